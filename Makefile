@@ -1,0 +1,40 @@
+# Every target does the set-up that it needs: virtual environment, dependencies, browser.
+
+PYTHON ?= python3
+BIN := .venv/bin
+PYTEST := $(BIN)/pytest
+
+.PHONY: demo test test-slow lint format setup
+
+demo: setup
+	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --warmup 3 --steps 12 --exit-zero
+
+test: setup lint
+	$(PYTEST) -n 2 --dist worksteal $(ARGS)
+
+test-slow: setup
+	$(PYTEST) -m slow --timeout 3600 $(ARGS)
+
+lint: .venv/installed node_modules/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	npx biome ci --error-on-warnings
+	npx tsc
+
+format: .venv/installed node_modules/installed
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+	npx biome check --write
+
+setup: .venv/installed
+	$(BIN)/ortmem setup
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@
+
+node_modules/installed: package-lock.json
+	npm ci --no-audit --no-fund
+	touch $@
