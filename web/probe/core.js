@@ -1,0 +1,132 @@
+// The probe's registry. The files of this folder are classic scripts, joined with this one first
+// and evaluated in a page or worker before any of its own code.
+{
+  /** @type {Array<{names: string[], read: ReadMeter}>} */
+  const meters = [];
+  /** @type {Record<string, string>} */
+  const facts = {};
+
+  /**
+   * A set that keeps its members from nobody's garbage collector.
+   * @template {object} T
+   * @template V
+   */
+  class WeakTable {
+    /** @type {Map<WeakRef<T>, V>} */
+    #rows = new Map();
+    /** @type {WeakMap<T, WeakRef<T>>} */
+    #refs = new WeakMap();
+
+    /** @param {T} key @param {V} value */
+    set(key, value) {
+      const ref = this.#refs.get(key) ?? new WeakRef(key);
+      this.#refs.set(key, ref);
+      this.#rows.set(ref, value);
+    }
+
+    /** @param {T} key @returns {V | undefined} */
+    get(key) {
+      const ref = this.#refs.get(key);
+      return ref && this.#rows.get(ref);
+    }
+
+    /** @param {T} key */
+    delete(key) {
+      const ref = this.#refs.get(key);
+      if (ref) this.#rows.delete(ref);
+    }
+
+    /** @returns {Array<[T, V]>} the rows whose key has not been collected */
+    entries() {
+      /** @type {Array<[T, V]>} */
+      const alive = [];
+      for (const [ref, value] of this.#rows) {
+        const key = ref.deref();
+        if (key) alive.push([key, value]);
+        else this.#rows.delete(ref);
+      }
+      return alive;
+    }
+  }
+
+  /** @param {number} a @param {number} b */
+  const add = (a, b) => a + b;
+
+  /** @param {any} frame @returns {Omit<ProbeSample, "facts">} */
+  const sampleFrame = (frame) => {
+    try {
+      return frame.ortmemProbe.sample();
+    } catch {
+      return { values: {}, failed: { wasm_live: "a frame of another origin cannot be metered" } };
+    }
+  };
+
+  /** @type {Probe} */
+  const probe = {
+    WeakTable,
+    facts,
+    memories: () => [],
+    explain: () => undefined,
+
+    meter(names, read) {
+      meters.push({ names, read });
+    },
+
+    note(fact, value = "") {
+      if (facts[fact] === value) return;
+      facts[fact] = value;
+      // The page or worker may end or block before it is next sampled, so it reports at once.
+      globalThis.ortmemNotify?.(JSON.stringify([fact, value]));
+    },
+
+    observe(owner, name, seen) {
+      const original = owner?.[name];
+      if (typeof original !== "function") return;
+      owner[name] = new Proxy(original, {
+        apply(target, self, args) {
+          const result = Reflect.apply(target, self, args);
+          if (!(result instanceof Promise)) {
+            seen(result, self, args);
+            return result;
+          }
+          return result.then((value) => {
+            seen(value, self, args);
+            return value;
+          });
+        },
+        construct(target, args, newTarget) {
+          const made = Reflect.construct(target, args, newTarget);
+          seen(made, undefined, args);
+          return made;
+        },
+      });
+    },
+
+    sample() {
+      /** @type {ProbeSample} */
+      const sample = { values: {}, failed: {}, facts };
+      for (const { names, read } of meters) {
+        try {
+          Object.assign(sample.values, read());
+        } catch (error) {
+          const reason = error instanceof Error ? error.message : String(error);
+          for (const name of names) sample.failed[name] = reason;
+        }
+      }
+      // Frames of the same origin share this page's thread, and have a probe each.
+      for (let i = 0; i < (globalThis.frames?.length ?? 0); i++) {
+        const inner = sampleFrame(frames[i]);
+        Object.assign(sample.failed, inner.failed);
+        for (const [name, value] of Object.entries(inner.values)) {
+          const combine = name === "wasm_largest_free" ? Math.max : add;
+          sample.values[name] = combine(sample.values[name] ?? 0, value);
+        }
+      }
+      return sample;
+    },
+  };
+  Object.defineProperty(globalThis, "ortmemProbe", { value: probe });
+
+  // A shared worker belongs to no page, so nothing attaches to it.
+  probe.observe(globalThis, "SharedWorker", () => probe.note("unmetered", "a SharedWorker"));
+}

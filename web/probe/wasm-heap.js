@@ -1,0 +1,91 @@
+// Walks Emscripten's dlmalloc heap from outside the module. docs/method.md explains the layout.
+// Addresses pass 2^31, so they are only ever added, divided or shifted with >>>.
+{
+  // Fields of dlmalloc's malloc_state, as indices of 32-bit words.
+  const TOP_SIZE = 3;
+  const LEAST_ADDR = 4;
+  const TOP = 6;
+  const MAGIC = 9;
+  const FOOTPRINT = 108;
+  const STATIC_DATA_WORDS = (8 * 1024 * 1024) / 4;
+  const IN_USE = 2;
+  const MIN_CHUNK = 16;
+  const TOP_FOOT = 64;
+
+  /** @type {WeakMap<WebAssembly.Memory, number>} */
+  const states = new WeakMap();
+
+  /** @param {Uint32Array} words @param {number} at */
+  const isState = (words, at) => {
+    const top = words[at + TOP];
+    if (top === 0 || (top & 7) !== 0) return false;
+    const topSize = words[at + TOP_SIZE];
+    if ((topSize & 7) !== 0 || words[at + MAGIC] === 0) return false;
+    const least = words[at + LEAST_ADDR];
+    return (
+      least > 0 &&
+      least <= top &&
+      top + topSize <= words.byteLength &&
+      words[(top >>> 2) + 1] === topSize + 1 &&
+      Math.abs(least + words[at + FOOTPRINT] - top - topSize) <= TOP_FOOT
+    );
+  };
+
+  /** @param {WebAssembly.Memory} memory @param {Uint32Array} words */
+  const findState = (memory, words) => {
+    const known = states.get(memory);
+    if (known !== undefined && isState(words, known)) return known;
+    const end = Math.min(words.length - FOOTPRINT, STATIC_DATA_WORDS);
+    for (let at = 0; at < end; at++) {
+      if (isState(words, at)) {
+        states.set(memory, at);
+        return at;
+      }
+    }
+    throw new Error("a WebAssembly memory holds no dlmalloc heap that can be recognised");
+  };
+
+  /** @param {WebAssembly.Memory} memory */
+  const walk = (memory) => {
+    const words = new Uint32Array(memory.buffer);
+    const state = findState(memory, words);
+    const top = words[state + TOP];
+    let chunk = Math.ceil(words[state + LEAST_ADDR] / 8) * 8;
+    let live = 0;
+    let blocks = 0;
+    let holes = 0;
+    let largest = 0;
+    while (chunk < top) {
+      const head = words[(chunk >>> 2) + 1];
+      const size = head - (head & 7);
+      if (size < MIN_CHUNK) break;
+      if (head & IN_USE) {
+        live += size;
+        blocks++;
+      } else {
+        holes += size;
+        if (size > largest) largest = size;
+      }
+      chunk += size;
+    }
+    if (chunk !== top) throw new Error("the heap walk did not end on the allocator's top chunk");
+    // The top chunk extends to the end of linear memory without the memory having to grow.
+    const above = Math.max(0, words.byteLength - top - TOP_FOOT);
+    return { live, blocks, holes, free: holes + above, largest: Math.max(largest, above) };
+  };
+
+  const NAMES = ["wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free"];
+  ortmemProbe.meter(NAMES, () => {
+    const heaps = ortmemProbe.memories().map(walk);
+    if (!heaps.length) return {};
+    /** @param {keyof ReturnType<typeof walk>} field */
+    const sum = (field) => heaps.reduce((total, heap) => total + heap[field], 0);
+    return {
+      wasm_live: sum("live"),
+      wasm_blocks: sum("blocks"),
+      wasm_free: sum("free"),
+      wasm_holes: sum("holes"),
+      wasm_largest_free: Math.max(...heaps.map((heap) => heap.largest)),
+    };
+  });
+}

@@ -1,0 +1,76 @@
+// Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
+if (globalThis.GPUAdapter) {
+  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>}} BufferRow */
+  /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
+  const devices = new WeakMap();
+  /** @type {WeakMap<GPUBuffer, BufferRow>} */
+  const rows = new WeakMap();
+  /** @type {Set<BufferRow>} */
+  const live = new Set();
+  const collected = new FinalizationRegistry((/** @type {BufferRow} */ row) => end(row));
+  let used = false;
+  let bytes = 0;
+  let peakBytes = 0;
+  let peakCount = 0;
+
+  /** @param {BufferRow} [row] */
+  const end = (row) => {
+    if (!row || !live.delete(row)) return;
+    bytes -= row.size;
+    row.owner.delete(row);
+    collected.unregister(row);
+  };
+
+  /** @param {Set<BufferRow>} [owned] */
+  const endAll = (owned) => owned?.forEach(end);
+
+  // Its own function, so that the callback cannot close over the device and keep it alive.
+  /** @param {Promise<unknown>} lost @param {Set<BufferRow>} owned */
+  const endWhenLost = (lost, owned) => lost.then(() => endAll(owned));
+
+  ortmemProbe.observe(GPUAdapter.prototype, "requestDevice", (device, adapter) => {
+    const owned = new Set();
+    devices.set(device, owned);
+    endWhenLost(device.lost, owned);
+    used = true;
+    const { vendor, architecture, description } = adapter.info ?? {};
+    ortmemProbe.note("gpu_device", [vendor, architecture, description].filter(Boolean).join(" "));
+  });
+  ortmemProbe.observe(GPUDevice.prototype, "createBuffer", (buffer, device) => {
+    const owner = devices.get(device);
+    if (!owner) return; // the device is destroyed, and the buffer has no memory behind it
+    const row = { size: buffer.size, owner, ref: new WeakRef(buffer) };
+    rows.set(buffer, row);
+    owner.add(row);
+    live.add(row);
+    collected.register(buffer, row, row);
+    bytes += row.size;
+    peakBytes = Math.max(peakBytes, bytes);
+    peakCount = Math.max(peakCount, live.size);
+  });
+  ortmemProbe.observe(GPUBuffer.prototype, "destroy", (_, buffer) => end(rows.get(buffer)));
+  ortmemProbe.observe(GPUDevice.prototype, "destroy", (_, device) => {
+    endAll(devices.get(device));
+    devices.delete(device);
+  });
+  for (const name of ["dispatchWorkgroups", "dispatchWorkgroupsIndirect"]) {
+    ortmemProbe.observe(GPUComputePassEncoder.prototype, name, () => ortmemProbe.note("gpu_dispatch"));
+  }
+
+  ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count"], () => {
+    if (!used) return {};
+    // The registry's callbacks may come long after the collection.
+    for (const row of live) {
+      if (!row.ref.deref()) end(row);
+    }
+    const values = {
+      gpu_buffers: bytes,
+      gpu_buffers_peak: peakBytes,
+      gpu_buffer_count: live.size,
+      gpu_buffer_count_peak: peakCount,
+    };
+    peakBytes = bytes;
+    peakCount = live.size;
+    return values;
+  });
+}

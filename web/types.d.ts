@@ -1,0 +1,99 @@
+// Types that the probe's classic scripts and the runner's modules share.
+
+type ReadMeter = () => Record<string, number | undefined>;
+
+interface ProbeSample {
+  values: Record<string, number>;
+  /** Why a meter could not be read. One with nothing to read is in neither object. */
+  failed: Record<string, string>;
+  facts: Record<string, string>;
+}
+
+interface WeakTable<K extends object, V> {
+  set(key: K, value: V): void;
+  get(key: K): V | undefined;
+  delete(key: K): void;
+  entries(): Array<[K, V]>;
+}
+
+interface Probe {
+  WeakTable: new <K extends object, V>() => WeakTable<K, V>;
+  facts: Record<string, string>;
+  /** Adds a meter. If `read` throws, all of `names` are reported as failed. */
+  meter(names: string[], read: ReadMeter): void;
+  /** Records something that happened, such as the proof that a provider ran. */
+  note(fact: string, value?: string): void;
+  /** Calls `seen` after each successful call or construction of `owner[name]`, if that exists. */
+  observe(owner: any, name: string, seen: (result: any, self: any, args: any[]) => void): void;
+  sample(): ProbeSample;
+  memories(): WebAssembly.Memory[];
+  /** The type and text of the C++ exception at an address, if there is one. */
+  explain(thrown: number): string | undefined;
+}
+
+declare var ortmemProbe: Probe;
+declare var ortmemNotify: ((message: string) => void) | undefined;
+declare var ortmemDriver: unknown;
+declare var ort: any;
+declare var Float16Array: any;
+declare var ML: any;
+declare var MLContext: any;
+declare var MLGraph: any;
+declare var MLGraphBuilder: any;
+declare var MLTensor: any;
+
+interface Performance {
+  memory?: { usedJSHeapSize: number };
+}
+
+interface FeedPlan {
+  name: string;
+  type: string;
+  dims: number[];
+  symbols: Array<string | null>;
+  fill: "random" | "constant" | "range" | "values" | "file";
+  value: any;
+  url: string | null;
+  offset: number;
+}
+
+/** What the server tells a page about its trial. */
+interface TrialConfig {
+  build: { base: string; script: string; module: string | null };
+  workload: string;
+  model: {
+    url: string;
+    externalData: Array<{ path: string; data: string }>;
+    feeds: FeedPlan[];
+    fetches: string[];
+    feedback: Record<string, string>;
+  };
+  provider: string;
+  threads: number;
+  proxy: boolean;
+  options: Record<string, any>;
+  params: Record<string, any>;
+  seed: number;
+}
+
+type Dims = Record<string, number>;
+
+/** What a workload's `setup`, `step` and `teardown` receive. docs/workloads.md describes each member. */
+interface Context {
+  ort: any;
+  params: Record<string, any>;
+  build: TrialConfig["build"];
+  model: { url: string; inputs: FeedPlan[]; outputs: string[] };
+  sessionOptions(options?: object): Record<string, any>;
+  createSession(options?: object, model?: string | Uint8Array): Promise<any>;
+  feeds(dims?: Dims): Record<string, any>;
+  run(session: any, dims?: Dims): Promise<Record<string, any>>;
+  release(session: any): Promise<void>;
+  mark(phase: string): Promise<void>;
+}
+
+interface Workload {
+  setup?(ctx: Context): unknown;
+  step(ctx: Context, i: number): unknown;
+  teardown?(ctx: Context): unknown;
+}
