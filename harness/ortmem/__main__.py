@@ -1,0 +1,5 @@
+"""`python -m ortmem`."""
+
+from ortmem.cli import main
+
+main()

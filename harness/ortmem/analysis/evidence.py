@@ -1,0 +1,96 @@
+"""The figures that a verdict and its findings are both drawn from."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import pandas as pd
+
+from ortmem.analysis import frames
+from ortmem.analysis.growth import LEAST_STEPS, Growth
+from ortmem.analysis.rules import Rules
+from ortmem.analysis.trends import measured, trends
+from ortmem.meters import METERS
+from ortmem.record import FAILURE, STEP, Observed
+
+_NOTHING_TO_READ = {
+    "wasm_": "no WebAssembly module was in use",
+    "gpu_buffer": "no WebGPU device was in use",
+    "gpu_process": "the browser has no GPU process",
+    "webnn_": "no WebNN context was in use",
+    "undisposed_": "no output was left on a GPU",
+    "thread_": "no wasm thread was running",
+}
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A trial's samples, digested."""
+
+    observed: Observed
+    rules: Rules
+    window: pd.DataFrame
+    """The measured steps."""
+    trends: dict[str, Growth]
+    peak: dict[str, int]
+    final: dict[str, int]
+    failed: dict[str, str]
+    """The meters that failed in a measured step."""
+
+    @classmethod
+    def of(cls, observed: Observed, rules: Rules) -> Self:
+        """Digest what was observed."""
+        samples = observed.samples
+        steps = frames.by_step(samples)
+        window = measured(steps, rules.warmup)
+        first = rules.warmup - 1 if len(window) > LEAST_STEPS else 0
+        ends = [sample for sample in samples if sample.phase == STEP]
+        failed = {meter: why for end in ends if end.step >= first for meter, why in end.failed.items()}
+        # After an error the page can still be read in full, and that is the state that it ended in.
+        thrown = observed.ending is not None and observed.ending.cause == "thrown"
+        last = [sample for sample in samples if sample.phase == FAILURE and thrown] or ends
+        final = frames.at_rest(last[-1]) if last else {}
+        return cls(observed, rules, window, trends(steps, rules), frames.peaks(samples), final, failed)
+
+    def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Growth]:
+        """The meters with one kind of growth, among those that decide the verdict or those that do not."""
+        return {
+            meter: growth
+            for meter, growth in self.trends.items()
+            if growth.kind == kind and (meter in self.rules.judged) == judged
+        }
+
+    @property
+    def leaks(self) -> dict[str, int | float]:
+        """Growth per step, for the meters that leak."""
+        return {meter: tidy(growth.rate) for meter, growth in self.of_kind("steady").items()}
+
+    @property
+    def exceeded(self) -> dict[str, int]:
+        """The budgets that a peak passed."""
+        return {meter: limit for meter, limit in self.rules.budgets.items() if self.peak.get(meter, 0) > limit}
+
+    @property
+    def unmeasured(self) -> dict[str, str]:
+        """Why each meter is missing, from all samples or from some."""
+        reasons = {meter: why for sample in self.observed.samples for meter, why in sample.failed.items()}
+        for meter in METERS:
+            if meter not in self.peak and meter not in reasons:
+                idle = (why for prefix, why in _NOTHING_TO_READ.items() if meter.startswith(prefix))
+                ended = self.observed.ending is not None and not self.observed.steps_done
+                reasons[meter] = "the trial ended first" if ended else next(idle, "this subject has no such meter")
+        return reasons
+
+    @property
+    def blind(self) -> dict[str, str]:
+        """The missing meters without which the trial cannot be called clean."""
+        judged = {meter: why for meter, why in self.failed.items() if meter in self.rules.judged}
+        unmeasured = self.unmeasured
+        if not any(meter in self.trends for meter in self.rules.judged):
+            judged |= {meter: unmeasured[meter] for meter in self.rules.judged if meter in unmeasured}
+        return judged | {meter: unmeasured[meter] for meter in self.rules.budgets if meter in unmeasured}
+
+
+def tidy(rate: float) -> int | float:
+    """A rate without digits that mean nothing."""
+    rounded = round(rate) if rate >= 100 else float(f"{rate:.3g}")
+    return int(rounded) if rounded == int(rounded) else rounded

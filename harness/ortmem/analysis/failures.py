@@ -1,0 +1,71 @@
+"""Sorts the ways in which a trial ends early, and checks that it ran the way it was asked to."""
+
+import re
+from collections.abc import Mapping
+
+from ortmem.record import Ending, Observed
+from ortmem.trial import Trial, Verdict
+
+_OUT_OF_MEMORY = re.compile(
+    r"bad_alloc|out of memory|\bOOM\b|cannot enlarge memory|failed to allocate|could not allocate|"
+    r"allocation failed|unable to grow",
+    re.IGNORECASE,
+)
+_TRAP = re.compile(r"RuntimeError|Aborted\(|abort\(")
+_AT_THE_LIMIT = re.compile(r"out of bounds|ERROR_CODE: 6|error code = 6|bare number")
+_NO_BACKEND = re.compile(r"no available backend|backend not found", re.IGNORECASE)
+_NO_PROVIDER = re.compile(
+    r"backend not found|not supported in|failed to get gpu adapter|createContext|NotSupportedError",
+    re.IGNORECASE,
+)
+_TOO_NEW = re.compile(
+    r"model IR version|model file format version|official released onnx opset|is under development|"
+    r"not a registered function/op|no op registered for|could not find an implementation|"
+    r"ORT format model version|unsupported (tensor |data )?type|invalid tensor data type",
+    re.IGNORECASE,
+)
+_REMEDIES = {
+    "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",
+    "webnn": "Use the all bundle, and pass --browser with a Chromium that has WebNN; see `ortmem doctor`.",
+    "wasm": "Use another bundle or a newer browser.",
+}
+
+
+def is_ordinary(ending: Ending) -> bool:
+    """Whether this is an error that ort reported and survived, which a scenario may expect of each step."""
+    return ending.cause == "thrown" and not (_OUT_OF_MEMORY.search(ending.text) or _NO_BACKEND.search(ending.text))
+
+
+def sort(trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, int]) -> tuple[Verdict, str | None]:
+    """The verdict for an early end, and a sentence to put before its text where that needs one."""
+    if ending.cause != "thrown":
+        return ending.cause, None
+    text = ending.text
+    full = observed.wasm_max is not None and peak.get("wasm_size", 0) >= 0.95 * observed.wasm_max
+    if _OUT_OF_MEMORY.search(text) or (full and (_TRAP.search(text) or _AT_THE_LIMIT.search(text))):
+        return "out-of-memory", None
+    if _NO_PROVIDER.search(text) and (ending.during == "create" or _NO_BACKEND.search(text)):
+        return "unsupported", f"The {trial.provider} provider cannot start here. {_REMEDIES[trial.provider]}"
+    if _TOO_NEW.search(text) and not observed.steps_done:
+        return "unsupported", (
+            f"ort-web {trial.build.label} cannot run this model: its format, opset, operators or types are "
+            "newer than the build or unknown to it. Try a later version, or export with an older opset."
+        )
+    # A trap in the first step says that this build cannot run this; a later one is a runtime that broke.
+    return ("crash" if _TRAP.search(text) and observed.steps_done else "error"), None
+
+
+def fallback(trial: Trial, facts: Mapping[str, str]) -> str | None:
+    """What ort quietly did in place of what was asked, if anything."""
+    ran = "run" in facts
+    if trial.provider == "webgpu" and ("gpu_dispatch" if ran else "gpu_device") not in facts:
+        what = "no work reached the GPU" if "gpu_device" in facts else "no WebGPU device was acquired"
+        return f"The webgpu provider did not run: {what}, so this would be a measurement of wasm."
+    if trial.provider == "webnn" and ("webnn_graph" if ran else "webnn_context") not in facts:
+        what = "no WebNN graph was built" if "webnn_context" in facts else "no WebNN context was made"
+        return f"The webnn provider did not run: {what}, so this would be a measurement of wasm."
+    if "created" in facts and trial.threads > 1 and "thread" not in facts:
+        return f"ort started no thread although {trial.threads} were asked for. Use another bundle or version."
+    if "created" in facts and trial.proxy and "worker_session" not in facts:
+        return "ort made its sessions in the page although --proxy was asked for. Use another bundle or version."
+    return None

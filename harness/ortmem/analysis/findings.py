@@ -1,0 +1,171 @@
+"""Findings: sentences that a user can act on, each with its evidence."""
+
+from collections.abc import Iterator
+
+from ortmem.analysis import frames, leak_findings
+from ortmem.analysis.evidence import Evidence, tidy
+from ortmem.analysis.growth import LEAST_STEPS
+from ortmem.meters import METERS, PROCESS_METERS, format_value
+from ortmem.record import FAILURE
+from ortmem.trial import Trial, Verdict
+from ortmem.units import KIB, MIB, counted, format_size
+
+
+def write(trial: Trial, evidence: Evidence, verdict: Verdict, error: str | None, explanation: str | None) -> list[str]:
+    """The most important first."""
+    sentences = [explanation] if explanation else []
+    if evidence.observed.ending or verdict == "unsupported":
+        sentences += _ending(trial, evidence, verdict, error or "")
+    if verdict == "unsupported":
+        return sentences
+    for meter, limit in evidence.exceeded.items():
+        sentences.append(
+            f"{meter} peaked at {format_value(meter, evidence.peak[meter])}, "
+            f"over its budget of {format_value(meter, limit)}."
+        )
+    sentences += leak_findings.write(trial, evidence)
+    if not evidence.observed.ending:
+        sentences += _doubts(trial, evidence, verdict)
+        sentences += _high_water(evidence)
+        sentences += _notes(trial, evidence)
+    return sentences
+
+
+def _ending(trial: Trial, evidence: Evidence, verdict: Verdict, error: str) -> Iterator[str]:
+    observed, peak = evidence.observed, evidence.peak
+    if verdict == "out-of-memory" and observed.ending and observed.ending.cause == "thrown":
+        yield from _ceiling(evidence, error)
+    elif observed.ending and observed.ending.cause == "thrown":
+        step = observed.samples[-1].step if observed.samples else -1
+        where = "Teardown" if observed.steps_done > step >= 0 else f"Step {step}" if step >= 0 else "Set-up"
+        yield error if verdict == "unsupported" else f"{where} failed: {error}"
+        if verdict == "error" and observed.ending.during == "run":
+            yield from _inputs(trial)
+    else:
+        yield error
+    if verdict == "timeout":
+        yield "The page is spinning or waits for a promise that never settles. If it is only slow, raise --timeout."
+    held = sum(peak.get(meter, 0) for meter in PROCESS_METERS)
+    last = observed.samples[-1] if observed.samples else None
+    if last and last.phase == FAILURE and verdict == "over-budget" and held:
+        size = frames.total(last).get("wasm_size", 0)
+        if size < held / 2:
+            yield (
+                f"The memory is outside the wasm heap, which was {format_size(size)}: it is in JavaScript, "
+                "on the GPU, or the browser's own, as when V8 compiles a very large wasm function."
+            )
+        else:
+            yield f"Most of it is wasm linear memory, which had reached {format_size(size)}."
+
+
+def _ceiling(evidence: Evidence, error: str) -> Iterator[str]:
+    final, limit = evidence.final, evidence.observed.wasm_max
+    fitted = f"{counted(final['sessions'], 'session')} fitted" if final.get("sessions") else "Memory ran out"
+    yield f"{fitted}, then: {error}"
+    if "wasm_live" in final:
+        yield (
+            f"Linear memory reached {format_size(final['wasm_size'])} ({final['wasm_size']:,} bytes)"
+            f"{f' of a declared limit of {format_size(limit)}' if limit else ''}: "
+            f"{format_size(final['wasm_live'])} live and {format_size(final['wasm_free'])} in holes, "
+            f"of which the largest is {format_size(final['wasm_largest_free'])}."
+        )
+
+
+def _inputs(trial: Trial) -> Iterator[str]:
+    """Each input, with the flags that set what was guessed of it."""
+    feeds = trial.model.feeds
+    if not any(feed.guessed_shape or feed.guessed_value for feed in feeds):
+        return
+    lines = ["ortmem guessed inputs, and the model may need others. Set them with:"]
+    for feed in feeds:
+        flags = [f"--shape {feed.name}={','.join(map(str, feed.dims))}"] if feed.guessed_shape else []
+        flags += [f"--dim {symbol}=N" for symbol in feed.symbols if symbol and feed.guessed_shape]
+        flags += [f"--input {feed.name}=VALUE|FILE.npy"] if feed.guessed_value else []
+        lines.append(f"  {feed.name} ({feed.type} {feed.dims}): {'  '.join(flags) or 'given'}")
+    yield "\n".join(lines)
+
+
+def _doubts(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
+    steps = evidence.observed.steps_done - trial.warmup
+    if verdict == "clean":
+        judged = f" in {', '.join(trial.meters)}" if trial.meters else ""
+        yield f"No leak{judged} over {counted(steps, 'step')}."
+    for why in dict.fromkeys(evidence.blind.values()):
+        meters = ", ".join(meter for meter, reason in evidence.blind.items() if reason == why)
+        yield f"Not measured, so a leak there would go unseen: {meters}. The reason: {why}."
+    if verdict != "inconclusive":
+        return
+    if steps < LEAST_STEPS and evidence.of_kind("unclear"):
+        yield f"{counted(steps, 'step')} cannot tell a leak from a one-off. Raise --steps, or leave it out."
+        return
+    for meter, growth in evidence.of_kind("unclear").items():
+        yield (
+            f"{meter} changed by {format_value(meter, growth.rise)} over {counted(steps, 'step')}, neither "
+            f"steadily nor to a level that it stays at. Try --steps {max(4 * steps, 80)}."
+        )
+
+
+def _high_water(evidence: Evidence) -> Iterator[str]:
+    """What came back inside the heap, and why the page does not look any smaller for it."""
+    totals = [(sample, frames.total(sample)) for sample in evidence.observed.samples]
+    walked = [(sample, total) for sample, total in totals if "wasm_live" in total]
+    if not walked:
+        return
+    last_step = [total for sample, total in walked if sample.step == walked[-1][0].step]
+    highest, end = max(last_step, key=lambda total: total["wasm_live"]), last_step[-1]
+    freed = highest["wasm_live"] - end["wasm_live"]
+    if freed >= 64 * KIB and end["wasm_size"] >= highest["wasm_size"]:
+        released = highest.get("sessions", 0) > end.get("sessions", 0)
+        yield (
+            f"{'release()' if released else 'The step'} freed {format_size(freed)} inside the heap, leaving "
+            f"{format_size(end['wasm_live'])} live. Linear memory stays at {format_size(end['wasm_size'])} "
+            "because it cannot shrink: a high-water mark, and the free part is used again."
+        )
+    elif end["wasm_free"] >= max(32 * MIB, end["wasm_size"] / 2) and end["wasm_holes"] < end["wasm_free"] / 2:
+        yield (
+            f"Only {format_size(end['wasm_live'])} of {format_size(end['wasm_size'])} of linear memory is live. "
+            "The rest is a high-water mark: it is free for ort to use, but linear memory cannot shrink."
+        )
+    holes = evidence.trends.get("wasm_holes")
+    scattered = (
+        end["wasm_holes"] >= max(8 * MIB, end["wasm_size"] / 4) and end["wasm_largest_free"] < end["wasm_free"] / 4
+    )
+    if scattered or (holes and holes.kind == "steady" and holes.rise >= MIB):
+        growing = f", and they grow by {format_size(holes.rate)} a step" if holes and holes.rate else ""
+        yield (
+            f"The heap is fragmented: {format_size(end['wasm_holes'])} lie in holes between live blocks{growing}. "
+            f"A request over {format_size(end['wasm_largest_free'])} makes linear memory grow."
+        )
+
+
+def _notes(trial: Trial, evidence: Evidence) -> Iterator[str]:
+    """Growth that is no leak, or that this scenario does not judge."""
+    for meter, growth in evidence.of_kind("settled").items():
+        if growth.rise > METERS[meter].noise and meter != "wasm_blocks":
+            yield (
+                f"{meter} rose by {format_value(meter, growth.rise)} and then stayed within bounds, "
+                "as a cache does. That is not a leak."
+            )
+    others = evidence.of_kind("steady", judged=False)
+    for meter, growth in others.items():
+        if meter not in (*PROCESS_METERS, "wasm_holes", "undisposed_outputs"):
+            rate = format_value(meter, tidy(growth.rate))
+            yield f"Note: {meter} grows by {rate} a step, which does not count towards this verdict."
+    explained = sum(
+        growth.rate
+        for meter, growth in evidence.trends.items()
+        if meter in ("wasm_live", "wasm_holes", "js_heap", "array_buffers", "gpu_buffers")
+    )
+    for meter in PROCESS_METERS:
+        if meter in others and others[meter].rate > 2 * explained and "workers" not in evidence.leaks:
+            yield (
+                f"Note: {meter} grows by {format_size(others[meter].rate)} a {'reload' if trial.reload else 'step'}, "
+                "which no other meter explains. The browser keeps compiled code and freed pages, so that alone "
+                "is not called a leak."
+            )
+    rss = evidence.window.get("renderer_rss")
+    if trial.reload and rss is not None and len(rss.dropna()) > 1:
+        yield (
+            f"Over {counted(int(rss.index[-1] - rss.index[0]), 'reload')} the renderer went from "
+            f"{format_size(rss.dropna().iloc[0])} to {format_size(rss.dropna().iloc[-1])}."
+        )

@@ -1,0 +1,61 @@
+"""Samples as pandas frames."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from ortmem.meters import PEAK_SUFFIX
+from ortmem.record import STEP, Sample
+
+COLUMNS = ["step", "phase", "time", "source", "meter", "value"]
+_TYPES = {"step": "int64", "time": "float64", "value": "int64"}
+
+
+def long(samples: Sequence[Sample]) -> pd.DataFrame:
+    """One row for each sample, source and meter."""
+    rows = [
+        (sample.step, sample.phase, sample.time, source, meter, value)
+        for sample in samples
+        for source, values in sample.values.items()
+        for meter, value in values.items()
+    ]
+    return pd.DataFrame(rows, columns=COLUMNS).astype(_TYPES)
+
+
+def total(sample: Sample) -> dict[str, int]:
+    """Each meter over all of a sample's sources."""
+    totals: dict[str, int] = {}
+    for values in sample.values.values():
+        for meter, value in values.items():
+            known = totals.get(meter, 0)
+            totals[meter] = max(known, value) if meter == "wasm_largest_free" else known + value
+    return totals
+
+
+def at_rest(sample: Sample) -> dict[str, int]:
+    """A sample's totals without the peaks that led up to it."""
+    return {meter: value for meter, value in total(sample).items() if not meter.endswith(PEAK_SUFFIX)}
+
+
+def peaks(samples: Sequence[Sample]) -> dict[str, int]:
+    """The highest value of each meter, at a sample or between two."""
+    highest: dict[str, int] = {}
+    for sample in samples:
+        for name, value in total(sample).items():
+            meter = name.removesuffix(PEAK_SUFFIX)
+            highest[meter] = max(value, highest.get(meter, value))
+    return highest
+
+
+def by_step(samples: Sequence[Sample]) -> pd.DataFrame:
+    """A row for the end of each sampled step, a column for each meter that was seen or that failed.
+
+    A meter that failed is NaN. One with nothing to read, as when the only worker has ended, holds nothing.
+    """
+    ends = [sample for sample in samples if sample.phase == STEP]
+    frame = pd.DataFrame([at_rest(end) for end in ends], index=[end.step for end in ends], dtype=float).fillna(0)
+    for meter in {meter for end in ends for meter in end.failed}:
+        values = frame[meter] if meter in frame else pd.Series(0.0, index=frame.index)
+        frame[meter] = values.mask(np.array([meter in end.failed for end in ends]))
+    return frame

@@ -1,0 +1,29 @@
+"""What a verdict is judged by."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Self
+
+from ortmem.meters import JS_FLOOR_ACCELERATED, JS_METERS, LEAK_METERS, METERS
+from ortmem.trial import DEFAULT_WARMUP, Trial
+
+
+@dataclass(frozen=True)
+class Rules:
+    """The part of a trial that the analysis of growth needs."""
+
+    warmup: int = DEFAULT_WARMUP
+    judged: tuple[str, ...] = LEAK_METERS
+    accelerated: bool = False
+    budgets: Mapping[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, trial: Trial) -> Self:
+        """A trial's rules."""
+        return cls(trial.warmup, tuple(trial.meters) or LEAK_METERS, trial.provider != "wasm", trial.budgets)
+
+    def floor(self, meter: str) -> float:
+        """The least growth per step that counts."""
+        if self.accelerated and meter in JS_METERS:
+            return JS_FLOOR_ACCELERATED
+        return METERS[meter].leak_floor or 0

@@ -1,0 +1,55 @@
+"""From what was observed to a result."""
+
+from ortmem.analysis import failures, findings
+from ortmem.analysis.evidence import Evidence
+from ortmem.analysis.limits import nearest_limit
+from ortmem.analysis.rules import Rules
+from ortmem.record import Observed, Result
+from ortmem.trial import Trial, Verdict
+
+
+def judge(trial: Trial, observed: Observed) -> Result:
+    """A trial's verdict, evidence and findings."""
+    evidence = Evidence.of(observed, Rules.of(trial))
+    error = observed.ending.text if observed.ending else observed.expected_error
+    explanation = None
+    verdict: Verdict
+    if observed.ending:
+        verdict, explanation = failures.sort(trial, observed, observed.ending, evidence.peak)
+    elif reason := failures.fallback(trial, observed.facts):
+        verdict, error = "unsupported", reason
+    else:
+        verdict = verdict_of(evidence)
+    leaks = {} if verdict == "unsupported" else evidence.leaks
+    limit = nearest_limit(evidence) if leaks and not observed.ending else None
+    return Result(
+        verdict=verdict,
+        leaks=leaks,
+        peak=evidence.peak,
+        final=evidence.final,
+        wasm_max=observed.wasm_max,
+        steps=max(0, observed.steps_done - trial.warmup),
+        error=error,
+        expected=_is_expected(trial, verdict, evidence),
+        steps_left=limit.steps if limit else None,
+        unmeasured=evidence.unmeasured,
+        findings=findings.write(trial, evidence, verdict, error, explanation),
+    )
+
+
+def verdict_of(evidence: Evidence) -> Verdict:
+    """The verdict for a subject that ran to its end."""
+    if evidence.exceeded:
+        return "over-budget"
+    if evidence.leaks:
+        return "leak"
+    if evidence.blind or evidence.of_kind("unclear") or not evidence.trends:
+        return "inconclusive"
+    return "clean"
+
+
+def _is_expected(trial: Trial, verdict: Verdict, evidence: Evidence) -> bool:
+    expect = trial.expect
+    if verdict != expect.verdict or (evidence.exceeded and verdict != "over-budget"):
+        return verdict == "clean"
+    return verdict != "leak" or not expect.leaks or set(evidence.leaks) <= set(expect.leaks)

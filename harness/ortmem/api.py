@@ -1,0 +1,71 @@
+"""The functions that `import ortmem` offers."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ortmem import store
+from ortmem.background import run_blocking
+from ortmem.batch import Progress, measure_all
+from ortmem.browser.find import chosen
+from ortmem.builds.catalog import Catalog
+from ortmem.builds.cdn import default_base
+from ortmem.plan import Plan
+from ortmem.results import Results
+from ortmem.settings import Settings
+
+
+def run(
+    model: str | Path | None = None,
+    *,
+    scenario: str | Path | Sequence[str | Path] = "cycle",
+    ort: str | Path | Sequence[str | Path] = "latest",
+    provider: str | Sequence[str] = (),
+    bundle: str | Sequence[str] = (),
+    dev: bool = False,
+    cdn: bool | str = False,
+    steps: int | None = None,
+    warmup: int | None = None,
+    threads: int | None = None,
+    proxy: bool | None = None,
+    reload: bool | None = None,
+    seed: int | None = None,
+    dims: Mapping[str, int] | None = None,
+    shapes: Mapping[str, Sequence[int]] | None = None,
+    inputs: Mapping[str, Any] | None = None,
+    feedback: Mapping[str, str] | None = None,
+    options: Mapping[str, Any] | None = None,
+    params: Mapping[str, Any] | None = None,
+    budgets: Mapping[str, int | str] | None = None,
+    max_memory: int | str | None = None,
+    timeout: float | None = None,
+    browser: str | Path | None = None,
+    out: str | Path | None = None,
+) -> Results:
+    """Measure scenarios on builds, as `ortmem run` does, and store the results in `out`.
+
+    The arguments are the command's flags. Bad input raises `InputError`; a missing browser or network
+    raises `UnavailableError`; whatever goes wrong inside a trial is its verdict. It prints nothing, and
+    may be called where an event loop is running.
+    """
+    given = {name: value for name, value in locals().items() if name in Settings.model_fields and value is not None}
+    program = chosen(browser)
+    plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.check(given))
+    catalog = Catalog(default_base() if cdn is True else cdn or None)
+    trials = plan.trials(catalog.resolve_all(_listed(ort), dev=dev))
+    for warning in catalog.warnings:
+        warnings.warn(warning, stacklevel=2)
+    with store.Store.create(out) as stored:
+        run_blocking(measure_all(trials, stored, program, Progress()))
+    return Results(stored.records, stored.folder)
+
+
+def load(folder: str | Path) -> Results:
+    """Open the results that a run stored."""
+    path = Path(folder).expanduser()
+    return Results(store.read(path), path)
+
+
+def _listed(value: Any) -> list[Any]:
+    return [value] if isinstance(value, str | Path) else list(value or ())

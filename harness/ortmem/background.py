@@ -1,0 +1,51 @@
+"""Runs the asynchronous core from anywhere: a script, a notebook or a test whose thread has a loop."""
+
+import asyncio
+import concurrent.futures
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine on a thread of its own. Ctrl-C cancels it, and waits for it to clean up."""
+    running: concurrent.futures.Future[Callable[[], object]] = concurrent.futures.Future()
+
+    async def main() -> T:
+        task, loop = asyncio.current_task(), asyncio.get_running_loop()
+        running.set_result(lambda: task and loop.call_soon_threadsafe(task.cancel))
+        return await work
+
+    outcome = _start(lambda: asyncio.run(main()))
+    try:
+        # In slices, because Windows cannot interrupt one long wait.
+        while concurrent.futures.wait([outcome], timeout=0.2).not_done:
+            pass
+    except KeyboardInterrupt:
+        with suppress(RuntimeError):  # the loop has just finished
+            running.result()()
+        concurrent.futures.wait([outcome])
+        raise
+    return outcome.result()
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """Like `asyncio.to_thread`, but a cancelled caller does not have to wait for a download to end."""
+    return await asyncio.wrap_future(_start(function))
+
+
+def _start(function: Callable[[], T]) -> concurrent.futures.Future[T]:
+    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+    outcome.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            outcome.set_result(function())
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    threading.Thread(target=run, name="ortmem", daemon=True).start()
+    return outcome

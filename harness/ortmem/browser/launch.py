@@ -1,0 +1,175 @@
+"""Starts Chromium, opens tabs in it, and makes sure that nothing of it is left afterwards."""
+
+import asyncio
+import urllib.request
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+import psutil
+from playwright.async_api import Browser as PlaywrightBrowser
+from playwright.async_api import BrowserType
+from playwright.async_api import Error as PlaywrightError
+
+from ortmem.browser import system
+from ortmem.browser.cdp import CdpError, Child, Children, Json, PlaywrightTransport, Transport, evaluate
+from ortmem.errors import UnavailableError
+from ortmem.trial import Provider
+
+_LAUNCH_TIMEOUT_S = 60
+_CLOSE_TIMEOUT_S = 5
+
+_FLAGS = (
+    "--enable-precise-memory-info",
+    "--enable-unsafe-webgpu",  # lets SwiftShader stand in where there is no GPU
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-pings",
+    # Whatever the browser still asks for by itself goes to a proxy that is never looked up.
+    # A trial's own context does not use that proxy.
+    "--proxy-server=http://background.invalid",
+    "--host-resolver-rules=MAP background.invalid ~NOTFOUND",
+)
+
+
+def flags_for(provider: Provider) -> tuple[str, ...]:
+    """The command line for trials on a provider."""
+    features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
+    flags = list(_FLAGS)
+    if provider != "wasm" and system.has_gpu():
+        flags.append("--enable-gpu")
+        if psutil.LINUX:  # headless Chromium reaches a GPU only through Vulkan there
+            features.append("Vulkan")
+            flags += ["--use-angle=vulkan", "--disable-vulkan-surface"]
+    return (*flags, *([f"--enable-features={','.join(features)}"] if features else []))
+
+
+@dataclass(frozen=True)
+class Tab:
+    """A page in a context of its own."""
+
+    transport: Child
+    target_id: str
+    context_id: str
+
+
+class Browser:
+    """A running browser.
+
+    Tabs are opened over CDP and not as Playwright pages, because Playwright's own session with a page
+    spoils the measurement: it has the renderer keep every response body, which adds a model's size to
+    the process at each load, and it resumes a new worker before the probe is in it.
+    """
+
+    def __init__(self, browser: PlaywrightBrowser, transport: Transport, flags: tuple[str, ...]) -> None:
+        self._browser, self._transport, self.flags = browser, transport, flags
+        self.version = browser.version
+        self._children = Children(transport)
+        self._processes: set[psutil.Process] = set()
+        self.on_death: Callable[[Json | None], None] | None = None
+        """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""
+        transport.on("Target.targetCrashed", self._died)
+        browser.on("disconnected", lambda _: self._died(None))
+
+    @classmethod
+    async def launch(cls, chromium: BrowserType, program: str, flags: tuple[str, ...]) -> "Browser":
+        """Start a headless browser."""
+        try:
+            launched = await chromium.launch(
+                executable_path=program, args=flags, handle_sigint=False, timeout=_LAUNCH_TIMEOUT_S * 1000
+            )
+            browser = cls(launched, PlaywrightTransport(await launched.new_browser_cdp_session()), flags)
+            await browser._transport.send("Target.setDiscoverTargets", {"discover": True})
+            await browser.pids("browser")
+        except (PlaywrightError, CdpError) as error:
+            lines = str(error).splitlines()
+            said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
+            cause = (said or lines)[0].removeprefix("BrowserType.launch: ").rstrip(".")
+            raise UnavailableError(
+                f"The browser {program} did not start: {cause}. Is it Chromium, Chrome or Edge? Run `ortmem doctor`."
+            ) from error
+        return browser
+
+    @property
+    def alive(self) -> bool:
+        """Whether the browser is still there."""
+        return self._browser.is_connected()
+
+    async def open_tab(self) -> Tab:
+        """An empty page in a fresh context."""
+        proxies = urllib.request.getproxies()
+        proxy = ";".join(f"{scheme}={proxies[scheme].rstrip('/')}" for scheme in ("http", "https") if scheme in proxies)
+        network = {"proxyServer": proxy or "direct://", "proxyBypassList": proxies.get("no", "")}
+        context_id = (await self._transport.send("Target.createBrowserContext", network))["browserContextId"]
+        target = await self._transport.send(
+            "Target.createTarget", {"url": "about:blank", "browserContextId": context_id}
+        )
+        attached = await self._transport.send("Target.attachToTarget", {**target, "flatten": False})
+        return Tab(self._children.open(attached["sessionId"]), target["targetId"], context_id)
+
+    async def close_tab(self, tab: Tab) -> None:
+        """Discard a tab's context, crashed or not."""
+        tab.transport.close()
+        with suppress(CdpError, TimeoutError):
+            async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                await self._transport.send("Target.disposeBrowserContext", {"browserContextId": tab.context_id})
+
+    async def pids(self, kind: str) -> list[int]:
+        """The browser's processes of one kind: `browser`, `renderer` or `GPU`."""
+        listed = (await self._transport.send("SystemInfo.getProcessInfo"))["processInfo"]
+        self._processes = {process for process in self._processes if process.is_running()}
+        for entry in listed:
+            with suppress(psutil.Error):
+                process = psutil.Process(entry["id"])
+                # A browser in a sandbox of its own (Flatpak) reports ids that mean other processes here.
+                if psutil.Process() in process.parents():
+                    self._processes.add(process)
+        own = {process.pid for process in self._processes}
+        return [entry["id"] for entry in listed if entry["type"] == kind and entry["id"] in own]
+
+    async def renderer_of(self, tab: Tab) -> int | None:
+        """The process that a loaded page runs in."""
+        renderers = await self.pids("renderer")
+        if len(renderers) <= 1:
+            return renderers[0] if renderers else None
+        # Full Chromium has spare renderers, and only a trace says which one a frame is in.
+        events: list[Json] = []
+        complete = asyncio.Event()
+        tab.transport.on("Tracing.dataCollected", lambda event: events.extend(event["value"]))
+        tab.transport.on("Tracing.tracingComplete", lambda _: complete.set())
+        categories = {
+            "includedCategories": ["disabled-by-default-devtools.timeline"],
+            "excludedCategories": ["*"],
+        }
+        await tab.transport.send("Tracing.start", {"traceConfig": categories})
+        await evaluate(tab.transport, "0")
+        await tab.transport.send("Tracing.end")
+        await complete.wait()
+        for event in events:
+            if event.get("name") == "TracingStartedInBrowser":
+                for frame in event["args"]["data"].get("frames", ()):
+                    if frame["frame"] == tab.target_id and frame.get("processId") in renderers:
+                        return int(frame["processId"])
+        return None
+
+    async def close(self) -> None:
+        """End the browser and every process of its."""
+        self.on_death = None
+        for process in list(self._processes):
+            with suppress(psutil.Error):
+                self._processes.update(process.children(recursive=True))
+        try:
+            with suppress(Exception):  # whatever state the driver is in, the processes end below
+                async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                    await self._browser.close()
+        finally:
+            system.kill(list(self._processes))
+
+    def _died(self, event: Json | None) -> None:
+        if self.on_death:
+            self.on_death(event)
+        if event is None:
+            self._children.close()

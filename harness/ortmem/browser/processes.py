@@ -1,0 +1,55 @@
+"""The processes behind a tab: meters them, and ends them before they hurt the machine."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+
+import psutil
+
+from ortmem.browser import system
+from ortmem.meters import PEAK_SUFFIX
+from ortmem.record import PROCESS, Reading
+
+_POLL_S = 0.02
+
+
+class Processes:
+    """A tab's renderer and the browser's GPU process."""
+
+    def __init__(self) -> None:
+        self._meters: dict[str, system.ProcessMeter] = {}
+        self.highest = 0
+        """The most that they have held together."""
+
+    def follow(self, meter: str, pid: int | None) -> None:
+        """Meter a process from now on, unless it is the one metered already."""
+        if pid is None:
+            self._meters.pop(meter, None)
+        elif meter not in self._meters or self._meters[meter].process.pid != pid:
+            with suppress(psutil.Error):
+                self._meters[meter] = system.ProcessMeter(pid)
+
+    @property
+    def exact_peaks(self) -> bool:
+        """Whether peaks come from the kernel and not from polling."""
+        return bool(self._meters) and all(meter.exact_peaks for meter in self._meters.values())
+
+    def read(self) -> Reading:
+        """Resident memory now, and its peak since the last reading."""
+        values: dict[str, int] = {}
+        for name, meter in self._meters.items():
+            rss, peak = meter.read()
+            values |= {key: value for key, value in ((name, rss), (name + PEAK_SUFFIX, peak)) if value}
+        failed = {} if "renderer_rss" in values else {"renderer_rss": "the renderer's process cannot be found"}
+        return Reading(values={PROCESS: values}, failed=failed)
+
+    async def guard(self, limit: int, on_excess: Callable[[int], None]) -> None:
+        """Poll until the processes together pass `limit`, then kill them."""
+        while True:
+            held = sum(meter.poll() for meter in self._meters.values())
+            self.highest = max(self.highest, held)
+            if held > limit:
+                on_excess(held)
+                system.kill([meter.process for meter in self._meters.values()])
+                return
+            await asyncio.sleep(_POLL_S)

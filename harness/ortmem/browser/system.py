@@ -1,0 +1,92 @@
+"""Process and machine memory. Everything that only Linux can do is here, with its portable fallback."""
+
+import re
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+_PROC = Path("/proc")
+_CGROUP = Path("/sys/fs/cgroup")
+
+
+class ProcessMeter:
+    """One process's resident memory, and its peak since the last reading."""
+
+    def __init__(self, pid: int) -> None:
+        self.process = psutil.Process(pid)
+        self._polled_peak = 0
+        self.exact_peaks = self._reset_kernel_peak()
+
+    def poll(self) -> int:
+        """Resident bytes now; 0 once the process has ended."""
+        try:
+            rss = self.process.memory_info().rss
+        except psutil.Error:
+            return 0
+        self._polled_peak = max(self._polled_peak, rss)
+        return rss
+
+    def read(self) -> tuple[int | None, int | None]:
+        """Resident bytes and their peak, which starts afresh. None for what is not known."""
+        rss = self.poll()
+        peak = self._polled_peak
+        if self.exact_peaks and rss:
+            with suppress(OSError):
+                status = (_PROC / str(self.process.pid) / "status").read_text()
+                if match := re.search(r"VmHWM:\s*(\d+) kB", status):
+                    peak = max(peak, int(match[1]) * 1024)
+            self._reset_kernel_peak()
+        self._polled_peak = 0
+        return rss or None, peak or None
+
+    def _reset_kernel_peak(self) -> bool:
+        try:
+            with (_PROC / str(self.process.pid) / "clear_refs").open("r+") as file:
+                file.write("5")
+        except OSError:
+            return False
+        return True
+
+
+def available_memory() -> int:
+    """Bytes that can be taken without swapping or passing a container's limit."""
+    return min([psutil.virtual_memory().available, *container_headroom(_PROC / "self/cgroup", _CGROUP)])
+
+
+def container_headroom(membership: Path, root: Path) -> list[int]:
+    """What is left under each cgroup limit that applies, for version 2 and version 1."""
+    try:
+        lines = membership.read_text().splitlines()
+    except OSError:
+        return []
+    left = []
+    for _, controllers, path in (line.split(":", 2) for line in lines):
+        if not controllers:
+            top, names = root, ("memory.max", "memory.current", "inactive_file")
+        elif "memory" in controllers.split(","):
+            top, names = (
+                root / "memory",
+                ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
+            )
+        else:
+            continue
+        own = Path(path.lstrip("/"))
+        for group in (top / own, *(top / parent for parent in own.parents)):
+            with suppress(OSError, ValueError):  # no such level here, or the limit is "max"
+                limit, used = (int((group / name).read_text()) for name in names[:2])
+                cached = re.search(rf"^{names[2]} (\d+)", (group / "memory.stat").read_text(), re.MULTILINE)
+                left.append(max(0, limit - used + (int(cached[1]) if cached else 0)))
+    return left
+
+
+def has_gpu() -> bool:
+    """Whether a hardware adapter is worth asking for. Only Linux can say no without asking."""
+    return not psutil.LINUX or any(Path("/dev").glob("dri/renderD*")) or Path("/dev/nvidia0").exists()
+
+
+def kill(processes: list[psutil.Process]) -> None:
+    """End processes that ortmem started. psutil checks that an id has not passed to another since."""
+    for process in processes:
+        with suppress(psutil.Error):
+            process.kill()

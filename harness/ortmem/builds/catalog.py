@@ -1,0 +1,141 @@
+"""From what the user typed after `--ort` to builds, asking the network as little as possible."""
+
+import hashlib
+import json
+import re
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+from typing import Protocol
+
+from ortmem import cache
+from ortmem.builds import cdn, quirks, tarball, versions
+from ortmem.builds.npm import Npm
+from ortmem.builds.versions import Index
+from ortmem.errors import InputError, UnavailableError
+from ortmem.files import sha256, write_text
+from ortmem.paths import cache_root
+from ortmem.trial import BuildRef
+
+_INDEX_FRESH_S = 600
+
+
+class Source(Protocol):
+    """Where published builds come from."""
+
+    name: str
+    key: str
+    """Tells this source's index from another's."""
+
+    def index(self) -> Index: ...
+
+    def guess(self, spec: str) -> str | None: ...
+
+    def download(self, version: str, target: Path) -> str: ...
+
+
+def default_source() -> Source:
+    """npm, or the CDN on a machine without it."""
+    return Npm.find() or cdn.Cdn(cdn.default_base())
+
+
+class Catalog:
+    """Resolves specs. With `cdn_base`, to builds that the page loads straight from that CDN."""
+
+    def __init__(self, cdn_base: str | None = None) -> None:
+        self._direct = cdn_base is not None
+        self._source = default_source() if cdn_base is None else cdn.Cdn(cdn_base)
+        name = hashlib.sha256(self._source.key.encode()).hexdigest()[:12]
+        self._index_file = cache_root() / "index" / f"{name}.json"
+        self._live: Index | None = None
+        self.warnings: list[str] = []
+
+    def resolve_all(self, specs: Sequence[str | Path], *, dev: bool = False) -> list[BuildRef]:
+        """The builds that several specs name; with none, the latest release."""
+        return [build for spec in specs or ["latest"] for build in self.resolve(spec, dev=dev)]
+
+    def resolve(self, spec: str | Path, *, dev: bool = False) -> list[BuildRef]:
+        """The builds that a spec names."""
+        text = versions.normalise(str(spec))
+        if isinstance(spec, Path) or _is_path(spec, text):
+            if self._direct:
+                raise InputError(f"--cdn loads published versions, and {spec} is a path. Drop one of them.")
+            return [_local(Path(spec).expanduser())]
+        versions.check(text)
+        return [self.published(version) for version in self._versions(text, dev=dev)]
+
+    def published(self, version: str) -> BuildRef:
+        """The build of a version that is known to exist."""
+        if self._direct:
+            return BuildRef(version=version, kind="cdn", cdn=self._source.key)
+        return BuildRef(version=version, kind="published")
+
+    def index(self) -> Index:
+        """The source's list of versions, as of now."""
+        if self._live is None:
+            self._live = self._source.index()
+            with suppress(OSError):
+                write_text(self._index_file, json.dumps(asdict(self._live)))
+        return self._live
+
+    def _versions(self, spec: str, *, dev: bool) -> list[str]:
+        if not self._direct and versions.is_exact(spec) and cache.folder("builds", spec).is_dir():
+            return [spec]
+        if not versions.is_range(spec) and (recent := self._recent_index()):
+            with suppress(InputError):  # it may have been published since
+                return versions.resolve(spec, recent, dev=dev)
+        try:
+            return versions.resolve(spec, self.index(), dev=dev)
+        except UnavailableError as offline:
+            with suppress(UnavailableError):
+                if not versions.is_range(spec) and (guessed := self._source.guess(spec)):
+                    return [guessed]
+            cached = [entry.name for entry in cache.entries() if entry.kind == "builds"]
+            try:
+                found = versions.resolve(spec, Index([] if self._direct else cached), dev=dev)
+            except InputError:
+                raise offline from None
+            self.warnings.append(f'{offline} Taking "{spec}" from the cache: {", ".join(found)}.')
+            return found
+
+    def _recent_index(self) -> Index | None:
+        try:
+            if time.time() - self._index_file.stat().st_mtime < _INDEX_FRESH_S:
+                return Index(**json.loads(self._index_file.read_bytes()))
+        except (OSError, ValueError, TypeError):
+            pass
+        return None
+
+
+def _is_path(spec: str, normalised: str) -> bool:
+    """A version wins over a folder of the same name, which `./` then names."""
+    try:
+        versions.check(normalised)
+    except InputError:
+        return bool(re.search(r"[/\\]|\.tgz$|\.tar(\.gz)?$", spec)) or (bool(spec) and Path(spec).exists())
+    return False
+
+
+def _local(path: Path) -> BuildRef:
+    path = path.absolute()
+    if path.is_file():
+        return BuildRef(version=tarball.version_of(path), kind="tarball", path=str(path), sha256=sha256(path))
+    if not path.is_dir():
+        raise InputError(f"There is no ort-web tarball or folder at {path}.")
+    dist = path / "dist" if (path / "dist").is_dir() else path
+    names = quirks.served([file.name for file in dist.iterdir() if file.is_file()])
+    scripts = [name for bundle in quirks.BUNDLE_STEMS if (name := quirks.bundle_file(bundle, "js", names))]
+    if not scripts or not any(name.endswith(".wasm") for name in names):
+        raise InputError(f"{dist} is not an ort-web dist folder: it needs ort.min.js and the .wasm files.")
+    digest = hashlib.sha256("".join(name + sha256(dist / name) for name in names).encode()).hexdigest()
+    return BuildRef(version=_folder_version(dist / scripts[0]), kind="folder", path=str(dist), sha256=digest)
+
+
+def _folder_version(script: Path) -> str:
+    manifest = script.parent.parent / "package.json"
+    if manifest.is_file() and (version := tarball.manifest_version(manifest.read_bytes())):
+        return version
+    banner = re.search(rb"ONNX Runtime Web v([\w.-]+)", script.read_bytes())
+    return banner[1].decode() if banner else "local"

@@ -1,0 +1,73 @@
+"""Reading WebAssembly binaries."""
+
+from collections.abc import Iterator
+from typing import BinaryIO, Protocol
+
+PAGE = 65536
+_HEADER = b"\0asm\1\0\0\0"
+_MEMORY_SECTION = 5
+_CODE_SECTION = 10
+
+
+class WasmError(ValueError):
+    """The bytes are not a whole WebAssembly module."""
+
+
+class Stream(Protocol):
+    """A file or an HTTP response."""
+
+    def read(self, size: int, /) -> bytes: ...
+
+
+def declared_maximum(stream: Stream) -> int | None:
+    """The most bytes that the memory defined by a module may grow to. Reads only the file's start.
+
+    None when the module imports its memory, or declares no maximum.
+    """
+    for section, size in _sections(stream):
+        if section == _CODE_SECTION:
+            break
+        if section == _MEMORY_SECTION and _leb128(stream):
+            has_maximum = _leb128(stream) & 1
+            _leb128(stream)
+            return _leb128(stream) * PAGE if has_maximum else None
+        _take(stream, size - (section == _MEMORY_SECTION))
+    return None
+
+
+def check_whole(file: BinaryIO) -> None:
+    """Refuse a file whose sections do not end where it does, or that has no code."""
+    length = file.seek(0, 2)
+    file.seek(0)
+    seen = set()
+    for section, size in _sections(file):
+        seen.add(section)
+        if file.seek(size, 1) > length:
+            raise WasmError("it is cut short")
+    if _CODE_SECTION not in seen:
+        raise WasmError("it has no code")
+
+
+def _sections(stream: Stream) -> Iterator[tuple[int, int]]:
+    """Each section's id and size. The caller moves the stream past its contents."""
+    if stream.read(len(_HEADER)) != _HEADER:
+        raise WasmError("it is not WebAssembly")
+    while section := stream.read(1):
+        yield section[0], _leb128(stream)
+
+
+def _leb128(stream: Stream) -> int:
+    value = 0
+    for shift in range(0, 70, 7):
+        byte = _take(stream, 1)[0]
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value
+    raise WasmError("a number in it never ends")
+
+
+def _take(stream: Stream, size: int) -> bytes:
+    data = stream.read(size) if 0 <= size < 2**30 else b""
+    if len(data) != size:
+        raise WasmError("it is cut short")
+    return data

@@ -1,0 +1,53 @@
+"""The command line. Only this package prints or exits; each verb imports what it needs when it runs."""
+
+import signal
+import sys
+from typing import Annotated
+
+import typer
+
+from ortmem.cli import cache, doctor, run, scenarios, setup
+from ortmem.cli.options import fill_bare_cdn
+from ortmem.errors import Exit, OrtmemError
+
+app = typer.Typer(
+    help="Is onnxruntime-web leaking, or does wasm memory just not shrink? Measured in a real Chromium.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for verb in (run.run, scenarios.scenarios, setup.setup, doctor.doctor):
+    app.command()(verb)
+app.add_typer(cache.app, name="cache")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        typer.echo(f"ortmem {version('ortmem')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    """The `ortmem` program."""
+    # A job that is cancelled or timed out cleans up as it does for Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(fill_bare_cdn(sys.argv[1:]), prog_name="ortmem")
+    except OrtmemError as error:
+        from ortmem.cli.output import tell
+
+        tell(f"ortmem: {error}")
+        sys.exit(error.exit_status)
+    except KeyboardInterrupt:
+        sys.exit(Exit.INTERRUPTED)

@@ -1,0 +1,117 @@
+"""The flags that several verbs share, and their parsing."""
+
+import json
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ortmem.errors import InputError
+
+if TYPE_CHECKING:
+    from ortmem.builds.catalog import Catalog
+    from ortmem.settings import Settings
+
+_DEFAULT_CDN = "default"
+
+
+def _flag(name: str, metavar: str | None, text: str) -> Any:
+    return Option(name, metavar=metavar, help=text, show_default=False)
+
+
+Many = list[str] | None
+Model = Annotated[
+    str | None,
+    Argument(
+        metavar="[MODEL]",
+        help="A .onnx or .ort file, a URL or hf:OWNER/REPO/PATH. Default: the scenario's own.",
+        show_default=False,
+    ),
+]
+Scenarios = Annotated[Many, _flag("--scenario", "NAME|FILE", "A built-in name, .toml or .mjs. Default: cycle.")]
+Orts = Annotated[Many, _flag("--ort", "SPEC", "1.22.0, 1.22, latest (default), dev, A..B, all, or a path.")]
+Providers = Annotated[Many, _flag("--provider", "NAME", "wasm, webgpu or webnn.")]
+Bundles = Annotated[Many, _flag("--bundle", "NAME", "default, wasm, webgpu, all or jspi.")]
+Dev = Annotated[bool, _flag("--dev", None, "Include dev builds in ranges.")]
+Cdn = Annotated[str | None, _flag("--cdn", "[BASE]", "Have the page load ort from jsDelivr, or a mirror of it.")]
+Steps = Annotated[int | None, _flag("--steps", "N", "Measured steps. Default: as many as the verdict needs.")]
+Warmup = Annotated[int | None, _flag("--warmup", "N", "Steps before those. Default: 10.")]
+Threads = Annotated[int | None, _flag("--threads", "N", "Wasm threads. Default: 1.")]
+Proxy = Annotated[bool | None, _flag("--proxy/--no-proxy", None, "Run ort in its proxy worker.")]
+Reload = Annotated[bool | None, _flag("--reload/--no-reload", None, "Reload the page for each step.")]
+Seed = Annotated[int | None, _flag("--seed", "N", "Seed of the random inputs. Default: 0.")]
+Dims = Annotated[Many, _flag("--dim", "NAME=N", "The size of a named dimension.")]
+Shapes = Annotated[Many, _flag("--shape", "INPUT=1,576", "The shape of an input.")]
+Inputs = Annotated[Many, _flag("--input", "INPUT=VALUE", "A value to fill it with, a list, or a .npy file.")]
+Feedback = Annotated[Many, _flag("--feedback", "OUTPUT=INPUT", "Feed an output into the next run.")]
+Options = Annotated[Many, _flag("--option", "KEY=VALUE", "A session option, such as enableCpuMemArena=false.")]
+Params = Annotated[Many, _flag("--param", "KEY=VALUE", "A parameter of the scenario.")]
+Budgets = Annotated[Many, _flag("--budget", "METER=SIZE", "The most that a meter may reach at its peak.")]
+MaxMemory = Annotated[
+    str | None, _flag("--max-memory", "SIZE", "End a trial that takes more. Default: 3/4 of what is free.")
+]
+Timeout = Annotated[float | None, _flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.")]
+Browser = Annotated[str | None, _flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")]
+Out = Annotated[Path | None, _flag("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")]
+Json = Annotated[bool, _flag("--json", None, "Print one JSON object and nothing else.")]
+ExitZero = Annotated[bool, _flag("--exit-zero", None, "Exit with 0 on a finding.")]
+
+
+def fill_bare_cdn(arguments: list[str]) -> list[str]:
+    """Give a bare `--cdn` a value, since the parser has no flags whose value is optional."""
+
+    def is_base(word: str) -> bool:
+        return "://" in word and not word.startswith("-") and not re.search(r"\.(onnx|ort)([?#]|$)", word)
+
+    return [
+        f"--cdn={_DEFAULT_CDN}" if word == "--cdn" and not is_base(following) else word
+        for word, following in zip(arguments, [*arguments[1:], ""], strict=False)
+    ]
+
+
+def catalog(cdn: str | None) -> "Catalog":
+    """The catalog that `--cdn` asks for."""
+    from ortmem.builds.catalog import Catalog
+    from ortmem.builds.cdn import default_base
+
+    return Catalog(default_base() if cdn == _DEFAULT_CDN else cdn)
+
+
+def settings(flags: Mapping[str, Any]) -> "Settings":
+    """The settings among a verb's parameters, which are named as `Settings` names its fields."""
+    from ortmem.settings import Settings
+
+    pairs: dict[str, tuple[str, Callable[[str], Any]]] = {
+        "dims": ("--dim NAME=N", str),
+        "shapes": (
+            "--shape INPUT=1,576",
+            lambda text: [size for size in re.split(r"[\s,x\[\]()]+", text) if size],
+        ),
+        "inputs": ("--input INPUT=VALUE", str),
+        "feedback": ("--feedback OUTPUT=INPUT", str),
+        "options": ("--option KEY=VALUE", _typed),
+        "params": ("--param KEY=VALUE", _typed),
+        "budgets": ("--budget METER=SIZE", str),
+    }
+    given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
+    for name in given.keys() & pairs.keys():
+        form, convert = pairs[name]
+        given[name] = {key: convert(value) for key, value in (_split(pair, form) for pair in given[name])}
+    return Settings.check(given)
+
+
+def _split(pair: str, form: str) -> tuple[str, str]:
+    key, equals, value = pair.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f'"{pair}" is not of the form {form}.')
+    return key.strip(), value
+
+
+def _typed(text: str) -> Any:
+    """A number, a truth value or JSON if it reads as one, else the text."""
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text, parse_constant=str)
+    except ValueError:
+        return text

@@ -1,0 +1,135 @@
+"""The one way to measure a trial: a server, a browser, and a fresh context for each."""
+
+import asyncio
+import platform
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from playwright.async_api import BrowserType, async_playwright
+
+from ortmem.analysis.rules import Rules
+from ortmem.analysis.verdict import judge
+from ortmem.background import in_thread
+from ortmem.browser import system
+from ortmem.browser.cdp import CdpError
+from ortmem.browser.find import find
+from ortmem.browser.launch import Browser, flags_for
+from ortmem.browser.page import WorkloadPage
+from ortmem.builds import quirks
+from ortmem.builds.fetch import Build, fetch
+from ortmem.errors import UnavailableError
+from ortmem.record import Ending, Observed, Record
+from ortmem.server import Server
+from ortmem.subject import Pace, observe
+from ortmem.trial import Provider, Trial
+
+_SAFE_SHARE = 0.75
+"""Of the free memory, for a trial without `--max-memory`."""
+
+
+class Lab:
+    """Measures trials one after another."""
+
+    def __init__(self, server: Server, chromium: BrowserType, program: str) -> None:
+        self.server, self.program = server, program
+        self._chromium = chromium
+        self._browser: Browser | None = None
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, browser: str | Path | None = None) -> AsyncIterator["Lab"]:
+        """Start the server and Playwright. The browser starts with the first trial that needs it."""
+        async with Server.start() as server, async_playwright() as playwright:
+            lab = cls(server, playwright.chromium, find(browser, playwright.chromium))
+            try:
+                yield lab
+            finally:
+                await lab._close_browser()
+
+    async def browser_for(self, provider: Provider) -> Browser:
+        """A running browser with the flags for a provider."""
+        flags = flags_for(provider)
+        if self._browser and (self._browser.flags != flags or not self._browser.alive):
+            await self._close_browser()
+        self._browser = self._browser or await Browser.launch(self._chromium, self.program, flags)
+        return self._browser
+
+    async def measure(self, trial: Trial, on_step: Callable[[int, int], None] = lambda *_: None) -> Record:
+        """Run a trial. Whatever goes wrong in it is its verdict, unless the user's input is at fault."""
+        environment: dict[str, Any] = {
+            "ortmem": version("ortmem"),
+            "date": datetime.now(UTC).isoformat(timespec="seconds"),
+            "system": f"{platform.system()} {platform.machine()}",
+        }
+        observed = await self._observe(trial, environment, on_step)
+        result = judge(trial, observed)
+        return Record(id=trial.id, trial=trial, environment=environment, observed=observed, result=result)
+
+    async def _observe(
+        self, trial: Trial, environment: dict[str, Any], on_step: Callable[[int, int], None]
+    ) -> Observed:
+        if reason := trial.model.unsupported or quirks.unsupported(trial):
+            return Observed(ending=Ending(cause="unsupported", text=reason))
+        try:
+            build = await in_thread(lambda: fetch(trial.build, trial.bundle))
+        except UnavailableError as error:
+            return Observed(ending=Ending(cause="error", text=str(error)))
+        script = quirks.bundle_file(trial.bundle, "js", build.files)
+        environment["build"] = {"source": build.source, "integrity": build.integrity, "script": script}
+        if script is None:
+            reason = f'ort-web {trial.build.label} has no "{trial.bundle}" bundle. Choose another with --bundle.'
+            return Observed(ending=Ending(cause="unsupported", text=reason))
+
+        browser = await self.browser_for(trial.provider)
+        max_memory = trial.max_memory or int(system.available_memory() * _SAFE_SHARE)
+        environment |= {"browser": f"{Path(self.program).name} {browser.version}", "max_memory": max_memory}
+        try:
+            async with asyncio.timeout(max(trial.timeout, 30)):
+                tab = await browser.open_tab()
+        except (CdpError, TimeoutError) as error:
+            await self._close_browser()
+            return Observed(ending=Ending(cause="error", text=f"The browser did not open a tab. {error}"))
+        with self.server.site(trial, build) as site:
+            page = WorkloadPage(browser, tab, site, reload=trial.reload, max_memory=max_memory)
+            try:
+                pace = Pace(trial.steps, trial.timeout, trial.expect.step_fails)
+                observed = await observe(page, Rules.of(trial), pace, on_step)
+            finally:
+                page.close()
+                await browser.close_tab(tab)
+
+        facts = dict(page.realms.facts)
+        urls, limits = _take(facts, "wasm:"), _take(facts, "wasm_max:")
+        files = sorted({url.rpartition("/")[2] for url in urls})
+        environment["build"]["wasm"] = ", ".join(files) or None
+        environment["peaks"] = "exact" if page.processes.exact_peaks else "polled"
+        if "gpu_device" in facts:
+            environment["gpu_adapter"] = facts["gpu_device"]
+        # The GPU process outlives a context, and a tab that died may have left anything behind.
+        if observed.ending or "gpu_device" in facts or "webnn_context" in facts:
+            await self._close_browser()
+        wasm_max = await in_thread(lambda: _wasm_max(build, files, limits))
+        return observed.model_copy(update={"facts": facts, "sources": page.realms.sources, "wasm_max": wasm_max})
+
+    async def _close_browser(self) -> None:
+        browser, self._browser = self._browser, None
+        if browser:
+            await browser.close()
+
+
+def _take(facts: dict[str, str], prefix: str) -> list[str]:
+    """Remove the facts that are members of one set, and return the members."""
+    names = [name for name in facts if name.startswith(prefix)]
+    for name in names:
+        del facts[name]
+    return [name.removeprefix(prefix) for name in names]
+
+
+def _wasm_max(build: Build, files: list[str], seen: list[str]) -> int | None:
+    """JavaScript sees the limit of a memory that it makes; one that the module defines is in the file."""
+    limits = [int(limit) for limit in seen] or [build.declared_maximum(name) or 0 for name in files]
+    return max(limits, default=0) or None

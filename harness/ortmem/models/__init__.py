@@ -1,0 +1,1 @@
+"""Finding models, reading their signatures and making their inputs."""

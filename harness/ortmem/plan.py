@@ -1,0 +1,91 @@
+"""From what was asked for to trials. Bad input is refused here, before a browser starts."""
+
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+from ortmem import scenario as scenarios
+from ortmem.builds import quirks
+from ortmem.errors import InputError, choose, suggest
+from ortmem.models import feeds
+from ortmem.models.load import load as load_model
+from ortmem.settings import Settings, merged
+from ortmem.trial import BuildRef, Bundle, Provider, Trial
+
+_ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
+_NO_BUILD = BuildRef(version="", kind="published")
+
+
+class Plan:
+    """Scenarios with their models and settings, ready to be tried on any build."""
+
+    def __init__(
+        self,
+        model: str | Path | None,
+        references: Sequence[str | Path],
+        providers: Sequence[str],
+        bundles: Sequence[str],
+        settings: Settings,
+    ) -> None:
+        chosen_providers = [choose("provider", name, get_args(Provider)) for name in providers]
+        chosen_bundles = [choose("bundle", name, get_args(Bundle)) for name in bundles]
+        loaded = [scenarios.load(reference) for reference in references or ["cycle"]]
+        _check_params(settings, loaded)
+        self._load_model = cache(load_model)
+        self._variants: list[list[Trial]] = []
+        for scenario in loaded:
+            base = self._base(scenario, model, settings)
+            self._variants.append(
+                [
+                    base.model_copy(update={"provider": provider, "bundle": bundle})
+                    for provider in chosen_providers or [scenario.file.provider]
+                    for bundle in chosen_bundles or [_default_bundle(scenario, provider)]
+                ]
+            )
+
+    def trials(self, builds: Sequence[BuildRef]) -> list[Trial]:
+        """By scenario, then build, provider and bundle, each in the order given. None comes twice."""
+        trials = [
+            variant.model_copy(update={"build": build})
+            for variants in self._variants
+            for build in builds
+            for variant in variants
+        ]
+        return list({trial.id: trial for trial in trials}.values())
+
+    def _base(self, scenario: scenarios.Scenario, model: str | Path | None, settings: Settings) -> Trial:
+        file = scenario.file
+        # What a scenario says about its own model's inputs does not hold for another model.
+        dropped = _ABOUT_THE_MODEL if model is not None and file.model else set()
+        own = {name: getattr(file, name) for name in Settings.model_fields.keys() - dropped}
+        given = {name: value for name, value in settings if value is not None}
+        fields: dict[str, Any] = {name: value for name, value in merged(own, given).items() if value is not None}
+        inputs = feeds.Given(**{name: fields.pop(name) for name in _ABOUT_THE_MODEL})
+        reference = str(model) if model is not None else file.model or scenarios.DEFAULT_MODEL
+        return Trial(
+            scenario=scenario.name,
+            workload=scenario.workload,
+            model=feeds.bind(self._load_model(reference), inputs),
+            build=_NO_BUILD,
+            meters=file.meters,
+            expect=file.expect.model_dump(),
+            **fields,
+        )
+
+
+def _default_bundle(scenario: scenarios.Scenario, provider: Any) -> Bundle:
+    file = scenario.file
+    # A scenario's wasm-only bundle cannot serve another provider that the user asked for.
+    fits = provider in (file.provider, "wasm")
+    return file.bundle if file.bundle and fits else quirks.DEFAULT_BUNDLES[provider]
+
+
+def _check_params(settings: Settings, loaded: list[scenarios.Scenario]) -> None:
+    """A built-in scenario declares all of its parameters. A user's workload may read any."""
+    if any(scenario.name not in scenarios.built_in() for scenario in loaded):
+        return
+    known = [name for scenario in loaded for name in scenario.file.params]
+    for name in settings.params:
+        if name not in known:
+            raise InputError(f'The scenario has no parameter "{name}". {suggest(name, known)}')

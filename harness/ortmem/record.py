@@ -1,0 +1,92 @@
+"""What is stored about one trial: what was asked, what was seen, and what it means."""
+
+from typing import Literal
+
+from pydantic import JsonValue
+
+from ortmem.trial import Data, Trial, Verdict
+
+FORMAT = 1
+"""Raise it when a stored field changes meaning, and migrate the old one in `store.py`."""
+
+BEFORE_STEPS = -1
+"""The step of the samples taken before the first step."""
+
+LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "failure"
+OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
+PAGE, PROCESS = "page", "process"
+
+
+class Reading(Data):
+    """Every meter at one moment."""
+
+    values: dict[str, dict[str, int]]
+    """By source, then by meter. A meter with nothing to read is left out."""
+    failed: dict[str, str] = {}
+    """Why a meter could not be read. It then has no value from any source."""
+
+
+class Sample(Reading):
+    """A reading, placed in its trial."""
+
+    step: int
+    phase: str
+    time: float
+    """Seconds since the trial began."""
+
+
+class Ending(Data):
+    """Why a trial stopped early."""
+
+    cause: Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error"]
+    """`thrown` is an error out of the workload, which the analysis sorts further."""
+    text: str
+    during: str | None = None
+    """`create` or `run`, when it was thrown by that member of `ctx`."""
+
+
+class Observed(Data):
+    """Everything that measuring a subject gave."""
+
+    samples: list[Sample] = []
+    steps_done: int = 0
+    """Warm-up included."""
+    ending: Ending | None = None
+    expected_error: str | None = None
+    """What the steps threw, in a scenario whose steps are meant to."""
+    facts: dict[str, str] = {}
+    """What the probes noted on the way, such as the proof that a provider ran."""
+    sources: dict[str, str] = {}
+    """The script of each worker."""
+    wasm_max: int | None = None
+
+
+class Result(Data):
+    """A trial's verdict with its evidence."""
+
+    verdict: Verdict
+    leaks: dict[str, int | float]
+    peak: dict[str, int]
+    final: dict[str, int]
+    wasm_max: int | None
+    steps: int
+    error: str | None
+    expected: bool
+    """Clean, or just what the scenario expects."""
+    steps_left: int | None = None
+    """Until the leak reaches a limit."""
+    unmeasured: dict[str, str] = {}
+    findings: list[str] = []
+
+
+class Record(Data):
+    """One trial's file in the store."""
+
+    format: int = FORMAT
+    id: str
+    trial: Trial
+    environment: dict[str, JsonValue]
+    observed: Observed
+    result: Result
+    order: int = 0
+    """Its place among the trials that were asked for."""

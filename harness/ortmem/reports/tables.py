@@ -1,0 +1,62 @@
+"""Records as JSON, frames and CSV."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import pandas as pd
+
+from ortmem.analysis import frames
+from ortmem.record import FORMAT, Record
+
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_TRIAL_COLUMNS = ["scenario", "ort", "provider", "bundle"]
+
+
+def _names(record: Record) -> dict[str, str]:
+    trial = record.trial
+    return dict(zip(_TRIAL_COLUMNS, (trial.scenario, trial.build.version, trial.provider, trial.bundle), strict=True))
+
+
+def result(record: Record) -> dict[str, Any]:
+    """One member of `results` in the summary."""
+    trial = record.trial
+    settings = {"threads", "proxy", "reload", "options", "params", "seed", "warmup", "budgets"}
+    environment = {
+        **record.environment,
+        **trial.model_dump(include=settings),
+        "model": {"name": trial.model.name, "sha256": trial.model.file.sha256, "size": trial.model.file.size},
+        "inputs": {feed.name: {"type": feed.type, "dims": feed.dims} for feed in trial.model.feeds},
+        "workers": record.observed.sources,
+    }
+    return {**_names(record), **record.result.model_dump(), "trial": record.id, "environment": environment}
+
+
+def summary(records: Sequence[Record]) -> dict[str, Any]:
+    """What `summary.json` holds and `--json` prints."""
+    return {"format": FORMAT, "results": [result(record) for record in records]}
+
+
+def summary_frame(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each trial. `leaks`, `peak` and `final` spread over columns such as `peak.wasm_size`."""
+    rows = []
+    for fields in map(result, records):
+        spread = {f"{key}.{meter}": value for key in ("leaks", "peak", "final") for meter, value in fields[key].items()}
+        rows.append({key: value for key, value in fields.items() if not isinstance(value, dict)} | spread)
+    return pd.DataFrame(rows)
+
+
+def samples_frame(records: Sequence[Record]) -> pd.DataFrame:
+    """A row for each trial, sample, source and meter."""
+    parts = [frames.long(record.observed.samples).assign(trial=record.id, **_names(record)) for record in records]
+    columns = ["trial", *frames.COLUMNS, *_TRIAL_COLUMNS]
+    filled = [part for part in parts if len(part)]
+    return pd.concat(filled, ignore_index=True)[columns] if filled else pd.DataFrame(columns=columns)
+
+
+def samples_csv(records: Sequence[Record], *, header: bool) -> bytes:
+    """The samples as CSV, in which no name that a user chose can run as a spreadsheet formula."""
+    frame = samples_frame(records)
+    for column in ("phase", "scenario", "ort"):
+        quoted = {text: f"'{text}" for text in frame[column].unique() if text.startswith(_FORMULA_STARTS)}
+        frame[column] = frame[column].replace(quoted)
+    return frame.to_csv(index=False, header=header, lineterminator="\n").encode(errors="backslashreplace")

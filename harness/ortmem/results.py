@@ -1,0 +1,55 @@
+"""Finished trials, as Python users get them."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from ortmem.errors import Exit
+from ortmem.record import Record
+from ortmem.reports import tables
+
+_NOT_MEASURED = ("unsupported", "inconclusive", "error")
+
+
+class Results:
+    """The results of one run, in the order of its arguments."""
+
+    def __init__(self, records: Sequence[Record], folder: Path) -> None:
+        self._records = list(records)
+        self.folder = folder
+        """Where they are stored."""
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row for each trial, with columns such as `verdict`, `leaks.wasm_live` and `peak.wasm_size`."""
+        return tables.summary_frame(self._records)
+
+    @cached_property
+    def samples(self) -> pd.DataFrame:
+        """A row for each trial, step, phase, source and meter."""
+        return tables.samples_frame(self._records)
+
+    @property
+    def exit_status(self) -> int:
+        """What the command line exits with: 0 nothing unexpected, 1 a finding, 125 nothing measured."""
+        results = [record.result for record in self._records]
+        if all(result.verdict in _NOT_MEASURED and not result.expected for result in results):
+            return Exit.UNMEASURED.value
+        # Beside trials that worked, an error is a finding too.
+        harmless = ("unsupported", "inconclusive")
+        return int(any(not result.expected and result.verdict not in harmless for result in results))
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `summary.json` holds."""
+        return tables.summary(self._records)
+
+    def __repr__(self) -> str:
+        lines = [
+            f"{record.trial.scenario} on {record.trial.build.label}, {record.trial.provider}: "
+            f"{record.result.verdict}. {' '.join(record.result.findings)}"
+            for record in self._records
+        ]
+        return "\n".join([f"<ortmem results in {self.folder}>", *lines])

@@ -1,0 +1,117 @@
+"""Scenarios: built in, a TOML file, or a bare workload."""
+
+import tomllib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from ortmem import workload
+from ortmem.errors import InputError, choose
+from ortmem.files import read_typed_text
+from ortmem.meters import LEAK_METERS
+from ortmem.models.load import is_path
+from ortmem.paths import shipped
+from ortmem.settings import Checked, Settings, one_of
+from ortmem.trial import Bundle, Provider, Verdict, Workload
+
+DEFAULT_MODEL = "generated:matmul"
+
+_LeakMeter = Annotated[str, BeforeValidator(lambda name: choose("leak meter", str(name), LEAK_METERS))]
+
+
+class _Expect(Checked):
+    verdict: Annotated[Verdict, one_of("verdict", Verdict)] = "clean"
+    leaks: list[_LeakMeter] = []
+    step_fails: bool = False
+
+
+class ScenarioFile(Settings):
+    """The keys of a scenario's TOML. docs/scenarios.md describes each."""
+
+    description: str = ""
+    workload: str | None = None
+    files: list[str] = []
+    model: str | None = None
+    provider: Annotated[Provider, one_of("provider", Provider)] = "wasm"
+    bundle: Annotated[Bundle, one_of("bundle", Bundle)] | None = None
+    meters: list[_LeakMeter] = []
+    expect: _Expect = _Expect()
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A scenario with its paths resolved."""
+
+    name: str
+    file: ScenarioFile
+    workload: Workload
+
+
+def built_in() -> list[str]:
+    """The names of the scenarios that ship with ortmem."""
+    return sorted(path.stem for path in shipped("scenarios").glob("*.toml"))
+
+
+def load(reference: str | Path) -> Scenario:
+    """A scenario by name or by path."""
+    path = Path(reference).expanduser()
+    ending = path.suffix.lower()
+    if ending in workload.SCRIPT_ENDINGS:
+        return Scenario(path.stem, ScenarioFile(), workload.collect(path))
+    if ending == ".toml":
+        return _from_toml(path)
+    if ending or len(path.parts) > 1:
+        raise InputError(f"The scenario {reference} must be a .toml file, an .mjs workload or a built-in name.")
+    name = choose("scenario", str(reference).replace("_", "-"), built_in())
+    return _from_toml(shipped("scenarios") / f"{name}.toml")
+
+
+def _from_toml(path: Path) -> Scenario:
+    try:
+        fields = tomllib.loads(read_typed_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
+    file = ScenarioFile.check(fields, f"{path}: ")
+    folder = path.parent
+
+    def beside(name: str) -> str:
+        return str(folder / Path(name).expanduser())
+
+    resolved = {
+        "model": beside(file.model) if file.model and is_path(file.model) else file.model,
+        "inputs": {
+            name: beside(value) if isinstance(value, str) and value.lower().endswith(".npy") else value
+            for name, value in file.inputs.items()
+        },
+    }
+    try:
+        files = workload.collect(_entry(path, file.workload), _listed(folder, file.files))
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    return Scenario(path.stem, file.model_copy(update=resolved), files)
+
+
+def _entry(path: Path, named: str | None) -> Path:
+    if named is None:
+        if not path.with_suffix(".mjs").is_file():
+            raise InputError(f'The key "workload" is missing, and there is no {path.stem}.mjs beside the file.')
+        return path.with_suffix(".mjs")
+    if Path(named).suffix:
+        return path.parent / Path(named).expanduser()
+    names = [file.stem for file in sorted(shipped("scenarios").glob("*.mjs"))]
+    return shipped("scenarios") / f"{choose('built-in workload', named, names)}.mjs"
+
+
+def _listed(folder: Path, patterns: list[str]) -> list[Path]:
+    files = []
+    for pattern in patterns:
+        try:
+            matches = [path for path in folder.glob(pattern) if path.is_file()]
+        except (ValueError, NotImplementedError):
+            matches = []
+        if not matches:
+            raise InputError(f'files: "{pattern}" matches no file. It is relative to the scenario.')
+        files += matches
+    return files

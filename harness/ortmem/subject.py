@@ -1,0 +1,134 @@
+"""Measures anything that can step and be sampled. Warm-up and the number of steps are decided here."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+from ortmem import record
+from ortmem.analysis import failures, schedule
+from ortmem.analysis.rules import Rules
+from ortmem.record import Ending, Observed, Reading, Sample
+
+Mark = Callable[[str], Awaitable[None]]
+"""Takes a sample, under the name of a phase."""
+
+_LAST_SAMPLE_TIMEOUT_S = 15
+
+
+class EndedError(Exception):
+    """The subject cannot go on."""
+
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending.text)
+        self.ending = ending
+
+
+class Subject(Protocol):
+    """Whatever is measured. Any method may raise `EndedError`."""
+
+    async def start(self, mark: Mark) -> None:
+        """Get ready for the first step."""
+
+    async def step(self, index: int, mark: Mark | None) -> None:
+        """Do the repeated thing once. `mark` is None in a step that is not sampled."""
+
+    async def sample(self) -> Reading:
+        """Read every meter."""
+
+    async def finish(self, mark: Mark) -> None:
+        """Clean up after the last step."""
+
+    async def last_sample(self, *, responsive: bool) -> Reading | None:
+        """Whatever can still be read after an early end."""
+
+
+@dataclass(frozen=True)
+class Pace:
+    """How long to go on."""
+
+    steps: int | None
+    """Measured steps; None for as many as the verdict needs."""
+    timeout: float
+    """Seconds that one step may take."""
+    step_fails: bool = False
+
+
+async def observe(subject: Subject, rules: Rules, pace: Pace, on_step: Callable[[int, int], None]) -> Observed:
+    """Step and sample a subject to the end. `on_step` gets the steps done and the steps now planned."""
+    return await _Observer(subject, rules, pace, on_step).run()
+
+
+class _Observer:
+    def __init__(self, subject: Subject, rules: Rules, pace: Pace, on_step: Callable[[int, int], None]) -> None:
+        self._subject, self._rules, self._pace, self._on_step = subject, rules, pace, on_step
+        self._samples: list[Sample] = []
+        self._step = record.BEFORE_STEPS
+        self._done = 0
+        self._expected_error: str | None = None
+        self._began = time.monotonic()
+
+    async def run(self) -> Observed:
+        ending = None
+        try:
+            await self._within("set-up", self._subject.start(self._mark))
+            measured: int | None = self._pace.steps or schedule.FIRST_LOOK
+            while measured:
+                await self._step_until(self._rules.warmup + measured)
+                measured = None if self._pace.steps else schedule.extend(self._samples, self._rules, measured)
+            await self._within("teardown", self._subject.finish(self._mark))
+        except EndedError as ended:
+            ending = ended.ending
+            await self._sample_the_end(responsive=ending.cause == "thrown")
+        return Observed(
+            samples=self._samples, steps_done=self._done, ending=ending, expected_error=self._expected_error
+        )
+
+    async def _step_until(self, total: int) -> None:
+        for step in range(self._done, total):
+            self._step = step
+            sampled = schedule.is_sampled(self._step) or self._step in (self._rules.warmup - 1, total - 1)
+            await self._within(f"step {self._step}", self._one_step(sampled=sampled))
+            self._done += 1
+            self._on_step(self._done, total)
+
+    async def _one_step(self, *, sampled: bool) -> None:
+        try:
+            await self._subject.step(self._step, self._mark if sampled else None)
+        except EndedError as ended:
+            if not (self._pace.step_fails and failures.is_ordinary(ended.ending)):
+                raise
+            self._expected_error = self._expected_error or ended.ending.text
+        else:
+            if self._pace.step_fails:
+                text = "The scenario measures a step that fails, and this step did not. Use a model that does."
+                raise EndedError(Ending(cause="error", text=text))
+        if sampled:
+            await self._mark(record.STEP)
+
+    async def _mark(self, phase: str) -> None:
+        self._keep(phase, await self._subject.sample())
+
+    def _keep(self, phase: str, reading: Reading) -> None:
+        elapsed = round(time.monotonic() - self._began, 4)
+        self._samples.append(
+            Sample(step=self._step, phase=phase, time=elapsed, values=reading.values, failed=reading.failed)
+        )
+
+    async def _within(self, what: str, work: Awaitable[None]) -> None:
+        try:
+            async with asyncio.timeout(self._pace.timeout):
+                await work
+        except TimeoutError:
+            text = f"{what.capitalize()} did not finish in {self._pace.timeout:g} s."
+            raise EndedError(Ending(cause="timeout", text=text)) from None
+
+    async def _sample_the_end(self, *, responsive: bool) -> None:
+        try:
+            async with asyncio.timeout(_LAST_SAMPLE_TIMEOUT_S):
+                reading = await self._subject.last_sample(responsive=responsive)
+        except (TimeoutError, EndedError):
+            return
+        if reading:
+            self._keep(record.FAILURE, reading)

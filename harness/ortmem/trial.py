@@ -1,0 +1,157 @@
+"""A trial: everything that decides one measurement, as plain data."""
+
+import hashlib
+import json
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel, ConfigDict, JsonValue
+
+from ortmem.files import sha256
+
+Provider = Literal["wasm", "webgpu", "webnn"]
+Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
+Verdict = Literal[
+    "clean",
+    "leak",
+    "over-budget",
+    "out-of-memory",
+    "crash",
+    "timeout",
+    "error",
+    "unsupported",
+    "inconclusive",
+]
+
+DEFAULT_WARMUP = 10
+DEFAULT_TIMEOUT_S = 120.0
+MAX_STEPS = 10_000_000
+MAX_THREADS = 64
+
+
+class Data(BaseModel):
+    """An immutable value that can be stored as JSON."""
+
+    model_config = ConfigDict(frozen=True)
+
+
+class FileRef(Data):
+    """A file, named by its content. Only the hash is part of a trial's id."""
+
+    path: str
+    sha256: str
+    size: int
+
+    @classmethod
+    def of(cls, path: Path) -> Self:
+        """Hash a file."""
+        return cls(path=str(path.absolute()), sha256=sha256(path), size=path.stat().st_size)
+
+
+class BuildRef(Data):
+    """An onnxruntime-web package, which need not have been fetched yet."""
+
+    version: str
+    kind: Literal["published", "cdn", "tarball", "folder"]
+    path: str | None = None
+    """The tarball or the `dist` folder."""
+    sha256: str | None = None
+    cdn: str | None = None
+    """The CDN's base address, when the page loads ort from there."""
+
+    @property
+    def label(self) -> str:
+        """The version, told apart from the published one when the build is local."""
+        return f"{self.version}+{self.sha256[:7]}" if self.sha256 else self.version
+
+
+class Feed(Data):
+    """How the page makes one input tensor."""
+
+    name: str
+    type: str
+    dims: list[int]
+    symbols: list[str | None]
+    """The model's name for each dimension that `ctx.feeds(dims)` may override."""
+    fill: Literal["random", "constant", "range", "values", "file"]
+    value: JsonValue = None
+    """The upper bound, the constant or the list of values, as `fill` says."""
+    file: FileRef | None = None
+    offset: int = 0
+    """Where the elements start in `file`."""
+    guessed_shape: bool = False
+    guessed_value: bool = False
+
+
+class ModelRef(Data):
+    """A model with the inputs to run it on."""
+
+    name: str
+    file: FileRef
+    external_data: dict[str, FileRef] = {}
+    feeds: list[Feed] = []
+    fetches: list[str] = []
+    """The outputs that are tensors."""
+    feedback: dict[str, str] = {}
+    unsupported: str | None = None
+    """Why no build of ort-web can run this model."""
+
+
+class Workload(Data):
+    """An ES module and the files that it names, by their address relative to a common folder."""
+
+    entry: str
+    files: dict[str, FileRef]
+
+
+class Expectation(Data):
+    """What a scenario is meant to show; seeing just that is no finding."""
+
+    verdict: Verdict = "clean"
+    leaks: list[str] = []
+    """The meters that may leak. Empty: any."""
+    step_fails: bool = False
+    """Every step throws, and that is the point of it."""
+
+
+class Trial(Data):
+    """One scenario on one build, provider and set of options."""
+
+    scenario: str
+    workload: Workload
+    model: ModelRef
+    build: BuildRef
+    provider: Provider = "wasm"
+    bundle: Bundle = "default"
+    threads: int = 1
+    proxy: bool = False
+    reload: bool = False
+    options: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = {}
+    seed: int = 0
+    warmup: int = DEFAULT_WARMUP
+    steps: int | None = None
+    meters: list[str] = []
+    """The meters that decide the verdict. Empty: all that can."""
+    budgets: dict[str, int] = {}
+    expect: Expectation = Expectation()
+    timeout: float = DEFAULT_TIMEOUT_S
+    max_memory: int | None = None
+
+    @property
+    def id(self) -> str:
+        """The same wherever the files lie, and in a release that adds a field with a default."""
+        fields = self.model_dump(mode="json", exclude_defaults=True, exclude=_LOCATIONS)
+        return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+
+
+_LOCATIONS: dict[str, Any] = {
+    "build": {"path"},
+    "workload": {"files": {"__all__": {"path"}}},
+    "model": {
+        "name": True,
+        "file": {"path"},
+        "external_data": {"__all__": {"path"}},
+        "feeds": {"__all__": {"file": {"path"}}},
+    },
+}

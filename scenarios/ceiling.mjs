@@ -1,0 +1,6 @@
+const kept = [];
+
+/** @param {Context} ctx */
+export async function step(ctx) {
+  kept.push(await ctx.createSession());
+}
