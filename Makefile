@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest
 .PHONY: demo test test-slow lint format setup
 
 demo: setup
-	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --warmup 3 --steps 12 --exit-zero
+	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 10 --exit-zero
 
 test: setup lint
 	$(PYTEST) -n 2 --dist worksteal $(ARGS)

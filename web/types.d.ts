@@ -25,6 +25,8 @@ interface Probe {
   note(fact: string, value?: string): void;
   /** Calls `seen` after each successful call or construction of `owner[name]`, if that exists. */
   observe(owner: any, name: string, seen: (result: any, self: any, args: any[]) => void): void;
+  /** Calls `install` before the first use of `navigator[name]`, if the browser has that. */
+  withApi(name: string, install: () => void): void;
   sample(): ProbeSample;
   memories(): WebAssembly.Memory[];
   /** The type and text of the C++ exception at an address, if there is one. */

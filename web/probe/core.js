@@ -5,6 +5,8 @@
   const meters = [];
   /** @type {Record<string, string>} */
   const facts = {};
+  /** @type {Map<string, Array<() => void>>} */
+  const waiting = new Map();
 
   /**
    * A set that keeps its members from nobody's garbage collector.
@@ -102,6 +104,23 @@
       });
     },
 
+    withApi(name, install) {
+      if (globalThis.document) {
+        if (name in navigator) install();
+      } else {
+        // A worker gets the classes of such an API only after the probe has run, so wait for its use.
+        Object.defineProperty(navigator, name, {
+          configurable: true,
+          get() {
+            delete this[name];
+            if (name in this) for (const later of waiting.get(name) ?? []) later();
+            return this[name];
+          },
+        });
+        waiting.set(name, [...(waiting.get(name) ?? []), install]);
+      }
+    },
+
     sample() {
       /** @type {ProbeSample} */
       const sample = { values: {}, failed: {}, facts };
@@ -128,5 +147,5 @@
   Object.defineProperty(globalThis, "ortmemProbe", { value: probe });
 
   // A shared worker belongs to no page, so nothing attaches to it.
-  probe.observe(globalThis, "SharedWorker", () => probe.note("unmetered", "a SharedWorker"));
+  probe.observe(globalThis, "SharedWorker", () => probe.note("unmetered", "ortmem cannot see into a SharedWorker"));
 }

@@ -1,5 +1,6 @@
 // Puts back the one removed browser API that some ort-web versions (1.17, 1.18) cannot start without.
-if (globalThis.GPUAdapter && !("requestAdapterInfo" in GPUAdapter.prototype)) {
+ortmemProbe.withApi("gpu", () => {
+  if ("requestAdapterInfo" in GPUAdapter.prototype) return;
   Object.defineProperty(GPUAdapter.prototype, "requestAdapterInfo", {
     configurable: true,
     writable: true,
@@ -7,4 +8,4 @@ if (globalThis.GPUAdapter && !("requestAdapterInfo" in GPUAdapter.prototype)) {
       return this.info;
     },
   });
-}
+});

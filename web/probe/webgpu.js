@@ -1,5 +1,5 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
-if (globalThis.GPUAdapter) {
+ortmemProbe.withApi("gpu", () => {
   /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>}} BufferRow */
   /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
   const devices = new WeakMap();
@@ -73,4 +73,4 @@ if (globalThis.GPUAdapter) {
     peakCount = live.size;
     return values;
   });
-}
+});

@@ -1,5 +1,5 @@
 // Live WebNN contexts, graphs and tensors. Each ends by destroy(), with its context, or by being collected.
-if (globalThis.MLContext) {
+ortmemProbe.withApi("ml", () => {
   /** @typedef {{destroyed: boolean}} ContextState */
   /** @typedef {WeakTable<object, ContextState>} Owned */
   /** @type {Record<"webnn_contexts" | "webnn_graphs" | "webnn_tensors", Owned>} */
@@ -48,4 +48,4 @@ if (globalThis.MLContext) {
     ]);
     return Object.fromEntries(counts);
   });
-}
+});

@@ -33,8 +33,13 @@ export async function createContext(ort, config, { mark, failed }) {
 
   /** @type {Context["sessionOptions"]} */
   const sessionOptions = (options = {}) => {
+    // WebNN takes only graphs of fixed shape, and leaves the rest to wasm.
+    const named = model.feeds.flatMap(({ symbols, dims }) =>
+      symbols.flatMap((name, i) => (name ? [[name, dims[i]]] : [])),
+    );
+    const fixed = config.provider === "webnn" ? { freeDimensionOverrides: Object.fromEntries(named) } : {};
     // No wasm provider after the chosen one: ort would fall back to it silently.
-    const base = { executionProviders: [config.provider], ...config.options };
+    const base = { executionProviders: [config.provider], ...fixed, ...config.options };
     const external = model.externalData.length ? { externalData: model.externalData } : {};
     // A copy, because ort writes into the options that it is given.
     return merge(structuredClone({ ...base, ...external }), options ?? {});

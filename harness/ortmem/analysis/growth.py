@@ -12,7 +12,9 @@ LEAST_STEPS = 3
 """Fewer measured steps cannot show that growth repeats."""
 _LEAST_PLATEAU = 10
 _LONGEST_PERIOD = 64
-_FLOOR_MARGIN = 0.85
+_LONGEST_REGULAR = 12
+_LEAST_IRREGULAR = 80
+_FLOOR_MARGIN = 0.95
 """A leak just at the floor must be caught, although its estimate may fall a little short."""
 _SLOWING = 0.75
 """Growth whose late rate is below this share of its early rate may be a cache that is filling."""
@@ -90,9 +92,25 @@ def _steady_rate(y: Series, least: float) -> float | None:
     if np.median(rates[-third:]) < _SLOWING * max(rate, float(np.median(rates[:third]))):
         return None
     rises = np.flatnonzero(np.diff(kept) >= rate / 2)
-    if len(rises) < LEAST_STEPS or len(y) - 2 - rises[-1] > np.diff(rises).max():
+    gaps = np.diff(rises)
+    if len(rises) < LEAST_STEPS or len(y) - 2 - rises[-1] > gaps.max():
         return None  # it has stood still for longer than it ever did while growing
-    return rate
+    if gaps.min() == gaps.max() > 1:  # a period, which may be longer than any window above
+        rate = float(np.median(np.diff(kept[rises + 1])) / gaps[0])
+    elif not _is_regular(y, rate) and not _is_long_climb(y):
+        return None
+    return rate if rate >= least else None
+
+
+def _is_regular(y: Series, rate: float) -> bool:
+    """Nearly every short stretch grows at about the full rate, as one that grows by chance does not."""
+    lags = range(1, min(max(1, (len(y) - 1) // 4), _LONGEST_REGULAR) + 1)
+    return any(np.mean((y[lag:] - y[:-lag]) / lag >= _SLOWING * rate) >= 0.9 for lag in lags)
+
+
+def _is_long_climb(y: Series) -> bool:
+    """Irregular growth has lasted too long, and gone too far past its own swings, to be chance."""
+    return len(y) > _LEAST_IRREGULAR and y[-1] - y[0] >= 5 * (np.maximum.accumulate(y) - y).max()
 
 
 def _never_falls_back(y: Series, rate: float) -> bool:

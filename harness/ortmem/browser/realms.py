@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 
-from ortmem.browser.cdp import CdpError, Child, Children, GoneError, Json, Transport, evaluate
+from ortmem.browser.cdp import CdpError, Child, Children, GoneError, Json, Transport, evaluate, value_of
 from ortmem.meters import JS_METERS, LEAK_METERS, METERS, PEAK_SUFFIX
 from ortmem.paths import shipped
 from ortmem.record import PAGE, Reading
@@ -22,7 +22,8 @@ def probe_source() -> str:
     """The probe as one script, which does nothing where it has run before."""
     files = sorted((shipped("web") / "probe").glob("*.js"), key=lambda file: (file.name != "core.js", file))
     joined = "\n".join(file.read_text(encoding="utf-8") for file in files)
-    return f"if (!globalThis.ortmemProbe) {{\n{joined}\n}}"
+    on_error = 'ortmemProbe.note("unmetered", `the probe failed to start (${error})`);'
+    return f"if (!globalThis.ortmemProbe) try {{\n{joined}\n}} catch (error) {{ {on_error} }}"
 
 
 @dataclass
@@ -101,8 +102,8 @@ class Realms:
 
     def _blind_spots(self, values: dict[str, dict[str, int]]) -> dict[str, str]:
         """The meters that found nothing where something is known to be."""
-        if what := self.facts.get("unmetered"):
-            return dict.fromkeys(_WORKER_METERS, f"the page started {what}, which ortmem cannot see into")
+        if reason := self.facts.get("unmetered"):
+            return dict.fromkeys(_WORKER_METERS, reason)
         if "created" not in self._page.facts:
             return {}
         found = {meter for meters in values.values() for meter in meters}
@@ -152,7 +153,7 @@ class Realms:
         try:
             await self._watch(realm)
             await realm.transport.send("Runtime.addBinding", {"name": _BINDING})
-            await realm.transport.send("Runtime.evaluate", {"expression": probe_source()})
+            value_of(await realm.transport.send("Runtime.evaluate", {"expression": probe_source()}))
         except CdpError as error:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
         with suppress(CdpError):
