@@ -1,0 +1,45 @@
+"""Real models and a browser with WebNN, fetched once into ortmem's cache."""
+
+import subprocess
+import sys
+import tarfile
+import zipfile
+
+import pytest
+
+from ortmem import cache
+
+UNBROTLI = "fs.writeFileSync(process.argv[2], zlib.brotliDecompressSync(fs.readFileSync(process.argv[1])))"
+
+
+@pytest.fixture(scope="session")
+def silero():
+    def fill(folder):
+        download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder]
+        subprocess.run([*download, "silero-vad==6.3"], check=True)
+        (wheel,) = folder.glob("*.whl")
+        with zipfile.ZipFile(wheel) as archive:
+            (folder / "silero_vad.onnx").write_bytes(archive.read("silero_vad/data/silero_vad.onnx"))
+        wheel.unlink()
+
+    return cache.ensure("models", "test-silero-vad", fill) / "silero_vad.onnx"
+
+
+@pytest.fixture(scope="session")
+def webnn_browser():
+    """Debian builds Chromium without a WebNN backend. The one in this npm package has it (Linux x86-64)."""
+
+    def fill(folder):
+        subprocess.run(["npm", "pack", "--silent", "@sparticuz/chromium@153.0.0"], cwd=folder, check=True)
+        (package,) = folder.glob("*.tgz")
+        with tarfile.open(package) as archive:
+            for name in ("chromium", "swiftshader.tar"):
+                (folder / "packed").write_bytes(archive.extractfile(f"package/bin/{name}.br").read())
+                subprocess.run(["node", "-e", UNBROTLI, folder / "packed", folder / name], check=True)
+        with tarfile.open(folder / "swiftshader.tar") as archive:
+            archive.extractall(folder, filter="data")
+        (folder / "chromium").chmod(0o755)
+        for used in (package, folder / "packed", folder / "swiftshader.tar"):
+            used.unlink()
+
+    return cache.ensure("models", "test-webnn-browser", fill) / "chromium"

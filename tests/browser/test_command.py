@@ -1,0 +1,153 @@
+"""The command line and the Python API, end to end."""
+
+import asyncio
+import json
+import os
+import shutil
+import signal
+import subprocess
+import time
+
+import pandas as pd
+import psutil
+import pytest
+
+import ortmem
+from ortmem.browser import find
+from support import COMMAND, PAGES, browser_processes, cli, survivors
+
+QUICK = ["--ort", "1.13.1", "--steps", "4"]
+
+
+def test_json_files_order_and_status(tmp_path):
+    out = tmp_path / "rés ultats"
+    done = cli("run", "--ort", "1.20.1", "--ort", "v1.13", "--steps", 6, "--json", "--out", out)
+    summary = json.loads(done.stdout)
+    assert (done.returncode, summary["format"]) == (1, 1)
+    assert [(result["ort"], result["verdict"]) for result in summary["results"]] == [
+        ("1.20.1", "leak"),
+        ("1.13.1", "clean"),
+    ]
+    assert summary == json.loads((out / "summary.json").read_text()) == ortmem.load(out).to_dict()
+    environment = summary["results"][1]["environment"]
+    assert (environment["build"]["wasm"], environment["threads"]) == ("ort-wasm-simd.wasm", 1)
+    assert environment["browser"].split()[-1][0].isdigit()
+
+    samples = pd.read_csv(out / "samples.csv")
+    assert list(samples.columns[:7]) == ["trial", "step", "phase", "time", "source", "meter", "value"]
+    assert set(samples.trial) == {result["trial"] for result in summary["results"]}
+    outside = {"js_heap", "array_buffers", "performance_memory", "renderer_rss"}
+    assert outside <= set(samples[samples.phase == "load"].meter)
+    assert "wasm_size" not in set(samples[samples.phase == "load"].meter)
+    for phase in ("create", "run", "release"):
+        assert outside | {"wasm_size", "wasm_live", "wasm_stack"} <= set(samples[samples.phase == phase].meter)
+
+    before = (out / "summary.json").read_bytes()
+    again = cli("run", *QUICK, "--out", out)
+    assert (again.returncode, again.stdout, (out / "summary.json").read_bytes()) == (2, "", before)
+    assert "holds results already" in again.stderr
+
+
+def test_the_table_and_exit_zero(tmp_path):
+    done = cli("run", "--ort", "1.12.1", "--ort", "1.20.1", "--steps", 6, "--exit-zero", cwd=tmp_path)
+    assert done.returncode == 0
+    for words in ("limit 2 GiB", "limit 4 GiB", "create", "release", "ort-web 1.20.1 leaks", "cannot shrink"):
+        assert words in " ".join(done.stdout.split())
+    assert len(list(tmp_path.glob("reports/*/summary.json"))) == 1
+
+
+def test_nothing_measured_is_125_and_text_stays_text(tmp_path):
+    done = cli("run", "--scenario", PAGES / "dying.mjs", "--param", "how=throw", *QUICK, "--exit-zero", cwd=tmp_path)
+    assert done.returncode == 125
+    assert "Step 3 failed: TypeError: [bold]planted[/bold]" in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("export async function step() {\n  let = = 1;\n}", "bäd one.mjs, line 2: SyntaxError"),
+        ("export const stepp = () => {};", "has no step"),
+        ("import './gone.mjs'; export const step = () => {};", "Not served: gone.mjs"),
+    ],
+)
+def test_a_faulty_workload_is_bad_input(tmp_path, source, words):
+    (tmp_path / "bäd one.mjs").write_text(source)
+    done = cli("run", "--scenario", "bäd one.mjs", *QUICK, "--json", "--out", "out", cwd=tmp_path)
+    assert (done.returncode, done.stdout, (tmp_path / "out").exists()) == (2, "", False)
+    assert words in done.stderr
+    assert "Traceback" not in done.stderr
+
+
+def test_only_the_files_that_a_workload_names_are_served(measure, tmp_path):
+    (tmp_path / "named.txt").write_text("yes")
+    (tmp_path / "other.txt").write_text("no")
+    (tmp_path / "w.mjs").write_text("""
+        const status = async (url) => (await fetch(url)).status;
+        export async function step() {
+          throw { named: await status("./named.txt"), other: await status("other" + ".txt"), crossOriginIsolated };
+        }""")
+    (result,) = measure(scenario=tmp_path / "w.mjs")
+    assert result["error"].startswith('{"named":200,"other":404,"crossOriginIsolated":true}')
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, number):
+    arguments = ["run", "--scenario", PAGES / "noisy.mjs", "--scenario", PAGES / "dying.mjs", "--param", "how=spin"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments, *QUICK, "--out", tmp_path], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        assert "noisy on 1.13.1: clean" in process.stderr.readline()
+        time.sleep(1)
+        started = browser_processes(psutil.Process(process.pid))
+        os.killpg(process.pid, number)  # to the whole group, as a terminal or a job runner does
+        told = process.stderr.read()
+    assert (process.returncode, told.strip()) == (130, f"ortmem: interrupted. 1 of 2 trials are in {tmp_path}.")
+    assert list(ortmem.load(tmp_path).summary.scenario) == ["noisy"]
+    assert started
+    assert not survivors(started)
+
+
+def test_frames_from_inside_a_running_loop(tmp_path, capsys):
+    async def as_in_a_notebook():
+        return ortmem.run(ort=["1.20.1", "1.13.1"], steps=6, out=tmp_path)
+
+    results = asyncio.run(as_in_a_notebook())
+    assert list(results.summary.verdict) == ["leak", "clean"]
+    assert results.summary["leaks.wasm_blocks"][0] == 6
+    live = results.samples.query("ort == '1.13.1' and phase == 'step' and meter == 'wasm_live' and step >= 10")
+    assert (len(live), live.value.nunique()) == (6, 1)
+    assert (results.exit_status, capsys.readouterr().out) == (1, "")
+
+
+def test_the_browser_makes_no_network_calls_of_its_own(measure, tmp_path):
+    # A full browser has the most to ask for, and spare renderers to tell the page's own from.
+    program = shutil.which("chromium") or find.installed() or os.environ["ORTMEM_BROWSER"]
+    browser = tmp_path / "logging-browser"
+    browser.write_text(f'#!/bin/sh\nexec "{program}" "$@" --log-net-log="{tmp_path}/net.json"\n')
+    browser.chmod(0o755)
+    params = {"how": "spike"}
+    (result,) = measure(scenario=PAGES / "dying.mjs", params=params, browser=browser, steps=40)
+    assert result["peak"]["renderer_rss"] > 300 * 2**20
+    log = json.loads((tmp_path / "net.json").read_text())
+    names = {number: name for name, number in log["constants"]["logEventTypes"].items()}
+    events = [(names[event["type"]], event.get("params", {})) for event in log["events"]]
+    addresses = {params["address"] for name, params in events if name == "TCP_CONNECT_ATTEMPT" and "address" in params}
+    assert {address.rpartition(":")[0] for address in addresses} == {"127.0.0.1"}
+    assert not [name for name, _ in events if name in ("HOST_RESOLVER_MANAGER_JOB", "DNS_TRANSACTION")]
+
+
+def test_doctor_and_setup():
+    done = cli("doctor", "--json")
+    checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
+    assert done.returncode == 0
+    assert all(checks[name]["ok"] for name in ("browser", "wasm", "webgpu", "builds", "cache"))
+    done = cli("setup")
+    assert (done.returncode, "Running:" in done.stdout) == (0, False)
+
+
+def test_a_program_that_is_no_browser(tmp_path):
+    for arguments in (["doctor"], ["run", *QUICK]):
+        done = cli(*arguments, "--browser", shutil.which("false"), cwd=tmp_path)
+        assert done.returncode == 125
+        assert "did not start" in done.stdout + done.stderr
+        assert "Traceback" not in done.stderr

@@ -1,0 +1,102 @@
+"""WebGPU and WebNN."""
+
+import pytest
+
+from ortmem.units import KIB, MIB
+from support import PAGES, said
+
+
+@pytest.mark.parametrize(
+    ("version", "bundle", "leaks"),
+    [
+        ("1.24.1", "webgpu", {}),
+        ("1.24.2", "webgpu", {"gpu_buffers": MIB}),
+        ("1.31.1", "webgpu", {"gpu_buffers": MIB}),
+        ("1.31.1", "all", {}),
+    ],
+)
+def test_second_session(measure, version, bundle, leaks):
+    (result,) = measure(scenario="second-session", ort=version, bundle=bundle, warmup=3, steps=5)
+    assert (result["verdict"], result["leaks"]) == ("leak" if leaks else "clean", leaks)
+    assert result["environment"]["gpu_adapter"]
+    assert result["peak"]["gpu_process_rss"] > 0
+
+
+def test_growth_in_a_meter_that_is_not_judged_is_a_note(measure):
+    (result,) = measure(scenario="second-session", ort="1.20.1", warmup=3, steps=5)
+    assert (result["verdict"], result["leaks"]) == ("clean", {})
+    assert "Note: wasm_live grows by" in said(result)
+
+
+def test_dynamic_shapes(measure):
+    leaking, clean = measure(scenario="dynamic-shapes", ort=["1.17.3", "1.18.0"], steps=8)
+    assert 330_000 <= leaking["leaks"]["gpu_buffers"] <= 360_000
+    assert clean["verdict"] == "clean"
+
+
+def test_an_output_left_on_the_gpu_is_the_applications_fault(measure):
+    (result,) = measure(scenario="gpu-outputs", steps=8)
+    assert (result["verdict"], result["leaks"]["gpu_buffers"]) == ("leak", 256 * KIB)
+    assert "18 outputs were never disposed" in said(result)
+
+
+@pytest.mark.parametrize("ending", ["dispose", "download"])
+def test_a_disposed_output_is_clean(measure, ending):
+    (result,) = measure(scenario="gpu-outputs", params={"outputs": ending}, steps=8)
+    assert (result["verdict"], result["final"]["undisposed_outputs"]) == ("clean", 0)
+
+
+@pytest.mark.parametrize("how", ["destroy", "device", "collected"])
+def test_every_way_that_a_buffer_ends(measure, how):
+    (result,) = measure(scenario=PAGES / "gpu-endings.mjs", provider="webgpu", params={"how": how}, steps=5)
+    assert (result["verdict"], result["final"]["gpu_buffers"]) == ("clean", 0)
+    assert (result["peak"]["gpu_buffers"], result["peak"]["gpu_buffer_count"]) == (MIB, 1)
+
+
+def test_a_small_buffer_that_is_kept(measure):
+    params = {"kind": "gpu", "bytes": 4 * KIB}
+    (result,) = measure(scenario=PAGES / "planted.mjs", provider="webgpu", params=params, steps=5)
+    assert result["leaks"] == {"gpu_buffers": 4 * KIB}
+
+
+def test_webgpu_in_the_proxy_worker(measure):
+    (result,) = measure(scenario="steady-state", provider="webgpu", proxy=True, steps=5)
+    assert result["verdict"] == "clean"
+    assert result["final"]["gpu_buffers"] >= MIB
+
+
+def test_a_gpu_leak_in_a_worker_is_seen_whatever_the_provider(measure):
+    (result,) = measure(scenario=PAGES / "workers.mjs", params={"how": "gpu"}, steps=5)
+    assert result["leaks"] == {"gpu_buffers": 4 * KIB}
+    assert "in worker-1 (gpu.mjs)" in said(result)
+
+
+def test_a_silent_fallback_is_unsupported(measure):
+    results = measure(scenario=PAGES / "falling-back.mjs", provider=["webgpu", "webnn"], warmup=0, steps=3)
+    assert [result["verdict"] for result in results] == ["unsupported"] * 2
+    assert all("provider did not run" in result["error"] for result in results)
+
+
+def test_what_a_build_lacks_is_unsupported(measure):
+    results = measure(ort=["1.16.3", "1.20.1"], provider="webgpu", bundle=["wasm", "jspi"])
+    assert [result["verdict"] for result in results] == ["unsupported"] * 4
+    reasons = ["no working WebGPU", "no working WebGPU", "backend not found", 'no "jspi" bundle']
+    assert all(reason in result["error"] for reason, result in zip(reasons, results, strict=True))
+
+
+def test_webnn_where_the_browser_has_it(measure, webnn_browser):
+    clean, kept = measure(scenario=["cycle", "never-released"], provider="webnn", browser=webnn_browser, steps=5)
+    assert clean["verdict"] == "clean"
+    assert (clean["peak"]["webnn_graphs"], clean["final"]["webnn_graphs"]) == (1, 0)
+    assert clean["peak"]["webnn_contexts"] >= 1
+    assert clean["peak"]["webnn_tensors"] >= 1
+    assert (kept["verdict"], kept["final"]["webnn_graphs"]) == ("leak", 15)
+
+
+def test_webnn_where_the_browser_lacks_it(measure, webnn_browser, tmp_path):
+    browser = tmp_path / "without-webnn"
+    browser.write_text(f'#!/bin/sh\nexec "{webnn_browser}" "$@" --enable-features=None\n')
+    browser.chmod(0o755)
+    (result,) = measure(provider="webnn", browser=browser)
+    assert result["verdict"] == "unsupported"
+    assert "--browser" in said(result)

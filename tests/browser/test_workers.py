@@ -1,0 +1,75 @@
+"""The proxy worker, threads, and workers that a workload starts."""
+
+import pytest
+from pytest import approx
+
+import ortmem
+from ortmem.units import MIB
+from support import PAGES, said
+
+
+@pytest.fixture
+def workers(measure):
+    return lambda how, **more: measure(
+        scenario=PAGES / "workers.mjs", bundle="wasm", params={"how": how}, **{"steps": 6, **more}
+    )[0]
+
+
+def test_the_proxy_has_the_same_leak(measure):
+    (direct,), (proxied,) = (measure(ort="1.20.1", proxy=proxy, steps=12) for proxy in (False, True))
+    assert proxied["leaks"] == approx(direct["leaks"], abs=8)
+    assert (proxied["verdict"], proxied["final"]["workers"]) == ("leak", 1)
+    assert "in worker-1" in said(proxied)
+
+
+def test_an_old_proxy_is_a_blob_and_its_errors_are_decoded(measure):
+    (result,) = measure(scenario="failed-run", ort="1.16.3", proxy=True, steps=5)
+    assert result["leaks"]["wasm_live"] == approx(41_000, rel=0.05)
+    assert "cannot be reshaped" in result["error"]
+
+
+@pytest.mark.parametrize(("version", "proxy"), [("1.20.1", False), ("1.20.1", True), ("1.16.3", False)])
+def test_threads_share_one_memory(measure, version, proxy):
+    (result,) = measure(ort=version, threads=2, proxy=proxy, steps=20)
+    assert result["verdict"] == "leak"
+    assert 400 <= result["leaks"]["wasm_live"] <= 650
+    assert result["final"]["wasm_size"] == 16 * MIB
+    assert result["final"]["workers"] == 1 + proxy
+    assert result["final"]["thread_js_heap"] > 0
+
+
+def test_threads_are_clean_on_a_clean_build(measure):
+    assert measure(threads=2, bundle="wasm")[0]["verdict"] == "clean"
+
+
+@pytest.mark.parametrize(("how", "holder", "alive"), [("keeping", "worker-1", 1), ("nested", "worker-2", 2)])
+def test_a_leak_is_located_in_its_worker(workers, how, holder, alive):
+    result = workers(how)
+    assert result["leaks"]["wasm_live"] == approx(1.09e6, rel=0.02)
+    assert (result["leaks"]["sessions"], result["final"]["workers"]) == (1, alive)
+    assert f"in {holder} (inner.mjs)" in said(result)
+
+
+def test_a_worker_that_releases_is_clean(workers):
+    assert workers("releasing")["verdict"] == "clean"
+
+
+def test_an_ended_worker_holds_nothing(workers, tmp_path):
+    result = workers("replaced", out=tmp_path / "out")
+    assert result["verdict"] == "clean"
+    assert (result["peak"]["wasm_size"], result["peak"]["workers"]) == (16 * MIB, 1)
+    assert (result["final"]["workers"], "wasm_size" in result["final"]) == (0, False)
+    samples = ortmem.load(tmp_path / "out").samples.query("meter == 'wasm_live'")
+    assert list(samples.source) == [f"worker-{number}" for number in range(1, 17)]
+
+
+def test_workers_that_pile_up_are_the_applications_fault(workers):
+    result = workers("piling")
+    assert (result["verdict"], result["leaks"]["workers"]) == ("leak", 1)
+    assert "16 workers were never ended" in said(result)
+
+
+def test_a_worker_that_never_answers_is_not_clean(workers):
+    result = workers("busy")
+    assert result["verdict"] == "inconclusive"
+    assert result["unmeasured"]["wasm_live"] == "worker-1 is too busy to answer"

@@ -1,0 +1,46 @@
+import itertools
+import os
+
+import pytest
+from hypothesis import settings
+
+import ortmem
+from support import Mirror
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def measure(tmp_path):
+    """`ortmem.run` on the newest version that the expected figures come from. Returns the JSON results."""
+    numbers = itertools.count()
+
+    def run(model=None, **arguments):
+        arguments = {"ort": "1.31.1", "out": tmp_path / f"out-{next(numbers)}", **arguments}
+        return ortmem.run(model, **arguments).to_dict()["results"]
+
+    return run
+
+
+@pytest.fixture
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("ORTMEM_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def mirror():
+    with Mirror() as running:
+        yield running
+
+
+@pytest.fixture
+def registry(mirror, empty_cache, tmp_path, monkeypatch):
+    """npm, pointed at a loopback registry."""
+    for name in [name for name in os.environ if name.lower().startswith("npm_config_")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("npm_config_registry", mirror.url)
+    monkeypatch.setenv("npm_config_cache", str(tmp_path / "npm-cache"))
+    monkeypatch.setenv("npm_config_fetch_retries", "0")
+    return mirror

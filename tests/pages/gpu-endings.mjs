@@ -1,0 +1,13 @@
+// Makes a 1 MiB buffer in each step, which then ends in the way that `how` names.
+
+const kept = [];
+let device;
+
+export async function step(ctx) {
+  const { how } = ctx.params;
+  if (!device || how === "device") device = await (await navigator.gpu.requestAdapter()).requestDevice();
+  const buffer = device.createBuffer({ size: 2 ** 20, usage: GPUBufferUsage.STORAGE });
+  if (how !== "collected") kept.push(buffer);
+  if (how === "destroy") buffer.destroy();
+  if (how === "device") device.destroy();
+}

@@ -1,0 +1,175 @@
+"""What the tests share: a loopback mirror, small models and packages, and the command line."""
+
+import base64
+import hashlib
+import io
+import json
+import subprocess
+import sys
+import tarfile
+import threading
+import time
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import onnx
+import psutil
+from onnx import helper
+
+from ortmem.builds.fetch import fetch
+from ortmem.trial import BuildRef
+
+PAGES = Path(__file__).parent / "pages"
+ROOT = Path(__file__).parents[1]
+COMMAND = [sys.executable, "-m", "ortmem"]
+
+# A module with one function, and a memory of 1 to 32,768 pages.
+TINY_WASM = bytes.fromhex("0061736d01000000 010401600000 03020100 0506010101808002 0a040102000b")
+TINY_FILES = {"ort.min.js": b"/*! ONNX Runtime Web v9.9.9 */", "ort-wasm-simd.wasm": TINY_WASM}
+
+
+def cli(*arguments, **options):
+    return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+def said(result):
+    return " ".join(result["findings"])
+
+
+def browser_processes(parent=None):
+    """The browser processes under one of ours, each with its command line."""
+    found = {}
+    for process in (parent or psutil.Process()).children(recursive=True):
+        try:
+            line = " ".join(process.cmdline())
+        except psutil.Error:
+            continue
+        if "--remote-debugging-pipe" in line or "--type=" in line:
+            found[process] = line
+    return found
+
+
+def survivors(processes):
+    """Those that are still running after a moment to end."""
+
+    def runs(process):
+        try:
+            return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+        except psutil.Error:
+            return False
+
+    deadline = time.monotonic() + 10
+    while (left := [process for process in processes if runs(process)]) and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return left
+
+
+def save_model(path, nodes, inputs, outputs, initializers=(), *, ir=7, opset=13, **saving):
+    """Inputs and outputs are (name, element type, dims)."""
+    inputs, outputs = ([helper.make_tensor_value_info(*value) for value in values] for values in (inputs, outputs))
+    graph = helper.make_graph(nodes, "test", inputs, outputs, list(initializers))
+    onnx.save(helper.make_model(graph, ir_version=ir, opset_imports=[helper.make_opsetid("", opset)]), path, **saving)
+    return path
+
+
+def identity_model(path, inputs, **options):
+    """Each input comes out again as NAME_out."""
+    nodes = [helper.make_node("Identity", [name], [f"{name}_out"]) for name, *_ in inputs]
+    return save_model(path, nodes, inputs, [(f"{name}_out", *rest) for name, *rest in inputs], **options)
+
+
+def real_files(version, *names):
+    """Files of a real build; by default those that the default bundle of 1.19 to 1.20 loads."""
+    folder = fetch(BuildRef(version=version, kind="published"), "default").folder
+    names = names or ("ort.min.js", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
+    return {name: (folder / name).read_bytes() for name in names}
+
+
+def pack(version, files=TINY_FILES, *, name="onnxruntime-web", members=()):
+    """The bytes of an npm tarball."""
+    contents = {"package/package.json": json.dumps({"name": name, "version": version}).encode()}
+    contents |= {f"package/dist/{file}": content for file, content in files.items()}
+    buffer = io.BytesIO()
+    with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:
+        for path, content in contents.items():
+            info = tarfile.TarInfo(path)
+            info.size = len(content)
+            archive.addfile(info, io.BytesIO(content))
+        for info in members:
+            archive.addfile(info, io.BytesIO(b""))
+    return buffer.getvalue()
+
+
+def digest(algorithm, content):
+    return base64.b64encode(hashlib.new(algorithm, content).digest()).decode()
+
+
+class Mirror:
+    """Serves `files` on loopback. It can be laid out as an npm registry and as jsDelivr."""
+
+    def __init__(self):
+        self.files = {}
+        self.requests = []
+        self.cut = set()
+        self._published = {}
+        self._on_cdn = []
+        mirror = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_GET(self):
+                path = self.path.partition("?")[0]
+                mirror.requests.append(path)
+                content = mirror.files.get(path)
+                if content is None:
+                    self.send_error(404)
+                    return
+                kinds = {"wasm": "application/wasm", "js": "text/javascript", "mjs": "text/javascript"}
+                self.send_response(200)
+                self.send_header("Content-Type", kinds.get(path.rpartition(".")[2], "application/json"))
+                self.send_header("Content-Length", str(len(content)))
+                self.send_header("ETag", digest("sha1", content))
+                self.send_header("Access-Control-Allow-Origin", "*")
+                self.end_headers()
+                self.wfile.write(content[: len(content) // 2] if path in mirror.cut else content)
+
+            def log_message(self, *_):
+                pass
+
+        self._server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+        self._server.handle_error = lambda *_: None  # a client may hang up once it has the headers
+        self.url = f"http://127.0.0.1:{self._server.server_port}"
+
+    def __enter__(self):
+        threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+
+    def stop(self):
+        self._server.shutdown()
+        self._server.server_close()
+
+    def publish(self, version, files=TINY_FILES):
+        """As an npm registry. The last release published is the latest."""
+        path, content = f"/onnxruntime-web/-/onnxruntime-web-{version}.tgz", pack(version, files)
+        self.files[path] = content
+        dist = {"tarball": self.url + path, "integrity": f"sha512-{digest('sha512', content)}"}
+        self._published[version] = {"name": "onnxruntime-web", "version": version, "dist": dist}
+        latest = [name for name in self._published if "-" not in name][-1]
+        document = {"name": "onnxruntime-web", "dist-tags": {"latest": latest}, "versions": self._published}
+        self.files["/onnxruntime-web"] = json.dumps(document).encode()
+        return path
+
+    def host(self, version, files=TINY_FILES, *, api=True):
+        """As jsDelivr, with or without its data API. Returns the path of the dist folder."""
+        dist = f"/npm/onnxruntime-web@{version}/dist/"
+        self.files |= {dist + name: content for name, content in files.items()}
+        self.files["/npm/onnxruntime-web@latest/package.json"] = json.dumps({"version": version}).encode()
+        if api:
+            self._on_cdn.append({"version": version})
+            listing = [{"name": f"/dist/{name}", "hash": digest("sha256", data)} for name, data in files.items()]
+            base = "/v1/packages/npm/onnxruntime-web"
+            self.files[base] = json.dumps({"tags": {"latest": version}, "versions": self._on_cdn}).encode()
+            self.files[f"{base}@{version}"] = json.dumps({"files": listing}).encode()
+        return dist

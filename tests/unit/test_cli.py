@@ -1,0 +1,67 @@
+"""What the command line does before it starts a browser."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from ortmem import cli as command_line
+from ortmem.cli.options import fill_bare_cdn
+from support import cli
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["gone.onnx"], "gone.onnx does not exist"),
+        (["hf:only-a-name"], "Write hf:OWNER/REPO/PATH"),
+        (["--scenario", "cylce"], 'Did you mean "cycle"'),
+        (["--scenario", "gone.toml"], "Cannot read gone.toml"),
+        (["--provider", "gpu"], 'Unknown provider "gpu"'),
+        (["--ort", "./gone"], "no ort-web tarball or folder"),
+        (["--ort", "newest"], "not an ort-web version"),
+        (["--input", "X=1"], 'Did you mean "x"'),
+        (["--dim", "batch"], "not of the form --dim NAME=N"),
+        (["--shape", "x=1,many"], "shapes.x"),
+        (["--steps", "0"], "steps"),
+        (["--budget", "wasm=1g"], 'Unknown meter "wasm"'),
+        (["--max-memory", "512"], "Add a unit"),
+        (["--param", "from=bytes"], 'no parameter "from"'),
+        (["--browser", "gone"], "not an executable file"),
+        (["--cdn=example"], "must start with http"),
+        (["\x1b[2Jgone.onnx"], "\ufffd[2Jgone.onnx"),
+    ],
+)
+def test_bad_input_exits_2_with_the_cause(arguments, words, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "argv", ["ortmem", "run", "--json", *arguments])
+    monkeypatch.setattr(command_line.signal, "signal", lambda *_: None)
+    with pytest.raises(SystemExit) as exited:
+        command_line.main()
+    printed = capsys.readouterr()
+    assert (exited.value.code, printed.out, list(tmp_path.iterdir())) == (2, "", [])
+    assert words in printed.err
+
+
+@pytest.mark.parametrize(
+    ("typed", "parsed"),
+    [
+        (["--cdn"], ["--cdn=default"]),
+        (["--cdn", "m.onnx"], ["--cdn=default", "m.onnx"]),
+        (["--cdn", "https://host/m.onnx"], ["--cdn=default", "https://host/m.onnx"]),
+        (["--cdn", "https://host/npm"], ["--cdn", "https://host/npm"]),
+    ],
+)
+def test_the_cdns_address_is_optional(typed, parsed):
+    assert fill_bare_cdn(typed) == parsed
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, ortmem.cli; print({'pandas', 'playwright', 'pydantic', 'aiohttp', 'onnx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_scenarios_are_listed():
+    assert "never-released" in cli("scenarios").stdout
+    assert "cycle" in [entry["name"] for entry in json.loads(cli("scenarios", "--json").stdout)["scenarios"]]

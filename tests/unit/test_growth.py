@@ -1,0 +1,124 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from pytest import approx
+
+from ortmem.analysis.growth import classify
+
+JS = {"floor": 4096, "noise": 65536}
+bases = st.integers(0, 2**32)
+sizes = st.integers(1, 2**24)
+seeds = st.integers(0, 2**32 - 1)
+
+
+@given(bases, sizes, st.integers(3, 200))
+def test_a_line_is_steady_and_sized_exactly(base, size, steps):
+    growth = classify(base + size * np.arange(steps + 1))
+    assert (growth.kind, growth.rate) == ("steady", size)
+
+
+@given(sizes, st.integers(2, 12), st.integers(0, 11), st.integers(4, 12))
+def test_a_periodic_leak_is_sized_exactly(size, period, offset, repeats):
+    growth = classify(size * ((np.arange(period * repeats + 1) + offset) // period))
+    assert (growth.kind, growth.rate) == ("steady", approx(size / period))
+
+
+@given(sizes, st.integers(2, 9), st.integers(0, 8), st.integers(9, 160))
+def test_a_periodic_leak_is_never_harmless(size, period, offset, steps):
+    assert classify(size * ((np.arange(steps + 1) + offset) // period)).kind in ("steady", "unclear")
+
+
+@given(bases, st.integers(3, 200), seeds)
+def test_what_never_rises_is_flat(base, steps, seed):
+    assert classify(base - np.random.default_rng(seed).integers(0, 3, steps + 1).cumsum()).kind == "flat"
+
+
+@given(sizes, st.integers(20, 160), st.data())
+def test_a_cache_that_stopped_is_never_a_leak(size, steps, data):
+    full = data.draw(st.integers(1, steps - 2))
+    kind = classify(size * np.minimum(np.arange(steps + 1), full)).kind
+    assert kind == ("settled" if full <= steps // 2 else "unclear")
+
+
+@given(sizes, st.integers(3, 160), st.data())
+def test_one_jump_is_never_a_leak(size, steps, data):
+    assert classify(size * (np.arange(steps + 1) >= data.draw(st.integers(1, steps)))).kind != "steady"
+
+
+@given(sizes, st.integers(2, 30), st.integers(0, 29), st.sampled_from([40, 80, 160]))
+def test_a_sawtooth_is_never_a_leak(size, period, offset, steps):
+    kind = classify(size * ((np.arange(steps + 1) + offset) % period)).kind
+    assert kind in ("flat", "settled") if steps >= 5 * period else kind != "steady"
+
+
+@given(st.integers(2, 12), st.integers(0, 11), st.integers(1, 1000), st.sampled_from([20, 40, 80, 160]))
+def test_a_sawtooth_does_not_hide_a_leak(period, offset, tooth, steps):
+    x = np.arange(steps + 1)
+    growth = classify(16 * x + tooth * ((x + offset) % period))
+    assert growth.kind in ("steady", "unclear") or steps < 4 * period
+    assert steps < 160 or (growth.kind, growth.rate) == ("steady", approx(16))
+
+
+@given(st.integers(-(2**28), 2**28), st.sampled_from([20, 40, 80]), st.data())
+def test_a_one_off_change_does_not_hide_a_leak_or_alter_its_size(change, steps, data):
+    x = np.arange(steps + 1)
+    growth = classify(480 * x + change * (x >= data.draw(st.integers(1, steps))))
+    assert growth.kind == "unclear" or (growth.kind, growth.rate) == ("steady", approx(480, rel=0.1))
+
+
+@given(st.integers(2, 25), st.sampled_from([40, 80, 160]))
+def test_a_cache_that_fills_ever_more_slowly_is_not_a_leak(scale, steps):
+    assert classify(1e6 * (1 - np.exp(-np.arange(10, 11 + steps) / scale))).kind != "steady"
+
+
+def compiled_code(random, steps):
+    """What V8 adds to its heap by itself: a little in most steps, some KiB in a few."""
+    bursts = (random.random(steps + 1) < 0.1) * random.integers(0, 12_000, steps + 1)
+    return (random.integers(0, 400, steps + 1) + bursts).cumsum()
+
+
+@given(seeds, st.sampled_from([20, 40]))
+def test_javascript_noise_is_not_a_leak(seed, steps):
+    assert classify(compiled_code(np.random.default_rng(seed), steps), **JS).kind != "steady"
+
+
+@given(seeds, st.integers(4096, 2**20))
+def test_a_javascript_leak_at_the_floor_is_caught_through_the_noise(seed, size):
+    growth = classify(size * np.arange(41) + compiled_code(np.random.default_rng(seed), 40), **JS)
+    assert growth.kind in ("steady", "unclear")
+    assert growth.kind == "unclear" or growth.rate == approx(size, abs=2500)
+
+
+def test_a_leak_seen_only_three_times_is_sized_exactly():
+    assert classify(480 * (np.arange(9, 50) // 16)).rate == 30
+
+
+@given(seeds, st.sampled_from([40, 80, 160]))
+def test_a_full_cache_whose_entries_vary_in_size_is_not_a_leak(seed, steps):
+    entries = np.random.default_rng(seed).integers(0, 1000, steps + 8)
+    assert classify(np.convolve(entries, np.ones(8), "valid")).kind != "steady"
+
+
+@given(seeds)
+def test_a_leak_of_varying_size_is_found_in_the_end(seed):
+    leaked = np.random.default_rng(seed).integers(0, 1000, 161).cumsum()
+    assert "steady" in [classify(leaked[: steps + 1]).kind for steps in (40, 80, 160)]
+
+
+def test_a_late_leak_is_found():
+    assert classify(100 * np.maximum(0, np.arange(41) - 15)).rate == 100
+
+
+def test_a_blip_is_flat():
+    assert classify([7, 7, 7, 6, 7, 7, 8, 7, 7]).kind == "flat"
+
+
+def test_a_stride_scales_the_rate_and_the_floor():
+    assert classify(6400 * np.arange(30), stride=100).rate == 64
+    assert classify(6400 * np.arange(30), stride=100, **JS).kind == "flat"
+
+
+@pytest.mark.parametrize("values", [[], [1], [1, 1], [1, 2, 3]])
+def test_too_few_values_are_unclear(values):
+    assert classify(values).kind == "unclear"

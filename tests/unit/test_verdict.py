@@ -1,0 +1,173 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from ortmem.analysis import schedule
+from ortmem.analysis.rules import Rules
+from ortmem.analysis.verdict import judge
+from ortmem.browser.page import describe_crash
+from ortmem.record import Ending, Observed
+from ortmem.results import Results
+from ortmem.units import GIB, KIB, MIB
+
+LEAK = {"wasm_live": lambda step: 4_000_000 + 480 * step, "wasm_blocks": lambda step: 90_000 + 6 * step}
+with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+
+
+def test_a_leak_lists_only_the_meters_that_leak(make_trial, make_observed):
+    result = judge(make_trial(), make_observed(meters=LEAK))
+    assert (result.verdict, result.leaks, result.steps) == ("leak", {"wasm_live": 480, "wasm_blocks": 6}, 20)
+    assert result.final["wasm_live"] == result.peak["wasm_live"] == 4_000_000 + 480 * 29
+
+
+@with_fixtures
+@given(st.integers(1, 3000))
+def test_any_number_of_steps_sizes_a_leak_or_doubts_it(make_trial, make_observed, steps):
+    result = judge(make_trial(), make_observed(10 + steps, meters=LEAK))
+    assert (result.verdict, result.leaks.get("wasm_live")) == (("leak", 480) if steps >= 3 else ("inconclusive", None))
+
+
+@with_fixtures
+@given(st.sampled_from(["wasm_live", "wasm_blocks", "js_heap"]), st.integers(9, 29))
+def test_a_meter_that_failed_once_is_never_clean(make_trial, make_observed, meter, failing):
+    result = judge(make_trial(), make_observed(meters={meter: lambda step: None if step == failing else 1000}))
+    assert (result.verdict, result.unmeasured[meter]) == ("inconclusive", "it broke")
+
+
+def test_a_failed_meter_does_not_hide_a_leak_in_another(make_trial, make_observed):
+    assert judge(make_trial(), make_observed(meters={**LEAK, "js_heap": lambda _: None})).verdict == "leak"
+
+
+def test_no_samples_are_not_clean(make_trial):
+    assert judge(make_trial(), Observed()).verdict == "inconclusive"
+
+
+def test_judging_only_a_meter_that_is_not_there_is_not_clean(make_trial, make_observed):
+    assert judge(make_trial(meters=["gpu_buffers"]), make_observed()).verdict == "inconclusive"
+
+
+def test_a_budget_on_a_meter_that_is_not_there_is_not_met(make_trial, make_observed):
+    assert judge(make_trial(budgets={"gpu_buffers": MIB}), make_observed()).verdict == "inconclusive"
+
+
+def test_a_budget_is_inclusive(make_trial, make_observed):
+    verdicts = [judge(make_trial(budgets={"wasm_size": size}), make_observed()).verdict for size in (2**24, 2**24 - 1)]
+    assert verdicts == ["clean", "over-budget"]
+
+
+def test_rss_alone_is_a_note(make_trial, make_observed):
+    result = judge(make_trial(), make_observed(meters={"renderer_rss": lambda step: 100 * MIB + 8 * MIB * step}))
+    assert (result.verdict, result.leaks) == ("clean", {})
+    assert "renderer_rss grows by 8.00 MiB a step, which no other meter explains" in " ".join(result.findings)
+
+
+def test_padding_that_drifts_with_no_new_block_is_not_a_leak(make_trial, make_observed):
+    result = judge(make_trial(), make_observed(14, meters={"wasm_live": lambda step: 4_000_000 + 8 * step}))
+    assert result.verdict != "leak"
+
+
+def test_one_block_that_keeps_growing_is_a_leak(make_trial, make_observed):
+    result = judge(make_trial(), make_observed(meters={"wasm_live": lambda step: 4_000_000 + 16 * step}))
+    assert result.leaks == {"wasm_live": 16}
+
+
+def test_the_javascript_floor_is_higher_on_a_gpu(make_trial, make_observed):
+    observed = make_observed(meters={"js_heap": lambda step: 8 * KIB * step}, facts={"gpu_device": ""})
+    assert [judge(make_trial(provider=name), observed).verdict for name in ("wasm", "webgpu")] == ["leak", "clean"]
+
+
+def test_a_short_warm_up_does_not_make_compiled_code_a_leak(make_trial, make_observed):
+    observed = make_observed(6, meters={"js_heap": lambda step: 40 * KIB * step})
+    assert judge(make_trial(warmup=1), observed).verdict == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    ("fields", "facts", "verdict"),
+    [
+        ({"provider": "webgpu"}, ["gpu_device"], "clean"),
+        ({"provider": "webgpu"}, ["gpu_device", "run"], "unsupported"),
+        ({"provider": "webgpu"}, ["gpu_device", "run", "gpu_dispatch"], "clean"),
+        ({"provider": "webnn"}, ["webnn_context", "run"], "unsupported"),
+        ({"threads": 2}, ["created"], "unsupported"),
+        ({"proxy": True}, ["created", "session"], "unsupported"),
+    ],
+)
+def test_a_fallback_is_unsupported(make_trial, make_observed, fields, facts, verdict):
+    assert judge(make_trial(**fields), make_observed(facts=dict.fromkeys(facts, ""))).verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("text", "steps", "size", "verdict"),
+    [
+        ("std::bad_alloc", 5, 2**24, "out-of-memory"),
+        ("RangeError: Array buffer allocation failed", 5, 2**24, "out-of-memory"),
+        ("RuntimeError: Aborted(). Build with -sASSERTIONS", 5, 2**32, "out-of-memory"),
+        ("RuntimeError: Aborted(). Build with -sASSERTIONS", 5, 2**24, "crash"),
+        ("RuntimeError: Aborted(). Build with -sASSERTIONS", 0, 2**24, "error"),
+        ("ERROR_CODE: 6, ERROR_MESSAGE: No Op registered for X", 0, 2**24, "unsupported"),
+        ("Error: no available backend found. ERR: [wasm] CompileError", 0, 2**24, "error"),
+        ("TypeError: x is not a function", 5, 2**32, "error"),
+    ],
+)
+def test_errors_are_sorted(make_trial, make_observed, text, steps, size, verdict):
+    observed = make_observed(steps, meters={"wasm_size": lambda _: size}, ending=Ending(cause="thrown", text=text))
+    result = judge(make_trial(), observed)
+    assert (result.verdict, result.error) == (verdict, text)
+
+
+@pytest.mark.parametrize(
+    ("status", "code", "held", "cause"),
+    [("crashed", 5, 4 * GIB, "out-of-memory"), ("crashed", 133, MIB, "crash"), ("crashed", 11, 4 * GIB, "crash")],
+)
+def test_a_trap_is_out_of_memory_only_in_a_full_tab(status, code, held, cause):
+    assert describe_crash(status, code, held).cause == cause
+
+
+@pytest.mark.parametrize(
+    ("grows", "taken"),
+    [
+        (lambda _: 0, 20),
+        (lambda step: 480 * step, 40),
+        (lambda step: 100 * MIB * step, 20),
+        (lambda step: 480 * min(step, 15), 40),
+        (lambda step: 480 * (step // 24), 80),
+        (lambda step: 1000 * 2 ** step.bit_length(), 160),
+    ],
+)
+def test_steps_are_added_while_there_is_doubt(make_observed, grows, taken):
+    measured = schedule.FIRST_LOOK
+    while more := schedule.extend(make_observed(10 + measured, meters={"wasm_live": grows}).samples, Rules(), measured):
+        measured = more
+    assert measured == taken
+
+
+def test_a_long_trial_has_few_samples():
+    assert sum(map(schedule.is_sampled, range(256))) == 256
+    assert sum(map(schedule.is_sampled, range(100_000))) < 1500
+
+
+@pytest.mark.parametrize(
+    ("kinds", "status"),
+    [
+        (["clean", "expected"], 0),
+        (["clean", "unsupported"], 0),
+        (["clean", "leak"], 1),
+        (["other-leak"], 1),
+        (["clean", "error"], 1),
+        (["crash"], 1),
+        (["unsupported", "error"], 125),
+    ],
+)
+def test_exit_status(make_record, make_observed, kinds, status):
+    leaking = make_observed(meters=LEAK)
+    records = {
+        "clean": make_record(),
+        "leak": make_record(observed=leaking),
+        "expected": make_record(observed=leaking, expect={"verdict": "leak"}),
+        "other-leak": make_record(observed=leaking, expect={"verdict": "leak", "leaks": ["gpu_buffers"]}),
+    }
+    for cause in ("unsupported", "error", "crash"):
+        records[cause] = make_record(observed=Observed(ending=Ending(cause=cause, text="why")))
+    assert Results([records[kind] for kind in kinds], Path()).exit_status == status
