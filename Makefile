@@ -21,6 +21,7 @@ lint: .venv/installed node_modules/installed
 	$(BIN)/mypy
 	npx biome ci --error-on-warnings
 	npx tsc
+	@if command -v actionlint; then actionlint; else echo "actionlint is not installed: workflows not checked"; fi
 
 format: .venv/installed node_modules/installed
 	$(BIN)/ruff format .

@@ -2,5 +2,7 @@ const kept = [];
 
 /** @param {Context} ctx */
 export async function step(ctx) {
-  kept.push(await ctx.createSession());
+  const session = await ctx.createSession();
+  kept.push(session);
+  await ctx.run(session);
 }

@@ -21,6 +21,8 @@ from ortmem.trial import BuildRef
 
 PAGES = Path(__file__).parent / "pages"
 ROOT = Path(__file__).parents[1]
+STORED = Path(__file__).parent / "stored"
+"""Results and history as released versions wrote them. They are never rewritten."""
 COMMAND = [sys.executable, "-m", "ortmem"]
 
 # A module with one function, and a memory of 1 to 32,768 pages.

@@ -7,7 +7,8 @@ from typing import Any
 
 from ortmem import store
 from ortmem.background import run_blocking
-from ortmem.batch import Progress, measure_all
+from ortmem.batch import Place, parse_shard, sweep
+from ortmem.benches import Progress
 from ortmem.browser.find import chosen
 from ortmem.builds.catalog import Catalog
 from ortmem.builds.cdn import default_base
@@ -41,7 +42,11 @@ def run(
     max_memory: int | str | None = None,
     timeout: float | None = None,
     browser: str | Path | None = None,
+    jobs: int = 1,
+    shard: str | None = None,
+    scheduler: str | None = None,
     out: str | Path | None = None,
+    resume: bool = False,
 ) -> Results:
     """Measure scenarios on builds, as `ortmem run` does, and store the results in `out`.
 
@@ -50,21 +55,20 @@ def run(
     may be called where an event loop is running.
     """
     given = {name: value for name, value in locals().items() if name in Settings.model_fields and value is not None}
-    program = chosen(browser)
-    plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.check(given))
+    place, part = Place(chosen(browser), jobs, scheduler), parse_shard(shard)
+    plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.parse(given))
     catalog = Catalog(default_base() if cdn is True else cdn or None)
     trials = plan.trials(catalog.resolve_all(_listed(ort), dev=dev))
     for warning in catalog.warnings:
         warnings.warn(warning, stacklevel=2)
-    with store.Store.create(out) as stored:
-        run_blocking(measure_all(trials, stored, program, Progress()))
-    return Results(stored.records, stored.folder)
+    with store.Store.create(out, resume=resume) as stored:
+        run_blocking(sweep(trials, part, place, stored, Progress()))
+    return Results(stored.contents)
 
 
 def load(folder: str | Path) -> Results:
     """Open the results that a run stored."""
-    path = Path(folder).expanduser()
-    return Results(store.read(path), path)
+    return Results(store.read(Path(folder).expanduser()))
 
 
 def _listed(value: Any) -> list[Any]:

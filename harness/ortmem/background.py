@@ -3,7 +3,7 @@
 import asyncio
 import concurrent.futures
 import threading
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from typing import Any, TypeVar
 
@@ -35,6 +35,16 @@ def run_blocking(work: Coroutine[Any, Any, T]) -> T:
 async def in_thread(function: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but a cancelled caller does not have to wait for a download to end."""
     return await asyncio.wrap_future(_start(function))
+
+
+async def together(works: Iterable[Coroutine[Any, Any, None]]) -> None:
+    """Run coroutines at once. The first failure cancels the others, and is raised as it is."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            for work in works:
+                group.create_task(work)
+    except ExceptionGroup as failures:
+        raise failures.exceptions[0] from None
 
 
 def _start(function: Callable[[], T]) -> concurrent.futures.Future[T]:

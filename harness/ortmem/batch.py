@@ -1,34 +1,109 @@
-"""Measures a list of trials into a store."""
+"""Gets the records of trials: from the store if they are there, else by measuring them into it."""
 
-from collections.abc import Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Protocol
 
-from ortmem.lab import Lab
+from ortmem.analysis import changes
+from ortmem.benches import Bench, LocalBench, Progress
+from ortmem.errors import InputError
 from ortmem.record import Record
 from ortmem.store import Store
 from ortmem.trial import Trial
 
-
-class Progress:
-    """Told how a batch is getting on. This one ignores it all."""
-
-    def started(self, trial: Trial) -> None:
-        """A trial is being fetched and set up."""
-
-    def stepped(self, trial: Trial, done: int, planned: int) -> None:
-        """A step has ended. `planned` rises when the verdict needs more."""
-
-    def finished(self, trial: Trial, record: Record) -> None:
-        """A trial is in the store."""
+MAX_JOBS = 64
 
 
-async def measure_all(trials: Sequence[Trial], store: Store, browser: str | Path | None, progress: Progress) -> None:
-    """Measure each trial, and store it as it ends."""
-    async with Lab.open(browser) as lab:
-        for order, trial in enumerate(trials):
-            progress.started(trial)
-            record = await lab.measure(trial, partial(progress.stepped, trial))
-            record = record.model_copy(update={"order": order})
-            store.add(record)
-            progress.finished(trial, record)
+class Archive(Protocol):
+    """Records that outlive one results folder."""
+
+    def get(self, trial: Trial) -> Record | None: ...
+
+    def add(self, record: Record) -> None: ...
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where to measure."""
+
+    browser: str | None = None
+    jobs: int = 1
+    scheduler: str | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.jobs <= MAX_JOBS:
+            raise InputError(f"--jobs must be from 1 to {MAX_JOBS}, not {self.jobs}.")
+        if self.scheduler and self.jobs > 1:
+            raise InputError("--jobs does not go with --scheduler: a cluster runs one trial on each of its workers.")
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Bench]:
+        """The bench there."""
+        if self.scheduler:
+            from ortmem.cluster import ClusterBench
+
+            async with ClusterBench.open(self.scheduler) as cluster:
+                yield cluster
+        else:
+            async with LocalBench.open(self.browser, self.jobs) as local:
+                yield local
+
+
+@dataclass(frozen=True)
+class Batch:
+    """A bench that writes to a store."""
+
+    bench: Bench
+    store: Store
+    progress: Progress
+    archive: Archive | None = None
+
+    async def measure(self, trials: Sequence[Trial], orders: Sequence[int] | None = None) -> list[Record]:
+        """A record for each trial. `orders` are their places in the store; by default, after all others."""
+        first = max((record.order + 1 for record in self.store.records), default=0)
+        ids = [trial.id for trial in trials]
+        places = dict(zip(ids, orders or range(first, first + len(ids)), strict=True))
+        found = {key: record for key, trial in zip(ids, trials, strict=True) if (record := self._known(trial))}
+        if orders:
+            self.store.reorder(places)
+
+        def done(trial: Trial, record: Record) -> None:
+            found[record.id] = record = record.model_copy(update={"order": places[record.id]})
+            if self.archive and record.is_lasting:
+                self.archive.add(record)
+            self.store.add(record)
+            self.progress.finished(trial, record)
+
+        if lacking := [trial for key, trial in zip(ids, trials, strict=True) if key not in found]:
+            self.progress.planned(len(lacking))
+            await self.bench.measure(lacking, self.progress, done)
+        return [found[key] for key in ids]
+
+    def _known(self, trial: Trial) -> Record | None:
+        stored = self.store.get(trial.id)
+        if stored and stored.is_lasting:
+            return stored
+        return self.archive.get(trial) if self.archive else None
+
+
+def parse_shard(text: str | None) -> tuple[int, int]:
+    """`I/N`, counted from 1. None is the only shard of one."""
+    index, _, count = (part.strip() for part in (text or "1/1").partition("/"))
+    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
+        raise InputError(f'--shard "{text}" is not I/N with I from 1 to N, as in 1/4.')
+    return int(index), int(count)
+
+
+async def sweep(
+    trials: Sequence[Trial], shard: tuple[int, int], place: Place, store: Store, progress: Progress
+) -> None:
+    """Measure one shard of the trials, and note where their versions differ."""
+    index, count = shard
+    orders = range(index - 1, len(trials), count)
+    if count > 1:
+        store.describe(shard={"index": index, "count": count, "of": Trial.id_of_all(trials)})
+    async with place.open() as bench:
+        await Batch(bench, store, progress).measure([trials[order] for order in orders], orders)
+    # A shard lacks the versions in between, so it would put a change at the wrong one.
+    store.conclude(changes.summary(store.records) if count == 1 else {})

@@ -4,10 +4,11 @@ import codecs
 import hashlib
 import os
 import secrets
+import tomllib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from ortmem.errors import InputError
 
@@ -37,6 +38,14 @@ def read_typed_text(path: Path) -> str:
     if "\0" in text:
         raise InputError(f"{path} is not UTF-8 text (it holds zero bytes). Save it as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """A hand-written TOML file."""
+    try:
+        return tomllib.loads(read_typed_text(path))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from error
 
 
 @contextmanager

@@ -1,6 +1,7 @@
 """The one way to measure a trial: a server, a browser, and a fresh context for each."""
 
 import asyncio
+import hashlib
 import platform
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
@@ -22,13 +23,18 @@ from ortmem.browser.page import WorkloadPage
 from ortmem.builds import quirks
 from ortmem.builds.fetch import Build, fetch
 from ortmem.errors import UnavailableError
+from ortmem.paths import shipped
 from ortmem.record import Ending, Observed, Record
 from ortmem.server import Server
 from ortmem.subject import Pace, observe
 from ortmem.trial import Provider, Trial
 
 _SAFE_SHARE = 0.75
-"""Of the free memory, for a trial without `--max-memory`."""
+
+
+def safe_memory() -> int:
+    """What trials may take together without hurting the machine."""
+    return int(system.available_memory() * _SAFE_SHARE)
 
 
 class Lab:
@@ -44,11 +50,25 @@ class Lab:
     async def open(cls, browser: str | Path | None = None) -> AsyncIterator["Lab"]:
         """Start the server and Playwright. The browser starts with the first trial that needs it."""
         async with Server.start() as server, async_playwright() as playwright:
-            lab = cls(server, playwright.chromium, find(browser, playwright.chromium))
-            try:
+            program = find(browser, playwright.chromium)
+            async with cls(server, playwright.chromium, program).sibling() as lab:
                 yield lab
-            finally:
-                await lab._close_browser()
+
+    @asynccontextmanager
+    async def sibling(self) -> AsyncIterator["Lab"]:
+        """A lab that shares this one's server, and has a browser of its own."""
+        lab = Lab(self.server, self._chromium, self.program)
+        try:
+            yield lab
+        finally:
+            await lab._close_browser()
+
+    async def conditions(self) -> str:
+        """All that could move a figure, apart from the trial: the browser, the system and ortmem itself."""
+        browser = await self.browser_for("wasm")
+        scripts = sorted(shipped("web").glob("*/*.js"))
+        page_code = hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()[:7]
+        return f"{self._describe(browser)} on {_system()}, ortmem {version('ortmem')} ({page_code})"
 
     async def browser_for(self, provider: Provider) -> Browser:
         """A running browser with the flags for a provider."""
@@ -58,19 +78,24 @@ class Lab:
         self._browser = self._browser or await Browser.launch(self._chromium, self.program, flags)
         return self._browser
 
-    async def measure(self, trial: Trial, on_step: Callable[[int, int], None] = lambda *_: None) -> Record:
-        """Run a trial. Whatever goes wrong in it is its verdict, unless the user's input is at fault."""
+    async def measure(
+        self, trial: Trial, on_step: Callable[[int, int], None] = lambda *_: None, room: int | None = None
+    ) -> Record:
+        """Run a trial. Whatever goes wrong in it is its verdict, unless the user's input is at fault.
+
+        `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
+        """
         environment: dict[str, Any] = {
             "ortmem": version("ortmem"),
             "date": datetime.now(UTC).isoformat(timespec="seconds"),
-            "system": f"{platform.system()} {platform.machine()}",
+            "system": _system(),
         }
-        observed = await self._observe(trial, environment, on_step)
+        observed = await self._observe(trial, environment, on_step, room)
         result = judge(trial, observed)
         return Record(id=trial.id, trial=trial, environment=environment, observed=observed, result=result)
 
     async def _observe(
-        self, trial: Trial, environment: dict[str, Any], on_step: Callable[[int, int], None]
+        self, trial: Trial, environment: dict[str, Any], on_step: Callable[[int, int], None], room: int | None
     ) -> Observed:
         if reason := trial.model.unsupported or quirks.unsupported(trial):
             return Observed(ending=Ending(cause="unsupported", text=reason))
@@ -85,8 +110,8 @@ class Lab:
             return Observed(ending=Ending(cause="unsupported", text=reason))
 
         browser = await self.browser_for(trial.provider)
-        max_memory = trial.max_memory or int(system.available_memory() * _SAFE_SHARE)
-        environment |= {"browser": f"{Path(self.program).name} {browser.version}", "max_memory": max_memory}
+        max_memory = trial.max_memory or room or safe_memory()
+        environment |= {"browser": self._describe(browser), "max_memory": max_memory}
         try:
             async with asyncio.timeout(max(trial.timeout, 30)):
                 tab = await browser.open_tab()
@@ -115,10 +140,17 @@ class Lab:
         wasm_max = await in_thread(lambda: _wasm_max(build, files, limits))
         return observed.model_copy(update={"facts": facts, "sources": page.realms.sources, "wasm_max": wasm_max})
 
+    def _describe(self, browser: Browser) -> str:
+        return f"{Path(self.program).name} {browser.version}"
+
     async def _close_browser(self) -> None:
         browser, self._browser = self._browser, None
         if browser:
             await browser.close()
+
+
+def _system() -> str:
+    return f"{platform.system()} {platform.machine()}"
 
 
 def _take(facts: dict[str, str], prefix: str) -> list[str]:

@@ -14,7 +14,6 @@ from ortmem.settings import Settings, merged
 from ortmem.trial import BuildRef, Bundle, Provider, Trial
 
 _ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
-_NO_BUILD = BuildRef(version="", kind="published")
 
 
 class Plan:
@@ -67,7 +66,7 @@ class Plan:
             scenario=scenario.name,
             workload=scenario.workload,
             model=feeds.bind(self._load_model(reference), inputs),
-            build=_NO_BUILD,
+            build=BuildRef.none(),
             meters=file.meters,
             expect=file.expect.model_dump(),
             **fields,

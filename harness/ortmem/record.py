@@ -90,3 +90,8 @@ class Record(Data):
     result: Result
     order: int = 0
     """Its place among the trials that were asked for."""
+
+    @property
+    def is_lasting(self) -> bool:
+        """False if the trial never began, as when a download failed: another try may do better."""
+        return self.result.verdict != "error" or bool(self.observed.samples)

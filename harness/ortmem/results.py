@@ -1,25 +1,24 @@
 """Finished trials, as Python users get them."""
 
-from collections.abc import Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from ortmem.errors import Exit
-from ortmem.record import Record
 from ortmem.reports import tables
+from ortmem.store import Contents
 
 _NOT_MEASURED = ("unsupported", "inconclusive", "error")
+_BISECT_STATUSES = {"found": Exit.OK, "no-difference": Exit.BAD_INPUT, "unmeasured": Exit.UNMEASURED}
 
 
 class Results:
     """The results of one run, in the order of its arguments."""
 
-    def __init__(self, records: Sequence[Record], folder: Path) -> None:
-        self._records = list(records)
-        self.folder = folder
+    def __init__(self, contents: Contents) -> None:
+        self._records, self._conclusions = contents.records, contents.run.conclusions
+        self.folder = contents.folder
         """Where they are stored."""
 
     @cached_property
@@ -35,8 +34,12 @@ class Results:
     @property
     def exit_status(self) -> int:
         """What the command line exits with: 0 nothing unexpected, 1 a finding, 125 nothing measured."""
+        if "outcome" in self._conclusions:
+            return _BISECT_STATUSES[str(self._conclusions["outcome"])].value
+        if "regressions" in self._conclusions:
+            return int(bool(self._conclusions["regressions"]))
         results = [record.result for record in self._records]
-        if all(result.verdict in _NOT_MEASURED and not result.expected for result in results):
+        if results and all(result.verdict in _NOT_MEASURED and not result.expected for result in results):
             return Exit.UNMEASURED.value
         # Beside trials that worked, an error is a finding too.
         harmless = ("unsupported", "inconclusive")
@@ -44,7 +47,7 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """What `summary.json` holds."""
-        return tables.summary(self._records)
+        return tables.summary(self._records, self._conclusions)
 
     def __repr__(self) -> str:
         lines = [

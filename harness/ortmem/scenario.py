@@ -1,15 +1,15 @@
 """Scenarios: built in, a TOML file, or a bare workload."""
 
-import tomllib
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from pydantic import BeforeValidator
 
 from ortmem import workload
 from ortmem.errors import InputError, choose
-from ortmem.files import read_typed_text
+from ortmem.files import read_toml
 from ortmem.meters import LEAK_METERS
 from ortmem.models.load import is_path
 from ortmem.paths import shipped
@@ -68,24 +68,25 @@ def load(reference: str | Path) -> Scenario:
     return _from_toml(shipped("scenarios") / f"{name}.toml")
 
 
-def _from_toml(path: Path) -> Scenario:
-    try:
-        fields = tomllib.loads(read_typed_text(path))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise InputError(f"{path} is not valid TOML: {error}.") from error
-    file = ScenarioFile.check(fields, f"{path}: ")
-    folder = path.parent
+def paths_beside(folder: Path, model: str | None, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    """A settings file's `model` and `inputs`, with their paths read from that file's folder."""
 
     def beside(name: str) -> str:
         return str(folder / Path(name).expanduser())
 
-    resolved = {
-        "model": beside(file.model) if file.model and is_path(file.model) else file.model,
+    return {
+        "model": beside(model) if model and is_path(model) else model,
         "inputs": {
             name: beside(value) if isinstance(value, str) and value.lower().endswith(".npy") else value
-            for name, value in file.inputs.items()
+            for name, value in inputs.items()
         },
     }
+
+
+def _from_toml(path: Path) -> Scenario:
+    file = ScenarioFile.parse(read_toml(path), f"{path}: ")
+    folder = path.parent
+    resolved = paths_beside(folder, file.model, file.inputs)
     try:
         files = workload.collect(_entry(path, file.workload), _listed(folder, file.files))
     except InputError as error:

@@ -102,7 +102,8 @@ class Server:
             del self._sites[token]
 
     async def _serve_runner(self, request: web.Request) -> web.StreamResponse:
-        return _file(self._runner_files.get(request.match_info["name"]))
+        name = request.match_info["name"]
+        return _file(self._runner_files.get(name), name)
 
     async def _serve_site(self, request: web.Request) -> web.StreamResponse:
         site, name = self._sites.get(request.match_info["token"]), request.match_info["name"]
@@ -112,17 +113,17 @@ class Server:
             return web.Response(text=site.html, content_type="text/html", headers=_HEADERS)
         if name not in site.files and name not in site.missing and len(site.missing) < 10:
             site.missing.append(name)
-        return _file(site.files.get(name))
+        return _file(site.files.get(name), name)
 
 
 async def _serve_blank(_: web.Request) -> web.Response:
     return web.Response(content_type="text/html", headers=_HEADERS)
 
 
-def _file(path: Path | None) -> web.StreamResponse:
+def _file(path: Path | None, name: str) -> web.StreamResponse:
     if path is None:
         raise web.HTTPNotFound
-    kind = _TYPES.get(path.suffix.lower()) or mimetypes.guess_type(path)[0] or "application/octet-stream"
+    kind = _TYPES.get(Path(name).suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"
     return web.FileResponse(path, headers={**_HEADERS, "Content-Type": kind})
 
 

@@ -79,7 +79,7 @@ class Checked(BaseModel):
         return folded
 
     @classmethod
-    def check(cls, fields: Mapping[str, Any], where: str = "") -> Self:
+    def parse(cls, fields: Mapping[str, Any], where: str = "") -> Self:
         """Validate, or raise an `InputError` that starts with `where`."""
         try:
             return cls.model_validate(fields)

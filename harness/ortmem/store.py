@@ -2,101 +2,226 @@
 
 trials/ID.json      the record
 trials/ID/NAME      its attachments
+run.json            the command, and what it concluded from all of its trials
 summary.json, samples.csv
 """
 
 import json
 import shutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime
 from itertools import count
 from pathlib import Path
+from typing import Any, TypeVar
 
 from filelock import FileLock, Timeout
-from pydantic import ValidationError
+from pydantic import JsonValue, ValidationError
 
 from ortmem.errors import InputError, UnavailableError
 from ortmem.files import replacing, write_text
 from ortmem.record import FORMAT, Record
 from ortmem.reports import tables
+from ortmem.trial import Data
 
-_RESULT_FILES = ("summary.json", "samples.csv", "report.html", "trials/*.json")
+_RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
 _LOCK = ".lock"
+
+Stored = TypeVar("Stored", bound=Data)
+
+
+class Shard(Data):
+    """Which part of a run a folder holds."""
+
+    index: int
+    count: int
+    of: str
+    """Names all trials of the whole run."""
+
+
+class Run(Data):
+    """What is known of a folder's trials as a whole."""
+
+    format: int = FORMAT
+    command: str | None = None
+    shard: Shard | None = None
+    conclusions: dict[str, JsonValue] = {}
+    """Top-level keys of the summary, such as a bisect's `good` and `bad`."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A results folder as it was read."""
+
+    folder: Path
+    run: Run
+    records: list[Record]
 
 
 class Store:
     """A results folder that this process is writing."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, command: str | None, records: Sequence[Record] = ()) -> None:
         self.folder = folder
-        self.records: list[Record] = []
+        self.run = Run(command=command)
+        self._records = {record.id: record for record in records}
+        self._csv_is_current = False
 
     @classmethod
     @contextmanager
-    def create(cls, out: str | Path | None) -> Iterator["Store"]:
+    def create(cls, out: str | Path | None, *, resume: bool = False, command: str | None = None) -> Iterator["Store"]:
         """Claim `out`, or a new folder under `reports/`. One that stays empty is removed again."""
+        if resume and out is None:
+            raise InputError("--resume needs the folder to continue: add --out FOLDER.")
         try:
             folder, made = (_new_folder(), True) if out is None else _named_folder(Path(out).expanduser())
-            lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
-            lock.acquire()
-        except Timeout as error:
-            raise InputError(f"Another ortmem is writing to {out}. Choose another --out.") from error
         except OSError as error:
             raise InputError(f"Cannot write results to {out or 'reports'}: {error.strerror}. Use --out.") from error
         try:
-            if any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
-                raise InputError(f"{folder} holds results already. Choose another --out.")
-            yield cls(folder)
+            with claimed(folder):
+                if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
+                    raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
+                yield cls(folder, command, _read_records(folder) if resume else ())
         finally:
-            lock.release()
-            with suppress(OSError):
-                (folder / _LOCK).unlink(missing_ok=True)
-                if made:
+            if made:
+                with suppress(OSError):
                     folder.rmdir()
+
+    @property
+    def records(self) -> list[Record]:
+        """In the order that they were asked for."""
+        return sorted(self._records.values(), key=lambda record: record.order)
+
+    @property
+    def contents(self) -> Contents:
+        """What reading the folder would give."""
+        return Contents(self.folder, self.run, self.records)
+
+    def get(self, trial_id: str) -> Record | None:
+        """A trial's record, if it is here."""
+        return self._records.get(trial_id)
+
+    def describe(self, **fields: Any) -> None:
+        """Set fields of the run. They reach the disk with the next record."""
+        self.run = Run.model_validate(self.run.model_dump() | fields)
 
     def add(self, record: Record, attachments: Mapping[str, bytes] | None = None) -> None:
         """Store a finished trial. The record comes first: the other files can be made again from it."""
-        try:
+        with self._writing():
             for name, content in (attachments or {}).items():
                 with replacing(self.folder / "trials" / record.id / name) as file:
                     file.write(content)
-            write_text(self.folder / "trials" / f"{record.id}.json", json.dumps(record.model_dump()))
-            in_order = all(earlier.order <= record.order for earlier in self.records)
-            self.records = sorted([*self.records, record], key=lambda stored: stored.order)
-            self._write_samples([record] if in_order and len(self.records) > 1 else None)
-            write_text(self.folder / "summary.json", json.dumps(tables.summary(self.records), indent=2) + "\n")
+            self._csv_is_current &= record.id not in self._records
+            self._write_record(record)
+            self._write_derived([record])
+
+    def add_all(self, contents: Sequence[Contents], records: Sequence[Record]) -> None:
+        """Take over records of other folders, with their attachments."""
+        with self._writing():
+            for record in records:
+                for source in (other.folder / "trials" / record.id for other in contents):
+                    if source.is_dir():
+                        shutil.copytree(source, self.folder / "trials" / record.id, dirs_exist_ok=True)
+                self._write_record(record)
+            self._csv_is_current = False
+
+    def reorder(self, places: Mapping[str, int]) -> None:
+        """Give the records of a resumed run their places in it. Those that it lacks go after them."""
+        after = count(max(places.values(), default=-1) + 1)
+        with self._writing():
+            for record in self.records:
+                place = places[record.id] if record.id in places else next(after)
+                if place != record.order:
+                    self._write_record(record.model_copy(update={"order": place}))
+
+    def conclude(self, conclusions: Mapping[str, Any]) -> None:
+        """Store what was made of all the trials together."""
+        self.describe(conclusions=conclusions)
+        with self._writing():
+            self._write_derived([])
+
+    def attach(self, name: str, text: str) -> Path:
+        """Write a report into the folder."""
+        with self._writing():
+            write_text(self.folder / name, text)
+        return self.folder / name
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
         except OSError as error:
             raise UnavailableError(
                 f"Cannot write results to {self.folder}: {error.strerror}. Earlier trials are safe there."
             ) from error
 
-    def _write_samples(self, appended: list[Record] | None) -> None:
-        """Rewrite the CSV, from its old bytes where new rows only go at the end."""
+    def _write_record(self, record: Record) -> None:
+        write(self.folder / "trials" / f"{record.id}.json", record)
+        self._records[record.id] = record
+
+    def _write_derived(self, added: list[Record]) -> None:
+        write(self.folder / "run.json", self.run)
         path = self.folder / "samples.csv"
-        with replacing(path) as file:
-            if appended:
-                with path.open("rb") as old:
-                    shutil.copyfileobj(old, file)
-            file.write(tables.samples_csv(appended or self.records, header=not appended))
+        if added or not self._csv_is_current:
+            with replacing(path) as file:
+                # Copying the old rows is far quicker than formatting them again.
+                if self._csv_is_current:
+                    with path.open("rb") as old:
+                        shutil.copyfileobj(old, file)
+                new = added if self._csv_is_current else self.records
+                file.write(tables.samples_csv(new, header=not self._csv_is_current))
+            self._csv_is_current = True
+        summary = tables.summary(self.records, self.run.conclusions)
+        write_text(self.folder / "summary.json", json.dumps(summary, indent=2) + "\n")
 
 
-def read(folder: Path) -> list[Record]:
-    """The records of a results folder, in the order that they were asked for."""
-    records = [_read_record(path) for path in sorted((folder / "trials").glob("*.json"))]
-    if not records:
-        raise InputError(f"{folder} holds no ortmem results: it has no trials/*.json.")
-    return sorted(records, key=lambda record: record.order)
+@contextmanager
+def claimed(folder: Path) -> Iterator[None]:
+    """Keep other ortmem processes from writing to a folder."""
+    lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
+    try:
+        lock.acquire()
+    except Timeout as error:
+        raise InputError(f"Another ortmem is writing to {folder}. Wait for it, or use another folder.") from error
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Use another folder.") from error
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            (folder / _LOCK).unlink(missing_ok=True)
 
 
-def _read_record(path: Path) -> Record:
+def write(path: Path, value: Data) -> None:
+    """Store a value as JSON, atomically."""
+    write_text(path, json.dumps(value.model_dump()))
+
+
+def parse(path: Path, kind: type[Stored]) -> Stored:
+    """A stored value. This is where a file of an earlier format would be migrated."""
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] > FORMAT:
             raise InputError(f"{path} has format {fields['format']}, from a later ortmem. Upgrade to read it.")
-        return Record.model_validate(fields)
+        return kind.model_validate(fields)
     except (OSError, json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or is not an ortmem record. Move it away to read the rest.") from error
+        raise InputError(f"{path} is damaged, or is not ortmem's. Move it away to read the rest.") from error
+
+
+def read(folder: Path) -> Contents:
+    """A results folder."""
+    records = _read_records(folder)
+    has_run = (folder / "run.json").is_file()
+    if not records and not has_run:
+        raise InputError(f"{folder} holds no ortmem results. Name the folder that has summary.json and trials/.")
+    return Contents(folder, parse(folder / "run.json", Run) if has_run else Run(), records)
+
+
+def _read_records(folder: Path) -> list[Record]:
+    records = [parse(path, Record) for path in sorted((folder / "trials").glob("*.json"))]
+    return sorted(records, key=lambda record: record.order)
 
 
 def _named_folder(folder: Path) -> tuple[Path, bool]:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -58,6 +59,11 @@ class BuildRef(Data):
     sha256: str | None = None
     cdn: str | None = None
     """The CDN's base address, when the page loads ort from there."""
+
+    @classmethod
+    def none(cls) -> Self:
+        """Stands in a trial whose build is still to be chosen, or does not matter."""
+        return cls(version="", kind="published")
 
     @property
     def label(self) -> str:
@@ -137,12 +143,34 @@ class Trial(Data):
     expect: Expectation = Expectation()
     timeout: float = DEFAULT_TIMEOUT_S
     max_memory: int | None = None
+    repeat: int = 0
+    """Tells the tries of a noisy measurement apart."""
 
     @property
     def id(self) -> str:
         """The same wherever the files lie, and in a release that adds a field with a default."""
         fields = self.model_dump(mode="json", exclude_defaults=True, exclude=_LOCATIONS)
         return hashlib.sha256(json.dumps(fields, sort_keys=True).encode()).hexdigest()[:16]
+
+    @staticmethod
+    def id_of_all(trials: Sequence["Trial"]) -> str:
+        """Names a list of trials."""
+        return hashlib.sha256(" ".join(trial.id for trial in trials).encode()).hexdigest()[:16]
+
+    def files(self) -> list[FileRef]:
+        """The files of the workload, the model and its inputs."""
+        inputs = [feed.file for feed in self.model.feeds if feed.file]
+        return [*self.workload.files.values(), self.model.file, *self.model.external_data.values(), *inputs]
+
+    def relocated(self, place: Callable[[str], str], build_path: str | None) -> "Trial":
+        """The same trial on another machine, where `place` gives the path of the file with a hash."""
+        moved = self.model_copy(update={"build": self.build.model_copy(update={"path": build_path})})
+        fields = moved.model_dump()
+        model = fields["model"]
+        inputs = [feed["file"] for feed in model["feeds"] if feed["file"]]
+        for file in (*fields["workload"]["files"].values(), model["file"], *model["external_data"].values(), *inputs):
+            file["path"] = place(file["sha256"])
+        return Trial.model_validate(fields)
 
 
 _LOCATIONS: dict[str, Any] = {

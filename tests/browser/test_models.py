@@ -42,7 +42,7 @@ def test_minilm_needs_no_flags(measure):
 def test_minilm_leaks_a_run_that_has_too_many_tokens(measure):
     (result,) = measure(MINILM, scenario="failed-run", dims={"sequence_length": 600}, steps=5)
     assert result["verdict"] == "leak"
-    assert result["leaks"]["wasm_live"] > 900_000
+    assert result["leaks"]["wasm_live"] == approx(1.7e6, rel=0.02)
 
 
 def test_silero_streams_and_leaks_when_not_released(measure, silero):

@@ -6,7 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from ortmem import UnavailableError
+from ortmem.benches import jobs_that_fit
 from ortmem.browser import find, install, system
+from ortmem.units import GIB
 
 
 @pytest.fixture
@@ -65,6 +67,12 @@ def test_a_containers_limit_counts(tmp_path, membership, files):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
     assert system.container_headroom(tmp_path / "cgroup", tmp_path) == [400]
+
+
+def test_jobs_are_held_to_the_free_memory(make_trial):
+    unlimited, limited = [make_trial()] * 8, [make_trial(max_memory=4 * GIB)] * 8
+    assert [jobs_that_fit(unlimited, 4, room * GIB) for room in (0, 2, 64)] == [1, 2, 4]
+    assert jobs_that_fit(limited, 4, 9 * GIB) == 2
 
 
 def test_peaks_are_polled_where_the_kernel_keeps_none(tmp_path, monkeypatch):

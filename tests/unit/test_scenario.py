@@ -20,7 +20,7 @@ def load(tmp_path, content):
 
 def trials(references=(), model=None, providers=(), versions=("1.31.1",), **settings):
     builds = [BuildRef(version=version, kind="published") for version in versions]
-    return Plan(model, references, providers, [], Settings.check(settings)).trials(builds)
+    return Plan(model, references, providers, [], Settings.parse(settings)).trials(builds)
 
 
 @pytest.mark.parametrize("name", scenario.built_in())

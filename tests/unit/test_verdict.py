@@ -10,6 +10,7 @@ from ortmem.analysis.verdict import judge
 from ortmem.browser.page import describe_crash
 from ortmem.record import Ending, Observed
 from ortmem.results import Results
+from ortmem.store import Contents, Run
 from ortmem.units import GIB, KIB, MIB
 
 LEAK = {"wasm_live": lambda step: 4_000_000 + 480 * step, "wasm_blocks": lambda step: 90_000 + 6 * step}
@@ -117,6 +118,13 @@ def test_errors_are_sorted(make_trial, make_observed, text, steps, size, verdict
     assert (result.verdict, result.error) == (verdict, text)
 
 
+@pytest.mark.parametrize(("steps", "verdict"), [(80_000, "timeout"), (81_988, "crash")])
+def test_a_hang_once_the_stack_is_used_up_is_a_crash(make_trial, make_observed, steps, verdict):
+    ending = Ending(cause="timeout", text="Too slow.")
+    observed = make_observed(steps, meters={"wasm_stack": lambda step: 64 * (step + 1)}, ending=ending)
+    assert judge(make_trial(), observed).verdict == verdict
+
+
 @pytest.mark.parametrize(
     ("status", "code", "held", "cause"),
     [("crashed", 5, 4 * GIB, "out-of-memory"), ("crashed", 133, MIB, "crash"), ("crashed", 11, 4 * GIB, "crash")],
@@ -170,4 +178,4 @@ def test_exit_status(make_record, make_observed, kinds, status):
     }
     for cause in ("unsupported", "error", "crash"):
         records[cause] = make_record(observed=Observed(ending=Ending(cause=cause, text="why")))
-    assert Results([records[kind] for kind in kinds], Path()).exit_status == status
+    assert Results(Contents(Path(), Run(), [records[kind] for kind in kinds])).exit_status == status

@@ -19,6 +19,14 @@ class Limit:
     name: str
 
 
+def stack_overflowed(evidence: Evidence) -> bool:
+    """Whether a leak had used up the wasm stack by the last step. Nothing traps: it overwrites static data."""
+    if "wasm_stack" not in evidence.leaks:
+        return False
+    since = evidence.observed.steps_done - int(evidence.window.index[-1])
+    return bool(evidence.window["wasm_stack"].iloc[-1] + evidence.leaks["wasm_stack"] * since >= _WASM_STACK)
+
+
 def nearest_limit(evidence: Evidence) -> Limit | None:
     """The limit that the leaks reach first, if any of them has one."""
     wasm_max = evidence.observed.wasm_max

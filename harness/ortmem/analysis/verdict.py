@@ -2,7 +2,7 @@
 
 from ortmem.analysis import failures, findings
 from ortmem.analysis.evidence import Evidence
-from ortmem.analysis.limits import nearest_limit
+from ortmem.analysis.limits import nearest_limit, stack_overflowed
 from ortmem.analysis.rules import Rules
 from ortmem.record import Observed, Result
 from ortmem.trial import Trial, Verdict
@@ -16,6 +16,8 @@ def judge(trial: Trial, observed: Observed) -> Result:
     verdict: Verdict
     if observed.ending:
         verdict, explanation = failures.sort(trial, observed, observed.ending, evidence.peak)
+        if verdict in ("crash", "timeout", "error") and stack_overflowed(evidence):
+            verdict, explanation = "crash", "The wasm stack overflowed into ort's own data, which broke the runtime."
     elif reason := failures.fallback(trial, observed.facts):
         verdict, error = "unsupported", reason
     else:

@@ -66,6 +66,25 @@ class Catalog:
         versions.check(text)
         return [self.published(version) for version in self._versions(text, dev=dev)]
 
+    def line(self, first: str, last: str, *, dev: bool = False) -> list[str]:
+        """The published versions from one to another, both included, in either direction of time."""
+        ends = []
+        for spec in (first, last):
+            text = versions.normalise(spec)
+            if _is_path(spec, text) or versions.is_range(text):
+                raise InputError(f'Each end must be one published version, and "{spec}" is not.')
+            versions.check(text)
+            ends += self._versions(text, dev=dev)
+        if ends[0] == ends[1]:
+            raise InputError(f"Both ends are {ends[0]}. Give two different versions.")
+        found = self._versions("..".join(ends), dev=dev)
+        return [ends[0], *(version for version in found if version not in ends), ends[1]]
+
+    @property
+    def dates(self) -> dict[str, str]:
+        """When versions were published, if the source has been asked and says."""
+        return self._live.dates if self._live else {}
+
     def published(self, version: str) -> BuildRef:
         """The build of a version that is known to exist."""
         if self._direct:

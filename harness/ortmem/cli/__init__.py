@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ortmem.cli import cache, doctor, run, scenarios, setup
+from ortmem.cli import bisect, cache, doctor, nightly, report, run, scenarios, setup
 from ortmem.cli.options import fill_bare_cdn
 from ortmem.errors import Exit, OrtmemError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (run.run, scenarios.scenarios, setup.setup, doctor.doctor):
+for verb in (run.run, bisect.bisect, nightly.nightly, report.report, scenarios.scenarios, setup.setup, doctor.doctor):
     app.command()(verb)
 app.add_typer(cache.app, name="cache")
 

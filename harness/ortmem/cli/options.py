@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
 
@@ -34,6 +34,9 @@ Scenarios = Annotated[Many, _flag("--scenario", "NAME|FILE", "A built-in name, .
 Orts = Annotated[Many, _flag("--ort", "SPEC", "1.22.0, 1.22, latest (default), dev, A..B, all, or a path.")]
 Providers = Annotated[Many, _flag("--provider", "NAME", "wasm, webgpu or webnn.")]
 Bundles = Annotated[Many, _flag("--bundle", "NAME", "default, wasm, webgpu, all or jspi.")]
+Scenario = Annotated[str | None, get_args(Scenarios)[1]]
+Provider = Annotated[str | None, get_args(Providers)[1]]
+Bundle = Annotated[str | None, get_args(Bundles)[1]]
 Dev = Annotated[bool, _flag("--dev", None, "Include dev builds in ranges.")]
 Cdn = Annotated[str | None, _flag("--cdn", "[BASE]", "Have the page load ort from jsDelivr, or a mirror of it.")]
 Steps = Annotated[int | None, _flag("--steps", "N", "Measured steps. Default: as many as the verdict needs.")]
@@ -55,6 +58,10 @@ MaxMemory = Annotated[
 Timeout = Annotated[float | None, _flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.")]
 Browser = Annotated[str | None, _flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")]
 Out = Annotated[Path | None, _flag("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")]
+Resume = Annotated[bool, _flag("--resume", None, "Continue --out, measuring only what it lacks.")]
+Jobs = Annotated[int, _flag("--jobs", "N", "Trials at once, as far as free memory allows. Default: 1.")]
+Shard = Annotated[str | None, _flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")]
+Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Measure on a Dask cluster.")]
 Json = Annotated[bool, _flag("--json", None, "Print one JSON object and nothing else.")]
 ExitZero = Annotated[bool, _flag("--exit-zero", None, "Exit with 0 on a finding.")]
 
@@ -99,7 +106,7 @@ def settings(flags: Mapping[str, Any]) -> "Settings":
     for name in given.keys() & pairs.keys():
         form, convert = pairs[name]
         given[name] = {key: convert(value) for key, value in (_split(pair, form) for pair in given[name])}
-    return Settings.check(given)
+    return Settings.parse(given)
 
 
 def _split(pair: str, form: str) -> tuple[str, str]:

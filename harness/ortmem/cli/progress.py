@@ -1,48 +1,56 @@
-"""Progress on standard error: a bar on a terminal, a line for each trial elsewhere."""
+"""Progress on standard error: bars on a terminal, a line for each trial elsewhere."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from rich import progress as bars
 
-from ortmem.batch import Progress
+from ortmem.benches import Progress
 from ortmem.cli.output import err, tell
 from ortmem.record import Record
-from ortmem.reports.terminal import title
+from ortmem.reports.words import title
 from ortmem.text import printable
 from ortmem.trial import Trial
 
 
-class _Bars(Progress):
-    def __init__(self, display: bars.Progress, total: int) -> None:
-        self._display, self._total = display, total
-        self._done = 0
-        self._tasks: dict[int, bars.TaskID] = {}
+class Bars(Progress):
+    """A bar for all trials, and one for each that is running."""
+
+    def __init__(self, display: bars.Progress) -> None:
+        self._display = display
+        self._all = display.add_task("trials", total=None)
+        self._running: dict[int, bars.TaskID] = {}
+        self.done = self.total = 0
+
+    def planned(self, count: int) -> None:
+        """See `Progress`."""
+        self.total += count
+        self._display.update(self._all, total=self.total)
 
     def started(self, trial: Trial) -> None:
-        position = f"[{self._done + len(self._tasks) + 1}/{self._total}]"
-        self._tasks[id(trial)] = self._display.add_task(printable(f"{position} {title(trial)}"), total=None)
+        """See `Progress`."""
+        if id(trial) not in self._running:
+            self._running[id(trial)] = self._display.add_task(printable(title(trial)), total=None)
 
     def stepped(self, trial: Trial, done: int, planned: int) -> None:
-        self._display.update(self._tasks[id(trial)], completed=done, total=planned)
+        """See `Progress`."""
+        self._display.update(self._running[id(trial)], completed=done, total=planned)
 
     def finished(self, trial: Trial, record: Record) -> None:
-        self._done += 1
-        self._display.remove_task(self._tasks.pop(id(trial)))
+        """See `Progress`."""
+        self.done += 1
+        self._display.update(self._all, completed=self.done)
+        if (bar := self._running.pop(id(trial), None)) is not None:
+            self._display.remove_task(bar)
         if not err.is_terminal:
-            tell(f"[{self._done}/{self._total}] {title(trial)}: {record.result.verdict}")
+            tell(f"[{self.done}/{self.total}] {title(trial)}: {record.result.verdict}")
 
 
 @contextmanager
-def showing(total: int) -> Iterator[Progress]:
-    """Show the progress of so many trials."""
-    columns = (
-        bars.TextColumn("{task.description}", markup=False),
-        bars.BarColumn(),
-        bars.MofNCompleteColumn(),
-        bars.TimeElapsedColumn(),
-    )
+def showing() -> Iterator[Bars]:
+    """Show progress for as long as the block lasts."""
+    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn())
     with bars.Progress(
         *columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False
     ) as display:
-        yield _Bars(display, total)
+        yield Bars(display)

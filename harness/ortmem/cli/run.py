@@ -1,11 +1,6 @@
 """`ortmem run`."""
 
-import json
-
-import typer
-
 from ortmem.cli import options as flags
-from ortmem.errors import Exit
 
 
 def run(
@@ -32,7 +27,11 @@ def run(
     max_memory: flags.MaxMemory = None,
     timeout: flags.Timeout = None,
     browser: flags.Browser = None,
+    jobs: flags.Jobs = 1,
+    shard: flags.Shard = None,
+    scheduler: flags.Scheduler = None,
     out: flags.Out = None,
+    resume: flags.Resume = False,
     as_json: flags.Json = False,
     exit_zero: flags.ExitZero = False,
 ) -> None:
@@ -43,37 +42,22 @@ def run(
     """
     settings = flags.settings(locals())
 
-    from ortmem.background import run_blocking
-    from ortmem.batch import measure_all
+    from ortmem.batch import Place, parse_shard, sweep
     from ortmem.browser.find import chosen
-    from ortmem.cli import output, progress
+    from ortmem.builds.versions import is_range, normalise
+    from ortmem.cli import output, session
     from ortmem.plan import Plan
-    from ortmem.reports import terminal
     from ortmem.results import Results
     from ortmem.store import Store
 
-    program = chosen(browser)
+    place, part = Place(chosen(browser), jobs, scheduler), parse_shard(shard)
     plan = Plan(model, scenario or [], provider or [], bundle or [], settings)
     catalog = flags.catalog(cdn)
     trials = plan.trials(catalog.resolve_all(ort or [], dev=dev))
     for warning in catalog.warnings:
         output.tell(f"ortmem: {warning}")
-    with Store.create(out) as store:
-        try:
-            with progress.showing(len(trials)) as shown:
-                run_blocking(measure_all(trials, store, program, shown))
-        except KeyboardInterrupt:
-            kept = f" {len(store.records)} of {len(trials)} trials are in {store.folder}." * bool(store.records)
-            output.tell(f"ortmem: interrupted.{kept}")
-            raise typer.Exit(Exit.INTERRUPTED) from None
-
-    results = Results(store.records, store.folder)
-    if as_json:
-        typer.echo(json.dumps(results.to_dict(), indent=2))
-        for record in store.records:
-            if record.result.error and not record.result.expected:
-                output.tell("\n".join([f"{terminal.title(record.trial)}:", *record.result.findings]))
-    else:
-        output.out.print(terminal.report(store.records))
-        output.out.print(terminal.plain(f"\nResults: {store.folder}", "dim"), soft_wrap=True)
-    raise typer.Exit(Exit.OK if exit_zero and results.exit_status == Exit.FINDING else results.exit_status)
+    with Store.create(out, resume=resume, command=session.stored_command()) as store:
+        session.measuring(store, lambda progress: sweep(trials, part, place, store, progress))
+    ranged = any(is_range(normalise(spec)) and "/" not in spec for spec in ort or [])
+    session.show(store.contents, as_json=as_json, as_sweep=ranged)
+    raise session.leave(Results(store.contents).exit_status, exit_zero=exit_zero)

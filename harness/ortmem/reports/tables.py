@@ -1,6 +1,6 @@
 """Records as JSON, frames and CSV."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -31,9 +31,9 @@ def result(record: Record) -> dict[str, Any]:
     return {**_names(record), **record.result.model_dump(), "trial": record.id, "environment": environment}
 
 
-def summary(records: Sequence[Record]) -> dict[str, Any]:
+def summary(records: Sequence[Record], conclusions: Mapping[str, Any]) -> dict[str, Any]:
     """What `summary.json` holds and `--json` prints."""
-    return {"format": FORMAT, "results": [result(record) for record in records]}
+    return {"format": FORMAT, "results": [result(record) for record in records], **conclusions}
 
 
 def summary_frame(records: Sequence[Record]) -> pd.DataFrame:

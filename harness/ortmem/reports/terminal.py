@@ -11,8 +11,8 @@ from rich.text import Text
 from ortmem.analysis import frames
 from ortmem.meters import format_value
 from ortmem.record import FAILURE, LOAD, SETUP, STEP, TEARDOWN, Record, Sample
+from ortmem.reports.words import title, variant
 from ortmem.text import printable
-from ortmem.trial import Trial
 from ortmem.units import format_size
 
 _HEADINGS = {
@@ -32,28 +32,10 @@ def plain(text: str, style: str = "") -> Text:
     return Text(printable(text), style=style)
 
 
-def variant(trial: Trial) -> str:
-    """How a trial differs from the plain wasm one, apart from its version."""
-    parts = [
-        trial.provider * (trial.provider != "wasm"),
-        f"{trial.bundle} bundle" * (trial.bundle not in ("default", trial.provider) or trial.bundle == "wasm"),
-        f"{trial.threads} threads" * (trial.threads > 1),
-        "proxy" * trial.proxy,
-        "reload" * trial.reload,
-    ]
-    return ", ".join(filter(None, parts))
-
-
-def title(trial: Trial) -> str:
-    """A trial in a few words."""
-    how = variant(trial)
-    return f"{trial.scenario} on {trial.build.label}{f' ({how})' if how else ''}"
-
-
-def verdict(record: Record) -> Text:
+def verdict(record: Record, *, brief: bool = False) -> Text:
     """A verdict in its colour."""
     result = record.result
-    expected = " (expected)" * (result.expected and result.verdict != "clean")
+    expected = " (expected)" * (result.expected and result.verdict != "clean" and not brief)
     return Text(result.verdict + expected, style=f"bold {_STYLES.get(result.verdict, 'red')}")
 
 

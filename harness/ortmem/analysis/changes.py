@@ -1,0 +1,129 @@
+"""Where a row of versions changes, in verdict or in a meter's level."""
+
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from pydantic import JsonValue
+from semver import Version
+
+from ortmem.analysis import symptoms
+from ortmem.meters import format_value
+from ortmem.record import Record
+from ortmem.trial import BuildRef, Data
+from ortmem.units import KIB, MIB
+
+# The levels that are followed, each with the share and the bytes that it must move by to have changed.
+# The renderer's peak doubles by itself when V8 gets round to optimising the wasm.
+LEVEL_STEPS = {
+    symptoms.LIMIT: (0.0, 0),
+    "wasm_size": (0.1, 0),
+    "wasm_live": (0.1, 64 * KIB),
+    "gpu_buffers": (0.1, 4 * KIB),
+    "js_heap": (0.25, MIB),
+    "array_buffers": (0.25, MIB),
+    "renderer_rss": (1.0, 512 * MIB),
+    "gpu_process_rss": (1.0, 512 * MIB),
+}
+_LEAK_STEP = 0.25
+
+
+class Change(Data):
+    """A difference between a build and the one before it."""
+
+    kind: Literal["regression", "fix", "level", "verdict"]
+    """`verdict` is one that says nothing about memory, such as from `unsupported` to `clean`."""
+    before: str
+    after: str
+    trial: str
+    """The id of the later one."""
+    meter: str | None = None
+    """For a change in level."""
+    text: str
+
+
+def age(record: Record) -> tuple[bool, Version]:
+    """Sorts by the history of the code, with local builds last."""
+    build = record.trial.build
+    published = build.path is None and Version.is_valid(build.version)
+    return not published, Version.parse(build.version) if published else Version(0)
+
+
+def series(records: Sequence[Record]) -> list[list[Record]]:
+    """The trials that differ in nothing but their build, oldest first."""
+    groups: dict[str, list[Record]] = {}
+    for record in records:
+        if not record.trial.repeat:
+            groups.setdefault(record.trial.model_copy(update={"build": BuildRef.none()}).id, []).append(record)
+    return [sorted(group, key=age) for group in groups.values()]
+
+
+def of(row: Sequence[Record]) -> list[Change]:
+    """The changes along one series. A build that could not be measured is compared with nothing."""
+    found: list[Change] = []
+    usable = None
+    for previous, record in zip([None, *row], row, strict=False):
+        here: list[Change] = list(between(usable, record)) if usable and symptoms.is_usable(record) else []
+        differs = previous and previous.result.verdict != record.result.verdict
+        if previous and differs and all(change.kind == "level" for change in here):
+            text = f"{previous.result.verdict} to {record.result.verdict}{_elsewhere(previous, record)}"
+            here.insert(0, _change("verdict", previous, record, text))
+        found += here
+        usable = record if symptoms.is_usable(record) else usable
+    return found
+
+
+def between(before: Record, after: Record) -> Iterator[Change]:
+    """How two builds differ. Nothing is put down to a build if the browser differed too."""
+    if _elsewhere(before, after):
+        return
+    worse, better = symptoms.distinguish([before], [after]), symptoms.distinguish([after], [before])
+    if worse:
+        yield _change("regression", before, after, worse.figure([after]))
+    if better:
+        yield _change("fix", before, after, f"fixed: {better.figure([before])}")
+    for meter, rate in () if worse or better else after.result.leaks.items():
+        earlier = before.result.leaks.get(meter)
+        if earlier and meter != "wasm_blocks" and abs(rate - earlier) > _LEAK_STEP * min(rate, earlier):
+            text = f"{meter} leak {format_value(meter, earlier)} to {format_value(meter, rate)} per step"
+            yield _change("level", before, after, text)
+    for meter, (share, least) in LEVEL_STEPS.items():
+        low, high = symptoms.level(before, meter), symptoms.level(after, meter)
+        # What leaks has no level: its peak says only how many steps were taken.
+        leaked = max(
+            record.result.leaks.get(_grows_with(meter), 0) * record.observed.steps_done for record in (before, after)
+        )
+        if low is not None and high is not None and abs(high - low) > max(share * min(low, high), least) + 2 * leaked:
+            text = f"{meter} {symptoms.format_level(meter, low)} to {symptoms.format_level(meter, high)}"
+            yield _change("level", before, after, text, meter)
+
+
+def _grows_with(meter: str) -> str:
+    return {"wasm_size": "wasm_live", "renderer_rss": "wasm_live", "gpu_process_rss": "gpu_buffers"}.get(meter, meter)
+
+
+def _elsewhere(before: Record, after: Record) -> str:
+    browsers = {record.environment.get("browser") for record in (before, after)} - {None}
+    return ", in another browser" if len(browsers) > 1 else ""
+
+
+def _change(
+    kind: Literal["regression", "fix", "level", "verdict"],
+    before: Record,
+    after: Record,
+    text: str,
+    meter: str | None = None,
+) -> Change:
+    return Change(
+        kind=kind,
+        before=before.trial.build.label,
+        after=after.trial.build.label,
+        trial=after.id,
+        meter=meter,
+        text=text,
+    )
+
+
+def summary(records: Sequence[Record]) -> dict[str, JsonValue]:
+    """The `changes` key of a summary, where there are versions to compare."""
+    rows = [row for row in series(records) if len(row) > 1]
+    return {"changes": [change.model_dump() for row in rows for change in of(row)]} if rows else {}

@@ -1,0 +1,227 @@
+"""What tells a bad build from a good one, and which side of that a third build is on."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import median
+from typing import Protocol
+
+from ortmem.analysis import failures
+from ortmem.analysis.evidence import Evidence
+from ortmem.analysis.rules import Rules
+from ortmem.analysis.search import Side
+from ortmem.meters import JS_METERS, METERS, PROCESS_METERS, format_value
+from ortmem.record import Record
+from ortmem.units import format_size
+
+LIMIT = "wasm_max"
+"""Not a meter, but a level that can be followed like one."""
+LEVELS = (LIMIT, *METERS)
+
+_NOISY = (*PROCESS_METERS, *JS_METERS, "performance_memory", "thread_js_heap")
+_NOISY_SHARE = 0.1
+# Bytes before counts: a count cannot tell a large leak from a small one beside it.
+_LEAK_ORDER = ("gpu_buffers", "wasm_live", "wasm_stack", *JS_METERS, "sessions", "workers", "wasm_blocks")
+_ANOTHER_LEAK = 8
+"""A leak this many times smaller than the bad build's is a different one."""
+
+Tries = Sequence[Record]
+"""One build's measurements; more than one where they are noisy."""
+
+
+class Symptom(Protocol):
+    """A way to tell bad from good."""
+
+    @property
+    def name(self) -> str:
+        """What is followed, in words."""
+
+    @property
+    def noisy(self) -> bool:
+        """Whether one measurement is not enough."""
+
+    def side(self, record: Record) -> Side | None:
+        """None if the trial does not show: a build that fails for another reason is not bad."""
+
+    def figure(self, tries: Tries) -> str:
+        """A build's figure, in words."""
+
+
+@dataclass(frozen=True)
+class Leak:
+    """A meter grows faster than a threshold."""
+
+    meter: str
+    threshold: float
+
+    @property
+    def name(self) -> str:
+        """See `Symptom`."""
+        return f"a leak of {self.meter}"
+
+    @property
+    def noisy(self) -> bool:
+        """See `Symptom`."""
+        return self.meter in _NOISY
+
+    def side(self, record: Record) -> Side | None:
+        """See `Symptom`."""
+        rate = leak_rate(record, self.meter)
+        return None if rate is None else "bad" if rate >= self.threshold else "good"
+
+    def figure(self, tries: Tries) -> str:
+        """See `Symptom`."""
+        rates = [rate for record in tries if (rate := leak_rate(record, self.meter)) is not None]
+        if rates and median(rates):
+            return f"leaks {format_value(self.meter, median(rates))} of {self.meter} per step"
+        verdict = typical(tries).result.verdict
+        return f"no leak of {self.meter}" if rates and verdict != "clean" else verdict
+
+
+@dataclass(frozen=True)
+class Level:
+    """A meter's peak is on one side of a threshold."""
+
+    meter: str
+    threshold: float
+    bad_above: bool = True
+
+    @property
+    def name(self) -> str:
+        """See `Symptom`."""
+        return f"{self.meter} {'above' if self.bad_above else 'below'} {format_level(self.meter, self.threshold)}"
+
+    @property
+    def noisy(self) -> bool:
+        """See `Symptom`."""
+        return self.meter in _NOISY
+
+    def side(self, record: Record) -> Side | None:
+        """See `Symptom`."""
+        value = level(record, self.meter)
+        if value is None and record.result.verdict in ("over-budget", "out-of-memory"):
+            # A trial that was cut short would only have gone higher.
+            reached = record.result.peak.get(self.meter, 0)
+            value = reached if reached > self.threshold else None
+        return None if value is None else "bad" if (value > self.threshold) == self.bad_above else "good"
+
+    def figure(self, tries: Tries) -> str:
+        """See `Symptom`."""
+        values = _levels(tries, self.meter)
+        return f"{self.meter} {format_level(self.meter, median(values))}" if values else typical(tries).result.verdict
+
+
+@dataclass(frozen=True)
+class Death:
+    """The trial ends early in one particular way."""
+
+    verdict: str
+    signature: str | None = None
+    """For an error, its text without what varies between builds."""
+    noisy: bool = False
+
+    @property
+    def name(self) -> str:
+        """See `Symptom`."""
+        return f"the verdict {self.verdict}"
+
+    def side(self, record: Record) -> Side | None:
+        """See `Symptom`."""
+        if ran_through(record):
+            return "good"
+        return "bad" if (record.result.verdict, _signature(record)) == (self.verdict, self.signature) else None
+
+    def figure(self, tries: Tries) -> str:
+        """See `Symptom`."""
+        return typical(tries).result.verdict
+
+
+def ran_through(record: Record) -> bool:
+    """Whether a trial took all of its steps, on the provider that it was meant to."""
+    return record.observed.ending is None and record.result.verdict != "unsupported"
+
+
+def is_usable(record: Record) -> bool:
+    """Whether a trial says anything about its build, beyond that the build cannot be had or run."""
+    ending = record.observed.ending
+    if ending and record.result.verdict == "error":
+        return failures.is_ordinary(ending) and "session" in record.observed.facts
+    return record.result.verdict not in ("unsupported", "inconclusive")
+
+
+def is_shaky(record: Record) -> bool:
+    """Whether a busy machine could have caused the verdict."""
+    return record.result.verdict in ("inconclusive", "timeout", "crash")
+
+
+def typical(tries: Tries) -> Record:
+    """The first try with the most common verdict."""
+    verdict = Counter(record.result.verdict for record in tries).most_common(1)[0][0]
+    return next(record for record in tries if record.result.verdict == verdict)
+
+
+def side_of(symptom: Symptom, tries: Tries) -> Side | None:
+    """The side that most tries are on."""
+    side, count = Counter(map(symptom.side, tries)).most_common(1)[0]
+    return side if count > len(tries) / 2 else None
+
+
+def level(record: Record, meter: str) -> int | None:
+    """A meter's peak, if the trial went as far as it was meant to."""
+    result = record.result
+    if meter == LIMIT:
+        return result.wasm_max if result.verdict not in ("unsupported", "error") else None
+    whole = (ran_through(record) or result.expected) and meter not in result.unmeasured
+    return result.peak.get(meter) if whole else None
+
+
+def leak_rate(record: Record, meter: str) -> float | None:
+    """A meter's leak per step: 0 if it is known to have none, None if that is not known."""
+    if not ran_through(record):
+        return None
+    if meter in record.result.leaks or record.result.verdict == "clean":
+        return record.result.leaks.get(meter, 0)
+    evidence = Evidence.of(record.observed, Rules.of(record.trial))
+    return None if meter in evidence.failed or meter in evidence.of_kind("unclear") else 0
+
+
+def format_level(meter: str, value: float) -> str:
+    """A level in its own unit."""
+    return format_size(value) if meter == LIMIT else format_value(meter, value)
+
+
+def distinguish(good: Tries, bad: Tries, *, budgets_only: bool = False) -> Symptom | None:
+    """The finding that `bad` has and `good` has not, if there is one."""
+    before, after = typical(good), typical(bad)
+    candidates: list[Symptom] = [Level(meter, limit) for meter, limit in after.trial.budgets.items()]
+    if after.observed.ending and is_usable(after) and not budgets_only:
+        candidates.append(Death(after.result.verdict, _signature(after), noisy=is_shaky(after)))
+    for meter in () if budgets_only else _LEAK_ORDER:
+        rate, known = after.result.leaks.get(meter), leak_rate(before, meter)
+        if rate and known is not None and rate >= 2 * known:
+            candidates.append(Leak(meter, max(math.sqrt(rate * known), rate / _ANOTHER_LEAK)))
+    return next((each for each in candidates if (side_of(each, good), side_of(each, bad)) == ("good", "bad")), None)
+
+
+def level_between(good: Tries, bad: Tries, meter: str) -> Level | None:
+    """The midpoint of two builds' levels, unless they differ by no more than the meter does by itself."""
+    before, after = _levels(good, meter), _levels(bad, meter)
+    if not before or not after:
+        return None
+    low, high = median(before), median(after)
+    noise = METERS[meter].noise if meter in METERS else 0
+    if meter in _NOISY:
+        noise = max(noise, _NOISY_SHARE * max(low, high), max(before) - min(before), max(after) - min(after))
+    return Level(meter, (low + high) / 2, high > low) if abs(high - low) > noise else None
+
+
+def _levels(tries: Tries, meter: str) -> list[int]:
+    return [value for record in tries if (value := level(record, meter)) is not None]
+
+
+def _signature(record: Record) -> str | None:
+    if record.result.verdict != "error":
+        return None
+    return re.sub(r"\S*[/\\]\S*|\d+", "", record.result.error or "")[-60:]

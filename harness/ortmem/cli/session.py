@@ -1,0 +1,81 @@
+"""What the verbs that measure have in common: the store, the progress bar, Ctrl-C and the printing."""
+
+import json
+import shlex
+import sys
+from collections.abc import Callable, Collection, Coroutine
+from typing import Any, TypeVar
+
+import typer
+
+from ortmem.analysis import changes
+from ortmem.background import run_blocking
+from ortmem.benches import Progress
+from ortmem.bisection import Bisection
+from ortmem.cli import output, progress
+from ortmem.errors import Exit
+from ortmem.net import is_url, redact
+from ortmem.reports import terminal, versions
+from ortmem.reports.words import title
+from ortmem.results import Results
+from ortmem.store import Contents, Store
+
+T = TypeVar("T")
+
+_FEW_VERSIONS = 4
+
+
+def command(verb: str | None = None, *, without: Collection[str] = (), more: Collection[str] = ()) -> str:
+    """This process's command line, with another verb, less some flags (`--flag=` takes a value), plus some."""
+    words, kept = iter(sys.argv[2:]), []
+    for word in words:
+        flag, equals, _ = word.partition("=")
+        if f"{flag}=" in without:
+            if not equals:
+                next(words, None)
+        elif flag not in without:
+            kept.append(redact(word) if is_url(word) else word)
+    return shlex.join(["ortmem", verb or sys.argv[1], *kept, *more])
+
+
+def stored_command() -> str:
+    """The command that repeats this one, wherever its results go."""
+    return command(without=("--out=", "--resume", "--json"))
+
+
+def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
+    """Run `work` under a progress bar. Ctrl-C says what is kept, and exits."""
+    with progress.showing() as shown:
+        try:
+            return run_blocking(work(shown))
+        except KeyboardInterrupt:
+            kept = f" {shown.done} of {shown.total} trials are in {store.folder}." * bool(shown.done)
+    output.tell(f"ortmem: interrupted.{kept}")
+    raise typer.Exit(Exit.INTERRUPTED)
+
+
+def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
+    """Print results in the way that suits them."""
+    records, conclusions = contents.records, contents.run.conclusions
+    bisection = Bisection.model_validate(conclusions) if "outcome" in conclusions else None
+    if as_json:
+        typer.echo(json.dumps(Results(contents).to_dict(), indent=2))
+        for record in () if bisection else records:
+            if record.result.error and not record.result.expected:
+                output.tell("\n".join([f"{title(record.trial)}:", *record.result.findings]))
+        if bisection and bisection.outcome != "found":
+            output.tell("\n".join(versions.conclusion(bisection)))
+        return
+    if bisection:
+        output.out.print(versions.path(bisection))
+        output.out.print(terminal.plain("\n".join(versions.conclusion(bisection))), soft_wrap=True)
+    elif as_sweep or any(len(row) > _FEW_VERSIONS for row in changes.series(records)):
+        output.out.print(versions.sweep(records, compare=contents.run.shard is None))
+    elif records:
+        output.out.print(terminal.report(records))
+    output.out.print(terminal.plain(f"\nResults: {contents.folder}", "dim"), soft_wrap=True)
+
+
+def leave(status: int, *, exit_zero: bool) -> typer.Exit:
+    """The exit for a status, which `--exit-zero` spares a finding."""
+    return typer.Exit(Exit.OK if exit_zero and status == Exit.FINDING else status)

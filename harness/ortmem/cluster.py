@@ -1,0 +1,142 @@
+"""Measures trials on a Dask cluster. A trial's files travel with it, so no file system is shared."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ortmem import cache
+from ortmem.analysis.verdict import judge
+from ortmem.background import run_blocking, together
+from ortmem.benches import Done, Progress
+from ortmem.builds import quirks
+from ortmem.errors import InputError, OrtmemError, UnavailableError
+from ortmem.files import sha256
+from ortmem.lab import Lab
+from ortmem.record import Ending, Observed, Record
+from ortmem.trial import Trial
+
+_CONNECT_TIMEOUT_S = 15
+_WORKER_TIMEOUT_S = 300
+_one_at_a_time = threading.Lock()
+
+
+class ClusterBench:
+    """A connection to a Dask scheduler. Dask runs a trial again if its worker is lost."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, address: str) -> AsyncIterator["ClusterBench"]:
+        """Connect, and wait for a worker."""
+        try:
+            import distributed
+        except ImportError as error:
+            raise InputError(
+                '--scheduler needs Dask. Install the extra "cluster": pip install ".[cluster]".'
+            ) from error
+        dask: Any = distributed
+        try:
+            client = await dask.Client(address, asynchronous=True, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        except ValueError as error:
+            raise InputError(f'--scheduler "{address}" is not an address such as tcp://HOST:8786: {error}.') from error
+        except OSError as error:
+            raise UnavailableError(f"No Dask scheduler answers at {address}. Start `dask scheduler`.") from error
+        try:
+            try:
+                await client.wait_for_workers(1, timeout=_WORKER_TIMEOUT_S)
+            except TimeoutError as error:
+                raise UnavailableError(f"The cluster has no worker. Start `dask worker {address}`.") from error
+            yield cls(client)
+        finally:
+            await client.close()
+
+    async def measure(self, trials: Sequence[Trial], progress: Progress, done: Done) -> None:
+        """See `Bench`."""
+        # As tasks and not as scattered data, which would be lost with the worker that held it.
+        paths = {digest: path for trial in trials for digest, path in _files(trial).items()}
+        contents = {
+            digest: self._client.submit(bytes, path.read_bytes(), key=f"ortmem-file-{digest}")
+            for digest, path in paths.items()
+        }
+
+        async def measure_one(trial: Trial) -> None:
+            files = {digest: contents[digest] for digest in _files(trial)}
+            build_files = {path.name: digest for digest, path in _build_files(trial)}
+            future = self._client.submit(
+                measure_here, trial.model_dump_json(), trial.id, files, build_files, pure=False
+            )
+            record = await _outcome(trial, future)
+            done(trial, record.model_copy(update={"trial": trial}))
+
+        await together(map(measure_one, trials))
+
+
+async def _outcome(trial: Trial, future: Any) -> Record:
+    from distributed import KilledWorker
+
+    try:
+        return Record.model_validate(await future)
+    except KilledWorker:
+        observed = Observed(ending=Ending(cause="error", text="Every worker that took this trial was lost."))
+        return Record(id=trial.id, trial=trial, environment={}, observed=observed, result=judge(trial, observed))
+    except OrtmemError:
+        raise
+    except (Exception, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise
+        raise UnavailableError(
+            f"The cluster could not run a trial ({type(error).__name__}: {error}). Check that the scheduler is up, "
+            "and that it and every worker have this version of ortmem. Finished trials are kept; use --resume."
+        ) from error
+
+
+def _files(trial: Trial) -> dict[str, Path]:
+    """Every local file that a trial needs, by its hash. A worker fetches a published build itself."""
+    return {file.sha256: Path(file.path) for file in trial.files()} | dict(_build_files(trial))
+
+
+def _build_files(trial: Trial) -> list[tuple[str, Path]]:
+    build = trial.build
+    if build.path is None:
+        return []
+    path = Path(build.path)
+    if build.kind == "tarball":
+        return [(str(build.sha256), path)]
+    return [(sha256(path / name), path / name) for name in quirks.served([file.name for file in path.iterdir()])]
+
+
+def measure_here(
+    trial_json: str, trial_id: str, files: dict[str, bytes], build_files: dict[str, str]
+) -> dict[str, Any]:
+    """The task that a worker runs."""
+    trial = Trial.model_validate_json(trial_json)
+    if trial.id != trial_id:
+        raise UnavailableError("A worker has another version of ortmem, which reads this trial differently.")
+
+    def write(named: dict[str, str], folder: Path) -> None:
+        for name, digest in named.items():
+            (folder / name).write_bytes(files[digest])
+
+    def place(digest: str) -> str:
+        return str(cache.ensure("models", f"sent-{digest[:16]}", partial(write, {"file": digest})) / "file")
+
+    build = trial.build
+    build_path = place(str(build.sha256)) if build.kind == "tarball" else None
+    if build.kind == "folder":
+        build_path = str(cache.ensure("builds", f"sent-{str(build.sha256)[:16]}", partial(write, build_files)))
+    trial = trial.relocated(place, build_path)
+
+    async def measure() -> Record:
+        async with Lab.open() as lab:
+            return await lab.measure(trial)
+
+    # A worker with several threads would otherwise give each of its trials most of the free memory.
+    with _one_at_a_time:
+        return run_blocking(measure()).model_dump()

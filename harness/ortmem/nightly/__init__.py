@@ -1,0 +1,1 @@
+"""The unattended job: its settings, its history, and one night's work."""

@@ -1,0 +1,108 @@
+"""The version table of a sweep, and a bisect's answer, for the terminal."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.console import Group, RenderableType
+from rich.table import Table
+from rich.text import Text
+
+from ortmem.analysis import changes
+from ortmem.bisection import Bisection
+from ortmem.record import Record
+from ortmem.reports import terminal
+from ortmem.reports.terminal import plain
+from ortmem.reports.words import leak_of, series_title
+from ortmem.units import format_size
+
+_MARKS = {
+    "regression": ("!", "bold red"),
+    "fix": ("+", "bold green"),
+    "verdict": ("*", "yellow"),
+    "level": ("~", "cyan"),
+}
+_LEGEND = "! regression   + fix   * another verdict   ~ a change in level. Sizes are peaks."
+
+
+def sweep(records: Sequence[Record], *, compare: bool = True) -> RenderableType:
+    """For each scenario, provider and bundle: a row for each version, then what changed where."""
+    parts: list[RenderableType] = []
+    for row in changes.series(records):
+        found = changes.of(row) if compare else []
+        parts += [plain(series_title(row[0].trial), "bold"), _table(row, found), *_notes(row, found), Text()]
+    return Group(*parts, Text(_LEGEND, style="dim"))
+
+
+def _table(row: Sequence[Record], found: Sequence[changes.Change]) -> Table:
+    meters = {"wasm_size": "wasm size", "wasm_live": "wasm live", "gpu_buffers": "GPU"}
+    meters = {meter: title for meter, title in meters.items() if any(meter in record.result.peak for record in row)}
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    table.add_column("")
+    table.add_column("ort-web", overflow="fold")
+    table.add_column("verdict", no_wrap=True)
+    for title in ("per step", *meters.values(), "limit"):
+        table.add_column(title, justify="right", no_wrap=True)
+    for record in row:
+        here = [change for change in found if change.trial == record.id]
+        moved = {change.meter for change in here}
+        levels = {meter: record.result.peak.get(meter) for meter in meters} | {"wasm_max": record.result.wasm_max}
+        cells = [
+            Text("-" if value is None else format_size(value), _MARKS["level"][1] * (meter in moved))
+            for meter, value in levels.items()
+        ]
+        mark = next((Text(*_MARKS[kind]) for kind in _MARKS if any(change.kind == kind for change in here)), Text())
+        verdict = terminal.verdict(record, brief=True)
+        table.add_row(mark, plain(record.trial.build.label), verdict, leak_of(record.result), *cells)
+    return table
+
+
+def _notes(row: Sequence[Record], found: Sequence[changes.Change]) -> Iterator[RenderableType]:
+    """The changes in words, and once for each reason, why a version was not measured."""
+    told = set()
+    yield Text()
+    for record in row:
+        result = record.result
+        texts = [change.text for change in found if change.trial == record.id]
+        if result.verdict not in ("clean", "leak") and result.findings:
+            reason = result.findings[0].replace(record.trial.build.label, "")
+            texts += [] if reason in told else [result.findings[0][:300]]
+            told.add(reason)
+        if texts:
+            yield Text.assemble(plain(f"{record.trial.build.label}: ", "bold"), plain("; ".join(texts)))
+
+
+def path(found: Bisection) -> RenderableType:
+    """The builds that a bisect tried."""
+    table = Table("", "ort-web", "", box=None, pad_edge=False, show_header=False)
+    for stop in found.path:
+        word = stop.side or ("skipped" if stop.reason else "")
+        style = {"good": "green", "bad": "red"}.get(word, "yellow")
+        why = f": {stop.reason[:300]}" if stop.reason else ""
+        table.add_row(Text(word, style), plain(stop.version), plain(stop.figure + why))
+    return Group(table, Text())
+
+
+def conclusion(found: Bisection) -> Iterator[str]:
+    """A bisect's answer in sentences."""
+    first, last = found.path[0].version, found.path[1].version
+    if found.outcome == "unmeasured":
+        unusable = " and ".join(stop.version for stop in found.path if stop.reason)
+        yield f"{unusable} could not be measured, so the ends cannot be compared. Choose an end that runs."
+        return
+    if found.outcome == "no-difference":
+        yield (
+            f"{first} and {last} do not differ, so there is nothing to bisect. Something may have come and gone "
+            f"between them; to see, use: ortmem run --ort {first}..{last}"
+        )
+        return
+    older, newer = found.chronological
+    if found.swapped:
+        yield f"The ends were the other way round: {first} is the bad one, and {last} the good one."
+    where = f"one of {', '.join(found.suspects)} (not measured) or {newer}" if found.suspects else newer
+    yield f"Followed {found.symptom}. It {'came' if newer == found.bad else 'ended'} with {where}."
+    for version in (older, newer):
+        date = f" ({found.dates[version][:10]})" if version in found.dates else ""
+        yield f"  {'bad: ' if version == found.bad else 'good:'} {version}{date}, {found.figure(version)}"
+    yield f"Upstream: {found.compare}"
+    if found.reproduce:
+        yield f"Reproduce: {found.reproduce}"

@@ -1,0 +1,88 @@
+"""Sweeps and bisects of real releases, and the ways to split and continue them."""
+
+import json
+import math
+import shlex
+
+import pytest
+
+import ortmem
+from ortmem import benches
+from ortmem.units import GIB, MIB
+from support import PAGES, cli
+
+QUICK = ["--bundle", "default", "--steps", 4]
+
+
+def bisect(tmp_path, *arguments):
+    done = cli("bisect", *arguments, "--json", "--out", tmp_path)
+    return done.returncode, json.loads(done.stdout)
+
+
+def test_the_release_that_brought_the_leak(tmp_path):
+    status, found = bisect(tmp_path, "--good", "1.9.0", "--bad", "1.20.1", *QUICK)
+    assert (status, found["good"], found["bad"], found["skipped"]) == (0, "1.13.1", "1.14.0", [])
+    assert len(found["results"]) <= math.ceil(math.log2(20)) + 2
+    assert shlex.split(found["reproduce"]) == ["ortmem", "run", *map(str, QUICK), "--ort", "1.13.1", "--ort", "1.14.0"]
+    printed = cli("report", tmp_path).stdout
+    for words in ("It came with 1.14.0", "1.14.0 (2023-02-10), leaks 4", "compare/v1.13.1...v1.14.0"):
+        assert words in printed
+
+
+def test_the_release_that_raised_the_limit(tmp_path):
+    status, found = bisect(tmp_path, "--good", "1.10.0", "--bad", "1.14.0", "--meter", "wasm_max", "--warmup", 0)
+    assert (status, found["good"], found["bad"]) == (0, "1.12.1", "1.13.1")
+
+
+def test_ends_that_do_not_differ(tmp_path):
+    status, found = bisect(tmp_path, "--good", "1.12.1", "--bad", "1.13.1", *QUICK)
+    assert (status, found["outcome"], found["good"], found["bad"]) == (2, "no-difference", None, None)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("arguments", "pair"),
+    [
+        ("--good 1.31.1 --bad 1.18.0 --dev", ("1.21.0", "1.21.0-dev.20250206-d981b153d3")),
+        ("--scenario second-session --good 1.22.0 --bad 1.31.1", ("1.24.1", "1.24.2")),
+    ],
+)
+def test_long_bisects(tmp_path, arguments, pair):
+    status, found = bisect(tmp_path, *arguments.split())
+    assert (status, (found["good"], found["bad"])) == (0, pair)
+
+
+def test_shards_merge_into_the_sweep(tmp_path):
+    for index in (1, 2):
+        cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--shard", f"{index}/2", "--out", tmp_path / str(index))
+    assert [len(ortmem.load(tmp_path / name).summary) for name in "12"] == [2, 1]
+    assert "changes" not in ortmem.load(tmp_path / "1").to_dict()
+    assert "Missing: 2/2" in cli("report", tmp_path / "1").stderr
+    done = cli("report", tmp_path / "2", tmp_path / "1", "--json", "--out", tmp_path / "all")
+    summary = json.loads(done.stdout)
+    assert (done.returncode, summary) == (1, json.loads((tmp_path / "all" / "summary.json").read_text()))
+    assert [result["ort"] for result in summary["results"]] == ["1.12.1", "1.13.1", "1.14.0"]
+    marked = {(change["kind"], change["after"], change["meter"]) for change in summary["changes"]}
+    assert marked >= {("level", "1.13.1", "wasm_max"), ("regression", "1.14.0", None)}
+
+
+def test_resume_measures_only_what_is_lacking(tmp_path):
+    first = json.loads(cli("run", "--ort", "1.13.1", *QUICK, "--json", "--out", tmp_path).stdout)
+    done = cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--resume", "--jobs", 2, "--out", tmp_path)
+    assert sorted(line.split()[3] for line in done.stderr.splitlines()) == ["1.12.1:", "1.14.0:"]
+    rows = [line.split()[:3] for line in done.stdout.splitlines()]
+    assert ["~", "1.13.1", "clean"] in rows
+    assert ["!", "1.14.0", "leak"] in rows
+    results = ortmem.load(tmp_path)
+    assert results.to_dict()["results"][1] == first["results"][0]
+    assert len((tmp_path / "samples.csv").read_text().splitlines()) == len(results.samples) + 1
+
+
+def test_jobs_have_their_own_processes_and_a_share_is_no_verdict(measure, monkeypatch):
+    monkeypatch.setattr(benches, "safe_memory", lambda: 700 * MIB)
+    monkeypatch.setattr(benches, "_LEAST_PER_JOB", 300 * MIB)
+    scenarios = [PAGES / "dying.mjs", PAGES / "noisy.mjs"]
+    large, small = measure(scenario=scenarios, params={"how": "spike"}, steps=5, jobs=2)
+    assert (large["verdict"], small["verdict"]) == ("clean", "clean")
+    assert large["peak"]["renderer_rss"] > 350 * MIB > small["peak"]["renderer_rss"]
+    assert (large["environment"]["max_memory"] > GIB, small["environment"]["max_memory"]) == (True, 350 * MIB)

@@ -1,0 +1,141 @@
+"""Night after night, over made-up records. tests/browser/test_nightly.py has the real thing."""
+
+import asyncio
+import itertools
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import pytest
+
+from ortmem import InputError
+from ortmem.batch import Batch
+from ortmem.benches import Progress
+from ortmem.builds.versions import Index
+from ortmem.nightly import config, night
+from ortmem.nightly.history import History
+from ortmem.record import Ending, Observed
+from ortmem.reports import nightly as pages
+from ortmem.store import Store, read
+from ortmem.trial import BuildRef
+from support import STORED
+
+DEV = "1.22.0-dev.20250306-ccf8fdd9ea"
+
+
+@pytest.fixture
+def tonight(tmp_path, make_trial, make_record, make_observed):
+    """Runs a night on versions that leak so many bytes a step; None is a download that fails."""
+    numbers = itertools.count()
+
+    def run(published, *, conditions="chromium 1", last=None, commit=True, **fields):
+        class Bench:
+            async def measure(self, trials, _, done):
+                for trial in trials:
+                    rate = published[trial.build.version]
+                    observed = Observed(ending=Ending(cause="error", text="npm pack failed <&\x1b"))
+                    if rate is not None:
+                        observed = make_observed(meters={"wasm_live": lambda step, r=rate: 4_000_000 + r * step})
+                    done(trial, make_record(observed=observed, **dict(trial)))
+
+        catalog = SimpleNamespace(
+            index=lambda: Index(list(published)), published=lambda name: BuildRef(version=name, kind="published")
+        )
+        watched = config.Config("all", last, False, tmp_path / "history", {"cycle": make_trial(**fields)})
+        with Store.create(tmp_path / str(next(numbers))) as store, History.open(watched.history, conditions) as kept:
+            result = asyncio.run(night.run(watched, catalog, Batch(Bench(), store, Progress(), kept), kept))
+            if commit:
+                kept.commit({check.name: check.state for check in result.checks})
+        return result
+
+    return run
+
+
+def regressions(result, *, new):
+    return [event.after for event in result.events(["regression"], new=new)]
+
+
+def test_a_regression_fails_once_and_is_known_after(tonight):
+    published = {"1.13.0": 0, "1.14.0": 480, "1.21.0": 0}
+    first = tonight(published)
+    assert (first.exit_status, regressions(first, new=False), first.measured) == (0, ["1.14.0"], 3)
+    published |= {DEV: 480, "1.22.0": 480}
+    second = tonight(published)
+    assert (second.exit_status, regressions(second, new=True), second.measured) == (1, ["1.22.0"], 2)
+    assert f"Bisected to 1.21.0 and {DEV}" in pages.as_markdown(second)
+    third = tonight(published)
+    assert (third.exit_status, regressions(third, new=False), third.measured) == (0, ["1.14.0", "1.22.0"], 0)
+
+
+def test_a_night_killed_before_it_reported_is_reported_by_the_next(tonight):
+    tonight({"1.21.0": 0})
+    tonight({"1.21.0": 0, "1.22.0": 480}, commit=False)
+    result = tonight({"1.21.0": 0, "1.22.0": 480})
+    assert (regressions(result, new=True), result.measured) == (["1.22.0"], 0)
+
+
+@pytest.mark.parametrize("change", [{"conditions": "chromium 2"}, {"threads": 1, "seed": 5}])
+def test_a_changed_browser_or_scenario_is_not_blamed_on_a_new_version(tonight, change):
+    tonight({"1.20.0": 0, "1.21.0": 0})
+    result = tonight({"1.20.0": 480, "1.21.0": 480, "1.22.0": 480}, **change)
+    assert (result.exit_status, result.checks[0].state.events, result.measured) == (0, [], 3)
+    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in pages.as_markdown(result)
+
+
+def test_a_regression_on_the_night_that_the_browser_changes_still_fails(tonight):
+    tonight({"1.21.0": 0})
+    assert tonight({"1.21.0": 0, "1.22.0": 480}, conditions="chromium 2").exit_status == 1
+
+
+def test_a_failed_download_is_tried_again_and_hides_nothing(tonight):
+    tonight({"1.21.0": 0})
+    failed = tonight({"1.21.0": 0, "1.22.0": None})
+    assert (failed.exit_status, "## Not measured" in pages.as_markdown(failed)) == (0, True)
+    assert ElementTree.fromstring(pages.as_junit(failed)).get("skipped") == "1"
+    assert regressions(tonight({"1.21.0": 0, "1.22.0": 480}), new=True) == ["1.22.0"]
+
+
+def test_a_night_with_nothing_measured_is_not_green(tonight):
+    assert tonight({"1.21.0": None}).exit_status == 125
+
+
+def test_more_new_versions_than_the_window_holds(tonight):
+    published = {"1.13.0": 0, "1.14.0": 480, "1.15.0": 0}
+    tonight(published)
+    result = tonight(published | {"1.16.0": 0, "1.17.0": 480, "1.18.0": 480, "1.19.0": 480}, last=2)
+    (event,) = result.events(["regression"], new=True)
+    assert (event.bisection.bad, regressions(result, new=False)) == ("1.17.0", ["1.14.0"])
+
+
+def test_watching_older_versions_finds_nothing_new(tonight):
+    tonight({"1.21.0": 0})
+    assert tonight({"1.13.0": 0, "1.14.0": 480, "1.21.0": 0}).exit_status == 0
+
+
+def test_a_history_of_format_1_opens():
+    check = History(STORED / "history-1", "any").state.checks["runs"]
+    assert (check.events[0].kind, check.events[0].after, check.seen) == ("regression", "1.17.0", ["1.16.3", "1.17.0"])
+    history = History(STORED / "history-1", check.conditions)
+    assert [history.get(record.trial).result.verdict for record in read(STORED / "format-1").records] == [
+        "clean",
+        "leak",
+    ]
+
+
+def test_the_shipped_file_loads():
+    assert "second-session (webgpu)" in config.load(STORED.parents[1] / "reports" / "nightly.toml").checks
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", "check: Field required"),
+        ("[[check]]\nsenario = 'cycle'", 'check.0: Unknown key "senario"'),
+        ("[[check]]\nscenario = 'cylce'", 'Did you mean "cycle"'),
+        ("[[check]]\n[[check]]\nsteps = 5", "Two checks"),
+        ("ort = '1.22.0'\n[[check]]", "none to compare"),
+    ],
+)
+def test_bad_files(tmp_path, content, words):
+    (tmp_path / "n.toml").write_text(content)
+    with pytest.raises(InputError, match=rf"n\.toml: .*{words}"):
+        config.load(tmp_path / "n.toml")
