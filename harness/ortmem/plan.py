@@ -82,7 +82,7 @@ def _default_bundle(scenario: scenarios.Scenario, provider: Any) -> Bundle:
 
 def _check_params(settings: Settings, loaded: list[scenarios.Scenario]) -> None:
     """A built-in scenario declares all of its parameters. A user's workload may read any."""
-    if any(scenario.name not in scenarios.built_in() for scenario in loaded):
+    if not all(scenario.is_built_in for scenario in loaded):
         return
     known = [name for scenario in loaded for name in scenario.file.params]
     for name in settings.params:

@@ -1,7 +1,7 @@
 """Scenarios: built in, a TOML file, or a bare workload."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -47,6 +47,7 @@ class Scenario:
     name: str
     file: ScenarioFile
     workload: Workload
+    is_built_in: bool = False
 
 
 def built_in() -> list[str]:
@@ -65,7 +66,7 @@ def load(reference: str | Path) -> Scenario:
     if ending or len(path.parts) > 1:
         raise InputError(f"The scenario {reference} must be a .toml file, an .mjs workload or a built-in name.")
     name = choose("scenario", str(reference).replace("_", "-"), built_in())
-    return _from_toml(shipped("scenarios") / f"{name}.toml")
+    return replace(_from_toml(shipped("scenarios") / f"{name}.toml"), is_built_in=True)
 
 
 def paths_beside(folder: Path, model: str | None, inputs: Mapping[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from ortmem.browser import system
 from ortmem.units import KIB, MIB
 from support import PAGES, said
 
@@ -69,6 +70,12 @@ def test_a_gpu_leak_in_a_worker_is_seen_whatever_the_provider(measure):
     (result,) = measure(scenario=PAGES / "workers.mjs", params={"how": "gpu"}, steps=5)
     assert result["leaks"] == {"gpu_buffers": 4 * KIB}
     assert "in worker-1 (gpu.mjs)" in said(result)
+
+
+def test_a_gpu_that_does_not_work_leaves_swiftshader(measure, monkeypatch):
+    monkeypatch.setattr(system, "has_gpu", lambda: True)
+    (result,) = measure(scenario="steady-state", provider="webgpu", steps=4)
+    assert (result["verdict"], bool(result["environment"]["gpu_adapter"])) == ("clean", True)
 
 
 def test_a_silent_fallback_is_unsupported(measure):

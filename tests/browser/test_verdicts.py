@@ -81,6 +81,12 @@ def test_a_heap_that_cannot_be_read_is_never_clean(measure, how, reason):
     assert reason in result["unmeasured"]["wasm_live"]
 
 
+def test_the_probe_keeps_no_memory_alive(measure, tmp_path):
+    (tmp_path / "w.mjs").write_text("export const step = () => void new WebAssembly.Memory({ initial: 100 });")
+    (result,) = measure(scenario=tmp_path / "w.mjs", steps=5)
+    assert (result["verdict"], "wasm_size" in result["peak"]) == ("clean", False)
+
+
 def test_a_leak_in_a_frame_is_seen(measure):
     (result,) = measure(scenario=PAGES / "framed.mjs", bundle="wasm", steps=5)
     assert result["leaks"]["sessions"] == 1

@@ -73,7 +73,7 @@ def bisect(
     listed = [[name] if name else [] for name in (scenario, provider, bundle)]
     (trial,) = Plan(model, listed[0], listed[1], listed[2], settings).trials([BuildRef.none()])
     pinned = []
-    if (followed or budgets) and trial.steps is None:
+    if followed and trial.steps is None:
         trial, pinned = trial.model_copy(update={"steps": _LEVEL_STEPS}), ["--steps", str(_LEVEL_STEPS)]
     catalog = flags.catalog(cdn)
     line = catalog.line(good, bad, dev=dev)
