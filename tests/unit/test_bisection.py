@@ -164,8 +164,16 @@ def test_a_sweep_marks_every_change_of_a_history_that_goes_back_and_forth(histor
         ("level", "1.5.0", "1.6.0"),
     ]
     page = markdown.report(records, "ortmem run")
-    assert "1.1.0 and 1.5.0 to 1.7.0, which have no unexpected finding" in page
+    assert "1.1.0 and 1.5.0 to 1.7.0 (fails nothing)" in page
     assert "| 1.2.0 | **480 B** |" in page
+
+
+def test_the_same_leak_in_more_blocks_is_no_regression(make_record, make_observed):
+    def leaking(version, blocks):
+        meters = {"wasm_live": lambda step: MIB * step, "wasm_blocks": lambda step: blocks * step}
+        return make_record(observed=make_observed(meters=meters), version=version)
+
+    assert changes.of([leaking("1.13.1", 700), leaking("1.14.0", 2000)]) == []
 
 
 def test_another_browser_is_not_a_regression(history):

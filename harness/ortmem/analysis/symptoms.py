@@ -200,7 +200,8 @@ def distinguish(good: Tries, bad: Tries, *, budgets_only: bool = False) -> Sympt
         candidates.append(Death(after.result.verdict, _signature(after), noisy=is_shaky(after)))
     for meter in () if budgets_only else _LEAK_ORDER:
         rate, known = after.result.leaks.get(meter), leak_rate(before, meter)
-        if rate and known is not None and rate >= 2 * known:
+        sized = meter == "wasm_blocks" and "wasm_live" in after.result.leaks  # the same bytes in more pieces
+        if rate and known is not None and rate >= 2 * known and not sized:
             candidates.append(Leak(meter, max(math.sqrt(rate * known), rate / _ANOTHER_LEAK)))
     return next((each for each in candidates if (side_of(each, good), side_of(each, bad)) == ("good", "bad")), None)
 

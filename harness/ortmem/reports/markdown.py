@@ -79,8 +79,9 @@ def _labels(rows: Sequence[Sequence[Record]]) -> list[str]:
 
 
 def _advice(rows: Sequence[Sequence[Record]]) -> Iterator[str]:
-    """For each provider, the versions that ran everything with the fewest findings; then where each finding is."""
+    """For each provider, the newest versions and the older ones with fewer findings; then where each is."""
     labels = _labels(rows)
+    yield from ("Take the first choice whose failing scenarios are things that your application does not do.", "")
     for provider in dict.fromkeys(row[0].trial.provider for row in rows):
         # The wasm heap is in use whatever the provider.
         relevant = [row for row in rows if row[0].trial.provider in (provider, "wasm")]
@@ -89,16 +90,16 @@ def _advice(rows: Sequence[Sequence[Record]]) -> Iterator[str]:
             records = [record for row in relevant for record in row if record.trial.build.label == label]
             if len(records) == len(relevant) and all(map(symptoms.is_usable, records)):
                 found[label] = [record.trial.scenario for record in records if not record.result.expected]
-        fewest = min(map(len, found.values()), default=0)
-        best = [label for label, names in found.items() if len(names) == fewest]
-        if not best:
-            yield f"- **{provider}**: no version ran every scenario."
-            continue
-        left = sorted({name for label in best for name in found[label]})
-        remark = f"which fail only {', '.join(left)}" if left else "which have no unexpected finding"
-        newest = list(found)[-1]
-        other = f" The newest, {newest}, fails {', '.join(found[newest])}." if newest not in best else ""
-        yield f"- **{provider}**: " + escape(f"{_spans(best, labels)}, {remark}.{other}")
+        # From the newest back, each set of findings that is smaller than any seen so far.
+        choices: list[list[str]] = []
+        for names in reversed(found.values()):
+            choices += [names] if not choices or len(names) < len(choices[-1]) else []
+        options = [
+            f"{_spans([label for label in found if found[label] == names], labels)} (fails {', '.join(names) or 'nothing'})"
+            for names in choices
+        ]
+        yield f"- **{provider}**: {escape('; or '.join(options)) or 'no version ran every scenario'}."
+    yield from ("", "Where each finding is:", "")
     for row in rows:
         if affected := [r.trial.build.label for r in row if symptoms.is_usable(r) and r.result.verdict != "clean"]:
             expected = " (as the scenario expects)" if row[0].trial.expect.verdict != "clean" else ""
