@@ -94,9 +94,9 @@ def _advice(rows: Sequence[Sequence[Record]]) -> Iterator[str]:
         choices: list[list[str]] = []
         for names in reversed(found.values()):
             choices += [names] if not choices or len(names) < len(choices[-1]) else []
+        spans = [_spans([label for label in found if found[label] == names], labels) for names in choices]
         options = [
-            f"{_spans([label for label in found if found[label] == names], labels)} (fails {', '.join(names) or 'nothing'})"
-            for names in choices
+            f"{span} (fails {', '.join(names) or 'nothing'})" for span, names in zip(spans, choices, strict=True)
         ]
         yield f"- **{provider}**: {escape('; or '.join(options)) or 'no version ran every scenario'}."
     yield from ("", "Where each finding is:", "")
