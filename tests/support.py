@@ -24,6 +24,7 @@ ROOT = Path(__file__).parents[1]
 STORED = Path(__file__).parent / "stored"
 """Results and history as released versions wrote them. They are never rewritten."""
 COMMAND = [sys.executable, "-m", "ortmem"]
+SILERO = {"shapes": {"input": [1, 576], "state": [2, 1, 128]}, "inputs": {"sr": 16000}, "feedback": {"stateN": "state"}}
 
 # A module with one function, and a memory of 1 to 32,768 pages.
 TINY_WASM = bytes.fromhex("0061736d01000000 010401600000 03020100 0506010101808002 0a040102000b")

@@ -16,7 +16,7 @@ interface WeakTable<K extends object, V> {
   entries(): Array<[K, V]>;
 }
 
-interface Probe {
+interface ProbeCore {
   WeakTable: new <K extends object, V>() => WeakTable<K, V>;
   facts: Record<string, string>;
   /** Adds a meter. If `read` throws, all of `names` are reported as failed. */
@@ -28,7 +28,25 @@ interface Probe {
   /** Calls `install` before the first use of `navigator[name]`, if the browser has that. */
   withApi(name: string, install: () => void): void;
   sample(): ProbeSample;
+  on(event: string, listener: (...args: any[]) => void): void;
+  emit(event: string, ...args: any[]): void;
+  /** An event from outside: "trace" before all else, "prepare" a step before warm-up ends, then "measure". */
+  cue(name: string): void;
+  cues: Set<string>;
+  /** Adds something that is too costly for every sample, and is read once, after the last step. */
+  detail(name: string, read: () => object[]): void;
+  details(): object[];
+}
+
+/** With what the other files of the probe add. */
+interface Probe extends ProbeCore {
   memories(): WebAssembly.Memory[];
+  /** Visits each chunk of a dlmalloc heap in order, and returns where they end. Throws unless it is one. */
+  walk(memory: WebAssembly.Memory, visit: (chunk: number, size: number, inUse: boolean) => void): number;
+  stack(): string;
+  packStacks(rows: Array<[string, { count: number; bytes: number }]>): object;
+  /** When tracing: takes the stack. Call the result with 1 once the thing exists, and with -1 when it ends. */
+  remember(meter: string, bytes: number): ((sign: 1 | -1) => void) | undefined;
   /** The type and text of the C++ exception at an address, if there is one. */
   explain(thrown: number): string | undefined;
 }
@@ -43,6 +61,10 @@ declare var MLContext: any;
 declare var MLGraph: any;
 declare var MLGraphBuilder: any;
 declare var MLTensor: any;
+
+interface ErrorConstructor {
+  stackTraceLimit: number;
+}
 
 interface Performance {
   memory?: { usedJSHeapSize: number };
@@ -76,6 +98,7 @@ interface TrialConfig {
   options: Record<string, any>;
   params: Record<string, any>;
   seed: number;
+  instrument: "count" | "trace" | "time" | null;
 }
 
 type Dims = Record<string, number>;
@@ -89,7 +112,7 @@ interface Context {
   sessionOptions(options?: object): Record<string, any>;
   createSession(options?: object, model?: string | Uint8Array): Promise<any>;
   feeds(dims?: Dims): Record<string, any>;
-  run(session: any, dims?: Dims): Promise<Record<string, any>>;
+  run(session: any, dims?: Dims, outputs?: Record<string, any>): Promise<Record<string, any>>;
   release(session: any): Promise<void>;
   mark(phase: string): Promise<void>;
 }

@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from ortmem.errors import InputError, OrtmemError, UnavailableError
 
 if TYPE_CHECKING:
-    from ortmem.api import load, run
+    from ortmem.api import load, profile, run
     from ortmem.results import Results
 
-__all__ = ["InputError", "OrtmemError", "Results", "UnavailableError", "load", "run"]
+__all__ = ["InputError", "OrtmemError", "Results", "UnavailableError", "load", "profile", "run"]
 
 # These bring in pandas and Playwright, which `ortmem --help` should not wait for.
-_LAZY = {"run": "api", "load": "api", "Results": "results"}
+_LAZY = {"run": "api", "load": "api", "profile": "api", "Results": "results"}
 
 
 def __getattr__(name: str) -> Any:

@@ -13,8 +13,10 @@ from ortmem.browser.find import chosen
 from ortmem.builds.catalog import Catalog
 from ortmem.builds.cdn import default_base
 from ortmem.plan import Plan
+from ortmem.profiling import measure as profiling
 from ortmem.results import Results
 from ortmem.settings import Settings
+from ortmem.trial import Trial
 
 
 def run(
@@ -57,18 +59,47 @@ def run(
     given = {name: value for name, value in locals().items() if name in Settings.model_fields and value is not None}
     place, part = Place(chosen(browser), jobs, scheduler), parse_shard(shard)
     plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.parse(given))
-    catalog = Catalog(default_base() if cdn is True else cdn or None)
-    trials = plan.trials(catalog.resolve_all(_listed(ort), dev=dev))
-    for warning in catalog.warnings:
-        warnings.warn(warning, stacklevel=2)
+    trials = _trials(plan, Catalog(default_base() if cdn is True else cdn or None), ort, dev=dev)
     with store.Store.create(out, resume=resume) as stored:
         run_blocking(sweep(trials, part, place, stored, Progress()))
+    return Results(stored.contents)
+
+
+def profile(
+    model: str | Path | None = None,
+    *,
+    scenario: str | Path | Sequence[str | Path] = "cycle",
+    ort: str | Path | Sequence[str | Path] = "latest",
+    provider: str | Sequence[str] = (),
+    bundle: str | Sequence[str] = (),
+    dev: bool = False,
+    browser: str | Path | None = None,
+    out: str | Path | None = None,
+    **settings: Any,
+) -> Results:
+    """Find who allocates, as `ortmem profile` does. `settings` are those of `run`, from `steps` to `timeout`.
+
+    The stacks are in `Results.stacks`.
+    """
+    place = Place(chosen(browser))
+    plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.parse(settings), counted=True)
+    trials = _trials(plan, Catalog(), ort, dev=dev)
+    profiling.check(trials)
+    with store.Store.create(out) as stored:
+        run_blocking(profiling.profile_all(plan, trials, place, stored, Progress()))
     return Results(stored.contents)
 
 
 def load(folder: str | Path) -> Results:
     """Open the results that a run stored."""
     return Results(store.read(Path(folder).expanduser()))
+
+
+def _trials(plan: Plan, catalog: Catalog, ort: Any, *, dev: bool) -> list[Trial]:
+    trials = plan.trials(catalog.resolve_all(_listed(ort), dev=dev))
+    for warning in catalog.warnings:
+        warnings.warn(warning, stacklevel=3)
+    return trials
 
 
 def _listed(value: Any) -> list[Any]:

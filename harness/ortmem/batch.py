@@ -80,6 +80,19 @@ class Batch:
             await self.bench.measure(lacking, self.progress, done)
         return [found[key] for key in ids]
 
+    async def measure_aside(self, trials: Sequence[Trial]) -> list[Record]:
+        """A record for each trial, which is not stored: it only serves to explain another."""
+        found: dict[str, Record] = {}
+
+        def done(trial: Trial, record: Record) -> None:
+            found[record.id] = record
+            self.progress.finished(trial, None)
+
+        unique = list({trial.id: trial for trial in trials}.values())
+        self.progress.planned(len(unique))
+        await self.bench.measure(unique, self.progress, done)
+        return [found[trial.id] for trial in trials]
+
     def _known(self, trial: Trial) -> Record | None:
         stored = self.store.get(trial.id)
         if stored and stored.is_lasting:

@@ -32,8 +32,8 @@ class Progress:
     def stepped(self, trial: Trial, done: int, planned: int) -> None:
         """A step has ended. `planned` rises when the verdict needs more."""
 
-    def finished(self, trial: Trial, record: Record) -> None:
-        """A trial is in the store."""
+    def finished(self, trial: Trial, record: Record | None) -> None:
+        """A trial is in the store, or with no record, has served its purpose."""
 
 
 Done = Callable[[Trial, Record], None]

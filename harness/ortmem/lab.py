@@ -119,13 +119,15 @@ class Lab:
             await self._close_browser()
             return Observed(ending=Ending(cause="error", text=f"The browser did not open a tab. {error}"))
         with self.server.site(trial, build) as site:
-            page = WorkloadPage(browser, tab, site, reload=trial.reload, max_memory=max_memory)
+            page = WorkloadPage(browser, tab, site, trial, max_memory)
             try:
-                pace = Pace(trial.steps, trial.timeout, trial.expect.step_fails)
+                pace = Pace(trial.steps, trial.timeout, trial.expect.step_fails, trial.instrument in ("trace", "time"))
                 observed = await observe(page, Rules.of(trial), pace, on_step)
             finally:
                 page.close()
                 await browser.close_tab(tab)
+        if site.refusal:
+            observed = Observed(ending=site.refusal)
 
         facts = dict(page.realms.facts)
         urls, limits = _take(facts, "wasm:"), _take(facts, "wasm_max:")

@@ -49,7 +49,16 @@ METERS = {
     "gpu_process_rss": Meter("GPU process memory"),
     "sessions": Meter("sessions", counts=True, leak_floor=0),
     "workers": Meter("workers", counts=True, leak_floor=0),
+    "allocations": Meter("allocations", counts=True),
+    "frees": Meter("frees", counts=True),
+    "allocated_bytes": Meter("allocated bytes"),
+    "counted_blocks": Meter("allocations less frees", counts=True),
 }
+
+FLOW_METERS = ("allocations", "frees", "allocated_bytes")
+"""A sample has what happened since the one before. A peak is that of the busiest measured step."""
+COUNTED_METERS = (*FLOW_METERS, "counted_blocks")
+"""Only a rewritten wasm file has these."""
 
 LEAK_METERS = tuple(name for name, meter in METERS.items() if meter.leak_floor is not None)
 JS_METERS = ("js_heap", "array_buffers")

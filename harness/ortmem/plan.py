@@ -8,6 +8,7 @@ from typing import Any, get_args
 from ortmem import scenario as scenarios
 from ortmem.builds import quirks
 from ortmem.errors import InputError, choose, suggest
+from ortmem.meters import COUNTED_METERS
 from ortmem.models import feeds
 from ortmem.models.load import load as load_model
 from ortmem.settings import Settings, merged
@@ -26,7 +27,12 @@ class Plan:
         providers: Sequence[str],
         bundles: Sequence[str],
         settings: Settings,
+        *,
+        counted: bool = False,
     ) -> None:
+        """`counted` has allocations counted, as a budget on them does too."""
+        self._counted = counted
+        self._remedies: dict[str, dict[str, scenarios.Remedy]] = {}
         chosen_providers = [choose("provider", name, get_args(Provider)) for name in providers]
         chosen_bundles = [choose("bundle", name, get_args(Bundle)) for name in bundles]
         loaded = [scenarios.load(reference) for reference in references or ["cycle"]]
@@ -35,6 +41,7 @@ class Plan:
         self._variants: list[list[Trial]] = []
         for scenario in loaded:
             base = self._base(scenario, model, settings)
+            self._remedies[scenario.name] = scenario.file.remedies
             self._variants.append(
                 [
                     base.model_copy(update={"provider": provider, "bundle": bundle})
@@ -51,7 +58,18 @@ class Plan:
             for build in builds
             for variant in variants
         ]
+        for trial in trials:
+            _check_countable(trial)
         return list({trial.id: trial for trial in trials}.values())
+
+    def remedies(self, trial: Trial) -> dict[str, Trial]:
+        """A trial with each of its scenario's remedies applied."""
+        return {
+            name: trial.model_copy(
+                update={"options": merged(trial.options, remedy.options), "params": trial.params | remedy.params}
+            )
+            for name, remedy in self._remedies[trial.scenario].items()
+        }
 
     def _base(self, scenario: scenarios.Scenario, model: str | Path | None, settings: Settings) -> Trial:
         file = scenario.file
@@ -69,6 +87,7 @@ class Plan:
             build=BuildRef.none(),
             meters=file.meters,
             expect=file.expect.model_dump(),
+            instrument="count" if self._counted or fields["budgets"].keys() & COUNTED_METERS else None,
             **fields,
         )
 
@@ -78,6 +97,15 @@ def _default_bundle(scenario: scenarios.Scenario, provider: Any) -> Bundle:
     # A scenario's wasm-only bundle cannot serve another provider that the user asked for.
     fits = provider in (file.provider, "wasm")
     return file.bundle if file.bundle and fits else quirks.DEFAULT_BUNDLES[provider]
+
+
+def _check_countable(trial: Trial) -> None:
+    if trial.is_rewritten and trial.threads > 1:
+        raise InputError(
+            "Allocations cannot be counted with threads, each of which has its own counters. Use --threads 1."
+        )
+    if trial.is_rewritten and trial.build.cdn:
+        raise InputError("Counting allocations rewrites the wasm file, which a CDN serves untouched. Drop --cdn.")
 
 
 def _check_params(settings: Settings, loaded: list[scenarios.Scenario]) -> None:

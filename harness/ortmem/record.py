@@ -1,6 +1,6 @@
 """What is stored about one trial: what was asked, what was seen, and what it means."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import JsonValue
 
@@ -59,6 +59,44 @@ class Observed(Data):
     sources: dict[str, str] = {}
     """The script of each worker."""
     wasm_max: int | None = None
+    details: list[dict[str, Any]] = []
+    """What was read once, after the last step. Each has a `name` and a `source`, and `unread` if it failed."""
+
+    def detail(self, name: str) -> list[dict[str, Any]]:
+        """The details of one kind that could be read."""
+        return [each for each in self.details if each["name"] == name and "unread" not in each]
+
+
+class Survivors(Data):
+    """The wasm blocks that a leak left behind."""
+
+    sizes: list[tuple[int, float]]
+    """A size of block, and how many more there are of it each step."""
+    strings: list[str]
+
+
+class Latency(Data):
+    """How long a run takes, in milliseconds."""
+
+    median: float
+    p99: float
+    max: float
+    runs: int
+
+
+class Profile(Data):
+    """A profile's figures. Its stacks are an attachment."""
+
+    latency_ms: Latency | None = None
+    named_share: float | None = None
+    """Of the allocations, those with a named ORT function on their stack."""
+    sizes: list[tuple[int, float]] = []
+    """A size that malloc is asked for, and how often each step."""
+    peak_live: dict[str, int] = {}
+    """The most that was live inside a `create` and inside a `run`."""
+    remedies: dict[str, float | None] = {}
+    """Allocations per step with each of the scenario's remedies."""
+    unmeasured: dict[str, str] = {}
 
 
 class Result(Data):
@@ -77,6 +115,13 @@ class Result(Data):
     """Until the leak reaches a limit."""
     unmeasured: dict[str, str] = {}
     findings: list[str] = []
+    survivors: Survivors | None = None
+    allocations_per_step: int | float | None = None
+    frees_per_step: int | float | None = None
+    allocated_bytes_per_step: int | float | None = None
+    residual: int | None = None
+    """The most blocks by which allocations less frees ever differed from the heap walk."""
+    profile: Profile | None = None
 
 
 class Record(Data):

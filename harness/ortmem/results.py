@@ -18,6 +18,7 @@ class Results:
 
     def __init__(self, contents: Contents) -> None:
         self._records, self._conclusions = contents.records, contents.run.conclusions
+        self._contents = contents
         self.folder = contents.folder
         """Where they are stored."""
 
@@ -30,6 +31,11 @@ class Results:
     def samples(self) -> pd.DataFrame:
         """A row for each trial, step, phase, source and meter."""
         return tables.samples_frame(self._records)
+
+    @cached_property
+    def stacks(self) -> pd.DataFrame:
+        """A row for each stack of a profile: `trial`, `view`, `site`, `inferred`, `count`, `bytes` and `stack`."""
+        return tables.stacks_frame(self._contents.stacks)
 
     @property
     def exit_status(self) -> int:

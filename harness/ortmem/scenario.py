@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BeforeValidator
+from pydantic import BeforeValidator, model_validator
 
 from ortmem import workload
 from ortmem.errors import InputError, choose
@@ -27,6 +27,16 @@ class _Expect(Checked):
     step_fails: bool = False
 
 
+class Remedy(Settings):
+    """Options and parameters that may spare allocations. It is a `Settings` only for their validation."""
+
+    @model_validator(mode="after")
+    def _only_options_and_params(self) -> Self:
+        if others := self.model_fields_set - {"options", "params"}:
+            raise ValueError(f"A remedy has only options and params, not {', '.join(sorted(others))}")
+        return self
+
+
 class ScenarioFile(Settings):
     """The keys of a scenario's TOML. docs/scenarios.md describes each."""
 
@@ -38,6 +48,7 @@ class ScenarioFile(Settings):
     bundle: Annotated[Bundle, one_of("bundle", Bundle)] | None = None
     meters: list[_LeakMeter] = []
     expect: _Expect = _Expect()
+    remedies: dict[str, Remedy] = {}
 
 
 @dataclass(frozen=True)

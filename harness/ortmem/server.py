@@ -13,9 +13,14 @@ from urllib.parse import quote
 from aiohttp import web
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ortmem.background import in_thread
 from ortmem.builds import quirks
 from ortmem.builds.fetch import Build
+from ortmem.builds.rewrite import rewritten
+from ortmem.builds.wasm import WasmError
+from ortmem.errors import UnavailableError
 from ortmem.paths import shipped
+from ortmem.record import Ending
 from ortmem.trial import Trial
 
 _HEADERS = {
@@ -39,6 +44,10 @@ class Site:
     files: dict[str, Path] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     """What the page asked for in vain."""
+    rewrites: bool = False
+    """Serves the build's wasm files with their allocator wrapped."""
+    refusal: Ending | None = None
+    """Why it could not."""
 
     @property
     def url(self) -> str:
@@ -91,7 +100,7 @@ class Server:
         token = secrets.token_urlsafe(12)
         # The page lies beside the workload, so that `fetch("./x")` and `new Worker("./x")` find its files.
         page = posixpath.join("files", posixpath.dirname(trial.workload.entry), "ortmem-trial.html")
-        site = Site(f"{self._origin}/trial/{token}/", page)
+        site = Site(f"{self._origin}/trial/{token}/", page, rewrites=trial.is_rewritten)
         site.html = self._templates.get_template("trial.html").render(
             title=f"{trial.scenario} on ort-web {trial.build.label}", config=_publish(trial, build, site)
         )
@@ -113,7 +122,22 @@ class Server:
             return web.Response(text=site.html, content_type="text/html", headers=_HEADERS)
         if name not in site.files and name not in site.missing and len(site.missing) < 10:
             site.missing.append(name)
-        return _file(site.files.get(name), name)
+        path = site.files.get(name)
+        if path and site.rewrites and name.startswith("ort/") and name.endswith(".wasm"):
+            path = await _rewritten(site, path)
+        return _file(path, name)
+
+
+async def _rewritten(site: Site, path: Path) -> Path | None:
+    """Only now, because only the bundle knows which of a build's wasm files it wants."""
+    try:
+        return await in_thread(lambda: rewritten(path))
+    except WasmError as error:
+        text = f"Allocations cannot be counted in {path.name}: {error}. `ortmem run` serves it untouched."
+        site.refusal = Ending(cause="unsupported", text=text)
+    except UnavailableError as error:
+        site.refusal = Ending(cause="error", text=str(error))
+    return None
 
 
 async def _serve_blank(_: web.Request) -> web.Response:
@@ -153,5 +177,5 @@ def _publish(trial: Trial, build: Build, site: Site) -> dict[str, Any]:
             "fetches": model.fetches,
             "feedback": model.feedback,
         },
-        **trial.model_dump(include={"provider", "threads", "proxy", "options", "params", "seed"}),
+        **trial.model_dump(include={"provider", "threads", "proxy", "options", "params", "seed", "instrument"}),
     }

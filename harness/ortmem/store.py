@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
+from functools import cached_property
 from itertools import count
 from pathlib import Path
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from ortmem.errors import InputError, UnavailableError
 from ortmem.files import replacing, write_text
 from ortmem.record import FORMAT, Record
 from ortmem.reports import tables
+from ortmem.stacks import ATTACHMENT, Stacks
 from ortmem.trial import Data
 
 _RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
@@ -57,6 +59,12 @@ class Contents:
     folder: Path
     run: Run
     records: list[Record]
+
+    @cached_property
+    def stacks(self) -> dict[str, Stacks]:
+        """The stacks of each trial that was profiled."""
+        paths = {record.id: self.folder / "trials" / record.id / ATTACHMENT for record in self.records}
+        return {trial: parse(path, Stacks) for trial, path in paths.items() if path.is_file()}
 
 
 class Store:

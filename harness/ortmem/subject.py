@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 from ortmem import record
 from ortmem.analysis import failures, schedule
@@ -37,6 +37,12 @@ class Subject(Protocol):
     async def sample(self) -> Reading:
         """Read every meter."""
 
+    async def cue(self, name: str) -> None:
+        """Hear that warm-up has one step to go (`prepare`), or has ended (`measure`)."""
+
+    async def details(self) -> list[dict[str, Any]]:
+        """Read what is too costly for every sample. See `Observed.details`."""
+
     async def finish(self, mark: Mark) -> None:
         """Clean up after the last step."""
 
@@ -53,6 +59,8 @@ class Pace:
     timeout: float
     """Seconds that one step may take."""
     step_fails: bool = False
+    sparse: bool = False
+    """Sample only the ends of the measured steps, as a trial may that is not after a verdict."""
 
 
 async def observe(subject: Subject, rules: Rules, pace: Pace, on_step: Callable[[int, int], None]) -> Observed:
@@ -67,28 +75,47 @@ class _Observer:
         self._step = record.BEFORE_STEPS
         self._done = 0
         self._expected_error: str | None = None
+        self._details: list[dict[str, Any]] = []
         self._began = time.monotonic()
 
     async def run(self) -> Observed:
         ending = None
         try:
-            await self._within("set-up", self._subject.start(self._mark))
+            await self._within("set-up", self._start())
             measured: int | None = self._pace.steps or schedule.FIRST_LOOK
             while measured:
                 await self._step_until(self._rules.warmup + measured)
                 measured = None if self._pace.steps else schedule.extend(self._samples, self._rules, measured)
-            await self._within("teardown", self._subject.finish(self._mark))
+            await self._within("teardown", self._finish())
         except EndedError as ended:
             ending = ended.ending
             await self._sample_the_end(responsive=ending.cause == "thrown")
         return Observed(
-            samples=self._samples, steps_done=self._done, ending=ending, expected_error=self._expected_error
+            samples=self._samples,
+            steps_done=self._done,
+            ending=ending,
+            expected_error=self._expected_error,
+            details=self._details,
         )
+
+    async def _start(self) -> None:
+        await self._subject.start(self._mark)
+        await self._give_cues()
+
+    async def _finish(self) -> None:
+        self._details = await self._subject.details()
+        await self._subject.finish(self._mark)
+
+    async def _give_cues(self) -> None:
+        for name, steps_to_go in (("prepare", 1), ("measure", 0)):
+            if self._step + 1 == max(0, self._rules.warmup - steps_to_go):
+                await self._subject.cue(name)
 
     async def _step_until(self, total: int) -> None:
         for step in range(self._done, total):
             self._step = step
-            sampled = schedule.is_sampled(self._step) or self._step in (self._rules.warmup - 1, total - 1)
+            at_an_end = step in (self._rules.warmup - 1, total - 1)
+            sampled = at_an_end or (schedule.is_sampled(step) and not self._pace.sparse)
             await self._within(f"step {self._step}", self._one_step(sampled=sampled))
             self._done += 1
             self._on_step(self._done, total)
@@ -104,6 +131,8 @@ class _Observer:
             if self._pace.step_fails:
                 text = "The scenario measures a step that fails, and this step did not. Use a model that does."
                 raise EndedError(Ending(cause="error", text=text))
+        # Before the sample that the measured steps are compared with, so that a cue's own cost is no growth.
+        await self._give_cues()
         if sampled:
             await self._mark(record.STEP)
 
@@ -127,8 +156,9 @@ class _Observer:
     async def _sample_the_end(self, *, responsive: bool) -> None:
         try:
             async with asyncio.timeout(_LAST_SAMPLE_TIMEOUT_S):
-                reading = await self._subject.last_sample(responsive=responsive)
+                if reading := await self._subject.last_sample(responsive=responsive):
+                    self._keep(record.FAILURE, reading)
+                if responsive and not self._details:
+                    self._details = await self._subject.details()
         except (TimeoutError, EndedError):
             return
-        if reading:
-            self._keep(record.FAILURE, reading)

@@ -12,6 +12,8 @@ from ortmem.files import sha256
 
 Provider = Literal["wasm", "webgpu", "webnn"]
 Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
+Instrument = Literal["count", "trace", "time"]
+"""`count` serves a rewritten wasm file, and `trace` takes stacks in it too. `time` times the untouched one."""
 Verdict = Literal[
     "clean",
     "leak",
@@ -145,6 +147,12 @@ class Trial(Data):
     max_memory: int | None = None
     repeat: int = 0
     """Tells the tries of a noisy measurement apart."""
+    instrument: Instrument | None = None
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether its wasm file is served with the allocator wrapped."""
+        return self.instrument in ("count", "trace")
 
     @property
     def id(self) -> str:

@@ -94,7 +94,11 @@ def test_only_the_files_that_a_workload_names_are_served(measure, tmp_path):
 def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, number):
     arguments = ["run", "--scenario", PAGES / "noisy.mjs", "--scenario", PAGES / "dying.mjs", "--param", "how=spin"]
     with subprocess.Popen(
-        [*COMMAND, *arguments, *QUICK, "--out", tmp_path], stderr=subprocess.PIPE, text=True, start_new_session=True
+        [*COMMAND, *arguments, *QUICK, "--out", tmp_path],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
         assert "noisy on 1.13.1: clean" in process.stderr.readline()
         time.sleep(1)

@@ -11,14 +11,9 @@ from pytest import approx
 from ortmem.models import generated
 from ortmem.models.signature import TENSOR_TYPES
 from ortmem.units import MIB
-from support import PAGES, identity_model, said, save_model
+from support import PAGES, SILERO, identity_model, said, save_model
 
 MINILM = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
-SILERO_INPUTS = {
-    "shapes": {"input": [1, 576], "state": [2, 1, 128]},
-    "inputs": {"sr": 16000},
-    "feedback": {"stateN": "state"},
-}
 
 
 @pytest.fixture
@@ -46,15 +41,15 @@ def test_minilm_leaks_a_run_that_has_too_many_tokens(measure):
 
 
 def test_silero_streams_and_leaks_when_not_released(measure, silero):
-    (streaming,) = measure(silero, scenario="steady-state", steps=100, **SILERO_INPUTS)
-    (dropped,) = measure(silero, scenario="never-released", warmup=2, steps=4, **SILERO_INPUTS)
+    (streaming,) = measure(silero, scenario="steady-state", steps=100, **SILERO)
+    (dropped,) = measure(silero, scenario="never-released", warmup=2, steps=4, **SILERO)
     assert streaming["verdict"] == "clean"
     assert dropped["leaks"]["wasm_live"] == approx(5.9e6, rel=0.02)
 
 
 @pytest.mark.slow
 def test_silero_streams_for_900_steps(measure, silero):
-    assert measure(silero, scenario="steady-state", steps=900, **SILERO_INPUTS)[0]["verdict"] == "clean"
+    assert measure(silero, scenario="steady-state", steps=900, **SILERO)[0]["verdict"] == "clean"
 
 
 @pytest.mark.slow

@@ -7,6 +7,10 @@
   const facts = {};
   /** @type {Map<string, Array<() => void>>} */
   const waiting = new Map();
+  /** @type {Array<{event: string, listener: (...args: any[]) => void}>} */
+  const listeners = [];
+  /** @type {Array<{name: string, read: () => object[]}>} */
+  const details = [];
 
   /**
    * A set that keeps its members from nobody's garbage collector.
@@ -63,12 +67,51 @@
     }
   };
 
-  /** @type {Probe} */
+  /** @returns {Probe[]} those of the frames that share this page's thread and origin */
+  const innerProbes = () =>
+    Array.from({ length: globalThis.frames?.length ?? 0 }).flatMap((_, i) => {
+      try {
+        return /** @type {any} */ (frames[i]).ortmemProbe ?? [];
+      } catch {
+        return [];
+      }
+    });
+
+  /** @type {ProbeCore} */
   const probe = {
     WeakTable,
     facts,
-    memories: () => [],
-    explain: () => undefined,
+    cues: new Set(),
+
+    on(event, listener) {
+      listeners.push({ event, listener });
+    },
+
+    emit(event, ...args) {
+      for (const each of listeners) if (each.event === event) each.listener(...args);
+    },
+
+    cue(name) {
+      if (probe.cues.has(name)) return;
+      probe.cues.add(name);
+      probe.emit(name);
+      for (const inner of innerProbes()) inner.cue(name);
+    },
+
+    detail(name, read) {
+      details.push({ name, read });
+    },
+
+    details() {
+      const own = details.flatMap(({ name, read }) => {
+        try {
+          return read().map((item) => ({ name, ...item }));
+        } catch (error) {
+          return [{ name, unread: String(error) }];
+        }
+      });
+      return [...own, ...innerProbes().flatMap((inner) => inner.details())];
+    },
 
     meter(names, read) {
       meters.push({ names, read });

@@ -45,40 +45,44 @@
     throw new Error("a WebAssembly memory holds no dlmalloc heap that can be recognised");
   };
 
-  /** @param {WebAssembly.Memory} memory */
-  const walk = (memory) => {
+  ortmemProbe.walk = (memory, visit) => {
     const words = new Uint32Array(memory.buffer);
     const state = findState(memory, words);
     const top = words[state + TOP];
     let chunk = Math.ceil(words[state + LEAST_ADDR] / 8) * 8;
-    let live = 0;
-    let blocks = 0;
-    let holes = 0;
-    let largest = 0;
     while (chunk < top) {
       const head = words[(chunk >>> 2) + 1];
       const size = head - (head & 7);
       if (size < MIN_CHUNK) break;
-      if (head & IN_USE) {
-        live += size;
-        blocks++;
-      } else {
-        holes += size;
-        if (size > largest) largest = size;
-      }
+      visit(chunk, size, (head & IN_USE) !== 0);
       chunk += size;
     }
     if (chunk !== top) throw new Error("the heap walk did not end on the allocator's top chunk");
+    return top;
+  };
+
+  /** @param {WebAssembly.Memory} memory */
+  const measure = (memory) => {
+    const heap = { live: 0, blocks: 0, holes: 0, largest: 0 };
+    const top = ortmemProbe.walk(memory, (_, size, inUse) => {
+      if (inUse) {
+        heap.live += size;
+        heap.blocks++;
+      } else {
+        heap.holes += size;
+        if (size > heap.largest) heap.largest = size;
+      }
+    });
     // The top chunk extends to the end of linear memory without the memory having to grow.
-    const above = Math.max(0, words.byteLength - top - TOP_FOOT);
-    return { live, blocks, holes, free: holes + above, largest: Math.max(largest, above) };
+    const above = Math.max(0, memory.buffer.byteLength - top - TOP_FOOT);
+    return { ...heap, free: heap.holes + above, largest: Math.max(heap.largest, above) };
   };
 
   const NAMES = ["wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free"];
   ortmemProbe.meter(NAMES, () => {
-    const heaps = ortmemProbe.memories().map(walk);
+    const heaps = ortmemProbe.memories().map(measure);
     if (!heaps.length) return {};
-    /** @param {keyof ReturnType<typeof walk>} field */
+    /** @param {keyof ReturnType<typeof measure>} field */
     const sum = (field) => heaps.reduce((total, heap) => total + heap[field], 0);
     return {
       wasm_live: sum("live"),

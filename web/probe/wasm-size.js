@@ -17,12 +17,13 @@
   const instantiated = (instance, imports) => {
     const imported = Object.values(imports ?? {}).flatMap((module) => Object.values(module ?? {}));
     for (const memory of [...imported, ...Object.values(instance.exports)]) {
-      if (!(memory instanceof WebAssembly.Memory) || own.get(memory)) continue;
+      if (!(memory instanceof WebAssembly.Memory)) continue;
       // A shared memory that was not made here came by message: its maker counts it.
-      if (imported.includes(memory) && !(memory.buffer instanceof ArrayBuffer)) {
+      if (!own.get(memory) && imported.includes(memory) && !(memory.buffer instanceof ArrayBuffer)) {
         ortmemProbe.note("thread");
       } else {
-        own.set(memory, {});
+        own.set(memory, own.get(memory) ?? {});
+        ortmemProbe.emit("instance", instance.exports, memory);
       }
     }
     noteSize();

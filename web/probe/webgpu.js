@@ -1,6 +1,6 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
 ortmemProbe.withApi("gpu", () => {
-  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>}} BufferRow */
+  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, count?: (sign: -1) => void}} BufferRow */
   /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
   const devices = new WeakMap();
   /** @type {WeakMap<GPUBuffer, BufferRow>} */
@@ -17,6 +17,7 @@ ortmemProbe.withApi("gpu", () => {
   const end = (row) => {
     if (!row || !live.delete(row)) return;
     bytes -= row.size;
+    row.count?.(-1);
     row.owner.delete(row);
     collected.unregister(row);
   };
@@ -39,7 +40,9 @@ ortmemProbe.withApi("gpu", () => {
   ortmemProbe.observe(GPUDevice.prototype, "createBuffer", (buffer, device) => {
     const owner = devices.get(device);
     if (!owner) return; // the device is destroyed, and the buffer has no memory behind it
-    const row = { size: buffer.size, owner, ref: new WeakRef(buffer) };
+    const count = ortmemProbe.remember("gpu_buffers", buffer.size);
+    count?.(1);
+    const row = { size: buffer.size, owner, ref: new WeakRef(buffer), count };
     rows.set(buffer, row);
     owner.add(row);
     live.add(row);

@@ -65,10 +65,10 @@ export async function createContext(ort, config, { mark, failed }) {
       }
     },
 
-    async run(session, dims) {
+    async run(session, dims, preallocated) {
       const inputs = { ...feeds(dims), ...fedBack.get(session) };
       try {
-        const outputs = await session.run(inputs, model.fetches);
+        const outputs = await session.run(inputs, preallocated ?? model.fetches);
         const carried = Object.entries(model.feedback).map(([output, input]) => [input, outputs[output]]);
         if (carried.length) fedBack.set(session, Object.fromEntries(carried));
         return outputs;

@@ -1,5 +1,7 @@
 // Loads and configures onnxruntime-web.
 
+import { attach } from "./instruments.js";
+
 /**
  * Counts the outputs that ort left on a GPU and the application has not disposed.
  * @param {any} ort
@@ -32,7 +34,7 @@ function meterOutputs(ort) {
  * @param {TrialConfig} config
  * @returns {Promise<any>} the library
  */
-export async function loadOrt({ build, threads, proxy }) {
+export async function loadOrt({ build, threads, proxy, instrument }) {
   await new Promise((resolve, reject) => {
     const script = document.createElement("script");
     script.crossOrigin = "anonymous";
@@ -46,5 +48,6 @@ export async function loadOrt({ build, threads, proxy }) {
   if (!globalThis.ort?.InferenceSession) throw new Error(`${build.script} did not define ort.`);
   Object.assign(ort.env.wasm, { numThreads: threads, proxy, wasmPaths: build.base });
   meterOutputs(ort);
+  attach(ort, instrument);
   return ort;
 }

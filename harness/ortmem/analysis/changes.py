@@ -23,6 +23,7 @@ LEVEL_STEPS = {
     "array_buffers": (0.25, MIB),
     "renderer_rss": (1.0, 512 * MIB),
     "gpu_process_rss": (1.0, 512 * MIB),
+    "allocations": (0.05, 0),
 }
 _LEAK_STEP = 0.25
 

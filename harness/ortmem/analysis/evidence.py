@@ -6,10 +6,11 @@ from typing import Self
 import pandas as pd
 
 from ortmem.analysis import frames
+from ortmem.analysis.allocations import Flows
 from ortmem.analysis.growth import LEAST_STEPS, Growth
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import measured, trends
-from ortmem.meters import METERS
+from ortmem.meters import COUNTED_METERS, FLOW_METERS, METERS
 from ortmem.record import FAILURE, STEP, Observed
 
 _NOTHING_TO_READ = {
@@ -19,6 +20,7 @@ _NOTHING_TO_READ = {
     "webnn_": "no WebNN context was in use",
     "undisposed_": "no output was left on a GPU",
     "thread_": "no wasm thread was running",
+    **dict.fromkeys(COUNTED_METERS, "only `ortmem profile`, or a budget on it, has allocations counted"),
 }
 
 
@@ -35,6 +37,7 @@ class Evidence:
     final: dict[str, int]
     failed: dict[str, str]
     """The meters that failed in a measured step."""
+    flows: Flows
 
     @classmethod
     def of(cls, observed: Observed, rules: Rules) -> Self:
@@ -49,7 +52,9 @@ class Evidence:
         thrown = observed.ending is not None and observed.ending.cause == "thrown"
         last = [sample for sample in samples if sample.phase == FAILURE and thrown] or ends
         final = frames.at_rest(last[-1]) if last else {}
-        return cls(observed, rules, window, trends(steps, rules), frames.peaks(samples), final, failed)
+        flows = Flows.of(samples, rules.warmup)
+        peak = frames.peaks(samples) | flows.highest
+        return cls(observed, rules, window, trends(steps, rules), peak, final, failed, flows)
 
     def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Growth]:
         """The meters with one kind of growth, among those that decide the verdict or those that do not."""
@@ -73,6 +78,8 @@ class Evidence:
     def unmeasured(self) -> dict[str, str]:
         """Why each meter is missing, from all samples or from some."""
         reasons = {meter: why for sample in self.observed.samples for meter, why in sample.failed.items()}
+        if self.flows.doubt:
+            reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
         for meter in METERS:
             if meter not in self.peak and meter not in reasons:
                 idle = (why for prefix, why in _NOTHING_TO_READ.items() if meter.startswith(prefix))

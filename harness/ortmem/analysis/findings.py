@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ortmem.analysis import frames, leak_findings
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.growth import LEAST_STEPS
-from ortmem.meters import METERS, PROCESS_METERS, format_value
+from ortmem.meters import FLOW_METERS, METERS, PROCESS_METERS, format_value
 from ortmem.record import FAILURE
 from ortmem.trial import Trial, Verdict
 from ortmem.units import KIB, MIB, counted, format_size
@@ -26,6 +26,7 @@ def write(trial: Trial, evidence: Evidence, verdict: Verdict, error: str | None,
     sentences += leak_findings.write(trial, evidence)
     if not evidence.observed.ending:
         sentences += _doubts(trial, evidence, verdict)
+        sentences += _allocations(evidence)
         sentences += _high_water(evidence)
         sentences += _notes(trial, evidence)
     return sentences
@@ -103,6 +104,22 @@ def _doubts(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]
             f"{meter} changed by {format_value(meter, growth.rise)} over {counted(steps, 'step')}, neither "
             f"steadily nor to a level that it stays at. Try --steps {max(4 * steps, 80)}."
         )
+
+
+def _allocations(evidence: Evidence) -> Iterator[str]:
+    flows = evidence.flows
+    if flows.doubt and not evidence.blind.keys() & FLOW_METERS:
+        yield f"Allocations were not measured: {flows.doubt}."
+    if not flows.typical:
+        return
+    count, frees, size = (tidy(flows.typical[meter]) for meter in FLOW_METERS)
+    closeness = f"to within {counted(flows.residual, 'block')}" if flows.residual else "exactly"
+    busiest = flows.highest["allocations"]
+    yield (
+        f"A step makes {counted(count, 'allocation')} ({format_size(size)}) and {counted(frees, 'free')}"
+        f"{f'; the busiest makes {busiest:,}' if busiest > count + 1 else ''}. "
+        f"Allocations less frees match the heap walk {closeness}."
+    )
 
 
 def _high_water(evidence: Evidence) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from ortmem.meters import PEAK_SUFFIX
+from ortmem.meters import FLOW_METERS, PEAK_SUFFIX
 from ortmem.record import STEP, Sample
 
 COLUMNS = ["step", "phase", "time", "source", "meter", "value"]
@@ -34,18 +34,19 @@ def total(sample: Sample) -> dict[str, int]:
 
 
 def at_rest(sample: Sample) -> dict[str, int]:
-    """A sample's totals without the peaks that led up to it."""
-    return {meter: value for meter, value in total(sample).items() if not meter.endswith(PEAK_SUFFIX)}
+    """A sample's totals without the peaks and the flows that led up to it."""
+    totals = total(sample).items()
+    return {meter: value for meter, value in totals if not meter.endswith(PEAK_SUFFIX) and meter not in FLOW_METERS}
 
 
 def peaks(samples: Sequence[Sample]) -> dict[str, int]:
-    """The highest value of each meter, at a sample or between two."""
+    """The highest value of each meter, at a sample or between two. Flows have none."""
     highest: dict[str, int] = {}
     for sample in samples:
         for name, value in total(sample).items():
             meter = name.removesuffix(PEAK_SUFFIX)
             highest[meter] = max(value, highest.get(meter, value))
-    return highest
+    return {meter: value for meter, value in highest.items() if meter not in FLOW_METERS}
 
 
 def by_step(samples: Sequence[Sample]) -> pd.DataFrame:

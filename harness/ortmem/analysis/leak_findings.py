@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from ortmem.analysis import survivors
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.limits import nearest_limit
 from ortmem.meters import JS_METERS, METERS
@@ -27,6 +28,7 @@ def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
         amount = f"{size} ({blocks})" if size and blocks else size or blocks
         meter = "wasm_live" if size else "wasm_blocks"
         yield f"{who} leaks {amount} of wasm memory {per}{_place(evidence, meter)}."
+        yield from survivors.sentences(evidence)
     if "wasm_stack" in leaks:
         yield (
             f"{who} leaks {format_size(leaks['wasm_stack'])} of wasm stack {per}{_place(evidence, 'wasm_stack')}. "

@@ -1,7 +1,7 @@
 """From what was observed to a result."""
 
-from ortmem.analysis import failures, findings
-from ortmem.analysis.evidence import Evidence
+from ortmem.analysis import failures, findings, survivors
+from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.limits import nearest_limit, stack_overflowed
 from ortmem.analysis.rules import Rules
 from ortmem.record import Observed, Result
@@ -24,6 +24,7 @@ def judge(trial: Trial, observed: Observed) -> Result:
         verdict = verdict_of(evidence)
     leaks = {} if verdict == "unsupported" else evidence.leaks
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
+    rates = {} if verdict == "unsupported" else evidence.flows.typical
     return Result(
         verdict=verdict,
         leaks=leaks,
@@ -36,6 +37,9 @@ def judge(trial: Trial, observed: Observed) -> Result:
         steps_left=limit.steps if limit else None,
         unmeasured=evidence.unmeasured,
         findings=findings.write(trial, evidence, verdict, error, explanation),
+        survivors=survivors.of(evidence) if leaks else None,
+        residual=evidence.flows.residual,
+        **{f"{meter}_per_step": tidy(rate) for meter, rate in rates.items()},
     )
 
 

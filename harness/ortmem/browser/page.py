@@ -15,6 +15,7 @@ from ortmem.errors import InputError
 from ortmem.record import Ending, Reading
 from ortmem.server import Site
 from ortmem.subject import EndedError, Mark
+from ortmem.trial import Trial
 from ortmem.units import GIB, format_size
 
 T = TypeVar("T")
@@ -26,10 +27,10 @@ _SIGTRAP = 5
 class WorkloadPage:
     """Drives `web/runner/headless.js` in one tab. With `reload`, each step is a visit of its own."""
 
-    def __init__(self, browser: Browser, tab: Tab, site: Site, *, reload: bool, max_memory: int) -> None:
+    def __init__(self, browser: Browser, tab: Tab, site: Site, trial: Trial, max_memory: int) -> None:
         self._browser, self._tab, self._site = browser, tab, site
-        self._reload, self._max_memory = reload, max_memory
-        self.realms = Realms(tab.transport)
+        self._reload, self._max_memory = trial.reload, max_memory
+        self.realms = Realms(tab.transport, ["trace"] * (trial.instrument == "trace"))
         self.processes = Processes()
         self._death: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._loaded = asyncio.Event()
@@ -73,6 +74,15 @@ class WorkloadPage:
         """See `Subject`."""
         inside, outside = await self._alive(self.realms.read()), self.processes.read()
         return Reading(values=inside.values | outside.values, failed=inside.failed | outside.failed)
+
+    async def cue(self, name: str) -> None:
+        """See `Subject`."""
+        if not self._reload:  # no document lives to compare one step with another
+            await self._alive(self.realms.cue(name))
+
+    async def details(self) -> list[Json]:
+        """See `Subject`."""
+        return await self._alive(self.realms.details())
 
     async def last_sample(self, *, responsive: bool) -> Reading | None:
         """See `Subject`."""

@@ -2,9 +2,11 @@
 
 import asyncio
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
+from typing import Any
 
 from ortmem.browser.cdp import CdpError, Child, Children, GoneError, Json, Transport, evaluate, value_of
 from ortmem.meters import JS_METERS, LEAK_METERS, METERS, PEAK_SUFFIX
@@ -13,6 +15,7 @@ from ortmem.record import PAGE, Reading
 
 _BINDING = "ortmemNotify"
 _WORKER_TIMEOUT_S = 5
+_DETAILS_TIMEOUT_S = 30
 _HEAP_METERS = tuple(name for name in METERS if name.startswith("wasm_"))
 _WORKER_METERS = (*_HEAP_METERS, *(name for name in LEAK_METERS if name != "workers"))
 
@@ -43,7 +46,8 @@ class _Realm:
 class Realms:
     """The JavaScript threads of one page."""
 
-    def __init__(self, page: Transport) -> None:
+    def __init__(self, page: Transport, cues: Sequence[str] = ()) -> None:
+        self._cues = list(cues)
         self._page = _Realm(PAGE, page)
         self._workers: dict[str, _Realm] = {}
         self.facts: dict[str, str] = {}
@@ -52,7 +56,7 @@ class Realms:
 
     async def attach(self) -> None:
         """Call before the page navigates."""
-        await self._page.transport.send("Page.addScriptToEvaluateOnNewDocument", {"source": probe_source()})
+        await self._page.transport.send("Page.addScriptToEvaluateOnNewDocument", {"source": self._probe()})
         await self._watch(self._page)
 
     async def page_loaded(self) -> None:
@@ -70,6 +74,39 @@ class Realms:
     def wasm_size(self) -> int:
         """Linear memory as last reported, which needs no answer from a page that is busy."""
         return sum(int(realm.facts.get("wasm_size", 0)) for realm in (self._page, *self._workers.values()))
+
+    async def cue(self, name: str) -> None:
+        """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
+        self._cues.append(name)
+        await self._ask_all(_cue(name), _WORKER_TIMEOUT_S)
+
+    async def details(self) -> list[Json]:
+        """See `Subject`."""
+        answers = await self._ask_all("ortmemProbe.details()", _DETAILS_TIMEOUT_S)
+        unread = [{"name": "all", "unread": "it did not answer"}]
+        return [
+            {**each, "source": source}
+            for source, details in answers.items()
+            for each in (unread if details is None else details)
+        ]
+
+    async def _ask_all(self, expression: str, timeout: float) -> dict[str, Any]:
+        """What an expression gives in each realm that runs scripts; None from a worker that does not answer."""
+
+        async def ask(realm: _Realm) -> Any:
+            if not (realm.unmetered or (realm.stalled and not realm.stalled.done())):
+                with suppress(CdpError, TimeoutError):
+                    async with asyncio.timeout(timeout):
+                        return await evaluate(realm.transport, expression)
+            return None
+
+        page = await evaluate(self._page.transport, expression)
+        workers = [realm for realm in self._workers.values() if not realm.is_thread.is_set()]
+        answers = zip(workers, await asyncio.gather(*map(ask, workers)), strict=True)
+        return {PAGE: page} | {realm.source: answer for realm, answer in answers if realm.source in self._workers}
+
+    def _probe(self) -> str:
+        return "\n".join([probe_source(), *map(_cue, self._cues)])
 
     async def explain(self, address: int) -> str | None:
         """The C++ exception at an address in some worker's memory."""
@@ -153,7 +190,7 @@ class Realms:
         try:
             await self._watch(realm)
             await realm.transport.send("Runtime.addBinding", {"name": _BINDING})
-            value_of(await realm.transport.send("Runtime.evaluate", {"expression": probe_source()}))
+            value_of(await realm.transport.send("Runtime.evaluate", {"expression": self._probe()}))
         except CdpError as error:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
         with suppress(CdpError):
@@ -207,6 +244,10 @@ class Realms:
             else:
                 failed[meter] = f"this browser is too old to report {key}"
         return Reading(values={realm.source: values}, failed=failed)
+
+
+def _cue(name: str) -> str:
+    return f"ortmemProbe.cue({json.dumps(name)});"
 
 
 def _unread(realm: _Realm, why: str) -> Reading:

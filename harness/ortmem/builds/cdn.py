@@ -68,8 +68,8 @@ class Cdn:
             raise UnavailableError(f"{self.key} does not serve ort-web {version}. Get it through npm.")
         return f"{base}/{PACKAGE}@{version}/dist/"
 
-    def download(self, version: str, target: Path) -> str:
-        """Copy a version's served files into `target`. Returns how they were checked."""
+    def download(self, version: str, target: Path, pick: quirks.Pick = quirks.served) -> str:
+        """Copy some of a version's files into `target`. Returns how they were checked."""
         dist = self.dist_url(version)
         hashes = self._hashes(version)
 
@@ -85,7 +85,7 @@ class Cdn:
                 raise UnavailableError(f"{dist}{name} failed its integrity check. Try again, or use npm.")
 
         with ThreadPoolExecutor(4) as pool:
-            list(pool.map(fetch, quirks.served(hashes) if hashes else quirks.KNOWN_FILES))
+            list(pool.map(fetch, pick(hashes or quirks.KNOWN_FILES)))
         return "sha256 of each file" if hashes else "length and structure only"
 
     def _hashes(self, version: str) -> dict[str, str]:

@@ -47,6 +47,25 @@ def fetch(ref: BuildRef, bundle: Bundle) -> Build:
     return Build(list(manifest["sizes"]), manifest["source"], manifest["integrity"], folder)
 
 
+def source_maps(ref: BuildRef) -> Path | None:
+    """A folder with a build's source maps, unless they cannot be had. Only a profile needs them. Blocks."""
+    if ref.path and ref.kind == "folder":
+        return Path(ref.path)
+
+    def fill(staging: Path) -> None:
+        if ref.path:
+            tarball.unpack(Path(ref.path), staging, quirks.source_maps)
+        else:
+            source = default_source()
+            source.index()  # fails at once when offline, where a download would keep trying
+            source.download(ref.version, staging, quirks.source_maps)
+
+    try:
+        return cache.ensure("profiling", f"maps-{ref.sha256[:16] if ref.sha256 else ref.version}", fill)
+    except UnavailableError:
+        return None
+
+
 def _fill(ref: BuildRef, staging: Path) -> None:
     if ref.path:
         tarball.unpack(Path(ref.path), staging)

@@ -10,7 +10,7 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from ortmem.builds import tarball
+from ortmem.builds import quirks, tarball
 from ortmem.builds.tarball import PACKAGE
 from ortmem.builds.versions import Index
 from ortmem.errors import InputError, UnavailableError
@@ -50,7 +50,7 @@ class Npm:
         """Nothing resolves without the index: `npm pack` needs the same document."""
         return None
 
-    def download(self, version: str, target: Path) -> str:
+    def download(self, version: str, target: Path, pick: quirks.Pick = quirks.served) -> str:
         """Unpack a version into `target`. Returns the integrity that it was checked against."""
         with tempfile.TemporaryDirectory(dir=target) as scratch:
             # npm checks the download against the registry's hash; this checks what it then wrote.
@@ -61,7 +61,7 @@ class Npm:
             if packed is None or not _matches(packed, integrity):
                 raise UnavailableError(f"ort-web {version} from npm failed its integrity check. Try again.")
             try:
-                tarball.unpack(packed, target)
+                tarball.unpack(packed, target, pick)
             except InputError as error:
                 raise UnavailableError(f"npm's tarball of ort-web {version} is damaged.") from error
         return integrity

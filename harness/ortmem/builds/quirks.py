@@ -8,6 +8,9 @@ from semver import Version
 
 from ortmem.trial import Bundle, Provider, Trial
 
+Pick = Callable[[Collection[str]], list[str]]
+"""Chooses among the files of a `dist` folder."""
+
 BUNDLE_STEMS: dict[Bundle, str] = {
     "default": "ort",
     "wasm": "ort.wasm",
@@ -58,6 +61,11 @@ def served(names: Collection[str]) -> list[str]:
         if _SERVED.fullmatch(name)
         or (_UNMINIFIED.fullmatch(name) and re.sub(r"(\.m?js)$", r".min\1", name) not in names)
     )
+
+
+def source_maps(names: Collection[str]) -> list[str]:
+    """The source maps of the served files."""
+    return [f"{name}.map" for name in served(names) if f"{name}.map" in names]
 
 
 def bundle_file(bundle: Bundle, ending: str, names: Collection[str]) -> str | None:

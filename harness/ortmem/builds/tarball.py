@@ -37,8 +37,8 @@ def manifest_version(manifest: bytes) -> str | None:
         return None
 
 
-def unpack(tarball: Path, target: Path) -> None:
-    """Write the served files of the tarball's `dist` folder into `target`."""
+def unpack(tarball: Path, target: Path, pick: quirks.Pick = quirks.served) -> None:
+    """Write some files of the tarball's `dist` folder into `target`."""
     with _opened(tarball) as archive:
         members = {
             path.name: member
@@ -46,7 +46,7 @@ def unpack(tarball: Path, target: Path) -> None:
             if member.isfile() and (path := PurePosixPath(member.name)).parts[1:-1] == ("dist",)
         }
         # In the archive's order, since a compressed stream is slow to rewind.
-        wanted = sorted(quirks.served(members), key=lambda name: members[name].offset)
+        wanted = sorted(pick(members), key=lambda name: members[name].offset)
         if sum(members[name].size for name in wanted) > _MAX_UNPACKED:
             raise InputError(f"{tarball} unpacks to over 2 GiB, which no ort-web package does.")
         for name in wanted:

@@ -1,10 +1,10 @@
-"""Reading WebAssembly binaries."""
+"""Reading a WebAssembly binary as a stream. `wasm_module.py` reads a whole one."""
 
 from collections.abc import Iterator
 from typing import BinaryIO, Protocol
 
 PAGE = 65536
-_HEADER = b"\0asm\1\0\0\0"
+HEADER = b"\0asm\1\0\0\0"
 _MEMORY_SECTION = 5
 _CODE_SECTION = 10
 
@@ -24,14 +24,14 @@ def declared_maximum(stream: Stream) -> int | None:
 
     None when the module imports its memory, or declares no maximum.
     """
-    for section, size in _sections(stream):
+    for section, size in sections(stream):
         if section == _CODE_SECTION:
             break
-        if section == _MEMORY_SECTION and _leb128(stream):
-            has_maximum = _leb128(stream) & 1
-            _leb128(stream)
-            return _leb128(stream) * PAGE if has_maximum else None
-        _take(stream, size - (section == _MEMORY_SECTION))
+        if section == _MEMORY_SECTION and leb128(stream):
+            has_maximum = leb128(stream) & 1
+            leb128(stream)
+            return leb128(stream) * PAGE if has_maximum else None
+        take(stream, size - (section == _MEMORY_SECTION))
     return None
 
 
@@ -40,7 +40,7 @@ def check_whole(file: BinaryIO) -> None:
     length = file.seek(0, 2)
     file.seek(0)
     seen = set()
-    for section, size in _sections(file):
+    for section, size in sections(file):
         seen.add(section)
         if file.seek(size, 1) > length:
             raise WasmError("it is cut short")
@@ -48,25 +48,27 @@ def check_whole(file: BinaryIO) -> None:
         raise WasmError("it has no code")
 
 
-def _sections(stream: Stream) -> Iterator[tuple[int, int]]:
+def sections(stream: Stream) -> Iterator[tuple[int, int]]:
     """Each section's id and size. The caller moves the stream past its contents."""
-    if stream.read(len(_HEADER)) != _HEADER:
+    if stream.read(len(HEADER)) != HEADER:
         raise WasmError("it is not WebAssembly")
     while section := stream.read(1):
-        yield section[0], _leb128(stream)
+        yield section[0], leb128(stream)
 
 
-def _leb128(stream: Stream) -> int:
+def leb128(stream: Stream) -> int:
+    """The next unsigned number."""
     value = 0
     for shift in range(0, 70, 7):
-        byte = _take(stream, 1)[0]
+        byte = take(stream, 1)[0]
         value |= (byte & 0x7F) << shift
         if byte < 0x80:
             return value
     raise WasmError("a number in it never ends")
 
 
-def _take(stream: Stream, size: int) -> bytes:
+def take(stream: Stream, size: int) -> bytes:
+    """Exactly so many bytes."""
     data = stream.read(size) if 0 <= size < 2**30 else b""
     if len(data) != size:
         raise WasmError("it is cut short")

@@ -60,22 +60,23 @@ def bisect(
     from ortmem.batch import Batch, Place
     from ortmem.browser.find import chosen
     from ortmem.cli import output, session
+    from ortmem.meters import COUNTED_METERS
     from ortmem.plan import Plan
     from ortmem.record import Record
     from ortmem.results import Results
     from ortmem.store import Store
-    from ortmem.trial import BuildRef
 
     if meter and budgets:
         raise InputError("--meter finds its own threshold, and --budget gives one. Use one of them.")
     followed = choose("meter", meter.replace("-", "_"), LEVELS) if meter else None
     place = Place(chosen(browser), scheduler=scheduler)
     listed = [[name] if name else [] for name in (scenario, provider, bundle)]
-    (trial,) = Plan(model, listed[0], listed[1], listed[2], settings).trials([BuildRef.none()])
+    plan = Plan(model, listed[0], listed[1], listed[2], settings, counted=followed in COUNTED_METERS)
+    catalog = flags.catalog(cdn)
+    (trial,) = plan.trials([catalog.published("")])
     pinned = []
     if followed and trial.steps is None:
         trial, pinned = trial.model_copy(update={"steps": _LEVEL_STEPS}), ["--steps", str(_LEVEL_STEPS)]
-    catalog = flags.catalog(cdn)
     line = catalog.line(good, bad, dev=dev)
     for warning in catalog.warnings:
         output.tell(f"ortmem: {warning}")
@@ -92,7 +93,8 @@ def bisect(
     with Store.create(out, resume=resume, command=session.stored_command()) as store:
         found = session.measuring(store, work).dated(catalog.dates)
         if pair := [word for version in found.chronological for word in ("--ort", version)]:
-            reproduce = session.command("run", without=_ONLY_BISECT, more=[*pinned, *pair])
+            verb = "profile" if followed in COUNTED_METERS else "run"
+            reproduce = session.command(verb, without=_ONLY_BISECT, more=[*pinned, *pair])
             found = found.model_copy(update={"reproduce": reproduce})
         store.conclude(found.model_dump())
     session.show(store.contents, as_json=as_json)

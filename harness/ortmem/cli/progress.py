@@ -36,14 +36,14 @@ class Bars(Progress):
         """See `Progress`."""
         self._display.update(self._running[id(trial)], completed=done, total=planned)
 
-    def finished(self, trial: Trial, record: Record) -> None:
+    def finished(self, trial: Trial, record: Record | None) -> None:
         """See `Progress`."""
         self.done += 1
         self._display.update(self._all, completed=self.done)
         if (bar := self._running.pop(id(trial), None)) is not None:
             self._display.remove_task(bar)
         if not err.is_terminal:
-            tell(f"[{self.done}/{self.total}] {title(trial)}: {record.result.verdict}")
+            tell(f"[{self.done}/{self.total}] {title(trial)}: {record.result.verdict if record else 'done'}")
 
 
 @contextmanager

@@ -45,17 +45,14 @@ def run(
     from ortmem.batch import Place, parse_shard, sweep
     from ortmem.browser.find import chosen
     from ortmem.builds.versions import is_range, normalise
-    from ortmem.cli import output, session
+    from ortmem.cli import session
     from ortmem.plan import Plan
     from ortmem.results import Results
     from ortmem.store import Store
 
     place, part = Place(chosen(browser), jobs, scheduler), parse_shard(shard)
     plan = Plan(model, scenario or [], provider or [], bundle or [], settings)
-    catalog = flags.catalog(cdn)
-    trials = plan.trials(catalog.resolve_all(ort or [], dev=dev))
-    for warning in catalog.warnings:
-        output.tell(f"ortmem: {warning}")
+    trials = session.trials(plan, flags.catalog(cdn), ort, dev=dev)
     with Store.create(out, resume=resume, command=session.stored_command()) as store:
         session.measuring(store, lambda progress: sweep(trials, part, place, store, progress))
     ranged = any(is_range(normalise(spec)) and "/" not in spec for spec in ort or [])

@@ -12,13 +12,16 @@ from ortmem.analysis import changes
 from ortmem.background import run_blocking
 from ortmem.benches import Progress
 from ortmem.bisection import Bisection
+from ortmem.builds.catalog import Catalog
 from ortmem.cli import output, progress
 from ortmem.errors import Exit
 from ortmem.net import is_url, redact
-from ortmem.reports import terminal, versions
+from ortmem.plan import Plan
+from ortmem.reports import call_sites, terminal, versions
 from ortmem.reports.words import title
 from ortmem.results import Results
 from ortmem.store import Contents, Store
+from ortmem.trial import Trial
 
 T = TypeVar("T")
 
@@ -41,6 +44,14 @@ def command(verb: str | None = None, *, without: Collection[str] = (), more: Col
 def stored_command() -> str:
     """The command that repeats this one, wherever its results go."""
     return command(without=("--out=", "--resume", "--json"))
+
+
+def trials(plan: Plan, catalog: Catalog, specs: list[str] | None, *, dev: bool) -> list[Trial]:
+    """A plan's trials on the builds that `--ort` names."""
+    found = plan.trials(catalog.resolve_all(specs or [], dev=dev))
+    for warning in catalog.warnings:
+        output.tell(f"ortmem: {warning}")
+    return found
 
 
 def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
@@ -66,6 +77,9 @@ def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
         if bisection and bisection.outcome != "found":
             output.tell("\n".join(versions.conclusion(bisection)))
         return
+    for record in records:
+        if stacks := contents.stacks.get(record.id):
+            output.out.print(call_sites.report(record, stacks))
     if bisection:
         output.out.print(versions.path(bisection))
         output.out.print(terminal.plain("\n".join(versions.conclusion(bisection))), soft_wrap=True)

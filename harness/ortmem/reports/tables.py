@@ -7,6 +7,7 @@ import pandas as pd
 
 from ortmem.analysis import frames
 from ortmem.record import FORMAT, Record
+from ortmem.stacks import Stacks, weight
 
 _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _TRIAL_COLUMNS = ["scenario", "ort", "provider", "bundle"]
@@ -51,6 +52,18 @@ def samples_frame(records: Sequence[Record]) -> pd.DataFrame:
     columns = ["trial", *frames.COLUMNS, *_TRIAL_COLUMNS]
     filled = [part for part in parts if len(part)]
     return pd.concat(filled, ignore_index=True)[columns] if filled else pd.DataFrame(columns=columns)
+
+
+def stacks_frame(by_trial: Mapping[str, Stacks]) -> pd.DataFrame:
+    """A row for each trial, view and stack."""
+    rows = []
+    for trial, stacks in by_trial.items():
+        labels = [frame.label for frame in stacks.frames]
+        for view, found in stacks.views.items():
+            for stack in sorted(found, key=lambda stack: -weight(view, stack)):
+                site, path = stacks.telling(view, stack)[0], [labels[number] for number in stack.frames]
+                rows.append((trial, view, site.label, site.kind == "inferred", stack.blocks, stack.size, path))
+    return pd.DataFrame(rows, columns=["trial", "view", "site", "inferred", "count", "bytes", "stack"])
 
 
 def samples_csv(records: Sequence[Record], *, header: bool) -> bytes:

@@ -1,0 +1,1 @@
+"""`ortmem profile`: which trials it asks for, and how their stacks get names."""

@@ -1,0 +1,50 @@
+// What `ortmem profile` needs from ort's JavaScript interface. An ordinary trial leaves that alone.
+
+/**
+ * Times every create, and every run after warm-up.
+ * @param {any} ort
+ */
+function time(ort) {
+  /** @type {Record<string, number[]>} */
+  const timings = { create: [], run: [] };
+  /** @param {any} owner @param {string} name */
+  const wrap = (owner, name) => {
+    const original = owner[name];
+    /** @param {any[]} args */
+    owner[name] = async function (...args) {
+      const began = performance.now();
+      const result = await original.apply(this, args);
+      timings[name].push(performance.now() - began);
+      return result;
+    };
+  };
+  wrap(ort.InferenceSession, "create");
+  wrap(ort.InferenceSession.prototype, "run");
+  ortmemProbe.on("measure", () => timings.run.splice(0));
+  ortmemProbe.detail("timings", () => [timings]);
+}
+
+/**
+ * Remembers who made each session. Below this, the caller is lost behind an await or in the proxy worker.
+ * @param {any} ort
+ */
+function trace(ort) {
+  const { create } = ort.InferenceSession;
+  /** @param {any[]} args */
+  ort.InferenceSession.create = async (...args) => {
+    const count = ortmemProbe.remember("sessions", 0);
+    const session = await create.apply(ort.InferenceSession, args);
+    count?.(1);
+    ortmemProbe.observe(session.handler, "dispose", () => count?.(-1));
+    return session;
+  };
+}
+
+/**
+ * @param {any} ort
+ * @param {TrialConfig["instrument"]} instrument
+ */
+export function attach(ort, instrument) {
+  if (instrument === "time") time(ort);
+  if (instrument === "trace") trace(ort);
+}
