@@ -24,6 +24,9 @@ ROOT = Path(__file__).parents[1]
 STORED = Path(__file__).parent / "stored"
 """Results and history as released versions wrote them. They are never rewritten."""
 COMMAND = [sys.executable, "-m", "ortmem"]
+PAGES_BROWSER = "--the-tests-own"
+"""Marks pytest-playwright's browser, which lives as long as the test run."""
+HOSTILE = "<img src=x onerror=alert(1)>"
 SILERO = {"shapes": {"input": [1, 576], "state": [2, 1, 128]}, "inputs": {"sr": 16000}, "feedback": {"stateN": "state"}}
 
 # A module with one function, and a memory of 1 to 32,768 pages.
@@ -40,11 +43,13 @@ def said(result):
 
 
 def browser_processes(parent=None):
-    """The browser processes under one of ours, each with its command line."""
+    """ortmem's browser processes under one of ours, each with its command line."""
     found = {}
     for process in (parent or psutil.Process()).children(recursive=True):
         try:
             line = " ".join(process.cmdline())
+            if any(PAGES_BROWSER in " ".join(each.cmdline()) for each in (process, *process.parents()[:3])):
+                continue
         except psutil.Error:
             continue
         if "--remote-debugging-pipe" in line or "--type=" in line:

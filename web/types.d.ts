@@ -122,3 +122,116 @@ interface Workload {
   step(ctx: Context, i: number): unknown;
   teardown?(ctx: Context): unknown;
 }
+
+// Charts, in reports and on the live page.
+
+interface Units {
+  unit(size: number): { name: string; bytes: number };
+  size(size: number): string;
+  count(value: number): string;
+}
+
+/** Each list has a member for each sample. */
+interface Timeline {
+  x: number[];
+  xTitle: string;
+  steps: number[];
+  phases: string[];
+  /** By meter. Null where it was not read. */
+  series: Record<string, Array<number | null>>;
+  limits: Array<{ meter: string; name: string; value: number }>;
+  warmupEnd: number | null;
+}
+
+interface LeakGrowth {
+  title: string;
+  counts: boolean;
+  steps: number[];
+  gains: number[];
+}
+
+interface HeapMap {
+  source: string;
+  size: number;
+  /** The bytes that each member of `used` stands for. */
+  cell: number;
+  /** Where the chunks start and end. */
+  start: number;
+  top: number;
+  used: number[];
+}
+
+type FlameNode = [frame: number, weight: number, children: FlameNode[]];
+
+interface TrialCharts {
+  timeline: Timeline | null;
+  growth: LeakGrowth[];
+  heaps: HeapMap[];
+  frames: Array<[label: string, kind: string]>;
+  flames: Array<{ counts: boolean; root: FlameNode }>;
+}
+
+interface Charts {
+  colour(variable: string, opacity?: number): string;
+  /** Draws into the figure of `parent` that has this title, which is made if need be. */
+  plot(parent: HTMLElement, title: string, traces: object[], layout: Record<string, any>): void;
+  timeline(parent: HTMLElement, data: Timeline): void;
+  growth(parent: HTMLElement, data: LeakGrowth): void;
+  whenThemeChanges(redraw: () => void): void;
+}
+
+declare var Plotly: any;
+declare var ortmemUnits: Units;
+declare var ortmemCharts: Charts;
+declare var ortmemHeapMap: (parent: HTMLElement, title: string, heap: HeapMap) => void;
+declare var ortmemFlame: (parent: HTMLElement, frames: TrialCharts["frames"], flame: TrialCharts["flames"][0]) => void;
+
+// The live page.
+
+/** Where an agent is. */
+interface Place {
+  /** `page`, or its parent's and a number: `page/1/2`. */
+  id: string;
+  channel: string;
+  probe: string;
+  /** Of a worker's own script, unless that is a blob. */
+  address?: string;
+}
+
+declare var ortmemPlace: Place;
+
+interface AgentMessage {
+  id?: string;
+  started?: string;
+  ended?: boolean;
+  fact?: [string, string];
+  question?: number;
+  answer?: unknown;
+}
+
+interface HandSample {
+  step: number;
+  phase: string;
+  time: number;
+  /** By source, then by meter. */
+  values: Record<string, Record<string, number>>;
+  failed: Record<string, string>;
+  /** The workers that did not answer. */
+  silent: string[];
+  created: boolean;
+  click?: boolean;
+  thrown?: { cause: string; text: string; during?: string };
+}
+
+interface LiveConfig {
+  format: number;
+  config: TrialConfig;
+  /** The workload's. */
+  folder: string;
+  isServed: boolean;
+  isGuessed: boolean;
+  trial: { warmup: number; expect: { step_fails: boolean } };
+  build: object;
+  /** The declared maximum of each wasm file that defines its own memory. */
+  limits: Record<string, number>;
+}

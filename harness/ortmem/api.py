@@ -1,11 +1,12 @@
 """The functions that `import ortmem` offers."""
 
+import inspect
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ortmem import store
+from ortmem import net, store
 from ortmem.background import run_blocking
 from ortmem.batch import Place, parse_shard, sweep
 from ortmem.benches import Progress
@@ -14,7 +15,7 @@ from ortmem.builds.catalog import Catalog
 from ortmem.builds.cdn import default_base
 from ortmem.plan import Plan
 from ortmem.profiling import measure as profiling
-from ortmem.results import Results
+from ortmem.results import Results, writing
 from ortmem.settings import Settings
 from ortmem.trial import Trial
 
@@ -56,11 +57,12 @@ def run(
     raises `UnavailableError`; whatever goes wrong inside a trial is its verdict. It prints nothing, and
     may be called where an event loop is running.
     """
+    call = _call(run, locals())
     given = {name: value for name, value in locals().items() if name in Settings.model_fields and value is not None}
     place, part = Place(chosen(browser), jobs, scheduler), parse_shard(shard)
     plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.parse(given))
     trials = _trials(plan, Catalog(default_base() if cdn is True else cdn or None), ort, dev=dev)
-    with store.Store.create(out, resume=resume) as stored:
+    with writing(out, resume=resume, command=call) as stored:
         run_blocking(sweep(trials, part, place, stored, Progress()))
     return Results(stored.contents)
 
@@ -81,11 +83,12 @@ def profile(
 
     The stacks are in `Results.stacks`.
     """
+    call = _call(profile, locals() | settings)
     place = Place(chosen(browser))
     plan = Plan(model, _listed(scenario), _listed(provider), _listed(bundle), Settings.parse(settings), counted=True)
     trials = _trials(plan, Catalog(), ort, dev=dev)
     profiling.check(trials)
-    with store.Store.create(out) as stored:
+    with writing(out, command=call) as stored:
         run_blocking(profiling.profile_all(plan, trials, place, stored, Progress()))
     return Results(stored.contents)
 
@@ -93,6 +96,25 @@ def profile(
 def load(folder: str | Path) -> Results:
     """Open the results that a run stored."""
     return Results(store.read(Path(folder).expanduser()))
+
+
+def _call(function: Callable[..., Results], arguments: Mapping[str, Any]) -> str:
+    """The Python that repeats a call, wherever its results go."""
+    defaults = {name: repr(each.default) for name, each in inspect.signature(function).parameters.items()}
+
+    def plain(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return [plain(each) for each in value]
+        if isinstance(value, str | Path):
+            return net.redact(str(value)) if net.is_url(str(value)) else str(value)
+        return {key: plain(each) for key, each in value.items()} if isinstance(value, Mapping) else value
+
+    given = [
+        f"{name}={plain(value)!r}"
+        for name, value in arguments.items()
+        if name not in ("out", "resume", "settings") and repr(value) != defaults.get(name)
+    ]
+    return f"ortmem.{function.__name__}({', '.join(given)})"
 
 
 def _trials(plan: Plan, catalog: Catalog, ort: Any, *, dev: bool) -> list[Trial]:

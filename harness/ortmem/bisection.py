@@ -1,7 +1,7 @@
 """Finds the two adjacent builds between which something changed."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal, Self
 
 from semver import Version
 
@@ -46,6 +46,16 @@ class Bisection(Data):
     dates: dict[str, str] = {}
     """When each of the pair was published, where the source says."""
     reproduce: str | None = None
+
+    @classmethod
+    def among(cls, conclusions: Mapping[str, Any]) -> Self | None:
+        """The bisect that a run concluded with, if it was one."""
+        return cls.model_validate(conclusions) if "outcome" in conclusions else None
+
+    @property
+    def by_age(self) -> list[tuple[int, Stop]]:
+        """The path in the order of the code's history, each stop with its turn from 1."""
+        return sorted(enumerate(self.path, 1), key=lambda entry: Version.parse(entry[1].version))
 
     @property
     def chronological(self) -> list[str]:

@@ -67,7 +67,7 @@ async def _provider(lab: Lab, provider: Provider) -> Check:
         async with asyncio.timeout(_TIMEOUT_S):
             tab = await browser.open_tab()
             await tab.transport.send("Page.navigate", {"url": lab.server.blank_url})
-            found = await evaluate(tab.transport, f"import('/web/runner/features.js').then((m) => m.{provider}())")
+            found = await evaluate(tab.transport, f"import('/features.js').then((m) => m.{provider}())")
     except (CdpError, TimeoutError) as error:
         cause = str(error).partition("\n")[0].rstrip(".") or "No answer"
         return Check(provider, False, f"{cause}. {remedies[provider]}", needed=provider == "wasm")

@@ -12,6 +12,7 @@ from typing import Any
 
 from playwright.async_api import BrowserType, async_playwright
 
+from ortmem import probe
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
 from ortmem.background import in_thread
@@ -49,7 +50,7 @@ class Lab:
     @asynccontextmanager
     async def open(cls, browser: str | Path | None = None) -> AsyncIterator["Lab"]:
         """Start the server and Playwright. The browser starts with the first trial that needs it."""
-        async with Server.start() as server, async_playwright() as playwright:
+        async with Server().listening() as server, async_playwright() as playwright:
             program = find(browser, playwright.chromium)
             async with cls(server, playwright.chromium, program).sibling() as lab:
                 yield lab
@@ -66,7 +67,7 @@ class Lab:
     async def conditions(self) -> str:
         """All that could move a figure, apart from the trial: the browser, the system and ortmem itself."""
         browser = await self.browser_for("wasm")
-        scripts = sorted(shipped("web").glob("*/*.js"))
+        scripts = sorted(file for part in ("probe", "runner") for file in (shipped("web") / part).glob("*.js"))
         page_code = hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()[:7]
         return f"{self._describe(browser)} on {_system()}, ortmem {version('ortmem')} ({page_code})"
 
@@ -105,8 +106,7 @@ class Lab:
             return Observed(ending=Ending(cause="error", text=str(error)))
         script = quirks.bundle_file(trial.bundle, "js", build.files)
         environment["build"] = {"source": build.source, "integrity": build.integrity, "script": script}
-        if script is None:
-            reason = f'ort-web {trial.build.label} has no "{trial.bundle}" bundle. Choose another with --bundle.'
+        if reason := quirks.lacks_bundle(trial, build.files):
             return Observed(ending=Ending(cause="unsupported", text=reason))
 
         browser = await self.browser_for(trial.provider)
@@ -130,7 +130,7 @@ class Lab:
             observed = Observed(ending=site.refusal)
 
         facts = dict(page.realms.facts)
-        urls, limits = _take(facts, "wasm:"), _take(facts, "wasm_max:")
+        urls, limits = probe.take(facts, "wasm:"), probe.take(facts, "wasm_max:")
         files = sorted({url.rpartition("/")[2] for url in urls})
         environment["build"]["wasm"] = ", ".join(files) or None
         environment["peaks"] = "exact" if page.processes.exact_peaks else "polled"
@@ -153,14 +153,6 @@ class Lab:
 
 def _system() -> str:
     return f"{platform.system()} {platform.machine()}"
-
-
-def _take(facts: dict[str, str], prefix: str) -> list[str]:
-    """Remove the facts that are members of one set, and return the members."""
-    names = [name for name in facts if name.startswith(prefix)]
-    for name in names:
-        del facts[name]
-    return [name.removeprefix(prefix) for name in names]
 
 
 def _wasm_max(build: Build, files: list[str], seen: list[str]) -> int | None:

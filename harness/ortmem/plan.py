@@ -14,7 +14,7 @@ from ortmem.models.load import load as load_model
 from ortmem.settings import Settings, merged
 from ortmem.trial import BuildRef, Bundle, Provider, Trial
 
-_ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
+ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
 
 
 class Plan:
@@ -74,11 +74,11 @@ class Plan:
     def _base(self, scenario: scenarios.Scenario, model: str | Path | None, settings: Settings) -> Trial:
         file = scenario.file
         # What a scenario says about its own model's inputs does not hold for another model.
-        dropped = _ABOUT_THE_MODEL if model is not None and file.model else set()
+        dropped = ABOUT_THE_MODEL if model is not None and file.model else set()
         own = {name: getattr(file, name) for name in Settings.model_fields.keys() - dropped}
         given = {name: value for name, value in settings if value is not None}
         fields: dict[str, Any] = {name: value for name, value in merged(own, given).items() if value is not None}
-        inputs = feeds.Given(**{name: fields.pop(name) for name in _ABOUT_THE_MODEL})
+        inputs = feeds.Given(**{name: fields.pop(name) for name in ABOUT_THE_MODEL})
         reference = str(model) if model is not None else file.model or scenarios.DEFAULT_MODEL
         return Trial(
             scenario=scenario.name,

@@ -1,13 +1,16 @@
 """Finished trials, as Python users get them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from ortmem.errors import Exit
-from ortmem.reports import tables
-from ortmem.store import Contents
+from ortmem.errors import Exit, OrtmemError
+from ortmem.reports import html, tables
+from ortmem.store import Contents, Store
 
 _NOT_MEASURED = ("unsupported", "inconclusive", "error")
 _BISECT_STATUSES = {"found": Exit.OK, "no-difference": Exit.BAD_INPUT, "unmeasured": Exit.UNMEASURED}
@@ -21,6 +24,8 @@ class Results:
         self._contents = contents
         self.folder = contents.folder
         """Where they are stored."""
+        self.report = contents.folder / html.FILE
+        """The page that shows them."""
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -43,7 +48,8 @@ class Results:
         if "outcome" in self._conclusions:
             return _BISECT_STATUSES[str(self._conclusions["outcome"])].value
         if "regressions" in self._conclusions:
-            return int(bool(self._conclusions["regressions"]))
+            unmeasured = Exit.UNMEASURED.value * (not self._conclusions.get("usable", True))
+            return int(bool(self._conclusions["regressions"])) or unmeasured
         results = [record.result for record in self._records]
         if results and all(result.verdict in _NOT_MEASURED and not result.expected for result in results):
             return Exit.UNMEASURED.value
@@ -62,3 +68,17 @@ class Results:
             for record in self._records
         ]
         return "\n".join([f"<ortmem results in {self.folder}>", *lines])
+
+
+@contextmanager
+def writing(out: str | Path | None, *, resume: bool = False, command: str | None = None) -> Iterator[Store]:
+    """A store to measure into. What it holds gets a report, however the block ends."""
+    with Store.create(out, resume=resume, command=command) as store:
+        try:
+            yield store
+        except BaseException:
+            with suppress(OrtmemError):  # the first error says more
+                if store.records:
+                    store.attach(html.FILE, html.render(store.contents))
+            raise
+        store.attach(html.FILE, html.render(store.contents))

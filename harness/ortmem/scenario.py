@@ -11,6 +11,7 @@ from ortmem import workload
 from ortmem.errors import InputError, choose
 from ortmem.files import read_toml
 from ortmem.meters import LEAK_METERS
+from ortmem.models.feeds import names_a_file
 from ortmem.models.load import is_path
 from ortmem.paths import shipped
 from ortmem.settings import Checked, Settings, one_of
@@ -88,10 +89,7 @@ def paths_beside(folder: Path, model: str | None, inputs: Mapping[str, Any]) -> 
 
     return {
         "model": beside(model) if model and is_path(model) else model,
-        "inputs": {
-            name: beside(value) if isinstance(value, str) and value.lower().endswith(".npy") else value
-            for name, value in inputs.items()
-        },
+        "inputs": {name: beside(value) if names_a_file(value) else value for name, value in inputs.items()},
     }
 
 

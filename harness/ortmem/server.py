@@ -1,26 +1,22 @@
-"""Serves trial pages on loopback, cross-origin isolated. It serves only the files that it was handed."""
+"""Serves sites, cross-origin isolated. It serves only the files that it was handed, and only to its own pages."""
 
 import mimetypes
-import posixpath
 import secrets
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
-from urllib.parse import quote
 
 from aiohttp import web
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
+from ortmem import hosts, templates
 from ortmem.background import in_thread
-from ortmem.builds import quirks
 from ortmem.builds.fetch import Build
 from ortmem.builds.rewrite import rewritten
 from ortmem.builds.wasm import WasmError
-from ortmem.errors import UnavailableError
+from ortmem.errors import InputError, UnavailableError
 from ortmem.paths import shipped
 from ortmem.record import Ending
+from ortmem.site import Site, publish, workload_folder
 from ortmem.trial import Trial
 
 _HEADERS = {
@@ -28,104 +24,76 @@ _HEADERS = {
     "Cross-Origin-Opener-Policy": "same-origin",
     "Cross-Origin-Embedder-Policy": "require-corp",
     "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
 # A system's own table may lack these, and a browser refuses a module or wasm file without them.
-_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm"}
-
-
-@dataclass
-class Site:
-    """One trial's page and files, under an address that cannot be guessed."""
-
-    root: str
-    page: str
-    html: str = ""
-    files: dict[str, Path] = field(default_factory=dict)
-    missing: list[str] = field(default_factory=list)
-    """What the page asked for in vain."""
-    rewrites: bool = False
-    """Serves the build's wasm files with their allocator wrapped."""
-    refusal: Ending | None = None
-    """Why it could not."""
-
-    @property
-    def url(self) -> str:
-        """The page's address."""
-        return self.root + quote(self.page)
-
-    def add(self, name: str, path: str | Path) -> str:
-        """Serve a file, and get its address."""
-        self.files[name] = Path(path)
-        return self.root + quote(name)
+_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm", ".css": "text/css"}
 
 
 class Server:
-    """A running server."""
+    """A server, which `listening` starts."""
 
     def __init__(self) -> None:
-        self._origin = ""
-        self._sites: dict[str, Site] = {}
-        self._runner_files = {file.name: file for file in (shipped("web") / "runner").glob("*.js")}
-        self._templates = Environment(
-            loader=FileSystemLoader(shipped("web") / "templates"), autoescape=True, undefined=StrictUndefined
-        )
+        self.origin = ""
+        self.sites: dict[str, Site] = {}
+        """By the token in their address, `/trial/TOKEN/`."""
 
-    @classmethod
     @asynccontextmanager
-    async def start(cls) -> AsyncIterator["Server"]:
-        """Listen on a free loopback port."""
-        server = cls()
-        app = web.Application()
-        app.router.add_get("/blank", _serve_blank)
-        app.router.add_get("/web/runner/{name}", server._serve_runner)
-        app.router.add_get("/trial/{token}/{name:.+}", server._serve_site)
+    async def listening(
+        self, host: str = hosts.LOOPBACK, port: int = 0, routes: Iterable[web.RouteDef] = ()
+    ) -> AsyncIterator["Server"]:
+        """Listen for as long as the block lasts; by default, on a free loopback port."""
+        app = web.Application(middlewares=[hosts.guard(host)])
+        app.add_routes([web.get("/blank", _serve_blank), web.get("/features.js", _serve_features)])
+        app.add_routes([web.get("/trial/{token}/{name:.+}", self._serve), *routes])
+        app.on_response_prepare.append(_add_headers)
         runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
         await runner.setup()
         try:
-            await web.TCPSite(runner, "127.0.0.1", 0).start()
-            server._origin = f"http://127.0.0.1:{runner.addresses[0][1]}"
-            yield server
+            try:
+                await web.TCPSite(runner, host, port).start()
+            except (OSError, UnicodeError) as error:
+                cause = getattr(error, "strerror", None) or error
+                raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Change --host or --port.") from error
+            self.origin = hosts.origin(host, runner.addresses[0][1])
+            yield self
         finally:
             await runner.cleanup()
 
     @property
     def blank_url(self) -> str:
         """An empty page with a trial's headers, from which to ask what the browser can do."""
-        return f"{self._origin}/blank"
+        return f"{self.origin}/blank"
 
     @contextmanager
     def site(self, trial: Trial, build: Build) -> Iterator[Site]:
-        """Serve a trial for as long as the block lasts."""
+        """Serve a headless trial for as long as the block lasts, at an address that cannot be guessed."""
         token = secrets.token_urlsafe(12)
-        # The page lies beside the workload, so that `fetch("./x")` and `new Worker("./x")` find its files.
-        page = posixpath.join("files", posixpath.dirname(trial.workload.entry), "ortmem-trial.html")
-        site = Site(f"{self._origin}/trial/{token}/", page, rewrites=trial.is_rewritten)
-        site.html = self._templates.get_template("trial.html").render(
-            title=f"{trial.scenario} on ort-web {trial.build.label}", config=_publish(trial, build, site)
-        )
-        self._sites[token] = site
+        page = f"{workload_folder(trial)}ortmem-trial.html"
+        site = Site(f"{self.origin}/trial/{token}/", page, rewrites=trial.is_rewritten)
+        site.add_shipped("runner")
+        title = f"{trial.scenario} on ort-web {trial.build.label}"
+        config = publish(trial, build, site)
+        site.texts[page] = templates.render("trial.html", title=title, root=site.root, config=config)
+        self.sites[token] = site
         try:
             yield site
         finally:
-            del self._sites[token]
+            del self.sites[token]
 
-    async def _serve_runner(self, request: web.Request) -> web.StreamResponse:
-        name = request.match_info["name"]
-        return _file(self._runner_files.get(name), name)
-
-    async def _serve_site(self, request: web.Request) -> web.StreamResponse:
-        site, name = self._sites.get(request.match_info["token"]), request.match_info["name"]
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
+        site, name = self.sites.get(request.match_info["token"]), request.match_info["name"]
         if site is None:
             raise web.HTTPNotFound
-        if name == site.page:
-            return web.Response(text=site.html, content_type="text/html", headers=_HEADERS)
+        if name in site.texts:
+            return web.Response(text=site.texts[name], content_type=_type_of(name))
         if name not in site.files and name not in site.missing and len(site.missing) < 10:
             site.missing.append(name)
         path = site.files.get(name)
         if path and site.rewrites and name.startswith("ort/") and name.endswith(".wasm"):
             path = await _rewritten(site, path)
-        return _file(path, name)
+        return file_response(path, name)
 
 
 async def _rewritten(site: Site, path: Path) -> Path | None:
@@ -141,41 +109,23 @@ async def _rewritten(site: Site, path: Path) -> Path | None:
 
 
 async def _serve_blank(_: web.Request) -> web.Response:
-    return web.Response(content_type="text/html", headers=_HEADERS)
+    return web.Response(content_type="text/html")
 
 
-def _file(path: Path | None, name: str) -> web.StreamResponse:
+async def _serve_features(_: web.Request) -> web.StreamResponse:
+    return file_response(shipped("web") / "runner" / "features.js", "features.js")
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+def file_response(path: Path | None, name: str) -> web.StreamResponse:
+    """A file, with the type that its name in the address implies."""
     if path is None:
         raise web.HTTPNotFound
-    kind = _TYPES.get(Path(name).suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"
-    return web.FileResponse(path, headers={**_HEADERS, "Content-Type": kind})
+    return web.FileResponse(path, headers={"Content-Type": _type_of(name)})
 
 
-def _publish(trial: Trial, build: Build, site: Site) -> dict[str, Any]:
-    """Add a trial's files to its site. Returns the page's `TrialConfig`."""
-    if build.folder:
-        for name in build.files:
-            site.add(f"ort/{name}", build.folder / name)
-    base = build.url or f"{site.root}ort/"
-    script, module = (quirks.bundle_file(trial.bundle, ending, build.files) for ending in ("js", "mjs"))
-    workload = {name: site.add(f"files/{name}", file.path) for name, file in trial.workload.files.items()}
-    model = trial.model
-    return {
-        "build": {"base": base, "script": f"{base}{script}", "module": module and f"{base}{module}"},
-        "workload": workload[trial.workload.entry],
-        "model": {
-            "url": site.add("model/model", model.file.path),
-            "externalData": [
-                {"path": location, "data": site.add(f"model/external-{index}", file.path)}
-                for index, (location, file) in enumerate(model.external_data.items())
-            ],
-            "feeds": [
-                feed.model_dump(exclude={"file"})
-                | {"url": feed.file and site.add(f"model/input-{index}", feed.file.path)}
-                for index, feed in enumerate(model.feeds)
-            ],
-            "fetches": model.fetches,
-            "feedback": model.feedback,
-        },
-        **trial.model_dump(include={"provider", "threads", "proxy", "options", "params", "seed", "instrument"}),
-    }
+def _type_of(name: str) -> str:
+    return _TYPES.get(Path(name).suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"

@@ -1,5 +1,7 @@
 """The settings that a scenario file, the command line and `ortmem.run` share, and their validation."""
 
+import json
+import re
 from collections.abc import Mapping
 from typing import Annotated, Any, Self, get_args
 
@@ -145,3 +147,16 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
         key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in over.items()
     }
+
+
+def typed(text: str) -> Any:
+    """A number, a truth value or JSON if it reads as one, else the text."""
+    try:
+        return json.loads(text.lower() if text.lower() in ("true", "false") else text, parse_constant=str)
+    except ValueError:
+        return text
+
+
+def shape_of(text: str) -> list[str]:
+    """The sizes in `1,576`, `1x576` or `[1, 576]`."""
+    return [size for size in re.split(r"[\s,x\[\]()]+", text) if size]

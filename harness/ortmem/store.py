@@ -3,7 +3,7 @@
 trials/ID.json      the record
 trials/ID/NAME      its attachments
 run.json            the command, and what it concluded from all of its trials
-summary.json, samples.csv
+summary.json, samples.csv, report.html
 """
 
 import json
@@ -208,14 +208,22 @@ def write(path: Path, value: Data) -> None:
 
 
 def parse(path: Path, kind: type[Stored]) -> Stored:
-    """A stored value. This is where a file of an earlier format would be migrated."""
+    """A stored value."""
     try:
-        fields = json.loads(path.read_bytes())
+        return decode(path.read_bytes(), kind, str(path), "Move it away to read the rest.")
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+
+
+def decode(content: bytes, kind: type[Stored], name: str, remedy: str) -> Stored:
+    """A value from its file's bytes. This is where an earlier format would be migrated."""
+    try:
+        fields = json.loads(content)
         if fields["format"] > FORMAT:
-            raise InputError(f"{path} has format {fields['format']}, from a later ortmem. Upgrade to read it.")
+            raise InputError(f"{name} has format {fields['format']}, from a later ortmem. Upgrade to read it.")
         return kind.model_validate(fields)
-    except (OSError, json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is damaged, or is not ortmem's. Move it away to read the rest.") from error
+    except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError, RecursionError) as error:
+        raise InputError(f"{name} is damaged, or is not ortmem's. {remedy}") from error
 
 
 def read(folder: Path) -> Contents:

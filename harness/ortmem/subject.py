@@ -129,8 +129,7 @@ class _Observer:
             self._expected_error = self._expected_error or ended.ending.text
         else:
             if self._pace.step_fails:
-                text = "The scenario measures a step that fails, and this step did not. Use a model that does."
-                raise EndedError(Ending(cause="error", text=text))
+                raise EndedError(failures.DID_NOT_FAIL)
         # Before the sample that the measured steps are compared with, so that a cue's own cost is no growth.
         await self._give_cues()
         if sampled:

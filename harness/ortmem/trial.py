@@ -148,6 +148,8 @@ class Trial(Data):
     repeat: int = 0
     """Tells the tries of a noisy measurement apart."""
     instrument: Instrument | None = None
+    by_hand: str | None = None
+    """When the page was opened, if a person drove it in a browser of their own."""
 
     @property
     def is_rewritten(self) -> bool:

@@ -1,4 +1,4 @@
-"""Real models and a browser with WebNN, fetched once into ortmem's cache."""
+"""Real models and a browser with WebNN, fetched once into ortmem's cache; and pytest-playwright's browser."""
 
 import subprocess
 import sys
@@ -8,8 +8,25 @@ import zipfile
 import pytest
 
 from ortmem import cache
+from ortmem.browser.find import find
+from support import PAGES_BROWSER
 
 UNBROTLI = "fs.writeFileSync(process.argv[2], zlib.brotliDecompressSync(fs.readFileSync(process.argv[1])))"
+
+
+@pytest.fixture(scope="session")
+def browser_type_launch_args(playwright):
+    return {"executable_path": find(None, playwright.chromium), "args": [PAGES_BROWSER, "--enable-unsafe-webgpu"]}
+
+
+@pytest.fixture
+def complaints(page):
+    """Every error that the page logs or throws, and every dialog."""
+    heard = []
+    page.on("console", lambda message: message.type == "error" and heard.append(message.text))
+    page.on("pageerror", lambda error: heard.append(str(error)))
+    page.on("dialog", lambda dialog: (heard.append(f"dialog: {dialog.message}"), dialog.dismiss()))
+    return heard
 
 
 @pytest.fixture(scope="session")

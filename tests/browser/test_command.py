@@ -1,6 +1,5 @@
 """The command line and the Python API, end to end."""
 
-import asyncio
 import json
 import os
 import shutil
@@ -13,6 +12,7 @@ import psutil
 import pytest
 
 import ortmem
+from ortmem.background import run_blocking
 from ortmem.browser import find
 from support import COMMAND, PAGES, browser_processes, cli, survivors
 
@@ -115,7 +115,7 @@ def test_frames_from_inside_a_running_loop(tmp_path, capsys):
     async def as_in_a_notebook():
         return ortmem.run(ort=["1.20.1", "1.13.1"], steps=6, out=tmp_path)
 
-    results = asyncio.run(as_in_a_notebook())
+    results = run_blocking(as_in_a_notebook())
     assert list(results.summary.verdict) == ["leak", "clean"]
     assert results.summary["leaks.wasm_blocks"][0] == 6
     live = results.samples.query("ort == '1.13.1' and phase == 'step' and meter == 'wasm_live' and step >= 10")

@@ -1,7 +1,7 @@
 """The search, and bisects over made-up records."""
 
-import asyncio
 import math
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -9,10 +9,12 @@ from hypothesis import strategies as st
 
 from ortmem.analysis import changes
 from ortmem.analysis.search import Search
+from ortmem.background import run_blocking
 from ortmem.bisection import bisect
 from ortmem.builds.versions import compare_url
 from ortmem.record import Ending, Observed
 from ortmem.reports import markdown
+from ortmem.store import Contents, Run
 from ortmem.units import MIB
 
 
@@ -77,7 +79,7 @@ def run(history):
 
         line = [f"1.{position}.0" for position in range(len(kinds))]
         found = bisect(line[::-1] if backwards else line, measure, meter=meter, budgets_only="budgets" in fields)
-        return asyncio.run(found)
+        return run_blocking(found)
 
     return bisected
 
@@ -163,7 +165,7 @@ def test_a_sweep_marks_every_change_of_a_history_that_goes_back_and_forth(histor
         ("fix", "1.4.0", "1.5.0"),
         ("level", "1.5.0", "1.6.0"),
     ]
-    page = markdown.report(records, "ortmem run")
+    page = markdown.report(Contents(Path(), Run(command="ortmem run"), records))
     assert "1.1.0 and 1.5.0 to 1.7.0 (fails nothing)" in page
     assert "| 1.2.0 | **480 B** |" in page
 

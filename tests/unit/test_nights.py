@@ -1,6 +1,5 @@
 """Night after night, over made-up records. tests/browser/test_nightly.py has the real thing."""
 
-import asyncio
 import itertools
 from types import SimpleNamespace
 from xml.etree import ElementTree
@@ -8,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ortmem import InputError
+from ortmem.background import run_blocking
 from ortmem.batch import Batch
 from ortmem.benches import Progress
 from ortmem.builds.versions import Index
@@ -42,7 +42,7 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
         )
         watched = config.Config("all", last, False, tmp_path / "history", {"cycle": make_trial(**fields)})
         with Store.create(tmp_path / str(next(numbers))) as store, History.open(watched.history, conditions) as kept:
-            result = asyncio.run(night.run(watched, catalog, Batch(Bench(), store, Progress(), kept), kept))
+            result = run_blocking(night.run(watched, catalog, Batch(Bench(), store, Progress(), kept), kept))
             if commit:
                 kept.commit({check.name: check.state for check in result.checks})
         return result
@@ -61,7 +61,7 @@ def test_a_regression_fails_once_and_is_known_after(tonight):
     published |= {DEV: 480, "1.22.0": 480}
     second = tonight(published)
     assert (second.exit_status, regressions(second, new=True), second.measured) == (1, ["1.22.0"], 2)
-    assert f"Bisected to 1.21.0 and {DEV}" in pages.as_markdown(second)
+    assert f"Bisected to 1.21.0 and {DEV}" in pages.as_markdown(pages.Summary.of(second))
     third = tonight(published)
     assert (third.exit_status, regressions(third, new=False), third.measured) == (0, ["1.14.0", "1.22.0"], 0)
 
@@ -78,7 +78,7 @@ def test_a_changed_browser_or_scenario_is_not_blamed_on_a_new_version(tonight, c
     tonight({"1.20.0": 0, "1.21.0": 0})
     result = tonight({"1.20.0": 480, "1.21.0": 480, "1.22.0": 480}, **change)
     assert (result.exit_status, result.checks[0].state.events, result.measured) == (0, [], 3)
-    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in pages.as_markdown(result)
+    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in pages.as_markdown(pages.Summary.of(result))
 
 
 def test_a_regression_on_the_night_that_the_browser_changes_still_fails(tonight):
@@ -89,7 +89,7 @@ def test_a_regression_on_the_night_that_the_browser_changes_still_fails(tonight)
 def test_a_failed_download_is_tried_again_and_hides_nothing(tonight):
     tonight({"1.21.0": 0})
     failed = tonight({"1.21.0": 0, "1.22.0": None})
-    assert (failed.exit_status, "## Not measured" in pages.as_markdown(failed)) == (0, True)
+    assert (failed.exit_status, "## Not measured" in pages.as_markdown(pages.Summary.of(failed))) == (0, True)
     assert ElementTree.fromstring(pages.as_junit(failed)).get("skipped") == "1"
     assert regressions(tonight({"1.21.0": 0, "1.22.0": 480}), new=True) == ["1.22.0"]
 

@@ -40,13 +40,24 @@ export class Runner {
    * @param {number} index of the step
    * @returns {Promise<import("./errors.js").Failure | undefined>} what it threw, if anything
    */
-  async perform(stage, index) {
+  perform(stage, index) {
+    return this.attempt((ctx, workload) => {
+      return stage === "step" ? workload.step(ctx, index) : stage !== "load" && workload[stage]?.(ctx);
+    });
+  }
+
+  /**
+   * Does anything with the workload's context, which is loaded first if need be.
+   * @param {(ctx: Context, workload: Workload) => unknown} action
+   * @returns {Promise<import("./errors.js").Failure | undefined>} what it threw, if anything
+   */
+  async attempt(action) {
     try {
       await new Promise((resolve, reject) => {
         this.#uncaught = (error) => {
           this.#giveUp ??= setTimeout(reject, PENDING_AFTER_ERROR_MS, error);
         };
-        this.#start(stage, index).then(resolve, reject);
+        this.#start(action).then(resolve, reject);
       });
       return undefined;
     } catch (error) {
@@ -57,14 +68,10 @@ export class Runner {
     }
   }
 
-  /**
-   * @param {"load" | "setup" | "step" | "teardown"} stage
-   * @param {number} index
-   */
-  async #start(stage, index) {
+  /** @param {(ctx: Context, workload: Workload) => unknown} action */
+  async #start(action) {
     const { ctx, workload } = this.#loaded ?? (await this.#load());
-    if (stage === "step") await workload.step(ctx, index);
-    else if (stage !== "load") await workload[stage]?.(ctx);
+    await action(ctx, workload);
   }
 
   async #load() {

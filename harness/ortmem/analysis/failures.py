@@ -30,6 +30,10 @@ _REMEDIES = {
     "wasm": "Use another bundle or a newer browser.",
 }
 
+DID_NOT_FAIL = Ending(
+    cause="error", text="The scenario measures a step that fails, and this step did not. Use a model that does."
+)
+
 
 def is_ordinary(ending: Ending) -> bool:
     """Whether this is an error that ort reported and survived, which a scenario may expect of each step."""

@@ -88,9 +88,18 @@ def _inputs(trial: Trial) -> Iterator[str]:
 
 def _doubts(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
     steps = evidence.observed.steps_done - trial.warmup
+    if steps <= 0:
+        done = counted(evidence.observed.steps_done, "step")
+        yield f"Too early to tell after {done}: the first {trial.warmup:,} are warm-up. Run more."
+        return
     if verdict == "clean":
         judged = f" in {', '.join(trial.meters)}" if trial.meters else ""
         yield f"No leak{judged} over {counted(steps, 'step')}."
+    if trial.by_hand:
+        yield (
+            "A page opened by hand cannot read JavaScript memory, so a leak there would go unseen. Nor can it force a "
+            "collection, so a dropped GPU buffer or wasm memory counts until the next. `ortmem run` has neither limit."
+        )
     for why in dict.fromkeys(evidence.blind.values()):
         meters = ", ".join(meter for meter, reason in evidence.blind.items() if reason == why)
         yield f"Not measured, so a leak there would go unseen: {meters}. The reason: {why}."

@@ -49,7 +49,8 @@ def verdict_of(evidence: Evidence) -> Verdict:
         return "over-budget"
     if evidence.leaks:
         return "leak"
-    if evidence.blind or evidence.of_kind("unclear") or not evidence.trends:
+    only_warmup = evidence.observed.steps_done <= evidence.rules.warmup
+    if only_warmup or evidence.blind or evidence.of_kind("unclear") or not evidence.trends:
         return "inconclusive"
     return "clean"
 

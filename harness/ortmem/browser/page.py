@@ -13,7 +13,7 @@ from ortmem.browser.processes import Processes
 from ortmem.browser.realms import Realms
 from ortmem.errors import InputError
 from ortmem.record import Ending, Reading
-from ortmem.server import Site
+from ortmem.site import Site
 from ortmem.subject import EndedError, Mark
 from ortmem.trial import Trial
 from ortmem.units import GIB, format_size

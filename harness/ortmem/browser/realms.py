@@ -5,28 +5,16 @@ import json
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cache
 from typing import Any
 
+from ortmem import probe
 from ortmem.browser.cdp import CdpError, Child, Children, GoneError, Json, Transport, evaluate, value_of
-from ortmem.meters import JS_METERS, LEAK_METERS, METERS, PEAK_SUFFIX
-from ortmem.paths import shipped
+from ortmem.meters import JS_METERS
 from ortmem.record import PAGE, Reading
 
 _BINDING = "ortmemNotify"
 _WORKER_TIMEOUT_S = 5
 _DETAILS_TIMEOUT_S = 30
-_HEAP_METERS = tuple(name for name in METERS if name.startswith("wasm_"))
-_WORKER_METERS = (*_HEAP_METERS, *(name for name in LEAK_METERS if name != "workers"))
-
-
-@cache
-def probe_source() -> str:
-    """The probe as one script, which does nothing where it has run before."""
-    files = sorted((shipped("web") / "probe").glob("*.js"), key=lambda file: (file.name != "core.js", file))
-    joined = "\n".join(file.read_text(encoding="utf-8") for file in files)
-    on_error = 'ortmemProbe.note("unmetered", `the probe failed to start (${error})`);'
-    return f"if (!globalThis.ortmemProbe) try {{\n{joined}\n}} catch (error) {{ {on_error} }}"
 
 
 @dataclass
@@ -106,7 +94,7 @@ class Realms:
         return {PAGE: page} | {realm.source: answer for realm, answer in answers if realm.source in self._workers}
 
     def _probe(self) -> str:
-        return "\n".join([probe_source(), *map(_cue, self._cues)])
+        return "\n".join([probe.source(), *map(_cue, self._cues)])
 
     async def explain(self, address: int) -> str | None:
         """The C++ exception at an address in some worker's memory."""
@@ -129,25 +117,7 @@ class Realms:
         values = {source: dict(reading.values[source]) for source, reading in readings.items()}
         values[PAGE]["workers"] = len(readings) - 1
         failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
-        failed = self._blind_spots(values) | failed
-        # A sum that lacks one of its parts would read as a smaller true value.
-        whole = {
-            source: {name: value for name, value in meters.items() if name.removesuffix(PEAK_SUFFIX) not in failed}
-            for source, meters in values.items()
-        }
-        return Reading(values=whole, failed=failed)
-
-    def _blind_spots(self, values: dict[str, dict[str, int]]) -> dict[str, str]:
-        """The meters that found nothing where something is known to be."""
-        if reason := self.facts.get("unmetered"):
-            return dict.fromkeys(_WORKER_METERS, reason)
-        if "created" not in self._page.facts:
-            return {}
-        found = {meter for meters in values.values() for meter in meters}
-        if "session" not in self.facts:
-            found.discard("sessions")
-        reason = "a session was created, but the probe does not recognise this build"
-        return {meter: reason for meter in (*_HEAP_METERS, "sessions") if meter not in found}
+        return probe.whole(values, failed, self.facts, created="created" in self._page.facts)
 
     async def _watch(self, realm: _Realm) -> None:
         children = Children(realm.transport)
@@ -251,4 +221,4 @@ def _cue(name: str) -> str:
 
 
 def _unread(realm: _Realm, why: str) -> Reading:
-    return Reading(values={realm.source: {}}, failed=dict.fromkeys(_WORKER_METERS, f"{realm.source} {why}"))
+    return Reading(values={realm.source: {}}, failed=dict.fromkeys(probe.WORKER_METERS, f"{realm.source} {why}"))

@@ -74,6 +74,13 @@ def bundle_file(bundle: Bundle, ending: str, names: Collection[str]) -> str | No
     return next((name for name in (f"{stem}.min.{ending}", f"{stem}.{ending}") if name in names), None)
 
 
+def lacks_bundle(trial: Trial, names: Collection[str]) -> str | None:
+    """In words, if a build's files do not have the trial's bundle."""
+    if bundle_file(trial.bundle, "js", names):
+        return None
+    return f'ort-web {trial.build.label} has no "{trial.bundle}" bundle. Choose another with --bundle.'
+
+
 def unsupported(trial: Trial) -> str | None:
     """Why this trial's version is known not to run it, if it is."""
     if not Version.is_valid(trial.build.version):

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ortmem.cli import bisect, cache, doctor, nightly, profile, report, run, scenarios, setup
+from ortmem.cli import bisect, cache, doctor, nightly, profile, report, run, scenarios, serve, setup
 from ortmem.cli.options import fill_bare_cdn
 from ortmem.errors import Exit, OrtmemError
 
@@ -18,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (run, bisect, profile, nightly, report, scenarios, setup, doctor):
+for verb in (run, bisect, profile, serve, nightly, report, scenarios, setup, doctor):
     app.command()(getattr(verb, verb.__name__.rpartition(".")[2]))
 app.add_typer(cache.app, name="cache")
 

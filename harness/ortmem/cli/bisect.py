@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 _LEVEL_STEPS = 5
 """A level needs no verdict, and the same number of steps on every build."""
-_ONLY_BISECT = ("--good=", "--bad=", "--meter=", "--dev", "--out=", "--resume", "--json", "--scheduler=")
+_ONLY_BISECT = ("--good=", "--bad=", "--meter=", "--dev", "--out=", "--resume", "--json", "--open", "--scheduler=")
 
 
 def bisect(
@@ -46,6 +46,7 @@ def bisect(
     scheduler: flags.Scheduler = None,
     out: flags.Out = None,
     resume: flags.Resume = False,
+    opens: flags.Open = False,
     as_json: flags.Json = False,
     exit_zero: flags.ExitZero = False,
 ) -> None:
@@ -63,8 +64,7 @@ def bisect(
     from ortmem.meters import COUNTED_METERS
     from ortmem.plan import Plan
     from ortmem.record import Record
-    from ortmem.results import Results
-    from ortmem.store import Store
+    from ortmem.results import writing
 
     if meter and budgets:
         raise InputError("--meter finds its own threshold, and --budget gives one. Use one of them.")
@@ -90,7 +90,7 @@ def bisect(
 
             return await bisection.bisect(line, measure, meter=followed, budgets_only=bool(budgets))
 
-    with Store.create(out, resume=resume, command=session.stored_command()) as store:
+    with writing(out, resume=resume, command=session.stored_command()) as store:
         found = session.measuring(store, work).dated(catalog.dates)
         if pair := [word for version in found.chronological for word in ("--ort", version)]:
             verb = "profile" if followed in COUNTED_METERS else "run"
@@ -98,4 +98,4 @@ def bisect(
             found = found.model_copy(update={"reproduce": reproduce})
         store.conclude(found.model_dump())
     session.show(store.contents, as_json=as_json)
-    raise session.leave(Results(store.contents).exit_status, exit_zero=exit_zero)
+    raise session.leave(store.contents, opens=opens, exit_zero=exit_zero)

@@ -20,6 +20,7 @@ def nightly(
     jobs: flags.Jobs = 1,
     browser: flags.Browser = None,
     out: flags.Out = None,
+    opens: flags.Open = False,
     as_json: flags.Json = False,
     exit_zero: flags.ExitZero = False,
 ) -> None:
@@ -35,28 +36,29 @@ def nightly(
     from ortmem.nightly import night as nights
     from ortmem.nightly.history import History
     from ortmem.reports import nightly as pages
-    from ortmem.store import Store
+    from ortmem.results import writing
 
     place = Place(chosen(browser), jobs)
     watched = configs.load(config)
     catalog = flags.catalog(cdn)
     catalog.index()
 
-    async def work(progress: "Progress") -> nights.Night:
+    async def work(progress: "Progress") -> pages.Summary:
         async with LocalBench.open(place.browser, place.jobs) as bench:
             with History.open(history or watched.history, await bench.labs[0].conditions()) as kept:
                 night = await nights.run(watched, catalog, Batch(bench, store, progress, kept), kept)
-                store.conclude(pages.conclusions(night))
-                store.attach("nightly.md", pages.as_markdown(night))
+                summary = pages.Summary.of(night)
+                store.conclude(summary.model_dump())
+                store.attach("nightly.md", pages.as_markdown(summary))
                 store.attach("junit.xml", pages.as_junit(night))
                 kept.commit({check.name: check.state for check in night.checks})
-                return night
+                return summary
 
-    with Store.create(out, command=session.stored_command()) as store:
+    with writing(out, command=session.stored_command()) as store:
         night = session.measuring(store, work)
     if as_json:
         session.show(store.contents, as_json=True)
     else:
         typer.echo(pages.as_markdown(night), nl=False)
         output.tell(f"Results: {store.folder}")
-    raise session.leave(night.exit_status, exit_zero=exit_zero)
+    raise session.leave(store.contents, opens=opens, exit_zero=exit_zero)

@@ -1,6 +1,5 @@
 """The flags that several verbs share, and their parsing."""
 
-import json
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -62,6 +61,10 @@ Resume = Annotated[bool, _flag("--resume", None, "Continue --out, measuring only
 Jobs = Annotated[int, _flag("--jobs", "N", "Trials at once, as far as free memory allows. Default: 1.")]
 Shard = Annotated[str | None, _flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")]
 Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Measure on a Dask cluster.")]
+Open = Annotated[bool, _flag("--open", None, "Open the page in your browser.")]
+Export = Annotated[
+    Path | None, _flag("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")
+]
 Json = Annotated[bool, _flag("--json", None, "Print one JSON object and nothing else.")]
 ExitZero = Annotated[bool, _flag("--exit-zero", None, "Exit with 0 on a finding.")]
 
@@ -88,18 +91,15 @@ def catalog(cdn: str | None) -> "Catalog":
 
 def settings(flags: Mapping[str, Any]) -> "Settings":
     """The settings among a verb's parameters, which are named as `Settings` names its fields."""
-    from ortmem.settings import Settings
+    from ortmem.settings import Settings, shape_of, typed
 
     pairs: dict[str, tuple[str, Callable[[str], Any]]] = {
         "dims": ("--dim NAME=N", str),
-        "shapes": (
-            "--shape INPUT=1,576",
-            lambda text: [size for size in re.split(r"[\s,x\[\]()]+", text) if size],
-        ),
+        "shapes": ("--shape INPUT=1,576", shape_of),
         "inputs": ("--input INPUT=VALUE", str),
         "feedback": ("--feedback OUTPUT=INPUT", str),
-        "options": ("--option KEY=VALUE", _typed),
-        "params": ("--param KEY=VALUE", _typed),
+        "options": ("--option KEY=VALUE", typed),
+        "params": ("--param KEY=VALUE", typed),
         "budgets": ("--budget METER=SIZE", str),
     }
     given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
@@ -114,11 +114,3 @@ def _split(pair: str, form: str) -> tuple[str, str]:
     if not equals or not key.strip():
         raise InputError(f'"{pair}" is not of the form {form}.')
     return key.strip(), value
-
-
-def _typed(text: str) -> Any:
-    """A number, a truth value or JSON if it reads as one, else the text."""
-    try:
-        return json.loads(text.lower() if text.lower() in ("true", "false") else text, parse_constant=str)
-    except ValueError:
-        return text

@@ -1,10 +1,14 @@
-"""The two consoles."""
+"""The two consoles, and the user's browser."""
 
+import subprocess
 import sys
+from contextlib import suppress
 
 from rich.console import Console
 
 from ortmem.text import printable
+
+_OPENING_S = 2
 
 # In a pipe or a log, a sentence stays on one line, where it can be searched for.
 out = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 2000)
@@ -14,3 +18,15 @@ err = Console(highlight=False, markup=False, emoji=False, stderr=True)
 def tell(message: str) -> None:
     """Print a line to standard error, unwrapped so that it can be searched for and copied."""
     err.print(printable(message), soft_wrap=True)
+
+
+def open_page(url: str) -> None:
+    """Show a page in the user's browser. From a process of its own, since a launcher may print or wait."""
+    program = "import sys, webbrowser; sys.exit(not webbrowser.open(sys.argv[1]))"
+    silent = subprocess.DEVNULL
+    opener = subprocess.Popen(
+        [sys.executable, "-c", program, url], stdin=silent, stdout=silent, stderr=silent, start_new_session=True
+    )
+    with suppress(subprocess.TimeoutExpired):
+        if opener.wait(_OPENING_S):
+            tell(f"ortmem: no browser could be opened. Set BROWSER, or go to {url}")

@@ -26,6 +26,7 @@ def profile(
     timeout: flags.Timeout = None,
     browser: flags.Browser = None,
     out: flags.Out = None,
+    opens: flags.Open = False,
     as_json: flags.Json = False,
     exit_zero: flags.ExitZero = False,
 ) -> None:
@@ -40,14 +41,13 @@ def profile(
     from ortmem.cli import session
     from ortmem.plan import Plan
     from ortmem.profiling import measure
-    from ortmem.results import Results
-    from ortmem.store import Store
+    from ortmem.results import writing
 
     place = Place(chosen(browser))
     plan = Plan(model, scenario or [], provider or [], bundle or [], settings, counted=True)
     trials = session.trials(plan, flags.catalog(None), ort, dev=dev)
     measure.check(trials)
-    with Store.create(out, command=session.stored_command()) as store:
+    with writing(out, command=session.stored_command()) as store:
         session.measuring(store, lambda progress: measure.profile_all(plan, trials, place, store, progress))
     session.show(store.contents, as_json=as_json)
-    raise session.leave(Results(store.contents).exit_status, exit_zero=exit_zero)
+    raise session.leave(store.contents, opens=opens, exit_zero=exit_zero)

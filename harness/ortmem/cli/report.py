@@ -10,33 +10,51 @@ from ortmem.errors import InputError
 
 
 def report(
-    folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Results folders.", show_default=False)],
+    folders: Annotated[
+        list[Path],
+        typer.Argument(metavar="FOLDER...", help="Results folders, or runs saved from a page.", show_default=False),
+    ],
     out: flags.Out = None,
     markdown: Annotated[bool, typer.Option("--markdown", help="Print Markdown and nothing else.")] = False,
+    opens: flags.Open = False,
     as_json: flags.Json = False,
     exit_zero: flags.ExitZero = False,
 ) -> None:
-    """Print stored results again. Several folders, such as shards, are merged into a new one."""
+    """Print stored results, and write their report.html again.
+
+    Several folders, such as shards, are merged into a new one. So is a run that was saved from a live page.
+    """
     from ortmem import merge, store
     from ortmem.analysis import changes
     from ortmem.cli import output, session
+    from ortmem.files import write_text
+    from ortmem.live import saved
+    from ortmem.reports import html, nightly
     from ortmem.reports import markdown as page
-    from ortmem.results import Results
+    from ortmem.results import writing
 
     if markdown and as_json:
         raise InputError("--markdown and --json each take all of standard output. Choose one.")
-    read = [store.read(folder.expanduser()) for folder in folders]
+    paths = [folder.expanduser() for folder in folders]
+    read = [saved.read(path) if path.is_file() else store.read(path) for path in paths]
     if missing := merge.missing_shards(read):
         output.tell(f"ortmem: these are not all the shards of their run. Missing: {', '.join(missing)}.")
     contents = read[0]
-    if len(read) > 1 or out:
+    if len(read) > 1 or out or paths[0].is_file():
         commands = "\n".join(dict.fromkeys(each.run.command for each in read if each.run.command))
-        with store.Store.create(out, command=commands or None) as joined:
+        with writing(out, command=commands or None) as joined:
             joined.add_all(read, merge.merged(read))
+            joined.describe(shard=contents.run.shard if len(read) == 1 else None)
             joined.conclude(changes.summary(joined.records) if len(read) > 1 else contents.run.conclusions)
         contents = joined.contents
-    if markdown:
-        typer.echo(page.report(contents.records, contents.run.command), nl=False)
+    else:
+        try:
+            write_text(contents.folder / html.FILE, html.render(contents))
+        except OSError as error:
+            output.tell(f"ortmem: cannot write {contents.folder / html.FILE}: {error.strerror}. Use --out.")
+    night = nightly.Summary.among(contents.run.conclusions)
+    if markdown or (night and not as_json):
+        typer.echo(nightly.as_markdown(night) if night else page.report(contents), nl=False)
     else:
         session.show(contents, as_json=as_json)
-    raise session.leave(Results(contents).exit_status, exit_zero=exit_zero)
+    raise session.leave(contents, opens=opens, exit_zero=exit_zero)

@@ -32,6 +32,8 @@ def run(
     scheduler: flags.Scheduler = None,
     out: flags.Out = None,
     resume: flags.Resume = False,
+    export: flags.Export = None,
+    opens: flags.Open = False,
     as_json: flags.Json = False,
     exit_zero: flags.ExitZero = False,
 ) -> None:
@@ -47,14 +49,15 @@ def run(
     from ortmem.builds.versions import is_range, normalise
     from ortmem.cli import session
     from ortmem.plan import Plan
-    from ortmem.results import Results
-    from ortmem.store import Store
+    from ortmem.results import writing
 
     place, part = Place(chosen(browser), jobs, scheduler), parse_shard(shard)
     plan = Plan(model, scenario or [], provider or [], bundle or [], settings)
     trials = session.trials(plan, flags.catalog(cdn), ort, dev=dev)
-    with Store.create(out, resume=resume, command=session.stored_command()) as store:
+    with writing(out, resume=resume, command=session.stored_command()) as store:
+        if export:
+            session.export(trials, export)
         session.measuring(store, lambda progress: sweep(trials, part, place, store, progress))
     ranged = any(is_range(normalise(spec)) and "/" not in spec for spec in ort or [])
     session.show(store.contents, as_json=as_json, as_sweep=ranged)
-    raise session.leave(Results(store.contents).exit_status, exit_zero=exit_zero)
+    raise session.leave(store.contents, opens=opens, exit_zero=exit_zero)

@@ -4,6 +4,7 @@ import json
 import shlex
 import sys
 from collections.abc import Callable, Collection, Coroutine
+from pathlib import Path
 from typing import Any, TypeVar
 
 import typer
@@ -17,7 +18,7 @@ from ortmem.cli import output, progress
 from ortmem.errors import Exit
 from ortmem.net import is_url, redact
 from ortmem.plan import Plan
-from ortmem.reports import call_sites, terminal, versions
+from ortmem.reports import call_sites, html, terminal, versions
 from ortmem.reports.words import title
 from ortmem.results import Results
 from ortmem.store import Contents, Store
@@ -43,7 +44,7 @@ def command(verb: str | None = None, *, without: Collection[str] = (), more: Col
 
 def stored_command() -> str:
     """The command that repeats this one, wherever its results go."""
-    return command(without=("--out=", "--resume", "--json"))
+    return command(without=("--out=", "--export=", "--resume", "--json", "--open"))
 
 
 def trials(plan: Plan, catalog: Catalog, specs: list[str] | None, *, dev: bool) -> list[Trial]:
@@ -52,6 +53,15 @@ def trials(plan: Plan, catalog: Catalog, specs: list[str] | None, *, dev: bool) 
     for warning in catalog.warnings:
         output.tell(f"ortmem: {warning}")
     return found
+
+
+def export(chosen: list[Trial], folder: Path) -> None:
+    """Write the reproduction that `--export` asks for."""
+    from ortmem.live import export as exporting
+
+    exporting.export(chosen, folder)
+    serve = shlex.join(["python3", "-m", "http.server", "--directory", str(folder)])
+    output.tell(f"Exported to {folder}. Any static server runs it, such as: {serve}")
 
 
 def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
@@ -68,7 +78,7 @@ def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]]) 
 def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
     """Print results in the way that suits them."""
     records, conclusions = contents.records, contents.run.conclusions
-    bisection = Bisection.model_validate(conclusions) if "outcome" in conclusions else None
+    bisection = Bisection.among(conclusions)
     if as_json:
         typer.echo(json.dumps(Results(contents).to_dict(), indent=2))
         for record in () if bisection else records:
@@ -87,9 +97,14 @@ def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
         output.out.print(versions.sweep(records, compare=contents.run.shard is None))
     elif records:
         output.out.print(terminal.report(records))
-    output.out.print(terminal.plain(f"\nResults: {contents.folder}", "dim"), soft_wrap=True)
+    where = f"\nResults: {contents.folder}\nReport: {contents.folder / html.FILE}"
+    output.out.print(terminal.plain(where, "dim"), soft_wrap=True)
 
 
-def leave(status: int, *, exit_zero: bool) -> typer.Exit:
-    """The exit for a status, which `--exit-zero` spares a finding."""
+def leave(contents: Contents, *, opens: bool, exit_zero: bool) -> typer.Exit:
+    """Open the report if asked. Returns the exit for the results, which `--exit-zero` spares a finding."""
+    results = Results(contents)
+    if opens:
+        output.open_page(results.report.absolute().as_uri())
+    status = results.exit_status
     return typer.Exit(Exit.OK if exit_zero and status == Exit.FINDING else status)

@@ -90,6 +90,11 @@ def bind(model: Model, given: Given) -> ModelRef:
     )
 
 
+def names_a_file(value: Any) -> bool:
+    """Whether what was given for an input is the path of its values."""
+    return isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith(".npy"))
+
+
 def _unsupported(model: Model) -> str | None:
     for value in model.signature.inputs:
         if not value.is_tensor and value.type != "optional":
@@ -134,7 +139,7 @@ def _check_shape(value: Value, shape: list[int]) -> list[str | None]:
 
 def _content(value: Value, raw: Any) -> tuple[list[int] | None, dict[str, Any]]:
     """The shape that given values imply, if any, and the fields of a `Feed` that hold them."""
-    if isinstance(raw, Path) or (isinstance(raw, str) and raw.lower().endswith(".npy")):
+    if names_a_file(raw):
         return _npy(value, Path(raw).expanduser())
     if isinstance(raw, str) and value.type != "string":
         raw = _parse_numbers(value, raw)

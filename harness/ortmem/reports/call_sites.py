@@ -1,6 +1,7 @@
-"""A profile's top call sites, for the terminal."""
+"""A profile's top call sites."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -12,7 +13,7 @@ from ortmem.analysis.evidence import tidy
 from ortmem.record import Record
 from ortmem.reports.terminal import plain
 from ortmem.reports.words import title
-from ortmem.stacks import Stacks, View
+from ortmem.stacks import Site, Stacks, View
 from ortmem.units import format_count, format_size
 
 _SIZES = 10
@@ -27,8 +28,45 @@ _SHOWN: dict[View, tuple[int, int]] = {
 }
 
 
+class Row(NamedTuple):
+    """One call site, or a sum of them."""
+
+    blocks: str
+    size: str
+    name: str
+    callers: Sequence[str] = ()
+    style: str = ""
+
+
+def rows(stacks: Stacks, view: View) -> Iterator[Row]:
+    """A view's heaviest sites, then the rest, then the total."""
+    shown, depth = _SHOWN[view]
+    sites = stacks.sites(view, depth)
+
+    def amount(some: Sequence[Site]) -> tuple[str, str]:
+        blocks, size = stored.total(some)
+        return format_count(blocks), format_size(tidy(size)) * (view != "sessions")
+
+    for site in sites[:shown]:
+        first, *callers = (frame.label for frame in site.frames)
+        yield Row(*amount([site]), first, callers)
+    if rest := sites[shown:]:
+        yield Row(*amount(rest), f"{len(rest):,} more", style="dim")
+    if len(sites) > 1:
+        yield Row(*amount(sites), "in all", style="bold")
+
+
+def about_names(record: Record, stacks: Stacks) -> str | None:
+    """What the mark on a name means, if any has it."""
+    if not any(frame.kind == "inferred" for frame in stacks.frames):
+        return None
+    share = record.result.profile and record.result.profile.named_share
+    named = f" {share:.0%} of the allocations have a named frame." if share else ""
+    return f"{stored.INFERRED} marks a name inferred from the error messages in a function.{named}"
+
+
 def report(record: Record, stacks: Stacks) -> RenderableType:
-    """A table for each view."""
+    """A table for each view, for the terminal."""
     return Group(*_parts(record, stacks))
 
 
@@ -40,28 +78,16 @@ def _parts(record: Record, stacks: Stacks) -> Iterator[RenderableType]:
             sizes = ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in profile.sizes[:_SIZES])
             yield Text(f"By size: {sizes}{', ...' * (len(profile.sizes) > _SIZES)}")
         yield Text()
-    if any(frame.kind == "inferred" for frame in stacks.frames):
-        share = profile and profile.named_share
-        named = f" {share:.0%} of the allocations have a named frame." if share else ""
-        yield Text(f"{stored.INFERRED} marks a name inferred from the error messages in a function.{named}\n", "dim")
+    if names := about_names(record, stacks):
+        yield Text(f"{names}\n", "dim")
 
 
 def _table(stacks: Stacks, view: View) -> Table:
-    shown, depth = _SHOWN[view]
-    sites = stacks.sites(view, depth)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("count", justify="right", no_wrap=True)
     table.add_column("size" * (view != "sessions"), justify="right", no_wrap=True)
     table.add_column("call site", overflow="fold")
-
-    def add(amount: tuple[float, float], text: Text) -> None:
-        table.add_row(format_count(amount[0]), format_size(tidy(amount[1])) * (view != "sessions"), text)
-
-    for site in sites[:shown]:
-        first, *callers = site.frames
-        add(stored.total([site]), Text.assemble(plain(first.label), *(plain(f"\n  {f.label}", "dim") for f in callers)))
-    if rest := sites[shown:]:
-        add(stored.total(rest), Text(f"{len(rest):,} more", "dim"))
-    if len(sites) > 1:
-        add(stored.total(sites), Text("in all", "bold"))
+    for row in rows(stacks, view):
+        callers = (plain(f"\n  {caller}", "dim") for caller in row.callers)
+        table.add_row(row.blocks, row.size, Text.assemble(plain(row.name, row.style), *callers))
     return table

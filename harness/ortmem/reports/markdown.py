@@ -4,10 +4,17 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
+from ortmem import stacks
 from ortmem.analysis import changes, symptoms
+from ortmem.bisection import Bisection
 from ortmem.record import Record
-from ortmem.reports.words import leak_of, series_title
+from ortmem.reports import call_sites, phases, versions
+from ortmem.reports.grid import Cell, Grid
+from ortmem.reports.words import series_title, title
+from ortmem.store import Contents
 from ortmem.text import printable
+
+_FEW_VERSIONS = 2
 
 
 def escape(text: str) -> str:
@@ -26,20 +33,17 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     return [f"| {' | '.join(cells)} |" for cells in (header, ["---"] * len(header), *rows)]
 
 
-def matrix(rows: Sequence[Sequence[Record]], titles: Sequence[str]) -> list[str]:
+def matrix(grid: Grid) -> list[str]:
     """A line for each version and a column for each series. A cell in bold is a regression or a fix."""
-    marked = {change.trial for row in rows for change in changes.of(row) if change.kind in ("regression", "fix")}
-    columns = [{record.trial.build.label: record for record in row} for row in rows]
 
-    def cell(record: Record | None) -> str:
-        if record is None:
+    def text(cell: Cell | None) -> str:
+        if cell is None:
             return ""
-        text = leak_of(record.result) if record.result.verdict == "leak" else record.result.verdict
-        text = "-" if text == "unsupported" else text
-        return f"**{text}**" if record.id in marked else text
+        shown = "-" if cell.verdict == "unsupported" else cell.text
+        return f"**{shown}**" if cell.change else shown
 
-    lines = [[escape(label), *(cell(column.get(label)) for column in columns)] for label in _labels(rows)]
-    return table(["ort-web", *map(escape, titles)], lines)
+    lines = [[escape(label), *(text(column.get(label)) for column in grid.columns)] for label in grid.versions]
+    return table(["ort-web", *map(escape, grid.titles)], lines)
 
 
 LEGEND = (
@@ -47,17 +51,11 @@ LEGEND = (
 )
 
 
-def report(records: Sequence[Record], command: str | None) -> str:
+def report(contents: Contents) -> str:
     """A whole page."""
-    rows = changes.series(records)
-    lines = ["# onnxruntime-web memory, by version", ""]
-    if len(_labels(rows)) > 1:
-        lines += ["## Which version to pick", "", *_advice(rows), ""]
-    lines += ["## Verdicts", "", *matrix(rows, [series_title(row[0].trial) for row in rows]), "", LEGEND, ""]
-    single = [row[0] for row in rows if len(row) == 1]
-    for record in single:
-        lines += [f"### {escape(series_title(record.trial))}", ""]
-        lines += [*(f"- {escape(finding)}" for finding in record.result.findings), ""]
+    records, command = contents.records, contents.run.command
+    found = Bisection.among(contents.run.conclusions)
+    lines = _bisect(found) if found else _verdicts(contents)
     where = {
         ", ".join(str(record.environment[key]) for key in ("browser", "system") if key in record.environment)
         for record in records
@@ -73,14 +71,42 @@ def report(records: Sequence[Record], command: str | None) -> str:
     return "\n".join([*lines, *(code(command) if command else [])]).rstrip() + "\n"
 
 
-def _labels(rows: Sequence[Sequence[Record]]) -> list[str]:
-    records = sorted((record for row in rows for record in row), key=changes.age)
-    return list(dict.fromkeys(record.trial.build.label for record in records))
+def _bisect(found: Bisection) -> list[str]:
+    stops = [
+        [str(turn), stop.version, stop.side or "skipped" * bool(stop.reason), escape(stop.reason or stop.figure)]
+        for turn, stop in found.by_age
+    ]
+    told = [f"- {escape(sentence)}" for sentence in versions.conclusion(found)]
+    return [f"# {versions.headline(found)}", "", *told, "", *table(["Tried", "ort-web", "Side", "Figure"], stops), ""]
 
 
-def _advice(rows: Sequence[Sequence[Record]]) -> Iterator[str]:
+def _verdicts(contents: Contents) -> list[str]:
+    rows = changes.series(contents.records)
+    grid = Grid.of(rows, [series_title(row[0].trial) for row in rows], compare=contents.run.shard is None)
+    lines = ["# onnxruntime-web memory, by version", ""]
+    if len(grid.versions) > 1:
+        lines += ["## Which version to pick", "", *_advice(rows, grid.versions), ""]
+    lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
+    for record in (record for row in rows for record in row if len(row) <= _FEW_VERSIONS):
+        lines += [f"### {escape(title(record.trial))}: {record.result.verdict}", ""]
+        lines += [*(f"- {escape(finding)}" for finding in record.result.findings), "", *_figures(record, contents)]
+    return lines
+
+
+def _figures(record: Record, contents: Contents) -> Iterator[str]:
+    if meters := phases.meters_of([record]):
+        by_phase = [list(map(escape, row.cells)) for row in phases.rows(record, meters)]
+        yield from (*table(["phase", *(phases.HEADINGS[meter] for meter in meters)], by_phase), "")
+    if found := contents.stacks.get(record.id):
+        for view in found.views:
+            sites = [[row.blocks, row.size, escape(row.name)] for row in call_sites.rows(found, view)]
+            yield from (*table(["count", "size", stacks.TITLES[view]], sites), "")
+        if names := call_sites.about_names(record, found):
+            yield from (escape(names), "")
+
+
+def _advice(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[str]:
     """For each provider, the newest versions and the older ones with fewer findings; then where each is."""
-    labels = _labels(rows)
     yield from ("Take the first choice whose failing scenarios are things that your application does not do.", "")
     for provider in dict.fromkeys(row[0].trial.provider for row in rows):
         # The wasm heap is in use whatever the provider.

@@ -1,43 +1,97 @@
 """A night as Markdown, as JUnit XML and as JSON."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple, Self
 from xml.etree import ElementTree
 
 from ortmem.analysis import symptoms
+from ortmem.bisection import Bisection
+from ortmem.errors import Exit
 from ortmem.nightly.history import Event
 from ortmem.nightly.night import Night
 from ortmem.reports import markdown
+from ortmem.reports.grid import Grid
 from ortmem.reports.markdown import escape
 from ortmem.text import printable
+from ortmem.trial import Data
 from ortmem.units import counted
 
 _OTHER = ("fix", "level")
 
 
-def conclusions(night: Night) -> dict[str, Any]:
-    """The summary's top-level keys."""
+class Item(NamedTuple):
+    """A line of a night's report."""
 
-    def listed(kinds: tuple[str, ...], *, new: bool) -> list[dict[str, Any]]:
-        return [event.model_dump() for event in night.events(kinds, new=new)]
-
-    return {
-        "measured": night.measured,
-        "regressions": listed(("regression",), new=True),
-        "known": listed(("regression",), new=False),
-        "other_changes": listed(_OTHER, new=True),
-        "notes": _notes(night),
-    }
+    text: str
+    bisection: Bisection | None = None
 
 
-def headline(night: Night) -> str:
-    """The night in a line."""
-    new = night.events(["regression"], new=True)
-    if new:
-        return (
-            f"{counted(len(new), 'new regression')} in onnxruntime-web {', '.join(dict.fromkeys(e.after for e in new))}"
+class Summary(Data):
+    """A night, as the top-level keys of its summary. Its pages are made from these alone."""
+
+    measured: int
+    regressions: list[Event]
+    known: list[Event]
+    other_changes: list[Event]
+    notes: list[str]
+    known_fixes: list[Event] = []
+    not_measured: list[str] = []
+    usable: bool = True
+    """Some trial said something about its build."""
+    conditions: str = ""
+    history: Grid = Grid()
+    """Every watched version, whichever night measured it."""
+
+    @classmethod
+    def of(cls, night: Night) -> Self:
+        """Sum a night up."""
+        return cls(
+            measured=night.measured,
+            regressions=night.events(["regression"], new=True),
+            known=night.events(["regression"], new=False),
+            other_changes=night.events(_OTHER, new=True),
+            notes=_notes(night),
+            known_fixes=night.events(["fix"], new=False),
+            not_measured=list(_unmeasured(night)),
+            usable=night.exit_status != Exit.UNMEASURED,
+            conditions=night.conditions,
+            history=Grid.of([check.row for check in night.checks], [check.name for check in night.checks]),
         )
-    return "No new regression in onnxruntime-web" if night.exit_status == 0 else "Nothing could be measured"
+
+    @classmethod
+    def among(cls, conclusions: Mapping[str, Any]) -> Self | None:
+        """The night that a run concluded with, if it was one."""
+        return cls.model_validate(conclusions) if "regressions" in conclusions else None
+
+    @property
+    def headline(self) -> str:
+        """The night in a line."""
+        if new := self.regressions:
+            versions = ", ".join(dict.fromkeys(event.after for event in new))
+            return f"{counted(len(new), 'new regression')} in onnxruntime-web {versions}"
+        return "No new regression in onnxruntime-web" if self.usable else "Nothing could be measured"
+
+    @property
+    def sections(self) -> dict[str, list[Item]]:
+        """The headings that have something under them."""
+
+        def items(events: list[Event], *, known: bool = False) -> list[Item]:
+            return [Item(sentence(event) + f" Known since {event.found}." * known, event.bisection) for event in events]
+
+        sections = {
+            "New regressions": items(self.regressions),
+            "Other new changes": items(self.other_changes),
+            "Known regressions": items(self.known, known=True),
+            "Known fixes": items(self.known_fixes, known=True),
+            "Not measured": [Item(text) for text in self.not_measured],
+            "Notes": [Item(note) for note in self.notes],
+        }
+        return {heading: lines for heading, lines in sections.items() if lines}
+
+    @property
+    def method(self) -> str:
+        """How much was measured, and where."""
+        return f"{counted(self.measured, 'trial')} measured tonight{f', in {self.conditions}' * bool(self.conditions)}."
 
 
 def sentence(event: Event) -> str:
@@ -51,23 +105,12 @@ def sentence(event: Event) -> str:
     return text
 
 
-def as_markdown(night: Night) -> str:
+def as_markdown(night: Summary) -> str:
     """Fit for a job summary or an issue."""
-    lines = [f"# {escape(headline(night))}", ""]
-    fixes = night.events(["fix"], new=False)
-    sections = {
-        "New regressions": [_item(event) for event in night.events(["regression"], new=True)],
-        "Other new changes": [_item(event) for event in night.events(_OTHER, new=True)],
-        "Known regressions": [_item(event, known=True) for event in night.events(["regression"], new=False)],
-        "Known fixes": [_item(event, known=True) for event in fixes],
-        "Not measured": [f"- {escape(text)}" for text in _unmeasured(night)],
-        "Notes": [f"- {escape(note)}" for note in _notes(night)],
-    }
-    for heading, items in sections.items():
-        lines += [f"## {heading}", "", *items, ""] if items else []
-    rows, names = [check.row for check in night.checks], [check.name for check in night.checks]
-    lines += ["## Verdicts", "", *markdown.matrix(rows, names), "", markdown.LEGEND, ""]
-    lines.append(escape(f"{counted(night.measured, 'trial')} measured tonight, in {night.conditions}."))
+    lines = [f"# {escape(night.headline)}", ""]
+    for heading, items in night.sections.items():
+        lines += [f"## {heading}", "", *map(_item, items), ""]
+    lines += ["## Verdicts", "", *markdown.matrix(night.history), "", markdown.LEGEND, "", escape(night.method)]
     return "\n".join(lines) + "\n"
 
 
@@ -95,9 +138,8 @@ def as_junit(night: Night) -> str:
     return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
 
 
-def _item(event: Event, *, known: bool = False) -> str:
-    link = f" [Upstream changes]({event.bisection.compare})." if event.bisection else ""
-    return f"- {escape(sentence(event))}{link}{f' Known since {event.found}.' if known else ''}"
+def _item(item: Item) -> str:
+    return f"- {escape(item.text)}" + (f" [Upstream changes]({item.bisection.compare})." if item.bisection else "")
 
 
 def _unmeasured(night: Night) -> Iterator[str]:

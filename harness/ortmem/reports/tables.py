@@ -18,18 +18,23 @@ def _names(record: Record) -> dict[str, str]:
     return dict(zip(_TRIAL_COLUMNS, (trial.scenario, trial.build.version, trial.provider, trial.bundle), strict=True))
 
 
-def result(record: Record) -> dict[str, Any]:
-    """One member of `results` in the summary."""
+def environment(record: Record) -> dict[str, Any]:
+    """Where and how a trial ran."""
     trial = record.trial
     settings = {"threads", "proxy", "reload", "options", "params", "seed", "warmup", "budgets"}
-    environment = {
+    return {
         **record.environment,
         **trial.model_dump(include=settings),
         "model": {"name": trial.model.name, "sha256": trial.model.file.sha256, "size": trial.model.file.size},
         "inputs": {feed.name: {"type": feed.type, "dims": feed.dims} for feed in trial.model.feeds},
         "workers": record.observed.sources,
     }
-    return {**_names(record), **record.result.model_dump(), "trial": record.id, "environment": environment}
+
+
+def result(record: Record) -> dict[str, Any]:
+    """One member of `results` in the summary."""
+    figures = record.result.model_dump(mode="json")
+    return {**_names(record), **figures, "trial": record.id, "environment": environment(record)}
 
 
 def summary(records: Sequence[Record], conclusions: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,7 +74,7 @@ def stacks_frame(by_trial: Mapping[str, Stacks]) -> pd.DataFrame:
 def samples_csv(records: Sequence[Record], *, header: bool) -> bytes:
     """The samples as CSV, in which no name that a user chose can run as a spreadsheet formula."""
     frame = samples_frame(records)
-    for column in ("phase", "scenario", "ort"):
+    for column in ("phase", "source", "scenario", "ort"):
         quoted = {text: f"'{text}" for text in frame[column].unique() if text.startswith(_FORMULA_STARTS)}
         frame[column] = frame[column].replace(quoted)
     return frame.to_csv(index=False, header=header, lineterminator="\n").encode(errors="backslashreplace")

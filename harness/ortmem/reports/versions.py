@@ -1,4 +1,4 @@
-"""The version table of a sweep, and a bisect's answer, for the terminal."""
+"""The version table of a sweep, and a bisect's answer."""
 
 from collections.abc import Iterator, Sequence
 
@@ -80,6 +80,15 @@ def path(found: Bisection) -> RenderableType:
         why = f": {stop.reason[:300]}" if stop.reason else ""
         table.add_row(Text(word, style), plain(stop.version), plain(stop.figure + why))
     return Group(table, Text())
+
+
+def headline(found: Bisection) -> str:
+    """A bisect's answer in a line."""
+    if found.outcome != "found":
+        return "The ends do not differ" if found.outcome == "no-difference" else "An end could not be measured"
+    older, newer = found.chronological
+    where = f"between {older} and {newer}" if found.suspects else f"with {newer}"
+    return f"It {'came' if newer == found.bad else 'ended'} {where}"
 
 
 def conclusion(found: Bisection) -> Iterator[str]:

@@ -13,6 +13,7 @@ def variant(trial: Trial) -> str:
         f"{trial.threads} threads" * (trial.threads > 1),
         "proxy" * trial.proxy,
         "reload" * trial.reload,
+        "by hand" * bool(trial.by_hand),
         {"trace": "stacks", "time": "latency"}.get(trial.instrument or "", ""),
     ]
     return ", ".join(filter(None, parts))

@@ -1,0 +1,66 @@
+"""A reproduction for a bug report: a folder that any static server can serve."""
+
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from ortmem import templates
+from ortmem.builds import quirks
+from ortmem.builds.fetch import Build
+from ortmem.errors import InputError, UnavailableError
+from ortmem.live.page import LivePage
+from ortmem.paths import shipped
+from ortmem.reports.words import title
+from ortmem.trial import Trial
+
+MAX_TRIALS = 20
+_PAGE = "index.html"
+
+
+def export(trials: Sequence[Trial], folder: Path) -> None:
+    """Write a page for one trial, or a numbered folder for each of several. It appears whole or not at all."""
+    if len(trials) > MAX_TRIALS:
+        raise InputError(f"--export takes at most {MAX_TRIALS} trials, and these are {len(trials)}. Name fewer builds.")
+    folder = folder.expanduser().resolve()
+    try:
+        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+            raise InputError(f"{folder} is not an empty folder. Give --export a new one.")
+        pages = [LivePage(trial, "./") for trial in trials]
+        folder.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as name:
+            staging = Path(name)
+            for number, (trial, page) in enumerate(zip(trials, pages, strict=True), 1):
+                _write(trial, page, staging / str(number) if len(trials) > 1 else staging)
+            if len(trials) > 1:
+                listing = templates.render("live/list.html", names=[title(trial) for trial in trials])
+                (staging / _PAGE).write_text(listing, encoding="utf-8")
+            for made in sorted(staging.iterdir(), key=lambda path: path.name == _PAGE):
+                made.rename(folder / made.name)
+    except OSError as error:
+        raise UnavailableError(f"Cannot export to {folder}: {error.strerror}. Choose another folder.") from error
+
+
+def _write(trial: Trial, page: LivePage, folder: Path) -> None:
+    needed = {f"ort/{name}" for name in _loaded_by(trial, page.build)}
+    files = {name: path for name, path in page.site.files.items() if name in needed or not name.startswith("ort/")}
+    if trial.threads > 1:
+        files["isolate.js"] = shipped("web") / "live" / "isolate.js"
+    for name, path in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copyfile(path, folder / name)
+    for name, text in (page.site.texts | {_PAGE: page.render()}).items():
+        (folder / name).write_text(text, encoding="utf-8")
+
+
+def _loaded_by(trial: Trial, build: Build) -> set[str]:
+    """The files of a build that its bundle names, and that those name. The other bundles' are most of its size."""
+    found: set[str] = set()
+    waiting = [quirks.bundle_file(trial.bundle, ending, build.files) for ending in ("js", "mjs")]
+    while waiting and build.folder:
+        if (name := waiting.pop()) and name not in found:
+            found.add(name)
+            if not name.endswith(".wasm"):
+                script = (build.folder / name).read_bytes()
+                waiting += [other for other in build.files if other.encode() in script]
+    return found

@@ -1,0 +1,120 @@
+"""`report.html`: a results folder as one page that needs no network."""
+
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from ortmem import stacks as stored
+from ortmem import templates
+from ortmem.analysis import changes
+from ortmem.bisection import Bisection
+from ortmem.paths import shipped
+from ortmem.record import Record
+from ortmem.reports import call_sites, charts, nightly, phases, tables, versions, words
+from ortmem.reports.grid import Cell, Grid
+from ortmem.store import Contents
+from ortmem.units import GIB, counted
+
+FILE = "report.html"
+
+_FEW = 6
+"""Up to so many trials have all their findings at the top."""
+_POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
+"""Points in the timelines of a whole report, and the bounds for one."""
+_SCRIPTS = ("ui/units.js", "ui/charts.js", "report/heap-map.js", "report/flame.js", "report/report.js")
+_STYLES = ("ui/style.css", "report/report.css")
+
+
+def render(contents: Contents) -> str:
+    """The page."""
+    records, run = contents.records, contents.run
+    bisection, night = Bisection.among(run.conclusions), nightly.Summary.among(run.conclusions)
+    rows = [] if bisection or night else changes.series(records)
+    compared = run.shard is None
+    grid = Grid.of(rows, [words.series_title(row[0].trial) for row in rows], compare=compared)
+    points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
+    trials = [_trial(record, contents.stacks.get(record.id), points) for record in records]
+    scripts = [templates.plotly_script(), *(shipped("web") / name for name in _SCRIPTS)]
+    found = [(title, change) for title, row in zip(grid.titles, rows, strict=True) for change in changes.of(row)]
+    found = found if compared else []
+    few = len(records) <= _FEW and bool(rows)
+    pair = [stop.trials[0] for stop in bisection.path if stop.version in bisection.chronological] if bisection else []
+    return templates.render(
+        "report/page.html",
+        headline=night.headline if night else versions.headline(bisection) if bisection else _headline(records),
+        run=run,
+        trials=trials,
+        trial_ids={record.id for record in records},
+        name=words.title,
+        few=few,
+        leading=records if few else _notable(rows),
+        opened={record.id for record in records} if few else set(pair),
+        bisection=bisection,
+        conclusion=list(versions.conclusion(bisection)) if bisection else [],
+        night=night,
+        grid=grid if len(grid.versions) > 1 else None,
+        heat=_heat,
+        turns=[(title, change) for title, change in found if change.kind in ("regression", "fix")],
+        shifts=[(title, change) for title, change in found if change.kind in ("level", "verdict")],
+        styles=[_inline(shipped("web") / name) for name in _STYLES],
+        scripts=[_inline(script) for script in scripts if any(trial["charts"]["timeline"] for trial in trials)],
+    )
+
+
+def _headline(records: Sequence[Record]) -> str:
+    if len(records) == 1:
+        return f"{words.title(records[0].trial)}: {records[0].result.verdict}"
+    verdicts = Counter(record.result.verdict for record in records).most_common()
+    return f"{counted(len(records), 'trial')}{': ' * bool(records)}{', '.join(f'{n:,} {v}' for v, n in verdicts)}"
+
+
+def _notable(rows: Sequence[Sequence[Record]]) -> list[Record]:
+    """The newest trial of each series that is not clean, with those that nobody expected first."""
+    found = [[record for record in row if record.result.verdict != "clean"] for row in rows]
+    measured = [[record for record in row if record.result.verdict != "unsupported"] or row for row in found if row]
+    return sorted((row[-1] for row in measured), key=lambda record: record.result.expected)
+
+
+def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[str, Any]:
+    meters, views = phases.meters_of([record]), list(stacks.views) if stacks else []
+    reasons: dict[str, list[str]] = {}
+    for meter, why in record.result.unmeasured.items():
+        reasons.setdefault(why, []).append(meter)
+    return {
+        "record": record,
+        "headings": [phases.HEADINGS[meter] for meter in meters],
+        "phases": list(phases.rows(record, meters)),
+        "unmeasured": reasons,
+        "environment": list(_flattened(tables.environment(record))),
+        "views": [(stored.TITLES[view], list(call_sites.rows(stacks, view))) for view in views if stacks],
+        "inferred": call_sites.about_names(record, stacks) if stacks else None,
+        "charts": {
+            "timeline": charts.timeline(record, points),
+            "growth": charts.growth(record, points),
+            "heaps": charts.heap_maps(record),
+            "frames": [[frame.label, frame.kind] for frame in stacks.frames] if stacks else [],
+            "flames": [charts.flame(stacks, view) for view in views if stacks],
+        },
+    }
+
+
+def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in fields.items():
+        if isinstance(value, dict) and not prefix:
+            yield from _flattened(value, f"{key}: ")
+        elif value is not None:
+            yield prefix + key, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+
+
+def _heat(cell: Cell) -> float:
+    """From 0 for a leak of a byte to 1 for a GiB a step."""
+    return round(min(1, math.log(max(1, cell.leaked), GIB)), 2)
+
+
+def _inline(path: Path) -> str:
+    """A script or style sheet, in which nothing ends the element around it."""
+    return re.sub(r"<(?=/script|/style|!--)", r"\\x3C", path.read_text(encoding="utf-8"), flags=re.IGNORECASE)

@@ -1,0 +1,225 @@
+"""`ortmem serve` and `--export`, clicked through as a person would."""
+
+import json
+import signal
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from contextlib import contextmanager
+from urllib.parse import urlencode
+
+import pytest
+from onnx import TensorProto
+from playwright.sync_api import expect
+from pytest import approx
+
+import ortmem
+from ortmem.models import generated
+from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, said
+
+MIB = 2**20
+PATIENCE = 120_000
+
+
+@contextmanager
+def running(*command):
+    """A server that prints its address in its first line."""
+    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
+        try:
+            yield next(word for word in process.stdout.readline().split() if "http:" in word).strip("()")
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+
+def static(folder):
+    return running(sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "--directory", folder, 0)
+
+
+@pytest.fixture(scope="module")
+def server():
+    scenarios = ["--scenario", "cycle", "--scenario", PAGES / "workers.mjs"]
+    with running(*COMMAND, "serve", "--port", 0, "--ort", "1.20.1", *scenarios) as url:
+        yield url
+
+
+def settle(page):
+    expect(page.get_by_role("button", name="Create")).to_be_enabled(timeout=PATIENCE)
+
+
+def visit(page, server, **choices):
+    page.goto(f"{server}live?{urlencode(choices)}", timeout=PATIENCE)
+    settle(page)
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).press("Enter")
+    settle(page)
+    return page.eval_on_selector_all(
+        "[data-meter]",
+        "tiles => Object.fromEntries(tiles.map(({dataset: d}) => [d.meter, d.value ? Number(d.value) : null]))",
+    )
+
+
+def run_steps(page, count):
+    page.get_by_label("Number of steps").fill(str(count))
+    return press(page, "Run steps")
+
+
+def save(page, path):
+    with page.expect_download() as download:
+        press(page, "Save result")
+    download.value.save_as(path)
+    return path
+
+
+def assert_live_falls_and_size_stays(page):
+    created, ran, released = (press(page, name) for name in ("Create", "Run", "Release"))
+    assert (created["sessions"], released["sessions"]) == (1, 0)
+    assert ran["wasm_live"] - released["wasm_live"] == approx(1.2 * MIB, rel=0.2)
+    assert released["wasm_size"] == ran["wasm_size"] >= 16 * MIB
+    assert released["gpu_buffers"] is None
+    expect(page.locator("#chart")).to_contain_text("live bytes")
+    return released
+
+
+def test_from_the_index_to_a_saved_verdict(page, server, complaints, tmp_path):
+    page.goto(server)
+    expect(page.get_by_role("link", name="high-water")).to_be_visible()
+    page.get_by_label("Bundle").select_option("wasm")
+    page.get_by_role("button", name="Open").click()
+    settle(page)
+    assert page.url == f"{server}live?scenario=cycle&ort=1.20.1&bundle=wasm"
+    expect(page.get_by_role("button", name="Release")).to_be_disabled()
+    assert_live_falls_and_size_stays(page)
+    expect(page.locator("#verdict")).to_have_text("inconclusive")
+    run_steps(page, 20)
+    expect(page.locator("#verdict")).to_have_text("leak")
+    assert page.url.endswith("&steps=20")
+
+    done = cli("report", save(page, tmp_path / "run.json"), "--json", "--out", tmp_path / "out")
+    (result,) = json.loads(done.stdout)["results"]
+    assert (done.returncode, result["verdict"], result["steps"], result["wasm_max"]) == (1, "leak", 10, 2**32)
+    assert result["leaks"] == {"wasm_live": approx(490, rel=0.1), "wasm_blocks": 6}
+    assert "js_heap" in result["unmeasured"]
+    assert "ai.onnx.contrib" in said(result)
+    page.goto(ortmem.load(tmp_path / "out").report.as_uri())
+    expect(page.get_by_role("heading", level=1)).to_have_text("cycle on 1.20.1 (wasm bundle, by hand): leak")
+    assert complaints == []
+
+
+@pytest.mark.parametrize(
+    ("choices", "workers"),
+    [({"ort": "1.16.3", "proxy": "true"}, 1), ({"ort": "1.20.1", "proxy": "true", "threads": 2}, 2)],
+)
+def test_orts_own_workers_are_metered(page, server, choices, workers):
+    visit(page, server, **choices)
+    assert assert_live_falls_and_size_stays(page)["workers"] == workers
+
+
+def test_a_workloads_nested_worker_is_metered(page, server):
+    visit(page, server, scenario="workers", **{"param.how": "nested"})
+    meters = run_steps(page, 14)
+    assert (meters["workers"], meters["sessions"]) == (2, 14)
+    expect(page.locator("#findings")).to_contain_text("in worker-2 (inner.mjs)")
+
+
+def test_errors_come_in_words_and_stop_stops(page, server):
+    visit(page, server, scenario="failed-run", ort="1.13.1")
+    page.get_by_label("Number of steps").fill("1000000")
+    page.get_by_role("button", name="Run steps").click()
+    expect(page.get_by_role("status")).to_contain_text("Step ", timeout=PATIENCE)
+    press(page, "Stop")
+    run_steps(page, 15)
+    expect(page.get_by_role("alert")).to_contain_text("as this scenario expects")
+    expect(page.locator("#findings")).to_contain_text("of wasm memory per failed step")
+
+
+def test_a_picked_model_and_a_browser_that_lacks_a_meter(page, server, complaints, tmp_path):
+    page.add_init_script("delete Performance.prototype.memory")
+    visit(page, server)
+    expect(page.locator("[data-meter=performance_memory]")).to_contain_text("unavailable")
+    picker = page.get_by_label("A .onnx or .ort file")
+    picker.set_input_files(generated.path("stack-external"))
+    expect(page.get_by_role("alert")).to_contain_text("Pick it together with the model")
+    complaints.clear()
+
+    with page.expect_navigation():
+        picker.set_input_files(identity_model(tmp_path / f"{HOSTILE}é.onnx", [(HOSTILE, TensorProto.FLOAT, ["n"])]))
+    expect(page.get_by_role("rowheader")).to_contain_text(HOSTILE)
+    expect(page.locator("main")).to_contain_text(f"Model: {HOSTILE}é.onnx")
+    page.get_by_label(f"Shape of {HOSTILE}").fill("1000000")
+    with page.expect_navigation():
+        page.get_by_role("button", name="Apply").click()
+    settle(page)
+    press(page, "Create")
+    assert press(page, "Run")["wasm_size"] > 16 * MIB
+    assert (page.locator("img").count(), complaints) == (0, [])
+
+
+@pytest.mark.parametrize(
+    ("path", "headers", "status", "words"),
+    [
+        ("", {"Host": "rebound.example"}, 403, "Host"),
+        ("live", {"Origin": "http://other.example"}, 403, "Origin"),
+        ("live", {"Origin": "null"}, 403, "Origin"),
+        ("live", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "image"}, 403, "Origin"),
+        ("", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200, "Scenarios"),
+        ("ortmem/..%2Ftemplates/base.html", {}, 404, ""),
+        (f"live?scenario={PAGES / 'echo.mjs'}", {}, 400, "Unknown scenario"),
+        (f"live?ort={ROOT}", {}, 400, "is not an ort-web version"),
+        ("live?ort=all", {}, 400, "is a range"),
+        ("live?model=generated:stack", {}, 400, "Pick it again"),
+        ("live?input.x=secret.npy", {}, 400, "cannot name a .npy file"),
+        ("live?provider=%3Cb%3E", {}, 400, "&lt;b&gt;"),
+        ("live?provider=webgpu&ort=1.13.1", {}, 400, "no working WebGPU"),
+        ("live?threds=2", {}, 400, "Did you mean"),
+    ],
+)
+def test_the_server_gives_only_what_it_was_given(server, path, headers, status, words):
+    try:
+        response = urllib.request.urlopen(urllib.request.Request(server + path, headers=headers))
+    except urllib.error.HTTPError as refusal:
+        response = refusal
+    with response:
+        assert (response.status, words in response.read().decode()) == (status, True)
+
+
+def test_a_port_that_is_taken(server):
+    done = cli("serve", "--ort", "1.20.1", "--port", server.rstrip("/").rpartition(":")[2])
+    assert (done.returncode, "Change --host or --port" in done.stderr) == (2, True)
+
+
+def test_an_export_runs_from_a_plain_server(page, complaints, tmp_path):
+    folder = tmp_path / "site" / "a report"
+    model = generated.path("matmul")
+    assert cli("serve", model, "--ort", "1.12.1", "--ort", "1.31.1", "--export", folder).returncode == 0
+    assert [path.name for path in (folder / "2" / "ort").glob("*.wasm")] == ["ort-wasm-simd-threaded.jsep.wasm"]
+    assert str(model.parent) not in (folder / "2" / "index.html").read_text()
+    with static(folder.parent) as url:
+        for version in ("1.12.1", "1.31.1"):
+            page.goto(f"{url}a report/")
+            page.get_by_role("link", name=version).click()
+            settle(page)
+            assert_live_falls_and_size_stays(page)
+        run_steps(page, 15)
+        done = cli("report", save(page, tmp_path / "run.json"), "--out", tmp_path / "out")
+    assert (done.returncode, complaints) == (0, [])
+    assert "clean" in done.stdout
+    assert "cannot read JavaScript memory" in done.stdout
+    again = cli("serve", "--ort", "1.31.1", "--export", folder)
+    assert (again.returncode, "is not an empty folder" in again.stderr) == (2, True)
+
+
+def test_an_export_loads_ort_from_the_cdn_and_isolates_itself_for_threads(page, mirror, tmp_path):
+    dist = mirror.host("1.20.1", real_files("1.20.1"))
+    flags = ["--cdn", mirror.url, "--threads", 2, "--steps", 1, "--warmup", 0, "--out", tmp_path / "out"]
+    cli("run", "--ort", "1.20.1", *flags, "--export", tmp_path / "site")
+    assert (tmp_path / "out" / "report.html").is_file()
+    assert not (tmp_path / "site" / "ort").exists()
+    mirror.requests.clear()
+    with static(tmp_path / "site") as url:
+        page.goto(url)
+        settle(page)
+        assert assert_live_falls_and_size_stays(page)["workers"] == 1
+    assert f"{dist}ort-wasm-simd-threaded.wasm" in mirror.requests

@@ -1,0 +1,141 @@
+"""`report.html`, opened in a browser."""
+
+import shutil
+
+import pytest
+from onnx import TensorProto
+from playwright.sync_api import expect
+
+import ortmem
+from ortmem import store
+from ortmem.bisection import Bisection, Stop
+from ortmem.nightly.history import Event
+from ortmem.record import Observed, Sample
+from ortmem.reports import nightly
+from ortmem.reports.grid import Grid
+from ortmem.results import writing
+from support import HOSTILE, STORED, cli, identity_model
+
+
+@pytest.fixture
+def show(page, complaints):
+    """Opens a folder's report, which may not complain, ask for anything, or be wider than a phone."""
+    asked = []
+    page.on("request", lambda request: request.url.startswith(("data:", "blob:")) or asked.append(request.url))
+    page.set_viewport_size({"width": 375, "height": 700})
+
+    def open_report(folder):
+        page.goto((folder / "report.html").as_uri())
+        return page
+
+    yield open_report
+    assert (complaints, asked) == ([], [page.url.partition("#")[0]])
+    assert page.evaluate("document.documentElement.scrollWidth") <= 375
+
+
+@pytest.fixture
+def records():
+    return store.read(STORED / "format-1").records
+
+
+def test_a_profile_with_hostile_names(show, tmp_path):
+    model = identity_model(tmp_path / "m.onnx", [(HOSTILE, TensorProto.FLOAT, [4])])
+    mark = f"</script>{HOSTILE}<a href='x'>"
+    (tmp_path / "w.mjs").write_text(
+        "export async function step(ctx) { const session = await ctx.createSession();\n"
+        f'await ctx.mark("{mark}"); await ctx.run(session); await ctx.release(session); }}'
+    )
+    given = {"scenario": tmp_path / "w.mjs", "ort": "1.20.1", "steps": 4, "warmup": 2}
+    results = ortmem.profile(model, **given, out=tmp_path / "out")
+    page = show(results.folder)
+    expect(page.get_by_role("heading", level=1)).to_have_text("w on 1.20.1: leak")
+    expect(page.get_by_role("listitem").first).to_contain_text("(6 blocks) of wasm memory per step")
+    expect(page.get_by_role("rowheader", name=f"inputs: {HOSTILE}")).to_be_visible()
+    expect(page.locator(".legend").first).to_contain_text(mark)
+    assert page.locator("img, svg a").count() == 0
+    titles = page.locator("figcaption").all_inner_texts()
+    assert titles[:3] == ["WebAssembly", "JavaScript", "Processes"]
+    assert titles[3:] == ["The leak: live wasm memory gained since warm-up", "In page: 16.0 MiB"]
+    expect(page.locator("pre")).to_contain_text(f"ortmem.profile(model='{model}', scenario=")
+
+    (record,) = store.read(results.folder).records
+    (heap,) = record.observed.detail("heap_map")
+    assert sum(heap["used"]) == record.result.final["wasm_live"]
+
+    flame = page.get_by_role("group", name="Flame graph: Leaked wasm blocks")
+    frame = flame.get_by_role("button", name="wasm-function").last
+    narrow = frame.bounding_box()["width"]
+    frame.press("Enter")
+    assert flame.locator(":focus").bounding_box()["width"] == flame.bounding_box()["width"] > narrow
+    page.keyboard.press("Escape")
+    expect(flame.locator(":focus")).to_contain_text("all")
+
+
+def test_the_first_format_renders_with_its_heat_map(show, tmp_path):
+    folder = shutil.copytree(STORED / "format-1", tmp_path / "old")
+    opener = tmp_path / "opener"
+    opener.write_text(f'#!/bin/sh\necho noise; echo "$1" > "{tmp_path}/opened"\n')
+    opener.chmod(0o755)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("BROWSER", str(opener))
+        done = cli("report", folder, "--open", "--markdown")
+    assert (tmp_path / "opened").read_text().strip() == (folder / "report.html").as_uri()
+    assert "noise" not in done.stdout
+    assert "| phase | wasm size |" in done.stdout
+    page = show(folder)
+    expect(page.locator(".grid td")).to_have_count(2)
+    expect(page.locator(".grid td.changed")).to_have_attribute("data-verdict", "leak")
+
+
+def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tmp_path):
+    good, bad = sorted(records, key=lambda record: record.result.verdict)
+    older, newer = (record.trial.build.version for record in (good, bad))
+    path = [
+        Stop(version=older, side="good", figure="clean", trials=[good.id]),
+        Stop(version=newer, side="bad", figure="leaks", trials=[bad.id]),
+        Stop(version="1.9.0", side=None, figure="error", trials=["other"], reason=HOSTILE),
+    ]
+    found = Bisection(outcome="found", symptom="a leak", good=older, bad=newer, path=path, compare="javascript:0")
+    with writing(tmp_path, command="ortmem bisect") as stored:
+        for record in (good, bad, good.model_copy(update={"id": "other"})):
+            stored.add(record)
+        stored.conclude(found.model_dump())
+    page = show(tmp_path)
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"It came with {newer}")
+    expect(page.locator(".path tbody th")).to_have_text(["1.9.0", older, newer])
+    expect(page.locator(".path")).to_contain_text(HOSTILE)
+    expect(page.get_by_role("link", name="Upstream changes")).to_have_count(0)
+    expect(page.locator("#trial-other figure")).to_have_count(0)
+    page.get_by_role("link", name="1.9.0").press("Enter")
+    expect(page.locator("#trial-other figure").first).to_be_visible()
+    assert f"# It came with {newer}" in cli("report", tmp_path, "--markdown").stdout
+
+
+def test_a_quiet_night_shows_its_history(show, records, tmp_path):
+    event = Event(check=HOSTILE, kind="regression", before="1.13.1", after="1.14.0", text="leaks", found="2026-01-02")
+    history = Grid.of([records], [HOSTILE])
+    night = nightly.Summary(measured=0, regressions=[], known=[event], other_changes=[], notes=[], history=history)
+    with writing(tmp_path) as stored:
+        stored.conclude(night.model_dump())
+    page = show(tmp_path)
+    expect(page.get_by_role("heading", level=1)).to_have_text("No new regression in onnxruntime-web")
+    expect(page.get_by_role("listitem")).to_contain_text("Known since 2026-01-02")
+    expect(page.get_by_role("columnheader")).to_have_text(["ort-web", HOSTILE])
+    assert (tmp_path / "report.html").stat().st_size < 100_000
+    assert cli("report", tmp_path, "--markdown").stdout == nightly.as_markdown(night)
+
+
+def test_100_000_samples_keep_their_spike_and_the_limit(show, records, tmp_path):
+    def sample(step):
+        live = 2**32 - 2**20 if step == 61_803 else 2**20 * (1 + step % 7)
+        return Sample(step=step, phase="step", time=step, values={"page": {"wasm_size": 2**32, "wasm_live": live}})
+
+    observed = Observed(samples=[sample(step) for step in range(100_000)], steps_done=100_000)
+    clean = next(record for record in records if record.result.verdict == "clean")
+    result = clean.result.model_copy(update={"peak": {"wasm_size": 2**32}, "wasm_max": 2**32})
+    with writing(tmp_path) as stored:
+        stored.add(clean.model_copy(update={"observed": observed, "result": result}))
+    page = show(tmp_path)
+    live = page.evaluate("document.querySelector('.js-plotly-plot').data[1].y")
+    assert (len(live) < 3000, max(live)) == (True, 4 - 1 / 1024)
+    expect(page.locator("figure")).to_contain_text("limit 4.00 GiB")

@@ -1,0 +1,33 @@
+import numpy as np
+import pandas as pd
+from hypothesis import given
+from hypothesis import strategies as st
+
+from ortmem.reports import charts
+from ortmem.stacks import Frame, Stack, Stacks
+
+
+@given(st.integers(0, 2**32), st.integers(1, 3000), st.integers(10, 400))
+def test_thinning_keeps_the_ends_the_extremes_and_the_gaps(seed, length, most):
+    random = np.random.default_rng(seed)
+    frame = pd.DataFrame(random.integers(0, 10**6, (length, 3)), dtype=float)
+    frame.iloc[random.integers(length), 1] = np.nan
+    thin = charts.thinned(frame, most)
+    assert len(thin) <= most + 2
+    assert (thin.index[0], thin.index[-1], thin.index.is_monotonic_increasing) == (0, length - 1, True)
+    assert thin.agg(["min", "max"]).equals(frame.agg(["min", "max"]))
+    assert thin[1].isna().sum() == 1
+
+
+def test_a_meter_that_failed_is_a_gap_and_a_far_limit_is_left_out(make_record, make_observed):
+    observed = make_observed(meters={"wasm_live": lambda step: None if step == 3 else 5})
+    timeline = charts.timeline(make_record(observed=observed), 100)
+    assert (timeline["series"]["wasm_live"][2:5], timeline["limits"]) == ([5, None, 5], [])
+    assert "gpu_buffers" not in timeline["series"]
+
+
+def test_a_flame_adds_up_from_the_outermost_frame():
+    frames = [Frame(name=name, kind="named") for name in "abc"]
+    leaked = [Stack((1, 0), 1, 30), Stack((2, 0), 1, 50), Stack((0,), 1, 20), Stack((2,), -1, -8)]
+    flame = charts.flame(Stacks(frames=frames, views={"leaked": leaked}), "leaked")
+    assert flame == {"counts": False, "root": [-1, 100, [[0, 100, [[2, 50, []], [1, 30, []]]]]]}

@@ -1,0 +1,84 @@
+// Takes the probe into workers where there is no CDP to do it, and answers `sampler.js` for this
+// page or worker. A classic script, which is served after the probe in one file.
+{
+  /** @type {Place} */
+  const place = globalThis.ortmemPlace ?? {
+    id: "page",
+    channel: `ortmem-${Math.random()}`,
+    probe: /** @type {HTMLScriptElement} */ (document.currentScript).src,
+  };
+  globalThis.ortmemPlace = place;
+  // A channel of its own leaves the workload's messages alone, and reaches a worker at any depth.
+  const channel = new BroadcastChannel(place.channel);
+  /** @param {AgentMessage} message */
+  const tell = (message) => channel.postMessage(message);
+
+  let answered = 0;
+  channel.onmessage = ({ data: { to, question, method, argument } }) => {
+    if (to !== place.id || question <= answered) return;
+    answered = question;
+    tell({ question, answer: /** @type {any} */ (ortmemProbe)[method](argument) });
+  };
+  globalThis.ortmemNotify = (fact) => tell({ id: place.id, fact: JSON.parse(fact) });
+
+  /** @type {Map<string, Blob>} A blob's address is often revoked as soon as its worker has been made. */
+  const blobs = new Map();
+  ortmemProbe.observe(URL, "createObjectURL", (url, _, [blob]) => blobs.set(url, blob));
+  ortmemProbe.observe(URL, "revokeObjectURL", (_, __, [url]) => blobs.delete(url));
+  /** @param {BlobPart} content */
+  const script = (content) => URL.createObjectURL(new Blob([content], { type: "text/javascript" }));
+  /** @param {string | URL} url */
+  const resolve = (url) => new URL(url, globalThis.document?.baseURI ?? location.href).href;
+
+  let started = 0;
+  globalThis.Worker &&= class Worker extends globalThis.Worker {
+    #id;
+    #scripts;
+
+    /** @param {string | URL} url @param {WorkerOptions} [options] */
+    constructor(url, options) {
+      const address = resolve(url);
+      const blob = blobs.get(address);
+      const id = `${place.id}/${++started}`;
+      const there = { ...place, id, address: blob ? undefined : address };
+      const parts = [
+        script(`self.ortmemPlace = ${JSON.stringify(there)};`),
+        place.probe,
+        blob ? script(blob) : address,
+      ];
+      const quoted = parts.map((part) => JSON.stringify(part));
+      const loader = script(
+        options?.type === "module" ? quoted.map((part) => `import ${part};`).join("") : `importScripts(${quoted});`,
+      );
+      super(loader, options);
+      this.#id = id;
+      this.#scripts = [loader, ...parts];
+      tell({ id, started: address });
+    }
+
+    terminate() {
+      super.terminate();
+      for (const url of this.#scripts) URL.revokeObjectURL(url);
+      tell({ id: this.#id, ended: true });
+    }
+  };
+
+  if (!globalThis.document) {
+    const { close } = globalThis;
+    globalThis.close = () => {
+      tell({ id: place.id, ended: true });
+      close();
+    };
+  }
+
+  // This worker began as a blob, and has to seem to lie where its own script does.
+  if (place.address) {
+    const scope = /** @type {any} */ (globalThis);
+    const { fetch, importScripts } = scope;
+    Object.defineProperty(scope, "location", { value: new URL(place.address), configurable: true });
+    /** @param {any} input @param {RequestInit} [init] */
+    scope.fetch = (input, init) => fetch(input instanceof Request ? input : resolve(input), init);
+    /** @param {string[]} urls */
+    scope.importScripts = (...urls) => importScripts(...urls.map(resolve));
+  }
+}

@@ -1,0 +1,173 @@
+// The live page: its buttons, and what they do.
+
+import { showChart, showMeters } from "./display.js";
+import { byId, complain, post } from "./dom.js";
+import { Recording } from "./recording.js";
+
+const REDRAW_MS = 250;
+const ACTIONS = /** @type {const} */ (["create", "run", "release"]);
+
+/** @type {LiveConfig} */
+const live = JSON.parse(byId("live").textContent);
+const recording = new Recording(located(live.config), live, refresh);
+/** @type {AbortController | undefined} */
+let stepping;
+let isBusy = false;
+let nextDrawing = 0;
+
+/**
+ * An exported page knows its files only relative to itself, and a workload's own are relative to its folder.
+ * @param {TrialConfig} config
+ * @returns {TrialConfig}
+ */
+function located(config) {
+  /** @param {string} url */
+  const whole = (url) => new URL(url, location.href).href;
+  const { build, model } = config;
+  document.head.append(Object.assign(document.createElement("base"), { href: whole(live.folder) }));
+  return {
+    ...config,
+    build: { base: whole(build.base), script: whole(build.script), module: build.module && whole(build.module) },
+    workload: whole(config.workload),
+    model: {
+      ...model,
+      url: whole(model.url),
+      externalData: model.externalData.map(({ path, data }) => ({ path, data: whole(data) })),
+      feeds: model.feeds.map((feed) => ({ ...feed, url: feed.url && whole(feed.url) })),
+    },
+  };
+}
+
+function draw() {
+  const declared = Object.keys(recording.facts).map((fact) => {
+    return Number(/^wasm_max:(\d+)/.exec(fact)?.[1] ?? live.limits[fact.replace(/^wasm:.*\//, "")] ?? 0);
+  });
+  showMeters(recording.samples);
+  showChart(byId("chart"), recording.samples, Math.max(0, ...declared));
+}
+
+async function refresh() {
+  if (!stepping || performance.now() < nextDrawing) return;
+  const began = performance.now();
+  byId("status").textContent = `Step ${ortmemUnits.count(recording.stepsDone)}…`;
+  draw();
+  // ort may never return to the event loop by itself, and Stop has to be heard.
+  await new Promise((resolve) => setTimeout(resolve));
+  nextDrawing = performance.now() + Math.max(REDRAW_MS, 4 * (performance.now() - began));
+}
+
+// Not `disabled`, which would drop the keyboard's focus at every click.
+function enable() {
+  const idle = !isBusy;
+  const hasSession = idle && recording.sessions.length > 0;
+  const usable = { create: idle, run: hasSession, release: hasSession, save: idle, stop: Boolean(stepping) };
+  for (const [id, yes] of Object.entries({ ...usable, steps: idle && !recording.hasEnded })) {
+    byId(id).setAttribute("aria-disabled", String(!yes));
+  }
+}
+
+/**
+ * @param {string} doing
+ * @param {() => Promise<string>} work gives what has been done
+ */
+async function busy(doing, work) {
+  isBusy = true;
+  enable();
+  complain();
+  byId("status").textContent = doing;
+  // Let the page say so before ort takes the thread.
+  await new Promise((resolve) => setTimeout(resolve, 20));
+  try {
+    byId("status").textContent = await work();
+  } catch (error) {
+    byId("status").textContent = "";
+    complain(/** @type {Error} */ (error).message);
+  }
+  isBusy = false;
+  stepping = undefined;
+  draw();
+  enable();
+}
+
+/** @param {string} id @param {() => unknown} act */
+function onPress(id, act) {
+  byId(id).addEventListener("click", (/** @type {Event} */ event) => {
+    event.preventDefault();
+    if (byId(id).getAttribute("aria-disabled") !== "true") act();
+  });
+}
+
+/** @param {string} what @param {import("../runner/errors.js").Failure} [failure] */
+function tellFailure(what, failure) {
+  const hint = failure?.during === "run" && live.isGuessed ? `\n${byId("error").dataset.guessed}` : "";
+  if (failure) complain(`${what}: ${failure.text}${hint}`);
+}
+
+async function showVerdict() {
+  if (!live.isServed) return;
+  const { verdict, findings } = await post("/verdict", await recording.save());
+  Object.assign(byId("verdict"), { textContent: verdict }).dataset.verdict = verdict;
+  /** @param {string} text */
+  const item = (text) => Object.assign(document.createElement("li"), { textContent: text.replaceAll("`", '"') });
+  byId("findings").replaceChildren(...findings.map(item));
+  byId("judged").hidden = false;
+}
+
+for (const action of ACTIONS) {
+  const name = byId(action).textContent;
+  onPress(action, () =>
+    busy(`${name}…`, async () => {
+      const began = performance.now();
+      const failure = await recording.click(action);
+      const took = ortmemUnits.count(Math.round(performance.now() - began));
+      tellFailure(`${name} failed`, failure);
+      if (action === "release") await showVerdict();
+      return failure ? "" : `${name} took ${took} ms.`;
+    }),
+  );
+}
+
+onPress("steps", () => {
+  if (!byId("count").reportValidity()) return;
+  const address = new URL(location.href);
+  address.searchParams.set("steps", byId("count").valueAsNumber);
+  history.replaceState(null, "", address);
+  const stop = new AbortController();
+  stepping = stop;
+  busy("Starting…", async () => {
+    const failure = await recording.steps(byId("count").valueAsNumber, stop.signal);
+    tellFailure(recording.hasEnded ? "The workload failed" : "The steps fail, as this scenario expects", failure);
+    await showVerdict();
+    const done = `${ortmemUnits.count(recording.stepsDone)} step${recording.stepsDone === 1 ? "" : "s"} done.`;
+    return recording.hasEnded ? `${done} Start over to run more.` : done;
+  });
+});
+onPress("stop", () => stepping?.abort());
+onPress("again", () => location.reload());
+onPress("save", () =>
+  busy("Saving…", async () => {
+    const href = URL.createObjectURL(new Blob([await recording.save()], { type: "application/json" }));
+    Object.assign(document.createElement("a"), { href, download: "ortmem-run.json" }).click();
+    return "Saved. Read it with: ortmem report ortmem-run.json --open";
+  }),
+);
+
+/** A plain static server sends no isolation headers, which threads need. A service worker can add them. */
+async function isolate() {
+  const workers = navigator.serviceWorker;
+  if (live.isServed || live.config.threads === 1 || crossOriginIsolated || !workers || workers.controller) return;
+  await workers.register(new URL("isolate.js", location.href));
+  await workers.ready;
+  location.reload();
+  await new Promise(() => {});
+}
+
+byId("count").value = new URLSearchParams(location.search).get("steps") ?? byId("count").value;
+byId("insecure").hidden = isSecureContext;
+ortmemCharts.whenThemeChanges(draw);
+busy("Loading ort-web…", async () => {
+  await isolate();
+  const failure = await recording.load();
+  tellFailure("The page could not start", failure);
+  return failure ? "" : "Ready.";
+});

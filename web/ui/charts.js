@@ -1,0 +1,177 @@
+// Memory over time, drawn with plotly for a report and for the live page alike.
+{
+  const MOST_MARKERS = 320;
+  const SYMBOLS = ["circle", "diamond", "square", "triangle-up", "x", "star", "cross"];
+  /** Each line is a meter, its name and its colour. @type {Array<{title: string, lines: string[][]}>} */
+  const PANELS = [
+    {
+      title: "WebAssembly",
+      lines: [
+        ["wasm_size", "linear memory", "--size"],
+        ["wasm_live", "live bytes", "--live"],
+      ],
+    },
+    {
+      title: "GPU",
+      lines: [["gpu_buffers", "buffers", "--gpu"]],
+    },
+    {
+      title: "JavaScript",
+      lines: [
+        ["js_heap", "heap", "--js"],
+        ["array_buffers", "ArrayBuffers", "--other"],
+      ],
+    },
+    {
+      title: "Processes",
+      lines: [
+        ["renderer_rss", "renderer", "--process"],
+        ["gpu_process_rss", "GPU process", "--gpu"],
+      ],
+    },
+  ];
+
+  /** @param {string} name of a CSS variable that holds a colour as #rrggbb @param {number} [opacity] */
+  const colour = (name, opacity = 1) => {
+    const hex = getComputedStyle(document.documentElement).getPropertyValue(name).trim();
+    return `rgba(${[1, 3, 5].map((at) => Number.parseInt(hex.slice(at, at + 2), 16))},${opacity})`;
+  };
+
+  /** plotly reads tags in any text, links among them. @param {string} text */
+  const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+
+  /** @type {Charts["plot"]} */
+  const plot = (parent, title, traces, { xaxis, yaxis, ...layout }) => {
+    let figure = [...parent.querySelectorAll("figure")].find((each) => each.dataset.title === title);
+    if (!figure) {
+      figure = parent.appendChild(document.createElement("figure"));
+      figure.dataset.title = title;
+      figure.append(
+        Object.assign(document.createElement("figcaption"), { textContent: title }),
+        document.createElement("div"),
+      );
+    }
+    // On a touch screen, a drag has to scroll the page.
+    const axis = {
+      gridcolor: colour("--line"),
+      zeroline: false,
+      automargin: true,
+      ticks: "outside",
+      tickcolor: colour("--line"),
+    };
+    const whole = {
+      paper_bgcolor: "transparent",
+      plot_bgcolor: "transparent",
+      font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: colour("--muted") },
+      margin: { l: 8, r: 8, t: 8, b: 8 },
+      legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+      hoverlabel: { bgcolor: colour("--card"), bordercolor: colour("--line"), font: { color: colour("--text") } },
+      xaxis: { ...axis, fixedrange: matchMedia("(pointer: coarse)").matches, ...xaxis },
+      yaxis: { ...axis, fixedrange: true, ...yaxis },
+      ...layout,
+    };
+    Plotly.react(figure.lastElementChild, traces, whole, { displayModeBar: false, responsive: true });
+  };
+
+  /** @param {Timeline} data @param {string} meter @param {number} unit */
+  const points = (data, meter, unit) => ({
+    x: [...data.x],
+    y: data.series[meter].map((value) => (value === null ? null : value / unit)),
+    text: data.series[meter].map((value, i) => {
+      const step = data.steps[i] < 0 ? "" : `step ${data.steps[i]}, `;
+      return `${ortmemUnits.size(value ?? 0)} (${ortmemUnits.count(value ?? 0)} B)<br>${step}${plain(data.phases[i])}`;
+    }),
+    hovertemplate: "%{text}<extra></extra>",
+  });
+
+  /** A marker of its own for each phase that the workload marked. @param {Timeline} data @param {number} unit */
+  const phaseMarkers = (data, unit) => {
+    const live = points(data, "wasm_live", unit);
+    const named = [...new Set(data.phases)].filter((phase) => !["load", "setup", "step", "teardown"].includes(phase));
+    return named.slice(0, SYMBOLS.length).map((phase, index) => ({
+      ...live,
+      y: live.y.map((value, i) => (data.phases[i] === phase ? value : null)),
+      name: plain(phase),
+      mode: "markers",
+      marker: { symbol: SYMBOLS[index], size: 6, color: colour(phase === "failure" ? "--bad" : "--live") },
+    }));
+  };
+
+  /** @param {HTMLElement} parent @param {Timeline} data @param {(typeof PANELS)[number]} panel */
+  const drawPanel = (parent, data, { title, lines }) => {
+    const held = lines.filter(([meter]) => data.series[meter]?.some((value) => value !== null));
+    if (!held.length) return;
+    const limits = data.limits.filter(({ meter }) => held.some(([name]) => name === meter));
+    const values = held.flatMap(([meter]) => data.series[`${meter}_peak`] ?? data.series[meter]);
+    const highest = Math.max(...values.map((value) => value ?? 0), ...limits.map(({ value }) => value));
+    const unit = ortmemUnits.unit(highest);
+    /** @type {object[]} */
+    const traces = held.flatMap(([meter, name, tint]) => {
+      const line = { color: colour(tint), width: 2, shape: meter === "wasm_size" ? "hv" : "linear" };
+      const filled = meter.startsWith("wasm_") && { fill: "tozeroy", fillcolor: colour(tint, 0.14) };
+      const mode = data.x.length > 1 ? "lines" : "markers";
+      const trace = { ...points(data, meter, unit.bytes), name, mode, line, ...filled };
+      if (!data.series[`${meter}_peak`]) return [trace];
+      const dotted = { ...line, width: 1, dash: "dot", shape: "vh" };
+      return [trace, { ...points(data, `${meter}_peak`, unit.bytes), name: `${name}, peak`, mode, line: dotted }];
+    });
+    if (held.some(([meter]) => meter === "wasm_live") && data.x.length <= MOST_MARKERS) {
+      traces.push(...phaseMarkers(data, unit.bytes));
+    }
+    /** @type {object[]} */
+    const shapes = limits.map(({ name, value }) => ({
+      type: "line",
+      ...{ xref: "paper", x0: 0, x1: 1, y0: value / unit.bytes, y1: value / unit.bytes },
+      line: { color: colour("--bad"), width: 1.5, dash: "dash" },
+      label: { text: `${name} ${ortmemUnits.size(value)}`, textposition: "middle", font: { color: colour("--bad") } },
+    }));
+    if (data.warmupEnd !== null) {
+      shapes.push({
+        type: "line",
+        ...{ yref: "paper", y0: 0, y1: 1, x0: data.warmupEnd, x1: data.warmupEnd },
+        line: { color: colour("--muted"), width: 1, dash: "dot" },
+        label: {
+          text: "warm-up ",
+          textposition: "end",
+          textangle: 0,
+          xanchor: "right",
+          yanchor: "top",
+          font: { size: 11 },
+        },
+      });
+    }
+    const yaxis = { range: [0, (1.14 * highest) / unit.bytes || 1], ticksuffix: ` ${unit.name}` };
+    const xaxis = { title: { text: data.xTitle, standoff: 4 }, showgrid: false };
+    plot(parent, title, traces, { xaxis, yaxis, shapes, showlegend: true });
+  };
+
+  globalThis.ortmemCharts = {
+    colour,
+    plot,
+
+    timeline(parent, data) {
+      for (const panel of PANELS) drawPanel(parent, data, panel);
+    },
+
+    growth(parent, { title, counts, steps, gains }) {
+      const unit = counts ? { name: "", bytes: 1 } : ortmemUnits.unit(Math.max(...gains));
+      const trace = {
+        x: steps,
+        y: gains.map((gain) => gain / unit.bytes),
+        text: gains.map((gain, i) => `${ortmemUnits.count(gain)}${counts ? "" : " B"} after step ${steps[i]}`),
+        hovertemplate: "%{text}<extra></extra>",
+        mode: steps.length > 100 ? "lines" : "lines+markers",
+        line: { color: colour("--bad"), width: 2 },
+        marker: { size: 5 },
+      };
+      plot(parent, `The leak: ${title} gained since warm-up`, [trace], {
+        xaxis: { title: { text: "step", standoff: 4 }, showgrid: false },
+        yaxis: { rangemode: "tozero", ticksuffix: ` ${unit.name}` },
+      });
+    },
+
+    whenThemeChanges(redraw) {
+      matchMedia("(prefers-color-scheme: dark)").addEventListener("change", redraw);
+    },
+  };
+}
