@@ -49,7 +49,7 @@ def warning(host: str, url: str) -> str:
         f"ortmem: warning: anyone who reaches {host} can read your model and workload, upload files, and have builds "
         f"downloaded.{f' From a phone, try {others}.' * bool(others)}\n"
         "Plain HTTP to another machine is not a secure context, so the browser withholds WebGPU, WebNN and threads. "
-        f"For those, forward the port (adb reverse tcp:{port} tcp:{port}) and open localhost, or use an HTTPS proxy."
+        f"For those, forward the port (adb reverse tcp:{port} tcp:{port}) and open localhost."
     )
 
 

@@ -54,7 +54,7 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     expect(page.locator(".legend").first).to_contain_text(mark)
     assert page.locator("img, svg a").count() == 0
     titles = page.locator("figcaption").all_inner_texts()
-    assert titles[:3] == ["WebAssembly", "JavaScript", "Processes"]
+    assert titles[:3] == ["WebAssembly", "JavaScript", "Processes, with peaks dotted"]
     assert titles[3:] == ["The leak: live wasm memory gained since warm-up", "In page: 16.0 MiB"]
     expect(page.locator("pre")).to_contain_text(f"ortmem.profile(model='{model}', scenario=")
 
@@ -101,14 +101,14 @@ def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tm
             stored.add(record)
         stored.conclude(found.model_dump())
     page = show(tmp_path)
-    expect(page.get_by_role("heading", level=1)).to_have_text(f"It came with {newer}")
+    expect(page.get_by_role("heading", level=1)).to_have_text(f"Bisect: a leak came with {newer}")
     expect(page.locator(".path tbody th")).to_have_text(["1.9.0", older, newer])
     expect(page.locator(".path")).to_contain_text(HOSTILE)
     expect(page.get_by_role("link", name="Upstream changes")).to_have_count(0)
     expect(page.locator("#trial-other figure")).to_have_count(0)
     page.get_by_role("link", name="1.9.0").press("Enter")
     expect(page.locator("#trial-other figure").first).to_be_visible()
-    assert f"# It came with {newer}" in cli("report", tmp_path, "--markdown").stdout
+    assert f"# Bisect: a leak came with {newer}" in cli("report", tmp_path, "--markdown").stdout
 
 
 def test_a_quiet_night_shows_its_history(show, records, tmp_path):

@@ -12,7 +12,7 @@
       ],
     },
     {
-      title: "GPU",
+      title: "GPU, with peaks dotted",
       lines: [["gpu_buffers", "buffers", "--gpu"]],
     },
     {
@@ -23,7 +23,7 @@
       ],
     },
     {
-      title: "Processes",
+      title: "Processes, with peaks dotted",
       lines: [
         ["renderer_rss", "renderer", "--process"],
         ["gpu_process_rss", "GPU process", "--gpu"],
@@ -110,10 +110,13 @@
       const line = { color: colour(tint), width: 2, shape: meter === "wasm_size" ? "hv" : "linear" };
       const filled = meter.startsWith("wasm_") && { fill: "tozeroy", fillcolor: colour(tint, 0.14) };
       const mode = data.x.length > 1 ? "lines" : "markers";
-      const trace = { ...points(data, meter, unit.bytes), name, mode, line, ...filled };
+      const trace = { ...points(data, meter, unit.bytes), name, mode, line, legendgroup: name, ...filled };
       if (!data.series[`${meter}_peak`]) return [trace];
       const dotted = { ...line, width: 1, dash: "dot", shape: "vh" };
-      return [trace, { ...points(data, `${meter}_peak`, unit.bytes), name: `${name}, peak`, mode, line: dotted }];
+      return [
+        trace,
+        { ...points(data, `${meter}_peak`, unit.bytes), mode, line: dotted, legendgroup: name, showlegend: false },
+      ];
     });
     if (held.some(([meter]) => meter === "wasm_live") && data.x.length <= MOST_MARKERS) {
       traces.push(...phaseMarkers(data, unit.bytes));

@@ -54,7 +54,7 @@ def render(contents: Contents) -> str:
         leading=records if few else _notable(rows),
         opened={record.id for record in records} if few else set(pair),
         bisection=bisection,
-        conclusion=list(versions.conclusion(bisection)) if bisection else [],
+        conclusion=list(versions.answer(bisection)) if bisection else [],
         night=night,
         grid=grid if len(grid.versions) > 1 else None,
         heat=_heat,

@@ -88,10 +88,19 @@ def headline(found: Bisection) -> str:
         return "The ends do not differ" if found.outcome == "no-difference" else "An end could not be measured"
     older, newer = found.chronological
     where = f"between {older} and {newer}" if found.suspects else f"with {newer}"
-    return f"It {'came' if newer == found.bad else 'ended'} {where}"
+    return f"Bisect: {found.symptom} {'came' if newer == found.bad else 'ended'} {where}"
 
 
 def conclusion(found: Bisection) -> Iterator[str]:
+    """A bisect's answer, and where to go from there."""
+    yield from answer(found)
+    if found.compare:
+        yield f"Upstream: {found.compare}"
+    if found.reproduce:
+        yield f"Reproduce: {found.reproduce}"
+
+
+def answer(found: Bisection) -> Iterator[str]:
     """A bisect's answer in sentences."""
     first, last = found.path[0].version, found.path[1].version
     if found.outcome == "unmeasured":
@@ -112,6 +121,3 @@ def conclusion(found: Bisection) -> Iterator[str]:
     for version in (older, newer):
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
         yield f"  {'bad: ' if version == found.bad else 'good:'} {version}{date}, {found.figure(version)}"
-    yield f"Upstream: {found.compare}"
-    if found.reproduce:
-        yield f"Reproduce: {found.reproduce}"
