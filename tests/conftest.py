@@ -7,6 +7,8 @@ from hypothesis import settings
 import ortmem
 from support import Mirror
 
+pytest_plugins = ["pytester"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 

@@ -4,11 +4,13 @@ import base64
 import hashlib
 import io
 import json
+import signal
 import subprocess
 import sys
 import tarfile
 import threading
 import time
+from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
@@ -36,6 +38,22 @@ TINY_FILES = {"ort.min.js": b"/*! ONNX Runtime Web v9.9.9 */", "ort-wasm-simd.wa
 
 def cli(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
+
+
+@contextmanager
+def running(*command):
+    """A server that prints its address in its first line."""
+    with subprocess.Popen(
+        list(map(str, command)), stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as process:
+        try:
+            yield next(word for word in process.stdout.readline().split() if "http:" in word).strip("()")
+        finally:
+            process.send_signal(signal.SIGTERM)
+
+
+def static(folder):
+    return running(sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "--directory", folder, 0)
 
 
 def said(result):

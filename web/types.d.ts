@@ -1,6 +1,7 @@
 // Types that the probe's classic scripts and the runner's modules share.
 
-type ReadMeter = () => Record<string, number | undefined>;
+/** A peek leaves the peaks since the last sample as they are. */
+type ReadMeter = (peek: boolean) => Record<string, number | undefined>;
 
 interface ProbeSample {
   values: Record<string, number>;
@@ -27,7 +28,9 @@ interface ProbeCore {
   observe(owner: any, name: string, seen: (result: any, self: any, args: any[]) => void): void;
   /** Calls `install` before the first use of `navigator[name]`, if the browser has that. */
   withApi(name: string, install: () => void): void;
-  sample(): ProbeSample;
+  sample(peek?: boolean): ProbeSample;
+  /** Figures that stand still while the realm is at rest. `pending` counts the observed calls that are under way. */
+  pulse(): Record<string, number>;
   on(event: string, listener: (...args: any[]) => void): void;
   emit(event: string, ...args: any[]): void;
   /** An event from outside: "trace" before all else, "prepare" a step before warm-up ends, then "measure". */
@@ -41,6 +44,8 @@ interface ProbeCore {
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
   memories(): WebAssembly.Memory[];
+  /** Those of the memories that hold a dlmalloc heap. */
+  heaps(): WebAssembly.Memory[];
   /** Visits each chunk of a dlmalloc heap in order, and returns where they end. Throws unless it is one. */
   walk(memory: WebAssembly.Memory, visit: (chunk: number, size: number, inUse: boolean) => void): number;
   stack(): string;

@@ -8,9 +8,10 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 T = TypeVar("T")
+Runner = Callable[[Coroutine[Any, Any, Any]], Any]
 
 
-def run_blocking(work: Coroutine[Any, Any, T]) -> T:
+def run_blocking(work: Coroutine[Any, Any, T], runner: Runner = asyncio.run) -> T:
     """Run a coroutine on a thread of its own. Ctrl-C cancels it, and waits for it to clean up."""
     running: concurrent.futures.Future[Callable[[], object]] = concurrent.futures.Future()
 
@@ -19,7 +20,7 @@ def run_blocking(work: Coroutine[Any, Any, T]) -> T:
         running.set_result(lambda: task and loop.call_soon_threadsafe(task.cancel))
         return await work
 
-    outcome = _start(lambda: asyncio.run(main()))
+    outcome: concurrent.futures.Future[T] = _start(lambda: runner(main()))
     try:
         # In slices, because Windows cannot interrupt one long wait.
         while concurrent.futures.wait([outcome], timeout=0.2).not_done:

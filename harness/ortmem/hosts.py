@@ -53,7 +53,7 @@ def warning(host: str, url: str) -> str:
     )
 
 
-def guard(listening_on: str) -> Middleware:
+def guard(listening_on: str, *, other_origins: bool = False) -> Middleware:
     """Refuses a request for another host, and one from another site's page. A link from there may be followed."""
     machine = socket.gethostname().lower()
     names = {listening_on.lower(), *([] if is_loopback(listening_on) else [machine, f"{machine}.local"])}
@@ -74,7 +74,8 @@ def guard(listening_on: str) -> Middleware:
             raise web.HTTPForbidden(text="ortmem does not answer to this Host. Use its address, or name it in --host.")
         is_link = headers.get("Sec-Fetch-Dest") == "document"
         is_foreign = headers.get("Sec-Fetch-Site") in ("cross-site", "same-site") and not is_link
-        if is_foreign or headers.get("Origin", f"http://{host}") not in (f"http://{host}", f"https://{host}"):
+        is_foreign |= headers.get("Origin", f"http://{host}") not in (f"http://{host}", f"https://{host}")
+        if is_foreign and not other_origins:
             raise web.HTTPForbidden(text="ortmem answers only its own pages, and this request has another Origin.")
         return await handler(request)
 

@@ -12,7 +12,6 @@ from typing import Any
 
 from playwright.async_api import BrowserType, async_playwright
 
-from ortmem import probe
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
 from ortmem.background import in_thread
@@ -36,6 +35,11 @@ _SAFE_SHARE = 0.75
 def safe_memory() -> int:
     """What trials may take together without hurting the machine."""
     return int(system.available_memory() * _SAFE_SHARE)
+
+
+def here_and_now() -> dict[str, Any]:
+    """What every record's environment starts with."""
+    return {"ortmem": version("ortmem"), "date": datetime.now(UTC).isoformat(timespec="seconds"), "system": _system()}
 
 
 class Lab:
@@ -86,11 +90,7 @@ class Lab:
 
         `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
         """
-        environment: dict[str, Any] = {
-            "ortmem": version("ortmem"),
-            "date": datetime.now(UTC).isoformat(timespec="seconds"),
-            "system": _system(),
-        }
+        environment = here_and_now()
         observed = await self._observe(trial, environment, on_step, room)
         result = judge(trial, observed)
         return Record(id=trial.id, trial=trial, environment=environment, observed=observed, result=result)
@@ -129,17 +129,14 @@ class Lab:
         if site.refusal:
             observed = Observed(ending=site.refusal)
 
-        facts = dict(page.realms.facts)
-        urls, limits = probe.take(facts, "wasm:"), probe.take(facts, "wasm_max:")
-        files = sorted({url.rpartition("/")[2] for url in urls})
-        environment["build"]["wasm"] = ", ".join(files) or None
-        environment["peaks"] = "exact" if page.processes.exact_peaks else "polled"
-        if "gpu_device" in facts:
-            environment["gpu_adapter"] = facts["gpu_device"]
+        noted = page.noted()
+        facts = noted.facts
+        environment["build"]["wasm"] = ", ".join(noted.wasm_files) or None
+        environment |= {"peaks": page.processes.peaks, **noted.adapter}
         # The GPU process outlives a context, and a tab that died may have left anything behind.
         if observed.ending or "gpu_device" in facts or "webnn_context" in facts:
             await self._close_browser()
-        wasm_max = await in_thread(lambda: _wasm_max(build, files, limits))
+        wasm_max = noted.wasm_max or await in_thread(lambda: _declared_maximum(build, noted.wasm_files))
         return observed.model_copy(update={"facts": facts, "sources": page.realms.sources, "wasm_max": wasm_max})
 
     def _describe(self, browser: Browser) -> str:
@@ -155,7 +152,5 @@ def _system() -> str:
     return f"{platform.system()} {platform.machine()}"
 
 
-def _wasm_max(build: Build, files: list[str], seen: list[str]) -> int | None:
-    """JavaScript sees the limit of a memory that it makes; one that the module defines is in the file."""
-    limits = [int(limit) for limit in seen] or [build.declared_maximum(name) or 0 for name in files]
-    return max(limits, default=0) or None
+def _declared_maximum(build: Build, files: list[str]) -> int | None:
+    return max((build.declared_maximum(name) or 0 for name in files), default=0) or None

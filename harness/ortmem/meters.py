@@ -34,6 +34,7 @@ METERS = {
     "wasm_free": Meter("free wasm memory"),
     "wasm_holes": Meter("holes in the wasm heap"),
     "wasm_largest_free": Meter("largest free wasm block"),
+    "wasm_opaque": Meter("linear memory whose live bytes cannot be read"),
     "wasm_stack": Meter("wasm stack", leak_floor=0),
     "js_heap": Meter("JavaScript heap", leak_floor=4 * KIB, noise=_JS_NOISE),
     "array_buffers": Meter("ArrayBuffers", leak_floor=4 * KIB, noise=4 * KIB),
@@ -54,6 +55,9 @@ METERS = {
     "allocated_bytes": Meter("allocated bytes"),
     "counted_blocks": Meter("allocations less frees", counts=True),
 }
+
+OPAQUE = "a WebAssembly memory holds no dlmalloc heap that can be recognised"
+"""Why the heap meters leave out what `wasm_opaque` counts."""
 
 FLOW_METERS = ("allocations", "frees", "allocated_bytes")
 """A sample has what happened since the one before. A peak is that of the busiest measured step."""

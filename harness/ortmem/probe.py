@@ -1,15 +1,20 @@
 """The probe as Python sees it, however it gets into a page: its source, and what to make of its answers."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cache
+from typing import Self
+from urllib.parse import urlsplit
 
-from ortmem.meters import LEAK_METERS, METERS, PEAK_SUFFIX
+from ortmem.meters import LEAK_METERS, METERS, OPAQUE, PEAK_SUFFIX
 from ortmem.paths import shipped
 from ortmem.record import Reading
 
-_HEAP_METERS = tuple(name for name in METERS if name.startswith("wasm_"))
+_HEAP_METERS = tuple(name for name in METERS if name.startswith("wasm_") and name != "wasm_opaque")
 WORKER_METERS = (*_HEAP_METERS, *(name for name in LEAK_METERS if name != "workers"))
 """Those that a worker which cannot be read leaves unknown."""
+
+WALK_METERS = ("wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free")
 
 Values = Mapping[str, Mapping[str, int]]
 
@@ -26,6 +31,9 @@ def source() -> str:
 def whole(values: Values, failed: Mapping[str, str], facts: Mapping[str, str], *, created: bool) -> Reading:
     """The reading of a page and its workers. `created` says that the workload has had a session from `ctx`."""
     failed = _blind_spots(values, facts, created=created) | dict(failed)
+    found = {meter for meters in values.values() for meter in meters}
+    if "wasm_opaque" in found and "wasm_live" not in found:
+        failed = dict.fromkeys(WALK_METERS, OPAQUE) | failed
     # A sum that lacks one of its parts would read as a smaller true value.
     kept = {
         name: {meter: value for meter, value in meters.items() if meter.removesuffix(PEAK_SUFFIX) not in failed}
@@ -34,12 +42,32 @@ def whole(values: Values, failed: Mapping[str, str], facts: Mapping[str, str], *
     return Reading(values=kept, failed=failed)
 
 
-def take(facts: dict[str, str], prefix: str) -> list[str]:
-    """Remove the facts that are members of one set, and return the members."""
-    names = [name for name in facts if name.startswith(prefix)]
-    for name in names:
-        del facts[name]
-    return [name.removeprefix(prefix) for name in names]
+@dataclass(frozen=True)
+class Noted:
+    """The probes' facts, with those that are members of a set taken out."""
+
+    facts: dict[str, str]
+    wasm_files: list[str]
+    wasm_max: int | None
+    """The highest limit of the memories that JavaScript made. One that a module defines is only in its file."""
+
+    @classmethod
+    def of(cls, facts: Mapping[str, str]) -> Self:
+        """Sort them."""
+
+        def members(prefix: str) -> list[str]:
+            return [name.removeprefix(prefix) for name in facts if name.startswith(prefix)]
+
+        return cls(
+            {name: value for name, value in facts.items() if not name.startswith(("wasm:", "wasm_max:"))},
+            sorted({urlsplit(url).path.rpartition("/")[2] for url in members("wasm:") if url.startswith("http")}),
+            max((int(limit) for limit in members("wasm_max:") if limit.isdecimal()), default=None),
+        )
+
+    @property
+    def adapter(self) -> dict[str, str]:
+        """The part of an environment that names the GPU, if one was used."""
+        return {"gpu_adapter": self.facts["gpu_device"]} if "gpu_device" in self.facts else {}
 
 
 def _blind_spots(values: Values, facts: Mapping[str, str], *, created: bool) -> dict[str, str]:

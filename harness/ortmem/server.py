@@ -19,10 +19,10 @@ from ortmem.record import Ending
 from ortmem.site import Site, publish, workload_folder
 from ortmem.trial import Trial
 
+ISOLATION = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
+"""These give a page SharedArrayBuffer, which threads need."""
 _HEADERS = {
-    # These two give the page SharedArrayBuffer, which threads need.
-    "Cross-Origin-Opener-Policy": "same-origin",
-    "Cross-Origin-Embedder-Policy": "require-corp",
+    **ISOLATION,
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
@@ -48,18 +48,8 @@ class Server:
         app.add_routes([web.get("/blank", _serve_blank), web.get("/features.js", _serve_features)])
         app.add_routes([web.get("/trial/{token}/{name:.+}", self._serve), *routes])
         app.on_response_prepare.append(_add_headers)
-        runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
-        await runner.setup()
-        try:
-            try:
-                await web.TCPSite(runner, host, port).start()
-            except (OSError, UnicodeError) as error:
-                cause = getattr(error, "strerror", None) or error
-                raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Change --host or --port.") from error
-            self.origin = hosts.origin(host, runner.addresses[0][1])
+        async with running(app, host, port) as self.origin:
             yield self
-        finally:
-            await runner.cleanup()
 
     @property
     def blank_url(self) -> str:
@@ -94,6 +84,22 @@ class Server:
         if path and site.rewrites and name.startswith("ort/") and name.endswith(".wasm"):
             path = await _rewritten(site, path)
         return file_response(path, name)
+
+
+@asynccontextmanager
+async def running(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Serve an application for as long as the block lasts. Gives its origin."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Change --host or --port.") from error
+        yield hosts.origin(host, runner.addresses[0][1])
+    finally:
+        await runner.cleanup()
 
 
 async def _rewritten(site: Site, path: Path) -> Path | None:

@@ -120,6 +120,21 @@ class Expectation(Data):
     """The meters that may leak. Empty: any."""
     step_fails: bool = False
     """Every step throws, and that is the point of it."""
+    at_most: dict[str, int] = {}
+    """A known leak: the most per step that each of these meters may grow by."""
+
+
+class App(Data):
+    """The user's application, and what is done to it in a step."""
+
+    address: str
+    clicks: list[str] = []
+    wait_for: str | None = None
+    action: str | None = None
+    """The hash of the Python file."""
+    interval: float | None = None
+    """The seconds of a step, when the page is only watched."""
+    isolated: bool = False
 
 
 class Trial(Data):
@@ -150,6 +165,15 @@ class Trial(Data):
     instrument: Instrument | None = None
     by_hand: str | None = None
     """When the page was opened, if a person drove it in a browser of their own."""
+    app: App | None = None
+    """With this, the application brings its own code, model and build, and those fields are empty."""
+
+    @classmethod
+    def of_app(cls, name: str, app: App, **fields: Any) -> Self:
+        """A trial of an application."""
+        nothing = ModelRef(name="", file=FileRef(path="", sha256="", size=0))
+        workload = Workload(entry="", files={})
+        return cls(scenario=name, app=app, workload=workload, model=nothing, build=BuildRef.none(), **fields)
 
     @property
     def is_rewritten(self) -> bool:

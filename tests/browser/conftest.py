@@ -1,15 +1,18 @@
 """Real models and a browser with WebNN, fetched once into ortmem's cache; and pytest-playwright's browser."""
 
+import shutil
 import subprocess
 import sys
 import tarfile
 import zipfile
 
 import pytest
+from huggingface_hub import hf_hub_download
 
 from ortmem import cache
 from ortmem.browser.find import find
-from support import PAGES_BROWSER
+from ortmem.models import generated
+from support import PAGES, PAGES_BROWSER, real_files
 
 UNBROTLI = "fs.writeFileSync(process.argv[2], zlib.brotliDecompressSync(fs.readFileSync(process.argv[1])))"
 
@@ -27,6 +30,38 @@ def complaints(page):
     page.on("pageerror", lambda error: heard.append(str(error)))
     page.on("dialog", lambda dialog: (heard.append(f"dialog: {dialog.message}"), dialog.dismiss()))
     return heard
+
+
+@pytest.fixture(scope="session")
+def site(tmp_path_factory):
+    """The application of tests/pages/app, on ort-web 1.22.0."""
+    folder = shutil.copytree(PAGES / "app", tmp_path_factory.mktemp("site") / "dist")
+    shutil.copy(PAGES / "support" / "module.mjs", folder)
+    shutil.copy(generated.path("matmul"), folder / "model.onnx")
+    (folder / "ort").mkdir()
+    names = ("ort.wasm.min.mjs", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
+    for name, content in real_files("1.22.0", *names).items():
+        (folder / "ort" / name).write_bytes(content)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def embedder(tmp_path_factory):
+    """The transformers.js application of tests/pages/embedder."""
+
+    def fill(folder):
+        subprocess.run(["npm", "pack", "--silent", "@huggingface/transformers@3.7.6"], cwd=folder, check=True)
+        (package,) = folder.glob("*.tgz")
+        with tarfile.open(package) as archive:
+            for name in ("transformers.min.js", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm"):
+                (folder / name).write_bytes(archive.extractfile(f"package/dist/{name}").read())
+        package.unlink()
+        (folder / "minilm" / "onnx").mkdir(parents=True)
+        for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model_quantized.onnx"):
+            shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / "minilm" / name)
+
+    folder = shutil.copytree(PAGES / "embedder", tmp_path_factory.mktemp("embedder") / "dist")
+    return shutil.copytree(cache.ensure("models", "test-transformers", fill), folder, dirs_exist_ok=True)
 
 
 @pytest.fixture(scope="session")

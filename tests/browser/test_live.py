@@ -1,12 +1,8 @@
 """`ortmem serve` and `--export`, clicked through as a person would."""
 
 import json
-import signal
-import subprocess
-import sys
 import urllib.error
 import urllib.request
-from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import pytest
@@ -16,24 +12,10 @@ from pytest import approx
 
 import ortmem
 from ortmem.models import generated
-from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, said
+from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, said, static
 
 MIB = 2**20
 PATIENCE = 120_000
-
-
-@contextmanager
-def running(*command):
-    """A server that prints its address in its first line."""
-    with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True) as process:
-        try:
-            yield next(word for word in process.stdout.readline().split() if "http:" in word).strip("()")
-        finally:
-            process.send_signal(signal.SIGTERM)
-
-
-def static(folder):
-    return running(sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "--directory", folder, 0)
 
 
 @pytest.fixture(scope="module")

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from ortmem.analysis import schedule
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
-from ortmem.browser.page import describe_crash
+from ortmem.browser.watch import describe_crash
 from ortmem.record import Ending, Observed
 from ortmem.results import Results
 from ortmem.store import Contents, Run

@@ -63,7 +63,12 @@
     }
   };
 
-  if (!globalThis.document) {
+  if (globalThis.document) {
+    ortmemProbe.meter(["wasm_live", "wasm_blocks"], () => {
+      if (frames.length) throw new Error("a page that is opened by hand cannot see into its frames");
+      return {};
+    });
+  } else {
     const { close } = globalThis;
     globalThis.close = () => {
       tell({ id: place.id, ended: true });

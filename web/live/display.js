@@ -14,7 +14,8 @@ function read({ values, failed, silent, created }, meter) {
   if (silent.length && !ofThePage) return `${silent[0]} does not answer`;
   const parts = Object.values(values).flatMap((meters) => meters[meter] ?? []);
   if (parts.length) return parts.reduce((sum, part) => sum + part);
-  return created && meter.startsWith("wasm_") ? "the probe does not recognise this build" : undefined;
+  const isOpaque = Object.values(values).some((meters) => meters.wasm_opaque);
+  return (created || isOpaque) && meter.startsWith("wasm_") ? "the probe does not recognise this module" : undefined;
 }
 
 /** @param {HandSample[]} samples */

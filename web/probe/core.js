@@ -11,6 +11,8 @@
   const listeners = [];
   /** @type {Array<{name: string, read: () => object[]}>} */
   const details = [];
+  let calls = 0;
+  let pending = 0;
 
   /**
    * A set that keeps its members from nobody's garbage collector.
@@ -55,28 +57,6 @@
     }
   }
 
-  /** @param {number} a @param {number} b */
-  const add = (a, b) => a + b;
-
-  /** @param {any} frame @returns {Omit<ProbeSample, "facts">} */
-  const sampleFrame = (frame) => {
-    try {
-      return frame.ortmemProbe.sample();
-    } catch {
-      return { values: {}, failed: { wasm_live: "a frame of another origin cannot be metered" } };
-    }
-  };
-
-  /** @returns {Probe[]} those of the frames that share this page's thread and origin */
-  const innerProbes = () =>
-    Array.from({ length: globalThis.frames?.length ?? 0 }).flatMap((_, i) => {
-      try {
-        return /** @type {any} */ (frames[i]).ortmemProbe ?? [];
-      } catch {
-        return [];
-      }
-    });
-
   /** @type {ProbeCore} */
   const probe = {
     WeakTable,
@@ -92,10 +72,8 @@
     },
 
     cue(name) {
-      if (probe.cues.has(name)) return;
       probe.cues.add(name);
       probe.emit(name);
-      for (const inner of innerProbes()) inner.cue(name);
     },
 
     detail(name, read) {
@@ -103,14 +81,13 @@
     },
 
     details() {
-      const own = details.flatMap(({ name, read }) => {
+      return details.flatMap(({ name, read }) => {
         try {
           return read().map((item) => ({ name, ...item }));
         } catch (error) {
           return [{ name, unread: String(error) }];
         }
       });
-      return [...own, ...innerProbes().flatMap((inner) => inner.details())];
     },
 
     meter(names, read) {
@@ -130,14 +107,23 @@
       owner[name] = new Proxy(original, {
         apply(target, self, args) {
           const result = Reflect.apply(target, self, args);
+          calls++;
           if (!(result instanceof Promise)) {
             seen(result, self, args);
             return result;
           }
-          return result.then((value) => {
-            seen(value, self, args);
-            return value;
-          });
+          pending++;
+          return result.then(
+            (value) => {
+              pending--;
+              seen(value, self, args);
+              return value;
+            },
+            (error) => {
+              pending--;
+              throw error;
+            },
+          );
         },
         construct(target, args, newTarget) {
           const made = Reflect.construct(target, args, newTarget);
@@ -150,7 +136,7 @@
     withApi(name, install) {
       if (globalThis.document) {
         if (name in navigator) install();
-      } else {
+      } else if (globalThis.navigator) {
         // A worker gets the classes of such an API only after the probe has run, so wait for its use.
         Object.defineProperty(navigator, name, {
           configurable: true,
@@ -164,24 +150,20 @@
       }
     },
 
-    sample() {
+    pulse() {
+      const { wasm_live, wasm_size, sessions } = probe.sample(true).values;
+      return { calls, pending, wasm_live, wasm_size, sessions };
+    },
+
+    sample(peek = false) {
       /** @type {ProbeSample} */
       const sample = { values: {}, failed: {}, facts };
       for (const { names, read } of meters) {
         try {
-          Object.assign(sample.values, read());
+          Object.assign(sample.values, read(peek));
         } catch (error) {
           const reason = error instanceof Error ? error.message : String(error);
           for (const name of names) sample.failed[name] = reason;
-        }
-      }
-      // Frames of the same origin share this page's thread, and have a probe each.
-      for (let i = 0; i < (globalThis.frames?.length ?? 0); i++) {
-        const inner = sampleFrame(frames[i]);
-        Object.assign(sample.failed, inner.failed);
-        for (const [name, value] of Object.entries(inner.values)) {
-          const combine = name === "wasm_largest_free" ? Math.max : add;
-          sample.values[name] = combine(sample.values[name] ?? 0, value);
         }
       }
       return sample;

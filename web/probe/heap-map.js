@@ -18,5 +18,5 @@
     return { size, cell, start: start ?? top, top, used };
   };
 
-  ortmemProbe.detail("heap_map", () => ortmemProbe.memories().map(map));
+  ortmemProbe.detail("heap_map", () => ortmemProbe.heaps().map(map));
 }

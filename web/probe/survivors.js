@@ -10,7 +10,6 @@
   const TEXT = /[A-Za-z_/][\w./: -]{4,78}\w/g;
   // Taken before wasm-size.js watches it. A list in a memory of its own is in none of the meters.
   const { Memory } = WebAssembly;
-  const decoder = new TextDecoder("latin1");
 
   /** @type {WeakMap<WebAssembly.Memory, Uint32Array>} The address and size of each block, in order. */
   const before = new WeakMap();
@@ -49,7 +48,7 @@
       tally(sizes, size, 1);
       while (next < old.length && old[next] < chunk) next += 2;
       if ((old[next] === chunk && old[next + 1] === size) || size > LARGEST_READ || read++ > MOST_READ) return;
-      const found = decoder.decode(bytes.slice(chunk + HEADER, chunk + size + 4)).match(TEXT);
+      const found = String.fromCharCode(...bytes.subarray(chunk + HEADER, chunk + size + 4)).match(TEXT);
       for (const text of new Set(found)) {
         if (/[a-z]{3}/.test(text)) tally(strings, text, 1);
       }

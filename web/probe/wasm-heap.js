@@ -7,7 +7,7 @@
   const TOP = 6;
   const MAGIC = 9;
   const FOOTPRINT = 108;
-  const STATIC_DATA_WORDS = (8 * 1024 * 1024) / 4;
+  const STATIC_DATA_WORDS = (32 * 1024 * 1024) / 4;
   const IN_USE = 2;
   const MIN_CHUNK = 16;
   const TOP_FOOT = 64;
@@ -31,8 +31,9 @@
     );
   };
 
-  /** @param {WebAssembly.Memory} memory @param {Uint32Array} words */
-  const findState = (memory, words) => {
+  /** @param {WebAssembly.Memory} memory @returns {number | undefined} */
+  const findState = (memory) => {
+    const words = new Uint32Array(memory.buffer);
     const known = states.get(memory);
     if (known !== undefined && isState(words, known)) return known;
     const end = Math.min(words.length - FOOTPRINT, STATIC_DATA_WORDS);
@@ -42,12 +43,16 @@
         return at;
       }
     }
-    throw new Error("a WebAssembly memory holds no dlmalloc heap that can be recognised");
+    if (known !== undefined) throw new Error("a dlmalloc heap has changed so that it cannot be recognised");
+    return undefined;
   };
+
+  ortmemProbe.heaps = () => ortmemProbe.memories().filter((memory) => findState(memory) !== undefined);
 
   ortmemProbe.walk = (memory, visit) => {
     const words = new Uint32Array(memory.buffer);
-    const state = findState(memory, words);
+    const state = findState(memory);
+    if (state === undefined) throw new Error("a WebAssembly memory holds no dlmalloc heap");
     const top = words[state + TOP];
     let chunk = Math.ceil(words[state + LEAST_ADDR] / 8) * 8;
     while (chunk < top) {
@@ -79,12 +84,17 @@
   };
 
   const NAMES = ["wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free"];
-  ortmemProbe.meter(NAMES, () => {
-    const heaps = ortmemProbe.memories().map(measure);
-    if (!heaps.length) return {};
+  ortmemProbe.meter(NAMES, (peek) => {
+    // Looking for an allocator that is not there takes too long for a peek.
+    const walkable = peek ? ortmemProbe.memories().filter((memory) => states.has(memory)) : ortmemProbe.heaps();
+    const others = ortmemProbe.memories().filter((memory) => !walkable.includes(memory));
+    const opaque = others.length ? { wasm_opaque: others.reduce((sum, { buffer }) => sum + buffer.byteLength, 0) } : {};
+    const heaps = walkable.map(measure);
+    if (!heaps.length) return opaque;
     /** @param {keyof ReturnType<typeof measure>} field */
     const sum = (field) => heaps.reduce((total, heap) => total + heap[field], 0);
     return {
+      ...opaque,
       wasm_live: sum("live"),
       wasm_blocks: sum("blocks"),
       wasm_free: sum("free"),

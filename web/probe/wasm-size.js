@@ -43,10 +43,14 @@
     Promise.resolve(source).then(({ url }) => ortmemProbe.note(`wasm:${url}`));
   });
 
+  // Only so that the page is not taken to be at rest meanwhile.
+  for (const name of ["compile", "compileStreaming"]) ortmemProbe.observe(WebAssembly, name, () => {});
+
   ortmemProbe.observe(WebAssembly.Memory.prototype, "grow", noteSize);
 
   ortmemProbe.meter(["wasm_size"], () => {
     const memories = real();
+    if ("wasm_size" in ortmemProbe.facts) noteSize();
     for (const [, { max }] of memories) {
       if (max) ortmemProbe.note(`wasm_max:${max}`);
     }

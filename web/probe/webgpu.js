@@ -60,8 +60,8 @@ ortmemProbe.withApi("gpu", () => {
     ortmemProbe.observe(GPUComputePassEncoder.prototype, name, () => ortmemProbe.note("gpu_dispatch"));
   }
 
-  ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count"], () => {
-    if (!used) return {};
+  ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count"], (peek) => {
+    if (!used || peek) return {};
     // The registry's callbacks may come long after the collection.
     for (const row of live) {
       if (!row.ref.deref()) end(row);

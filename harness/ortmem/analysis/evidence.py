@@ -10,7 +10,7 @@ from ortmem.analysis.allocations import Flows
 from ortmem.analysis.growth import LEAST_STEPS, Growth
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import measured, trends
-from ortmem.meters import COUNTED_METERS, FLOW_METERS, METERS
+from ortmem.meters import COUNTED_METERS, FLOW_METERS, METERS, OPAQUE
 from ortmem.record import FAILURE, STEP, Observed
 
 _NOTHING_TO_READ = {
@@ -81,17 +81,24 @@ class Evidence:
         if self.flows.doubt:
             reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
         for meter in METERS:
-            if meter not in self.peak and meter not in reasons:
+            if meter not in self.peak and meter not in reasons and meter != "wasm_opaque":
                 idle = (why for prefix, why in _NOTHING_TO_READ.items() if meter.startswith(prefix))
                 ended = self.observed.ending is not None and not self.observed.steps_done
                 reasons[meter] = "the trial ended first" if ended else next(idle, "this subject has no such meter")
         return reasons
 
     @property
+    def is_partial(self) -> bool:
+        """Whether the heap meters leave out a memory that was there after a measured step."""
+        return "wasm_opaque" in self.window and bool(self.window["wasm_opaque"].any())
+
+    @property
     def blind(self) -> dict[str, str]:
         """The missing meters without which the trial cannot be called clean."""
         judged = {meter: why for meter, why in self.failed.items() if meter in self.rules.judged}
         unmeasured = self.unmeasured
+        if self.is_partial and self.rules.strict:
+            judged = {meter: OPAQUE for meter in ("wasm_live", "wasm_blocks") if meter in self.rules.judged} | judged
         if not any(meter in self.trends for meter in self.rules.judged):
             judged |= {meter: unmeasured[meter] for meter in self.rules.judged if meter in unmeasured}
         return judged | {meter: unmeasured[meter] for meter in self.rules.budgets if meter in unmeasured}

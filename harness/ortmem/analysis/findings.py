@@ -29,6 +29,7 @@ def write(trial: Trial, evidence: Evidence, verdict: Verdict, error: str | None,
         sentences += _allocations(evidence)
         sentences += _high_water(evidence)
         sentences += _notes(trial, evidence)
+        sentences += _about_the_app(trial, evidence)
     return sentences
 
 
@@ -90,7 +91,8 @@ def _doubts(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]
     steps = evidence.observed.steps_done - trial.warmup
     if steps <= 0:
         done = counted(evidence.observed.steps_done, "step")
-        yield f"Too early to tell after {done}: the first {trial.warmup:,} are warm-up. Run more."
+        if verdict == "inconclusive":
+            yield f"Too early to tell after {done}: the first {trial.warmup:,} are warm-up. Run more."
         return
     if verdict == "clean":
         judged = f" in {', '.join(trial.meters)}" if trial.meters else ""
@@ -103,6 +105,14 @@ def _doubts(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]
     for why in dict.fromkeys(evidence.blind.values()):
         meters = ", ".join(meter for meter, reason in evidence.blind.items() if reason == why)
         yield f"Not measured, so a leak there would go unseen: {meters}. The reason: {why}."
+    if evidence.is_partial:
+        first, last = (format_size(size) for size in evidence.window["wasm_opaque"].iloc[[0, -1]])
+        yield (
+            f"Live bytes were not measured in {last} of linear memory, whose allocator is not Emscripten's dlmalloc. "
+            f"It {'was the same size' if first == last else f'was {first}'} after warm-up."
+            + " To judge the rest without it, name the meters to judge."
+            * (verdict == "inconclusive" and not trial.by_hand)
+        )
     if verdict != "inconclusive":
         return
     if steps < LEAST_STEPS and evidence.of_kind("unclear"):
@@ -164,6 +174,21 @@ def _high_water(evidence: Evidence) -> Iterator[str]:
         )
 
 
+def _about_the_app(trial: Trial, evidence: Evidence) -> Iterator[str]:
+    """What could make an application's verdict say less than it seems to."""
+    if not trial.app:
+        return
+    facts = evidence.observed.facts
+    if trial.app.interval:
+        yield f"A step is {trial.app.interval:.3g} s of watching."
+    elif missed := int(facts.get("restless", 0)):
+        yield f"The page did not come to rest before {counted(missed, 'sample')}, which may have caught it at work."
+    if "uncaught" in facts:
+        yield f"The page threw an error that it did not catch, so it may not have done its work: {facts['uncaught']}"
+    if not (evidence.leaks or evidence.peak.keys() & {"wasm_size", "gpu_buffers"} or "wasm_size" in evidence.failed):
+        yield "No WebAssembly memory or WebGPU device was found. If the page should have one, check the action."
+
+
 def _notes(trial: Trial, evidence: Evidence) -> Iterator[str]:
     """Growth that is no leak, or that this scenario does not judge."""
     for meter, growth in evidence.of_kind("settled").items():
@@ -186,8 +211,8 @@ def _notes(trial: Trial, evidence: Evidence) -> Iterator[str]:
         if meter in others and others[meter].rate > 2 * explained and "workers" not in evidence.leaks:
             yield (
                 f"Note: {meter} grows by {format_size(others[meter].rate)} a {'reload' if trial.reload else 'step'}, "
-                "which no other meter explains. The browser keeps compiled code and freed pages, so that alone "
-                "is not called a leak."
+                "which no other meter explains. The browser keeps compiled code and freed pages"
+                f"{', and response bodies for Playwright' * bool(trial.app)}, so that alone is not called a leak."
             )
     rss = evidence.window.get("renderer_rss")
     if trial.reload and rss is not None and len(rss.dropna()) > 1:

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ortmem.meters import FLOW_METERS, PEAK_SUFFIX
-from ortmem.record import STEP, Sample
+from ortmem.record import STEP, Reading, Sample
 
 COLUMNS = ["step", "phase", "time", "source", "meter", "value"]
 _TYPES = {"step": "int64", "time": "float64", "value": "int64"}
@@ -23,7 +23,7 @@ def long(samples: Sequence[Sample]) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=COLUMNS).astype(_TYPES)
 
 
-def total(sample: Sample) -> dict[str, int]:
+def total(sample: Reading) -> dict[str, int]:
     """Each meter over all of a sample's sources."""
     totals: dict[str, int] = {}
     for values in sample.values.values():

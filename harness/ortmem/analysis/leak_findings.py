@@ -21,14 +21,14 @@ def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
     yield from neglect
     # What the application still holds explains what grows with it; anything else is ort's.
     by_runtime = (not neglect and "session" in evidence.observed.facts) or trial.expect.step_fails
-    who = f"ort-web {trial.build.label}" if by_runtime else "The page"
+    who = f"ort-web {trial.build.label}" if by_runtime and not trial.app else "The page"
     if "wasm_live" in leaks or "wasm_blocks" in leaks:
         size = format_size(leaks["wasm_live"]) if "wasm_live" in leaks else None
         blocks = counted(leaks["wasm_blocks"], "block") if "wasm_blocks" in leaks else None
         amount = f"{size} ({blocks})" if size and blocks else size or blocks
         meter = "wasm_live" if size else "wasm_blocks"
         yield f"{who} leaks {amount} of wasm memory {per}{_place(evidence, meter)}."
-        yield from survivors.sentences(evidence)
+        yield from survivors.sentences(evidence, can_profile=not trial.app)
     if "wasm_stack" in leaks:
         yield (
             f"{who} leaks {format_size(leaks['wasm_stack'])} of wasm stack {per}{_place(evidence, 'wasm_stack')}. "
@@ -37,9 +37,10 @@ def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
     if "gpu_buffers" in leaks:
         yield f"{who} leaks {format_size(leaks['gpu_buffers'])} of GPU buffers {per}{_place(evidence, 'gpu_buffers')}."
     if by_runtime and leaks.keys() & {"wasm_live", "wasm_blocks", "gpu_buffers"}:
+        own, how = ("page", "of ort-web") if trial.app else ("workload", "with --ort")
         yield (
-            "No sessions, workers or outputs pile up, so unless the workload allocates this itself, the fault "
-            "is the runtime's. Try another version with --ort."
+            f"No sessions, workers or outputs pile up, so unless the {own} allocates this itself, the fault "
+            f"is the runtime's. Try another version {how}."
         )
     for meter in JS_METERS:
         if meter in leaks:
@@ -78,7 +79,7 @@ def _neglect(evidence: Evidence) -> Iterator[str]:
 
 
 def _place(evidence: Evidence, meter: str) -> str:
-    """Which worker holds the growth, when one does."""
+    """Which worker or frame holds the growth, when one does."""
     ends = {sample.step: sample for sample in evidence.observed.samples if sample.phase == STEP}
     first, last = (ends[int(step)].values for step in evidence.window.index[[0, -1]])
     rises = {source: values.get(meter, 0) - first.get(source, {}).get(meter, 0) for source, values in last.items()}

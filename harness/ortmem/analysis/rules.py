@@ -16,11 +16,14 @@ class Rules:
     judged: tuple[str, ...] = LEAK_METERS
     accelerated: bool = False
     budgets: Mapping[str, int] = field(default_factory=dict)
+    strict: bool = True
+    """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
         """A trial's rules."""
-        return cls(trial.warmup, tuple(trial.meters) or LEAK_METERS, trial.provider != "wasm", trial.budgets)
+        strict = not trial.meters or trial.by_hand is not None
+        return cls(trial.warmup, tuple(trial.meters) or LEAK_METERS, trial.provider != "wasm", trial.budgets, strict)
 
     def floor(self, meter: str) -> float:
         """The least growth per step that counts."""

@@ -34,7 +34,7 @@ def of(evidence: Evidence) -> Survivors | None:
     )
 
 
-def sentences(evidence: Evidence) -> Iterator[str]:
+def sentences(evidence: Evidence, *, can_profile: bool) -> Iterator[str]:
     """The largest sizes and the commonest strings."""
     if not (found := of(evidence)):
         return
@@ -42,4 +42,5 @@ def sentences(evidence: Evidence) -> Iterator[str]:
     smaller = ", and less of other sizes" * (len(found.sizes) > _SIZES_TOLD)
     quoted = ", ".join(f'"{text}"' for text in found.strings[:_STRINGS_TOLD])
     mention = f" They mention {quoted}." * bool(quoted)
-    yield f"The blocks that survive each step: {sizes}{smaller}.{mention} `ortmem profile` gives their stacks."
+    next_step = " `ortmem profile` gives their stacks." * can_profile
+    yield f"The blocks that survive each step: {sizes}{smaller}.{mention}{next_step}"

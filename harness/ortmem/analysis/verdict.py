@@ -18,7 +18,7 @@ def judge(trial: Trial, observed: Observed) -> Result:
         verdict, explanation = failures.sort(trial, observed, observed.ending, evidence.peak)
         if verdict in ("crash", "timeout", "error") and stack_overflowed(evidence):
             verdict, explanation = "crash", "The wasm stack overflowed into ort's own data, which broke the runtime."
-    elif reason := failures.fallback(trial, observed.facts):
+    elif not trial.app and (reason := failures.fallback(trial, observed.facts)):
         verdict, error = "unsupported", reason
     else:
         verdict = verdict_of(evidence)
@@ -57,6 +57,15 @@ def verdict_of(evidence: Evidence) -> Verdict:
 
 def _is_expected(trial: Trial, verdict: Verdict, evidence: Evidence) -> bool:
     expect = trial.expect
+    if verdict == "leak" and expect.at_most:
+        return _is_allowed(expect.at_most, evidence)
     if verdict != expect.verdict or (evidence.exceeded and verdict != "over-budget"):
         return verdict == "clean"
     return verdict != "leak" or not expect.leaks or set(evidence.leaks) <= set(expect.leaks)
+
+
+def _is_allowed(at_most: dict[str, int], evidence: Evidence) -> bool:
+    """Whether the known leak is all that there can be. The blocks that hold allowed bytes are allowed too."""
+    limits = {"wasm_blocks": at_most.get("wasm_live", 0)} | at_most
+    within = all(rate <= limits.get(meter, 0) for meter, rate in evidence.leaks.items())
+    return within and not evidence.blind and evidence.of_kind("unclear").keys() <= at_most.keys()

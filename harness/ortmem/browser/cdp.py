@@ -4,7 +4,7 @@ import asyncio
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from typing import Any, Protocol
 
 from playwright.async_api import CDPSession
@@ -51,16 +51,28 @@ class PlaywrightTransport:
         self._session.on(event, handler)  # type: ignore[call-overload, unused-ignore]
 
 
-class Child:
-    """A session inside another, reached through `Target.sendMessageToTarget`."""
+class Session:
+    """A session with a tab, or with a frame or worker inside one.
 
-    def __init__(self, parent: Transport, session_id: str) -> None:
-        self._parent, self._session_id = parent, session_id
+    Playwright passes on only the messages of sessions that it knows. So a tab's are wrapped in
+    `Target.sendMessageToTarget`, and those of its frames and workers travel flat inside that wrapping.
+    """
+
+    def __init__(self, post: Callable[[Json], Awaitable[Json]], family: dict[str, "Session"], name: str = "") -> None:
+        self._post, self._family, self._name = post, family, name
         self._ids = itertools.count(1)
         self._pending: dict[int, asyncio.Future[Json]] = {}
         self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
+        self._inner: set[str] = set()
         self.on_close: list[Callable[[], None]] = []
         self.closed = False
+        family[name] = self
+        self.on("Target.detachedFromTarget", lambda event: self._close_inner(event["sessionId"]))
+
+    def inner(self, session_id: str) -> "Session":
+        """A session that this one attached with `flatten: true`."""
+        self._inner.add(session_id)
+        return Session(self._post, self._family, session_id)
 
     async def send(self, method: str, params: Json | None = None) -> Json:
         """See `Transport`."""
@@ -68,15 +80,15 @@ class Child:
             raise GoneError("the target has ended")
         number = next(self._ids)
         answer = self._pending[number] = asyncio.get_running_loop().create_future()
-        message = json.dumps({"id": number, "method": method, "params": params or {}})
+        message = {"id": number, "method": method, "params": params or {}}
         try:
-            await self._parent.send("Target.sendMessageToTarget", {"sessionId": self._session_id, "message": message})
+            await self._post(message | {"sessionId": self._name} if self._name else message)
             reply = await answer
         finally:
             del self._pending[number]
         if "error" in reply:
             text = reply["error"].get("message", "refused")
-            raise (GoneError if self.closed or "No session with given id" in text else CdpError)(text)
+            raise (GoneError if self.closed or "ession with given id" in text else CdpError)(text)
         return dict(reply["result"])
 
     def on(self, event: str, handler: Handler) -> None:
@@ -84,57 +96,75 @@ class Child:
         self._handlers[event].append(handler)
 
     def receive(self, message: Json) -> None:
-        """Take an answer or an event from the target."""
-        if "method" in message:
-            for handler in self._handlers.get(message["method"], ()):
-                handler(message.get("params", {}))
-        elif (answer := self._pending.get(message.get("id", 0))) and not answer.done():
-            answer.set_result(message)
+        """Take an answer or an event, for this session or one inside it."""
+        if session := self._family.get(message.get("sessionId", "")):
+            session._deliver(message)
 
     def close(self) -> None:
         """Fail what is pending, here and in the sessions inside this one."""
         if self.closed:
             return
         self.closed = True
+        del self._family[self._name]
+        for session_id in list(self._inner):
+            self._close_inner(session_id)
         for number in self._pending:
-            self.receive({"id": number, "error": {"message": "the target has ended"}})
+            self._deliver({"id": number, "error": {"message": "the target has ended"}})
         for callback in self.on_close:
             callback()
         self._handlers.clear()
         self.on_close.clear()
 
+    def _deliver(self, message: Json) -> None:
+        if "method" in message:
+            for handler in self._handlers.get(message["method"], ()):
+                handler(message.get("params", {}))
+        elif (answer := self._pending.get(message.get("id", 0))) and not answer.done():
+            answer.set_result(message)
 
-class Children:
-    """Routes a session's messages to the sessions inside it."""
+    def _close_inner(self, session_id: str) -> None:
+        self._inner.discard(session_id)
+        if session := self._family.get(session_id):
+            session.close()
 
-    def __init__(self, parent: Transport) -> None:
-        self._parent = parent
-        self._children: dict[str, Child] = {}
-        parent.on("Target.receivedMessageFromTarget", self._route)
-        parent.on("Target.detachedFromTarget", lambda event: self._drop(event["sessionId"]))
 
-    def open(self, session_id: str) -> Child:
-        """The transport of a session that was attached with `flatten: false`."""
-        self._children[session_id] = Child(self._parent, session_id)
-        return self._children[session_id]
+class Tabs:
+    """A browser's sessions with its tabs."""
+
+    def __init__(self, browser: Transport) -> None:
+        self._browser = browser
+        self._sessions: dict[str, Session] = {}
+        browser.on("Target.receivedMessageFromTarget", self._route)
+        browser.on("Target.detachedFromTarget", lambda event: self._drop(event["sessionId"]))
+
+    async def attach(self, target_id: str) -> Session:
+        """A new session with a tab."""
+        attached = await self._browser.send("Target.attachToTarget", {"targetId": target_id, "flatten": False})
+
+        def post(message: Json) -> Awaitable[Json]:
+            return self._browser.send("Target.sendMessageToTarget", attached | {"message": json.dumps(message)})
+
+        session = self._sessions[attached["sessionId"]] = Session(post, {})
+        return session
 
     def close(self) -> None:
-        """The parent has ended, and with it all of these."""
-        for session_id in list(self._children):
+        """The browser has ended, and with it all of these."""
+        for session_id in list(self._sessions):
             self._drop(session_id)
 
     def _route(self, event: Json) -> None:
-        if child := self._children.get(event["sessionId"]):
-            child.receive(json.loads(event["message"]))
+        if session := self._sessions.get(event["sessionId"]):
+            session.receive(json.loads(event["message"]))
 
     def _drop(self, session_id: str) -> None:
-        if child := self._children.pop(session_id, None):
-            child.close()
+        if session := self._sessions.pop(session_id, None):
+            session.close()
 
 
-async def evaluate(transport: Transport, expression: str) -> Any:
-    """The value of a JavaScript expression."""
-    params = {"expression": expression, "returnByValue": True, "awaitPromise": True}
+async def evaluate(transport: Transport, expression: str, context: int | None = None) -> Any:
+    """The value of a JavaScript expression, by default in the target's own context."""
+    params: Json = {"expression": expression, "returnByValue": True, "awaitPromise": True}
+    params |= {} if context is None else {"contextId": context}
     return value_of(await transport.send("Runtime.evaluate", params))
 
 

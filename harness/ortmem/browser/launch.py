@@ -8,16 +8,18 @@ from dataclasses import dataclass
 
 import psutil
 from playwright.async_api import Browser as PlaywrightBrowser
-from playwright.async_api import BrowserType
+from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
 
 from ortmem.browser import system
-from ortmem.browser.cdp import CdpError, Child, Children, Json, PlaywrightTransport, Transport, evaluate
+from ortmem.browser.cdp import CdpError, Json, PlaywrightTransport, Session, Tabs, evaluate
 from ortmem.errors import UnavailableError
 from ortmem.trial import Provider
 
 _LAUNCH_TIMEOUT_S = 60
 _CLOSE_TIMEOUT_S = 5
+
+DEAD_PROXY = "http://background.invalid"
 
 _FLAGS = (
     "--enable-precise-memory-info",
@@ -30,7 +32,7 @@ _FLAGS = (
     "--no-pings",
     # Whatever the browser still asks for by itself goes to a proxy that is never looked up.
     # A trial's own context does not use that proxy.
-    "--proxy-server=http://background.invalid",
+    f"--proxy-server={DEAD_PROXY}",
     "--host-resolver-rules=MAP background.invalid ~NOTFOUND",
 )
 
@@ -49,41 +51,53 @@ def flags_for(provider: Provider) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Tab:
-    """A page in a context of its own."""
+    """A page. One that ortmem opened has a context of its own."""
 
-    transport: Child
+    transport: Session
     target_id: str
-    context_id: str
+    context_id: str | None = None
 
 
 class Browser:
     """A running browser.
 
-    Tabs are opened over CDP and not as Playwright pages, because Playwright's own session with a page
-    spoils the measurement: it has the renderer keep every response body, which adds a model's size to
-    the process at each load, and it resumes a new worker before the probe is in it.
+    A trial's tab is opened over CDP and not as a Playwright page, because Playwright's own session with
+    a page has the renderer keep response bodies, which adds a model's size to the process at each load.
     """
 
-    def __init__(self, browser: PlaywrightBrowser, transport: Transport, flags: tuple[str, ...]) -> None:
-        self._browser, self._transport, self.flags = browser, transport, flags
+    def __init__(self, browser: PlaywrightBrowser, session: CDPSession, flags: tuple[str, ...]) -> None:
+        self.playwright, self.flags = browser, flags
+        self._session, self._transport = session, PlaywrightTransport(session)
         self.version = browser.version
-        self._children = Children(transport)
+        self._tabs = Tabs(self._transport)
         self._processes: set[psutil.Process] = set()
         self.on_death: Callable[[Json | None], None] | None = None
         """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""
-        transport.on("Target.targetCrashed", self._died)
-        browser.on("disconnected", lambda _: self._died(None))
+        self._transport.on("Target.targetCrashed", self._died)
+        browser.on("disconnected", self._disconnected)
 
     @classmethod
-    async def launch(cls, chromium: BrowserType, program: str, flags: tuple[str, ...]) -> "Browser":
+    async def of(cls, running: PlaywrightBrowser, flags: tuple[str, ...] = ()) -> "Browser":
+        """Join a browser that Playwright has."""
+        browser = cls(running, await running.new_browser_cdp_session(), flags)
+        await browser._transport.send("Target.setDiscoverTargets", {"discover": True})
+        await browser.pids("browser")
+        return browser
+
+    @classmethod
+    async def launch(
+        cls, chromium: BrowserType, program: str, flags: tuple[str, ...], *, sandbox: bool = False
+    ) -> "Browser":
         """Start a headless browser."""
         try:
             launched = await chromium.launch(
-                executable_path=program, args=flags, handle_sigint=False, timeout=_LAUNCH_TIMEOUT_S * 1000
+                executable_path=program,
+                args=flags,
+                chromium_sandbox=sandbox,
+                handle_sigint=False,
+                timeout=_LAUNCH_TIMEOUT_S * 1000,
             )
-            browser = cls(launched, PlaywrightTransport(await launched.new_browser_cdp_session()), flags)
-            await browser._transport.send("Target.setDiscoverTargets", {"discover": True})
-            await browser.pids("browser")
+            return await cls.of(launched, flags)
         except (PlaywrightError, CdpError) as error:
             lines = str(error).splitlines()
             said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
@@ -91,12 +105,11 @@ class Browser:
             raise UnavailableError(
                 f"The browser {program} did not start: {cause}. Is it Chromium, Chrome or Edge? Run `ortmem doctor`."
             ) from error
-        return browser
 
     @property
     def alive(self) -> bool:
         """Whether the browser is still there."""
-        return self._browser.is_connected()
+        return self.playwright.is_connected()
 
     async def open_tab(self) -> Tab:
         """An empty page in a fresh context."""
@@ -107,8 +120,14 @@ class Browser:
         target = await self._transport.send(
             "Target.createTarget", {"url": "about:blank", "browserContextId": context_id}
         )
-        attached = await self._transport.send("Target.attachToTarget", {**target, "flatten": False})
-        return Tab(self._children.open(attached["sessionId"]), target["targetId"], context_id)
+        return Tab(await self._tabs.attach(target["targetId"]), target["targetId"], context_id)
+
+    async def tab_of(self, context: BrowserContext, page: Page) -> Tab:
+        """A session of ortmem's own with a Playwright page."""
+        session = await context.new_cdp_session(page)
+        target_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+        await session.detach()
+        return Tab(await self._tabs.attach(target_id), target_id)
 
     async def close_tab(self, tab: Tab) -> None:
         """Discard a tab's context, crashed or not."""
@@ -164,12 +183,23 @@ class Browser:
         try:
             with suppress(Exception):  # whatever state the driver is in, the processes end below
                 async with asyncio.timeout(_CLOSE_TIMEOUT_S):
-                    await self._browser.close()
+                    await self.playwright.close()
         finally:
             system.kill(list(self._processes))
+
+    async def leave(self) -> None:
+        """Stop watching a browser that is somebody else's."""
+        self.on_death = None
+        self.playwright.remove_listener("disconnected", self._disconnected)
+        self._tabs.close()
+        with suppress(PlaywrightError):
+            await self._session.detach()
+
+    def _disconnected(self, _: object) -> None:
+        self._died(None)
 
     def _died(self, event: Json | None) -> None:
         if self.on_death:
             self.on_death(event)
         if event is None:
-            self._children.close()
+            self._tabs.close()

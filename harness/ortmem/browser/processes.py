@@ -30,9 +30,9 @@ class Processes:
                 self._meters[meter] = system.ProcessMeter(pid)
 
     @property
-    def exact_peaks(self) -> bool:
-        """Whether peaks come from the kernel and not from polling."""
-        return bool(self._meters) and all(meter.exact_peaks for meter in self._meters.values())
+    def peaks(self) -> str:
+        """`exact` if they come from the kernel, else `polled`."""
+        return "exact" if self._meters and all(meter.exact_peaks for meter in self._meters.values()) else "polled"
 
     def read(self) -> Reading:
         """Resident memory now, and its peak since the last reading."""

@@ -1,224 +1,208 @@
-"""A page and its workers, however deeply nested: puts the probe into each, and reads them all."""
+"""A page's frames and workers, however deeply nested: finds them, and puts the probe into each."""
 
 import asyncio
 import json
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from urllib.parse import urlsplit
 
 from ortmem import probe
-from ortmem.browser.cdp import CdpError, Child, Children, GoneError, Json, Transport, evaluate, value_of
-from ortmem.meters import JS_METERS
+from ortmem.browser.cdp import CdpError, Json, Session, evaluate, value_of
 from ortmem.record import PAGE, Reading
 
+WORKER, FRAME = "worker", "frame"
+
 _BINDING = "ortmemNotify"
-_WORKER_TIMEOUT_S = 5
-_DETAILS_TIMEOUT_S = 30
+_SERVICE_WORKER_START_S = 0.2
 
 
 @dataclass
-class _Realm:
-    """One JavaScript thread."""
+class Realm:
+    """One JavaScript global scope."""
 
     source: str
-    transport: Transport
+    kind: str
+    session: Session
+    context: int | None = None
+    """For a frame that has no session of its own, and shares that one's JavaScript heap."""
     facts: dict[str, str] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set once the worker has joined another's wasm memory. It then blocks in wasm and runs no script."""
+    """Set once a worker has joined another's wasm memory. It then blocks in wasm and runs no script."""
     unmetered: str | None = None
     stalled: asyncio.Task[Reading] | None = None
 
+    @property
+    def is_busy(self) -> bool:
+        """Whether it still owes an answer."""
+        return self.stalled is not None and not self.stalled.done()
+
 
 class Realms:
-    """The JavaScript threads of one page."""
+    """Those of one tab."""
 
-    def __init__(self, page: Transport, cues: Sequence[str] = ()) -> None:
-        self._cues = list(cues)
-        self._page = _Realm(PAGE, page)
-        self._workers: dict[str, _Realm] = {}
+    def __init__(self, page: Session, cues: Sequence[str] = ()) -> None:
+        self.cues = list(cues)
+        """What a realm hears as it starts."""
+        self.page = Realm(PAGE, PAGE, page)
+        self.others: dict[str, Realm] = {}
+        """Those that are alive, by source."""
         self.facts: dict[str, str] = {}
         """What any of them has noted, the ended ones included."""
         self.sources: dict[str, str] = {}
+        """The script or document of each."""
+        self._counts: Counter[str] = Counter()
+        self._frames: dict[str, str] = {}
+        self._wasm_peak = 0
 
-    async def attach(self) -> None:
+    async def attach(self, target_id: str) -> None:
         """Call before the page navigates."""
-        await self._page.transport.send("Page.addScriptToEvaluateOnNewDocument", {"source": self._probe()})
-        await self._watch(self._page)
-
-    async def page_loaded(self) -> None:
-        """Call after each navigation: without the Runtime domain, a binding does not outlive its document."""
-        self._page.facts.clear()
-        await self._page.transport.send("Runtime.removeBinding", {"name": _BINDING})
-        await self._page.transport.send("Runtime.addBinding", {"name": _BINDING})
+        await self._watch_documents(self.page, target_id)
+        # An empty page can be filled in place, with no new document for the probe to come with.
+        if await evaluate(self.page.session, 'location.href === "about:blank" && !document.scripts.length'):
+            await evaluate(self.page.session, self._probe())
 
     def close(self) -> None:
-        """Stop waiting for any worker."""
-        for source in list(self._workers):
-            self._forget(source)
+        """Stop waiting for any of them."""
+        for realm in list(self.others.values()):
+            self._forget(realm)
 
     @property
     def wasm_size(self) -> int:
         """Linear memory as last reported, which needs no answer from a page that is busy."""
-        return sum(int(realm.facts.get("wasm_size", 0)) for realm in (self._page, *self._workers.values()))
+        return sum(int(realm.facts.get("wasm_size", 0)) for realm in (self.page, *self.others.values()))
 
-    async def cue(self, name: str) -> None:
-        """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
-        self._cues.append(name)
-        await self._ask_all(_cue(name), _WORKER_TIMEOUT_S)
+    def take_wasm_peak(self) -> int:
+        """The most that it has been since the last call."""
+        peak, self._wasm_peak = self._wasm_peak, 0
+        return peak
 
-    async def details(self) -> list[Json]:
-        """See `Subject`."""
-        answers = await self._ask_all("ortmemProbe.details()", _DETAILS_TIMEOUT_S)
-        unread = [{"name": "all", "unread": "it did not answer"}]
-        return [
-            {**each, "source": source}
-            for source, details in answers.items()
-            for each in (unread if details is None else details)
-        ]
+    def is_alive(self, realm: Realm) -> bool:
+        """Whether it is still there."""
+        return realm is self.page or self.others.get(realm.source) is realm
 
-    async def _ask_all(self, expression: str, timeout: float) -> dict[str, Any]:
-        """What an expression gives in each realm that runs scripts; None from a worker that does not answer."""
-
-        async def ask(realm: _Realm) -> Any:
-            if not (realm.unmetered or (realm.stalled and not realm.stalled.done())):
-                with suppress(CdpError, TimeoutError):
-                    async with asyncio.timeout(timeout):
-                        return await evaluate(realm.transport, expression)
-            return None
-
-        page = await evaluate(self._page.transport, expression)
-        workers = [realm for realm in self._workers.values() if not realm.is_thread.is_set()]
-        answers = zip(workers, await asyncio.gather(*map(ask, workers)), strict=True)
-        return {PAGE: page} | {realm.source: answer for realm, answer in answers if realm.source in self._workers}
-
-    def _probe(self) -> str:
-        return "\n".join([probe.source(), *map(_cue, self._cues)])
-
-    async def explain(self, address: int) -> str | None:
-        """The C++ exception at an address in some worker's memory."""
-        for realm in list(self._workers.values()):
-            if int(realm.facts.get("wasm_size", 0)):
-                with suppress(CdpError, TimeoutError):
-                    async with asyncio.timeout(_WORKER_TIMEOUT_S):
-                        if text := await evaluate(realm.transport, f"ortmemProbe.explain({address})"):
-                            return str(text)
-        return None
-
-    async def read(self) -> Reading:
-        """Every meter of the page and of each worker that is alive."""
-        # The page first: while it collects, the browser gets to report the workers just ended.
-        readings = {PAGE: await self._read(self._page)}
-        workers = list(self._workers.values())
-        for realm, reading in zip(workers, await asyncio.gather(*map(self._read_worker, workers)), strict=True):
-            if reading and realm.source in self._workers:
-                readings[realm.source] = reading
-        values = {source: dict(reading.values[source]) for source, reading in readings.items()}
-        values[PAGE]["workers"] = len(readings) - 1
-        failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
-        return probe.whole(values, failed, self.facts, created="created" in self._page.facts)
-
-    async def _watch(self, realm: _Realm) -> None:
-        children = Children(realm.transport)
-        if isinstance(realm.transport, Child):
-            realm.transport.on_close.append(children.close)
-        realm.transport.on("Target.attachedToTarget", lambda event: self._attached(children, event))
-        realm.transport.on("Runtime.bindingCalled", lambda event: self._note(realm, *json.loads(event["payload"])))
-        await realm.transport.send(
-            "Target.setAutoAttach", {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": False}
-        )
-
-    def _note(self, realm: _Realm, fact: str, value: str) -> None:
+    def note(self, realm: Realm, fact: str, value: str) -> None:
+        """Take a fact from a realm's probe."""
+        changed = realm.facts.get(fact) != value
         realm.facts[fact] = self.facts[fact] = value
-        if fact == "thread" and realm is not self._page:
+        if fact == "wasm_size" and changed:
+            self._wasm_peak = max(self._wasm_peak, self.wasm_size)
+        if fact == "thread" and realm.kind not in (PAGE, FRAME):
             realm.is_thread.set()
-        if fact == "session" and realm is not self._page:
+        if fact == "session" and realm.kind == WORKER:
             self.facts["worker_session"] = ""
 
-    def _attached(self, children: Children, event: Json) -> None:
-        source = f"worker-{len(self.sources) + 1}"
-        child = children.open(event["sessionId"])
-        realm = self._workers[source] = _Realm(source, child)
-        url = event["targetInfo"]["url"]
-        self.sources[source] = url.rpartition("/")[2] if url.startswith("http") else url.partition(":")[0]
-        if event["targetInfo"]["type"] != "worker":
-            realm.unmetered = f"is a {event['targetInfo']['type']}, which ortmem cannot see into"
-        elif not event["waitingForDebugger"]:
+    def _probe(self) -> str:
+        return "\n".join([probe.source(), *map(cue, self.cues)])
+
+    async def _watch(self, own: Realm, frames: dict[int, Realm]) -> None:
+        """Hear a session's facts, and hold back whatever it starts."""
+        session = own.session
+
+        def noted(event: Json) -> None:
+            self.note(frames.get(event["executionContextId"], own), *json.loads(event["payload"]))
+
+        session.on("Runtime.bindingCalled", noted)
+        session.on("Target.attachedToTarget", lambda event: self._attached(session.inner(event["sessionId"]), event))
+        # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
+        attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
+        await session.send("Runtime.addBinding", {"name": _BINDING})
+        if own.kind in (PAGE, FRAME, WORKER):
+            await session.send("Target.setAutoAttach", attaching)
+
+    async def _watch_documents(self, own: Realm, frame_id: str) -> None:
+        """The page, or a frame in another process; and the frames that share its session."""
+        session = own.session
+        frames: dict[int, Realm] = {}
+
+        def created(event: Json) -> None:
+            context, about = event["context"]["id"], event["context"].get("auxData", {})
+            if about.get("isDefault") and about["frameId"] == frame_id:
+                own.facts.clear()
+            elif about.get("isDefault"):
+                frames[context] = self._add(Realm(self._frame_source(about["frameId"]), FRAME, session, context))
+
+        def destroyed(*contexts: int) -> None:
+            for context in frames.keys() & contexts:
+                self._forget(frames.pop(context))
+
+        def navigated(event: Json) -> None:
+            if own is not self.page or event["frame"]["id"] != frame_id:
+                self.sources[self._frame_source(event["frame"]["id"])] = _short(event["frame"]["url"])
+
+        session.on("Runtime.executionContextCreated", created)
+        session.on("Runtime.executionContextDestroyed", lambda event: destroyed(event["executionContextId"]))
+        session.on("Runtime.executionContextsCleared", lambda _: destroyed(*frames))
+        session.on("Page.frameNavigated", navigated)
+        session.on_close.append(lambda: destroyed(*frames))
+        await asyncio.gather(
+            session.send("Page.enable"),
+            session.send("Runtime.enable"),
+            session.send("Page.addScriptToEvaluateOnNewDocument", {"source": self._probe()}),
+            self._watch(own, frames),
+        )
+
+    def _new_source(self, kind: str) -> str:
+        self._counts[kind] += 1
+        return f"{kind.replace('_', '-')}-{self._counts[kind]}"
+
+    def _frame_source(self, frame_id: str) -> str:
+        """The same through a frame's navigations, and its moves between processes."""
+        if frame_id not in self._frames:
+            self._frames[frame_id] = self._new_source(FRAME)
+        return self._frames[frame_id]
+
+    def _attached(self, session: Session, event: Json) -> None:
+        info = event["targetInfo"]
+        kind = FRAME if info["type"] == "iframe" else info["type"]
+        source = self._frame_source(info["targetId"]) if kind == FRAME else self._new_source(kind)
+        realm = self._add(Realm(source, kind, session))
+        self.sources[source] = _short(info["url"])
+        if not event["waitingForDebugger"] and kind != FRAME:
             realm.unmetered = "started before the probe"
-        child.on_close.append(lambda: self._forget(source))
-        realm.starting = asyncio.create_task(self._start(realm))
+        session.on_close.append(lambda: self._forget(realm))
+        realm.starting = asyncio.create_task(self._start(realm, info["targetId"]))
 
-    def _forget(self, source: str) -> None:
-        if realm := self._workers.pop(source, None):
-            for task in (realm.starting, realm.stalled):
-                if task:
-                    task.cancel()
+    def _add(self, realm: Realm) -> Realm:
+        self.others[realm.source] = realm
+        return realm
 
-    async def _start(self, realm: _Realm) -> None:
-        """Probe a worker while it waits for the debugger, before its first line."""
+    def _forget(self, realm: Realm) -> None:
+        if self.is_alive(realm):
+            del self.others[realm.source]
+        for task in (realm.starting, realm.stalled):
+            if task:
+                task.cancel()
+
+    async def _start(self, realm: Realm, target_id: str) -> None:
+        """Probe a target while it waits for the debugger, before its first line."""
+        async with asyncio.TaskGroup() as group:
+            probing = group.create_task(self._put_probe(realm, target_id))
+            # A service worker has no scope to answer from until it has been resumed.
+            await asyncio.wait([probing], timeout=_SERVICE_WORKER_START_S if realm.kind == "service_worker" else None)
+            with suppress(CdpError):
+                await realm.session.send("Runtime.runIfWaitingForDebugger")
+
+    async def _put_probe(self, realm: Realm, target_id: str) -> None:
         try:
-            await self._watch(realm)
-            await realm.transport.send("Runtime.addBinding", {"name": _BINDING})
-            value_of(await realm.transport.send("Runtime.evaluate", {"expression": self._probe()}))
+            if realm.kind == FRAME:
+                await self._watch_documents(realm, target_id)
+            else:
+                evaluating = realm.session.send("Runtime.evaluate", {"expression": self._probe()})
+                value_of((await asyncio.gather(self._watch(realm, {}), evaluating))[1])
         except CdpError as error:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
-        with suppress(CdpError):
-            await realm.transport.send("Runtime.runIfWaitingForDebugger")
-
-    async def _read_worker(self, realm: _Realm) -> Reading | None:
-        """None for a worker that ended meanwhile."""
-        if realm.stalled and not realm.stalled.done() and not realm.is_thread.is_set():
-            return _unread(realm, "is too busy to answer")
-        if realm.starting:
-            await asyncio.wait([realm.starting], timeout=_WORKER_TIMEOUT_S)
-        if realm.unmetered:
-            return _unread(realm, realm.unmetered)
-        try:
-            if not realm.is_thread.is_set():
-                reading = realm.stalled = asyncio.create_task(self._read(realm))
-                reading.add_done_callback(lambda task: task.cancelled() or task.exception())
-                joined = asyncio.create_task(realm.is_thread.wait())
-                try:
-                    await asyncio.wait([reading, joined], timeout=_WORKER_TIMEOUT_S, return_when="FIRST_COMPLETED")
-                finally:
-                    joined.cancel()
-                if realm.source not in self._workers:
-                    return None
-                if not realm.is_thread.is_set():
-                    return reading.result() if reading.done() else _unread(realm, "is too busy to answer")
-            # A thread cannot be made to collect, so its garbage must not count towards js_heap.
-            async with asyncio.timeout(_WORKER_TIMEOUT_S):
-                usage = await realm.transport.send("Runtime.getHeapUsage")
-            return Reading(values={realm.source: {"thread_js_heap": usage["usedSize"]}})
-        except GoneError:
-            return None
-        except TimeoutError:
-            return Reading(values={realm.source: {}}, failed={"thread_js_heap": f"{realm.source} did not answer"})
-        except CdpError as error:
-            return _unread(realm, f"could not be read ({error})")
-
-    async def _read(self, realm: _Realm) -> Reading:
-        send = realm.transport.send
-        # The inspector keeps whatever was logged alive, which looks just like a leak.
-        await asyncio.gather(send("Runtime.discardConsoleEntries"), send("HeapProfiler.collectGarbage"))
-        usage, probed = await asyncio.gather(
-            send("Runtime.getHeapUsage"), evaluate(realm.transport, "ortmemProbe.sample()")
-        )
-        for fact, value in probed["facts"].items():
-            self._note(realm, fact, value)
-        values, failed = probed["values"], probed["failed"]
-        for meter, key in zip(JS_METERS, ("usedSize", "backingStorageSize"), strict=True):
-            if key in usage:
-                values[meter] = usage[key]
-            else:
-                failed[meter] = f"this browser is too old to report {key}"
-        return Reading(values={realm.source: values}, failed=failed)
 
 
-def _cue(name: str) -> str:
-    return f"ortmemProbe.cue({json.dumps(name)});"
+def cue(name: str) -> str:
+    """The script that gives a cue."""
+    return f"globalThis.ortmemProbe?.cue({json.dumps(name)});"
 
 
-def _unread(realm: _Realm, why: str) -> Reading:
-    return Reading(values={realm.source: {}}, failed=dict.fromkeys(probe.WORKER_METERS, f"{realm.source} {why}"))
+def _short(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        return url if parts.scheme == "about" else parts.scheme
+    return parts.path.rpartition("/")[2] or parts.netloc.rpartition("@")[2] + parts.path

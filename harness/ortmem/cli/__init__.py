@@ -6,11 +6,11 @@ from typing import Annotated
 
 import typer
 
-from ortmem.cli import bisect, cache, doctor, nightly, profile, report, run, scenarios, serve, setup
+from ortmem.cli import app, bisect, cache, doctor, nightly, profile, report, run, scenarios, serve, setup
 from ortmem.cli.options import fill_bare_cdn
 from ortmem.errors import Exit, OrtmemError
 
-app = typer.Typer(
+program = typer.Typer(
     help="Is onnxruntime-web leaking, or does wasm memory just not shrink? Measured in a real Chromium.",
     no_args_is_help=True,
     add_completion=False,
@@ -18,9 +18,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (run, bisect, profile, serve, nightly, report, scenarios, setup, doctor):
-    app.command()(getattr(verb, verb.__name__.rpartition(".")[2]))
-app.add_typer(cache.app, name="cache")
+for verb in (run, bisect, profile, app, serve, nightly, report, scenarios, setup, doctor):
+    program.command()(getattr(verb, verb.__name__.rpartition(".")[2]))
+program.add_typer(cache.app, name="cache")
 
 
 def _print_version(asked: bool) -> None:
@@ -31,7 +31,7 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
+@program.callback()
 def _root(
     _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
 ) -> None:
@@ -43,7 +43,7 @@ def main() -> None:
     # A job that is cancelled or timed out cleans up as it does for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        app(fill_bare_cdn(sys.argv[1:]), prog_name="ortmem")
+        program(fill_bare_cdn(sys.argv[1:]), prog_name="ortmem")
     except OrtmemError as error:
         from ortmem.cli.output import tell
 

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 _DEFAULT_CDN = "default"
 
 
-def _flag(name: str, metavar: str | None, text: str) -> Any:
+def flag(name: str, metavar: str | None, text: str) -> Any:
+    """An option, whose help says its default."""
     return Option(name, metavar=metavar, help=text, show_default=False)
 
 
@@ -29,44 +30,42 @@ Model = Annotated[
         show_default=False,
     ),
 ]
-Scenarios = Annotated[Many, _flag("--scenario", "NAME|FILE", "A built-in name, .toml or .mjs. Default: cycle.")]
-Orts = Annotated[Many, _flag("--ort", "SPEC", "1.22.0, 1.22, latest (default), dev, A..B, all, or a path.")]
-Providers = Annotated[Many, _flag("--provider", "NAME", "wasm, webgpu or webnn.")]
-Bundles = Annotated[Many, _flag("--bundle", "NAME", "default, wasm, webgpu, all or jspi.")]
+Scenarios = Annotated[Many, flag("--scenario", "NAME|FILE", "A built-in name, .toml or .mjs. Default: cycle.")]
+Orts = Annotated[Many, flag("--ort", "SPEC", "1.22.0, 1.22, latest (default), dev, A..B, all, or a path.")]
+Providers = Annotated[Many, flag("--provider", "NAME", "wasm, webgpu or webnn.")]
+Bundles = Annotated[Many, flag("--bundle", "NAME", "default, wasm, webgpu, all or jspi.")]
 Scenario = Annotated[str | None, get_args(Scenarios)[1]]
 Provider = Annotated[str | None, get_args(Providers)[1]]
 Bundle = Annotated[str | None, get_args(Bundles)[1]]
-Dev = Annotated[bool, _flag("--dev", None, "Include dev builds in ranges.")]
-Cdn = Annotated[str | None, _flag("--cdn", "[BASE]", "Have the page load ort from jsDelivr, or a mirror of it.")]
-Steps = Annotated[int | None, _flag("--steps", "N", "Measured steps. Default: as many as the verdict needs.")]
-Warmup = Annotated[int | None, _flag("--warmup", "N", "Steps before those. Default: 10.")]
-Threads = Annotated[int | None, _flag("--threads", "N", "Wasm threads. Default: 1.")]
-Proxy = Annotated[bool | None, _flag("--proxy/--no-proxy", None, "Run ort in its proxy worker.")]
-Reload = Annotated[bool | None, _flag("--reload/--no-reload", None, "Reload the page for each step.")]
-Seed = Annotated[int | None, _flag("--seed", "N", "Seed of the random inputs. Default: 0.")]
-Dims = Annotated[Many, _flag("--dim", "NAME=N", "The size of a named dimension.")]
-Shapes = Annotated[Many, _flag("--shape", "INPUT=1,576", "The shape of an input.")]
-Inputs = Annotated[Many, _flag("--input", "INPUT=VALUE", "A value to fill it with, a list, or a .npy file.")]
-Feedback = Annotated[Many, _flag("--feedback", "OUTPUT=INPUT", "Feed an output into the next run.")]
-Options = Annotated[Many, _flag("--option", "KEY=VALUE", "A session option, such as enableCpuMemArena=false.")]
-Params = Annotated[Many, _flag("--param", "KEY=VALUE", "A parameter of the scenario.")]
-Budgets = Annotated[Many, _flag("--budget", "METER=SIZE", "The most that a meter may reach at its peak.")]
+Dev = Annotated[bool, flag("--dev", None, "Include dev builds in ranges.")]
+Cdn = Annotated[str | None, flag("--cdn", "[BASE]", "Have the page load ort from jsDelivr, or a mirror of it.")]
+Steps = Annotated[int | None, flag("--steps", "N", "Measured steps. Default: as many as the verdict needs.")]
+Warmup = Annotated[int | None, flag("--warmup", "N", "Steps before those. Default: 10.")]
+Threads = Annotated[int | None, flag("--threads", "N", "Wasm threads. Default: 1.")]
+Proxy = Annotated[bool | None, flag("--proxy/--no-proxy", None, "Run ort in its proxy worker.")]
+Reload = Annotated[bool | None, flag("--reload/--no-reload", None, "Reload the page for each step.")]
+Seed = Annotated[int | None, flag("--seed", "N", "Seed of the random inputs. Default: 0.")]
+Dims = Annotated[Many, flag("--dim", "NAME=N", "The size of a named dimension.")]
+Shapes = Annotated[Many, flag("--shape", "INPUT=1,576", "The shape of an input.")]
+Inputs = Annotated[Many, flag("--input", "INPUT=VALUE", "A value to fill it with, a list, or a .npy file.")]
+Feedback = Annotated[Many, flag("--feedback", "OUTPUT=INPUT", "Feed an output into the next run.")]
+Options = Annotated[Many, flag("--option", "KEY=VALUE", "A session option, such as enableCpuMemArena=false.")]
+Params = Annotated[Many, flag("--param", "KEY=VALUE", "A parameter of the scenario.")]
+Budgets = Annotated[Many, flag("--budget", "METER=SIZE", "The most that a meter may reach at its peak.")]
 MaxMemory = Annotated[
-    str | None, _flag("--max-memory", "SIZE", "End a trial that takes more. Default: 3/4 of what is free.")
+    str | None, flag("--max-memory", "SIZE", "End a trial that takes more. Default: 3/4 of what is free.")
 ]
-Timeout = Annotated[float | None, _flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.")]
-Browser = Annotated[str | None, _flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")]
-Out = Annotated[Path | None, _flag("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")]
-Resume = Annotated[bool, _flag("--resume", None, "Continue --out, measuring only what it lacks.")]
-Jobs = Annotated[int, _flag("--jobs", "N", "Trials at once, as far as free memory allows. Default: 1.")]
-Shard = Annotated[str | None, _flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")]
-Scheduler = Annotated[str | None, _flag("--scheduler", "ADDRESS", "Measure on a Dask cluster.")]
-Open = Annotated[bool, _flag("--open", None, "Open the page in your browser.")]
-Export = Annotated[
-    Path | None, _flag("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")
-]
-Json = Annotated[bool, _flag("--json", None, "Print one JSON object and nothing else.")]
-ExitZero = Annotated[bool, _flag("--exit-zero", None, "Exit with 0 on a finding.")]
+Timeout = Annotated[float | None, flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.")]
+Browser = Annotated[str | None, flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")]
+Out = Annotated[Path | None, flag("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")]
+Resume = Annotated[bool, flag("--resume", None, "Continue --out, measuring only what it lacks.")]
+Jobs = Annotated[int, flag("--jobs", "N", "Trials at once, as far as free memory allows. Default: 1.")]
+Shard = Annotated[str | None, flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")]
+Scheduler = Annotated[str | None, flag("--scheduler", "ADDRESS", "Measure on a Dask cluster.")]
+Open = Annotated[bool, flag("--open", None, "Open the page in your browser.")]
+Export = Annotated[Path | None, flag("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")]
+Json = Annotated[bool, flag("--json", None, "Print one JSON object and nothing else.")]
+ExitZero = Annotated[bool, flag("--exit-zero", None, "Exit with 0 on a finding.")]
 
 
 def fill_bare_cdn(arguments: list[str]) -> list[str]:

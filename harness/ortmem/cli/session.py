@@ -1,5 +1,6 @@
 """What the verbs that measure have in common: the store, the progress bar, Ctrl-C and the printing."""
 
+import asyncio
 import json
 import shlex
 import sys
@@ -10,7 +11,7 @@ from typing import Any, TypeVar
 import typer
 
 from ortmem.analysis import changes
-from ortmem.background import run_blocking
+from ortmem.background import Runner, run_blocking
 from ortmem.benches import Progress
 from ortmem.bisection import Bisection
 from ortmem.builds.catalog import Catalog
@@ -64,11 +65,11 @@ def export(chosen: list[Trial], folder: Path) -> None:
     output.tell(f"Exported to {folder}. Any static server runs it, such as: {serve}")
 
 
-def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]]) -> T:
+def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]], runner: Runner = asyncio.run) -> T:
     """Run `work` under a progress bar. Ctrl-C says what is kept, and exits."""
     with progress.showing() as shown:
         try:
-            return run_blocking(work(shown))
+            return run_blocking(work(shown), runner)
         except KeyboardInterrupt:
             kept = f" {shown.done} of {shown.total} trials are in {store.folder}." * bool(shown.done)
     output.tell(f"ortmem: interrupted.{kept}")

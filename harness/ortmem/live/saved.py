@@ -73,9 +73,8 @@ def read(path: Path) -> store.Contents:
 def judged(saved: Saved) -> Record:
     """The record of a run. Its steps are the workload's; or if it took none, the rounds of clicks."""
     trial, taken = saved.trial, saved.samples
-    facts = dict(saved.facts)
-    files = sorted({url.rpartition("/")[2] for url in probe.take(facts, "wasm:")})
-    limits = [int(limit) for limit in probe.take(facts, "wasm_max:") if limit.isdecimal()]
+    noted = probe.Noted.of(saved.facts)
+    facts, files = noted.facts, noted.wasm_files
     stepped = [sample for sample in taken if not sample.click and sample.phase != LOAD]
     if not stepped and any(sample.click for sample in taken):
         trial = trial.model_copy(update={"scenario": _CLICKS, "expect": Expectation(), "meters": [], "params": {}})
@@ -93,7 +92,7 @@ def judged(saved: Saved) -> Record:
         expected_error=expected_error,
         facts=facts,
         sources=saved.sources,
-        wasm_max=max(limits or [saved.limits.get(name, 0) for name in files], default=0) or None,
+        wasm_max=noted.wasm_max or max((saved.limits.get(name, 0) for name in files), default=0) or None,
         details=[each for each in saved.details if not (is_disturbed and each.get("name") == "survivors")],
     )
     changed = {"by_hand": saved.opened, "warmup": clicked + 1 + trial.warmup, "meters": _within_reach(trial, samples)}
@@ -102,7 +101,7 @@ def judged(saved: Saved) -> Record:
         "date": saved.opened,
         "browser": saved.browser,
         "build": saved.build | {"wasm": ", ".join(files) or None},
-        "gpu_adapter": facts.get("gpu_device"),
+        **noted.adapter,
     }
     return Record(id=trial.id, trial=trial, environment=environment, observed=observed, result=judge(trial, observed))
 

@@ -83,10 +83,11 @@ def _bisect(found: Bisection) -> list[str]:
 def _verdicts(contents: Contents) -> list[str]:
     rows = changes.series(contents.records)
     grid = Grid.of(rows, [series_title(row[0].trial) for row in rows], compare=contents.run.shard is None)
-    lines = ["# onnxruntime-web memory, by version", ""]
+    lines = [f"# onnxruntime-web memory{', by version' * any(grid.versions)}", ""]
     if len(grid.versions) > 1:
         lines += ["## Which version to pick", "", *_advice(rows, grid.versions), ""]
-    lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
+    if any(grid.versions):  # an application has none
+        lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
     for record in (record for row in rows for record in row if len(row) <= _FEW_VERSIONS):
         lines += [f"### {escape(title(record.trial))}: {record.result.verdict}", ""]
         lines += [*(f"- {escape(finding)}" for finding in record.result.findings), "", *_figures(record, contents)]

@@ -13,14 +13,18 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 _TRIAL_COLUMNS = ["scenario", "ort", "provider", "bundle"]
 
 
-def _names(record: Record) -> dict[str, str]:
+def _names(record: Record) -> dict[str, Any]:
     trial = record.trial
-    return dict(zip(_TRIAL_COLUMNS, (trial.scenario, trial.build.version, trial.provider, trial.bundle), strict=True))
+    version, bundle = (None, None) if trial.app else (trial.build.version, trial.bundle)
+    return dict(zip(_TRIAL_COLUMNS, (trial.scenario, version, trial.provider, bundle), strict=True))
 
 
 def environment(record: Record) -> dict[str, Any]:
     """Where and how a trial ran."""
     trial = record.trial
+    if trial.app:
+        asked = trial.model_dump(include={"app", "warmup", "budgets"})
+        return {**record.environment, **asked, "workers": record.observed.sources}
     settings = {"threads", "proxy", "reload", "options", "params", "seed", "warmup", "budgets"}
     return {
         **record.environment,
@@ -75,6 +79,6 @@ def samples_csv(records: Sequence[Record], *, header: bool) -> bytes:
     """The samples as CSV, in which no name that a user chose can run as a spreadsheet formula."""
     frame = samples_frame(records)
     for column in ("phase", "source", "scenario", "ort"):
-        quoted = {text: f"'{text}" for text in frame[column].unique() if text.startswith(_FORMULA_STARTS)}
+        quoted = {text: f"'{text}" for text in frame[column].dropna().unique() if text.startswith(_FORMULA_STARTS)}
         frame[column] = frame[column].replace(quoted)
     return frame.to_csv(index=False, header=header, lineterminator="\n").encode(errors="backslashreplace")

@@ -74,4 +74,5 @@ def _labels(record: Record) -> list[Text]:
         variant(trial),
         f"limit {format_size(limit).replace('.00', '')}" if limit else "",
     ]
-    return [plain(trial.build.label, "bold"), *map(plain, filter(None, lines)), verdict(record)]
+    first, *rest = filter(None, [trial.build.label, *lines])
+    return [plain(first, "bold"), *map(plain, rest), verdict(record)]

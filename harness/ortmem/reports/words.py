@@ -26,7 +26,9 @@ def series_title(trial: Trial) -> str:
 
 def title(trial: Trial) -> str:
     """A trial in a few words."""
-    return f"{trial.scenario} on {trial.build.label}" + (f" ({variant(trial)})" if variant(trial) else "")
+    return f"{trial.scenario} on {trial.app.address if trial.app else trial.build.label}" + (
+        f" ({variant(trial)})" if variant(trial) else ""
+    )
 
 
 def leak_of(result: Result) -> str:

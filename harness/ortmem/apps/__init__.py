@@ -1,0 +1,1 @@
+"""Measures the user's own application, in a Playwright page."""

@@ -1,0 +1,150 @@
+"""Reads the meters of all the realms of a tab, whichever of them are busy or end meanwhile."""
+
+import asyncio
+from contextlib import suppress
+from typing import Any
+
+from ortmem import probe
+from ortmem.browser import realms as found
+from ortmem.browser.cdp import CdpError, GoneError, Json, evaluate
+from ortmem.browser.realms import WORKER, Realm, Realms
+from ortmem.meters import JS_METERS
+from ortmem.record import PAGE, Reading
+
+_PATIENCE_S = 5
+_DETAILS_TIMEOUT_S = 30
+
+
+class Reader:
+    """Asks the probes."""
+
+    def __init__(self, realms: Realms) -> None:
+        self._realms = realms
+        self._isolates: dict[str, str] = {}
+
+    async def cue(self, name: str) -> None:
+        """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
+        if name not in self._realms.cues:
+            self._realms.cues.append(name)
+        await self._ask_all(found.cue(name), _PATIENCE_S)
+
+    async def details(self) -> list[Json]:
+        """See `Subject`."""
+        answers = await self._ask_all("globalThis.ortmemProbe?.details()", _DETAILS_TIMEOUT_S)
+        unread = [{"name": "all", "unread": "it did not answer"}]
+        return [
+            {**each, "source": source}
+            for source, details in answers.items()
+            for each in (unread if details is None else details)
+        ]
+
+    async def pulse(self) -> dict[str, Any] | None:
+        """Figures that stand still while nothing happens; None while something is known to be under way."""
+        answers = await self._ask_all("globalThis.ortmemProbe?.pulse() ?? {}", _PATIENCE_S, metered_only=True)
+        return None if any(answer is None or answer.get("pending") for answer in answers.values()) else answers
+
+    async def explain(self, address: int) -> str | None:
+        """The C++ exception at an address in some worker's memory."""
+        for realm in list(self._realms.others.values()):
+            has_memory = int(realm.facts.get("wasm_size", 0))
+            if has_memory and (text := await self._ask(realm, f"ortmemProbe.explain({address})", _PATIENCE_S)):
+                return str(text)
+        return None
+
+    async def read(self) -> Reading:
+        """Every meter of the page and of each other realm that is alive."""
+        realms = self._realms
+        self._isolates.clear()
+        # The page first: while it collects, the browser gets to report the workers just ended.
+        readings = {PAGE: await self._read(realms.page)}
+        others = list(realms.others.values())
+        for realm, reading in zip(others, await asyncio.gather(*map(self._read_other, others)), strict=True):
+            if reading and realms.is_alive(realm):
+                readings[realm.source] = reading
+        values = {source: dict(reading.values[source]) for source, reading in readings.items()}
+        values[PAGE]["workers"] = sum(realm.kind == WORKER and realm.source in readings for realm in others)
+        failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
+        return probe.whole(values, failed, realms.facts, created="created" in realms.page.facts)
+
+    async def _ask_all(self, expression: str, timeout: float, *, metered_only: bool = False) -> dict[str, Any]:
+        """What an expression gives in each realm that runs scripts; None from one that does not answer."""
+        realms = self._realms
+        page = await evaluate(realms.page.session, expression)
+        others = [
+            realm
+            for realm in realms.others.values()
+            if not realm.is_thread.is_set() and not (metered_only and realm.unmetered)
+        ]
+        answers = await asyncio.gather(*(self._ask(realm, expression, timeout) for realm in others))
+        pairs = zip(others, answers, strict=True)
+        return {PAGE: page} | {realm.source: answer for realm, answer in pairs if realms.is_alive(realm)}
+
+    async def _ask(self, realm: Realm, expression: str, timeout: float) -> Any:
+        if not (realm.unmetered or realm.is_busy):
+            with suppress(CdpError, TimeoutError):
+                async with asyncio.timeout(timeout):
+                    if realm.starting:
+                        await asyncio.wait([realm.starting])
+                    return await evaluate(realm.session, expression, realm.context)
+        return None
+
+    async def _read_other(self, realm: Realm) -> Reading | None:
+        """None for a realm that ended meanwhile."""
+        if realm.is_busy and not realm.is_thread.is_set():
+            return _unread(realm, "is too busy to answer")
+        if realm.starting:
+            await asyncio.wait([realm.starting], timeout=_PATIENCE_S)
+        if realm.unmetered:
+            return _unread(realm, realm.unmetered)
+        try:
+            if not realm.is_thread.is_set():
+                reading = realm.stalled = asyncio.create_task(self._read(realm))
+                reading.add_done_callback(lambda task: task.cancelled() or task.exception())
+                joined = asyncio.create_task(realm.is_thread.wait())
+                try:
+                    await asyncio.wait([reading, joined], timeout=_PATIENCE_S, return_when="FIRST_COMPLETED")
+                finally:
+                    joined.cancel()
+                if not self._realms.is_alive(realm):
+                    return None
+                if not realm.is_thread.is_set():
+                    return reading.result() if reading.done() else _unread(realm, "is too busy to answer")
+            # A thread cannot be made to collect, so its garbage must not count towards js_heap.
+            async with asyncio.timeout(_PATIENCE_S):
+                usage = await realm.session.send("Runtime.getHeapUsage")
+            return Reading(values={realm.source: {"thread_js_heap": usage["usedSize"]}})
+        except GoneError:
+            return None
+        except TimeoutError:
+            return Reading(values={realm.source: {}}, failed={"thread_js_heap": f"{realm.source} did not answer"})
+        except CdpError as error:
+            return _unread(realm, f"could not be read ({error})")
+
+    async def _read(self, realm: Realm) -> Reading:
+        heap = await self._collected_heap(realm) if realm.context is None else None
+        probed = await evaluate(realm.session, "globalThis.ortmemProbe?.sample()", realm.context)
+        if probed is None:
+            return _unread(realm, "was loaded before the probe, and has to be loaded again")
+        for fact, value in probed["facts"].items():
+            self._realms.note(realm, fact, value)
+        values, failed = probed["values"], probed["failed"]
+        for meter, key in zip(JS_METERS, ("usedSize", "backingStorageSize"), strict=True):
+            if heap and key in heap:
+                values[meter] = heap[key]
+            elif heap:
+                failed[meter] = f"this browser is too old to report {key}"
+        return Reading(values={realm.source: values}, failed=failed)
+
+    async def _collected_heap(self, realm: Realm) -> Json | None:
+        """None if another realm has reported it: frames of one site share a heap, across sessions too."""
+        send = realm.session.send
+        # The inspector keeps whatever was logged alive, which looks just like a leak.
+        isolate, *_ = await asyncio.gather(
+            send("Runtime.getIsolateId"), send("Runtime.discardConsoleEntries"), send("HeapProfiler.collectGarbage")
+        )
+        is_first = self._isolates.setdefault(isolate["id"], realm.source) == realm.source
+        return await send("Runtime.getHeapUsage") if is_first else None
+
+
+def _unread(realm: Realm, why: str) -> Reading:
+    return Reading(values={realm.source: {}}, failed=dict.fromkeys(probe.WORKER_METERS, f"{realm.source} {why}"))

@@ -1,0 +1,94 @@
+"""What both fixtures do with a result: hold it against the test's markers, keep it, and say why it fails."""
+
+import re
+import shlex
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NoReturn
+
+import pytest
+
+from ortmem.errors import OrtmemError, choose
+from ortmem.meters import LEAK_METERS
+from ortmem.pytest_plugin import ALLOW, BUDGET, PROPERTY
+from ortmem.record import Record
+from ortmem.reports import html
+from ortmem.reports.words import leak_of
+from ortmem.results import writing
+from ortmem.text import printable
+from ortmem.units import parse_size
+
+Sizes = Mapping[str, int | str]
+
+_MOST_FINDINGS, _LONGEST_FINDING = 4, 400
+
+
+@contextmanager
+def plainly() -> Iterator[None]:
+    """ortmem's own errors say all that there is to say, so they fail a test with no traceback."""
+    __tracebackhide__ = True
+    try:
+        yield
+    except OrtmemError as error:
+        raise pytest.fail.Exception(f"ortmem: {printable(str(error))}", pytrace=False) from None
+
+
+class Checks:
+    """Those of one test."""
+
+    def __init__(self, item: pytest.Item, temporary: pytest.TempPathFactory) -> None:
+        self._item, self._temporary = item, temporary
+        self.name = item.nodeid
+        self.command = shlex.join(["pytest", item.nodeid])
+        out = item.config.getoption("ortmem_out")
+        self._out = item.config.invocation_params.dir / Path(out).expanduser() if out else None
+
+    def budgets(self, given: Sizes | None) -> dict[str, Any]:
+        """Those of the markers, under those given."""
+        return self._marked(BUDGET) | dict(given or {})
+
+    def allowances(self, given: Sizes | None) -> dict[str, int]:
+        """The same for known leaks, in bytes or counts per step."""
+        sizes = self._marked(ALLOW) | dict(given or {})
+        return {choose("leak meter", meter, LEAK_METERS): parse_size(size) for meter, size in sizes.items()}
+
+    def folder(self) -> Path:
+        """A new one for results, named after the test."""
+        parent = self._out or self._temporary.getbasetemp() / "ortmem"
+        parent.mkdir(parents=True, exist_ok=True)
+        stem = re.sub(r"[^\w.-]+", "-", self._item.name).strip("-")[:60]
+        return Path(tempfile.mkdtemp(prefix=f"{stem}-", dir=parent))
+
+    def conclude(self, record: Record, problems: list[str], what: str, report: Path | None = None) -> None:
+        """Tell the summary, and fail if there are `problems`. A record with no `report` gets one if it is wanted."""
+        __tracebackhide__ = True
+        if report is None and (problems or self._out):
+            with writing(self.folder(), command=self.command) as store:
+                store.add(record)
+            report = store.folder / html.FILE
+        self._item.user_properties.append((PROPERTY, printable(f"{'FAILED' if problems else 'ok'}, {what}")))
+        if problems:
+            _fail(what, problems, report)
+
+    def conclude_verdict(self, record: Record, prefix: str = "", report: Path | None = None) -> None:
+        """Fail unless the result is clean, or what is expected or allowed."""
+        __tracebackhide__ = True
+        result = record.result
+        size = f" of {leak_of(result)} per step" * (result.verdict == "leak")
+        known = " (allowed)" * (result.expected and result.verdict != "clean")
+        problems = [] if result.expected else result.findings or [result.verdict]
+        self.conclude(record, problems, f"{prefix}{result.verdict}{size}{known}", report)
+
+    def _marked(self, name: str) -> dict[str, Any]:
+        marks = list(self._item.iter_markers(name))
+        if any(mark.args or not mark.kwargs for mark in marks):
+            pytest.fail(f'{name} takes meters by name, as in {name}(wasm_live="1 KiB").', pytrace=False)
+        return {meter: size for mark in reversed(marks) for meter, size in mark.kwargs.items()}
+
+
+def _fail(what: str, problems: list[str], report: Path | None) -> NoReturn:
+    __tracebackhide__ = True
+    shown = [text if len(text) <= _LONGEST_FINDING else f"{text[:_LONGEST_FINDING]}..." for text in problems]
+    raise AssertionError(printable("\n".join([what, *shown[:_MOST_FINDINGS], f"Report: {report}"])))

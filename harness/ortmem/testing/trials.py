@@ -1,0 +1,82 @@
+"""The `ortmem` fixture: measures a model or a scenario, on the build and provider of this test."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, get_args
+
+import pytest
+
+from ortmem import api, store
+from ortmem.analysis.verdict import judge
+from ortmem.builds import versions
+from ortmem.builds.catalog import Catalog
+from ortmem.errors import OrtmemError, choose
+from ortmem.record import Record
+from ortmem.reports.words import title
+from ortmem.results import Results
+from ortmem.testing.checks import Checks, Sizes, plainly
+from ortmem.trial import Expectation, Provider
+
+
+@cache
+def expanded(option: str, values: tuple[str, ...]) -> list[str]:
+    """An option's values, with a range as its versions, so that each is a test of its own."""
+    try:
+        if option == "ortmem_provider":
+            return list(dict.fromkeys(choose("provider", value, get_args(Provider)) for value in values))
+        ranges = {spec for spec in values if "/" not in spec and versions.is_range(versions.normalise(spec))}
+        listed = [[build.version for build in Catalog().resolve(spec)] if spec in ranges else [spec] for spec in values]
+        return list(dict.fromkeys(spec for specs in listed for spec in specs))
+    except OrtmemError as error:
+        raise pytest.fail.Exception(f"--{option.replace('_', '-')}: {error}", pytrace=False) from None
+
+
+class Trials:
+    """`ortmem.run`, for a test."""
+
+    def __init__(self, ort: str, provider: str | None, checks: Checks) -> None:
+        self.ort, self.provider = ort, provider
+        self._checks = checks
+
+    def run(self, model: str | Path | None = None, **arguments: Any) -> Results:
+        """Measure, with the arguments of `ortmem.run`. Only a budget from the marker fails the test."""
+        __tracebackhide__ = True
+        results, records = self._measure(model, arguments)
+        for record in records if self._checks.budgets(None) else ():
+            result = record.result
+            is_met = result.verdict != "over-budget" and not record.trial.budgets.keys() & result.unmeasured.keys()
+            what = f"{title(record.trial)}: {'within budget' if is_met else result.verdict}"
+            self._checks.conclude(record, [] if is_met else result.findings, what, results.report)
+        return results
+
+    __call__ = run
+
+    def assert_no_leak(
+        self, model: str | Path | None = None, *, allow: Sizes | None = None, **arguments: Any
+    ) -> Results:
+        """The same, and fail unless every verdict is clean. What a build cannot run at all is skipped."""
+        __tracebackhide__ = True
+        with plainly():
+            at_most = self._checks.allowances(allow)
+        results, records = self._measure(model, arguments)
+        for record in records:
+            if record.result.verdict != "unsupported":
+                # A leak that the scenario expects is still a leak.
+                expect = Expectation(step_fails=record.trial.expect.step_fails, at_most=at_most)
+                result = judge(record.trial.model_copy(update={"expect": expect}), record.observed)
+                judged = record.model_copy(update={"result": result})
+                self._checks.conclude_verdict(judged, f"{title(record.trial)}: ", results.report)
+        if unsupported := [record for record in records if record.result.verdict == "unsupported"]:
+            pytest.skip(f"ortmem: {unsupported[0].result.findings[0]}")
+        return results
+
+    def _measure(self, model: str | Path | None, arguments: dict[str, Any]) -> tuple[Results, list[Record]]:
+        __tracebackhide__ = True
+        given = {"ort": self.ort, "provider": self.provider or (), **arguments}
+        given |= {
+            "budgets": self._checks.budgets(given.get("budgets")),
+            "out": given.get("out") or self._checks.folder(),
+        }
+        with plainly():
+            results = api.run(model, **given)
+        return results, store.read(results.folder).records

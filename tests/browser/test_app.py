@@ -1,0 +1,89 @@
+"""`ortmem app`."""
+
+import json
+import socket
+
+import pytest
+from pytest import approx
+
+from support import ROOT, cli, said, static
+
+FEW = ("--warmup", 2, "--steps", 3)
+
+
+@pytest.fixture
+def app(tmp_path):
+    def run(*arguments):
+        done = cli("app", *arguments, "--json", "--out", tmp_path / "out")
+        assert "Traceback" not in done.stderr
+        return done, json.loads(done.stdout)["results"][0] if done.stdout else None
+
+    return run
+
+
+def test_transformers_js_leaks_in_its_worker(app, embedder, tmp_path):
+    done, result = app(embedder, "--click", "#embed", "--wait-for", "#done", *FEW)
+    assert (done.returncode, result["verdict"], result["ort"]) == (1, "leak", None)
+    assert result["leaks"]["wasm_live"] == approx(24.19e6, rel=0.01)
+    assert "in worker-1 (embedder.mjs)" in said(result)
+    assert "5 sessions were never released" in said(result)
+    assert {"report.html", "samples.csv"} <= {path.name for path in (tmp_path / "out").iterdir()}
+    assert "leaks 23.1 MiB" in cli("report", tmp_path / "out").stdout
+
+
+def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
+    action = ROOT / "examples" / "action.py"
+    assert action.read_text() in (ROOT / "docs" / "app.md").read_text()
+    with static(embedder) as url:
+        done, result = app(url, "--action", action, "--warmup", 10, "--steps", 3)
+    assert (done.returncode, result["verdict"], result["final"]["sessions"]) == (0, "clean", 0)
+
+
+def test_with_no_wait_it_samples_at_rest_and_a_budget_sees_the_peak(app, site):
+    done, result = app(site, "--click", "#slow", "--steps", 3, "--budget", "sessions=0", "--budget", "wasm_size=1MB")
+    assert (done.returncode, result["verdict"], result["peak"]["sessions"]) == (1, "over-budget", 0)
+    assert (result["leaks"], said(result).count("over its budget")) == ({}, 1)
+
+
+def test_an_async_action_that_prints_and_then_fails(app, site, tmp_path):
+    (tmp_path / "act.py").write_text(
+        "clicks = []\nasync def step(page):\n    print('noise')\n    await page.click('#array')\n"
+        "    clicks.append(1)\n    assert len(clicks) < 3, 'enough'\n"
+    )
+    done, result = app(site, "--action", tmp_path / "act.py")
+    assert (done.returncode, result["error"]) == (125, "act.py, line 6: AssertionError: enough")
+
+
+def test_watching_a_timer(app, site):
+    _, result = app(site / "timer.html", "--duration", 6)
+    interval = result["environment"]["app"]["interval"]
+    assert result["leaks"] == {"array_buffers": approx(2**20 * interval, rel=0.1)}
+
+
+@pytest.mark.parametrize(
+    ("flags", "status", "words"),
+    [
+        (["--click", "#nothing", "--timeout", 2], 2, '--click "#nothing" matched nothing visible within 2 s'),
+        (["--click", "#throws", "--wait-for", "#done", "--timeout", 2], 2, "The page threw: the model is missing"),
+        (["--click", "#(("], 2, "is not a selector"),
+    ],
+)
+def test_a_selector_that_never_matches(app, site, tmp_path, flags, status, words):
+    done, _ = app(site, *flags)
+    assert (done.returncode, words in done.stderr, (tmp_path / "out").exists()) == (status, True, False)
+
+
+def test_a_page_that_never_loads(app):
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        done, result = app(f"http://127.0.0.1:{silent.getsockname()[1]}/?token=secret", "--timeout", 1)
+    assert (done.returncode, result["verdict"]) == (125, "error")
+    assert "did not load: it had not finished after 1 s" in done.stderr
+    assert "secret" not in done.stdout
+
+
+def test_a_hang_and_a_runaway_in_a_synchronous_action(app, site, tmp_path):
+    (tmp_path / "act.py").write_text("def step(page):\n    page.evaluate('hungry.onclick()')\n")
+    done, result = app(site, "--action", tmp_path / "act.py", "--max-memory", "600MiB")
+    assert (done.returncode, result["verdict"]) == (1, "over-budget")
+    done = cli("app", site, "--click", "#spins", "--timeout", 2, "--out", tmp_path / "hang")
+    assert (done.returncode, ": timeout" in done.stdout) == (1, True)

@@ -1,0 +1,41 @@
+import pytest
+
+from ortmem.apps.measure import Job
+from ortmem.errors import InputError
+from ortmem.settings import Settings
+
+URL = "http://127.0.0.1:1/"
+
+
+@pytest.mark.parametrize(
+    ("address", "given", "words"),
+    [
+        ("localhost:5173", {}, "must start with http://"),
+        (".", {}, "has no index.html"),
+        (__file__, {}, "is not a page"),
+        (URL, {"clicks": ["a"], "duration": 5}, "--duration is for watching"),
+        (URL, {"duration": float("nan")}, "--duration must be"),
+        (URL, {"isolate": True}, "own server decides"),
+        (URL, {"meters": ["wasm_size"]}, "Unknown leak meter"),
+    ],
+)
+def test_bad_flags(address, given, words):
+    with pytest.raises(InputError, match=words):
+        Job(address, Settings(), **given)
+
+
+@pytest.mark.parametrize(
+    ("source", "words"),
+    [
+        ("\ndef step(page:\n", "act.py, line 2: SyntaxError"),
+        ("\n\nimport nothing_of_the_kind\n", "act.py, line 3: ModuleNotFoundError"),
+        ("def setup(page): pass", "has no step"),
+        ("def step(): pass", "must take one argument"),
+        ("def step(page): pass\nasync def setup(page): pass", "mixes def and async def"),
+    ],
+)
+def test_a_bad_action(tmp_path, monkeypatch, source, words):
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "act.py").write_text(source)
+    with pytest.raises(InputError, match=words):
+        Job(URL, Settings(), action=tmp_path / "act.py")
