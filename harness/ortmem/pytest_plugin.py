@@ -68,7 +68,10 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, Any, Any]
     outcome = yield
     if has_budget and _watches_a_page(pyfuncitem):
         arguments: dict[str, Any] = pyfuncitem.funcargs
-        arguments[_WATCHES].of(arguments["page"]).assert_peak()
+        try:
+            arguments[_WATCHES].of(arguments["page"]).assert_peak()
+        except AssertionError as error:  # no line of the test is to blame, so a traceback would show only plugins
+            raise pytest.fail.Exception(str(error), pytrace=False) from None
     return outcome
 
 

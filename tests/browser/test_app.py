@@ -35,7 +35,7 @@ def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
     action = ROOT / "examples" / "action.py"
     assert action.read_text() in (ROOT / "docs" / "app.md").read_text()
     with static(embedder) as url:
-        done, result = app(url, "--action", action, "--warmup", 10, "--steps", 3)
+        done, result = app(url, "--action", action, "--meter", "wasm_live", "--meter", "sessions", *FEW)
     assert (done.returncode, result["verdict"], result["final"]["sessions"]) == (0, "clean", 0)
 
 

@@ -80,13 +80,14 @@ def test_markers_and_mistakes(pytester):
     done = pytester.runpytest_subprocess("--strict-markers")
     done.assert_outcomes(failed=5, skipped=1)
     expected = [
-        "E *wasm_size peaked at 2.00 MiB, over its budget of 1.00 MiB.",
+        "wasm_size peaked at 2.00 MiB, over its budget of 1.00 MiB.",
         "ortmem_budget has nothing to measure*",
         "E *wasm_size peaked at 16.0 MiB*",
         '*Unknown meter "wasm_sise". Did you mean "wasm_size"?',
         "E *was loaded before the probe, and has to be loaded again.",
     ]
-    done.stdout.fnmatch_lines(expected)
+    done.stdout.fnmatch_lines_random(expected)
+    done.stdout.no_fnmatch_line("*pytest_playwright.py*")
 
 
 def test_a_run_that_does_not_use_it_loads_nothing(pytester):

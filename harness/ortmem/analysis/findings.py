@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from ortmem.analysis import frames, leak_findings
 from ortmem.analysis.evidence import Evidence, tidy
-from ortmem.analysis.growth import LEAST_STEPS
 from ortmem.meters import FLOW_METERS, METERS, PROCESS_METERS, format_value
 from ortmem.record import FAILURE
 from ortmem.trial import Trial, Verdict
@@ -115,10 +114,15 @@ def _doubts(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]
         )
     if verdict != "inconclusive":
         return
-    if steps < LEAST_STEPS and evidence.of_kind("unclear"):
-        yield f"{counted(steps, 'step')} cannot tell a leak from a one-off. Raise --steps, or leave it out."
-        return
-    for meter, growth in evidence.of_kind("unclear").items():
+    unclear = evidence.of_kind("unclear")
+    if short := [meter for meter, growth in unclear.items() if growth.too_short]:
+        yield (
+            f"{counted(steps, 'step')} cannot tell a leak from a one-off in {', '.join(short)}. "
+            "Raise --steps, or leave it out."
+        )
+    for meter, growth in unclear.items():
+        if growth.too_short:
+            continue
         yield (
             f"{meter} changed by {format_value(meter, growth.rise)} over {counted(steps, 'step')}, neither "
             f"steadily nor to a level that it stays at. Try --steps {max(4 * steps, 80)}."

@@ -32,13 +32,18 @@ class Growth:
     rate: float = 0.0
     rise: float = 0.0
     """From the first value to the last."""
+    too_short: bool = False
+    """It is unclear for want of steps, and has no rise to tell of."""
+
+
+TOO_SHORT = Growth("unclear", too_short=True)
 
 
 def classify(values: ArrayLike, *, stride: int = 1, floor: float = 0, noise: float = 0) -> Growth:
     """Classify values taken every `stride` steps. `floor` is per step; `noise` is a harmless rise."""
     y = np.asarray(values, dtype=np.float64)
     if len(y) <= LEAST_STEPS:
-        return Growth("unclear")
+        return TOO_SHORT
     least = floor * stride * _FLOOR_MARGIN
     rise = float(y[-1] - y[0])
     half = len(y) // 2 - (len(y) % 2 == 0)

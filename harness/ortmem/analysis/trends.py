@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from ortmem.analysis.growth import LEAST_STEPS, Growth, classify
+from ortmem.analysis.growth import LEAST_STEPS, TOO_SHORT, Growth, classify
 from ortmem.analysis.rules import Rules
 from ortmem.meters import JS_METERS, LEAK_METERS, METERS, PROCESS_METERS
 from ortmem.trial import DEFAULT_WARMUP
@@ -52,7 +52,7 @@ def _classify(steps: pd.DataFrame, warmup: int, limits: Mapping[str, tuple[float
     if "wasm_live" in found and "wasm_blocks" in found:
         found["wasm_live"] = _live_given_blocks(window["wasm_live"], stride, found["wasm_live"], found["wasm_blocks"])
     if too_short:
-        return {meter: growth if growth.kind == "flat" else Growth("unclear") for meter, growth in found.items()}
+        return {meter: growth if growth.kind == "flat" else TOO_SHORT for meter, growth in found.items()}
     return found
 
 

@@ -80,7 +80,7 @@ const ACTIONS = {
     while (clicks > 2);
   },
   hungry() {
-    for (;;) kept.push(new Uint8Array(50_000_000).fill(1));
+    for (;;) if (kept.length < 40) kept.push(new Uint8Array(50_000_000).fill(1));
   },
 };
 
