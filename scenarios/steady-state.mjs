@@ -6,7 +6,7 @@ let preallocated;
 /** @param {Context} ctx */
 export async function setup(ctx) {
   const { from = "url", outputs = "new" } = ctx.params;
-  if (from !== "url" && from !== "bytes") throw new Error(`from must be url or bytes, not ${from}.`);
+  if (!["url", "path", "bytes"].includes(from)) throw new Error(`from must be url, path or bytes, not ${from}.`);
   if (outputs !== "new" && outputs !== "preallocated") throw new Error("outputs must be new or preallocated.");
   const bytes = from === "bytes" ? new Uint8Array(await (await fetch(ctx.model.url)).arrayBuffer()) : undefined;
   session = await ctx.createSession({}, bytes);

@@ -120,6 +120,7 @@ interface Context {
   run(session: any, dims?: Dims, outputs?: Record<string, any>): Promise<Record<string, any>>;
   release(session: any): Promise<void>;
   mark(phase: string): Promise<void>;
+  report(name: string, figure: number): void;
 }
 
 interface Workload {

@@ -118,7 +118,7 @@ def _call(function: Callable[..., Results], arguments: Mapping[str, Any]) -> str
 
 
 def _trials(plan: Plan, catalog: Catalog, ort: Any, *, dev: bool) -> list[Trial]:
-    trials = plan.trials(catalog.resolve_all(_listed(ort), dev=dev))
+    trials = plan.resolved(catalog, _listed(ort), dev=dev)
     for warning in catalog.warnings:
         warnings.warn(warning, stacklevel=3)
     return trials

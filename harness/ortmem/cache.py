@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from ortmem.errors import UnavailableError
 from ortmem.paths import cache_root
 
-Kind = Literal["builds", "models", "profiling"]
+Kind = Literal["builds", "models", "profiling", "native"]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import platform
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import UTC, datetime
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ from ortmem.browser.page import WorkloadPage
 from ortmem.builds import quirks
 from ortmem.builds.fetch import Build, fetch
 from ortmem.errors import UnavailableError
+from ortmem.native.process import observe_native
 from ortmem.paths import shipped
 from ortmem.record import Ending, Observed, Record
 from ortmem.server import Server
@@ -45,24 +47,31 @@ def here_and_now() -> dict[str, Any]:
 class Lab:
     """Measures trials one after another."""
 
-    def __init__(self, server: Server, chromium: BrowserType, program: str) -> None:
-        self.server, self.program = server, program
-        self._chromium = chromium
+    def __init__(self, server: Server, chromium: BrowserType, wanted: str | Path | None) -> None:
+        self.server = server
+        self._chromium, self._wanted = chromium, wanted
         self._browser: Browser | None = None
 
     @classmethod
     @asynccontextmanager
     async def open(cls, browser: str | Path | None = None) -> AsyncIterator["Lab"]:
         """Start the server and Playwright. The browser starts with the first trial that needs it."""
-        async with Server().listening() as server, async_playwright() as playwright:
-            program = find(browser, playwright.chromium)
-            async with cls(server, playwright.chromium, program).sibling() as lab:
-                yield lab
+        async with (
+            Server().listening() as server,
+            async_playwright() as playwright,
+            cls(server, playwright.chromium, browser).sibling() as lab,
+        ):
+            yield lab
+
+    @cached_property
+    def program(self) -> str:
+        """The browser's. A native trial does without."""
+        return find(self._wanted, self._chromium)
 
     @asynccontextmanager
     async def sibling(self) -> AsyncIterator["Lab"]:
         """A lab that shares this one's server, and has a browser of its own."""
-        lab = Lab(self.server, self._chromium, self.program)
+        lab = Lab(self.server, self._chromium, self._wanted)
         try:
             yield lab
         finally:
@@ -91,15 +100,17 @@ class Lab:
         `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
         """
         environment = here_and_now()
-        observed = await self._observe(trial, environment, on_step, room)
+        observing = observe_native if trial.is_native else self._observe
+        observed = await observing(trial, environment, on_step, trial.max_memory or room or safe_memory())
         result = judge(trial, observed)
         return Record(id=trial.id, trial=trial, environment=environment, observed=observed, result=result)
 
     async def _observe(
-        self, trial: Trial, environment: dict[str, Any], on_step: Callable[[int, int], None], room: int | None
+        self, trial: Trial, environment: dict[str, Any], on_step: Callable[[int, int], None], max_memory: int
     ) -> Observed:
         if reason := trial.model.unsupported or quirks.unsupported(trial):
             return Observed(ending=Ending(cause="unsupported", text=reason))
+        _ = self.program  # before a download, which is in vain without a browser
         try:
             build = await in_thread(lambda: fetch(trial.build, trial.bundle))
         except UnavailableError as error:
@@ -110,7 +121,6 @@ class Lab:
             return Observed(ending=Ending(cause="unsupported", text=reason))
 
         browser = await self.browser_for(trial.provider)
-        max_memory = trial.max_memory or room or safe_memory()
         environment |= {"browser": self._describe(browser), "max_memory": max_memory}
         try:
             async with asyncio.timeout(max(trial.timeout, 30)):

@@ -48,6 +48,9 @@ METERS = {
     "webnn_tensors": Meter("WebNN tensors", counts=True),
     "renderer_rss": Meter("renderer memory"),
     "gpu_process_rss": Meter("GPU process memory"),
+    "process_rss": Meter("process memory"),
+    # Python's own tables move it by a few hundred bytes.
+    "malloc_live": Meter("live malloc memory", leak_floor=64, noise=4 * KIB),
     "sessions": Meter("sessions", counts=True, leak_floor=0),
     "workers": Meter("workers", counts=True, leak_floor=0),
     "allocations": Meter("allocations", counts=True),
@@ -64,9 +67,14 @@ FLOW_METERS = ("allocations", "frees", "allocated_bytes")
 COUNTED_METERS = (*FLOW_METERS, "counted_blocks")
 """Only a rewritten wasm file has these."""
 
-LEAK_METERS = tuple(name for name, meter in METERS.items() if meter.leak_floor is not None)
+NATIVE_METERS = ("process_rss", "malloc_live", "sessions")
+BROWSER_METERS = tuple(name for name in METERS if name not in ("process_rss", "malloc_live"))
+
+LEAK_METERS = tuple(name for name in BROWSER_METERS if METERS[name].leak_floor is not None)
+"""Those of a browser."""
+NATIVE_LEAK_METERS = tuple(name for name in NATIVE_METERS if METERS[name].leak_floor is not None)
 JS_METERS = ("js_heap", "array_buffers")
-PROCESS_METERS = ("renderer_rss", "gpu_process_rss")
+PROCESS_METERS = ("renderer_rss", "gpu_process_rss", "process_rss")
 
 
 def format_value(meter: str, value: float) -> str:

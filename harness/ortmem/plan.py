@@ -1,12 +1,14 @@
 """From what was asked for to trials. Bad input is refused here, before a browser starts."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, get_args
 
 from ortmem import scenario as scenarios
 from ortmem.builds import quirks
+from ortmem.builds.catalog import Catalog
 from ortmem.errors import InputError, choose, suggest
 from ortmem.meters import COUNTED_METERS
 from ortmem.models import feeds
@@ -46,17 +48,36 @@ class Plan:
                 [
                     base.model_copy(update={"provider": provider, "bundle": bundle})
                     for provider in chosen_providers or [scenario.file.provider]
-                    for bundle in chosen_bundles or [_default_bundle(scenario, provider)]
+                    for bundle in _bundles(scenario, provider, chosen_bundles)
                 ]
             )
 
+    def resolved(self, catalog: Catalog, specs: Sequence[str | Path], *, dev: bool = False) -> list[Trial]:
+        """By scenario, then build, provider and bundle, each in the order given. None comes twice.
+
+        With no specs, the build is the latest. For `native`, a spec names versions of another package.
+        """
+        kinds = {variant.is_native: variant.provider for variants in self._variants for variant in variants}
+        catalogs = {is_native: catalog.for_provider(provider) for is_native, provider in kinds.items()}
+        rows = [
+            dict(zip(catalogs, builds, strict=True))
+            for spec in specs or ["latest"]
+            for builds in zip_longest(*(each.resolve(spec, dev=dev) for each in catalogs.values()))
+        ]
+        return self._on(rows)
+
     def trials(self, builds: Sequence[BuildRef]) -> list[Trial]:
-        """By scenario, then build, provider and bundle, each in the order given. None comes twice."""
+        """The same on given builds."""
+        return self._on([dict.fromkeys((False, True), build) for build in builds])
+
+    def _on(self, rows: Sequence[Mapping[bool, BuildRef | None]]) -> list[Trial]:
+        """Each row has a build for a browser and one for `native`, by `Trial.is_native`."""
         trials = [
             variant.model_copy(update={"build": build})
             for variants in self._variants
-            for build in builds
+            for row in rows
             for variant in variants
+            if (build := row[variant.is_native])
         ]
         for trial in trials:
             _check_countable(trial)
@@ -92,11 +113,13 @@ class Plan:
         )
 
 
-def _default_bundle(scenario: scenarios.Scenario, provider: Any) -> Bundle:
+def _bundles(scenario: scenarios.Scenario, provider: Any, chosen: Sequence[str]) -> Sequence[str]:
+    if provider == "native":
+        return ["default"]
     file = scenario.file
     # A scenario's wasm-only bundle cannot serve another provider that the user asked for.
     fits = provider in (file.provider, "wasm")
-    return file.bundle if file.bundle and fits else quirks.DEFAULT_BUNDLES[provider]
+    return chosen or [file.bundle if file.bundle and fits else quirks.DEFAULT_BUNDLES[provider]]
 
 
 def _check_countable(trial: Trial) -> None:

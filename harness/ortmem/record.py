@@ -1,5 +1,7 @@
 """What is stored about one trial: what was asked, what was seen, and what it means."""
 
+import math
+from contextlib import suppress
 from typing import Any, Literal
 
 from pydantic import JsonValue
@@ -62,6 +64,16 @@ class Observed(Data):
     details: list[dict[str, Any]] = []
     """What was read once, after the last step. Each has a `name` and a `source`, and `unread` if it failed."""
 
+    @property
+    def figures(self) -> dict[str, float]:
+        """What the workload reported."""
+        found = {}
+        for name, text in self.facts.items():
+            with suppress(ValueError):
+                if name.startswith("figure:") and math.isfinite(figure := float(text)):
+                    found[name.removeprefix("figure:")] = figure
+        return found
+
     def detail(self, name: str) -> list[dict[str, Any]]:
         """The details of one kind that could be read."""
         return [each for each in self.details if each["name"] == name and "unread" not in each]
@@ -122,6 +134,7 @@ class Result(Data):
     residual: int | None = None
     """The most blocks by which allocations less frees ever differed from the heap walk."""
     profile: Profile | None = None
+    figures: dict[str, float] = {}
 
 
 class Record(Data):

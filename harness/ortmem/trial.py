@@ -10,7 +10,8 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 
 from ortmem.files import sha256
 
-Provider = Literal["wasm", "webgpu", "webnn"]
+WebProvider = Literal["wasm", "webgpu", "webnn"]
+Provider = Literal[WebProvider, "native"]
 Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
 Instrument = Literal["count", "trace", "time"]
 """`count` serves a rewritten wasm file, and `trace` takes stacks in it too. `time` times the untouched one."""
@@ -52,10 +53,10 @@ class FileRef(Data):
 
 
 class BuildRef(Data):
-    """An onnxruntime-web package, which need not have been fetched yet."""
+    """An onnxruntime-web package, or a `wheel` of onnxruntime. It need not have been fetched yet."""
 
     version: str
-    kind: Literal["published", "cdn", "tarball", "folder"]
+    kind: Literal["published", "cdn", "tarball", "folder", "wheel"]
     path: str | None = None
     """The tarball or the `dist` folder."""
     sha256: str | None = None
@@ -174,6 +175,16 @@ class Trial(Data):
         nothing = ModelRef(name="", file=FileRef(path="", sha256="", size=0))
         workload = Workload(entry="", files={})
         return cls(scenario=name, app=app, workload=workload, model=nothing, build=BuildRef.none(), **fields)
+
+    @property
+    def is_native(self) -> bool:
+        """Whether it runs in a Python process, and not in a browser."""
+        return self.provider == "native"
+
+    @property
+    def runtime(self) -> str:
+        """The package and its version, in words."""
+        return f"{'onnxruntime' if self.is_native else 'ort-web'} {self.build.label}"
 
     @property
     def is_rewritten(self) -> bool:

@@ -39,7 +39,7 @@ def test_npm_keeps_only_what_is_served_and_then_works_offline(registry, empty_ca
     shutil.rmtree(empty_cache / "index")
     shutil.rmtree(os.environ["npm_config_cache"])  # noqa: SIM112 (npm's own spelling)
     catalog = Catalog()
-    assert [ref.version for ref in catalog.resolve_all(["1.20.1", "latest"])] == ["1.20.1"] * 2
+    assert [ref.version for spec in ("1.20.1", "latest") for ref in catalog.resolve(spec)] == ["1.20.1"] * 2
     assert 'Taking "latest" from the cache' in catalog.warnings[0]
     assert get("1.20.1") == build
     with pytest.raises(UnavailableError, match="npm view"):

@@ -54,6 +54,11 @@ export async function createContext(ort, config, { mark, failed }) {
     feeds,
     mark,
 
+    report(name, figure) {
+      if (!Number.isFinite(figure)) throw new Error(`ctx.report("${name}") needs a number, not ${figure}.`);
+      ortmemProbe.note(`figure:${String(name).slice(0, 80)}`, String(figure));
+    },
+
     async createSession(options, source = model.url) {
       try {
         const session = await ort.InferenceSession.create(source, sessionOptions(options));

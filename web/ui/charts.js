@@ -27,6 +27,8 @@
       lines: [
         ["renderer_rss", "renderer", "--process"],
         ["gpu_process_rss", "GPU process", "--gpu"],
+        ["process_rss", "Python process", "--process"],
+        ["malloc_live", "live bytes", "--live"],
       ],
     },
   ];

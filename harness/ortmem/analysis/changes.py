@@ -23,6 +23,8 @@ LEVEL_STEPS = {
     "array_buffers": (0.25, MIB),
     "renderer_rss": (1.0, 512 * MIB),
     "gpu_process_rss": (1.0, 512 * MIB),
+    "process_rss": (0.1, 8 * MIB),
+    "malloc_live": (0.1, MIB),
     "allocations": (0.05, 0),
 }
 _LEAK_STEP = 0.25
@@ -99,7 +101,8 @@ def between(before: Record, after: Record) -> Iterator[Change]:
 
 
 def _grows_with(meter: str) -> str:
-    return {"wasm_size": "wasm_live", "renderer_rss": "wasm_live", "gpu_process_rss": "gpu_buffers"}.get(meter, meter)
+    holders = {"wasm_size": "wasm_live", "renderer_rss": "wasm_live", "gpu_process_rss": "gpu_buffers"}
+    return (holders | {"process_rss": "malloc_live"}).get(meter, meter)
 
 
 def _elsewhere(before: Record, after: Record) -> str:

@@ -10,9 +10,10 @@ from ortmem.analysis.allocations import Flows
 from ortmem.analysis.growth import LEAST_STEPS, Growth
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import measured, trends
-from ortmem.meters import COUNTED_METERS, FLOW_METERS, METERS, OPAQUE
+from ortmem.meters import COUNTED_METERS, FLOW_METERS, OPAQUE
 from ortmem.record import FAILURE, STEP, Observed
 
+_NO_SUCH_METER = "this subject has no such meter"
 _NOTHING_TO_READ = {
     "wasm_": "no WebAssembly module was in use",
     "gpu_buffer": "no WebGPU device was in use",
@@ -80,11 +81,12 @@ class Evidence:
         reasons = {meter: why for sample in self.observed.samples for meter, why in sample.failed.items()}
         if self.flows.doubt:
             reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
-        for meter in METERS:
+        for meter in dict.fromkeys((*self.rules.meters, *self.rules.budgets)):
             if meter not in self.peak and meter not in reasons and meter != "wasm_opaque":
                 idle = (why for prefix, why in _NOTHING_TO_READ.items() if meter.startswith(prefix))
                 ended = self.observed.ending is not None and not self.observed.steps_done
-                reasons[meter] = "the trial ended first" if ended else next(idle, "this subject has no such meter")
+                why = "the trial ended first" if ended else next(idle, _NO_SUCH_METER)
+                reasons[meter] = why if meter in self.rules.meters else _NO_SUCH_METER
         return reasons
 
     @property

@@ -8,7 +8,7 @@ from ortmem.trial import Trial, Verdict
 
 _OUT_OF_MEMORY = re.compile(
     r"bad_alloc|out of memory|\bOOM\b|cannot enlarge memory|failed to allocate|could not allocate|"
-    r"allocation failed|unable to grow",
+    r"allocation failed|unable to grow|MemoryError",
     re.IGNORECASE,
 )
 _TRAP = re.compile(r"RuntimeError|Aborted\(|abort\(")
@@ -28,6 +28,7 @@ _REMEDIES = {
     "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",
     "webnn": "Use the all bundle, and pass --browser with a Chromium that has WebNN; see `ortmem doctor`.",
     "wasm": "Use another bundle or a newer browser.",
+    "native": "Use another version.",
 }
 
 DID_NOT_FAIL = Ending(
@@ -52,7 +53,7 @@ def sort(trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, in
         return "unsupported", f"The {trial.provider} provider cannot start here. {_REMEDIES[trial.provider]}"
     if _TOO_NEW.search(text) and not observed.steps_done:
         return "unsupported", (
-            f"ort-web {trial.build.label} cannot run this model: its format, opset, operators or types are "
+            f"{trial.runtime} cannot run this model: its format, opset, operators or types are "
             "newer than the build or unknown to it. Try a later version, or export with an older opset."
         )
     # A trap in the first step says that this build cannot run this; a later one is a runtime that broke.

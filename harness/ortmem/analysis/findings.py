@@ -1,13 +1,16 @@
 """Findings: sentences that a user can act on, each with its evidence."""
 
+import math
 from collections.abc import Iterator
 
 from ortmem.analysis import frames, leak_findings
 from ortmem.analysis.evidence import Evidence, tidy
-from ortmem.meters import FLOW_METERS, METERS, PROCESS_METERS, format_value
+from ortmem.meters import FLOW_METERS, METERS, PEAK_SUFFIX, PROCESS_METERS, format_value
 from ortmem.record import FAILURE
 from ortmem.trial import Trial, Verdict
 from ortmem.units import KIB, MIB, counted, format_size
+
+_MOST_FIGURES = 12
 
 
 def write(trial: Trial, evidence: Evidence, verdict: Verdict, error: str | None, explanation: str | None) -> list[str]:
@@ -26,7 +29,9 @@ def write(trial: Trial, evidence: Evidence, verdict: Verdict, error: str | None,
     if not evidence.observed.ending:
         sentences += _doubts(trial, evidence, verdict)
         sentences += _allocations(evidence)
-        sentences += _high_water(evidence)
+        sentences += _footprint(evidence) if trial.is_native else _high_water(evidence)
+        sentences += _given_back(evidence)
+        sentences += _reported(evidence)
         sentences += _notes(trial, evidence)
         sentences += _about_the_app(trial, evidence)
     return sentences
@@ -45,10 +50,11 @@ def _ending(trial: Trial, evidence: Evidence, verdict: Verdict, error: str) -> I
     else:
         yield error
     if verdict == "timeout":
-        yield "The page is spinning or waits for a promise that never settles. If it is only slow, raise --timeout."
+        stuck = "The page is spinning or waits for a promise that never settles. " * (not trial.is_native)
+        yield f"{stuck}If it is only slow, raise --timeout."
     held = sum(peak.get(meter, 0) for meter in PROCESS_METERS)
     last = observed.samples[-1] if observed.samples else None
-    if last and last.phase == FAILURE and verdict == "over-budget" and held:
+    if last and last.phase == FAILURE and verdict == "over-budget" and held and not trial.is_native:
         size = frames.total(last).get("wasm_size", 0)
         if size < held / 2:
             yield (
@@ -178,6 +184,49 @@ def _high_water(evidence: Evidence) -> Iterator[str]:
         )
 
 
+def _given_back(evidence: Evidence) -> Iterator[str]:
+    """Linear memory that went with its workers, and whether the process shrank for it."""
+    totals = [frames.total(sample) for sample in evidence.observed.samples]
+    held = max(totals, key=lambda total: total.get("wasm_size", 0), default={})
+    if not held.get("workers") or "wasm_size" not in held or "wasm_size" in evidence.unmeasured:
+        return
+    start, end = totals[0], totals[-1]
+    if "wasm_size" in end or not all("renderer_rss" in total for total in (start, held, end)):
+        return
+    over = held["wasm_size"] > (evidence.observed.wasm_max or math.inf)
+    yield (
+        f"{counted(held['workers'], 'worker')} held {format_size(held['wasm_size'])} of linear memory"
+        f"{', more than one wasm memory can' * over}. With them ended, the renderer went from "
+        f"{format_size(held['renderer_rss'])} to {format_size(end['renderer_rss'])}; it began at "
+        f"{format_size(start['renderer_rss'])}."
+    )
+
+
+def _reported(evidence: Evidence) -> Iterator[str]:
+    if figures := list(evidence.observed.figures.items())[:_MOST_FIGURES]:
+        yield f"The workload reports: {'; '.join(f'{tidy(figure):,} {name}' for name, figure in figures)}."
+
+
+def _footprint(evidence: Evidence) -> Iterator[str]:
+    """What a native process takes beyond Python and the library, in its first session and after its last."""
+    totals = [frames.total(sample) for sample in evidence.observed.samples]
+    created = next((total for total in totals if total.get("sessions")), None)
+    if not created or not all("process_rss" in total for total in totals):
+        return
+
+    def gain(total: dict[str, int], meter: str = "process_rss") -> str:
+        return format_size(max(0, total[meter] - totals[0][meter.removesuffix(PEAK_SUFFIX)]))
+
+    def live(total: dict[str, int]) -> str:
+        return f" ({gain(total, 'malloc_live')} live)" if "malloc_live" in total else ""
+
+    yield (
+        f"Creating a session grew the process by {gain(created, f'process_rss{PEAK_SUFFIX}')} at its peak, and by "
+        f"{gain(created)}{live(created)} at rest. After the last release it is {gain(totals[-1])}{live(totals[-1])} "
+        "above where it began."
+    )
+
+
 def _about_the_app(trial: Trial, evidence: Evidence) -> Iterator[str]:
     """What could make an application's verdict say less than it seems to."""
     if not trial.app:
@@ -209,13 +258,14 @@ def _notes(trial: Trial, evidence: Evidence) -> Iterator[str]:
     explained = sum(
         growth.rate
         for meter, growth in evidence.trends.items()
-        if meter in ("wasm_live", "wasm_holes", "js_heap", "array_buffers", "gpu_buffers")
+        if meter in ("wasm_live", "wasm_holes", "js_heap", "array_buffers", "gpu_buffers", "malloc_live")
     )
+    keeper = "The C library keeps" if trial.is_native else "The browser keeps compiled code and"
     for meter in PROCESS_METERS:
         if meter in others and others[meter].rate > 2 * explained and "workers" not in evidence.leaks:
             yield (
                 f"Note: {meter} grows by {format_size(others[meter].rate)} a {'reload' if trial.reload else 'step'}, "
-                "which no other meter explains. The browser keeps compiled code and freed pages"
+                f"which no other meter explains. {keeper} freed pages"
                 f"{', and response bodies for Playwright' * bool(trial.app)}, so that alone is not called a leak."
             )
     rss = evidence.window.get("renderer_rss")

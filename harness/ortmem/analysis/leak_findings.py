@@ -21,7 +21,7 @@ def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
     yield from neglect
     # What the application still holds explains what grows with it; anything else is ort's.
     by_runtime = (not neglect and "session" in evidence.observed.facts) or trial.expect.step_fails
-    who = f"ort-web {trial.build.label}" if by_runtime and not trial.app else "The page"
+    who = trial.runtime if by_runtime and not trial.app else "The page"
     if "wasm_live" in leaks or "wasm_blocks" in leaks:
         size = format_size(leaks["wasm_live"]) if "wasm_live" in leaks else None
         blocks = counted(leaks["wasm_blocks"], "block") if "wasm_blocks" in leaks else None
@@ -29,6 +29,8 @@ def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
         meter = "wasm_live" if size else "wasm_blocks"
         yield f"{who} leaks {amount} of wasm memory {per}{_place(evidence, meter)}."
         yield from survivors.sentences(evidence, can_profile=not trial.app)
+    if "malloc_live" in leaks:
+        yield f"{trial.runtime} leaks {format_size(leaks['malloc_live'])} of malloc memory {per}, with no browser."
     if "wasm_stack" in leaks:
         yield (
             f"{who} leaks {format_size(leaks['wasm_stack'])} of wasm stack {per}{_place(evidence, 'wasm_stack')}. "

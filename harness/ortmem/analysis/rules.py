@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from ortmem.meters import JS_FLOOR_ACCELERATED, JS_METERS, LEAK_METERS, METERS
+from ortmem.meters import BROWSER_METERS, JS_FLOOR_ACCELERATED, JS_METERS, LEAK_METERS, METERS, NATIVE_LEAK_METERS, NATIVE_METERS
 from ortmem.trial import DEFAULT_WARMUP, Trial
 
 
@@ -18,10 +18,14 @@ class Rules:
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
+    meters: tuple[str, ...] = BROWSER_METERS
+    """All that this kind of subject can have."""
 
     @classmethod
     def of(cls, trial: Trial) -> Self:
         """A trial's rules."""
+        if trial.is_native:
+            return cls(trial.warmup, NATIVE_LEAK_METERS, budgets=trial.budgets, meters=NATIVE_METERS)
         strict = not trial.meters or trial.by_hand is not None
         return cls(trial.warmup, tuple(trial.meters) or LEAK_METERS, trial.provider != "wasm", trial.budgets, strict)
 

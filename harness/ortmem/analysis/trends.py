@@ -7,7 +7,7 @@ import pandas as pd
 
 from ortmem.analysis.growth import LEAST_STEPS, TOO_SHORT, Growth, classify
 from ortmem.analysis.rules import Rules
-from ortmem.meters import JS_METERS, LEAK_METERS, METERS, PROCESS_METERS
+from ortmem.meters import JS_METERS, LEAK_METERS, METERS, NATIVE_LEAK_METERS, PROCESS_METERS
 from ortmem.trial import DEFAULT_WARMUP
 from ortmem.units import KIB, MIB
 
@@ -30,7 +30,8 @@ def measured(steps: pd.DataFrame, warmup: int) -> pd.DataFrame:
 
 def trends(steps: pd.DataFrame, rules: Rules) -> dict[str, Growth]:
     """Each meter's growth. A meter that failed in any measured step is left out."""
-    limits = {meter: (rules.floor(meter), METERS[meter].noise) for meter in LEAK_METERS} | _CONTEXT
+    limits = {meter: (rules.floor(meter), METERS[meter].noise) for meter in (*LEAK_METERS, *NATIVE_LEAK_METERS)}
+    limits |= _CONTEXT
     # V8 compiles tens of KiB a step into its heap at first, whatever warm-up a scenario asks for.
     javascript = {meter: limits.pop(meter) for meter in JS_METERS}
     return _classify(steps, rules.warmup, limits) | _classify(steps, max(rules.warmup, DEFAULT_WARMUP), javascript)

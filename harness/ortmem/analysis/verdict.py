@@ -38,6 +38,7 @@ def judge(trial: Trial, observed: Observed) -> Result:
         unmeasured=evidence.unmeasured,
         findings=findings.write(trial, evidence, verdict, error, explanation),
         survivors=survivors.of(evidence) if leaks else None,
+        figures=observed.figures,
         residual=evidence.flows.residual,
         **{f"{meter}_per_step": tidy(rate) for meter, rate in rates.items()},
     )

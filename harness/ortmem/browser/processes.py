@@ -1,4 +1,4 @@
-"""The processes behind a tab: meters them, and ends them before they hurt the machine."""
+"""The processes of a subject: meters them, and ends them before they hurt the machine."""
 
 import asyncio
 from collections.abc import Callable
@@ -14,9 +14,11 @@ _POLL_S = 0.02
 
 
 class Processes:
-    """A tab's renderer and the browser's GPU process."""
+    """A tab's renderer and the browser's GPU process; or a native trial's one."""
 
-    def __init__(self) -> None:
+    def __init__(self, main: str = "renderer_rss") -> None:
+        """`main` is the meter whose process has to be there."""
+        self._main = main
         self._meters: dict[str, system.ProcessMeter] = {}
         self.highest = 0
         """The most that they have held together."""
@@ -40,7 +42,7 @@ class Processes:
         for name, meter in self._meters.items():
             rss, peak = meter.read()
             values |= {key: value for key, value in ((name, rss), (name + PEAK_SUFFIX, peak)) if value}
-        failed = {} if "renderer_rss" in values else {"renderer_rss": "the renderer's process cannot be found"}
+        failed = {} if self._main in values else {self._main: "its process cannot be found"}
         return Reading(values={PROCESS: values}, failed=failed)
 
     async def guard(self, limit: int, on_excess: Callable[[int], None]) -> None:

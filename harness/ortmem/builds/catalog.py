@@ -4,7 +4,6 @@ import hashlib
 import json
 import re
 import time
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -17,21 +16,26 @@ from ortmem.builds.versions import Index
 from ortmem.errors import InputError, UnavailableError
 from ortmem.files import sha256, write_text
 from ortmem.paths import cache_root
-from ortmem.trial import BuildRef
+from ortmem.trial import BuildRef, Provider
 
 _INDEX_FRESH_S = 600
 
 
-class Source(Protocol):
-    """Where published builds come from."""
+class Lister(Protocol):
+    """What knows the published versions."""
 
-    name: str
     key: str
-    """Tells this source's index from another's."""
+    """Tells its index from another's."""
 
     def index(self) -> Index: ...
 
     def guess(self, spec: str) -> str | None: ...
+
+
+class Source(Lister, Protocol):
+    """Where published builds come from."""
+
+    name: str
 
     def download(self, version: str, target: Path, pick: quirks.Pick = ...) -> str: ...
 
@@ -44,25 +48,31 @@ def default_source() -> Source:
 class Catalog:
     """Resolves specs. With `cdn_base`, to builds that the page loads straight from that CDN."""
 
-    def __init__(self, cdn_base: str | None = None) -> None:
+    def __init__(self, cdn_base: str | None = None, source: Lister | None = None) -> None:
         self._direct = cdn_base is not None
-        self._source = default_source() if cdn_base is None else cdn.Cdn(cdn_base)
+        self._source = source or (default_source() if cdn_base is None else cdn.Cdn(cdn_base))
         name = hashlib.sha256(self._source.key.encode()).hexdigest()[:12]
         self._index_file = cache_root() / "index" / f"{name}.json"
         self._live: Index | None = None
         self.warnings: list[str] = []
 
-    def resolve_all(self, specs: Sequence[str | Path], *, dev: bool = False) -> list[BuildRef]:
-        """The builds that several specs name; with none, the latest release."""
-        return [build for spec in specs or ["latest"] for build in self.resolve(spec, dev=dev)]
+    def for_provider(self, provider: Provider) -> "Catalog":
+        """This one, or for `native`, that of the Python package."""
+        if provider != "native":
+            return self
+        if self._direct:
+            raise InputError("--cdn is for a page, and the native provider has none. Drop one of them.")
+        from ortmem.native.wheels import WheelCatalog  # which is a kind of this class
+
+        catalog = WheelCatalog()
+        catalog.warnings = self.warnings
+        return catalog
 
     def resolve(self, spec: str | Path, *, dev: bool = False) -> list[BuildRef]:
         """The builds that a spec names."""
         text = versions.normalise(str(spec))
         if isinstance(spec, Path) or _is_path(spec, text):
-            if self._direct:
-                raise InputError(f"--cdn loads published versions, and {spec} is a path. Drop one of them.")
-            return [_local(Path(spec).expanduser())]
+            return [self._local(Path(spec).expanduser())]
         versions.check(text)
         return [self.published(version) for version in self._versions(text, dev=dev)]
 
@@ -99,8 +109,17 @@ class Catalog:
                 write_text(self._index_file, json.dumps(asdict(self._live)))
         return self._live
 
+    def _local(self, path: Path) -> BuildRef:
+        if self._direct:
+            raise InputError(f"--cdn loads published versions, and {path} is a path. Drop one of them.")
+        return _local(path)
+
+    def _at_hand(self) -> list[str]:
+        """The versions that need no network."""
+        return [] if self._direct else [path.name for path in cache.folder("builds", "").glob("*/")]
+
     def _versions(self, spec: str, *, dev: bool) -> list[str]:
-        if not self._direct and versions.is_exact(spec) and cache.folder("builds", spec).is_dir():
+        if versions.is_exact(spec) and spec in self._at_hand():
             return [spec]
         if not versions.is_range(spec) and (recent := self._recent_index()):
             with suppress(InputError):  # it may have been published since
@@ -111,9 +130,8 @@ class Catalog:
             with suppress(UnavailableError):
                 if not versions.is_range(spec) and (guessed := self._source.guess(spec)):
                     return [guessed]
-            cached = [entry.name for entry in cache.entries() if entry.kind == "builds"]
             try:
-                found = versions.resolve(spec, Index([] if self._direct else cached), dev=dev)
+                found = versions.resolve(spec, Index(self._at_hand()), dev=dev)
             except InputError:
                 raise offline from None
             self.warnings.append(f'{offline} Taking "{spec}" from the cache: {", ".join(found)}.')

@@ -72,8 +72,8 @@ def bisect(
     place = Place(chosen(browser), scheduler=scheduler)
     listed = [[name] if name else [] for name in (scenario, provider, bundle)]
     plan = Plan(model, listed[0], listed[1], listed[2], settings, counted=followed in COUNTED_METERS)
-    catalog = flags.catalog(cdn)
-    (trial,) = plan.trials([catalog.published("")])
+    (trial,) = plan.trials([flags.catalog(cdn).published("")])
+    catalog = flags.catalog(cdn).for_provider(trial.provider)
     pinned = []
     if followed and trial.steps is None:
         trial, pinned = trial.model_copy(update={"steps": _LEVEL_STEPS}), ["--steps", str(_LEVEL_STEPS)]

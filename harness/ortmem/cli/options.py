@@ -32,7 +32,7 @@ Model = Annotated[
 ]
 Scenarios = Annotated[Many, flag("--scenario", "NAME|FILE", "A built-in name, .toml or .mjs. Default: cycle.")]
 Orts = Annotated[Many, flag("--ort", "SPEC", "1.22.0, 1.22, latest (default), dev, A..B, all, or a path.")]
-Providers = Annotated[Many, flag("--provider", "NAME", "wasm, webgpu or webnn.")]
+Providers = Annotated[Many, flag("--provider", "NAME", "wasm, webgpu, webnn or native.")]
 Bundles = Annotated[Many, flag("--bundle", "NAME", "default, wasm, webgpu, all or jspi.")]
 Scenario = Annotated[str | None, get_args(Scenarios)[1]]
 Provider = Annotated[str | None, get_args(Providers)[1]]

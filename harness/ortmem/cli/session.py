@@ -50,7 +50,7 @@ def stored_command() -> str:
 
 def trials(plan: Plan, catalog: Catalog, specs: list[str] | None, *, dev: bool) -> list[Trial]:
     """A plan's trials on the builds that `--ort` names."""
-    found = plan.trials(catalog.resolve_all(specs or [], dev=dev))
+    found = plan.resolved(catalog, specs or [], dev=dev)
     for warning in catalog.warnings:
         output.tell(f"ortmem: {warning}")
     return found

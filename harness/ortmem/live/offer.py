@@ -12,7 +12,7 @@ from ortmem.errors import InputError, UnavailableError, choose, suggest
 from ortmem.models.feeds import names_a_file
 from ortmem.plan import ABOUT_THE_MODEL, Plan
 from ortmem.settings import Settings, merged, shape_of, typed
-from ortmem.trial import BuildRef, Bundle, Provider, Trial
+from ortmem.trial import BuildRef, Bundle, Trial, WebProvider
 
 Menus = dict[str, tuple[str, dict[str, str]]]
 """By key of the address: a title, and the text of each value."""
@@ -67,7 +67,7 @@ class Offer:
         return {
             "scenario": ("Scenario", named(*self._references)),
             "ort": ("ort-web", named(*self._builds, chosen.get("ort"), *reversed(self._published))),
-            "provider": ("Provider", auto | named(*get_args(Provider))),
+            "provider": ("Provider", auto | named(*get_args(WebProvider))),
             "bundle": ("Bundle", auto | named(*get_args(Bundle))),
             "threads": ("Threads", auto | named("1", "2", "4", "8", chosen.get("threads"))),
             "proxy": ("Proxy worker", auto | {"true": "yes", "false": "no"}),

@@ -24,6 +24,8 @@ class LivePage:
 
     def __init__(self, trial: Trial, root: str) -> None:
         """Fetches the build, so it blocks. `root` is the address of the files."""
+        if trial.is_native:
+            raise InputError("The native provider runs in Python, so it has no page. Use `ortmem run`.")
         if trial.reload:
             raise InputError("A page that is opened by hand cannot reload itself between steps. Drop --reload.")
         self.build = _runnable(trial)

@@ -10,14 +10,18 @@ from ortmem import probe, store
 from ortmem.analysis import failures
 from ortmem.analysis.verdict import judge
 from ortmem.errors import InputError
-from ortmem.meters import JS_METERS, LEAK_METERS, METERS, PEAK_SUFFIX, PROCESS_METERS
+from ortmem.meters import BROWSER_METERS, JS_METERS, LEAK_METERS, METERS, PEAK_SUFFIX, PROCESS_METERS
 from ortmem.record import FAILURE, LOAD, STEP, Ending, Observed, Record, Sample
 from ortmem.trial import Data, Expectation, Trial
 from ortmem.units import MIB, format_size
 
 MAX_BYTES = 256 * MIB
 
-_OUT_OF_REACH = dict.fromkeys((*JS_METERS, *PROCESS_METERS), "a page that is opened by hand cannot read it")
+_OUT_OF_REACH = {
+    meter: "a page that is opened by hand cannot read it"
+    for meter in (*JS_METERS, *PROCESS_METERS)
+    if meter in BROWSER_METERS
+}
 _CLICKS = "clicks"
 """Stands for the scenario when its workload never ran."""
 

@@ -70,4 +70,7 @@ def _trial(check: _Check, folder: Path) -> Trial:
     settings = Settings.model_construct(**{name: getattr(check, name) for name in Settings.model_fields})
     reference = folder / Path(check.scenario).expanduser() if Path(check.scenario).suffix else check.scenario
     providers, bundles = ([name] if name else [] for name in (check.provider, check.bundle))
-    return Plan(check.model, [reference], providers, bundles, settings).trials([BuildRef.none()])[0]
+    (trial,) = Plan(check.model, [reference], providers, bundles, settings).trials([BuildRef.none()])
+    if trial.is_native:
+        raise InputError("The nightly job follows ort-web. For native versions: ortmem run --provider native --ort all")
+    return trial

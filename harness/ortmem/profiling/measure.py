@@ -33,6 +33,8 @@ _REMEDY_STEPS = 5
 
 def check(trials: Sequence[Trial]) -> None:
     """Refuse what cannot be profiled."""
+    if any(trial.is_native for trial in trials):
+        raise InputError("A profile rewrites a wasm file, and the native provider has none. Use `ortmem run`.")
     if any(trial.reload for trial in trials):
         raise InputError("A profile follows blocks from step to step, and a reload ends them all. Use `ortmem run`.")
 

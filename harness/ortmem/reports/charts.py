@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from ortmem.analysis import frames
-from ortmem.meters import METERS, PEAK_SUFFIX
+from ortmem.meters import METERS, PEAK_SUFFIX, PROCESS_METERS
 from ortmem.record import STEP, Record
 from ortmem.stacks import Stacks, View, counts, weight
 
 _DRAWN = (
-    *("wasm_size", "wasm_live", "js_heap", "array_buffers"),
-    *(name + ending for name in ("gpu_buffers", "renderer_rss", "gpu_process_rss") for ending in ("", PEAK_SUFFIX)),
+    *("wasm_size", "wasm_live", "js_heap", "array_buffers", "malloc_live"),
+    *(name + ending for name in ("gpu_buffers", *PROCESS_METERS) for ending in ("", PEAK_SUFFIX)),
 )
 _NEAR = 0.5
 """The share of a limit from which it is drawn."""

@@ -43,7 +43,7 @@ def matrix(grid: Grid) -> list[str]:
         return f"**{shown}**" if cell.change else shown
 
     lines = [[escape(label), *(text(column.get(label)) for column in grid.columns)] for label in grid.versions]
-    return table(["ort-web", *map(escape, grid.titles)], lines)
+    return table(["Version", *map(escape, grid.titles)], lines)
 
 
 LEGEND = (
@@ -57,9 +57,9 @@ def report(contents: Contents) -> str:
     found = Bisection.among(contents.run.conclusions)
     lines = _bisect(found) if found else _verdicts(contents)
     where = {
-        ", ".join(str(record.environment[key]) for key in ("browser", "system") if key in record.environment)
+        ", ".join(str(record.environment[key]) for key in ("browser", "python", "system") if key in record.environment)
         for record in records
-        if "browser" in record.environment
+        if record.environment.keys() & {"browser", "python"}
     }
     adapters = {f"WebGPU on {adapter}" for record in records if (adapter := record.environment.get("gpu_adapter"))}
     lines += [
@@ -77,7 +77,7 @@ def _bisect(found: Bisection) -> list[str]:
         for turn, stop in found.by_age
     ]
     told = [f"- {escape(sentence)}" for sentence in versions.conclusion(found)]
-    return [f"# {versions.headline(found)}", "", *told, "", *table(["Tried", "ort-web", "Side", "Figure"], stops), ""]
+    return [f"# {versions.headline(found)}", "", *told, "", *table(["Tried", "Version", "Side", "Figure"], stops), ""]
 
 
 def _verdicts(contents: Contents) -> list[str]:
@@ -110,8 +110,8 @@ def _advice(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator
     """For each provider, the newest versions and the older ones with fewer findings; then where each is."""
     yield from ("Take the first choice whose failing scenarios are things that your application does not do.", "")
     for provider in dict.fromkeys(row[0].trial.provider for row in rows):
-        # The wasm heap is in use whatever the provider.
-        relevant = [row for row in rows if row[0].trial.provider in (provider, "wasm")]
+        # The wasm heap is in use whatever the provider of a browser.
+        relevant = [row for row in rows if row[0].trial.provider in {provider, provider if provider == "native" else "wasm"}]
         found: dict[str, list[str]] = {}
         for label in labels:
             records = [record for row in relevant for record in row if record.trial.build.label == label]

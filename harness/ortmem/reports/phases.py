@@ -13,6 +13,8 @@ HEADINGS = {
     "js_heap": "JS heap",
     "gpu_buffers": "GPU",
     "renderer_rss": "renderer",
+    "malloc_live": "malloc live",
+    "process_rss": "process",
 }
 _MAX_PHASES = 12
 
@@ -55,7 +57,7 @@ def _shown(samples: Sequence[Sample]) -> list[Sample]:
 
 
 def _exact(sample: Sample) -> dict[str, int]:
-    """The meters that do not move by themselves, and the JavaScript ones to the nearest 256 KiB."""
+    """The meters that do not move by themselves, and the other heaps to the nearest 256 KiB."""
     totals = frames.at_rest(sample)
     exact = {name: value for name, value in totals.items() if name.startswith(("wasm_", "gpu_buffers"))}
-    return exact | {name: totals.get(name, 0) >> 18 for name in ("js_heap", "array_buffers")}
+    return exact | {name: totals.get(name, 0) >> 18 for name in ("js_heap", "array_buffers", "malloc_live")}

@@ -15,7 +15,8 @@ _TRIAL_COLUMNS = ["scenario", "ort", "provider", "bundle"]
 
 def _names(record: Record) -> dict[str, Any]:
     trial = record.trial
-    version, bundle = (None, None) if trial.app else (trial.build.version, trial.bundle)
+    version = None if trial.app else trial.build.version
+    bundle = None if trial.app or trial.is_native else trial.bundle
     return dict(zip(_TRIAL_COLUMNS, (trial.scenario, version, trial.provider, bundle), strict=True))
 
 

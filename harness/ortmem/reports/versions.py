@@ -10,7 +10,7 @@ from rich.text import Text
 from ortmem.analysis import changes
 from ortmem.bisection import Bisection
 from ortmem.record import Record
-from ortmem.reports import terminal
+from ortmem.reports import phases, terminal
 from ortmem.reports.terminal import plain
 from ortmem.reports.words import leak_of, series_title
 from ortmem.units import format_size
@@ -34,18 +34,19 @@ def sweep(records: Sequence[Record], *, compare: bool = True) -> RenderableType:
 
 
 def _table(row: Sequence[Record], found: Sequence[changes.Change]) -> Table:
-    meters = {"wasm_size": "wasm size", "wasm_live": "wasm live", "gpu_buffers": "GPU"}
-    meters = {meter: title for meter, title in meters.items() if any(meter in record.result.peak for record in row)}
+    meters = [meter for meter in phases.meters_of(row) if meter not in ("js_heap", "renderer_rss")]
+    limits = [] if row[0].trial.is_native else ["wasm_max"]
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("")
-    table.add_column("ort-web", overflow="fold")
+    table.add_column("version", overflow="fold")
     table.add_column("verdict", no_wrap=True)
-    for title in ("per step", *meters.values(), "limit"):
+    for title in ("per step", *(phases.HEADINGS[meter] for meter in meters), *["limit"] * len(limits)):
         table.add_column(title, justify="right", no_wrap=True)
     for record in row:
         here = [change for change in found if change.trial == record.id]
         moved = {change.meter for change in here}
-        levels = {meter: record.result.peak.get(meter) for meter in meters} | {"wasm_max": record.result.wasm_max}
+        levels = {meter: record.result.peak.get(meter) for meter in meters}
+        levels |= dict.fromkeys(limits, record.result.wasm_max)
         cells = [
             Text("-" if value is None else format_size(value), _MARKS["level"][1] * (meter in moved))
             for meter, value in levels.items()
@@ -73,7 +74,7 @@ def _notes(row: Sequence[Record], found: Sequence[changes.Change]) -> Iterator[R
 
 def path(found: Bisection) -> RenderableType:
     """The builds that a bisect tried."""
-    table = Table("", "ort-web", "", box=None, pad_edge=False, show_header=False)
+    table = Table("", "", "", box=None, pad_edge=False, show_header=False)
     for stop in found.path:
         word = stop.side or ("skipped" if stop.reason else "")
         style = {"good": "green", "bad": "red"}.get(word, "yellow")

@@ -37,4 +37,5 @@ def leak_of(result: Result) -> str:
         return ""
     meter = max(result.leaks, key=lambda name: (not METERS[name].counts, result.leaks[name]))
     kinds = {"wasm_live": "", "wasm_stack": " stack", "js_heap": " JS", "array_buffers": " JS", "gpu_buffers": " GPU"}
+    kinds["malloc_live"] = " malloc"
     return format_value(meter, result.leaks[meter]) + kinds.get(meter, f" {METERS[meter].title}")

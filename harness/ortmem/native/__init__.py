@@ -1,0 +1,1 @@
+"""The `native` provider: the same phases on the Python onnxruntime package, with no browser."""
