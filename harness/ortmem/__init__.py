@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 from ortmem.errors import InputError, OrtmemError, UnavailableError
 
 if TYPE_CHECKING:
-    from ortmem.api import load, profile, run
+    from ortmem.api import advise, load, profile, run
     from ortmem.results import Results
 
-__all__ = ["InputError", "OrtmemError", "Results", "UnavailableError", "load", "profile", "run"]
+__all__ = ["InputError", "OrtmemError", "Results", "UnavailableError", "advise", "load", "profile", "run"]
 
 # These bring in pandas and Playwright, which `ortmem --help` should not wait for.
-_LAZY = {"run": "api", "load": "api", "profile": "api", "Results": "results"}
+_LAZY = {"run": "api", "advise": "api", "load": "api", "profile": "api", "Results": "results"}
 
 
 def __getattr__(name: str) -> Any:

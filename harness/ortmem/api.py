@@ -7,6 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from ortmem import net, store
+from ortmem.advice import measure as advising
+from ortmem.advice import remedies
+from ortmem.analysis.outputs import DEFAULT_TOLERANCE
 from ortmem.background import run_blocking
 from ortmem.batch import Place, parse_shard, sweep
 from ortmem.benches import Progress
@@ -90,6 +93,32 @@ def profile(
     profiling.check(trials)
     with writing(out, command=call) as stored:
         run_blocking(profiling.profile_all(plan, trials, place, stored, Progress()))
+    return Results(stored.contents)
+
+
+def advise(
+    model: str | Path,
+    *,
+    ort: str | Path = "latest",
+    provider: str = "wasm",
+    bundle: str | None = None,
+    tried: str | Sequence[str] = (),
+    tolerance: float = DEFAULT_TOLERANCE,
+    browser: str | Path | None = None,
+    out: str | Path | None = None,
+    **settings: Any,
+) -> Results:
+    """Try the ways to use less memory, as `ortmem advise` does. `tried` is `--try`; `settings` are those of `run`.
+
+    The ranking is in `Results.to_dict()`, and the best variant's files are in `advice/` of `Results.folder`.
+    """
+    call = _call(advise, locals() | settings)
+    place = Place(chosen(browser))
+    plan = Plan(model, [advising.scenario()], [provider], _listed(bundle), Settings.parse(settings))
+    base = advising.baseline(_trials(plan, Catalog(), ort, dev=False), tolerance)
+    names = remedies.chosen(_listed(tried), base)
+    with writing(out, command=call) as stored:
+        run_blocking(advising.advise(base, names, tolerance, place, stored, Progress()))
     return Results(stored.contents)
 
 

@@ -51,6 +51,10 @@ class Results:
             unmeasured = Exit.UNMEASURED.value * (not self._conclusions.get("usable", True))
             return int(bool(self._conclusions["regressions"])) or unmeasured
         results = [record.result for record in self._records]
+        if "best" in self._conclusions:
+            results = [record.result for record in self._records if record.trial.variant == self._conclusions["best"]]
+            if not results:
+                return Exit.UNMEASURED.value
         if results and all(result.verdict in _NOT_MEASURED and not result.expected for result in results):
             return Exit.UNMEASURED.value
         # Beside trials that worked, an error is a finding too.

@@ -164,6 +164,8 @@ class Trial(Data):
     repeat: int = 0
     """Tells the tries of a noisy measurement apart."""
     instrument: Instrument | None = None
+    variant: str | None = None
+    """Its name among those that `advise` tries."""
     by_hand: str | None = None
     """When the page was opened, if a person drove it in a browser of their own."""
     app: App | None = None

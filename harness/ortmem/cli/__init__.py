@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ortmem.cli import app, bisect, cache, doctor, nightly, profile, report, run, scenarios, serve, setup
+from ortmem.cli import advise, app, bisect, cache, doctor, isolated, nightly, profile, report, run, scenarios, serve, setup
 from ortmem.cli.options import fill_bare_cdn
 from ortmem.errors import Exit, OrtmemError
 
@@ -18,7 +18,7 @@ program = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (run, bisect, profile, app, serve, nightly, report, scenarios, setup, doctor):
+for verb in (run, bisect, profile, advise, isolated, app, serve, nightly, report, scenarios, setup, doctor):
     program.command()(getattr(verb, verb.__name__.rpartition(".")[2]))
 program.add_typer(cache.app, name="cache")
 

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 import typer
 
+from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes
 from ortmem.background import Runner, run_blocking
 from ortmem.benches import Progress
@@ -19,6 +20,7 @@ from ortmem.cli import output, progress
 from ortmem.errors import Exit
 from ortmem.net import is_url, redact
 from ortmem.plan import Plan
+from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, html, terminal, versions
 from ortmem.reports.words import title
 from ortmem.results import Results
@@ -79,7 +81,7 @@ def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]], 
 def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
     """Print results in the way that suits them."""
     records, conclusions = contents.records, contents.run.conclusions
-    bisection = Bisection.among(conclusions)
+    bisection, advice = Bisection.among(conclusions), Advice.among(conclusions)
     if as_json:
         typer.echo(json.dumps(Results(contents).to_dict(), indent=2))
         for record in () if bisection else records:
@@ -94,6 +96,9 @@ def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
     if bisection:
         output.out.print(versions.path(bisection))
         output.out.print(terminal.plain("\n".join(versions.conclusion(bisection))), soft_wrap=True)
+    elif advice:
+        output.out.print(advice_report.table(advice))
+        output.out.print(terminal.said(f"{advice_report.headline(advice)}.", advice_report.sentences(advice)))
     elif as_sweep or any(len(row) > _FEW_VERSIONS for row in changes.series(records)):
         output.out.print(versions.sweep(records, compare=contents.run.shard is None))
     elif records:

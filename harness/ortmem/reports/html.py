@@ -10,10 +10,12 @@ from typing import Any
 
 from ortmem import stacks as stored
 from ortmem import templates
+from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes
 from ortmem.bisection import Bisection
 from ortmem.paths import shipped
 from ortmem.record import Record
+from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, charts, nightly, phases, tables, versions, words
 from ortmem.reports.grid import Cell, Grid
 from ortmem.store import Contents
@@ -33,7 +35,8 @@ def render(contents: Contents) -> str:
     """The page."""
     records, run = contents.records, contents.run
     bisection, night = Bisection.among(run.conclusions), nightly.Summary.among(run.conclusions)
-    rows = [] if bisection or night else changes.series(records)
+    advice = Advice.among(run.conclusions)
+    rows = [] if bisection or night or advice else changes.series(records)
     compared = run.shard is None
     grid = Grid.of(rows, [words.series_title(row[0].trial) for row in rows], compare=compared)
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
@@ -43,9 +46,13 @@ def render(contents: Contents) -> str:
     found = found if compared else []
     few = len(records) <= _FEW and bool(rows)
     pair = [stop.trials[0] for stop in bisection.path if stop.version in bisection.chronological] if bisection else []
+    if advice:
+        headline = advice_report.headline(advice)
+    else:
+        headline = night.headline if night else versions.headline(bisection) if bisection else _headline(records)
     return templates.render(
         "report/page.html",
-        headline=night.headline if night else versions.headline(bisection) if bisection else _headline(records),
+        headline=headline,
         run=run,
         trials=trials,
         trial_ids={record.id for record in records},
@@ -56,6 +63,8 @@ def render(contents: Contents) -> str:
         bisection=bisection,
         conclusion=list(versions.answer(bisection)) if bisection else [],
         night=night,
+        advice=advice,
+        about_advice=advice_report,
         grid=grid if len(grid.versions) > 1 else None,
         heat=_heat,
         turns=[(title, change) for title, change in found if change.kind in ("regression", "fix")],

@@ -5,9 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from ortmem import stacks
+from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes, symptoms
 from ortmem.bisection import Bisection
 from ortmem.record import Record
+from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, phases, versions
 from ortmem.reports.grid import Cell, Grid
 from ortmem.reports.words import series_title, title
@@ -54,8 +56,8 @@ LEGEND = (
 def report(contents: Contents) -> str:
     """A whole page."""
     records, command = contents.records, contents.run.command
-    found = Bisection.among(contents.run.conclusions)
-    lines = _bisect(found) if found else _verdicts(contents)
+    found, advice = Bisection.among(contents.run.conclusions), Advice.among(contents.run.conclusions)
+    lines = _bisect(found) if found else _advice(advice) if advice else _verdicts(contents)
     where = {
         ", ".join(str(record.environment[key]) for key in ("browser", "python", "system") if key in record.environment)
         for record in records
@@ -69,6 +71,12 @@ def report(contents: Contents) -> str:
         "",
     ]
     return "\n".join([*lines, *(code(command) if command else [])]).rstrip() + "\n"
+
+
+def _advice(advice: Advice) -> list[str]:
+    ranking = table(advice_report.HEADINGS, [list(map(escape, advice_report.cells(each))) for each in advice.variants])
+    said = [f"- {escape(sentence)}" for sentence in advice_report.sentences(advice)]
+    return [f"# {escape(advice_report.headline(advice))}", "", *said, "", *ranking, ""]
 
 
 def _bisect(found: Bisection) -> list[str]:

@@ -39,7 +39,8 @@ def environment(record: Record) -> dict[str, Any]:
 def result(record: Record) -> dict[str, Any]:
     """One member of `results` in the summary."""
     figures = record.result.model_dump(mode="json")
-    return {**_names(record), **figures, "trial": record.id, "environment": environment(record)}
+    variant = {"variant": record.trial.variant} if record.trial.variant else {}
+    return {**_names(record), **variant, **figures, "trial": record.id, "environment": environment(record)}
 
 
 def summary(records: Sequence[Record], conclusions: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """Records as a table by phase, and findings. Everything is `Text`, so no name is read as markup."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from rich import box
 from rich.console import Group, RenderableType
@@ -38,15 +38,20 @@ def report(records: Sequence[Record]) -> RenderableType:
 
 def findings(record: Record) -> RenderableType:
     """A trial's verdict and its sentences."""
+    return said(Text.assemble(plain(title(record.trial), "bold"), ": ", verdict(record)), record.result.findings)
+
+
+def said(heading: Text | str, sentences: Iterable[str]) -> RenderableType:
+    """Sentences under a heading."""
     lines = [
         Padding(
             plain(text if len(text) <= _MAX_FINDING else f"{text[:_MAX_FINDING]}..."),
             (0, 0, 0, 2),
             expand=False,
         )
-        for text in record.result.findings
+        for text in sentences
     ]
-    return Group(Text(), Text.assemble(plain(title(record.trial), "bold"), ": ", verdict(record)), *lines)
+    return Group(Text(), plain(heading, "bold") if isinstance(heading, str) else heading, *lines)
 
 
 def phase_table(records: Sequence[Record]) -> Table:

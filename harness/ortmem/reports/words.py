@@ -8,6 +8,7 @@ from ortmem.trial import Trial
 def variant(trial: Trial) -> str:
     """How a trial differs from the plain wasm one, apart from its version."""
     parts = [
+        trial.variant or "",
         trial.provider * (trial.provider != "wasm"),
         f"{trial.bundle} bundle" * (trial.bundle not in ("default", trial.provider) or trial.bundle == "wasm"),
         f"{trial.threads} threads" * (trial.threads > 1),

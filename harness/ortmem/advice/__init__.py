@@ -1,0 +1,1 @@
+"""`ortmem advise`: tries the remedies on a model, and hands over the best."""

@@ -1,0 +1,148 @@
+"""Advice as a ranking and sentences, for the terminal, Markdown and the page alike."""
+
+from collections.abc import Iterator, Sequence
+
+from rich import box
+from rich.table import Table
+
+from ortmem.advice.handover import FOLDER, ISOLATED_LOADER, LOADER
+from ortmem.advice.outcome import RANKED, Advice, Variant, change, effect
+from ortmem.advice.remedies import REMEDIES
+from ortmem.analysis.outputs import HALF_PRECISION_FACTOR
+from ortmem.meters import METERS, format_value
+from ortmem.reports.terminal import plain
+from ortmem.units import counted, format_size
+
+HEADINGS = ("variant", "wasm size", "wasm live", "renderer", "load", "run", "outputs")
+
+
+def cells(variant: Variant) -> list[str]:
+    """A line of the ranking. The sizes are peaks."""
+    sizes = [format_size(variant.peak[meter]) if meter in variant.peak else "-" for meter in RANKED]
+    return [variant.name, *sizes, _time(variant.load_ms), _time(variant.run_ms), _state(variant)]
+
+
+def table(advice: Advice) -> Table:
+    """The ranking in a terminal."""
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown.add_column(HEADINGS[0], overflow="fold")
+    for heading in HEADINGS[1:]:
+        shown.add_column(heading, justify="right", no_wrap=True)
+    for variant in advice.variants:
+        style = "bold green" if variant.name == advice.best else "bold" * (variant.name == advice.baseline)
+        name, *figures = cells(variant)
+        shown.add_row(plain(name.replace("+", " + ")), *figures, style=style if variant.outputs == "equal" else "dim")
+    return shown
+
+
+def headline(advice: Advice) -> str:
+    """The answer in a line."""
+    if advice.best is None:
+        return "No advice: no variant could be checked"
+    base, best = advice.named(advice.baseline), advice.named(advice.best)
+    if best is base:
+        return "No remedy does better than the baseline"
+    if not base.peak:
+        return f"With {_titles(best.remedies)}, the model runs, in {format_size(best.peak['wasm_size'])}"
+    return f"Use {_titles(best.remedies)}: {_changes(base, best) or 'a slightly lower peak'}"
+
+
+def sentences(advice: Advice) -> Iterator[str]:
+    """All that is to be said under the headline."""
+    base = advice.named(advice.baseline)
+    if not base.peak:
+        yield f"The baseline ended as {base.verdict}. {base.reason}"
+    yield from _remedies(advice, base)
+    if advice.best is not None:
+        yield from _outputs(advice)
+        yield from _budgets(advice, advice.named(advice.best))
+        yield from _prospects(advice)
+
+
+def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
+    best = advice.named(advice.best) if advice.best else base
+    alone = [each for name in REMEDIES for each in advice.variants if each.remedies == [name]]
+    equal = [variant for variant in alone if variant.outputs == "equal" and base.peak]
+    for variant in equal:
+        if (found := effect(base, variant)) != "nothing":
+            yield f"{'Helps' if found == 'helps' else 'Hurts'}: {_titles(variant.remedies)}; {_changes(base, variant)}."
+    inert = [variant.name for variant in equal if effect(base, variant) == "nothing"]
+    if together := [name for name in inert if name in best.remedies and len(best.remedies) > 1]:
+        yield f"Helps only together with the others: {_titles(together)}."
+    if nothing := [name for name in inert if name not in together]:
+        yield f"Did nothing: {_titles(nothing)}."
+    for variant in advice.variants:
+        if variant.peak and variant.reason:
+            yield f"Rejected: {variant.name}. {variant.reason}"
+        elif variant.reason and variant is not base:
+            yield f"{variant.name} is {variant.verdict}. {variant.reason}"
+    if best.verdict == "leak":
+        yield f"{best.name} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
+
+
+def _outputs(advice: Advice) -> Iterator[str]:
+    yield (
+        f"Outputs are equal when each float is within {advice.tolerance:g} of its magnitude in {advice.reference} "
+        f"({advice.tolerance * HALF_PRECISION_FACTOR:g} for float16), and all else is the same."
+    )
+    if advice.blank_outputs:
+        yield "The outputs are all zero or not finite, so their being equal says little. Give real inputs with --input."
+    if any(variant.name == "bytes" and variant.outputs == "different" for variant in advice.variants):
+        yield "The same graph gave other outputs when it was loaded from bytes, so the model is not deterministic."
+
+
+def _budgets(advice: Advice, best: Variant) -> Iterator[str]:
+    def meets(variant: Variant, meter: str) -> bool:
+        return variant.outputs == "equal" and variant.peak.get(meter, advice.budgets[meter] + 1) <= advice.budgets[meter]
+
+    for meter, limit in advice.budgets.items():
+        budget = f"The budget of {format_value(meter, limit)} for {meter}"
+        if meter not in best.peak:
+            yield f"{budget} could not be checked: that meter was not read."
+        elif meets(best, meter):
+            yield f"{budget} is met: {best.name} peaks at {format_value(meter, best.peak[meter])}."
+        else:
+            other = next((variant.name for variant in advice.variants if meets(variant, meter)), "No variant")
+            yield f"{budget} is not met: {best.name} peaks at {format_value(meter, best.peak[meter])}. {other} meets it."
+
+
+def _prospects(advice: Advice) -> Iterator[str]:
+    for name, fit in advice.capacity.items():
+        room = f"{counted(fit.sessions, 'session')} of {name} in {format_size(fit.limit)}"
+        if fit.sessions == fit.measured:
+            yield f"There is room for {room}."
+        else:
+            yield f"There is room for about {room}: each of {fit.measured} kept took {format_size(fit.each)} more."
+    if found := advice.isolation:
+        yield (
+            f"If memory should come back after use, isolate the session with {FOLDER}/{ISOLATED_LOADER}. The renderer "
+            f"then went from {format_size(found.before)} to {format_size(found.held)}, and on release to "
+            f"{format_size(found.after)}."
+        )
+    for what, why in advice.unmeasured.items():
+        yield f"Not measured: {what}. {why}"
+    if advice.files:
+        yield f"The model is in {FOLDER}/ of the results, with {LOADER}, which loads it."
+
+
+def _state(variant: Variant) -> str:
+    if not variant.peak:
+        return variant.verdict
+    return variant.outputs + (f", {variant.verdict}" if variant.verdict != "clean" else "")
+
+
+def _time(ms: float | None) -> str:
+    return "-" if ms is None else f"{ms / 1000:.2f} s" if ms >= 1000 else f"{ms:.3g} ms" if ms < 100 else f"{ms:.0f} ms"
+
+
+def _titles(remedies: Sequence[str]) -> str:
+    *others, last = (REMEDIES[name].title for name in remedies)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _changes(before: Variant, after: Variant) -> str:
+    return ", ".join(
+        f"{METERS[meter].title} from {format_size(before.peak[meter])} to {format_size(after.peak[meter])}"
+        for meter in RANKED
+        if change(before, after, meter)
+    )

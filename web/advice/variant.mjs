@@ -1,0 +1,66 @@
+// What `ortmem advise` measures. `params.goal` says what for: `outputs`, `capacity` or `isolation`.
+
+import { isolate } from "../isolated/isolated-sessions.mjs";
+
+const MOST_OUTPUT_BYTES = 64 * 2 ** 20;
+const GIVING_BACK_MS = 1000;
+
+/** @type {any[]} */
+const sessions = [];
+/** @type {number[]} */
+const runTimes = [];
+/** @type {Record<string, any>} */
+let outputs = {};
+
+/** @param {Context} ctx */
+async function create(ctx) {
+  const { url } = ctx.model;
+  const source = ctx.params.from === "bytes" ? new Uint8Array(await (await fetch(url)).arrayBuffer()) : url;
+  if (ctx.params.goal !== "isolation") return ctx.createSession({}, source);
+  return isolate({ ort: ctx.build.script, Tensor: ctx.ort.Tensor }).create(source, ctx.sessionOptions());
+}
+
+/** @param {ArrayBufferView} data */
+function base64({ buffer, byteOffset, byteLength }) {
+  const bytes = new Uint8Array(buffer, byteOffset, byteLength);
+  const parts = [];
+  for (let at = 0; at < byteLength; at += 8192) parts.push(String.fromCharCode(...bytes.subarray(at, at + 8192)));
+  return btoa(parts.join(""));
+}
+
+function lastOutputs() {
+  if (Object.values(outputs).reduce((sum, { data }) => sum + (data.byteLength ?? 0), 0) > MOST_OUTPUT_BYTES) {
+    throw new Error("they take over 64 MiB; use smaller inputs");
+  }
+  return Object.entries(outputs).map(([output, { type, dims, data }]) => ({
+    output,
+    type,
+    dims,
+    data: type === "string" ? data : base64(data),
+  }));
+}
+
+/** @param {Context} ctx */
+export async function setup(ctx) {
+  if (ctx.params.goal === "capacity") return;
+  const began = performance.now();
+  sessions.push(await create(ctx));
+  ctx.report("ms to load", performance.now() - began);
+  if (ctx.params.goal === "outputs") ortmemProbe.detail("outputs", lastOutputs);
+}
+
+/** @param {Context} ctx */
+export async function step(ctx) {
+  if (ctx.params.goal === "capacity") sessions.push(await create(ctx));
+  const began = performance.now();
+  outputs = await ctx.run(sessions.at(-1));
+  runTimes.push(performance.now() - began);
+}
+
+/** @param {Context} ctx */
+export async function teardown(ctx) {
+  ctx.report("ms a run", runTimes.sort((a, b) => a - b)[(runTimes.length - 1) >> 1]);
+  if (ctx.params.goal !== "isolation") return;
+  await sessions.pop().release();
+  await new Promise((resolve) => setTimeout(resolve, GIVING_BACK_MS));
+}
