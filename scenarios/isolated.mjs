@@ -1,7 +1,8 @@
 import { isolate } from "../web/isolated/isolated-sessions.mjs";
 
 const TIMED_MS = 1000;
-const GIVING_BACK_MS = 1000;
+// An ended worker keeps its memory until V8 has finished the function that it was compiling, which can take seconds.
+const GIVING_BACK_MS = 4000;
 
 /** @type {import("../web/isolated/isolated-sessions.mjs").Sessions} */
 let sessions;
@@ -39,7 +40,10 @@ export async function setup(ctx) {
   ctx.report("runs a second in parallel groups", await throughput(ctx, apart));
   await releaseAll(sharing.slice(1));
 
-  const more = await createIn(ctx, names.flatMap((name) => Array(each - 1).fill(name)));
+  const more = await createIn(
+    ctx,
+    names.flatMap((name) => Array(each - 1).fill(name)),
+  );
   await ctx.mark("held");
   await releaseAll([...apart, ...more]);
   await new Promise((resolve) => setTimeout(resolve, GIVING_BACK_MS));

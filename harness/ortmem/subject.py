@@ -4,11 +4,13 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, Protocol
 
 from ortmem import record
 from ortmem.analysis import failures, schedule
 from ortmem.analysis.rules import Rules
+from ortmem.meters import JS_METERS
 from ortmem.record import Ending, Observed, Reading, Sample
 
 Mark = Callable[[str], Awaitable[None]]
@@ -34,8 +36,8 @@ class Subject(Protocol):
     async def step(self, index: int, mark: Mark | None) -> None:
         """Do the repeated thing once. `mark` is None in a step that is not sampled."""
 
-    async def sample(self) -> Reading:
-        """Read every meter."""
+    async def sample(self, *, collect: bool = True) -> Reading:
+        """Read every meter. Without `collect`, those that need a costly garbage collection may be left out."""
 
     async def cue(self, name: str) -> None:
         """Hear that warm-up has one step to go (`prepare`), or has ended (`measure`)."""
@@ -116,13 +118,15 @@ class _Observer:
             self._step = step
             at_an_end = step in (self._rules.warmup - 1, total - 1)
             sampled = at_an_end or (schedule.is_sampled(step) and not self._pace.sparse)
-            await self._within(f"step {self._step}", self._one_step(sampled=sampled))
+            in_full = at_an_end or step == 0 or any(meter in self._rules.budgets for meter in JS_METERS)
+            mark = partial(self._mark, collect=in_full) if sampled else None
+            await self._within(f"step {self._step}", self._one_step(mark))
             self._done += 1
             self._on_step(self._done, total)
 
-    async def _one_step(self, *, sampled: bool) -> None:
+    async def _one_step(self, mark: Mark | None) -> None:
         try:
-            await self._subject.step(self._step, self._mark if sampled else None)
+            await self._subject.step(self._step, mark)
         except EndedError as ended:
             if not (self._pace.step_fails and failures.is_ordinary(ended.ending)):
                 raise
@@ -132,11 +136,11 @@ class _Observer:
                 raise EndedError(failures.DID_NOT_FAIL)
         # Before the sample that the measured steps are compared with, so that a cue's own cost is no growth.
         await self._give_cues()
-        if sampled:
+        if mark:
             await self._mark(record.STEP)
 
-    async def _mark(self, phase: str) -> None:
-        self._keep(phase, await self._subject.sample())
+    async def _mark(self, phase: str, *, collect: bool = True) -> None:
+        self._keep(phase, await self._subject.sample(collect=collect))
 
     def _keep(self, phase: str, reading: Reading) -> None:
         elapsed = round(time.monotonic() - self._began, 4)

@@ -3,7 +3,8 @@
 import { isolate } from "../isolated/isolated-sessions.mjs";
 
 const MOST_OUTPUT_BYTES = 64 * 2 ** 20;
-const GIVING_BACK_MS = 1000;
+// An ended worker keeps its memory until V8 has finished the function that it was compiling, which can take seconds.
+const GIVING_BACK_MS = 4000;
 
 /** @type {any[]} */
 const sessions = [];

@@ -9,7 +9,10 @@ export interface Settings<T> {
   /** The address of an onnxruntime-web bundle, such as `ort.wasm.min.mjs` or `ort.min.js`. */
   ort: string | URL;
   /** Laid over `ort.env` in each worker. By default there is one thread, and the wasm files lie beside the bundle. */
-  env?: { wasm?: { wasmPaths?: string | Record<string, string | URL>; [key: string]: unknown }; [key: string]: unknown };
+  env?: {
+    wasm?: { wasmPaths?: string | Record<string, string | URL>; [key: string]: unknown };
+    [key: string]: unknown;
+  };
   /** With `ort.Tensor`, outputs are of that class. */
   Tensor?: new (
     type: never,

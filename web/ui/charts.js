@@ -84,6 +84,8 @@
       return `${ortmemUnits.size(value ?? 0)} (${ortmemUnits.count(value ?? 0)} B)<br>${step}${plain(data.phases[i])}`;
     }),
     hovertemplate: "%{text}<extra></extra>",
+    // These are read at only some of the phases.
+    connectgaps: meter === "js_heap" || meter === "array_buffers",
   });
 
   /** A marker of its own for each phase that the workload marked. @param {Timeline} data @param {number} unit */

@@ -15,6 +15,7 @@ from ortmem.trial import ModelRef, Trial
 
 Form = Literal["external-data", "ort-format"]
 
+_CONVERTER = Path(__file__).with_name("converter.py")
 _CONVERTING_S = 1800
 
 
@@ -49,7 +50,7 @@ def _cached(model: ModelRef, form: Form, level: str) -> Path:
 
     def fill(staging: Path) -> None:
         with together_on_disk(model) as source:
-            command = [sys.executable, "-P", Path(__file__).with_name("converter.py"), form, source, staging / file, level]
+            command = [sys.executable, "-P", str(_CONVERTER), form, str(source), str(staging / file), level]
             try:
                 done = subprocess.run(command, cwd=staging, capture_output=True, timeout=_CONVERTING_S)
             except subprocess.TimeoutExpired as error:

@@ -29,7 +29,9 @@ def write(results: Path, trial: Trial) -> list[Path]:
     folder, model = results / FOLDER, trial.model
     name = "model.ort" if is_ort_format(model) else "model.onnx"
     external = {location: location.replace("\\", "/") for location in model.external_data}
-    sources = {name: model.file.path} | {external[location]: file.path for location, file in model.external_data.items()}
+    sources = {name: model.file.path} | {
+        external[location]: file.path for location, file in model.external_data.items()
+    }
     values = {
         "variant": trial.variant,
         "version": trial.build.label,

@@ -104,8 +104,17 @@ class _Search:
         names = [name for name in dict.fromkeys((BASELINE, best)) if self._variants[name].peak]
         isolated, *kept = await self._batch.measure_aside(
             [
-                _for("isolation", self.trials[best], warmup=0, steps=1),
-                *(_for("capacity", self.trials[name], warmup=0, steps=_KEPT_SESSIONS) for name in names),
+                _for("isolation", self.trials[best], variant=f"{best}, isolated", warmup=0, steps=1),
+                *(
+                    _for(
+                        "capacity",
+                        self.trials[name],
+                        variant=f"{name}, several sessions",
+                        warmup=0,
+                        steps=_KEPT_SESSIONS,
+                    )
+                    for name in names
+                ),
             ]
         )
         isolation, capacity, unmeasured = outcome.isolation_of(isolated), {}, {}

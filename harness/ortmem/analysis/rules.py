@@ -4,7 +4,15 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from ortmem.meters import BROWSER_METERS, JS_FLOOR_ACCELERATED, JS_METERS, LEAK_METERS, METERS, NATIVE_LEAK_METERS, NATIVE_METERS
+from ortmem.meters import (
+    BROWSER_METERS,
+    JS_FLOOR_ACCELERATED,
+    JS_METERS,
+    LEAK_METERS,
+    METERS,
+    NATIVE_LEAK_METERS,
+    NATIVE_METERS,
+)
 from ortmem.trial import DEFAULT_WARMUP, Trial
 
 

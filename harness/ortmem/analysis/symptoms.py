@@ -23,7 +23,16 @@ LEVELS = (LIMIT, *METERS)
 _NOISY = (*PROCESS_METERS, *JS_METERS, "performance_memory", "thread_js_heap")
 _NOISY_SHARE = 0.1
 # Bytes before counts: a count cannot tell a large leak from a small one beside it.
-_LEAK_ORDER = ("gpu_buffers", "wasm_live", "malloc_live", "wasm_stack", *JS_METERS, "sessions", "workers", "wasm_blocks")
+_LEAK_ORDER = (
+    "gpu_buffers",
+    "wasm_live",
+    "malloc_live",
+    "wasm_stack",
+    *JS_METERS,
+    "sessions",
+    "workers",
+    "wasm_blocks",
+)
 _ANOTHER_LEAK = 8
 """A leak this many times smaller than the bad build's is a different one."""
 

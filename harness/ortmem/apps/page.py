@@ -112,12 +112,12 @@ class AppPage(Watch):
         """Wait for rest."""
         await self._alive(self._rest.wait(limit))
 
-    async def sample(self) -> Reading:
+    async def sample(self, *, collect: bool = True) -> Reading:
         """See `Subject`. A worker may have come and gone since the last, so linear memory has a peak too."""
         if self._has_moved:
             self._has_moved = False
             await self._alive(self._follow_processes())
-        reading = await super().sample()
+        reading = await super().sample(collect=collect)
         highest = self.realms.take_wasm_peak()
         if highest > frames.total(reading).get("wasm_size", 0) and "wasm_size" not in reading.failed:
             reading.values[record.PAGE][f"wasm_size{PEAK_SUFFIX}"] = highest

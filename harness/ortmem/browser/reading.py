@@ -21,6 +21,7 @@ class Reader:
     def __init__(self, realms: Realms) -> None:
         self._realms = realms
         self._isolates: dict[str, str] = {}
+        self._collect = True
 
     async def cue(self, name: str) -> None:
         """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
@@ -51,9 +52,11 @@ class Reader:
                 return str(text)
         return None
 
-    async def read(self) -> Reading:
-        """Every meter of the page and of each other realm that is alive."""
+    async def read(self, *, collect: bool) -> Reading:
+        """The meters of the page and of each other realm that is alive; those of JavaScript only with `collect`."""
         realms = self._realms
+        # Only a collection takes long enough for the browser to report the workers just ended.
+        self._collect = collect or bool(realms.others)
         self._isolates.clear()
         # The page first: while it collects, the browser gets to report the workers just ended.
         readings = {PAGE: await self._read(realms.page)}
@@ -121,7 +124,7 @@ class Reader:
             return _unread(realm, f"could not be read ({error})")
 
     async def _read(self, realm: Realm) -> Reading:
-        heap = await self._collected_heap(realm) if realm.context is None else None
+        heap = await self._collected_heap(realm) if self._collect and realm.context is None else None
         probed = await evaluate(realm.session, "globalThis.ortmemProbe?.sample()", realm.context)
         if probed is None:
             return _unread(realm, "was loaded before the probe, and has to be loaded again")

@@ -47,9 +47,9 @@ class Watch:
         """Call before the page navigates."""
         await self._alive(self.realms.attach(self._tab.target_id))
 
-    async def sample(self) -> Reading:
+    async def sample(self, *, collect: bool = True) -> Reading:
         """See `Subject`."""
-        inside, outside = await self._alive(self._reader.read()), self.processes.read()
+        inside, outside = await self._alive(self._reader.read(collect=collect)), self.processes.read()
         return Reading(values=inside.values | outside.values, failed=inside.failed | outside.failed)
 
     async def cue(self, name: str) -> None:

@@ -6,7 +6,21 @@ from typing import Annotated
 
 import typer
 
-from ortmem.cli import advise, app, bisect, cache, doctor, isolated, nightly, profile, report, run, scenarios, serve, setup
+from ortmem.cli import (
+    advise,
+    app,
+    bisect,
+    cache,
+    doctor,
+    isolated,
+    nightly,
+    profile,
+    report,
+    run,
+    scenarios,
+    serve,
+    setup,
+)
 from ortmem.cli.options import fill_bare_cdn
 from ortmem.errors import Exit, OrtmemError
 

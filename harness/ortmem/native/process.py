@@ -136,7 +136,7 @@ class _Child:
             await self._do("release", mark)
         await mark(record.TEARDOWN)
 
-    async def sample(self) -> Reading:
+    async def sample(self, *, collect: bool = True) -> Reading:
         inside, outside = await self._ask("sample"), self.processes.read()
         failed = {} if "malloc_live" in inside else {"malloc_live": "only glibc 2.33 and later report it"}
         values = inside | outside.values[record.PROCESS]

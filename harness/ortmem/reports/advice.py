@@ -93,7 +93,9 @@ def _outputs(advice: Advice) -> Iterator[str]:
 
 def _budgets(advice: Advice, best: Variant) -> Iterator[str]:
     def meets(variant: Variant, meter: str) -> bool:
-        return variant.outputs == "equal" and variant.peak.get(meter, advice.budgets[meter] + 1) <= advice.budgets[meter]
+        return (
+            variant.outputs == "equal" and variant.peak.get(meter, advice.budgets[meter] + 1) <= advice.budgets[meter]
+        )
 
     for meter, limit in advice.budgets.items():
         budget = f"The budget of {format_value(meter, limit)} for {meter}"
@@ -103,7 +105,8 @@ def _budgets(advice: Advice, best: Variant) -> Iterator[str]:
             yield f"{budget} is met: {best.name} peaks at {format_value(meter, best.peak[meter])}."
         else:
             other = next((variant.name for variant in advice.variants if meets(variant, meter)), "No variant")
-            yield f"{budget} is not met: {best.name} peaks at {format_value(meter, best.peak[meter])}. {other} meets it."
+            peak = format_value(meter, best.peak[meter])
+            yield f"{budget} is not met: {best.name} peaks at {peak}. {other} meets it."
 
 
 def _prospects(advice: Advice) -> Iterator[str]:

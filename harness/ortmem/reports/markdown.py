@@ -93,7 +93,7 @@ def _verdicts(contents: Contents) -> list[str]:
     grid = Grid.of(rows, [series_title(row[0].trial) for row in rows], compare=contents.run.shard is None)
     lines = [f"# onnxruntime-web memory{', by version' * any(grid.versions)}", ""]
     if len(grid.versions) > 1:
-        lines += ["## Which version to pick", "", *_advice(rows, grid.versions), ""]
+        lines += ["## Which version to pick", "", *_picks(rows, grid.versions), ""]
     if any(grid.versions):  # an application has none
         lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
     for record in (record for row in rows for record in row if len(row) <= _FEW_VERSIONS):
@@ -114,12 +114,14 @@ def _figures(record: Record, contents: Contents) -> Iterator[str]:
             yield from (escape(names), "")
 
 
-def _advice(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[str]:
+def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[str]:
     """For each provider, the newest versions and the older ones with fewer findings; then where each is."""
     yield from ("Take the first choice whose failing scenarios are things that your application does not do.", "")
     for provider in dict.fromkeys(row[0].trial.provider for row in rows):
         # The wasm heap is in use whatever the provider of a browser.
-        relevant = [row for row in rows if row[0].trial.provider in {provider, provider if provider == "native" else "wasm"}]
+        relevant = [
+            row for row in rows if row[0].trial.provider in {provider, provider if provider == "native" else "wasm"}
+        ]
         found: dict[str, list[str]] = {}
         for label in labels:
             records = [record for row in relevant for record in row if record.trial.build.label == label]
