@@ -29,6 +29,7 @@ COMMAND = [sys.executable, "-m", "ortmem"]
 PAGES_BROWSER = "--the-tests-own"
 """Marks pytest-playwright's browser, which lives as long as the test run."""
 HOSTILE = "<img src=x onerror=alert(1)>"
+MINILM_FP32 = "hf:Xenova/all-MiniLM-L6-v2/onnx/model.onnx"
 SILERO = {"shapes": {"input": [1, 576], "state": [2, 1, 128]}, "inputs": {"sr": 16000}, "feedback": {"stateN": "state"}}
 
 # A module with one function, and a memory of 1 to 32,768 pages.

@@ -11,7 +11,7 @@ from pytest import approx
 from ortmem.models import generated
 from ortmem.models.signature import TENSOR_TYPES
 from ortmem.units import MIB
-from support import PAGES, SILERO, identity_model, said, save_model
+from support import MINILM_FP32, PAGES, SILERO, identity_model, said, save_model
 
 MINILM = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
 
@@ -54,7 +54,7 @@ def test_silero_streams_for_900_steps(measure, silero):
 
 @pytest.mark.slow
 def test_minilm_leaks_its_weights_on_the_gpu_beside_a_second_session(measure):
-    (result,) = measure(MINILM.replace("_quantized", ""), scenario="second-session", warmup=1, steps=3)
+    (result,) = measure(MINILM_FP32, scenario="second-session", warmup=1, steps=3)
     assert result["leaks"]["gpu_buffers"] == approx(90e6, rel=0.05)
 
 

@@ -1,7 +1,6 @@
 // onnxruntime-web sessions whose memory comes back. Written out by `ortmem isolated`; MIT licence.
 // Each group of sessions has a worker and a wasm memory of its own, which end with its last session.
 
-/** @typedef {import("./isolated-sessions.mjs")} Api */
 /** @typedef {{type: string, data: any, dims: readonly number[]}} Tensor */
 
 /** @param {unknown} source */
@@ -88,7 +87,11 @@ class Group {
   }
 }
 
-/** @type {Api["isolate"]} */
+/**
+ * @template T
+ * @param {import("./isolated-sessions.mjs").Settings<T>} given
+ * @returns {import("./isolated-sessions.mjs").Sessions<T>}
+ */
 export function isolate({ ort, env = {}, Tensor }) {
   const script = String(absolute(ort));
   const paths = env.wasm?.wasmPaths ?? new URL(".", script).href;

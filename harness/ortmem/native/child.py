@@ -72,11 +72,11 @@ class Runtime:
         return {"sessions": len(self._alive), **({"malloc_live": info.uordblks + info.hblkhd} if info else {})}
 
     def _options(self) -> Any:
-        """The trial's, over the defaults of ort-web, which has no arena and no memory pattern unless asked."""
+        """The trial's, over the package's own defaults. Unlike ort-web's, those have an arena and a memory pattern."""
         ort, given, options = self._ort, self._trial["options"], self._ort.SessionOptions()
         options.intra_op_num_threads = self._trial["threads"]
-        options.enable_cpu_mem_arena = bool(given.get("enableCpuMemArena"))
-        options.enable_mem_pattern = bool(given.get("enableMemPattern"))
+        options.enable_cpu_mem_arena = bool(given.get("enableCpuMemArena", options.enable_cpu_mem_arena))
+        options.enable_mem_pattern = bool(given.get("enableMemPattern", options.enable_mem_pattern))
         level = given.get("graphOptimizationLevel", "all")
         options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS.get(level, level)}")
         for name, size in given.get("freeDimensionOverrides", {}).items():

@@ -1,0 +1,82 @@
+"""The Python package in a child process, on real wheels."""
+
+import json
+import sys
+
+import psutil
+import pytest
+from pytest import approx
+
+import ortmem
+from ortmem.background import run_blocking
+from ortmem.lab import Lab
+from ortmem.native import wheels
+from ortmem.plan import Plan
+from ortmem.settings import Settings
+from ortmem.trial import BuildRef
+from ortmem.units import MIB
+from support import MINILM_FP32, PAGES, cli, said, survivors
+
+
+@pytest.fixture
+def native(measure):
+    return lambda model=None, **more: measure(model, **{"provider": "native", "ort": wheels.installed(), **more})
+
+
+def test_the_built_in_workloads_run_and_javascript_does_not(native):
+    cycle, steady, other = native(scenario=["cycle", "steady-state", PAGES / "noisy.mjs"])
+    assert [result["verdict"] for result in (cycle, steady, other)] == ["clean", "clean", "unsupported"]
+    assert cycle["peak"]["malloc_live"] - cycle["final"]["malloc_live"] > MIB
+    assert (cycle["final"]["sessions"], steady["final"]["sessions"]) == (0, 1)
+    assert "wasm_size" not in cycle["peak"]
+    assert "runs no JavaScript" in other["error"]
+
+
+@pytest.mark.parametrize(("source", "peak"), [("path", 141), ("bytes", 261)])
+def test_load_by_source_and_version(native, tmp_path, source, peak):
+    arguments = {"scenario": "load", "params": {"from": source}, "warmup": 1, "steps": 4}
+    native(MINILM_FP32, ort=["1.15.1", "1.16.1"], out=tmp_path / "out", **arguments)
+    sizes = ortmem.load(tmp_path / "out").samples.groupby(["ort", "phase", "meter"]).value.first() / MIB
+    for version, at_rest in (("1.15.1", 100), ("1.16.1", 138)):
+        before, created = sizes[version, "load", "process_rss"], sizes[version, "create"]
+        assert created["process_rss_peak"] - before == approx(peak, rel=0.06)
+        assert created["process_rss"] - before == approx(at_rest, rel=0.06)
+
+
+def test_a_bisect_finds_the_step(tmp_path):
+    ends = ["--good", "1.15.1", "--bad", "1.16.1", "--meter", "malloc_live", "--warmup", 0, "--steps", 1]
+    done = cli("bisect", MINILM_FP32, "--provider", "native", "--scenario", "load", *ends, "--json", "--out", tmp_path)
+    found = json.loads(done.stdout)
+    assert (found["good"], found["bad"]) in (("1.15.1", "1.16.0"), ("1.16.0", "1.16.1"), ("1.15.1", "1.16.1"))
+
+
+def test_what_goes_wrong_is_the_verdict(native):
+    (stopped,) = native("generated:stack", max_memory="100MiB")
+    (refused,) = native(options={"enableGraphCapture": True})
+    assert (stopped["verdict"], refused["verdict"]) == ("over-budget", "unsupported")
+    assert "enableGraphCapture" in said(refused)
+
+
+def test_a_killed_process_is_a_crash():
+    plan = Plan(None, ["steady-state"], ["native"], [], Settings(steps=5))
+    (trial,) = plan.trials([BuildRef(version=wheels.installed(), kind="wheel")])
+    killed = []
+
+    def kill(*_):
+        for child in psutil.Process().children():
+            if child.cmdline()[:1] == [sys.executable] and child.cmdline()[-1].endswith("child.py"):
+                killed.append(child)
+                child.kill()
+
+    async def measure():
+        async with Lab.open() as lab:
+            return await lab.measure(trial, kill)
+
+    result = run_blocking(measure()).result
+    assert (result.verdict, "SIGKILL" in result.error, survivors(killed)) == ("crash", True, [])
+
+
+def test_a_python_that_is_none(native, monkeypatch):
+    monkeypatch.setenv("ORTMEM_PYTHON", "no-such-python")
+    with pytest.raises(ortmem.InputError, match="does not run as Python 3"):
+        native()
