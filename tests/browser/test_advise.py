@@ -1,7 +1,7 @@
 """Remedies tried on real models, and what is handed over."""
 
 import json
-import shutil
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,7 +12,6 @@ from pytest import approx
 
 import ortmem
 from ortmem.files import sha256
-from ortmem.models import generated
 from ortmem.native import wheels
 from ortmem.units import MIB
 from support import MINILM_FP32, cli, real_files, save_model, static
@@ -21,7 +20,8 @@ LOAD_AND_RUN = """async (ids) => {
   const { load } = await import("./load.mjs");
   const { loadIsolated } = await import("./load-isolated.mjs");
   const tensor = (values) => new ort.Tensor("int64", BigInt64Array.from(values, BigInt), [1, ids.length]);
-  const feeds = { input_ids: tensor(ids), attention_mask: tensor(ids.map(() => 1)), token_type_ids: tensor(ids.map(() => 0)) };
+  const all = (value) => tensor(ids.map(() => value));
+  const feeds = { input_ids: tensor(ids), attention_mask: all(1), token_type_ids: all(0) };
   const sessions = await Promise.all([load(ort), loadIsolated("ort.min.js")]);
   return Promise.all(sessions.map(async (session) => [...(await session.run(feeds)).last_hidden_state.data]));
 }"""
@@ -32,7 +32,7 @@ def by_name(advice):
 
 
 def test_minilm_takes_under_half_and_the_written_code_loads_it(tmp_path, page, complaints):
-    original = hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx")
+    original = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
     before = sha256(original)
     flags = ["--ort", "1.31.1", "--dim", "sequence_length=128", "--steps", 3, "--budget", "wasm_size=110MiB"]
     done = cli("advise", MINILM_FP32, *flags, "--try", "external-data", "--try", "No-Prepacking", "--out", tmp_path)
@@ -92,6 +92,5 @@ def test_the_forest_needs_ort_format(tmp_path):
 @pytest.mark.slow
 @pytest.mark.parametrize(("version", "sessions"), [("1.13.1", 60), ("1.31.1", 33)])
 def test_the_estimated_capacity_is_near_the_ceiling(tmp_path, version, sessions):
-    model = shutil.copy(generated.path("stack"), tmp_path)
-    advice = ortmem.advise(model, ort=version, tried="bytes", out=tmp_path / "out").to_dict()
+    advice = ortmem.advise("generated:stack", ort=version, tried="bytes", out=tmp_path / "out").to_dict()
     assert advice["capacity"]["baseline"]["sessions"] == approx(sessions, rel=0.15)

@@ -32,7 +32,10 @@ def dying(measure):
     return run
 
 
-@pytest.mark.parametrize(("version", "size", "sessions"), [("1.12.1", 2**31, 27), ("1.13.1", 4_294_901_760, 60)])
+@pytest.mark.parametrize(
+    ("version", "size", "sessions"),
+    [("1.12.1", 2**31, 27), pytest.param("1.13.1", 4_294_901_760, 60, marks=pytest.mark.slow)],
+)
 def test_ceiling(measure, version, size, sessions):
     (result,) = measure(scenario="ceiling", ort=version, max_memory="6GiB")
     assert (result["verdict"], result["expected"], result["error"]) == ("out-of-memory", True, "std::bad_alloc")
@@ -41,6 +44,7 @@ def test_ceiling(measure, version, size, sessions):
     assert f"{result['final']['sessions']} sessions fitted" in said(result)
 
 
+@pytest.mark.slow
 def test_the_newest_ceiling_is_half_holes(measure):
     (result,) = measure(scenario="ceiling", max_memory="6GiB")
     assert result["verdict"] == "out-of-memory"

@@ -44,10 +44,10 @@ def test_load_by_source_and_version(native, tmp_path, source, peak):
 
 
 def test_a_bisect_finds_the_step(tmp_path):
-    ends = ["--good", "1.15.1", "--bad", "1.16.1", "--meter", "malloc_live", "--warmup", 0, "--steps", 1]
+    ends = ["--good", "1.15.0", "--bad", "1.16.1", "--meter", "malloc_live", "--warmup", 0, "--steps", 1]
     done = cli("bisect", MINILM_FP32, "--provider", "native", "--scenario", "load", *ends, "--json", "--out", tmp_path)
     found = json.loads(done.stdout)
-    assert (found["good"], found["bad"]) in (("1.15.1", "1.16.0"), ("1.16.0", "1.16.1"), ("1.15.1", "1.16.1"))
+    assert (found["good"], found["bad"]) == ("1.15.1", "1.16.0")
 
 
 def test_what_goes_wrong_is_the_verdict(native):

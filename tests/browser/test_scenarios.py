@@ -35,7 +35,7 @@ def test_cycle_leaks(measure, version):
 
 @pytest.mark.parametrize(
     ("version", "size", "after", "verdict"),
-    [("1.15.1", 228, 2.4, "leak"), ("1.31.1", 203, 4.1, "clean")],
+    [("1.15.1", 228, 2.4, "leak"), pytest.param("1.31.1", 203, 4.1, "clean", marks=pytest.mark.slow)],
 )
 def test_high_water(measure, version, size, after, verdict):
     (result,) = measure(scenario="high-water", ort=version)
