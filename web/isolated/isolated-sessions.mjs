@@ -125,7 +125,7 @@ export function isolate({ ort, env = {}, Tensor }) {
         /** @type {Record<string, Tensor>} */
         const outputs = await group.call("run", { id, feeds, fetches }, moved);
         for (const [name, { type, data, dims }] of Object.entries(outputs)) {
-          if (Tensor) outputs[name] = new Tensor(type, data, dims);
+          if (Tensor) outputs[name] = new /** @type {any} */ (Tensor)(type, data, dims);
         }
         return /** @type {any} */ (outputs);
       },
