@@ -16,6 +16,7 @@ from pathlib import Path
 
 import onnx
 import psutil
+import pytest
 from onnx import helper
 
 from ortmem.builds.fetch import fetch
@@ -35,6 +36,11 @@ SILERO = {"shapes": {"input": [1, 576], "state": [2, 1, 128]}, "inputs": {"sr": 
 # A module with one function, and a memory of 1 to 32,768 pages.
 TINY_WASM = bytes.fromhex("0061736d01000000 010401600000 03020100 0506010101808002 0a040102000b")
 TINY_FILES = {"ort.min.js": b"/*! ONNX Runtime Web v9.9.9 */", "ort-wasm-simd.wasm": TINY_WASM}
+
+
+def slow(*values):
+    """A case of a parametrized test that only `make test-slow` runs."""
+    return pytest.param(*values, marks=pytest.mark.slow)
 
 
 def cli(*arguments, **options):
@@ -105,9 +111,9 @@ def identity_model(path, inputs, **options):
     return save_model(path, nodes, inputs, [(f"{name}_out", *rest) for name, *rest in inputs], **options)
 
 
-def real_files(version, *names):
+def real_files(version, *names, bundle="default"):
     """Files of a real build; by default those that the default bundle of 1.19 to 1.20 loads."""
-    folder = fetch(BuildRef(version=version, kind="published"), "default").folder
+    folder = fetch(BuildRef(version=version, kind="published"), bundle).folder
     names = names or ("ort.min.js", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
     return {name: (folder / name).read_bytes() for name in names}
 

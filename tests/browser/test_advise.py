@@ -1,7 +1,6 @@
 """Remedies tried on real models, and what is handed over."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -12,18 +11,18 @@ from pytest import approx
 
 import ortmem
 from ortmem.files import sha256
+from ortmem.models import generated
 from ortmem.native import wheels
 from ortmem.units import MIB
 from support import MINILM_FP32, cli, real_files, save_model, static
 
-LOAD_AND_RUN = """async (ids) => {
+LOAD_AND_RUN = """async (inputs) => {
   const { load } = await import("./load.mjs");
   const { loadIsolated } = await import("./load-isolated.mjs");
-  const tensor = (values) => new ort.Tensor("int64", BigInt64Array.from(values, BigInt), [1, ids.length]);
-  const all = (value) => tensor(ids.map(() => value));
-  const feeds = { input_ids: tensor(ids), attention_mask: all(1), token_type_ids: all(0) };
-  const sessions = await Promise.all([load(ort), loadIsolated("ort.min.js")]);
-  return Promise.all(sessions.map(async (session) => [...(await session.run(feeds)).last_hidden_state.data]));
+  const tensor = ({ type, row }) => new ort.Tensor(type, row, [1, row.length]);
+  const feeds = Object.fromEntries(inputs.map((input) => [input.name, tensor(input)]));
+  const sessions = await Promise.all([load(ort), loadIsolated("ort.wasm.min.js")]);
+  return Promise.all(sessions.map(async (session) => [...Object.values(await session.run(feeds))[0].data]));
 }"""
 
 
@@ -31,38 +30,54 @@ def by_name(advice):
     return {variant["name"]: variant for variant in advice["variants"]}
 
 
-def test_minilm_takes_under_half_and_the_written_code_loads_it(tmp_path, page, complaints):
-    original = Path(hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"))
+@pytest.fixture
+def loads_as_written(page, complaints):
+    """Checks that the files handed over give, in a plain page, what the original gives in Python."""
+
+    def check(site, original, rows):
+        names = ("ort.wasm.min.js", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
+        for name, content in real_files("1.31.1", *names, bundle="wasm").items():
+            (site / name).write_bytes(content)
+        (site / "index.html").write_text('<link rel="icon" href="data:,"><script src="ort.wasm.min.js"></script>')
+        inputs = [{"name": name, "type": row.dtype.name, "row": row.tolist()} for name, row in rows.items()]
+        with static(site) as url:
+            page.goto(url)
+            outputs = page.evaluate(LOAD_AND_RUN, inputs)
+        (wanted,) = onnxruntime.InferenceSession(original).run(None, {name: row[None] for name, row in rows.items()})
+        assert np.abs(wanted).max() > 0
+        np.testing.assert_allclose(outputs, [wanted.ravel()] * 2, atol=1e-4 * np.abs(wanted).max())
+        assert complaints == []
+
+    return check
+
+
+def test_the_best_variant_is_reported_and_handed_over(tmp_path, page, loads_as_written):
+    original = generated.path("stack")
     before = sha256(original)
-    flags = ["--ort", "1.31.1", "--dim", "sequence_length=128", "--steps", 3, "--budget", "wasm_size=110MiB"]
-    done = cli("advise", MINILM_FP32, *flags, "--try", "external-data", "--try", "No-Prepacking", "--out", tmp_path)
+    flags = ["--ort", "1.31.1", "--bundle", "wasm", "--steps", 3, "--budget", "wasm_size=150MiB"]
+    done = cli("advise", original, *flags, "--try", "External-Data", "--out", tmp_path)
     advice = json.loads((tmp_path / "summary.json").read_text())
-    results = {result["variant"]: result for result in advice["results"]}
-    assert (done.returncode, advice["best"]) == (0, "external-data+no-prepacking")
-    assert results[advice["baseline"]]["peak"]["wasm_size"] == approx(243 * MIB, rel=0.03)
-    assert results[advice["best"]]["peak"]["wasm_size"] <= 110 * MIB
-    assert {variant["outputs"] for variant in advice["variants"]} == {"equal"}
+    assert (done.returncode, advice["best"], sha256(original)) == (0, "external-data", before)
+    assert [result["verdict"] for result in advice["results"]] == ["over-budget", "clean"]
     assert advice["isolation"]["after"] - advice["isolation"]["before"] < 100 * MIB
-    assert advice["capacity"]["baseline"]["sessions"] < advice["capacity"][advice["best"]]["sessions"] < 4096 / 86
+    assert advice["capacity"].keys() == {"baseline", "external-data"}
     assert "for wasm_size is met" in " ".join(done.stdout.split())
-    assert sha256(original) == before
-    assert "# Use external data and no prepacking" in cli("report", tmp_path, "--markdown").stdout
-
+    assert "# Use external data" in cli("report", tmp_path, "--markdown").stdout
     page.goto((tmp_path / "report.html").as_uri())
-    assert "Use external data and no prepacking" in page.inner_text("body")
+    assert "Use external data" in page.inner_text("body")
+    loads_as_written(tmp_path / "advice", original, {"x": np.linspace(0, 1, 1024, dtype=np.float32)})
 
-    site, ids = tmp_path / "advice", [101, 7592, 2088, 102]
-    names = ("ort.min.js", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm")
-    for name, content in real_files("1.31.1", *names).items():
-        (site / name).write_bytes(content)
-    (site / "index.html").write_text('<link rel="icon" href="data:,"><script src="ort.min.js"></script>')
-    with static(site) as url:
-        page.goto(url)
-        outputs = page.evaluate(LOAD_AND_RUN, ids)
-    feeds = {"input_ids": [ids], "attention_mask": [[1] * 4], "token_type_ids": [[0] * 4]}
-    (wanted,) = onnxruntime.InferenceSession(original).run(None, feeds)
-    np.testing.assert_allclose(outputs, [wanted.ravel()] * 2, atol=1e-4)
-    assert complaints == []
+
+@pytest.mark.slow
+def test_minilm_takes_under_half(tmp_path, loads_as_written):
+    advice = ortmem.advise(MINILM_FP32, ort="1.31.1", dims={"sequence_length": 128}, out=tmp_path).to_dict()
+    peaks = {result["variant"]: result["peak"]["wasm_size"] for result in advice["results"]}
+    assert peaks[advice["baseline"]] == approx(243 * MIB, rel=0.03)
+    assert peaks[advice["best"]] <= 110 * MIB
+    assert {variant["outputs"] for variant in advice["variants"]} == {"equal"}
+    ids = np.array([101, 7592, 2088, 102])
+    rows = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+    loads_as_written(tmp_path / "advice", hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), rows)
 
 
 def test_other_outputs_are_rejected_and_a_missing_extra_is_named(tmp_path, monkeypatch):

@@ -31,6 +31,7 @@ def test_transformers_js_leaks_in_its_worker(app, embedder, tmp_path):
     assert "leaks 23.1 MiB" in cli("report", tmp_path / "out").stdout
 
 
+@pytest.mark.slow
 def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
     action = ROOT / "examples" / "action.py"
     assert action.read_text() in (ROOT / "docs" / "app.md").read_text()

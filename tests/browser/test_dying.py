@@ -12,7 +12,7 @@ from ortmem.plan import Plan
 from ortmem.settings import Settings
 from ortmem.trial import BuildRef
 from ortmem.units import GIB, MIB
-from support import PAGES, browser_processes, said, save_model, survivors
+from support import PAGES, browser_processes, said, save_model, slow, survivors
 
 SPIKING = "1.20.0-dev.20240821-009209e016"
 
@@ -34,7 +34,7 @@ def dying(measure):
 
 @pytest.mark.parametrize(
     ("version", "size", "sessions"),
-    [("1.12.1", 2**31, 27), pytest.param("1.13.1", 4_294_901_760, 60, marks=pytest.mark.slow)],
+    [("1.12.1", 2**31, 27), slow("1.13.1", 4_294_901_760, 60)],
 )
 def test_ceiling(measure, version, size, sessions):
     (result,) = measure(scenario="ceiling", ort=version, max_memory="6GiB")
@@ -88,7 +88,7 @@ def test_the_neighbours_of_the_spike_are_healthy(measure):
         assert (result["verdict"], result["peak"]["renderer_rss"]) == ("clean", approx(250 * MIB, rel=0.15))
 
 
-@pytest.mark.parametrize("how", ["spin", "pending"])
+@pytest.mark.parametrize("how", ["spin", slow("pending")])
 def test_a_hang_is_a_timeout(dying, how):
     result = dying(how, timeout=5)
     assert (result["verdict"], result["error"]) == ("timeout", "Step 3 did not finish in 5 s.")

@@ -7,7 +7,7 @@ import pytest
 
 import ortmem
 from ortmem.units import GIB, MIB
-from support import ROOT, cli, static
+from support import ROOT, cli, slow, static
 
 START = """async () => {
   const { isolate } = await import("./vendor/isolated-sessions.mjs");
@@ -83,7 +83,7 @@ def test_writing_it_replaces_nothing_of_the_users(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("isolated-worker.js", "mine")]
 
 
-@pytest.mark.parametrize(("sessions", "least"), [(2, 500 * MIB), pytest.param(18, 4 * GIB, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(("sessions", "least"), [(2, 500 * MIB), slow(18, 4 * GIB)])
 def test_the_memory_comes_back(measure, tmp_path, sessions, least):
     (result,) = measure(scenario="isolated", params={"sessions": sessions}, max_memory="7GiB", out=tmp_path / "out")
     renderer = ortmem.load(tmp_path / "out").samples.query("meter == 'renderer_rss'").groupby("phase").value.first()

@@ -193,6 +193,7 @@ def test_an_export_runs_from_a_plain_server(page, complaints, tmp_path):
     assert (again.returncode, "is not an empty folder" in again.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_an_export_loads_ort_from_the_cdn_and_isolates_itself_for_threads(page, mirror, tmp_path):
     dist = mirror.host("1.20.1", real_files("1.20.1"))
     flags = ["--cdn", mirror.url, "--threads", 2, "--steps", 1, "--warmup", 0, "--out", tmp_path / "out"]

@@ -40,6 +40,7 @@ def test_minilm_leaks_a_run_that_has_too_many_tokens(measure):
     assert result["leaks"]["wasm_live"] == approx(1.7e6, rel=0.02)
 
 
+@pytest.mark.slow
 def test_silero_streams_and_leaks_when_not_released(measure, silero):
     (streaming,) = measure(silero, scenario="steady-state", steps=100, **SILERO)
     (dropped,) = measure(silero, scenario="never-released", warmup=2, steps=4, **SILERO)

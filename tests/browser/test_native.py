@@ -43,6 +43,7 @@ def test_load_by_source_and_version(native, tmp_path, source, peak):
         assert created["process_rss"] - before == approx(at_rest, rel=0.06)
 
 
+@pytest.mark.slow
 def test_a_bisect_finds_the_step(tmp_path):
     ends = ["--good", "1.15.0", "--bad", "1.16.1", "--meter", "malloc_live", "--warmup", 0, "--steps", 1]
     done = cli("bisect", MINILM_FP32, "--provider", "native", "--scenario", "load", *ends, "--json", "--out", tmp_path)

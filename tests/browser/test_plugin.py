@@ -5,6 +5,7 @@ import shutil
 from support import ROOT, static
 
 
+@pytest.mark.slow
 def test_the_documented_example_under_xdist(pytester, embedder):
     example = ROOT / "examples" / "test_memory.py"
     assert example.read_text() in (ROOT / "docs" / "pytest.md").read_text()
@@ -77,7 +78,7 @@ def test_markers_and_mistakes(pytester):
                 memory.assert_no_leak(lambda: None, warmup=0, steps=3)
         """
     )
-    done = pytester.runpytest_subprocess("--strict-markers")
+    done = pytester.runpytest_subprocess("--strict-markers", "-n", "1")
     done.assert_outcomes(failed=5, skipped=1)
     expected = [
         "wasm_size peaked at 2.00 MiB, over its budget of 1.00 MiB.",
@@ -86,7 +87,7 @@ def test_markers_and_mistakes(pytester):
         '*Unknown meter "wasm_sise". Did you mean "wasm_size"?',
         "E *was loaded before the probe, and has to be loaded again.",
     ]
-    done.stdout.fnmatch_lines_random(expected)
+    done.stdout.fnmatch_lines_random([*expected, "*= ortmem =*", "*test_model: FAILED*"])
     done.stdout.no_fnmatch_line("*pytest_playwright.py*")
 
 

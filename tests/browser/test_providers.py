@@ -4,7 +4,7 @@ import pytest
 
 from ortmem.browser import system
 from ortmem.units import KIB, MIB
-from support import PAGES, said
+from support import PAGES, said, slow
 
 
 @pytest.mark.parametrize(
@@ -12,8 +12,8 @@ from support import PAGES, said
     [
         ("1.24.1", "webgpu", {}),
         ("1.24.2", "webgpu", {"gpu_buffers": MIB}),
-        ("1.31.1", "webgpu", {"gpu_buffers": MIB}),
-        ("1.31.1", "all", {}),
+        slow("1.31.1", "webgpu", {"gpu_buffers": MIB}),
+        slow("1.31.1", "all", {}),
     ],
 )
 def test_second_session(measure, version, bundle, leaks):

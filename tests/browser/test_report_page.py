@@ -120,7 +120,7 @@ def test_a_quiet_night_shows_its_history(show, records, tmp_path):
     page = show(tmp_path)
     expect(page.get_by_role("heading", level=1)).to_have_text("No new regression in onnxruntime-web")
     expect(page.get_by_role("listitem")).to_contain_text("Known since 2026-01-02")
-    expect(page.get_by_role("columnheader")).to_have_text(["ort-web", HOSTILE])
+    expect(page.get_by_role("columnheader")).to_have_text(["Version", HOSTILE])
     assert (tmp_path / "report.html").stat().st_size < 100_000
     assert cli("report", tmp_path, "--markdown").stdout == nightly.as_markdown(night)
 

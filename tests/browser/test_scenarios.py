@@ -4,16 +4,16 @@ import pytest
 from pytest import approx
 
 from ortmem.units import GIB, MIB
-from support import PAGES, said
+from support import PAGES, said, slow
 
 
-@pytest.mark.parametrize(("version", "limit"), [("1.9.0", 2 * GIB), ("1.12.1", 2 * GIB), ("1.13.1", 4 * GIB)])
+@pytest.mark.parametrize(("version", "limit"), [("1.9.0", 2 * GIB), slow("1.12.1", 2 * GIB), ("1.13.1", 4 * GIB)])
 def test_old_builds_are_clean_and_declare_their_limit(measure, version, limit):
     (result,) = measure(ort=version, steps=5)
     assert (result["verdict"], result["leaks"], result["wasm_max"], result["steps"]) == ("clean", {}, limit, 5)
 
 
-@pytest.mark.parametrize("version", ["1.21.0", "1.31.1"])
+@pytest.mark.parametrize("version", [slow("1.21.0"), "1.31.1"])
 def test_cycle_is_clean_again(measure, version):
     (result,) = measure(ort=version)
     assert (result["verdict"], result["wasm_max"], result["error"]) == ("clean", 4 * GIB, None)
@@ -22,7 +22,7 @@ def test_cycle_is_clean_again(measure, version):
     assert (result["peak"]["sessions"], result["final"]["sessions"]) == (1, 0)
 
 
-@pytest.mark.parametrize("version", ["1.14.0", "1.20.1"])
+@pytest.mark.parametrize("version", [slow("1.14.0"), "1.20.1"])
 def test_cycle_leaks(measure, version):
     (result,) = measure(ort=version)
     assert (result["verdict"], result["expected"]) == ("leak", False)
@@ -35,7 +35,7 @@ def test_cycle_leaks(measure, version):
 
 @pytest.mark.parametrize(
     ("version", "size", "after", "verdict"),
-    [("1.15.1", 228, 2.4, "leak"), pytest.param("1.31.1", 203, 4.1, "clean", marks=pytest.mark.slow)],
+    [("1.15.1", 228, 2.4, "leak"), slow("1.31.1", 203, 4.1, "clean")],
 )
 def test_high_water(measure, version, size, after, verdict):
     (result,) = measure(scenario="high-water", ort=version)
@@ -47,6 +47,7 @@ def test_high_water(measure, version, size, after, verdict):
     assert (result["verdict"], result["leaks"].get("wasm_live", 0) < 650) == (verdict, True)
 
 
+@pytest.mark.slow
 def test_high_water_is_the_same_without_arena_pattern_and_optimisation(measure):
     options = {"enableCpuMemArena": False, "enableMemPattern": False, "graphOptimizationLevel": "disabled"}
     (result,) = measure(scenario="high-water", ort="1.15.1", options=options)
@@ -61,6 +62,7 @@ def test_never_released_blames_the_application(measure):
     assert "runtime" not in said(result)
 
 
+@pytest.mark.slow
 def test_steady_state_is_clean_for_long(measure):
     (result,) = measure(scenario="steady-state", steps=300)
     assert (result["verdict"], result["steps"]) == ("clean", 300)
@@ -98,7 +100,7 @@ def test_a_failure_scenario_that_does_not_fail_is_not_clean(measure):
 
 @pytest.mark.parametrize(
     ("model", "source", "size"),
-    [("generated:stack", "url", 183), ("generated:stack", "bytes", 183), ("generated:stack-external", "url", 120)],
+    [("generated:stack", "url", 183), slow("generated:stack", "bytes", 183), ("generated:stack-external", "url", 120)],
 )
 def test_load(measure, model, source, size):
     (result,) = measure(model, scenario="load", params={"from": source}, steps=5)

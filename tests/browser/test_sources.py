@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, cli, pack, real_files
+from support import ROOT, cli, pack, real_files, slow
 
 
 @pytest.fixture(scope="module")
@@ -34,7 +34,7 @@ def test_without_npm_from_the_cdn_and_then_offline(measure, files, mirror, empty
     assert_the_leak(measure(ort="1.20.1", steps=8)[0], "cdn")
 
 
-@pytest.mark.parametrize("more", [[], ["--proxy", "--threads", "2"]])
+@pytest.mark.parametrize("more", [slow([]), ["--proxy", "--threads", "2"]])
 def test_straight_from_the_cdn(files, mirror, empty_cache, tmp_path, more):
     dist = mirror.host("1.20.1", files, api=False)
     done = cli("run", "--cdn", mirror.url, "--ort", "1.20.1", "--steps", 12, "--json", *more, cwd=tmp_path)
@@ -66,7 +66,7 @@ def test_a_broken_build_is_an_error_and_not_clean(measure, files, tmp_path):
     assert result["verdict"] == "error"
 
 
-@pytest.mark.parametrize("way", ["wheel", "git"])
+@pytest.mark.parametrize("way", ["wheel", slow("git")])
 def test_an_installed_copy_runs_outside_the_checkout(tmp_path, way):
     pip = [sys.executable, "-m", "pip", "--quiet"]
     source = f"git+{ROOT.as_uri()}"

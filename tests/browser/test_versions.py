@@ -29,11 +29,13 @@ def test_the_release_that_brought_the_leak(tmp_path):
         assert words in printed
 
 
+@pytest.mark.slow
 def test_the_release_that_raised_the_limit(tmp_path):
     status, found = bisect(tmp_path, "--good", "1.10.0", "--bad", "1.14.0", "--meter", "wasm_max", "--warmup", 0)
     assert (status, found["good"], found["bad"]) == (0, "1.12.1", "1.13.1")
 
 
+@pytest.mark.slow
 def test_ends_that_do_not_differ(tmp_path):
     status, found = bisect(tmp_path, "--good", "1.12.1", "--bad", "1.13.1", *QUICK)
     assert (status, found["outcome"], found["good"], found["bad"]) == (2, "no-difference", None, None)

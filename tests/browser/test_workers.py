@@ -5,7 +5,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.units import MIB
-from support import PAGES, said
+from support import PAGES, said, slow
 
 
 @pytest.fixture
@@ -28,7 +28,7 @@ def test_an_old_proxy_is_a_blob_and_its_errors_are_decoded(measure):
     assert "cannot be reshaped" in result["error"]
 
 
-@pytest.mark.parametrize(("version", "proxy"), [("1.20.1", False), ("1.20.1", True), ("1.16.3", False)])
+@pytest.mark.parametrize(("version", "proxy"), [("1.20.1", False), slow("1.20.1", True), slow("1.16.3", False)])
 def test_threads_share_one_memory(measure, version, proxy):
     (result,) = measure(ort=version, threads=2, proxy=proxy, steps=20)
     assert result["verdict"] == "leak"
@@ -38,6 +38,7 @@ def test_threads_share_one_memory(measure, version, proxy):
     assert result["final"]["thread_js_heap"] > 0
 
 
+@pytest.mark.slow
 def test_threads_are_clean_on_a_clean_build(measure):
     assert measure(threads=2, bundle="wasm")[0]["verdict"] == "clean"
 
