@@ -10,7 +10,7 @@ demo: setup
 	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 10 --exit-zero
 
 test: setup lint
-	$(PYTEST) -n 3 --dist worksteal $(ARGS)
+	$(PYTEST) -n 2 --dist worksteal $(ARGS)
 
 test-slow: setup
 	$(PYTEST) -m slow --timeout 3600 $(ARGS)

@@ -66,6 +66,7 @@ def test_without_prepacking_more_sessions_of_a_large_model_fit(measure, tmp_path
     assert [final["sessions"] for final in fitted] == approx([6, 10], abs=1)
 
 
+@pytest.mark.slow
 def test_compile_spike_is_stopped(measure):
     spiking, healthy = measure(scenario="compile-spike", ort=[SPIKING, "1.19.2"], max_memory="1.5GiB")
     assert spiking["verdict"] == "over-budget"

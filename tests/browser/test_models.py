@@ -28,6 +28,7 @@ def echo(measure):
     return run
 
 
+@pytest.mark.slow
 def test_minilm_needs_no_flags(measure):
     (result,) = measure(MINILM, steps=3)
     assert result["verdict"] == "clean"

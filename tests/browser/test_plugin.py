@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+
 from support import ROOT, static
 
 

@@ -68,6 +68,7 @@ def test_shards_merge_into_the_sweep(tmp_path):
     assert marked >= {("level", "1.13.1", "wasm_max"), ("regression", "1.14.0", None)}
 
 
+@pytest.mark.slow
 def test_resume_measures_only_what_is_lacking(tmp_path):
     first = json.loads(cli("run", "--ort", "1.13.1", *QUICK, "--json", "--out", tmp_path).stdout)
     done = cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--resume", "--jobs", 2, "--out", tmp_path)

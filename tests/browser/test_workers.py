@@ -55,6 +55,7 @@ def test_a_worker_that_releases_is_clean(workers):
     assert workers("releasing")["verdict"] == "clean"
 
 
+@pytest.mark.slow
 def test_an_ended_worker_holds_nothing(workers, tmp_path):
     result = workers("replaced", out=tmp_path / "out")
     assert result["verdict"] == "clean"
