@@ -3,7 +3,7 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmem.reports import charts
+from ortmem.reports import charts, phases
 from ortmem.stacks import Frame, Stack, Stacks
 
 
@@ -31,3 +31,12 @@ def test_a_flame_adds_up_from_the_outermost_frame():
     leaked = [Stack((1, 0), 1, 30), Stack((2, 0), 1, 50), Stack((0,), 1, 20), Stack((2,), -1, -8)]
     flame = charts.flame(Stacks(frames=frames, views={"leaked": leaked}), "leaked")
     assert flame == {"counts": False, "root": [-1, 100, [[0, 100, [[2, 50, []], [1, 30, []]]]]]}
+
+
+def test_a_minor_meter_gets_a_column_when_it_leaks(make_record, make_observed):
+    level, leaking = (
+        make_record(observed=make_observed(meters={"array_buffers": size}))
+        for size in (lambda _: 2**16, lambda step: step * 2**16)
+    )
+    assert "array_buffers" not in phases.meters_of([level])
+    assert list(phases.rows(leaking, phases.meters_of([leaking])))[-1].cells[-1] == "+64.0 KiB"

@@ -179,3 +179,8 @@ def test_exit_status(make_record, make_observed, kinds, status):
     for cause in ("unsupported", "error", "crash"):
         records[cause] = make_record(observed=Observed(ending=Ending(cause=cause, text="why")))
     assert Results(Contents(Path(), Run(), [records[kind] for kind in kinds])).exit_status == status
+
+
+def test_too_few_steps_are_named_as_the_cause(make_trial, make_observed):
+    result = judge(make_trial(), make_observed(12, meters=LEAK))
+    assert (result.verdict, "Raise --steps" in " ".join(result.findings)) == ("inconclusive", True)

@@ -10,12 +10,15 @@ from ortmem.record import FAILURE, LOAD, SETUP, STEP, TEARDOWN, Record, Sample
 HEADINGS = {
     "wasm_size": "wasm size",
     "wasm_live": "wasm live",
+    "wasm_stack": "wasm stack",
     "js_heap": "JS heap",
+    "array_buffers": "ArrayBuffers",
     "gpu_buffers": "GPU",
     "renderer_rss": "renderer",
     "malloc_live": "malloc live",
     "process_rss": "process",
 }
+_ONLY_IF_LEAKING = ("wasm_stack", "array_buffers")
 _MAX_PHASES = 12
 
 
@@ -28,7 +31,12 @@ class Row(NamedTuple):
 
 def meters_of(records: Sequence[Record]) -> list[str]:
     """The main meters that any of the trials has."""
-    return [meter for meter in HEADINGS if any(meter in record.result.peak for record in records)]
+    results = [record.result for record in records]
+    return [
+        meter
+        for meter in HEADINGS
+        if any(meter in (result.leaks if meter in _ONLY_IF_LEAKING else result.peak) for result in results)
+    ]
 
 
 def rows(record: Record, meters: Sequence[str]) -> Iterator[Row]:
