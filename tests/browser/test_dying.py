@@ -97,7 +97,11 @@ def test_a_hang_is_a_timeout(dying, how):
 
 @pytest.mark.parametrize(
     ("how", "words"),
-    [("throw", "TypeError: [bold]planted"), ("uncaught", "where no promise sees it"), ("navigate", "navigated away")],
+    [
+        ("throw", "TypeError: [bold]planted"),
+        slow("uncaught", "where no promise sees it"),
+        ("navigate", "navigated away"),
+    ],
 )
 def test_an_error_is_reported_in_words(dying, how, words):
     result = dying(how)

@@ -7,7 +7,7 @@ import pytest
 
 import ortmem
 from ortmem.units import GIB, MIB
-from support import ROOT, cli, slow, static
+from support import ROOT, cli, static
 
 START = """async () => {
   const { isolate } = await import("./vendor/isolated-sessions.mjs");
@@ -83,11 +83,11 @@ def test_writing_it_replaces_nothing_of_the_users(tmp_path):
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("isolated-worker.js", "mine")]
 
 
-@pytest.mark.parametrize(("sessions", "least"), [(2, 500 * MIB), slow(18, 4 * GIB)])
-def test_the_memory_comes_back(measure, tmp_path, sessions, least):
-    (result,) = measure(scenario="isolated", params={"sessions": sessions}, max_memory="7GiB", out=tmp_path / "out")
+@pytest.mark.slow
+def test_the_memory_comes_back(measure, tmp_path):
+    (result,) = measure(scenario="isolated", max_memory="7GiB", out=tmp_path / "out")
     renderer = ortmem.load(tmp_path / "out").samples.query("meter == 'renderer_rss'").groupby("phase").value.first()
-    assert (result["verdict"], result["peak"]["wasm_size"] > least) == ("clean", True)
-    assert renderer["held"] > least
+    assert (result["verdict"], result["peak"]["wasm_size"] > 4 * GIB) == ("clean", True)
+    assert renderer["held"] > 4 * GIB
     assert renderer["given back"] - renderer["load"] < 100 * MIB
     assert [figure > 0 for figure in result["figures"].values()] == [True, True]

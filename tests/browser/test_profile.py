@@ -75,6 +75,7 @@ def test_silero_is_over_a_budget_of_no_allocations(measure, silero):
     assert result["residual"] == 0
 
 
+@pytest.mark.slow
 def test_rewriting_changes_no_bit_of_the_outputs(measure, silero):
     def hashes(model, versions, **given):
         arguments = {"scenario": PAGES / "digest.mjs", "ort": versions, **given}

@@ -54,6 +54,7 @@ def test_long_bisects(tmp_path, arguments, pair):
     assert (status, (found["good"], found["bad"])) == (0, pair)
 
 
+@pytest.mark.slow
 def test_shards_merge_into_the_sweep(tmp_path):
     for index in (1, 2):
         cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--shard", f"{index}/2", "--out", tmp_path / str(index))

@@ -15,6 +15,7 @@ def workers(measure):
     )[0]
 
 
+@pytest.mark.slow
 def test_the_proxy_has_the_same_leak(measure):
     (direct,), (proxied,) = (measure(ort="1.20.1", proxy=proxy, steps=12) for proxy in (False, True))
     assert proxied["leaks"] == approx(direct["leaks"], abs=8)
