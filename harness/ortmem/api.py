@@ -12,12 +12,12 @@ from ortmem.advice import remedies
 from ortmem.analysis.outputs import DEFAULT_TOLERANCE
 from ortmem.background import run_blocking
 from ortmem.batch import Place, parse_shard, sweep
-from ortmem.benches import Progress
 from ortmem.browser.find import chosen
 from ortmem.builds.catalog import Catalog
 from ortmem.builds.cdn import default_base
 from ortmem.plan import Plan
 from ortmem.profiling import measure as profiling
+from ortmem.progress import Progress
 from ortmem.results import Results, writing
 from ortmem.settings import Settings
 from ortmem.trial import Trial

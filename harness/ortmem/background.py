@@ -3,8 +3,9 @@
 import asyncio
 import concurrent.futures
 import threading
-from collections.abc import Callable, Coroutine, Iterable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
+from contextlib import asynccontextmanager, suppress
+from importlib import import_module
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -36,6 +37,17 @@ def run_blocking(work: Coroutine[Any, Any, T], runner: Runner = asyncio.run) -> 
 async def in_thread(function: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but a cancelled caller does not have to wait for a download to end."""
     return await asyncio.wrap_future(_start(function))
+
+
+@asynccontextmanager
+async def importing(*modules: str) -> AsyncIterator[None]:
+    """Import modules meanwhile. Whatever needs one sooner waits at its own `import`, which also reports a failure."""
+    imports = asyncio.wrap_future(_start(lambda: [import_module(name) for name in modules]))
+    try:
+        yield
+    finally:
+        with suppress(Exception):
+            await imports  # Python must not end in the middle of one
 
 
 async def together(works: Iterable[Coroutine[Any, Any, None]]) -> None:

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from ortmem.analysis import changes
-from ortmem.benches import Bench, LocalBench, Progress
+from ortmem.benches import Bench, LocalBench
 from ortmem.errors import InputError
+from ortmem.progress import Progress
 from ortmem.record import Record
 from ortmem.store import Store
 from ortmem.trial import Trial

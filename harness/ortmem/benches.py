@@ -12,28 +12,13 @@ from ortmem.background import in_thread, together
 from ortmem.builds.fetch import fetch
 from ortmem.errors import OrtmemError
 from ortmem.lab import Lab, safe_memory
+from ortmem.progress import Progress
 from ortmem.record import Record
 from ortmem.trial import Trial
 from ortmem.units import GIB
 
 _LEAST_PER_JOB = GIB
 _BUILDS_AHEAD = 2
-
-
-class Progress:
-    """Told how trials are getting on. This one ignores it all."""
-
-    def planned(self, count: int) -> None:
-        """So many more trials are going to be measured."""
-
-    def started(self, trial: Trial) -> None:
-        """A trial is being fetched and set up. It may start again."""
-
-    def stepped(self, trial: Trial, done: int, planned: int) -> None:
-        """A step has ended. `planned` rises when the verdict needs more."""
-
-    def finished(self, trial: Trial, record: Record | None) -> None:
-        """A trial is in the store, or with no record, has served its purpose."""
 
 
 Done = Callable[[Trial, Record], None]

@@ -11,11 +11,12 @@ from typing import Any
 from ortmem import cache
 from ortmem.analysis.verdict import judge
 from ortmem.background import run_blocking, together
-from ortmem.benches import Done, Progress
+from ortmem.benches import Done
 from ortmem.builds import quirks
 from ortmem.errors import InputError, OrtmemError, UnavailableError
 from ortmem.files import sha256
 from ortmem.lab import Lab
+from ortmem.progress import Progress
 from ortmem.record import Ending, Observed, Record
 from ortmem.trial import Trial
 

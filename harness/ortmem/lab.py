@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from playwright.async_api import BrowserType, async_playwright
 
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
-from ortmem.background import in_thread
+from ortmem.background import importing, in_thread
 from ortmem.browser import system
 from ortmem.browser.cdp import CdpError
 from ortmem.browser.find import find
@@ -27,9 +27,11 @@ from ortmem.errors import UnavailableError
 from ortmem.native.process import observe_native
 from ortmem.paths import shipped
 from ortmem.record import Ending, Observed, Record
-from ortmem.server import Server
 from ortmem.subject import Pace, observe
 from ortmem.trial import Provider, Trial
+
+if TYPE_CHECKING:
+    from ortmem.server import Server
 
 _SAFE_SHARE = 0.75
 
@@ -47,7 +49,7 @@ def here_and_now() -> dict[str, Any]:
 class Lab:
     """Measures trials one after another."""
 
-    def __init__(self, server: Server, chromium: BrowserType, wanted: str | Path | None) -> None:
+    def __init__(self, server: "Server", chromium: BrowserType, wanted: str | Path | None) -> None:
         self.server = server
         self._chromium, self._wanted = chromium, wanted
         self._browser: Browser | None = None
@@ -56,12 +58,12 @@ class Lab:
     @asynccontextmanager
     async def open(cls, browser: str | Path | None = None) -> AsyncIterator["Lab"]:
         """Start the server and Playwright. The browser starts with the first trial that needs it."""
-        async with (
-            Server().listening() as server,
-            async_playwright() as playwright,
-            cls(server, playwright.chromium, browser).sibling() as lab,
-        ):
-            yield lab
+        # Each takes as long to import as Playwright and a browser take to start, in processes of their own.
+        async with importing("aiohttp.web", "pandas"), async_playwright() as playwright:
+            from ortmem.server import Server
+
+            async with Server().listening() as server, cls(server, playwright.chromium, browser).sibling() as lab:
+                yield lab
 
     @cached_property
     def program(self) -> str:
@@ -84,9 +86,9 @@ class Lab:
         page_code = hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()[:7]
         return f"{self._describe(browser)} on {_system()}, ortmem {version('ortmem')} ({page_code})"
 
-    async def browser_for(self, provider: Provider) -> Browser:
-        """A running browser with the flags for a provider."""
-        flags = flags_for(provider)
+    async def browser_for(self, provider: Provider, *, calm: bool = True) -> Browser:
+        """A running browser. See `flags_for`."""
+        flags = flags_for(provider, calm=calm)
         if self._browser and (self._browser.flags != flags or not self._browser.alive):
             await self._close_browser()
         self._browser = self._browser or await Browser.launch(self._chromium, self.program, flags)
@@ -120,7 +122,8 @@ class Lab:
         if reason := quirks.lacks_bundle(trial, build.files):
             return Observed(ending=Ending(cause="unsupported", text=reason))
 
-        browser = await self.browser_for(trial.provider)
+        # The compiler's working memory is part of the renderer's peak, so a budget on that gets V8 as it comes.
+        browser = await self.browser_for(trial.provider, calm="renderer_rss" not in trial.budgets)
         environment |= {"browser": self._describe(browser), "max_memory": max_memory}
         try:
             async with asyncio.timeout(max(trial.timeout, 30)):

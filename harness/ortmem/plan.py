@@ -13,6 +13,7 @@ from ortmem.errors import InputError, choose, suggest
 from ortmem.meters import COUNTED_METERS
 from ortmem.models import feeds
 from ortmem.models.load import load as load_model
+from ortmem.native.wheels import WheelCatalog
 from ortmem.settings import Settings, merged
 from ortmem.trial import BuildRef, Bundle, Provider, Trial
 
@@ -58,7 +59,7 @@ class Plan:
         With no specs, the build is the latest. For `native`, a spec names versions of another package.
         """
         kinds = {variant.is_native: variant.provider for variants in self._variants for variant in variants}
-        catalogs = {is_native: catalog.for_provider(provider) for is_native, provider in kinds.items()}
+        catalogs = {is_native: catalog_for(provider, catalog) for is_native, provider in kinds.items()}
         rows = [
             dict(zip(catalogs, builds, strict=True))
             for spec in specs or ["latest"]
@@ -111,6 +112,17 @@ class Plan:
             instrument="count" if self._counted or fields["budgets"].keys() & COUNTED_METERS else None,
             **fields,
         )
+
+
+def catalog_for(provider: Provider, catalog: Catalog) -> Catalog:
+    """The given one, or for `native`, that of the Python package."""
+    if provider != "native":
+        return catalog
+    if catalog.is_direct:
+        raise InputError("--cdn is for a page, and the native provider has none. Drop one of them.")
+    wheels = WheelCatalog()
+    wheels.warnings = catalog.warnings
+    return wheels
 
 
 def _bundles(scenario: scenarios.Scenario, provider: Any, chosen: Sequence[str]) -> Sequence[str]:

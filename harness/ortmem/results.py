@@ -1,16 +1,20 @@
 """Finished trials, as Python users get them."""
 
+from __future__ import annotations
+
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import pandas as pd
-
+from ortmem import summary
 from ortmem.errors import Exit, OrtmemError
-from ortmem.reports import html, tables
+from ortmem.reports import html
 from ortmem.store import Contents, Store
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NOT_MEASURED = ("unsupported", "inconclusive", "error")
 _BISECT_STATUSES = {"found": Exit.OK, "no-difference": Exit.BAD_INPUT, "unmeasured": Exit.UNMEASURED}
@@ -30,16 +34,22 @@ class Results:
     @cached_property
     def summary(self) -> pd.DataFrame:
         """A row for each trial, with columns such as `verdict`, `leaks.wasm_live` and `peak.wasm_size`."""
+        from ortmem.reports import tables
+
         return tables.summary_frame(self._records)
 
     @cached_property
     def samples(self) -> pd.DataFrame:
         """A row for each trial, step, phase, source and meter."""
+        from ortmem.reports import tables
+
         return tables.samples_frame(self._records)
 
     @cached_property
     def stacks(self) -> pd.DataFrame:
         """A row for each stack of a profile: `trial`, `view`, `site`, `inferred`, `count`, `bytes` and `stack`."""
+        from ortmem.reports import tables
+
         return tables.stacks_frame(self._contents.stacks)
 
     @property
@@ -63,7 +73,7 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """What `summary.json` holds."""
-        return tables.summary(self._records, self._conclusions)
+        return summary.of(self._records, self._conclusions)
 
     def __repr__(self) -> str:
         lines = [

@@ -8,6 +8,7 @@ summary.json, samples.csv, report.html
 
 import json
 import shutil
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -20,15 +21,17 @@ from typing import Any, TypeVar
 from filelock import FileLock, Timeout
 from pydantic import JsonValue, ValidationError
 
+from ortmem import summary
 from ortmem.errors import InputError, UnavailableError
 from ortmem.files import replacing, write_text
 from ortmem.record import FORMAT, Record
-from ortmem.reports import tables
 from ortmem.stacks import ATTACHMENT, Stacks
 from ortmem.trial import Data
 
 _RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
 _LOCK = ".lock"
+_DERIVING_SHARE = 0.02
+"""Of a run's time, the most for writing the summary and the CSV again, which takes longer with each trial."""
 
 Stored = TypeVar("Stored", bound=Data)
 
@@ -74,7 +77,7 @@ class Store:
         self.folder = folder
         self.run = Run(command=command)
         self._records = {record.id: record for record in records}
-        self._csv_is_current = False
+        self._is_derived, self._derive_after = True, 0.0
 
     @classmethod
     @contextmanager
@@ -90,7 +93,15 @@ class Store:
             with claimed(folder):
                 if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
                     raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
-                yield cls(folder, command, _read_records(folder) if resume else ())
+                store = cls(folder, command, _read_records(folder) if resume else ())
+                try:
+                    yield store
+                except BaseException:
+                    with suppress(UnavailableError):  # the first error says more
+                        if store._records:
+                            store._catch_up()
+                    raise
+                store._catch_up()
         finally:
             if made:
                 with suppress(OSError):
@@ -113,6 +124,7 @@ class Store:
     def describe(self, **fields: Any) -> None:
         """Set fields of the run. They reach the disk with the next record."""
         self.run = Run.model_validate(self.run.model_dump() | fields)
+        self._is_derived = False
 
     def add(self, record: Record, attachments: Mapping[str, bytes] | None = None) -> None:
         """Store a finished trial. The record comes first: the other files can be made again from it."""
@@ -120,9 +132,9 @@ class Store:
             for name, content in (attachments or {}).items():
                 with replacing(self.folder / "trials" / record.id / name) as file:
                     file.write(content)
-            self._csv_is_current &= record.id not in self._records
             self._write_record(record)
-            self._write_derived([record])
+            if time.monotonic() >= self._derive_after:
+                self._write_derived()
 
     def add_all(self, contents: Sequence[Contents], records: Sequence[Record]) -> None:
         """Take over records of other folders, with their attachments."""
@@ -132,7 +144,6 @@ class Store:
                     if source.is_dir():
                         shutil.copytree(source, self.folder / "trials" / record.id, dirs_exist_ok=True)
                 self._write_record(record)
-            self._csv_is_current = False
 
     def reorder(self, places: Mapping[str, int]) -> None:
         """Give the records of a resumed run their places in it. Those that it lacks go after them."""
@@ -146,14 +157,18 @@ class Store:
     def conclude(self, conclusions: Mapping[str, Any]) -> None:
         """Store what was made of all the trials together."""
         self.describe(conclusions=conclusions)
-        with self._writing():
-            self._write_derived([])
+        self._catch_up()
 
     def attach(self, name: str, text: str) -> Path:
         """Write a report into the folder."""
         with self._writing():
             write_text(self.folder / name, text)
         return self.folder / name
+
+    def _catch_up(self) -> None:
+        if not self._is_derived:
+            with self._writing():
+                self._write_derived()
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -166,22 +181,15 @@ class Store:
 
     def _write_record(self, record: Record) -> None:
         write(self.folder / "trials" / f"{record.id}.json", record)
-        self._records[record.id] = record
+        self._records[record.id], self._is_derived = record, False
 
-    def _write_derived(self, added: list[Record]) -> None:
+    def _write_derived(self) -> None:
+        began, records = time.monotonic(), self.records
         write(self.folder / "run.json", self.run)
-        path = self.folder / "samples.csv"
-        if added or not self._csv_is_current:
-            with replacing(path) as file:
-                # Copying the old rows is far quicker than formatting them again.
-                if self._csv_is_current:
-                    with path.open("rb") as old:
-                        shutil.copyfileobj(old, file)
-                new = added if self._csv_is_current else self.records
-                file.write(tables.samples_csv(new, header=not self._csv_is_current))
-            self._csv_is_current = True
-        summary = tables.summary(self.records, self.run.conclusions)
-        write_text(self.folder / "summary.json", json.dumps(summary, indent=2) + "\n")
+        with replacing(self.folder / "samples.csv") as file:
+            summary.write_csv(records, file)
+        write_text(self.folder / "summary.json", json.dumps(summary.of(records, self.run.conclusions), indent=2) + "\n")
+        self._is_derived, self._derive_after = True, began + (time.monotonic() - began) / _DERIVING_SHARE
 
 
 @contextmanager

@@ -4,7 +4,6 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, Protocol
 
 from ortmem import record
@@ -13,10 +12,19 @@ from ortmem.analysis.rules import Rules
 from ortmem.meters import JS_METERS
 from ortmem.record import Ending, Observed, Reading, Sample
 
-Mark = Callable[[str], Awaitable[None]]
-"""Takes a sample, under the name of a phase."""
-
 _LAST_SAMPLE_TIMEOUT_S = 15
+
+
+@dataclass(frozen=True)
+class Mark:
+    """Takes a sample, under the name of a phase."""
+
+    take: Callable[[str, bool], Awaitable[None]]
+    collect: bool = True
+    """What it will pass to `Subject.sample`."""
+
+    def __call__(self, phase: str) -> Awaitable[None]:
+        return self.take(phase, self.collect)
 
 
 class EndedError(Exception):
@@ -101,12 +109,12 @@ class _Observer:
         )
 
     async def _start(self) -> None:
-        await self._subject.start(self._mark)
+        await self._subject.start(Mark(self._sample))
         await self._give_cues()
 
     async def _finish(self) -> None:
         self._details = await self._subject.details()
-        await self._subject.finish(self._mark)
+        await self._subject.finish(Mark(self._sample))
 
     async def _give_cues(self) -> None:
         for name, steps_to_go in (("prepare", 1), ("measure", 0)):
@@ -119,7 +127,7 @@ class _Observer:
             at_an_end = step in (self._rules.warmup - 1, total - 1)
             sampled = at_an_end or (schedule.is_sampled(step) and not self._pace.sparse)
             in_full = at_an_end or step == 0 or any(meter in self._rules.budgets for meter in JS_METERS)
-            mark = partial(self._mark, collect=in_full) if sampled else None
+            mark = Mark(self._sample, in_full) if sampled else None
             await self._within(f"step {self._step}", self._one_step(mark))
             self._done += 1
             self._on_step(self._done, total)
@@ -137,9 +145,9 @@ class _Observer:
         # Before the sample that the measured steps are compared with, so that a cue's own cost is no growth.
         await self._give_cues()
         if mark:
-            await self._mark(record.STEP)
+            await self._sample(record.STEP, True)
 
-    async def _mark(self, phase: str, *, collect: bool = True) -> None:
+    async def _sample(self, phase: str, collect: bool) -> None:
         self._keep(phase, await self._subject.sample(collect=collect))
 
     def _keep(self, phase: str, reading: Reading) -> None:

@@ -3,7 +3,7 @@
 
 import { Runner } from "./runner.js";
 
-/** @typedef {{mark: string} | {failure: import("./errors.js").Failure | null}} Report */
+/** @typedef {{mark: string, sample?: ProbeSample} | {failure: import("./errors.js").Failure | null}} Report */
 
 /** @type {Array<{report: Report, resume?: () => void}>} */
 const queue = [];
@@ -11,7 +11,8 @@ const queue = [];
 let wake;
 /** @type {(() => void) | undefined} */
 let resumeWorkload;
-let sampling = false;
+/** @type {"skip" | "wait" | "sample"} What to do at a mark. With "sample", read the probe and then wait. */
+let atMarks = "skip";
 
 /** @param {Report} report @param {() => void} [resume] */
 function post(report, resume) {
@@ -21,17 +22,19 @@ function post(report, resume) {
 
 const config = JSON.parse(document.getElementById("trial")?.textContent ?? "");
 const runner = new Runner(config, async (mark) => {
-  if (sampling) await new Promise((resume) => post({ mark }, () => resume(undefined)));
+  if (atMarks === "skip") return;
+  const sample = atMarks === "sample" ? ortmemProbe.sample() : undefined;
+  await new Promise((resume) => post({ mark, sample }, () => resume(undefined)));
 });
 
 const driver = {
   /**
    * @param {Parameters<Runner["perform"]>[0]} stage
    * @param {number} index
-   * @param {boolean} sampleMarks
+   * @param {typeof atMarks} marks
    */
-  start(stage, index, sampleMarks) {
-    sampling = sampleMarks;
+  start(stage, index, marks) {
+    atMarks = marks;
     runner.perform(stage, index).then((failure) => post({ failure: failure ?? null }));
     return driver.next();
   },

@@ -13,9 +13,9 @@ from ortmem.analysis.symptoms import ran_through
 from ortmem.analysis.verdict import judge
 from ortmem.background import in_thread
 from ortmem.batch import Batch, Place
-from ortmem.benches import Progress
 from ortmem.errors import InputError
 from ortmem.paths import shipped
+from ortmem.progress import Progress
 from ortmem.record import Record
 from ortmem.store import Store
 from ortmem.trial import Trial

@@ -1,9 +1,9 @@
 """The figures that a verdict and its findings are both drawn from."""
 
-from dataclasses import dataclass
-from typing import Self
+from __future__ import annotations
 
-import pandas as pd
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
 
 from ortmem.analysis import frames
 from ortmem.analysis.allocations import Flows
@@ -12,6 +12,9 @@ from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import measured, trends
 from ortmem.meters import COUNTED_METERS, FLOW_METERS, OPAQUE
 from ortmem.record import FAILURE, STEP, Observed
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _NO_SUCH_METER = "this subject has no such meter"
 _NOTHING_TO_READ = {

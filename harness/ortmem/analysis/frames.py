@@ -1,26 +1,44 @@
-"""Samples as pandas frames."""
+"""Samples as pandas frames. pandas is imported on first use, which a browser need not wait for."""
 
-from collections.abc import Sequence
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from ortmem.meters import FLOW_METERS, PEAK_SUFFIX
 from ortmem.record import STEP, Reading, Sample
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 COLUMNS = ["step", "phase", "time", "source", "meter", "value"]
-_TYPES = {"step": "int64", "time": "float64", "value": "int64"}
+TYPES = {"step": "int64", "time": "float64", "value": "int64"}
 
 
-def long(samples: Sequence[Sample]) -> pd.DataFrame:
-    """One row for each sample, source and meter."""
-    rows = [
+def rows(samples: Sequence[Sample]) -> Iterator[tuple[int, str, float, str, str, int]]:
+    """One row of `COLUMNS` for each sample, source and meter."""
+    return (
         (sample.step, sample.phase, sample.time, source, meter, value)
         for sample in samples
         for source, values in sample.values.items()
         for meter, value in values.items()
-    ]
-    return pd.DataFrame(rows, columns=COLUMNS).astype(_TYPES)
+    )
+
+
+def long(samples: Sequence[Sample]) -> pd.DataFrame:
+    """The same as a frame."""
+    import pandas as pd
+
+    return pd.DataFrame(rows(samples), columns=COLUMNS).astype(TYPES)
+
+
+def by_sample(samples: Sequence[Sample]) -> pd.DataFrame:
+    """A row for each sample, a column for each meter's total."""
+    import pandas as pd
+
+    return pd.DataFrame([total(sample) for sample in samples], dtype=float)
 
 
 def total(sample: Reading) -> dict[str, int]:
@@ -54,6 +72,8 @@ def by_step(samples: Sequence[Sample]) -> pd.DataFrame:
 
     A meter that failed is NaN. One with nothing to read, as when the only worker has ended, holds nothing.
     """
+    import pandas as pd
+
     ends = [sample for sample in samples if sample.phase == STEP]
     frame = pd.DataFrame([at_rest(end) for end in ends], index=[end.step for end in ends], dtype=float).fillna(0)
     for meter in {meter for end in ends for meter in end.failed}:

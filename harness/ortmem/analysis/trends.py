@@ -1,15 +1,20 @@
 """The growth of every meter over a trial's measured steps."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import numpy as np
-import pandas as pd
 
 from ortmem.analysis.growth import LEAST_STEPS, TOO_SHORT, Growth, classify
 from ortmem.analysis.rules import Rules
 from ortmem.meters import JS_METERS, LEAK_METERS, METERS, NATIVE_LEAK_METERS, PROCESS_METERS
 from ortmem.trial import DEFAULT_WARMUP
 from ortmem.units import KIB, MIB
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 # Meters that cannot make a leak but explain one, with the floor and the noise of each.
 _CONTEXT = {
@@ -57,7 +62,7 @@ def _classify(steps: pd.DataFrame, warmup: int, limits: Mapping[str, tuple[float
     return found
 
 
-def _live_given_blocks(series: "pd.Series[float]", stride: int, live: Growth, blocks: Growth) -> Growth:
+def _live_given_blocks(series: pd.Series[float], stride: int, live: Growth, blocks: Growth) -> Growth:
     """Padding moves the bytes a little by itself; the count of blocks says whether it is more than that."""
     if blocks.kind == "steady" and live.kind != "steady":
         unfloored = classify(series, stride=stride)

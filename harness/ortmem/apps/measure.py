@@ -15,13 +15,13 @@ from ortmem.apps import folder
 from ortmem.apps.actions import ActionFile, Clicks, ticking
 from ortmem.apps.bridge import Bridge, twin
 from ortmem.apps.page import REST_S, AppPage, Script
-from ortmem.benches import Progress
 from ortmem.browser.find import find
 from ortmem.browser.launch import DEAD_PROXY, Browser, flags_for
 from ortmem.errors import InputError, UnavailableError, choose
 from ortmem.files import sha256
 from ortmem.lab import safe_memory
 from ortmem.meters import LEAK_METERS
+from ortmem.progress import Progress
 from ortmem.record import Ending
 from ortmem.settings import Settings
 from ortmem.store import Store

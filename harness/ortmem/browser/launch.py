@@ -37,10 +37,16 @@ _FLAGS = (
 )
 
 
-def flags_for(provider: Provider) -> tuple[str, ...]:
-    """The command line for trials on a provider."""
+def flags_for(provider: Provider, *, calm: bool = False) -> tuple[str, ...]:
+    """The command line for trials on a provider.
+
+    `calm` keeps V8's optimising compiler off two cores. On a small machine it otherwise takes every thread of the
+    renderer's pool from about the 15th session on, and the page's next `fetch` waits for seconds.
+    """
     features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
     flags = list(_FLAGS)
+    if calm:
+        flags.append(f"--js-flags=--wasm-num-compilation-tasks={max(1, system.cores() - 2)}")
     if provider != "wasm" and system.has_gpu():
         flags.append("--enable-gpu")
         if psutil.LINUX:  # headless Chromium reaches a GPU only through Vulkan there

@@ -67,9 +67,12 @@ class WorkloadPage(Watch):
         await self._follow_processes()
 
     async def _perform(self, stage: str, index: int, mark: Mark | None) -> None:
-        report = await self._call("start", stage, index, mark is not None)
+        # With nothing to collect and nobody else to ask, the page sends its sample along, which saves a round trip.
+        marks = "skip" if mark is None else "wait" if mark.collect or self.realms.others else "sample"
+        report = await self._call("start", stage, index, marks)
         while "mark" in report:
             if mark:
+                self._reader.sent_along = report.get("sample")
                 phase = report["mark"][:80]
                 await mark(f"{phase} (marked)" if phase in record.OWN_PHASES else phase)
             report = await self._call("next")

@@ -22,6 +22,8 @@ class Reader:
         self._realms = realms
         self._isolates: dict[str, str] = {}
         self._collect = True
+        self.sent_along: Json | None = None
+        """What the page's probe has just read by itself. The next reading takes that, and does not ask."""
 
     async def cue(self, name: str) -> None:
         """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
@@ -58,8 +60,9 @@ class Reader:
         # Only a collection takes long enough for the browser to report the workers just ended.
         self._collect = collect or bool(realms.others)
         self._isolates.clear()
+        probed, self.sent_along = self.sent_along, None
         # The page first: while it collects, the browser gets to report the workers just ended.
-        readings = {PAGE: await self._read(realms.page)}
+        readings = {PAGE: await self._read(realms.page, probed)}
         others = list(realms.others.values())
         for realm, reading in zip(others, await asyncio.gather(*map(self._read_other, others)), strict=True):
             if reading and realms.is_alive(realm):
@@ -123,9 +126,15 @@ class Reader:
         except CdpError as error:
             return _unread(realm, f"could not be read ({error})")
 
-    async def _read(self, realm: Realm) -> Reading:
-        heap = await self._collected_heap(realm) if self._collect and realm.context is None else None
-        probed = await evaluate(realm.session, "globalThis.ortmemProbe?.sample()", realm.context)
+    async def _read(self, realm: Realm, probed: Json | None = None) -> Reading:
+        async def usage() -> Json | None:
+            return await realm.session.send("Runtime.getHeapUsage") if has_heap else None
+
+        async def sample() -> Json | None:
+            return probed or await evaluate(realm.session, "globalThis.ortmemProbe?.sample()", realm.context)
+
+        has_heap = self._collect and realm.context is None and await self._collect_garbage(realm)
+        heap, probed = await asyncio.gather(usage(), sample())  # answered in this order, so the probe's garbage is out
         if probed is None:
             return _unread(realm, "was loaded before the probe, and has to be loaded again")
         for fact, value in probed["facts"].items():
@@ -138,15 +147,14 @@ class Reader:
                 failed[meter] = f"this browser is too old to report {key}"
         return Reading(values={realm.source: values}, failed=failed)
 
-    async def _collected_heap(self, realm: Realm) -> Json | None:
-        """None if another realm has reported it: frames of one site share a heap, across sessions too."""
-        send = realm.session.send
+    async def _collect_garbage(self, realm: Realm) -> bool:
+        """False if another realm reports this heap: frames of one site share one, across sessions too."""
         # The inspector keeps whatever was logged alive, which looks just like a leak.
-        isolate, *_ = await asyncio.gather(
-            send("Runtime.getIsolateId"), send("Runtime.discardConsoleEntries"), send("HeapProfiler.collectGarbage")
-        )
-        is_first = self._isolates.setdefault(isolate["id"], realm.source) == realm.source
-        return await send("Runtime.getHeapUsage") if is_first else None
+        methods = ["Runtime.discardConsoleEntries", "HeapProfiler.collectGarbage"]
+        methods += ["Runtime.getIsolateId"] * (realm.isolate is None)
+        answers = await asyncio.gather(*map(realm.session.send, methods))
+        realm.isolate = isolate = realm.isolate or answers[-1]["id"]
+        return self._isolates.setdefault(isolate, realm.source) == realm.source
 
 
 def _unread(realm: Realm, why: str) -> Reading:

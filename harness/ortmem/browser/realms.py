@@ -32,6 +32,8 @@ class Realm:
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once a worker has joined another's wasm memory. It then blocks in wasm and runs no script."""
     unmetered: str | None = None
+    isolate: str | None = None
+    """Names its JavaScript heap, once it has been asked. A new document may be in another."""
     stalled: asyncio.Task[Reading] | None = None
 
     @property
@@ -121,6 +123,7 @@ class Realms:
             context, about = event["context"]["id"], event["context"].get("auxData", {})
             if about.get("isDefault") and about["frameId"] == frame_id:
                 own.facts.clear()
+                own.isolate = None
             elif about.get("isDefault"):
                 frames[context] = self._add(Realm(self._frame_source(about["frameId"]), FRAME, session, context))
 

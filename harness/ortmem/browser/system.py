@@ -1,5 +1,6 @@
 """Process and machine memory. Everything that only Linux can do is here, with its portable fallback."""
 
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -78,6 +79,11 @@ def container_headroom(membership: Path, root: Path) -> list[int]:
                 cached = re.search(rf"^{names[2]} (\d+)", (group / "memory.stat").read_text(), re.MULTILINE)
                 left.append(max(0, limit - used + (int(cached[1]) if cached else 0)))
     return left
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def has_gpu() -> bool:

@@ -16,7 +16,7 @@ from ortmem.builds.versions import Index
 from ortmem.errors import InputError, UnavailableError
 from ortmem.files import sha256, write_text
 from ortmem.paths import cache_root
-from ortmem.trial import BuildRef, Provider
+from ortmem.trial import BuildRef
 
 _INDEX_FRESH_S = 600
 
@@ -49,24 +49,12 @@ class Catalog:
     """Resolves specs. With `cdn_base`, to builds that the page loads straight from that CDN."""
 
     def __init__(self, cdn_base: str | None = None, source: Lister | None = None) -> None:
-        self._direct = cdn_base is not None
+        self.is_direct = cdn_base is not None
         self._source = source or (default_source() if cdn_base is None else cdn.Cdn(cdn_base))
         name = hashlib.sha256(self._source.key.encode()).hexdigest()[:12]
         self._index_file = cache_root() / "index" / f"{name}.json"
         self._live: Index | None = None
         self.warnings: list[str] = []
-
-    def for_provider(self, provider: Provider) -> "Catalog":
-        """This one, or for `native`, that of the Python package."""
-        if provider != "native":
-            return self
-        if self._direct:
-            raise InputError("--cdn is for a page, and the native provider has none. Drop one of them.")
-        from ortmem.native.wheels import WheelCatalog  # which is a kind of this class
-
-        catalog = WheelCatalog()
-        catalog.warnings = self.warnings
-        return catalog
 
     def resolve(self, spec: str | Path, *, dev: bool = False) -> list[BuildRef]:
         """The builds that a spec names."""
@@ -97,7 +85,7 @@ class Catalog:
 
     def published(self, version: str) -> BuildRef:
         """The build of a version that is known to exist."""
-        if self._direct:
+        if self.is_direct:
             return BuildRef(version=version, kind="cdn", cdn=self._source.key)
         return BuildRef(version=version, kind="published")
 
@@ -110,13 +98,13 @@ class Catalog:
         return self._live
 
     def _local(self, path: Path) -> BuildRef:
-        if self._direct:
+        if self.is_direct:
             raise InputError(f"--cdn loads published versions, and {path} is a path. Drop one of them.")
         return _local(path)
 
     def _at_hand(self) -> list[str]:
         """The versions that need no network."""
-        return [] if self._direct else [path.name for path in cache.folder("builds", "").glob("*/")]
+        return [] if self.is_direct else [path.name for path in cache.folder("builds", "").glob("*/")]
 
     def _versions(self, spec: str, *, dev: bool) -> list[str]:
         if versions.is_exact(spec) and spec in self._at_hand():

@@ -1,5 +1,7 @@
 """The command line. Only this package prints or exits; each verb imports what it needs when it runs."""
 
+import atexit
+import gc
 import signal
 import sys
 from typing import Annotated
@@ -56,6 +58,9 @@ def main() -> None:
     """The `ortmem` program."""
     # A job that is cancelled or timed out cleans up as it does for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Most objects are those of imported modules. Collecting among them is a tenth of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         program(fill_bare_cdn(sys.argv[1:]), prog_name="ortmem")
     except OrtmemError as error:

@@ -8,7 +8,7 @@ from ortmem.cli import options as flags
 from ortmem.errors import InputError, choose
 
 if TYPE_CHECKING:
-    from ortmem.benches import Progress
+    from ortmem.progress import Progress
 
 _LEVEL_STEPS = 5
 """A level needs no verdict, and the same number of steps on every build."""
@@ -62,7 +62,7 @@ def bisect(
     from ortmem.browser.find import chosen
     from ortmem.cli import output, session
     from ortmem.meters import COUNTED_METERS
-    from ortmem.plan import Plan
+    from ortmem.plan import Plan, catalog_for
     from ortmem.record import Record
     from ortmem.results import writing
 
@@ -73,7 +73,7 @@ def bisect(
     listed = [[name] if name else [] for name in (scenario, provider, bundle)]
     plan = Plan(model, listed[0], listed[1], listed[2], settings, counted=followed in COUNTED_METERS)
     (trial,) = plan.trials([flags.catalog(cdn).published("")])
-    catalog = flags.catalog(cdn).for_provider(trial.provider)
+    catalog = catalog_for(trial.provider, flags.catalog(cdn))
     pinned = []
     if followed and trial.steps is None:
         trial, pinned = trial.model_copy(update={"steps": _LEVEL_STEPS}), ["--steps", str(_LEVEL_STEPS)]

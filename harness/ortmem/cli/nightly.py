@@ -8,7 +8,7 @@ import typer
 from ortmem.cli import options as flags
 
 if TYPE_CHECKING:
-    from ortmem.benches import Progress
+    from ortmem.progress import Progress
 
 
 def nightly(

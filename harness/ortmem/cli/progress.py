@@ -5,12 +5,12 @@ from contextlib import contextmanager
 
 from rich import progress as bars
 
-from ortmem.benches import Progress
 from ortmem.cli.output import err, tell
+from ortmem.progress import Progress
 from ortmem.record import Record
-from ortmem.reports.words import title
 from ortmem.text import printable
 from ortmem.trial import Trial
+from ortmem.words import title
 
 
 class Bars(Progress):

@@ -13,19 +13,19 @@ import typer
 from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes
 from ortmem.background import Runner, run_blocking
-from ortmem.benches import Progress
 from ortmem.bisection import Bisection
 from ortmem.builds.catalog import Catalog
 from ortmem.cli import output, progress
 from ortmem.errors import Exit
 from ortmem.net import is_url, redact
 from ortmem.plan import Plan
+from ortmem.progress import Progress
 from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, html, terminal, versions
-from ortmem.reports.words import title
 from ortmem.results import Results
 from ortmem.store import Contents, Store
 from ortmem.trial import Trial
+from ortmem.words import title
 
 T = TypeVar("T")
 

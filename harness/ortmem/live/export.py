@@ -11,8 +11,8 @@ from ortmem.builds.fetch import Build
 from ortmem.errors import InputError, UnavailableError
 from ortmem.live.page import LivePage
 from ortmem.paths import shipped
-from ortmem.reports.words import title
 from ortmem.trial import Trial
+from ortmem.words import title
 
 MAX_TRIALS = 20
 _PAGE = "index.html"

@@ -12,9 +12,9 @@ from ortmem.meters import METERS
 from ortmem.models.load import is_path
 from ortmem.paths import shipped
 from ortmem.record import FORMAT
-from ortmem.reports.words import title
 from ortmem.site import Site, publish, workload_folder
 from ortmem.trial import MAX_STEPS, Trial
+from ortmem.words import title
 
 _SHOWN = ("wasm_size", "wasm_live", "wasm_blocks", "sessions", "workers", "gpu_buffers", "performance_memory")
 

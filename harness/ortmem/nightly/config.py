@@ -11,9 +11,9 @@ from ortmem.builds import versions
 from ortmem.errors import InputError
 from ortmem.files import read_toml
 from ortmem.plan import Plan
-from ortmem.reports.words import series_title
 from ortmem.settings import Checked, Settings, Whole
 from ortmem.trial import BuildRef, Trial
+from ortmem.words import series_title
 
 
 class _Check(Settings):

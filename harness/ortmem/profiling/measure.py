@@ -13,13 +13,12 @@ from ortmem.analysis import changes
 from ortmem.analysis.symptoms import ran_through
 from ortmem.background import in_thread
 from ortmem.batch import Batch, Place
-from ortmem.benches import Progress
 from ortmem.errors import InputError
 from ortmem.plan import Plan
-from ortmem.profiling import digest
+from ortmem.profiling import digest, speedscope
 from ortmem.profiling.naming import Namer
+from ortmem.progress import Progress
 from ortmem.record import Profile, Record
-from ortmem.reports import speedscope
 from ortmem.store import Store
 from ortmem.trial import Trial
 

@@ -12,9 +12,9 @@ from ortmem import stacks as stored
 from ortmem.analysis.evidence import tidy
 from ortmem.record import Record
 from ortmem.reports.terminal import plain
-from ortmem.reports.words import title
 from ortmem.stacks import Site, Stacks, View
 from ortmem.units import format_count, format_size
+from ortmem.words import title
 
 _SIZES = 10
 # How many sites each view shows, and how many frames of each.

@@ -1,15 +1,19 @@
 """The figures that a report's charts are drawn from. `web/types.d.ts` has their types."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
 from ortmem.analysis import frames
 from ortmem.meters import METERS, PEAK_SUFFIX, PROCESS_METERS
 from ortmem.record import STEP, Record
 from ortmem.stacks import Stacks, View, counts, weight
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _DRAWN = (
     *("wasm_size", "wasm_live", "js_heap", "array_buffers", "malloc_live"),
@@ -39,7 +43,7 @@ def thinned(frame: pd.DataFrame, most: int) -> pd.DataFrame:
 def timeline(record: Record, most: int) -> dict[str, Any] | None:
     """Every drawn meter over time, in at most about `most` points."""
     samples, trial = record.observed.samples, record.trial
-    totals = pd.DataFrame([frames.total(sample) for sample in samples], dtype=float)
+    totals = frames.by_sample(samples)
     drawn = thinned(totals[[name for name in _DRAWN if name in totals]], most)
     if drawn.empty:
         return None
@@ -110,5 +114,5 @@ def flame(stacks: Stacks, view: View) -> dict[str, Any]:
     return {"counts": counts(view), "root": [-1, round(whole, 3), children(paths, 0)]}
 
 
-def _listed(series: "pd.Series[float]") -> list[int | None]:
+def _listed(series: pd.Series[float]) -> list[int | None]:
     return [None if np.isnan(value) else int(value) for value in series]

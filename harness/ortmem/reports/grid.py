@@ -6,8 +6,8 @@ from typing import Literal, Self
 from ortmem.analysis import changes
 from ortmem.meters import METERS
 from ortmem.record import Record
-from ortmem.reports.words import leak_of
 from ortmem.trial import Data, Verdict
+from ortmem.words import leak_of
 
 
 class Cell(Data):

@@ -9,14 +9,14 @@ from pathlib import Path
 from typing import Any
 
 from ortmem import stacks as stored
-from ortmem import templates
+from ortmem import summary, templates, words
 from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes
 from ortmem.bisection import Bisection
 from ortmem.paths import shipped
 from ortmem.record import Record
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, charts, nightly, phases, tables, versions, words
+from ortmem.reports import call_sites, charts, nightly, phases, versions
 from ortmem.reports.grid import Cell, Grid
 from ortmem.store import Contents
 from ortmem.units import GIB, counted
@@ -98,7 +98,7 @@ def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[st
         "headings": [phases.HEADINGS[meter] for meter in meters],
         "phases": list(phases.rows(record, meters)),
         "unmeasured": reasons,
-        "environment": list(_flattened(tables.environment(record))),
+        "environment": list(_flattened(summary.environment(record))),
         "views": [(stored.TITLES[view], list(call_sites.rows(stacks, view))) for view in views if stacks],
         "inferred": call_sites.about_names(record, stacks) if stacks else None,
         "charts": {
@@ -126,4 +126,4 @@ def _heat(cell: Cell) -> float:
 
 def _inline(path: Path) -> str:
     """A script or style sheet, in which nothing ends the element around it."""
-    return re.sub(r"<(?=/script|/style|!--)", r"\\x3C", path.read_text(encoding="utf-8"), flags=re.IGNORECASE)
+    return re.sub(r"<(?=(?i:/script|/style|!--))", r"\\x3C", path.read_text(encoding="utf-8"))

@@ -12,9 +12,9 @@ from ortmem.record import Record
 from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, phases, versions
 from ortmem.reports.grid import Cell, Grid
-from ortmem.reports.words import series_title, title
 from ortmem.store import Contents
 from ortmem.text import printable
+from ortmem.words import series_title, title
 
 _FEW_VERSIONS = 2
 

@@ -10,9 +10,9 @@ from rich.text import Text
 
 from ortmem.record import Record
 from ortmem.reports import phases
-from ortmem.reports.words import title, variant
 from ortmem.text import printable
 from ortmem.units import format_size
+from ortmem.words import title, variant
 
 _STYLES = {"clean": "green", "unsupported": "yellow", "inconclusive": "yellow"}
 _ROW_STYLES = {"phase": "", "peak": "dim", "leak": "bold red"}

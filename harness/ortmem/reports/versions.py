@@ -12,8 +12,8 @@ from ortmem.bisection import Bisection
 from ortmem.record import Record
 from ortmem.reports import phases, terminal
 from ortmem.reports.terminal import plain
-from ortmem.reports.words import leak_of, series_title
 from ortmem.units import format_size
+from ortmem.words import leak_of, series_title
 
 _MARKS = {
     "regression": ("!", "bold red"),

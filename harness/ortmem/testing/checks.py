@@ -15,10 +15,10 @@ from ortmem.meters import LEAK_METERS
 from ortmem.pytest_plugin import ALLOW, BUDGET, PROPERTY
 from ortmem.record import Record
 from ortmem.reports import html
-from ortmem.reports.words import leak_of
 from ortmem.results import writing
 from ortmem.text import printable
 from ortmem.units import parse_size
+from ortmem.words import leak_of
 
 Sizes = Mapping[str, int | str]
 

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from playwright import async_api, sync_api
 
-from ortmem import net
+from ortmem import net, summary
 from ortmem.analysis import frames
 from ortmem.apps.bridge import Bridge, twin
 from ortmem.apps.page import AppPage, Script
@@ -21,7 +21,6 @@ from ortmem.errors import InputError, choose
 from ortmem.meters import LEAK_METERS, OPAQUE, format_value
 from ortmem.probe import WALK_METERS
 from ortmem.record import BEFORE_STEPS, STEP, Observed, Record, Sample
-from ortmem.reports import tables
 from ortmem.settings import Settings
 from ortmem.subject import EndedError
 from ortmem.testing.checks import Checks, Sizes, plainly
@@ -139,7 +138,7 @@ class Memory:
         self._samples += [each.model_copy(update={"time": round(began + each.time, 4)}) for each in observed.samples]
         record = self._watched.record(trial, observed)
         self._checks.conclude_verdict(record)
-        return tables.result(record)
+        return summary.result(record)
 
     def assert_peak(self, **budgets: int | str) -> None:
         """Take a sample, and fail if a meter has passed its size at any time, or could not be read."""

@@ -12,10 +12,10 @@ from ortmem.builds import versions
 from ortmem.builds.catalog import Catalog
 from ortmem.errors import OrtmemError, choose
 from ortmem.record import Record
-from ortmem.reports.words import title
 from ortmem.results import Results
 from ortmem.testing.checks import Checks, Sizes, plainly
 from ortmem.trial import Expectation, Provider
+from ortmem.words import title
 
 
 @cache

@@ -4,8 +4,8 @@ import json
 from collections.abc import Mapping, Sequence
 
 from ortmem.record import Record
-from ortmem.reports.words import title
 from ortmem.stacks import TITLES, Stacks, counts, weight
+from ortmem.words import title
 
 FILE = "profile.speedscope.json"
 
