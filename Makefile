@@ -4,16 +4,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-slow lint format setup
+.PHONY: demo test test-slow bench lint format setup
 
 demo: setup
 	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 10 --exit-zero
 
 test: setup lint
+	$(BIN)/python -m compileall -q harness
 	$(PYTEST) -n 2 --dist worksteal $(ARGS)
 
 test-slow: setup
 	$(PYTEST) -m slow --timeout 3600 $(ARGS)
+
+bench: setup
+	$(BIN)/python -m bench $(ARGS)
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check .

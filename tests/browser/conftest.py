@@ -9,12 +9,11 @@ import zipfile
 import pytest
 from huggingface_hub import hf_hub_download
 
+from bench import webnn
 from ortmem import cache
 from ortmem.browser.find import find
 from ortmem.models import generated
 from support import PAGES, PAGES_BROWSER, real_files
-
-UNBROTLI = "fs.writeFileSync(process.argv[2], zlib.brotliDecompressSync(fs.readFileSync(process.argv[1])))"
 
 
 @pytest.fixture(scope="session")
@@ -79,19 +78,4 @@ def silero():
 
 @pytest.fixture(scope="session")
 def webnn_browser():
-    """Debian builds Chromium without a WebNN backend. The one in this npm package has it (Linux x86-64)."""
-
-    def fill(folder):
-        subprocess.run(["npm", "pack", "--silent", "@sparticuz/chromium@153.0.0"], cwd=folder, check=True)
-        (package,) = folder.glob("*.tgz")
-        with tarfile.open(package) as archive:
-            for name in ("chromium", "swiftshader.tar"):
-                (folder / "packed").write_bytes(archive.extractfile(f"package/bin/{name}.br").read())
-                subprocess.run(["node", "-e", UNBROTLI, folder / "packed", folder / name], check=True)
-        with tarfile.open(folder / "swiftshader.tar") as archive:
-            archive.extractall(folder, filter="data")
-        (folder / "chromium").chmod(0o755)
-        for used in (package, folder / "packed", folder / "swiftshader.tar"):
-            used.unlink()
-
-    return cache.ensure("models", "test-webnn-browser", fill) / "chromium"
+    return webnn.browser()

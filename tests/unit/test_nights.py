@@ -9,10 +9,10 @@ import pytest
 from ortmem import InputError
 from ortmem.background import run_blocking
 from ortmem.batch import Batch
-from ortmem.benches import Progress
 from ortmem.builds.versions import Index
 from ortmem.nightly import config, night
 from ortmem.nightly.history import History
+from ortmem.progress import Progress
 from ortmem.record import Ending, Observed
 from ortmem.reports import nightly as pages
 from ortmem.store import Store, read

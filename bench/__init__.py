@@ -1,0 +1,1 @@
+"""ortmem's benchmark. docs/benchmark.md has the method and the current figures."""

@@ -1,0 +1,50 @@
+"""`python -m bench [PART ...]` measures ortmem against its targets, and prints a Markdown table."""
+
+import argparse
+import compileall
+import os
+import platform
+import sys
+from pathlib import Path
+
+import psutil
+
+import ortmem
+from bench import accuracy, soak, speed
+from ortmem import health
+from ortmem.units import format_size
+
+PARTS = {
+    "alarms": accuracy.false_alarms,
+    "misses": accuracy.misses,
+    "run": speed.one_run,
+    "sweep": speed.sweep,
+    "sample": speed.heap_sample,
+    "help": speed.help_text,
+    "scaling": speed.scaling,
+    "soak": soak.soak,
+}
+
+
+def main() -> int:
+    """Exits with 1 if a target is missed."""
+    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}. Default: all.")
+    names = parser.parse_args().parts or list(PARTS)
+    if unknown := set(names) - PARTS.keys():
+        parser.error(f"no part is called {min(unknown)}. Choose from {', '.join(PARTS)}.")
+    compileall.compile_dir(Path(ortmem.__file__).parent, quiet=1)  # as an installed package is
+    browser = Path(health.browser_starts(None).detail).name
+    machine = f"{os.cpu_count()} cores, {format_size(psutil.virtual_memory().total)}, {platform.machine()}"
+    print(f"{browser}, Python {platform.python_version()}, {platform.system()}, {machine}\n")
+    print("| What | Target | Measured | Met |\n| --- | --- | --- | --- |", flush=True)
+    missed = False
+    for name in names:
+        for row in PARTS[name]():
+            print(f"| {row.what} | {row.target} | {row.measured} | {'yes' if row.met else '**no**'} |", flush=True)
+            missed |= not row.met
+    return int(missed)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,48 @@
+"""The yardstick for speed: a Playwright script that creates, runs and releases 20 times, and measures nothing.
+
+    python bench/bare.py BROWSER MODEL DIST [DIST ...]
+
+It imports nothing of ortmem's. Each `dist` folder gets a fresh context in one browser.
+"""
+
+import sys
+import threading
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+CYCLES = 20
+
+
+def main(browser: str, model: str, *dists: str) -> None:
+    """Cycle on each build."""
+    files = {"/": Path(__file__).with_name("bare.html"), "/model.onnx": Path(model)}
+    files |= {f"/{index}/{file.name}": file for index, dist in enumerate(dists) for file in Path(dist).iterdir()}
+
+    class Handler(SimpleHTTPRequestHandler):
+        def translate_path(self, path: str) -> str:
+            return str(files.get(path, ""))
+
+        def end_headers(self) -> None:
+            self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+            self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+            super().end_headers()
+
+        def log_message(self, *_: object) -> None:
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+    origin = f"http://127.0.0.1:{server.server_port}"
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser) as chromium:
+        for index in range(len(dists)):
+            with chromium.new_context() as context:
+                page = context.new_page()
+                page.goto(origin)
+                page.add_script_tag(url=f"{origin}/{index}/ort.min.js")
+                page.evaluate("cycle", [f"{origin}/{index}/", CYCLES])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

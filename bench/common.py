@@ -1,0 +1,33 @@
+"""What the parts of the benchmark share."""
+
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import ortmem
+
+PAGES = Path(__file__).parents[1] / "tests" / "pages"
+VERSION = "1.31.1"
+"""The build that is measured where no other is named. It is fixed, so that figures can be compared over time."""
+RELEASES = f"1.9.0..{VERSION}"
+
+
+class Row(NamedTuple):
+    """A line of the table."""
+
+    what: str
+    target: str
+    measured: str
+    met: bool
+
+
+def tell(text: str) -> None:
+    """Print progress, which is no part of the table."""
+    print(text, file=sys.stderr, flush=True)
+
+
+def measure(**arguments: Any) -> list[dict[str, Any]]:
+    """The results of `ortmem.run`, whose files are not kept."""
+    with tempfile.TemporaryDirectory() as folder:
+        return list(ortmem.run(**{"ort": VERSION, **arguments}, out=folder).to_dict()["results"])

@@ -1,0 +1,136 @@
+"""How long ortmem takes, as a ratio to a yardstick that is timed in turns with it."""
+
+import subprocess
+import sys
+import sysconfig
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from statistics import median
+from typing import NamedTuple
+
+import numpy as np
+import onnx
+import psutil
+from onnx import TensorProto, helper, numpy_helper
+from playwright.async_api import async_playwright
+
+from bench.common import RELEASES, VERSION, Row, measure, tell
+from ortmem.background import run_blocking
+from ortmem.browser.find import find
+from ortmem.builds.catalog import Catalog
+from ortmem.builds.fetch import fetch
+from ortmem.models import generated
+from ortmem.units import MIB, format_size
+
+Command = Sequence[object]
+
+_HERE = Path(__file__).parent
+_ORTMEM = Path(sysconfig.get_path("scripts")) / "ortmem"
+_BLOCKS = 100_000
+_LAYER = 1024
+_LAYER_BYTES = 4 * _LAYER**2
+
+
+class Cost(NamedTuple):
+    """Of a command: its time, and the most memory that its own process was seen to hold."""
+
+    seconds: float
+    rss: float
+
+
+def one_run() -> Iterator[Row]:
+    """The main job, as a whole process."""
+    bare, own = _in_turns(7, _bare(VERSION), _run("--steps", 20))
+    yield _ratio("`ortmem run --steps 20`, against the bare loop", own, bare, 2)
+
+
+def sweep() -> Iterator[Row]:
+    """The same on every release. The bare loop too has one browser for them all."""
+    run = _run("--steps", 20, ort=RELEASES)
+    bare, own, paired = _in_turns(2, _bare(RELEASES), run, [*run, "--jobs", 2])
+    count = len(Catalog().resolve(RELEASES))
+    yield _ratio(f"A sweep of {count} releases, against the bare loop on each", own, bare, 1.5)
+    yield _ratio("The same with `--jobs 2`", paired, bare, 1.5)
+
+
+def heap_sample() -> Iterator[Row]:
+    """All the meters that the page reads by itself, the heap walk among them."""
+    (result,) = measure(scenario=_HERE / "blocks.mjs", params={"blocks": _BLOCKS}, steps=3, warmup=0)
+    milliseconds, blocks = result["figures"]["sample_ms"], result["final"]["wasm_blocks"]
+    yield Row(f"One heap sample at {blocks:,} blocks", "under 5 ms", f"{milliseconds:.1f} ms", milliseconds < 5)
+
+
+def help_text() -> Iterator[Row]:
+    """How long a user waits for the least."""
+    typer, own = _in_turns(21, [sys.executable, "-c", "import typer"], [_ORTMEM, "--help"])
+    yield _ratio("`ortmem --help`, against importing typer", own, typer, 2)
+
+
+def scaling() -> Iterator[Row]:
+    """Ten times the steps, and ten times the model."""
+    few, many = _in_turns(1, _run("--steps", 200), _run("--steps", 2000))
+    yield _ratio("2,000 steps, against 200", many, few, 10)
+    with tempfile.TemporaryDirectory() as folder:
+        models = [_write_model(Path(folder), layers) for layers in (10, 100)]
+        small, large = _in_turns(1, *(_run(model, "--steps", 20) for model in models))
+    yield _ratio(f"A model of {format_size(100 * _LAYER_BYTES)}, against a tenth of it", large, small, 10)
+    more, weights = large.rss - small.rss, 90 * _LAYER_BYTES
+    what = f"Python's peak memory for those {format_size(weights)} more of weights"
+    yield Row(what, "no copy", f"{more / MIB:+.1f} MiB", more < weights / 10)
+
+
+def _run(*arguments: object, ort: str = VERSION) -> Command:
+    return [_ORTMEM, "run", "--ort", ort, "--exit-zero", *arguments]
+
+
+def _bare(spec: str) -> Command:
+    async def browser() -> str:
+        async with async_playwright() as playwright:
+            return find(None, playwright.chromium)
+
+    folders = [fetch(build, "default").folder for build in Catalog().resolve(spec)]
+    return [sys.executable, _HERE / "bare.py", run_blocking(browser()), generated.path("matmul"), *folders]
+
+
+def _in_turns(rounds: int, *commands: Command) -> list[Cost]:
+    """Each command's median. Taking turns spreads whatever else the machine does over them all."""
+    costs = [[_cost(command) for command in commands] for _ in range(rounds)]
+    tell(f"seconds: {[[round(cost.seconds, 2) for cost in turn] for turn in costs]}")
+    return [Cost(*map(median, zip(*own, strict=True))) for own in zip(*costs, strict=True)]
+
+
+def _cost(command: Command) -> Cost:
+    with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as printed:
+        began, rss = time.perf_counter(), 0
+        process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=printed, stderr=printed)
+        while process.poll() is None:
+            with suppress(psutil.Error):
+                rss = max(rss, process.memory_info().rss)
+            time.sleep(min(0.02, (time.perf_counter() - began) / 100))
+        cost = Cost(time.perf_counter() - began, rss)
+        if process.returncode:
+            printed.seek(0)
+            tell(printed.read().decode(errors="replace"))
+            raise subprocess.CalledProcessError(process.returncode, process.args)
+    return cost
+
+
+def _ratio(what: str, own: Cost, yardstick: Cost, most: float) -> Row:
+    ratio = own.seconds / yardstick.seconds
+    measured = f"{ratio:.2f}x ({own.seconds:.3g} s against {yardstick.seconds:.3g} s)"
+    return Row(what, f"at most {most:g}x", measured, ratio <= most)
+
+
+def _write_model(folder: Path, layers: int) -> Path:
+    names = [f"h{layer}" for layer in range(layers + 1)]
+    nodes = [helper.make_node("MatMul", [names[i], f"w{i}"], [names[i + 1]]) for i in range(layers)]
+    random = np.random.default_rng(0)
+    weights = [numpy_helper.from_array(random.random((_LAYER, _LAYER), np.float32), f"w{i}") for i in range(layers)]
+    first, last = ([helper.make_tensor_value_info(names[end], TensorProto.FLOAT, [1, _LAYER])] for end in (0, -1))
+    graph = helper.make_graph(nodes, "layers", first, last, weights)
+    path = folder / f"{layers}.onnx"
+    onnx.save(helper.make_model(graph, ir_version=7, opset_imports=[helper.make_opsetid("", 13)]), path)
+    return path
