@@ -14,6 +14,7 @@ from ortmem.store import Store
 from ortmem.trial import Trial
 
 MAX_JOBS = 64
+MAX_SHARDS = 10_000
 
 
 class Archive(Protocol):
@@ -104,8 +105,8 @@ class Batch:
 def parse_shard(text: str | None) -> tuple[int, int]:
     """`I/N`, counted from 1. None is the only shard of one."""
     index, _, count = (part.strip() for part in (text or "1/1").partition("/"))
-    if not (index.isdecimal() and count.isdecimal() and 1 <= int(index) <= int(count)):
-        raise InputError(f'--shard "{text}" is not I/N with I from 1 to N, as in 1/4.')
+    if not (index.isdecimal() and count.isdecimal() and 1 <= float(index) <= float(count) <= MAX_SHARDS):
+        raise InputError(f'--shard "{text}" is not I/N, as in 1/4, with I from 1 to N and N up to {MAX_SHARDS:,}.')
     return int(index), int(count)
 
 

@@ -56,7 +56,9 @@ def ensure(kind: Kind, name: str, fill: Callable[[Path], None], valid: Callable[
                 if not valid(target):
                     staging.mkdir()
                     fill(staging)
-                    shutil.rmtree(target, ignore_errors=True)
+                    if target.exists():  # moved away first, since a kill would leave it half deleted
+                        with locked(kind, f"{name}.old") as discarded:
+                            target.rename(discarded)
                     staging.rename(target)
     except OSError as error:
         raise UnavailableError(

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, Self, get_args
 
 from pydantic import (
@@ -11,6 +11,7 @@ from pydantic import (
     ConfigDict,
     Field,
     JsonValue,
+    TypeAdapter,
     ValidationError,
     field_validator,
     model_validator,
@@ -41,6 +42,10 @@ SESSION_OPTIONS = (
     "preferredOutputLocation",
     "profileFilePrefix",
 )
+_OPTION_VALUES = {
+    "graphOptimizationLevel": ("disabled", "basic", "extended", "layout", "all"),
+    "executionMode": ("sequential", "parallel"),
+}
 _CONFIG_SECTIONS = ("session", "optimization", "ep", "memory")
 
 
@@ -58,6 +63,15 @@ def _refuse_bool(value: Any) -> Any:
 Whole = Annotated[int, BeforeValidator(_refuse_bool)]
 Size = Annotated[int, BeforeValidator(parse_size)]
 Extent = Annotated[Whole, Field(ge=0, le=2**31)]
+
+
+def _key(place: Sequence[int | str]) -> str:
+    """Where a problem is, with the members of a list counted from 1. Deeper parts are pydantic's own."""
+    match place:
+        case [name, int(index), *inner]:
+            return ", ".join(filter(None, [f"{name} {index + 1}", _key(inner)]))
+        case _:
+            return ".".join(map(str, place[:2]))
 
 
 class Checked(BaseModel):
@@ -88,8 +102,10 @@ class Checked(BaseModel):
         except ValidationError as error:
             problems = []
             for problem in error.errors():
-                key = ".".join(str(part) for part in problem["loc"][:2])
-                text = problem["msg"].removeprefix("Value error, ").rstrip(".")
+                key = _key(problem["loc"])
+                text = (
+                    problem["msg"].removeprefix("Value error, ").replace("Field required", "It is missing").rstrip(".")
+                )
                 if problem["type"] not in ("value_error", "missing"):
                     text += f", not {problem['input']!r:.60}"
                 problems.append(f"{key}{': ' if key else ''}{text}{'' if text.endswith('?') else '.'}")
@@ -137,8 +153,19 @@ class Settings(Checked):
             path = ["extra", *path] if path[0] in _CONFIG_SECTIONS else path
             for part in reversed(path[1:]):
                 value = {part: value}
-            nested = merged(nested, {choose("session option", path[0], SESSION_OPTIONS): value})
+            name = choose("session option", path[0], SESSION_OPTIONS)
+            nested = merged(nested, {name: _option_value(name, value)})
         return nested
+
+
+def _option_value(name: str, value: JsonValue) -> JsonValue:
+    if name.startswith("enable"):
+        # ort takes any text for true, "off" and "false" too.
+        try:
+            return TypeAdapter(bool).validate_python(value)
+        except ValidationError:
+            raise ValueError(f"{name} must be true or false, not {value!r:.60}") from None
+    return choose(name, str(value), _OPTION_VALUES[name]) if name in _OPTION_VALUES else value
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
@@ -153,7 +180,7 @@ def typed(text: str) -> Any:
     """A number, a truth value or JSON if it reads as one, else the text."""
     try:
         return json.loads(text.lower() if text.lower() in ("true", "false") else text, parse_constant=str)
-    except ValueError:
+    except (ValueError, RecursionError):
         return text
 
 

@@ -23,10 +23,11 @@ from pydantic import JsonValue, ValidationError
 
 from ortmem import summary
 from ortmem.errors import InputError, UnavailableError
-from ortmem.files import replacing, write_text
+from ortmem.files import remove_partials, replacing, write_text
 from ortmem.record import FORMAT, Record
 from ortmem.stacks import ATTACHMENT, Stacks
 from ortmem.trial import Data
+from ortmem.words import title
 
 _RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
 _LOCK = ".lock"
@@ -128,13 +129,14 @@ class Store:
 
     def add(self, record: Record, attachments: Mapping[str, bytes] | None = None) -> None:
         """Store a finished trial. The record comes first: the other files can be made again from it."""
-        with self._writing():
+        told = " ".join([f"{title(record.trial)} is not stored: {record.result.verdict}.", *record.result.findings[:1]])
+        with self._writing(f" {told}"):
             for name, content in (attachments or {}).items():
                 with replacing(self.folder / "trials" / record.id / name) as file:
                     file.write(content)
             self._write_record(record)
-            if time.monotonic() >= self._derive_after:
-                self._write_derived()
+        if time.monotonic() >= self._derive_after:
+            self._catch_up()
 
     def add_all(self, contents: Sequence[Contents], records: Sequence[Record]) -> None:
         """Take over records of other folders, with their attachments."""
@@ -166,30 +168,31 @@ class Store:
         return self.folder / name
 
     def _catch_up(self) -> None:
-        if not self._is_derived:
-            with self._writing():
-                self._write_derived()
+        """Write the derived files again, if they lack anything."""
+        if self._is_derived:
+            return
+        began, records = time.monotonic(), self.records
+        with self._writing():
+            write(self.folder / "run.json", self.run)
+            with replacing(self.folder / "samples.csv") as file:
+                summary.write_csv(records, file)
+            text = json.dumps(summary.of(records, self.run.conclusions), indent=2)
+            write_text(self.folder / "summary.json", text + "\n")
+        self._is_derived, self._derive_after = True, began + (time.monotonic() - began) / _DERIVING_SHARE
 
     @contextmanager
-    def _writing(self) -> Iterator[None]:
+    def _writing(self, lost: str = "") -> Iterator[None]:
         try:
             yield
         except OSError as error:
             raise UnavailableError(
-                f"Cannot write results to {self.folder}: {error.strerror}. Earlier trials are safe there."
+                f"Cannot write results to {self.folder}: {error.strerror}. The trials stored there are safe; "
+                f"make room, then go on with --resume, or read them with `ortmem report`.{lost}"
             ) from error
 
     def _write_record(self, record: Record) -> None:
         write(self.folder / "trials" / f"{record.id}.json", record)
         self._records[record.id], self._is_derived = record, False
-
-    def _write_derived(self) -> None:
-        began, records = time.monotonic(), self.records
-        write(self.folder / "run.json", self.run)
-        with replacing(self.folder / "samples.csv") as file:
-            summary.write_csv(records, file)
-        write_text(self.folder / "summary.json", json.dumps(summary.of(records, self.run.conclusions), indent=2) + "\n")
-        self._is_derived, self._derive_after = True, began + (time.monotonic() - began) / _DERIVING_SHARE
 
 
 @contextmanager
@@ -203,6 +206,7 @@ def claimed(folder: Path) -> Iterator[None]:
     except OSError as error:
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Use another folder.") from error
     try:
+        remove_partials(folder, "", "*/", "trials/*/")
         yield
     finally:
         lock.release()

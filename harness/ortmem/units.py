@@ -8,6 +8,7 @@ from ortmem.errors import InputError
 KIB = 1024
 MIB = 1024 * KIB
 GIB = 1024 * MIB
+MAX_SIZE = 2**50
 
 _SIZE = re.compile(r"(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(ib|b|i)?|b|bytes?)?", re.IGNORECASE)
 
@@ -20,7 +21,10 @@ def parse_size(text: str | int) -> int:
     number, prefix, suffix = match.groups()
     base = 1000 if (suffix or "").lower() == "b" else KIB
     power = "kmgt".index(prefix.lower()) + 1 if prefix else 0
-    return int(Decimal(number) * base**power)
+    size = Decimal(number) * base**power
+    if size > MAX_SIZE:
+        raise InputError(f'"{text!s:.40}" is over 1,024 TiB, more than any memory. Check its unit.')
+    return int(size)
 
 
 def format_size(size: float) -> str:

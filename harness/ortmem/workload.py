@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ortmem.errors import InputError
+from ortmem.files import refuse_utf16
 from ortmem.trial import FileRef, Workload
 from ortmem.units import MIB
 
@@ -32,6 +33,8 @@ def collect(entry: Path, extra: Iterable[Path] = ()) -> Workload:
             raise InputError(f"The workload {entry} needs over {_MAX_FILES:,} files. Bundle it first.")
         try:
             found[path] = FileRef.of(path)
+            if path == entry or path.suffix.lower() == ".mjs":
+                refuse_utf16(path)
             if path.suffix.lower() in SCRIPT_ENDINGS and found[path].size <= _MAX_SCANNED_BYTES:
                 waiting += _named_files(path, entry.parent)
         except OSError as error:

@@ -9,5 +9,10 @@ export async function step(ctx) {
   const buffer = device.createBuffer({ size: 2 ** 20, usage: GPUBufferUsage.STORAGE });
   if (how !== "collected") kept.push(buffer);
   if (how === "destroy") buffer.destroy();
-  if (how === "device") device.destroy();
+  if (how === "device") {
+    // Neither of these two has memory behind it.
+    kept.push(device.createBuffer({ size: 2 * device.limits.maxBufferSize, usage: GPUBufferUsage.STORAGE }));
+    device.destroy();
+    kept.push(device.createBuffer({ size: 2 ** 20, usage: GPUBufferUsage.STORAGE }));
+  }
 }

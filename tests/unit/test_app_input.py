@@ -32,10 +32,11 @@ def test_bad_flags(address, given, words):
         ("def setup(page): pass", "has no step"),
         ("def step(): pass", "must take one argument"),
         ("def step(page): pass\nasync def setup(page): pass", "mixes def and async def"),
+        ("def step(page): pass".encode("utf-16"), "saved as UTF-16"),
     ],
 )
 def test_a_bad_action(tmp_path, monkeypatch, source, words):
     monkeypatch.syspath_prepend(tmp_path)
-    (tmp_path / "act.py").write_text(source)
+    (tmp_path / "act.py").write_bytes(source.encode() if isinstance(source, str) else source)
     with pytest.raises(InputError, match=words):
         Job(URL, Settings(), action=tmp_path / "act.py")

@@ -30,6 +30,8 @@ from support import cli
         (["--param", "from=bytes"], 'no parameter "from"'),
         (["--browser", "gone"], "not an executable file"),
         (["--shard", "3/2"], "is not I/N"),
+        (["--shard", "1/" + "9" * 5000], "N up to 10,000"),
+        (["--input", "x=" + "[" * 100_000], "is no value"),
         (["--jobs", "0"], "--jobs must be"),
         (["--resume", "--ort", "1.13.1"], "add --out"),
         (["--cdn=example"], "must start with http"),
@@ -62,6 +64,12 @@ def test_the_cdns_address_is_optional(typed, parsed):
 
 def test_help_imports_nothing_heavy():
     script = "import sys, ortmem.cli; print({'pandas', 'playwright', 'pydantic', 'aiohttp', 'onnx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_run_starts_its_browser_before_it_needs_pandas_or_aiohttp():
+    imports = "import sys, ortmem.api, ortmem.cli.session"
+    script = f"{imports}; print({{'pandas', 'aiohttp', 'onnx'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 

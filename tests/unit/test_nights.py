@@ -128,8 +128,9 @@ def test_the_shipped_file_loads():
 @pytest.mark.parametrize(
     ("content", "words"),
     [
-        ("", "check: Field required"),
-        ("[[check]]\nsenario = 'cycle'", 'check.0: Unknown key "senario"'),
+        ("", "check: It is missing"),
+        ("[[check]]\nsenario = 'cycle'", 'check 1: Unknown key "senario"'),
+        ("[[check]]\n[[check]]\nmax_memory = 'big'", 'check 2, max_memory: "big" is not a size'),
         ("[[check]]\nscenario = 'cylce'", 'Did you mean "cycle"'),
         ("[[check]]\n[[check]]\nsteps = 5", "Two checks"),
         ("ort = '1.22.0'\n[[check]]", "none to compare"),

@@ -51,11 +51,17 @@ def test_a_file_as_editors_save_it(tmp_path, content):
         ("steps = 0", "steps: .* greater than or equal to 1"),
         ("steps = true", "steps: give a number"),
         ('provider = "webgl"', 'provider: Unknown provider "webgl"'),
-        ('meters = ["renderer_rss"]', "meters.0: Unknown leak meter"),
+        ('meters = ["renderer_rss"]', "meters 1: Unknown leak meter"),
         ('[budgets]\nwasm_size = "big"', 'budgets.wasm_size: "big" is not a size'),
         ('[expect]\nverdit = "leak"', 'expect: Unknown key "verdit"'),
         ("[options]\nenableCpuArena = false", 'Did you mean "enableCpuMemArena"'),
         ("steps = ", "not valid TOML"),
+        ("steps = 1\nwarmup =\u00a02", "no-break space.* The line is: warmup"),
+        ("model = \u201ca.onnx\u201d", "left double quotation mark"),
+        ('model = "C:\\Users\\a.onnx"', "Windows path"),
+        ("steps = " + "9" * 5000, "not valid TOML"),
+        ('[options]\nenableMemPattern = "maybe"', "enableMemPattern must be true or false"),
+        ('[options]\ngraphOptimizationLevel = "basik"', 'Did you mean "basic"'),
         ("steps = 1", '"workload" is missing'),
         ('workload = "gone.mjs"', "gone.mjs does not exist"),
         ('workload = "cycle"\nfiles = ["*.bin"]', "matches no file"),
@@ -65,6 +71,26 @@ def test_a_file_as_editors_save_it(tmp_path, content):
 def test_errors_name_the_file_and_the_key(tmp_path, content, words):
     with pytest.raises(InputError, match=rf"s\.toml.*{words}"):
         load(tmp_path, content)
+
+
+def test_a_workload_in_utf_16_is_named_as_such(tmp_path):
+    (tmp_path / "w.mjs").write_text("export function step() {}", encoding="utf-16")
+    with pytest.raises(InputError, match=r"w\.mjs is saved as UTF-16"):
+        scenario.load(tmp_path / "w.mjs")
+
+
+def test_options_and_references_in_other_words():
+    options = {"EnableCpuMemArena": "off", "enableMemPattern": "False", "graphOptimizationLevel": "BASIC"}
+    (trial,) = trials(model="Generated:Relu", options=options)
+    assert trial.options == {"enableCpuMemArena": False, "enableMemPattern": False, "graphOptimizationLevel": "basic"}
+    assert trial.model.file == trials(model="generated:relu")[0].model.file
+
+
+def test_a_model_that_no_memory_holds_is_refused_unread(tmp_path):
+    with (tmp_path / "m.onnx").open("wb") as file:
+        file.truncate(2**32 + 1)
+    with pytest.raises(InputError, match=r"over 4 GiB.*external data"):
+        trials(model=tmp_path / "m.onnx")
 
 
 def test_a_workload_is_named_by_all_of_its_files(tmp_path):
@@ -109,7 +135,7 @@ def test_sizes(text, size):
     assert parse_size(text) == size
 
 
-@pytest.mark.parametrize("text", ["", "-1", "1,5GB", "MiB", "1e9", True])
+@pytest.mark.parametrize("text", ["", "-1", "1,5GB", "MiB", "1e9", True, "9" * 400])
 def test_what_is_not_a_size(text):
     with pytest.raises(InputError):
         parse_size(text)

@@ -127,7 +127,13 @@ def test_a_hang_once_the_stack_is_used_up_is_a_crash(make_trial, make_observed, 
 
 @pytest.mark.parametrize(
     ("status", "code", "held", "cause"),
-    [("crashed", 5, 4 * GIB, "out-of-memory"), ("crashed", 133, MIB, "crash"), ("crashed", 11, 4 * GIB, "crash")],
+    [
+        ("crashed", 5, 4 * GIB, "out-of-memory"),
+        ("crashed", 133, MIB, "crash"),
+        ("crashed", 11, 4 * GIB, "crash"),
+        ("crashed", 0xC0000005 - 2**32, 4 * GIB, "crash"),
+        ("oom", 0xE0000008 - 2**32, MIB, "out-of-memory"),
+    ],
 )
 def test_a_trap_is_out_of_memory_only_in_a_full_tab(status, code, held, cause):
     assert describe_crash(status, code, held).cause == cause

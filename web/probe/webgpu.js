@@ -7,6 +7,8 @@ ortmemProbe.withApi("gpu", () => {
   const rows = new WeakMap();
   /** @type {Set<BufferRow>} */
   const live = new Set();
+  /** @type {WeakSet<Set<BufferRow>>} */
+  const ended = new WeakSet();
   const collected = new FinalizationRegistry((/** @type {BufferRow} */ row) => end(row));
   let used = false;
   let bytes = 0;
@@ -23,7 +25,10 @@ ortmemProbe.withApi("gpu", () => {
   };
 
   /** @param {Set<BufferRow>} [owned] */
-  const endAll = (owned) => owned?.forEach(end);
+  const endAll = (owned) => {
+    if (owned) ended.add(owned);
+    owned?.forEach(end);
+  };
 
   // Its own function, so that the callback cannot close over the device and keep it alive.
   /** @param {Promise<unknown>} lost @param {Set<BufferRow>} owned */
@@ -39,7 +44,8 @@ ortmemProbe.withApi("gpu", () => {
   });
   ortmemProbe.observe(GPUDevice.prototype, "createBuffer", (buffer, device) => {
     const owner = devices.get(device);
-    if (!owner) return; // the device is destroyed, and the buffer has no memory behind it
+    // A call on a device that has ended, or past its limit, gives an invalid buffer with no memory behind it.
+    if (!owner || ended.has(owner) || buffer.size > device.limits.maxBufferSize) return;
     const count = ortmemProbe.remember("gpu_buffers", buffer.size);
     count?.(1);
     const row = { size: buffer.size, owner, ref: new WeakRef(buffer), count };
@@ -52,10 +58,7 @@ ortmemProbe.withApi("gpu", () => {
     peakCount = Math.max(peakCount, live.size);
   });
   ortmemProbe.observe(GPUBuffer.prototype, "destroy", (_, buffer) => end(rows.get(buffer)));
-  ortmemProbe.observe(GPUDevice.prototype, "destroy", (_, device) => {
-    endAll(devices.get(device));
-    devices.delete(device);
-  });
+  ortmemProbe.observe(GPUDevice.prototype, "destroy", (_, device) => endAll(devices.get(device)));
   for (const name of ["dispatchWorkgroups", "dispatchWorkgroupsIndirect"]) {
     ortmemProbe.observe(GPUComputePassEncoder.prototype, name, () => ortmemProbe.note("gpu_dispatch"));
   }

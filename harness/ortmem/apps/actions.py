@@ -16,6 +16,7 @@ from playwright.async_api import Locator, Page
 
 from ortmem.apps.bridge import Bridge
 from ortmem.errors import InputError
+from ortmem.files import refuse_utf16
 from ortmem.record import Ending
 from ortmem.subject import EndedError
 
@@ -87,6 +88,7 @@ class ActionFile:
         path = given.expanduser().absolute()
         if not path.is_file():
             raise InputError(f"The action {given} does not exist. Check the path.")
+        refuse_utf16(path)
         sys.path.insert(0, str(path.parent))
         try:
             names = runpy.run_path(str(path), run_name="ortmem_action")

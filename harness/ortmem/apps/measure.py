@@ -1,6 +1,5 @@
 """`ortmem app`: loads an application in a browser of its own, and repeats an action."""
 
-import os
 import urllib.request
 from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
@@ -15,6 +14,7 @@ from ortmem.apps import folder
 from ortmem.apps.actions import ActionFile, Clicks, ticking
 from ortmem.apps.bridge import Bridge, twin
 from ortmem.apps.page import REST_S, AppPage, Script
+from ortmem.browser import system
 from ortmem.browser.find import find
 from ortmem.browser.launch import DEAD_PROXY, Browser, flags_for
 from ortmem.errors import InputError, UnavailableError, choose
@@ -150,7 +150,7 @@ class Job:
 
 async def _launch(chromium: async_api.BrowserType, program: str) -> tuple[Browser, bool]:
     """An application may be anybody's, so the sandbox is on wherever it starts. It never does for root."""
-    if getattr(os, "geteuid", lambda: 1)():
+    if not system.is_root():
         with suppress(UnavailableError):
             return await Browser.launch(chromium, program, flags_for("webgpu"), sandbox=True), True
     return await Browser.launch(chromium, program, flags_for("webgpu")), False

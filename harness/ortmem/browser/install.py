@@ -1,11 +1,12 @@
 """Installs a browser: Playwright's download, or else the system's package."""
 
-import os
 import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
+
+from ortmem.browser import system
 
 Command = list[str]
 
@@ -28,8 +29,7 @@ def attempts() -> Iterator[list[Command]]:
     playwright = [sys.executable, "-m", "playwright", "install"]
     yield [[*playwright, "--no-shell", "chromium"]]
     manager = next((name for name in _SYSTEM if shutil.which(name)), None)
-    is_root = hasattr(os, "geteuid") and os.geteuid() == 0
-    sudo = [] if is_root or manager == "brew" else ["sudo"]
+    sudo = [] if system.is_root() or manager == "brew" else ["sudo"]
     for commands in _SYSTEM[manager] if manager else ():
         yield [[*sudo, *shlex.split(command)] for command in commands]
 

@@ -49,7 +49,7 @@ def flags_for(provider: Provider, *, calm: bool = False) -> tuple[str, ...]:
         flags.append(f"--js-flags=--wasm-num-compilation-tasks={max(1, system.cores() - 2)}")
     if provider != "wasm" and system.has_gpu():
         flags.append("--enable-gpu")
-        if psutil.LINUX:  # headless Chromium reaches a GPU only through Vulkan there
+        if system.needs_vulkan():
             features.append("Vulkan")
             flags += ["--use-angle=vulkan", "--disable-vulkan-surface"]
     return (*flags, *([f"--enable-features={','.join(features)}"] if features else []))

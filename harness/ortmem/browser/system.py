@@ -86,6 +86,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
+def is_root() -> bool:
+    """Whether this user needs no sudo, and cannot have the browser's sandbox. Never on Windows."""
+    return hasattr(os, "geteuid") and os.geteuid() == 0
+
+
+def needs_vulkan() -> bool:
+    """Whether headless Chromium reaches a GPU only through Vulkan."""
+    return psutil.LINUX
+
+
 def has_gpu() -> bool:
     """Whether a hardware adapter is worth asking for. Only Linux can say no without asking."""
     return not psutil.LINUX or any(Path("/dev").glob("dri/renderD*")) or Path("/dev/nvidia0").exists()

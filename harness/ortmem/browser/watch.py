@@ -115,13 +115,14 @@ class Watch:
 
 def describe_crash(status: str, code: int, held: int) -> Ending:
     """The ending for a `Target.targetCrashed` event, given the most memory that the tab held."""
-    number = code & 0x7F  # a wait status, with the core dump bit
+    # A wait status has the signal beside the core dump bit. Windows gives an exception's code, such as 0xC0000005.
+    number = code & 0x7F if 0 < code < 256 else 0
     # V8 traps when its heap is full, and so does any failed internal check: the size tells them apart.
     if status == "oom" or (number == _SIGTRAP and held > GIB):
         text = f"The renderer ran out of memory and crashed, holding {format_size(held)}."
         return Ending(cause="out-of-memory", text=text)
     names = {member.value: member.name for member in signal.Signals}
-    how = names.get(number, f"code {code}") if 0 < code < 256 else f"code {code}"
+    how = names.get(number, f"code {code}")
     if status == "killed":
         return Ending(cause="crash", text=f"The renderer was killed ({how}), perhaps by the system for its memory.")
     return Ending(cause="crash", text=f"The renderer crashed ({how}).")

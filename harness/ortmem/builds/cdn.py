@@ -79,7 +79,7 @@ class Cdn:
                     net.save(response, target / name)
             except net.HttpError as error:
                 if hashes or error.status != 404:
-                    raise
+                    raise _with_remedy(error) from error
                 return
             if hashes and base64.b64encode(bytes.fromhex(sha256(target / name))).decode() != hashes[name]:
                 raise UnavailableError(f"{dist}{name} failed its integrity check. Try again, or use npm.")
@@ -114,5 +114,10 @@ def existing(dist: str, names: Iterable[str]) -> list[str]:
                 found.append(name)
         except net.HttpError as error:
             if error.status != 404:
-                raise
+                raise _with_remedy(error) from error
     return found
+
+
+def _with_remedy(error: net.HttpError) -> UnavailableError:
+    refused = " jsDelivr answers so for a package or a file over its size limit." * (error.status == 403)
+    return UnavailableError(f"{error}{refused} Try again, or get the build through npm.")

@@ -156,9 +156,9 @@ def _content(value: Value, raw: Any) -> tuple[list[int] | None, dict[str, Any]]:
 def _parse_numbers(value: Value, text: str) -> Any:
     try:
         return json.loads(f"[{text}]" if "," in text and "[" not in text else text.lower())
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(
-            f'"{text}" is no value for the {value.type} input "{value.name}". '
+            f'"{text:.80}" is no value for the {value.type} input "{value.name}". '
             "Give a number, a list such as 1,2,3, or a .npy file."
         ) from error
 

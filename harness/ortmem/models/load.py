@@ -14,6 +14,9 @@ from ortmem.errors import InputError, UnavailableError
 from ortmem.models import generated, onnx_format, ort_format
 from ortmem.models.signature import MalformedError, Signature
 from ortmem.trial import FileRef
+from ortmem.units import GIB
+
+_MAX_FILE = 4 * GIB
 
 Fetch = Callable[[str], Path]
 """Gets a file that lies beside the model."""
@@ -31,7 +34,7 @@ class Model:
 
 def is_path(reference: str) -> bool:
     """Whether a model reference is a file's path."""
-    return not (net.is_url(reference) or reference.startswith(("hf:", generated.PREFIX)))
+    return not (net.is_url(reference) or reference.lower().startswith(("hf:", generated.PREFIX)))
 
 
 def load(reference: str) -> Model:
@@ -49,6 +52,8 @@ def read_signature(path: Path, name: str) -> Signature:
         raise InputError(f"The model {name} is a folder. Name the .onnx or .ort file in it.")
     try:
         _check_content(path, f"The model {name}")
+        if path.stat().st_size > _MAX_FILE:
+            raise InputError(f"The model {name} is over 4 GiB, which no wasm memory holds. Save it with external data.")
         with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
             return ort_format.read(data) if data[4:8] == ort_format.IDENTIFIER else onnx_format.read(data)
     except FileNotFoundError as error:
@@ -90,15 +95,15 @@ def _external(model: str, location: str, least_size: int, beside: Fetch) -> File
 def _locate(reference: str) -> tuple[Path, Fetch]:
     if net.is_url(reference):
         return _download(reference), lambda name: _download(urljoin(reference, quote(name)))
-    if reference.startswith("hf:"):
-        match = re.fullmatch(r"hf:(?://)?([^/]+/[^/@]+)(?:@([^/]+))?/(.+)", reference)
+    if reference.lower().startswith("hf:"):
+        match = re.fullmatch(r"(?i)hf:(?://)?([^/]+/[^/@]+)(?:@([^/]+))?/(.+)", reference)
         if not match:
             raise InputError(f'"{reference}" names no file. Write hf:OWNER/REPO/PATH.onnx.')
         repo, revision, file = match.groups()
         folder = PurePosixPath(file).parent
         return _from_hub(repo, revision, file), lambda name: _from_hub(repo, revision, str(folder / name))
-    if reference.startswith(generated.PREFIX):
-        path = generated.path(reference.removeprefix(generated.PREFIX))
+    if reference.lower().startswith(generated.PREFIX):
+        path = generated.path(reference.partition(":")[2])
     else:
         path = Path(reference).expanduser()
     return path, lambda name: path.parent / name

@@ -14,7 +14,6 @@ import weakref
 from pathlib import Path
 from typing import Any
 
-_LEVELS = {"disabled": "DISABLE_ALL", "basic": "ENABLE_BASIC", "extended": "ENABLE_EXTENDED", "all": "ENABLE_ALL"}
 _ERRORS_ONLY = 3
 
 
@@ -78,7 +77,8 @@ class Runtime:
         options.enable_cpu_mem_arena = bool(given.get("enableCpuMemArena", options.enable_cpu_mem_arena))
         options.enable_mem_pattern = bool(given.get("enableMemPattern", options.enable_mem_pattern))
         level = given.get("graphOptimizationLevel", "all")
-        options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, f"ORT_{_LEVELS.get(level, level)}")
+        member = "ORT_DISABLE_ALL" if level == "disabled" else f"ORT_ENABLE_{level.upper()}"
+        options.graph_optimization_level = getattr(ort.GraphOptimizationLevel, member)
         for name, size in given.get("freeDimensionOverrides", {}).items():
             options.add_free_dimension_override_by_name(name, size)
         for key, value in _flat(given.get("extra", {})).items():
