@@ -1,3 +1,5 @@
+from collections import Counter
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -38,7 +40,8 @@ def test_what_never_rises_is_flat(base, steps, seed):
 def test_a_cache_that_stopped_is_never_a_leak(size, steps, data):
     full = data.draw(st.integers(1, steps - 2))
     kind = classify(size * np.minimum(np.arange(steps + 1), full)).kind
-    assert kind == ("settled" if full <= steps // 2 else "unclear")
+    assert kind == "settled" if full <= steps // 2 else kind in ("settled", "unclear")
+    assert kind == "unclear" or steps - full >= min(40, steps // 2)
 
 
 @given(sizes, st.integers(3, 160), st.data())
@@ -104,6 +107,55 @@ def test_a_full_cache_whose_entries_vary_in_size_is_not_a_leak(seed, steps):
 def test_a_leak_of_varying_size_is_found_in_the_end(seed):
     leaked = np.random.default_rng(seed).integers(0, 1000, 161).cumsum()
     assert "steady" in [classify(leaked[: steps + 1]).kind for steps in (40, 80, 160)]
+
+
+def as_ortmem_looks(series, **limits):
+    """The kind after as many steps as it takes, from the end of a warm-up of ten."""
+    kinds = (classify(series[9 : 10 + steps], **limits).kind for steps in (40, 80, 160))
+    return next((kind for kind in kinds if kind != "unclear"), "unclear")
+
+
+def filling(keys, seed):
+    asked = np.random.default_rng(seed).integers(0, keys, 170)
+    return [65536 * len(set(asked[: step + 1])) for step in range(170)]
+
+
+@pytest.mark.parametrize(("keys", "most_alarms", "least_clean"), [(10, 0, 50), (30, 0, 35), (50, 0, 0), (100, 4, 0)])
+def test_a_cache_of_random_keys_is_seldom_taken_for_a_leak(keys, most_alarms, least_clean):
+    kinds = Counter(as_ortmem_looks(filling(keys, seed)) for seed in range(50))
+    assert kinds["steady"] <= most_alarms
+    assert kinds["settled"] + kinds["flat"] >= least_clean
+
+
+@pytest.mark.parametrize("chance", [0.9, 0.5])
+def test_a_leak_in_random_steps_is_found_or_left_open(chance):
+    kinds = Counter(as_ortmem_looks((np.random.default_rng(seed).random(170) < chance).cumsum()) for seed in range(50))
+    assert kinds["steady"] >= 45
+    assert kinds["steady"] + kinds["unclear"] == 50
+
+
+@pytest.mark.parametrize("interval", [0.4, 1.3, 2.5, 3.3])
+def test_a_leak_on_a_timer_is_found(interval):
+    assert classify(1000 * (np.arange(41) // interval)).kind == "steady"
+
+
+@given(seeds, st.sampled_from([8, 25]))
+def test_a_full_cache_whose_blocks_are_counted_is_clean(seed, kept):
+    held = np.convolve(np.random.default_rng(seed).integers(64, 65536, 170), np.ones(kept))
+    assert as_ortmem_looks(held, floor=4, noise=64, count="settled") in ("settled", "flat")
+
+
+def test_a_vector_that_doubles_is_never_clean():
+    assert classify([2 ** step.bit_length() for step in range(9, 170)]).kind in ("steady", "unclear")
+
+
+@pytest.mark.parametrize("period", [1, 4])
+def test_compiled_code_is_no_part_of_a_leaks_size(period):
+    # What 40 cycles on 1.31.1 added to the JavaScript heap.
+    added = [2600, 832, 36, 992, 1672, 3676, 0, 0, 4832, 2880, 2608, 1544, 0, 24, 0, 144, 0, 36, 0, 36, 0, 1488, 2320]
+    added += [0, 0, 84, 0, 0, 0, 2348, 3880, 836, 1092, 0, 0, 884, 0, 0, 48, 0]
+    leaked = 4096 * period * (np.arange(41) // period)
+    assert classify(leaked + np.cumsum([0, *added]), **JS).rate == approx(4096, rel=0.02)
 
 
 def test_a_late_leak_is_found():

@@ -22,6 +22,7 @@ _CONTEXT = {
     "wasm_holes": (KIB, 64 * KIB),
     **dict.fromkeys(("undisposed_outputs", "webnn_contexts", "webnn_graphs", "webnn_tensors"), (0, 0)),
 }
+_COUNTS = {"wasm_live": "wasm_blocks", "gpu_buffers": "gpu_buffer_count"}
 
 
 def measured(steps: pd.DataFrame, warmup: int) -> pd.DataFrame:
@@ -50,8 +51,9 @@ def _classify(steps: pd.DataFrame, warmup: int, limits: Mapping[str, tuple[float
         window = steps.tail(LEAST_STEPS + 2)
     stride = int(window.index[-1] - window.index[-2]) if len(window) > 1 else 1
     window = window.dropna(axis="columns")
+    counts = {meter: classify(window[count], stride=stride).kind for meter, count in _COUNTS.items() if count in window}
     found = {
-        meter: classify(window[meter], stride=stride, floor=floor, noise=noise)
+        meter: classify(window[meter], stride=stride, floor=floor, noise=noise, count=counts.get(meter))
         for meter, (floor, noise) in limits.items()
         if meter in window
     }
@@ -65,7 +67,7 @@ def _classify(steps: pd.DataFrame, warmup: int, limits: Mapping[str, tuple[float
 def _live_given_blocks(series: pd.Series[float], stride: int, live: Growth, blocks: Growth) -> Growth:
     """Padding moves the bytes a little by itself; the count of blocks says whether it is more than that."""
     if blocks.kind == "steady" and live.kind != "steady":
-        unfloored = classify(series, stride=stride)
+        unfloored = classify(series, stride=stride, count="steady")
         return unfloored if unfloored.kind == "steady" else live
     if blocks.kind != "steady" and live.kind == "steady" and live.rise <= METERS["wasm_live"].noise:
         return Growth("unclear", 0.0, live.rise)
