@@ -23,6 +23,7 @@ lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 	npx biome ci --error-on-warnings
 	npx tsc
 	@if command -v actionlint; then actionlint; else echo "actionlint is not installed: workflows not checked"; fi

@@ -73,6 +73,7 @@ def test_a_one_off_change_does_not_hide_a_leak_or_alter_its_size(change, steps, 
 @given(st.integers(2, 25), st.sampled_from([40, 80, 160]))
 def test_a_cache_that_fills_ever_more_slowly_is_not_a_leak(scale, steps):
     assert classify(1e6 * (1 - np.exp(-np.arange(10, 11 + steps) / scale))).kind != "steady"
+    assert classify(np.sqrt(np.arange(steps + 1))).slowing
 
 
 def compiled_code(random, steps):

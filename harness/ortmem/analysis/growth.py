@@ -31,6 +31,8 @@ class Growth:
     """From the first value to the last."""
     too_short: bool = False
     """It is unclear for want of steps, and has no rise to tell of."""
+    slowing: bool = False
+    """It is unclear, and grows ever less."""
 
 
 TOO_SHORT = Growth("unclear", too_short=True)
@@ -79,4 +81,4 @@ def classify(
         or shapes.has_died_away(y, least, noise)
         or (churns and shapes.stays_in_range(y))
     )
-    return Growth("settled" if settled else "unclear", 0.0, rise)
+    return Growth("settled", 0.0, rise) if settled else Growth("unclear", 0.0, rise, slowing=shapes.is_slowing(y))

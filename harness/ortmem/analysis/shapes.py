@@ -74,6 +74,12 @@ def keeps_its_pace(y: Series) -> bool:
     return len(y) > _LONG and second >= (0.85 if len(y) > 2 * _LONG else 0.95) * first
 
 
+def is_slowing(y: Series) -> bool:
+    """It climbs in its second half too, but clearly less."""
+    first, second = _gains_by_half(y)
+    return 0 < second < _SLOWING * first and not falls_often(y)
+
+
 def has_died_away(y: Series, least: float, noise: float) -> bool:
     """A cache's last few entries can be long in coming. A vector that doubles grows as seldom, but ever more."""
     first, second = _gains_by_half(y)
