@@ -70,10 +70,17 @@ def test_a_one_off_change_does_not_hide_a_leak_or_alter_its_size(change, steps, 
     assert growth.kind == "unclear" or (growth.kind, growth.rate) == ("steady", approx(480, rel=0.1))
 
 
-@given(st.integers(2, 25), st.sampled_from([40, 80, 160]))
+@given(st.integers(2, 60), st.sampled_from([40, 80, 160]))
 def test_a_cache_that_fills_ever_more_slowly_is_not_a_leak(scale, steps):
     assert classify(1e6 * (1 - np.exp(-np.arange(10, 11 + steps) / scale))).kind != "steady"
     assert classify(np.sqrt(np.arange(steps + 1))).slowing
+
+
+@given(st.integers(1, 15), st.sampled_from([40, 80, 160]), sizes)
+def test_a_leak_is_found_behind_a_cache_that_has_filled(filled, steps, size):
+    step = np.arange(steps + 1)
+    growth = classify(size * (step + 5 * np.minimum(step, filled)))
+    assert (growth.kind, growth.rate) == ("steady", approx(size))
 
 
 def compiled_code(random, steps):

@@ -71,7 +71,8 @@ def classify(
         return Growth("unclear", 0.0, rise)
     # A leak that starts late, or follows a one-off change. One long tooth of a sawtooth looks the
     # same, but that only climbs back to where the series has been.
-    if not churns and (rate := shapes.steady_rate(late, least)):
+    slowing = shapes.is_slowing(y)
+    if not churns and (rate := shapes.steady_rate(late, least, after_slowing=slowing)):
         is_new = late[-1] - early.max() >= 0.75 * rate * (len(late) - 1)
         if is_new and shapes.never_falls_back(y, rate) and is_regular(late, rate):
             return steady(late, rate)
@@ -81,4 +82,4 @@ def classify(
         or shapes.has_died_away(y, least, noise)
         or (churns and shapes.stays_in_range(y))
     )
-    return Growth("settled", 0.0, rise) if settled else Growth("unclear", 0.0, rise, slowing=shapes.is_slowing(y))
+    return Growth("settled", 0.0, rise) if settled else Growth("unclear", 0.0, rise, slowing=slowing)

@@ -26,8 +26,11 @@ def is_flat(y: Series, least: float, noise: float) -> bool:
     return climb == 0 or (climb <= max(noise, least * (len(y) - 1)) and float(np.median(_rates(y))) < least)
 
 
-def steady_rate(y: Series, least: float) -> float | None:
-    """The rate, if it rises in each third, without slowing, up to the end."""
+def steady_rate(y: Series, least: float, *, after_slowing: bool = False) -> float | None:
+    """The rate, if it rises in each third, without slowing, up to the end.
+
+    `after_slowing` says that it is the second half of a series which slows. Half of such a curve bends half as much.
+    """
     rates = _rates(y)
     rate = float(np.median(rates))
     if rate <= 0 or rate < least:
@@ -38,7 +41,8 @@ def steady_rate(y: Series, least: float) -> float | None:
     if (np.diff(kept[knots]) < 0.4 * rate * np.diff(knots)).any():
         return None
     third = max(1, len(rates) // 3)
-    if np.median(rates[-third:]) < _SLOWING * max(rate, float(np.median(rates[:third]))):
+    pace = (1 + _SLOWING) / 2 if after_slowing else _SLOWING
+    if np.median(rates[-third:]) < pace * max(rate, float(np.median(rates[:third]))):
         return None
     rises = np.flatnonzero(np.diff(kept) >= rate / 2)
     gaps = np.diff(rises)
