@@ -8,6 +8,7 @@ from ortmem.analysis import schedule
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
 from ortmem.browser.watch import describe_crash
+from ortmem.meters import LEAK_METERS
 from ortmem.record import Ending, Observed
 from ortmem.results import Results
 from ortmem.store import Contents, Run
@@ -35,6 +36,13 @@ def test_any_number_of_steps_sizes_a_leak_or_doubts_it(make_trial, make_observed
 def test_a_meter_that_failed_once_is_never_clean(make_trial, make_observed, meter, failing):
     result = judge(make_trial(), make_observed(meters={meter: lambda step: None if step == failing else 1000}))
     assert (result.verdict, result.unmeasured[meter]) == ("inconclusive", "it broke")
+
+
+@pytest.mark.parametrize("meter", LEAK_METERS)
+def test_every_meter_that_leaks_has_its_rate_told(make_trial, make_observed, meter):
+    result = judge(make_trial(), make_observed(meters={meter: lambda step: 7001 * step}))
+    assert result.leaks == {meter: 7001}
+    assert sum("7,001" in finding for finding in result.findings) == 1
 
 
 def test_a_failed_meter_does_not_hide_a_leak_in_another(make_trial, make_observed):

@@ -5,10 +5,13 @@ from collections.abc import Iterator
 from ortmem.analysis import survivors
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.limits import nearest_limit
-from ortmem.meters import JS_METERS, METERS
+from ortmem.meters import JS_METERS, METERS, format_value
 from ortmem.record import PAGE, STEP
 from ortmem.trial import Trial
 from ortmem.units import counted, format_count, format_size
+
+_WORDED = {"wasm_live", "wasm_blocks", "wasm_stack", "malloc_live", "gpu_buffers", "sessions", "workers", *JS_METERS}
+"""The meters that have a sentence of their own."""
 
 
 def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
@@ -49,6 +52,8 @@ def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
             advice = "" if neglect else " Look for what keeps a reference: a list, a map, a listener."
             amount = f"{format_size(leaks[meter])} of {METERS[meter].title}"
             yield f"The page keeps {amount} {per}{_place(evidence, meter)}.{advice}"
+    for meter in sorted(leaks.keys() - _WORDED):
+        yield f"Growth in {METERS[meter].title}: {format_value(meter, leaks[meter])} {per}{_place(evidence, meter)}."
     if not evidence.observed.ending and (limit := nearest_limit(evidence)):
         yield f"At this rate {limit.name} after about {_roughly(limit.steps)} more steps."
     if evidence.observed.expected_error:
