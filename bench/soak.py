@@ -1,6 +1,7 @@
 """Whether ortmem itself grows: in Python, and in Playwright's driver."""
 
 import gc
+import os
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -21,6 +22,8 @@ from ortmem.units import MIB
 _STEPS, _TRIALS, _CALLS = 100_000, 200, 40
 _LOOKS = 20
 _QUICK_VERSION = "1.10.0"
+_POOL = min(32, (os.cpu_count() or 1) + 4)
+"""asyncio's own pool starts a thread whenever the others happen to be busy, up to so many."""
 _SLACK = {"python": 4 * MIB, "driver": 16 * MIB}
 """What an allocator's high-water mark may move by. The driver's garbage cannot be collected from outside."""
 
@@ -42,7 +45,9 @@ class Held(NamedTuple):
         descriptors = own.num_fds() if psutil.POSIX else own.num_handles()  # type: ignore[attr-defined, unused-ignore]
         driver = sum(child.memory_info().rss for child in own.children() if "run-driver" in child.cmdline())
         children = len(own.children(recursive=True))
-        return cls(own.memory_info().rss, driver, descriptors, threading.active_count(), children)
+        pooled = sum(thread.name.startswith("asyncio_") for thread in threading.enumerate())
+        threads = threading.active_count() - min(pooled, _POOL)
+        return cls(own.memory_info().rss, driver, descriptors, threads, children)
 
 
 def soak() -> Iterator[Row]:
