@@ -38,7 +38,8 @@ class Cost(NamedTuple):
     """Of a command: its time, and the most memory that its own process was seen to hold."""
 
     seconds: float
-    rss: float
+    private: float
+    """Without the pages of files that it maps, which are the system's cache and no copy."""
 
 
 def one_run() -> Iterator[Row]:
@@ -77,8 +78,8 @@ def scaling() -> Iterator[Row]:
         models = [_write_model(Path(folder), layers) for layers in (10, 100)]
         small, large = _in_turns(1, *(_run(model, "--steps", 20) for model in models))
     yield _ratio(f"A model of {format_size(100 * _LAYER_BYTES)}, against a tenth of it", large, small, 10)
-    more, weights = large.rss - small.rss, 90 * _LAYER_BYTES
-    what = f"Python's peak memory for those {format_size(weights)} more of weights"
+    more, weights = large.private - small.private, 90 * _LAYER_BYTES
+    what = f"Python's private memory for those {format_size(weights)} more of weights"
     yield Row(what, "no copy", f"{more / MIB:+.1f} MiB", more < weights / 10)
 
 
@@ -104,13 +105,14 @@ def _in_turns(rounds: int, *commands: Command) -> list[Cost]:
 
 def _cost(command: Command) -> Cost:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as printed:
-        began, rss = time.perf_counter(), 0
+        began, private = time.perf_counter(), 0
         process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=printed, stderr=printed)
         while process.poll() is None:
             with suppress(psutil.Error):
-                rss = max(rss, process.memory_info().rss)
+                memory = process.memory_info()
+                private = max(private, memory.rss - getattr(memory, "shared", 0))
             time.sleep(min(0.02, (time.perf_counter() - began) / 100))
-        cost = Cost(time.perf_counter() - began, rss)
+        cost = Cost(time.perf_counter() - began, private)
         if process.returncode:
             printed.seek(0)
             tell(printed.read().decode(errors="replace"))
