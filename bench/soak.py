@@ -1,5 +1,6 @@
 """Whether ortmem itself grows: in Python, and in Playwright's driver."""
 
+import asyncio
 import gc
 import os
 import threading
@@ -91,6 +92,7 @@ def _many_trials() -> list[Held]:
                 result = (await lab.measure(trial)).result
                 assert result.verdict == verdict, result.findings
                 if number % (_TRIALS // _LOOKS) == 0 and trial is plain:
+                    await asyncio.sleep(1)  # the closed tab's connections end a moment after it
                     looks.append(Held.now())
 
     run_blocking(work())
