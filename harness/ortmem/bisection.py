@@ -41,6 +41,8 @@ class Bisection(Data):
     """The skipped builds between `good` and `bad`, any of which may be the first to differ."""
     swapped: bool = False
     """The build given as good had the finding, and the one given as bad had not."""
+    doubt: str | None = None
+    """Why the pair may be wrong."""
     compare: str | None = None
     path: list[Stop] = []
     dates: dict[str, str] = {}
@@ -97,10 +99,12 @@ async def bisect(
         return _without_a_difference(ends, meter)
 
     line = versions[::-1] if swapped else versions
+    measured: list[Tries] = [*ends]
     path = [_stop(symptom, tries) for tries in ends]
     search = Search(len(line))
     while (position := search.next()) is not None:
-        path.append(_stop(symptom, await _enough_tries(symptom, line[position], measure)))
+        measured.append(await _enough_tries(symptom, line[position], measure))
+        path.append(_stop(symptom, measured[-1]))
         search.tell(position, path[-1].side)
     good, bad = line[search.good], line[search.bad]
     return Bisection(
@@ -111,6 +115,7 @@ async def bisect(
         skipped=[stop.version for stop in path if stop.side is None],
         suspects=sorted(line[search.good + 1 : search.bad], key=Version.parse),
         swapped=swapped,
+        doubt=symptom.doubt(measured) if isinstance(symptom, symptoms.Level) else None,
         compare=compare_url(good, bad),
         path=path,
     )

@@ -149,6 +149,14 @@ def test_a_noisy_level_is_measured_again(run):
     assert run([rss(200, 400, 210), rss(330, 200, 340)], meter="renderer_rss").outcome == "no-difference"
 
 
+@pytest.mark.parametrize(("middle", "doubted"), [((185, 188), "1.1.0"), ((230, 232), None)])
+def test_a_level_within_its_scatter_of_the_line_is_doubted(run, middle, doubted):
+    builds = [(140, 150, 160), middle, (225, 230, 235)]
+    found = run([[{"renderer_rss": size * MIB} for size in sizes] for sizes in builds], meter="renderer_rss")
+    assert found.bad == ("1.2.0" if doubted else "1.1.0")
+    assert f"20.0 MiB, which could put {doubted} on" in found.doubt if doubted else found.doubt is None
+
+
 def test_compare_links_name_a_dev_builds_commit():
     assert compare_url("1.21.0", "1.21.0-dev.20250206-d981b153d3").endswith("/compare/d981b153d3...v1.21.0")
 

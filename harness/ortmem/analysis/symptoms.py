@@ -121,6 +121,18 @@ class Level:
         values = _levels(tries, self.meter)
         return f"{self.meter} {format_level(self.meter, median(values))}" if values else typical(tries).result.verdict
 
+    def doubt(self, builds: Sequence[Tries]) -> str | None:
+        """Why chance may have put one of these builds on the wrong side, if it may."""
+        levels = {tries[0].trial.build.version: values for tries in builds if (values := _levels(tries, self.meter))}
+        scatter = max((max(values) - min(values) for values in levels.values()), default=0)
+        near = [version for version, values in levels.items() if abs(median(values) - self.threshold) < scatter]
+        if not near:
+            return None
+        return (
+            f"This pair is uncertain: trials of one build differ by up to {format_level(self.meter, scatter)}, which "
+            f"could put {', '.join(near)} on the other side. Sweep the range a few times, or follow a steadier meter."
+        )
+
 
 @dataclass(frozen=True)
 class Death:

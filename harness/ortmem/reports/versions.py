@@ -122,3 +122,5 @@ def answer(found: Bisection) -> Iterator[str]:
     for version in (older, newer):
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
         yield f"  {'bad: ' if version == found.bad else 'good:'} {version}{date}, {found.figure(version)}"
+    if found.doubt:
+        yield found.doubt
