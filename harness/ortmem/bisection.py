@@ -100,12 +100,11 @@ async def bisect(
 
     line = versions[::-1] if swapped else versions
     measured: list[Tries] = [*ends]
-    path = [_stop(symptom, tries) for tries in ends]
     search = Search(len(line))
     while (position := search.next()) is not None:
         measured.append(await _enough_tries(symptom, line[position], measure))
-        path.append(_stop(symptom, measured[-1]))
-        search.tell(position, path[-1].side)
+        search.tell(position, symptoms.side_of(symptom, measured[-1]))
+    path = [_stop(symptom, tries) for tries in measured]
     good, bad = line[search.good], line[search.bad]
     return Bisection(
         outcome="found",
