@@ -15,11 +15,10 @@ import numpy as np
 import onnx
 import psutil
 from onnx import TensorProto, helper, numpy_helper
-from playwright.async_api import async_playwright
+from playwright.sync_api import sync_playwright
 
 from bench.common import RELEASES, VERSION, Row, measure, tell
-from ortmem.background import run_blocking
-from ortmem.browser.find import find
+from ortmem.browser.find import first_that_starts
 from ortmem.builds.catalog import Catalog
 from ortmem.builds.fetch import fetch
 from ortmem.models import generated
@@ -88,12 +87,10 @@ def _run(*arguments: object, ort: str = VERSION) -> Command:
 
 
 def _bare(spec: str) -> Command:
-    async def browser() -> str:
-        async with async_playwright() as playwright:
-            return find(None, playwright.chromium)
-
+    with sync_playwright() as playwright:
+        browser = first_that_starts(playwright.chromium)
     folders = [fetch(build, "default").folder for build in Catalog().resolve(spec)]
-    return [sys.executable, _HERE / "bare.py", run_blocking(browser()), generated.path("matmul"), *folders]
+    return [sys.executable, _HERE / "bare.py", browser, generated.path("matmul"), *folders]
 
 
 def _in_turns(rounds: int, *commands: Command) -> list[Cost]:

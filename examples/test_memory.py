@@ -2,8 +2,8 @@ import pytest
 
 
 def embed(page):
-    page.click("#embed-and-dispose")
-    page.wait_for_selector("#done")
+    page.locator("#embed-and-dispose").click()
+    page.locator("#done").wait_for()
 
 
 @pytest.mark.ortmem_budget(wasm_size="256 MiB")

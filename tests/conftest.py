@@ -1,10 +1,13 @@
 import itertools
 import os
+import subprocess
+import sys
 
 import pytest
 from hypothesis import settings
 
 import ortmem
+from ortmem import cli as command_line
 from support import Mirror
 
 pytest_plugins = ["pytester"]
@@ -21,6 +24,21 @@ def measure(tmp_path):
     def run(model=None, **arguments):
         arguments = {"ort": "1.31.1", "out": tmp_path / f"out-{next(numbers)}", **arguments}
         return ortmem.run(model, **arguments).to_dict()["results"]
+
+    return run
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, capsys):
+    """The command line in this process and in `tmp_path`, which spares starting Python. Like `support.cli`."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(command_line.signal, "signal", lambda *_: None)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["ortmem", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exited:
+            command_line.main()
+        return subprocess.CompletedProcess(arguments, exited.value.code, *capsys.readouterr())
 
     return run
 

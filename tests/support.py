@@ -4,6 +4,7 @@ import base64
 import hashlib
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -13,6 +14,7 @@ import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import onnx
 import psutil
@@ -36,6 +38,16 @@ SILERO = {"shapes": {"input": [1, 576], "state": [2, 1, 128]}, "inputs": {"sr": 
 # A module with one function, and a memory of 1 to 32,768 pages.
 TINY_WASM = bytes.fromhex("0061736d01000000 010401600000 03020100 0506010101808002 0a040102000b")
 TINY_FILES = {"ort.min.js": b"/*! ONNX Runtime Web v9.9.9 */", "ort-wasm-simd.wasm": TINY_WASM}
+
+
+posix_only = pytest.mark.skipif(os.name != "posix", reason="needs signals, a shell script or POSIX permissions")
+linux_only = pytest.mark.skipif(not psutil.LINUX, reason="needs Linux")
+
+
+def assert_the_leak_of_1_20_1(result):
+    """Six blocks of 480 B in all. A vector that doubles adds up to 32 B, depending on the number of steps."""
+    assert result["leaks"]["wasm_blocks"] == 6
+    assert 480 <= result["leaks"]["wasm_live"] <= 512
 
 
 def slow(*values):
@@ -143,15 +155,30 @@ class Mirror:
     def __init__(self):
         self.files = {}
         self.requests = []
+        self.targets = []
+        """Each request with its query, and for a proxy its origin."""
         self.cut = set()
+        self.refusals = []
+        """Statuses to answer the next requests with."""
+        self.login = self.proxy_login = None
         self._published = {}
         self._on_cdn = []
         mirror = self
 
         class Handler(BaseHTTPRequestHandler):
             def do_GET(self):
-                path = self.path.partition("?")[0]
+                path = urlsplit(self.path).path
                 mirror.requests.append(path)
+                mirror.targets.append(self.path)
+                if mirror.refusals:
+                    self.refuse(mirror.refusals.pop(0), "Retry-After", "0")
+                    return
+                if not self.has_login("Proxy-Authorization", mirror.proxy_login):
+                    self.refuse(407, "Proxy-Authenticate", 'Basic realm="proxy"')
+                    return
+                if not self.has_login("Authorization", mirror.login):
+                    self.refuse(401, "WWW-Authenticate", 'Basic realm="files"')
+                    return
                 content = mirror.files.get(path)
                 if content is None:
                     self.send_error(404)
@@ -164,6 +191,15 @@ class Mirror:
                 self.send_header("Access-Control-Allow-Origin", "*")
                 self.end_headers()
                 self.wfile.write(content[: len(content) // 2] if path in mirror.cut else content)
+
+            def has_login(self, header, login):
+                return not login or self.headers[header] == f"Basic {base64.b64encode(login.encode()).decode()}"
+
+            def refuse(self, status, *header):
+                self.send_response(status)
+                self.send_header(*header)
+                self.send_header("Content-Length", "0")
+                self.end_headers()
 
             def log_message(self, *_):
                 pass

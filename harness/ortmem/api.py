@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from ortmem import net, store
+from ortmem import store, urls
 from ortmem.advice import measure as advising
 from ortmem.advice import remedies
 from ortmem.analysis.outputs import DEFAULT_TOLERANCE
@@ -15,6 +15,7 @@ from ortmem.batch import Place, parse_shard, sweep
 from ortmem.browser.find import chosen
 from ortmem.builds.catalog import Catalog
 from ortmem.builds.cdn import default_base
+from ortmem.files import user_path
 from ortmem.plan import Plan
 from ortmem.profiling import measure as profiling
 from ortmem.progress import Progress
@@ -124,7 +125,7 @@ def advise(
 
 def load(folder: str | Path) -> Results:
     """Open the results that a run stored."""
-    return Results(store.read(Path(folder).expanduser()))
+    return Results(store.read(user_path(folder)))
 
 
 def _call(function: Callable[..., Results], arguments: Mapping[str, Any]) -> str:
@@ -135,7 +136,7 @@ def _call(function: Callable[..., Results], arguments: Mapping[str, Any]) -> str
         if isinstance(value, list | tuple):
             return [plain(each) for each in value]
         if isinstance(value, str | Path):
-            return net.redact(str(value)) if net.is_url(str(value)) else str(value)
+            return urls.redact_argument(str(value))
         return {key: plain(each) for key, each in value.items()} if isinstance(value, Mapping) else value
 
     given = [

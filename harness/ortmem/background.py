@@ -2,6 +2,7 @@
 
 import asyncio
 import concurrent.futures
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
 from contextlib import asynccontextmanager, suppress
@@ -12,7 +13,14 @@ T = TypeVar("T")
 Runner = Callable[[Coroutine[Any, Any, Any]], Any]
 
 
-def run_blocking(work: Coroutine[Any, Any, T], runner: Runner = asyncio.run) -> T:
+def run_on_own_loop(work: Coroutine[Any, Any, T]) -> T:
+    """`asyncio.run` on a loop that can start processes. On Windows, a notebook's policy makes one that cannot."""
+    factory = asyncio.ProactorEventLoop if sys.platform == "win32" else asyncio.SelectorEventLoop  # type: ignore[attr-defined, unused-ignore]
+    with asyncio.Runner(loop_factory=factory) as runner:
+        return runner.run(work)
+
+
+def run_blocking(work: Coroutine[Any, Any, T], runner: Runner = run_on_own_loop) -> T:
     """Run a coroutine on a thread of its own. Ctrl-C cancels it, and waits for it to clean up."""
     running: concurrent.futures.Future[Callable[[], object]] = concurrent.futures.Future()
 

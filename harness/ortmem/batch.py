@@ -71,6 +71,8 @@ class Batch:
             self.store.reorder(places)
 
         def done(trial: Trial, record: Record) -> None:
+            if record.is_interrupted and not record.result.steps and self.store.records:
+                return  # warm-up alone adds nothing to the trials that finished
             found[record.id] = record = record.model_copy(update={"order": places[record.id]})
             if self.archive and record.is_lasting:
                 self.archive.add(record)
@@ -116,6 +118,7 @@ async def sweep(
     """Measure one shard of the trials, and note where their versions differ."""
     index, count = shard
     orders = range(index - 1, len(trials), count)
+    store.expect([trials[order] for order in orders])
     if count > 1:
         store.describe(shard={"index": index, "count": count, "of": Trial.id_of_all(trials)})
     async with place.open() as bench:

@@ -64,6 +64,8 @@ class LocalBench:
                     too_large.append(trial)  # only for its share, which is no verdict on the build
                 else:
                     done(trial, record)
+                if record.is_interrupted:
+                    raise asyncio.CancelledError
 
         try:
             await together(work(lab) for lab in self.labs[:jobs])

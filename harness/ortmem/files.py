@@ -2,9 +2,11 @@
 
 import codecs
 import hashlib
+import json
 import os
 import re
 import secrets
+import stat
 import tomllib
 import unicodedata
 from collections.abc import Iterator
@@ -15,6 +17,8 @@ from typing import Any, BinaryIO
 from ortmem.errors import InputError
 
 MAX_TEXT_BYTES = 1024 * 1024
+_LONGEST_SHOWN = 200
+_BY_EFFECTIVE_IDS = os.access in os.supports_effective_ids
 _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
@@ -24,22 +28,42 @@ def sha256(path: Path) -> str:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
 
-def read_typed_text(path: Path) -> str:
-    """A hand-written file's text, whichever byte order mark and line ending its editor chose."""
+def user_path(given: str | Path, folder: Path = Path()) -> Path:
+    """A path that a user named, from `folder`. It need not exist; if it does, it is a readable file or folder."""
+    shown = str(given) if len(str(given)) <= _LONGEST_SHOWN else f"{str(given)[:_LONGEST_SHOWN]}..."
     try:
-        with path.open("rb") as file:
+        path = folder / Path(given).expanduser()
+        mode = path.stat().st_mode
+    except (FileNotFoundError, NotADirectoryError):
+        return path
+    except RuntimeError as error:
+        raise InputError(f"Cannot use {shown}: there is no such user's home folder. Write the whole path.") from error
+    except OSError as error:
+        raise InputError(f"Cannot use {shown}: {error.strerror}. Check the path and its permissions.") from error
+    except UnicodeError as error:
+        raise InputError(f"Cannot use {shown}: this locale cannot spell it. Set PYTHONUTF8=1.") from error
+    except ValueError as error:
+        raise InputError(f"Cannot use {shown}: {error}. Check the path.") from error
+    if not (stat.S_ISREG(mode) or stat.S_ISDIR(mode)):
+        raise InputError(f"Cannot use {shown}: it is a pipe, a socket or a device. Save its content to a file.")
+    if not os.access(path, (os.R_OK | os.X_OK) if stat.S_ISDIR(mode) else os.R_OK, effective_ids=_BY_EFFECTIVE_IDS):
+        raise InputError(f"Cannot use {shown}: Permission denied. Check its permissions.")
+    return path
+
+
+def read_typed_text(path: Path) -> str:
+    """A hand-written file's text."""
+    try:
+        with user_path(path).open("rb") as file:
             raw = file.read(MAX_TEXT_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     if len(raw) > MAX_TEXT_BYTES:
         raise InputError(f"{path} is over 1 MiB, too large for a settings file. Is it the right file?")
     try:
-        text = raw.decode("utf-16" if raw.startswith(_UTF16_MARKS) else "utf-8-sig")
+        return raw.decode(json.detect_encoding(raw))
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
-    if "\0" in text:
-        raise InputError(f"{path} is not UTF-8 text (it holds zero bytes). Save it as UTF-8.")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def read_toml(path: Path) -> dict[str, Any]:

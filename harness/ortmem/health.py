@@ -45,7 +45,7 @@ async def _browser(program: str | None, *, features: bool) -> list[Check]:
     try:
         async with Lab.open(program) as lab:
             browser = await lab.browser_for("wasm")
-            checks = [Check("browser", True, f"{lab.program} {browser.version}", needed=True)]
+            checks = [Check("browser", True, f"{browser.program} {browser.version}", needed=True)]
             if features:
                 checks += [
                     await _peaks(lab),

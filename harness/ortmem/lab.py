@@ -18,7 +18,7 @@ from ortmem.analysis.verdict import judge
 from ortmem.background import importing, in_thread
 from ortmem.browser import system
 from ortmem.browser.cdp import CdpError
-from ortmem.browser.find import find
+from ortmem.browser.find import candidates
 from ortmem.browser.launch import Browser, flags_for
 from ortmem.browser.page import WorkloadPage
 from ortmem.builds import quirks
@@ -66,9 +66,9 @@ class Lab:
                 yield lab
 
     @cached_property
-    def program(self) -> str:
-        """The browser's. A native trial does without."""
-        return find(self._wanted, self._chromium)
+    def _programs(self) -> list[str]:
+        """The browsers to try. A native trial does without."""
+        return candidates(self._wanted, self._chromium.executable_path)
 
     @asynccontextmanager
     async def sibling(self) -> AsyncIterator["Lab"]:
@@ -84,14 +84,15 @@ class Lab:
         browser = await self.browser_for("wasm")
         scripts = sorted(file for part in ("probe", "runner") for file in (shipped("web") / part).glob("*.js"))
         page_code = hashlib.sha256(b"".join(script.read_bytes() for script in scripts)).hexdigest()[:7]
-        return f"{self._describe(browser)} on {_system()}, ortmem {version('ortmem')} ({page_code})"
+        return f"{browser.description} on {_system()}, ortmem {version('ortmem')} ({page_code})"
 
     async def browser_for(self, provider: Provider, *, calm: bool = True) -> Browser:
         """A running browser. See `flags_for`."""
         flags = flags_for(provider, calm=calm)
         if self._browser and (self._browser.flags != flags or not self._browser.alive):
             await self._close_browser()
-        self._browser = self._browser or await Browser.launch(self._chromium, self.program, flags)
+        self._browser = self._browser or await Browser.launch(self._chromium, self._programs, flags)
+        self._programs = [self._browser.program]
         return self._browser
 
     async def measure(
@@ -112,7 +113,7 @@ class Lab:
     ) -> Observed:
         if reason := trial.model.unsupported or quirks.unsupported(trial):
             return Observed(ending=Ending(cause="unsupported", text=reason))
-        _ = self.program  # before a download, which is in vain without a browser
+        _ = self._programs  # before a download, which is in vain without a browser
         try:
             build = await in_thread(lambda: fetch(trial.build, trial.bundle))
         except UnavailableError as error:
@@ -124,7 +125,7 @@ class Lab:
 
         # The compiler's working memory is part of the renderer's peak, so a budget on that gets V8 as it comes.
         browser = await self.browser_for(trial.provider, calm="renderer_rss" not in trial.budgets)
-        environment |= {"browser": self._describe(browser), "max_memory": max_memory}
+        environment |= {"browser": browser.description, "max_memory": max_memory}
         try:
             async with asyncio.timeout(max(trial.timeout, 30)):
                 tab = await browser.open_tab()
@@ -151,9 +152,6 @@ class Lab:
             await self._close_browser()
         wasm_max = noted.wasm_max or await in_thread(lambda: _declared_maximum(build, noted.wasm_files))
         return observed.model_copy(update={"facts": facts, "sources": page.realms.sources, "wasm_max": wasm_max})
-
-    def _describe(self, browser: Browser) -> str:
-        return f"{Path(self.program).name} {browser.version}"
 
     async def _close_browser(self) -> None:
         browser, self._browser = self._browser, None

@@ -1,27 +1,50 @@
 """Joins results folders, such as the shards of one run."""
 
+import hashlib
 from collections.abc import Sequence
 
 from ortmem.record import Record
-from ortmem.store import Contents
+from ortmem.store import Contents, Store, Unfinished
 
 
-def merged(contents: Sequence[Contents]) -> list[Record]:
-    """Each trial once. Shards of one run fall back into its order; other folders follow one another."""
+def merge(contents: Sequence[Contents], into: Store) -> None:
+    """Copy every measurement once. Shards of one run fall back into its order; other folders follow one another."""
     runs = [each.run.shard.of if each.run.shard else index for index, each in enumerate(contents)]
-    placed = sorted(
-        (
-            (runs.index(run), record.order, record)
-            for run, each in zip(runs, contents, strict=True)
-            for record in each.records
-        ),
-        key=lambda entry: entry[:2],
-    )
-    unique: dict[str, Record] = {}
-    for *_, record in placed:
-        if record.id not in unique or not unique[record.id].is_lasting:
-            unique[record.id] = record
-    return [record.model_copy(update={"order": order}) for order, record in enumerate(unique.values())]
+    placed = [
+        (runs.index(run), record, source)
+        for run, source in zip(runs, contents, strict=True)
+        for record in source.records
+    ]
+    placed.sort(key=lambda entry: (entry[0], entry[1].order))
+    by_trial: dict[str, list[tuple[Record, Contents]]] = {}
+    for _, record, source in placed:
+        tries = by_trial.setdefault(record.trial.id, [])
+        if all(record.observed != other.observed for other, _ in tries):
+            tries.append((record, source))
+    order = 0
+    for trial_id, tries in by_trial.items():
+        # A try that never began measured nothing.
+        kept = [(record, source) for record, source in tries if record.observed.samples] or tries[-1:]
+        for number, (record, source) in enumerate(kept):
+            changes: dict[str, object] = {"order": order}
+            if len(kept) > 1:
+                further_id = hashlib.sha256(f"{trial_id} {number}".encode()).hexdigest()[: len(trial_id)]
+                changes["id"] = further_id if number else trial_id
+                changes["merged_from"] = record.merged_from or str(source.folder)
+            into.add_copy(record.model_copy(update=changes), source.folder / "trials" / record.id)
+            order += 1
+
+
+def unfinished(contents: Sequence[Contents]) -> Unfinished | None:
+    """Why the merged folder lacks trials, if it does."""
+    if len(contents) == 1:
+        return contents[0].run.unfinished
+    for each in contents:
+        if lacking := each.run.unfinished:
+            return Unfinished(reason=f"in {each.folder}, {lacking.reason}", exit_status=lacking.exit_status)
+    if missing := missing_shards(contents):
+        return Unfinished(reason=f"these shards were not merged: {', '.join(missing)}")
+    return None
 
 
 def missing_shards(contents: Sequence[Contents]) -> list[str]:

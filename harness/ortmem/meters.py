@@ -73,6 +73,7 @@ BROWSER_METERS = tuple(name for name in METERS if name not in ("process_rss", "m
 LEAK_METERS = tuple(name for name in BROWSER_METERS if METERS[name].leak_floor is not None)
 """Those of a browser."""
 NATIVE_LEAK_METERS = tuple(name for name in NATIVE_METERS if METERS[name].leak_floor is not None)
+ALL_LEAK_METERS = tuple(name for name in METERS if METERS[name].leak_floor is not None)
 JS_METERS = ("js_heap", "array_buffers")
 PROCESS_METERS = ("renderer_rss", "gpu_process_rss", "process_rss")
 

@@ -6,6 +6,8 @@ from typing import Literal
 
 from platformdirs import user_cache_path
 
+from ortmem.files import user_path
+
 
 def shipped(name: Literal["web", "scenarios"]) -> Path:
     """A folder that ships inside the wheel and lies at the top of a checkout."""
@@ -17,4 +19,4 @@ def shipped(name: Literal["web", "scenarios"]) -> Path:
 def cache_root() -> Path:
     """The per-user cache, which `ORTMEM_CACHE` moves."""
     chosen = os.environ.get("ORTMEM_CACHE")
-    return Path(chosen).expanduser().absolute() if chosen else user_cache_path("ortmem")
+    return user_path(chosen).absolute() if chosen else user_cache_path("ortmem")

@@ -2,10 +2,11 @@
 
 import math
 from contextlib import suppress
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue, model_validator
 
+from ortmem.meters import METERS, PEAK_SUFFIX
 from ortmem.trial import Data, Trial, Verdict
 
 FORMAT = 1
@@ -18,11 +19,14 @@ LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "fai
 OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
 PAGE, PROCESS = "page", "process"
 
+Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+_HEAP_MAP_KEYS = {"source", "size", "cell", "start", "top", "used"}
+
 
 class Reading(Data):
     """Every meter at one moment."""
 
-    values: dict[str, dict[str, int]]
+    values: dict[str, dict[str, Int64]]
     """By source, then by meter. A meter with nothing to read is left out."""
     failed: dict[str, str] = {}
     """Why a meter could not be read. It then has no value from any source."""
@@ -31,7 +35,7 @@ class Reading(Data):
 class Sample(Reading):
     """A reading, placed in its trial."""
 
-    step: int
+    step: Int64
     phase: str
     time: float
     """Seconds since the trial began."""
@@ -40,7 +44,7 @@ class Sample(Reading):
 class Ending(Data):
     """Why a trial stopped early."""
 
-    cause: Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error"]
+    cause: Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
     """`thrown` is an error out of the workload, which the analysis sorts further."""
     text: str
     during: str | None = None
@@ -141,15 +145,42 @@ class Record(Data):
     """One trial's file in the store."""
 
     format: int = FORMAT
-    id: str
+    id: Annotated[str, Field(pattern=r"^\w+$")]
     trial: Trial
     environment: dict[str, JsonValue]
     observed: Observed
     result: Result
     order: int = 0
     """Its place among the trials that were asked for."""
+    merged_from: str | None = None
+    """The folder that it came from, where a merge holds several measurements of its trial."""
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        """What the views rely on, which an edit by hand can break."""
+        result, samples = self.result, self.observed.samples
+        sampled = {name for sample in samples for values in sample.values.values() for name in values}
+        for name in (*sampled, *result.leaks, *result.peak, *result.final, *self.trial.budgets, *self.trial.meters):
+            if name.removesuffix(PEAK_SUFFIX) not in METERS:
+                raise ValueError(f'"{name}" is no meter that this version of ortmem knows')
+        ends = [sample for sample in samples if sample.phase == STEP and sample.step >= self.trial.warmup - 1]
+        for meter in result.leaks:
+            if not any(meter in values for end in ends for values in end.values.values()):
+                raise ValueError(f"no measured step has {meter}, which is said to leak")
+        if result.verdict not in ("clean", "leak") and not result.findings:
+            raise ValueError("the verdict has no finding")
+        for detail in self.observed.details:
+            needed = _HEAP_MAP_KEYS if detail.get("name") == "heap_map" and "unread" not in detail else {"name"}
+            if not needed <= detail.keys():
+                raise ValueError(f"a detail lacks {', '.join(sorted(needed - detail.keys()))}")
+        return self
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether the user ended it."""
+        return self.observed.ending is not None and self.observed.ending.cause == "interrupted"
 
     @property
     def is_lasting(self) -> bool:
-        """False if the trial never began, as when a download failed: another try may do better."""
-        return self.result.verdict != "error" or bool(self.observed.samples)
+        """False if the trial was interrupted or never began, as when a download failed: another try may do better."""
+        return not self.is_interrupted and (self.result.verdict != "error" or bool(self.observed.samples))

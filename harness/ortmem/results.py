@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ortmem import summary
-from ortmem.errors import Exit, OrtmemError
+from ortmem.errors import Exit
 from ortmem.reports import html
 from ortmem.store import Contents, Store
+from ortmem.words import Titles
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -54,7 +55,12 @@ class Results:
 
     @property
     def exit_status(self) -> int:
-        """What the command line exits with: 0 nothing unexpected, 1 a finding, 125 nothing measured."""
+        """What the command line exits with: 0 as expected, 1 a finding, 125 nothing measured, 130 interrupted."""
+        if unfinished := self._contents.run.unfinished:
+            return unfinished.exit_status or self._status_of_trials() or Exit.UNMEASURED.value
+        return self._status_of_trials()
+
+    def _status_of_trials(self) -> int:
         if "outcome" in self._conclusions:
             return _BISECT_STATUSES[str(self._conclusions["outcome"])].value
         if "regressions" in self._conclusions:
@@ -73,26 +79,18 @@ class Results:
 
     def to_dict(self) -> dict[str, Any]:
         """What `summary.json` holds."""
-        return summary.of(self._records, self._conclusions)
+        return summary.of(self._records, self._contents.run.summary_keys)
 
     def __repr__(self) -> str:
-        lines = [
-            f"{record.trial.scenario} on {record.trial.build.label}, {record.trial.provider}: "
-            f"{record.result.verdict}. {' '.join(record.result.findings)}"
-            for record in self._records
-        ]
+        names, unfinished = Titles(self._records), self._contents.run.unfinished
+        lines = [unfinished.sentence] if unfinished else []
+        for record in self._records:
+            lines.append(f"{names.of(record)}: {record.result.verdict}. {' '.join(record.result.findings)}")
         return "\n".join([f"<ortmem results in {self.folder}>", *lines])
 
 
 @contextmanager
 def writing(out: str | Path | None, *, resume: bool = False, command: str | None = None) -> Iterator[Store]:
     """A store to measure into. What it holds gets a report, however the block ends."""
-    with Store.create(out, resume=resume, command=command) as store:
-        try:
-            yield store
-        except BaseException:
-            with suppress(OrtmemError):  # the first error says more
-                if store.records:
-                    store.attach(html.FILE, html.render(store.contents))
-            raise
-        store.attach(html.FILE, html.render(store.contents))
+    with Store.create(out, resume=resume, command=command, report=(html.FILE, html.render)) as store:
+        yield store

@@ -9,8 +9,8 @@ from pydantic import BeforeValidator, model_validator
 
 from ortmem import workload
 from ortmem.errors import InputError, choose
-from ortmem.files import read_toml
-from ortmem.meters import LEAK_METERS
+from ortmem.files import read_toml, user_path
+from ortmem.meters import ALL_LEAK_METERS
 from ortmem.models.feeds import names_a_file
 from ortmem.models.load import is_path
 from ortmem.paths import shipped
@@ -19,7 +19,7 @@ from ortmem.trial import Bundle, Provider, Verdict, Workload
 
 DEFAULT_MODEL = "generated:matmul"
 
-_LeakMeter = Annotated[str, BeforeValidator(lambda name: choose("leak meter", str(name), LEAK_METERS))]
+_LeakMeter = Annotated[str, BeforeValidator(lambda name: choose("leak meter", str(name), ALL_LEAK_METERS))]
 
 
 class _Expect(Checked):
@@ -69,7 +69,7 @@ def built_in() -> list[str]:
 
 def load(reference: str | Path) -> Scenario:
     """A scenario by name or by path."""
-    path = Path(reference).expanduser()
+    path = user_path(reference)
     ending = path.suffix.lower()
     if ending in workload.SCRIPT_ENDINGS:
         return Scenario(path.stem, ScenarioFile(), workload.collect(path))
@@ -85,7 +85,7 @@ def paths_beside(folder: Path, model: str | None, inputs: Mapping[str, Any]) -> 
     """A settings file's `model` and `inputs`, with their paths read from that file's folder."""
 
     def beside(name: str) -> str:
-        return str(folder / Path(name).expanduser())
+        return str(user_path(name, folder))
 
     return {
         "model": beside(model) if model and is_path(model) else model,
@@ -110,7 +110,7 @@ def _entry(path: Path, named: str | None) -> Path:
             raise InputError(f'The key "workload" is missing, and there is no {path.stem}.mjs beside the file.')
         return path.with_suffix(".mjs")
     if Path(named).suffix:
-        return path.parent / Path(named).expanduser()
+        return user_path(named, path.parent)
     names = [file.stem for file in sorted(shipped("scenarios").glob("*.mjs"))]
     return shipped("scenarios") / f"{choose('built-in workload', named, names)}.mjs"
 

@@ -3,10 +3,11 @@
 import mimetypes
 import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
 
 from ortmem import hosts, templates
 from ortmem.background import in_thread
@@ -27,6 +28,8 @@ _HEADERS = {
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
 }
+_LARGEST_SENDFILE = 2**31 - 2
+"""What Windows transmits in one call."""
 # A system's own table may lack these, and a browser refuses a module or wasm file without them.
 _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm", ".css": "text/css"}
 
@@ -127,10 +130,23 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 
 def file_response(path: Path | None, name: str) -> web.StreamResponse:
-    """A file, with the type that its name in the address implies."""
+    """Just this file, with the type that its name in the address implies."""
     if path is None:
         raise web.HTTPNotFound
-    return web.FileResponse(path, headers={"Content-Type": _type_of(name)})
+    headers = {"Content-Type": _type_of(name)}
+    with suppress(OSError):  # FileResponse answers with the fitting status
+        if path.stat().st_size > _LARGEST_SENDFILE:
+            return web.Response(body=path.open("rb"), headers=headers)
+    return _ExactFileResponse(path, headers=headers)
+
+
+class _ExactFileResponse(web.FileResponse):
+    """aiohttp's own sends NAME.gz or NAME.br in place of NAME, whatever those hold, if the browser accepts them."""
+
+    async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter | None:
+        headers = request.headers.copy()
+        headers.popall("Accept-Encoding", None)
+        return await super().prepare(request.clone(headers=headers))
 
 
 def _type_of(name: str) -> str:

@@ -1,7 +1,9 @@
 """A profile's stacks, as they are stored."""
 
 from collections.abc import Iterable, Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
+
+from pydantic import model_validator
 
 from ortmem.record import FORMAT
 from ortmem.trial import Data
@@ -59,6 +61,13 @@ class Stacks(Data):
     format: int = FORMAT
     frames: list[Frame]
     views: dict[View, list[Stack]]
+
+    @model_validator(mode="after")
+    def _has_every_frame(self) -> Self:
+        for stack in (stack for found in self.views.values() for stack in found):
+            if not stack.frames or not 0 <= min(stack.frames) <= max(stack.frames) < len(self.frames):
+                raise ValueError("a stack has a frame that is not listed")
+        return self
 
     def telling(self, view: View, stack: Stack) -> list[Frame]:
         """The frames that say the most about a stack: for what the workload made, its own."""

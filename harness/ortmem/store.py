@@ -7,9 +7,10 @@ summary.json, samples.csv, report.html
 """
 
 import json
+import os
 import shutil
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
@@ -22,11 +23,12 @@ from filelock import FileLock, Timeout
 from pydantic import JsonValue, ValidationError
 
 from ortmem import summary
-from ortmem.errors import InputError, UnavailableError
-from ortmem.files import remove_partials, replacing, write_text
+from ortmem.errors import Exit, InputError, OrtmemError, UnavailableError
+from ortmem.files import remove_partials, replacing, user_path, write_text
 from ortmem.record import FORMAT, Record
 from ortmem.stacks import ATTACHMENT, Stacks
-from ortmem.trial import Data
+from ortmem.trial import Data, Trial
+from ortmem.units import counted
 from ortmem.words import title
 
 _RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
@@ -46,6 +48,27 @@ class Shard(Data):
     """Names all trials of the whole run."""
 
 
+class Unfinished(Data):
+    """Why a folder lacks trials that were asked for."""
+
+    reason: str
+    exit_status: int | None = None
+    """What the command ended with. None where that depends on the trials that are there."""
+    finished: int | None = None
+    planned: int | None = None
+
+    @property
+    def sentence(self) -> str:
+        """What every view says first."""
+        missing = "Trials are missing"
+        if self.planned is not None:
+            missing = f"{self.finished} of {counted(self.planned, 'trial')} finished"
+        return f"These results are incomplete. {missing}: {self.reason.rstrip('.')}."
+
+
+_INTERRUPTED = Unfinished(reason="the command was interrupted", exit_status=Exit.INTERRUPTED)
+
+
 class Run(Data):
     """What is known of a folder's trials as a whole."""
 
@@ -54,6 +77,18 @@ class Run(Data):
     shard: Shard | None = None
     conclusions: dict[str, JsonValue] = {}
     """Top-level keys of the summary, such as a bisect's `good` and `bad`."""
+    unfinished: Unfinished | None = None
+    """Set from the first record until the command has ended well, so that a kill leaves it too."""
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether no version can be missing between two others, so that they may be compared."""
+        return self.shard is None and self.unfinished is None
+
+    @property
+    def summary_keys(self) -> dict[str, JsonValue]:
+        """What it adds to the results in a summary."""
+        return self.conclusions | ({"unfinished": self.unfinished.model_dump()} if self.unfinished else {})
 
 
 @dataclass(frozen=True)
@@ -76,37 +111,49 @@ class Store:
 
     def __init__(self, folder: Path, command: str | None, records: Sequence[Record] = ()) -> None:
         self.folder = folder
-        self.run = Run(command=command)
+        self.run = Run(command=command, unfinished=_INTERRUPTED)
+        self._expected: list[str] | None = None
+        self._has_written_run = False
         self._records = {record.id: record for record in records}
         self._is_derived, self._derive_after = True, 0.0
 
     @classmethod
     @contextmanager
-    def create(cls, out: str | Path | None, *, resume: bool = False, command: str | None = None) -> Iterator["Store"]:
-        """Claim `out`, or a new folder under `reports/`. One that stays empty is removed again."""
+    def create(
+        cls,
+        out: str | Path | None,
+        *,
+        resume: bool = False,
+        command: str | None = None,
+        report: tuple[str, Callable[[Contents], str]] | None = None,
+    ) -> Iterator["Store"]:
+        """Claim `out`, or a new folder under `reports/`. One that stays empty is removed again.
+
+        `report` is a file's name and what renders it. It is written last, however the block ends.
+        """
         if resume and out is None:
             raise InputError("--resume needs the folder to continue: add --out FOLDER.")
         try:
-            folder, made = (_new_folder(), True) if out is None else _named_folder(Path(out).expanduser())
+            folder, made = (_new_folder(), True) if out is None else _named_folder(user_path(out))
         except OSError as error:
             raise InputError(f"Cannot write results to {out or 'reports'}: {error.strerror}. Use --out.") from error
-        try:
-            with claimed(folder):
-                if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
-                    raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
-                store = cls(folder, command, _read_records(folder) if resume else ())
-                try:
-                    yield store
-                except BaseException:
-                    with suppress(UnavailableError):  # the first error says more
-                        if store._records:
-                            store._catch_up()
-                    raise
+        with claimed(folder, remove_if_empty=made):
+            if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
+                raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
+            store = cls(folder, command, _read_records(folder) if resume else ())
+            try:
+                yield store
+            except BaseException as error:
+                with suppress(UnavailableError):  # the first error says more
+                    if store._has_written_run:
+                        store._stop(error)
+                        store._write_report(report)
+                raise
+            if store.run.unfinished is _INTERRUPTED:
+                store.describe(unfinished=None)
+            if store._records or store._has_written_run:
                 store._catch_up()
-        finally:
-            if made:
-                with suppress(OSError):
-                    folder.rmdir()
+                store._write_report(report)
 
     @property
     def records(self) -> list[Record]:
@@ -118,13 +165,25 @@ class Store:
         """What reading the folder would give."""
         return Contents(self.folder, self.run, self.records)
 
+    @property
+    def counts(self) -> tuple[int | None, int | None]:
+        """How many of the expected trials have finished, and how many those are; None if they are not known."""
+        if self._expected is None:
+            return None, None
+        found = filter(None, map(self.get, self._expected))
+        return sum(not record.is_interrupted for record in found), len(self._expected)
+
+    def expect(self, trials: Sequence[Trial]) -> None:
+        """Say which trials the folder is to hold, where that is known beforehand."""
+        self._expected = [trial.id for trial in trials]
+
     def get(self, trial_id: str) -> Record | None:
         """A trial's record, if it is here."""
         return self._records.get(trial_id)
 
     def describe(self, **fields: Any) -> None:
         """Set fields of the run. They reach the disk with the next record."""
-        self.run = Run.model_validate(self.run.model_dump() | fields)
+        self.run = Run(**dict(self.run) | fields)
         self._is_derived = False
 
     def add(self, record: Record, attachments: Mapping[str, bytes] | None = None) -> None:
@@ -138,14 +197,12 @@ class Store:
         if time.monotonic() >= self._derive_after:
             self._catch_up()
 
-    def add_all(self, contents: Sequence[Contents], records: Sequence[Record]) -> None:
-        """Take over records of other folders, with their attachments."""
+    def add_copy(self, record: Record, attachments: Path) -> None:
+        """Take over a record of another folder, with the folder of its attachments."""
         with self._writing():
-            for record in records:
-                for source in (other.folder / "trials" / record.id for other in contents):
-                    if source.is_dir():
-                        shutil.copytree(source, self.folder / "trials" / record.id, dirs_exist_ok=True)
-                self._write_record(record)
+            if attachments.is_dir():
+                shutil.copytree(attachments, self.folder / "trials" / record.id, dirs_exist_ok=True)
+            self._write_record(record)
 
     def reorder(self, places: Mapping[str, int]) -> None:
         """Give the records of a resumed run their places in it. Those that it lacks go after them."""
@@ -167,16 +224,30 @@ class Store:
             write_text(self.folder / name, text)
         return self.folder / name
 
+    def _write_report(self, report: tuple[str, Callable[[Contents], str]] | None) -> None:
+        if report:
+            name, render = report
+            self.attach(name, render(self.contents))
+
+    def _stop(self, error: BaseException) -> None:
+        unfinished = _INTERRUPTED
+        if isinstance(error, Exception):
+            status = error.exit_status if isinstance(error, OrtmemError) else Exit.UNMEASURED
+            unfinished = Unfinished(reason=f"the command failed. {error}", exit_status=status)
+        finished, planned = self.counts
+        self.describe(unfinished=unfinished.model_copy(update={"finished": finished, "planned": planned}))
+        self._catch_up()
+
     def _catch_up(self) -> None:
         """Write the derived files again, if they lack anything."""
         if self._is_derived:
             return
         began, records = time.monotonic(), self.records
         with self._writing():
-            write(self.folder / "run.json", self.run)
+            self._write_run()
             with replacing(self.folder / "samples.csv") as file:
                 summary.write_csv(records, file)
-            text = json.dumps(summary.of(records, self.run.conclusions), indent=2)
+            text = json.dumps(summary.of(records, self.run.summary_keys), indent=2)
             write_text(self.folder / "summary.json", text + "\n")
         self._is_derived, self._derive_after = True, began + (time.monotonic() - began) / _DERIVING_SHARE
 
@@ -190,28 +261,47 @@ class Store:
                 f"make room, then go on with --resume, or read them with `ortmem report`.{lost}"
             ) from error
 
+    def _write_run(self) -> None:
+        write(self.folder / "run.json", self.run)
+        self._has_written_run = True
+
     def _write_record(self, record: Record) -> None:
+        if not self._has_written_run:
+            self._write_run()
         write(self.folder / "trials" / f"{record.id}.json", record)
         self._records[record.id], self._is_derived = record, False
 
 
 @contextmanager
-def claimed(folder: Path) -> Iterator[None]:
-    """Keep other ortmem processes from writing to a folder."""
-    lock = FileLock(folder / _LOCK, timeout=0, thread_local=False)
+def claimed(folder: Path, *, remove_if_empty: bool = False) -> Iterator[None]:
+    """Keep other ortmem processes from writing to a folder.
+
+    The lock file stays: whoever had opened it would lock a file that is gone, and another could lock a new one.
+    It goes only with a folder that holds nothing else, which is why it is checked after it has been locked.
+    """
+    path = folder / _LOCK
+    lock = FileLock(path, timeout=0, thread_local=False)
     try:
-        lock.acquire()
-    except Timeout as error:
-        raise InputError(f"Another ortmem is writing to {folder}. Wait for it, or use another folder.") from error
+        with path.open("ab") as opened:
+            lock.acquire()
+            if not os.path.samestat(os.fstat(opened.fileno()), path.stat()):
+                raise Timeout(str(path))
     except OSError as error:
+        lock.release()
+        if isinstance(error, Timeout):
+            raise InputError(f"Another ortmem is writing to {folder}. Wait for it, or use another folder.") from error
         raise InputError(f"Cannot write to {folder}: {error.strerror}. Use another folder.") from error
     try:
         remove_partials(folder, "", "*/", "trials/*/")
         yield
     finally:
+        with suppress(OSError):  # Windows keeps an open file, and filelock removes it there
+            if remove_if_empty and list(folder.iterdir()) == [path]:
+                path.unlink()
         lock.release()
-        with suppress(OSError):
-            (folder / _LOCK).unlink(missing_ok=True)
+        if remove_if_empty:
+            with suppress(OSError):
+                folder.rmdir()
 
 
 def write(path: Path, value: Data) -> None:
@@ -222,7 +312,7 @@ def write(path: Path, value: Data) -> None:
 def parse(path: Path, kind: type[Stored]) -> Stored:
     """A stored value."""
     try:
-        return decode(path.read_bytes(), kind, str(path), "Move it away to read the rest.")
+        return decode(user_path(path).read_bytes(), kind, str(path), "Move it away to read the rest.")
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
@@ -234,7 +324,14 @@ def decode(content: bytes, kind: type[Stored], name: str, remedy: str) -> Stored
         if fields["format"] > FORMAT:
             raise InputError(f"{name} has format {fields['format']}, from a later ortmem. Upgrade to read it.")
         return kind.model_validate(fields)
-    except (json.JSONDecodeError, UnicodeDecodeError, ValidationError, KeyError, TypeError, RecursionError) as error:
+    except ValidationError as error:
+        problem = error.errors()[0]
+        where = ".".join(map(str, problem["loc"]))
+        cause = f"{where}: {problem['msg']}".removeprefix(": ").replace("Value error, ", "")
+        raise InputError(f"{name} is damaged, or is not ortmem's ({cause[:200]}). {remedy}") from error
+    except InputError:
+        raise
+    except (ValueError, KeyError, TypeError, RecursionError) as error:
         raise InputError(f"{name} is damaged, or is not ortmem's. {remedy}") from error
 
 
@@ -244,11 +341,11 @@ def read(folder: Path) -> Contents:
     has_run = (folder / "run.json").is_file()
     if not records and not has_run:
         raise InputError(f"{folder} holds no ortmem results. Name the folder that has summary.json and trials/.")
-    return Contents(folder, parse(folder / "run.json", Run) if has_run else Run(), records)
+    return Contents(folder, parse(folder / "run.json", Run) if has_run else Run(unfinished=_INTERRUPTED), records)
 
 
 def _read_records(folder: Path) -> list[Record]:
-    records = [parse(path, Record) for path in sorted((folder / "trials").glob("*.json"))]
+    records = [parse(path, Record) for path in sorted(user_path(folder / "trials").glob("*.json"))]
     return sorted(records, key=lambda record: record.order)
 
 

@@ -11,6 +11,7 @@ from ortmem.analysis import failures, schedule
 from ortmem.analysis.rules import Rules
 from ortmem.meters import JS_METERS
 from ortmem.record import Ending, Observed, Reading, Sample
+from ortmem.units import counted
 
 _LAST_SAMPLE_TIMEOUT_S = 15
 
@@ -100,6 +101,9 @@ class _Observer:
         except EndedError as ended:
             ending = ended.ending
             await self._sample_the_end(responsive=ending.cause == "thrown")
+        except asyncio.CancelledError:
+            # The caller stores this, and then passes the cancellation on.
+            ending = Ending(cause="interrupted", text=f"Interrupted after {counted(self._done, 'step')}.")
         return Observed(
             samples=self._samples,
             steps_done=self._done,

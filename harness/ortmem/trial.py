@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from pydantic import BaseModel, ConfigDict, JsonValue
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
 from ortmem.files import sha256
 
@@ -36,7 +36,7 @@ MAX_THREADS = 64
 class Data(BaseModel):
     """An immutable value that can be stored as JSON."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
 
 
 class FileRef(Data):
@@ -62,6 +62,8 @@ class BuildRef(Data):
     sha256: str | None = None
     cdn: str | None = None
     """The CDN's base address, when the page loads ort from there."""
+    cdn_login: str | None = Field(default=None, exclude=True, repr=False)
+    """`USER:PASSWORD` for that CDN. It is never stored, and is no part of an id."""
 
     @classmethod
     def none(cls) -> Self:

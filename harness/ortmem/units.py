@@ -47,3 +47,10 @@ def format_count(count: float) -> str:
 def counted(count: float, noun: str) -> str:
     """`1 block`, `6 blocks`."""
     return f"{format_count(count)} {noun}{'' if count == 1 else 's'}"
+
+
+def format_milliseconds(milliseconds: float) -> str:
+    """A duration to about three digits, with no exponent."""
+    if milliseconds >= 999.5:
+        return f"{milliseconds / 1000:,.2f} s"
+    return f"{milliseconds:.3g} ms" if milliseconds >= 1 else f"{milliseconds:.3f} ms"

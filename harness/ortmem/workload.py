@@ -7,7 +7,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ortmem.errors import InputError
-from ortmem.files import refuse_utf16
+from ortmem.files import refuse_utf16, user_path
 from ortmem.trial import FileRef, Workload
 from ortmem.units import MIB
 
@@ -20,7 +20,7 @@ _QUOTED_NAME = re.compile(r"""["'`](?=([^"'`\n:?#*<>|\0]{1,200}\.\w{1,8})(?:[?#]
 
 def collect(entry: Path, extra: Iterable[Path] = ()) -> Workload:
     """A module, `extra`, and every existing file that any of their scripts names in quotes."""
-    entry = _plain(entry)
+    entry = _plain(user_path(entry))
     if not entry.is_file():
         raise InputError(f"The workload {entry} does not exist. Check the path.")
     found: dict[Path, FileRef] = {}

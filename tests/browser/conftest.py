@@ -11,14 +11,17 @@ from huggingface_hub import hf_hub_download
 
 from bench import webnn
 from ortmem import cache
-from ortmem.browser.find import find
+from ortmem.browser.find import first_that_starts
 from ortmem.models import generated
 from support import PAGES, PAGES_BROWSER, real_files
 
 
 @pytest.fixture(scope="session")
 def browser_type_launch_args(playwright):
-    return {"executable_path": find(None, playwright.chromium), "args": [PAGES_BROWSER, "--enable-unsafe-webgpu"]}
+    return {
+        "executable_path": first_that_starts(playwright.chromium),
+        "args": [PAGES_BROWSER, "--enable-unsafe-webgpu"],
+    }
 
 
 @pytest.fixture
@@ -78,4 +81,6 @@ def silero():
 
 @pytest.fixture(scope="session")
 def webnn_browser():
+    if sys.platform != "linux":
+        pytest.skip("the browser with WebNN is built for Linux only")
     return webnn.browser()

@@ -88,3 +88,19 @@ def test_a_hang_and_a_runaway_in_a_synchronous_action(app, site, tmp_path):
     assert (done.returncode, result["verdict"]) == (1, "over-budget")
     done = cli("app", site, "--click", "#spins", "--timeout", 2, "--out", tmp_path / "hang")
     assert (done.returncode, ": timeout" in done.stdout) == (1, True)
+
+
+def test_a_selector_that_never_matches_comes_with_the_consoles_errors(app, tmp_path):
+    (tmp_path / "index.html").write_text('<script src="gone.js"></script><script>console.error("no model")</script>')
+    done, _ = app(tmp_path, "--click", "#go", "--timeout", 1)
+    assert done.returncode == 2
+    assert "/gone.js. The console says: no model." in done.stderr
+
+
+def test_a_click_waits_for_as_long_as_the_timeout_says_and_an_idle_gpu_is_not_the_provider(app, tmp_path):
+    (tmp_path / "index.html").write_text("""<button id=go hidden>go</button><script type=module>
+        window.device = await (await navigator.gpu.requestAdapter()).requestDevice();
+        setTimeout(() => (go.hidden = false), 16000);</script>""")
+    done, result = app(tmp_path, "--click", "#go", "--steps", 3)
+    assert (done.returncode, result["verdict"], result["provider"]) == (0, "clean", "wasm")
+    assert result["environment"]["gpu_adapter"]

@@ -14,7 +14,8 @@ import pytest
 import ortmem
 from ortmem.background import run_blocking
 from ortmem.browser import find
-from support import COMMAND, PAGES, browser_processes, cli, survivors
+from ortmem.cli import progress
+from support import COMMAND, PAGES, browser_processes, cli, posix_only, survivors
 
 QUICK = ["--ort", "1.13.1", "--steps", "4"]
 
@@ -90,6 +91,7 @@ def test_only_the_files_that_a_workload_names_are_served(measure, tmp_path):
     assert result["error"].startswith('{"named":200,"other":404,"crossOriginIsolated":true}')
 
 
+@posix_only
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, number):
     arguments = ["run", "--scenario", PAGES / "noisy.mjs", "--scenario", PAGES / "dying.mjs", "--param", "how=spin"]
@@ -107,6 +109,8 @@ def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, numb
         told = process.stderr.read()
     assert (process.returncode, told.strip()) == (130, f"ortmem: interrupted. 1 of 2 trials are in {tmp_path}.")
     assert list(ortmem.load(tmp_path).summary.scenario) == ["noisy"]
+    assert "1 of 2 trials finished" in (tmp_path / "report.html").read_text()
+    assert ortmem.load(tmp_path).exit_status == 130
     assert started
     assert not survivors(started)
 
@@ -123,9 +127,10 @@ def test_frames_from_inside_a_running_loop(tmp_path, capsys):
     assert (results.exit_status, capsys.readouterr().out) == (1, "")
 
 
+@posix_only
 def test_the_browser_makes_no_network_calls_of_its_own(measure, tmp_path):
     # A full browser has the most to ask for, and spare renderers to tell the page's own from.
-    program = shutil.which("chromium") or find.installed() or os.environ["ORTMEM_BROWSER"]
+    program = shutil.which("chromium") or find.candidates(None, "")[0]
     browser = tmp_path / "logging-browser"
     browser.write_text(f'#!/bin/sh\nexec "{program}" "$@" --log-net-log="{tmp_path}/net.json"\n')
     browser.chmod(0o755)
@@ -149,9 +154,28 @@ def test_doctor_and_setup():
     assert (done.returncode, "Running:" in done.stdout) == (0, False)
 
 
+@posix_only
 def test_a_program_that_is_no_browser(tmp_path):
     for arguments in (["doctor"], ["run", *QUICK]):
         done = cli(*arguments, "--browser", shutil.which("false"), cwd=tmp_path)
         assert done.returncode == 125
         assert "did not start" in done.stdout + done.stderr
         assert "Traceback" not in done.stderr
+
+
+@posix_only
+def test_a_broken_browser_does_not_hide_one_that_works(measure, tmp_path, monkeypatch):
+    (tmp_path / "chromium-browser").symlink_to(find.candidates(None, "")[0])
+    stub = tmp_path / "chrome-headless-shell"
+    stub.write_text("#!/bin/sh\necho 'requires the chromium snap to be installed' >&2\nexit 1\n")
+    stub.chmod(0o755)
+    monkeypatch.delenv("ORTMEM_BROWSER", raising=False)
+    monkeypatch.setattr(find, "_PROGRAMS", (str(stub), str(tmp_path / "chromium-browser")))
+    (result,) = measure(scenario=PAGES / "noisy.mjs", steps=3)
+    assert (result["verdict"], result["environment"]["browser"].split()[0]) == ("clean", "chromium-browser")
+
+
+def test_a_log_gets_a_line_now_and_then(command, monkeypatch):
+    monkeypatch.setattr(progress, "_TELLING_INTERVAL_S", 0.1)
+    done = command("run", "--scenario", PAGES / "dying.mjs", "--param", "how=pending", *QUICK, "--timeout", 2)
+    assert "dying on 1.13.1: step 3 of 14" in done.stderr

@@ -25,7 +25,7 @@ def page(page, url):
 def click(name):
     def action(page):
         page.click(f"#{name}")
-        page.wait_for_selector("#done")
+        page.locator("#done").wait_for()
 
     return action
 

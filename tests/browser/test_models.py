@@ -3,6 +3,7 @@
 import json
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from onnx import TensorProto, helper, numpy_helper
@@ -150,3 +151,23 @@ def test_a_model_too_new_is_unsupported(measure, tmp_path, newer, words):
     for result in measure(model, ort=["1.13.1", "1.31.1"], bundle="wasm"):
         assert (result["verdict"], result["steps"]) == ("unsupported", 0)
         assert words in result["error"]
+
+
+def test_a_tensor_of_over_four_gib_is_out_of_memory_and_no_guess_is_blamed(measure, tmp_path):
+    nodes = [helper.make_node("Transpose", ["x"], ["t"], perm=[0, 2, 1]), helper.make_node("MatMul", ["x", "t"], ["y"])]
+    values = ([(name, TensorProto.FLOAT, ["batch", "seq", last])] for name, last in (("x", 8), ("y", "seq")))
+    (result,) = measure(save_model(tmp_path / "scores.onnx", nodes, *values), dims={"seq": 33000}, bundle="wasm")
+    assert (result["verdict"], "4 GiB or more" in said(result), "guessed" in said(result)) == (
+        "out-of-memory",
+        True,
+        False,
+    )
+
+
+def test_an_optional_input_gets_a_plain_tensor(measure, tmp_path):
+    optional = helper.make_optional_type_proto(helper.make_tensor_type_proto(TensorProto.FLOAT, [4]))
+    inputs, outputs = [helper.make_value_info("x", optional)], [helper.make_tensor_value_info("y", 1, [4])]
+    graph = helper.make_graph([helper.make_node("OptionalGetElement", ["x"], ["y"])], "optional", inputs, outputs)
+    onnx.save(helper.make_model(graph, ir_version=8, opset_imports=[helper.make_opsetid("", 17)]), tmp_path / "m.onnx")
+    (result,) = measure(tmp_path / "m.onnx", bundle="wasm", steps=3)
+    assert (result["verdict"], result["environment"]["inputs"]) == ("clean", {"x": {"type": "float32", "dims": [4]}})

@@ -2,6 +2,7 @@
 
 import json
 import sys
+import venv
 
 import psutil
 import pytest
@@ -15,7 +16,7 @@ from ortmem.plan import Plan
 from ortmem.settings import Settings
 from ortmem.trial import BuildRef
 from ortmem.units import MIB
-from support import MINILM_FP32, PAGES, cli, said, survivors
+from support import MINILM_FP32, PAGES, cli, posix_only, said, survivors
 
 
 @pytest.fixture
@@ -45,12 +46,27 @@ def test_load_by_source_and_version(native, tmp_path, source, peak):
 
 @pytest.mark.slow
 def test_a_bisect_finds_the_step(tmp_path):
-    ends = ["--good", "1.15.0", "--bad", "1.16.1", "--meter", "malloc_live", "--warmup", 0, "--steps", 1]
+    ends = ["--good", "1.15.0", "--bad", "1.16.1", "--meter", "process_rss", "--warmup", 0, "--steps", 1]
     done = cli("bisect", MINILM_FP32, "--provider", "native", "--scenario", "load", *ends, "--json", "--out", tmp_path)
     found = json.loads(done.stdout)
-    # The arena grows by other amounts in each process, and the two sides nearly meet.
-    assert found["outcome"] == "found"
-    assert (found["good"], found["bad"]) == ("1.15.1", "1.16.0") or "uncertain" in found["doubt"]
+    assert (found["outcome"], found["good"], found["bad"]) == ("found", "1.15.1", "1.16.0")
+
+
+@posix_only
+def test_a_python_behind_a_launcher_and_without_pip(native, tmp_path, monkeypatch):
+    venv.create(tmp_path / "bare", symlinks=True)
+    launcher = tmp_path / "python"
+    launcher.write_text(f'#!/bin/sh\n"{tmp_path}/bare/bin/python" "$@"\nexit $?\n')
+    launcher.chmod(0o755)
+    monkeypatch.setenv("ORTMEM_PYTHON", str(launcher))
+    assert "1.16.1" in wheels.Python.chosen().pip("index", "versions", "onnxruntime", timeout=60)
+    (result,) = native("generated:stack", ort="1.16.1", scenario="load", warmup=1, steps=4)
+    assert result["peak"]["process_rss"] > 64 * MIB  # a shell takes one or two
+
+
+def test_a_leak_of_malloc_can_be_allowed(ortmem):
+    results = ortmem.assert_no_leak(provider="native", ort=wheels.installed(), steps=4, allow={"malloc_live": "1 KiB"})
+    assert list(results.summary.verdict) == ["clean"]
 
 
 def test_what_goes_wrong_is_the_verdict(native):

@@ -16,7 +16,7 @@ def test_the_documented_example_under_xdist(pytester, embedder):
         test_leaky="""
         def test_without_dispose(page, memory):
             page.goto("/")
-            memory.assert_no_leak(lambda: (page.click("#embed"), page.wait_for_selector("#done")), warmup=1, steps=3)
+            memory.assert_no_leak(lambda: (page.click("#embed"), page.locator("#done").wait_for()), warmup=1, steps=3)
         """
     )
     with static(embedder) as url:

@@ -112,6 +112,8 @@ def test_every_release_is_counted_exactly(measure, bundle):
         scenario="steady-state", ort="1.9.0..1.31.1", bundle=bundle, steps=3, budgets={"allocations": 999}
     )
     ran = [result for result in results if 'has no "' not in (result["error"] or "")]
+    assert ran[-1]["ort"] == "1.31.1"
+    assert len(ran) >= (3 if bundle == "jspi" else 15)
     assert {result["ort"]: (result["verdict"], result["residual"]) for result in ran} == {
         result["ort"]: ("clean", 0) for result in ran
     }

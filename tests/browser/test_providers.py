@@ -1,10 +1,12 @@
 """WebGPU and WebNN."""
 
+import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 
 from ortmem.browser import system
 from ortmem.units import KIB, MIB
-from support import PAGES, said, slow
+from support import PAGES, said, save_model, slow
 
 
 @pytest.mark.parametrize(
@@ -107,3 +109,19 @@ def test_webnn_where_the_browser_lacks_it(measure, webnn_browser, tmp_path):
     (result,) = measure(provider="webnn", browser=browser)
     assert result["verdict"] == "unsupported"
     assert "--browser" in said(result)
+
+
+@pytest.mark.parametrize("bundle", ["all", "webgpu"])
+def test_a_buffer_past_the_devices_limit_is_out_of_memory(measure, tmp_path, bundle):
+    nodes = [helper.make_node("Tile", ["x", "times"], ["big"]), helper.make_node("ReduceMax", ["big"], ["y"], axes=[0])]
+    values = ([(name, TensorProto.FLOAT, [1, 2**20])] for name in "xy")
+    model = save_model(tmp_path / "tile.onnx", nodes, *values, [numpy_helper.from_array(np.int64([320, 1]), "times")])
+    (result,) = measure(model, scenario="steady-state", provider="webgpu", bundle=bundle)
+    assert result["verdict"] == "out-of-memory"
+    assert "1,342,177,280 bytes" in said(result)
+    assert "1,073,741,824 bytes" in said(result)
+
+
+def test_another_error_of_the_device_is_an_error(measure):
+    (result,) = measure(scenario=PAGES / "gpu-endings.mjs", provider="webgpu", params={"how": "invalid"}, steps=5)
+    assert (result["verdict"], "GPUValidationError" in result["error"]) == ("error", True)

@@ -22,13 +22,13 @@ def test_cycle_is_clean_again(measure, version):
     assert (result["peak"]["sessions"], result["final"]["sessions"]) == (1, 0)
 
 
-@pytest.mark.parametrize("version", [slow("1.14.0"), "1.20.1"])
-def test_cycle_leaks(measure, version):
+@pytest.mark.parametrize(("version", "blocks", "size"), [slow("1.14.0", 5, 400), ("1.20.1", 6, 480)])
+def test_cycle_leaks(measure, version, blocks, size):
     (result,) = measure(ort=version)
     assert (result["verdict"], result["expected"]) == ("leak", False)
     assert result["leaks"].keys() == {"wasm_live", "wasm_blocks"}
-    assert 400 <= result["leaks"]["wasm_live"] <= 650
-    assert result["leaks"]["wasm_blocks"] in (5, 6)
+    assert size <= result["leaks"]["wasm_live"] <= size + 32  # a vector that doubles adds up to 32 B
+    assert result["leaks"]["wasm_blocks"] == blocks
     assert f"ort-web {version} leaks" in said(result)
     assert result["steps_left"] == approx(4 * GIB / result["leaks"]["wasm_live"], rel=0.01)
 

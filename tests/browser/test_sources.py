@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT, cli, pack, real_files, slow
+from support import ROOT, assert_the_leak_of_1_20_1, cli, pack, real_files, slow
 
 
 @pytest.fixture(scope="module")
@@ -19,7 +19,7 @@ def files():
 
 def assert_the_leak(result, source):
     assert (result["ort"], result["verdict"], result["leaks"]["wasm_blocks"]) == ("1.20.1", "leak", 6)
-    assert 400 <= result["leaks"]["wasm_live"] <= 650
+    assert_the_leak_of_1_20_1(result)
     assert result["wasm_max"] == 2**32
     assert result["environment"]["build"]["source"] == source
 
@@ -80,3 +80,21 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, way):
     assert (tmp_path / "site/ortmem/py.typed").is_file()
     done = cli("run", "--ort", "1.20.1", "--steps", 8, "--json", **options)
     assert_the_leak(json.loads(done.stdout)["results"][0], "npm")
+
+
+def test_a_cdns_password_is_neither_printed_nor_stored(files, mirror, empty_cache, tmp_path, command):
+    mirror.host("1.20.1", files)
+    mirror.login = "me:secret"
+    done = command("run", f"--cdn={mirror.url.replace('://', '://me:secret@')}", "--steps", 8, "--json", "--out", "out")
+    assert_the_leak(json.loads(done.stdout)["results"][0], "cdn")
+    stored = [path.read_text(encoding="utf-8") for path in (tmp_path / "out").rglob("*.*")]
+    assert not any("me:secret" in text for text in (done.stdout, done.stderr, *stored))
+
+
+def test_the_page_reaches_a_cdn_through_a_proxy_with_a_password(measure, files, mirror, empty_cache, monkeypatch):
+    mirror.host("1.20.1", files)
+    mirror.proxy_login = "me:secret"
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setenv("http_proxy", mirror.url.replace("://", "://me:secret@"))
+    assert_the_leak(measure(ort="1.20.1", cdn="http://cdn.invalid/npm", steps=8)[0], "cdn")
+    assert "http://cdn.invalid/npm/onnxruntime-web@1.20.1/dist/ort-wasm-simd-threaded.wasm" in mirror.targets

@@ -5,7 +5,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.units import MIB
-from support import PAGES, said, slow
+from support import PAGES, assert_the_leak_of_1_20_1, said, slow
 
 
 @pytest.fixture
@@ -29,11 +29,11 @@ def test_an_old_proxy_is_a_blob_and_its_errors_are_decoded(measure):
     assert "cannot be reshaped" in result["error"]
 
 
-@pytest.mark.parametrize(("version", "proxy"), [("1.20.1", False), slow("1.20.1", True), slow("1.16.3", False)])
+@pytest.mark.parametrize(("version", "proxy"), [("1.20.1", False), slow("1.20.1", True)])
 def test_threads_share_one_memory(measure, version, proxy):
     (result,) = measure(ort=version, threads=2, proxy=proxy, steps=20)
     assert result["verdict"] == "leak"
-    assert 400 <= result["leaks"]["wasm_live"] <= 650
+    assert_the_leak_of_1_20_1(result)
     assert result["final"]["wasm_size"] == 16 * MIB
     assert result["final"]["workers"] == 1 + proxy
     assert result["final"]["thread_js_heap"] > 0
@@ -76,3 +76,10 @@ def test_a_worker_that_never_answers_is_not_clean(workers):
     result = workers("busy")
     assert result["verdict"] == "inconclusive"
     assert result["unmeasured"]["wasm_live"] == "worker-1 is too busy to answer"
+
+
+@pytest.mark.slow
+def test_threads_of_a_build_that_starts_them_from_a_blob(measure):
+    (result,) = measure(ort="1.16.3", threads=2, steps=20)
+    assert (result["verdict"], result["final"]["workers"], result["final"]["wasm_size"]) == ("leak", 1, 16 * MIB)
+    assert result["leaks"] == approx(measure(ort="1.16.3", steps=20)[0]["leaks"], abs=32)

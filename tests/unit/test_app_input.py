@@ -1,8 +1,11 @@
+import re
+
 import pytest
 
 from ortmem.apps.measure import Job
 from ortmem.errors import InputError
 from ortmem.settings import Settings
+from support import ROOT
 
 URL = "http://127.0.0.1:1/"
 
@@ -40,3 +43,8 @@ def test_a_bad_action(tmp_path, monkeypatch, source, words):
     (tmp_path / "act.py").write_bytes(source.encode() if isinstance(source, str) else source)
     with pytest.raises(InputError, match=words):
         Job(URL, Settings(), action=tmp_path / "act.py")
+
+
+def test_the_manual_teaches_no_call_that_returns_a_handle():
+    for file in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")):
+        assert not re.search(r"\.(wait_for_selector|query_selector|evaluate_handle)\(", file.read_text("utf-8")), file

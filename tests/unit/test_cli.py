@@ -6,7 +6,6 @@ import sys
 
 import pytest
 
-from ortmem import cli as command_line
 from ortmem.cli.options import fill_bare_cdn
 from support import cli
 
@@ -38,15 +37,10 @@ from support import cli
         (["\x1b[2Jgone.onnx"], "\ufffd[2Jgone.onnx"),
     ],
 )
-def test_bad_input_exits_2_with_the_cause(arguments, words, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(sys, "argv", ["ortmem", "run", "--json", *arguments])
-    monkeypatch.setattr(command_line.signal, "signal", lambda *_: None)
-    with pytest.raises(SystemExit) as exited:
-        command_line.main()
-    printed = capsys.readouterr()
-    assert (exited.value.code, printed.out, list(tmp_path.iterdir())) == (2, "", [])
-    assert words in printed.err
+def test_bad_input_exits_2_with_the_cause(arguments, words, tmp_path, command):
+    done = command("run", "--json", *arguments)
+    assert (done.returncode, done.stdout, list(tmp_path.iterdir())) == (2, "", [])
+    assert words in done.stderr
 
 
 @pytest.mark.parametrize(

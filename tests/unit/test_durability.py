@@ -10,7 +10,9 @@ import time
 import ortmem
 from ortmem import cache
 from ortmem.store import Store
-from support import STORED
+from support import STORED, posix_only
+
+pytestmark = posix_only
 
 # Resumes a folder and adds a trial and a cache entry for ever, printing the number of each once it has them.
 # The second argument is the size that no file may pass, as when the disk is full.

@@ -27,8 +27,9 @@ def test_a_periodic_leak_is_sized_exactly(size, period, offset, repeats):
 
 
 @given(sizes, st.integers(2, 9), st.integers(0, 8), st.integers(9, 160))
-def test_a_periodic_leak_is_never_harmless(size, period, offset, steps):
-    assert classify(size * ((np.arange(steps + 1) + offset) // period)).kind in ("steady", "unclear")
+def test_a_periodic_leak_is_never_harmless_and_is_found_once_it_has_come_four_times(size, period, offset, steps):
+    kind = classify(size * ((np.arange(steps + 1) + offset) // period)).kind
+    assert kind in (("steady",) if steps >= 4 * period else ("steady", "unclear"))
 
 
 @given(bases, st.integers(3, 200), seeds)
@@ -63,11 +64,19 @@ def test_a_sawtooth_does_not_hide_a_leak(period, offset, tooth, steps):
     assert steps < 160 or (growth.kind, growth.rate) == ("steady", approx(16))
 
 
-@given(st.integers(-(2**28), 2**28), st.sampled_from([20, 40, 80]), st.data())
-def test_a_one_off_change_does_not_hide_a_leak_or_alter_its_size(change, steps, data):
-    x = np.arange(steps + 1)
-    growth = classify(480 * x + change * (x >= data.draw(st.integers(1, steps))))
-    assert growth.kind == "unclear" or (growth.kind, growth.rate) == ("steady", approx(480, rel=0.1))
+@pytest.mark.parametrize("change", [-(2**28), -5000, 5000, 2**28])
+@pytest.mark.parametrize("steps", [20, 40, 80])
+def test_a_one_off_change_does_not_hide_a_leak_or_alter_its_size(change, steps):
+    x = np.arange(2 * steps + 1)
+    for place in range(1, steps + 1):
+        series = 480 * x + change * (x >= place)
+        first_look, second_look = classify(series[: steps + 1]), classify(series)
+        assert first_look.kind == "unclear" or (first_look.kind, first_look.rate) == ("steady", approx(480, rel=0.1))
+        found = second_look if first_look.kind == "unclear" else first_look
+        # After a fall of more than the leak has made up, the series may be a sawtooth.
+        if change > 0:
+            assert (found.kind, found.rate) == ("steady", approx(480, rel=0.1))
+        assert found.kind in ("steady", "unclear")
 
 
 @given(st.integers(2, 60), st.sampled_from([40, 80, 160]))
@@ -98,7 +107,10 @@ def test_javascript_noise_is_not_a_leak(seed, steps):
 def test_a_javascript_leak_at_the_floor_is_caught_through_the_noise(seed, size):
     growth = classify(size * np.arange(41) + compiled_code(np.random.default_rng(seed), 40), **JS)
     assert growth.kind in ("steady", "unclear")
-    assert growth.kind == "unclear" or growth.rate == approx(size, abs=2500)
+    series = size * np.arange(161) + compiled_code(np.random.default_rng(seed), 160)
+    looks = [classify(series[: steps + 1], **JS) for steps in (40, 80, 160)]
+    found = next((look for look in looks if look.kind != "unclear"), looks[-1])
+    assert (found.kind, found.rate) == ("steady", approx(size, abs=2500))
 
 
 def test_a_leak_seen_only_three_times_is_sized_exactly():
@@ -128,11 +140,17 @@ def filling(keys, seed):
     return [65536 * len(set(asked[: step + 1])) for step in range(170)]
 
 
-@pytest.mark.parametrize(("keys", "most_alarms", "least_clean"), [(10, 0, 50), (30, 0, 35), (50, 0, 0), (100, 4, 0)])
-def test_a_cache_of_random_keys_is_seldom_taken_for_a_leak(keys, most_alarms, least_clean):
+@pytest.mark.parametrize(("keys", "least_clean"), [(10, 50), (30, 35)])
+def test_a_small_cache_of_random_keys_is_mostly_clean_and_never_a_leak(keys, least_clean):
     kinds = Counter(as_ortmem_looks(filling(keys, seed)) for seed in range(50))
-    assert kinds["steady"] <= most_alarms
+    assert kinds["steady"] == 0
     assert kinds["settled"] + kinds["flat"] >= least_clean
+
+
+@pytest.mark.parametrize(("keys", "most_alarms"), [(50, 0), (100, 4)])
+def test_a_cache_of_random_keys_that_is_still_filling_is_left_open_as_slowing(keys, most_alarms):
+    assert Counter(as_ortmem_looks(filling(keys, seed)) for seed in range(50))["steady"] <= most_alarms
+    assert sum(classify(filling(keys, seed)[9:]).slowing for seed in range(50)) >= 40
 
 
 @pytest.mark.parametrize("chance", [0.9, 0.5])

@@ -1,11 +1,18 @@
 """Finding and installing a browser, and the memory that a container leaves."""
 
+import asyncio
+import ctypes
 import os
+import struct
+import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
 
 from ortmem import UnavailableError
+from ortmem.apps import bridge
+from ortmem.background import run_blocking
 from ortmem.benches import jobs_that_fit
 from ortmem.browser import find, install, system
 from ortmem.units import GIB
@@ -14,6 +21,8 @@ from ortmem.units import GIB
 @pytest.fixture
 def programs(tmp_path, monkeypatch):
     """A PATH with only the programs that the test puts there."""
+    if os.name != "posix":
+        pytest.skip("the programs are shell scripts")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.delenv("ORTMEM_BROWSER", raising=False)
     monkeypatch.setattr(find, "_MAC_APPS", ())
@@ -26,15 +35,25 @@ def programs(tmp_path, monkeypatch):
     return add
 
 
-def test_the_order_in_which_a_browser_is_found(programs, tmp_path, monkeypatch):
-    playwright = SimpleNamespace(executable_path=str(tmp_path / "playwrights"))
+def test_the_order_in_which_browsers_are_tried(programs, tmp_path, monkeypatch):
+    playwrights = str(tmp_path / "playwrights")
     with pytest.raises(UnavailableError, match="ortmem setup"):
-        find.find(None, playwright)
-    for name in ("playwrights", "microsoft-edge", "google-chrome", "chromium", "chromium-headless-shell"):
-        assert programs(name) == find.find(None, playwright)
+        find.candidates(None, playwrights)
+    found = list(
+        map(programs, ["chromium-headless-shell", "chromium", "google-chrome", "microsoft-edge", "playwrights"])
+    )
+    assert find.candidates(None, playwrights) == found
     monkeypatch.setenv("ORTMEM_BROWSER", programs("from-environment"))
-    assert find.find(None, playwright).endswith("from-environment")
-    assert find.find(programs("from-flag"), playwright).endswith("from-flag")
+    assert find.candidates(None, playwrights) == [str(tmp_path / "from-environment")]
+    assert find.candidates(programs("from-flag"), playwrights) == [str(tmp_path / "from-flag")]
+
+
+def test_a_browser_in_this_folder_is_not_looked_up_on_the_path(programs, tmp_path, monkeypatch):
+    on_path = programs("chromium")
+    (tmp_path / "here").mkdir()
+    here = programs("here/chromium")
+    monkeypatch.chdir(tmp_path / "here")
+    assert (find.chosen("./chromium"), find.chosen(Path("chromium")), find.chosen("chromium")) == (here, here, on_path)
 
 
 def test_setup_falls_back_to_the_systems_package_and_says_so(programs, tmp_path, monkeypatch):
@@ -85,3 +104,37 @@ def test_peaks_are_polled_where_the_kernel_keeps_none(tmp_path, monkeypatch):
     assert not meter.exact_peaks
     assert peak - rss > 2**26
     assert meter.read()[1] < peak
+
+
+def test_on_macos_a_process_is_metered_by_its_footprint(tmp_path, monkeypatch):
+    def proc_pid_rusage(pid, flavour, info):
+        # A UUID and ten numbers, of which the seventh is the resident size and the eighth the footprint.
+        ctypes.memmove(info, struct.pack("16x10Q", *range(101, 111)), 96)
+        return 0 if (pid, flavour) == (os.getpid(), 0) else -1
+
+    monkeypatch.setattr(system, "_PROC", tmp_path)
+    monkeypatch.setattr(system.psutil, "MACOS", True)
+    monkeypatch.setattr(system, "_libproc", lambda: SimpleNamespace(proc_pid_rusage=proc_pid_rusage))
+    assert system.ProcessMeter(os.getpid()).read() == (108, 108)
+
+
+def test_processes_start_under_a_policy_whose_loops_cannot_start_any(monkeypatch):
+    class NotebookLoop(asyncio.SelectorEventLoop):
+        async def _make_subprocess_transport(self, *_, **__):
+            raise NotImplementedError
+
+    async def start():
+        return await (await asyncio.create_subprocess_exec(sys.executable, "-c", "exit(7)")).wait()
+
+    monkeypatch.setattr(asyncio.events, "new_event_loop", NotebookLoop)
+    assert run_blocking(start()) == 7
+
+
+def test_a_playwright_without_its_private_names_is_explained():
+    async def nothing():
+        pass
+
+    with pytest.raises(UnavailableError, match=r"lacks `_impl_obj`.*pip install"):
+        bridge.twin(object, object())
+    with pytest.raises(UnavailableError, match="lacks `_loop`"):
+        bridge.Bridge().run(object(), nothing())

@@ -8,6 +8,7 @@ import pytest
 from ortmem.analysis.verdict import judge
 from ortmem.profiling.source_maps import Position, SourceMap
 from ortmem.profiling.symbols import function_name, infer
+from ortmem.units import format_milliseconds
 from support import cli
 
 RUN = "common::Status onnxruntime::InferenceSession::Run(const RunOptions &, gsl::span<const char *const>)"
@@ -126,3 +127,11 @@ def test_only_strings_that_recur_with_the_leak_are_told(make_trial, make_observe
 def test_what_cannot_be_counted_is_refused(tmp_path, arguments, said):
     done = cli(*arguments, "--ort", "1.31.1", cwd=tmp_path)
     assert (done.returncode, said in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
+
+
+@pytest.mark.parametrize(
+    ("milliseconds", "text"),
+    [(0.00004, "0.000 ms"), (0.25, "0.250 ms"), (12.34, "12.3 ms"), (999.7, "1.00 s"), (1060, "1.06 s")],
+)
+def test_a_latency_has_no_exponent(milliseconds, text):
+    assert format_milliseconds(milliseconds) == text

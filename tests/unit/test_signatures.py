@@ -3,6 +3,7 @@
 import tracemalloc
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -136,3 +137,22 @@ def test_a_url_is_cached_until_it_changes(tmp_path, mirror, empty_cache):
     assert load(url).signature.inputs[0].name == "second"
     with pytest.raises(UnavailableError):
         load(f"{mirror.url}/other.onnx")
+
+
+def test_external_tensors_in_a_models_own_functions_are_found(tmp_path):
+    weights = numpy_helper.from_array(np.ones(512, np.float32), "w")
+    nodes = [helper.make_node("Constant", [], ["w"], value=weights), helper.make_node("Add", ["a", "w"], ["b"])]
+    opsets = [helper.make_opsetid("", 17), helper.make_opsetid("own", 1)]
+    function = helper.make_function("own", "Shift", ["a"], ["b"], nodes, opsets)
+    x, y = ([helper.make_tensor_value_info(name, TensorProto.FLOAT, [512])] for name in "xy")
+    graph = helper.make_graph([helper.make_node("Shift", ["x"], ["y"], domain="own")], "g", x, y)
+    model = helper.make_model(graph, functions=[function], opset_imports=opsets)
+    onnx.save(model, tmp_path / "m.onnx", save_as_external_data=True, location="w.data", convert_attribute=True)
+    assert load(str(tmp_path / "m.onnx")).external_data["w.data"].size == 2048
+
+
+def test_a_location_that_is_left_over_from_an_earlier_save_means_nothing(tmp_path):
+    model = onnx.load(lookup(tmp_path / "m.onnx"))
+    model.graph.initializer[0].external_data.add(key="location", value="gone.data")
+    (tmp_path / "m.onnx").write_bytes(model.SerializeToString())
+    assert load(str(tmp_path / "m.onnx")).external_data == {}

@@ -8,7 +8,7 @@ import ortmem
 from ortmem import InputError, UnavailableError
 from ortmem.record import Observed, Sample
 from ortmem.store import Store, read
-from support import STORED
+from support import STORED, posix_only
 
 
 def test_records_come_back_whole_and_in_order(tmp_path, make_record):
@@ -75,6 +75,7 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, make_record, monkeyp
         with pytest.raises(UnavailableError, match="No space left"):
             store.add(make_record(1, version="1.9.0"))
         assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+        monkeypatch.undo()
 
 
 def test_names_cannot_run_as_formulas(tmp_path, make_record):
@@ -92,3 +93,16 @@ def test_a_record_that_cannot_be_read_is_named(tmp_path, content, words):
     (tmp_path / "trials" / "a.json").write_text(content)
     with pytest.raises(InputError, match=words):
         ortmem.load(tmp_path)
+
+
+@posix_only
+def test_whoever_waited_for_the_lock_keeps_the_next_writer_out(tmp_path, make_record):
+    import fcntl
+
+    with Store.create(tmp_path) as store:
+        store.add(make_record())
+        waiting = (tmp_path / ".lock").open()
+    with waiting:
+        fcntl.flock(waiting, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with pytest.raises(InputError, match="Another ortmem"), Store.create(tmp_path, resume=True):
+            pass

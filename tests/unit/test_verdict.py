@@ -12,6 +12,7 @@ from ortmem.meters import LEAK_METERS
 from ortmem.record import Ending, Observed
 from ortmem.results import Results
 from ortmem.store import Contents, Run
+from ortmem.trial import Feed
 from ortmem.units import GIB, KIB, MIB
 
 LEAK = {"wasm_live": lambda step: 4_000_000 + 480 * step, "wasm_blocks": lambda step: 90_000 + 6 * step}
@@ -198,3 +199,20 @@ def test_exit_status(make_record, make_observed, kinds, status):
 def test_too_few_steps_are_named_as_the_cause(make_trial, make_observed):
     result = judge(make_trial(), make_observed(12, meters=LEAK))
     assert (result.verdict, "Raise --steps" in " ".join(result.findings)) == ("inconclusive", True)
+
+
+@pytest.mark.parametrize(
+    ("guessed", "text", "facts", "is_blamed"),
+    [
+        ({"guessed_shape": True}, "Reshape failed", {}, True),
+        ({"type": "int64"}, "indices element out of data bounds", {}, True),
+        ({}, "Reshape failed", {}, False),
+        ({"guessed_shape": True}, "Reshape failed", {"run": ""}, False),
+        ({"guessed_shape": True}, "Session already started", {}, False),
+    ],
+)
+def test_guessed_inputs_are_blamed_only_where_they_can_be_the_cause(make_trial, guessed, text, facts, is_blamed):
+    plan = {"name": "x", "type": "float32", "dims": [1, 99], "symbols": [None, None], "fill": "random"}
+    model = make_trial().model.model_copy(update={"feeds": [Feed(**plan | guessed, guessed_value=True)]})
+    observed = Observed(ending=Ending(cause="thrown", text=text, during="run"), facts=facts)
+    assert ("guessed inputs" in " ".join(judge(make_trial(model=model), observed).findings)) == is_blamed

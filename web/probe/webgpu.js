@@ -31,13 +31,25 @@ ortmemProbe.withApi("gpu", () => {
   };
 
   // Its own function, so that the callback cannot close over the device and keep it alive.
-  /** @param {Promise<unknown>} lost @param {Set<BufferRow>} owned */
-  const endWhenLost = (lost, owned) => lost.then(() => endAll(owned));
+  /** @param {Promise<GPUDeviceLostInfo>} lost @param {Set<BufferRow>} owned @param {WeakRef<GPUDevice>} device */
+  const endWhenLost = (lost, owned, device) =>
+    lost.then(({ reason, message }) => {
+      endAll(owned);
+      // A device that is collected is lost for an unknown reason too, but then nothing uses it.
+      if (reason !== "destroyed" && device.deref()) noteError(`The device was lost: ${message}`);
+    });
+
+  /** Only the first is kept, since it causes most of those that follow. @param {string} text */
+  const noteError = (text) => "gpu_error" in ortmemProbe.facts || ortmemProbe.note("gpu_error", text.slice(0, 1000));
+
+  /** An error that no error scope took. The work that caused it was not done. @param {any} event */
+  const uncaptured = ({ error }) => noteError(`${error.constructor.name}: ${error.message}`);
 
   ortmemProbe.observe(GPUAdapter.prototype, "requestDevice", (device, adapter) => {
     const owned = new Set();
     devices.set(device, owned);
-    endWhenLost(device.lost, owned);
+    endWhenLost(device.lost, owned, new WeakRef(device));
+    device.addEventListener("uncapturederror", uncaptured);
     used = true;
     const { vendor, architecture, description } = adapter.info ?? {};
     ortmemProbe.note("gpu_device", [vendor, architecture, description].filter(Boolean).join(" "));

@@ -1,5 +1,6 @@
 """Where a row of versions changes, in verdict or in a meter's level."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Literal
 
@@ -53,10 +54,16 @@ def age(record: Record) -> tuple[bool, Version]:
 
 def series(records: Sequence[Record]) -> list[list[Record]]:
     """The trials that differ in nothing but their build, oldest first."""
-    groups: dict[str, list[Record]] = {}
+    groups: dict[tuple[str, int], list[Record]] = {}
+    seen: Counter[str] = Counter()
     for record in records:
-        if not record.trial.repeat:
-            groups.setdefault(record.trial.model_copy(update={"build": BuildRef.none()}).id, []).append(record)
+        trial = record.trial
+        if not trial.repeat:
+            # A merge may hold a trial twice, and then the second is in a series of its own.
+            groups.setdefault((trial.model_copy(update={"build": BuildRef.none()}).id, seen[trial.id]), []).append(
+                record
+            )
+            seen[trial.id] += 1
     return [sorted(group, key=age) for group in groups.values()]
 
 

@@ -5,12 +5,16 @@ from collections.abc import Mapping
 
 from ortmem.record import Ending, Observed
 from ortmem.trial import Trial, Verdict
+from ortmem.units import format_size
 
 _OUT_OF_MEMORY = re.compile(
     r"bad_alloc|out of memory|\bOOM\b|cannot enlarge memory|failed to allocate|could not allocate|"
-    r"allocation failed|unable to grow|MemoryError",
+    # ort computes a tensor's bytes in 32 bits, so one of 4 GiB or more overflows.
+    r"allocation failed|unable to grow|MemoryError|Integer overflow|size overflow|"
+    r"exceeds the max buffer size|larger than the maximum \w+ buffer binding size",
     re.IGNORECASE,
 )
+_OVER_A_GPU_LIMIT = re.compile(r"(Buffer|Binding) size \((\d+)\).*?(?:exceeds|is larger than) the max.*?\((\d+)\)")
 _TRAP = re.compile(r"RuntimeError|Aborted\(|abort\(")
 _AT_THE_LIMIT = re.compile(r"out of bounds|ERROR_CODE: 6|error code = 6|bare number")
 _NO_BACKEND = re.compile(r"no available backend|backend not found", re.IGNORECASE)
@@ -41,8 +45,26 @@ def is_ordinary(ending: Ending) -> bool:
     return ending.cause == "thrown" and not (_OUT_OF_MEMORY.search(ending.text) or _NO_BACKEND.search(ending.text))
 
 
+def device_error(facts: Mapping[str, str]) -> Ending | None:
+    """The end of a trial whose WebGPU device reported an error. WebGPU then drops the work and throws nothing."""
+    if "gpu_error" not in facts:
+        return None
+    error = " ".join(facts["gpu_error"].split())
+    if sizes := _OVER_A_GPU_LIMIT.search(error):
+        what, asked, limit = sizes[1].lower(), int(sizes[2]), int(sizes[3])
+        text = (
+            f"A WebGPU {what} of {format_size(asked)} ({asked:,} bytes) was asked for, and the device's limit is "
+            f"{format_size(limit)} ({limit:,} bytes). The work that needed it was not done."
+        )
+        return Ending(cause="out-of-memory", text=text)
+    is_full = error.startswith("GPUOutOfMemoryError") or _OUT_OF_MEMORY.search(error)
+    return Ending(cause="out-of-memory" if is_full else "error", text=f"WebGPU dropped work after an error. {error}")
+
+
 def sort(trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, int]) -> tuple[Verdict, str | None]:
     """The verdict for an early end, and a sentence to put before its text where that needs one."""
+    if ending.cause == "interrupted":
+        return "inconclusive", None
     if ending.cause != "thrown":
         return ending.cause, None
     text = ending.text

@@ -33,7 +33,8 @@ class Rules:
     def of(cls, trial: Trial) -> Self:
         """A trial's rules."""
         if trial.is_native:
-            return cls(trial.warmup, NATIVE_LEAK_METERS, budgets=trial.budgets, meters=NATIVE_METERS)
+            judged = tuple(meter for meter in trial.meters if meter in NATIVE_METERS) or NATIVE_LEAK_METERS
+            return cls(trial.warmup, judged, budgets=trial.budgets, meters=NATIVE_METERS)
         strict = not trial.meters or trial.by_hand is not None
         return cls(trial.warmup, tuple(trial.meters) or LEAK_METERS, trial.provider != "wasm", trial.budgets, strict)
 

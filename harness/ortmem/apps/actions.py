@@ -16,12 +16,10 @@ from playwright.async_api import Locator, Page
 
 from ortmem.apps.bridge import Bridge
 from ortmem.errors import InputError
-from ortmem.files import refuse_utf16
+from ortmem.files import refuse_utf16, user_path
 from ortmem.record import Ending
 from ortmem.subject import EndedError
 
-_APPEARING_S = 15
-"""How long something to click may take to be in the page at all."""
 _POLL_S = 0.01
 _STAGES = ("setup", "step", "teardown")
 
@@ -36,13 +34,13 @@ class Clicks:
     timeout: float
     errors: Sequence[str]
     """What the page has thrown, which may say why something never came."""
+    console_errors: Sequence[str]
 
     async def step(self, index: int) -> None:
         """In the first step, a selector that never matches is the user's slip. In a later one, the page hangs."""
         deadline = time.monotonic() + self.timeout
         for selector in self.selectors:
-            patience = min(deadline - time.monotonic(), self.timeout if index else _APPEARING_S)
-            target = await self._find("--click", selector, patience, index)
+            target = await self._find("--click", selector, deadline - time.monotonic(), index)
             try:
                 await target.click(timeout=max(1, 1000 * (deadline - time.monotonic())))
             except PlaywrightError as error:
@@ -68,11 +66,11 @@ class Clicks:
         text = f'{flag} "{selector}" matched nothing visible within {patience:.0f} s'
         if index:
             raise EndedError(Ending(cause="timeout", text=f"In step {index}, {text}.{self._thrown()}"))
-        slow = ", or raise --timeout" * (flag == "--wait-for")
-        raise InputError(f"{text}.{self._thrown()} Check the selector{slow}.")
+        raise InputError(f"{text}.{self._thrown()} Check the selector, or raise --timeout.")
 
     def _thrown(self) -> str:
-        return f" The page threw: {self.errors[0].rstrip('.')}." if self.errors else ""
+        thrown = [f" The page threw: {error.rstrip('.')}." for error in self.errors[:1]]
+        return "".join([*thrown, *(f" The console says: {error.rstrip('.')}." for error in self.console_errors)])
 
 
 @dataclass(frozen=True)
@@ -85,7 +83,7 @@ class ActionFile:
     @classmethod
     def load(cls, given: Path) -> Self:
         """Run the file. Its folder comes first in the module path, as a script's does."""
-        path = given.expanduser().absolute()
+        path = user_path(given).absolute()
         if not path.is_file():
             raise InputError(f"The action {given} does not exist. Check the path.")
         refuse_utf16(path)

@@ -10,14 +10,29 @@ import inspect
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from functools import partial
+from importlib.metadata import version
 from typing import Any, TypeVar
 
+from ortmem.errors import UnavailableError
+
 T = TypeVar("T")
+
+_TESTED = "1.66"
 
 
 def twin(kind: Callable[[Any], T], other: Any) -> T:
     """One of Playwright's objects as the class of its other API, synchronous or asynchronous."""
-    return kind(other._impl_obj)
+    return kind(_private(other, "_impl_obj"))
+
+
+def _private(owner: Any, name: str) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        raise UnavailableError(
+            f"Playwright {version('playwright')} lacks `{name}`, which ortmem needs to measure an application. "
+            f'Upgrade ortmem, or install a Playwright that it was tested with: pip install "playwright=={_TESTED}.*".'
+        ) from None
 
 
 class Bridge:
@@ -29,16 +44,21 @@ class Bridge:
     def run(self, anchor: Any, work: Coroutine[Any, Any, T]) -> T:
         """Wait for `work` on the loop of `anchor`, which is any object of the synchronous API."""
         __tracebackhide__ = True
+        try:
+            loop, wait_for = _private(anchor, "_loop"), _private(anchor, "_sync")
+        except UnavailableError:
+            work.close()
+            raise
         jobs = self._jobs = asyncio.Queue()
-        task: asyncio.Task[T] = anchor._loop.create_task(work)
+        task: asyncio.Task[T] = loop.create_task(work)
         task.add_done_callback(lambda _: jobs.put_nowait(None))
         try:
-            while job := anchor._sync(jobs.get()):
+            while job := wait_for(jobs.get()):
                 _perform(*job)
         except BaseException:
             task.cancel()
             with suppress(Exception):
-                anchor._sync(asyncio.wait([task]))
+                wait_for(asyncio.wait([task]))
             raise
         return task.result()
 

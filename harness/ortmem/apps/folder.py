@@ -10,6 +10,7 @@ from aiohttp import web
 
 from ortmem import hosts
 from ortmem.errors import InputError
+from ortmem.files import user_path
 from ortmem.server import ISOLATION, file_response, running
 
 _INDEX = "index.html"
@@ -17,10 +18,10 @@ _INDEX = "index.html"
 
 def entry(address: str) -> Path:
     """The page that a folder, or an HTML file in one, stands for."""
-    path = Path(address).expanduser().absolute()
-    if not os.path.exists(path):  # noqa: PTH110 (Path's raises on a long name)
+    path = user_path(address).absolute()
+    if not path.exists():
         raise InputError(f'There is no folder "{address}". An address must start with http:// or https://.')
-    if path.is_dir() and not (path / _INDEX).is_file():
+    if path.is_dir() and not user_path(path / _INDEX).is_file():
         raise InputError(f"{address} has no {_INDEX}. Name the folder that your build writes, or the page in it.")
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{address} is not a page. Name a folder, an .html file or a URL; for a model, use `run`.")

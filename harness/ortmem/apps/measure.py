@@ -1,6 +1,6 @@
 """`ortmem app`: loads an application in a browser of its own, and repeats an action."""
 
-import urllib.request
+import asyncio
 from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
 from functools import partial
@@ -9,14 +9,15 @@ from typing import Any, TypeVar
 
 from playwright import async_api, sync_api
 
-from ortmem import net
+from ortmem import urls
 from ortmem.apps import folder
 from ortmem.apps.actions import ActionFile, Clicks, ticking
 from ortmem.apps.bridge import Bridge, twin
 from ortmem.apps.page import REST_S, AppPage, Script
 from ortmem.browser import system
-from ortmem.browser.find import find
-from ortmem.browser.launch import DEAD_PROXY, Browser, flags_for
+from ortmem.browser.find import candidates
+from ortmem.browser.launch import Browser, flags_for
+from ortmem.browser.proxy import Proxy
 from ortmem.errors import InputError, UnavailableError, choose
 from ortmem.files import sha256
 from ortmem.lab import safe_memory
@@ -58,10 +59,10 @@ class Job:
             raise InputError("--duration is for watching with no action. Use --steps to repeat one more often.")
         if duration is not None and not 1 <= duration <= MAX_DURATION_S:
             raise InputError(f"--duration must be from 1 to {MAX_DURATION_S:,} seconds, not {duration:g}.")
-        if isolate and net.is_url(address):
+        if isolate and urls.is_url(address):
             raise InputError("--isolate sets the headers of a folder's server. A URL's own server decides its headers.")
         self._address, self._isolate = address, isolate
-        self._entry = None if net.is_url(address) else folder.entry(address)
+        self._entry = None if urls.is_url(address) else folder.entry(address)
         self._action = action and ActionFile.load(action)
         self._bridge = Bridge()
         self._playwright: sync_api.Playwright | None = None
@@ -72,7 +73,7 @@ class Job:
             steps = fields.setdefault("steps", max(_LEAST_TICKS, min(_MOST_TICKS, int(seconds / _TICK_S))))
             interval = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
         app = App(
-            address=net.redact(address) if self._entry is None else address,
+            address=urls.redact(address) if self._entry is None else address,
             clicks=list(clicks),
             wait_for=wait_for,
             action=self._action and sha256(self._action.path),
@@ -92,33 +93,34 @@ class Job:
         trial, call = self.trial, self._bridge.call
         assert self._playwright
         chromium = twin(async_api.BrowserType, self._playwright.chromium)
-        program = find(program, chromium)
+        programs = candidates(program, chromium.executable_path)
         progress.planned(1)
         progress.started(trial)
         async with AsyncExitStack() as stack:
             url = self._address
             if self._entry:
                 url = await stack.enter_async_context(folder.serving(self._entry, isolate=self._isolate))
-            browser, sandboxed = await _launch(chromium, program)
+            browser, sandboxed = await _launch(chromium, programs)
             stack.push_async_callback(browser.close)
             # Whatever a page hands out is of the API that made it.
             is_sync = self._action and not self._action.is_async
             own = twin(sync_api.Browser, browser.playwright) if is_sync else browser.playwright
-            page = await call((await call(own.new_context, proxy=_proxy())).new_page)
+            page = await call((await call(own.new_context, proxy=Proxy.of_environment().for_playwright)).new_page)
             page.set_default_timeout(1000 * min(30, trial.timeout))
             max_memory = trial.max_memory or safe_memory()
             watched = await AppPage.watch(browser, page, max_memory)
             stack.callback(watched.close)
             observed = await watched.measure(trial, self._script(page, watched, url), partial(progress.stepped, trial))
-            described = f"{Path(program).name} {browser.version}"
-            record = watched.record(trial, observed, browser=described, sandbox=sandboxed, max_memory=max_memory)
+            record = watched.record(trial, observed, sandbox=sandboxed, max_memory=max_memory)
         store.add(record)
         progress.finished(trial, record)
+        if record.is_interrupted:
+            raise asyncio.CancelledError
 
     def _script(self, page: Any, watched: AppPage, url: str) -> Script:
         app, action, timeout = self.trial.app, self._action, self.trial.timeout
         assert app
-        clicks = Clicks(page, app.clicks, app.wait_for, timeout, watched.errors)
+        clicks = Clicks(page, app.clicks, app.wait_for, timeout, watched.errors, watched.console_errors)
 
         async def setup() -> None:
             await self._load(page, url)
@@ -135,7 +137,7 @@ class Job:
         return Script(clicks.step, setup)
 
     async def _load(self, page: Any, url: str) -> None:
-        shown, timeout = net.redact(url), self.trial.timeout
+        shown, timeout = urls.redact(url), self.trial.timeout
         try:
             response = await self._bridge.call(page.goto, url, timeout=1000 * timeout)
             problem = f"the server answered {response.status}" if response and not response.ok else None
@@ -148,18 +150,9 @@ class Job:
             raise EndedError(Ending(cause="error", text=text))
 
 
-async def _launch(chromium: async_api.BrowserType, program: str) -> tuple[Browser, bool]:
+async def _launch(chromium: async_api.BrowserType, programs: Sequence[str]) -> tuple[Browser, bool]:
     """An application may be anybody's, so the sandbox is on wherever it starts. It never does for root."""
     if not system.is_root():
         with suppress(UnavailableError):
-            return await Browser.launch(chromium, program, flags_for("webgpu"), sandbox=True), True
-    return await Browser.launch(chromium, program, flags_for("webgpu")), False
-
-
-def _proxy() -> dict[str, str]:
-    """The browser's own proxy is a dead end. A context needs another, or to bypass it."""
-    proxies = urllib.request.getproxies()
-    server = proxies.get("https") or proxies.get("http")
-    if not server:
-        return {"server": DEAD_PROXY, "bypass": "*,localhost,127.0.0.1,[::1]"}
-    return {"server": server, "bypass": ",".join(filter(None, [proxies.get("no"), "localhost,127.0.0.1,[::1]"]))}
+            return await Browser.launch(chromium, programs, flags_for("webgpu"), sandbox=True), True
+    return await Browser.launch(chromium, programs, flags_for("webgpu")), False

@@ -8,7 +8,7 @@ from typing import Any, Self
 
 from playwright import async_api
 
-from ortmem import record
+from ortmem import record, urls
 from ortmem.analysis import frames
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
@@ -49,10 +49,13 @@ class AppPage(Watch):
         super().__init__(browser, tab, max_memory)
         self.errors: list[str] = []
         """The first few that the page did not catch."""
+        self.console_errors: list[str] = []
+        """The first few that it logged, failed requests included."""
         self._rest = Rest(page, self._pulse)
         self._script = Script(lambda _: _nothing())
         self._has_moved = True
         page.on("pageerror", self._uncaught)
+        page.on("console", self._logged)
         tab.transport.on("Page.frameNavigated", self._navigated)
 
     @classmethod
@@ -75,7 +78,7 @@ class AppPage(Watch):
     def record(self, trial: Trial, observed: Observed, **environment: Any) -> Record:
         """Judge what was observed, by the provider that the application turned out to use."""
         noted = self.noted()
-        used = [name for name, fact in (("webgpu", "gpu_device"), ("webnn", "webnn_context")) if fact in noted.facts]
+        used = [name for name, fact in (("webgpu", "gpu_dispatch"), ("webnn", "webnn_graph")) if fact in noted.facts]
         trial = trial.model_copy(update={"provider": used[0] if used else "wasm"})
         facts = noted.facts | ({"uncaught": self.errors[0]} if self.errors else {})
         facts |= {"restless": str(self._rest.missed)} if self._rest.missed else {}
@@ -84,7 +87,7 @@ class AppPage(Watch):
         )
         environment = {
             **here_and_now(),
-            "browser": f"Chromium {self._browser.version}",
+            "browser": self._browser.description,
             **environment,
             "wasm": ", ".join(noted.wasm_files) or None,
             "peaks": self.processes.peaks,
@@ -107,6 +110,7 @@ class AppPage(Watch):
         if self._script.teardown is not _nothing:
             await self._do(self._script.teardown(), self._script.rest)
             await mark(record.TEARDOWN)
+        self._check_device()
 
     async def settle(self, limit: float = REST_S) -> None:
         """Wait for rest."""
@@ -134,6 +138,7 @@ class AppPage(Watch):
                 raise
             raise EndedError(self._death.result()) from None
         await self.settle(rest)
+        self._check_device()
 
     async def _pulse(self) -> object:
         with suppress(CdpError):  # between two documents
@@ -142,6 +147,15 @@ class AppPage(Watch):
 
     def _uncaught(self, error: Exception) -> None:
         self.errors += [str(error).strip()[:300]] * (len(self.errors) < 3)
+
+    def _logged(self, message: Any) -> None:
+        if message.type != "error" or len(self.console_errors) == 3:
+            return
+        text, url = message.text.strip()[:300], message.location.get("url", "")
+        if text.startswith("Failed to load resource") and urls.is_url(url):
+            text += f": {urls.redact(url)}"
+        if text not in self.console_errors:
+            self.console_errors.append(text)
 
     def _navigated(self, event: dict[str, Any]) -> None:
         self._has_moved |= event["frame"]["id"] == self._tab.target_id

@@ -2,11 +2,15 @@
 
 import os
 import shutil
+from contextlib import suppress
 from pathlib import Path
-
-from playwright.async_api import BrowserType
+from typing import TYPE_CHECKING
 
 from ortmem.errors import InputError, UnavailableError
+from ortmem.files import user_path
+
+if TYPE_CHECKING:
+    from playwright.sync_api import BrowserType
 
 # Headless shells come first: they start sooner and have a single renderer.
 _PROGRAMS = (
@@ -32,23 +36,33 @@ def chosen(given: str | Path | None) -> str | None:
     name = str(given or os.environ.get("ORTMEM_BROWSER") or "")
     if not name:
         return None
-    if program := shutil.which(Path(name).expanduser() if os.sep in name else name):
+    is_path = isinstance(given, Path) or Path(name).name != name
+    if program := shutil.which(user_path(name).absolute() if is_path else name):
         return str(Path(program).absolute())
     origin = "--browser" if given else "ORTMEM_BROWSER"
     raise InputError(f"The browser {name} (from {origin}) is not an executable file. Check the path.")
 
 
-def installed() -> str | None:
-    """A Chromium-based browser of the system's."""
+def candidates(given: str | Path | None, playwrights: str) -> list[str]:
+    """The browsers to try, best first: the chosen one alone, or the installed ones and then Playwright's own."""
+    if program := chosen(given):
+        return [program]
     bundles = [
         *(f"/Applications/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS),
         *(f"{root}/{app}" for app in _WINDOWS_APPS for key in _WINDOWS_FOLDERS if (root := os.getenv(key))),
     ]
-    return next(filter(None, map(shutil.which, (*_PROGRAMS, *bundles))), None)
-
-
-def find(given: str | Path | None, chromium: BrowserType) -> str:
-    """The chosen browser, else an installed one, else Playwright's own."""
-    if found := chosen(given) or installed() or shutil.which(chromium.executable_path):
+    if found := list(dict.fromkeys(filter(None, map(shutil.which, (*_PROGRAMS, *bundles, playwrights))))):
         return found
     raise UnavailableError("No Chromium, Chrome or Edge was found. Run `ortmem setup`, or pass --browser PATH.")
+
+
+def first_that_starts(chromium: "BrowserType") -> str:
+    """For a caller that launches the browser itself, with Playwright's synchronous API."""
+    from playwright.sync_api import Error
+
+    *others, last = candidates(None, chromium.executable_path)
+    for program in others:
+        with suppress(Error):
+            chromium.launch(executable_path=program).close()
+            return program
+    return last

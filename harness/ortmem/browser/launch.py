@@ -1,10 +1,10 @@
 """Starts Chromium, opens tabs in it, and makes sure that nothing of it is left afterwards."""
 
 import asyncio
-import urllib.request
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
 import psutil
 from playwright.async_api import Browser as PlaywrightBrowser
@@ -13,13 +13,12 @@ from playwright.async_api import Error as PlaywrightError
 
 from ortmem.browser import system
 from ortmem.browser.cdp import CdpError, Json, PlaywrightTransport, Session, Tabs, evaluate
+from ortmem.browser.proxy import DEAD_PROXY, Proxy
 from ortmem.errors import UnavailableError
 from ortmem.trial import Provider
 
 _LAUNCH_TIMEOUT_S = 60
 _CLOSE_TIMEOUT_S = 5
-
-DEAD_PROXY = "http://background.invalid"
 
 _FLAGS = (
     "--enable-precise-memory-info",
@@ -75,6 +74,9 @@ class Browser:
         self.playwright, self.flags = browser, flags
         self._session, self._transport = session, PlaywrightTransport(session)
         self.version = browser.version
+        self.program = "Chromium"
+        """The executable, where ortmem started it."""
+        self._answers_proxy = False
         self._tabs = Tabs(self._transport)
         self._processes: set[psutil.Process] = set()
         self.on_death: Callable[[Json | None], None] | None = None
@@ -92,9 +94,19 @@ class Browser:
 
     @classmethod
     async def launch(
-        cls, chromium: BrowserType, program: str, flags: tuple[str, ...], *, sandbox: bool = False
+        cls, chromium: BrowserType, programs: Sequence[str], flags: tuple[str, ...], *, sandbox: bool = False
     ) -> "Browser":
-        """Start a headless browser."""
+        """Start the first of some programs that works, headless. Ubuntu's `chromium-browser` may be only a stub."""
+        failures = []
+        for program in programs:
+            try:
+                return await cls._launch(chromium, program, flags, sandbox)
+            except UnavailableError as error:
+                failures.append(str(error))
+        raise UnavailableError(" ".join([*failures, "It has to be Chromium, Chrome or Edge. Run `ortmem setup`."]))
+
+    @classmethod
+    async def _launch(cls, chromium: BrowserType, program: str, flags: tuple[str, ...], sandbox: bool) -> "Browser":
         try:
             launched = await chromium.launch(
                 executable_path=program,
@@ -103,14 +115,19 @@ class Browser:
                 handle_sigint=False,
                 timeout=_LAUNCH_TIMEOUT_S * 1000,
             )
-            return await cls.of(launched, flags)
+            browser = await cls.of(launched, flags)
+            browser.program = program
+            return browser
         except (PlaywrightError, CdpError) as error:
             lines = str(error).splitlines()
             said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
             cause = (said or lines)[0].removeprefix("BrowserType.launch: ").rstrip(".")
-            raise UnavailableError(
-                f"The browser {program} did not start: {cause}. Is it Chromium, Chrome or Edge? Run `ortmem doctor`."
-            ) from error
+            raise UnavailableError(f"The browser {program} did not start: {cause}.") from error
+
+    @property
+    def description(self) -> str:
+        """Its name and version."""
+        return f"{Path(self.program).name} {self.version}"
 
     @property
     def alive(self) -> bool:
@@ -119,9 +136,11 @@ class Browser:
 
     async def open_tab(self) -> Tab:
         """An empty page in a fresh context."""
-        proxies = urllib.request.getproxies()
-        proxy = ";".join(f"{scheme}={proxies[scheme].rstrip('/')}" for scheme in ("http", "https") if scheme in proxies)
-        network = {"proxyServer": proxy or "direct://", "proxyBypassList": proxies.get("no", "")}
+        proxy = Proxy.of_environment()
+        network = {"proxyServer": proxy.rules, "proxyBypassList": proxy.bypass}
+        if proxy.login and not self._answers_proxy:
+            self._answers_proxy = True
+            await proxy.answer_challenges(self._transport)
         context_id = (await self._transport.send("Target.createBrowserContext", network))["browserContextId"]
         target = await self._transport.send(
             "Target.createTarget", {"url": "about:blank", "browserContextId": context_id}

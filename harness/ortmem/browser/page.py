@@ -76,6 +76,7 @@ class WorkloadPage(Watch):
                 phase = report["mark"][:80]
                 await mark(f"{phase} (marked)" if phase in record.OWN_PHASES else phase)
             report = await self._call("next")
+        self._check_device()
         if failure := report["failure"]:
             decoded = await self._reader.explain(failure["address"]) if "address" in failure else None
             text = (decoded or failure["text"]).strip().replace(self._site.root, "") + self._missing_files()

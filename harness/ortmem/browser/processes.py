@@ -45,6 +45,10 @@ class Processes:
         failed = {} if self._main in values else {self._main: "its process cannot be found"}
         return Reading(values={PROCESS: values}, failed=failed)
 
+    def kill(self) -> None:
+        """End them."""
+        system.kill([meter.process for meter in self._meters.values()])
+
     async def guard(self, limit: int, on_excess: Callable[[int], None]) -> None:
         """Poll until the processes together pass `limit`, then kill them."""
         while True:
@@ -52,6 +56,6 @@ class Processes:
             self.highest = max(self.highest, held)
             if held > limit:
                 on_excess(held)
-                system.kill([meter.process for meter in self._meters.values()])
+                self.kill()
                 return
             await asyncio.sleep(_POLL_S)

@@ -1,8 +1,10 @@
 """Process and machine memory. Everything that only Linux can do is here, with its portable fallback."""
 
+import ctypes
 import os
 import re
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -22,7 +24,7 @@ class ProcessMeter:
     def poll(self) -> int:
         """Resident bytes now; 0 once the process has ended."""
         try:
-            rss = self.process.memory_info().rss
+            rss = _footprint(self.process.pid) if psutil.MACOS else self.process.memory_info().rss
         except psutil.Error:
             return 0
         self._polled_peak = max(self._polled_peak, rss)
@@ -48,6 +50,30 @@ class ProcessMeter:
         except OSError:
             return False
         return True
+
+
+class _UsageInfo(ctypes.Structure):
+    """macOS's `struct rusage_info_v0`."""
+
+    _fields_ = [
+        ("uuid", ctypes.c_uint8 * 16),
+        ("times_and_counts", ctypes.c_uint64 * 6),
+        ("resident_size", ctypes.c_uint64),
+        ("phys_footprint", ctypes.c_uint64),
+        ("start_and_exit", ctypes.c_uint64 * 2),
+    ]
+
+
+@cache
+def _libproc() -> ctypes.CDLL:
+    return ctypes.CDLL("/usr/lib/libproc.dylib")
+
+
+def _footprint(pid: int) -> int:
+    """What Activity Monitor shows. macOS's resident size keeps freed pages, and leaves compressed ones out."""
+    info = _UsageInfo()
+    failed = _libproc().proc_pid_rusage(pid, 0, ctypes.byref(info))
+    return 0 if failed else int(info.phys_footprint)
 
 
 def available_memory() -> int:

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Coroutine, Sequence
 from typing import Any, TypeVar
 
 from ortmem import probe, record
+from ortmem.analysis import failures
 from ortmem.browser.cdp import CdpError, Json
 from ortmem.browser.launch import Browser, Tab
 from ortmem.browser.processes import Processes
@@ -72,6 +73,10 @@ class Watch:
     def noted(self) -> probe.Noted:
         """What the probes have noted so far."""
         return probe.Noted.of(self.realms.facts)
+
+    def _check_device(self) -> None:
+        if ending := failures.device_error(self.realms.facts):
+            raise EndedError(ending)
 
     async def _follow_processes(self) -> None:
         self.processes.follow("renderer_rss", await self._browser.renderer_of(self._tab))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import re
 import time
 from contextlib import suppress
@@ -14,7 +15,7 @@ from ortmem.builds import cdn, quirks, tarball, versions
 from ortmem.builds.npm import Npm
 from ortmem.builds.versions import Index
 from ortmem.errors import InputError, UnavailableError
-from ortmem.files import sha256, write_text
+from ortmem.files import sha256, user_path, write_text
 from ortmem.paths import cache_root
 from ortmem.trial import BuildRef
 
@@ -60,7 +61,7 @@ class Catalog:
         """The builds that a spec names."""
         text = versions.normalise(str(spec))
         if isinstance(spec, Path) or _is_path(spec, text):
-            return [self._local(Path(spec).expanduser())]
+            return [self._local(user_path(spec))]
         versions.check(text)
         return [self.published(version) for version in self._versions(text, dev=dev)]
 
@@ -85,8 +86,8 @@ class Catalog:
 
     def published(self, version: str) -> BuildRef:
         """The build of a version that is known to exist."""
-        if self.is_direct:
-            return BuildRef(version=version, kind="cdn", cdn=self._source.key)
+        if self.is_direct and isinstance(self._source, cdn.Cdn):
+            return BuildRef(version=version, kind="cdn", cdn=self._source.key, cdn_login=self._source.login)
         return BuildRef(version=version, kind="published")
 
     def index(self) -> Index:
@@ -139,7 +140,7 @@ def _is_path(spec: str, normalised: str) -> bool:
     try:
         versions.check(normalised)
     except InputError:
-        return bool(re.search(r"[/\\]|\.tgz$|\.tar(\.gz)?$", spec)) or (bool(spec) and Path(spec).exists())
+        return bool(re.search(r"[/\\]|\.tgz$|\.tar(\.gz)?$", spec)) or (bool(spec) and os.path.exists(spec))  # noqa: PTH110 (Path's raises on a long name)
     return False
 
 
@@ -149,12 +150,12 @@ def _local(path: Path) -> BuildRef:
         return BuildRef(version=tarball.version_of(path), kind="tarball", path=str(path), sha256=sha256(path))
     if not path.is_dir():
         raise InputError(f"There is no ort-web tarball or folder at {path}.")
-    dist = path / "dist" if (path / "dist").is_dir() else path
+    dist = user_path(path / "dist") if (path / "dist").is_dir() else path
     names = quirks.served([file.name for file in dist.iterdir() if file.is_file()])
     scripts = [name for bundle in quirks.BUNDLE_STEMS if (name := quirks.bundle_file(bundle, "js", names))]
     if not scripts or not any(name.endswith(".wasm") for name in names):
         raise InputError(f"{dist} is not an ort-web dist folder: it needs ort.min.js and the .wasm files.")
-    digest = hashlib.sha256("".join(name + sha256(dist / name) for name in names).encode()).hexdigest()
+    digest = hashlib.sha256("".join(name + sha256(user_path(dist / name)) for name in names).encode()).hexdigest()
     return BuildRef(version=_folder_version(dist / scripts[0]), kind="folder", path=str(dist), sha256=digest)
 
 

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from ortmem import net
+from ortmem import net, urls
 from ortmem.builds import quirks, versions
 from ortmem.builds.tarball import PACKAGE
 from ortmem.builds.versions import Index
@@ -29,13 +29,15 @@ class Cdn:
     name = "cdn"
 
     def __init__(self, base: str) -> None:
-        if not net.is_url(base):
-            raise InputError(f'The CDN address "{base}" must start with http:// or https://.')
-        parts = urlsplit(base.rstrip("/"))
-        origin = f"{parts.scheme}://{parts.netloc}"
-        self.key = origin + parts.path
+        if not urls.is_url(base):
+            raise InputError(f'The CDN address "{base.rpartition("@")[2]}" must start with http:// or https://.')
+        self.key = urls.redact(base).rstrip("/")
+        parts = urlsplit(base)
+        self.login = parts.netloc.rpartition("@")[0] or None
+        """`USER:PASSWORD`, if the address has that."""
+        origin, path = f"{parts.scheme}://{parts.netloc}", parts.path.rstrip("/")
         # A bare host may keep its packages at the top or, as jsDelivr does, under /npm.
-        self._bases = [self.key] if parts.path else [f"{origin}/npm", origin]
+        self._bases = [origin + path] if path else [f"{origin}/npm", origin]
         api = _JSDELIVR_API if JSDELIVR in self._bases else origin
         self._api = f"{api}/v1/packages/npm/{PACKAGE}"
 
@@ -45,7 +47,7 @@ class Cdn:
             answer = net.get_json(self._api)
             return Index([entry["version"] for entry in answer["versions"]], answer.get("tags", {}))
         except (net.HttpError, KeyError, TypeError) as error:
-            cause = error if isinstance(error, net.HttpError) else f"{self._api} is not a version list."
+            cause = error if isinstance(error, net.HttpError) else f"{urls.redact(self._api)} is not a version list."
             raise UnavailableError(f"{cause} Name an exact version, or install npm.") from error
 
     def guess(self, spec: str) -> str | None:
@@ -75,14 +77,13 @@ class Cdn:
 
         def fetch(name: str) -> None:
             try:
-                with net.get(dist + name) as response:
-                    net.save(response, target / name)
+                net.save(dist + name, target / name)
             except net.HttpError as error:
                 if hashes or error.status != 404:
                     raise _with_remedy(error) from error
                 return
             if hashes and base64.b64encode(bytes.fromhex(sha256(target / name))).decode() != hashes[name]:
-                raise UnavailableError(f"{dist}{name} failed its integrity check. Try again, or use npm.")
+                raise UnavailableError(f"{urls.redact(dist)}{name} failed its integrity check. Try again, or use npm.")
 
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(fetch, pick(hashes or quirks.KNOWN_FILES)))
@@ -119,5 +120,7 @@ def existing(dist: str, names: Iterable[str]) -> list[str]:
 
 
 def _with_remedy(error: net.HttpError) -> UnavailableError:
+    if error.status in (401, 407):
+        return UnavailableError(f"{error} Check the user and password in the address of the CDN or the proxy.")
     refused = " jsDelivr answers so for a package or a file over its size limit." * (error.status == 403)
     return UnavailableError(f"{error}{refused} Try again, or get the build through npm.")

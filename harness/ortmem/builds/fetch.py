@@ -1,5 +1,6 @@
 """From a reference to a build that can be served."""
 
+import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +10,7 @@ from ortmem.builds import cdn, quirks, tarball, wasm
 from ortmem.builds.catalog import default_source
 from ortmem.errors import InputError, UnavailableError
 from ortmem.trial import BuildRef, Bundle
+from ortmem.units import MIB
 
 _MANIFEST = "manifest.json"
 
@@ -26,7 +28,7 @@ class Build:
     def declared_maximum(self, name: str) -> int | None:
         """The limit of the memory that one of the build's wasm files defines."""
         try:
-            with (self.folder / name).open("rb") if self.folder else net.get(f"{self.url}{name}") as stream:
+            with (self.folder / name).open("rb") if self.folder else net.get_start(f"{self.url}{name}", MIB) as stream:
                 return wasm.declared_maximum(stream)
         except (OSError, net.HttpError, wasm.WasmError):
             return None
@@ -34,7 +36,8 @@ class Build:
 
 def fetch(ref: BuildRef, bundle: Bundle) -> Build:
     """A build, downloaded or unpacked first if the cache lacks it. Blocks."""
-    if ref.cdn:
+    # A page cannot give a CDN a password, so such a build is downloaded and served like any other.
+    if ref.cdn and not ref.cdn_login:
         dist = cdn.Cdn(ref.cdn).dist_url(ref.version)
         scripts = [f"{quirks.BUNDLE_STEMS[bundle]}.min.{ending}" for ending in ("js", "mjs")]
         return Build(cdn.existing(dist, scripts), "cdn", url=dist)
@@ -42,6 +45,8 @@ def fetch(ref: BuildRef, bundle: Bundle) -> Build:
         names = [file.name for file in Path(ref.path).glob("*") if file.is_file()]
         return Build(quirks.served(names), "folder", f"sha256 {ref.sha256}", Path(ref.path))
     name = f"tarball-{ref.sha256[:16]}" if ref.sha256 else ref.version
+    if ref.cdn:
+        name = f"cdn-{hashlib.sha256(ref.cdn.encode()).hexdigest()[:12]}-{ref.version}"
     folder = cache.ensure("builds", name, lambda staging: _fill(ref, staging), _is_whole)
     manifest = json.loads((folder / _MANIFEST).read_bytes())
     return Build(list(manifest["sizes"]), manifest["source"], manifest["integrity"], folder)
@@ -71,7 +76,7 @@ def _fill(ref: BuildRef, staging: Path) -> None:
         tarball.unpack(Path(ref.path), staging)
         origin, integrity = "tarball", f"sha256 {ref.sha256}"
     else:
-        source = default_source()
+        source = cdn.Cdn(ref.cdn.replace("://", f"://{ref.cdn_login}@", 1)) if ref.cdn else default_source()
         origin, integrity = source.name, source.download(ref.version, staging)
     failure = InputError if ref.path else UnavailableError
     binaries = sorted(staging.glob("*.wasm"))

@@ -70,8 +70,10 @@ class Npm:
         shown = f"`npm {' '.join(arguments[:2])}`"
         remedy = "Check the network and `npm config get registry`, or use --cdn."
         try:
+            # It runs in the user's folder, whose .npmrc may name the registry. Without --force it would refuse to
+            # when that project's devEngines asks for another package manager or Node.js.
             done = subprocess.run(
-                [self._program, *arguments, "--json", "--no-update-notifier"],
+                [self._program, *arguments, "--json", "--no-update-notifier", "--force", "--loglevel=error"],
                 stdin=subprocess.DEVNULL,
                 capture_output=True,
                 timeout=timeout,

@@ -4,7 +4,8 @@ import atexit
 import gc
 import signal
 import sys
-from typing import Annotated
+import traceback
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -24,6 +25,7 @@ from ortmem.cli import (
     setup,
 )
 from ortmem.cli.options import fill_bare_cdn
+from ortmem.cli.streams import guard_streams
 from ortmem.errors import Exit, OrtmemError
 
 program = typer.Typer(
@@ -61,12 +63,21 @@ def main() -> None:
     # Most objects are those of imported modules. Collecting among them is a tenth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    guard_streams()
     try:
         program(fill_bare_cdn(sys.argv[1:]), prog_name="ortmem")
     except OrtmemError as error:
-        from ortmem.cli.output import tell
-
-        tell(f"ortmem: {error}")
-        sys.exit(error.exit_status)
+        _fail(f"ortmem: {error}", error.exit_status)
     except KeyboardInterrupt:
         sys.exit(Exit.INTERRUPTED)
+    except Exception:
+        # Python's own status for this is 1, which would read as a finding.
+        advice = "This is a bug in ortmem, and says nothing about what was measured. Please report it with the above."
+        _fail(f"{traceback.format_exc()}\nortmem: {advice}", Exit.UNMEASURED)
+
+
+def _fail(message: str, status: Exit) -> NoReturn:
+    from ortmem.cli.output import tell
+
+    tell(message)
+    sys.exit(status)

@@ -31,7 +31,7 @@ def list_entries(as_json: flags.Json = False) -> None:
     width = max((len(entry.name) for entry in entries), default=0)
     for entry in entries:
         used = date.fromtimestamp(entry.last_used)
-        typer.echo(f"{entry.kind[:-1]}  {entry.name:<{width}}  {format_size(entry.size):>9}  used {used}")
+        typer.echo(f"{entry.kind:<9}  {entry.name:<{width}}  {format_size(entry.size):>9}  used {used}")
     typer.echo(f"{format_size(sum(entry.size for entry in entries))} in {cache_root()}")
 
 

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from ortmem.files import user_path
+
 
 def isolated(folder: Annotated[Path, typer.Argument(help="Where to write it.", show_default=False)]) -> None:
     """Write out the module for isolated sessions, whose memory comes back when they are released."""
@@ -12,5 +14,5 @@ def isolated(folder: Annotated[Path, typer.Argument(help="Where to write it.", s
     from ortmem.cli.output import out
     from ortmem.reports.terminal import plain
 
-    for path in handover.write_isolated(folder.expanduser()):
+    for path in handover.write_isolated(user_path(folder)):
         out.print(plain(str(path)), soft_wrap=True)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from ortmem.cli import options as flags
+from ortmem.files import user_path
 
 if TYPE_CHECKING:
     from ortmem.progress import Progress
@@ -45,7 +46,7 @@ def nightly(
 
     async def work(progress: "Progress") -> pages.Summary:
         async with LocalBench.open(place.browser, place.jobs) as bench:
-            with History.open(history or watched.history, await bench.labs[0].conditions()) as kept:
+            with History.open(user_path(history or watched.history), await bench.labs[0].conditions()) as kept:
                 night = await nights.run(watched, catalog, Batch(bench, store, progress, kept), kept)
                 summary = pages.Summary.of(night)
                 store.conclude(summary.model_dump())

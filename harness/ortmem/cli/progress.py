@@ -1,5 +1,7 @@
 """Progress on standard error: bars on a terminal, a line for each trial elsewhere."""
 
+import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -12,6 +14,8 @@ from ortmem.text import printable
 from ortmem.trial import Trial
 from ortmem.words import title
 
+_TELLING_INTERVAL_S = 20
+
 
 class Bars(Progress):
     """A bar for all trials, and one for each that is running."""
@@ -20,7 +24,15 @@ class Bars(Progress):
         self._display = display
         self._all = display.add_task("trials", total=None)
         self._running: dict[int, bars.TaskID] = {}
+        self._doing: dict[int, str] = {}
         self.done = self.total = 0
+
+    def keep_telling(self, stop: threading.Event) -> None:
+        """Print a line now and then, so that a log shows that something is going on."""
+        began = time.monotonic()
+        while not stop.wait(_TELLING_INTERVAL_S):
+            doing = "; ".join(self._doing.copy().values()) or "preparing"
+            tell(f"... {time.monotonic() - began:.0f} s, {doing}")
 
     def planned(self, count: int) -> None:
         """See `Progress`."""
@@ -29,16 +41,21 @@ class Bars(Progress):
 
     def started(self, trial: Trial) -> None:
         """See `Progress`."""
+        self._doing[id(trial)] = f"{title(trial)}: starting"
         if id(trial) not in self._running:
             self._running[id(trial)] = self._display.add_task(printable(title(trial)), total=None)
 
     def stepped(self, trial: Trial, done: int, planned: int) -> None:
         """See `Progress`."""
+        self._doing[id(trial)] = f"{title(trial)}: step {done:,} of {planned:,}"
         self._display.update(self._running[id(trial)], completed=done, total=planned)
 
     def finished(self, trial: Trial, record: Record | None) -> None:
         """See `Progress`."""
+        if record and record.is_interrupted:
+            return
         self.done += 1
+        self._doing.pop(id(trial), None)
         self._display.update(self._all, completed=self.done)
         if (bar := self._running.pop(id(trial), None)) is not None:
             self._display.remove_task(bar)
@@ -53,4 +70,10 @@ def showing() -> Iterator[Bars]:
     with bars.Progress(
         *columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False
     ) as display:
-        yield Bars(display)
+        shown, stop = Bars(display), threading.Event()
+        if not err.is_terminal:
+            threading.Thread(target=shown.keep_telling, args=(stop,), name="ortmem-progress", daemon=True).start()
+        try:
+            yield shown
+        finally:
+            stop.set()

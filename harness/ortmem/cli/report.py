@@ -7,6 +7,7 @@ import typer
 
 from ortmem.cli import options as flags
 from ortmem.errors import InputError
+from ortmem.files import user_path
 
 
 def report(
@@ -35,7 +36,7 @@ def report(
 
     if markdown and as_json:
         raise InputError("--markdown and --json each take all of standard output. Choose one.")
-    paths = [folder.expanduser() for folder in folders]
+    paths = [user_path(folder) for folder in folders]
     read = [saved.read(path) if path.is_file() else store.read(path) for path in paths]
     if missing := merge.missing_shards(read):
         output.tell(f"ortmem: these are not all the shards of their run. Missing: {', '.join(missing)}.")
@@ -43,9 +44,12 @@ def report(
     if len(read) > 1 or out or paths[0].is_file():
         commands = "\n".join(dict.fromkeys(each.run.command for each in read if each.run.command))
         with writing(out, command=commands or None) as joined:
-            joined.add_all(read, merge.merged(read))
-            joined.describe(shard=contents.run.shard if len(read) == 1 else None)
-            joined.conclude(changes.summary(joined.records) if len(read) > 1 else contents.run.conclusions)
+            merge.merge(read, joined)
+            joined.describe(shard=contents.run.shard if len(read) == 1 else None, unfinished=merge.unfinished(read))
+            if len(read) == 1:
+                joined.conclude(contents.run.conclusions)
+            else:
+                joined.conclude(changes.summary(joined.records) if joined.run.is_whole else {})
         contents = joined.contents
     else:
         try:

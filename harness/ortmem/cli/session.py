@@ -1,6 +1,5 @@
 """What the verbs that measure have in common: the store, the progress bar, Ctrl-C and the printing."""
 
-import asyncio
 import json
 import shlex
 import sys
@@ -12,12 +11,11 @@ import typer
 
 from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes
-from ortmem.background import Runner, run_blocking
+from ortmem.background import Runner, run_blocking, run_on_own_loop
 from ortmem.bisection import Bisection
 from ortmem.builds.catalog import Catalog
 from ortmem.cli import output, progress
 from ortmem.errors import Exit
-from ortmem.net import is_url, redact
 from ortmem.plan import Plan
 from ortmem.progress import Progress
 from ortmem.reports import advice as advice_report
@@ -25,7 +23,8 @@ from ortmem.reports import call_sites, html, terminal, versions
 from ortmem.results import Results
 from ortmem.store import Contents, Store
 from ortmem.trial import Trial
-from ortmem.words import title
+from ortmem.urls import redact_argument
+from ortmem.words import Titles
 
 T = TypeVar("T")
 
@@ -41,7 +40,7 @@ def command(verb: str | None = None, *, without: Collection[str] = (), more: Col
             if not equals:
                 next(words, None)
         elif flag not in without:
-            kept.append(redact(word) if is_url(word) else word)
+            kept.append(redact_argument(word))
     return shlex.join(["ortmem", verb or sys.argv[1], *kept, *more])
 
 
@@ -67,32 +66,41 @@ def export(chosen: list[Trial], folder: Path) -> None:
     output.tell(f"Exported to {folder}. Any static server runs it, such as: {serve}")
 
 
-def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]], runner: Runner = asyncio.run) -> T:
+def measuring(store: Store, work: Callable[[Progress], Coroutine[Any, Any, T]], runner: Runner = run_on_own_loop) -> T:
     """Run `work` under a progress bar. Ctrl-C says what is kept, and exits."""
     with progress.showing() as shown:
         try:
             return run_blocking(work(shown), runner)
         except KeyboardInterrupt:
-            kept = f" {shown.done} of {shown.total} trials are in {store.folder}." * bool(shown.done)
-    output.tell(f"ortmem: interrupted.{kept}")
-    raise typer.Exit(Exit.INTERRUPTED)
+            pass
+    finished, planned = store.counts
+    if not store.records:
+        output.tell("ortmem: interrupted.")
+    elif finished and planned:
+        output.tell(f"ortmem: interrupted. {finished} of {planned} trials are in {store.folder}.")
+    else:
+        output.tell(f"ortmem: interrupted. What was measured so far is in {store.folder}.")
+    raise KeyboardInterrupt
 
 
 def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
     """Print results in the way that suits them."""
     records, conclusions = contents.records, contents.run.conclusions
     bisection, advice = Bisection.among(conclusions), Advice.among(conclusions)
+    if contents.run.unfinished:
+        output.tell(f"ortmem: {contents.run.unfinished.sentence}")
+    names = Titles(records)
     if as_json:
         typer.echo(json.dumps(Results(contents).to_dict(), indent=2))
         for record in () if bisection else records:
             if record.result.error and not record.result.expected:
-                output.tell("\n".join([f"{title(record.trial)}:", *record.result.findings]))
+                output.tell("\n".join([f"{names.of(record)}:", *record.result.findings]))
         if bisection and bisection.outcome != "found":
             output.tell("\n".join(versions.conclusion(bisection)))
         return
     for record in records:
         if stacks := contents.stacks.get(record.id):
-            output.out.print(call_sites.report(record, stacks))
+            output.out.print(call_sites.report(names.of(record), record, stacks))
     if bisection:
         output.out.print(versions.path(bisection))
         output.out.print(terminal.plain("\n".join(versions.conclusion(bisection))), soft_wrap=True)
@@ -100,7 +108,7 @@ def show(contents: Contents, *, as_json: bool, as_sweep: bool = False) -> None:
         output.out.print(advice_report.table(advice))
         output.out.print(terminal.said(f"{advice_report.headline(advice)}.", advice_report.sentences(advice)))
     elif as_sweep or any(len(row) > _FEW_VERSIONS for row in changes.series(records)):
-        output.out.print(versions.sweep(records, compare=contents.run.shard is None))
+        output.out.print(versions.sweep(records, compare=contents.run.is_whole))
     elif records:
         output.out.print(terminal.report(records))
     where = f"\nResults: {contents.folder}\nReport: {contents.folder / html.FILE}"

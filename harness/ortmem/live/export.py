@@ -9,6 +9,7 @@ from ortmem import templates
 from ortmem.builds import quirks
 from ortmem.builds.fetch import Build
 from ortmem.errors import InputError, UnavailableError
+from ortmem.files import user_path
 from ortmem.live.page import LivePage
 from ortmem.paths import shipped
 from ortmem.trial import Trial
@@ -22,7 +23,7 @@ def export(trials: Sequence[Trial], folder: Path) -> None:
     """Write a page for one trial, or a numbered folder for each of several. It appears whole or not at all."""
     if len(trials) > MAX_TRIALS:
         raise InputError(f"--export takes at most {MAX_TRIALS} trials, and these are {len(trials)}. Name fewer builds.")
-    folder = folder.expanduser().resolve()
+    folder = user_path(folder).resolve()
     try:
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not an empty folder. Give --export a new one.")

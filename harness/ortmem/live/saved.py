@@ -92,7 +92,7 @@ def judged(saved: Saved) -> Record:
     observed = Observed(
         samples=samples,
         steps_done=ends[-1] + 1 if ends else 0,
-        ending=ending,
+        ending=failures.device_error(facts) or ending,
         expected_error=expected_error,
         facts=facts,
         sources=saved.sources,

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ortmem.errors import InputError, suggest
+from ortmem.files import user_path
 from ortmem.models import guess
 from ortmem.models.load import Model
 from ortmem.models.signature import Value
@@ -140,7 +141,7 @@ def _check_shape(value: Value, shape: list[int]) -> list[str | None]:
 def _content(value: Value, raw: Any) -> tuple[list[int] | None, dict[str, Any]]:
     """The shape that given values imply, if any, and the fields of a `Feed` that hold them."""
     if names_a_file(raw):
-        return _npy(value, Path(raw).expanduser())
+        return _npy(value, user_path(raw))
     if isinstance(raw, str) and value.type != "string":
         raw = _parse_numbers(value, raw)
     try:

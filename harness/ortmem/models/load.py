@@ -1,17 +1,16 @@
 """From what the user typed as MODEL to local files and a signature."""
 
-import hashlib
-import json
 import mmap
 import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from urllib.parse import quote, unquote, urljoin, urlsplit
 
-from ortmem import cache, net
-from ortmem.errors import InputError, UnavailableError
+from ortmem import urls
+from ortmem.errors import InputError
+from ortmem.files import user_path
 from ortmem.models import generated, onnx_format, ort_format
+from ortmem.models.remote import HubFile, download, sibling_url
 from ortmem.models.signature import MalformedError, Signature
 from ortmem.trial import FileRef
 from ortmem.units import GIB
@@ -34,12 +33,12 @@ class Model:
 
 def is_path(reference: str) -> bool:
     """Whether a model reference is a file's path."""
-    return not (net.is_url(reference) or reference.lower().startswith(("hf:", generated.PREFIX)))
+    return not (urls.is_url(reference) or reference.lower().startswith(("hf:", generated.PREFIX)))
 
 
 def load(reference: str) -> Model:
     """Get a model: a path, a URL, `hf:OWNER/REPO/PATH` or `generated:NAME`."""
-    name = net.redact(reference) if net.is_url(reference) else reference
+    name = urls.redact(reference) if urls.is_url(reference) else reference
     path, beside = _locate(reference)
     signature = read_signature(path, name)
     external = {location: _external(name, location, size, beside) for location, size in signature.external_data.items()}
@@ -93,68 +92,13 @@ def _external(model: str, location: str, least_size: int, beside: Fetch) -> File
 
 
 def _locate(reference: str) -> tuple[Path, Fetch]:
-    if net.is_url(reference):
-        return _download(reference), lambda name: _download(urljoin(reference, quote(name)))
+    if urls.is_url(reference):
+        return download(reference), lambda name: download(sibling_url(reference, name))
     if reference.lower().startswith("hf:"):
-        match = re.fullmatch(r"(?i)hf:(?://)?([^/]+/[^/@]+)(?:@([^/]+))?/(.+)", reference)
-        if not match:
-            raise InputError(f'"{reference}" names no file. Write hf:OWNER/REPO/PATH.onnx.')
-        repo, revision, file = match.groups()
-        folder = PurePosixPath(file).parent
-        return _from_hub(repo, revision, file), lambda name: _from_hub(repo, revision, str(folder / name))
+        file = HubFile.parse(reference)
+        return file.download(), lambda name: file.sibling(name).download()
     if reference.lower().startswith(generated.PREFIX):
         path = generated.path(reference.partition(":")[2])
     else:
-        path = Path(reference).expanduser()
-    return path, lambda name: path.parent / name
-
-
-def _download(url: str) -> Path:
-    """A URL's file from the cache, unless the server says that it has changed."""
-    stem = re.sub(r"[^\w.-]", "_", PurePosixPath(unquote(urlsplit(url).path)).name)[:60]
-    entry = f"{stem}-{hashlib.sha256(url.encode()).hexdigest()[:12]}"
-
-    def fill(staging: Path) -> None:
-        with net.get(url) as response:
-            net.save(response, staging / "file")
-            (staging / "stamp.json").write_text(json.dumps(_stamp(response.getheader)))
-
-    cached = cache.folder("models", entry)
-    stale = cached.is_dir() and not _is_current(url, cached)
-    try:
-        return cache.ensure("models", entry, fill, lambda path: path.is_dir() and not stale) / "file"
-    except net.HttpError as error:
-        if error.status and error.status < 500:
-            raise InputError(f"{error} Check the address.") from error
-        raise
-
-
-def _stamp(header: Callable[[str], str | None]) -> list[str | None]:
-    return [header(name) for name in ("ETag", "Last-Modified", "Content-Length")]
-
-
-def _is_current(url: str, folder: Path) -> bool:
-    try:
-        with net.get(url) as response:
-            stamp = _stamp(response.getheader)
-        return any(stamp[:2]) and stamp == json.loads((folder / "stamp.json").read_bytes())
-    except net.HttpError as error:
-        return error.status is None  # offline, the cached copy is the best there is
-    except (OSError, ValueError):
-        return False
-
-
-def _from_hub(repo: str, revision: str | None, file: str) -> Path:
-    from huggingface_hub import errors, hf_hub_download
-
-    try:
-        return Path(hf_hub_download(repo, file, revision=revision))
-    except Exception as error:  # the client raises its HTTP library's errors too, which vary by version
-        cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
-        status = getattr(getattr(cause, "response", None), "status_code", None)
-        if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
-            raise InputError(
-                f"Hugging Face has no {file} in {repo}. Check the names; for a private repository set HF_TOKEN."
-            ) from error
-        detail = str(error).strip().partition("\n")[0]
-        raise UnavailableError(f"Cannot download {file} of {repo} from Hugging Face: {detail}") from error
+        path = user_path(reference)
+    return path, lambda name: user_path(path.parent / name)

@@ -10,6 +10,8 @@ from mmap import mmap
 from ortmem.models.signature import Dim, MalformedError, Signature, Value, type_name
 
 _MAX_DEPTH = 100
+_EXTERNAL = 1
+"""A tensor's `data_location`."""
 
 
 class _Message:
@@ -77,10 +79,12 @@ def read(data: mmap) -> Signature:
         raise MalformedError(f"it is truncated, or not an ONNX model: it has no {'opset' if graph else 'graph'}")
     rows = {tensor.string(8): tensor.number(1) for tensor in graph.children(5)}
     sparse = {values.string(8) for tensor in graph.children(15) for values in tensor.children(1)}
-    inputs = [_value(info) for info in graph.children(11)]
+    inputs = [_value(info, is_input=True) for info in graph.children(11)]
     inputs = [value for value in inputs if value.name not in rows and value.name not in sparse]
     external: dict[str, int] = {}
-    for tensor in _tensors(graph, 0):
+    for tensor in _all_tensors(model, graph):
+        if tensor.number(14) != _EXTERNAL:  # entries that are left over from an earlier save mean nothing
+            continue
         entries = {entry.string(1): entry.string(2) for entry in tensor.children(13)}
         if location := entries.get("location"):
             end = sum(int(entries[key]) for key in ("offset", "length") if entries.get(key, "").isdecimal())
@@ -88,9 +92,12 @@ def read(data: mmap) -> Signature:
     return Signature(inputs, [_value(info) for info in graph.children(12)], external, _bounds(graph, rows))
 
 
-def _value(info: _Message) -> Value:
+def _value(info: _Message, *, is_input: bool = False) -> Value:
     name, declared = info.string(1), info.child(2)
-    tensor = declared and declared.child(1)
+    # ort takes a plain tensor for an input of type optional(tensor), and refuses a run that lacks it.
+    optional = declared.child(9) if declared and is_input else None
+    holder = optional.child(1) if optional else declared
+    tensor = holder and holder.child(1)
     if tensor is None:
         kinds = {4: "sequence", 5: "map", 8: "sparse tensor", 9: "optional"}
         found = [kinds[number] for number, _ in declared or () if number in kinds]
@@ -106,20 +113,39 @@ def _dim(dim: _Message) -> Dim:
     return size if size is not None and size < 2**62 else dim.string(2) or None
 
 
-def _tensors(graph: _Message, depth: int) -> Iterator[_Message]:
+def _all_tensors(model: _Message, graph: _Message) -> Iterator[_Message]:
+    """Those of the graph and of the model's own functions."""
+    yield from _graph_tensors(graph, 0)
+    for function in model.children(25):
+        in_nodes = (attribute for node in function.children(7) for attribute in node.children(5))
+        for attribute in (*in_nodes, *function.children(11)):
+            yield from _attribute_tensors(attribute, 0)
+
+
+def _graph_tensors(graph: _Message, depth: int) -> Iterator[_Message]:
     """Initializers and constants, those of subgraphs included."""
     if depth > _MAX_DEPTH:
         raise MalformedError("its subgraphs nest without end")
     yield from graph.children(5)
+    for sparse in graph.children(15):
+        yield from (*sparse.children(1), *sparse.children(2))
     for node in graph.children(1):
         for attribute in node.children(5):
-            for number, value in attribute:
-                if number in (7, 8, 9):  # a list of scalars: millions of fields in a tree ensemble
-                    break
-                if isinstance(value, _Message) and number in (5, 10):
-                    yield value
-                elif isinstance(value, _Message) and number in (6, 11):
-                    yield from _tensors(value, depth + 1)
+            yield from _attribute_tensors(attribute, depth)
+
+
+def _attribute_tensors(attribute: _Message, depth: int) -> Iterator[_Message]:
+    for number, value in attribute:
+        if number in (7, 8, 9):  # a list of scalars: millions of fields in a tree ensemble
+            break
+        if not isinstance(value, _Message):
+            continue
+        if number in (5, 10):
+            yield value
+        elif number in (22, 23):
+            yield from (*value.children(1), *value.children(2))
+        elif number in (6, 11):
+            yield from _graph_tensors(value, depth + 1)
 
 
 def _bounds(graph: _Message, rows: dict[str, int | None]) -> dict[str, int]:

@@ -118,6 +118,8 @@ def main() -> None:
     """Serve commands until the input ends."""
     answers = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # whatever a library prints must not be taken for an answer
+    # A launcher, such as a venv's python.exe on Windows, is another process than this one.
+    print(os.getpid(), file=answers, flush=True)
     trial, runtime = json.loads(sys.stdin.readline()), None
     for line in iter(sys.stdin.readline, ""):
         try:

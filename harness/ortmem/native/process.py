@@ -59,6 +59,7 @@ async def observe_native(
             observed = await observe(subject, Rules.of(trial), pace, on_step)
         finally:
             guard.cancel()
+            subject.processes.kill()
             with suppress(ProcessLookupError):
                 child.kill()
             await child.wait()
@@ -99,7 +100,6 @@ class _Child:
         self._stopped: Ending | None = None
         self.described: dict[str, str] = {}
         self.processes = Processes("process_rss")
-        self.processes.follow("process_rss", child.pid)
         self._send(
             trial.model.model_dump(include={"feeds", "fetches", "feedback"})
             | trial.model_dump(include={"options", "threads", "seed"})
@@ -114,6 +114,7 @@ class _Child:
         await self.processes.guard(limit, stop)
 
     async def start(self, mark: Mark) -> None:
+        self.processes.follow("process_rss", await self._receive())
         try:
             self.described = await self._ask("describe")
         except EndedError as ended:
@@ -163,13 +164,16 @@ class _Child:
         assert self._child.stdin
         self._child.stdin.write(json.dumps(message).encode() + b"\n")
 
-    async def _ask(self, command: str) -> Any:
+    async def _receive(self) -> Any:
         assert self._child.stdout
-        self._send(command)
         line = await self._child.stdout.readline()
         if not line.endswith(b"\n"):
             raise EndedError(self._stopped or self._crash(await self._child.wait()))
-        answer = json.loads(line)
+        return json.loads(line)
+
+    async def _ask(self, command: str) -> Any:
+        self._send(command)
+        answer = await self._receive()
         if "error" in answer:
             raise EndedError(Ending(cause="thrown", text=answer["error"], during=command))
         return answer["value"]

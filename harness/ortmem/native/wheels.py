@@ -39,8 +39,10 @@ class Python:
         return Python(named, _tag_of(named)) if named else Python(sys.executable, sys.implementation.cache_tag)
 
     def pip(self, *arguments: str, timeout: float) -> str:
-        """What a pip command prints."""
-        command = [self.program, "-m", "pip", "--disable-pip-version-check", "--no-input", *arguments]
+        """What a pip command prints. An interpreter with no pip, as uv makes them, is served by ortmem's."""
+        own = self.program == sys.executable or _has_pip(self.program)
+        pip = [self.program, "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", self.program]
+        command = [*pip, "--disable-pip-version-check", "--no-input", *arguments]
         try:
             done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout)
         except subprocess.TimeoutExpired as error:
@@ -130,3 +132,8 @@ def _tag_of(program: str) -> str:
     if not re.fullmatch(r"\w+-\d+", tag):
         raise InputError(f"ORTMEM_PYTHON is {program}, which does not run as Python 3. Correct it, or unset it.")
     return tag
+
+
+@remembered
+def _has_pip(program: str) -> bool:
+    return not subprocess.run([program, "-c", "import pip"], stdin=subprocess.DEVNULL, capture_output=True).returncode

@@ -9,7 +9,7 @@ from pydantic import Field
 from ortmem import scenario
 from ortmem.builds import versions
 from ortmem.errors import InputError
-from ortmem.files import read_toml
+from ortmem.files import read_toml, user_path
 from ortmem.plan import Plan
 from ortmem.settings import Checked, Settings, Whole
 from ortmem.trial import BuildRef, Trial
@@ -46,6 +46,7 @@ class Config:
 
 def load(path: Path) -> Config:
     """Read and check the file. Paths in it are relative to it."""
+    path = user_path(path)
     if not path.is_file():
         raise InputError(f'There is no {path}. Write one; the least is two lines: [[check]] and scenario = "cycle".')
     file = _File.parse(read_toml(path), f"{path}: ")
@@ -62,13 +63,13 @@ def load(path: Path) -> Config:
                 raise InputError(f'Two checks are called "{name}". Give one a name of its own.')
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return Config(spec, file.last, file.dev, path.parent / Path(file.history).expanduser(), checks)
+    return Config(spec, file.last, file.dev, user_path(file.history, path.parent), checks)
 
 
 def _trial(check: _Check, folder: Path) -> Trial:
     check = check.model_copy(update=scenario.paths_beside(folder, check.model, check.inputs))
     settings = Settings.model_construct(**{name: getattr(check, name) for name in Settings.model_fields})
-    reference = folder / Path(check.scenario).expanduser() if Path(check.scenario).suffix else check.scenario
+    reference = user_path(check.scenario, folder) if Path(check.scenario).suffix else check.scenario
     providers, bundles = ([name] if name else [] for name in (check.provider, check.bundle))
     (trial,) = Plan(check.model, [reference], providers, bundles, settings).trials([BuildRef.none()])
     if trial.is_native:

@@ -9,7 +9,7 @@ from ortmem import stacks as stored
 from ortmem.analysis.evidence import tidy
 from ortmem.record import PAGE, Latency, Observed, Profile, Record, Result
 from ortmem.stacks import Frame, Stack, Stacks, View
-from ortmem.units import counted, format_count, format_size
+from ortmem.units import counted, format_count, format_milliseconds, format_size
 
 _LEAK_VIEWS = {"leaked": ("wasm_live", "wasm_blocks"), "gpu_buffers": ("gpu_buffers",), "sessions": ("sessions",)}
 _SIZES_KEPT = 64
@@ -73,9 +73,10 @@ def sentences(result: Result, traced: Result, profile: Profile, stacks: Stacks |
             f"The most, {format_size(tidy(first.size))}, comes from {first.frames[0].label}."
         )
     if latency := profile.latency_ms:
+        median, p99, most = map(format_milliseconds, (latency.median, latency.p99, latency.max))
         yield (
-            f"A run takes {latency.median:.3g} ms at the median, {latency.p99:.3g} ms at the 99th percentile and "
-            f"{latency.max:.3g} ms at most, over {counted(latency.runs, 'run')} of the untouched binary."
+            f"A run takes {median} at the median, {p99} at the 99th percentile and {most} at most, "
+            f"over {counted(latency.runs, 'run')} of the untouched binary."
         )
     if profile.peak_live:
         peaks = " and ".join(f"{format_size(size)} inside a {name}" for name, size in profile.peak_live.items())

@@ -45,10 +45,17 @@ async def profile_all(plan: Plan, trials: Sequence[Trial], place: Place, store: 
         for trial in trials:
             (counted,) = await batch.measure([trial])
             if counted.result.allocations_per_step is not None and ran_through(counted):
+                store.add(_awaiting_profile(counted))
                 await _profile(batch, counted, plan.remedies(trial))
     store.conclude(changes.summary(store.records))
     if found := store.contents.stacks:
         store.attach(speedscope.FILE, speedscope.document(store.records, found))
+
+
+def _awaiting_profile(counted: Record) -> Record:
+    """What stays in the store if the command goes no further."""
+    findings = [*counted.result.findings, "Not measured: stacks and latency. The command ended before them."]
+    return counted.model_copy(update={"result": counted.result.model_copy(update={"findings": findings})})
 
 
 async def _profile(batch: Batch, counted: Record, remedies: dict[str, Trial]) -> None:

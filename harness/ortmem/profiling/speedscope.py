@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 from ortmem.record import Record
 from ortmem.stacks import TITLES, Stacks, counts, weight
-from ortmem.words import title
+from ortmem.words import Titles
 
 FILE = "profile.speedscope.json"
 
@@ -13,7 +13,7 @@ FILE = "profile.speedscope.json"
 def document(records: Sequence[Record], by_trial: Mapping[str, Stacks]) -> str:
     """One profile for each trial and view."""
     numbers: dict[str, int] = {}
-    profiles = []
+    profiles, names = [], Titles(records)
     for record in records:
         stacks = by_trial.get(record.id)
         for view, found in stacks.views.items() if stacks else ():
@@ -23,7 +23,7 @@ def document(records: Sequence[Record], by_trial: Mapping[str, Stacks]) -> str:
             profiles.append(
                 {
                     "type": "sampled",
-                    "name": f"{title(record.trial)}: {TITLES[view]}",
+                    "name": f"{names.of(record)}: {TITLES[view]}",
                     "unit": "none" if counts(view) else "bytes",
                     "startValue": 0,
                     "endValue": sum(weights),

@@ -11,7 +11,7 @@ from ortmem.advice.remedies import REMEDIES
 from ortmem.analysis.outputs import HALF_PRECISION_FACTOR
 from ortmem.meters import METERS, format_value
 from ortmem.reports.terminal import plain
-from ortmem.units import counted, format_size
+from ortmem.units import counted, format_milliseconds, format_size
 
 HEADINGS = ("variant", "wasm size", "wasm live", "renderer", "load", "run", "outputs")
 
@@ -135,7 +135,7 @@ def _state(variant: Variant) -> str:
 
 
 def _time(ms: float | None) -> str:
-    return "-" if ms is None else f"{ms / 1000:.2f} s" if ms >= 1000 else f"{ms:.3g} ms" if ms < 100 else f"{ms:.0f} ms"
+    return "-" if ms is None else format_milliseconds(ms)
 
 
 def _titles(remedies: Sequence[str]) -> str:

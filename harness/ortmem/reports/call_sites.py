@@ -14,7 +14,6 @@ from ortmem.record import Record
 from ortmem.reports.terminal import plain
 from ortmem.stacks import Site, Stacks, View
 from ortmem.units import format_count, format_size
-from ortmem.words import title
 
 _SIZES = 10
 # How many sites each view shows, and how many frames of each.
@@ -65,15 +64,15 @@ def about_names(record: Record, stacks: Stacks) -> str | None:
     return f"{stored.INFERRED} marks a name inferred from the error messages in a function.{named}"
 
 
-def report(record: Record, stacks: Stacks) -> RenderableType:
+def report(title: str, record: Record, stacks: Stacks) -> RenderableType:
     """A table for each view, for the terminal."""
-    return Group(*_parts(record, stacks))
+    return Group(*_parts(title, record, stacks))
 
 
-def _parts(record: Record, stacks: Stacks) -> Iterator[RenderableType]:
+def _parts(title: str, record: Record, stacks: Stacks) -> Iterator[RenderableType]:
     profile = record.result.profile
     for view in stacks.views:
-        yield from (plain(f"{title(record.trial)}. {stored.TITLES[view]}", "bold"), _table(stacks, view))
+        yield from (plain(f"{title}. {stored.TITLES[view]}", "bold"), _table(stacks, view))
         if view == "allocated" and profile:
             sizes = ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in profile.sizes[:_SIZES])
             yield Text(f"By size: {sizes}{', ...' * (len(profile.sizes) > _SIZES)}")

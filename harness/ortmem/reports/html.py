@@ -37,8 +37,8 @@ def render(contents: Contents) -> str:
     bisection, night = Bisection.among(run.conclusions), nightly.Summary.among(run.conclusions)
     advice = Advice.among(run.conclusions)
     rows = [] if bisection or night or advice else changes.series(records)
-    compared = run.shard is None
-    grid = Grid.of(rows, [words.series_title(row[0].trial) for row in rows], compare=compared)
+    compared, names = run.is_whole, words.Titles(records)
+    grid = Grid.of(rows, [names.series(row[0]) for row in rows], compare=compared)
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
     trials = [_trial(record, contents.stacks.get(record.id), points) for record in records]
     scripts = [templates.plotly_script(), *(shipped("web") / name for name in _SCRIPTS)]
@@ -52,11 +52,11 @@ def render(contents: Contents) -> str:
         headline = night.headline if night else versions.headline(bisection) if bisection else _headline(records)
     return templates.render(
         "report/page.html",
-        headline=headline,
+        headline=f"Incomplete: {headline}" if run.unfinished else headline,
         run=run,
         trials=trials,
         trial_ids={record.id for record in records},
-        name=words.title,
+        name=names.of,
         few=few,
         leading=records if few else _notable(rows),
         opened={record.id for record in records} if few else set(pair),

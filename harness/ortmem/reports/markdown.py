@@ -14,7 +14,7 @@ from ortmem.reports import call_sites, phases, versions
 from ortmem.reports.grid import Cell, Grid
 from ortmem.store import Contents
 from ortmem.text import printable
-from ortmem.words import series_title, title
+from ortmem.words import Titles
 
 _FEW_VERSIONS = 2
 
@@ -58,6 +58,8 @@ def report(contents: Contents) -> str:
     records, command = contents.records, contents.run.command
     found, advice = Bisection.among(contents.run.conclusions), Advice.among(contents.run.conclusions)
     lines = _bisect(found) if found else _advice(advice) if advice else _verdicts(contents)
+    if contents.run.unfinished:
+        lines[2:2] = [f"**{escape(contents.run.unfinished.sentence)}**", ""]
     where = {
         ", ".join(str(record.environment[key]) for key in ("browser", "python", "system") if key in record.environment)
         for record in records
@@ -90,14 +92,15 @@ def _bisect(found: Bisection) -> list[str]:
 
 def _verdicts(contents: Contents) -> list[str]:
     rows = changes.series(contents.records)
-    grid = Grid.of(rows, [series_title(row[0].trial) for row in rows], compare=contents.run.shard is None)
+    names = Titles(contents.records)
+    grid = Grid.of(rows, [names.series(row[0]) for row in rows], compare=contents.run.is_whole)
     lines = [f"# onnxruntime-web memory{', by version' * any(grid.versions)}", ""]
     if len(grid.versions) > 1:
-        lines += ["## Which version to pick", "", *_picks(rows, grid.versions), ""]
+        lines += ["## Which version to pick", "", *_picks(rows, grid.versions, names), ""]
     if any(grid.versions):  # an application has none
         lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
     for record in (record for row in rows for record in row if len(row) <= _FEW_VERSIONS):
-        lines += [f"### {escape(title(record.trial))}: {record.result.verdict}", ""]
+        lines += [f"### {escape(names.of(record))}: {record.result.verdict}", ""]
         lines += [*(f"- {escape(finding)}" for finding in record.result.findings), "", *_figures(record, contents)]
     return lines
 
@@ -114,7 +117,7 @@ def _figures(record: Record, contents: Contents) -> Iterator[str]:
             yield from (escape(names), "")
 
 
-def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[str]:
+def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str], titles: Titles) -> Iterator[str]:
     """For each provider, the newest versions and the older ones with fewer findings; then where each is."""
     yield from ("Take the first choice whose failing scenarios are things that your application does not do.", "")
     for provider in dict.fromkeys(row[0].trial.provider for row in rows):
@@ -140,7 +143,7 @@ def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[
     for row in rows:
         if affected := [r.trial.build.label for r in row if symptoms.is_usable(r) and r.result.verdict != "clean"]:
             expected = " (as the scenario expects)" if row[0].trial.expect.verdict != "clean" else ""
-            yield "- " + escape(f"{series_title(row[0].trial)} is not clean on {_spans(affected, labels)}{expected}.")
+            yield "- " + escape(f"{titles.series(row[0])} is not clean on {_spans(affected, labels)}{expected}.")
 
 
 def _spans(chosen: Sequence[str], labels: Sequence[str]) -> str:

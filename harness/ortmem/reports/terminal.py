@@ -12,7 +12,7 @@ from ortmem.record import Record
 from ortmem.reports import phases
 from ortmem.text import printable
 from ortmem.units import format_size
-from ortmem.words import title, variant
+from ortmem.words import Titles
 
 _STYLES = {"clean": "green", "unsupported": "yellow", "inconclusive": "yellow"}
 _ROW_STYLES = {"phase": "", "peak": "dim", "leak": "bold red"}
@@ -33,12 +33,13 @@ def verdict(record: Record, *, brief: bool = False) -> Text:
 
 def report(records: Sequence[Record]) -> RenderableType:
     """The table and the findings of every trial."""
-    return Group(phase_table(records), *map(findings, records))
+    names = Titles(records)
+    return Group(phase_table(records, names), *(findings(names.of(record), record) for record in records))
 
 
-def findings(record: Record) -> RenderableType:
+def findings(title: str, record: Record) -> RenderableType:
     """A trial's verdict and its sentences."""
-    return said(Text.assemble(plain(title(record.trial), "bold"), ": ", verdict(record)), record.result.findings)
+    return said(Text.assemble(plain(title, "bold"), ": ", verdict(record)), record.result.findings)
 
 
 def said(heading: Text | str, sentences: Iterable[str]) -> RenderableType:
@@ -54,7 +55,7 @@ def said(heading: Text | str, sentences: Iterable[str]) -> RenderableType:
     return Group(Text(), plain(heading, "bold") if isinstance(heading, str) else heading, *lines)
 
 
-def phase_table(records: Sequence[Record]) -> Table:
+def phase_table(records: Sequence[Record], names: Titles) -> Table:
     """For each trial, the main meters at each phase of its last step."""
     meters = phases.meters_of(records)
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
@@ -63,7 +64,7 @@ def phase_table(records: Sequence[Record]) -> Table:
     for meter in meters:
         table.add_column(phases.HEADINGS[meter], justify="right", no_wrap=True)
     for index, record in enumerate(records):
-        labels = _labels(record)
+        labels = _labels(record, names)
         rows = [[plain(cell, _ROW_STYLES[row.kind]) for cell in row.cells] for row in phases.rows(record, meters)]
         if index:
             table.add_row()
@@ -72,11 +73,11 @@ def phase_table(records: Sequence[Record]) -> Table:
     return table
 
 
-def _labels(record: Record) -> list[Text]:
+def _labels(record: Record, names: Titles) -> list[Text]:
     trial, limit = record.trial, record.result.wasm_max
     lines = [
         trial.scenario,
-        variant(trial),
+        names.variant(record),
         f"limit {format_size(limit).replace('.00', '')}" if limit else "",
     ]
     first, *rest = filter(None, [trial.build.label, *lines])

@@ -13,7 +13,7 @@ from ortmem.record import Record
 from ortmem.reports import phases, terminal
 from ortmem.reports.terminal import plain
 from ortmem.units import format_size
-from ortmem.words import leak_of, series_title
+from ortmem.words import Titles, leak_of
 
 _MARKS = {
     "regression": ("!", "bold red"),
@@ -27,9 +27,10 @@ _LEGEND = "! regression   + fix   * another verdict   ~ a change in level. Sizes
 def sweep(records: Sequence[Record], *, compare: bool = True) -> RenderableType:
     """For each scenario, provider and bundle: a row for each version, then what changed where."""
     parts: list[RenderableType] = []
+    names = Titles(records)
     for row in changes.series(records):
         found = changes.of(row) if compare else []
-        parts += [plain(series_title(row[0].trial), "bold"), _table(row, found), *_notes(row, found), Text()]
+        parts += [plain(names.series(row[0]), "bold"), _table(row, found), *_notes(row, found), Text()]
     return Group(*parts, Text(_LEGEND, style="dim"))
 
 

@@ -11,7 +11,8 @@ from typing import Any, NoReturn
 import pytest
 
 from ortmem.errors import OrtmemError, choose
-from ortmem.meters import LEAK_METERS
+from ortmem.files import user_path
+from ortmem.meters import ALL_LEAK_METERS
 from ortmem.pytest_plugin import ALLOW, BUDGET, PROPERTY
 from ortmem.record import Record
 from ortmem.reports import html
@@ -43,7 +44,7 @@ class Checks:
         self.name = item.nodeid
         self.command = shlex.join(["pytest", item.nodeid])
         out = item.config.getoption("ortmem_out")
-        self._out = item.config.invocation_params.dir / Path(out).expanduser() if out else None
+        self._out = user_path(out, item.config.invocation_params.dir) if out else None
 
     def budgets(self, given: Sizes | None) -> dict[str, Any]:
         """Those of the markers, under those given."""
@@ -52,7 +53,7 @@ class Checks:
     def allowances(self, given: Sizes | None) -> dict[str, int]:
         """The same for known leaks, in bytes or counts per step."""
         sizes = self._marked(ALLOW) | dict(given or {})
-        return {choose("leak meter", meter, LEAK_METERS): parse_size(size) for meter, size in sizes.items()}
+        return {choose("leak meter", meter, ALL_LEAK_METERS): parse_size(size) for meter, size in sizes.items()}
 
     def folder(self) -> Path:
         """A new one for results, named after the test."""

@@ -11,7 +11,7 @@ import pandas as pd
 import pytest
 from playwright import async_api, sync_api
 
-from ortmem import net, summary
+from ortmem import summary, urls
 from ortmem.analysis import frames
 from ortmem.apps.bridge import Bridge, twin
 from ortmem.apps.page import AppPage, Script
@@ -35,9 +35,8 @@ def offer_browser(browser_type: Any, launch_args: dict[str, Any]) -> None:
     """Give pytest-playwright the browser of ORTMEM_BROWSER; or the system's, if it has none of its own."""
     if browser_type.name == "chromium" and not launch_args.keys() & {"executable_path", "channel"}:
         with plainly():
-            program = find.chosen(None) or (None if Path(browser_type.executable_path).exists() else find.installed())
-        if program:
-            launch_args["executable_path"] = program
+            if find.chosen(None) or not Path(browser_type.executable_path).exists():
+                launch_args["executable_path"] = find.first_that_starts(browser_type)
 
 
 class Watches:
@@ -159,7 +158,9 @@ class Memory:
 
     def _trial(self, **fields: Any) -> Trial:
         url = self._page.url
-        return Trial.of_app(self._checks.name, App(address=net.redact(url) if net.is_url(url) else url[:80]), **fields)
+        return Trial.of_app(
+            self._checks.name, App(address=urls.redact(url) if urls.is_url(url) else url[:80]), **fields
+        )
 
     def _now(self) -> float:
         return round(time.monotonic() - self._began, 4)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.meters import METERS, PROCESS_METERS, format_value
 from ortmem.trial import Trial, Verdict
-from ortmem.units import counted, format_size
+from ortmem.units import counted, format_milliseconds, format_size
 
 
 def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[str]:
@@ -93,7 +93,7 @@ def about_the_app(trial: Trial, evidence: Evidence) -> Iterator[str]:
         return
     facts = evidence.observed.facts
     if trial.app.interval:
-        yield f"A step is {trial.app.interval:.3g} s of watching."
+        yield f"A step is {format_milliseconds(1000 * trial.app.interval)} of watching."
     elif missed := int(facts.get("restless", 0)):
         yield f"The page did not come to rest before {counted(missed, 'sample')}, which may have caught it at work."
     if "uncaught" in facts:

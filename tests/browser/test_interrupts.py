@@ -1,0 +1,63 @@
+"""What each verb leaves when it is interrupted."""
+
+import signal
+import subprocess
+import time
+
+import pytest
+
+import ortmem
+from support import COMMAND, cli, posix_only
+
+pytestmark = posix_only
+
+
+@pytest.fixture
+def interrupt(tmp_path):
+    """Runs a command until `is_due` says so. Checks what holds for every verb, and gives the summary."""
+
+    def run(arguments, is_due):
+        out = tmp_path / "out"
+        with subprocess.Popen(
+            [*COMMAND, *map(str, arguments), "--out", out], stderr=subprocess.PIPE, text=True
+        ) as process:
+            while not is_due(out):
+                assert process.poll() is None
+                time.sleep(0.01)
+            process.send_signal(signal.SIGTERM)
+            told = process.stderr.read()
+        assert (process.returncode, told.splitlines()[-1]) == (
+            130,
+            f"ortmem: interrupted. What was measured so far is in {out}.",
+        )
+        assert "<h1>Incomplete: " in (out / "report.html").read_text()
+        assert cli("report", out).returncode == 130
+        return ortmem.load(out).to_dict()
+
+    return run
+
+
+def has_a_trial(out):
+    return any(out.glob("trials/*.json"))
+
+
+def test_a_bisect(interrupt):
+    summary = interrupt(["bisect", "--good", "1.13.1", "--bad", "1.20.1", "--steps", 4], has_a_trial)
+    assert (summary["results"][0]["verdict"], "outcome" in summary) == ("clean", False)
+
+
+def test_a_profile(interrupt):
+    arguments = ["profile", "--scenario", "steady-state", "--ort", "1.13.1", "--steps", 4]
+    (result,) = interrupt(arguments, lambda out: has_a_trial(out) and not time.sleep(0.3))["results"]
+    assert (result["profile"], result["findings"][-1].split(".")[0]) == (None, "Not measured: stacks and latency")
+
+
+def test_an_application_keeps_its_samples(interrupt, site, tmp_path):
+    (tmp_path / "act.py").write_text(
+        "import itertools, pathlib\nsteps = itertools.count()\ndef step(page):\n    page.click('#array')\n"
+        f"    if next(steps) == 16: pathlib.Path({str(tmp_path / 'due')!r}).touch()\n"
+    )
+    arguments = ["app", site, "--action", tmp_path / "act.py", "--steps", 1000]
+    (result,) = interrupt(arguments, lambda _: (tmp_path / "due").exists())["results"]
+    assert (result["verdict"], list(result["leaks"])) == ("inconclusive", ["array_buffers"])
+    assert result["findings"][0].startswith("Interrupted after 1")

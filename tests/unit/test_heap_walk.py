@@ -1,0 +1,63 @@
+"""The probe's heap walker, in Node.js, on heaps that are laid out here."""
+
+import json
+import random
+import subprocess
+
+import pytest
+
+from ortmem import probe
+
+SIZE, STATE, START, FOOT = 2**18, 2048, 8192, 40
+WALK = """
+const memory = new WebAssembly.Memory({ initial: input.size / 65536 });
+const words = new Uint32Array(memory.buffer);
+for (const [address, value] of Object.entries(input.words)) words[address / 4] = value;
+console.log(JSON.stringify(ortmemProbe.sample()));
+"""
+
+
+def heap(chunks, *, start=START, size=SIZE):
+    """The words of a dlmalloc heap with these (size, in use) chunks, by address."""
+    words, address = {}, start
+    for length, in_use in chunks:
+        words[address + 4] = length | 1 | (2 if in_use else 0)
+        address += length
+    top_size = size - address - FOOT
+    fields = {3: top_size, 4: start, 6: address, 9: 0x5EED, 108: size - start}
+    return words | {address + 4: top_size | 1} | {STATE + 4 * index: value for index, value in fields.items()}
+
+
+def walk(words, size=SIZE):
+    script = f"{probe.source()}\nconst input = {json.dumps({'words': words, 'size': size})};{WALK}"
+    return json.loads(subprocess.run(["node"], input=script, capture_output=True, text=True, check=True).stdout)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_heap_is_summed_exactly(seed):
+    choices = random.Random(seed)
+    chunks = [(8 * choices.randint(2, 100), choices.random() < 0.7) for _ in range(300)]
+    live, holes = ([size for size, in_use in chunks if in_use == wanted] for wanted in (True, False))
+    values = walk(heap(chunks))["values"]
+    assert (values["wasm_live"], values["wasm_blocks"], values["wasm_holes"]) == (sum(live), len(live), sum(holes))
+    assert values["wasm_largest_free"] == SIZE - START - sum(live) - sum(holes) - 64
+    assert values["wasm_free"] == sum(holes) + values["wasm_largest_free"]
+
+
+def test_addresses_and_sizes_past_two_gib():
+    chunks = [(2**31 + 16, True), (2**20, False), (24, True)]
+    values = walk(heap(chunks, size=2**31 + 2**21), size=2**31 + 2**21)["values"]
+    assert (values["wasm_live"], values["wasm_blocks"], values["wasm_largest_free"]) == (2**31 + 40, 2, 2**20)
+
+
+@pytest.mark.parametrize("header", [0, 8 | 3, 4096 | 3])
+def test_a_walk_that_misses_the_top_chunk_gives_no_figure(header):
+    sample = walk(heap([(64, True)] * 5) | {START + 64 + 4: header})
+    assert "wasm_live" not in sample["values"]
+    assert "did not end on" in sample["failed"]["wasm_live"]
+
+
+@pytest.mark.parametrize(("field", "value"), [(9, 0), (108, 4096), (3, 8)])
+def test_what_only_resembles_the_allocators_state_is_opaque(field, value):
+    values = walk(heap([(64, True)]) | {STATE + 4 * field: value})["values"]
+    assert (values["wasm_opaque"], "wasm_live" in values) == (SIZE, False)
