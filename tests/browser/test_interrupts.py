@@ -59,5 +59,5 @@ def test_an_application_keeps_its_samples(interrupt, site, tmp_path):
     )
     arguments = ["app", site, "--action", tmp_path / "act.py", "--steps", 1000]
     (result,) = interrupt(arguments, lambda _: (tmp_path / "due").exists())["results"]
-    assert (result["verdict"], list(result["leaks"])) == ("inconclusive", ["array_buffers"])
+    assert (result["verdict"], list(result["leaks"])) == ("inconclusive", ["js_heap"])
     assert result["findings"][0].startswith("Interrupted after 1")

@@ -45,17 +45,24 @@ def is_ordinary(ending: Ending) -> bool:
     return ending.cause == "thrown" and not (_OUT_OF_MEMORY.search(ending.text) or _NO_BACKEND.search(ending.text))
 
 
+def over_a_gpu_limit(error: str) -> str | None:
+    """An error in plain words, if it is about a buffer that is too large for its device."""
+    sizes = _OVER_A_GPU_LIMIT.search(error)
+    if not sizes:
+        return None
+    what, asked, limit = sizes[1].lower(), int(sizes[2]), int(sizes[3])
+    return (
+        f"A WebGPU {what} of {format_size(asked)} ({asked:,} bytes) was asked for, and the device's limit is "
+        f"{format_size(limit)} ({limit:,} bytes). The work that needed it was not done."
+    )
+
+
 def device_error(facts: Mapping[str, str]) -> Ending | None:
     """The end of a trial whose WebGPU device reported an error. WebGPU then drops the work and throws nothing."""
     if "gpu_error" not in facts:
         return None
     error = " ".join(facts["gpu_error"].split())
-    if sizes := _OVER_A_GPU_LIMIT.search(error):
-        what, asked, limit = sizes[1].lower(), int(sizes[2]), int(sizes[3])
-        text = (
-            f"A WebGPU {what} of {format_size(asked)} ({asked:,} bytes) was asked for, and the device's limit is "
-            f"{format_size(limit)} ({limit:,} bytes). The work that needed it was not done."
-        )
+    if text := over_a_gpu_limit(error):
         return Ending(cause="out-of-memory", text=text)
     is_full = error.startswith("GPUOutOfMemoryError") or _OUT_OF_MEMORY.search(error)
     return Ending(cause="out-of-memory" if is_full else "error", text=f"WebGPU dropped work after an error. {error}")

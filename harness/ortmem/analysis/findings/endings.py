@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 
-from ortmem.analysis import frames
+from ortmem.analysis import failures, frames
 from ortmem.analysis.evidence import Evidence
 from ortmem.meters import PROCESS_METERS
 from ortmem.record import FAILURE
@@ -50,6 +50,9 @@ def write(trial: Trial, evidence: Evidence, verdict: Verdict, error: str) -> Ite
 
 
 def _ceiling(evidence: Evidence, error: str) -> Iterator[str]:
+    if text := failures.over_a_gpu_limit(error):
+        yield text
+        return
     final, limit = evidence.final, evidence.observed.wasm_max
     in_create = evidence.observed.ending and evidence.observed.ending.during != "run"
     fitted = f"{counted(final['sessions'], 'session')} fitted" if in_create and final.get("sessions") else None
