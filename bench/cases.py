@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from bench import webnn
 from bench.common import PAGES, VERSION
-from ortmem.units import KIB, MIB
+from ortmem.util.units import KIB, MIB
 
 Arguments = dict[str, Any]
 

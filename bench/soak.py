@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import psutil
 
 from bench.common import PAGES, VERSION, Row, measure, tell
-from ortmem.background import run_blocking
-from ortmem.builds.catalog import Catalog
-from ortmem.lab import Lab
-from ortmem.plan import Plan
-from ortmem.settings import Settings
-from ortmem.trial import Trial
-from ortmem.units import MIB
+from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.plan import Plan
+from ortmem.inputs.settings import Settings
+from ortmem.measure.runner import Runner
+from ortmem.schema.trial import Trial
+from ortmem.util.background import run_blocking
+from ortmem.util.units import MIB
 
 _STEPS, _TRIALS, _CALLS = 100_000, 200, 40
 _LOOKS = 20
@@ -71,7 +71,7 @@ def _many_steps() -> list[Held]:
             looks.append(Held.now())
 
     async def work() -> None:
-        async with Lab.open() as lab:
+        async with Runner.open() as lab:
             record = await lab.measure(_trial("steady-state", VERSION, steps=_STEPS), on_step)
             assert record.result.verdict == "clean", record.result.findings
 
@@ -85,7 +85,7 @@ def _many_trials() -> list[Held]:
     killed = _trial(PAGES / "dying.mjs", _QUICK_VERSION, params={"how": "hog"}, max_memory="400 MiB")
 
     async def work() -> None:
-        async with Lab.open() as lab:
+        async with Runner.open() as lab:
             for number in range(1, _TRIALS + 1):
                 # Together at the start of each half, so that one browser gets a long run too.
                 trial, verdict = (killed, "over-budget") if number % 100 in range(1, 11) else (plain, "clean")

@@ -18,11 +18,11 @@ from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
 from bench.common import RELEASES, VERSION, Row, measure, tell
-from ortmem.browser.find import first_that_starts
-from ortmem.builds.catalog import Catalog
-from ortmem.builds.fetch import fetch
-from ortmem.models import generated
-from ortmem.units import MIB, format_size
+from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.builds.fetch import fetch
+from ortmem.inputs.models import generated
+from ortmem.measure.engines.chromium.find import first_that_starts
+from ortmem.util.units import MIB, format_size
 
 Command = Sequence[object]
 

@@ -4,7 +4,7 @@ import subprocess
 import tarfile
 from pathlib import Path
 
-from ortmem import cache
+from ortmem.util import cache
 
 _UNBROTLI = "fs.writeFileSync(process.argv[2], zlib.brotliDecompressSync(fs.readFileSync(process.argv[1])))"
 

@@ -21,8 +21,8 @@ import psutil
 import pytest
 from onnx import helper
 
-from ortmem.builds.fetch import fetch
-from ortmem.trial import BuildRef
+from ortmem.inputs.builds.fetch import fetch
+from ortmem.schema.refs import BuildRef
 
 PAGES = Path(__file__).parent / "pages"
 ROOT = Path(__file__).parents[1]

@@ -17,7 +17,18 @@ interface WeakTable<K extends object, V> {
   entries(): Array<[K, V]>;
 }
 
+/** One kind of heap. A script in `probe/` adds it to `ortmemProbe.allocators`. */
+interface Allocator {
+  /** The bytes at the end of linear memory that it cannot hand out. */
+  footSize: number;
+  /** Where its state lies in a memory, if it is there. `known` is where it was last time. */
+  recognise(words: Uint32Array, known?: number): number | undefined;
+  /** Visits each chunk in order, and returns where they end. Throws if they do not add up. */
+  walk(words: Uint32Array, state: number, visit: (chunk: number, size: number, inUse: boolean) => void): number;
+}
+
 interface ProbeCore {
+  allocators: Allocator[];
   WeakTable: new <K extends object, V>() => WeakTable<K, V>;
   facts: Record<string, string>;
   /** Adds a meter. If `read` throws, all of `names` are reported as failed. */
@@ -33,20 +44,20 @@ interface ProbeCore {
   pulse(): Record<string, number>;
   on(event: string, listener: (...args: any[]) => void): void;
   emit(event: string, ...args: any[]): void;
-  /** An event from outside: "trace" before all else, "prepare" a step before warm-up ends, then "measure". */
+  /** An event from outside. `measure/collectors/` says which comes when. */
   cue(name: string): void;
   cues: Set<string>;
   /** Adds something that is too costly for every sample, and is read once, after the last step. */
   detail(name: string, read: () => object[]): void;
-  details(): object[];
+  details(names: string[]): object[];
 }
 
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
   memories(): WebAssembly.Memory[];
-  /** Those of the memories that hold a dlmalloc heap. */
+  /** Those of the memories that hold a heap which an allocator recognises. */
   heaps(): WebAssembly.Memory[];
-  /** Visits each chunk of a dlmalloc heap in order, and returns where they end. Throws unless it is one. */
+  /** Visits each chunk of a heap in order, and returns where they end. Throws unless it is one. */
   walk(memory: WebAssembly.Memory, visit: (chunk: number, size: number, inUse: boolean) => void): number;
   stack(): string;
   packStacks(rows: Array<[string, { count: number; bytes: number }]>): object;
@@ -58,7 +69,6 @@ interface Probe extends ProbeCore {
 
 declare var ortmemProbe: Probe;
 declare var ortmemNotify: ((message: string) => void) | undefined;
-declare var ortmemDriver: unknown;
 declare var ort: any;
 declare var Float16Array: any;
 declare var ML: any;
@@ -106,6 +116,14 @@ interface TrialConfig {
   instrument: "count" | "trace" | "time" | null;
 }
 
+/** Steps that the page may take without being asked again. See `measure/subject.py`. */
+interface Stretch {
+  first: number;
+  last: number;
+  sampling: "wait" | "grid" | "none";
+  step_fails: boolean;
+}
+
 type Dims = Record<string, number>;
 
 /** What a workload's `setup`, `step` and `teardown` receive. docs/workloads.md describes each member. */
@@ -137,8 +155,20 @@ interface Units {
   count(value: number): string;
 }
 
-/** Each list has a member for each sample. */
+interface ChartLine {
+  meter: string;
+  panel: string;
+  label: string;
+  /** A CSS variable. */
+  colour: string;
+  counts: boolean;
+  /** It is read at only some of the samples. */
+  isSparse: boolean;
+}
+
+/** Each list but `lines` and `limits` has a member for each sample. */
 interface Timeline {
+  lines: ChartLine[];
   x: number[];
   xTitle: string;
   steps: number[];
@@ -236,6 +266,7 @@ interface LiveConfig {
   folder: string;
   isServed: boolean;
   isGuessed: boolean;
+  lines: ChartLine[];
   trial: { warmup: number; expect: { step_fails: boolean } };
   build: object;
   /** The declared maximum of each wasm file that defines its own memory. */

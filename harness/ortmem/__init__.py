@@ -3,22 +3,32 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from ortmem.errors import InputError, OrtmemError, UnavailableError
+from ortmem.util.errors import InputError, OrtmemError, UnavailableError
 
 if TYPE_CHECKING:
-    from ortmem.api import advise, load, profile, run
+    from ortmem.api import advise, app, bisect, load, nightly, profile, run
     from ortmem.results import Results
 
-__all__ = ["InputError", "OrtmemError", "Results", "UnavailableError", "advise", "load", "profile", "run"]
-
-# These bring in pandas and Playwright, which `ortmem --help` should not wait for.
-_LAZY = {"run": "api", "advise": "api", "load": "api", "profile": "api", "Results": "results"}
+__all__ = [
+    "InputError",
+    "OrtmemError",
+    "Results",
+    "UnavailableError",
+    "advise",
+    "app",
+    "bisect",
+    "load",
+    "nightly",
+    "profile",
+    "run",
+]
 
 
 def __getattr__(name: str) -> Any:
-    if name not in _LAZY:
+    """The rest is slow to import, and `ortmem --help` should not wait for it."""
+    if name not in __all__:
         raise AttributeError(f"module 'ortmem' has no attribute {name!r}")
-    return getattr(import_module(f"ortmem.{_LAZY[name]}"), name)
+    return getattr(import_module("ortmem.api"), name)
 
 
 def __dir__() -> list[str]:

@@ -5,14 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import pytest
 
+from ortmem.testing import ALLOW, BUDGET, PROPERTY
+
 if TYPE_CHECKING:
     from ortmem.testing.checks import Checks
     from ortmem.testing.memory import Memory, Watches
     from ortmem.testing.trials import Trials
 
-PROPERTY = "ortmem"
-"""The user property in which a check's line travels, from an xdist worker too."""
-BUDGET, ALLOW = "ortmem_budget", "ortmem_allow"
 _WATCHES = "_ortmem_watches"
 _MOST_LINES = 40
 
@@ -69,7 +68,7 @@ def pytest_pyfunc_call(pyfuncitem: pytest.Function) -> Generator[None, Any, Any]
     if has_budget and _watches_a_page(pyfuncitem):
         arguments: dict[str, Any] = pyfuncitem.funcargs
         try:
-            arguments[_WATCHES].of(arguments["page"]).assert_peak()
+            arguments[_WATCHES].memory_of(arguments["page"]).assert_peak()
         except AssertionError as error:  # no line of the test is to blame, so a traceback would show only plugins
             raise pytest.fail.Exception(str(error), pytrace=False) from None
     return outcome
@@ -95,7 +94,7 @@ def pytest_terminal_summary(terminalreporter: Any) -> None:
 @pytest.fixture
 def memory(page: Any, _ortmem_watches: "Watches") -> "Memory":
     """Measures the test's own `page`: sample(), assert_no_leak(action), assert_peak(**sizes) and samples."""
-    return _ortmem_watches.of(page)
+    return _ortmem_watches.memory_of(page)
 
 
 @pytest.fixture

@@ -10,9 +10,9 @@ import pytest
 from huggingface_hub import hf_hub_download
 
 from bench import webnn
-from ortmem import cache
-from ortmem.browser.find import first_that_starts
-from ortmem.models import generated
+from ortmem.inputs.models import generated
+from ortmem.measure.engines.chromium.find import first_that_starts
+from ortmem.util import cache
 from support import PAGES, PAGES_BROWSER, real_files
 
 

@@ -10,10 +10,10 @@ from onnx import TensorProto, helper
 from pytest import approx
 
 import ortmem
-from ortmem.files import sha256
-from ortmem.models import generated
-from ortmem.native import wheels
-from ortmem.units import MIB
+from ortmem.inputs.builds import wheels
+from ortmem.inputs.models import generated
+from ortmem.util.files import sha256
+from ortmem.util.units import MIB
 from support import MINILM_FP32, cli, real_files, save_model, static
 
 LOAD_AND_RUN = """async (inputs) => {

@@ -12,7 +12,7 @@ import psutil
 import pytest
 from pytest import approx
 
-from ortmem.models import generated
+from ortmem.inputs.models import generated
 from support import COMMAND, ROOT, browser_processes, real_files, survivors
 
 DASK = [sys.executable, "-m", "dask"]

@@ -12,9 +12,9 @@ import psutil
 import pytest
 
 import ortmem
-from ortmem.background import run_blocking
-from ortmem.browser import find
 from ortmem.cli import progress
+from ortmem.measure.engines.chromium import find
+from ortmem.util.background import run_blocking
 from support import COMMAND, PAGES, browser_processes, cli, posix_only, survivors
 
 QUICK = ["--ort", "1.13.1", "--steps", "4"]

@@ -6,12 +6,12 @@ from onnx import TensorProto, helper, numpy_helper
 from pytest import approx
 
 import ortmem
-from ortmem.background import run_blocking
-from ortmem.lab import Lab
-from ortmem.plan import Plan
-from ortmem.settings import Settings
-from ortmem.trial import BuildRef
-from ortmem.units import GIB, MIB
+from ortmem.inputs.plan import Plan
+from ortmem.inputs.settings import Settings
+from ortmem.measure.runner import Runner
+from ortmem.schema.refs import BuildRef
+from ortmem.util.background import run_blocking
+from ortmem.util.units import GIB, MIB
 from support import PAGES, browser_processes, said, save_model, slow, survivors
 
 SPIKING = "1.20.0-dev.20240821-009209e016"
@@ -141,7 +141,7 @@ def test_a_kill_is_a_crash(victim, words):
                 process.kill()
 
     async def measure_twice():
-        async with Lab.open() as lab:
+        async with Runner.open() as lab:
             return await lab.measure(trial, kill_in_step_three), await lab.measure(trial)
 
     killed, following = run_blocking(measure_twice())

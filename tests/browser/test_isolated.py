@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import ortmem
-from ortmem.units import GIB, MIB
+from ortmem.util.units import GIB, MIB
 from support import ROOT, cli, static
 
 START = """async () => {

@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from pytest import approx
 
 import ortmem
-from ortmem.models import generated
+from ortmem.inputs.models import generated
 from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, said, static
 
 MIB = 2**20

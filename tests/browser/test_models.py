@@ -9,9 +9,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 from pytest import approx
 
-from ortmem.models import generated
-from ortmem.models.signature import TENSOR_TYPES
-from ortmem.units import MIB
+from ortmem.inputs.models import generated
+from ortmem.inputs.models.signature import TENSOR_TYPES
+from ortmem.util.units import MIB
 from support import MINILM_FP32, PAGES, SILERO, identity_model, said, save_model
 
 MINILM = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"

@@ -9,13 +9,13 @@ import pytest
 from pytest import approx
 
 import ortmem
-from ortmem.background import run_blocking
-from ortmem.lab import Lab
-from ortmem.native import wheels
-from ortmem.plan import Plan
-from ortmem.settings import Settings
-from ortmem.trial import BuildRef
-from ortmem.units import MIB
+from ortmem.inputs.builds import wheels
+from ortmem.inputs.plan import Plan
+from ortmem.inputs.settings import Settings
+from ortmem.measure.runner import Runner
+from ortmem.schema.refs import BuildRef
+from ortmem.util.background import run_blocking
+from ortmem.util.units import MIB
 from support import MINILM_FP32, PAGES, cli, posix_only, said, survivors
 
 
@@ -88,7 +88,7 @@ def test_a_killed_process_is_a_crash():
                 child.kill()
 
     async def measure():
-        async with Lab.open() as lab:
+        async with Runner.open() as lab:
             return await lab.measure(trial, kill)
 
     result = run_blocking(measure()).result

@@ -6,8 +6,8 @@ import pytest
 from pytest import approx
 
 import ortmem
-from ortmem.builds import allocator
-from ortmem.builds.wasm_module import Export, Id, Kind, Module, sized
+from ortmem.inputs.wasm import allocator
+from ortmem.inputs.wasm.module import Export, Id, Kind, Module, sized
 from support import PAGES, SILERO, cli, real_files, said
 
 

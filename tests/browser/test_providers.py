@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
 
-from ortmem.browser import system
-from ortmem.units import KIB, MIB
+from ortmem.util import system
+from ortmem.util.units import KIB, MIB
 from support import PAGES, said, save_model, slow
 
 

@@ -7,13 +7,13 @@ from onnx import TensorProto
 from playwright.sync_api import expect
 
 import ortmem
-from ortmem import store
-from ortmem.bisection import Bisection, Stop
-from ortmem.nightly.history import Event
-from ortmem.record import Observed, Sample
+from ortmem.analysis.grid import build_grid
 from ortmem.reports import nightly
-from ortmem.reports.grid import Grid
-from ortmem.results import writing
+from ortmem.schema.bisection import Bisection, Stop
+from ortmem.schema.nightly import Event
+from ortmem.schema.record import Observed, Sample
+from ortmem.storage import store
+from ortmem.workflows.folders import writing
 from support import HOSTILE, STORED, cli, identity_model
 
 
@@ -113,7 +113,7 @@ def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tm
 
 def test_a_quiet_night_shows_its_history(show, records, tmp_path):
     event = Event(check=HOSTILE, kind="regression", before="1.13.1", after="1.14.0", text="leaks", found="2026-01-02")
-    history = Grid.of([records], [HOSTILE])
+    history = build_grid([records], [HOSTILE])
     night = nightly.Summary(measured=0, regressions=[], known=[event], other_changes=[], notes=[], history=history)
     with writing(tmp_path) as stored:
         stored.conclude(night.model_dump())

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from ortmem.units import GIB, MIB
+from ortmem.util.units import GIB, MIB
 from support import PAGES, said, slow
 
 

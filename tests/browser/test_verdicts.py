@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from ortmem.units import KIB, MIB
+from ortmem.util.units import KIB, MIB
 from support import PAGES, said
 
 

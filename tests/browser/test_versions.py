@@ -7,8 +7,7 @@ import shlex
 import pytest
 
 import ortmem
-from ortmem import benches
-from ortmem.units import GIB, MIB
+from ortmem.util.units import GIB, MIB
 from support import PAGES, cli
 
 QUICK = ["--bundle", "default", "--steps", 4]

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from ortmem.units import MIB
+from ortmem.util.units import MIB
 from support import PAGES, assert_the_leak_of_1_20_1, said, slow
 
 

@@ -2,8 +2,9 @@ import pytest
 
 from ortmem.analysis import schedule
 from ortmem.analysis.verdict import judge
-from ortmem.record import Observed, Record, Sample
-from ortmem.trial import BuildRef, FileRef, ModelRef, Trial, Workload
+from ortmem.schema.record import Observed, Record, Sample
+from ortmem.schema.refs import BuildRef, FileRef, ModelRef, Workload
+from ortmem.schema.trial import Trial
 
 FILE = FileRef(path="nowhere", sha256="0" * 64, size=1)
 LEVEL = {"wasm_size": 2**24, "wasm_live": 4_000_000, "wasm_blocks": 90_000, "js_heap": 3_000_000}

@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ortmem
-from ortmem.advice import outcome
-from ortmem.advice.outcome import Advice, Variant
+from ortmem.analysis import advice as outcome
 from ortmem.analysis.outputs import difference, say_nothing
 from ortmem.reports.advice import headline, sentences
-from ortmem.units import MIB
+from ortmem.schema.advice import Advice, Variant
+from ortmem.util.units import MIB
 
 
 def output(values, kind="float32"):

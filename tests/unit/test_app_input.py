@@ -2,9 +2,8 @@ import re
 
 import pytest
 
-from ortmem.apps.measure import Job
-from ortmem.errors import InputError
-from ortmem.settings import Settings
+from ortmem.inputs.settings import Settings
+from ortmem.util.errors import InputError
 from support import ROOT
 
 URL = "http://127.0.0.1:1/"

@@ -8,7 +8,7 @@ import subprocess
 
 import pytest
 
-from ortmem import cache
+from ortmem.util import cache
 from support import COMMAND, STORED, cli, linux_only, posix_only
 
 USES = [

@@ -9,13 +9,14 @@ from hypothesis import strategies as st
 
 from ortmem.analysis import changes
 from ortmem.analysis.search import Search
-from ortmem.background import run_blocking
-from ortmem.bisection import bisect
-from ortmem.builds.versions import compare_url
-from ortmem.record import Ending, Observed
+from ortmem.inputs.builds.versions import compare_url
 from ortmem.reports import markdown
-from ortmem.store import Contents, Run
-from ortmem.units import MIB
+from ortmem.schema.record import Ending, Observed
+from ortmem.schema.run import Run
+from ortmem.storage.store import Contents
+from ortmem.util.background import run_blocking
+from ortmem.util.units import MIB
+from ortmem.workflows.bisection import bisect
 
 
 def search(sides):
@@ -165,7 +166,7 @@ def test_a_sweep_marks_every_change_of_a_history_that_goes_back_and_forth(histor
     kinds = ["unsupported", 0, 480, "error", 500, 0, {"wasm_size": 32 * MIB}, {"wasm_size": 33 * MIB}]
     records = [history(position, kind) for position, kind in enumerate(kinds)]
     (row,) = changes.series(records[::-1])
-    assert [(change.kind, change.before, change.after) for change in changes.of(row)] == [
+    assert [(change.kind, change.before, change.after) for change in changes.along(row)] == [
         ("verdict", "1.0.0", "1.1.0"),
         ("regression", "1.1.0", "1.2.0"),
         ("verdict", "1.2.0", "1.3.0"),
@@ -183,7 +184,7 @@ def test_the_same_leak_in_more_blocks_is_no_regression(make_record, make_observe
         meters = {"wasm_live": lambda step: MIB * step, "wasm_blocks": lambda step: blocks * step}
         return make_record(observed=make_observed(meters=meters), version=version)
 
-    assert changes.of([leaking("1.13.1", 700), leaking("1.14.0", 2000)]) == []
+    assert changes.along([leaking("1.13.1", 700), leaking("1.14.0", 2000)]) == []
 
 
 def test_another_browser_is_not_a_regression(history):
@@ -191,7 +192,7 @@ def test_another_browser_is_not_a_regression(history):
         history(position, kind).model_copy(update={"environment": {"browser": f"chromium {position}"}})
         for position, kind in enumerate([0, 480])
     ]
-    assert [(change.kind, change.text) for change in changes.of(row)] == [
+    assert [(change.kind, change.text) for change in changes.along(row)] == [
         ("verdict", "clean to leak, in another browser")
     ]
 

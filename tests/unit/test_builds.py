@@ -10,10 +10,11 @@ import tarfile
 
 import pytest
 
-from ortmem import InputError, UnavailableError, cache
-from ortmem.builds import wasm
-from ortmem.builds.catalog import Catalog
-from ortmem.builds.fetch import fetch
+from ortmem import InputError, UnavailableError
+from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.builds.fetch import fetch
+from ortmem.inputs.wasm import binary as wasm
+from ortmem.util import cache
 from support import TINY_FILES, TINY_WASM, cli, pack
 
 
@@ -38,9 +39,10 @@ def test_npm_keeps_only_what_is_served_and_then_works_offline(registry, empty_ca
     registry.stop()
     shutil.rmtree(empty_cache / "index")
     shutil.rmtree(os.environ["npm_config_cache"])  # noqa: SIM112 (npm's own spelling)
-    catalog = Catalog()
+    warnings = []
+    catalog = Catalog(warn=warnings.append)
     assert [ref.version for spec in ("1.20.1", "latest") for ref in catalog.resolve(spec)] == ["1.20.1"] * 2
-    assert 'Taking "latest" from the cache' in catalog.warnings[0]
+    assert 'Taking "latest" from the cache' in warnings[0]
     assert get("1.20.1") == build
     with pytest.raises(UnavailableError, match="npm view"):
         get("1.21.0")
@@ -96,7 +98,7 @@ def test_a_version_that_the_cdn_lacks(cdn):
 def test_processes_at_once_download_once(registry):
     tarball = registry.publish("1.20.1")
     script = (
-        "from ortmem.builds.fetch import fetch; from ortmem.trial import BuildRef;"
+        "from ortmem.inputs.builds.fetch import fetch; from ortmem.schema.trial import BuildRef;"
         "assert len(fetch(BuildRef(version='1.20.1', kind='published'), 'default').files) == 2"
     )
     processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]

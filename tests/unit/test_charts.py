@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortmem.reports import charts, phases
-from ortmem.stacks import Frame, Stack, Stacks
+from ortmem.schema.stacks import Frame, Stack, Stacks
 
 
 @given(st.integers(0, 2**32), st.integers(1, 3000), st.integers(10, 400))

@@ -8,9 +8,9 @@ import pytest
 from onnx import TensorProto, helper, numpy_helper
 
 from ortmem import InputError, UnavailableError
-from ortmem.builds.catalog import Catalog
-from ortmem.builds.fetch import fetch
-from ortmem.models.load import load
+from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.builds.fetch import fetch
+from ortmem.inputs.models.load import load
 from support import TINY_FILES, save_model
 
 

@@ -8,8 +8,8 @@ import sys
 import time
 
 import ortmem
-from ortmem import cache
-from ortmem.store import Store
+from ortmem.storage.store import Store
+from ortmem.util import cache
 from support import STORED, posix_only
 
 pytestmark = posix_only
@@ -18,7 +18,9 @@ pytestmark = posix_only
 # The second argument is the size that no file may pass, as when the disk is full.
 WRITER = f"""
 import itertools, pathlib, resource, sys
-from ortmem import OrtmemError, cache, store
+from ortmem.util import cache
+from ortmem.storage import store
+from ortmem import OrtmemError
 
 record = store.read(pathlib.Path({str(STORED / "format-1")!r})).records[0]
 record = record.model_copy(update={{"observed": record.observed.model_copy(update={{"details": []}})}})

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from ortmem import InputError
-from ortmem.models.feeds import Given, bind
-from ortmem.models.load import Model
-from ortmem.models.signature import Signature, Value
-from ortmem.trial import FileRef
+from ortmem.inputs.models.feeds import Given, bind
+from ortmem.inputs.models.load import Model
+from ortmem.inputs.models.signature import Signature, Value
+from ortmem.schema.refs import FileRef
 
 TOKENS = ["batch_size", "sequence_length"]
 BERT = [Value(name, "int64", TOKENS) for name in ("input_ids", "attention_mask", "token_type_ids", "position_ids")]

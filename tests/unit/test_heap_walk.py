@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from ortmem import probe
+from ortmem.measure import probe
 
 SIZE, STATE, START, FOOT = 2**18, 2048, 8192, 40
 WALK = """

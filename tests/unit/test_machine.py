@@ -11,11 +11,12 @@ from types import SimpleNamespace
 import pytest
 
 from ortmem import UnavailableError
-from ortmem.apps import bridge
-from ortmem.background import run_blocking
-from ortmem.benches import jobs_that_fit
-from ortmem.browser import find, install, system
-from ortmem.units import GIB
+from ortmem.measure.engines.chromium import find, install
+from ortmem.measure.executors.local import jobs_that_fit
+from ortmem.measure.targets.application import bridge
+from ortmem.util import system
+from ortmem.util.background import run_blocking
+from ortmem.util.units import GIB
 
 
 @pytest.fixture
@@ -53,7 +54,11 @@ def test_a_browser_in_this_folder_is_not_looked_up_on_the_path(programs, tmp_pat
     (tmp_path / "here").mkdir()
     here = programs("here/chromium")
     monkeypatch.chdir(tmp_path / "here")
-    assert (find.chosen("./chromium"), find.chosen(Path("chromium")), find.chosen("chromium")) == (here, here, on_path)
+    assert (find.named_browser("./chromium"), find.named_browser(Path("chromium")), find.named_browser("chromium")) == (
+        here,
+        here,
+        on_path,
+    )
 
 
 def test_setup_falls_back_to_the_systems_package_and_says_so(programs, tmp_path, monkeypatch):

@@ -6,8 +6,8 @@ import pytest
 
 import ortmem
 from ortmem import UnavailableError
-from ortmem.results import writing
-from ortmem.trial import FileRef, ModelRef
+from ortmem.schema.refs import FileRef, ModelRef
+from ortmem.workflows.folders import writing
 
 LEAK = {"wasm_live": lambda step: 4_000_000 + 500 * step}
 

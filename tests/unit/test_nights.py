@@ -7,16 +7,16 @@ from xml.etree import ElementTree
 import pytest
 
 from ortmem import InputError
-from ortmem.background import run_blocking
-from ortmem.batch import Batch
-from ortmem.builds.versions import Index
-from ortmem.nightly import config, night
-from ortmem.nightly.history import History
-from ortmem.progress import Progress
-from ortmem.record import Ending, Observed
+from ortmem.inputs.builds.versions import Index
+from ortmem.measure.progress import Progress
 from ortmem.reports import nightly as pages
-from ortmem.store import Store, read
-from ortmem.trial import BuildRef
+from ortmem.schema.record import Ending, Observed
+from ortmem.schema.refs import BuildRef
+from ortmem.storage.history import History
+from ortmem.storage.store import Store, read
+from ortmem.util.background import run_blocking
+from ortmem.workflows.batch import Batch
+from ortmem.workflows.nightly import config, night
 from support import STORED
 
 DEV = "1.22.0-dev.20250306-ccf8fdd9ea"
@@ -28,7 +28,7 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
     numbers = itertools.count()
 
     def run(published, *, conditions="chromium 1", last=None, commit=True, **fields):
-        class Bench:
+        class Executor:
             async def measure(self, trials, _, done):
                 for trial in trials:
                     rate = published[trial.build.version]
@@ -42,7 +42,7 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
         )
         watched = config.Config("all", last, False, tmp_path / "history", {"cycle": make_trial(**fields)})
         with Store.create(tmp_path / str(next(numbers))) as store, History.open(watched.history, conditions) as kept:
-            result = run_blocking(night.run(watched, catalog, Batch(Bench(), store, Progress(), kept), kept))
+            result = run_blocking(night.run(watched, catalog, Batch(Executor(), store, Progress(), kept), kept))
             if commit:
                 kept.commit({check.name: check.state for check in result.checks})
         return result

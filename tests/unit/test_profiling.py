@@ -6,9 +6,9 @@ import json
 import pytest
 
 from ortmem.analysis.verdict import judge
-from ortmem.profiling.source_maps import Position, SourceMap
-from ortmem.profiling.symbols import function_name, infer
-from ortmem.units import format_milliseconds
+from ortmem.inputs.source_maps import Position, SourceMap
+from ortmem.inputs.wasm.symbols import function_name, infer
+from ortmem.util.units import format_milliseconds
 from support import cli
 
 RUN = "common::Status onnxruntime::InferenceSession::Run(const RunOptions &, gsl::span<const char *const>)"
@@ -62,7 +62,7 @@ def test_a_source_map_is_followed(tmp_path, inline):
         f"data:application/json;base64,{base64.b64encode(text.encode()).decode()}" if inline else "my%20app.js.map"
     )
     (tmp_path / "app.js").write_text(f"code\n//# sourceMappingURL={address}\n")
-    found = SourceMap.of(tmp_path / "app.js", tmp_path)
+    found = SourceMap.for_script(tmp_path / "app.js", tmp_path)
     places = [found.find(*position) for position in [(1, 20), (1, 21), (1, 26), (2, 1), (3, 9), (9, 1)]]
     assert places == [Position("a.ts", 1), Position("b.ts", 17), None, None, Position("a.ts", 16), None]
 
@@ -71,7 +71,7 @@ def test_a_source_map_is_followed(tmp_path, inline):
 def test_a_broken_source_map_is_no_map(tmp_path, text):
     (tmp_path / "app.js").write_text("//# sourceMappingURL=map")
     (tmp_path / "map").write_text(text)
-    assert SourceMap.of(tmp_path / "app.js", tmp_path) is None
+    assert SourceMap.for_script(tmp_path / "app.js", tmp_path) is None
 
 
 def counters(allocations, counted=90_000):

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from ortmem.errors import InputError
-from ortmem.live import saved
+from ortmem.measure.targets import by_hand as saved
+from ortmem.util.errors import InputError
 
 HEAP = {"wasm_size": 2**24, "wasm_blocks": 9, "wasm_free": 9, "wasm_holes": 9, "wasm_largest_free": 9, "wasm_stack": 0}
 

@@ -4,11 +4,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmem import InputError, scenario
-from ortmem.plan import Plan
-from ortmem.settings import Settings
-from ortmem.trial import BuildRef
-from ortmem.units import format_size, parse_size
+from ortmem import InputError
+from ortmem.inputs import scenario
+from ortmem.inputs.plan import Plan
+from ortmem.inputs.settings import Settings
+from ortmem.schema.refs import BuildRef
+from ortmem.util.units import format_size, parse_size
 
 TEXT = 'description = "é"\nworkload = "cycle"\nsteps = 7\n\n[budgets]\nwasm_size = "256 MiB"\n'
 

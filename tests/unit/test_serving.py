@@ -6,8 +6,8 @@ import gzip
 import aiohttp
 from aiohttp import web
 
-from ortmem.background import run_blocking
-from ortmem.server import file_response, running
+from ortmem.measure.server.http import file_response, running
+from ortmem.util.background import run_blocking
 
 
 def fetch_start(path):

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from onnx import TensorProto, helper, numpy_helper
 
 from ortmem import InputError, UnavailableError
-from ortmem.models import generated
-from ortmem.models.load import load, read_signature
-from ortmem.models.signature import TENSOR_TYPES, Value
+from ortmem.inputs.models import generated
+from ortmem.inputs.models.load import load, read_signature
+from ortmem.inputs.models.signature import TENSOR_TYPES, Value
 from support import identity_model, save_model
 
 in_one_folder = settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

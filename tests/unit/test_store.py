@@ -6,8 +6,8 @@ import pytest
 
 import ortmem
 from ortmem import InputError, UnavailableError
-from ortmem.record import Observed, Sample
-from ortmem.store import Store, read
+from ortmem.schema.record import Observed, Sample
+from ortmem.storage.store import Store, read
 from support import STORED, posix_only
 
 

@@ -7,13 +7,13 @@ from hypothesis import strategies as st
 from ortmem.analysis import schedule
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
-from ortmem.browser.watch import describe_crash
-from ortmem.meters import LEAK_METERS
-from ortmem.record import Ending, Observed
+from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
-from ortmem.store import Contents, Run
-from ortmem.trial import Feed
-from ortmem.units import GIB, KIB, MIB
+from ortmem.schema.record import Ending, Observed
+from ortmem.schema.refs import Feed
+from ortmem.schema.run import Run
+from ortmem.storage.store import Contents
+from ortmem.util.units import GIB, KIB, MIB
 
 LEAK = {"wasm_live": lambda step: 4_000_000 + 480 * step, "wasm_blocks": lambda step: 90_000 + 6 * step}
 with_fixtures = settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)

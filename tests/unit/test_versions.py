@@ -1,7 +1,7 @@
 import pytest
 
 from ortmem import InputError
-from ortmem.builds.versions import Index, normalise, resolve
+from ortmem.inputs.builds.versions import Index, normalise, resolve
 
 DEV = ["1.20.0-dev.20240821-009209e016", "1.21.0-dev.20250206-d981b153d3"]
 RELEASES = ["1.9.0", "1.10.0", "1.19.0", "1.19.2", "1.20.0", "1.20.1", "1.21.0"]

@@ -6,11 +6,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmem.builds import allocator
-from ortmem.builds.rewrite import rewrite, rewritten
-from ortmem.builds.wasm import HEADER, WasmError
-from ortmem.builds.wasm_module import I32, Export, Id, Kind, Module, Signature, sized, unsigned
-from ortmem.profiling.symbols import Symbol, symbols
+from ortmem.inputs.wasm import allocator
+from ortmem.inputs.wasm.binary import HEADER, WasmError
+from ortmem.inputs.wasm.module import I32, Export, FunctionType, Id, Kind, Module, sized, unsigned
+from ortmem.inputs.wasm.rewrite import rewrite, rewritten
+from ortmem.inputs.wasm.symbols import Symbol, symbols
 from support import TINY_WASM, real_files
 
 FIELDS = b"".join(b"\x41" + unsigned(4096 + 4 * word) + b"\x1a" for word in range(8))  # i32.const, drop
@@ -38,7 +38,7 @@ def build(functions, *, exported=None, imports=(), extra=None, width=0):
 
 
 types = st.lists(st.sampled_from(b"\x7f\x7e\x7d\x7c\x7b"), max_size=4).map(bytes)
-functions = st.tuples(st.builds(Signature, types, types), st.binary(max_size=200).map(lambda code: code + b"\x0b"))
+functions = st.tuples(st.builds(FunctionType, types, types), st.binary(max_size=200).map(lambda code: code + b"\x0b"))
 IMPORTS = [b"\1a\1b" + rest for rest in (b"\0\0", b"\1\x70\1\1\2", b"\2\3\1\x80\x80\4", b"\3\x7f\0", b"\4\0\0")]
 modules = st.builds(
     lambda own, imports, custom, width: build(
@@ -145,6 +145,6 @@ def test_strings_are_found_wherever_their_segment_goes(passive):
     segment = b"\1" if passive else b"\0\x41" + unsigned(2048) + b"\x0b"
     extra = {Id.DATA: vector([segment + sized(text)])} | ({Id.START: b"\1"} if passive else {})
     module = Module.parse(
-        build([(Signature(I32, b""), b"\0" + points + b"\x0b"), (Signature(b"", b""), copy)], extra=extra)
+        build([(FunctionType(I32, b""), b"\0" + points + b"\x0b"), (FunctionType(b"", b""), copy)], extra=extra)
     )
     assert symbols(module) == {0: Symbol("Tensor::Init", "tensor.cc", inferred=True)}

@@ -1,6 +1,5 @@
 // The live page's meters and chart.
 
-const DRAWN = ["wasm_size", "wasm_live", "gpu_buffers"];
 const NEAR = 0.5;
 
 /**
@@ -41,18 +40,20 @@ export function showMeters(samples) {
 /**
  * @param {HTMLElement} parent
  * @param {HandSample[]} samples
+ * @param {ChartLine[]} lines
  * @param {number} limit of linear memory, or 0
  */
-export function showChart(parent, samples, limit) {
+export function showChart(parent, samples, lines, limit) {
   /** @param {string} meter */
   const values = (meter) => samples.map((sample) => read(sample, meter)).map((v) => (typeof v === "number" ? v : null));
-  const series = Object.fromEntries(DRAWN.map((meter) => [meter, values(meter)]));
+  const series = Object.fromEntries(lines.map(({ meter }) => [meter, values(meter)]));
   const isNear = limit && series.wasm_size.some((size) => (size ?? 0) >= NEAR * limit);
   ortmemCharts.timeline(parent, {
     x: samples.map((_, index) => index),
     xTitle: "sample",
     steps: samples.map(({ step, click }) => (click ? -1 : step)),
     phases: samples.map(({ phase }) => phase),
+    lines,
     series,
     limits: isNear ? [{ meter: "wasm_size", name: "limit", value: limit }] : [],
     warmupEnd: null,

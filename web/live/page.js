@@ -43,7 +43,7 @@ function draw() {
     return Number(/^wasm_max:(\d+)/.exec(fact)?.[1] ?? live.limits[fact.replace(/^wasm:.*\//, "")] ?? 0);
   });
   showMeters(recording.samples);
-  showChart(byId("chart"), recording.samples, Math.max(0, ...declared));
+  showChart(byId("chart"), recording.samples, live.lines, Math.max(0, ...declared));
 }
 
 async function refresh() {

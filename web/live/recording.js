@@ -1,27 +1,18 @@
-// What a person does to a trial, and the samples that come of it. `live/saved.py` judges them.
+// What a person does to a trial, and the samples that come of it. `measure/targets/by_hand.py` judges them.
 
-import { Runner } from "../runner/runner.js";
+import { kindOf, StepLoop } from "../runner/steps.js";
 import { Sampler } from "./sampler.js";
-
-const DENSE_STEPS = 256;
-const OWN_PHASES = ["load", "setup", "step", "teardown", "failure"];
 
 /** @typedef {import("../runner/errors.js").Failure} Failure */
 
-/** The grid of `analysis/schedule.py`. @param {number} step */
-const isOnGrid = (step) => (step + 1) % 2 ** (32 - Math.clz32(step / DENSE_STEPS)) === 0;
-
-/** @param {Failure} [failure] */
-const kindOf = (failure) => failure?.text.replace(/\d+/g, "");
-
 export class Recording {
   #live;
-  #runner;
+  #loop;
   #changed;
   #sampler = new Sampler();
   #opened = new Date().toISOString();
-  #step = -1;
-  #sampling = true;
+  /** @type {AbortSignal | undefined} */
+  #stop;
   #isSetUp = false;
   /** @type {HandSample[]} */
   samples = [];
@@ -39,8 +30,13 @@ export class Recording {
   constructor(config, live, changed) {
     this.#live = live;
     this.#changed = changed;
-    this.#runner = new Runner(config, async (phase) => {
-      if (this.#sampling) await this.#sample(OWN_PHASES.includes(phase) ? `${phase} (marked)` : phase.slice(0, 80));
+    this.#loop = new StepLoop(config, {
+      sample: (_, phase, failure) => this.#sample(phase, failure),
+      wantsToStop: async (step) => {
+        this.stepsDone = step + 1;
+        await changed();
+        return Boolean(this.#stop?.aborted);
+      },
     });
   }
 
@@ -49,12 +45,12 @@ export class Recording {
   }
 
   async load() {
-    return this.#conclude("load", await this.#runner.perform("load", 0));
+    return this.#conclude("load", await this.#loop.perform("load"));
   }
 
   /** @param {"create" | "run" | "release"} action on the newest session */
   async click(action) {
-    const failure = await this.#runner.attempt(async (ctx) => {
+    const failure = await this.#loop.runner.attempt(async (ctx) => {
       if (action === "create") this.sessions.push(await ctx.createSession());
       else if (action === "run") await ctx.run(this.sessions.at(-1));
       else await ctx.release(this.sessions.pop());
@@ -72,23 +68,24 @@ export class Recording {
     const { warmup, expect } = this.#live.trial;
     if (!this.#isSetUp) {
       this.#isSetUp = true;
-      const failure = await this.#conclude("setup", await this.#runner.perform("setup", 0));
+      const failure = await this.#conclude("setup", await this.#loop.perform("setup"));
       if (failure) return failure;
     }
     /** @type {Failure | undefined} */
     let previous;
-    for (let done = 1; ; done++) {
-      this.#step = this.stepsDone;
-      this.#sampling = isOnGrid(this.#step);
-      const failure = await this.#runner.perform("step", this.#step);
+    const end = this.stepsDone + count;
+    this.#stop = stop;
+    for (;;) {
+      const last = Math.min(end, this.stepsDone < warmup ? warmup : end) - 1;
+      const stretch = { first: this.stepsDone, last, step_fails: expect.step_fails };
+      const failure = await this.#loop.run({ ...stretch, sampling: "grid" });
       if (failure && !expect.step_fails) return this.#conclude("step", failure);
+      this.stepsDone = this.#loop.step + 1;
+      if (this.stepsDone === warmup) await this.#sampler.cue("measure");
+      await this.#sample("step", failure);
       // Steps that are meant to fail go on while they fail in the same way.
       const differs = expect.step_fails && (!failure || (previous && kindOf(failure) !== kindOf(previous)));
-      const isLast = done === count || stop.aborted || differs;
-      if (++this.stepsDone === warmup) await this.#sampler.cue("measure");
-      if (this.#sampling || isLast || this.stepsDone === warmup) await this.#sample("step", failure);
-      else await this.#changed();
-      if (isLast) return failure;
+      if (this.stepsDone === end || stop.aborted || differs) return failure;
       previous = failure;
     }
   }
@@ -122,7 +119,7 @@ export class Recording {
     const reading = await this.#sampler.sample();
     const thrown = failure && { cause: "thrown", text: failure.text, during: failure.during };
     this.samples.push({
-      step: this.#step,
+      step: this.#loop.step,
       phase,
       time: Math.round(performance.now()) / 1000,
       click,

@@ -43,7 +43,7 @@ export class Sampler {
   async details() {
     const unread = [{ name: "all", unread: "it did not answer" }];
     /** @type {Array<[string, object[] | undefined]>} */
-    const answers = await this.#askAll("details");
+    const answers = await this.#askAll("details", ["survivors", "heap_map"]);
     return answers.flatMap(([source, details]) => (details ?? unread).map((each) => ({ ...each, source })));
   }
 
@@ -55,7 +55,7 @@ export class Sampler {
   /**
    * An agent tells of its workers before it answers, so each round may find more to ask.
    * @param {"sample" | "details" | "cue"} method
-   * @param {string} [argument]
+   * @param {unknown} [argument]
    * @returns {Promise<Array<[string, any]>>} by source, for those that are alive and run scripts
    */
   async #askAll(method, argument) {
@@ -68,7 +68,7 @@ export class Sampler {
     }
   }
 
-  /** @param {string} to @param {string} method @param {string} [argument] @returns {Promise<any>} */
+  /** @param {string} to @param {string} method @param {unknown} [argument] @returns {Promise<any>} */
   #ask(to, method, argument) {
     const realm = /** @type {Realm} */ (this.#realms.get(to));
     const question = ++this.#asked;

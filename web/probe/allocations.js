@@ -164,13 +164,13 @@
       tracer.notePeaks();
     }
   });
-  ortmemProbe.on("measure", () => {
+  ortmemProbe.on("restart-tracing", () => {
     for (const tracer of tracers()) tracer.beginMeasuring();
   });
   ortmemProbe.detail("stacks", () => tracers().flatMap((tracer) => tracer.report()));
 
-  ortmemProbe.meter(["allocations", "frees", "allocated_bytes", "counted_blocks"], () => {
-    if (!modules().length) return {};
+  ortmemProbe.meter(["allocations", "frees", "allocated_bytes", "counted_blocks"], (peek) => {
+    if (peek || !modules().length) return {};
     const values = { allocations: 0, frees: 0, allocated_bytes: 0, counted_blocks: 0 };
     for (const module of modules()) {
       const now = ["allocations", "frees", "bytes"].map((name) => module.exports[`ortmem_${name}`].value);

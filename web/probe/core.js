@@ -62,6 +62,7 @@
     WeakTable,
     facts,
     cues: new Set(),
+    allocators: [],
 
     on(event, listener) {
       listeners.push({ event, listener });
@@ -80,8 +81,9 @@
       details.push({ name, read });
     },
 
-    details() {
+    details(names) {
       return details.flatMap(({ name, read }) => {
+        if (!names.includes(name)) return [];
         try {
           return read().map((item) => ({ name, ...item }));
         } catch (error) {
@@ -171,6 +173,7 @@
   };
   Object.defineProperty(globalThis, "ortmemProbe", { value: probe });
 
+  probe.observe(globalThis, "Worker", () => probe.note("worker"));
   // A shared worker belongs to no page, so nothing attaches to it.
   probe.observe(globalThis, "SharedWorker", () => probe.note("unmetered", "ortmem cannot see into a SharedWorker"));
 }

@@ -37,7 +37,7 @@
     };
   };
 
-  ortmemProbe.on("measure", () => {
+  ortmemProbe.on("restart-tracing", () => {
     for (const stacks of origins.values()) {
       for (const change of stacks.values()) change.count = change.bytes = 0;
     }

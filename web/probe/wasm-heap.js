@@ -1,69 +1,26 @@
-// Walks Emscripten's dlmalloc heap from outside the module. docs/method.md explains the layout.
-// Addresses pass 2^31, so they are only ever added, divided or shifted with >>>.
+// Meters the heap in each linear memory, with whichever of the allocators recognises it.
 {
-  // Fields of dlmalloc's malloc_state, as indices of 32-bit words.
-  const TOP_SIZE = 3;
-  const LEAST_ADDR = 4;
-  const TOP = 6;
-  const MAGIC = 9;
-  const FOOTPRINT = 108;
-  const STATIC_DATA_WORDS = (32 * 1024 * 1024) / 4;
-  const IN_USE = 2;
-  const MIN_CHUNK = 16;
-  const TOP_FOOT = 64;
-
-  /** @type {WeakMap<WebAssembly.Memory, number>} */
+  /** @type {WeakMap<WebAssembly.Memory, {allocator: Allocator, state: number}>} */
   const states = new WeakMap();
 
-  /** @param {Uint32Array} words @param {number} at */
-  const isState = (words, at) => {
-    const top = words[at + TOP];
-    if (top === 0 || (top & 7) !== 0) return false;
-    const topSize = words[at + TOP_SIZE];
-    if ((topSize & 7) !== 0 || words[at + MAGIC] === 0) return false;
-    const least = words[at + LEAST_ADDR];
-    return (
-      least > 0 &&
-      least <= top &&
-      top + topSize <= words.byteLength &&
-      words[(top >>> 2) + 1] === topSize + 1 &&
-      Math.abs(least + words[at + FOOTPRINT] - top - topSize) <= TOP_FOOT
-    );
-  };
-
-  /** @param {WebAssembly.Memory} memory @returns {number | undefined} */
-  const findState = (memory) => {
+  /** @param {WebAssembly.Memory} memory */
+  const findHeap = (memory) => {
     const words = new Uint32Array(memory.buffer);
     const known = states.get(memory);
-    if (known !== undefined && isState(words, known)) return known;
-    const end = Math.min(words.length - FOOTPRINT, STATIC_DATA_WORDS);
-    for (let at = 0; at < end; at++) {
-      if (isState(words, at)) {
-        states.set(memory, at);
-        return at;
-      }
+    for (const allocator of known ? [known.allocator] : ortmemProbe.allocators) {
+      const state = allocator.recognise(words, known?.state);
+      if (state !== undefined) return states.set(memory, { allocator, state }).get(memory);
     }
-    if (known !== undefined) throw new Error("a dlmalloc heap has changed so that it cannot be recognised");
+    if (known) throw new Error("a heap has changed so that it cannot be recognised");
     return undefined;
   };
 
-  ortmemProbe.heaps = () => ortmemProbe.memories().filter((memory) => findState(memory) !== undefined);
+  ortmemProbe.heaps = () => ortmemProbe.memories().filter(findHeap);
 
   ortmemProbe.walk = (memory, visit) => {
-    const words = new Uint32Array(memory.buffer);
-    const state = findState(memory);
-    if (state === undefined) throw new Error("a WebAssembly memory holds no dlmalloc heap");
-    const top = words[state + TOP];
-    let chunk = Math.ceil(words[state + LEAST_ADDR] / 8) * 8;
-    while (chunk < top) {
-      const head = words[(chunk >>> 2) + 1];
-      const size = head - (head & 7);
-      if (size < MIN_CHUNK) break;
-      visit(chunk, size, (head & IN_USE) !== 0);
-      chunk += size;
-    }
-    if (chunk !== top) throw new Error("the heap walk did not end on the allocator's top chunk");
-    return top;
+    const heap = findHeap(memory);
+    if (!heap) throw new Error("a WebAssembly memory holds no heap that can be recognised");
+    return heap.allocator.walk(new Uint32Array(memory.buffer), heap.state, visit);
   };
 
   /** @param {WebAssembly.Memory} memory */
@@ -79,7 +36,7 @@
       }
     });
     // The top chunk extends to the end of linear memory without the memory having to grow.
-    const above = Math.max(0, memory.buffer.byteLength - top - TOP_FOOT);
+    const above = Math.max(0, memory.buffer.byteLength - top - (states.get(memory)?.allocator.footSize ?? 0));
     return { ...heap, free: heap.holes + above, largest: Math.max(heap.largest, above) };
   };
 

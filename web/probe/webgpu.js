@@ -76,11 +76,12 @@ ortmemProbe.withApi("gpu", () => {
   }
 
   ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count"], (peek) => {
-    if (!used || peek) return {};
+    if (!used) return {};
     // The registry's callbacks may come long after the collection.
     for (const row of live) {
       if (!row.ref.deref()) end(row);
     }
+    if (peek) return { gpu_buffers: bytes };
     const values = {
       gpu_buffers: bytes,
       gpu_buffers_peak: peakBytes,

@@ -1,55 +1,73 @@
-// Lets Python drive a Runner. Each call answers at the workload's next mark, or at the stage's end;
-// the workload stands still at a mark until the next call, so the sample sees it at rest.
+// Takes commands from `measure/targets/workload.py` over a WebSocket, and sends samples back in batches.
+//
+// A message to Python has the `samples` since the last one and the `step` under way. With `mark`, the workload stands
+// still until the command "resume". With `answer`, a command has ended.
 
-import { Runner } from "./runner.js";
+import { StepLoop } from "./steps.js";
 
-/** @typedef {{mark: string, sample?: ProbeSample} | {failure: import("./errors.js").Failure | null}} Report */
+// A batch goes out with each step's end, since the next step may hang. After a slow phase it goes at once, so that
+// Python reads the process's peak while that is still the phase's own.
+const SLOW_PHASE_MS = 10;
+// Bounds how far the page gets ahead of Python, and how long it keeps the event loop to itself.
+const LONGEST_STRETCH_MS = 250;
 
-/** @type {Array<{report: Report, resume?: () => void}>} */
-const queue = [];
-/** @type {(() => void) | undefined} */
-let wake;
-/** @type {(() => void) | undefined} */
-let resumeWorkload;
-/** @type {"skip" | "wait" | "sample"} What to do at a mark. With "sample", read the probe and then wait. */
-let atMarks = "skip";
+const socket = new WebSocket(new URL("../../channel", import.meta.url.replace("http", "ws")));
+/** @type {object[]} */
+let samples = [];
+let waitsAtMarks = true;
+let stretchBegan = 0;
+let lastSent = 0;
+/** @type {((value: undefined) => void) | undefined} */
+let resume;
 
-/** @param {Report} report @param {() => void} [resume] */
-function post(report, resume) {
-  queue.push({ report, resume });
-  wake?.();
+/** Only the browser's protocol reaches those, so Python has to take the samples. */
+const hasOtherRealms = () => "worker" in ortmemProbe.facts || frames.length > 0;
+
+/** @param {number} step @param {object} [more] */
+function send(step, more) {
+  socket.send(JSON.stringify({ samples, step, ...more }));
+  samples = [];
+  lastSent = performance.now();
 }
 
-const config = JSON.parse(document.getElementById("trial")?.textContent ?? "");
-const runner = new Runner(config, async (mark) => {
-  if (atMarks === "skip") return;
-  const sample = atMarks === "sample" ? ortmemProbe.sample() : undefined;
-  await new Promise((resume) => post({ mark, sample }, () => resume(undefined)));
-});
-
-const driver = {
-  /**
-   * @param {Parameters<Runner["perform"]>[0]} stage
-   * @param {number} index
-   * @param {typeof atMarks} marks
-   */
-  start(stage, index, marks) {
-    atMarks = marks;
-    runner.perform(stage, index).then((failure) => post({ failure: failure ?? null }));
-    return driver.next();
-  },
-
-  /** @returns {Promise<Report | undefined>} */
-  async next() {
-    resumeWorkload?.();
-    if (!queue.length) {
-      await new Promise((resolve) => {
-        wake = () => resolve(undefined);
+const loop = new StepLoop(JSON.parse(document.getElementById("trial")?.textContent ?? ""), {
+  sample(step, phase) {
+    if (waitsAtMarks || hasOtherRealms()) {
+      send(step, { mark: phase });
+      return new Promise((resolve) => {
+        resume = resolve;
       });
     }
-    const first = queue.shift();
-    resumeWorkload = first?.resume;
-    return first?.report;
+    const now = performance.now();
+    samples.push({ step, phase, seconds: (now - stretchBegan) / 1000, ...ortmemProbe.sample() });
+    if (phase === "step") send(step + 1);
+    else if (now - lastSent > SLOW_PHASE_MS) send(step);
+    return undefined;
   },
+  wantsToStop: () => hasOtherRealms() || performance.now() - stretchBegan > LONGEST_STRETCH_MS,
+});
+
+/** @type {Record<string, (...args: any[]) => unknown>} */
+const COMMANDS = {
+  /** @param {"load" | "setup" | "teardown"} stage @param {boolean} isSampled */
+  async perform(stage, isSampled) {
+    waitsAtMarks = true;
+    return { failure: await loop.perform(stage, isSampled) };
+  },
+  /** @param {Stretch} stretch */
+  async steps(stretch) {
+    waitsAtMarks = stretch.sampling === "wait";
+    stretchBegan = lastSent = performance.now();
+    const failure = await loop.run(stretch);
+    return { failure, uncollected: stretch.sampling === "grid" ? ortmemProbe.sample(true).values : {} };
+  },
+  /** @param {"sample" | "cue" | "details"} method @param {any} argument */
+  probe: (method, argument) => ortmemProbe[method](/** @type {never} */ (argument ?? undefined)),
 };
-globalThis.ortmemDriver = driver;
+
+socket.onmessage = async ({ data }) => {
+  const [command, ...args] = JSON.parse(data);
+  if (command === "resume") return resume?.(undefined);
+  const answer = (await COMMANDS[command](...args)) ?? null;
+  send(loop.step, { answer });
+};

@@ -20,7 +20,7 @@ function time(ort) {
   };
   wrap(ort.InferenceSession, "create");
   wrap(ort.InferenceSession.prototype, "run");
-  ortmemProbe.on("measure", () => timings.run.splice(0));
+  ortmemProbe.on("restart-timing", () => timings.run.splice(0));
   ortmemProbe.detail("timings", () => [timings]);
 }
 

@@ -2,36 +2,6 @@
 {
   const MOST_MARKERS = 320;
   const SYMBOLS = ["circle", "diamond", "square", "triangle-up", "x", "star", "cross"];
-  /** Each line is a meter, its name and its colour. @type {Array<{title: string, lines: string[][]}>} */
-  const PANELS = [
-    {
-      title: "WebAssembly",
-      lines: [
-        ["wasm_size", "linear memory", "--size"],
-        ["wasm_live", "live bytes", "--live"],
-      ],
-    },
-    {
-      title: "GPU, with peaks dotted",
-      lines: [["gpu_buffers", "buffers", "--gpu"]],
-    },
-    {
-      title: "JavaScript",
-      lines: [
-        ["js_heap", "heap", "--js"],
-        ["array_buffers", "ArrayBuffers", "--other"],
-      ],
-    },
-    {
-      title: "Processes, with peaks dotted",
-      lines: [
-        ["renderer_rss", "renderer", "--process"],
-        ["gpu_process_rss", "GPU process", "--gpu"],
-        ["process_rss", "Python process", "--process"],
-        ["malloc_live", "live bytes", "--live"],
-      ],
-    },
-  ];
 
   /** @param {string} name of a CSS variable that holds a colour as #rrggbb @param {number} [opacity] */
   const colour = (name, opacity = 1) => {
@@ -75,22 +45,23 @@
     Plotly.react(figure.lastElementChild, traces, whole, { displayModeBar: false, responsive: true });
   };
 
-  /** @param {Timeline} data @param {string} meter @param {number} unit */
-  const points = (data, meter, unit) => ({
+  /** @param {Timeline} data @param {ChartLine} line @param {number} unit @param {string} [series] */
+  const points = (data, line, unit, series = line.meter) => ({
     x: [...data.x],
-    y: data.series[meter].map((value) => (value === null ? null : value / unit)),
-    text: data.series[meter].map((value, i) => {
+    y: data.series[series].map((value) => (value === null ? null : value / unit)),
+    text: data.series[series].map((value, i) => {
       const step = data.steps[i] < 0 ? "" : `step ${data.steps[i]}, `;
-      return `${ortmemUnits.size(value ?? 0)} (${ortmemUnits.count(value ?? 0)} B)<br>${step}${plain(data.phases[i])}`;
+      const count = ortmemUnits.count(value ?? 0);
+      const amount = line.counts ? count : `${ortmemUnits.size(value ?? 0)} (${count} B)`;
+      return `${amount}<br>${step}${plain(data.phases[i])}`;
     }),
     hovertemplate: "%{text}<extra></extra>",
-    // These are read at only some of the phases.
-    connectgaps: meter === "js_heap" || meter === "array_buffers",
+    connectgaps: line.isSparse,
   });
 
-  /** A marker of its own for each phase that the workload marked. @param {Timeline} data @param {number} unit */
-  const phaseMarkers = (data, unit) => {
-    const live = points(data, "wasm_live", unit);
+  /** A marker of its own for each phase that the workload marked. @param {Timeline} data @param {ChartLine} line @param {number} unit */
+  const phaseMarkers = (data, line, unit) => {
+    const live = points(data, line, unit);
     const named = [...new Set(data.phases)].filter((phase) => !["load", "setup", "step", "teardown"].includes(phase));
     return named.slice(0, SYMBOLS.length).map((phase, index) => ({
       ...live,
@@ -101,30 +72,36 @@
     }));
   };
 
-  /** @param {HTMLElement} parent @param {Timeline} data @param {(typeof PANELS)[number]} panel */
-  const drawPanel = (parent, data, { title, lines }) => {
-    const held = lines.filter(([meter]) => data.series[meter]?.some((value) => value !== null));
+  /** @param {HTMLElement} parent @param {Timeline} data @param {string} title */
+  const drawPanel = (parent, data, title) => {
+    const held = data.lines.filter(({ panel, meter }) => panel === title && data.series[meter].some((v) => v !== null));
     if (!held.length) return;
-    const limits = data.limits.filter(({ meter }) => held.some(([name]) => name === meter));
-    const values = held.flatMap(([meter]) => data.series[`${meter}_peak`] ?? data.series[meter]);
+    const limits = data.limits.filter(({ meter }) => held.some((line) => line.meter === meter));
+    const values = held.flatMap(({ meter }) => [...data.series[meter], ...(data.series[`${meter}_peak`] ?? [])]);
     const highest = Math.max(...values.map((value) => value ?? 0), ...limits.map(({ value }) => value));
-    const unit = ortmemUnits.unit(highest);
+    const unit = held[0].counts ? { name: "", bytes: 1 } : ortmemUnits.unit(highest);
     /** @type {object[]} */
-    const traces = held.flatMap(([meter, name, tint]) => {
+    const traces = held.flatMap((drawn) => {
+      const { meter, label: name, colour: tint } = drawn;
       const line = { color: colour(tint), width: 2, shape: meter === "wasm_size" ? "hv" : "linear" };
       const filled = meter.startsWith("wasm_") && { fill: "tozeroy", fillcolor: colour(tint, 0.14) };
       const mode = data.x.length > 1 ? "lines" : "markers";
-      const trace = { ...points(data, meter, unit.bytes), name, mode, line, legendgroup: name, ...filled };
+      const trace = { ...points(data, drawn, unit.bytes), name, mode, line, legendgroup: name, ...filled };
       if (!data.series[`${meter}_peak`]) return [trace];
       const dotted = { ...line, width: 1, dash: "dot", shape: "vh" };
       return [
         trace,
-        { ...points(data, `${meter}_peak`, unit.bytes), mode, line: dotted, legendgroup: name, showlegend: false },
+        {
+          ...points(data, drawn, unit.bytes, `${meter}_peak`),
+          mode,
+          line: dotted,
+          legendgroup: name,
+          showlegend: false,
+        },
       ];
     });
-    if (held.some(([meter]) => meter === "wasm_live") && data.x.length <= MOST_MARKERS) {
-      traces.push(...phaseMarkers(data, unit.bytes));
-    }
+    const marked = held.find(({ meter }) => meter === "wasm_live");
+    if (marked && data.x.length <= MOST_MARKERS) traces.push(...phaseMarkers(data, marked, unit.bytes));
     /** @type {object[]} */
     const shapes = limits.map(({ name, value }) => ({
       type: "line",
@@ -157,7 +134,7 @@
     plot,
 
     timeline(parent, data) {
-      for (const panel of PANELS) drawPanel(parent, data, panel);
+      for (const panel of new Set(data.lines.map((line) => line.panel))) drawPanel(parent, data, panel);
     },
 
     growth(parent, { title, counts, steps, gains }) {

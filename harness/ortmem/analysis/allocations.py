@@ -8,8 +8,8 @@ from statistics import fmean
 from typing import Self
 
 from ortmem.analysis import frames
-from ortmem.meters import FLOW_METERS
-from ortmem.record import STEP, Sample
+from ortmem.schema.meters import FLOW_METERS
+from ortmem.schema.record import STEP, Sample
 
 MAX_RESIDUAL = 0.002
 """As a share of the blocks. Counters that are further off are not believed."""
@@ -27,7 +27,7 @@ class Flows:
     """Why counters that were read are not reported."""
 
     @classmethod
-    def of(cls, samples: Sequence[Sample], warmup: int) -> Self:
+    def from_samples(cls, samples: Sequence[Sample], warmup: int) -> Self:
         """Digest a trial's samples."""
         if not any("counted_blocks" in values for sample in samples for values in sample.values.values()):
             return cls()

@@ -8,25 +8,12 @@ from pydantic import JsonValue
 from semver import Version
 
 from ortmem.analysis import symptoms
-from ortmem.meters import format_value
-from ortmem.record import Record
-from ortmem.trial import BuildRef, Data
-from ortmem.units import KIB, MIB
+from ortmem.schema.data import Data
+from ortmem.schema.meters import METERS, format_value
+from ortmem.schema.record import Record
 
-# The levels that are followed, each with the share and the bytes that it must move by to have changed.
-# The renderer's peak doubles by itself when V8 gets round to optimising the wasm.
-LEVEL_STEPS = {
-    symptoms.LIMIT: (0.0, 0),
-    "wasm_size": (0.1, 0),
-    "wasm_live": (0.1, 64 * KIB),
-    "gpu_buffers": (0.1, 4 * KIB),
-    "js_heap": (0.25, MIB),
-    "array_buffers": (0.25, MIB),
-    "renderer_rss": (1.0, 512 * MIB),
-    "gpu_process_rss": (1.0, 512 * MIB),
-    "process_rss": (0.1, 8 * MIB),
-    "malloc_live": (0.1, MIB),
-    "allocations": (0.05, 0),
+_LEVEL_STEPS = {symptoms.LIMIT: (0.0, 0)} | {
+    name: meter.level_step for name, meter in METERS.items() if meter.level_step
 }
 _LEAK_STEP = 0.25
 
@@ -47,7 +34,7 @@ class Change(Data):
 
 def age(record: Record) -> tuple[bool, Version]:
     """Sorts by the history of the code, with local builds last."""
-    build = record.trial.build
+    build = record.build
     published = build.path is None and Version.is_valid(build.version)
     return not published, Version.parse(build.version) if published else Version(0)
 
@@ -60,14 +47,12 @@ def series(records: Sequence[Record]) -> list[list[Record]]:
         trial = record.trial
         if not trial.repeat:
             # A merge may hold a trial twice, and then the second is in a series of its own.
-            groups.setdefault((trial.model_copy(update={"build": BuildRef.none()}).id, seen[trial.id]), []).append(
-                record
-            )
+            groups.setdefault((trial.series_id, seen[trial.id]), []).append(record)
             seen[trial.id] += 1
     return [sorted(group, key=age) for group in groups.values()]
 
 
-def of(row: Sequence[Record]) -> list[Change]:
+def along(row: Sequence[Record]) -> list[Change]:
     """The changes along one series. A build that could not be measured is compared with nothing."""
     found: list[Change] = []
     usable = None
@@ -83,7 +68,7 @@ def of(row: Sequence[Record]) -> list[Change]:
 
 
 def between(before: Record, after: Record) -> Iterator[Change]:
-    """How two builds differ. Nothing is put down to a build if the browser differed too."""
+    """How two builds differ. Nothing is put down to a build if the browser or ortmem's rules differed too."""
     if _elsewhere(before, after):
         return
     worse, better = symptoms.distinguish([before], [after]), symptoms.distinguish([after], [before])
@@ -93,10 +78,10 @@ def between(before: Record, after: Record) -> Iterator[Change]:
         yield _change("fix", before, after, f"fixed: {better.figure([before])}")
     for meter, rate in () if worse or better else after.result.leaks.items():
         earlier = before.result.leaks.get(meter)
-        if earlier and meter != "wasm_blocks" and abs(rate - earlier) > _LEAK_STEP * min(rate, earlier):
+        if earlier and not METERS[meter].count_of and abs(rate - earlier) > _LEAK_STEP * min(rate, earlier):
             text = f"{meter} leak {format_value(meter, earlier)} to {format_value(meter, rate)} per step"
             yield _change("level", before, after, text)
-    for meter, (share, least) in LEVEL_STEPS.items():
+    for meter, (share, least) in _LEVEL_STEPS.items():
         low, high = symptoms.level(before, meter), symptoms.level(after, meter)
         # What leaks has no level: its peak says only how many steps were taken.
         leaked = max(
@@ -108,13 +93,13 @@ def between(before: Record, after: Record) -> Iterator[Change]:
 
 
 def _grows_with(meter: str) -> str:
-    holders = {"wasm_size": "wasm_live", "renderer_rss": "wasm_live", "gpu_process_rss": "gpu_buffers"}
-    return (holders | {"process_rss": "malloc_live"}).get(meter, meter)
+    return (meter in METERS and METERS[meter].grows_with) or meter
 
 
 def _elsewhere(before: Record, after: Record) -> str:
-    browsers = {record.environment.get("browser") for record in (before, after)} - {None}
-    return ", in another browser" if len(browsers) > 1 else ""
+    if len({record.environment.get("browser") for record in (before, after)} - {None}) > 1:
+        return ", in another browser"
+    return ", judged by another version of ortmem" if before.rules != after.rules else ""
 
 
 def _change(
@@ -126,8 +111,8 @@ def _change(
 ) -> Change:
     return Change(
         kind=kind,
-        before=before.trial.build.label,
-        after=after.trial.build.label,
+        before=before.build.label,
+        after=after.build.label,
         trial=after.id,
         meter=meter,
         text=text,
@@ -137,4 +122,4 @@ def _change(
 def summary(records: Sequence[Record]) -> dict[str, JsonValue]:
     """The `changes` key of a summary, where there are versions to compare."""
     rows = [row for row in series(records) if len(row) > 1]
-    return {"changes": [change.model_dump() for row in rows for change in of(row)]} if rows else {}
+    return {"changes": [change.model_dump() for row in rows for change in along(row)]} if rows else {}

@@ -1,31 +1,19 @@
 """The figures that a verdict and its findings are both drawn from."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 from ortmem.analysis import frames
 from ortmem.analysis.allocations import Flows
+from ortmem.analysis.frames import StepTable
 from ortmem.analysis.growth import LEAST_STEPS, Growth
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import measured, trends
-from ortmem.meters import COUNTED_METERS, FLOW_METERS, OPAQUE
-from ortmem.record import FAILURE, STEP, Observed
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS
+from ortmem.schema.meters.wasm import OPAQUE
+from ortmem.schema.record import FAILURE, STEP, Observed
 
 _NO_SUCH_METER = "this subject has no such meter"
-_NOTHING_TO_READ = {
-    "wasm_": "no WebAssembly module was in use",
-    "gpu_buffer": "no WebGPU device was in use",
-    "gpu_process": "the browser has no GPU process",
-    "webnn_": "no WebNN context was in use",
-    "undisposed_": "no output was left on a GPU",
-    "thread_": "no wasm thread was running",
-    **dict.fromkeys(COUNTED_METERS, "only `ortmem profile`, or a budget on it, has allocations counted"),
-}
 
 
 @dataclass(frozen=True)
@@ -34,7 +22,7 @@ class Evidence:
 
     observed: Observed
     rules: Rules
-    window: pd.DataFrame
+    window: StepTable
     """The measured steps."""
     trends: dict[str, Growth]
     peak: dict[str, int]
@@ -44,7 +32,7 @@ class Evidence:
     flows: Flows
 
     @classmethod
-    def of(cls, observed: Observed, rules: Rules) -> Self:
+    def from_observed(cls, observed: Observed, rules: Rules) -> Self:
         """Digest what was observed."""
         samples = observed.samples
         steps = frames.by_step(samples)
@@ -56,7 +44,10 @@ class Evidence:
         thrown = observed.ending is not None and observed.ending.cause == "thrown"
         last = [sample for sample in samples if sample.phase == FAILURE and thrown] or ends
         final = frames.at_rest(last[-1]) if last else {}
-        flows = Flows.of(samples, rules.warmup)
+        if last and not frames.is_collected(last[-1]):
+            collected = next((frames.at_rest(end) for end in reversed(ends) if frames.is_collected(end)), {})
+            final |= {meter: collected[meter] for meter in COLLECTED_METERS if meter in collected}
+        flows = Flows.from_samples(samples, rules.warmup)
         peak = frames.peaks(samples) | flows.highest
         return cls(observed, rules, window, trends(steps, rules), peak, final, failed, flows)
 
@@ -86,16 +77,15 @@ class Evidence:
             reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
         for meter in dict.fromkeys((*self.rules.meters, *self.rules.budgets)):
             if meter not in self.peak and meter not in reasons and meter != "wasm_opaque":
-                idle = (why for prefix, why in _NOTHING_TO_READ.items() if meter.startswith(prefix))
                 ended = self.observed.ending is not None and not self.observed.steps_done
-                why = "the trial ended first" if ended else next(idle, _NO_SUCH_METER)
+                why = "the trial ended first" if ended else METERS[meter].why_absent
                 reasons[meter] = why if meter in self.rules.meters else _NO_SUCH_METER
         return reasons
 
     @property
     def is_partial(self) -> bool:
         """Whether the heap meters leave out a memory that was there after a measured step."""
-        return "wasm_opaque" in self.window and bool(self.window["wasm_opaque"].any())
+        return "wasm_opaque" in self.window and bool((self.window["wasm_opaque"] > 0).any())
 
     @property
     def blind(self) -> dict[str, str]:

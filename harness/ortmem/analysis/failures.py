@@ -3,9 +3,10 @@
 import re
 from collections.abc import Mapping
 
-from ortmem.record import Ending, Observed
-from ortmem.trial import Trial, Verdict
-from ortmem.units import format_size
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.record import Ending, Observed
+from ortmem.schema.trial import Trial, Verdict
+from ortmem.util.units import format_size
 
 _OUT_OF_MEMORY = re.compile(
     r"bad_alloc|out of memory|\bOOM\b|cannot enlarge memory|failed to allocate|could not allocate|"
@@ -68,8 +69,10 @@ def device_error(facts: Mapping[str, str]) -> Ending | None:
     return Ending(cause="out-of-memory" if is_full else "error", text=f"WebGPU dropped work after an error. {error}")
 
 
-def sort(trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, int]) -> tuple[Verdict, str | None]:
-    """The verdict for an early end, and a sentence to put before its text where that needs one."""
+def verdict_for(
+    trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, int]
+) -> tuple[Verdict, Finding | None]:
+    """The verdict for an early end, and a finding to put before its text where that needs one."""
     if ending.cause == "interrupted":
         return "inconclusive", None
     if ending.cause != "thrown":
@@ -79,12 +82,10 @@ def sort(trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, in
     if _OUT_OF_MEMORY.search(text) or (full and (_TRAP.search(text) or _AT_THE_LIMIT.search(text))):
         return "out-of-memory", None
     if _NO_PROVIDER.search(text) and (ending.during == "create" or _NO_BACKEND.search(text)):
-        return "unsupported", f"The {trial.provider} provider cannot start here. {_REMEDIES[trial.provider]}"
+        provider = trial.provider_used(observed.facts)
+        return "unsupported", finding("no-provider", provider=provider, remedy=_REMEDIES[provider])
     if _TOO_NEW.search(text) and not observed.steps_done:
-        return "unsupported", (
-            f"{trial.runtime} cannot run this model: its format, opset, operators or types are "
-            "newer than the build or unknown to it. Try a later version, or export with an older opset."
-        )
+        return "unsupported", finding("model-too-new", runtime=trial.runtime)
     # A trap in the first step says that this build cannot run this; a later one is a runtime that broke.
     return ("crash" if _TRAP.search(text) and observed.steps_done else "error"), None
 
@@ -92,14 +93,14 @@ def sort(trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, in
 def fallback(trial: Trial, facts: Mapping[str, str]) -> str | None:
     """What ort quietly did in place of what was asked, if anything."""
     ran = "run" in facts
-    if trial.provider == "webgpu" and ("gpu_dispatch" if ran else "gpu_device") not in facts:
+    if "webgpu" in trial.demands and ("gpu_dispatch" if ran else "gpu_device") not in facts:
         what = "no work reached the GPU" if "gpu_device" in facts else "no WebGPU device was acquired"
         return f"The webgpu provider did not run: {what}, so this would be a measurement of wasm."
-    if trial.provider == "webnn" and ("webnn_graph" if ran else "webnn_context") not in facts:
+    if "webnn" in trial.demands and ("webnn_graph" if ran else "webnn_context") not in facts:
         what = "no WebNN graph was built" if "webnn_context" in facts else "no WebNN context was made"
         return f"The webnn provider did not run: {what}, so this would be a measurement of wasm."
-    if "created" in facts and trial.threads > 1 and "thread" not in facts:
-        return f"ort started no thread although {trial.threads} were asked for. Use another bundle or version."
-    if "created" in facts and trial.proxy and "worker_session" not in facts:
+    if "created" in facts and "threads" in trial.demands and "thread" not in facts:
+        return "ort started no thread although several were asked for. Use another bundle or version."
+    if "created" in facts and "proxy" in trial.demands and "worker_session" not in facts:
         return "ort made its sessions in the page although --proxy was asked for. Use another bundle or version."
     return None

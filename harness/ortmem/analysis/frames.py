@@ -1,20 +1,44 @@
-"""Samples as pandas frames. pandas is imported on first use, which a browser need not wait for."""
+"""Samples as rows and as tables of numbers."""
 
-from __future__ import annotations
-
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
-from ortmem.meters import FLOW_METERS, PEAK_SUFFIX
-from ortmem.record import STEP, Reading, Sample
-
-if TYPE_CHECKING:
-    import pandas as pd
+from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS, PEAK_SUFFIX, meter_names
+from ortmem.schema.record import STEP, Reading, Sample
 
 COLUMNS = ["step", "phase", "time", "source", "meter", "value"]
 TYPES = {"step": "int64", "time": "float64", "value": "int64"}
+_MAXIMA = meter_names(lambda meter: meter.is_maximum)
+
+Series = NDArray[np.float64]
+
+
+@dataclass(frozen=True)
+class StepTable:
+    """A row for the end of each sampled step, and a column for each meter that was seen or that failed."""
+
+    steps: NDArray[np.int64]
+    collected: NDArray[np.bool_]
+    """Whether garbage was collected. Between such rows, a meter that needs that is interpolated."""
+    columns: Mapping[str, Series]
+    """A meter that failed is NaN. One with nothing to read, as when the only worker has ended, is 0."""
+
+    def __len__(self) -> int:
+        return len(self.steps)
+
+    def __contains__(self, meter: str) -> bool:
+        return meter in self.columns
+
+    def __getitem__(self, meter: str) -> Series:
+        return self.columns[meter]
+
+    def rows(self, which: slice | NDArray[np.bool_]) -> "StepTable":
+        """Some of its rows."""
+        columns = {meter: values[which] for meter, values in self.columns.items()}
+        return StepTable(self.steps[which], self.collected[which], columns)
 
 
 def rows(samples: Sequence[Sample]) -> Iterator[tuple[int, str, float, str, str, int]]:
@@ -27,34 +51,19 @@ def rows(samples: Sequence[Sample]) -> Iterator[tuple[int, str, float, str, str,
     )
 
 
-def long(samples: Sequence[Sample]) -> pd.DataFrame:
-    """The same as a frame."""
-    import pandas as pd
-
-    return pd.DataFrame(rows(samples), columns=COLUMNS).astype(TYPES)
-
-
-def by_sample(samples: Sequence[Sample]) -> pd.DataFrame:
-    """A row for each sample, a column for each meter's total."""
-    import pandas as pd
-
-    return pd.DataFrame([total(sample) for sample in samples], dtype=float)
-
-
 def total(sample: Reading) -> dict[str, int]:
     """Each meter over all of a sample's sources."""
     totals: dict[str, int] = {}
     for values in sample.values.values():
         for meter, value in values.items():
             known = totals.get(meter, 0)
-            totals[meter] = max(known, value) if meter == "wasm_largest_free" else known + value
+            totals[meter] = max(known, value) if meter in _MAXIMA else known + value
     return totals
 
 
-def at_rest(sample: Sample) -> dict[str, int]:
+def at_rest(sample: Reading) -> dict[str, int]:
     """A sample's totals without the peaks and the flows that led up to it."""
-    totals = total(sample).items()
-    return {meter: value for meter, value in totals if not meter.endswith(PEAK_SUFFIX) and meter not in FLOW_METERS}
+    return {meter: value for meter, value in total(sample).items() if meter in METERS and meter not in FLOW_METERS}
 
 
 def peaks(samples: Sequence[Sample]) -> dict[str, int]:
@@ -67,16 +76,27 @@ def peaks(samples: Sequence[Sample]) -> dict[str, int]:
     return {meter: value for meter, value in highest.items() if meter not in FLOW_METERS}
 
 
-def by_step(samples: Sequence[Sample]) -> pd.DataFrame:
-    """A row for the end of each sampled step, a column for each meter that was seen or that failed.
+def is_collected(sample: Reading) -> bool:
+    """Whether the meters that need a garbage collection were tried in a sample."""
+    tried = set(sample.failed).union(*sample.values.values())
+    return not tried.isdisjoint(COLLECTED_METERS)
 
-    A meter that failed is NaN. One with nothing to read, as when the only worker has ended, holds nothing.
-    """
-    import pandas as pd
 
+def by_step(samples: Sequence[Sample]) -> StepTable:
+    """The ends of the steps."""
     ends = [sample for sample in samples if sample.phase == STEP]
-    frame = pd.DataFrame([at_rest(end) for end in ends], index=[end.step for end in ends], dtype=float).fillna(0)
-    for meter in {meter for end in ends for meter in end.failed}:
-        values = frame[meter] if meter in frame else pd.Series(0.0, index=frame.index)
-        frame[meter] = values.mask(np.array([meter in end.failed for end in ends]))
-    return frame
+    totals = [at_rest(end) for end in ends]
+    steps = np.array([end.step for end in ends], dtype=np.int64)
+    collected = np.array([is_collected(end) for end in ends], dtype=bool)
+    columns = {}
+    for meter in dict.fromkeys(
+        meter for end, values in zip(ends, totals, strict=True) for meter in (*values, *end.failed)
+    ):
+        read = [
+            np.nan if meter in end.failed else values.get(meter, 0) for end, values in zip(ends, totals, strict=True)
+        ]
+        columns[meter] = np.array(read, dtype=np.float64)
+        if meter in COLLECTED_METERS:
+            between = np.interp(steps, steps[collected], columns[meter][collected])
+            columns[meter] = np.where(collected, columns[meter], between)
+    return StepTable(steps, collected, columns)

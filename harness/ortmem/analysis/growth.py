@@ -48,6 +48,8 @@ def classify(
     y = np.asarray(values, dtype=np.float64)
     if len(y) <= LEAST_STEPS:
         return TOO_SHORT
+    if y.min() == y.max():
+        return Growth("flat")
     least = floor * stride * _FLOOR_MARGIN
     rise = float(y[-1] - y[0])
     half = len(y) // 2 - (len(y) % 2 == 0)

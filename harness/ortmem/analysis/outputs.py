@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-DEFAULT_TOLERANCE = 1e-3
 HALF_PRECISION_FACTOR = 10
 
 Outputs = Sequence[Mapping[str, Any]]

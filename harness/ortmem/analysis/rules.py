@@ -4,42 +4,39 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Self
 
-from ortmem.meters import (
-    BROWSER_METERS,
-    JS_FLOOR_ACCELERATED,
-    JS_METERS,
-    LEAK_METERS,
-    METERS,
-    NATIVE_LEAK_METERS,
-    NATIVE_METERS,
-)
-from ortmem.trial import DEFAULT_WARMUP, Trial
+from ortmem.schema.meters import METERS, leak_meters, meter_names
+from ortmem.schema.trial import DEFAULT_WARMUP, Trial
 
 
 @dataclass(frozen=True)
 class Rules:
     """The part of a trial that the analysis of growth needs."""
 
+    meters: tuple[str, ...]
+    """All that this kind of subject can have."""
+    judged: tuple[str, ...]
     warmup: int = DEFAULT_WARMUP
-    judged: tuple[str, ...] = LEAK_METERS
     accelerated: bool = False
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
-    meters: tuple[str, ...] = BROWSER_METERS
-    """All that this kind of subject can have."""
 
     @classmethod
-    def of(cls, trial: Trial) -> Self:
-        """A trial's rules."""
-        if trial.is_native:
-            judged = tuple(meter for meter in trial.meters if meter in NATIVE_METERS) or NATIVE_LEAK_METERS
-            return cls(trial.warmup, judged, budgets=trial.budgets, meters=NATIVE_METERS)
-        strict = not trial.meters or trial.by_hand is not None
-        return cls(trial.warmup, tuple(trial.meters) or LEAK_METERS, trial.provider != "wasm", trial.budgets, strict)
+    def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:
+        """A trial's rules, given what its probes have noted."""
+        meters = meter_names(lambda _: True, trial.host)
+        judged = tuple(meter for meter in trial.meters if meter in meters) or leak_meters(trial.host)
+        accelerated = trial.provider_used(facts) in ("webgpu", "webnn")
+        return cls(meters, judged, trial.warmup, accelerated, trial.budgets, not trial.chose_its_meters)
 
-    def floor(self, meter: str) -> float:
-        """The least growth per step that counts."""
-        if self.accelerated and meter in JS_METERS:
-            return JS_FLOOR_ACCELERATED
-        return METERS[meter].leak_floor or 0
+    @property
+    def javascript_warmup(self) -> int:
+        """V8 compiles tens of KiB a step into its heap at first, whatever warm-up a scenario asks for."""
+        return max(self.warmup, DEFAULT_WARMUP)
+
+    def floor(self, name: str) -> float | None:
+        """The least growth per step that counts, towards a leak or a note. None if no growth does."""
+        meter = METERS[name]
+        if self.accelerated and meter.accelerated_floor is not None:
+            return meter.accelerated_floor
+        return meter.leak_floor if meter.can_leak else meter.note_floor

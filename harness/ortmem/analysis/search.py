@@ -1,8 +1,6 @@
 """Binary search over a line of builds, some of which cannot be judged. Pure."""
 
-from typing import Literal
-
-Side = Literal["good", "bad"]
+from ortmem.schema.bisection import Side
 
 
 class Search:

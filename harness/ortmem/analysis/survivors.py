@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ortmem.analysis.evidence import Evidence, tidy
-from ortmem.record import Survivors
-from ortmem.units import format_count, format_size
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.record import Survivors
 
 _SIZES_TOLD = 6
 _STRINGS_TOLD = 5
@@ -13,7 +13,7 @@ _RECURRING = 0.75
 """Freed memory leaves stale strings in a few blocks. An owner's is there nearly every time that it leaks."""
 
 
-def of(evidence: Evidence) -> Survivors | None:
+def find_survivors(evidence: Evidence) -> Survivors | None:
     """None unless the wasm heap leaks, and lived through all measured steps to be compared."""
     leaks, heaps = evidence.leaks, evidence.observed.detail("survivors")
     steps = evidence.observed.steps_done - evidence.rules.warmup
@@ -34,13 +34,13 @@ def of(evidence: Evidence) -> Survivors | None:
     )
 
 
-def sentences(evidence: Evidence, *, can_profile: bool) -> Iterator[str]:
+def survivor_findings(evidence: Evidence, *, can_profile: bool) -> Iterator[Finding]:
     """The largest sizes and the commonest strings."""
-    if not (found := of(evidence)):
-        return
-    sizes = ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in found.sizes[:_SIZES_TOLD])
-    smaller = ", and less of other sizes" * (len(found.sizes) > _SIZES_TOLD)
-    quoted = ", ".join(f'"{text}"' for text in found.strings[:_STRINGS_TOLD])
-    mention = f" They mention {quoted}." * bool(quoted)
-    next_step = " `ortmem profile` gives their stacks." * can_profile
-    yield f"The blocks that survive each step: {sizes}{smaller}.{mention}{next_step}"
+    if found := find_survivors(evidence):
+        yield finding(
+            "survivors",
+            sizes=[list(entry) for entry in found.sizes[:_SIZES_TOLD]],
+            has_more=len(found.sizes) > _SIZES_TOLD,
+            strings=found.strings[:_STRINGS_TOLD] or None,
+            can_profile=can_profile,
+        )

@@ -11,28 +11,17 @@ from typing import Protocol
 from ortmem.analysis import failures
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.rules import Rules
-from ortmem.analysis.search import Side
-from ortmem.meters import JS_METERS, METERS, PROCESS_METERS, format_value
-from ortmem.record import Record
-from ortmem.units import format_size
+from ortmem.schema.bisection import Side
+from ortmem.schema.meters import METERS, format_value, largest_first, meter_names
+from ortmem.schema.record import Record
+from ortmem.util.units import format_size
 
 LIMIT = "wasm_max"
 """Not a meter, but a level that can be followed like one."""
 LEVELS = (LIMIT, *METERS)
 
-_NOISY = (*PROCESS_METERS, *JS_METERS, "performance_memory", "thread_js_heap")
+_NOISY = meter_names(lambda meter: meter.is_noisy)
 _NOISY_SHARE = 0.1
-# Bytes before counts: a count cannot tell a large leak from a small one beside it.
-_LEAK_ORDER = (
-    "gpu_buffers",
-    "wasm_live",
-    "malloc_live",
-    "wasm_stack",
-    *JS_METERS,
-    "sessions",
-    "workers",
-    "wasm_blocks",
-)
 _ANOTHER_LEAK = 8
 """A leak this many times smaller than the bad build's is a different one."""
 
@@ -123,7 +112,7 @@ class Level:
 
     def doubt(self, builds: Sequence[Tries]) -> str | None:
         """Why chance may have put one of these builds on the wrong side, if it may."""
-        levels = {tries[0].trial.build.version: values for tries in builds if (values := _levels(tries, self.meter))}
+        levels = {tries[0].build.version: values for tries in builds if (values := _levels(tries, self.meter))}
         scatter = max((max(values) - min(values) for values in levels.values()), default=0)
         near = [version for version, values in levels.items() if abs(median(values) - self.threshold) < scatter]
         if not near:
@@ -204,7 +193,7 @@ def leak_rate(record: Record, meter: str) -> float | None:
         return None
     if meter in record.result.leaks or record.result.verdict == "clean":
         return record.result.leaks.get(meter, 0)
-    evidence = Evidence.of(record.observed, Rules.of(record.trial))
+    evidence = Evidence.from_observed(record.observed, Rules.for_trial(record.trial, record.observed.facts))
     return None if meter in evidence.failed or meter in evidence.of_kind("unclear") else 0
 
 
@@ -219,10 +208,11 @@ def distinguish(good: Tries, bad: Tries, *, budgets_only: bool = False) -> Sympt
     candidates: list[Symptom] = [Level(meter, limit) for meter, limit in after.trial.budgets.items()]
     if after.observed.ending and is_usable(after) and not budgets_only:
         candidates.append(Death(after.result.verdict, _signature(after), noisy=is_shaky(after)))
-    for meter in () if budgets_only else _LEAK_ORDER:
-        rate, known = after.result.leaks.get(meter), leak_rate(before, meter)
-        sized = meter == "wasm_blocks" and "wasm_live" in after.result.leaks  # the same bytes in more pieces
-        if rate and known is not None and rate >= 2 * known and not sized:
+    leaks = {} if budgets_only else after.result.leaks
+    for meter in largest_first(leaks):
+        rate, known = leaks[meter], leak_rate(before, meter)
+        is_sized = METERS[meter].count_of in leaks  # the same bytes in more pieces
+        if known is not None and rate >= 2 * known and not is_sized:
             candidates.append(Leak(meter, max(math.sqrt(rate * known), rate / _ANOTHER_LEAK)))
     return next((each for each in candidates if (side_of(each, good), side_of(each, bad)) == ("good", "bad")), None)
 

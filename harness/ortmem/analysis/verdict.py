@@ -1,24 +1,35 @@
 """From what was observed to a result."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from ortmem.analysis import failures, findings, survivors
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.limits import nearest_limit, stack_overflowed
 from ortmem.analysis.rules import Rules
-from ortmem.record import Observed, Result
-from ortmem.trial import Trial, Verdict
+from ortmem.schema.findings import finding
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import RULES, Observed, Record, Result
+from ortmem.schema.trial import Trial, Verdict
+
+
+def make_record(trial: Trial, observed: Observed, environment: Mapping[str, Any]) -> Record:
+    """The one way to a record, whatever was measured and whoever drove it."""
+    fields = {"trial": trial, "environment": environment, "observed": observed, "result": judge(trial, observed)}
+    return Record(id=trial.id, rules=RULES, **fields)
 
 
 def judge(trial: Trial, observed: Observed) -> Result:
     """A trial's verdict, evidence and findings."""
-    evidence = Evidence.of(observed, Rules.of(trial))
+    evidence = Evidence.from_observed(observed, Rules.for_trial(trial, observed.facts))
     error = observed.ending.text if observed.ending else observed.expected_error
     explanation = None
     verdict: Verdict
     if observed.ending:
-        verdict, explanation = failures.sort(trial, observed, observed.ending, evidence.peak)
+        verdict, explanation = failures.verdict_for(trial, observed, observed.ending, evidence.peak)
         if verdict in ("crash", "timeout", "error") and stack_overflowed(evidence):
-            verdict, explanation = "crash", "The wasm stack overflowed into ort's own data, which broke the runtime."
-    elif not trial.app and (reason := failures.fallback(trial, observed.facts)):
+            verdict, explanation = "crash", finding("stack-overflow")
+    elif reason := failures.fallback(trial, observed.facts):
         verdict, error = "unsupported", reason
     else:
         verdict = verdict_of(evidence)
@@ -36,8 +47,8 @@ def judge(trial: Trial, observed: Observed) -> Result:
         expected=_is_expected(trial, verdict, evidence),
         steps_left=limit.steps if limit else None,
         unmeasured=evidence.unmeasured,
-        findings=findings.write(trial, evidence, verdict, error, explanation),
-        survivors=survivors.of(evidence) if leaks else None,
+        finding_data=findings.find_all(trial, evidence, verdict, error, explanation),
+        survivors=survivors.find_survivors(evidence) if leaks else None,
         figures=observed.figures,
         residual=evidence.flows.residual,
         **{f"{meter}_per_step": tidy(rate) for meter, rate in rates.items()},
@@ -67,6 +78,6 @@ def _is_expected(trial: Trial, verdict: Verdict, evidence: Evidence) -> bool:
 
 def _is_allowed(at_most: dict[str, int], evidence: Evidence) -> bool:
     """Whether the known leak is all that there can be. The blocks that hold allowed bytes are allowed too."""
-    limits = {"wasm_blocks": at_most.get("wasm_live", 0)} | at_most
+    limits = {meter: at_most.get(METERS[meter].count_of or meter, 0) for meter in evidence.leaks} | at_most
     within = all(rate <= limits.get(meter, 0) for meter, rate in evidence.leaks.items())
     return within and not evidence.blind and evidence.of_kind("unclear").keys() <= at_most.keys()

@@ -5,28 +5,17 @@ import gc
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
-from ortmem.cli import (
-    advise,
-    app,
-    bisect,
-    cache,
-    doctor,
-    isolated,
-    nightly,
-    profile,
-    report,
-    run,
-    scenarios,
-    serve,
-    setup,
-)
-from ortmem.cli.options import fill_bare_cdn
+from ortmem.cli import cache, doctor, isolated, scenarios, setup, verbs
+from ortmem.cli.options import command_for, fill_bare_cdn
 from ortmem.cli.streams import guard_streams
-from ortmem.errors import Exit, OrtmemError
+from ortmem.util.errors import Exit, OrtmemError
+from ortmem.workflows import requests
+from ortmem.workflows.flags import Request
 
 program = typer.Typer(
     help="Is onnxruntime-web leaking, or does wasm memory just not shrink? Measured in a real Chromium.",
@@ -36,8 +25,20 @@ program = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for verb in (run, bisect, profile, advise, isolated, app, serve, nightly, report, scenarios, setup, doctor):
-    program.command()(getattr(verb, verb.__name__.rpartition(".")[2]))
+_HANDLERS: dict[type[Request], Callable[..., None]] = {
+    requests.RunRequest: verbs.measure,
+    requests.AppRequest: verbs.measure,
+    requests.BisectRequest: verbs.measure,
+    requests.ProfileRequest: verbs.measure,
+    requests.AdviseRequest: verbs.measure,
+    requests.ServeRequest: verbs.serve,
+    requests.NightlyRequest: verbs.measure,
+    requests.ReportRequest: verbs.report,
+}
+for request_type, handler in _HANDLERS.items():
+    program.command(request_type.verb)(command_for(request_type, handler))
+for function in (isolated.isolated, scenarios.scenarios, setup.setup, doctor.doctor):
+    program.command()(function)
 program.add_typer(cache.app, name="cache")
 
 

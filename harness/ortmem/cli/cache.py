@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from ortmem.cli import options as flags
-from ortmem.units import counted, format_size
+from ortmem.util.units import counted, format_size
 
 app = typer.Typer(help="List or prune the cached builds and models.", rich_markup_mode=None)
 
@@ -21,8 +21,8 @@ def _list_by_default(context: typer.Context, as_json: flags.Json = False) -> Non
 @app.command("list")
 def list_entries(as_json: flags.Json = False) -> None:
     """List what is cached. ORTMEM_CACHE moves the cache."""
-    from ortmem import cache
-    from ortmem.paths import cache_root
+    from ortmem.util import cache
+    from ortmem.util.paths import cache_root
 
     entries = cache.entries()
     if as_json:
@@ -41,7 +41,7 @@ def prune(
     everything: Annotated[bool, typer.Option("--all", help="Keep nothing.")] = False,
 ) -> None:
     """Remove what has not been used lately, and the remains of interrupted downloads."""
-    from ortmem import cache
+    from ortmem.util import cache
 
     removed = cache.prune(0 if everything else days)
     rest = "" if everything else f" What was used in the last {counted(days, 'day')} stays; --all removes that too."

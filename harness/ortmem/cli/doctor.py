@@ -5,7 +5,7 @@ import json
 import typer
 
 from ortmem.cli import options as flags
-from ortmem.errors import Exit
+from ortmem.util.errors import Exit
 
 
 def doctor(browser: flags.Browser = None, as_json: flags.Json = False) -> None:
@@ -13,10 +13,10 @@ def doctor(browser: flags.Browser = None, as_json: flags.Json = False) -> None:
 
     Exits with 125 if something is missing without which nothing can be measured.
     """
-    from ortmem import health
-    from ortmem.text import printable
+    from ortmem.util.text import printable
+    from ortmem.workflows import doctor
 
-    checks = health.check_all(browser)
+    checks = doctor.check_all(browser)
     if as_json:
         typer.echo(json.dumps({"checks": [vars(check) for check in checks]}, indent=2))
     else:

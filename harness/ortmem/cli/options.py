@@ -1,71 +1,47 @@
-"""The flags that several verbs share, and their parsing."""
+"""Makes a command's parameters from the fields of its request."""
 
+import inspect
 import re
-from collections.abc import Callable, Mapping
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from collections.abc import Callable
+from dataclasses import MISSING, Field, fields
+from typing import Annotated, Any, TypeVar
 
 from typer import Argument, Option
 
-from ortmem.errors import InputError
+from ortmem.workflows.flags import Flag, Request
 
-if TYPE_CHECKING:
-    from ortmem.builds.catalog import Catalog
-    from ortmem.settings import Settings
+RequestType = TypeVar("RequestType", bound=Request)
+
+Browser = Annotated[
+    str | None,
+    Option("--browser", metavar="PATH", help="The Chromium to use; also ORTMEM_BROWSER.", show_default=False),
+]
+Open = Annotated[bool, Option("--open", help="Open the page in your browser.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+ExitZero = Annotated[bool, Option("--exit-zero", help="Exit with 0 on a finding.")]
+Markdown = Annotated[bool, Option("--markdown", help="Print Markdown and nothing else.")]
 
 _DEFAULT_CDN = "default"
 
 
-def flag(name: str, metavar: str | None, text: str) -> Any:
-    """An option, whose help says its default."""
-    return Option(name, metavar=metavar, help=text, show_default=False)
+def command_for(request_type: type[RequestType], handle: Callable[..., None]) -> Callable[..., None]:
+    """A function for typer. `handle` takes the request, and after it the flags that only the command line has."""
+    flags: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(request_type)}
 
+    def command(**given: Any) -> None:
+        asked = {name: flag.read(value) for name, flag in flags.items() if (value := given.pop(name)) is not None}
+        if asked.get("cdn") == _DEFAULT_CDN:
+            asked["cdn"] = True
+        handle(request_type(**asked), **given)
 
-Many = list[str] | None
-Model = Annotated[
-    str | None,
-    Argument(
-        metavar="[MODEL]",
-        help="A .onnx or .ort file, a URL or hf:OWNER/REPO/PATH. Default: the scenario's own.",
-        show_default=False,
-    ),
-]
-Scenarios = Annotated[Many, flag("--scenario", "NAME|FILE", "A built-in name, .toml or .mjs. Default: cycle.")]
-Orts = Annotated[Many, flag("--ort", "SPEC", "1.22.0, 1.22, latest (default), dev, A..B, all, or a path.")]
-Providers = Annotated[Many, flag("--provider", "NAME", "wasm, webgpu, webnn or native.")]
-Bundles = Annotated[Many, flag("--bundle", "NAME", "default, wasm, webgpu, all or jspi.")]
-Scenario = Annotated[str | None, get_args(Scenarios)[1]]
-Provider = Annotated[str | None, get_args(Providers)[1]]
-Bundle = Annotated[str | None, get_args(Bundles)[1]]
-Dev = Annotated[bool, flag("--dev", None, "Include dev builds in ranges.")]
-Cdn = Annotated[str | None, flag("--cdn", "[BASE]", "Have the page load ort from jsDelivr, or a mirror of it.")]
-Steps = Annotated[int | None, flag("--steps", "N", "Measured steps. Default: as many as the verdict needs.")]
-Warmup = Annotated[int | None, flag("--warmup", "N", "Steps before those. Default: 10.")]
-Threads = Annotated[int | None, flag("--threads", "N", "Wasm threads. Default: 1.")]
-Proxy = Annotated[bool | None, flag("--proxy/--no-proxy", None, "Run ort in its proxy worker.")]
-Reload = Annotated[bool | None, flag("--reload/--no-reload", None, "Reload the page for each step.")]
-Seed = Annotated[int | None, flag("--seed", "N", "Seed of the random inputs. Default: 0.")]
-Dims = Annotated[Many, flag("--dim", "NAME=N", "The size of a named dimension.")]
-Shapes = Annotated[Many, flag("--shape", "INPUT=1,576", "The shape of an input.")]
-Inputs = Annotated[Many, flag("--input", "INPUT=VALUE", "A value to fill it with, a list, or a .npy file.")]
-Feedback = Annotated[Many, flag("--feedback", "OUTPUT=INPUT", "Feed an output into the next run.")]
-Options = Annotated[Many, flag("--option", "KEY=VALUE", "A session option, such as enableCpuMemArena=false.")]
-Params = Annotated[Many, flag("--param", "KEY=VALUE", "A parameter of the scenario.")]
-Budgets = Annotated[Many, flag("--budget", "METER=SIZE", "The most that a meter may reach at its peak.")]
-MaxMemory = Annotated[
-    str | None, flag("--max-memory", "SIZE", "End a trial that takes more. Default: 3/4 of what is free.")
-]
-Timeout = Annotated[float | None, flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.")]
-Browser = Annotated[str | None, flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")]
-Out = Annotated[Path | None, flag("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")]
-Resume = Annotated[bool, flag("--resume", None, "Continue --out, measuring only what it lacks.")]
-Jobs = Annotated[int, flag("--jobs", "N", "Trials at once, as far as free memory allows. Default: 1.")]
-Shard = Annotated[str | None, flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")]
-Scheduler = Annotated[str | None, flag("--scheduler", "ADDRESS", "Measure on a Dask cluster.")]
-Open = Annotated[bool, flag("--open", None, "Open the page in your browser.")]
-Export = Annotated[Path | None, flag("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")]
-Json = Annotated[bool, flag("--json", None, "Print one JSON object and nothing else.")]
-ExitZero = Annotated[bool, flag("--exit-zero", None, "Exit with 0 on a finding.")]
+    parameters = [_parameter(each, each.name in request_type.unlisted) for each in fields(request_type)]
+    _, *own = inspect.signature(handle).parameters.values()
+    parameters += [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own]
+    described: Any = command
+    described.__signature__ = inspect.Signature(parameters)
+    described.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    described.__doc__ = request_type.__doc__
+    return command
 
 
 def fill_bare_cdn(arguments: list[str]) -> list[str]:
@@ -80,36 +56,15 @@ def fill_bare_cdn(arguments: list[str]) -> list[str]:
     ]
 
 
-def catalog(cdn: str | None) -> "Catalog":
-    """The catalog that `--cdn` asks for."""
-    from ortmem.builds.catalog import Catalog
-    from ortmem.builds.cdn import default_base
-
-    return Catalog(default_base() if cdn == _DEFAULT_CDN else cdn)
-
-
-def settings(flags: Mapping[str, Any]) -> "Settings":
-    """The settings among a verb's parameters, which are named as `Settings` names its fields."""
-    from ortmem.settings import Settings, shape_of, typed
-
-    pairs: dict[str, tuple[str, Callable[[str], Any]]] = {
-        "dims": ("--dim NAME=N", str),
-        "shapes": ("--shape INPUT=1,576", shape_of),
-        "inputs": ("--input INPUT=VALUE", str),
-        "feedback": ("--feedback OUTPUT=INPUT", str),
-        "options": ("--option KEY=VALUE", typed),
-        "params": ("--param KEY=VALUE", typed),
-        "budgets": ("--budget METER=SIZE", str),
-    }
-    given = {name: value for name, value in flags.items() if name in Settings.model_fields and value is not None}
-    for name in given.keys() & pairs.keys():
-        form, convert = pairs[name]
-        given[name] = {key: convert(value) for key, value in (_split(pair, form) for pair in given[name])}
-    return Settings.parse(given)
-
-
-def _split(pair: str, form: str) -> tuple[str, str]:
-    key, equals, value = pair.partition("=")
-    if not equals or not key.strip():
-        raise InputError(f'"{pair}" is not of the form {form}.')
-    return key.strip(), value
+def _parameter(field: Field[Any], hidden: bool) -> inspect.Parameter:
+    """Its default is None, so that the request's own stands for whatever was not typed."""
+    flag: Flag = field.metadata["flag"]
+    about: dict[str, Any] = {"metavar": flag.metavar, "help": flag.help, "show_default": False, "hidden": hidden}
+    parser = Option(flag.name, **about) if flag.name else Argument(**about)
+    if field.default is MISSING:
+        kind, default = flag.kind, inspect.Parameter.empty
+    else:
+        kind, default = flag.kind | None, None
+    return inspect.Parameter(
+        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, parser]
+    )

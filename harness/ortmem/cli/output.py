@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from rich.console import Console
 
-from ortmem.text import printable
+from ortmem.util.text import printable
 
 _OPENING_S = 2
 

@@ -8,20 +8,38 @@ from contextlib import contextmanager
 from rich import progress as bars
 
 from ortmem.cli.output import err, tell
-from ortmem.progress import Progress
-from ortmem.record import Record
-from ortmem.text import printable
-from ortmem.trial import Trial
-from ortmem.words import title
+from ortmem.measure.progress import Progress
+from ortmem.schema.record import Record
+from ortmem.schema.titles import title
+from ortmem.schema.trial import Trial
+from ortmem.storage.store import Store
+from ortmem.util.text import printable
 
 _TELLING_INTERVAL_S = 20
 
 
-class Bars(Progress):
+class Messages(Progress):
+    """Prints each message once."""
+
+    def __init__(self) -> None:
+        self._told: set[str] = set()
+
+    def warn(self, message: str) -> None:
+        self.tell(f"ortmem: {message}")
+
+    def tell(self, message: str) -> None:
+        if message not in self._told:
+            self._told.add(message)
+            tell(message)
+
+
+class Bars(Messages):
     """A bar for all trials, and one for each that is running."""
 
     def __init__(self, display: bars.Progress) -> None:
+        super().__init__()
         self._display = display
+        self._store: Store | None = None
         self._all = display.add_task("trials", total=None)
         self._running: dict[int, bars.TaskID] = {}
         self._doing: dict[int, str] = {}
@@ -34,24 +52,31 @@ class Bars(Progress):
             doing = "; ".join(self._doing.copy().values()) or "preparing"
             tell(f"... {time.monotonic() - began:.0f} s, {doing}")
 
+    def what_is_kept(self) -> str:
+        """A sentence for a command that was interrupted, or nothing."""
+        if not self._store or not self._store.records:
+            return ""
+        finished, planned = self._store.counts
+        kept = f"{finished} of {planned} trials are" if finished and planned else "What was measured so far is"
+        return f"{kept} in {self._store.folder}."
+
+    def storing(self, store: Store) -> None:
+        self._store = store
+
     def planned(self, count: int) -> None:
-        """See `Progress`."""
         self.total += count
         self._display.update(self._all, total=self.total)
 
     def started(self, trial: Trial) -> None:
-        """See `Progress`."""
         self._doing[id(trial)] = f"{title(trial)}: starting"
         if id(trial) not in self._running:
             self._running[id(trial)] = self._display.add_task(printable(title(trial)), total=None)
 
     def stepped(self, trial: Trial, done: int, planned: int) -> None:
-        """See `Progress`."""
         self._doing[id(trial)] = f"{title(trial)}: step {done:,} of {planned:,}"
         self._display.update(self._running[id(trial)], completed=done, total=planned)
 
     def finished(self, trial: Trial, record: Record | None) -> None:
-        """See `Progress`."""
         if record and record.is_interrupted:
             return
         self.done += 1

@@ -12,8 +12,8 @@ def scenarios(as_json: flags.Json = False) -> None:
     from rich import box
     from rich.table import Table
 
-    from ortmem import scenario
     from ortmem.cli.output import out
+    from ortmem.inputs import scenario
 
     files = {name: scenario.load(name).file for name in scenario.built_in()}
     if as_json:

@@ -3,23 +3,23 @@
 import typer
 
 from ortmem.cli import options as flags
-from ortmem.errors import UnavailableError
+from ortmem.util.errors import UnavailableError
 
 
 def setup(browser: flags.Browser = None) -> None:
     """Install a browser, unless one works already."""
-    from ortmem import health
-    from ortmem.browser.find import chosen
-    from ortmem.browser.install import install
+    from ortmem.measure.engines.chromium.find import named_browser
+    from ortmem.measure.engines.chromium.install import install
+    from ortmem.workflows import doctor
 
     def works() -> bool:
-        check = health.browser_starts(browser)
+        check = doctor.browser_starts(browser)
         typer.echo(f"{'Browser' if check.ok else 'No working browser'}: {check.detail}")
         return check.ok
 
     if works():
         return
-    if chosen(browser):
+    if named_browser(browser):
         raise UnavailableError("The browser that --browser or ORTMEM_BROWSER names does not start. Name another.")
     if not install(works, typer.echo):
         raise UnavailableError("No browser could be installed. Install Chromium or Chrome, then pass --browser PATH.")

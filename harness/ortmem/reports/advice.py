@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from rich import box
 from rich.table import Table
 
-from ortmem.advice.handover import FOLDER, ISOLATED_LOADER, LOADER
-from ortmem.advice.outcome import RANKED, Advice, Variant, change, effect
-from ortmem.advice.remedies import REMEDIES
+from ortmem.analysis.advice import change, effect
 from ortmem.analysis.outputs import HALF_PRECISION_FACTOR
-from ortmem.meters import METERS, format_value
 from ortmem.reports.terminal import plain
-from ortmem.units import counted, format_milliseconds, format_size
+from ortmem.schema.advice import FOLDER, ISOLATED_LOADER, LOADER, RANKED, REMEDIES, Advice, Variant
+from ortmem.schema.meters import METERS, format_value
+from ortmem.util.units import counted, format_milliseconds, format_size
 
 HEADINGS = ("variant", "wasm size", "wasm live", "renderer", "load", "run", "outputs")
 
@@ -29,7 +28,7 @@ def table(advice: Advice) -> Table:
     for heading in HEADINGS[1:]:
         shown.add_column(heading, justify="right", no_wrap=True)
     for variant in advice.variants:
-        style = "bold green" if variant.name == advice.best else "bold" * (variant.name == advice.baseline)
+        style = "bold green" if variant.name == advice.best else "bold" if variant.name == advice.baseline else ""
         name, *figures = cells(variant)
         shown.add_row(plain(name.replace("+", " + ")), *figures, style=style if variant.outputs == "equal" else "dim")
     return shown

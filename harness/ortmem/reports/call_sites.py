@@ -8,12 +8,12 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from ortmem import stacks as stored
 from ortmem.analysis.evidence import tidy
-from ortmem.record import Record
 from ortmem.reports.terminal import plain
-from ortmem.stacks import Site, Stacks, View
-from ortmem.units import format_count, format_size
+from ortmem.schema import stacks as stored
+from ortmem.schema.record import Record
+from ortmem.schema.stacks import CallSite, Stacks, View
+from ortmem.util.units import format_count, format_size
 
 _SIZES = 10
 # How many sites each view shows, and how many frames of each.
@@ -42,9 +42,9 @@ def rows(stacks: Stacks, view: View) -> Iterator[Row]:
     shown, depth = _SHOWN[view]
     sites = stacks.sites(view, depth)
 
-    def amount(some: Sequence[Site]) -> tuple[str, str]:
+    def amount(some: Sequence[CallSite]) -> tuple[str, str]:
         blocks, size = stored.total(some)
-        return format_count(blocks), format_size(tidy(size)) * (view != "sessions")
+        return format_count(blocks), "" if view == "sessions" else format_size(tidy(size))
 
     for site in sites[:shown]:
         first, *callers = (frame.label for frame in site.frames)
@@ -75,7 +75,7 @@ def _parts(title: str, record: Record, stacks: Stacks) -> Iterator[RenderableTyp
         yield from (plain(f"{title}. {stored.TITLES[view]}", "bold"), _table(stacks, view))
         if view == "allocated" and profile:
             sizes = ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in profile.sizes[:_SIZES])
-            yield Text(f"By size: {sizes}{', ...' * (len(profile.sizes) > _SIZES)}")
+            yield Text(f"By size: {sizes}, ..." if len(profile.sizes) > _SIZES else f"By size: {sizes}")
         yield Text()
     if names := about_names(record, stacks):
         yield Text(f"{names}\n", "dim")
@@ -84,7 +84,7 @@ def _parts(title: str, record: Record, stacks: Stacks) -> Iterator[RenderableTyp
 def _table(stacks: Stacks, view: View) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("count", justify="right", no_wrap=True)
-    table.add_column("size" * (view != "sessions"), justify="right", no_wrap=True)
+    table.add_column("" if view == "sessions" else "size", justify="right", no_wrap=True)
     table.add_column("call site", overflow="fold")
     for row in rows(stacks, view):
         callers = (plain(f"\n  {caller}", "dim") for caller in row.callers)

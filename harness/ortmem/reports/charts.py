@@ -1,65 +1,74 @@
 """The figures that a report's charts are drawn from. `web/types.d.ts` has their types."""
 
-from __future__ import annotations
-
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from ortmem.analysis import frames
-from ortmem.meters import METERS, PEAK_SUFFIX, PROCESS_METERS
-from ortmem.record import STEP, Record
-from ortmem.stacks import Stacks, View, counts, weight
+from ortmem.schema.meters import METERS, PEAK_SUFFIX
+from ortmem.schema.meters.meter import Line
+from ortmem.schema.record import STEP, Record
+from ortmem.schema.stacks import Stacks, View, counts, weight
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-_DRAWN = (
-    *("wasm_size", "wasm_live", "js_heap", "array_buffers", "malloc_live"),
-    *(name + ending for name in ("gpu_buffers", *PROCESS_METERS) for ending in ("", PEAK_SUFFIX)),
-)
 _NEAR = 0.5
 """The share of a limit from which it is drawn."""
 _LEAST_FLAME = 0.0002
 """A narrower frame is part of its caller's own width."""
 
 
-def thinned(frame: pd.DataFrame, most: int) -> pd.DataFrame:
+def chart_lines(meters: Iterable[str]) -> list[dict[str, Any]]:
+    """The `Line` of each of these meters that is drawn."""
+    lines = []
+    for meter in map(METERS.__getitem__, meters):
+        if line := meter.line or (
+            Line(meter.title, meter.title) if meter.can_leak and meter.column == "leaking" else None
+        ):
+            is_sparse = meter.needs_collection or meter.scope == "process"
+            lines.append({"meter": meter.name, **line._asdict(), "counts": meter.counts, "isSparse": is_sparse})
+    return lines
+
+
+def thinned(values: NDArray[np.float64], most: int) -> list[int]:
     """At most about `most` rows, among them the lowest and highest of every column in each stretch, and each gap."""
-    if len(frame) <= most:
-        return frame
-    stretches = max(1, most // (3 * max(1, len(frame.columns))))
-    kept = {0, len(frame) - 1}
-    for rows in np.array_split(np.arange(len(frame)), stretches):
-        values = frame.iloc[rows[0] : rows[-1] + 1].to_numpy()
-        gaps = np.isnan(values)
-        for place in (np.where(gaps, np.inf, values).argmin(0), np.where(gaps, -np.inf, values).argmax(0)):
+    length, width = values.shape
+    if length <= most:
+        return list(range(length))
+    kept = {0, length - 1}
+    for rows in np.array_split(np.arange(length), max(1, most // (3 * max(1, width)))):
+        part = values[rows[0] : rows[-1] + 1]
+        gaps = np.isnan(part)
+        for place in (np.where(gaps, np.inf, part).argmin(0), np.where(gaps, -np.inf, part).argmax(0), gaps.argmax(0)):
             kept.update(rows[place].tolist())
-        kept.update(rows[gaps.argmax(0)].tolist())
-    return frame.iloc[sorted(kept)]
+    return sorted(kept)
 
 
 def timeline(record: Record, most: int) -> dict[str, Any] | None:
     """Every drawn meter over time, in at most about `most` points."""
     samples, trial = record.observed.samples, record.trial
-    totals = frames.by_sample(samples)
-    drawn = thinned(totals[[name for name in _DRAWN if name in totals]], most)
-    if drawn.empty:
+    totals = [frames.total(sample) for sample in samples]
+    seen = set().union(*totals)
+    # A meter that has only a chart by default is drawn if it has moved.
+    lines = chart_lines(name for name in METERS if name in seen and (METERS[name].line or name in record.result.leaks))
+    names = [name for line in lines for name in (line["meter"], line["meter"] + PEAK_SUFFIX) if name in seen]
+    if not names:
         return None
-    # Between two clicks any time may pass.
-    times = list(range(len(samples))) if trial.by_hand else [sample.time for sample in samples]
+    values = np.array([[total.get(name, np.nan) for name in names] for total in totals], dtype=np.float64)
+    drawn = thinned(values, most)
+    times = [sample.time if trial.keeps_time else index for index, sample in enumerate(samples)]
     limits = [
         ("wasm_size", "limit", record.result.wasm_max),
         *((m, "budget", size) for m, size in trial.budgets.items()),
     ]
     warm = [time for time, sample in zip(times, samples, strict=True) if sample.step < trial.warmup]
     return {
-        "x": [times[row] for row in drawn.index],
-        "xTitle": "sample" if trial.by_hand else "seconds",
-        "steps": [samples[row].step for row in drawn.index],
-        "phases": [samples[row].phase for row in drawn.index],
-        "series": {name: _listed(drawn[name]) for name in drawn},
+        "x": [times[row] for row in drawn],
+        "xTitle": "seconds" if trial.keeps_time else "sample",
+        "steps": [samples[row].step for row in drawn],
+        "phases": [samples[row].phase for row in drawn],
+        "lines": lines,
+        "series": {name: _listed(values[drawn, column]) for column, name in enumerate(names)},
         "limits": [
             {"meter": meter, "name": name, "value": size}
             for meter, name, size in limits
@@ -77,15 +86,12 @@ def growth(record: Record, most: int) -> list[dict[str, Any]]:
     steps = frames.by_step([end for end in ends if end.step >= record.trial.warmup - 1])
     found = []
     for meter in shown:
-        series = thinned(steps[[meter]].dropna(), most)[meter]
-        found.append(
-            {
-                "title": METERS[meter].title,
-                "counts": METERS[meter].counts,
-                "steps": series.index.tolist(),
-                "gains": _listed(series - series.iloc[0]),
-            }
-        )
+        is_read = ~np.isnan(steps[meter]) & (steps.collected | (not METERS[meter].needs_collection))
+        read = steps.rows(is_read)
+        drawn = thinned(read[meter][:, np.newaxis], most)
+        gains = _listed(read[meter][drawn] - read[meter][:1])
+        about = {"title": METERS[meter].title, "counts": METERS[meter].counts}
+        found.append({**about, "steps": read.steps[drawn].tolist(), "gains": gains})
     return found
 
 
@@ -114,5 +120,5 @@ def flame(stacks: Stacks, view: View) -> dict[str, Any]:
     return {"counts": counts(view), "root": [-1, round(whole, 3), children(paths, 0)]}
 
 
-def _listed(series: pd.Series[float]) -> list[int | None]:
+def _listed(series: NDArray[np.float64]) -> list[int | None]:
     return [None if np.isnan(value) else int(value) for value in series]

@@ -5,21 +5,24 @@ import math
 import re
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
+from functools import cache
 from typing import Any
 
-from ortmem import stacks as stored
-from ortmem import summary, templates, words
-from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes
-from ortmem.bisection import Bisection
-from ortmem.paths import shipped
-from ortmem.record import Record
+from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, charts, nightly, phases, versions
-from ortmem.reports.grid import Cell, Grid
-from ortmem.store import Contents
-from ortmem.units import GIB, counted
+from ortmem.schema import stacks as stored
+from ortmem.schema import titles
+from ortmem.schema.advice import Advice
+from ortmem.schema.bisection import Bisection
+from ortmem.schema.nightly import Cell, NightSummary
+from ortmem.schema.record import Record
+from ortmem.storage import summary
+from ortmem.storage.store import Contents
+from ortmem.util import templates
+from ortmem.util.paths import shipped
+from ortmem.util.units import GIB, counted
 
 FILE = "report.html"
 
@@ -34,51 +37,55 @@ _STYLES = ("ui/style.css", "report/report.css")
 def render(contents: Contents) -> str:
     """The page."""
     records, run = contents.records, contents.run
-    bisection, night = Bisection.among(run.conclusions), nightly.Summary.among(run.conclusions)
-    advice = Advice.among(run.conclusions)
-    rows = [] if bisection or night or advice else changes.series(records)
-    compared, names = run.is_whole, words.Titles(records)
-    grid = Grid.of(rows, [names.series(row[0]) for row in rows], compare=compared)
+    conclusion = run.conclusion
+    bisection = conclusion if isinstance(conclusion, Bisection) else None
+    night = conclusion if isinstance(conclusion, NightSummary) else None
+    advice = conclusion if isinstance(conclusion, Advice) else None
+    rows = [] if conclusion else changes.series(records)
+    compared, names = run.is_whole, titles.Titles(records)
+    grid = build_grid(rows, [names.series(row[0]) for row in rows], compare=compared)
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
     trials = [_trial(record, contents.stacks.get(record.id), points) for record in records]
-    scripts = [templates.plotly_script(), *(shipped("web") / name for name in _SCRIPTS)]
-    found = [(title, change) for title, row in zip(grid.titles, rows, strict=True) for change in changes.of(row)]
+    found = [(title, change) for title, row in zip(grid.titles, rows, strict=True) for change in changes.along(row)]
     found = found if compared else []
     few = len(records) <= _FEW and bool(rows)
     pair = [stop.trials[0] for stop in bisection.path if stop.version in bisection.chronological] if bisection else []
     if advice:
         headline = advice_report.headline(advice)
     else:
-        headline = night.headline if night else versions.headline(bisection) if bisection else _headline(records)
+        headline = (
+            nightly.headline(night) if night else versions.headline(bisection) if bisection else _headline(records)
+        )
     return templates.render(
         "report/page.html",
         headline=f"Incomplete: {headline}" if run.unfinished else headline,
         run=run,
         trials=trials,
         trial_ids={record.id for record in records},
-        name=names.of,
+        name=names.title,
         few=few,
         leading=records if few else _notable(rows),
         opened={record.id for record in records} if few else set(pair),
         bisection=bisection,
         conclusion=list(versions.answer(bisection)) if bisection else [],
         night=night,
+        about_night=nightly,
         advice=advice,
         about_advice=advice_report,
         grid=grid if len(grid.versions) > 1 else None,
         heat=_heat,
         turns=[(title, change) for title, change in found if change.kind in ("regression", "fix")],
         shifts=[(title, change) for title, change in found if change.kind in ("level", "verdict")],
-        styles=[_inline(shipped("web") / name) for name in _STYLES],
-        scripts=[_inline(script) for script in scripts if any(trial["charts"]["timeline"] for trial in trials)],
+        styles=[_inline(_shipped_text(name)) for name in _STYLES],
+        scripts=_scripts() if any(trial["charts"]["timeline"] for trial in trials) else [],
     )
 
 
 def _headline(records: Sequence[Record]) -> str:
     if len(records) == 1:
-        return f"{words.title(records[0].trial)}: {records[0].result.verdict}"
+        return f"{titles.title(records[0].trial)}: {records[0].result.verdict}"
     verdicts = Counter(record.result.verdict for record in records).most_common()
-    return f"{counted(len(records), 'trial')}{': ' * bool(records)}{', '.join(f'{n:,} {v}' for v, n in verdicts)}"
+    return f"{counted(len(records), 'trial')}: {', '.join(f'{n:,} {v}' for v, n in verdicts)}".removesuffix(": ")
 
 
 def _notable(rows: Sequence[Sequence[Record]]) -> list[Record]:
@@ -95,7 +102,7 @@ def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[st
         reasons.setdefault(why, []).append(meter)
     return {
         "record": record,
-        "headings": [phases.HEADINGS[meter] for meter in meters],
+        "headings": phases.headings(meters),
         "phases": list(phases.rows(record, meters)),
         "unmeasured": reasons,
         "environment": list(_flattened(summary.environment(record))),
@@ -124,6 +131,15 @@ def _heat(cell: Cell) -> float:
     return round(min(1, math.log(max(1, cell.leaked), GIB)), 2)
 
 
-def _inline(path: Path) -> str:
+@cache
+def _scripts() -> list[str]:
+    return [_inline(script) for script in (templates.plotly_script(), *map(_shipped_text, _SCRIPTS))]
+
+
+def _shipped_text(name: str) -> str:
+    return (shipped("web") / name).read_text(encoding="utf-8")
+
+
+def _inline(source: str) -> str:
     """A script or style sheet, in which nothing ends the element around it."""
-    return re.sub(r"<(?=(?i:/script|/style|!--))", r"\\x3C", path.read_text(encoding="utf-8"))
+    return re.sub(r"<(?=(?i:/script|/style|!--))", r"\\x3C", source)

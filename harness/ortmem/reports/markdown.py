@@ -4,17 +4,18 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
-from ortmem import stacks
-from ortmem.advice.outcome import Advice
 from ortmem.analysis import changes, symptoms
-from ortmem.bisection import Bisection
-from ortmem.record import Record
+from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, phases, versions
-from ortmem.reports.grid import Cell, Grid
-from ortmem.store import Contents
-from ortmem.text import printable
-from ortmem.words import Titles
+from ortmem.schema import stacks
+from ortmem.schema.advice import Advice
+from ortmem.schema.bisection import Bisection
+from ortmem.schema.nightly import Cell, Grid
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles
+from ortmem.storage.store import Contents
+from ortmem.util.text import printable
 
 _FEW_VERSIONS = 2
 
@@ -56,8 +57,13 @@ LEGEND = (
 def report(contents: Contents) -> str:
     """A whole page."""
     records, command = contents.records, contents.run.command
-    found, advice = Bisection.among(contents.run.conclusions), Advice.among(contents.run.conclusions)
-    lines = _bisect(found) if found else _advice(advice) if advice else _verdicts(contents)
+    match contents.run.conclusion:
+        case Bisection() as found:
+            lines = _bisect(found)
+        case Advice() as advice:
+            lines = _advice(advice)
+        case _:
+            lines = _verdicts(contents)
     if contents.run.unfinished:
         lines[2:2] = [f"**{escape(contents.run.unfinished.sentence)}**", ""]
     where = {
@@ -83,7 +89,7 @@ def _advice(advice: Advice) -> list[str]:
 
 def _bisect(found: Bisection) -> list[str]:
     stops = [
-        [str(turn), stop.version, stop.side or "skipped" * bool(stop.reason), escape(stop.reason or stop.figure)]
+        [str(turn), stop.version, versions.side_of(stop), escape(stop.reason or stop.figure)]
         for turn, stop in found.by_age
     ]
     told = [f"- {escape(sentence)}" for sentence in versions.conclusion(found)]
@@ -93,14 +99,14 @@ def _bisect(found: Bisection) -> list[str]:
 def _verdicts(contents: Contents) -> list[str]:
     rows = changes.series(contents.records)
     names = Titles(contents.records)
-    grid = Grid.of(rows, [names.series(row[0]) for row in rows], compare=contents.run.is_whole)
-    lines = [f"# onnxruntime-web memory{', by version' * any(grid.versions)}", ""]
+    grid = build_grid(rows, [names.series(row[0]) for row in rows], compare=contents.run.is_whole)
+    lines = ["# onnxruntime-web memory, by version" if any(grid.versions) else "# onnxruntime-web memory", ""]
     if len(grid.versions) > 1:
         lines += ["## Which version to pick", "", *_picks(rows, grid.versions, names), ""]
     if any(grid.versions):  # an application has none
         lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
     for record in (record for row in rows for record in row if len(row) <= _FEW_VERSIONS):
-        lines += [f"### {escape(names.of(record))}: {record.result.verdict}", ""]
+        lines += [f"### {escape(names.title(record))}: {record.result.verdict}", ""]
         lines += [*(f"- {escape(finding)}" for finding in record.result.findings), "", *_figures(record, contents)]
     return lines
 
@@ -108,7 +114,7 @@ def _verdicts(contents: Contents) -> list[str]:
 def _figures(record: Record, contents: Contents) -> Iterator[str]:
     if meters := phases.meters_of([record]):
         by_phase = [list(map(escape, row.cells)) for row in phases.rows(record, meters)]
-        yield from (*table(["phase", *(phases.HEADINGS[meter] for meter in meters)], by_phase), "")
+        yield from (*table(["phase", *phases.headings(meters)], by_phase), "")
     if found := contents.stacks.get(record.id):
         for view in found.views:
             sites = [[row.blocks, row.size, escape(row.name)] for row in call_sites.rows(found, view)]
@@ -120,14 +126,14 @@ def _figures(record: Record, contents: Contents) -> Iterator[str]:
 def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str], titles: Titles) -> Iterator[str]:
     """For each provider, the newest versions and the older ones with fewer findings; then where each is."""
     yield from ("Take the first choice whose failing scenarios are things that your application does not do.", "")
-    for provider in dict.fromkeys(row[0].trial.provider for row in rows):
+    providers = [row[0].trial.provider_used(row[0].observed.facts) for row in rows]
+    for provider in dict.fromkeys(providers):
         # The wasm heap is in use whatever the provider of a browser.
-        relevant = [
-            row for row in rows if row[0].trial.provider in {provider, provider if provider == "native" else "wasm"}
-        ]
+        used = {provider, "wasm"} if rows[providers.index(provider)][0].trial.host == "browser" else {provider}
+        relevant = [row for row, name in zip(rows, providers, strict=True) if name in used]
         found: dict[str, list[str]] = {}
         for label in labels:
-            records = [record for row in relevant for record in row if record.trial.build.label == label]
+            records = [record for row in relevant for record in row if record.build.label == label]
             if len(records) == len(relevant) and all(map(symptoms.is_usable, records)):
                 found[label] = [record.trial.scenario for record in records if not record.result.expected]
         # From the newest back, each set of findings that is smaller than any seen so far.
@@ -141,7 +147,7 @@ def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str], titles: Titl
         yield f"- **{provider}**: {escape('; or '.join(options)) or 'no version ran every scenario'}."
     yield from ("", "Where each finding is:", "")
     for row in rows:
-        if affected := [r.trial.build.label for r in row if symptoms.is_usable(r) and r.result.verdict != "clean"]:
+        if affected := [r.build.label for r in row if symptoms.is_usable(r) and r.result.verdict != "clean"]:
             expected = " (as the scenario expects)" if row[0].trial.expect.verdict != "clean" else ""
             yield "- " + escape(f"{titles.series(row[0])} is not clean on {_spans(affected, labels)}{expected}.")
 

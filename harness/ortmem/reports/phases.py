@@ -4,21 +4,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from ortmem.analysis import frames
-from ortmem.meters import format_value
-from ortmem.record import FAILURE, LOAD, SETUP, STEP, TEARDOWN, Record, Sample
+from ortmem.schema.meters import METERS, format_value
+from ortmem.schema.record import FAILURE, LOAD, SETUP, STEP, TEARDOWN, Record, Sample
+from ortmem.util.units import KIB
 
-HEADINGS = {
-    "wasm_size": "wasm size",
-    "wasm_live": "wasm live",
-    "wasm_stack": "wasm stack",
-    "js_heap": "JS heap",
-    "array_buffers": "ArrayBuffers",
-    "gpu_buffers": "GPU",
-    "renderer_rss": "renderer",
-    "malloc_live": "malloc live",
-    "process_rss": "process",
-}
-_ONLY_IF_LEAKING = ("wasm_stack", "array_buffers")
 _MAX_PHASES = 12
 
 
@@ -31,12 +20,16 @@ class Row(NamedTuple):
 
 def meters_of(records: Sequence[Record]) -> list[str]:
     """The main meters that any of the trials has."""
-    results = [record.result for record in records]
-    return [
-        meter
-        for meter in HEADINGS
-        if any(meter in (result.leaks if meter in _ONLY_IF_LEAKING else result.peak) for result in results)
-    ]
+    found: set[str] = set()
+    for record in records:
+        found |= {meter for meter in record.result.peak if METERS[meter].column in ("always", "trial")}
+        found |= {meter for meter in record.result.leaks if METERS[meter].column == "leaking"}
+    return [meter for meter in METERS if meter in found]
+
+
+def headings(meters: Sequence[str]) -> list[str]:
+    """Of their columns."""
+    return [METERS[meter].heading or METERS[meter].title for meter in meters]
 
 
 def rows(record: Record, meters: Sequence[str]) -> Iterator[Row]:
@@ -67,5 +60,10 @@ def _shown(samples: Sequence[Sample]) -> list[Sample]:
 def _exact(sample: Sample) -> dict[str, int]:
     """The meters that do not move by themselves, and the other heaps to the nearest 256 KiB."""
     totals = frames.at_rest(sample)
-    exact = {name: value for name, value in totals.items() if name.startswith(("wasm_", "gpu_buffers"))}
-    return exact | {name: totals.get(name, 0) >> 18 for name in ("js_heap", "array_buffers", "malloc_live")}
+    shown = [METERS[name] for name in totals if METERS[name].can_leak or METERS[name].column == "always"]
+    coarse = {meter.name for meter in shown if meter.noise >= 4 * KIB}
+    return {
+        meter.name: totals[meter.name] >> (18 if meter.name in coarse else 0)
+        for meter in shown
+        if meter.scope != "process"
+    }

@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 
 import pandas as pd
 
-from ortmem import summary
 from ortmem.analysis import frames
-from ortmem.record import Record
-from ortmem.stacks import Stacks, weight
+from ortmem.schema.record import Record, Sample
+from ortmem.schema.stacks import Stacks, weight
+from ortmem.storage import summary
 
 
 def summary_frame(records: Sequence[Record]) -> pd.DataFrame:
@@ -31,6 +31,11 @@ def stacks_frame(by_trial: Mapping[str, Stacks]) -> pd.DataFrame:
         labels = [frame.label for frame in stacks.frames]
         for view, found in stacks.views.items():
             for stack in sorted(found, key=lambda stack: -weight(view, stack)):
-                site, path = stacks.telling(view, stack)[0], [labels[number] for number in stack.frames]
+                site, path = stacks.informative_frames(view, stack)[0], [labels[number] for number in stack.frames]
                 rows.append((trial, view, site.label, site.kind == "inferred", stack.blocks, stack.size, path))
     return pd.DataFrame(rows, columns=["trial", "view", "site", "inferred", "count", "bytes", "stack"])
+
+
+def long_frame(samples: Sequence[Sample]) -> pd.DataFrame:
+    """A row for each sample, source and meter."""
+    return pd.DataFrame(frames.rows(samples), columns=frames.COLUMNS).astype(frames.TYPES)

@@ -8,11 +8,11 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from ortmem.record import Record
 from ortmem.reports import phases
-from ortmem.text import printable
-from ortmem.units import format_size
-from ortmem.words import Titles
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles
+from ortmem.util.text import printable
+from ortmem.util.units import format_size
 
 _STYLES = {"clean": "green", "unsupported": "yellow", "inconclusive": "yellow"}
 _ROW_STYLES = {"phase": "", "peak": "dim", "leak": "bold red"}
@@ -27,14 +27,14 @@ def plain(text: str, style: str = "") -> Text:
 def verdict(record: Record, *, brief: bool = False) -> Text:
     """A verdict in its colour."""
     result = record.result
-    expected = " (expected)" * (result.expected and result.verdict != "clean" and not brief)
+    expected = " (expected)" if result.expected and result.verdict != "clean" and not brief else ""
     return Text(result.verdict + expected, style=f"bold {_STYLES.get(result.verdict, 'red')}")
 
 
 def report(records: Sequence[Record]) -> RenderableType:
     """The table and the findings of every trial."""
     names = Titles(records)
-    return Group(phase_table(records, names), *(findings(names.of(record), record) for record in records))
+    return Group(phase_table(records, names), *(findings(names.title(record), record) for record in records))
 
 
 def findings(title: str, record: Record) -> RenderableType:
@@ -61,8 +61,8 @@ def phase_table(records: Sequence[Record], names: Titles) -> Table:
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("trial", overflow="fold")
     table.add_column("phase", overflow="fold")
-    for meter in meters:
-        table.add_column(phases.HEADINGS[meter], justify="right", no_wrap=True)
+    for heading in phases.headings(meters):
+        table.add_column(heading, justify="right", no_wrap=True)
     for index, record in enumerate(records):
         labels = _labels(record, names)
         rows = [[plain(cell, _ROW_STYLES[row.kind]) for cell in row.cells] for row in phases.rows(record, meters)]
@@ -80,5 +80,5 @@ def _labels(record: Record, names: Titles) -> list[Text]:
         names.variant(record),
         f"limit {format_size(limit).replace('.00', '')}" if limit else "",
     ]
-    first, *rest = filter(None, [trial.build.label, *lines])
+    first, *rest = filter(None, [record.build.label, *lines])
     return [plain(first, "bold"), *map(plain, rest), verdict(record)]

@@ -8,12 +8,13 @@ from rich.table import Table
 from rich.text import Text
 
 from ortmem.analysis import changes
-from ortmem.bisection import Bisection
-from ortmem.record import Record
+from ortmem.analysis.symptoms import format_level
 from ortmem.reports import phases, terminal
 from ortmem.reports.terminal import plain
-from ortmem.units import format_size
-from ortmem.words import Titles, leak_of
+from ortmem.schema.bisection import Bisection, Stop
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles, leak_of
 
 _MARKS = {
     "regression": ("!", "bold red"),
@@ -29,19 +30,19 @@ def sweep(records: Sequence[Record], *, compare: bool = True) -> RenderableType:
     parts: list[RenderableType] = []
     names = Titles(records)
     for row in changes.series(records):
-        found = changes.of(row) if compare else []
+        found = changes.along(row) if compare else []
         parts += [plain(names.series(row[0]), "bold"), _table(row, found), *_notes(row, found), Text()]
     return Group(*parts, Text(_LEGEND, style="dim"))
 
 
 def _table(row: Sequence[Record], found: Sequence[changes.Change]) -> Table:
-    meters = [meter for meter in phases.meters_of(row) if meter not in ("js_heap", "renderer_rss")]
-    limits = [] if row[0].trial.is_native else ["wasm_max"]
+    meters = [meter for meter in phases.meters_of(row) if METERS[meter].column != "trial"]
+    limits = ["wasm_max"] if row[0].trial.host == "browser" else []
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     table.add_column("")
     table.add_column("version", overflow="fold")
     table.add_column("verdict", no_wrap=True)
-    for title in ("per step", *(phases.HEADINGS[meter] for meter in meters), *["limit"] * len(limits)):
+    for title in ("per step", *phases.headings(meters), *("limit" for _ in limits)):
         table.add_column(title, justify="right", no_wrap=True)
     for record in row:
         here = [change for change in found if change.trial == record.id]
@@ -49,12 +50,12 @@ def _table(row: Sequence[Record], found: Sequence[changes.Change]) -> Table:
         levels = {meter: record.result.peak.get(meter) for meter in meters}
         levels |= dict.fromkeys(limits, record.result.wasm_max)
         cells = [
-            Text("-" if value is None else format_size(value), _MARKS["level"][1] * (meter in moved))
+            Text("-" if value is None else format_level(meter, value), _MARKS["level"][1] if meter in moved else "")
             for meter, value in levels.items()
         ]
         mark = next((Text(*_MARKS[kind]) for kind in _MARKS if any(change.kind == kind for change in here)), Text())
         verdict = terminal.verdict(record, brief=True)
-        table.add_row(mark, plain(record.trial.build.label), verdict, leak_of(record.result), *cells)
+        table.add_row(mark, plain(record.build.label), verdict, leak_of(record.result), *cells)
     return table
 
 
@@ -66,18 +67,23 @@ def _notes(row: Sequence[Record], found: Sequence[changes.Change]) -> Iterator[R
         result = record.result
         texts = [change.text for change in found if change.trial == record.id]
         if result.verdict not in ("clean", "leak") and result.findings:
-            reason = result.findings[0].replace(record.trial.build.label, "")
+            reason = result.findings[0].replace(record.build.label, "")
             texts += [] if reason in told else [result.findings[0][:300]]
             told.add(reason)
         if texts:
-            yield Text.assemble(plain(f"{record.trial.build.label}: ", "bold"), plain("; ".join(texts)))
+            yield Text.assemble(plain(f"{record.build.label}: ", "bold"), plain("; ".join(texts)))
+
+
+def side_of(stop: Stop) -> str:
+    """`good`, `bad`, `skipped`, or nothing where the ends do not differ."""
+    return stop.side or ("skipped" if stop.reason else "")
 
 
 def path(found: Bisection) -> RenderableType:
     """The builds that a bisect tried."""
     table = Table("", "", "", box=None, pad_edge=False, show_header=False)
     for stop in found.path:
-        word = stop.side or ("skipped" if stop.reason else "")
+        word = side_of(stop)
         style = {"good": "green", "bad": "red"}.get(word, "yellow")
         why = f": {stop.reason[:300]}" if stop.reason else ""
         table.add_row(Text(word, style), plain(stop.version), plain(stop.figure + why))

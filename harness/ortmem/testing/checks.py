@@ -10,16 +10,16 @@ from typing import Any, NoReturn
 
 import pytest
 
-from ortmem.errors import OrtmemError, choose
-from ortmem.files import user_path
-from ortmem.meters import ALL_LEAK_METERS
-from ortmem.pytest_plugin import ALLOW, BUDGET, PROPERTY
-from ortmem.record import Record
 from ortmem.reports import html
-from ortmem.results import writing
-from ortmem.text import printable
-from ortmem.units import parse_size
-from ortmem.words import leak_of
+from ortmem.schema.meters import leak_meters
+from ortmem.schema.record import Record
+from ortmem.schema.titles import leak_of
+from ortmem.testing import ALLOW, BUDGET, PROPERTY
+from ortmem.util.errors import OrtmemError, choose
+from ortmem.util.files import user_path
+from ortmem.util.text import printable
+from ortmem.util.units import parse_size
+from ortmem.workflows.folders import writing
 
 Sizes = Mapping[str, int | str]
 
@@ -27,7 +27,7 @@ _MOST_FINDINGS, _LONGEST_FINDING = 4, 400
 
 
 @contextmanager
-def plainly() -> Iterator[None]:
+def failing_without_traceback() -> Iterator[None]:
     """ortmem's own errors say all that there is to say, so they fail a test with no traceback."""
     __tracebackhide__ = True
     try:
@@ -53,7 +53,7 @@ class Checks:
     def allowances(self, given: Sizes | None) -> dict[str, int]:
         """The same for known leaks, in bytes or counts per step."""
         sizes = self._marked(ALLOW) | dict(given or {})
-        return {choose("leak meter", meter, ALL_LEAK_METERS): parse_size(size) for meter, size in sizes.items()}
+        return {choose("leak meter", meter, leak_meters()): parse_size(size) for meter, size in sizes.items()}
 
     def folder(self) -> Path:
         """A new one for results, named after the test."""
@@ -66,7 +66,7 @@ class Checks:
         """Tell the summary, and fail if there are `problems`. A record with no `report` gets one if it is wanted."""
         __tracebackhide__ = True
         if report is None and (problems or self._out):
-            with writing(self.folder(), command=self.command) as store:
+            with writing(self.folder(), "pytest", self.command) as store:
                 store.add(record)
             report = store.folder / html.FILE
         self._item.user_properties.append((PROPERTY, printable(f"{'FAILED' if problems else 'ok'}, {what}")))
@@ -77,8 +77,8 @@ class Checks:
         """Fail unless the result is clean, or what is expected or allowed."""
         __tracebackhide__ = True
         result = record.result
-        size = f" of {leak_of(result)} per step" * (result.verdict == "leak")
-        known = " (allowed)" * (result.expected and result.verdict != "clean")
+        size = f" of {leak_of(result)} per step" if result.verdict == "leak" else ""
+        known = " (allowed)" if result.expected and result.verdict != "clean" else ""
         problems = [] if result.expected else result.findings or [result.verdict]
         self.conclude(record, problems, f"{prefix}{result.verdict}{size}{known}", report)
 

@@ -6,16 +6,17 @@ from typing import Any, get_args
 
 import pytest
 
-from ortmem import api, store
+from ortmem import api
 from ortmem.analysis.verdict import judge
-from ortmem.builds import versions
-from ortmem.builds.catalog import Catalog
-from ortmem.errors import OrtmemError, choose
-from ortmem.record import Record
+from ortmem.inputs.builds import versions
+from ortmem.inputs.builds.catalog import Catalog
 from ortmem.results import Results
-from ortmem.testing.checks import Checks, Sizes, plainly
-from ortmem.trial import Expectation, Provider
-from ortmem.words import title
+from ortmem.schema.record import Record
+from ortmem.schema.titles import title
+from ortmem.schema.trial import Expectation, Provider
+from ortmem.storage import store
+from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
+from ortmem.util.errors import OrtmemError, choose
 
 
 @cache
@@ -56,7 +57,7 @@ class Trials:
     ) -> Results:
         """The same, and fail unless every verdict is clean. What a build cannot run at all is skipped."""
         __tracebackhide__ = True
-        with plainly():
+        with failing_without_traceback():
             at_most = self._checks.allowances(allow)
         results, records = self._measure(model, arguments)
         for record in records:
@@ -77,6 +78,6 @@ class Trials:
             "budgets": self._checks.budgets(given.get("budgets")),
             "out": given.get("out") or self._checks.folder(),
         }
-        with plainly():
+        with failing_without_traceback():
             results = api.run(model, **given)
         return results, store.read(results.folder).records

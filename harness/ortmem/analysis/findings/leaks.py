@@ -1,100 +1,71 @@
-"""Sentences about a leak: its size, its place, whose fault it is, and how long it can go on."""
+"""Findings about a leak: its size, its place, whose fault it is, and how long it can go on."""
 
 from collections.abc import Iterator
 
-from ortmem.analysis import survivors
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.limits import nearest_limit
-from ortmem.meters import JS_METERS, METERS, format_value
-from ortmem.record import PAGE, STEP
-from ortmem.trial import Trial
-from ortmem.units import counted, format_count, format_size
+from ortmem.analysis.survivors import survivor_findings
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meters import COLLECTED_METERS, METERS
+from ortmem.schema.record import PAGE, STEP
+from ortmem.schema.trial import Trial
 
-_WORDED = {"wasm_live", "wasm_blocks", "wasm_stack", "malloc_live", "gpu_buffers", "sessions", "workers", *JS_METERS}
-"""The meters that have a sentence of their own."""
+_IN_THE_WASM_HEAP = {"wasm_live", "wasm_blocks"}
 
 
-def write(trial: Trial, evidence: Evidence) -> Iterator[str]:
+def about_leaks(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     """Nothing when no meter leaks."""
-    leaks = evidence.leaks
-    if not leaks or (trial.expect.verdict == "out-of-memory" and evidence.observed.ending):
+    leaks, observed = evidence.leaks, evidence.observed
+    if not leaks or (trial.expect.verdict == "out-of-memory" and observed.ending):
         return
-    per = "per failed step" if trial.expect.step_fails else "per step"
-    neglect = list(_neglect(evidence))
-    yield from neglect
+    piles = list(_piles(evidence))
+    yield from piles
     # What the application still holds explains what grows with it; anything else is ort's.
-    by_runtime = (not neglect and "session" in evidence.observed.facts) or trial.expect.step_fails
-    who = trial.runtime if by_runtime and not trial.app else "The page"
-    if "wasm_live" in leaks or "wasm_blocks" in leaks:
-        size = format_size(leaks["wasm_live"]) if "wasm_live" in leaks else None
-        blocks = counted(leaks["wasm_blocks"], "block") if "wasm_blocks" in leaks else None
-        amount = f"{size} ({blocks})" if size and blocks else size or blocks
-        meter = "wasm_live" if size else "wasm_blocks"
-        yield f"{who} leaks {amount} of wasm memory {per}{_place(evidence, meter)}."
-        yield from survivors.sentences(evidence, can_profile=not trial.app)
-    if "malloc_live" in leaks:
-        yield f"{trial.runtime} leaks {format_size(leaks['malloc_live'])} of malloc memory {per}, with no browser."
-    if "wasm_stack" in leaks:
-        yield (
-            f"{who} leaks {format_size(leaks['wasm_stack'])} of wasm stack {per}{_place(evidence, 'wasm_stack')}. "
-            "The heap does not show this. It happens when runs overlap: await each run() before the next."
+    by_runtime = (not piles and "session" in observed.facts) or trial.expect.step_fails
+    counts = {METERS[meter].count_of: rate for meter, rate in leaks.items() if METERS[meter].count_of in leaks}
+    for meter, rate in leaks.items():
+        code = METERS[meter].leak_finding
+        if code is None or METERS[meter].count_of in leaks:
+            continue
+        source = _place(evidence, meter)
+        yield finding(
+            code,
+            meter,
+            source,
+            rate=rate,
+            blocks=counts.get(meter),
+            script=observed.sources.get(source, "unnamed") if source else None,
+            who=trial.runtime if by_runtime and trial.runtime else "The page",
+            runtime=trial.runtime,
+            failing=trial.expect.step_fails,
+            is_unexplained=not piles,
         )
-    if "gpu_buffers" in leaks:
-        yield f"{who} leaks {format_size(leaks['gpu_buffers'])} of GPU buffers {per}{_place(evidence, 'gpu_buffers')}."
-    if by_runtime and leaks.keys() & {"wasm_live", "wasm_blocks", "gpu_buffers"}:
-        own, how = ("page", "of ort-web") if trial.app else ("workload", "with --ort")
-        yield (
-            f"No sessions, workers or outputs pile up, so unless the {own} allocates this itself, the fault "
-            f"is the runtime's. Try another version {how}."
-        )
-    for meter in JS_METERS:
-        if meter in leaks:
-            advice = "" if neglect else " Look for what keeps a reference: a list, a map, a listener."
-            amount = f"{format_size(leaks[meter])} of {METERS[meter].title}"
-            yield f"The page keeps {amount} {per}{_place(evidence, meter)}.{advice}"
-    for meter in sorted(leaks.keys() - _WORDED):
-        yield f"Growth in {METERS[meter].title}: {format_value(meter, leaks[meter])} {per}{_place(evidence, meter)}."
-    if not evidence.observed.ending and (limit := nearest_limit(evidence)):
-        yield f"At this rate {limit.name} after about {_roughly(limit.steps)} more steps."
-    if evidence.observed.expected_error:
-        yield f"Each step fails with: {evidence.observed.expected_error}"
+        if meter in _IN_THE_WASM_HEAP:
+            yield from survivor_findings(evidence, can_profile=trial.runtime is not None)
+    if by_runtime and leaks.keys() & {*_IN_THE_WASM_HEAP, "gpu_buffers"}:
+        yield finding("runtime-at-fault", own_code=trial.own_code, has_flag=trial.runtime is not None)
+    if not observed.ending and (limit := nearest_limit(evidence)):
+        yield finding("limit", event=limit.event, steps=limit.steps)
+    if observed.expected_error:
+        yield finding("expected-error", error=observed.expected_error)
 
 
-def _neglect(evidence: Evidence) -> Iterator[str]:
+def _piles(evidence: Evidence) -> Iterator[Finding]:
     """What the application piles up."""
-    kinds = {
-        "sessions": (
-            "session",
-            "released",
-            "Call session.release() when done with one, or keep one and reuse it.",
-        ),
-        "workers": ("worker", "ended", "Call worker.terminate(), or keep one and reuse it."),
-        "undisposed_outputs": (
-            "output",
-            "disposed",
-            "Call dispose() or getData(true) on an output left on the GPU.",
-        ),
-    }
-    for meter, (noun, verb, remedy) in kinds.items():
-        growth = evidence.trends.get(meter)
-        if growth and growth.kind == "steady":
-            count = int(evidence.window[meter].iloc[-1])
-            yield (
-                f"{counted(count, noun)} {'was' if count == 1 else 'were'} never {verb} "
-                f"({format_count(growth.rate)} per step). The fault is the application's. {remedy}"
-            )
+    for meter, growth in evidence.trends.items():
+        if (words := METERS[meter].pile_up) and growth.kind == "steady":
+            count = int(evidence.window[meter][-1])
+            plurality = {"is_one": count == 1, "are_several": count != 1}
+            yield finding("pile-up", meter, count=count, rate=growth.rate, **plurality, **words._asdict())
 
 
-def _place(evidence: Evidence, meter: str) -> str:
+def _place(evidence: Evidence, meter: str) -> str | None:
     """Which worker or frame holds the growth, when one does."""
+    window = evidence.window
+    steps = window.steps[window.collected] if meter in COLLECTED_METERS else window.steps
     ends = {sample.step: sample for sample in evidence.observed.samples if sample.phase == STEP}
-    first, last = (ends[int(step)].values for step in evidence.window.index[[0, -1]])
+    first, last = (ends[int(step)].values for step in steps[[0, -1]])
     rises = {source: values.get(meter, 0) - first.get(source, {}).get(meter, 0) for source, values in last.items()}
     source = max(rises, key=lambda name: rises[name])
-    if source == PAGE or source not in first or rises[source] < sum(rises.values()) / 2:
-        return ""
-    return f", in {source} ({evidence.observed.sources.get(source, 'unnamed')})"
-
-
-def _roughly(count: int) -> str:
-    return f"{int(float(f'{count:.2g}')):,}"
+    is_elsewhere = source != PAGE and source in first and rises[source] >= sum(rises.values()) / 2
+    return source if is_elsewhere else None

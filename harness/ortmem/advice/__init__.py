@@ -1,1 +1,0 @@
-"""`ortmem advise`: tries the remedies on a model, and hands over the best."""

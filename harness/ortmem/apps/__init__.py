@@ -1,1 +1,0 @@
-"""Measures the user's own application, in a Playwright page."""

@@ -1,0 +1,64 @@
+"""Unpacking an npm tarball. Only regular files with known names come out, so no path can escape."""
+
+import json
+import shutil
+import tarfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path, PurePosixPath
+
+from ortmem.inputs.builds import quirks
+from ortmem.util.errors import InputError
+from ortmem.util.units import GIB, MIB
+
+PACKAGE = "onnxruntime-web"
+_MAX_UNPACKED = 2 * GIB
+
+
+def version_of(tarball: Path) -> str:
+    """The version in a tarball's `package.json`."""
+    with _opened(tarball) as archive:
+        for member in archive:
+            is_manifest = PurePosixPath(member.name).parts[1:] == ("package.json",)
+            if is_manifest and member.isfile() and (file := archive.extractfile(member)):
+                if version := manifest_version(file.read(MIB)):
+                    return version
+                break
+    raise InputError(f"{tarball} is not a package of {PACKAGE}. Make one with `npm pack`.")
+
+
+def manifest_version(manifest: bytes) -> str | None:
+    """The version in the text of ort-web's own `package.json`; None for any other."""
+    try:
+        package = json.loads(manifest)
+        return str(package["version"]) if package["name"].endswith(PACKAGE) else None
+    except (ValueError, KeyError, TypeError, AttributeError):
+        return None
+
+
+def unpack(tarball: Path, target: Path, pick: quirks.Pick = quirks.served) -> None:
+    """Write some files of the tarball's `dist` folder into `target`."""
+    with _opened(tarball) as archive:
+        members = {
+            path.name: member
+            for member in archive
+            if member.isfile() and (path := PurePosixPath(member.name)).parts[1:-1] == ("dist",)
+        }
+        # In the archive's order, since a compressed stream is slow to rewind.
+        wanted = sorted(pick(members), key=lambda name: members[name].offset)
+        if sum(members[name].size for name in wanted) > _MAX_UNPACKED:
+            raise InputError(f"{tarball} unpacks to over 2 GiB, which no ort-web package does.")
+        for name in wanted:
+            if source := archive.extractfile(members[name]):
+                with (target / name).open("wb") as file:
+                    shutil.copyfileobj(source, file, MIB)
+
+
+@contextmanager
+def _opened(tarball: Path) -> Iterator[tarfile.TarFile]:
+    try:
+        with tarfile.open(tarball) as archive:
+            yield archive
+    except (tarfile.TarError, EOFError, zlib.error) as error:
+        raise InputError(f"{tarball} is not a whole npm tarball. Download or pack it again.") from error

@@ -1,0 +1,140 @@
+"""Versions of the Python onnxruntime package, listed and installed by pip from the index that it is configured for."""
+
+import os
+import re
+import subprocess
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cache as remembered
+from importlib import metadata
+from pathlib import Path
+
+from semver import Version
+
+from ortmem.inputs.builds import versions
+from ortmem.inputs.builds.catalog import Catalog
+from ortmem.schema.refs import BuildRef
+from ortmem.util import cache
+from ortmem.util.errors import InputError, UnavailableError
+
+PACKAGE = "onnxruntime"
+EXTRA = "Install the onnxruntime extra: pip install '.[onnxruntime]' in ortmem's folder."
+
+_NUMPY_2_SINCE = Version(1, 19, 0)
+_LISTING_S, _INSTALLING_S = 45, 900
+
+
+@dataclass(frozen=True)
+class Python:
+    """The interpreter that runs a native trial."""
+
+    program: str
+    tag: str
+    """Which wheels it takes, such as `cpython-311`."""
+
+    @staticmethod
+    def from_environment() -> "Python":
+        """ortmem's own, or that of ORTMEM_PYTHON."""
+        named = os.environ.get("ORTMEM_PYTHON")
+        return Python(named, _tag_of(named)) if named else Python(sys.executable, sys.implementation.cache_tag)
+
+    def pip(self, *arguments: str, timeout: float) -> str:
+        """What a pip command prints. An interpreter with no pip, as uv makes them, is served by ortmem's."""
+        own = self.program == sys.executable or _has_pip(self.program)
+        pip = [self.program, "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", self.program]
+        command = [*pip, "--disable-pip-version-check", "--no-input", *arguments]
+        try:
+            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout)
+        except subprocess.TimeoutExpired as error:
+            raise UnavailableError(f"`pip {arguments[0]}` took over {timeout:g} s. Check the network.") from error
+        if done.returncode:
+            said = done.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: ").rstrip(".")
+            raise UnavailableError(f"`pip {arguments[0]}` failed: {said}. Check the network and `pip config list`.")
+        return done.stdout
+
+
+class _Pip:
+    """A catalog's source."""
+
+    def __init__(self, python: Python) -> None:
+        self._python = python
+        self.key = f"pip {python.tag} {os.environ.get('PIP_INDEX_URL', '')}"
+
+    def index(self) -> versions.Index:
+        printed = self._python.pip("index", "versions", PACKAGE, "--retries=0", timeout=_LISTING_S)
+        listed = re.search(r"^Available versions: (.*)", printed, re.MULTILINE)
+        return versions.Index(listed[1].split(", ") if listed else [])
+
+    def guess(self, spec: str) -> str | None:
+        return None
+
+
+class WheelCatalog(Catalog):
+    """Resolves specs to the versions that have a wheel for the chosen Python."""
+
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self._python = Python.from_environment()
+        super().__init__(warn=warn, source=_Pip(self._python))
+
+    def published(self, version: str) -> BuildRef:
+        """See `Catalog`."""
+        return BuildRef(version=version, kind="wheel")
+
+    def _local(self, path: Path) -> BuildRef:
+        raise InputError(f"The native provider takes a published version of {PACKAGE}, and {path} is a path.")
+
+    def _at_hand(self) -> list[str]:
+        ending = f"-{self._python.tag}"
+        names = [path.name for path in cache.folder("native", "").glob(f"{PACKAGE}-*{ending}")]
+        own = installed() if self._python.program == sys.executable else None
+        return [name.removeprefix(f"{PACKAGE}-").removesuffix(ending) for name in names] + ([own] if own else [])
+
+    def _versions(self, spec: str, *, dev: bool) -> list[str]:
+        try:
+            return super()._versions(spec, dev=dev)
+        except InputError as error:
+            text = str(error).replace("ort-web", PACKAGE).replace("published", f"published for {self._python.tag}")
+            raise InputError(f"{text} ORTMEM_PYTHON names another Python to run it in.") from error
+
+
+def installed() -> str | None:
+    """The version that the extra brought, if it is there."""
+    try:
+        return metadata.version(PACKAGE)
+    except metadata.PackageNotFoundError:
+        return None
+
+
+def module_path(python: Python, version: str) -> list[Path]:
+    """The folders from which a version imports, installed first if need be; none for ortmem's own. Blocks."""
+    if python.program == sys.executable and version == installed():
+        return []
+
+    def ensure(name: str, requirement: str) -> Path:
+        def fill(staging: Path) -> None:
+            # Running a session needs no other dependency, and a wheel runs no code as it is installed.
+            flags = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", str(staging)]
+            python.pip("install", *flags, requirement, timeout=_INSTALLING_S)
+
+        return cache.ensure("native", f"{name}-{python.tag}", fill)
+
+    numpy = ("numpy-1", "numpy<2") if Version.parse(version) < _NUMPY_2_SINCE else ("numpy", "numpy")
+    return [ensure(f"{PACKAGE}-{version}", f"{PACKAGE}=={version}"), ensure(*numpy)]
+
+
+@remembered
+def _tag_of(program: str) -> str:
+    try:
+        asked = [program, "-c", "import sys; print(sys.implementation.cache_tag)"]
+        tag = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30).stdout.strip()
+    except (OSError, subprocess.TimeoutExpired):
+        tag = ""
+    if not re.fullmatch(r"\w+-\d+", tag):
+        raise InputError(f"ORTMEM_PYTHON is {program}, which does not run as Python 3. Correct it, or unset it.")
+    return tag
+
+
+@remembered
+def _has_pip(program: str) -> bool:
+    return not subprocess.run([program, "-c", "import pip"], stdin=subprocess.DEVNULL, capture_output=True).returncode

@@ -1,0 +1,174 @@
+"""The settings that a scenario file, the command line and `ortmem.run` share, and their validation."""
+
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Any, Self, get_args
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    TypeAdapter,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
+
+from ortmem.schema.meters import METERS
+from ortmem.schema.trial import MAX_STEPS, MAX_THREADS
+from ortmem.util.errors import InputError, choose, suggest
+from ortmem.util.units import MIB, parse_size
+
+# InferenceSession.SessionOptions, less what ortmem sets itself. ort ignores a misspelt one silently.
+SESSION_OPTIONS = (
+    "enableCpuMemArena",
+    "enableGraphCapture",
+    "enableMemPattern",
+    "enableProfiling",
+    "executionMode",
+    "executionProviders",
+    "extra",
+    "freeDimensionOverrides",
+    "graphOptimizationLevel",
+    "interOpNumThreads",
+    "intraOpNumThreads",
+    "logId",
+    "logSeverityLevel",
+    "logVerbosityLevel",
+    "optimizedModelFilePath",
+    "preferredOutputLocation",
+    "profileFilePrefix",
+)
+_OPTION_VALUES = {
+    "graphOptimizationLevel": ("disabled", "basic", "extended", "layout", "all"),
+    "executionMode": ("sequential", "parallel"),
+}
+_CONFIG_SECTIONS = ("session", "optimization", "ep", "memory")
+
+
+def one_of(what: str, literal: Any) -> BeforeValidator:
+    """Accepts a member of a `Literal` in any letter case."""
+    return BeforeValidator(lambda word: choose(what, str(word), get_args(literal)))
+
+
+def _refuse_bool(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a number, not true or false")
+    return value
+
+
+Whole = Annotated[int, BeforeValidator(_refuse_bool)]
+Size = Annotated[int, BeforeValidator(parse_size)]
+Extent = Annotated[Whole, Field(ge=0, le=2**31)]
+
+
+def _key(place: Sequence[int | str]) -> str:
+    """Where a problem is, with the members of a list counted from 1. Deeper parts are pydantic's own."""
+    match place:
+        case [name, int(index), *inner]:
+            return ", ".join(filter(None, [f"{name} {index + 1}", _key(inner)]))
+        case _:
+            return ".".join(map(str, place[:2]))
+
+
+class Checked(BaseModel):
+    """Input from a person: unknown keys are refused, and errors name the key."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _fold_keys(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping):
+            return fields
+        folded: dict[str, Any] = {}
+        for key, value in fields.items():
+            name = str(key).strip().lower().replace("-", "_")
+            if name not in cls.model_fields:
+                raise ValueError(f'Unknown key "{key}". {suggest(name, cls.model_fields)}')
+            if name in folded:
+                raise ValueError(f'The key "{name}" is given twice')
+            folded[name] = value
+        return folded
+
+    @classmethod
+    def parse(cls, fields: Mapping[str, Any], where: str = "") -> Self:
+        """Validate, or raise an `InputError` that starts with `where`."""
+        try:
+            return cls.model_validate(fields)
+        except ValidationError as error:
+            problems = []
+            for problem in error.errors():
+                key = _key(problem["loc"])
+                text = (
+                    problem["msg"].removeprefix("Value error, ").replace("Field required", "It is missing").rstrip(".")
+                )
+                if problem["type"] not in ("value_error", "missing"):
+                    text += f", not {problem['input']!r:.60}"
+                problems.append(f"{key}{': ' if key else ''}{text}{'' if text.endswith('?') else '.'}")
+            raise InputError(where + " ".join(dict.fromkeys(problems))) from error
+
+
+class Settings(Checked):
+    """How a scenario is run. None leaves the choice to the scenario, and then to the default."""
+
+    steps: Annotated[Whole, Field(ge=1, le=MAX_STEPS)] | None = None
+    warmup: Annotated[Whole, Field(ge=0, le=MAX_STEPS)] | None = None
+    threads: Annotated[Whole, Field(ge=1, le=MAX_THREADS)] | None = None
+    proxy: bool | None = None
+    reload: bool | None = None
+    seed: Annotated[Whole, Field(ge=0, lt=2**31)] | None = None
+    timeout: Annotated[float, BeforeValidator(_refuse_bool), Field(gt=0, le=86400)] | None = None
+    max_memory: Size | None = None
+    dims: dict[str, Extent] = {}
+    shapes: dict[str, list[Extent]] = {}
+    inputs: dict[str, Any] = {}
+    feedback: dict[str, str] = {}
+    options: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = {}
+    budgets: dict[str, Size] = {}
+
+    @field_validator("max_memory")
+    @classmethod
+    def _enough_for_a_tab(cls, size: int | None) -> int | None:
+        if size is not None and size < MIB:
+            raise ValueError(f"{size} bytes would not hold an empty tab. Add a unit, as in 2GiB")
+        return size
+
+    @field_validator("budgets")
+    @classmethod
+    def _known_meters(cls, budgets: dict[str, int]) -> dict[str, int]:
+        return {choose("meter", meter.replace("-", "_"), METERS): size for meter, size in budgets.items()}
+
+    @field_validator("options")
+    @classmethod
+    def _nested_options(cls, options: dict[str, JsonValue]) -> dict[str, JsonValue]:
+        nested: dict[str, Any] = {}
+        for key, value in options.items():
+            path = ["session", key] if key == "disable_prepacking" else key.split(".")
+            # ORT's own configuration keys, such as session.disable_prepacking, go under `extra`.
+            path = ["extra", *path] if path[0] in _CONFIG_SECTIONS else path
+            for part in reversed(path[1:]):
+                value = {part: value}
+            name = choose("session option", path[0], SESSION_OPTIONS)
+            nested = merged(nested, {name: _option_value(name, value)})
+        return nested
+
+
+def _option_value(name: str, value: JsonValue) -> JsonValue:
+    if name.startswith("enable"):
+        # ort takes any text for true, "off" and "false" too.
+        try:
+            return TypeAdapter(bool).validate_python(value)
+        except ValidationError:
+            raise ValueError(f"{name} must be true or false, not {value!r:.60}") from None
+    return choose(name, str(value), _OPTION_VALUES[name]) if name in _OPTION_VALUES else value
+
+
+def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
+    """`base` with `over` laid on it, table by table."""
+    return dict(base) | {
+        key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
+        for key, value in over.items()
+    }

@@ -1,0 +1,1 @@
+"""Reading and rewriting WebAssembly files."""

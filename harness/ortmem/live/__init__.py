@@ -1,1 +1,0 @@
-"""Pages that a person opens: served, exported, and read back."""

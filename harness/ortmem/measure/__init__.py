@@ -1,0 +1,1 @@
+"""Takes a trial to a record."""

@@ -1,0 +1,33 @@
+"""What defines a collector."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+from ortmem.measure.subject import Subject
+from ortmem.schema.trial import Trial
+
+
+class Collector(ABC):
+    """Gathers what is too costly for every sample, between the end of warm-up and the last step."""
+
+    first_cues: tuple[str, ...] = ()
+    """What each probe has to hear before any of the page's code runs."""
+    spoils_samples = False
+    """It disturbs the meters or is disturbed by them, so only the ends of the measured steps are sampled."""
+
+    @staticmethod
+    @abstractmethod
+    def applies_to(trial: Trial) -> bool:
+        """Whether a trial wants it."""
+
+    async def prepare(self, subject: Subject) -> None:
+        """Warm-up has one step to go."""
+        return
+
+    async def baseline(self, subject: Subject) -> None:
+        """Warm-up has ended."""
+        return
+
+    @abstractmethod
+    async def finish(self, subject: Subject) -> list[dict[str, Any]]:
+        """What it found, for `Observed.details`."""

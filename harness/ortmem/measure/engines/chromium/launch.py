@@ -1,0 +1,231 @@
+"""Starts Chromium, opens tabs in it, and makes sure that nothing of it is left afterwards."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+from playwright.async_api import Browser as PlaywrightBrowser
+from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
+from playwright.async_api import Error as PlaywrightError
+
+from ortmem.measure.engines.chromium.cdp import CdpError, Json, PlaywrightTransport, Session, Tabs, evaluate
+from ortmem.measure.engines.chromium.proxy import DEAD_PROXY, Proxy
+from ortmem.schema.trial import Provider
+from ortmem.util import system
+from ortmem.util.errors import UnavailableError
+
+_LAUNCH_TIMEOUT_S = 60
+_CLOSE_TIMEOUT_S = 5
+
+_FLAGS = (
+    "--enable-precise-memory-info",
+    "--enable-unsafe-webgpu",  # lets SwiftShader stand in where there is no GPU
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-domain-reliability",
+    "--disable-quic",
+    "--disable-sync",
+    "--no-pings",
+    # Whatever the browser still asks for by itself goes to a proxy that is never looked up.
+    # A trial's own context does not use that proxy.
+    f"--proxy-server={DEAD_PROXY}",
+    "--host-resolver-rules=MAP background.invalid ~NOTFOUND",
+)
+
+
+def flags_for(provider: Provider, *, calm: bool = False) -> tuple[str, ...]:
+    """The command line for trials on a provider.
+
+    `calm` keeps V8's optimising compiler off two cores. On a small machine it otherwise takes every thread of the
+    renderer's pool from about the 15th session on, and the page's next `fetch` waits for seconds.
+    """
+    features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
+    flags = list(_FLAGS)
+    if calm:
+        flags.append(f"--js-flags=--wasm-num-compilation-tasks={max(1, system.cores() - 2)}")
+    if provider != "wasm" and system.has_gpu():
+        flags.append("--enable-gpu")
+        if system.needs_vulkan():
+            features.append("Vulkan")
+            flags += ["--use-angle=vulkan", "--disable-vulkan-surface"]
+    return (*flags, *([f"--enable-features={','.join(features)}"] if features else []))
+
+
+@dataclass(frozen=True)
+class PageTarget:
+    """A page. One that ortmem opened has a context of its own."""
+
+    transport: Session
+    target_id: str
+    context_id: str | None = None
+
+
+class Browser:
+    """A running browser.
+
+    A trial's tab is opened over CDP and not as a Playwright page, because Playwright's own session with
+    a page has the renderer keep response bodies, which adds a model's size to the process at each load.
+    """
+
+    def __init__(self, browser: PlaywrightBrowser, session: CDPSession, is_sandboxed: bool) -> None:
+        self.playwright, self.is_sandboxed = browser, is_sandboxed
+        self._session, self._transport = session, PlaywrightTransport(session)
+        self.version = browser.version
+        self.program = "Chromium"
+        """The executable, where ortmem started it."""
+        self._answers_proxy = False
+        self._tabs = Tabs(self._transport)
+        self._processes: set[psutil.Process] = set()
+        self.on_death: Callable[[Json | None], None] | None = None
+        """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""
+        self._transport.on("Target.targetCrashed", self._died)
+        browser.on("disconnected", self._disconnected)
+
+    @classmethod
+    async def join(cls, running: PlaywrightBrowser, *, is_sandboxed: bool = False) -> "Browser":
+        """Join a browser that Playwright has."""
+        browser = cls(running, await running.new_browser_cdp_session(), is_sandboxed)
+        await browser._transport.send("Target.setDiscoverTargets", {"discover": True})
+        await browser.pids("browser")
+        return browser
+
+    @classmethod
+    async def launch(
+        cls, chromium: BrowserType, programs: Sequence[str], flags: tuple[str, ...], *, sandbox: bool = False
+    ) -> "Browser":
+        """Start the first of some programs that works, headless. Ubuntu's `chromium-browser` may be only a stub."""
+        failures = []
+        for program in programs:
+            try:
+                return await cls._launch(chromium, program, flags, sandbox)
+            except UnavailableError as error:
+                failures.append(str(error))
+        raise UnavailableError(" ".join([*failures, "It has to be Chromium, Chrome or Edge. Run `ortmem setup`."]))
+
+    @classmethod
+    async def _launch(cls, chromium: BrowserType, program: str, flags: tuple[str, ...], sandbox: bool) -> "Browser":
+        try:
+            launched = await chromium.launch(
+                executable_path=program,
+                args=flags,
+                chromium_sandbox=sandbox,
+                handle_sigint=False,
+                timeout=_LAUNCH_TIMEOUT_S * 1000,
+            )
+            browser = await cls.join(launched, is_sandboxed=sandbox)
+            browser.program = program
+            return browser
+        except (PlaywrightError, CdpError) as error:
+            lines = str(error).splitlines()
+            said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
+            cause = (said or lines)[0].removeprefix("BrowserType.launch: ").rstrip(".")
+            raise UnavailableError(f"The browser {program} did not start: {cause}.") from error
+
+    @property
+    def description(self) -> str:
+        """Its name and version."""
+        return f"{Path(self.program).name} {self.version}"
+
+    @property
+    def alive(self) -> bool:
+        """Whether the browser is still there."""
+        return self.playwright.is_connected()
+
+    async def open_target(self) -> PageTarget:
+        """An empty page in a fresh context."""
+        proxy = Proxy.from_environment()
+        network = {"proxyServer": proxy.rules, "proxyBypassList": proxy.bypass}
+        if proxy.login and not self._answers_proxy:
+            self._answers_proxy = True
+            await proxy.answer_challenges(self._transport)
+        context_id = (await self._transport.send("Target.createBrowserContext", network))["browserContextId"]
+        target = await self._transport.send(
+            "Target.createTarget", {"url": "about:blank", "browserContextId": context_id}
+        )
+        return PageTarget(await self._tabs.attach(target["targetId"]), target["targetId"], context_id)
+
+    async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
+        """A session of ortmem's own with a Playwright page."""
+        session = await context.new_cdp_session(page)
+        target_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+        await session.detach()
+        return PageTarget(await self._tabs.attach(target_id), target_id)
+
+    async def close_target(self, tab: PageTarget) -> None:
+        """Discard a tab's context, crashed or not."""
+        tab.transport.close()
+        with suppress(CdpError, TimeoutError):
+            async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                await self._transport.send("Target.disposeBrowserContext", {"browserContextId": tab.context_id})
+
+    async def pids(self, kind: str) -> list[int]:
+        """The browser's processes of one kind: `browser`, `renderer` or `GPU`."""
+        listed = (await self._transport.send("SystemInfo.getProcessInfo"))["processInfo"]
+        self._processes = {process for process in self._processes if process.is_running()}
+        known = {process.pid for process in self._processes}
+        for entry in (entry for entry in listed if entry["id"] not in known):
+            with suppress(psutil.Error):
+                process = psutil.Process(entry["id"])
+                # A browser in a sandbox of its own (Flatpak) reports ids that mean other processes here.
+                if psutil.Process() in process.parents():
+                    self._processes.add(process)
+        own = {process.pid for process in self._processes}
+        return [entry["id"] for entry in listed if entry["type"] == kind and entry["id"] in own]
+
+    async def renderer_of(self, tab: PageTarget) -> int | None:
+        """The process that a loaded page runs in."""
+        renderers = await self.pids("renderer")
+        if len(renderers) <= 1:
+            return renderers[0] if renderers else None
+        # Full Chromium has spare renderers, and only a trace says which one a frame is in.
+        events: list[Json] = []
+        complete = asyncio.Event()
+        tab.transport.on("Tracing.dataCollected", lambda event: events.extend(event["value"]))
+        tab.transport.on("Tracing.tracingComplete", lambda _: complete.set())
+        categories = {
+            "includedCategories": ["disabled-by-default-devtools.timeline"],
+            "excludedCategories": ["*"],
+        }
+        await tab.transport.send("Tracing.start", {"traceConfig": categories})
+        await evaluate(tab.transport, "0")
+        await tab.transport.send("Tracing.end")
+        await complete.wait()
+        for event in events:
+            if event.get("name") == "TracingStartedInBrowser":
+                for frame in event["args"]["data"].get("frames", ()):
+                    if frame["frame"] == tab.target_id and frame.get("processId") in renderers:
+                        return int(frame["processId"])
+        return None
+
+    async def close(self) -> None:
+        """End the browser and every process of its."""
+        self.on_death = None
+        for process in list(self._processes):
+            with suppress(psutil.Error):
+                self._processes.update(process.children(recursive=True))
+        try:
+            with suppress(Exception):  # whatever state the driver is in, the processes end below
+                async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                    await self.playwright.close()
+        finally:
+            system.kill(list(self._processes))
+
+    async def leave(self) -> None:
+        """Stop watching a browser that is somebody else's."""
+        self.on_death = None
+        self.playwright.remove_listener("disconnected", self._disconnected)
+        self._tabs.close()
+        with suppress(PlaywrightError):
+            await self._session.detach()
+
+    def _disconnected(self, _: object) -> None:
+        self._died(None)
+
+    def _died(self, event: Json | None) -> None:
+        if self.on_death:
+            self.on_death(event)
+        if event is None:
+            self._tabs.close()

@@ -1,0 +1,172 @@
+"""Reads the meters of all the realms of a tab, whichever of them are busy or end meanwhile."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from ortmem.measure import probe
+from ortmem.measure.engines.chromium.cdp import CdpError, GoneError, Json, evaluate
+from ortmem.measure.engines.chromium.realms import WORKER, Realm, Realms, probe_call
+from ortmem.measure.engines.engine import AskPage
+from ortmem.schema.record import PAGE, Reading
+
+_HEAP_USAGE = {"js_heap": "usedSize", "array_buffers": "backingStorageSize"}
+_PATIENCE_S = 5
+_DETAILS_TIMEOUT_S = 30
+
+
+class Reader:
+    """Asks the probes."""
+
+    def __init__(self, realms: Realms) -> None:
+        self._realms = realms
+        self._isolates: dict[str, str] = {}
+        self._collect = True
+        self.ask_page: AskPage = lambda method, argument: evaluate(realms.page.session, probe_call(method, argument))
+
+    async def cue(self, name: str) -> None:
+        """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
+        if name not in self._realms.cues:
+            self._realms.cues.append(name)
+        await self._ask_all("cue", name, _PATIENCE_S)
+
+    async def details(self, names: Sequence[str]) -> list[Json]:
+        """See `Subject`."""
+        answers = await self._ask_all("details", list(names), _DETAILS_TIMEOUT_S)
+        unread = [{"name": name, "unread": "it did not answer"} for name in names]
+        return [
+            {**each, "source": source}
+            for source, details in answers.items()
+            for each in (unread if details is None else details)
+        ]
+
+    async def pulse(self) -> dict[str, Any] | None:
+        """Figures that stand still while nothing happens; None while something is known to be under way."""
+        page, others = self._realms.page, self._scripted()
+        call = f"{probe_call('pulse')} ?? {{}}"
+        answers = {PAGE: await evaluate(page.session, call)}
+        answers |= await self._ask_each([realm for realm in others if not realm.unmetered], call, _PATIENCE_S)
+        return None if any(answer is None or answer.get("pending") for answer in answers.values()) else answers
+
+    def reading_of(self, sample: Mapping[str, Any]) -> Reading:
+        """See `Tab`."""
+        self._note(self._realms.page, sample)
+        values = {PAGE: sample["values"] | {"workers": 0}}
+        return probe.whole(values, sample["failed"], sample["facts"], created="created" in sample["facts"])
+
+    async def explain(self, address: int) -> str | None:
+        """The C++ exception at an address in some worker's memory."""
+        for realm in list(self._realms.others.values()):
+            has_memory = int(realm.facts.get("wasm_size", 0))
+            if has_memory and (text := await self._ask(realm, f"ortmemProbe.explain({address})", _PATIENCE_S)):
+                return str(text)
+        return None
+
+    async def read(self, *, collect: bool) -> Reading:
+        """The meters of the page and of each other realm that is alive; those of JavaScript only with `collect`."""
+        realms = self._realms
+        # Only a collection takes long enough for the browser to report the workers just ended.
+        self._collect = collect or bool(realms.others)
+        self._isolates.clear()
+        # The page first: while it collects, the browser gets to report the workers just ended.
+        readings = {PAGE: await self._read(realms.page)}
+        others = list(realms.others.values())
+        for realm, reading in zip(others, await asyncio.gather(*map(self._read_other, others)), strict=True):
+            if reading and realms.is_alive(realm):
+                readings[realm.source] = reading
+        values = {source: dict(reading.values[source]) for source, reading in readings.items()}
+        values[PAGE]["workers"] = sum(realm.kind == WORKER and realm.source in readings for realm in others)
+        failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
+        return probe.whole(values, failed, realms.facts, created="created" in realms.page.facts)
+
+    def _scripted(self) -> list[Realm]:
+        return [realm for realm in self._realms.others.values() if not realm.is_thread.is_set()]
+
+    async def _ask_all(self, method: str, argument: object, timeout: float) -> dict[str, Any]:
+        """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
+        page = await self.ask_page(method, argument)
+        return {PAGE: page} | await self._ask_each(self._scripted(), probe_call(method, argument), timeout)
+
+    async def _ask_each(self, realms: Sequence[Realm], expression: str, timeout: float) -> dict[str, Any]:
+        answers = await asyncio.gather(*(self._ask(realm, expression, timeout) for realm in realms))
+        pairs = zip(realms, answers, strict=True)
+        return {realm.source: answer for realm, answer in pairs if self._realms.is_alive(realm)}
+
+    def _note(self, realm: Realm, sample: Mapping[str, Any]) -> None:
+        for fact, value in sample["facts"].items():
+            self._realms.note(realm, fact, value)
+
+    async def _ask(self, realm: Realm, expression: str, timeout: float) -> Any:
+        if not (realm.unmetered or realm.is_busy):
+            with suppress(CdpError, TimeoutError):
+                async with asyncio.timeout(timeout):
+                    if realm.starting:
+                        await asyncio.wait([realm.starting])
+                    return await evaluate(realm.session, expression, realm.context)
+        return None
+
+    async def _read_other(self, realm: Realm) -> Reading | None:
+        """None for a realm that ended meanwhile."""
+        if realm.is_busy and not realm.is_thread.is_set():
+            return _unread(realm, "is too busy to answer")
+        if realm.starting:
+            await asyncio.wait([realm.starting], timeout=_PATIENCE_S)
+        if realm.unmetered:
+            return _unread(realm, realm.unmetered)
+        try:
+            if not realm.is_thread.is_set():
+                reading = realm.stalled = asyncio.create_task(self._read(realm))
+                reading.add_done_callback(lambda task: task.cancelled() or task.exception())
+                joined = asyncio.create_task(realm.is_thread.wait())
+                try:
+                    await asyncio.wait([reading, joined], timeout=_PATIENCE_S, return_when="FIRST_COMPLETED")
+                finally:
+                    joined.cancel()
+                if not self._realms.is_alive(realm):
+                    return None
+                if not realm.is_thread.is_set():
+                    return reading.result() if reading.done() else _unread(realm, "is too busy to answer")
+            # A thread cannot be made to collect, so its garbage must not count towards js_heap.
+            async with asyncio.timeout(_PATIENCE_S):
+                usage = await realm.session.send("Runtime.getHeapUsage")
+            return Reading(values={realm.source: {"thread_js_heap": usage["usedSize"]}})
+        except GoneError:
+            return None
+        except TimeoutError:
+            return Reading(values={realm.source: {}}, failed={"thread_js_heap": f"{realm.source} did not answer"})
+        except CdpError as error:
+            return _unread(realm, f"could not be read ({error})")
+
+    async def _read(self, realm: Realm) -> Reading:
+        has_heap = self._collect and realm.context is None and await self._collect_garbage(realm)
+        # Before the probe's sample, so that its garbage is left out.
+        heap = await realm.session.send("Runtime.getHeapUsage") if has_heap else None
+        if realm is self._realms.page:
+            probed = await self.ask_page("sample", None)
+        else:
+            probed = await evaluate(realm.session, probe_call("sample"), realm.context)
+        if probed is None:
+            return _unread(realm, "was loaded before the probe, and has to be loaded again")
+        self._note(realm, probed)
+        values, failed = probed["values"], probed["failed"]
+        for meter, key in _HEAP_USAGE.items():
+            if heap and key in heap:
+                values[meter] = heap[key]
+            elif heap:
+                failed[meter] = f"this browser is too old to report {key}"
+        return Reading(values={realm.source: values}, failed=failed)
+
+    async def _collect_garbage(self, realm: Realm) -> bool:
+        """False if another realm reports this heap: frames of one site share one, across sessions too."""
+        # The inspector keeps whatever was logged alive, which looks just like a leak.
+        methods = ["Runtime.discardConsoleEntries", "HeapProfiler.collectGarbage"]
+        if realm.isolate is None:
+            methods.append("Runtime.getIsolateId")
+        answers = await asyncio.gather(*map(realm.session.send, methods))
+        realm.isolate = isolate = realm.isolate or answers[-1]["id"]
+        return self._isolates.setdefault(isolate, realm.source) == realm.source
+
+
+def _unread(realm: Realm, why: str) -> Reading:
+    return Reading(values={realm.source: {}}, failed=dict.fromkeys(probe.WORKER_METERS, f"{realm.source} {why}"))

@@ -1,0 +1,211 @@
+"""A page's frames and workers, however deeply nested: finds them, and puts the probe into each."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from urllib.parse import urlsplit
+
+from ortmem.measure import probe
+from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate, value_of
+from ortmem.schema.record import PAGE, Reading
+
+WORKER, FRAME = "worker", "frame"
+
+_BINDING = "ortmemNotify"
+_SERVICE_WORKER_START_S = 0.2
+
+
+@dataclass
+class Realm:
+    """One JavaScript global scope."""
+
+    source: str
+    kind: str
+    session: Session
+    context: int | None = None
+    """For a frame that has no session of its own, and shares that one's JavaScript heap."""
+    facts: dict[str, str] = field(default_factory=dict)
+    starting: asyncio.Task[None] | None = None
+    is_thread: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once a worker has joined another's wasm memory. It then blocks in wasm and runs no script."""
+    unmetered: str | None = None
+    isolate: str | None = None
+    """Names its JavaScript heap, once it has been asked. A new document may be in another."""
+    stalled: asyncio.Task[Reading] | None = None
+
+    @property
+    def is_busy(self) -> bool:
+        """Whether it still owes an answer."""
+        return self.stalled is not None and not self.stalled.done()
+
+
+class Realms:
+    """Those of one tab."""
+
+    def __init__(self, page: Session, cues: Sequence[str] = ()) -> None:
+        self.cues = list(cues)
+        """What a realm hears as it starts."""
+        self.page = Realm(PAGE, PAGE, page)
+        self.others: dict[str, Realm] = {}
+        """Those that are alive, by source."""
+        self.facts: dict[str, str] = {}
+        """What any of them has noted, the ended ones included."""
+        self.sources: dict[str, str] = {}
+        """The script or document of each."""
+        self._counts: Counter[str] = Counter()
+        self._frames: dict[str, str] = {}
+        self._wasm_peak = 0
+
+    async def attach(self, target_id: str) -> None:
+        """Call before the page navigates."""
+        await self._watch_documents(self.page, target_id)
+        # An empty page can be filled in place, with no new document for the probe to come with.
+        if await evaluate(self.page.session, 'location.href === "about:blank" && !document.scripts.length'):
+            await evaluate(self.page.session, self._probe())
+
+    def close(self) -> None:
+        """Stop waiting for any of them."""
+        for realm in list(self.others.values()):
+            self._forget(realm)
+
+    @property
+    def wasm_size(self) -> int:
+        """Linear memory as last reported, which needs no answer from a page that is busy."""
+        return sum(int(realm.facts.get("wasm_size", 0)) for realm in (self.page, *self.others.values()))
+
+    def take_wasm_peak(self) -> int:
+        """The most that it has been since the last call."""
+        peak, self._wasm_peak = self._wasm_peak, 0
+        return peak
+
+    def is_alive(self, realm: Realm) -> bool:
+        """Whether it is still there."""
+        return realm is self.page or self.others.get(realm.source) is realm
+
+    def note(self, realm: Realm, fact: str, value: str) -> None:
+        """Take a fact from a realm's probe."""
+        changed = realm.facts.get(fact) != value
+        realm.facts[fact] = self.facts[fact] = value
+        if fact == "wasm_size" and changed:
+            self._wasm_peak = max(self._wasm_peak, self.wasm_size)
+        if fact == "thread" and realm.kind not in (PAGE, FRAME):
+            realm.is_thread.set()
+        if fact == "session" and realm.kind == WORKER:
+            self.facts["worker_session"] = ""
+
+    def _probe(self) -> str:
+        return "\n".join([probe.source(), *(probe_call("cue", name) for name in self.cues)])
+
+    async def _watch(self, own: Realm, frames: dict[int, Realm]) -> None:
+        """Hear a session's facts, and hold back whatever it starts."""
+        session = own.session
+
+        def noted(event: Json) -> None:
+            self.note(frames.get(event["executionContextId"], own), *json.loads(event["payload"]))
+
+        session.on("Runtime.bindingCalled", noted)
+        session.on("Target.attachedToTarget", lambda event: self._attached(session.inner(event["sessionId"]), event))
+        # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
+        attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
+        await session.send("Runtime.addBinding", {"name": _BINDING})
+        if own.kind in (PAGE, FRAME, WORKER):
+            await session.send("Target.setAutoAttach", attaching)
+
+    async def _watch_documents(self, own: Realm, frame_id: str) -> None:
+        """The page, or a frame in another process; and the frames that share its session."""
+        session = own.session
+        frames: dict[int, Realm] = {}
+
+        def created(event: Json) -> None:
+            context, about = event["context"]["id"], event["context"].get("auxData", {})
+            if about.get("isDefault") and about["frameId"] == frame_id:
+                own.facts.clear()
+                own.isolate = None
+            elif about.get("isDefault"):
+                frames[context] = self._add(Realm(self._frame_source(about["frameId"]), FRAME, session, context))
+
+        def destroyed(*contexts: int) -> None:
+            for context in frames.keys() & contexts:
+                self._forget(frames.pop(context))
+
+        def navigated(event: Json) -> None:
+            if own is not self.page or event["frame"]["id"] != frame_id:
+                self.sources[self._frame_source(event["frame"]["id"])] = _short(event["frame"]["url"])
+
+        session.on("Runtime.executionContextCreated", created)
+        session.on("Runtime.executionContextDestroyed", lambda event: destroyed(event["executionContextId"]))
+        session.on("Runtime.executionContextsCleared", lambda _: destroyed(*frames))
+        session.on("Page.frameNavigated", navigated)
+        session.on_close.append(lambda: destroyed(*frames))
+        await asyncio.gather(
+            session.send("Page.enable"),
+            session.send("Runtime.enable"),
+            session.send("Page.addScriptToEvaluateOnNewDocument", {"source": self._probe()}),
+            self._watch(own, frames),
+        )
+
+    def _new_source(self, kind: str) -> str:
+        self._counts[kind] += 1
+        return f"{kind.replace('_', '-')}-{self._counts[kind]}"
+
+    def _frame_source(self, frame_id: str) -> str:
+        """The same through a frame's navigations, and its moves between processes."""
+        if frame_id not in self._frames:
+            self._frames[frame_id] = self._new_source(FRAME)
+        return self._frames[frame_id]
+
+    def _attached(self, session: Session, event: Json) -> None:
+        info = event["targetInfo"]
+        kind = FRAME if info["type"] == "iframe" else info["type"]
+        source = self._frame_source(info["targetId"]) if kind == FRAME else self._new_source(kind)
+        realm = self._add(Realm(source, kind, session))
+        self.sources[source] = _short(info["url"])
+        if not event["waitingForDebugger"] and kind != FRAME:
+            realm.unmetered = "started before the probe"
+        session.on_close.append(lambda: self._forget(realm))
+        realm.starting = asyncio.create_task(self._start(realm, info["targetId"]))
+
+    def _add(self, realm: Realm) -> Realm:
+        self.others[realm.source] = realm
+        return realm
+
+    def _forget(self, realm: Realm) -> None:
+        if self.is_alive(realm):
+            del self.others[realm.source]
+        for task in (realm.starting, realm.stalled):
+            if task:
+                task.cancel()
+
+    async def _start(self, realm: Realm, target_id: str) -> None:
+        """Probe a target while it waits for the debugger, before its first line."""
+        async with asyncio.TaskGroup() as group:
+            probing = group.create_task(self._put_probe(realm, target_id))
+            # A service worker has no scope to answer from until it has been resumed.
+            await asyncio.wait([probing], timeout=_SERVICE_WORKER_START_S if realm.kind == "service_worker" else None)
+            with suppress(CdpError):
+                await realm.session.send("Runtime.runIfWaitingForDebugger")
+
+    async def _put_probe(self, realm: Realm, target_id: str) -> None:
+        try:
+            if realm.kind == FRAME:
+                await self._watch_documents(realm, target_id)
+            else:
+                evaluating = realm.session.send("Runtime.evaluate", {"expression": self._probe()})
+                value_of((await asyncio.gather(self._watch(realm, {}), evaluating))[1])
+        except CdpError as error:
+            realm.unmetered = realm.unmetered or f"refused the probe ({error})"
+
+
+def probe_call(method: str, argument: object = None) -> str:
+    """The expression that calls a method of a realm's probe, if it has one."""
+    return f"globalThis.ortmemProbe?.{method}({'' if argument is None else json.dumps(argument)})"
+
+
+def _short(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https"):
+        return url if parts.scheme == "about" else parts.scheme
+    return parts.path.rpartition("/")[2] or parts.netloc.rpartition("@")[2] + parts.path

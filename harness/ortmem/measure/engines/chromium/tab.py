@@ -1,0 +1,158 @@
+"""A Chromium tab under observation, whoever drives it."""
+
+import asyncio
+import signal
+from collections.abc import Awaitable, Coroutine, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from ortmem.measure.engines.chromium.cdp import CdpError, Json
+from ortmem.measure.engines.chromium.launch import Browser, PageTarget
+from ortmem.measure.engines.chromium.reading import Reader
+from ortmem.measure.engines.chromium.realms import Realms
+from ortmem.measure.engines.engine import AskPage
+from ortmem.measure.processes import Processes
+from ortmem.measure.server.channel import PageGoneError
+from ortmem.measure.subject import EndedError
+from ortmem.schema.record import PAGE, Ending, Reading
+from ortmem.util.units import GIB, format_size
+
+T = TypeVar("T")
+
+_CRASH_NOTICE_S = 1
+_SIGTRAP = 5
+
+
+class ChromiumTab:
+    """See `Tab`."""
+
+    def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
+        self._browser, self.target = browser, target
+        self.realms = Realms(target.transport, cues)
+        self.processes = Processes()
+        self.reader = Reader(self.realms)
+        self.is_suspect = False
+        """It died, or was given up on while it was busy."""
+        self._death: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        browser.on_death = self._crashed
+        if target.context_id:  # in a Playwright page, dialogs are the action's business
+            target.transport.on("Page.javascriptDialogOpening", lambda _: self._spawn(self._dismiss_dialog()))
+        if max_memory:
+            self._spawn(self.processes.guard(max_memory, lambda held: self._over_budget(held, max_memory)))
+
+    async def attach(self) -> None:
+        """Call before the page navigates."""
+        await self.while_alive(self.realms.attach(self.target.target_id))
+
+    def close(self) -> None:
+        """Stop watching."""
+        self._browser.on_death = None
+        self.realms.close()
+        for task in self._tasks:
+            task.cancel()
+
+    @property
+    def facts(self) -> Mapping[str, str]:
+        return self.realms.facts
+
+    @property
+    def sources(self) -> Mapping[str, str]:
+        return self.realms.sources
+
+    @property
+    def environment(self) -> dict[str, Any]:
+        return {"browser": self._browser.description, "peaks": self.processes.peaks}
+
+    def ask_page_through(self, ask: AskPage) -> None:
+        self.reader.ask_page = ask
+
+    async def navigate(self, url: str | None) -> None:
+        send = self.target.transport.send
+        answer = await self.while_alive(send("Page.navigate", {"url": url}) if url else send("Page.reload"))
+        if refused := answer.get("errorText"):
+            raise EndedError(Ending(cause="error", text=f"The browser could not open the page: {refused}."))
+
+    async def follow_processes(self) -> None:
+        self.processes.follow("renderer_rss", await self.while_alive(self._browser.renderer_of(self.target)))
+        self.processes.follow("gpu_process_rss", next(iter(await self.while_alive(self._browser.pids("GPU"))), None))
+
+    async def read(self, *, collect: bool) -> Reading:
+        return (await self.while_alive(self.reader.read(collect=collect))).joined(self.processes.read())
+
+    def reading_of(self, sample: Mapping[str, Any]) -> Reading:
+        return self.reader.reading_of(sample)
+
+    def read_from_outside(self) -> Reading:
+        size = self.realms.wasm_size
+        return Reading(values=({PAGE: {"wasm_size": size}} if size else {}) | self.processes.read().values)
+
+    async def cue(self, name: str) -> None:
+        await self.while_alive(self.reader.cue(name))
+
+    async def details(self, names: Sequence[str]) -> list[Json]:
+        return await self.while_alive(self.reader.details(names))
+
+    async def explain(self, address: int) -> str | None:
+        return await self.reader.explain(address)
+
+    async def while_alive(self, work: Awaitable[T]) -> T:
+        task = asyncio.ensure_future(work)
+        either: list[asyncio.Future[Any]] = [task, self._death]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+        except (CdpError, PageGoneError) as error:
+            await self.death_within(_CRASH_NOTICE_S)
+            self._die(Ending(cause="error", text=f"The page navigated away or stopped answering: {error}"))
+        except asyncio.CancelledError:
+            self.is_suspect = True
+            raise
+        finally:
+            task.cancel()
+        raise EndedError(self._death.result())
+
+    async def death_within(self, seconds: float) -> Ending | None:
+        """How it died, if it does. A call on a dying page fails a moment before the browser says why."""
+        await asyncio.wait([self._death], timeout=seconds)
+        return self._death.result() if self._death.done() else None
+
+    def _die(self, ending: Ending) -> None:
+        self.is_suspect = True
+        if not self._death.done():
+            self._death.set_result(ending)
+
+    def _crashed(self, event: Json | None) -> None:
+        if event is None:
+            self._die(Ending(cause="crash", text="The whole browser ended, killed or crashed."))
+        elif event["targetId"] == self.target.target_id:
+            self._die(describe_crash(event["status"], event["errorCode"], self.processes.highest))
+
+    def _over_budget(self, held: int, limit: int) -> None:
+        text = f"The tab was stopped at {format_size(held)}, past --max-memory {format_size(limit)}."
+        self._die(Ending(cause="over-budget", text=text))
+
+    async def _dismiss_dialog(self) -> None:
+        with suppress(CdpError):
+            await self.target.transport.send("Page.handleJavaScriptDialog", {"accept": True})
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+
+def describe_crash(status: str, code: int, held: int) -> Ending:
+    """The ending for a `Target.targetCrashed` event, given the most memory that the tab held."""
+    # A wait status has the signal beside the core dump bit. Windows gives an exception's code, such as 0xC0000005.
+    number = code & 0x7F if 0 < code < 256 else 0
+    # V8 traps when its heap is full, and so does any failed internal check: the size tells them apart.
+    if status == "oom" or (number == _SIGTRAP and held > GIB):
+        text = f"The renderer ran out of memory and crashed, holding {format_size(held)}."
+        return Ending(cause="out-of-memory", text=text)
+    names = {member.value: member.name for member in signal.Signals}
+    how = names.get(number, f"code {code}")
+    if status == "killed":
+        return Ending(cause="crash", text=f"The renderer was killed ({how}), perhaps by the system for its memory.")
+    return Ending(cause="crash", text=f"The renderer crashed ({how}).")

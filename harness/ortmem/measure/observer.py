@@ -1,0 +1,190 @@
+"""Steps and samples a subject. Warm-up, the number of steps and when to collect garbage are decided here."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from ortmem.analysis import failures, frames, schedule
+from ortmem.analysis.rules import Rules
+from ortmem.measure.collectors import collectors_for
+from ortmem.measure.subject import EndedError, Stretch, Subject
+from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS
+from ortmem.schema.record import BEFORE_STEPS, FAILURE, STEP, Ending, Observed, Reading, Sample
+from ortmem.schema.trial import Trial
+from ortmem.util.units import counted
+
+OnStep = Callable[[int, int], None]
+"""Gets the steps done and the steps now planned."""
+
+_LAST_SAMPLE_TIMEOUT_S = 15
+
+
+async def observe(subject: Subject, trial: Trial, on_step: OnStep | None = None) -> tuple[Observed, dict[str, Any]]:
+    """Step and sample a subject to its end. Returns that, and what the subject knows of its environment.
+
+    A cancellation ends it as `interrupted`. The caller stores that, and then passes the cancellation on.
+    """
+    return await _Observer(subject, trial, on_step).run()
+
+
+class _Observer:
+    """See `Recorder` for the public methods."""
+
+    def __init__(self, subject: Subject, trial: Trial, on_step: OnStep | None) -> None:
+        self._subject, self._trial, self._on_step = subject, trial, on_step
+        self._collectors = collectors_for(trial)
+        self._collections = schedule.Collections(Rules.for_trial(trial, {}))
+        self._samples_every_step = not any(collector.spoils_samples for collector in self._collectors)
+        self._samples: list[Sample] = []
+        self._step, self._done, self._total = BEFORE_STEPS, 0, 0
+        self._collects_at_marks = True
+        self._expected_error: str | None = None
+        self._details: list[dict[str, Any]] | None = None
+        self._deadline: asyncio.Timeout | None = None
+        self._began = self._stretch_began = time.monotonic()
+
+    async def run(self) -> tuple[Observed, dict[str, Any]]:
+        ending = None
+        try:
+            await self._within(self._start(), "Set-up")
+            measured: int | None = self._trial.steps or schedule.FIRST_LOOK
+            while measured:
+                self._total = self._trial.warmup + measured
+                while self._done < self._total:
+                    await self._within(self._run_stretch())
+                measured = None if self._trial.steps else await self._next_look(measured)
+            await self._within(self._finish(), "Teardown")
+        except EndedError as ended:
+            ending = ended.ending
+            await self._sample_the_end(responsive=ending.cause == "thrown")
+        except asyncio.CancelledError:
+            ending = Ending(cause="interrupted", text=f"Interrupted after {counted(self._done, 'step')}.")
+        notes = await self._subject.notes()
+        observed = Observed(
+            samples=self._samples,
+            steps_done=self._done,
+            ending=ending,
+            expected_error=self._expected_error,
+            details=self._details or [],
+            facts=notes.facts,
+            sources=notes.sources,
+            wasm_max=notes.wasm_max,
+        )
+        return observed, notes.environment
+
+    async def mark(self, phase: str) -> None:
+        self._add(self._step, phase, await self._subject.read(collect=self._collects_at_marks), time.monotonic())
+
+    def keep(self, step: int, phase: str, reading: Reading, seconds: float) -> None:
+        self._add(step, phase, reading, self._stretch_began + seconds)
+
+    def reach(self, step: int) -> None:
+        self._step = step
+        if step > self._done:
+            self._count_done(step)
+            if self._deadline and not self._deadline.expired():
+                self._deadline.reschedule(asyncio.get_running_loop().time() + self._patience)
+
+    async def _start(self) -> None:
+        await self._subject.start(self.mark)
+        await self._tell_collectors(steps_done=0)
+
+    async def _next_look(self, measured: int) -> int | None:
+        rules = Rules.for_trial(self._trial, (await self._subject.notes()).facts)
+        return schedule.extend(self._samples, rules, measured)
+
+    async def _finish(self) -> None:
+        self._collects_at_marks = True
+        await self._read_details()
+        await self._subject.finish(self.mark)
+
+    async def _run_stretch(self) -> None:
+        first, budgets = self._done, self._trial.budgets
+        is_last = first == self._total - 1
+        # The table of phases shows the last step, and a budget has to hold at every phase.
+        self._collects_at_marks = is_last or any(meter in budgets for meter in COLLECTED_METERS)
+        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS)
+        collection = self._collections.next_step(first, self._total) if self._subject.runs_ahead else first
+        sampling: Literal["wait", "grid", "none"]
+        if self._is_sampled(first) and (must_wait or not self._subject.runs_ahead):
+            last, sampling = first, "wait"
+        else:
+            # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.
+            stops = (collection, self._trial.warmup - 2, self._total - 2, self._total - 1)
+            last = min(stop for stop in stops if stop >= first)
+            sampling = "grid" if self._samples_every_step and self._subject.runs_ahead and not must_wait else "none"
+        self._step, self._stretch_began = first, time.monotonic()
+        await self._expecting_failure(Stretch(first, last, sampling, self._trial.expect.step_fails))
+        # Before the sample that the measured steps are compared with, so that a collector's own cost is no growth.
+        await self._tell_collectors(self._step + 1)
+        if self._is_sampled(self._step):
+            # A stretch that was cut short has slow steps, beside which a collection costs little.
+            collect = self._step == collection or self._step < last or sampling == "wait"
+            reading = await self._subject.read(collect=collect)
+            self._add(self._step, STEP, reading, time.monotonic())
+            if collect:
+                self._collections.add(self._step, frames.total(reading), lowered=self._subject.was_lowered(reading))
+        self._count_done(self._step + 1)
+
+    async def _expecting_failure(self, stretch: Stretch) -> None:
+        try:
+            await self._subject.run_steps(stretch, self)
+        except EndedError as ended:
+            if not (stretch.step_fails and failures.is_ordinary(ended.ending)):
+                raise
+            self._expected_error = self._expected_error or ended.ending.text
+        else:
+            if stretch.step_fails:
+                raise EndedError(failures.DID_NOT_FAIL)
+
+    def _is_sampled(self, step: int) -> bool:
+        is_an_end = step in (self._trial.warmup - 1, self._total - 1)
+        return is_an_end or (self._samples_every_step and schedule.is_sampled(step))
+
+    async def _tell_collectors(self, steps_done: int) -> None:
+        for collector in self._collectors:
+            if steps_done == max(0, self._trial.warmup - 1):
+                await collector.prepare(self._subject)
+            if steps_done == self._trial.warmup:
+                await collector.baseline(self._subject)
+
+    async def _read_details(self) -> None:
+        self._details = [each for collector in self._collectors for each in await collector.finish(self._subject)]
+
+    def _add(self, step: int, phase: str, reading: Reading, moment: float) -> None:
+        elapsed = max(round(moment - self._began, 4), self._samples[-1].time if self._samples else 0)
+        self._samples.append(Sample(step=step, phase=phase, time=elapsed, values=reading.values, failed=reading.failed))
+
+    def _count_done(self, done: int) -> None:
+        self._done = done
+        if self._on_step:
+            self._on_step(done, self._total)
+
+    @property
+    def _patience(self) -> float:
+        return self._trial.timeout + self._subject.grace
+
+    async def _within(self, work: Awaitable[None], what: str | None = None) -> None:
+        try:
+            async with asyncio.timeout(self._patience) as self._deadline:
+                await work
+        except TimeoutError:
+            # A subject that runs ahead tells only of the steps that it samples.
+            is_exact = self._is_sampled(self._step) or not self._subject.runs_ahead
+            what = what or (f"Step {self._step}" if is_exact else f"Step {self._step}, or one soon after it,")
+            text = f"{what} did not finish in {self._trial.timeout:g} s."
+            raise EndedError(Ending(cause="timeout", text=text)) from None
+        finally:
+            self._deadline = None
+
+    async def _sample_the_end(self, *, responsive: bool) -> None:
+        try:
+            async with asyncio.timeout(_LAST_SAMPLE_TIMEOUT_S):
+                reading = await self._subject.read() if responsive else self._subject.read_from_outside()
+                if any(reading.values.values()):
+                    self._add(self._step, FAILURE, reading, time.monotonic())
+                if responsive and self._details is None:
+                    await self._read_details()
+        except (TimeoutError, EndedError):
+            return

@@ -1,0 +1,33 @@
+"""How whatever measures tells whoever waits."""
+
+import warnings
+
+from ortmem.schema.record import Record
+from ortmem.schema.trial import Trial
+from ortmem.storage.store import Store
+
+
+class Progress:
+    """Told how trials are getting on. This one ignores all but warnings."""
+
+    def warn(self, message: str) -> None:
+        """Something that the user should know, which is no finding."""
+        warnings.warn(message, stacklevel=2)
+
+    def tell(self, message: str) -> None:
+        """Something that went well, and that a program would not need to hear."""
+
+    def storing(self, store: Store) -> None:
+        """Results go here from now on."""
+
+    def planned(self, count: int) -> None:
+        """So many more trials are going to be measured."""
+
+    def started(self, trial: Trial) -> None:
+        """A trial is being fetched and set up. It may start again."""
+
+    def stepped(self, trial: Trial, done: int, planned: int) -> None:
+        """A step has ended. `planned` rises when the verdict needs more."""
+
+    def finished(self, trial: Trial, record: Record | None) -> None:
+        """A trial is in the store, or with no record, has served its purpose."""

@@ -1,0 +1,172 @@
+"""Serves sites, cross-origin isolated. It serves only the files that it was handed, and only to its own pages."""
+
+import mimetypes
+import secrets
+from collections.abc import AsyncIterator, Iterable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.abc import AbstractStreamWriter
+
+from ortmem.inputs.builds.fetch import Build
+from ortmem.inputs.wasm.binary import WasmError
+from ortmem.inputs.wasm.rewrite import rewritten
+from ortmem.measure.server import origin_guard
+from ortmem.measure.server.channel import Channel
+from ortmem.measure.server.site import Site, publish, workload_folder
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.record import Ending
+from ortmem.util import templates
+from ortmem.util.background import in_thread
+from ortmem.util.errors import InputError, UnavailableError
+from ortmem.util.paths import shipped
+
+ISOLATION = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
+"""These give a page SharedArrayBuffer, which threads need."""
+_HEADERS = {
+    **ISOLATION,
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-store",
+}
+_LARGEST_SENDFILE = 2**31 - 2
+"""What Windows transmits in one call."""
+# A system's own table may lack these, and a browser refuses a module or wasm file without them.
+_TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "application/wasm", ".css": "text/css"}
+
+
+class Server:
+    """A server, which `listening` starts."""
+
+    def __init__(self) -> None:
+        self.origin = ""
+        self.sites: dict[str, Site] = {}
+        """By the token in their address, `/trial/TOKEN/`."""
+
+    @asynccontextmanager
+    async def listening(
+        self, host: str = origin_guard.LOOPBACK, port: int = 0, routes: Iterable[web.RouteDef] = ()
+    ) -> AsyncIterator["Server"]:
+        """Listen for as long as the block lasts; by default, on a free loopback port."""
+        app = web.Application(middlewares=[origin_guard.guard(host)])
+        app.add_routes([web.get("/blank", _serve_blank), web.get("/features.js", _serve_features)])
+        app.add_routes([web.get("/trial/{token}/channel", self._connect)])
+        app.add_routes([web.get("/trial/{token}/{name:.+}", self._serve), *routes])
+        app.on_response_prepare.append(_add_headers)
+        async with running(app, host, port) as self.origin:
+            yield self
+
+    @property
+    def blank_url(self) -> str:
+        """An empty page with a trial's headers, from which to ask what the browser can do."""
+        return f"{self.origin}/blank"
+
+    @contextmanager
+    def site(self, trial: ModelTrial, build: Build) -> Iterator[Site]:
+        """Serve a headless trial for as long as the block lasts, at an address that cannot be guessed."""
+        token = secrets.token_urlsafe(12)
+        page = f"{workload_folder(trial)}ortmem-trial.html"
+        site = Site(f"{self.origin}/trial/{token}/", page, rewrites=trial.is_rewritten)
+        site.add_shipped("runner")
+        title = f"{trial.scenario} on ort-web {trial.build.label}"
+        config = publish(trial, build, site)
+        site.texts[page] = templates.render("trial.html", title=title, root=site.root, config=config)
+        self.sites[token] = site
+        try:
+            yield site
+        finally:
+            del self.sites[token]
+
+    async def _connect(self, request: web.Request) -> web.StreamResponse:
+        site = self.sites.get(request.match_info["token"])
+        if site is None or not site.page:  # a live page takes no commands
+            raise web.HTTPNotFound
+        socket = web.WebSocketResponse(max_msg_size=0, compress=False)
+        await socket.prepare(request)
+        channel = Channel(socket.send_str)
+        site.channels.put_nowait(channel)
+        try:
+            async for message in socket:
+                if message.type == web.WSMsgType.TEXT:
+                    channel.deliver(message.data)
+        finally:
+            channel.deliver(None)
+        return socket
+
+    async def _serve(self, request: web.Request) -> web.StreamResponse:
+        site, name = self.sites.get(request.match_info["token"]), request.match_info["name"]
+        if site is None:
+            raise web.HTTPNotFound
+        if name in site.texts:
+            return web.Response(text=site.texts[name], content_type=_type_of(name))
+        if name not in site.files and name not in site.missing and len(site.missing) < 10:
+            site.missing.append(name)
+        path = site.files.get(name)
+        if path and site.rewrites and name.startswith("ort/") and name.endswith(".wasm"):
+            path = await _rewritten(site, path)
+        return file_response(path, name)
+
+
+@asynccontextmanager
+async def running(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+    """Serve an application for as long as the block lasts. Gives its origin."""
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        try:
+            await web.TCPSite(runner, host, port).start()
+        except (OSError, UnicodeError) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Change --host or --port.") from error
+        yield origin_guard.origin(host, runner.addresses[0][1])
+    finally:
+        await runner.cleanup()
+
+
+async def _rewritten(site: Site, path: Path) -> Path | None:
+    """Only now, because only the bundle knows which of a build's wasm files it wants."""
+    try:
+        return await in_thread(lambda: rewritten(path))
+    except WasmError as error:
+        text = f"Allocations cannot be counted in {path.name}: {error}. `ortmem run` serves it untouched."
+        site.refusal = Ending(cause="unsupported", text=text)
+    except UnavailableError as error:
+        site.refusal = Ending(cause="error", text=str(error))
+    return None
+
+
+async def _serve_blank(_: web.Request) -> web.Response:
+    return web.Response(content_type="text/html")
+
+
+async def _serve_features(_: web.Request) -> web.StreamResponse:
+    return file_response(shipped("web") / "runner" / "features.js", "features.js")
+
+
+async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+def file_response(path: Path | None, name: str) -> web.StreamResponse:
+    """Just this file, with the type that its name in the address implies."""
+    if path is None:
+        raise web.HTTPNotFound
+    headers = {"Content-Type": _type_of(name)}
+    with suppress(OSError):  # FileResponse answers with the fitting status
+        if path.stat().st_size > _LARGEST_SENDFILE:
+            return web.Response(body=path.open("rb"), headers=headers)
+    return _ExactFileResponse(path, headers=headers)
+
+
+class _ExactFileResponse(web.FileResponse):
+    """aiohttp's own sends NAME.gz or NAME.br in place of NAME, whatever those hold, if the browser accepts them."""
+
+    async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter | None:
+        headers = request.headers.copy()
+        headers.popall("Accept-Encoding", None)
+        return await super().prepare(request.clone(headers=headers))
+
+
+def _type_of(name: str) -> str:
+    return _TYPES.get(Path(name).suffix.lower()) or mimetypes.guess_type(name)[0] or "application/octet-stream"

@@ -1,0 +1,90 @@
+"""The files that a trial's page needs, wherever they are served from."""
+
+import asyncio
+import posixpath
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from ortmem.inputs.builds import quirks
+from ortmem.inputs.builds.fetch import Build
+from ortmem.measure.server.channel import Channel
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.record import Ending
+from ortmem.util.paths import shipped
+
+
+@dataclass
+class Site:
+    """One trial's page and files, under one address."""
+
+    root: str
+    page: str = ""
+    texts: dict[str, str] = field(default_factory=dict)
+    """Files that are on no disk, such as the page."""
+    files: dict[str, Path] = field(default_factory=dict)
+    missing: list[str] = field(default_factory=list)
+    """What the page asked for in vain."""
+    rewrites: bool = False
+    """Serves the build's wasm files with their allocator wrapped."""
+    refusal: Ending | None = None
+    """Why it could not."""
+    channels: asyncio.Queue[Channel] = field(default_factory=asyncio.Queue)
+    """Each connection that its page has made."""
+
+    @property
+    def url(self) -> str:
+        """The page's address."""
+        return self.address(self.page)
+
+    def address(self, name: str) -> str:
+        """Where a file or a folder of the site is."""
+        return self.root + quote(name)
+
+    def add(self, name: str, path: str | Path) -> str:
+        """Serve a file, and get its address."""
+        self.files[name] = Path(path)
+        return self.address(name)
+
+    def add_shipped(self, *folders: str) -> None:
+        """Serve folders of `web/`, under `ortmem/`."""
+        for folder in folders:
+            for file in (shipped("web") / folder).iterdir():
+                self.add(f"ortmem/{folder}/{file.name}", file)
+
+
+def workload_folder(trial: ModelTrial) -> str:
+    """Where a page has to seem to lie, for `fetch("./x")` and `new Worker("./x")` to find the workload's files."""
+    return posixpath.join("files", posixpath.dirname(trial.workload.entry), "")
+
+
+def publish(trial: ModelTrial, build: Build, site: Site) -> dict[str, Any]:
+    """Add a trial's files to its site. Returns the page's `TrialConfig`."""
+    if build.folder:
+        for name in build.files:
+            site.add(f"ort/{name}", build.folder / name)
+    base = build.url or f"{site.root}ort/"
+    script, module = (quirks.bundle_file(trial.bundle, ending, build.files) for ending in ("js", "mjs"))
+    workload = {name: site.add(f"files/{name}", file.path) for name, file in trial.workload.files.items()}
+    model = trial.model
+    ending = ".ort" if model.name.lower().endswith(".ort") else ".onnx"
+    return {
+        "build": {"base": base, "script": f"{base}{script}", "module": module and f"{base}{module}"},
+        "workload": workload[trial.workload.entry],
+        "model": {
+            "url": site.add(f"model/model{ending}", model.file.path),
+            "externalData": [
+                {"path": location, "data": site.add(f"model/external-{index}", file.path)}
+                for index, (location, file) in enumerate(model.external_data.items())
+            ],
+            "feeds": [
+                feed.model_dump(exclude={"file"})
+                | {"url": feed.file and site.add(f"model/input-{index}", feed.file.path)}
+                for index, feed in enumerate(model.feeds)
+            ],
+            "fetches": model.fetches,
+            "feedback": model.feedback,
+        },
+        **trial.model_dump(include={"provider", "threads", "proxy", "options", "params", "seed", "instrument"}),
+    }

@@ -1,0 +1,101 @@
+"""A subject: a target while it is open. It can be stepped and read, and `observer.py` decides when."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from ortmem.schema.record import Ending, Reading
+
+Mark = Callable[[str], Awaitable[None]]
+"""Takes a sample under the name of a phase. The subject stands still meanwhile."""
+
+
+class EndedError(Exception):
+    """The subject cannot go on."""
+
+    def __init__(self, ending: Ending) -> None:
+        super().__init__(ending.text)
+        self.ending = ending
+
+
+@dataclass(frozen=True)
+class Stretch:
+    """Steps that a subject may take without being asked again. `web/types.d.ts` has the same."""
+
+    first: int
+    last: int
+    sampling: Literal["wait", "grid", "none"]
+    """At each phase: wait for `Recorder.mark`; take a sample alone, if the step is on the grid; or do nothing."""
+    step_fails: bool
+
+
+class Recorder(Protocol):
+    """Takes what a subject has to tell of a stretch."""
+
+    async def mark(self, phase: str) -> None:
+        """See `Mark`."""
+
+    def keep(self, step: int, phase: str, reading: Reading, seconds: float) -> None:
+        """A sample that the subject took by itself, so many seconds into the stretch."""
+
+    def reach(self, step: int) -> None:
+        """The subject has begun this step, so those before it have ended."""
+
+
+@dataclass(frozen=True)
+class Notes:
+    """What is known of a subject once it has ended. See `Observed` for the first three."""
+
+    facts: dict[str, str] = field(default_factory=dict)
+    sources: dict[str, str] = field(default_factory=dict)
+    wasm_max: int | None = None
+    environment: dict[str, Any] = field(default_factory=dict)
+
+
+class Subject(ABC):
+    """Whatever is measured. Any method but `notes` may raise `EndedError`."""
+
+    grace: float = 0
+    """Seconds that it needs beyond the trial's timeout."""
+
+    @property
+    def runs_ahead(self) -> bool:
+        """Whether it takes a stretch of several steps. Otherwise each has one."""
+        return False
+
+    @abstractmethod
+    async def start(self, mark: Mark) -> None:
+        """Get ready for the first step."""
+
+    @abstractmethod
+    async def run_steps(self, stretch: Stretch, recorder: Recorder) -> None:
+        """Take the first step, and perhaps more. The sample at the end of the last one is the caller's to take."""
+
+    @abstractmethod
+    async def finish(self, mark: Mark) -> None:
+        """Clean up after the last step."""
+
+    @abstractmethod
+    async def read(self, *, collect: bool = True) -> Reading:
+        """Read every meter. Without `collect`, those that need a garbage collection may be left out."""
+
+    @abstractmethod
+    def read_from_outside(self) -> Reading:
+        """What can be read of a subject that does not answer."""
+
+    @abstractmethod
+    async def notes(self) -> Notes:
+        """See `Notes`."""
+
+    def was_lowered(self, collected: Reading) -> bool:
+        """Whether the collection after a stretch lowered a meter that the subject reads by itself."""
+        return False
+
+    async def cue(self, name: str) -> None:
+        """Pass a collector's cue to the probes, if it has any."""
+        return
+
+    async def details(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        """Read what is too costly for every sample. See `Observed.details`."""
+        return []

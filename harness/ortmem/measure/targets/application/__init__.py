@@ -1,0 +1,5 @@
+"""The user's own application, in a Playwright page."""
+
+from ortmem.measure.targets.application.target import AppTarget
+
+__all__ = ["AppTarget"]

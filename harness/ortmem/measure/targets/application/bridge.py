@@ -1,0 +1,84 @@
+"""Lets the asynchronous core share a thread with synchronous Playwright code.
+
+Synchronous Playwright has an event loop, which turns while any of its calls waits. The core runs there, so it probes
+a new worker even while the user's code waits for a click. Playwright has no public way in: the three private names
+that this takes (`_loop`, `_sync`, `_impl_obj`) are used nowhere else.
+"""
+
+import asyncio
+import inspect
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from functools import partial
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from ortmem.util.errors import UnavailableError
+
+T = TypeVar("T")
+
+_TESTED = "1.66"
+
+
+def twin(kind: Callable[[Any], T], other: Any) -> T:
+    """One of Playwright's objects as the class of its other API, synchronous or asynchronous."""
+    return kind(_private(other, "_impl_obj"))
+
+
+def _private(owner: Any, name: str) -> Any:
+    try:
+        return getattr(owner, name)
+    except AttributeError:
+        raise UnavailableError(
+            f"Playwright {version('playwright')} lacks `{name}`, which ortmem needs to measure an application. "
+            f'Upgrade ortmem, or install a Playwright that it was tested with: pip install "playwright=={_TESTED}.*".'
+        ) from None
+
+
+class Bridge:
+    """Runs a coroutine, and the synchronous functions that it calls."""
+
+    def __init__(self) -> None:
+        self._jobs: asyncio.Queue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = asyncio.Queue()
+
+    def run(self, anchor: Any, work: Coroutine[Any, Any, T]) -> T:
+        """Wait for `work` on the loop of `anchor`, which is any object of the synchronous API."""
+        __tracebackhide__ = True
+        try:
+            loop, wait_for = _private(anchor, "_loop"), _private(anchor, "_sync")
+        except UnavailableError:
+            work.close()
+            raise
+        jobs = self._jobs = asyncio.Queue()
+        task: asyncio.Task[T] = loop.create_task(work)
+        task.add_done_callback(lambda _: jobs.put_nowait(None))
+        try:
+            while job := wait_for(jobs.get()):
+                _perform(*job)
+        except BaseException:
+            task.cancel()
+            with suppress(Exception):
+                wait_for(asyncio.wait([task]))
+            raise
+        return task.result()
+
+    async def call(self, function: Callable[..., Any], *arguments: Any, **named: Any) -> Any:
+        """Call a function of either kind, from the coroutine that `run` waits for."""
+        __tracebackhide__ = True
+        if inspect.iscoroutinefunction(function):
+            return await function(*arguments, **named)
+        outcome = asyncio.get_running_loop().create_future()
+        self._jobs.put_nowait((partial(function, *arguments, **named), outcome))
+        return await outcome
+
+
+def _perform(function: Callable[[], Any], outcome: asyncio.Future[Any]) -> None:
+    __tracebackhide__ = True
+    if outcome.done():
+        return
+    try:
+        settle = partial(outcome.set_result, function())
+    except Exception as error:
+        settle = partial(outcome.set_exception, error)
+    if not outcome.done():  # the caller may have given up meanwhile
+        settle()

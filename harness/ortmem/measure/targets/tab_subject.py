@@ -1,0 +1,34 @@
+"""What the subjects that are a browser's tab have in common."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, TypeVar
+
+from ortmem.analysis import failures
+from ortmem.measure.engines.engine import Tab
+from ortmem.measure.subject import EndedError, Subject
+from ortmem.schema.record import Reading
+
+TabType = TypeVar("TabType", bound=Tab)
+
+
+class TabSubject(Subject, Generic[TabType]):
+    """Reads its tab. How it is stepped is left to a subclass."""
+
+    def __init__(self, tab: TabType) -> None:
+        self.tab = tab
+
+    async def read(self, *, collect: bool = True) -> Reading:
+        return await self.tab.read(collect=collect)
+
+    def read_from_outside(self) -> Reading:
+        return self.tab.read_from_outside()
+
+    async def cue(self, name: str) -> None:
+        await self.tab.cue(name)
+
+    async def details(self, names: Sequence[str]) -> list[dict[str, Any]]:
+        return await self.tab.details(names)
+
+    def _check_device(self) -> None:
+        if ending := failures.device_error(self.tab.facts):
+            raise EndedError(ending)

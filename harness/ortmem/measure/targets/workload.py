@@ -1,0 +1,164 @@
+"""A model and a workload as a target. The page takes the steps by itself: see `web/runner/headless.js`."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import asdict
+from typing import Any
+
+from ortmem.inputs.builds import quirks
+from ortmem.inputs.builds.fetch import Build, fetch
+from ortmem.measure import probe
+from ortmem.measure.collectors import collectors_for
+from ortmem.measure.engines.engine import Engine, Tab, TabOptions
+from ortmem.measure.server.channel import Channel
+from ortmem.measure.server.site import Site
+from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
+from ortmem.measure.targets.tab_subject import TabSubject
+from ortmem.measure.targets.target import Target
+from ortmem.schema.meters import METERS
+from ortmem.schema.model_trials import WorkloadTrial
+from ortmem.schema.record import LOAD, PAGE, SETUP, TEARDOWN, Ending, Reading
+from ortmem.util.background import in_thread
+from ortmem.util.errors import InputError, UnavailableError
+
+
+class WorkloadTarget(Target[WorkloadTrial]):
+    """Fetches the build, and serves it with the model to a new tab."""
+
+    trial_type = WorkloadTrial
+
+    @asynccontextmanager
+    async def open(self) -> AsyncIterator[Subject]:
+        trial = self.trial
+        engine: Engine = self.resources.engine
+        if reason := trial.model.unsupported or quirks.unsupported(trial):
+            raise EndedError(Ending(cause="unsupported", text=reason))
+        await engine.check()  # before a download, which is in vain without a browser
+        try:
+            build = await in_thread(lambda: fetch(trial.build, trial.bundle))
+        except UnavailableError as error:
+            raise EndedError(Ending(cause="error", text=str(error))) from error
+        if reason := quirks.lacks_bundle(trial, build.files):
+            raise EndedError(Ending(cause="unsupported", text=reason))
+        cues = [cue for collector in collectors_for(trial) for cue in collector.first_cues]
+        # The compiler's working memory is part of the renderer's peak.
+        options = TabOptions(trial.provider, self.resources.max_memory, cues, "renderer_rss" in trial.budgets)
+        async with engine.open_tab(options) as tab:
+            with (await self.resources.server()).site(trial, build) as site:
+                yield WorkloadPage(tab, site, trial, build)
+
+
+class WorkloadPage(TabSubject[Tab]):
+    """With `reload`, each step is a visit of its own."""
+
+    grace = 0.25  # the page's longest stretch
+    _channel: Channel
+
+    def __init__(self, tab: Tab, site: Site, trial: WorkloadTrial, build: Build) -> None:
+        super().__init__(tab)
+        self._site, self._trial, self._build = site, trial, build
+        self._uncollected: Mapping[str, int] = {}
+        tab.ask_page_through(self._ask_probe)
+
+    @property
+    def runs_ahead(self) -> bool:
+        return not self._trial.reload and not self.tab.sources
+
+    async def start(self, mark: Mark) -> None:
+        await self._visit(self._site.url)
+        await mark(LOAD)
+        if not self._trial.reload:
+            await self._perform("setup", mark)
+            await mark(SETUP)
+
+    async def run_steps(self, stretch: Stretch, recorder: Recorder) -> None:
+        if self._trial.reload:
+            await self._visit(None)
+            await self._perform("setup", recorder.mark if stretch.sampling == "wait" else None)
+        answer = await self._command(["steps", asdict(stretch)], recorder.mark, recorder)
+        self._uncollected = answer["uncollected"]
+        await self._raise_failure(answer.get("failure"))
+
+    async def finish(self, mark: Mark) -> None:
+        await self._perform("teardown", mark)
+        await mark(TEARDOWN)
+
+    async def cue(self, name: str) -> None:
+        if not self._trial.reload:  # no document lives to compare one step with another
+            await super().cue(name)
+
+    def was_lowered(self, collected: Reading) -> bool:
+        after = collected.values[PAGE]
+        steady = {name for name, meter in METERS.items() if meter.can_leak or meter.note_floor is not None}
+        return any(
+            after.get(name, 0) < value for name, value in self._uncollected.items() if name in {*steady, "wasm_size"}
+        )
+
+    async def notes(self) -> Notes:
+        noted, build = probe.Noted.from_facts(self.tab.facts), self._build
+        declared = (
+            [noted.wasm_max]
+            if noted.wasm_max
+            else await in_thread(lambda: list(map(build.declared_maximum, noted.wasm_files)))
+        )
+        described = {
+            "source": build.source,
+            "integrity": build.integrity,
+            "script": quirks.bundle_file(self._trial.bundle, "js", build.files),
+            "wasm": ", ".join(noted.wasm_files) or None,
+        }
+        environment = {"build": described, **self.tab.environment, **noted.adapter}
+        return Notes(noted.facts, dict(self.tab.sources), max(filter(None, declared), default=None), environment)
+
+    async def _visit(self, url: str | None) -> None:
+        await self.tab.navigate(url)
+        self._channel = await self.tab.while_alive(self._site.channels.get())
+        await self.tab.follow_processes()
+        await self._perform("load", None)
+
+    async def _perform(self, stage: str, mark: Mark | None) -> None:
+        answer = await self._command(["perform", stage, mark is not None], mark)
+        await self._raise_failure(answer.get("failure"))
+
+    async def _ask_probe(self, method: str, argument: object) -> Any:
+        return await self._command(["probe", method, argument])
+
+    async def _command(self, command: list[object], mark: Mark | None = None, recorder: Recorder | None = None) -> Any:
+        """Send a command, and take in what the page has to tell until it answers."""
+        await self._channel.send(*command)
+        while True:
+            message = await self.tab.while_alive(self._channel.receive())
+            if recorder:
+                self._keep(message["samples"], recorder)
+                recorder.reach(message["step"])
+            if "answer" in message:
+                return message["answer"]
+            if "mark" in message:
+                if mark:
+                    await mark(message["mark"])
+                await self._channel.send("resume")
+            self._check_device()
+
+    def _keep(self, samples: list[dict[str, Any]], recorder: Recorder) -> None:
+        for sample in samples:
+            reading = self.tab.reading_of(sample)
+            if sample is samples[-1]:  # the processes can be read only as they are now
+                reading = reading.joined(self.tab.processes.read())
+            recorder.keep(sample["step"], sample["phase"], reading, sample["seconds"])
+
+    async def _raise_failure(self, failure: dict[str, Any] | None) -> None:
+        self._check_device()
+        if not failure:
+            return
+        if self._site.refusal:
+            raise EndedError(self._site.refusal)
+        decoded = await self.tab.explain(failure["address"]) if "address" in failure else None
+        text = (decoded or failure["text"]).strip().replace(self._site.root, "")
+        if missing := [name.removeprefix("files/") for name in self._site.missing if name.startswith("files/")]:
+            text += (
+                f" (Not served: {', '.join(missing)}. Check that it exists; if the workload computes its name, "
+                "list it under `files` in a scenario.)"
+            )
+        if failure.get("badInput"):
+            raise InputError(text)
+        raise EndedError(Ending(cause="thrown", text=text, during=failure.get("during")))

@@ -1,1 +1,0 @@
-"""The `native` provider: the same phases on the Python onnxruntime package, with no browser."""

@@ -1,1 +1,0 @@
-"""The unattended job: its settings, its history, and one night's work."""

@@ -1,1 +1,0 @@
-"""`ortmem profile`: which trials it asks for, and how their stacks get names."""

@@ -1,0 +1,81 @@
+"""A trial of the user's own application."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from ortmem.schema.data import Data
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.trial import Provider, Trial
+
+
+class App(Data):
+    """An application, and what is done to it in a step."""
+
+    address: str
+    """As the user named it, without secrets."""
+    url: str | None = Field(default=None, exclude=True, repr=False)
+    """With them. It is never stored."""
+    url_hash: str | None = None
+    """Tells apart addresses that differ only in their query or fragment."""
+    entry_path: str | None = None
+    """The page, whose folder is served."""
+    content: str | None = None
+    """The hash of that folder's files and of the page's name, unless they are too many."""
+    clicks: list[str] = []
+    wait_for: str | None = None
+    action: str | None = None
+    """The hash of the Python file."""
+    action_path: str | None = None
+    interval: float | None = None
+    """The seconds of a step, when the page is only watched."""
+    isolated: bool = False
+
+
+class AppTrial(Trial):
+    """The application brings its own code, model and build."""
+
+    own_code = "page"
+    _locations = {"app": {"entry_path", "action_path"}}
+
+    app: App
+
+    @property
+    def id(self) -> str:
+        unplaced = self.app.model_copy(update={"address": ""}) if self.app.content else self.app
+        return super(AppTrial, self.model_copy(update={"app": unplaced})).id
+
+    @property
+    def is_fully_identified(self) -> bool:
+        return self.app.content is not None
+
+    @property
+    def subject(self) -> str:
+        return self.app.address
+
+    def provider_used(self, facts: Mapping[str, str]) -> Provider:
+        if "gpu_dispatch" in facts:
+            return "webgpu"
+        return "webnn" if "webnn_graph" in facts else "wasm"
+
+    def environment(self) -> dict[str, Any]:
+        return super().environment() | {"app": self.app.model_dump(exclude=self._locations["app"])}
+
+    def choices(self) -> dict[str, str]:
+        return {"clicks": " ".join(f"click {selector}" for selector in self.app.clicks)} | super().choices()
+
+    def contents(self) -> list[str]:
+        return [f"action {self.app.action[:7]}" if self.app.action else ""]
+
+    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
+        found = []
+        if self.app.interval:
+            found.append(finding("watched", milliseconds=1000 * self.app.interval))
+        elif "restless" in facts:
+            found.append(finding("restless", samples=int(facts["restless"])))
+        if "uncaught" in facts:
+            found.append(finding("uncaught", error=facts["uncaught"]))
+        if not found_memory:
+            found.append(finding("nothing-found"))
+        return found

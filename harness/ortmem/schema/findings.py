@@ -1,0 +1,31 @@
+"""A finding: what was found, as data. `sentences.py` has the words for each code."""
+
+from typing import Any
+
+from pydantic import JsonValue
+
+from ortmem.schema import sentences
+from ortmem.schema.data import Data
+from ortmem.schema.meters import METERS
+
+
+class Finding(Data):
+    """One thing to tell the user."""
+
+    code: str
+    meter: str | None = None
+    source: str | None = None
+    """The worker or frame that it is about."""
+    figures: dict[str, JsonValue] = {}
+
+    @property
+    def sentence(self) -> str:
+        """In words."""
+        title = METERS[self.meter].title if self.meter else None
+        return sentences.render(self.code, {"meter": self.meter, "title": title, "source": self.source} | self.figures)
+
+
+def finding(code: str, meter: str | None = None, source: str | None = None, /, **figures: Any) -> Finding:
+    """A finding, without the figures that are None or False."""
+    given = {name: value for name, value in figures.items() if value is not None and value is not False}
+    return Finding(code=code, meter=meter, source=source, figures=given)

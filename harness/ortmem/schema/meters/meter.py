@@ -1,0 +1,96 @@
+"""What defines a meter. docs/architecture.md says how to add one."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+Host = Literal["browser", "python"]
+"""What a subject runs in."""
+
+
+class Line(NamedTuple):
+    """A meter's line in a chart. The colour is a variable of `web/ui/style.css`."""
+
+    panel: str
+    label: str
+    colour: str = "--other"
+
+
+class Limit(NamedTuple):
+    """How far a leak can go, and what happens there."""
+
+    size: int
+    event: str
+
+
+class PileUp(NamedTuple):
+    """Words for things that an application has to end by itself."""
+
+    noun: str
+    ended: str
+    remedy: str
+
+
+@dataclass(frozen=True)
+class Meter:
+    """One measured quantity. Only its name and title are needed; a `leak_floor` lets it make a leak."""
+
+    name: str
+    title: str
+    counts: bool = False
+    """Counts things; otherwise bytes."""
+    order: int = 100
+    """Its place in tables and findings."""
+
+    # How it is read.
+    hosts: tuple[Host, ...] = ("browser",)
+    scope: Literal["realm", "tab", "process"] = "realm"
+    """Whether each page, frame and worker has a value, or there is one for the tab, or it is read from outside."""
+    needs_collection: bool = False
+    """Read only after a forced garbage collection, and so not in every sample."""
+    needs_counting: bool = False
+    """Only a rewritten wasm file has it."""
+    is_flow: bool = False
+    """A sample has what happened since the one before. Its peak is that of the busiest measured step."""
+    is_maximum: bool = False
+    """Its total over realms is their largest value, and not their sum."""
+    why_absent: str = "the page had nothing for it to read"
+
+    # How it is judged.
+    leak_floor: float | None = None
+    """The least growth per step that is a leak. None: this meter cannot make one."""
+    accelerated_floor: float | None = None
+    """The same on WebGPU and WebNN, if their bookkeeping moves it."""
+    note_floor: float | None = None
+    """The least growth per step that is worth a note, for a meter that cannot make a leak."""
+    noise: float = 0
+    """A rise that may happen once, or back and forth, and mean nothing."""
+    is_noisy: bool = False
+    """Two trials differ in it, so a bisect measures it more than once."""
+    count_of: str | None = None
+    """The meter whose bytes lie in the blocks that this one counts."""
+    fills_process: bool = False
+    """Its growth explains as much growth of the process."""
+    level_step: tuple[float, int] | None = None
+    """The share and the amount that its peak must move by between versions, to have changed."""
+    grows_with: str | None = None
+    """The meter whose leak raises its peak, if that is another."""
+    limit: Limit | None = None
+
+    # How it is shown.
+    heading: str | None = None
+    """Its column's; by default, the title."""
+    column: Literal["always", "trial", "leaking", "never"] = "leaking"
+    """When tables have it. `trial` is always, but for the table of a sweep."""
+    line: Line | None = None
+    """By default, a meter that can leak has a chart of its own."""
+    on_live_page: bool = False
+    suffix: str | None = None
+    """Follows the size of its leak in a table's cell; by default, the title."""
+    leak_finding: str | None = "growth"
+    """The code of the finding about its leak. None if another meter's finding covers it."""
+    pile_up: PileUp | None = None
+
+    @property
+    def can_leak(self) -> bool:
+        """Whether its growth can decide a verdict."""
+        return self.leak_floor is not None

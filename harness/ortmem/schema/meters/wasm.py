@@ -1,0 +1,73 @@
+"""Meters of WebAssembly memory."""
+
+from functools import partial
+
+from ortmem.schema.meters.meter import Limit, Line, Meter
+from ortmem.util.units import KIB, MIB
+
+STACK_SIZE = 5 * MIB
+"""What ort-web is linked with; a module does not say."""
+OPAQUE = "a WebAssembly memory holds no dlmalloc heap that can be recognised"
+"""Why the heap meters leave out what `wasm_opaque` counts."""
+WALK_METERS = ("wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free")
+MODULE_METERS = ("wasm_size", *WALK_METERS, "wasm_stack")
+"""Those that every ort-web module has."""
+
+_wasm = partial(Meter, order=10, why_absent="no WebAssembly module was in use")
+_counter = partial(
+    Meter, order=90, needs_counting=True, why_absent="only `ortmem profile`, or a budget on it, has allocations counted"
+)
+
+METERS = [
+    _wasm(
+        "wasm_size",
+        "linear memory",
+        level_step=(0.1, 0),
+        grows_with="wasm_live",
+        heading="wasm size",
+        column="always",
+        line=Line("WebAssembly", "linear memory", "--size"),
+        on_live_page=True,
+    ),
+    _wasm(
+        "wasm_live",
+        "live wasm memory",
+        # dlmalloc may pad the same request by 8 or 16 bytes, depending on the hole that it lands in.
+        leak_floor=4,
+        noise=64,
+        fills_process=True,
+        level_step=(0.1, 64 * KIB),
+        heading="wasm live",
+        column="always",
+        line=Line("WebAssembly", "live bytes", "--live"),
+        on_live_page=True,
+        suffix="",
+        leak_finding="wasm-leak",
+    ),
+    _wasm(
+        "wasm_blocks",
+        "wasm blocks",
+        counts=True,
+        leak_floor=0,
+        count_of="wasm_live",
+        column="never",
+        on_live_page=True,
+        leak_finding="wasm-blocks-leak",
+    ),
+    _wasm("wasm_free", "free wasm memory"),
+    _wasm("wasm_holes", "holes in the wasm heap", note_floor=KIB, noise=64 * KIB, fills_process=True),
+    _wasm("wasm_largest_free", "largest free wasm block", is_maximum=True),
+    _wasm("wasm_opaque", "linear memory whose live bytes cannot be read"),
+    _wasm(
+        "wasm_stack",
+        "wasm stack",
+        leak_floor=0,
+        limit=Limit(STACK_SIZE, "the {size} wasm stack overflows"),
+        suffix="stack",
+        leak_finding="stack-leak",
+    ),
+    _counter("allocations", "allocations", counts=True, is_flow=True, level_step=(0.05, 0)),
+    _counter("frees", "frees", counts=True, is_flow=True),
+    _counter("allocated_bytes", "allocated bytes", is_flow=True),
+    _counter("counted_blocks", "allocations less frees", counts=True),
+]

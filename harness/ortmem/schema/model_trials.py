@@ -1,0 +1,161 @@
+"""Trials of a model: with a workload in a page, in a Python process, or driven by hand."""
+
+import json
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import PurePath
+from typing import Any, ClassVar, Self
+
+from pydantic import JsonValue
+
+from ortmem.schema.findings import Finding
+from ortmem.schema.meters.meter import Host
+from ortmem.schema.refs import BuildRef, Feed, FileRef, ModelRef, Workload
+from ortmem.schema.trial import Bundle, Instrument, Provider, Trial
+
+
+class ModelTrial(Trial):
+    """One scenario and model on one build, provider and set of options."""
+
+    package: ClassVar[str] = "ort-web"
+    _locations = {
+        "build": {"path"},
+        "workload": {"files": {"__all__": {"path"}}},
+        "model": {
+            "name": True,
+            "file": {"path"},
+            "external_data": {"__all__": {"path"}},
+            "feeds": {"__all__": {"file": {"path"}}},
+        },
+    }
+
+    workload: Workload
+    model: ModelRef
+    build: BuildRef
+    provider: Provider = "wasm"
+    bundle: Bundle = "default"
+    threads: int = 1
+    proxy: bool = False
+    reload: bool = False
+    options: dict[str, JsonValue] = {}
+    params: dict[str, JsonValue] = {}
+    seed: int = 0
+    instrument: Instrument | None = None
+    variant: str | None = None
+    """Its name among those that `advise` tries."""
+
+    def on_build(self, build: BuildRef, repeat: int = 0) -> Self:
+        """The same trial on another build."""
+        return self.model_copy(update={"build": build, "repeat": repeat})
+
+    @property
+    def is_rewritten(self) -> bool:
+        """Whether its wasm file is served with the allocator wrapped."""
+        return self.instrument in ("count", "trace")
+
+    def files(self) -> list[FileRef]:
+        """The files of the workload, the model and its inputs."""
+        inputs = [feed.file for feed in self.model.feeds if feed.file]
+        return [*self.workload.files.values(), self.model.file, *self.model.external_data.values(), *inputs]
+
+    def relocated(self, place: Callable[[str], str], build_path: str | None) -> Self:
+        """The same trial on another machine, where `place` gives the path of the file with a hash."""
+        fields = self.model_dump()
+        fields["build"]["path"], model = build_path, fields["model"]
+        inputs = [feed["file"] for feed in model["feeds"] if feed["file"]]
+        for file in (*fields["workload"]["files"].values(), model["file"], *model["external_data"].values(), *inputs):
+            file["path"] = place(file["sha256"])
+        return self.model_validate(fields)
+
+    @property
+    def series_id(self) -> str:
+        return self.on_build(BuildRef.none()).id
+
+    @property
+    def measured_build(self) -> BuildRef:
+        return self.build
+
+    @property
+    def runtime(self) -> str:
+        return f"{self.package} {self.build.label}"
+
+    @property
+    def feeds(self) -> Sequence[Feed]:
+        return self.model.feeds
+
+    @property
+    def demands(self) -> set[str]:
+        asked = {self.provider: True, "threads": self.threads > 1, "proxy": self.proxy, "reload": self.reload}
+        asked |= {str(self.instrument): bool(self.instrument), "outputs": self.variant is not None}
+        return {name for name, is_asked in asked.items() if is_asked}
+
+    def provider_used(self, facts: Mapping[str, str]) -> Provider:
+        return self.provider
+
+    def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
+        return super().columns(facts) | {"ort": self.build.version}
+
+    def labels(self) -> dict[str, str]:
+        return {"variant": self.variant} if self.variant else {}
+
+    def environment(self) -> dict[str, Any]:
+        return {
+            **self.model_dump(include={"threads", "proxy", "reload", "options", "params", "seed", "warmup", "budgets"}),
+            "model": {"name": self.model.name, "sha256": self.model.file.sha256, "size": self.model.file.size},
+            "inputs": {feed.name: {"type": feed.type, "dims": feed.dims} for feed in self.model.feeds},
+        }
+
+    def qualifiers(self) -> list[str]:
+        applies = {
+            self.variant or "": bool(self.variant),
+            self.provider: self.provider != "wasm",
+            f"{self.bundle} bundle": self.bundle not in ("default", self.provider) or self.bundle == "wasm",
+            f"{self.threads} threads": self.threads > 1,
+            "proxy": self.proxy,
+            "reload": self.reload,
+            "stacks": self.instrument == "trace",
+            "latency": self.instrument == "time",
+        }
+        return [text for text, is_said in applies.items() if is_said]
+
+    def choices(self) -> dict[str, str]:
+        described = {"model": PurePath(self.model.name).name}
+        for key, value in (self.options | self.params).items():
+            described[f"setting {key}"] = f"{key}={json.dumps(value, ensure_ascii=False)}"
+        return described | {"seed": f"seed {self.seed}"} | super().choices()
+
+    def contents(self) -> list[str]:
+        shapes = " ".join(f"{feed.name} {feed.dims}" for feed in self.model.feeds)
+        return [self.model.name, f"model {self.model.file.sha256[:7]}", shapes]
+
+
+class WorkloadTrial(ModelTrial):
+    """A workload runs the model in a page."""
+
+    def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
+        return super().columns(facts) | {"bundle": self.bundle}
+
+
+class NativeTrial(ModelTrial):
+    """The Python package runs the model. Its provider is `native`."""
+
+    host: ClassVar[Host] = "python"
+    package = "onnxruntime"
+
+
+class HandTrial(WorkloadTrial):
+    """A person drove the page, in a browser of their own."""
+
+    keeps_time = False
+
+    by_hand: str
+    """When the page was opened."""
+
+    @property
+    def chose_its_meters(self) -> bool:
+        return False
+
+    def qualifiers(self) -> list[str]:
+        return [*super().qualifiers(), "by hand"]
+
+    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
+        return [Finding(code="by-hand")]

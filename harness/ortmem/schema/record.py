@@ -1,0 +1,258 @@
+"""What is stored about one trial: what was asked, what was seen, and what it means."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Discriminator, Field, JsonValue, Tag, computed_field, model_validator
+
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.data import FORMAT, Data
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meters import METERS, PEAK_SUFFIX
+from ortmem.schema.model_trials import HandTrial, NativeTrial, WorkloadTrial
+from ortmem.schema.refs import BuildRef
+from ortmem.schema.trial import Verdict
+from ortmem.util.errors import Exit
+
+RULES = 2
+"""The version of the rules that measure and judge. Raise it when the same build could get another result."""
+
+BEFORE_STEPS = -1
+"""The step of the samples taken before the first step."""
+
+LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "failure"
+OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
+PAGE, PROCESS = "page", "process"
+
+Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+_HEAP_MAP_KEYS = {"source", "size", "cell", "start", "top", "used"}
+
+
+class Reading(Data):
+    """Every meter at one moment."""
+
+    values: dict[str, dict[str, Int64]]
+    """By source, then by meter. A meter with nothing to read is left out."""
+    failed: dict[str, str] = {}
+    """Why a meter could not be read. It then has no value from any source."""
+
+    def joined(self, other: "Reading") -> "Reading":
+        """With a reading of other sources."""
+        return Reading(values=self.values | other.values, failed=self.failed | other.failed)
+
+
+class Sample(Reading):
+    """A reading, placed in its trial."""
+
+    step: Int64
+    phase: str
+    time: float
+    """Seconds since the trial began."""
+
+
+class Ending(Data):
+    """Why a trial stopped early."""
+
+    cause: Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
+    """`thrown` is an error out of the workload, which the analysis sorts further."""
+    text: str
+    during: str | None = None
+    """`create` or `run`, when it was thrown by that member of `ctx`."""
+
+
+class Observed(Data):
+    """Everything that measuring a subject gave."""
+
+    samples: list[Sample] = []
+    steps_done: int = 0
+    """Warm-up included."""
+    ending: Ending | None = None
+    expected_error: str | None = None
+    """What the steps threw, in a scenario whose steps are meant to."""
+    facts: dict[str, str] = {}
+    """What the probes noted on the way, such as the proof that a provider ran."""
+    sources: dict[str, str] = {}
+    """The script of each worker."""
+    wasm_max: int | None = None
+    details: list[dict[str, Any]] = []
+    """What was read once, after the last step. Each has a `name` and a `source`, and `unread` if it failed."""
+
+    @property
+    def figures(self) -> dict[str, float]:
+        """What the workload reported."""
+        found = {}
+        for name, text in self.facts.items():
+            with suppress(ValueError):
+                if name.startswith("figure:") and math.isfinite(figure := float(text)):
+                    found[name.removeprefix("figure:")] = figure
+        return found
+
+    def detail(self, name: str) -> list[dict[str, Any]]:
+        """The details of one kind that could be read."""
+        return [each for each in self.details if each["name"] == name and "unread" not in each]
+
+
+class Survivors(Data):
+    """The wasm blocks that a leak left behind."""
+
+    sizes: list[tuple[int, float]]
+    """A size of block, and how many more there are of it each step."""
+    strings: list[str]
+
+
+class Latency(Data):
+    """How long a run takes, in milliseconds."""
+
+    median: float
+    p99: float
+    max: float
+    runs: int
+
+
+class Profile(Data):
+    """A profile's figures. Its stacks are an attachment."""
+
+    latency_ms: Latency | None = None
+    named_share: float | None = None
+    """Of the allocations, those with a named ORT function on their stack."""
+    sizes: list[tuple[int, float]] = []
+    """A size that malloc is asked for, and how often each step."""
+    peak_live: dict[str, int] = {}
+    """The most that was live inside a `create` and inside a `run`."""
+    remedies: dict[str, float | None] = {}
+    """Allocations per step with each of the scenario's remedies."""
+    unmeasured: dict[str, str] = {}
+
+
+class Result(Data):
+    """A trial's verdict with its evidence."""
+
+    verdict: Verdict
+    leaks: dict[str, int | float]
+    peak: dict[str, int]
+    final: dict[str, int]
+    wasm_max: int | None
+    steps: int
+    error: str | None
+    expected: bool
+    """Clean, or just what the scenario expects."""
+    steps_left: int | None = None
+    """Until the leak reaches a limit."""
+    unmeasured: dict[str, str] = {}
+    finding_data: list[Finding] = []
+    survivors: Survivors | None = None
+    allocations_per_step: int | float | None = None
+    frees_per_step: int | float | None = None
+    allocated_bytes_per_step: int | float | None = None
+    residual: int | None = None
+    """The most blocks by which allocations less frees ever differed from the heap walk."""
+    profile: Profile | None = None
+    figures: dict[str, float] = {}
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def findings(self) -> list[str]:
+        """The findings in words, the most important first."""
+        return [each.sentence for each in self.finding_data]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _keep_stored_words(cls, fields: Any) -> Any:
+        """A stored finding that has no data, or data that this version has no words for, stays the sentence it was."""
+        if not isinstance(fields, dict) or not isinstance(fields.get("findings"), list):
+            return fields
+        kept = []
+        for index, text in enumerate(fields["findings"]):
+            kept.append(finding("text", text=str(text)))
+            with suppress(LookupError, TypeError, ValueError, AttributeError, OverflowError):
+                if (stored := Finding.model_validate(fields["finding_data"][index])).sentence:
+                    kept[-1] = stored
+        return fields | {"finding_data": kept}
+
+    def with_findings(self, before: Sequence[Finding] = (), after: Sequence[Finding] = ()) -> Self:
+        """With what a workflow found beyond this one trial."""
+        return self.model_copy(update={"finding_data": [*before, *self.finding_data, *after]})
+
+
+def _kind_of_trial(trial: Any) -> str:
+    """A stored trial says its kind by the fields that it has."""
+    if not isinstance(trial, dict):
+        return type(trial).__name__
+    if trial.get("app"):
+        return "AppTrial"
+    if trial.get("by_hand"):
+        return "HandTrial"
+    return "NativeTrial" if trial.get("provider") == "native" else "WorkloadTrial"
+
+
+AnyTrial = Annotated[
+    Annotated[WorkloadTrial, Tag("WorkloadTrial")]
+    | Annotated[NativeTrial, Tag("NativeTrial")]
+    | Annotated[HandTrial, Tag("HandTrial")]
+    | Annotated[AppTrial, Tag("AppTrial")],
+    Discriminator(_kind_of_trial),
+]
+
+
+class Record(Data):
+    """One trial's file in the store."""
+
+    format: int = FORMAT
+    id: Annotated[str, Field(pattern=r"^\w+$")]
+    trial: AnyTrial
+    environment: dict[str, JsonValue]
+    observed: Observed
+    result: Result
+    rules: int = 1
+    """See `RULES`."""
+    order: int = 0
+    """Its place among the trials that were asked for."""
+    merged_from: str | None = None
+    """The folder that a merge took it from."""
+
+    @model_validator(mode="after")
+    def _hangs_together(self) -> Self:
+        """What the views rely on, which an edit by hand can break."""
+        result, samples = self.result, self.observed.samples
+        sampled = {name for sample in samples for values in sample.values.values() for name in values}
+        for name in (*sampled, *result.leaks, *result.peak, *result.final, *self.trial.budgets, *self.trial.meters):
+            if name.removesuffix(PEAK_SUFFIX) not in METERS:
+                raise ValueError(f'"{name}" is no meter that this version of ortmem knows')
+        ends = [sample for sample in samples if sample.phase == STEP and sample.step >= self.trial.warmup - 1]
+        for meter in result.leaks:
+            if not any(meter in values for end in ends for values in end.values.values()):
+                raise ValueError(f"no measured step has {meter}, which is said to leak")
+        if result.verdict not in ("clean", "leak") and not result.finding_data:
+            raise ValueError("the verdict has no finding")
+        for detail in self.observed.details:
+            needed = _HEAP_MAP_KEYS if detail.get("name") == "heap_map" and "unread" not in detail else {"name"}
+            if not needed <= detail.keys():
+                raise ValueError(f"a detail lacks {', '.join(sorted(needed - detail.keys()))}")
+        return self
+
+    @property
+    def build(self) -> BuildRef:
+        """See `Trial.measured_build`."""
+        return self.trial.measured_build
+
+    @property
+    def is_interrupted(self) -> bool:
+        """Whether the user ended it."""
+        return self.observed.ending is not None and self.observed.ending.cause == "interrupted"
+
+    @property
+    def is_lasting(self) -> bool:
+        """False if the trial was interrupted or never began, as when a download failed: another try may do better."""
+        return not self.is_interrupted and (self.result.verdict != "error" or bool(self.observed.samples))
+
+
+def exit_status_of(records: Sequence[Record]) -> Exit:
+    """What some trials amount to, taken each by itself."""
+    unexpected = [record.result.verdict for record in records if not record.result.expected]
+    harmless = ("unsupported", "inconclusive")
+    if records and len(unexpected) == len(records) and set(unexpected) <= {*harmless, "error"}:
+        return Exit.UNMEASURED
+    # Beside trials that worked, an error is a finding too.
+    return Exit.OK if set(unexpected) <= set(harmless) else Exit.FINDING

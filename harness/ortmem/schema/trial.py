@@ -1,0 +1,148 @@
+"""A trial: everything that decides one measurement, as plain data.
+
+This is what trials of every target have in common, and what analysis and reports may ask of any of them.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, Literal
+
+from ortmem.schema.data import Data, short_hash
+from ortmem.schema.findings import Finding
+from ortmem.schema.meters.meter import Host
+from ortmem.schema.refs import BuildRef, Feed
+
+WebProvider = Literal["wasm", "webgpu", "webnn"]
+Provider = Literal[WebProvider, "native"]
+Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
+Instrument = Literal["count", "trace", "time"]
+"""`count` serves a rewritten wasm file, and `trace` takes stacks in it too. `time` times the untouched one."""
+Verdict = Literal[
+    "clean",
+    "leak",
+    "over-budget",
+    "out-of-memory",
+    "crash",
+    "timeout",
+    "error",
+    "unsupported",
+    "inconclusive",
+]
+
+DEFAULT_WARMUP = 10
+DEFAULT_TIMEOUT_S = 120.0
+MAX_STEPS = 10_000_000
+MAX_THREADS = 64
+
+
+class Expectation(Data):
+    """What a scenario is meant to show; seeing just that is no finding."""
+
+    verdict: Verdict = "clean"
+    leaks: list[str] = []
+    """The meters that may leak. Empty: any."""
+    step_fails: bool = False
+    """Every step throws, and that is the point of it."""
+    at_most: dict[str, int] = {}
+    """A known leak: the most per step that each of these meters may grow by."""
+
+
+class Trial(Data):
+    """How long to step a target, and how to judge it. Each kind of target has a subclass."""
+
+    host: ClassVar[Host] = "browser"
+    own_code: ClassVar[str] = "workload"
+    """What findings call the user's code."""
+    keeps_time: ClassVar[bool] = True
+    """Whether the time between its samples means anything."""
+    _locations: ClassVar[dict[str, Any]] = {}
+    """The fields that say where its files lie, which are no part of its id."""
+
+    scenario: str
+    warmup: int = DEFAULT_WARMUP
+    steps: int | None = None
+    meters: list[str] = []
+    """The meters that decide the verdict. Empty: all that can."""
+    budgets: dict[str, int] = {}
+    expect: Expectation = Expectation()
+    timeout: float = DEFAULT_TIMEOUT_S
+    max_memory: int | None = None
+    repeat: int = 0
+    """Tells the tries of a noisy measurement apart."""
+
+    @property
+    def id(self) -> str:
+        """The same wherever the files lie, and in a release that adds a field with a default."""
+        return short_hash(self.model_dump(mode="json", exclude_defaults=True, exclude=self._locations))
+
+    @property
+    def series_id(self) -> str:
+        """The same for trials that differ in nothing but their build."""
+        return self.id
+
+    @property
+    def is_fully_identified(self) -> bool:
+        """Whether its id covers all that it measures, so that a stored record can stand for a new one."""
+        return True
+
+    @property
+    def measured_build(self) -> BuildRef:
+        """The build that ortmem chose; `BuildRef.none()` if the target brings its own."""
+        return BuildRef.none()
+
+    @property
+    def subject(self) -> str:
+        """What its title says that it ran on."""
+        return self.measured_build.label
+
+    @property
+    def runtime(self) -> str | None:
+        """The package and its version in words, if ortmem chose them."""
+        return None
+
+    @property
+    def feeds(self) -> Sequence[Feed]:
+        """The inputs that ortmem makes for it."""
+        return ()
+
+    @property
+    def demands(self) -> set[str]:
+        """What it asks of its run: a provider, an instrument, `threads`, `proxy`, `reload` or `outputs`."""
+        return set()
+
+    @property
+    def chose_its_meters(self) -> bool:
+        """Whether `meters` is the user's choice, which waives memory that cannot be read."""
+        return bool(self.meters)
+
+    def provider_used(self, facts: Mapping[str, str]) -> Provider:
+        """The provider that it ran on, given what the probes noted."""
+        raise NotImplementedError
+
+    def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
+        """What names it in a summary and in a table of samples."""
+        return {"scenario": self.scenario, "ort": None, "provider": self.provider_used(facts), "bundle": None}
+
+    def labels(self) -> dict[str, str]:
+        """Further keys of its result in a summary."""
+        return {}
+
+    def environment(self) -> dict[str, Any]:
+        """Its settings, as a summary's `environment` has them."""
+        return self.model_dump(include={"warmup", "budgets"})
+
+    def qualifiers(self) -> list[str]:
+        """What its title always says beside the scenario."""
+        return []
+
+    def choices(self) -> dict[str, str]:
+        """What its title says where another's would read the same, by setting."""
+        described = {f"budget {meter}": f"budget {meter}={size}" for meter, size in self.budgets.items()}
+        return described | {"steps": f"steps {self.steps}" if self.steps else "", "warmup": f"warmup {self.warmup}"}
+
+    def contents(self) -> list[str]:
+        """What its title says where that is not enough, each tried in turn."""
+        return []
+
+    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
+        """What could make its verdict say less than it seems to. `found_memory`: any in wasm or on a GPU."""
+        return []

@@ -1,0 +1,1 @@
+"""Results folders, the nightly history, and merging."""

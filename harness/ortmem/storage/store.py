@@ -1,0 +1,248 @@
+"""A results folder: one record for each trial, and the summary and CSV derived from them.
+
+trials/ID.json      the record
+trials/ID/NAME      its attachments
+run.json            the command, and what it concluded from all of its trials
+summary.json, samples.csv, report.html
+"""
+
+import json
+import shutil
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from ortmem.schema.data import Data
+from ortmem.schema.record import Record
+from ortmem.schema.run import INTERRUPTED, Run, Unfinished
+from ortmem.schema.stacks import ATTACHMENT, Stacks
+from ortmem.schema.titles import title
+from ortmem.schema.trial import Trial
+from ortmem.storage import summary
+from ortmem.storage.formats import parse, write
+from ortmem.storage.lock import claimed
+from ortmem.util.errors import Exit, InputError, OrtmemError, UnavailableError
+from ortmem.util.files import replacing, user_path, write_text
+
+_RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
+_DERIVING_SHARE = 0.02
+"""Of a run's time, the most for writing the summary and the CSV again, which takes longer with each trial."""
+
+
+@dataclass(frozen=True)
+class Contents:
+    """A results folder as it was read."""
+
+    folder: Path
+    run: Run
+    records: list[Record]
+
+    @cached_property
+    def stacks(self) -> dict[str, Stacks]:
+        """The stacks of each trial that was profiled."""
+        paths = {record.id: self.folder / "trials" / record.id / ATTACHMENT for record in self.records}
+        return {trial: parse(path, Stacks) for trial, path in paths.items() if path.is_file()}
+
+
+class Store:
+    """A results folder that this process is writing."""
+
+    def __init__(self, folder: Path, run: Run, records: Sequence[Record] = ()) -> None:
+        self.folder = folder
+        self.run = run
+        self._expected: list[str] | None = None
+        self._has_written_run = False
+        self._records = {record.id: record for record in records}
+        self._is_derived, self._derive_after = True, 0.0
+
+    @classmethod
+    @contextmanager
+    def create(
+        cls,
+        out: str | Path | None,
+        run: Run | None = None,
+        *,
+        resume: bool = False,
+        report: tuple[str, Callable[[Contents], str]] | None = None,
+    ) -> Iterator["Store"]:
+        """Claim `out`, or a new folder under `reports/`. One that stays empty is removed again.
+
+        `report` is a file's name and what renders it. It is written last, however the block ends.
+        """
+        if resume and out is None:
+            raise InputError("--resume needs the folder to continue: add --out FOLDER.")
+        try:
+            folder, made = (_new_folder(), True) if out is None else _named_folder(user_path(out))
+        except OSError as error:
+            raise InputError(f"Cannot write results to {out or 'reports'}: {error.strerror}. Use --out.") from error
+        with claimed(folder, remove_if_empty=made):
+            if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
+                raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
+            run = (run or Run()).model_copy(update={"unfinished": INTERRUPTED})
+            store = cls(folder, run, _read_records(folder) if resume else ())
+            try:
+                yield store
+            except BaseException as error:
+                with suppress(UnavailableError):  # the first error says more
+                    if store._has_written_run:
+                        store._stop(error)
+                        store._write_report(report)
+                raise
+            if store.run.unfinished is INTERRUPTED:
+                store.describe(unfinished=None)
+            if store._records or store._has_written_run:
+                store._catch_up()
+                store._write_report(report)
+
+    @property
+    def records(self) -> list[Record]:
+        """In the order that they were asked for."""
+        return sorted(self._records.values(), key=lambda record: record.order)
+
+    @property
+    def contents(self) -> Contents:
+        """What reading the folder would give."""
+        return Contents(self.folder, self.run, self.records)
+
+    @property
+    def counts(self) -> tuple[int | None, int | None]:
+        """How many of the expected trials have finished, and how many those are; None if they are not known."""
+        if self._expected is None:
+            return None, None
+        found = filter(None, map(self.get, self._expected))
+        return sum(not record.is_interrupted for record in found), len(self._expected)
+
+    def expect(self, trials: Sequence[Trial]) -> None:
+        """Say which trials the folder is to hold, where that is known beforehand."""
+        self._expected = [trial.id for trial in trials]
+
+    def get(self, trial_id: str) -> Record | None:
+        """A trial's record, if it is here."""
+        return self._records.get(trial_id)
+
+    def describe(self, **fields: Any) -> None:
+        """Set fields of the run. They reach the disk with the next record."""
+        self.run = Run(**dict(self.run) | fields)
+        self._is_derived = False
+
+    def add(self, record: Record, attachments: Mapping[str, bytes] | None = None) -> None:
+        """Store a finished trial. The record comes first: the other files can be made again from it."""
+        told = " ".join([f"{title(record.trial)} is not stored: {record.result.verdict}.", *record.result.findings[:1]])
+        with self._writing(f" {told}"):
+            for name, content in (attachments or {}).items():
+                with replacing(self.folder / "trials" / record.id / name) as file:
+                    file.write(content)
+            self._write_record(record)
+        if time.monotonic() >= self._derive_after:
+            self._catch_up()
+
+    def add_copy(self, record: Record, attachments: Path) -> None:
+        """Take over a record of another folder, with the folder of its attachments."""
+        with self._writing():
+            if attachments.is_dir():
+                shutil.copytree(attachments, self.folder / "trials" / record.id, dirs_exist_ok=True)
+            self._write_record(record)
+
+    def reorder(self, places: Mapping[str, int]) -> None:
+        """Give the records of a resumed run their places in it. Those that it lacks go after them."""
+        after = count(max(places.values(), default=-1) + 1)
+        with self._writing():
+            for record in self.records:
+                place = places[record.id] if record.id in places else next(after)
+                if place != record.order:
+                    self._write_record(record.model_copy(update={"order": place}))
+
+    def conclude(self, conclusions: Mapping[str, Any] | Data) -> None:
+        """Store what was made of all the trials together."""
+        self.describe(conclusions=conclusions.model_dump(mode="json") if isinstance(conclusions, Data) else conclusions)
+        self._catch_up()
+
+    def attach(self, name: str, text: str) -> Path:
+        """Write a report into the folder."""
+        with self._writing():
+            write_text(self.folder / name, text)
+        return self.folder / name
+
+    def _write_report(self, report: tuple[str, Callable[[Contents], str]] | None) -> None:
+        if report:
+            name, render = report
+            self.attach(name, render(self.contents))
+
+    def _stop(self, error: BaseException) -> None:
+        unfinished = INTERRUPTED
+        if isinstance(error, Exception):
+            status = error.exit_status if isinstance(error, OrtmemError) else Exit.UNMEASURED
+            unfinished = Unfinished(reason=f"the command failed. {error}", exit_status=status)
+        finished, planned = self.counts
+        self.describe(unfinished=unfinished.model_copy(update={"finished": finished, "planned": planned}))
+        self._catch_up()
+
+    def _catch_up(self) -> None:
+        """Write the derived files again, if they lack anything."""
+        if self._is_derived:
+            return
+        began, records = time.monotonic(), self.records
+        with self._writing():
+            self._write_run()
+            with replacing(self.folder / "samples.csv") as file:
+                summary.write_csv(records, file)
+            text = json.dumps(summary.document(records, self.run.summary_keys), indent=2)
+            write_text(self.folder / "summary.json", text + "\n")
+        self._is_derived, self._derive_after = True, began + (time.monotonic() - began) / _DERIVING_SHARE
+
+    @contextmanager
+    def _writing(self, lost: str = "") -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UnavailableError(
+                f"Cannot write results to {self.folder}: {error.strerror}. The trials stored there are safe; "
+                f"make room, then go on with --resume, or read them with `ortmem report`.{lost}"
+            ) from error
+
+    def _write_run(self) -> None:
+        write(self.folder / "run.json", self.run)
+        self._has_written_run = True
+
+    def _write_record(self, record: Record) -> None:
+        if not self._has_written_run:
+            self._write_run()
+        write(self.folder / "trials" / f"{record.id}.json", record)
+        self._records[record.id], self._is_derived = record, False
+
+
+def read(folder: Path) -> Contents:
+    """A results folder."""
+    records = _read_records(folder)
+    has_run = (folder / "run.json").is_file()
+    if not records and not has_run:
+        raise InputError(f"{folder} holds no ortmem results. Name the folder that has summary.json and trials/.")
+    return Contents(folder, parse(folder / "run.json", Run) if has_run else Run(unfinished=INTERRUPTED), records)
+
+
+def _read_records(folder: Path) -> list[Record]:
+    records = [parse(path, Record) for path in sorted(user_path(folder / "trials").glob("*.json"))]
+    return sorted(records, key=lambda record: record.order)
+
+
+def _named_folder(folder: Path) -> tuple[Path, bool]:
+    existed = folder.is_dir()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder, not existed
+
+
+def _new_folder() -> Path:
+    stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
+    Path("reports").mkdir(exist_ok=True)
+    for attempt in count(1):
+        folder = Path("reports") / (stamp if attempt == 1 else f"{stamp}-{attempt}")
+        with suppress(FileExistsError):
+            folder.mkdir()
+            return folder
+    raise AssertionError

@@ -1,0 +1,96 @@
+"""The per-user cache: folders that appear whole or not at all, shared safely between processes."""
+
+import os
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal, get_args
+
+from filelock import FileLock, Timeout
+
+from ortmem.util.errors import UnavailableError
+from ortmem.util.paths import cache_root
+
+Kind = Literal["builds", "models", "profiling", "native"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One cached build or model."""
+
+    kind: Kind
+    name: str
+    size: int
+    last_used: float
+
+
+def folder(kind: Kind, name: str) -> Path:
+    """Where an entry is, or will be."""
+    return cache_root() / kind / name
+
+
+@contextmanager
+def locked(kind: Kind, name: str, *, wait: bool = True) -> Iterator[Path]:
+    """Hold an entry's lock, and get a path to stage it in that is cleared before and after."""
+    staging = cache_root() / "staging" / f"{kind}-{name}"
+    lock = cache_root() / "locks" / f"{kind}-{name}.lock"
+    for parent in (staging.parent, lock.parent, folder(kind, name).parent):
+        parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(lock, timeout=-1 if wait else 0):
+        shutil.rmtree(staging, ignore_errors=True)
+        try:
+            yield staging
+        finally:
+            shutil.rmtree(staging, ignore_errors=True)
+
+
+def ensure(kind: Kind, name: str, fill: Callable[[Path], None], valid: Callable[[Path], bool] = Path.is_dir) -> Path:
+    """An entry's folder, made by `fill` unless a valid one is there."""
+    target = folder(kind, name)
+    try:
+        if not valid(target):
+            with locked(kind, name) as staging:
+                if not valid(target):
+                    staging.mkdir()
+                    fill(staging)
+                    if target.exists():  # moved away first, since a kill would leave it half deleted
+                        with locked(kind, f"{name}.old") as discarded:
+                            target.rename(discarded)
+                    staging.rename(target)
+    except OSError as error:
+        raise UnavailableError(
+            f"Cannot write to the cache in {cache_root()}: {error.strerror or error}. "
+            "Free some room, or point ORTMEM_CACHE at another folder."
+        ) from error
+    with suppress(OSError):  # a read-only cache still serves
+        os.utime(target)
+    return target
+
+
+def entries() -> list[Entry]:
+    """Everything cached."""
+    found = []
+    for kind in get_args(Kind):
+        for path in sorted((cache_root() / kind).glob("*/")):
+            with suppress(FileNotFoundError):  # pruned by another process meanwhile
+                size = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
+                found.append(Entry(kind, path.name, size, path.stat().st_mtime))
+    return found
+
+
+def prune(unused_days: float) -> list[Entry]:
+    """Remove the entries unused for so long, and what interrupted downloads left."""
+    removed = []
+    for entry in entries():
+        if time.time() - entry.last_used >= unused_days * 86400:
+            with suppress(Timeout), locked(entry.kind, entry.name, wait=False) as staging:
+                folder(entry.kind, entry.name).rename(staging)
+                removed.append(entry)
+    for kind in get_args(Kind):
+        for left in (cache_root() / "staging").glob(f"{kind}-*"):
+            with suppress(Timeout), locked(kind, left.name.removeprefix(f"{kind}-"), wait=False):
+                pass
+    return removed

@@ -1,0 +1,44 @@
+"""The pages' templates, and the chart library that they share."""
+
+import re
+from functools import cache
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup, escape
+
+from ortmem.util.paths import shipped
+from ortmem.util.text import printable
+from ortmem.util.units import counted, format_size
+
+
+def render(template: str, /, **values: Any) -> str:
+    """A page, with every value escaped."""
+    return printable(_environment().get_template(template).render(values))
+
+
+@cache
+def plotly_script() -> str:
+    """plotly.js, which the Python package carries."""
+    from plotly.offline import get_plotlyjs
+
+    return str(get_plotlyjs())
+
+
+def _prose(text: str) -> Markup:
+    """A sentence, with what stands in backticks, and each flag, set as code."""
+    return Markup(re.sub(r"`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*(?: \w+=\w+)?)", r"<code>\1\2</code>", str(escape(text))))
+
+
+@cache
+def _environment() -> Environment:
+    environment = Environment(
+        loader=FileSystemLoader(shipped("web") / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"size": format_size, "counted": counted, "prose": _prose}
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment

@@ -1,0 +1,73 @@
+"""Writes what users ship: a variant's model, the JavaScript that loads it, and the module for isolated sessions."""
+
+import json
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from string import Template
+
+from ortmem.inputs.builds.quirks import BUNDLE_STEMS
+from ortmem.inputs.models.staging import is_ort_format
+from ortmem.schema.advice import FOLDER, ISOLATED_LOADER, LOADER
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.util.errors import InputError
+from ortmem.util.files import replacing, write_text
+from ortmem.util.paths import shipped
+
+
+def check_free(results: Path) -> None:
+    """Refuse a results folder in which the handover would replace something, which might be the model."""
+    if (results / FOLDER).exists():
+        raise InputError(f"{results / FOLDER} exists already. Choose another --out.")
+
+
+def write(results: Path, trial: ModelTrial) -> list[Path]:
+    """A folder that loads a variant wherever it is served."""
+    folder, model = results / FOLDER, trial.model
+    name = "model.ort" if is_ort_format(model) else "model.onnx"
+    external = {location: location.replace("\\", "/") for location in model.external_data}
+    sources = {name: model.file.path} | {
+        external[location]: file.path for location, file in model.external_data.items()
+    }
+    values = {
+        "variant": trial.variant,
+        "version": trial.build.label,
+        "bundle": f"{BUNDLE_STEMS[trial.bundle]}.min",
+        "model": name,
+        "externalData": list(external.items()),
+        "options": {"executionProviders": [trial.provider], **trial.options},
+        "threads": trial.threads,
+        "fromBytes": trial.params.get("from") == "bytes",
+    }
+    template = Template((shipped("web") / "templates" / "advice" / f"{LOADER}.txt").read_text(encoding="utf-8"))
+    with _writing(folder):
+        written = _copy(sources, folder)
+        write_text(folder / LOADER, template.substitute({key: json.dumps(value) for key, value in values.items()}))
+        loader = shipped("web") / "templates" / "advice" / f"{ISOLATED_LOADER}.txt"
+        return [*written, folder / LOADER, *_copy({ISOLATED_LOADER: loader}, folder), *write_isolated(folder)]
+
+
+def write_isolated(folder: Path) -> list[Path]:
+    """The module for isolated sessions, its worker and its types. A file with other content is not replaced."""
+    sources = {file.name: file for file in sorted((shipped("web") / "isolated").iterdir())}
+    with _writing(folder):
+        for name, source in sources.items():
+            if (folder / name).exists() and (folder / name).read_bytes() != source.read_bytes():
+                raise InputError(f"{folder / name} exists, and differs. Remove it, or choose another folder.")
+        return _copy(sources, folder)
+
+
+def _copy(sources: Mapping[str, str | Path], folder: Path) -> list[Path]:
+    for name, source in sources.items():
+        with Path(source).open("rb") as content, replacing(folder / name) as target:
+            shutil.copyfileobj(content, target)
+    return [folder / name for name in sources]
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write to {folder}: {error.strerror}. Choose another folder.") from error

@@ -1,0 +1,40 @@
+"""The table of remedies, and the trial that a set of them makes of the baseline."""
+
+from collections.abc import Sequence
+
+from ortmem.inputs.settings import merged
+from ortmem.schema.advice import BASELINE, REMEDIES
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.util.errors import choose
+from ortmem.workflows.advise import convert
+
+
+def selected(names: Sequence[str], base: ModelTrial) -> list[str]:
+    """The remedies that were asked for, in the table's order; by default, all that the provider can use."""
+    asked = {choose("remedy", name, list(REMEDIES)) for name in names}
+    usable = {name for name, remedy in REMEDIES.items() if not remedy.bundle or base.provider == "wasm"}
+    return [name for name in REMEDIES if name in (asked or usable)]
+
+
+def name_of(remedies: Sequence[str]) -> str:
+    """The name of the variant that has them."""
+    return "+".join(name for name in REMEDIES if name in remedies) or BASELINE
+
+
+def go_together(remedies: Sequence[str]) -> bool:
+    """Whether no setting is set twice."""
+    return len({REMEDIES[name].setting for name in remedies}) == len(remedies)
+
+
+def applied(base: ModelTrial, remedies: Sequence[str]) -> ModelTrial:
+    """A variant's trial. Blocks while a model is converted."""
+    trial = base.model_copy(update={"variant": name_of(remedies)})
+    for remedy in (REMEDIES[name] for name in remedies):
+        changed = {
+            "options": merged(trial.options, remedy.options),
+            "params": {**trial.params, **remedy.params},
+            "bundle": remedy.bundle or trial.bundle,
+            "model": convert.converted(base, remedy.form) if remedy.form else trial.model,
+        }
+        trial = trial.model_copy(update=changed)
+    return trial

@@ -1,0 +1,111 @@
+"""Ties each field of a request to its flag, and spells a request as the command or the call that repeats it."""
+
+import json
+import shlex
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import MISSING, Field, dataclass, field, fields
+from pathlib import Path
+from typing import Any, ClassVar
+
+from ortmem.util.errors import InputError
+from ortmem.util.text import typed
+from ortmem.util.urls import redact_argument
+
+
+@dataclass(frozen=True)
+class Flag:
+    """How the command line gives a field."""
+
+    name: str | None
+    """None for the positional argument."""
+    metavar: str | None
+    help: str
+    kind: Any
+    """The type that the parser reads."""
+    read_value: Callable[[str], Any] | None = None
+    """Makes it a table, which is given as repeated KEY=VALUE."""
+
+    def read(self, given: Any) -> Any:
+        """The field's value, from what the parser read."""
+        if not self.read_value:
+            return given
+        table = {}
+        for pair in given:
+            key, equals, value = pair.partition("=")
+            if not equals or not key.strip():
+                raise InputError(f'"{pair}" is not of the form {self.name} {self.metavar}.')
+            table[key.strip()] = self.read_value(value)
+        return table
+
+    def spell(self, value: Any) -> Iterator[str]:
+        """The words that give a value."""
+        if self.name and isinstance(value, bool):
+            yield self.name.split("/")[0 if value else -1]
+            return
+        if isinstance(value, Mapping):
+            value = [f"{key}={self._spell_value(each)}" for key, each in value.items()]
+        for each in listed(value):
+            text = str(each).removesuffix(".0") if isinstance(each, float) else redact_argument(str(each))
+            yield from [self.name, text] if self.name else [text]
+
+    def _spell_value(self, value: Any) -> str:
+        if self.read_value is typed and not (isinstance(value, str) and typed(value) == value):
+            return json.dumps(value, ensure_ascii=False)
+        return ",".join(map(str, listed(value)))
+
+
+def flag(name: str | None, metavar: str | None, text: str, kind: Any = str, default: Any = None) -> Any:
+    """A field of a request. With `MISSING` as its default, it is required."""
+    return field(default=default, kw_only=name is not None, metadata={"flag": Flag(name, metavar, text, kind)})
+
+
+def switch(name: str, text: str) -> Any:
+    """A field that is off unless its flag is there."""
+    return flag(name, None, text, bool, False)
+
+
+def table(name: str, metavar: str, text: str, read_value: Callable[[str], Any] = str) -> Any:
+    """A field that is a mapping."""
+    return field(default=None, kw_only=True, metadata={"flag": Flag(name, metavar, text, list[str], read_value)})
+
+
+def listed(value: Any) -> list[Any]:
+    """One value or several, or None for none."""
+    if value is None:
+        return []
+    return [value] if isinstance(value, str | Path | int | float) else list(value)
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that a verb is asked to do. Its docstring is the verb's help."""
+
+    verb: ClassVar[str]
+    unlisted: ClassVar[tuple[str, ...]] = ()
+    """Fields that the help leaves out, since they are of little use with this verb."""
+
+    def as_command(self) -> str:
+        """The command that repeats it, wherever its results go."""
+        words = [word for each, value in self._repeatable() for word in each.metadata["flag"].spell(value)]
+        return shlex.join(["ortmem", self.verb, *words])
+
+    def as_call(self) -> str:
+        """The same in Python."""
+        arguments = [f"{each.name}={_redacted(value)!r}" for each, value in self._repeatable()]
+        return f"ortmem.{self.verb}({', '.join(arguments)})"
+
+    def _repeatable(self) -> Iterator[tuple[Field[Any], Any]]:
+        # The versions come last, where a reader looks for them.
+        for each in sorted(fields(self), key=lambda each: (each.kw_only, each.name == "ort")):
+            value = getattr(self, each.name)
+            is_given = each.default is MISSING or (value is not None and repr(value) != repr(each.default))
+            if is_given and each.name not in ("out", "resume", "export"):
+                yield each, value
+
+
+def _redacted(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return [_redacted(each) for each in value]
+    if isinstance(value, str | Path):
+        return redact_argument(str(value))
+    return {key: _redacted(each) for key, each in value.items()} if isinstance(value, Mapping) else value

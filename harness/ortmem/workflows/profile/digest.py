@@ -1,0 +1,82 @@
+"""From what a traced and a timed trial observed to a profile's stacks, figures and findings. Pure."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+
+import numpy as np
+
+from ortmem.analysis.evidence import tidy
+from ortmem.schema import stacks as stored
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.record import PAGE, Latency, Observed, Profile, Record, Result
+from ortmem.schema.stacks import Frame, Stack, Stacks, View
+
+_LEAK_VIEWS = {"leaked": ("wasm_live", "wasm_blocks"), "gpu_buffers": ("gpu_buffers",), "sessions": ("sessions",)}
+_SIZES_KEPT = 64
+_FREED = Frame(name="(older blocks that were freed)", kind="none")
+
+
+def stacks_of(traced: Record, result: Result, name: Callable[[Sequence[str]], list[Frame]]) -> Stacks:
+    """The stacks of a traced trial. `result` is the verdict of the counted one, which says what leaks."""
+    numbers: dict[Frame, int] = {}
+    views: dict[View, list[Stack]] = {}
+    for detail in traced.observed.detail("stacks"):
+        view = detail["view"]
+        is_stand_in = view == "sessions" and "proxy" in traced.trial.demands and detail["source"] != PAGE
+        if is_stand_in or (view in _LEAK_VIEWS and not result.leaks.keys() & _LEAK_VIEWS[view]):
+            continue
+        steps = 1 if view.startswith("peak") else traced.result.steps
+        found = []
+        for lines, blocks, size in detail["stacks"]:
+            frames = name([detail["lines"][line] for line in lines])
+            frames = [_FREED] if view == "leaked" and not lines and size < 0 else frames
+            found.append(Stack(tuple(numbers.setdefault(frame, len(numbers)) for frame in frames), blocks, size))
+        found = [Stack(each.frames, each.blocks / steps, each.size / steps) for each in stored.merged(found)]
+        # Two heaps need not peak at the same moment, so their peaks do not add up.
+        if view.startswith("peak"):
+            views[view] = max(views.get(view, []), found, key=lambda each: stored.total(each)[1])
+        else:
+            views[view] = stored.merged([*views.get(view, []), *found])
+    return Stacks(frames=list(numbers), views={view: views[view] for view in stored.TITLES if views.get(view)})
+
+
+def sizes_of(traced: Record) -> list[tuple[int, float]]:
+    """The sizes that are asked for most often, each with how often per step."""
+    sizes: Counter[int] = Counter()
+    for detail in traced.observed.detail("stacks"):
+        sizes.update(dict(detail.get("sizes", ())))
+    return [(size, tidy(count / traced.result.steps)) for size, count in sizes.most_common(_SIZES_KEPT)]
+
+
+def peaks_of(stacks: Stacks) -> dict[str, int]:
+    """The most that was live inside each activity."""
+    peaks = {view: found for view, found in stacks.views.items() if view.startswith("peak")}
+    return {view.removeprefix("peak-"): int(stored.total(found)[1]) for view, found in peaks.items()}
+
+
+def latency_of(timed: Observed) -> Latency | None:
+    """None if no run ended in the page."""
+    runs = [each for detail in timed.detail("timings") for each in detail["run"]]
+    if not runs:
+        return None
+    median, p99, most = (round(float(value), 3) for value in np.percentile(runs, [50, 99, 100]))
+    return Latency(median=median, p99=p99, max=most, runs=len(runs))
+
+
+def findings(result: Result, traced: Result, profile: Profile, stacks: Stacks | None) -> Iterator[Finding]:
+    """What a profile adds to a trial's findings."""
+    if stacks and "leaked" in stacks.views:
+        blocks, size = map(tidy, stored.total(stacks.views["leaked"]))
+        first = stacks.sites("leaked", 1)[0]
+        yield finding("leaking-stacks", size=size, blocks=blocks, most=tidy(first.size), site=first.frames[0].label)
+    if profile.latency_ms:
+        yield finding("latency", **dict(profile.latency_ms))
+    if profile.peak_live:
+        yield finding("peak-live", peaks=profile.peak_live, sampled=traced.peak.get("wasm_live"))
+    base = result.allocations_per_step
+    for name, count in profile.remedies.items():
+        if count is not None and base is not None:
+            change = {"is_same": True} if count == base else {"more" if count > base else "fewer": abs(count - base)}
+            yield finding("remedy", name=name, allocations=count, **change)
+    for part, why in profile.unmeasured.items():
+        yield finding("unmeasured", part=part, reason=why)

@@ -1,0 +1,1 @@
+"""`ortmem serve`: pages that a person opens, served or exported."""

@@ -1,0 +1,97 @@
+"""The routes of `ortmem serve`."""
+
+import secrets
+import tempfile
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+from aiohttp import web
+
+from ortmem.measure.server.http import Server, file_response
+from ortmem.measure.server.site import Site
+from ortmem.measure.targets import by_hand as saved
+from ortmem.util import templates
+from ortmem.util.background import in_thread
+from ortmem.util.errors import InputError, OrtmemError
+from ortmem.util.text import printable
+from ortmem.workflows.serve import uploads
+from ortmem.workflows.serve.offer import Offer
+from ortmem.workflows.serve.page import LivePage
+
+_MOST_SITES = 1000
+
+
+@asynccontextmanager
+async def serving(offer: Offer, host: str, port: int) -> AsyncIterator[str]:
+    """Serve the live pages for as long as the block lasts. Gives their address."""
+    with tempfile.TemporaryDirectory(prefix="ortmem-", ignore_cleanup_errors=True) as picked:
+        server = Server()
+        async with server.listening(host, port, _Pages(offer, server, Path(picked)).routes()):
+            yield f"{server.origin}/"
+
+
+class _Pages:
+    def __init__(self, offer: Offer, server: Server, picked: Path) -> None:
+        self._offer, self._server, self._picked = offer, server, picked
+        self._shared = Site("/")
+        self._shared.add_shipped("ui", "live")
+
+    def routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/", self._index),
+            web.get("/live", self._live),
+            web.get("/{name:ortmem/.+}", self._file),
+            web.post("/models", self._upload),
+            web.post("/verdict", self._verdict),
+        ]
+
+    async def _index(self, _: web.Request) -> web.Response:
+        offer = self._offer
+        form = {"menus": offer.menus(offer.defaults), "chosen": offer.defaults}
+        return _html(templates.render("live/index.html", scenarios=offer.descriptions, warning=offer.warning, **form))
+
+    async def _live(self, request: web.Request) -> web.Response:
+        offer, sites, token = self._offer, self._server.sites, secrets.token_urlsafe(12)
+        try:
+            trial, chosen = await in_thread(lambda: offer.choose(request.query))
+            page = await in_thread(lambda: LivePage(trial, f"/trial/{token}/"))
+        except OrtmemError as error:
+            return _html(templates.render("live/problem.html", problem=str(error)), _status(error))
+        sites[token] = page.site
+        if len(sites) > _MOST_SITES:
+            del sites[next(iter(sites))]
+        form = {"menus": offer.menus(chosen), "chosen": chosen}
+        return _html(await in_thread(lambda: page.render(description=offer.descriptions[trial.scenario], **form)))
+
+    async def _file(self, request: web.Request) -> web.StreamResponse:
+        name = request.match_info["name"]
+        return file_response(self._shared.files.get(name), name)
+
+    async def _upload(self, request: web.Request) -> web.Response:
+        try:
+            name, path = await uploads.receive(request, self._picked)
+        except OrtmemError as error:
+            return _refusal(error)
+        self._offer.uploads[name] = path
+        return web.json_response({"model": name})
+
+    async def _verdict(self, request: web.Request) -> web.Response:
+        body = await request.clone(client_max_size=saved.MAX_BYTES).read()
+        try:
+            record = await in_thread(lambda: saved.judged(saved.parse(body, "The page's result")))
+        except OrtmemError as error:
+            return _refusal(error)
+        return web.json_response(record.result.model_dump(include={"verdict", "findings"}))
+
+
+def _html(text: str, status: int = 200) -> web.Response:
+    return web.Response(text=text, content_type="text/html", status=status)
+
+
+def _refusal(error: OrtmemError) -> web.Response:
+    return web.Response(text=printable(str(error)), status=_status(error))
+
+
+def _status(error: OrtmemError) -> int:
+    return 400 if isinstance(error, InputError) else 503

@@ -1,0 +1,53 @@
+"""What the verbs that measure have in common: a results folder, a place to measure, and somebody who waits."""
+
+from collections.abc import Callable, Coroutine
+from contextlib import AbstractAsyncContextManager
+from typing import Any
+
+from ortmem.measure.engines.chromium.find import named_browser
+from ortmem.measure.executors.local import Executor, LocalExecutor
+from ortmem.measure.executors.shared import SharedRunner
+from ortmem.storage.store import Contents
+from ortmem.util.background import run_blocking
+from ortmem.util.errors import InputError
+from ortmem.workflows.batch import Batch
+from ortmem.workflows.caller import Caller
+from ortmem.workflows.folders import writing
+from ortmem.workflows.requests import Measuring
+
+MAX_JOBS = 64
+
+
+class Session:
+    """One request's measuring. Making it checks where that is to happen, and starts nothing."""
+
+    def __init__(self, request: Measuring, caller: Caller, *, jobs: int = 1, scheduler: str | None = None) -> None:
+        if not 1 <= jobs <= MAX_JOBS:
+            raise InputError(f"--jobs must be from 1 to {MAX_JOBS}, not {jobs}.")
+        if scheduler and jobs > 1:
+            raise InputError("--jobs does not go with --scheduler: a cluster runs one trial on each of its workers.")
+        self._request, self._caller, self._jobs, self._scheduler = request, caller, jobs, scheduler
+        self._browser = named_browser(request.browser)
+
+    def measure(self, work: Callable[[Batch], Coroutine[Any, Any, None]], *, resume: bool = False) -> Contents:
+        """Have `work` fill the results folder. Blocks."""
+        request, progress = self._request, self._caller.progress
+        with writing(request.out, request.verb, self._caller.spell(request), resume=resume) as store:
+            progress.storing(store)
+
+            async def on_own_executor() -> None:
+                async with self._open_executor() as executor:
+                    await work(Batch(executor, store, progress))
+
+            if SharedRunner.current and self._jobs == 1 and not self._scheduler:
+                SharedRunner.current.run(self._browser, lambda executor: work(Batch(executor, store, progress)))
+            else:
+                run_blocking(on_own_executor())
+        return store.contents
+
+    def _open_executor(self) -> AbstractAsyncContextManager[Executor]:
+        if self._scheduler:
+            from ortmem.measure.executors.cluster import ClusterExecutor
+
+            return ClusterExecutor.open(self._scheduler)
+        return LocalExecutor.open(self._browser, self._jobs)
