@@ -12,6 +12,7 @@ from huggingface_hub import hf_hub_download
 from bench import webnn
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
+from ortmem.measure.executors.shared import SharedRunner
 from ortmem.util import cache
 from support import PAGES, PAGES_BROWSER, real_files
 
@@ -22,6 +23,23 @@ def browser_type_launch_args(playwright):
         "executable_path": first_that_starts(playwright.chromium),
         "args": [PAGES_BROWSER, "--enable-unsafe-webgpu"],
     }
+
+
+@pytest.fixture(scope="session")
+def shared_runner():
+    runner = SharedRunner()
+    yield runner
+    runner.close()
+
+
+@pytest.fixture(autouse=True)
+def _share_a_browser(request, shared_runner):
+    if request.node.get_closest_marker("own_browser"):
+        shared_runner.close()
+        yield
+    else:
+        with shared_runner.in_use():
+            yield
 
 
 @pytest.fixture

@@ -6,6 +6,7 @@ import socket
 import pytest
 from pytest import approx
 
+import ortmem
 from support import ROOT, cli, said, static
 
 FEW = ("--warmup", 2, "--steps", 3)
@@ -31,7 +32,6 @@ def test_transformers_js_leaks_in_its_worker(app, embedder, tmp_path):
     assert "leaks 23.1 MiB" in cli("report", tmp_path / "out").stdout
 
 
-@pytest.mark.slow
 def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
     action = ROOT / "examples" / "action.py"
     assert action.read_text() in (ROOT / "docs" / "app.md").read_text()
@@ -104,3 +104,21 @@ def test_a_click_waits_for_as_long_as_the_timeout_says_and_an_idle_gpu_is_not_th
     done, result = app(tmp_path, "--click", "#go", "--steps", 3)
     assert (done.returncode, result["verdict"], result["provider"]) == (0, "clean", "wasm")
     assert result["environment"]["gpu_adapter"]
+
+
+def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path):
+    def build(name, script):
+        (tmp_path / name).mkdir(exist_ok=True)
+        (tmp_path / name / "index.html").write_text(f"<button onclick='{script}'>go</button><script>kept=[]</script>")
+
+    def measure(**more):
+        arguments = {"click": "button", "steps": 4, "out": tmp_path / "out"}
+        return ortmem.app([tmp_path / "main", tmp_path / "pr"], **arguments, **more).to_dict()["results"]
+
+    build("main", "new ArrayBuffer(1e6)")
+    build("pr", "kept.push(new ArrayBuffer(1e6))")
+    clean, leaking = measure(jobs=2)
+    assert (clean["verdict"], leaking["leaks"]) == ("clean", {"array_buffers": 1_000_000})
+    build("pr", "kept[0] = new ArrayBuffer(1e6)")
+    same, mended, earlier = measure(resume=True)
+    assert (same, mended["verdict"], earlier) == (clean, "clean", leaking)

@@ -50,7 +50,6 @@ def cluster(tmp_path):
         yield json.loads(file.read_text())["address"], workers
 
 
-@pytest.mark.slow
 def test_a_cluster_matches_the_local_sweep_although_a_worker_is_killed(cluster, measure, tmp_path):
     address, workers = cluster
     files = tmp_path / "only here"

@@ -115,6 +115,7 @@ def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, numb
     assert not survivors(started)
 
 
+@pytest.mark.own_browser
 def test_frames_from_inside_a_running_loop(tmp_path, capsys):
     async def as_in_a_notebook():
         return ortmem.run(ort=["1.20.1", "1.13.1"], steps=6, out=tmp_path)
@@ -128,6 +129,7 @@ def test_frames_from_inside_a_running_loop(tmp_path, capsys):
 
 
 @posix_only
+@pytest.mark.own_browser
 def test_the_browser_makes_no_network_calls_of_its_own(measure, tmp_path):
     # A full browser has the most to ask for, and spare renderers to tell the page's own from.
     program = shutil.which("chromium") or find.candidates(None, "")[0]
@@ -164,6 +166,7 @@ def test_a_program_that_is_no_browser(tmp_path):
 
 
 @posix_only
+@pytest.mark.own_browser
 def test_a_broken_browser_does_not_hide_one_that_works(measure, tmp_path, monkeypatch):
     (tmp_path / "chromium-browser").symlink_to(find.candidates(None, "")[0])
     stub = tmp_path / "chrome-headless-shell"

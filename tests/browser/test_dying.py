@@ -26,7 +26,6 @@ def dying(measure):
         result, following = measure(scenario=scenarios, params={"how": how}, steps=5, **more)
         assert following["verdict"] == "clean"
         assert result["final"]["js_heap"] > 0
-        assert not survivors(browser_processes())
         return result
 
     return run
@@ -90,9 +89,11 @@ def test_the_neighbours_of_the_spike_are_healthy(measure):
 
 
 @pytest.mark.parametrize("how", ["spin", slow("pending")])
+@pytest.mark.own_browser
 def test_a_hang_is_a_timeout(dying, how):
-    result = dying(how, timeout=5)
-    assert (result["verdict"], result["error"]) == ("timeout", "Step 3 did not finish in 5 s.")
+    result = dying(how, timeout=3)
+    assert (result["verdict"], result["error"]) == ("timeout", "Step 3 did not finish in 3 s.")
+    assert not survivors(browser_processes())
 
 
 @pytest.mark.parametrize(
@@ -128,6 +129,7 @@ def test_a_budget_applies_to_the_peak_between_samples(dying, tmp_path):
 
 
 @pytest.mark.parametrize(("victim", "words"), [("renderer", "renderer was killed"), ("browser", "whole browser")])
+@pytest.mark.own_browser
 def test_a_kill_is_a_crash(victim, words):
     plan = Plan(None, ["steady-state"], [], ["wasm"], Settings(steps=5, timeout=60))
     (trial,) = plan.trials([BuildRef(version="1.31.1", kind="published")])
@@ -141,8 +143,8 @@ def test_a_kill_is_a_crash(victim, words):
                 process.kill()
 
     async def measure_twice():
-        async with Runner.open() as lab:
-            return await lab.measure(trial, kill_in_step_three), await lab.measure(trial)
+        async with Runner.open() as runner:
+            return await runner.measure(trial, kill_in_step_three), await runner.measure(trial)
 
     killed, following = run_blocking(measure_twice())
     assert killed.result.verdict == "crash"

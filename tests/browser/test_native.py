@@ -59,7 +59,7 @@ def test_a_python_behind_a_launcher_and_without_pip(native, tmp_path, monkeypatc
     launcher.write_text(f'#!/bin/sh\n"{tmp_path}/bare/bin/python" "$@"\nexit $?\n')
     launcher.chmod(0o755)
     monkeypatch.setenv("ORTMEM_PYTHON", str(launcher))
-    assert "1.16.1" in wheels.Python.chosen().pip("index", "versions", "onnxruntime", timeout=60)
+    assert "1.16.1" in wheels.Python.from_environment().pip("index", "versions", "onnxruntime", timeout=60)
     (result,) = native("generated:stack", ort="1.16.1", scenario="load", warmup=1, steps=4)
     assert result["peak"]["process_rss"] > 64 * MIB  # a shell takes one or two
 
@@ -88,8 +88,8 @@ def test_a_killed_process_is_a_crash():
                 child.kill()
 
     async def measure():
-        async with Runner.open() as lab:
-            return await lab.measure(trial, kill)
+        async with Runner.open() as runner:
+            return await runner.measure(trial, kill)
 
     result = run_blocking(measure()).result
     assert (result.verdict, "SIGKILL" in result.error, survivors(killed)) == ("crash", True, [])

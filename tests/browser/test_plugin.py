@@ -2,12 +2,9 @@
 
 import shutil
 
-import pytest
-
 from support import ROOT, static
 
 
-@pytest.mark.slow
 def test_the_documented_example_under_xdist(pytester, embedder):
     example = ROOT / "examples" / "test_memory.py"
     assert example.read_text() in (ROOT / "docs" / "pytest.md").read_text()
@@ -105,7 +102,7 @@ def test_a_run_that_does_not_use_it_loads_nothing(pytester):
 
         def test_it(memory):
             loaded = {name for name in sys.modules if name.partition(".")[0] in ("ortmem", "pandas", "aiohttp")}
-            assert loaded == {"ortmem", "ortmem.errors", "ortmem.pytest_plugin"}
+            assert loaded == {"ortmem", "ortmem.util", "ortmem.util.errors", "ortmem.pytest_plugin", "ortmem.testing"}
         """
     )
     done = pytester.runpytest_subprocess()

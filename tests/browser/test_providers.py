@@ -93,6 +93,7 @@ def test_what_a_build_lacks_is_unsupported(measure):
     assert all(reason in result["error"] for reason, result in zip(reasons, results, strict=True))
 
 
+@pytest.mark.own_browser
 def test_webnn_where_the_browser_has_it(measure, webnn_browser):
     clean, kept = measure(scenario=["cycle", "never-released"], provider="webnn", browser=webnn_browser, steps=5)
     assert clean["verdict"] == "clean"
@@ -102,6 +103,7 @@ def test_webnn_where_the_browser_has_it(measure, webnn_browser):
     assert (kept["verdict"], kept["final"]["webnn_graphs"]) == ("leak", 15)
 
 
+@pytest.mark.own_browser
 def test_webnn_where_the_browser_lacks_it(measure, webnn_browser, tmp_path):
     browser = tmp_path / "without-webnn"
     browser.write_text(f'#!/bin/sh\nexec "{webnn_browser}" "$@" --enable-features=None\n')

@@ -10,7 +10,7 @@ import ortmem
 from ortmem.analysis.grid import build_grid
 from ortmem.reports import nightly
 from ortmem.schema.bisection import Bisection, Stop
-from ortmem.schema.nightly import Event
+from ortmem.schema.nightly import Event, NightSummary
 from ortmem.schema.record import Observed, Sample
 from ortmem.storage import store
 from ortmem.workflows.folders import writing
@@ -96,7 +96,7 @@ def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tm
         Stop(version="1.9.0", side=None, figure="error", trials=["other"], reason=HOSTILE),
     ]
     found = Bisection(outcome="found", symptom="a leak", good=older, bad=newer, path=path, compare="javascript:0")
-    with writing(tmp_path, command="ortmem bisect") as stored:
+    with writing(tmp_path, "bisect", "ortmem bisect") as stored:
         for record in (good, bad, good.model_copy(update={"id": "other"})):
             stored.add(record)
         stored.conclude(found.model_dump())
@@ -114,8 +114,8 @@ def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tm
 def test_a_quiet_night_shows_its_history(show, records, tmp_path):
     event = Event(check=HOSTILE, kind="regression", before="1.13.1", after="1.14.0", text="leaks", found="2026-01-02")
     history = build_grid([records], [HOSTILE])
-    night = nightly.Summary(measured=0, regressions=[], known=[event], other_changes=[], notes=[], history=history)
-    with writing(tmp_path) as stored:
+    night = NightSummary(measured=0, regressions=[], known=[event], other_changes=[], notes=[], history=history)
+    with writing(tmp_path, "nightly", None) as stored:
         stored.conclude(night.model_dump())
     page = show(tmp_path)
     expect(page.get_by_role("heading", level=1)).to_have_text("No new regression in onnxruntime-web")
@@ -133,7 +133,7 @@ def test_100_000_samples_keep_their_spike_and_the_limit(show, records, tmp_path)
     observed = Observed(samples=[sample(step) for step in range(100_000)], steps_done=100_000)
     clean = next(record for record in records if record.result.verdict == "clean")
     result = clean.result.model_copy(update={"peak": {"wasm_size": 2**32}, "wasm_max": 2**32})
-    with writing(tmp_path) as stored:
+    with writing(tmp_path, "run", None) as stored:
         stored.add(clean.model_copy(update={"observed": observed, "result": result}))
     page = show(tmp_path)
     live = page.evaluate("document.querySelector('.js-plotly-plot').data[1].y")

@@ -91,6 +91,7 @@ def test_a_cdns_password_is_neither_printed_nor_stored(files, mirror, empty_cach
     assert not any("me:secret" in text for text in (done.stdout, done.stderr, *stored))
 
 
+@pytest.mark.own_browser
 def test_the_page_reaches_a_cdn_through_a_proxy_with_a_password(measure, files, mirror, empty_cache, monkeypatch):
     mirror.host("1.20.1", files)
     mirror.proxy_login = "me:secret"

@@ -3,12 +3,14 @@
 import json
 import math
 import shlex
+import shutil
 
 import pytest
 
 import ortmem
+from ortmem.measure.executors import local
 from ortmem.util.units import GIB, MIB
-from support import PAGES, cli
+from support import PAGES, STORED, cli
 
 QUICK = ["--bundle", "default", "--steps", 4]
 
@@ -53,7 +55,6 @@ def test_long_bisects(tmp_path, arguments, pair):
     assert (status, (found["good"], found["bad"])) == (0, pair)
 
 
-@pytest.mark.slow
 def test_shards_merge_into_the_sweep(tmp_path):
     for index in (1, 2):
         cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--shard", f"{index}/2", "--out", tmp_path / str(index))
@@ -68,7 +69,6 @@ def test_shards_merge_into_the_sweep(tmp_path):
     assert marked >= {("level", "1.13.1", "wasm_max"), ("regression", "1.14.0", None)}
 
 
-@pytest.mark.slow
 def test_resume_measures_only_what_is_lacking(tmp_path):
     first = json.loads(cli("run", "--ort", "1.13.1", *QUICK, "--json", "--out", tmp_path).stdout)
     done = cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--resume", "--jobs", 2, "--out", tmp_path)
@@ -81,9 +81,27 @@ def test_resume_measures_only_what_is_lacking(tmp_path):
     assert len((tmp_path / "samples.csv").read_text().splitlines()) == len(results.samples) + 1
 
 
+def test_resuming_a_folder_of_the_first_release_measures_nothing(tmp_path):
+    folder = shutil.copytree(STORED / "first-release" / "run", tmp_path / "old")
+    before = {path.name: path.read_bytes() for path in folder.glob("trials/*.json")}
+    with pytest.warns(UserWarning, match="judged by another version of ortmem"):
+        results = ortmem.run(ort=["1.13.1", "1.20.1"], steps=4, out=folder, resume=True)
+    assert {path.name: path.read_bytes() for path in folder.glob("trials/*.json")} == before
+    assert (list(results.summary.verdict), results.exit_status) == (["clean", "leak"], 1)
+
+
+def test_a_bisect_and_a_night_from_python(tmp_path):
+    found = ortmem.bisect(good="1.12.1", bad="1.14.0", steps=4, out=tmp_path / "bisect").to_dict()
+    assert (found["good"], found["bad"]) == ("1.13.1", "1.14.0")
+    assert found["reproduce"] == "ortmem.run(steps=4, ort=['1.13.1', '1.14.0'])"
+    (tmp_path / "n.toml").write_text('ort = "1.13.1..1.14.0"\n[[check]]\nsteps = 4\n')
+    night = ortmem.nightly(config=tmp_path / "n.toml", out=tmp_path / "night")
+    assert (night.exit_status, [event["after"] for event in night.to_dict()["known"]]) == (0, ["1.14.0"])
+
+
 def test_jobs_have_their_own_processes_and_a_share_is_no_verdict(measure, monkeypatch):
-    monkeypatch.setattr(benches, "safe_memory", lambda: 700 * MIB)
-    monkeypatch.setattr(benches, "_LEAST_PER_JOB", 300 * MIB)
+    monkeypatch.setattr(local, "safe_memory", lambda: 700 * MIB)
+    monkeypatch.setattr(local, "_LEAST_PER_JOB", 300 * MIB)
     scenarios = [PAGES / "dying.mjs", PAGES / "noisy.mjs"]
     large, small = measure(scenario=scenarios, params={"how": "spike"}, steps=5, jobs=2)
     assert (large["verdict"], small["verdict"]) == ("clean", "clean")

@@ -1,10 +1,10 @@
 import pytest
 
 from ortmem.analysis import schedule
-from ortmem.analysis.verdict import judge
-from ortmem.schema.record import Observed, Record, Sample
+from ortmem.reports.terminal import verdict
+from ortmem.schema.model_trials import WorkloadTrial
+from ortmem.schema.record import Observed, Sample
 from ortmem.schema.refs import BuildRef, FileRef, ModelRef, Workload
-from ortmem.schema.trial import Trial
 
 FILE = FileRef(path="nowhere", sha256="0" * 64, size=1)
 LEVEL = {"wasm_size": 2**24, "wasm_live": 4_000_000, "wasm_blocks": 90_000, "js_heap": 3_000_000}
@@ -16,7 +16,7 @@ def make_trial():
     def make(version="1.31.1", **fields):
         workload = Workload(entry="w.mjs", files={"w.mjs": FILE})
         parts = {"scenario": "s", "workload": workload, "model": ModelRef(name="m", file=FILE)}
-        return Trial(**{**parts, "build": BuildRef(version=version, kind="published"), **fields})
+        return WorkloadTrial(**{**parts, "build": BuildRef(version=version, kind="published"), **fields})
 
     return make
 
@@ -41,7 +41,6 @@ def make_observed():
 def make_record(make_trial, make_observed):
     def make(order=0, observed=None, **fields):
         trial, observed = make_trial(**fields), observed or make_observed()
-        result = judge(trial, observed)
-        return Record(id=trial.id, trial=trial, environment={}, observed=observed, result=result, order=order)
+        return verdict.make_record(trial, observed, {}).model_copy(update={"order": order})
 
     return make

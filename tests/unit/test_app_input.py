@@ -2,6 +2,8 @@ import re
 
 import pytest
 
+import ortmem
+from ortmem.inputs.application import app_trial
 from ortmem.inputs.settings import Settings
 from ortmem.util.errors import InputError
 from support import ROOT
@@ -23,7 +25,7 @@ URL = "http://127.0.0.1:1/"
 )
 def test_bad_flags(address, given, words):
     with pytest.raises(InputError, match=words):
-        Job(address, Settings(), **given)
+        app_trial(address, Settings(), **given)
 
 
 @pytest.mark.parametrize(
@@ -41,9 +43,23 @@ def test_a_bad_action(tmp_path, monkeypatch, source, words):
     monkeypatch.syspath_prepend(tmp_path)
     (tmp_path / "act.py").write_bytes(source.encode() if isinstance(source, str) else source)
     with pytest.raises(InputError, match=words):
-        Job(URL, Settings(), action=tmp_path / "act.py")
+        ortmem.app(URL, action=tmp_path / "act.py", out=tmp_path / "out")
+    assert not (tmp_path / "out").exists()
 
 
 def test_the_manual_teaches_no_call_that_returns_a_handle():
     for file in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")):
         assert not re.search(r"\.(wait_for_selector|query_selector|evaluate_handle)\(", file.read_text("utf-8")), file
+
+
+def test_an_application_is_named_by_its_content_and_not_its_place(tmp_path):
+    def trial(folder, script, **given):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "index.html").write_text("<script src=app.js></script>")
+        (tmp_path / folder / "app.js").write_text(script)
+        return app_trial(str(tmp_path / folder), Settings(), **given)
+
+    first = trial("main", "1")
+    assert trial("copy", "1").id == first.id
+    assert len({first.id, trial("main", "2").id, trial("main", "1", clicks=["#go"]).id}) == 3
+    assert (first.is_fully_identified, app_trial(URL, Settings()).is_fully_identified) == (True, False)

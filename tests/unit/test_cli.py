@@ -62,9 +62,15 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_run_starts_its_browser_before_it_needs_pandas_or_aiohttp():
-    imports = "import sys, ortmem.api, ortmem.cli.session"
+    imports = "import sys, ortmem.api, ortmem.workflows.run"
     script = f"{imports}; print({{'pandas', 'aiohttp', 'onnx'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+
+
+def test_a_report_needs_no_browser():
+    modules = "ortmem.reports.html, ortmem.reports.markdown, ortmem.reports.nightly, ortmem.reports.terminal"
+    script = f"import sys, {modules}, ortmem.results; print('playwright' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
 def test_scenarios_are_listed():

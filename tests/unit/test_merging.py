@@ -13,7 +13,7 @@ LEAK = {"wasm_live": lambda step: 4_000_000 + 500 * step}
 
 
 def save(folder, *records):
-    with writing(folder) as store:
+    with writing(folder, "run", None) as store:
         for record in records:
             store.add(record, {"note.txt": folder.name.encode()})
 
@@ -61,7 +61,7 @@ def test_titles_say_what_differs(command, tmp_path, make_record):
 @pytest.mark.parametrize(("error", "status"), [(KeyboardInterrupt(), 130), (UnavailableError("No browser."), 125)])
 def test_a_command_that_ends_early_says_so_in_every_view(command, tmp_path, make_record, error, status):
     def end_early():
-        with writing(tmp_path / "out") as store:
+        with writing(tmp_path / "out", "run", None) as store:
             store.add(make_record())
             raise error
 
@@ -73,13 +73,13 @@ def test_a_command_that_ends_early_says_so_in_every_view(command, tmp_path, make
         done = command("report", "out", *flags)
         assert (done.returncode, "These results are incomplete" in done.stdout + done.stderr) == (status, True)
     assert ortmem.load(tmp_path / "merged").to_dict()["unfinished"]["exit_status"] == status
-    with writing(tmp_path / "out", resume=True):
+    with writing(tmp_path / "out", "run", None, resume=True):
         pass
     assert command("report", "out").returncode == 0
 
 
 def test_a_folder_is_incomplete_while_it_is_written_so_that_a_kill_leaves_it_so(tmp_path, make_record):
-    with writing(tmp_path) as store:
+    with writing(tmp_path, "run", None) as store:
         store.add(make_record())
         assert ortmem.load(tmp_path).exit_status == 130
     assert ortmem.load(tmp_path).exit_status == 0
@@ -87,7 +87,7 @@ def test_a_folder_is_incomplete_while_it_is_written_so_that_a_kill_leaves_it_so(
 
 def test_a_merge_that_lacks_a_shard_is_not_clean(command, tmp_path, make_record):
     for index in (1, 3):
-        with writing(tmp_path / str(index)) as store:
+        with writing(tmp_path / str(index), "run", None) as store:
             store.describe(shard={"index": index, "count": 3, "of": "one run"})
             store.add(make_record(index, version=f"1.2{index}.0"))
     done = command("report", 1, 3, "--json")

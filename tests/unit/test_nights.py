@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ortmem import InputError
+from ortmem.analysis.nights import summarise_night
 from ortmem.inputs.builds.versions import Index
 from ortmem.measure.progress import Progress
 from ortmem.reports import nightly as pages
@@ -42,28 +43,29 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
         )
         watched = config.Config("all", last, False, tmp_path / "history", {"cycle": make_trial(**fields)})
         with Store.create(tmp_path / str(next(numbers))) as store, History.open(watched.history, conditions) as kept:
-            result = run_blocking(night.run(watched, catalog, Batch(Executor(), store, Progress(), kept), kept))
+            checks = run_blocking(night.run_checks(watched, catalog, Batch(Executor(), store, Progress(), kept), kept))
             if commit:
-                kept.commit({check.name: check.state for check in result.checks})
-        return result
+                kept.commit({check.name: check.state for check in checks})
+        run.checks = checks
+        return summarise_night(checks, conditions, len(store.records))
 
     return run
 
 
 def regressions(result, *, new):
-    return [event.after for event in result.events(["regression"], new=new)]
+    return [event.after for event in (result.regressions if new else result.known)]
 
 
 def test_a_regression_fails_once_and_is_known_after(tonight):
     published = {"1.13.0": 0, "1.14.0": 480, "1.21.0": 0}
     first = tonight(published)
-    assert (first.exit_status, regressions(first, new=False), first.measured) == (0, ["1.14.0"], 3)
+    assert (first.exit_status(), regressions(first, new=False), first.measured) == (0, ["1.14.0"], 3)
     published |= {DEV: 480, "1.22.0": 480}
     second = tonight(published)
-    assert (second.exit_status, regressions(second, new=True), second.measured) == (1, ["1.22.0"], 2)
-    assert f"Bisected to 1.21.0 and {DEV}" in pages.as_markdown(pages.Summary.of(second))
+    assert (second.exit_status(), regressions(second, new=True), second.measured) == (1, ["1.22.0"], 2)
+    assert f"Bisected to 1.21.0 and {DEV}" in pages.as_markdown(second)
     third = tonight(published)
-    assert (third.exit_status, regressions(third, new=False), third.measured) == (0, ["1.14.0", "1.22.0"], 0)
+    assert (third.exit_status(), regressions(third, new=False), third.measured) == (0, ["1.14.0", "1.22.0"], 0)
 
 
 def test_a_night_killed_before_it_reported_is_reported_by_the_next(tonight):
@@ -77,38 +79,38 @@ def test_a_night_killed_before_it_reported_is_reported_by_the_next(tonight):
 def test_a_changed_browser_or_scenario_is_not_blamed_on_a_new_version(tonight, change):
     tonight({"1.20.0": 0, "1.21.0": 0})
     result = tonight({"1.20.0": 480, "1.21.0": 480, "1.22.0": 480}, **change)
-    assert (result.exit_status, result.checks[0].state.events, result.measured) == (0, [], 3)
-    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in pages.as_markdown(pages.Summary.of(result))
+    assert (result.exit_status(), tonight.checks[0].state.events, result.measured) == (0, [], 3)
+    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in pages.as_markdown(result)
 
 
 def test_a_regression_on_the_night_that_the_browser_changes_still_fails(tonight):
     tonight({"1.21.0": 0})
-    assert tonight({"1.21.0": 0, "1.22.0": 480}, conditions="chromium 2").exit_status == 1
+    assert tonight({"1.21.0": 0, "1.22.0": 480}, conditions="chromium 2").exit_status() == 1
 
 
 def test_a_failed_download_is_tried_again_and_hides_nothing(tonight):
     tonight({"1.21.0": 0})
     failed = tonight({"1.21.0": 0, "1.22.0": None})
-    assert (failed.exit_status, "## Not measured" in pages.as_markdown(pages.Summary.of(failed))) == (0, True)
-    assert ElementTree.fromstring(pages.as_junit(failed)).get("skipped") == "1"
+    assert (failed.exit_status(), "## Not measured" in pages.as_markdown(failed)) == (0, True)
+    assert ElementTree.fromstring(pages.as_junit(tonight.checks)).get("skipped") == "1"
     assert regressions(tonight({"1.21.0": 0, "1.22.0": 480}), new=True) == ["1.22.0"]
 
 
 def test_a_night_with_nothing_measured_is_not_green(tonight):
-    assert tonight({"1.21.0": None}).exit_status == 125
+    assert tonight({"1.21.0": None}).exit_status() == 125
 
 
 def test_more_new_versions_than_the_window_holds(tonight):
     published = {"1.13.0": 0, "1.14.0": 480, "1.15.0": 0}
     tonight(published)
     result = tonight(published | {"1.16.0": 0, "1.17.0": 480, "1.18.0": 480, "1.19.0": 480}, last=2)
-    (event,) = result.events(["regression"], new=True)
+    (event,) = result.regressions
     assert (event.bisection.bad, regressions(result, new=False)) == ("1.17.0", ["1.14.0"])
 
 
 def test_watching_older_versions_finds_nothing_new(tonight):
     tonight({"1.21.0": 0})
-    assert tonight({"1.13.0": 0, "1.14.0": 480, "1.21.0": 0}).exit_status == 0
+    assert tonight({"1.13.0": 0, "1.14.0": 480, "1.21.0": 0}).exit_status() == 0
 
 
 def test_a_history_of_format_1_opens():

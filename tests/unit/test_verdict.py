@@ -9,6 +9,7 @@ from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
 from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
+from ortmem.schema.meters import leak_meters
 from ortmem.schema.record import Ending, Observed
 from ortmem.schema.refs import Feed
 from ortmem.schema.run import Run
@@ -39,7 +40,7 @@ def test_a_meter_that_failed_once_is_never_clean(make_trial, make_observed, mete
     assert (result.verdict, result.unmeasured[meter]) == ("inconclusive", "it broke")
 
 
-@pytest.mark.parametrize("meter", LEAK_METERS)
+@pytest.mark.parametrize("meter", leak_meters("browser"))
 def test_every_meter_that_leaks_has_its_rate_told(make_trial, make_observed, meter):
     result = judge(make_trial(), make_observed(meters={meter: lambda step: 7001 * step}))
     assert result.leaks == {meter: 7001}
@@ -159,9 +160,9 @@ def test_a_trap_is_out_of_memory_only_in_a_full_tab(status, code, held, cause):
         (lambda step: 1000 * 2 ** step.bit_length(), 160),
     ],
 )
-def test_steps_are_added_while_there_is_doubt(make_observed, grows, taken):
-    measured = schedule.FIRST_LOOK
-    while more := schedule.extend(make_observed(10 + measured, meters={"wasm_live": grows}).samples, Rules(), measured):
+def test_steps_are_added_while_there_is_doubt(make_trial, make_observed, grows, taken):
+    measured, rules = schedule.FIRST_LOOK, Rules.for_trial(make_trial(), {})
+    while more := schedule.extend(make_observed(10 + measured, meters={"wasm_live": grows}).samples, rules, measured):
         measured = more
     assert measured == taken
 
