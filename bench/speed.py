@@ -44,7 +44,7 @@ class Cost(NamedTuple):
 def one_run() -> Iterator[Row]:
     """The main job, as a whole process."""
     bare, own = _in_turns(7, _bare(VERSION), _run("--steps", 20))
-    yield _ratio("`ortmem run --steps 20`, against the bare loop", own, bare, 2)
+    yield _ratio("`ortmem run --steps 20`, against the bare loop", own, bare, 1.5)
 
 
 def sweep() -> Iterator[Row]:

@@ -37,6 +37,6 @@ def test_two_files_reach_the_verdict_the_report_a_budget_and_a_bisect(tmp_path):
     assert (leaking["verdict"], leaking["leaks"]) == ("leak", {"marks": 1})
     report = (tmp_path / "bisect" / "report.html").read_text()
     assert re.search(r"<th[^>]*>performance marks</th>", report)
-    assert '"meter": "marks"' in report
+    assert '"meter":"marks"' in report
     (result,) = ortmem("run", "--ort", "1.14.0", "--budget", "marks=5")["results"]
     assert (result["verdict"], result["peak"]["marks"]) == ("over-budget", 14)

@@ -1,7 +1,6 @@
 import pytest
 
-from ortmem.analysis import schedule
-from ortmem.reports.terminal import verdict
+from ortmem.analysis import schedule, verdict
 from ortmem.schema.model_trials import WorkloadTrial
 from ortmem.schema.record import Observed, Sample
 from ortmem.schema.refs import BuildRef, FileRef, ModelRef, Workload

@@ -16,7 +16,7 @@ from support import STORED
 
 FIRST = STORED / "first-release"
 INTERFACE = json.loads((FIRST / "interface.json").read_text())
-STATUSES = {"run": 1, "native": 0, "bisect": 0, "profile": 1, "advise": 0, "app": 1, "night": 0, "interrupted": 130}
+STATUSES = {"run": 1, "native": 0, "bisect": 0, "profile": 125, "advise": 0, "app": 1, "night": 0, "interrupted": 130}
 
 
 def assert_holds_all_of(now, before, path=""):

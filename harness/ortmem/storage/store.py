@@ -84,7 +84,8 @@ class Store:
         with claimed(folder, remove_if_empty=made):
             if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
                 raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
-            run = (run or Run()).model_copy(update={"unfinished": INTERRUPTED})
+            under_way = INTERRUPTED.model_copy()  # a merge may bring an interruption of its own, which stays
+            run = (run or Run()).model_copy(update={"unfinished": under_way})
             store = cls(folder, run, _read_records(folder) if resume else ())
             try:
                 yield store
@@ -94,7 +95,7 @@ class Store:
                         store._stop(error)
                         store._write_report(report)
                 raise
-            if store.run.unfinished is INTERRUPTED:
+            if store.run.unfinished is under_way:
                 store.describe(unfinished=None)
             if store._records or store._has_written_run:
                 store._catch_up()

@@ -2,7 +2,6 @@
 
 from pathlib import Path
 
-from ortmem.inputs.models import recipes
 from ortmem.util import cache
 from ortmem.util.errors import choose
 from ortmem.util.files import sha256
@@ -17,6 +16,7 @@ def path(name: str) -> Path:
     recipes_hash = sha256(Path(__file__).with_name("recipes.py"))[:8]
 
     def fill(staging: Path) -> None:
+        from ortmem.inputs.models import recipes  # onnx takes most of a second to import
 
         recipes.write(name, staging / f"{name}.onnx")
 

@@ -59,8 +59,8 @@ class AppPage(TabSubject[ChromiumTab]):
     @classmethod
     async def watch(cls, browser: Browser, page: Any, max_memory: int | None = None) -> Self:
         """Start on a page of either API, best before it has loaded anything."""
-        own = page if isinstance(page, async_api.Page) else twin(async_api.Page, page)
-        watched = cls(ChromiumTab(browser, await browser.target_of(own.context, own), max_memory), page)
+        target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
+        watched = cls(ChromiumTab(browser, target, max_memory), page)
         await watched.tab.attach()
         await watched.tab.follow_processes()
         return watched
