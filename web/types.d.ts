@@ -1,13 +1,50 @@
 // Types that the probe's classic scripts and the runner's modules share.
 
 /** A peek leaves the peaks since the last sample as they are. */
-type ReadMeter = (peek: boolean) => Record<string, number | undefined>;
+type ReadMeter = (peek: boolean, sample: ProbeSample) => Record<string, number | undefined>;
 
 interface ProbeSample {
   values: Record<string, number>;
   /** Why a meter could not be read. One with nothing to read is in neither object. */
   failed: Record<string, string>;
   facts: Record<string, string>;
+  memories: MemoryReading[];
+}
+
+/** One wasm memory's share of the meters. See `schema/record.py`. */
+interface MemoryReading {
+  number: number;
+  module?: string;
+  limit?: number | null;
+  is_orts: boolean;
+  values: Record<string, number>;
+}
+
+interface MemoryRow {
+  /** Counts a realm's memories from 1. */
+  number: number;
+  size: number;
+  /** The file name of the first module that used it. */
+  module?: string;
+  /** Null if it cannot be found out. */
+  limit?: number | null;
+  /** JavaScript made it, and gave that limit. */
+  isDeclared?: boolean;
+  isOrts?: boolean;
+}
+
+/** A heap as it was after warm-up. */
+interface Baseline {
+  memory: WebAssembly.Memory;
+  row: MemoryRow;
+  /** The address and size of each block, in order. */
+  blocks: Uint32Array;
+  /** For each block, the index of its words in `copy`; 0 if they are not there. */
+  places: Uint32Array;
+  /** Static data up to `start`, where the heap begins, and then the small blocks. */
+  copy: Uint32Array;
+  start: number;
+  sessions: number[];
 }
 
 interface WeakTable<K extends object, V> {
@@ -35,8 +72,20 @@ interface ProbeCore {
   meter(names: string[], read: ReadMeter): void;
   /** Records something that happened, such as the proof that a provider ran. */
   note(fact: string, value?: string): void;
-  /** Calls `seen` after each successful call or construction of `owner[name]`, if that exists. */
-  observe(owner: any, name: string, seen: (result: any, self: any, args: any[]) => void): void;
+  /**
+   * Calls `seen` after each successful call or construction of `owner[name]`, if that exists.
+   * While calls that are work go on, an application is not at rest.
+   */
+  observe(
+    owner: any,
+    name: string,
+    seen: (result: any, self: any, args: any[]) => void,
+    how?: { isWork?: boolean },
+  ): void;
+  /** Calls `install` with a global class, once the realm has it. */
+  withClass(name: string, install: (api: any) => void): void;
+  /** Adds a meter of things that count until they are collected. Returns the function that adds one. */
+  holding(meter: string, sizeOf: (thing: any, about: any) => number): (thing: object, about?: unknown) => void;
   /** Calls `install` before the first use of `navigator[name]`, if the browser has that. */
   withApi(name: string, install: () => void): void;
   sample(peek?: boolean): ProbeSample;
@@ -55,6 +104,20 @@ interface ProbeCore {
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
   memories(): WebAssembly.Memory[];
+  /** Those, and the shared ones that only a view keeps alive. */
+  memoryRows(): Array<[WebAssembly.Memory | undefined, MemoryRow]>;
+  /** The word at which a heap's allocator keeps its state. */
+  stateOf(memory: WebAssembly.Memory): number;
+  baselines(): Baseline[];
+  /** For a memory of ort's: the addresses of its sessions, and of its stack's upper end. */
+  ortState(row: MemoryRow): { sessions: number[]; stackBase?: number } | undefined;
+  /** Whether a create or a run is under way. */
+  isInsideOrt(): boolean;
+  /** The browser's own functions, whose use counts as none of the page's. */
+  createObjectURL(blob: Blob): string;
+  whenCollected(registry: FinalizationRegistry<any>, target: object, held: unknown, token?: object): void;
+  /** Lets the page's finalizers run. */
+  finalize(): Promise<void>;
   /** Those of the memories that hold a heap which an allocator recognises. */
   heaps(): WebAssembly.Memory[];
   /** Visits each chunk of a heap in order, and returns where they end. Throws unless it is one. */
@@ -114,13 +177,14 @@ interface TrialConfig {
   params: Record<string, any>;
   seed: number;
   instrument: "count" | "trace" | "time" | null;
+  isBuiltIn: boolean;
 }
 
 /** Steps that the page may take without being asked again. See `measure/subject.py`. */
 interface Stretch {
   first: number;
   last: number;
-  sampling: "wait" | "grid" | "none";
+  sampling: "wait" | "grid" | "ends" | "none";
   step_fails: boolean;
 }
 
@@ -251,6 +315,7 @@ interface HandSample {
   time: number;
   /** By source, then by meter. */
   values: Record<string, Record<string, number>>;
+  memories: MemoryReading[];
   failed: Record<string, string>;
   /** The workers that did not answer. */
   silent: string[];

@@ -193,8 +193,8 @@ def test_a_blip_is_flat():
 
 
 def test_a_stride_scales_the_rate_and_the_floor():
-    assert classify(6400 * np.arange(30), stride=100).rate == 64
-    assert classify(6400 * np.arange(30), stride=100, **JS).kind == "flat"
+    assert classify(6400 * np.arange(30), steps=100 * np.arange(30)).rate == 64
+    assert classify(6400 * np.arange(30), steps=100 * np.arange(30), **JS).kind == "flat"
 
 
 @pytest.mark.parametrize("values", [[], [1], [1, 1], [1, 2, 3]])

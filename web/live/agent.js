@@ -26,7 +26,7 @@
   ortmemProbe.observe(URL, "createObjectURL", (url, _, [blob]) => blobs.set(url, blob));
   ortmemProbe.observe(URL, "revokeObjectURL", (_, __, [url]) => blobs.delete(url));
   /** @param {BlobPart} content */
-  const script = (content) => URL.createObjectURL(new Blob([content], { type: "text/javascript" }));
+  const script = (content) => ortmemProbe.createObjectURL(new Blob([content], { type: "text/javascript" }));
   /** @param {string | URL} url */
   const resolve = (url) => new URL(url, globalThis.document?.baseURI ?? location.href).href;
 

@@ -23,7 +23,7 @@ export class Sampler {
     this.#channel.onmessage = ({ data }) => this.#hear(data);
   }
 
-  /** @returns {Promise<Pick<HandSample, "values" | "failed" | "silent" | "created">>} */
+  /** @returns {Promise<Pick<HandSample, "values" | "memories" | "failed" | "silent" | "created">>} */
   async sample() {
     /** @type {Array<[string, ProbeSample | undefined]>} */
     const answers = await this.#askAll("sample");
@@ -33,6 +33,7 @@ export class Sampler {
     values[PAGE].workers = this.#realms.size - 1;
     return {
       values,
+      memories: read.flatMap(({ source, memories }) => memories.map((memory) => ({ ...memory, source }))),
       failed: Object.assign({}, ...read.map(({ failed }) => failed)),
       silent: answers.filter(([, answer]) => !answer).map(([source]) => source),
       created: "created" in ortmemProbe.facts,
@@ -43,7 +44,7 @@ export class Sampler {
   async details() {
     const unread = [{ name: "all", unread: "it did not answer" }];
     /** @type {Array<[string, object[] | undefined]>} */
-    const answers = await this.#askAll("details", ["survivors", "heap_map"]);
+    const answers = await this.#askAll("details", ["survivors", "holders", "heap_map"]);
     return answers.flatMap(([source, details]) => (details ?? unread).map((each) => ({ ...each, source })));
   }
 

@@ -11,6 +11,8 @@
   const listeners = [];
   /** @type {Array<{name: string, read: () => object[]}>} */
   const details = [];
+  /** @type {Array<{name: string, install: (api: any) => void}>} */
+  let missing = [];
   let calls = 0;
   let pending = 0;
 
@@ -56,6 +58,13 @@
       return alive;
     }
   }
+
+  // A worker gets some classes only after the probe has run, so this is tried again with each sample.
+  const installClasses = () => {
+    const due = missing.filter(({ name }) => name in globalThis);
+    missing = missing.filter((each) => !due.includes(each));
+    for (const { name, install } of due) install(/** @type {any} */ (globalThis)[name]);
+  };
 
   /** @type {ProbeCore} */
   const probe = {
@@ -103,13 +112,13 @@
       globalThis.ortmemNotify?.(JSON.stringify([fact, value]));
     },
 
-    observe(owner, name, seen) {
+    observe(owner, name, seen, { isWork = true } = {}) {
       const original = owner?.[name];
       if (typeof original !== "function") return;
       owner[name] = new Proxy(original, {
         apply(target, self, args) {
           const result = Reflect.apply(target, self, args);
-          calls++;
+          if (isWork) calls++;
           if (!(result instanceof Promise)) {
             seen(result, self, args);
             return result;
@@ -133,6 +142,25 @@
           return made;
         },
       });
+      if (original.prototype?.constructor === original) original.prototype.constructor = owner[name];
+    },
+
+    withClass(name, install) {
+      missing.push({ name, install });
+      installClasses();
+    },
+
+    holding(meter, sizeOf) {
+      const held = new WeakTable();
+      let used = false;
+      probe.meter([meter], (peek) => {
+        if (!used || peek) return {};
+        return { [meter]: held.entries().reduce((sum, [thing, about]) => sum + sizeOf(thing, about), 0) };
+      });
+      return (thing, about) => {
+        used = true;
+        held.set(thing, about);
+      };
     },
 
     withApi(name, install) {
@@ -159,10 +187,11 @@
 
     sample(peek = false) {
       /** @type {ProbeSample} */
-      const sample = { values: {}, failed: {}, facts };
+      const sample = { values: {}, failed: {}, facts, memories: [] };
+      installClasses();
       for (const { names, read } of meters) {
         try {
-          Object.assign(sample.values, read(peek));
+          Object.assign(sample.values, read(peek, sample));
         } catch (error) {
           const reason = error instanceof Error ? error.message : String(error);
           for (const name of names) sample.failed[name] = reason;

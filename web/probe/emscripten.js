@@ -4,30 +4,44 @@
 // assign the exports to it under their real names. A setter on Object.prototype sees that
 // assignment, in any bundle and with no global `ort`.
 {
-  /** @typedef {{sessions?: Map<number, ReturnType<Probe["remember"]>>, stackBase?: number}} ModuleState */
+  /** @typedef {{sessions?: Map<number, ReturnType<Probe["remember"]>>, stackBase?: number, row?: MemoryRow}} ModuleState */
   /** @type {WeakTable<Record<string, any>, ModuleState>} */
   const modules = new ortmemProbe.WeakTable();
   /** @type {WeakSet<Function>} */
   const wrappers = new WeakSet();
-  const OTHER_ENTRIES = `Init CreateSessionOptions AppendExecutionProvider AddFreeDimensionOverride AddSessionConfigEntry
-    GetInputOutputMetadata GetInputName GetOutputName CreateTensor GetTensorData CreateRunOptions AddRunConfigEntry
-    CreateBinding BindInput BindOutput EndProfiling`;
+  const OTHER_ENTRIES = `Init AppendExecutionProvider AddFreeDimensionOverride AddSessionConfigEntry
+    GetInputOutputMetadata GetInputName GetOutputName GetTensorData CreateRunOptions AddRunConfigEntry
+    CreateBinding BindInput EndProfiling`;
+
+  let callsUnderWay = 0;
+  let failedCalls = 0;
+  ortmemProbe.isInsideOrt = () => callsUnderWay > 0;
 
   /**
-   * Tells the allocation tracer for how long a call lasts.
+   * Keeps track of for how long a create or a run lasts, and whether it throws.
    * @param {string} activity
    * @param {() => any} call
    */
   const announced = (activity, call) => {
-    const leave = () => ortmemProbe.emit("activity", activity, -1);
-    ortmemProbe.emit("activity", activity, 1);
-    let result;
+    /** @param {number} change */
+    const move = (change) => {
+      callsUnderWay += change;
+      if (ortmemProbe.cues.has("trace")) ortmemProbe.emit("activity", activity, change);
+    };
+    const leave = () => move(-1);
+    const fail = () => {
+      failedCalls++;
+      leave();
+    };
+    move(1);
     try {
-      result = call();
-      return result;
-    } finally {
-      if (result instanceof Promise) result.then(leave, leave);
+      const result = call();
+      if (result instanceof Promise) result.then(leave, fail);
       else leave();
+      return result;
+    } catch (error) {
+      fail();
+      throw error;
     }
   };
 
@@ -43,8 +57,7 @@
       if (typeof value !== "function" || wrappers.has(value)) return value;
       /** @param {any[]} args */
       const wrapper = (...args) => {
-        const traced = activity && ortmemProbe.cues.has("trace");
-        const result = traced ? announced(activity, () => value(...args)) : value(...args);
+        const result = activity ? announced(activity, () => value(...args)) : value(...args);
         // ort gets its own promise back: an extra tick would reorder overlapping runs.
         if (result instanceof Promise) {
           result.then(
@@ -83,6 +96,7 @@
   /** @param {ModuleState} state @param {number} handle */
   const created = (state, handle) => {
     state.sessions ??= new Map();
+    if (!handle) failedCalls++;
     if (!handle || state.sessions.has(handle >>> 0)) return;
     // A page's sessions get their stacks from the runner, which is nearer to the caller.
     const count = globalThis.document ? undefined : ortmemProbe.remember("sessions", 0);
@@ -90,14 +104,48 @@
     state.sessions.set(handle >>> 0, count);
     ortmemProbe.note("session");
   };
+  // The sizes of what runs are given. ort keeps some things for each size that it has seen.
+  const MANY_SIZES = 8;
+  const inputs = { next: 0, first: 0, last: 0, sizes: new Set(), hasShrunk: false };
+  const ran = () => {
+    ortmemProbe.note("run");
+    inputs.hasShrunk ||= inputs.next < inputs.last;
+    inputs.first ||= inputs.next;
+    inputs.last = inputs.next;
+    inputs.next = 0;
+    if (inputs.sizes.size < MANY_SIZES) inputs.sizes.add(inputs.last);
+    else ortmemProbe.note("input_sizes", inputs.hasShrunk ? "vary" : "grow");
+  };
+
+  /** Marks the memory of each module that has ort's exports. */
+  const findMemories = () => {
+    for (const [module, state] of modules.entries()) {
+      if (state.row || !module._OrtCreateSession) continue;
+      state.row = ortmemProbe.memoryRows().find(([memory]) => memory && memory.buffer === module.HEAPU8?.buffer)?.[1];
+      if (state.row) state.row.isOrts = true;
+    }
+  };
+  ortmemProbe.ortState = (row) => {
+    const state = modules.entries().find(([, each]) => each.row === row)?.[1];
+    return state && { sessions: [...(state.sessions?.keys() ?? [])], stackBase: state.stackBase };
+  };
+
   watch("_OrtCreateSession", created, "create");
   watch("_OrtReleaseSession", (state, _, [handle]) => {
     state.sessions?.get(handle >>> 0)?.(-1);
     state.sessions?.delete(handle >>> 0);
   });
   for (const name of ["_OrtRun", "_OrtRunWithBinding"]) {
-    watch(name, (_, status) => status === 0 && ortmemProbe.note("run"), "run");
+    watch(name, (_, status) => (status === 0 ? ran() : failedCalls++), "run");
   }
+  watch("_OrtCreateSessionOptions", (_, __, [, , hasPatterns]) => {
+    if (hasPatterns) ortmemProbe.note("memory_patterns");
+    findMemories();
+  });
+  watch("_OrtCreateTensor", (_, __, [, , bytes]) => {
+    inputs.next += Number(bytes);
+  });
+  watch("_OrtBindOutput", () => ortmemProbe.note("bound_outputs"));
   // The stack grows down, and ort saves the pointer before it first moves it.
   watch("stackSave", (state, pointer) => {
     state.stackBase = Math.max(state.stackBase ?? 0, pointer >>> 0);
@@ -110,6 +158,8 @@
   ortmemProbe.meter(["sessions"], () => ({
     sessions: modules.entries().reduce((total, [, state]) => total + (state.sessions?.size ?? 0), 0),
   }));
+
+  ortmemProbe.meter(["failed_calls"], () => (failedCalls ? { failed_calls: failedCalls } : {}));
 
   ortmemProbe.meter(["wasm_stack"], () => {
     const started = modules.entries().filter(([module, state]) => state.stackBase && module.stackAlloc);

@@ -1,35 +1,12 @@
-// Compares each heap with what it held at the cue "measure": which sizes of block there are more of,
+// Compares each heap with its baseline: which sizes of block there are more of,
 // and which strings recur in the new blocks.
 {
-  const PAGE = 65536;
   const HEADER = 8;
   const MOST_LISTED = 64;
   // Larger blocks are tensors and weights, whose bytes spell words by chance.
   const LARGEST_READ = 4096;
   const MOST_READ = 100_000;
   const TEXT = /[A-Za-z_/][\w./: -]{4,78}\w/g;
-  // Taken before wasm-size.js watches it. A list in a memory of its own is in none of the meters.
-  const { Memory } = WebAssembly;
-
-  /** @type {WeakMap<WebAssembly.Memory, Uint32Array>} The address and size of each block, in order. */
-  const before = new WeakMap();
-
-  /** @param {WebAssembly.Memory} memory */
-  const remember = (memory) => {
-    let length = 0;
-    ortmemProbe.walk(memory, (_chunk, _size, inUse) => {
-      if (inUse) length += 2;
-    });
-    const list = new Uint32Array(new Memory({ initial: Math.ceil((4 * length) / PAGE) }).buffer, 0, length);
-    let next = 0;
-    ortmemProbe.walk(memory, (chunk, size, inUse) => {
-      if (!inUse) return;
-      list[next++] = chunk;
-      list[next++] = size;
-    });
-    before.set(memory, list);
-  };
-
   /** @template K @param {Map<K, number>} counts @param {K} key @param {number} change */
   const tally = (counts, key, change) => counts.set(key, (counts.get(key) ?? 0) + change);
 
@@ -58,19 +35,7 @@
     return { sizes: more.slice(0, MOST_LISTED), strings: recurring.slice(0, MOST_LISTED) };
   };
 
-  ortmemProbe.on("measure", () => {
-    for (const memory of ortmemProbe.memories()) {
-      try {
-        remember(memory);
-      } catch {
-        // The heap meters say why a memory cannot be walked.
-      }
-    }
-  });
   ortmemProbe.detail("survivors", () =>
-    ortmemProbe.memories().flatMap((memory) => {
-      const old = before.get(memory);
-      return old ? [compare(memory, old)] : [];
-    }),
+    ortmemProbe.baselines().map(({ memory, row, blocks }) => ({ memory: row.number, ...compare(memory, blocks) })),
   );
 }

@@ -17,6 +17,8 @@
 
   ortmemProbe.heaps = () => ortmemProbe.memories().filter(findHeap);
 
+  ortmemProbe.stateOf = (memory) => findHeap(memory)?.state ?? 0;
+
   ortmemProbe.walk = (memory, visit) => {
     const heap = findHeap(memory);
     if (!heap) throw new Error("a WebAssembly memory holds no heap that can be recognised");
@@ -41,22 +43,22 @@
   };
 
   const NAMES = ["wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free"];
-  ortmemProbe.meter(NAMES, (peek) => {
-    // Looking for an allocator that is not there takes too long for a peek.
-    const walkable = peek ? ortmemProbe.memories().filter((memory) => states.has(memory)) : ortmemProbe.heaps();
-    const others = ortmemProbe.memories().filter((memory) => !walkable.includes(memory));
-    const opaque = others.length ? { wasm_opaque: others.reduce((sum, { buffer }) => sum + buffer.byteLength, 0) } : {};
-    const heaps = walkable.map(measure);
-    if (!heaps.length) return opaque;
-    /** @param {keyof ReturnType<typeof measure>} field */
-    const sum = (field) => heaps.reduce((total, heap) => total + heap[field], 0);
-    return {
-      ...opaque,
-      wasm_live: sum("live"),
-      wasm_blocks: sum("blocks"),
-      wasm_free: sum("free"),
-      wasm_holes: sum("holes"),
-      wasm_largest_free: Math.max(...heaps.map((heap) => heap.largest)),
-    };
+  ortmemProbe.meter(NAMES, (peek, sample) => {
+    /** @type {Record<string, number>} */
+    const totals = {};
+    for (const [memory, { number, size, module, limit, isOrts }] of ortmemProbe.memoryRows()) {
+      // Looking for an allocator that is not there takes too long for a peek.
+      const heap = memory && (peek ? states.has(memory) : findHeap(memory)) && measure(memory);
+      /** @type {Record<string, number>} */
+      const values = heap
+        ? { wasm_live: heap.live, wasm_blocks: heap.blocks, wasm_holes: heap.holes }
+        : { wasm_opaque: size };
+      sample.memories.push({ number, module, limit, is_orts: Boolean(isOrts), values });
+      for (const [name, value] of Object.entries(heap ? { ...values, wasm_free: heap.free } : values)) {
+        totals[name] = (totals[name] ?? 0) + value;
+      }
+      if (heap) totals.wasm_largest_free = Math.max(totals.wasm_largest_free ?? 0, heap.largest);
+    }
+    return totals;
   });
 }

@@ -1,6 +1,6 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
 ortmemProbe.withApi("gpu", () => {
-  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, count?: (sign: -1) => void}} BufferRow */
+  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, isOrts: boolean, count?: (sign: -1) => void}} BufferRow */
   /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
   const devices = new WeakMap();
   /** @type {WeakMap<GPUBuffer, BufferRow>} */
@@ -60,11 +60,11 @@ ortmemProbe.withApi("gpu", () => {
     if (!owner || ended.has(owner) || buffer.size > device.limits.maxBufferSize) return;
     const count = ortmemProbe.remember("gpu_buffers", buffer.size);
     count?.(1);
-    const row = { size: buffer.size, owner, ref: new WeakRef(buffer), count };
+    const row = { size: buffer.size, owner, ref: new WeakRef(buffer), isOrts: ortmemProbe.isInsideOrt(), count };
     rows.set(buffer, row);
     owner.add(row);
     live.add(row);
-    collected.register(buffer, row, row);
+    ortmemProbe.whenCollected(collected, buffer, row, row);
     bytes += row.size;
     peakBytes = Math.max(peakBytes, bytes);
     peakCount = Math.max(peakCount, live.size);
@@ -75,7 +75,28 @@ ortmemProbe.withApi("gpu", () => {
     ortmemProbe.observe(GPUComputePassEncoder.prototype, name, () => ortmemProbe.note("gpu_dispatch"));
   }
 
-  ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count"], (peek) => {
+  /** @type {WeakSet<GPUTexture>} */
+  const destroyed = new WeakSet();
+  /** @param {GPUTexture} texture @param {Set<BufferRow>} owner */
+  const textureSize = (texture, owner) => {
+    if (destroyed.has(texture) || ended.has(owner)) return 0;
+    const { format, width, height, depthOrArrayLayers, sampleCount, mipLevelCount } = texture;
+    const [, channels = "rgba", bits = 8] = format.match(/^(rgba|bgra|rg|r)(8|16|32)/) ?? [];
+    const pixel = /^(bc|etc|eac|astc)/.test(format) ? 1 : (channels.length * Number(bits)) / 8;
+    const mipmaps = (1 - 4 ** -mipLevelCount) / (1 - 1 / 4);
+    return Math.round(width * height * depthOrArrayLayers * sampleCount * pixel * mipmaps);
+  };
+  const keepTexture = ortmemProbe.holding("gpu_textures", textureSize);
+  const quiet = { isWork: false };
+  ortmemProbe.observe(
+    GPUDevice.prototype,
+    "createTexture",
+    (made, device) => keepTexture(made, devices.get(device)),
+    quiet,
+  );
+  ortmemProbe.observe(GPUTexture.prototype, "destroy", (_, texture) => destroyed.add(texture), quiet);
+
+  ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count", "ort_gpu_buffers"], (peek) => {
     if (!used) return {};
     // The registry's callbacks may come long after the collection.
     for (const row of live) {
@@ -85,6 +106,7 @@ ortmemProbe.withApi("gpu", () => {
     const values = {
       gpu_buffers: bytes,
       gpu_buffers_peak: peakBytes,
+      ort_gpu_buffers: [...live].reduce((sum, row) => sum + (row.isOrts ? row.size : 0), 0),
       gpu_buffer_count: live.size,
       gpu_buffer_count_peak: peakCount,
     };

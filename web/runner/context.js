@@ -27,9 +27,24 @@ function merge(base, over) {
  */
 export async function createContext(ort, config, { mark, failed }) {
   const { model } = config;
+  if (config.isBuiltIn) ortmemProbe.note("built_in");
   const feeds = await prepareFeeds(ort, model.feeds, config.seed);
   /** @type {WeakMap<object, Record<string, any>>} */
   const fedBack = new WeakMap();
+  /**
+   * A built-in workload knows nothing of outputs that the user's options leave on the GPU, so they are disposed for it.
+   * @type {WeakMap<object, any[]>} by session, those of its last run
+   */
+  const disposable = new WeakMap();
+  /** @param {object} session @param {any[]} outputs to be disposed next */
+  const replaceOutputs = (session, outputs) => {
+    for (const output of disposable.get(session) ?? []) output.dispose();
+    if (!disposable.has(session)) return;
+    disposable.set(
+      session,
+      outputs.filter(({ location }) => location === "gpu-buffer" || location === "ml-tensor"),
+    );
+  };
 
   /** @type {Context["sessionOptions"]} */
   const sessionOptions = (options = {}) => {
@@ -63,6 +78,7 @@ export async function createContext(ort, config, { mark, failed }) {
       try {
         const session = await ort.InferenceSession.create(source, sessionOptions(options));
         ortmemProbe.note("created");
+        if (config.isBuiltIn && !("preferredOutputLocation" in (options ?? {}))) disposable.set(session, []);
         return session;
       } catch (error) {
         failed(error, "create");
@@ -74,6 +90,7 @@ export async function createContext(ort, config, { mark, failed }) {
       const inputs = { ...feeds(dims), ...fedBack.get(session) };
       try {
         const outputs = await session.run(inputs, preallocated ?? model.fetches);
+        if (!preallocated) replaceOutputs(session, Object.values(outputs));
         const carried = Object.entries(model.feedback).map(([output, input]) => [input, outputs[output]]);
         if (carried.length) fedBack.set(session, Object.fromEntries(carried));
         return outputs;
@@ -85,6 +102,7 @@ export async function createContext(ort, config, { mark, failed }) {
 
     async release(session) {
       fedBack.delete(session);
+      replaceOutputs(session, []);
       await (session.release ? session.release() : session.handler.dispose());
     },
   };

@@ -59,7 +59,7 @@ const COMMANDS = {
     waitsAtMarks = stretch.sampling === "wait";
     stretchBegan = lastSent = performance.now();
     const failure = await loop.run(stretch);
-    return { failure, uncollected: stretch.sampling === "grid" ? ortmemProbe.sample(true).values : {} };
+    return { failure, uncollected: stretch.sampling === "wait" ? {} : ortmemProbe.sample(true).values };
   },
   /** @param {"sample" | "cue" | "details"} method @param {any} argument */
   probe: (method, argument) => ortmemProbe[method](/** @type {never} */ (argument ?? undefined)),

@@ -52,8 +52,8 @@ export class StepLoop {
    */
   async run({ first, last, sampling, step_fails }) {
     for (this.step = first; ; this.step++) {
-      const isSampled = sampling === "wait" || (sampling === "grid" && isOnGrid(this.step));
-      this.#isSampled = isSampled;
+      const isSampled = sampling === "wait" || (sampling !== "none" && isOnGrid(this.step));
+      this.#isSampled = isSampled && sampling !== "ends";
       const failure = await this.runner.perform("step", this.step);
       this.#isSampled = false;
       const isAsBefore = step_fails ? failure && kindOf(failure) === this.#lastFailure : !failure;

@@ -1,17 +1,19 @@
 """The figures that a verdict and its findings are both drawn from."""
 
+import math
 from dataclasses import dataclass
 from typing import Self
 
 from ortmem.analysis import frames
+from ortmem.analysis.account import UNEXPLAINED, Account
 from ortmem.analysis.allocations import Flows
 from ortmem.analysis.frames import StepTable
 from ortmem.analysis.growth import LEAST_STEPS, Growth
 from ortmem.analysis.rules import Rules
-from ortmem.analysis.trends import measured, trends
+from ortmem.analysis.trends import Place, Trend, trends
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS
 from ortmem.schema.meters.wasm import OPAQUE
-from ortmem.schema.record import FAILURE, STEP, Observed
+from ortmem.schema.record import FAILURE, STEP, MemoryReading, Observed
 
 _NO_SUCH_METER = "this subject has no such meter"
 
@@ -24,7 +26,8 @@ class Evidence:
     rules: Rules
     window: StepTable
     """The measured steps."""
-    trends: dict[str, Growth]
+    trends: dict[str, Trend]
+    account: Account
     peak: dict[str, int]
     final: dict[str, int]
     failed: dict[str, str]
@@ -36,7 +39,7 @@ class Evidence:
         """Digest what was observed."""
         samples = observed.samples
         steps = frames.by_step(samples)
-        window = measured(steps, rules.warmup)
+        window = steps.rows(steps.steps >= rules.warmup - 1)
         first = rules.warmup - 1 if len(window) > LEAST_STEPS else 0
         ends = [sample for sample in samples if sample.phase == STEP]
         failed = {meter: why for end in ends if end.step >= first for meter, why in end.failed.items()}
@@ -49,9 +52,14 @@ class Evidence:
             final |= {meter: collected[meter] for meter in COLLECTED_METERS if meter in collected}
         flows = Flows.from_samples(samples, rules.warmup)
         peak = frames.peaks(samples) | flows.highest
-        return cls(observed, rules, window, trends(steps, rules), peak, final, failed, flows)
+        found = trends(samples, rules)
+        account = Account.from_samples(samples, rules, found)
+        if account.leaks:
+            places = {Place(rest.process): Growth("steady", rest.rate) for rest in account.leaks}
+            found[UNEXPLAINED] = Trend("steady", sum(rest.rate for rest in account.leaks), places=places)
+        return cls(observed, rules, window, found, account, peak, final, failed, flows)
 
-    def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Growth]:
+    def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Trend]:
         """The meters with one kind of growth, among those that decide the verdict or those that do not."""
         return {
             meter: growth
@@ -62,7 +70,28 @@ class Evidence:
     @property
     def leaks(self) -> dict[str, int | float]:
         """Growth per step, for the meters that leak."""
-        return {meter: tidy(growth.rate) for meter, growth in self.of_kind("steady").items()}
+        judged = self.of_kind("steady")
+        return {
+            meter: tidy(trend.rate)
+            for meter, trend in self.trends.items()
+            if meter in judged or (trend.kind == "steady" and METERS[meter].leaks_with in judged)
+        }
+
+    def grows(self, meter: str) -> bool:
+        """Whether a meter grows steadily, judged or not."""
+        return meter in self.trends and self.trends[meter].kind == "steady"
+
+    def memory_at(self, place: Place) -> MemoryReading | None:
+        """A wasm memory as it was last read."""
+        readings = (memory for sample in reversed(self.observed.samples) for memory in sample.memories)
+        return next((memory for memory in readings if (memory.source, memory.number) == place), None)
+
+    @property
+    def floor(self) -> int | None:
+        """The most bytes a step by which a judged meter could be growing although none is seen to."""
+        judged = {meter: trend for meter, trend in self.trends.items() if meter in self.rules.judged}
+        floors = [max(self.rules.floor(name) or 0, judged[name].hides) for name in judged if not METERS[name].counts]
+        return math.ceil(max(floors)) if floors else None
 
     @property
     def exceeded(self) -> dict[str, int]:
@@ -75,8 +104,13 @@ class Evidence:
         reasons = {meter: why for sample in self.observed.samples for meter, why in sample.failed.items()}
         if self.flows.doubt:
             reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
+        measured = {*self.peak, "wasm_opaque"}
+        if self.account.is_taken:
+            measured.add(UNEXPLAINED)
+            reasons.pop(UNEXPLAINED, None)
         for meter in dict.fromkeys((*self.rules.meters, *self.rules.budgets)):
-            if meter not in self.peak and meter not in reasons and meter != "wasm_opaque":
+            is_wanted = meter in self.rules.budgets or not METERS[meter].is_evidence or meter == "wasm_size"
+            if meter not in measured and meter not in reasons and is_wanted:
                 ended = self.observed.ending is not None and not self.observed.steps_done
                 why = "the trial ended first" if ended else METERS[meter].why_absent
                 reasons[meter] = why if meter in self.rules.meters else _NO_SUCH_METER
@@ -92,9 +126,12 @@ class Evidence:
         """The missing meters without which the trial cannot be called clean."""
         judged = {meter: why for meter, why in self.failed.items() if meter in self.rules.judged}
         unmeasured = self.unmeasured
+        judged = {meter: why for meter, why in judged.items() if meter in unmeasured}
         if self.is_partial and self.rules.strict:
             judged = {meter: OPAQUE for meter in ("wasm_live", "wasm_blocks") if meter in self.rules.judged} | judged
-        if not any(meter in self.trends for meter in self.rules.judged):
+        if not (self.account.is_taken and UNEXPLAINED in self.rules.judged) and self.trends.keys().isdisjoint(
+            self.rules.judged
+        ):
             judged |= {meter: unmeasured[meter] for meter in self.rules.judged if meter in unmeasured}
         return judged | {meter: unmeasured[meter] for meter in self.rules.budgets if meter in unmeasured}
 

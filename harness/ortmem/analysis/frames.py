@@ -22,7 +22,7 @@ class StepTable:
 
     steps: NDArray[np.int64]
     collected: NDArray[np.bool_]
-    """Whether garbage was collected. Between such rows, a meter that needs that is interpolated."""
+    """Whether garbage was collected. In other rows, a meter that needs that says nothing."""
     columns: Mapping[str, Series]
     """A meter that failed is NaN. One with nothing to read, as when the only worker has ended, is 0."""
 
@@ -96,7 +96,4 @@ def by_step(samples: Sequence[Sample]) -> StepTable:
             np.nan if meter in end.failed else values.get(meter, 0) for end, values in zip(ends, totals, strict=True)
         ]
         columns[meter] = np.array(read, dtype=np.float64)
-        if meter in COLLECTED_METERS:
-            between = np.interp(steps, steps[collected], columns[meter][collected])
-            columns[meter] = np.where(collected, columns[meter], between)
     return StepTable(steps, collected, columns)

@@ -6,15 +6,21 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ortmem.analysis import shapes
+from ortmem.analysis.shapes import LEAST_RISES, Curve, Rises
 
 Kind = Literal["flat", "settled", "steady", "unclear"]
 
-LEAST_STEPS = shapes.LEAST_RISES
+LEAST_STEPS = LEAST_RISES
 """Fewer measured steps cannot show that growth repeats."""
 _LEAST_PLATEAU = 10
+_LONG = 80
+"""So many steps can tell a trend from chance."""
 _FLOOR_MARGIN = 0.95
 """A leak just at the floor must be caught, although its estimate may fall a little short."""
+_SLOWING = 0.75
+"""Growth whose second half gains less than this share of its first may be a cache that is filling."""
+_CERTAIN, _DOUBTFUL = 7, 3
+"""How many standard errors a trend must stand out of the swings by."""
 
 
 @dataclass(frozen=True)
@@ -33,55 +39,146 @@ class Growth:
     """It is unclear for want of steps, and has no rise to tell of."""
     slowing: bool = False
     """It is unclear, and grows ever less."""
+    hides: float = 0.0
+    """It is flat or settled, but a leak of up to so much a step could lie in its noise."""
 
 
 TOO_SHORT = Growth("unclear", too_short=True)
 
 
 def classify(
-    values: ArrayLike, *, stride: int = 1, floor: float = 0, noise: float = 0, count: Kind | None = None
+    values: ArrayLike,
+    *,
+    steps: ArrayLike | None = None,
+    floor: float = 0,
+    noise: float = 0,
+    count: Kind | None = None,
 ) -> Growth:
-    """Classify values taken every `stride` steps. `floor` is per step; `noise` is a harmless rise.
+    """Classify values taken at `steps`, or at every step. `floor` is per step; `noise` is a harmless rise.
 
-    `count` is how the number of blocks that hold these bytes behaves, where that is known.
+    `count` is how the number of things that hold these bytes behaves, where that is known.
     """
     y = np.asarray(values, dtype=np.float64)
     if len(y) <= LEAST_STEPS:
         return TOO_SHORT
     if y.min() == y.max():
         return Growth("flat")
-    least = floor * stride * _FLOOR_MARGIN
-    rise = float(y[-1] - y[0])
-    half = len(y) // 2 - (len(y) % 2 == 0)
-    early, late = y[: half + 1], y[half:]
-    long_enough = (len(late) - 1) * stride >= _LEAST_PLATEAU
-    # As many blocks as ever, of sizes that come and go: a full cache, which can climb for a while by chance.
-    churns = count in ("flat", "settled") and shapes.falls_often(late)
+    curve = Curve(np.asarray(np.arange(len(y)) if steps is None else steps, dtype=np.float64), y - y.min())
+    least = floor * _FLOOR_MARGIN
+    if curve.climb and curve.last(0.5).climb >= least * curve.span / 4:
+        rate = _leak_rate(curve.without_one_offs(), least, noise, count)
+        if rate:
+            return Growth("steady", rate, curve.rise)
+    if _is_flat(curve, least, noise):
+        return Growth("flat", 0.0, curve.rise, hides=max(0, curve.rise) / curve.span)
+    hides = _settled(curve, least, noise, count) if curve.span >= 2 * _LEAST_PLATEAU else None
+    if hides is not None:
+        return Growth("settled", 0.0, curve.rise, hides=hides)
+    return Growth("unclear", 0.0, curve.rise, slowing=_is_slowing(curve))
 
-    def steady(part: shapes.Series, rate: float) -> Growth:
-        return Growth("steady", shapes.without_noise(part, rate, noise) / stride, rise)
 
-    def is_regular(part: shapes.Series, rate: float) -> bool:
-        return count == "steady" or not shapes.rises_at_random(part, rate, noise)
+def _leak_rate(curve: Curve, least: float, noise: float, count: Kind | None) -> float | None:
+    """Of all of it; or else of its second half, for a leak behind a cache that filled or drained."""
+    late = curve.last(0.5)
+    rate = _steady_rate(curve, noise, count, follows_slowing=False)
+    if rate is None and late.span >= _LEAST_PLATEAU and len(late.steps) > LEAST_STEPS:
+        rate = _steady_rate(late, noise, count, follows_slowing=_is_slowing(curve))
+        if rate and _is_a_tooth(curve, rate):
+            return None
+    return rate if rate and rate >= least else None
 
-    rate = shapes.steady_rate(y, least)
-    if rate and (is_regular(y, rate) or shapes.keeps_its_pace(y)) and (not churns or shapes.is_long_climb(late)):
-        return steady(y, rate)
-    if shapes.is_flat(y, least, noise):
-        return Growth("flat", 0.0, rise)
-    if not long_enough:
-        return Growth("unclear", 0.0, rise)
-    # A leak that starts late, or follows a one-off change. One long tooth of a sawtooth looks the
-    # same, but that only climbs back to where the series has been.
-    slowing = shapes.is_slowing(y)
-    if not churns and (rate := shapes.steady_rate(late, least, after_slowing=slowing)):
-        is_new = late[-1] - early.max() >= 0.75 * rate * (len(late) - 1)
-        if is_new and shapes.never_falls_back(y, rate) and is_regular(late, rate):
-            return steady(late, rate)
-    settled = (
-        shapes.is_flat(late, least, noise)
-        or shapes.swings_within_bounds(y, least)
-        or shapes.has_died_away(y, least, noise)
-        or (churns and shapes.stays_in_range(y))
+
+def _steady_rate(curve: Curve, noise: float, count: Kind | None, *, follows_slowing: bool) -> float | None:
+    """The mean rate, if it has risen again and again, does not slow and has not stopped."""
+    exact = curve.repeating_rate(noise)
+    if exact is not None and exact <= 0:
+        return None
+    if _swings(curve):
+        return exact or _rate_through_swings(curve, noise, count)
+    rises = Rises(curve)
+    if len(rises.steps) < LEAST_RISES or rises.rest > rises.patience:
+        return None
+    if exact:
+        return exact
+    lasted = curve.span - max(0, rises.wait - rises.patience)
+    if (curve.rise <= noise and count != "steady") or lasted < (curve.span if follows_slowing else 0.4 * curve.span):
+        return None
+    # Half of a curve that slows bends half as much.
+    pace = (1 + _SLOWING) / 2 if follows_slowing else _SLOWING
+    if rises.stands_often and not (rises.keep_time or rises.double or count == "steady"):
+        # It grows in some steps and not in others, as a cache does with its misses and hits.
+        pace = 0.85 if lasted >= 2 * _LONG else 0.95
+        if follows_slowing or lasted < _LONG or len(rises.steps) < 2 * LEAST_RISES:
+            return None
+    if rises.pace < pace or (count in ("flat", "settled") and _falls(curve, noise) and lasted < _LONG):
+        return None
+    return curve.last(0.5).repeating_rate(noise) or _mean_rate(curve, rises, lasted)
+
+
+def _mean_rate(curve: Curve, rises: Rises, lasted: float) -> float:
+    """From one large jump to another where those recur, so that it does not depend on where the steps ended."""
+    large = np.flatnonzero(rises.sizes > rises.sizes.max() * 0.6)
+    between = rises.steps[large[-1]] - rises.steps[large[0]]
+    if len(large) >= LEAST_RISES and between >= lasted / 2:
+        return float((rises.levels[large[-1]] - rises.levels[large[0]]) / between)
+    return float(curve.kept[-1] - curve.kept[0]) / lasted
+
+
+def _rate_through_swings(curve: Curve, noise: float, count: Kind | None) -> float | None:
+    """A trend that stands out, in the last two thirds too."""
+    (slope, error), (recent, _) = curve.trend(), curve.last(2 / 3).trend()
+    if _falls(curve, noise) < LEAST_RISES or slope * curve.span <= noise or recent < _SLOWING * slope:
+        return None
+    if count == "steady":
+        return slope if slope > _DOUBTFUL * error else None
+    return slope if curve.span >= _LONG / 2 and slope > _CERTAIN * error else None
+
+
+def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> float | None:
+    """If it has stopped growing, the most a step that could still lie in its noise."""
+    for share in (1 / 2, 1 / 4, 1 / 8):
+        end = curve.last(share)
+        if end.span >= (_LEAST_PLATEAU if share == 1 / 2 else 3 * _LEAST_PLATEAU) and _is_flat(end, least, noise):
+            rises = Rises(curve)
+            # A short rest tells only after many rises, and must be far longer than any pause between them.
+            if share == 1 / 2 or (len(rises.steps) > LEAST_RISES and rises.rest >= 3 * (rises.pauses.max() + 1)):
+                return max(0, end.rise) / end.span
+    recent = curve.last(3 / 4)
+    exact = next((rate for part in (curve, recent) if (rate := part.repeating_rate(noise)) is not None), None)
+    if exact is not None and _falls(recent, noise) >= 2:
+        return 0.0 if exact <= least else None
+    falls = recent.steps[1:][np.diff(recent.values) < -noise / 8]
+    # A climb that has lasted longer than any before it is no swing.
+    if len(falls) < LEAST_RISES or curve.steps[-1] - falls[-1] > max(_LEAST_PLATEAU, 1.5 * np.diff(falls).max()):
+        return None
+    slope, error = recent.trend()
+    doubtful = _CERTAIN if count in ("flat", "settled") else _DOUBTFUL
+    return max(0, slope) + _DOUBTFUL * error if slope <= max(least, doubtful * error) else None
+
+
+def _is_flat(curve: Curve, least: float, noise: float) -> bool:
+    return curve.climb <= max(noise, least * curve.span)
+
+
+def _swings(curve: Curve) -> bool:
+    """It gives back too much for its single rises to tell anything."""
+    return bool((curve.values - curve.kept).max() > (curve.kept[-1] - curve.kept[0]) / 5)
+
+
+def _falls(curve: Curve, noise: float) -> int:
+    return int((np.diff(curve.values) < -noise / 8).sum())
+
+
+def _is_slowing(curve: Curve) -> bool:
+    late = curve.last(0.5)
+    return not _swings(curve) and 0 < late.rise / late.span < _SLOWING * (curve.rise - late.rise) / max(
+        1, curve.span - late.span
     )
-    return Growth("settled", 0.0, rise) if settled else Growth("unclear", 0.0, rise, slowing=slowing)
+
+
+def _is_a_tooth(curve: Curve, rate: float) -> bool:
+    """It climbed like this before, and then gave that back: a pool that is emptied now and then."""
+    changes = np.diff(curve.values)
+    fall = int(changes.argmin())
+    climbed = curve.values[fall] - curve.values[: fall + 1].min()
+    return bool(changes[fall] < -rate * curve.span / 4 and climbed >= rate * (curve.steps[fall] - curve.steps[0]) / 2)

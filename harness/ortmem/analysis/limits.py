@@ -1,10 +1,10 @@
 """How long a leak can go on."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ortmem.analysis.evidence import Evidence
-from ortmem.schema.meters import METERS
-from ortmem.schema.meters.meter import Limit
+from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.meters.wasm import STACK_SIZE
 from ortmem.util.units import format_size
 
@@ -27,17 +27,30 @@ def stack_overflowed(evidence: Evidence) -> bool:
 
 def nearest_limit(evidence: Evidence) -> LimitAhead | None:
     """The limit that the leaks reach first, if any of them has one."""
-    wasm_max = evidence.observed.wasm_max
-    leaks = evidence.leaks
-    limits = {meter: limit for meter in leaks if (limit := METERS[meter].limit)}
-    if wasm_max and "wasm_live" in leaks and "workers" not in leaks:  # each new worker brings a limit of its own
-        limits["wasm_live"] = Limit(wasm_max, "linear memory reaches its {size} limit")
     found = []
-    for meter, (size, event) in limits.items():
-        rate, used = leaks[meter], evidence.peak[meter]
-        holes = evidence.trends.get("wasm_holes")
-        if meter == "wasm_live" and holes and holes.kind == "steady":
-            # Holes that grow with the leak use the memory up as well.
-            rate, used = rate + holes.rate, used + evidence.final.get("wasm_holes", 0)
-        found.append(LimitAhead(max(0, int((size - used) / rate)), event.format(size=format_size(size))))
+    for meter, rate in evidence.leaks.items():
+        if limit := METERS[meter].limit:
+            found.append(_ahead(limit.size - evidence.peak[meter], rate, limit.event, format_value(meter, limit.size)))
+        elif meter in ("wasm_live", "wasm_opaque"):
+            found += _of_memories(evidence, meter)
     return min(found, key=lambda limit: limit.steps, default=None)
+
+
+def _of_memories(evidence: Evidence, meter: str) -> Iterator[LimitAhead]:
+    """Each memory that grows has its own. Memories that come and go each bring a new one."""
+    holes = evidence.trends.get("wasm_holes")
+    for place, growth in evidence.trends[meter].places.items():
+        memory = evidence.memory_at(place)
+        limit = memory.limit if memory else evidence.observed.wasm_max
+        if place.source is None or not limit:
+            continue
+        values = memory.values if memory else evidence.final
+        rate, used = growth.rate, values.get(meter, 0)
+        if holes and place in holes.places:
+            # Holes that grow with the leak use the memory up as well.
+            rate, used = rate + holes.places[place].rate, used + values.get("wasm_holes", 0)
+        yield _ahead(limit - used, rate, "linear memory reaches its {size} limit", format_size(limit))
+
+
+def _ahead(room: float, rate: float, event: str, size: str) -> LimitAhead:
+    return LimitAhead(max(0, int(room / rate)), event.format(size=size))

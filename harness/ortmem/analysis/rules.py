@@ -20,6 +20,9 @@ class Rules:
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
+    browser_grows: bool = False
+    """The browser's processes are known to grow by themselves here, so that makes no leak."""
+    keeps_responses: bool = False
 
     @classmethod
     def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:
@@ -27,7 +30,17 @@ class Rules:
         meters = meter_names(lambda _: True, trial.host)
         judged = tuple(meter for meter in trial.meters if meter in meters) or leak_meters(trial.host)
         accelerated = trial.provider_used(facts) in ("webgpu", "webnn")
-        return cls(meters, judged, trial.warmup, accelerated, trial.budgets, not trial.chose_its_meters)
+        browser_grows = accelerated or "reload" in trial.demands
+        return cls(
+            meters,
+            judged,
+            trial.warmup,
+            accelerated,
+            trial.budgets,
+            not trial.chose_its_meters,
+            browser_grows,
+            "playwright_page" in facts,
+        )
 
     @property
     def javascript_warmup(self) -> int:

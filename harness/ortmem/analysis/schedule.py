@@ -1,22 +1,18 @@
-"""Which steps to sample, when to collect garbage, and when there have been enough steps."""
+"""Which steps to sample, when to collect garbage, and when to ask the browser for its own allocators."""
 
 from collections.abc import Mapping, Sequence
 
-from ortmem.analysis import frames
+from ortmem.analysis.account import LEAST_ACCOUNTED_STEPS
 from ortmem.analysis.growth import LEAST_STEPS
 from ortmem.analysis.rules import Rules
-from ortmem.analysis.trends import trends
 from ortmem.schema.meters import COLLECTED_METERS, METERS, PROCESS_METERS
-from ortmem.schema.record import Sample
-from ortmem.util.units import MIB
 
 FIRST_LOOK = 20
-LAST_LOOK = 160
+"""The measured steps that are sampled at every phase, whatever they show."""
 DENSE_STEPS = 256
-_LONGEST_GAP = 8
+_LONGEST_GAP = 16
 """Steps between two collections."""
-_COSTLY_LEAK = 24 * MIB
-"""A leak this large per step is not confirmed with more steps, which could exhaust the memory."""
+_DUMP_STEPS, _DUMP_SECONDS, _LEAST_DUMP_STEPS = 64, 2.5, 5
 
 
 def is_sampled(step: int) -> bool:
@@ -24,55 +20,90 @@ def is_sampled(step: int) -> bool:
     return (step + 1) % (1 << (step // DENSE_STEPS).bit_length()) == 0
 
 
-class Collections:
-    """When to force a garbage collection, which takes longer than a small model's step.
+class _Watch:
+    """Whether some meters have moved lately. Each time that they start again, they are watched for longer."""
 
-    They come further and further apart for as long as the meters that need one stand still. Once one of those moves
-    by half its floor, or a collection lowers any other meter, every sampled step ends with one.
+    def __init__(self, meters: Sequence[str], rules: Rules) -> None:
+        self._allowed = {meter: (2 * (rules.floor(meter) or 0), METERS[meter].noise / 8) for meter in meters}
+        self._seen: list[tuple[int, Mapping[str, int]]] = []
+        self._until, self._lasts = -1, 2
+
+    def covers(self, step: int) -> bool:
+        return step <= self._until
+
+    def add(self, step: int, totals: Mapping[str, int]) -> None:
+        if any(
+            abs(totals.get(meter, 0) - earlier.get(meter, 0)) > per_step * (step - then) + once
+            for then, earlier in self._seen
+            for meter, (per_step, once) in self._allowed.items()
+        ):
+            self._lasts *= 1 if self.covers(step) else 8
+            self._until = step + self._lasts
+        self._seen = [*self._seen[-3:], (step, totals)]
+
+
+class Schedule:
+    """A collection takes longer than a small model's step, and a sample a tenth of it.
+
+    So both come further and further apart for as long as their meters stand still, and in every step while they move.
     """
 
-    def __init__(self, rules: Rules) -> None:
-        self._rules = rules
-        self._is_constant = any(meter in rules.budgets for meter in (*COLLECTED_METERS, *PROCESS_METERS))
-        self._seen: list[tuple[int, Mapping[str, int]]] = []
-        self._gap = 2
+    def __init__(self, rules: Rules, *, fixed_steps: int | None) -> None:
+        self._rules, self._fixed_steps = rules, fixed_steps
+        self._always_collects = any(meter in rules.budgets for meter in (*COLLECTED_METERS, *PROCESS_METERS))
+        self._collected = _Watch([meter for meter in rules.judged if meter in COLLECTED_METERS], rules)
+        self._others = _Watch([meter for meter in rules.judged if meter not in COLLECTED_METERS], rules)
+        self._last_collection, self._gap = -1, 2
+        self._last_dump: tuple[int, float] | None = None
 
-    def next_step(self, step: int, total: int) -> int:
+    def samples_phases(self, step: int) -> bool:
+        """Whether the marks inside a step on the grid are sampled."""
+        return bool(self._fixed_steps or self._rules.budgets) or step < self._rules.javascript_warmup + FIRST_LOOK
+
+    def samples_end(self, step: int) -> bool:
+        """Whether the end of a step on the grid is, although no collection may be due."""
+        return self.samples_phases(step) or self._others.covers(step)
+
+    def next_collection(self, step: int, total: int) -> int:
         """The first step from `step` on that is to end with a collection, if there are `total` steps."""
         start = self._rules.javascript_warmup
-        due = [0, self._rules.warmup - 1, start - 1, total - 1]
-        if self._is_constant:
+        due = [0, self._rules.warmup - 1, start - 1, total - 1, *self._thirds()]
+        if self._always_collects or self._collected.covers(step):
             due.append(step)
         elif total - start <= LEAST_STEPS:  # the verdict then rests on the last few steps
             due.append(max(step, total - LEAST_STEPS - 2))
-        elif self._seen:
-            due.append(max(step, self._seen[-1][0] + min(self._gap, (total - start) // 3)))
+        elif self._last_collection >= start - 1:
+            due.append(max(step, self._last_collection + min(self._gap, (total - start) // 3)))
         found = min(each for each in due if each >= step)
         while found not in (self._rules.warmup - 1, total - 1) and not is_sampled(found):
             found += 1
         return found
 
-    def add(self, step: int, totals: Mapping[str, int], *, lowered: bool) -> None:
+    def add_collection(self, step: int, totals: Mapping[str, int], *, lowered: bool) -> None:
         """Take in the meters after a collection at the end of a step, and whether it lowered any of the others."""
-        self._is_constant |= lowered
-        if self._is_constant or step < self._rules.javascript_warmup - 1:
-            return
-        for earlier_step, earlier in self._seen[-_LONGEST_GAP:]:
-            for meter in COLLECTED_METERS:
-                allowed = (self._rules.floor(meter) or 0) / 2 * (step - earlier_step) + METERS[meter].noise / 8
-                self._is_constant |= abs(totals.get(meter, 0) - earlier.get(meter, 0)) > allowed
-        if self._seen:
+        self._always_collects |= lowered
+        if step >= self._rules.javascript_warmup:
             self._gap = min(2 * self._gap, _LONGEST_GAP)
-        self._seen.append((step, totals))
+        if step >= self._rules.javascript_warmup - 1:
+            self._collected.add(step, totals)
+            self._others.add(step, totals)
+        self._last_collection = step
 
+    def takes_dump(self, step: int, total: int, seconds: float) -> bool:
+        """Whether the collection at the end of this step is followed by a dump of the browser's allocators."""
+        if step == total - 1 or self._last_dump is None:
+            is_long = (self._fixed_steps or total) >= LEAST_ACCOUNTED_STEPS
+            is_due = step == total - 1 or (is_long and step >= self._rules.javascript_warmup - 1)
+        elif self._fixed_steps:
+            is_due = any(self._last_dump[0] < third <= step for third in self._thirds())
+        else:
+            steps, waited = step - self._last_dump[0], seconds - self._last_dump[1]
+            is_due = steps >= _DUMP_STEPS or (steps >= _LEAST_DUMP_STEPS and waited >= _DUMP_SECONDS)
+        if is_due:
+            self._last_dump = (step, seconds)
+        return is_due
 
-def extend(samples: Sequence[Sample], rules: Rules, measured: int) -> int | None:
-    """How many measured steps to have at the next look; None when these are enough."""
-    found = trends(frames.by_step(samples), rules)
-    if measured >= LAST_LOOK or any(g.kind == "steady" and g.rate > _COSTLY_LEAK for g in found.values()):
-        return None
-    kinds = {growth.kind for meter, growth in found.items() if meter in rules.judged}
-    if measured == FIRST_LOOK:
-        # Any growth gets a second look: a cache may yet stop, and a rare leak may yet repeat.
-        return 2 * measured if kinds - {"flat"} else None
-    return 2 * measured if "unclear" in kinds and "steady" not in kinds else None
+    def _thirds(self) -> list[int]:
+        start = self._rules.javascript_warmup
+        steps = self._rules.warmup + (self._fixed_steps or 0) - start
+        return [start - 1 + steps * part // 3 for part in (1, 2)] if steps >= LEAST_ACCOUNTED_STEPS else []

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ortmem.analysis.evidence import Evidence, tidy
+from ortmem.analysis.trends import Place
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Survivors
 
@@ -21,7 +22,12 @@ def find_survivors(evidence: Evidence) -> Survivors | None:
         return None
     sizes: Counter[int] = Counter()
     strings: Counter[str] = Counter()
+    leaking = {
+        place for meter in ("wasm_live", "wasm_blocks") if meter in leaks for place in evidence.trends[meter].places
+    }
     for heap in heaps:
+        if Place(heap["source"], heap.get("memory")) not in leaking and Place() not in leaking:
+            continue
         sizes.update(dict(heap["sizes"]))
         strings.update(dict(heap["strings"]))
     if not sizes:

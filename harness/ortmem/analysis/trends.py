@@ -1,71 +1,109 @@
-"""The growth of every meter over a trial's measured steps."""
+"""The growth of every meter over a trial's measured steps, with each realm and each wasm memory judged apart."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ortmem.analysis.frames import Series, StepTable
+from ortmem.analysis import frames
 from ortmem.analysis.growth import LEAST_STEPS, TOO_SHORT, Growth, classify
 from ortmem.analysis.rules import Rules
-from ortmem.schema.meters import COLLECTED_METERS, METERS
+from ortmem.analysis.shapes import Series
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import STEP, Sample
 
 
-def measured(table: StepTable, warmup: int) -> StepTable:
-    """The evenly spaced rows after warm-up, from the one that ends it."""
-    window = table.rows(table.steps >= warmup - 1)
-    if len(window) < 2:
-        return window
-    stride = 1 << (int(np.diff(window.steps).max()).bit_length() - 1)
-    return window.rows((window.steps + 1) % stride == 0)
+class Place(NamedTuple):
+    """A realm, or a wasm memory of one. With no source, it is all that came and went."""
+
+    source: str | None = None
+    memory: int | None = None
 
 
-def trends(table: StepTable, rules: Rules) -> dict[str, Growth]:
+@dataclass(frozen=True)
+class Trend(Growth):
+    """A meter's growth over all its places."""
+
+    places: Mapping[Place, Growth] = field(default_factory=dict)
+    """Where it is steady."""
+
+
+def trends(samples: Sequence[Sample], rules: Rules, meters: Sequence[str] = tuple(METERS)) -> dict[str, Trend]:
     """Each meter's growth. A meter that failed in any measured step is left out."""
-    followed = [meter for meter in METERS if rules.floor(meter) is not None]
-    found = _classify(table, rules.warmup, [meter for meter in followed if meter not in COLLECTED_METERS], rules)
-    if table.collected.any():
-        # After the last collection, nothing is known of these.
-        known = table.rows(table.steps <= table.steps[table.collected][-1])
-        found |= _classify(known, rules.javascript_warmup, COLLECTED_METERS, rules)
-    return {meter: found[meter] for meter in followed if meter in found}
+    ends = [sample for sample in samples if sample.phase == STEP]
+    followed = [meter for meter in meters if rules.floor(meter) is not None]
+    every = _Window(ends, rules.warmup, rules)
+    collected = _Window([end for end in ends if frames.is_collected(end)], rules.javascript_warmup, rules)
+    found = {meter: (collected if METERS[meter].needs_collection else every).trend(meter) for meter in followed}
+    return {meter: trend for meter, trend in found.items() if trend}
 
 
-def _classify(table: StepTable, warmup: int, meters: Sequence[str], rules: Rules) -> dict[str, Growth]:
-    window = measured(table, warmup)
-    too_short = len(window) <= LEAST_STEPS
-    if too_short:
+class _Window:
+    """The ends of the measured steps, from the one that ends warm-up."""
+
+    def __init__(self, ends: Sequence[Sample], warmup: int, rules: Rules) -> None:
+        measured = [end for end in ends if end.step >= warmup - 1]
         # Steps of the warm-up can show that nothing grows, but not that something leaks.
-        window = table.rows(slice(-LEAST_STEPS - 2, None))
-    stride = int(window.steps[-1] - window.steps[-2]) if len(window) > 1 else 1
-    whole = {meter: values for meter, values in window.columns.items() if not np.isnan(values).any()}
-    counts = {METERS[name].count_of: values for name, values in whole.items() if METERS[name].count_of}
-    found = {}
-    for meter in filter(whole.__contains__, meters):
-        count = classify(counts[meter], stride=stride).kind if meter in counts else None
-        floor, noise = rules.floor(meter) or 0, METERS[meter].noise
-        found[meter] = growth = classify(whole[meter], stride=stride, floor=floor, noise=noise, count=count)
-        if meter in COLLECTED_METERS and growth.kind != "flat" and not growth.slowing and (tail := _tail(window)):
-            exact = classify(whole[meter][tail], stride=stride, floor=floor, noise=noise)
-            found[meter] = replace(exact, rise=growth.rise) if exact.kind == "steady" else growth
-    if "wasm_live" in found and "wasm_blocks" in found:
-        found["wasm_live"] = _live_given_blocks(whole["wasm_live"], stride, found["wasm_live"], found["wasm_blocks"])
-    if too_short:
-        return {meter: growth if growth.kind == "flat" else TOO_SHORT for meter, growth in found.items()}
-    return found
+        self._is_too_short = len(measured) <= LEAST_STEPS
+        self._ends = ends[-LEAST_STEPS - 2 :] if self._is_too_short else measured
+        self._rules, self._steps = rules, [end.step for end in self._ends]
+        self._failed = {meter for end in self._ends for meter in end.failed}
+        self._values: dict[str, dict[Place, dict[int, int]]] = {}
+        for row, end in enumerate(self._ends):
+            apart = {(memory.source, meter) for memory in end.memories for meter in memory.values}
+            for memory in end.memories:
+                for meter, value in memory.values.items():
+                    self._put(meter, Place(memory.source, memory.number), row, value)
+            for source, values in end.values.items():
+                for meter, value in values.items():
+                    if (source, meter) not in apart:
+                        self._put(meter, Place(source), row, value)
 
+    def trend(self, meter: str) -> Trend | None:
+        if meter in self._failed or meter not in self._values:
+            return None
+        counts = self._parts(next((name for name, each in METERS.items() if each.count_of == meter), ""))
+        parts = self._parts(meter)
+        found = {place: self._classify(meter, series, counts.get(place)) for place, series in parts.items()}
+        if self._is_too_short:
+            is_flat = all(growth.kind == "flat" for growth in found.values())
+            return Trend("flat") if is_flat else Trend(**vars(TOO_SHORT))
+        rise = sum(growth.rise for growth in found.values())
+        steady = {place: growth for place, growth in found.items() if growth.kind == "steady"}
+        undecided = [growth for growth in found.values() if growth.kind == "unclear"]
+        if len(parts) > 1 and (undecided or not steady):
+            # Places that take turns show their rhythm only together.
+            whole = self._classify(meter, np.sum(list(parts.values()), axis=0), None)
+            if whole.kind == "steady" and whole.rate > 1.5 * sum(growth.rate for growth in steady.values()):
+                steady = {Place(): whole}
+        if steady:
+            return Trend("steady", sum(growth.rate for growth in steady.values()), rise, places=steady)
+        if undecided:
+            return Trend(**vars(max(undecided, key=lambda growth: growth.rise)))
+        settled = [growth.rise for growth in found.values() if growth.kind == "settled"]
+        hides = max(growth.hides for growth in found.values())
+        return Trend("settled" if settled else "flat", 0.0, max(settled, default=rise), hides=hides)
 
-def _tail(window: StepTable) -> slice | None:
-    """The rows since collections came in every step, if those are most. Interpolation would blur a leak's rhythm."""
-    skipped = np.flatnonzero(~window.collected)
-    return slice(skipped[-1] + 1, None) if len(skipped) and skipped[-1] < len(window) / 3 else None
+    def _put(self, meter: str, place: Place, row: int, value: int) -> None:
+        self._values.setdefault(meter, {}).setdefault(place, {})[row] = value
 
+    def _parts(self, meter: str) -> dict[Place, Series]:
+        """A place that outlasts the steps stands alone, and so does the only one that does not."""
+        places, last = self._values.get(meter, {}), len(self._ends) - 1
+        passing = {place for place, rows in places.items() if 0 not in rows or last not in rows}
+        parts: dict[Place, Series] = {}
+        for place, rows in places.items():
+            name = Place() if place in passing and len(passing) > 1 else place
+            parts.setdefault(name, np.zeros(last + 1))[list(rows)] += list(rows.values())
+        return parts
 
-def _live_given_blocks(series: Series, stride: int, live: Growth, blocks: Growth) -> Growth:
-    """Padding moves the bytes a little by itself; the count of blocks says whether it is more than that."""
-    if blocks.kind == "steady" and live.kind != "steady":
-        unfloored = classify(series, stride=stride, count="steady")
-        return unfloored if unfloored.kind == "steady" else live
-    if blocks.kind != "steady" and live.kind == "steady" and live.rise <= METERS["wasm_live"].noise:
-        return Growth("unclear", 0.0, live.rise)
-    return live
+    def _classify(self, meter: str, series: Series, counts: Series | None) -> Growth:
+        count = None if counts is None else classify(counts, steps=self._steps).kind
+        noise = METERS[meter].noise
+        # Padding moves the bytes a little by itself; the count says whether it is more than that.
+        floor = 0 if count == "steady" else self._rules.floor(meter) or 0
+        growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
+        if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
+            return replace(growth, kind="unclear", rate=0.0)
+        return growth

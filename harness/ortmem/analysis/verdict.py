@@ -1,9 +1,10 @@
 """From what was observed to a result."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ortmem.analysis import failures, findings, survivors
+from ortmem.analysis import blame, failures, findings, survivors
+from ortmem.analysis.account import breakdown
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.limits import nearest_limit, stack_overflowed
 from ortmem.analysis.rules import Rules
@@ -48,6 +49,9 @@ def judge(trial: Trial, observed: Observed) -> Result:
         steps_left=limit.steps if limit else None,
         unmeasured=evidence.unmeasured,
         finding_data=findings.find_all(trial, evidence, verdict, error, explanation),
+        causes=blame.causes(blame.find_leaks(trial, evidence)) if leaks else [],
+        floor=evidence.floor if verdict == "clean" else None,
+        account=breakdown(observed.samples),
         survivors=survivors.find_survivors(evidence) if leaks else None,
         figures=observed.figures,
         residual=evidence.flows.residual,
@@ -73,11 +77,20 @@ def _is_expected(trial: Trial, verdict: Verdict, evidence: Evidence) -> bool:
         return _is_allowed(expect.at_most, evidence)
     if verdict != expect.verdict or (evidence.exceeded and verdict != "over-budget"):
         return verdict == "clean"
-    return verdict != "leak" or not expect.leaks or set(evidence.leaks) <= set(expect.leaks)
+    return verdict != "leak" or not expect.leaks or _covered(expect.leaks, evidence) >= evidence.leaks.keys()
 
 
 def _is_allowed(at_most: dict[str, int], evidence: Evidence) -> bool:
-    """Whether the known leak is all that there can be. The blocks that hold allowed bytes are allowed too."""
-    limits = {meter: at_most.get(METERS[meter].count_of or meter, 0) for meter in evidence.leaks} | at_most
-    within = all(rate <= limits.get(meter, 0) for meter, rate in evidence.leaks.items())
-    return within and not evidence.blind and evidence.of_kind("unclear").keys() <= at_most.keys()
+    """Whether the known leak is all that there can be."""
+    covered = _covered(at_most, evidence)
+    within = all(meter in covered and rate <= at_most.get(meter, rate) for meter, rate in evidence.leaks.items())
+    return within and not evidence.blind and evidence.of_kind("unclear").keys() <= covered
+
+
+def _covered(known: Iterable[str], evidence: Evidence) -> set[str]:
+    """Some meters, and those that see the same leak: the count of its blocks, or what it is a part of."""
+    covered = set(known)
+    for _ in range(3):  # the longest chain
+        leaking = covered & evidence.leaks.keys()
+        covered |= {name for name, meter in METERS.items() if meter.count_of in covered or leaking & {*meter.part_of}}
+    return covered

@@ -15,7 +15,7 @@ from pydantic import (
     model_validator,
 )
 
-from ortmem.schema.meters import METERS
+from ortmem.schema.meters import METERS, leak_meters
 from ortmem.schema.trial import MAX_STEPS, MAX_THREADS
 from ortmem.util.errors import InputError, choose, suggest
 from ortmem.util.units import MIB, parse_size
@@ -171,4 +171,12 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
     return dict(base) | {
         key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in over.items()
+    }
+
+
+def allowances(given: Mapping[str, int | str] | None) -> dict[str, int]:
+    """Known leaks, in bytes or counts per step."""
+    return {
+        choose("leak meter", str(meter).replace("-", "_"), leak_meters()): parse_size(size)
+        for meter, size in (given or {}).items()
     }

@@ -3,12 +3,14 @@
 import os
 import re
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from urllib.parse import unquote
 
 from ortmem.schema.refs import FileRef, Workload
 from ortmem.util.errors import InputError
-from ortmem.util.files import refuse_utf16, user_path
+from ortmem.util.files import refuse_utf16, sha256, user_path
+from ortmem.util.paths import shipped
 from ortmem.util.units import MIB
 
 SCRIPT_ENDINGS = (".mjs", ".js")
@@ -56,3 +58,13 @@ def _named_files(script: Path, page_folder: Path) -> list[Path]:
 def _plain(path: Path) -> Path:
     """Absolute and without `..`, as a browser reads an address: links are not followed."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def is_built_in(workload: Workload) -> bool:
+    """Whether it is one of ortmem's own, wherever its file lies. Those use nothing but ort's public interface."""
+    return workload.files[workload.entry].sha256 in _built_in_hashes()
+
+
+@cache
+def _built_in_hashes() -> set[str]:
+    return {sha256(file) for file in shipped("scenarios").glob("*.mjs")}

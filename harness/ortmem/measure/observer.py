@@ -3,14 +3,15 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, Literal
+from typing import Any
 
 from ortmem.analysis import failures, frames, schedule
+from ortmem.analysis.horizon import Horizon
 from ortmem.analysis.rules import Rules
 from ortmem.measure.collectors import collectors_for
-from ortmem.measure.subject import EndedError, Stretch, Subject
+from ortmem.measure.subject import EndedError, Sampling, Stretch, Subject
 from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS
-from ortmem.schema.record import BEFORE_STEPS, FAILURE, STEP, Ending, Observed, Reading, Sample
+from ortmem.schema.record import BEFORE_STEPS, FAILURE, STEP, TEARDOWN, Ending, Observed, Reading, Sample
 from ortmem.schema.trial import Trial
 from ortmem.util.units import counted
 
@@ -18,23 +19,27 @@ OnStep = Callable[[int, int], None]
 """Gets the steps done and the steps now planned."""
 
 _LAST_SAMPLE_TIMEOUT_S = 15
+_SLOW_STRETCH = 2
 
 
-async def observe(subject: Subject, trial: Trial, on_step: OnStep | None = None) -> tuple[Observed, dict[str, Any]]:
+async def observe(
+    subject: Subject, trial: Trial, on_step: OnStep | None = None, max_memory: int | None = None
+) -> tuple[Observed, dict[str, Any]]:
     """Step and sample a subject to its end. Returns that, and what the subject knows of its environment.
 
     A cancellation ends it as `interrupted`. The caller stores that, and then passes the cancellation on.
     """
-    return await _Observer(subject, trial, on_step).run()
+    return await _Observer(subject, trial, on_step, max_memory).run()
 
 
 class _Observer:
     """See `Recorder` for the public methods."""
 
-    def __init__(self, subject: Subject, trial: Trial, on_step: OnStep | None) -> None:
+    def __init__(self, subject: Subject, trial: Trial, on_step: OnStep | None, max_memory: int | None) -> None:
         self._subject, self._trial, self._on_step = subject, trial, on_step
         self._collectors = collectors_for(trial)
-        self._collections = schedule.Collections(Rules.for_trial(trial, {}))
+        self._schedule = schedule.Schedule(Rules.for_trial(trial, {}), fixed_steps=trial.steps)
+        self._horizon = Horizon(max_memory)
         self._samples_every_step = not any(collector.spoils_samples for collector in self._collectors)
         self._samples: list[Sample] = []
         self._step, self._done, self._total = BEFORE_STEPS, 0, 0
@@ -48,12 +53,7 @@ class _Observer:
         ending = None
         try:
             await self._within(self._start(), "Set-up")
-            measured: int | None = self._trial.steps or schedule.FIRST_LOOK
-            while measured:
-                self._total = self._trial.warmup + measured
-                while self._done < self._total:
-                    await self._within(self._run_stretch())
-                measured = None if self._trial.steps else await self._next_look(measured)
+            await self._take_steps()
             await self._within(self._finish(), "Teardown")
         except EndedError as ended:
             ending = ended.ending
@@ -90,42 +90,69 @@ class _Observer:
         await self._subject.start(self.mark)
         await self._tell_collectors(steps_done=0)
 
-    async def _next_look(self, measured: int) -> int | None:
-        rules = Rules.for_trial(self._trial, (await self._subject.notes()).facts)
-        return schedule.extend(self._samples, rules, measured)
+    async def _take_steps(self) -> None:
+        trial, began = self._trial, time.monotonic()
+        self._total = trial.warmup + (trial.steps or self._horizon.steps)
+        if not (trial.steps or self._samples_every_step):
+            self._total = trial.warmup + schedule.FIRST_LOOK  # with two samples, more steps would show no more
+        while self._done < self._total:
+            await self._within(self._run_stretch())
+            if not trial.steps and self._samples_every_step:
+                rules = Rules.for_trial(trial, self._subject.facts)
+                self._horizon.update(self._samples, rules, self._done - trial.warmup, time.monotonic() - began)
+                self._total = trial.warmup + self._horizon.steps
 
     async def _finish(self) -> None:
         self._collects_at_marks = True
         await self._read_details()
         await self._subject.finish(self.mark)
+        ends = [frames.total(each).get("wasm_live") for each in self._samples if each.phase in (STEP, TEARDOWN)]
+        if self._details and ends[-2:-1] != ends[-1:] and self._samples[-1].phase == TEARDOWN:
+            for collector in self._collectors:
+                self._details += await collector.after_teardown(self._subject)
 
     async def _run_stretch(self) -> None:
-        first, budgets = self._done, self._trial.budgets
-        is_last = first == self._total - 1
-        # The table of phases shows the last step, and a budget has to hold at every phase.
-        self._collects_at_marks = is_last or any(meter in budgets for meter in COLLECTED_METERS)
-        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS)
-        collection = self._collections.next_step(first, self._total) if self._subject.runs_ahead else first
-        sampling: Literal["wait", "grid", "none"]
-        if self._is_sampled(first) and (must_wait or not self._subject.runs_ahead):
-            last, sampling = first, "wait"
-        else:
-            # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.
-            stops = (collection, self._trial.warmup - 2, self._total - 2, self._total - 1)
-            last = min(stop for stop in stops if stop >= first)
-            sampling = "grid" if self._samples_every_step and self._subject.runs_ahead and not must_wait else "none"
-        self._step, self._stretch_began = first, time.monotonic()
-        await self._expecting_failure(Stretch(first, last, sampling, self._trial.expect.step_fails))
+        stretch, collection = self._plan_stretch()
+        self._step, self._stretch_began = stretch.first, time.monotonic()
+        await self._expecting_failure(stretch)
         # Before the sample that the measured steps are compared with, so that a collector's own cost is no growth.
         await self._tell_collectors(self._step + 1)
-        if self._is_sampled(self._step):
-            # A stretch that was cut short has slow steps, beside which a collection costs little.
-            collect = self._step == collection or self._step < last or sampling == "wait"
-            reading = await self._subject.read(collect=collect)
-            self._add(self._step, STEP, reading, time.monotonic())
-            if collect:
-                self._collections.add(self._step, frames.total(reading), lowered=self._subject.was_lowered(reading))
+        is_due = self._step == collection
+        if self._is_sampled(self._step) and (is_due or self._schedule.samples_end(self._step)):
+            # A stretch that was cut short this soon has slow steps, beside which a collection costs little.
+            is_slow = self._step < stretch.last and self._step - stretch.first < _SLOW_STRETCH
+            await self._sample_step(
+                collect=is_due or is_slow or stretch.sampling == "wait" or not self._subject.runs_ahead
+            )
         self._count_done(self._step + 1)
+
+    def _plan_stretch(self) -> tuple[Stretch, int]:
+        """The next one, and the step that is due to end with a collection."""
+        first, budgets, runs_ahead = self._done, self._trial.budgets, self._subject.runs_ahead
+        # The table of phases shows the last step, and a budget has to hold at every phase.
+        self._collects_at_marks = first == self._total - 1 or any(meter in budgets for meter in COLLECTED_METERS)
+        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS)
+        collection = self._schedule.next_collection(first, self._total)
+        samples_phases = self._schedule.samples_phases(first)
+        # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.
+        stops = (collection, self._trial.warmup - 2, self._total - 2, self._total - 1)
+        last = min(stop for stop in stops if stop >= first)
+        sampling: Sampling = "none"
+        if self._is_sampled(first) and (must_wait or (samples_phases and not runs_ahead)):
+            last, sampling = first, "wait"
+        elif not runs_ahead:
+            last = first
+        elif self._samples_every_step and not must_wait and self._schedule.samples_end(first):
+            sampling = "grid" if samples_phases else "ends"
+        return Stretch(first, last, sampling, self._trial.expect.step_fails), collection
+
+    async def _sample_step(self, *, collect: bool) -> None:
+        reading, moment = await self._subject.read(collect=collect), time.monotonic()
+        if collect:
+            self._schedule.add_collection(self._step, frames.total(reading), lowered=self._subject.was_lowered(reading))
+            if self._samples_every_step and self._schedule.takes_dump(self._step, self._total, moment):
+                reading = reading.joined(await self._subject.read_allocators())
+        self._add(self._step, STEP, reading, moment)
 
     async def _expecting_failure(self, stretch: Stretch) -> None:
         try:
@@ -154,7 +181,8 @@ class _Observer:
 
     def _add(self, step: int, phase: str, reading: Reading, moment: float) -> None:
         elapsed = max(round(moment - self._began, 4), self._samples[-1].time if self._samples else 0)
-        self._samples.append(Sample(step=step, phase=phase, time=elapsed, values=reading.values, failed=reading.failed))
+        fields: dict[str, Any] = dict(reading) | ({} if phase == STEP else {"memories": []})
+        self._samples.append(Sample(step=step, phase=phase, time=elapsed, **fields))
 
     def _count_done(self, done: int) -> None:
         self._done = done
@@ -171,7 +199,9 @@ class _Observer:
                 await work
         except TimeoutError:
             # A subject that runs ahead tells only of the steps that it samples.
-            is_exact = self._is_sampled(self._step) or not self._subject.runs_ahead
+            is_exact = (
+                self._is_sampled(self._step) and self._schedule.samples_end(self._step)
+            ) or not self._subject.runs_ahead
             what = what or (f"Step {self._step}" if is_exact else f"Step {self._step}, or one soon after it,")
             text = f"{what} did not finish in {self._trial.timeout:g} s."
             raise EndedError(Ending(cause="timeout", text=text)) from None

@@ -28,9 +28,10 @@ def source() -> str:
     return f"if (!globalThis.ortmemProbe) try {{\n{joined}\n}} catch (error) {{ {on_error} }}"
 
 
-def whole(values: Values, failed: Mapping[str, str], facts: Mapping[str, str], *, created: bool) -> Reading:
+def whole(reading: Reading, facts: Mapping[str, str], *, created: bool) -> Reading:
     """The reading of a page and its workers. `created` says that the workload has had a session from `ctx`."""
-    failed = _blind_spots(values, facts, created=created) | dict(failed)
+    values = reading.values
+    failed = _blind_spots(values, facts, created=created) | reading.failed
     found = {meter for meters in values.values() for meter in meters}
     if "wasm_opaque" in found and "wasm_live" not in found:
         failed = dict.fromkeys(WALK_METERS, OPAQUE) | failed
@@ -39,7 +40,7 @@ def whole(values: Values, failed: Mapping[str, str], facts: Mapping[str, str], *
         name: {meter: value for meter, value in meters.items() if meter.removesuffix(PEAK_SUFFIX) not in failed}
         for name, meters in values.items()
     }
-    return Reading(values=kept, failed=failed)
+    return Reading(values=kept, failed=failed, memories=reading.memories)
 
 
 @dataclass(frozen=True)

@@ -32,6 +32,11 @@ class Processes:
                 self._meters[meter] = system.ProcessMeter(pid)
 
     @property
+    def main_pid(self) -> int | None:
+        """The id of the one that has to be there."""
+        return self._meters[self._main].process.pid if self._main in self._meters else None
+
+    @property
     def peaks(self) -> str:
         """`exact` if they come from the kernel, else `polled`."""
         return "exact" if self._meters and all(meter.exact_peaks for meter in self._meters.values()) else "polled"

@@ -83,7 +83,7 @@ class Runner:
 async def _observe(target: Target[Any], on_step: OnStep | None) -> tuple[Observed, dict[str, Any]]:
     try:
         async with target.open() as subject:
-            return await observe(subject, target.trial, on_step)
+            return await observe(subject, target.trial, on_step, target.resources.max_memory)
     except EndedError as ended:
         return Observed(ending=ended.ending), {}
 

@@ -1,7 +1,7 @@
 """A subject: a target while it is open. It can be stepped and read, and `observer.py` decides when."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
 
@@ -9,6 +9,11 @@ from ortmem.schema.record import Ending, Reading
 
 Mark = Callable[[str], Awaitable[None]]
 """Takes a sample under the name of a phase. The subject stands still meanwhile."""
+
+
+Sampling = Literal["wait", "grid", "ends", "none"]
+"""At each phase: wait for `Recorder.mark`; take a sample alone, if the step is on the grid; do that only at the step's
+end; or do nothing."""
 
 
 class EndedError(Exception):
@@ -25,8 +30,7 @@ class Stretch:
 
     first: int
     last: int
-    sampling: Literal["wait", "grid", "none"]
-    """At each phase: wait for `Recorder.mark`; take a sample alone, if the step is on the grid; or do nothing."""
+    sampling: Sampling
     step_fails: bool
 
 
@@ -64,6 +68,11 @@ class Subject(ABC):
         """Whether it takes a stretch of several steps. Otherwise each has one."""
         return False
 
+    @property
+    def facts(self) -> Mapping[str, str]:
+        """What its probes have noted so far."""
+        return {}
+
     @abstractmethod
     async def start(self, mark: Mark) -> None:
         """Get ready for the first step."""
@@ -87,6 +96,10 @@ class Subject(ABC):
     @abstractmethod
     async def notes(self) -> Notes:
         """See `Notes`."""
+
+    async def read_allocators(self) -> Reading:
+        """A reading with nothing but `allocators`, if it has a browser."""
+        return Reading(values={})
 
     def was_lowered(self, collected: Reading) -> bool:
         """Whether the collection after a stretch lowered a meter that the subject reads by itself."""

@@ -82,6 +82,7 @@ def growth(record: Record, most: int) -> list[dict[str, Any]]:
     """For each meter that leaks, what it has gained since warm-up. Beside the whole, a small leak is invisible."""
     leaks = record.result.leaks
     shown = [meter for meter in leaks if not METERS[meter].counts] or list(leaks)
+    shown = [meter for meter in shown if not METERS[meter].is_derived]
     ends = [sample for sample in record.observed.samples if sample.phase == STEP] if shown else []
     steps = frames.by_step([end for end in ends if end.step >= record.trial.warmup - 1])
     found = []

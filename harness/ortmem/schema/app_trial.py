@@ -36,7 +36,6 @@ class App(Data):
 class AppTrial(Trial):
     """The application brings its own code, model and build."""
 
-    own_code = "page"
     _locations = {"app": {"entry_path", "action_path"}}
 
     app: App

@@ -16,7 +16,7 @@ from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 2
+RULES = 3
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -30,6 +30,19 @@ Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 _HEAP_MAP_KEYS = {"source", "size", "cell", "start", "top", "used"}
 
 
+class MemoryReading(Data):
+    """One wasm memory's share of a reading."""
+
+    source: str = PAGE
+    number: int
+    """Counts the memories of its source from 1."""
+    module: str | None = None
+    """The name of its wasm file, if that is known."""
+    limit: int | None = None
+    is_orts: bool = False
+    values: dict[str, Int64]
+
+
 class Reading(Data):
     """Every meter at one moment."""
 
@@ -37,10 +50,14 @@ class Reading(Data):
     """By source, then by meter. A meter with nothing to read is left out."""
     failed: dict[str, str] = {}
     """Why a meter could not be read. It then has no value from any source."""
+    memories: list[MemoryReading] = []
+    allocators: dict[str, dict[str, Int64]] = {}
+    """At a few steps: by process, its `footprint` and the live bytes of the browser's own allocators."""
 
     def joined(self, other: "Reading") -> "Reading":
         """With a reading of other sources."""
-        return Reading(values=self.values | other.values, failed=self.failed | other.failed)
+        both = {name: getattr(self, name) | getattr(other, name) for name in ("values", "failed", "allocators")}
+        return self.model_copy(update=both)
 
 
 class Sample(Reading):
@@ -102,6 +119,21 @@ class Survivors(Data):
     strings: list[str]
 
 
+class Cause(Data):
+    """One thing that leaks, in one place."""
+
+    what: str
+    meter: str
+    source: str | None
+    """The page, a worker, a frame or a process. None if it is spread over several."""
+    owner: str | None
+    """`application`, `onnxruntime-web` or another wasm module's file name. None if the evidence does not say."""
+    bytes_per_step: int | float | None = None
+    count_per_step: int | float | None = None
+    made_at: list[dict[str, JsonValue]] = []
+    held_by: list[str] = []
+
+
 class Latency(Data):
     """How long a run takes, in milliseconds."""
 
@@ -142,6 +174,12 @@ class Result(Data):
     """Until the leak reaches a limit."""
     unmeasured: dict[str, str] = {}
     finding_data: list[Finding] = []
+    causes: list[Cause] = []
+    """The largest first."""
+    floor: int | None = None
+    """For `clean`: the most bytes a step by which any meter could still be growing."""
+    account: dict[str, dict[str, int]] = {}
+    """By process, what its memory was after the last step."""
     survivors: Survivors | None = None
     allocations_per_step: int | float | None = None
     frees_per_step: int | float | None = None
@@ -222,7 +260,9 @@ class Record(Data):
                 raise ValueError(f'"{name}" is no meter that this version of ortmem knows')
         ends = [sample for sample in samples if sample.phase == STEP and sample.step >= self.trial.warmup - 1]
         for meter in result.leaks:
-            if not any(meter in values for end in ends for values in end.values.values()):
+            if not METERS[meter].is_derived and not any(
+                meter in values for end in ends for values in end.values.values()
+            ):
                 raise ValueError(f"no measured step has {meter}, which is said to leak")
         if result.verdict not in ("clean", "leak") and not result.finding_data:
             raise ValueError("the verdict has no finding")

@@ -12,12 +12,45 @@ from typing import Any
 from ortmem.schema.meters import format_value
 from ortmem.util.units import counted, format_count, format_milliseconds, format_size
 
-_PER_STEP = (" per ", "{failing:if}failed ", "step", ", in {source} ({script})", ".")
+_PER_STEP = (" per ", "{failing:if}failed ", "step", ", in {source} ({script})", "{in_the_page:if}, in the page", ".")
+_WHO = ("", "{who} leaks", "{is_unknown:if}Something keeps")
+
+ALLOCATORS = {
+    "wasm": "wasm linear memory",
+    "v8": "the JavaScript heap",
+    "compiler": "the working memory of V8's compiler",
+    "malloc": "the browser's malloc",
+    "partition_alloc": "buffers and strings (partition_alloc)",
+    "blink_gc": "DOM objects (blink_gc)",
+    "blob_storage": "Blob storage",
+    "canvas": "canvas pixels",
+    "gpu": "GPU resources",
+    "shared_memory": "shared memory",
+    "footprint": "its private memory",
+    "other": "no allocator that reports",
+}
+"""The parts of a process's memory, in words."""
 
 _SENTENCES: dict[str, tuple[str, ...]] = {
     "text": ("{text}",),
     # The verdict, and how far it reaches.
-    "clean": ("No leak", " in {meters:list}", " over {steps:step}."),
+    "clean": (
+        "No leak",
+        " in {meters:list}",
+        ": nothing grew",
+        " by more than {floor:size} a step",
+        " in {steps:step}",
+        "{has_settled:if}, apart from what stayed within bounds",
+        ".",
+    ),
+    "accounted": (
+        "Outside the meters, steady growth would have shown from {allocator:size} a step in one of the browser's "
+        "allocators, and from {footprint:size} in a process",
+        "; in the renderer's malloc only from {compiler:size}, since V8 was still optimising wasm",
+        ".",
+    ),
+    "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
+    "established": ("What {steps:step} did establish: no growth in {meters:list}.",),
     "over-budget": ("{meter} peaked at {peak:value}, over its budget of {limit:value}.",),
     "too-early": ("Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more.",),
     "too-short": ("{steps:step} cannot tell a leak from a one-off in {meters:list}. Raise --steps, or leave it out.",),
@@ -45,26 +78,67 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     # Leaks.
     "pile-up": (
-        "{count:count} {noun}",
+        "{things}",
         "{is_one:if} was",
-        "{are_several:if}s were",
-        " never {ended} ({rate:count} per step). The fault is the application's. {remedy}",
+        "{are_several:if} were",
+        " never {ended}",
+        ", {size:size} each",
+        " ({rate:count} per step)",
+        ". The fault is the application's. {remedy}",
     ),
-    "wasm-leak": ("{who} leaks {rate:size}", " ({blocks:block})", " of wasm memory", *_PER_STEP),
-    "wasm-blocks-leak": ("{who} leaks {rate:block} of wasm memory", *_PER_STEP),
+    "wasm-leak": (*_WHO, " {rate:size}", " ({count:block})", " of wasm memory", *_PER_STEP),
+    "wasm-blocks-leak": (*_WHO, " {rate:block} of wasm memory", *_PER_STEP),
+    "opaque-leak": (
+        "Linear memory",
+        " of {module}",
+        " grows by {rate:size}",
+        *_PER_STEP,
+        " Its allocator cannot be read, so this is the memory's size and not its live bytes.",
+    ),
     "stack-leak": (
-        "{who} leaks {rate:size} of wasm stack",
+        *_WHO,
+        " {rate:size} of wasm stack",
         *_PER_STEP,
         " The heap does not show this. It happens when runs overlap: await each run() before the next.",
     ),
-    "runtime-leak": ("{who} leaks {rate:value} of {title}", *_PER_STEP),
+    "gpu-leak": (*_WHO, " {rate:value} of {title}", *_PER_STEP, " {remedy}"),
     "malloc-leak": ("{runtime} leaks {rate:size} of malloc memory", *_PER_STEP[:3], ", with no browser."),
     "javascript-leak": (
         "The page keeps {rate:value} of {title}",
         *_PER_STEP,
         "{is_unexplained:if} Look for what keeps a reference: a list, a map, a listener.",
     ),
-    "growth": ("Growth in {title}: {rate:value}", *_PER_STEP),
+    "growth": ("Growth in {title}: {rate:value}", *_PER_STEP, " {remedy}"),
+    "unexplained-leak": (
+        "The {source} process grows by {rate:size} per step, in {allocator:allocator}, and no meter explains it. "
+        "Look for what the page has the browser keep: Blobs, queued messages, decoded media.",
+    ),
+    "held-by": (
+        "The new blocks are held by {holder}",
+        "{is_unreached:if}: they are lost, or only JavaScript has their addresses",
+        ".",
+        "{is_returned:if} Teardown gave them back.",
+        "{is_kept:if} Teardown did not give them back.",
+    ),
+    "follows-inputs": (
+        "",
+        "{grow:if}The input grows from run to run",
+        "{vary:if}The input's size varies from run to run",
+        ", and ort's cache of {title} follows it. Limit the input's length, or pad it to a few fixed sizes.",
+    ),
+    "blame-patterns": (
+        "With enableMemPattern, a session keeps a pattern for each shape that it has run, and the shapes keep "
+        "changing. Drop that option.",
+    ),
+    "blame-outputs": (
+        "Runs leave outputs on the GPU, and ortmem cannot count an application's. Check that each is disposed; the "
+        "evidence does not say whose fault this is.",
+    ),
+    "blame-module": ("That memory is not ort-web's. Look for objects of that library which are never freed.",),
+    "blame-unknown": ("The evidence does not say whose fault this is.",),
+    "could-be-a-cache": (
+        "A cache that takes more than {steps:step} to fill would look the same. If there is one, raise --steps.",
+    ),
     "survivors": (
         "The blocks that survive each step: {sizes:sizes}",
         "{has_more:if}, and less of other sizes",
@@ -73,8 +147,9 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "{can_profile:if} `ortmem profile` gives their stacks.",
     ),
     "runtime-at-fault": (
-        "No sessions, workers or outputs pile up, so unless the {own_code} allocates this itself, the fault is the "
-        "runtime's. Try another version",
+        "The fault is the runtime's",
+        "{after_failures:if}: it does not free what a failed call held. Avoid the failure, or use the jspi bundle",
+        ". Try another version",
         "{has_flag:if} with --ort",
         ".",
     ),
@@ -84,11 +159,22 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     "settled": ("{meter} rose by {rise:value} and then stayed within bounds, as a cache does. That is not a leak.",),
     "not-judged": ("Note: {meter} grows by {rate:value} a step, which does not count towards this verdict.",),
     "process-grows": (
-        "Note: {meter} grows by {rate:size} a {step}, which no other meter explains. ",
-        "{in_browser:if}The browser keeps compiled code and freed pages",
-        "{in_python:if}The C library keeps freed pages",
-        "{has_playwright:if}, and response bodies for Playwright",
-        ", so that alone is not called a leak.",
+        "Note: {meter} grows by {rate:size} a step, which no other meter explains. The C library keeps freed pages, so "
+        "that alone is not called a leak.",
+    ),
+    "browser-grows": (
+        "Note: the {source} process grows by {rate:size} a step, in {allocator:allocator}, and no meter explains "
+        "it. That does not count towards this verdict",
+        "{reloads:if}, since the browser keeps things from one load to the next",
+        ".",
+    ),
+    "grew-lately": (
+        "Note: in the last steps only, the {source} process grew by {rate:size} a step, in {allocator:allocator}, which "
+        "no meter explains. More --steps would tell whether that goes on.",
+    ),
+    "account": (
+        "The tab's process holds {footprint:size} of its own: {parts:parts}.",
+        " The browser's other processes hold {others:size}.",
     ),
     "reloads": ("Over {reloads:reload} the renderer went from {first:size} to {last:size}.",),
     # Levels.
@@ -183,6 +269,8 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "duration": format_milliseconds,
     "roughly": lambda count: f"{int(float(f'{count:.2g}')):,}",
     "list": ", ".join,
+    "allocator": ALLOCATORS.__getitem__,
+    "parts": lambda parts: ", ".join(f"{format_size(size)} in {ALLOCATORS[name]}" for name, size in parts.items()),
     "quotes": lambda texts: ", ".join(f'"{text}"' for text in texts),
     "lines": lambda lines: "".join(f"\n  {line}" for line in lines),
     "sizes": lambda sizes: ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in sizes),

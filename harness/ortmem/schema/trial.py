@@ -4,7 +4,7 @@ This is what trials of every target have in common, and what analysis and report
 """
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, Self
 
 from ortmem.schema.data import Data, short_hash
 from ortmem.schema.findings import Finding
@@ -50,8 +50,6 @@ class Trial(Data):
     """How long to step a target, and how to judge it. Each kind of target has a subclass."""
 
     host: ClassVar[Host] = "browser"
-    own_code: ClassVar[str] = "workload"
-    """What findings call the user's code."""
     keeps_time: ClassVar[bool] = True
     """Whether the time between its samples means anything."""
     _locations: ClassVar[dict[str, Any]] = {}
@@ -73,6 +71,11 @@ class Trial(Data):
     def id(self) -> str:
         """The same wherever the files lie, and in a release that adds a field with a default."""
         return short_hash(self.model_dump(mode="json", exclude_defaults=True, exclude=self._locations))
+
+    def allowing(self, at_most: Mapping[str, int]) -> Self:
+        """The same trial, in which these leaks are expected, and then no others."""
+        expect = self.expect.model_copy(update={"at_most": dict(at_most)})
+        return self.model_copy(update={"expect": expect}) if at_most else self
 
     @property
     def series_id(self) -> str:

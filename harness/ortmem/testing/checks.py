@@ -10,15 +10,14 @@ from typing import Any, NoReturn
 
 import pytest
 
+from ortmem.inputs.settings import allowances
 from ortmem.reports import html
-from ortmem.schema.meters import leak_meters
 from ortmem.schema.record import Record
 from ortmem.schema.titles import leak_of
 from ortmem.testing import ALLOW, BUDGET, PROPERTY
-from ortmem.util.errors import OrtmemError, choose
+from ortmem.util.errors import OrtmemError
 from ortmem.util.files import user_path
 from ortmem.util.text import printable
-from ortmem.util.units import parse_size
 from ortmem.workflows.folders import writing
 
 Sizes = Mapping[str, int | str]
@@ -52,8 +51,7 @@ class Checks:
 
     def allowances(self, given: Sizes | None) -> dict[str, int]:
         """The same for known leaks, in bytes or counts per step."""
-        sizes = self._marked(ALLOW) | dict(given or {})
-        return {choose("leak meter", meter, leak_meters()): parse_size(size) for meter, size in sizes.items()}
+        return allowances(self._marked(ALLOW) | dict(given or {}))
 
     def folder(self) -> Path:
         """A new one for results, named after the test."""

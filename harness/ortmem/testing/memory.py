@@ -17,7 +17,7 @@ from ortmem.inputs.settings import Settings
 from ortmem.measure.engines.chromium import find
 from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.observer import observe
-from ortmem.measure.runner import here_and_now
+from ortmem.measure.runner import here_and_now, safe_memory
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.page import AppPage, Script
@@ -136,7 +136,7 @@ class Memory:
 
         self._watched.follow(Script(lambda _: self._bridge.call(act)))
         try:
-            observed, environment = self._run(observe(self._watched, trial))
+            observed, environment = self._run(observe(self._watched, trial, max_memory=safe_memory()))
         except Exception:
             if failures:  # the action's own error, without the frames of the machinery between
                 raise failures[0][0].with_traceback(failures[0][1]) from None

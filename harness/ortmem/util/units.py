@@ -46,7 +46,8 @@ def format_count(count: float) -> str:
 
 def counted(count: float, noun: str) -> str:
     """`1 block`, `6 blocks`."""
-    return f"{format_count(count)} {noun}{'' if count == 1 else 's'}"
+    plural = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
+    return f"{format_count(count)} {noun if count == 1 else plural}"
 
 
 def format_milliseconds(milliseconds: float) -> str:

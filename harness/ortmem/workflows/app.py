@@ -1,6 +1,7 @@
 """`ortmem app`: a trial for each address."""
 
 from ortmem.inputs.application import app_trial
+from ortmem.inputs.settings import allowances
 from ortmem.schema.app_trial import AppTrial
 from ortmem.storage.store import Contents
 from ortmem.util.errors import InputError
@@ -25,7 +26,7 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
             duration=request.duration,
             meters=listed(request.meter),
             isolate=request.isolate,
-        )
+        ).allowing(allowances(request.allow))
         for address in listed(request.address)
     ]
     if not asked:

@@ -43,6 +43,13 @@ class _Stepping(Request):
 
 
 @dataclass(frozen=True)
+class _Allowing(Request):
+    allow: Mapping[str, int | str] | None = table(
+        "--allow", "METER=SIZE", "A known leak per step, which is no finding."
+    )
+
+
+@dataclass(frozen=True)
 class _Limits(Request):
     max_memory: int | str | None = flag(
         "--max-memory", "SIZE", "End a trial that takes more. Default: 3/4 of what is free."
@@ -81,7 +88,7 @@ class _Sweep(Request):
 
 
 @dataclass(frozen=True)
-class RunRequest(Measuring, _Limits, _ModelSettings, _Sweep):
+class RunRequest(Measuring, _Limits, _Allowing, _ModelSettings, _Sweep):
     """Measure a model's memory, and say whether it leaks.
 
     --scenario, --ort, --provider and --bundle may be repeated; every combination is a trial.
@@ -167,7 +174,7 @@ class _Actions(Request):
 
 
 @dataclass(frozen=True)
-class AppRequest(Measuring, _Limits, _Stepping, _Actions):
+class AppRequest(Measuring, _Limits, _Allowing, _Stepping, _Actions):
     """Measure your own application, unchanged, while an action is repeated in it. Exits as `run` does.
 
     Each of several addresses is a trial.

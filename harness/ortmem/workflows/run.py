@@ -3,6 +3,7 @@
 from functools import partial
 
 from ortmem.analysis import changes
+from ortmem.inputs.settings import allowances
 from ortmem.schema.data import short_hash
 from ortmem.storage.store import Contents
 from ortmem.util.background import in_thread
@@ -21,7 +22,9 @@ def perform(request: RunRequest, caller: Caller) -> Contents:
     """Measure the trials, and note where their versions differ."""
     session = Session(request, caller, jobs=request.jobs, scheduler=request.scheduler)
     index, count = parse_shard(request.shard)
-    trials = plan_of(request).resolved(open_catalog(request.cdn, caller.progress), listed(request.ort), dev=request.dev)
+    plan, allowed = plan_of(request), allowances(request.allow)
+    resolved = plan.resolved(open_catalog(request.cdn, caller.progress), listed(request.ort), dev=request.dev)
+    trials = [trial.allowing(allowed) for trial in resolved]
     orders = range(index - 1, len(trials), count)
     own = [trials[order] for order in orders]
 

@@ -26,4 +26,5 @@ def find_all(
         found += levels.given_back(evidence)
         found += levels.reported(evidence)
         found += doubts.about_other_growth(trial, evidence)
+        found += levels.account(evidence)
     return found

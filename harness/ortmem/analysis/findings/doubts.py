@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from ortmem.analysis.account import ALLOCATOR_FLOOR, FOOTPRINT_FLOOR, LEAST_ACCOUNTED_STEPS, UNEXPLAINED
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters import METERS, PROCESS_METERS
@@ -18,7 +19,7 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
             yield finding("too-early", steps=evidence.observed.steps_done, warmup=trial.warmup)
         return
     if verdict == "clean":
-        yield finding("clean", meters=list(evidence.rules.judged) if trial.meters else None, steps=steps)
+        yield from _clean(trial, evidence, steps)
     found_memory = (
         evidence.leaks or evidence.peak.keys() & {"wasm_size", "gpu_buffers"} or "wasm_size" in evidence.failed
     )
@@ -35,10 +36,44 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
     unclear = evidence.of_kind("unclear")
     if short := [meter for meter, growth in unclear.items() if growth.too_short]:
         yield finding("too-short", steps=steps, meters=short)
+    if level := [meter for meter in evidence.of_kind("flat") if meter not in evidence.blind and evidence.peak[meter]]:
+        yield finding("established", meters=level, steps=steps)
     for meter, growth in unclear.items():
         if not growth.too_short:
             suggested = max(4 * steps, 80)
             yield finding("unclear", meter, rise=growth.rise, steps=steps, slowing=growth.slowing, suggested=suggested)
+
+
+def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
+    """The verdict with its horizon and its floors."""
+    account, floor = evidence.account, evidence.floor
+    named = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured] if trial.meters else None
+    has_settled = bool(evidence.of_kind("settled"))
+    yield finding("clean", meters=named, steps=steps, floor=floor or None, is_exact=not floor, has_settled=has_settled)
+    for rest in account.notes:
+        yield finding(
+            "browser-grows",
+            None,
+            rest.process,
+            rate=rest.rate,
+            allocator=rest.allocator,
+            reloads="reload" in trial.demands,
+        )
+    if UNEXPLAINED not in evidence.rules.judged:
+        return
+    if not account.is_taken:
+        yield finding("unaccounted", least=LEAST_ACCOUNTED_STEPS)
+    elif not evidence.rules.browser_grows:
+        compiler = account.compiler_hides if account.compiler_hides > ALLOCATOR_FLOOR else None
+        yield finding(
+            "accounted",
+            allocator=ALLOCATOR_FLOOR,
+            footprint=FOOTPRINT_FLOOR,
+            compiler=compiler,
+            has_doubts=bool(account.doubts),
+        )
+    for rest in account.doubts[:1]:
+        yield finding("grew-lately", None, rest.process, rate=rest.rate, allocator=rest.allocator)
 
 
 def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
@@ -49,21 +84,14 @@ def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     others = evidence.of_kind("steady", judged=False)
     for meter, growth in others.items():
         # Holes and what piles up have findings of their own.
-        if meter not in (*PROCESS_METERS, "wasm_holes") and (METERS[meter].can_leak or not METERS[meter].pile_up):
+        is_told = meter in (*PROCESS_METERS, "wasm_holes") or METERS[meter].is_evidence
+        if not is_told and (METERS[meter].can_leak or not METERS[meter].pile_up):
             yield finding("not-judged", meter, rate=tidy(growth.rate))
-    explained = sum(growth.rate for meter, growth in evidence.trends.items() if METERS[meter].fills_process)
+    # A browser's processes have the account. A Python process has only its resident size.
+    explained = sum(growth.rate for meter, growth in evidence.trends.items() if METERS[meter].lies_in)
+    if "process_rss" in others and others["process_rss"].rate > 2 * explained:
+        yield finding("process-grows", "process_rss", rate=others["process_rss"].rate)
     reloads = "reload" in trial.demands
-    for meter in PROCESS_METERS:
-        if meter in others and others[meter].rate > 2 * explained and "workers" not in evidence.leaks:
-            yield finding(
-                "process-grows",
-                meter,
-                rate=others[meter].rate,
-                step="reload" if reloads else "step",
-                in_browser=trial.host == "browser",
-                in_python=trial.host == "python",
-                has_playwright="playwright_page" in evidence.observed.facts,
-            )
     if reloads and "renderer_rss" in evidence.window:
         read = evidence.window.rows(~np.isnan(evidence.window["renderer_rss"]))
         if len(read) > 1:

@@ -1,71 +1,120 @@
 """Findings about a leak: its size, its place, whose fault it is, and how long it can go on."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
 
-from ortmem.analysis.evidence import Evidence
+from ortmem.analysis import blame, frames
+from ortmem.analysis.blame import IN_THE_WASM_HEAP, RUNTIME, Leak
+from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.limits import nearest_limit
 from ortmem.analysis.survivors import survivor_findings
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meters import COLLECTED_METERS, METERS
+from ortmem.schema.meters import METERS
 from ortmem.schema.record import PAGE, STEP
 from ortmem.schema.trial import Trial
-
-_IN_THE_WASM_HEAP = {"wasm_live", "wasm_blocks"}
+from ortmem.util.units import counted
 
 
 def about_leaks(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     """Nothing when no meter leaks."""
-    leaks, observed = evidence.leaks, evidence.observed
-    if not leaks or (trial.expect.verdict == "out-of-memory" and observed.ending):
+    observed = evidence.observed
+    if trial.expect.verdict == "out-of-memory" and observed.ending:
         return
-    piles = list(_piles(evidence))
-    yield from piles
-    # What the application still holds explains what grows with it; anything else is ort's.
-    by_runtime = (not piles and "session" in observed.facts) or trial.expect.step_fails
-    counts = {METERS[meter].count_of: rate for meter, rate in leaks.items() if METERS[meter].count_of in leaks}
-    for meter, rate in leaks.items():
-        code = METERS[meter].leak_finding
-        if code is None or METERS[meter].count_of in leaks:
-            continue
-        source = _place(evidence, meter)
-        yield finding(
-            code,
-            meter,
-            source,
-            rate=rate,
-            blocks=counts.get(meter),
-            script=observed.sources.get(source, "unnamed") if source else None,
-            who=trial.runtime if by_runtime and trial.runtime else "The page",
-            runtime=trial.runtime,
-            failing=trial.expect.step_fails,
-            is_unexplained=not piles,
-        )
-        if meter in _IN_THE_WASM_HEAP:
-            yield from survivor_findings(evidence, can_profile=trial.runtime is not None)
-    if by_runtime and leaks.keys() & {*_IN_THE_WASM_HEAP, "gpu_buffers"}:
-        yield finding("runtime-at-fault", own_code=trial.own_code, has_flag=trial.runtime is not None)
-    if not observed.ending and (limit := nearest_limit(evidence)):
+    leaks = blame.find_leaks(trial, evidence)
+    if not leaks:
+        yield from _piled_before_the_end(evidence) if observed.ending else ()
+        return
+    yield from _piles(evidence)
+    told: list[Finding] = []
+    # What only an application makes is told first, since it is what can be acted on.
+    for leak in sorted(leaks, key=lambda leak: leak.reason != "own"):
+        if code := METERS[leak.meter].leak_finding:
+            told += [each for each in _about_one(code, leak, leaks, trial, evidence) if each not in told]
+    yield from told
+    if any(leak.meter in IN_THE_WASM_HEAP for leak in leaks):
+        yield from survivor_findings(evidence, can_profile=trial.runtime is not None)
+    if observed.ending:
+        return
+    if limit := nearest_limit(evidence):
         yield finding("limit", event=limit.event, steps=limit.steps)
+    if any(leak.owner != RUNTIME for leak in leaks):
+        yield finding("could-be-a-cache", steps=observed.steps_done)
     if observed.expected_error:
         yield finding("expected-error", error=observed.expected_error)
 
 
+def _about_one(code: str, leak: Leak, leaks: Sequence[Leak], trial: Trial, evidence: Evidence) -> Iterator[Finding]:
+    meter, facts = METERS[leak.meter], evidence.observed.facts
+    source = leak.place.source if leak.place.source != PAGE else None
+    rest = next((each for each in evidence.account.leaks if meter.is_derived and each.process == source), None)
+    who = {"module": leak.module or "Another wasm module", "unknown": None}.get(leak.reason, "The page")
+    if leak.owner == RUNTIME:
+        who = trial.runtime or "ort-web"
+    if code == "opaque-leak" and leak.reason == "pile":
+        return
+    has_other_lead = any(each.reason in ("own", "pile") for each in leaks)
+    yield finding(
+        code,
+        leak.meter,
+        source,
+        rate=leak.rate,
+        count=leak.count,
+        script=evidence.observed.sources.get(source, "unnamed") if source and not rest else None,
+        in_the_page=leak.place.source == PAGE and bool(evidence.observed.sources),
+        who=who if leak.reason not in ("inputs", "outputs", "patterns") else "The session",
+        is_unknown=who is None,
+        runtime=trial.runtime,
+        module=leak.module,
+        failing=trial.expect.step_fails,
+        is_unexplained=leak.reason == "unknown" and not has_other_lead,
+        remedy=meter.remedy or ("Call destroy() on each." if leak.reason == "own" else None),
+        allocator=rest and rest.allocator,
+    )
+    if leak.held_by:
+        returns = blame.teardown_returns(leak, evidence)
+        ending = {"is_returned": returns is True, "is_kept": returns is False}
+        yield finding("held-by", holder=leak.held_by, is_unreached=leak.holder == "nothing", **ending)
+    if leak.meter not in (*IN_THE_WASM_HEAP, "gpu_buffers"):
+        return
+    if leak.owner == RUNTIME:
+        yield finding("runtime-at-fault", has_flag=trial.runtime is not None, after_failures=leak.reason == "failures")
+    elif leak.reason == "inputs":
+        yield finding(
+            "follows-inputs", leak.meter, grow=facts["input_sizes"] == "grow", vary=facts["input_sizes"] == "vary"
+        )
+    elif leak.reason in ("patterns", "outputs", "module", "unknown"):
+        yield finding(f"blame-{leak.reason}")
+
+
 def _piles(evidence: Evidence) -> Iterator[Finding]:
     """What the application piles up."""
-    for meter, growth in evidence.trends.items():
-        if (words := METERS[meter].pile_up) and growth.kind == "steady":
-            count = int(evidence.window[meter][-1])
-            plurality = {"is_one": count == 1, "are_several": count != 1}
-            yield finding("pile-up", meter, count=count, rate=growth.rate, **plurality, **words._asdict())
+    for meter, trend in evidence.trends.items():
+        if (words := METERS[meter].pile_up) and trend.kind == "steady":
+            sized = next((name for name in evidence.leaks if METERS[name].leaks_with == meter), None)
+            size = evidence.leaks[sized] / trend.rate if sized else None
+            yield _pile(meter, int(evidence.window[meter][-1]), rate=tidy(trend.rate), size=size, remedy=words.remedy)
 
 
-def _place(evidence: Evidence, meter: str) -> str | None:
-    """Which worker or frame holds the growth, when one does."""
-    window = evidence.window
-    steps = window.steps[window.collected] if meter in COLLECTED_METERS else window.steps
-    ends = {sample.step: sample for sample in evidence.observed.samples if sample.phase == STEP}
-    first, last = (ends[int(step)].values for step in steps[[0, -1]])
-    rises = {source: values.get(meter, 0) - first.get(source, {}).get(meter, 0) for source, values in last.items()}
-    source = max(rises, key=lambda name: rises[name])
-    is_elsewhere = source != PAGE and source in first and rises[source] >= sum(rises.values()) / 2
-    return source if is_elsewhere else None
+def _piled_before_the_end(evidence: Evidence) -> Iterator[Finding]:
+    """Too few steps ended for a verdict on growth, but each of them left more behind, warm-up included."""
+    totals = [frames.total(sample) for sample in evidence.observed.samples if sample.phase == STEP]
+    for meter in METERS.values():
+        counts = [total.get(meter.name, 0) for total in totals]
+        if meter.pile_up and len(counts) >= 2 and all(after > before for before, after in pairwise(counts)):
+            sized = "wasm_live" if meter.name == "sessions" else "wasm_size"
+            gained = totals[-1].get(sized, 0) - totals[0].get(sized, 0)
+            size = (
+                gained / (counts[-1] - counts[0])
+                if gained > 0 and meter.name in ("sessions", "wasm_memories")
+                else None
+            )
+            yield _pile(meter.name, counts[-1], rate=None, size=size, remedy=meter.pile_up.remedy)
+
+
+def _pile(meter: str, count: int, **figures: object) -> Finding:
+    words = METERS[meter].pile_up
+    assert words
+    things = counted(count, words.noun)
+    return finding(
+        "pile-up", meter, things=things, is_one=count == 1, are_several=count != 1, ended=words.ended, **figures
+    )

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator
 
 from ortmem.analysis import frames
+from ortmem.analysis.account import FOOTPRINT, RENDERER, breakdown
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters import FLOW_METERS, PEAK_SUFFIX
@@ -82,3 +83,12 @@ def footprint(evidence: Evidence) -> Iterator[Finding]:
         end=gain(totals[-1], "process_rss"),
         end_live=gain(totals[-1], "malloc_live"),
     )
+
+
+def account(evidence: Evidence) -> Iterator[Finding]:
+    """Where the tab's memory is, for a user who has only seen its total."""
+    processes = breakdown(evidence.observed.samples)
+    if tab := processes.get(RENDERER):
+        parts = {name: size for name, size in tab.items() if name != FOOTPRINT and size >= MIB}
+        others = sum(sizes[FOOTPRINT] for name, sizes in processes.items() if name != RENDERER)
+        yield finding("account", footprint=tab[FOOTPRINT], parts=parts, others=others or None)

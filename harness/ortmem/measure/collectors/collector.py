@@ -31,3 +31,7 @@ class Collector(ABC):
     @abstractmethod
     async def finish(self, subject: Subject) -> list[dict[str, Any]]:
         """What it found, for `Observed.details`."""
+
+    async def after_teardown(self, subject: Subject) -> list[dict[str, Any]]:
+        """The same again, if the teardown changed a wasm heap."""
+        return []

@@ -1,4 +1,4 @@
-"""The wasm blocks that outlive the measured steps, and a map of each heap at the end."""
+"""The wasm blocks that outlive the measured steps, who holds them, and a map of each heap at the end."""
 
 from typing import Any
 
@@ -18,4 +18,7 @@ class SurvivorsCollector(Collector):
         await subject.cue("measure")
 
     async def finish(self, subject: Subject) -> list[dict[str, Any]]:
-        return await subject.details(["survivors", "heap_map"])
+        return await subject.details(["survivors", "holders", "heap_map"])
+
+    async def after_teardown(self, subject: Subject) -> list[dict[str, Any]]:
+        return [each | {"name": "holders_after_teardown"} for each in await subject.details(["holders"])]

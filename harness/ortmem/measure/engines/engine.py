@@ -59,6 +59,9 @@ class Tab(Protocol):
     async def read(self, *, collect: bool) -> Reading:
         """Every meter in every realm and process; see `Subject.read`."""
 
+    async def read_allocators(self) -> Reading:
+        """See `Subject`."""
+
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         """A sample that the page took by itself, while it had no other realm."""
 

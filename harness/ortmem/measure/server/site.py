@@ -9,6 +9,7 @@ from urllib.parse import quote
 
 from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build
+from ortmem.inputs.workload import is_built_in
 from ortmem.measure.server.channel import Channel
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Ending
@@ -72,6 +73,7 @@ def publish(trial: ModelTrial, build: Build, site: Site) -> dict[str, Any]:
     return {
         "build": {"base": base, "script": f"{base}{script}", "module": module and f"{base}{module}"},
         "workload": workload[trial.workload.entry],
+        "isBuiltIn": is_built_in(trial.workload),
         "model": {
             "url": site.add(f"model/model{ending}", model.file.path),
             "externalData": [

@@ -12,7 +12,7 @@ from ortmem.measure import probe
 from ortmem.schema.data import Data
 from ortmem.schema.meters import METERS, PEAK_SUFFIX, leak_meters, meter_names
 from ortmem.schema.model_trials import HandTrial, WorkloadTrial
-from ortmem.schema.record import FAILURE, LOAD, STEP, Ending, Observed, Record, Sample
+from ortmem.schema.record import FAILURE, LOAD, STEP, Ending, Observed, Reading, Record, Sample
 from ortmem.schema.run import Run
 from ortmem.schema.trial import Expectation
 from ortmem.storage.formats import decode
@@ -101,7 +101,7 @@ def judged(saved: Saved) -> Record:
         facts=facts,
         sources=saved.sources,
         wasm_max=noted.wasm_max or max((saved.limits.get(name, 0) for name in files), default=0) or None,
-        details=[each for each in saved.details if not (is_disturbed and each.get("name") == "survivors")],
+        details=[each for each in saved.details if not (is_disturbed and each.get("name") in ("survivors", "holders"))],
     )
     changed = {"by_hand": saved.opened, "warmup": clicked + 1 + trial.warmup, "meters": _within_reach(trial, samples)}
     environment: dict[str, Any] = {
@@ -145,8 +145,9 @@ def _until_the_end(taken: Sequence[_Taken], expect: Expectation) -> tuple[list[_
 
 def _sample(taken: _Taken, facts: dict[str, str]) -> Sample:
     silent = {meter: f"{source} did not answer" for source in taken.silent for meter in probe.WORKER_METERS}
-    reading = probe.whole(taken.values, silent | taken.failed | _OUT_OF_REACH, facts, created=taken.created)
-    return Sample(step=taken.step, phase=taken.phase, time=taken.time, values=reading.values, failed=reading.failed)
+    read = Reading(values=taken.values, failed=silent | taken.failed | _OUT_OF_REACH, memories=taken.memories)
+    reading = probe.whole(read, facts, created=taken.created)
+    return Sample(step=taken.step, phase=taken.phase, time=taken.time, **dict(reading))
 
 
 def _within_reach(trial: WorkloadTrial, samples: Sequence[Sample]) -> list[str]:

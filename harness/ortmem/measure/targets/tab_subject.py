@@ -1,6 +1,6 @@
 """What the subjects that are a browser's tab have in common."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, Generic, TypeVar
 
 from ortmem.analysis import failures
@@ -17,8 +17,15 @@ class TabSubject(Subject, Generic[TabType]):
     def __init__(self, tab: TabType) -> None:
         self.tab = tab
 
+    @property
+    def facts(self) -> Mapping[str, str]:
+        return self.tab.facts
+
     async def read(self, *, collect: bool = True) -> Reading:
         return await self.tab.read(collect=collect)
+
+    async def read_allocators(self) -> Reading:
+        return await self.tab.read_allocators()
 
     def read_from_outside(self) -> Reading:
         return self.tab.read_from_outside()

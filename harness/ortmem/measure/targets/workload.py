@@ -90,9 +90,7 @@ class WorkloadPage(TabSubject[Tab]):
     def was_lowered(self, collected: Reading) -> bool:
         after = collected.values[PAGE]
         steady = {name for name, meter in METERS.items() if meter.can_leak or meter.note_floor is not None}
-        return any(
-            after.get(name, 0) < value for name, value in self._uncollected.items() if name in {*steady, "wasm_size"}
-        )
+        return any(after.get(name, 0) < value for name, value in self._uncollected.items() if name in steady)
 
     async def notes(self) -> Notes:
         noted, build = probe.Noted.from_facts(self.tab.facts), self._build

@@ -33,7 +33,7 @@ def leak_meters(host: Host | None = None) -> tuple[str, ...]:
 FLOW_METERS = meter_names(lambda meter: meter.is_flow)
 COUNTED_METERS = meter_names(lambda meter: meter.needs_counting)
 COLLECTED_METERS = meter_names(lambda meter: meter.needs_collection)
-PROCESS_METERS = meter_names(lambda meter: meter.scope == "process")
+PROCESS_METERS = meter_names(lambda meter: meter.scope == "process" and not meter.is_derived)
 
 
 def format_value(meter: str, value: float) -> str:

@@ -6,14 +6,16 @@ from ortmem.schema.meters.meter import Limit, Line, Meter, PileUp
 from ortmem.util.units import GIB, KIB
 
 _gpu = partial(Meter, order=30, why_absent="no WebGPU device was in use")
-_webnn = partial(Meter, order=35, counts=True, note_floor=0, why_absent="no WebNN context was in use")
+_webnn = partial(
+    Meter, order=35, counts=True, note_floor=0, has_unknown_size=True, why_absent="no WebNN context was in use"
+)
 
 METERS = [
     _gpu(
         "gpu_buffers",
         "GPU buffers",
         leak_floor=0,
-        fills_process=True,
+        lies_in=("malloc", "gpu", "shared_memory"),
         level_step=(0.1, 4 * KIB),
         limit=Limit(4 * GIB, "the buffers take {size} of the GPU"),
         heading="GPU",
@@ -21,9 +23,10 @@ METERS = [
         line=Line("GPU, with peaks dotted", "buffers", "--gpu"),
         on_live_page=True,
         suffix="GPU",
-        leak_finding="runtime-leak",
+        leak_finding="gpu-leak",
     ),
     _gpu("gpu_buffer_count", "GPU buffer count", counts=True, count_of="gpu_buffers"),
+    _gpu("ort_gpu_buffers", "GPU buffers that ort made", note_floor=0, is_evidence=True),
     Meter(
         "undisposed_outputs",
         "undisposed outputs",

@@ -53,6 +53,8 @@ class Meter:
     """A sample has what happened since the one before. Its peak is that of the busiest measured step."""
     is_maximum: bool = False
     """Its total over realms is their largest value, and not their sum."""
+    is_derived: bool = False
+    """No sample has it: the analysis works it out."""
     why_absent: str = "the page had nothing for it to read"
 
     # How it is judged.
@@ -68,8 +70,16 @@ class Meter:
     """Two trials differ in it, so a bisect measures it more than once."""
     count_of: str | None = None
     """The meter whose bytes lie in the blocks that this one counts."""
-    fills_process: bool = False
-    """Its growth explains as much growth of the process."""
+    leaks_with: str | None = None
+    """It is listed among the leaks only while this other meter leaks."""
+    is_evidence: bool = False
+    """Its growth says who is to blame for another's, and is not told by itself."""
+    lies_in: tuple[str, ...] = ()
+    """The browser's allocators whose growth it explains. It explains a process's if it names any, or `footprint`."""
+    has_unknown_size: bool = False
+    """What it counts takes memory that no meter sizes, so while it leaks the rest cannot be accounted for."""
+    part_of: tuple[str, ...] = ()
+    """Where one of these meters has a leak that is allowed or expected, this one's is the same leak."""
     level_step: tuple[float, int] | None = None
     """The share and the amount that its peak must move by between versions, to have changed."""
     grows_with: str | None = None
@@ -89,6 +99,8 @@ class Meter:
     leak_finding: str | None = "growth"
     """The code of the finding about its leak. None if another meter's finding covers it."""
     pile_up: PileUp | None = None
+    remedy: str | None = None
+    """What to do about its leak, for things that only an application's own code makes."""
 
     @property
     def can_leak(self) -> bool:

@@ -28,6 +28,19 @@ METERS = [
         line=Line(_PANEL, "GPU process", "--gpu"),
     ),
     Meter(
+        "unexplained",
+        "memory that no meter explains",
+        order=55,
+        scope="process",
+        is_derived=True,
+        is_noisy=True,
+        leak_floor=64 * KIB,
+        why_absent="too few steps were taken to account for the browser's processes",
+        column="never",
+        suffix="unexplained",
+        leak_finding="unexplained-leak",
+    ),
+    Meter(
         "malloc_live",
         "live malloc memory",
         order=50,
@@ -35,7 +48,7 @@ METERS = [
         # Python's own tables move it by a few hundred bytes.
         leak_floor=64,
         noise=4 * KIB,
-        fills_process=True,
+        lies_in=("footprint",),
         level_step=(0.1, MIB),
         heading="malloc live",
         column="always",

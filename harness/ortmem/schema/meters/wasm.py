@@ -2,11 +2,13 @@
 
 from functools import partial
 
-from ortmem.schema.meters.meter import Limit, Line, Meter
+from ortmem.schema.meters.meter import Limit, Line, Meter, PileUp
 from ortmem.util.units import KIB, MIB
 
 STACK_SIZE = 5 * MIB
 """What ort-web is linked with; a module does not say."""
+MOST_MEMORIES = 124
+"""A Chromium renderer has address space for so many, however small they are."""
 OPAQUE = "a WebAssembly memory holds no dlmalloc heap that can be recognised"
 """Why the heap meters leave out what `wasm_opaque` counts."""
 WALK_METERS = ("wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free")
@@ -22,6 +24,12 @@ METERS = [
     _wasm(
         "wasm_size",
         "linear memory",
+        note_floor=0,
+        is_evidence=True,
+        leaks_with="wasm_memories",
+        lies_in=("footprint",),
+        part_of=("wasm_memories",),
+        leak_finding=None,
         level_step=(0.1, 0),
         grows_with="wasm_live",
         heading="wasm size",
@@ -35,7 +43,7 @@ METERS = [
         # dlmalloc may pad the same request by 8 or 16 bytes, depending on the hole that it lands in.
         leak_floor=4,
         noise=64,
-        fills_process=True,
+        lies_in=("footprint",),
         level_step=(0.1, 64 * KIB),
         heading="wasm live",
         column="always",
@@ -55,9 +63,31 @@ METERS = [
         leak_finding="wasm-blocks-leak",
     ),
     _wasm("wasm_free", "free wasm memory"),
-    _wasm("wasm_holes", "holes in the wasm heap", note_floor=KIB, noise=64 * KIB, fills_process=True),
+    _wasm("wasm_holes", "holes in the wasm heap", note_floor=KIB, noise=64 * KIB),
     _wasm("wasm_largest_free", "largest free wasm block", is_maximum=True),
-    _wasm("wasm_opaque", "linear memory whose live bytes cannot be read"),
+    _wasm(
+        "wasm_opaque",
+        "linear memory whose live bytes cannot be read",
+        leak_floor=0,
+        heading="unread wasm",
+        suffix="wasm",
+        leak_finding="opaque-leak",
+    ),
+    _wasm(
+        "wasm_memories",
+        "wasm memories",
+        counts=True,
+        leak_floor=0,
+        limit=Limit(MOST_MEMORIES, "the tab has the {size} wasm memories that Chromium allows"),
+        part_of=("wasm_live", "workers", "frames"),
+        has_unknown_size=True,
+        column="never",
+        leak_finding=None,
+        pile_up=PileUp("wasm memory", "dropped", "Keep one instance and reuse it. Any view of a memory keeps it all."),
+    ),
+    _wasm(
+        "failed_calls", "failed creates and runs", counts=True, note_floor=0, is_evidence=True, why_absent="none failed"
+    ),
     _wasm(
         "wasm_stack",
         "wasm stack",

@@ -12,6 +12,7 @@ from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium.cdp import CdpError, Json, PlaywrightTransport, Session, Tabs, evaluate
+from ortmem.measure.engines.chromium.dumps import Dumps
 from ortmem.measure.engines.chromium.proxy import DEAD_PROXY, Proxy
 from ortmem.schema.trial import Provider
 from ortmem.util import system
@@ -77,7 +78,7 @@ class Browser:
         self.program = "Chromium"
         """The executable, where ortmem started it."""
         self._answers_proxy = False
-        self._tabs = Tabs(self._transport)
+        self._tabs, self.dumps = Tabs(self._transport), Dumps(self._transport)
         self._processes: set[psutil.Process] = set()
         self.on_death: Callable[[Json | None], None] | None = None
         """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""

@@ -6,12 +6,21 @@ from contextlib import suppress
 from typing import Any
 
 from ortmem.measure import probe
-from ortmem.measure.engines.chromium.cdp import CdpError, GoneError, Json, evaluate
-from ortmem.measure.engines.chromium.realms import WORKER, Realm, Realms, probe_call
+from ortmem.measure.engines.chromium.cdp import CdpError, GoneError, Json, evaluate, value_of
+from ortmem.measure.engines.chromium.realms import FRAME, WORKER, Realm, Realms, probe_call
 from ortmem.measure.engines.engine import AskPage
-from ortmem.schema.record import PAGE, Reading
+from ortmem.schema.meters import COLLECTED_METERS
+from ortmem.schema.record import PAGE, MemoryReading, Reading
 
-_HEAP_USAGE = {"js_heap": "usedSize", "array_buffers": "backingStorageSize"}
+_HEAP_USAGE = {
+    "js_heap": "usedSize",
+    "array_buffers": "backingStorageSize",
+    "dom_nodes": "nodes",
+    "listeners": "jsEventListeners",
+}
+_COUNT_LISTENERS = "Object.values(getEventListeners(globalThis)).flat().length"
+"""The browser counts none in a worker, so only those on its global scope are seen there."""
+_PING_S = 0.25
 _PATIENCE_S = 5
 _DETAILS_TIMEOUT_S = 30
 
@@ -52,8 +61,8 @@ class Reader:
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         """See `Tab`."""
         self._note(self._realms.page, sample)
-        values = {PAGE: sample["values"] | {"workers": 0}}
-        return probe.whole(values, sample["failed"], sample["facts"], created="created" in sample["facts"])
+        reading = _reading(PAGE, sample, {"workers": 0, "frames": 0}, is_collected=False)
+        return probe.whole(reading, sample["facts"], created="created" in sample["facts"])
 
     async def explain(self, address: int) -> str | None:
         """The C++ exception at an address in some worker's memory."""
@@ -76,9 +85,12 @@ class Reader:
             if reading and realms.is_alive(realm):
                 readings[realm.source] = reading
         values = {source: dict(reading.values[source]) for source, reading in readings.items()}
-        values[PAGE]["workers"] = sum(realm.kind == WORKER and realm.source in readings for realm in others)
+        for meter, kind in (("workers", WORKER), ("frames", FRAME)):
+            values[PAGE][meter] = sum(realm.kind == kind and realm.source in readings for realm in others)
         failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
-        return probe.whole(values, failed, realms.facts, created="created" in realms.page.facts)
+        memories = [memory for reading in readings.values() for memory in reading.memories]
+        joined = Reading(values=values, failed=failed, memories=memories)
+        return probe.whole(joined, realms.facts, created="created" in realms.page.facts)
 
     def _scripted(self) -> list[Realm]:
         return [realm for realm in self._realms.others.values() if not realm.is_thread.is_set()]
@@ -127,7 +139,10 @@ class Reader:
                     return None
                 if not realm.is_thread.is_set():
                     return reading.result() if reading.done() else _unread(realm, "is too busy to answer")
-            # A thread cannot be made to collect, so its garbage must not count towards js_heap.
+            if await self._is_responsive(realm):
+                async with asyncio.timeout(_PATIENCE_S):
+                    return await self._read(realm)
+            # A thread that blocks cannot be made to collect, so its garbage must not count towards js_heap.
             async with asyncio.timeout(_PATIENCE_S):
                 usage = await realm.session.send("Runtime.getHeapUsage")
             return Reading(values={realm.source: {"thread_js_heap": usage["usedSize"]}})
@@ -138,10 +153,18 @@ class Reader:
         except CdpError as error:
             return _unread(realm, f"could not be read ({error})")
 
+    async def _is_responsive(self, thread: Realm) -> bool:
+        """A worker that shares a memory may block in wasm for good, or go back to its event loop like any other."""
+        if thread.ping is None or thread.ping.done():
+            thread.ping = asyncio.create_task(evaluate(thread.session, "0"))
+            thread.ping.add_done_callback(lambda task: task.cancelled() or task.exception())
+            await asyncio.wait([thread.ping], timeout=_PING_S if thread.isolate is None else _PATIENCE_S)
+        return thread.ping.done()
+
     async def _read(self, realm: Realm) -> Reading:
         has_heap = self._collect and realm.context is None and await self._collect_garbage(realm)
         # Before the probe's sample, so that its garbage is left out.
-        heap = await realm.session.send("Runtime.getHeapUsage") if has_heap else None
+        outside, failed = await self._read_heap(realm) if has_heap else ({}, {})
         if realm is self._realms.page:
             probed = await self.ask_page("sample", None)
         else:
@@ -149,13 +172,21 @@ class Reader:
         if probed is None:
             return _unread(realm, "was loaded before the probe, and has to be loaded again")
         self._note(realm, probed)
-        values, failed = probed["values"], probed["failed"]
-        for meter, key in _HEAP_USAGE.items():
-            if heap and key in heap:
-                values[meter] = heap[key]
-            elif heap:
-                failed[meter] = f"this browser is too old to report {key}"
-        return Reading(values={realm.source: values}, failed=failed)
+        reading = _reading(realm.source, probed, outside, is_collected=self._collect)
+        return reading.joined(Reading(values={}, failed=failed))
+
+    async def _read_heap(self, realm: Realm) -> tuple[dict[str, int], dict[str, str]]:
+        """The meters that only the browser's protocol has, and those that failed."""
+        has_documents = realm.kind in (PAGE, FRAME)
+        usage = await realm.session.send("Runtime.getHeapUsage")
+        if has_documents:
+            usage |= await realm.session.send("Memory.getDOMCounters")
+        values = {meter: usage[key] for meter, key in _HEAP_USAGE.items() if key in usage}
+        if not has_documents:
+            counting = {"expression": _COUNT_LISTENERS, "includeCommandLineAPI": True, "returnByValue": True}
+            values["listeners"] = value_of(await realm.session.send("Runtime.evaluate", counting))
+        too_old = {} if "array_buffers" in values else {"array_buffers": "this browser is too old to report them"}
+        return values, too_old
 
     async def _collect_garbage(self, realm: Realm) -> bool:
         """False if another realm reports this heap: frames of one site share one, across sessions too."""
@@ -164,8 +195,18 @@ class Reader:
         if realm.isolate is None:
             methods.append("Runtime.getIsolateId")
         answers = await asyncio.gather(*map(realm.session.send, methods))
+        if "finalizers" in self._realms.facts:
+            await evaluate(realm.session, probe_call("finalize"))
+            await realm.session.send("HeapProfiler.collectGarbage")
         realm.isolate = isolate = realm.isolate or answers[-1]["id"]
         return self._isolates.setdefault(isolate, realm.source) == realm.source
+
+
+def _reading(source: str, sample: Mapping[str, Any], more: Mapping[str, int], *, is_collected: bool) -> Reading:
+    """A probe's sample. Without a collection before it, what the probe holds weakly may be garbage."""
+    values = {name: value for name, value in sample["values"].items() if is_collected or name not in COLLECTED_METERS}
+    memories = [MemoryReading(source=source, **memory) for memory in sample["memories"]]
+    return Reading(values={source: values | dict(more)}, failed=sample["failed"], memories=memories)
 
 
 def _unread(realm: Realm, why: str) -> Reading:

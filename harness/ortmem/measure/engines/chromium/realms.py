@@ -30,11 +30,12 @@ class Realm:
     facts: dict[str, str] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set once a worker has joined another's wasm memory. It then blocks in wasm and runs no script."""
+    """Set once a worker has joined another's wasm memory. It may then block in wasm and run no script."""
     unmetered: str | None = None
     isolate: str | None = None
     """Names its JavaScript heap, once it has been asked. A new document may be in another."""
     stalled: asyncio.Task[Reading] | None = None
+    ping: asyncio.Task[object] | None = None
 
     @property
     def is_busy(self) -> bool:
@@ -175,7 +176,7 @@ class Realms:
     def _forget(self, realm: Realm) -> None:
         if self.is_alive(realm):
             del self.others[realm.source]
-        for task in (realm.starting, realm.stalled):
+        for task in (realm.starting, realm.stalled, realm.ping):
             if task:
                 task.cancel()
 

@@ -80,6 +80,15 @@ class ChromiumTab:
     async def read(self, *, collect: bool) -> Reading:
         return (await self.while_alive(self.reader.read(collect=collect))).joined(self.processes.read())
 
+    async def read_allocators(self) -> Reading:
+        async def take() -> Reading:
+            try:
+                return Reading(values={}, allocators=await self._browser.dumps.take(self.processes.main_pid))
+            except CdpError as error:
+                return Reading(values={}, failed={"unexplained": f"no memory dump could be had: {error}"})
+
+        return await self.while_alive(take())
+
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)
 

@@ -1,6 +1,6 @@
 """An application's Playwright page, as a subject."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -71,6 +71,10 @@ class AppPage(TabSubject[ChromiumTab]):
         # The script's own deadlines come first, since they can say what was waited for.
         self.grace = script.rest + 2
 
+    @property
+    def facts(self) -> Mapping[str, str]:
+        return {**self.tab.facts, "playwright_page": ""}
+
     async def start(self, mark: Mark) -> None:
         await self._do(self._script.setup(), REST_S)
         await mark(SETUP)
@@ -100,8 +104,8 @@ class AppPage(TabSubject[ChromiumTab]):
         return reading
 
     async def notes(self) -> Notes:
-        noted = probe.Noted.from_facts(self.tab.facts)
-        facts = noted.facts | {"playwright_page": ""}
+        noted = probe.Noted.from_facts(self.facts)
+        facts = noted.facts
         if self.errors:
             facts["uncaught"] = self.errors[0]
         if self._rest.missed:

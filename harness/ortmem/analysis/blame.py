@@ -1,0 +1,172 @@
+"""Whose fault each leak is, as far as the evidence says."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from ortmem.analysis.evidence import Evidence, tidy
+from ortmem.analysis.trends import Place
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import Cause
+from ortmem.schema.trial import Trial
+
+APPLICATION, RUNTIME = "application", "onnxruntime-web"
+IN_THE_WASM_HEAP = ("wasm_live", "wasm_blocks")
+_MOST = 0.6
+"""The share of the new bytes that one holder must have, to be named."""
+_HOLDERS = {
+    "global": "a global",
+    "session": "a living session",
+    "unreleased": "a session that was never released",
+    "nothing": "nothing inside wasm",
+}
+
+Reason = Literal["pile", "own", "module", "failures", "patterns", "inputs", "outputs", "runtime", "unknown"]
+_OWNERS: dict[Reason, str] = {
+    "pile": APPLICATION,
+    "own": APPLICATION,
+    "patterns": APPLICATION,
+    "failures": RUNTIME,
+    "runtime": RUNTIME,
+}
+
+
+@dataclass(frozen=True)
+class Leak:
+    """One meter's leak in one place."""
+
+    meter: str
+    place: Place
+    rate: float
+    count: float | None
+    """Of the things that hold its bytes, where those are counted and grow too."""
+    reason: Reason = "unknown"
+    holder: str | None = None
+    """For wasm blocks: what points at most of them."""
+    module: str | None = None
+
+    @property
+    def owner(self) -> str | None:
+        """See `Cause`."""
+        return self.module if self.reason == "module" else _OWNERS.get(self.reason)
+
+    @property
+    def held_by(self) -> str | None:
+        """The holder in words."""
+        return _HOLDERS.get(self.holder or "")
+
+
+def find_leaks(trial: Trial, evidence: Evidence) -> list[Leak]:
+    """In the order of the meters. A count is part of the leak of its bytes."""
+    leaks = evidence.leaks
+    found: list[Leak] = []
+    for meter in leaks:
+        counts = next((evidence.trends[name].places for name in leaks if METERS[name].count_of == meter), {})
+        sized = evidence.trends[bytes_].places if (bytes_ := METERS[meter].count_of or "") in leaks else {}
+        for place, growth in sorted(evidence.trends[meter].places.items(), key=lambda entry: -entry[1].rate):
+            if place not in sized:
+                leak = Leak(meter, place, tidy(growth.rate), tidy(counts[place].rate) if place in counts else None)
+                found += (
+                    _in_wasm(leak, trial, evidence)
+                    if meter in (*IN_THE_WASM_HEAP, "wasm_opaque")
+                    else [replace(leak, reason=_reason(leak, evidence))]
+                )
+    return found
+
+
+def causes(leaks: list[Leak]) -> list[Cause]:
+    """For the JSON, the largest first."""
+    found = []
+    for leak in leaks:
+        meter = METERS[leak.meter]
+        found.append(
+            Cause(
+                what="InferenceSession" if leak.holder == "unreleased" else meter.title,
+                meter=leak.meter,
+                source=leak.place.source,
+                owner=leak.owner,
+                bytes_per_step=None if meter.counts else leak.rate,
+                count_per_step=leak.rate if meter.counts else leak.count,
+                held_by=[leak.held_by] if leak.held_by else [],
+            )
+        )
+    return sorted(found, key=lambda cause: (-(cause.bytes_per_step or 0), -(cause.count_per_step or 0)))
+
+
+def teardown_returns(leak: Leak, evidence: Evidence) -> bool | None:
+    """Whether the teardown freed what a wasm leak had gained. None if it left the heap alone, or was not scanned."""
+    before, left = (_held(evidence, leak.place, name) for name in ("holders", "holders_after_teardown"))
+    if not before or left is None:
+        return None
+    return sum(left.values()) < sum(before.values()) / 2
+
+
+def _piles_up(evidence: Evidence, place: Place, *meters: str) -> bool:
+    places = [each for meter in meters if evidence.grows(meter) for each in evidence.trends[meter].places]
+    return any(None in (each.source, place.source) or each.source == place.source for each in places)
+
+
+def _reason(leak: Leak, evidence: Evidence) -> Reason:
+    meter, facts = METERS[leak.meter], evidence.observed.facts
+    is_built_in = "built_in" in facts
+    if meter.pile_up or _piles_up(evidence, leak.place, "sessions", "undisposed_outputs", "wasm_memories"):
+        return "pile" if meter.pile_up or not meter.remedy else "own"
+    if leak.meter == "gpu_buffers":
+        if not evidence.grows("ort_gpu_buffers"):
+            return "own" if "ort_gpu_buffers" in evidence.trends else "unknown"
+        if "input_sizes" in facts:
+            return "inputs"
+        # Only a workload's outputs are counted, so an application's may be what is left.
+        return "outputs" if "bound_outputs" in facts and "undisposed_outputs" not in evidence.trends else "runtime"
+    if leak.meter == "wasm_stack":
+        return "runtime" if "session" in facts else "unknown"
+    if leak.meter == "malloc_live" or (is_built_in and not meter.is_derived):
+        return "runtime"
+    if evidence.grows("workers") or evidence.grows("frames"):
+        return "own" if meter.remedy else "pile"
+    return "own" if meter.remedy else "unknown"
+
+
+def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
+    facts, memory = evidence.observed.facts, evidence.memory_at(leak.place)
+    held = _held(evidence, leak.place, "holders") or {}
+    holder = next((name for name, size in held.items() if size > _MOST * sum(held.values())), None)
+    leak = replace(leak, holder=holder, module=memory.module if memory else None)
+    if leak.place.source is None and any(map(evidence.grows, ("wasm_memories", "workers", "frames"))):
+        yield replace(leak, reason="pile")
+    elif memory and not memory.is_orts:
+        yield replace(leak, reason="module")
+    elif _piles_up(evidence, leak.place, "sessions", "undisposed_outputs"):
+        yield from _beside_a_pile(leak, evidence)
+    elif (evidence.grows("failed_calls") and holder in (None, "nothing")) or trial.expect.step_fails:
+        yield replace(leak, reason="failures")
+    elif holder == "session" and "input_sizes" in facts:
+        yield replace(leak, reason="patterns" if "memory_patterns" in facts else "inputs")
+    elif "bound_outputs" in facts and "undisposed_outputs" not in evidence.trends and holder != "global":
+        yield replace(leak, reason="outputs")
+    elif holder in ("global", "session") or "built_in" in facts:
+        yield replace(leak, reason="runtime")
+    else:
+        yield leak
+
+
+def _beside_a_pile(leak: Leak, evidence: Evidence) -> Iterator[Leak]:
+    """The application's share, and what the runtime's globals gain in each step besides."""
+    steps = max(1, evidence.observed.steps_done - evidence.rules.warmup)
+    size, blocks = (
+        (_held(evidence, leak.place, "holders", unit) or {}).get("global", 0) / steps for unit in ("bytes", "blocks")
+    )
+    if leak.meter != "wasm_live" or blocks < 0.5 or size >= leak.rate:
+        yield replace(leak, reason="pile")
+        return
+    rest = tidy(leak.count - blocks) if leak.count and leak.count > blocks else None
+    yield replace(leak, reason="pile", rate=tidy(leak.rate - size), count=rest)
+    yield replace(leak, reason="runtime", rate=tidy(size), count=tidy(blocks), holder="global")
+
+
+def _held(evidence: Evidence, place: Place, detail: str, unit: str = "bytes") -> dict[str, int] | None:
+    """By holder, the new blocks of a memory that was scanned."""
+    for scan in evidence.observed.detail(detail):
+        if (scan["source"], scan["memory"]) == place:
+            return {holder: amounts[unit] for holder, amounts in scan["held"].items()}
+    return None

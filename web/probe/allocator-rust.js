@@ -1,0 +1,58 @@
+// The dlmalloc of Rust's standard library, read from outside the module. docs/method.md explains the layout.
+// The compiler orders its fields as it likes, so they are found from the record of its newest segment:
+// its base, its size and the next record.
+{
+  const STATIC_DATA_WORDS = (32 * 1024 * 1024) / 4;
+  const PAGE = 65536;
+  const IN_USE = 2;
+  const FENCEPOST = 7;
+  const MIN_CHUNK = 16;
+  const TOP_FOOT = 40;
+  const NEAR_WORDS = 128;
+
+  /** The top chunk of the newest segment. @param {Uint32Array} words @param {number} at */
+  const topOf = (words, at) => {
+    const [base, end] = [words[at], words[at] + words[at + 1]];
+    if (base === 0 || end % PAGE !== 0 || end <= base || end > words.byteLength || base <= 4 * at) return undefined;
+    if (words[(end - TOP_FOOT + 4) / 4] !== TOP_FOOT) return undefined;
+    for (let near = Math.max(0, at - NEAR_WORDS); near < at + NEAR_WORDS; near++) {
+      const top = words[near];
+      if (top >= base && top < end && top % 8 === 0 && words[top / 4 + 1] === end - TOP_FOOT - top + 1) return top;
+    }
+    return undefined;
+  };
+
+  ortmemProbe.allocators.push({
+    footSize: TOP_FOOT,
+
+    recognise(words, known) {
+      if (known !== undefined && topOf(words, known) !== undefined) return known;
+      const end = Math.min(words.length - NEAR_WORDS, STATIC_DATA_WORDS);
+      for (let at = 0; at < end; at++) {
+        if (words[at] !== 0 && topOf(words, at) !== undefined) return at;
+      }
+      return undefined;
+    },
+
+    walk(words, state, visit) {
+      const top = /** @type {number} */ (topOf(words, state));
+      const records = [state];
+      while (words[records[0] + 2] && records.length <= words.byteLength / PAGE)
+        records.unshift(words[records[0] + 2] / 4);
+      for (const record of records) {
+        const end = words[record] + words[record + 1];
+        let chunk = Math.ceil(words[record] / 8) * 8;
+        while (chunk !== top && chunk < end && words[chunk / 4 + 1] !== FENCEPOST) {
+          const head = words[chunk / 4 + 1];
+          const size = head - (head & 7);
+          if (size < MIN_CHUNK) throw new Error("the heap walk did not end on the allocator's top chunk");
+          // The record of an older segment lies in a chunk at its end, which nobody asked for.
+          if (chunk + 8 !== 4 * record) visit(chunk, size, (head & IN_USE) !== 0);
+          chunk += size;
+        }
+        if (chunk >= end) throw new Error("the heap walk did not end on the allocator's top chunk");
+      }
+      return top;
+    },
+  });
+}

@@ -1,0 +1,115 @@
+// Who holds the blocks that a heap has gained since its baseline: a conservative scan for pointers to them.
+// docs/method.md says which words count, and why.
+{
+  const HEADER = 8;
+  const ORT_STACK = 5 * 1024 * 1024;
+  const OTHER_STACK = 64 * 1024;
+  const LARGEST_SCANNED = 1024 * 1024;
+  const STATE_WORDS = 128;
+
+  /** @param {Baseline} baseline */
+  const scan = ({ memory, row, blocks: before, places, copy, start, sessions: oldSessions }) => {
+    const words = new Uint32Array(memory.buffer);
+    /** @type {number[]} */
+    const chunks = [];
+    /** @type {number[]} */
+    const sizes = [];
+    /** @type {number[]} For each block, its index in the baseline; -1 for a new one. */
+    const origins = [];
+    let next = 0;
+    const top = ortmemProbe.walk(memory, (chunk, size, inUse) => {
+      if (!inUse) return;
+      while (next < places.length && before[2 * next] < chunk) next++;
+      chunks.push(chunk);
+      sizes.push(size);
+      origins.push(before[2 * next] === chunk && before[2 * next + 1] === size ? next : -1);
+    });
+    if (!origins.includes(-1)) return {};
+
+    /** The block that an address points into. The last 8 bytes are the next chunk's. @param {number} address */
+    const blockAt = (address) => {
+      if (address < start || address >= top) return -1;
+      let [low, high] = [0, chunks.length];
+      while (high - low > 1) {
+        const middle = (low + high) >>> 1;
+        if (chunks[middle] + HEADER <= address) low = middle;
+        else high = middle;
+      }
+      return address >= chunks[low] + HEADER && address < chunks[low] + sizes[low] ? low : -1;
+    };
+
+    /**
+     * Visits what some addresses lead to, through the blocks that `enter` accepts.
+     * @param {number[]} addresses @param {(block: number, address: number) => boolean} enter
+     */
+    const follow = (addresses, enter) => {
+      for (let address = addresses.pop(); address !== undefined; address = addresses.pop()) {
+        const block = blockAt(address);
+        if (block < 0 || !enter(block, address) || sizes[block] > LARGEST_SCANNED) continue;
+        const first = (chunks[block] + HEADER) / 4;
+        for (let at = first; at < first + sizes[block] / 4 - 1; at++) {
+          if (words[at] >= start && words[at] < top) addresses.push(words[at]);
+        }
+      }
+    };
+
+    /** The words that differ from their copy. @param {number} from @param {number} to @param {number} place */
+    const changed = (from, to, place) => {
+      const found = [];
+      for (let at = from; at < to; at++) {
+        if (words[at] !== copy[place + at - from]) found.push(words[at]);
+      }
+      return found;
+    };
+
+    const ort = ortmemProbe.ortState(row);
+    const sessions = ort?.sessions ?? [];
+    // Old blocks are a session's if pointers to their very starts lead there from it.
+    const ofSession = new Set();
+    follow(
+      sessions.filter((handle) => oldSessions.includes(handle)),
+      (block, address) => address === chunks[block] + HEADER && ofSession.size < ofSession.add(block).size,
+    );
+
+    /** @type {Record<string, number[]>} */
+    const roots = { global: [], unreleased: sessions.filter((handle) => !oldSessions.includes(handle)), session: [] };
+    const stackBase = ort?.stackBase ?? start;
+    const state = ortmemProbe.stateOf(memory);
+    const skipped = [
+      [(stackBase - (ort ? ORT_STACK : OTHER_STACK)) / 4, stackBase / 4 + 16],
+      [state - STATE_WORDS * Number(!ort), state + STATE_WORDS],
+    ];
+    for (let at = 0; at < start / 4; at++) {
+      if (words[at] !== copy[at] && !skipped.some(([from, to]) => at >= from && at < to)) roots.global.push(words[at]);
+    }
+    origins.forEach((origin, block) => {
+      if (origin < 0 || !places[origin]) return;
+      const first = (chunks[block] + HEADER) / 4;
+      const into = ofSession.has(block) ? roots.session : roots.global;
+      for (const word of changed(first, first + sizes[block] / 4 - 1, places[origin])) into.push(word);
+    });
+
+    /** @type {Map<number, string>} */
+    const holders = new Map();
+    for (const holder of ["unreleased", "global", "session"]) {
+      follow(
+        roots[holder],
+        (block) => origins[block] < 0 && !holders.has(block) && Boolean(holders.set(block, holder)),
+      );
+    }
+    /** @type {Record<string, {bytes: number, blocks: number}>} */
+    const held = {};
+    origins.forEach((origin, block) => {
+      if (origin >= 0) return;
+      const holder = holders.get(block) ?? "nothing";
+      held[holder] ??= { bytes: 0, blocks: 0 };
+      held[holder].bytes += sizes[block];
+      held[holder].blocks++;
+    });
+    return held;
+  };
+
+  ortmemProbe.detail("holders", () =>
+    ortmemProbe.baselines().map((baseline) => ({ memory: baseline.row.number, held: scan(baseline) })),
+  );
+}
