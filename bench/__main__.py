@@ -10,13 +10,14 @@ from pathlib import Path
 import psutil
 
 import ortmem
-from bench import accuracy, soak, speed
+from bench import accuracy, families, soak, speed
 from ortmem.util.units import format_size
 from ortmem.workflows import doctor
 
 PARTS = {
     "alarms": accuracy.false_alarms,
     "misses": accuracy.misses,
+    "families": families.accuracy,
     "run": speed.one_run,
     "sweep": speed.sweep,
     "sample": speed.heap_sample,

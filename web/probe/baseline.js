@@ -52,6 +52,7 @@
   };
 
   ortmemProbe.on("measure", () => {
+    ortmemProbe.emit("search-again");
     for (const [memory, row] of ortmemProbe.memoryRows().slice(0, MOST_HEAPS)) {
       try {
         if (memory) remember(memory, row);

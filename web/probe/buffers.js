@@ -31,7 +31,8 @@
   const created = (url, _, [blob]) => {
     const row = blobs.get(blob) ?? { size: blob.size ?? 0, urls: 0 };
     blobs.set(blob, row);
-    urls.set(url, row);
+    // A copy, since V8 counts the browser's own string with the ArrayBuffers for as long as it is kept.
+    urls.set(JSON.parse(JSON.stringify(url)), row);
     if (!row.urls++) bytes += row.size;
     used = true;
   };

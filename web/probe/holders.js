@@ -72,26 +72,31 @@
     );
 
     /** @type {Record<string, number[]>} */
-    const roots = { global: [], unreleased: sessions.filter((handle) => !oldSessions.includes(handle)), session: [] };
+    const roots = { global: [], unreleased: sessions.filter((handle) => !oldSessions.includes(handle)), session: [], older: [] };
     const stackBase = ort?.stackBase ?? start;
     const state = ortmemProbe.stateOf(memory);
     const skipped = [
       [(stackBase - (ort ? ORT_STACK : OTHER_STACK)) / 4, stackBase / 4 + 16],
       [state - STATE_WORDS * Number(!ort), state + STATE_WORDS],
     ];
+    // An old block is a global's if static data points at its very start.
+    const ofGlobal = new Set();
     for (let at = 0; at < start / 4; at++) {
-      if (words[at] !== copy[at] && !skipped.some(([from, to]) => at >= from && at < to)) roots.global.push(words[at]);
+      if (words[at] < start || skipped.some(([from, to]) => at >= from && at < to)) continue;
+      if (words[at] !== copy[at]) roots.global.push(words[at]);
+      const block = blockAt(words[at]);
+      if (block >= 0 && words[at] === chunks[block] + HEADER) ofGlobal.add(block);
     }
     origins.forEach((origin, block) => {
       if (origin < 0 || !places[origin]) return;
       const first = (chunks[block] + HEADER) / 4;
-      const into = ofSession.has(block) ? roots.session : roots.global;
-      for (const word of changed(first, first + sizes[block] / 4 - 1, places[origin])) into.push(word);
+      const holder = ofGlobal.has(block) ? "global" : ofSession.has(block) ? "session" : "older";
+      for (const word of changed(first, first + sizes[block] / 4 - 1, places[origin])) roots[holder].push(word);
     });
 
     /** @type {Map<number, string>} */
     const holders = new Map();
-    for (const holder of ["unreleased", "global", "session"]) {
+    for (const holder of ["unreleased", "global", "session", "older"]) {
       follow(
         roots[holder],
         (block) => origins[block] < 0 && !holders.has(block) && Boolean(holders.set(block, holder)),

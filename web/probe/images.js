@@ -17,10 +17,15 @@
   ortmemProbe.withClass("OffscreenCanvas", ({ prototype }) => {
     ortmemProbe.observe(prototype, "transferToImageBitmap", (bitmap) => keepBitmap(bitmap), QUIET);
   });
-  // A canvas has no pixels until it has a context.
+  /** A canvas has no pixels until it has a context. @param {object | null} context @param {object} canvas */
+  const gotContext = (context, canvas) => {
+    if (!context) return;
+    keepCanvas(canvas);
+    ortmemProbe.emit("context", context);
+  };
   for (const name of ["HTMLCanvasElement", "OffscreenCanvas"]) {
     ortmemProbe.withClass(name, ({ prototype }) => {
-      ortmemProbe.observe(prototype, "getContext", (context, canvas) => context && keepCanvas(canvas), QUIET);
+      ortmemProbe.observe(prototype, "getContext", gotContext, QUIET);
     });
   }
   ortmemProbe.withClass("VideoFrame", () => {

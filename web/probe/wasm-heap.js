@@ -3,10 +3,26 @@
   /** @type {WeakMap<WebAssembly.Memory, {allocator: Allocator, state: number}>} */
   const states = new WeakMap();
 
+  /** @type {WeakMap<WebAssembly.Memory, {size: number, asked: number}>} Those in which none has been found yet. */
+  let searches = new WeakMap();
+  ortmemProbe.on("search-again", () => {
+    searches = new WeakMap();
+  });
+
+  /** A search takes milliseconds, so it is repeated ever more seldom until the memory grows. */
+  const isSearchDue = (/** @type {WebAssembly.Memory} */ memory) => {
+    const size = memory.buffer.byteLength;
+    const search = searches.get(memory);
+    const asked = search?.size === size ? search.asked + 1 : 1;
+    searches.set(memory, { size, asked });
+    return (asked & (asked - 1)) === 0;
+  };
+
   /** @param {WebAssembly.Memory} memory */
   const findHeap = (memory) => {
     const words = new Uint32Array(memory.buffer);
     const known = states.get(memory);
+    if (!known && !isSearchDue(memory)) return undefined;
     for (const allocator of known ? [known.allocator] : ortmemProbe.allocators) {
       const state = allocator.recognise(words, known?.state);
       if (state !== undefined) return states.set(memory, { allocator, state }).get(memory);

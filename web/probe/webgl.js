@@ -95,14 +95,18 @@
     },
   };
 
-  for (const api of ["WebGLRenderingContext", "WebGL2RenderingContext"]) {
-    ortmemProbe.withClass(api, ({ prototype }) => {
-      for (const [name, count] of Object.entries(CALLS)) {
-        ortmemProbe.observe(prototype, name, (_, gl, args) => count(gl, args), QUIET);
-      }
-      for (const name of ["deleteTexture", "deleteRenderbuffer", "deleteBuffer"]) {
-        ortmemProbe.observe(prototype, name, (_, __, [thing]) => storages.get(thing)?.parts.clear(), QUIET);
-      }
-    });
-  }
+  /** @type {WeakSet<object>} */
+  const watched = new WeakSet();
+  // Only once there is a context: merely naming WebGL's classes costs a realm a tenth of a megabyte.
+  ortmemProbe.on("context", (/** @type {any} */ context) => {
+    const prototype = Object.getPrototypeOf(context);
+    if (!context.texImage2D || watched.has(prototype)) return;
+    watched.add(prototype);
+    for (const [name, count] of Object.entries(CALLS)) {
+      ortmemProbe.observe(prototype, name, (_, gl, args) => count(gl, args), QUIET);
+    }
+    for (const name of ["deleteTexture", "deleteRenderbuffer", "deleteBuffer"]) {
+      ortmemProbe.observe(prototype, name, (_, __, [thing]) => storages.get(thing)?.parts.clear(), QUIET);
+    }
+  });
 }

@@ -49,6 +49,8 @@ class Account:
     """Growth in the last steps only."""
     compiler_hides: float = 0
     """The most a step that could be the work of V8's compiler, which had not finished."""
+    responses_hide: float = 0
+    """The same for the responses that Playwright has the renderer keep."""
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample], rules: Rules, trends: Mapping[str, Growth]) -> Self:
@@ -76,9 +78,11 @@ class Account:
         found = sorted(steady.values(), key=lambda rest: -rest.rate)
         hides = max(_compiling(*pair, RENDERER) / span for pair, span in zip(pairwise(dumps), spans, strict=True))
         doubts = sorted((rest for rest in doubts if rest.process not in steady), key=lambda rest: -rest.rate)
+        loaded = [frames.total(dump).get("response_bytes", 0) for dump in dumps]
+        responses = _COPIES * float((np.diff(loaded) / spans).max()) if rules.keeps_responses else 0
         if rules.browser_grows or UNEXPLAINED not in rules.judged:
-            return cls(True, [], found, [], float(hides))
-        return cls(True, found, [], doubts, float(hides))
+            return cls(True, [], found, [], float(hides), responses)
+        return cls(True, found, [], doubts, float(hides), responses)
 
 
 def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:
@@ -136,7 +140,7 @@ def breakdown(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
     meters = frames.total(last)
     found = {}
     for process, sizes in last.allocators.items():
-        parts = {name: size for name, size in sizes.items() if name not in (FOOTPRINT, "gpu", "shared_memory")}
+        parts = {name: size for name, size in sizes.items() if name not in (FOOTPRINT, "code", "gpu", "shared_memory")}
         parts["malloc"] = parts.get("malloc", 0) - parts.get(COMPILER, 0)
         if process == RENDERER:
             parts["wasm"] = meters.get("wasm_size", 0)

@@ -18,6 +18,7 @@ _HOLDERS = {
     "global": "a global",
     "session": "a living session",
     "unreleased": "a session that was never released",
+    "older": "an object that was there after warm-up",
     "nothing": "nothing inside wasm",
 }
 
@@ -144,7 +145,7 @@ def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
         yield replace(leak, reason="patterns" if "memory_patterns" in facts else "inputs")
     elif "bound_outputs" in facts and "undisposed_outputs" not in evidence.trends and holder != "global":
         yield replace(leak, reason="outputs")
-    elif holder in ("global", "session") or "built_in" in facts:
+    elif holder in ("global", "session", "older") or "built_in" in facts:
         yield replace(leak, reason="runtime")
     else:
         yield leak

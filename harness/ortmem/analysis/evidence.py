@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Self
 
-from ortmem.analysis import frames
+from ortmem.analysis import census, frames
 from ortmem.analysis.account import UNEXPLAINED, Account
 from ortmem.analysis.allocations import Flows
 from ortmem.analysis.frames import StepTable
@@ -53,6 +53,8 @@ class Evidence:
         flows = Flows.from_samples(samples, rules.warmup)
         peak = frames.peaks(samples) | flows.highest
         found = trends(samples, rules)
+        if census.METER in found:
+            found[census.METER] = census.with_census(found[census.METER], observed)
         account = Account.from_samples(samples, rules, found)
         if account.leaks:
             places = {Place(rest.process): Growth("steady", rest.rate) for rest in account.leaks}

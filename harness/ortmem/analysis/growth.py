@@ -39,6 +39,8 @@ class Growth:
     """It is unclear for want of steps, and has no rise to tell of."""
     slowing: bool = False
     """It is unclear, and grows ever less."""
+    is_exact: bool = False
+    """It is steady, and gains the same in every period."""
     hides: float = 0.0
     """It is flat or settled, but a leak of up to so much a step could lie in its noise."""
 
@@ -66,9 +68,10 @@ def classify(
     curve = Curve(np.asarray(np.arange(len(y)) if steps is None else steps, dtype=np.float64), y - y.min())
     least = floor * _FLOOR_MARGIN
     if curve.climb and curve.last(0.5).climb >= least * curve.span / 4:
-        rate = _leak_rate(curve.without_one_offs(), least, noise, count)
-        if rate:
-            return Growth("steady", rate, curve.rise)
+        plain = curve.without_one_offs()
+        if rate := _leak_rate(plain, least, noise, count):
+            is_exact = any(part.repeating_rate(noise) == rate for part in (plain, plain.last(0.5)))
+            return Growth("steady", rate, curve.rise, is_exact=is_exact)
     if _is_flat(curve, least, noise):
         return Growth("flat", 0.0, curve.rise, hides=max(0, curve.rise) / curve.span)
     hides = _settled(curve, least, noise, count) if curve.span >= 2 * _LEAST_PLATEAU else None
@@ -117,6 +120,8 @@ def _steady_rate(curve: Curve, noise: float, count: Kind | None, *, follows_slow
 
 def _mean_rate(curve: Curve, rises: Rises, lasted: float) -> float:
     """From one large jump to another where those recur, so that it does not depend on where the steps ended."""
+    if rises.double and rises.stands_often:  # what the last jump but one made room for was used up before the last
+        return float(rises.sizes[-2] / (rises.steps[-1] - rises.steps[-2]))
     large = np.flatnonzero(rises.sizes > rises.sizes.max() * 0.6)
     between = rises.steps[large[-1]] - rises.steps[large[0]]
     if len(large) >= LEAST_RISES and between >= lasted / 2:
@@ -157,7 +162,11 @@ def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> fl
 
 
 def _is_flat(curve: Curve, least: float, noise: float) -> bool:
-    return curve.climb <= max(noise, least * curve.span)
+    """It gains less than the floor, but for a one-off that is small beside that."""
+    allowed = max(noise, least * curve.span)
+    return curve.climb <= allowed or (
+        curve.climb <= 2 * least * curve.span and curve.without_one_offs().climb <= allowed
+    )
 
 
 def _swings(curve: Curve) -> bool:

@@ -16,7 +16,6 @@ class Rules:
     """All that this kind of subject can have."""
     judged: tuple[str, ...]
     warmup: int = DEFAULT_WARMUP
-    accelerated: bool = False
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
@@ -35,7 +34,6 @@ class Rules:
             meters,
             judged,
             trial.warmup,
-            accelerated,
             trial.budgets,
             not trial.chose_its_meters,
             browser_grows,
@@ -50,6 +48,4 @@ class Rules:
     def floor(self, name: str) -> float | None:
         """The least growth per step that counts, towards a leak or a note. None if no growth does."""
         meter = METERS[name]
-        if self.accelerated and meter.accelerated_floor is not None:
-            return meter.accelerated_floor
         return meter.leak_floor if meter.can_leak else meter.note_floor

@@ -45,7 +45,7 @@ def survivor_findings(evidence: Evidence, *, can_profile: bool) -> Iterator[Find
     if found := find_survivors(evidence):
         yield finding(
             "survivors",
-            sizes=[list(entry) for entry in found.sizes[:_SIZES_TOLD]],
+            sizes=[list(entry) for entry in found.sizes[:_SIZES_TOLD] if entry[1] >= 0.01],
             has_more=len(found.sizes) > _SIZES_TOLD,
             strings=found.strings[:_STRINGS_TOLD] or None,
             can_profile=can_profile,

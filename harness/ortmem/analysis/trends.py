@@ -39,6 +39,14 @@ def trends(samples: Sequence[Sample], rules: Rules, meters: Sequence[str] = tupl
     return {meter: trend for meter, trend in found.items() if trend}
 
 
+def code_growth(ends: Sequence[Sample]) -> float:
+    """What V8 compiled into the JavaScript heaps per step, between the first and the last of their dumps."""
+    code = [
+        (end.step, sum(sizes.get("code", 0) for sizes in end.allocators.values())) for end in ends if end.allocators
+    ]
+    return max(0, code[-1][1] - code[0][1]) / (code[-1][0] - code[0][0]) if len(code) > 1 else 0
+
+
 class _Window:
     """The ends of the measured steps, from the one that ends warm-up."""
 
@@ -104,6 +112,10 @@ class _Window:
         # Padding moves the bytes a little by itself; the count says whether it is more than that.
         floor = 0 if count == "steady" else self._rules.floor(meter) or 0
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
+        if METERS[meter].holds_code and growth.kind != "flat" and not growth.is_exact:
+            code = code_growth(self._ends)
+            growth = classify(series, steps=self._steps, floor=floor + code, noise=noise)
+            return replace(growth, rate=max(0.0, growth.rate - code))
         if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
             return replace(growth, kind="unclear", rate=0.0)
         return growth

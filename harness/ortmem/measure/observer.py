@@ -150,9 +150,14 @@ class _Observer:
         reading, moment = await self._subject.read(collect=collect), time.monotonic()
         if collect:
             self._schedule.add_collection(self._step, frames.total(reading), lowered=self._subject.was_lowered(reading))
-            if self._samples_every_step and self._schedule.takes_dump(self._step, self._total, moment):
-                reading = reading.joined(await self._subject.read_allocators())
+        is_checkpoint = (
+            collect and self._samples_every_step and self._schedule.takes_dump(self._step, self._total, moment)
+        )
+        if is_checkpoint:
+            reading = reading.joined(await self._subject.read_allocators())
         self._add(self._step, STEP, reading, moment)
+        for collector in self._collectors if is_checkpoint else ():
+            await collector.checkpoint(self._subject, self._samples, is_last=self._step == self._total - 1)
 
     async def _expecting_failure(self, stretch: Stretch) -> None:
         try:

@@ -101,6 +101,10 @@ class Subject(ABC):
         """A reading with nothing but `allocators`, if it has a browser."""
         return Reading(values={})
 
+    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
+        """Each size of a realm's ArrayBuffers, and how many have it. It takes a second or more."""
+        return None
+
     def was_lowered(self, collected: Reading) -> bool:
         """Whether the collection after a stretch lowered a meter that the subject reads by itself."""
         return False

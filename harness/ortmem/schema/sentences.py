@@ -47,6 +47,7 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "Outside the meters, steady growth would have shown from {allocator:size} a step in one of the browser's "
         "allocators, and from {footprint:size} in a process",
         "; in the renderer's malloc only from {compiler:size}, since V8 was still optimising wasm",
+        "; in the renderer only from {responses:size}, since Playwright has it keep what the page loads",
         ".",
     ),
     "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
@@ -61,7 +62,7 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     "blind": ("Not measured, so a leak there would go unseen: {meters:list}. The reason: {reason}.",),
     "opaque": (
-        "Live bytes were not measured in {size:size} of linear memory, whose allocator is not Emscripten's dlmalloc.",
+        "Live bytes were not measured in {size:size} of linear memory, whose allocator is not Emscripten's or Rust's.",
         "{unchanged:if} It was the same size after warm-up.",
         " It was {before:size} after warm-up.",
         "{can_waive:if} To judge the rest without it, name the meters to judge.",
@@ -163,17 +164,18 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "that alone is not called a leak.",
     ),
     "browser-grows": (
-        "Note: the {source} process grows by {rate:size} a step, in {allocator:allocator}, and no meter explains "
-        "it. That does not count towards this verdict",
+        "Note: the {source} process grows by {rate:size} a step, in {allocator:allocator}, and no meter "
+        "explains it. That does not count towards this verdict",
         "{reloads:if}, since the browser keeps things from one load to the next",
         ".",
     ),
     "grew-lately": (
-        "Note: in the last steps only, the {source} process grew by {rate:size} a step, in {allocator:allocator}, which "
-        "no meter explains. More --steps would tell whether that goes on.",
+        "Note: in the last steps only, the {source} process grew by {rate:size} a step, in {allocator:allocator}, "
+        "which no meter explains. More --steps would tell whether that goes on.",
     ),
     "account": (
         "The tab's process holds {footprint:size} of its own: {parts:parts}.",
+        "{keeps_responses:if} The buffers include responses that Playwright has it keep.",
         " The browser's other processes hold {others:size}.",
     ),
     "reloads": ("Over {reloads:reload} the renderer went from {first:size} to {last:size}.",),

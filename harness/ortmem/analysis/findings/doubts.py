@@ -70,7 +70,7 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
             allocator=ALLOCATOR_FLOOR,
             footprint=FOOTPRINT_FLOOR,
             compiler=compiler,
-            has_doubts=bool(account.doubts),
+            responses=account.responses_hide if account.responses_hide > ALLOCATOR_FLOOR else None,
         )
     for rest in account.doubts[:1]:
         yield finding("grew-lately", None, rest.process, rate=rest.rate, allocator=rest.allocator)

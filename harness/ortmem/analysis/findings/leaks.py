@@ -28,7 +28,9 @@ def about_leaks(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     told: list[Finding] = []
     # What only an application makes is told first, since it is what can be acted on.
     for leak in sorted(leaks, key=lambda leak: leak.reason != "own"):
-        if code := METERS[leak.meter].leak_finding:
+        # A frame brings a JavaScript heap and nodes of its own, and a copy of the probe.
+        comes_with_frames = evidence.grows("frames") and leak.meter in ("js_heap", "dom_nodes", "listeners")
+        if (code := METERS[leak.meter].leak_finding) and not comes_with_frames:
             told += [each for each in _about_one(code, leak, leaks, trial, evidence) if each not in told]
     yield from told
     if any(leak.meter in IN_THE_WASM_HEAP for leak in leaks):
@@ -88,7 +90,7 @@ def _about_one(code: str, leak: Leak, leaks: Sequence[Leak], trial: Trial, evide
 
 def _piles(evidence: Evidence) -> Iterator[Finding]:
     """What the application piles up."""
-    for meter, trend in evidence.trends.items():
+    for meter, trend in sorted(evidence.trends.items(), key=lambda entry: entry[0] == "wasm_memories"):
         if (words := METERS[meter].pile_up) and trend.kind == "steady":
             sized = next((name for name in evidence.leaks if METERS[name].leaks_with == meter), None)
             size = evidence.leaks[sized] / trend.rate if sized else None

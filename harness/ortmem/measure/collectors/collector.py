@@ -1,9 +1,11 @@
 """What defines a collector."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any
 
 from ortmem.measure.subject import Subject
+from ortmem.schema.record import Sample
 from ortmem.schema.trial import Trial
 
 
@@ -26,6 +28,10 @@ class Collector(ABC):
 
     async def baseline(self, subject: Subject) -> None:
         """Warm-up has ended."""
+        return
+
+    async def checkpoint(self, subject: Subject, samples: Sequence[Sample], *, is_last: bool) -> None:
+        """One of a few steps has ended, with a collection. Its sample is the last of these."""
         return
 
     @abstractmethod

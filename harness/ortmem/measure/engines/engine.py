@@ -62,6 +62,9 @@ class Tab(Protocol):
     async def read_allocators(self) -> Reading:
         """See `Subject`."""
 
+    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
+        """See `Subject`."""
+
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         """A sample that the page took by itself, while it had no other realm."""
 

@@ -27,6 +27,9 @@ class TabSubject(Subject, Generic[TabType]):
     async def read_allocators(self) -> Reading:
         return await self.tab.read_allocators()
 
+    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
+        return await self.tab.buffer_sizes(source)
+
     def read_from_outside(self) -> Reading:
         return self.tab.read_from_outside()
 

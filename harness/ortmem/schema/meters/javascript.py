@@ -23,7 +23,7 @@ METERS = [
         # V8 compiles into the JavaScript heap as code gets hot, tens of KiB at a time.
         noise=64 * KIB,
         leak_floor=KIB,
-        accelerated_floor=4 * KIB,
+        holds_code=True,
         lies_in=("malloc", "partition_alloc", "blink_gc"),
         limit=Limit(4 * GIB, "the JavaScript heap reaches V8's limit of about {size}"),
         heading="JS heap",

@@ -60,12 +60,12 @@ class Meter:
     # How it is judged.
     leak_floor: float | None = None
     """The least growth per step that is a leak. None: this meter cannot make one."""
-    accelerated_floor: float | None = None
-    """The same on WebGPU and WebNN, if their bookkeeping moves it."""
     note_floor: float | None = None
     """The least growth per step that is worth a note, for a meter that cannot make a leak."""
     noise: float = 0
     """A rise that may happen once, or back and forth, and mean nothing."""
+    holds_code: bool = False
+    """V8 compiles into it, which is no leak."""
     is_noisy: bool = False
     """Two trials differ in it, so a bisect measures it more than once."""
     count_of: str | None = None

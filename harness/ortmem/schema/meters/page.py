@@ -19,7 +19,7 @@ METERS = [
         "blobs",
         "Blobs behind object URLs",
         needs_collection=False,
-        lies_in=("blob_storage",),
+        lies_in=("blob_storage", "malloc"),
         part_of=("workers",),
         heading="Blobs",
         suffix="Blobs",

@@ -4,7 +4,8 @@ import asyncio
 import itertools
 import json
 from collections import defaultdict
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 from playwright.async_api import CDPSession
@@ -94,6 +95,15 @@ class Session:
     def on(self, event: str, handler: Handler) -> None:
         """See `Transport`."""
         self._handlers[event].append(handler)
+
+    @contextmanager
+    def listening(self, event: str, handler: Handler) -> Iterator[None]:
+        """Listen to an event for as long as a block lasts."""
+        self.on(event, handler)
+        try:
+            yield
+        finally:
+            self._handlers[event] = [each for each in self._handlers[event] if each is not handler]
 
     def receive(self, message: Json) -> None:
         """Take an answer or an event, for this session or one inside it."""

@@ -16,11 +16,16 @@ _ALLOCATORS = {
     "malloc/allocated_objects": "malloc",
     "partition_alloc/allocated_objects": "partition_alloc",
     "blink_gc": "blink_gc",
+    "v8/main/heap": "v8",
+    "v8/workers/heap": "v8",
+    "v8/main/malloc": "compiler",  # every worker reports the same wasm compiler again
     "site_storage/blob_storage": "blob_storage",
     "canvas": "canvas",
     "gpu": "gpu",
     "shared_memory": "shared_memory",
 }
+_CODE = re.compile(r"v8/(main|workers)/heap/(code|trusted)_")
+"""The spaces of a JavaScript heap that hold machine code and bytecode."""
 _PROCESSES = {"Browser": "browser", "GPU Process": "GPU", "Renderer": "other renderer"}
 
 
@@ -68,13 +73,9 @@ def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, 
         sizes = found.setdefault("renderer" if is_own else kind, Counter())
         sizes["footprint"] += int(dump.get("process_totals", {}).get("private_footprint_bytes", "0"), 16)
         for path, node in dump.get("allocators", {}).items():
-            if (allocator := _allocator(path)) and "size" in node.get("attrs", {}):
-                sizes[allocator] += int(node["attrs"]["size"]["value"], 16)
+            allocator, field = (
+                ("code", "allocated_objects_size") if _CODE.match(path) else (_ALLOCATORS.get(path), "size")
+            )
+            if allocator and field in node.get("attrs", {}):
+                sizes[allocator] += int(node["attrs"][field]["value"], 16)
     return {process: dict(+sizes) for process, sizes in found.items()}
-
-
-def _allocator(path: str) -> str | None:
-    """V8 has a node for the main thread and one for each worker."""
-    if match := re.fullmatch(r"v8/(?:main|workers)/(heap|malloc)", path):
-        return "v8" if match[1] == "heap" else "compiler"
-    return _ALLOCATORS.get(path)

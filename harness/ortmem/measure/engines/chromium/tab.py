@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import CdpError, Json
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
@@ -88,6 +89,14 @@ class ChromiumTab:
                 return Reading(values={}, failed={"unexplained": f"no memory dump could be had: {error}"})
 
         return await self.while_alive(take())
+
+    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
+        async def read() -> list[tuple[int, int]] | None:
+            with suppress(CdpError, KeyError):  # it may have ended
+                return await snapshots.buffer_sizes((self.realms.others | {PAGE: self.realms.page})[source].session)
+            return None
+
+        return await self.while_alive(read())
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)
