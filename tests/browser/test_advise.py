@@ -14,7 +14,7 @@ from ortmem.inputs.builds import wheels
 from ortmem.inputs.models import generated
 from ortmem.util.files import sha256
 from ortmem.util.units import MIB
-from support import MINILM_FP32, cli, real_files, save_model, static
+from support import MINILM_FP32, real_files, save_model, static
 
 LOAD_AND_RUN = """async (inputs) => {
   const { load } = await import("./load.mjs");
@@ -51,18 +51,18 @@ def loads_as_written(page, complaints):
     return check
 
 
-def test_the_best_variant_is_reported_and_handed_over(tmp_path, page, loads_as_written):
+def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, loads_as_written):
     original = generated.path("stack")
     before = sha256(original)
     flags = ["--ort", "1.31.1", "--bundle", "wasm", "--steps", 3, "--budget", "wasm_size=150MiB"]
-    done = cli("advise", original, *flags, "--try", "External-Data", "--out", tmp_path)
+    done = command("advise", original, *flags, "--try", "External-Data", "--out", tmp_path)
     advice = json.loads((tmp_path / "summary.json").read_text())
     assert (done.returncode, advice["best"], sha256(original)) == (0, "external-data", before)
     assert [result["verdict"] for result in advice["results"]] == ["over-budget", "clean"]
     assert advice["isolation"]["after"] - advice["isolation"]["before"] < 100 * MIB
     assert advice["capacity"].keys() == {"baseline", "external-data"}
     assert "for wasm_size is met" in " ".join(done.stdout.split())
-    assert "# Use external data" in cli("report", tmp_path, "--markdown").stdout
+    assert "# Use external data" in command("report", tmp_path, "--markdown").stdout
     page.goto((tmp_path / "report.html").as_uri())
     assert "Use external data" in page.inner_text("body")
     loads_as_written(tmp_path / "advice", original, {"x": np.linspace(0, 1, 1024, dtype=np.float32)})
@@ -94,8 +94,8 @@ def test_other_outputs_are_rejected_and_a_missing_extra_is_named(tmp_path, monke
 
 
 @pytest.mark.slow
-def test_the_forest_needs_ort_format(tmp_path):
-    done = cli("advise", "generated:forest", "--ort", "1.31.1", "--out", tmp_path)
+def test_the_forest_needs_ort_format(command, tmp_path):
+    done = command("advise", "generated:forest", "--ort", "1.31.1", "--out", tmp_path)
     advice = json.loads((tmp_path / "summary.json").read_text())
     variants = by_name(advice)
     nothing = " ".join(done.stdout.split()).partition("Did nothing: ")[2].partition(". ")[0]

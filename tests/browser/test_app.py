@@ -7,29 +7,29 @@ import pytest
 from pytest import approx
 
 import ortmem
-from support import ROOT, cli, said, static
+from support import ROOT, said, static
 
 FEW = ("--warmup", 2, "--steps", 3)
 
 
 @pytest.fixture
-def app(tmp_path):
+def app(command, tmp_path):
     def run(*arguments):
-        done = cli("app", *arguments, "--json", "--out", tmp_path / "out")
+        done = command("app", *arguments, "--json", "--out", tmp_path / "out")
         assert "Traceback" not in done.stderr
         return done, json.loads(done.stdout)["results"][0] if done.stdout else None
 
     return run
 
 
-def test_transformers_js_leaks_in_its_worker(app, embedder, tmp_path):
+def test_transformers_js_leaks_in_its_worker(command, app, embedder, tmp_path):
     done, result = app(embedder, "--click", "#embed", "--wait-for", "#done", *FEW)
     assert (done.returncode, result["verdict"], result["ort"]) == (1, "leak", None)
     assert result["leaks"]["wasm_live"] == approx(24.19e6, rel=0.01)
     assert "in worker-1 (embedder.mjs)" in said(result)
     assert "5 sessions were never released" in said(result)
     assert {"report.html", "samples.csv"} <= {path.name for path in (tmp_path / "out").iterdir()}
-    assert "leaks 23.1 MiB" in cli("report", tmp_path / "out").stdout
+    assert "leaks 23.1 MiB" in command("report", tmp_path / "out").stdout
 
 
 def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
@@ -82,11 +82,11 @@ def test_a_page_that_never_loads(app):
     assert "secret" not in done.stdout
 
 
-def test_a_hang_and_a_runaway_in_a_synchronous_action(app, site, tmp_path):
+def test_a_hang_and_a_runaway_in_a_synchronous_action(command, app, site, tmp_path):
     (tmp_path / "act.py").write_text("def step(page):\n    page.evaluate('hungry.onclick()')\n")
     done, result = app(site, "--action", tmp_path / "act.py", "--max-memory", "600MiB")
     assert (done.returncode, result["verdict"]) == (1, "over-budget")
-    done = cli("app", site, "--click", "#spins", "--timeout", 2, "--out", tmp_path / "hang")
+    done = command("app", site, "--click", "#spins", "--timeout", 2, "--out", tmp_path / "hang")
     assert (done.returncode, ": timeout" in done.stdout) == (1, True)
 
 

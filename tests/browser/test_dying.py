@@ -130,9 +130,10 @@ def test_a_budget_applies_to_the_peak_between_samples(dying, tmp_path):
 
 @pytest.mark.parametrize(("victim", "words"), [("renderer", "renderer was killed"), ("browser", "whole browser")])
 @pytest.mark.own_browser
-def test_a_kill_is_a_crash(victim, words):
-    plan = Plan(None, ["steady-state"], [], ["wasm"], Settings(steps=5, timeout=60))
-    (trial,) = plan.trials([BuildRef(version="1.31.1", kind="published")])
+def test_a_kill_is_a_crash(victim, words, tmp_path):
+    (tmp_path / "w.mjs").write_text("export const step = (_, i) => i === 3 && new Promise(() => {});")
+    plan = Plan(None, [tmp_path / "w.mjs", "steady-state"], [], ["wasm"], Settings(steps=5, timeout=60))
+    waiting, ordinary = plan.trials([BuildRef(version="1.31.1", kind="published")])
     seen = set()
 
     def kill_in_step_three(done, _):
@@ -144,7 +145,7 @@ def test_a_kill_is_a_crash(victim, words):
 
     async def measure_twice():
         async with Runner.open() as runner:
-            return await runner.measure(trial, kill_in_step_three), await runner.measure(trial)
+            return await runner.measure(waiting, kill_in_step_three), await runner.measure(ordinary)
 
     killed, following = run_blocking(measure_twice())
     assert killed.result.verdict == "crash"

@@ -16,7 +16,7 @@ from ortmem.measure.runner import Runner
 from ortmem.schema.refs import BuildRef
 from ortmem.util.background import run_blocking
 from ortmem.util.units import MIB
-from support import MINILM_FP32, PAGES, cli, posix_only, said, survivors
+from support import MINILM_FP32, PAGES, posix_only, said, survivors
 
 
 @pytest.fixture
@@ -45,9 +45,11 @@ def test_load_by_source_and_version(native, tmp_path, source, peak):
 
 
 @pytest.mark.slow
-def test_a_bisect_finds_the_step(tmp_path):
+def test_a_bisect_finds_the_step(command, tmp_path):
     ends = ["--good", "1.15.0", "--bad", "1.16.1", "--meter", "process_rss", "--warmup", 0, "--steps", 1]
-    done = cli("bisect", MINILM_FP32, "--provider", "native", "--scenario", "load", *ends, "--json", "--out", tmp_path)
+    done = command(
+        "bisect", MINILM_FP32, "--provider", "native", "--scenario", "load", *ends, "--json", "--out", tmp_path
+    )
     found = json.loads(done.stdout)
     assert (found["outcome"], found["good"], found["bad"]) == ("found", "1.15.1", "1.16.0")
 

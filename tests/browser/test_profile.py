@@ -8,11 +8,11 @@ from pytest import approx
 import ortmem
 from ortmem.inputs.wasm import allocator
 from ortmem.inputs.wasm.module import Export, Id, Kind, Module, sized
-from support import PAGES, SILERO, cli, real_files, said
+from support import PAGES, SILERO, real_files, said
 
 
-def test_steady_state_allocates_in_every_run(tmp_path):
-    done = cli("profile", "--scenario", "steady-state", "--ort", "1.31.1", "--out", tmp_path)
+def test_steady_state_allocates_in_every_run(command, tmp_path):
+    done = command("profile", "--scenario", "steady-state", "--ort", "1.31.1", "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     results = ortmem.load(tmp_path)
     (result,) = results.to_dict()["results"]
@@ -120,8 +120,8 @@ def test_every_release_is_counted_exactly(measure, bundle):
 
 
 @pytest.mark.slow
-def test_a_bisect_follows_allocations(tmp_path):
+def test_a_bisect_follows_allocations(command, tmp_path):
     flags = ["--scenario", "steady-state", "--budget", "allocations=38", "--json", "--out", tmp_path]
-    found = json.loads(cli("bisect", "--good", "1.22.0", "--bad", "1.31.1", *flags).stdout)
+    found = json.loads(command("bisect", "--good", "1.22.0", "--bad", "1.31.1", *flags).stdout)
     counts = {result["ort"]: result["allocations_per_step"] for result in found["results"]}
     assert counts[found["good"]] <= 38 < counts[found["bad"]]

@@ -14,7 +14,7 @@ from ortmem.schema.nightly import Event, NightSummary
 from ortmem.schema.record import Observed, Sample
 from ortmem.storage import store
 from ortmem.workflows.folders import writing
-from support import HOSTILE, STORED, cli, identity_model
+from support import HOSTILE, STORED, identity_model
 
 
 @pytest.fixture
@@ -71,14 +71,14 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     expect(flame.locator(":focus")).to_contain_text("all")
 
 
-def test_the_first_format_renders_with_its_heat_map(show, tmp_path):
+def test_the_first_format_renders_with_its_heat_map(command, show, tmp_path):
     folder = shutil.copytree(STORED / "format-1", tmp_path / "old")
     opener = tmp_path / "opener"
     opener.write_text(f'#!/bin/sh\necho noise; echo "$1" > "{tmp_path}/opened"\n')
     opener.chmod(0o755)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("BROWSER", str(opener))
-        done = cli("report", folder, "--open", "--markdown")
+        done = command("report", folder, "--open", "--markdown")
     assert (tmp_path / "opened").read_text().strip() == (folder / "report.html").as_uri()
     assert "noise" not in done.stdout
     assert "| phase | wasm size |" in done.stdout
@@ -87,7 +87,7 @@ def test_the_first_format_renders_with_its_heat_map(show, tmp_path):
     expect(page.locator(".grid td.changed")).to_have_attribute("data-verdict", "leak")
 
 
-def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tmp_path):
+def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(command, show, records, tmp_path):
     good, bad = sorted(records, key=lambda record: record.result.verdict)
     older, newer = (record.trial.build.version for record in (good, bad))
     path = [
@@ -108,10 +108,10 @@ def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(show, records, tm
     expect(page.locator("#trial-other figure")).to_have_count(0)
     page.get_by_role("link", name="1.9.0").press("Enter")
     expect(page.locator("#trial-other figure").first).to_be_visible()
-    assert f"# Bisect: a leak came with {newer}" in cli("report", tmp_path, "--markdown").stdout
+    assert f"# Bisect: a leak came with {newer}" in command("report", tmp_path, "--markdown").stdout
 
 
-def test_a_quiet_night_shows_its_history(show, records, tmp_path):
+def test_a_quiet_night_shows_its_history(command, show, records, tmp_path):
     event = Event(check=HOSTILE, kind="regression", before="1.13.1", after="1.14.0", text="leaks", found="2026-01-02")
     history = build_grid([records], [HOSTILE])
     night = NightSummary(measured=0, regressions=[], known=[event], other_changes=[], notes=[], history=history)
@@ -122,7 +122,7 @@ def test_a_quiet_night_shows_its_history(show, records, tmp_path):
     expect(page.get_by_role("listitem")).to_contain_text("Known since 2026-01-02")
     expect(page.get_by_role("columnheader")).to_have_text(["Version", HOSTILE])
     assert (tmp_path / "report.html").stat().st_size < 100_000
-    assert cli("report", tmp_path, "--markdown").stdout == nightly.as_markdown(night)
+    assert command("report", tmp_path, "--markdown").stdout == nightly.as_markdown(night)
 
 
 def test_100_000_samples_keep_their_spike_and_the_limit(show, records, tmp_path):

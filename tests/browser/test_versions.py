@@ -20,12 +20,12 @@ def bisect(tmp_path, *arguments):
     return done.returncode, json.loads(done.stdout)
 
 
-def test_the_release_that_brought_the_leak(tmp_path):
+def test_the_release_that_brought_the_leak(command, tmp_path):
     status, found = bisect(tmp_path, "--good", "1.9.0", "--bad", "1.20.1", *QUICK)
     assert (status, found["good"], found["bad"], found["skipped"]) == (0, "1.13.1", "1.14.0", [])
     assert len(found["results"]) <= math.ceil(math.log2(20)) + 2
     assert shlex.split(found["reproduce"]) == ["ortmem", "run", *map(str, QUICK), "--ort", "1.13.1", "--ort", "1.14.0"]
-    printed = cli("report", tmp_path).stdout
+    printed = command("report", tmp_path).stdout
     for words in ("It came with 1.14.0", "1.14.0 (2023-02-10), leaks 4", "compare/v1.13.1...v1.14.0"):
         assert words in printed
 
@@ -55,13 +55,13 @@ def test_long_bisects(tmp_path, arguments, pair):
     assert (status, (found["good"], found["bad"])) == (0, pair)
 
 
-def test_shards_merge_into_the_sweep(tmp_path):
+def test_shards_merge_into_the_sweep(command, tmp_path):
     for index in (1, 2):
-        cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--shard", f"{index}/2", "--out", tmp_path / str(index))
+        command("run", "--ort", "1.12.1..1.14.0", *QUICK, "--shard", f"{index}/2", "--out", tmp_path / str(index))
     assert [len(ortmem.load(tmp_path / name).summary) for name in "12"] == [2, 1]
     assert "changes" not in ortmem.load(tmp_path / "1").to_dict()
-    assert "Missing: 2/2" in cli("report", tmp_path / "1").stderr
-    done = cli("report", tmp_path / "2", tmp_path / "1", "--json", "--out", tmp_path / "all")
+    assert "Missing: 2/2" in command("report", tmp_path / "1").stderr
+    done = command("report", tmp_path / "2", tmp_path / "1", "--json", "--out", tmp_path / "all")
     summary = json.loads(done.stdout)
     assert (done.returncode, summary) == (1, json.loads((tmp_path / "all" / "summary.json").read_text()))
     assert [result["ort"] for result in summary["results"]] == ["1.12.1", "1.13.1", "1.14.0"]
@@ -69,9 +69,9 @@ def test_shards_merge_into_the_sweep(tmp_path):
     assert marked >= {("level", "1.13.1", "wasm_max"), ("regression", "1.14.0", None)}
 
 
-def test_resume_measures_only_what_is_lacking(tmp_path):
-    first = json.loads(cli("run", "--ort", "1.13.1", *QUICK, "--json", "--out", tmp_path).stdout)
-    done = cli("run", "--ort", "1.12.1..1.14.0", *QUICK, "--resume", "--jobs", 2, "--out", tmp_path)
+def test_resume_measures_only_what_is_lacking(command, tmp_path):
+    first = json.loads(command("run", "--ort", "1.13.1", *QUICK, "--json", "--out", tmp_path).stdout)
+    done = command("run", "--ort", "1.12.1..1.14.0", *QUICK, "--resume", "--jobs", 2, "--out", tmp_path)
     assert sorted(line.split()[3] for line in done.stderr.splitlines()) == ["1.12.1:", "1.14.0:"]
     rows = [line.split()[:3] for line in done.stdout.splitlines()]
     assert ["~", "1.13.1", "clean"] in rows

@@ -10,13 +10,13 @@ from ortmem.schema.stacks import Frame, Stack, Stacks
 @given(st.integers(0, 2**32), st.integers(1, 3000), st.integers(10, 400))
 def test_thinning_keeps_the_ends_the_extremes_and_the_gaps(seed, length, most):
     random = np.random.default_rng(seed)
-    frame = pd.DataFrame(random.integers(0, 10**6, (length, 3)), dtype=float)
-    frame.iloc[random.integers(length), 1] = np.nan
-    thin = charts.thinned(frame, most)
-    assert len(thin) <= most + 2
-    assert (thin.index[0], thin.index[-1], thin.index.is_monotonic_increasing) == (0, length - 1, True)
-    assert thin.agg(["min", "max"]).equals(frame.agg(["min", "max"]))
-    assert thin[1].isna().sum() == 1
+    values = random.integers(0, 10**6, (length, 3)).astype(float)
+    values[random.integers(length), 1] = np.nan
+    rows = charts.thinned(values, most)
+    assert len(rows) <= most + 2
+    assert (rows[0], rows[-1], rows) == (0, length - 1, sorted(set(rows)))
+    assert pd.DataFrame(values[rows]).agg(["min", "max"]).equals(pd.DataFrame(values).agg(["min", "max"]))
+    assert np.isnan(values[rows, 1]).sum() == 1
 
 
 def test_a_meter_that_failed_is_a_gap_and_a_far_limit_is_left_out(make_record, make_observed):
