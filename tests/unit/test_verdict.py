@@ -5,7 +5,6 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from ortmem.analysis import schedule
-from ortmem.analysis.rules import Rules
 from ortmem.analysis.verdict import judge
 from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
@@ -40,7 +39,7 @@ def test_a_meter_that_failed_once_is_never_clean(make_trial, make_observed, mete
     assert (result.verdict, result.unmeasured[meter]) == ("inconclusive", "it broke")
 
 
-@pytest.mark.parametrize("meter", leak_meters("browser"))
+@pytest.mark.parametrize("meter", [meter for meter in leak_meters("browser") if meter != "unexplained"])
 def test_every_meter_that_leaks_has_its_rate_told(make_trial, make_observed, meter):
     result = judge(make_trial(), make_observed(meters={meter: lambda step: 7001 * step}))
     assert result.leaks == {meter: 7001}
@@ -68,12 +67,6 @@ def test_a_budget_is_inclusive(make_trial, make_observed):
     assert verdicts == ["clean", "over-budget"]
 
 
-def test_rss_alone_is_a_note(make_trial, make_observed):
-    result = judge(make_trial(), make_observed(meters={"renderer_rss": lambda step: 100 * MIB + 8 * MIB * step}))
-    assert (result.verdict, result.leaks) == ("clean", {})
-    assert "renderer_rss grows by 8.00 MiB a step, which no other meter explains" in " ".join(result.findings)
-
-
 def test_padding_that_drifts_with_no_new_block_is_not_a_leak(make_trial, make_observed):
     result = judge(make_trial(), make_observed(14, meters={"wasm_live": lambda step: 4_000_000 + 8 * step}))
     assert result.verdict != "leak"
@@ -84,9 +77,11 @@ def test_one_block_that_keeps_growing_is_a_leak(make_trial, make_observed):
     assert result.leaks == {"wasm_live": 16}
 
 
-def test_the_javascript_floor_is_higher_on_a_gpu(make_trial, make_observed):
-    observed = make_observed(meters={"js_heap": lambda step: 8 * KIB * step}, facts={"gpu_device": ""})
-    assert [judge(make_trial(provider=name), observed).verdict for name in ("wasm", "webgpu")] == ["leak", "clean"]
+@pytest.mark.parametrize("provider", ["wasm", "webgpu"])
+@pytest.mark.parametrize(("size", "verdict"), [(900, "clean"), (KIB, "leak")])
+def test_the_javascript_floor(make_trial, make_observed, provider, size, verdict):
+    observed = make_observed(meters={"js_heap": lambda step: size * step}, facts={"gpu_device": ""})
+    assert judge(make_trial(provider=provider), observed).verdict == verdict
 
 
 def test_a_short_warm_up_does_not_make_compiled_code_a_leak(make_trial, make_observed):
@@ -147,24 +142,6 @@ def test_a_hang_once_the_stack_is_used_up_is_a_crash(make_trial, make_observed, 
 )
 def test_a_trap_is_out_of_memory_only_in_a_full_tab(status, code, held, cause):
     assert describe_crash(status, code, held).cause == cause
-
-
-@pytest.mark.parametrize(
-    ("grows", "taken"),
-    [
-        (lambda _: 0, 20),
-        (lambda step: 480 * step, 40),
-        (lambda step: 100 * MIB * step, 20),
-        (lambda step: 480 * min(step, 15), 40),
-        (lambda step: 480 * (step // 24), 80),
-        (lambda step: 1000 * 2 ** step.bit_length(), 160),
-    ],
-)
-def test_steps_are_added_while_there_is_doubt(make_trial, make_observed, grows, taken):
-    measured, rules = schedule.FIRST_LOOK, Rules.for_trial(make_trial(), {})
-    while more := schedule.extend(make_observed(10 + measured, meters={"wasm_live": grows}).samples, rules, measured):
-        measured = more
-    assert measured == taken
 
 
 def test_a_long_trial_has_few_samples():

@@ -106,11 +106,11 @@
   };
   // The sizes of what runs are given. ort keeps some things for each size that it has seen.
   const MANY_SIZES = 8;
-  const inputs = { next: 0, first: 0, last: 0, sizes: new Set(), hasShrunk: false };
+  const inputs = { next: 0, last: 0, sizes: new Set(), hasShrunk: false };
   const ran = () => {
     ortmemProbe.note("run");
+    if (!inputs.next) return; // the glue code may wrap an export, which is then seen twice
     inputs.hasShrunk ||= inputs.next < inputs.last;
-    inputs.first ||= inputs.next;
     inputs.last = inputs.next;
     inputs.next = 0;
     if (inputs.sizes.size < MANY_SIZES) inputs.sizes.add(inputs.last);
@@ -159,6 +159,7 @@
     sessions: modules.entries().reduce((total, [, state]) => total + (state.sessions?.size ?? 0), 0),
   }));
 
+  ortmemProbe.meter(["input_bytes"], () => (inputs.last ? { input_bytes: inputs.last } : {}));
   ortmemProbe.meter(["failed_calls"], () => (failedCalls ? { failed_calls: failedCalls } : {}));
 
   ortmemProbe.meter(["wasm_stack"], () => {

@@ -24,7 +24,7 @@
       sizes.push(size);
       origins.push(before[2 * next] === chunk && before[2 * next + 1] === size ? next : -1);
     });
-    if (!origins.includes(-1)) return {};
+    if (!origins.includes(-1)) return { held: {}, reached_by_globals: 0 };
 
     /** The block that an address points into. The last 8 bytes are the next chunk's. @param {number} address */
     const blockAt = (address) => {
@@ -94,27 +94,26 @@
       for (const word of changed(first, first + sizes[block] / 4 - 1, places[origin])) roots[holder].push(word);
     });
 
+    // A session and a global list may each lead to the other's blocks, so what globals reach is also told by itself.
+    const reached = new Set();
+    follow([...roots.global], (block) => origins[block] < 0 && reached.size < reached.add(block).size);
+
     /** @type {Map<number, string>} */
     const holders = new Map();
     for (const holder of ["unreleased", "global", "session", "older"]) {
-      follow(
-        roots[holder],
-        (block) => origins[block] < 0 && !holders.has(block) && Boolean(holders.set(block, holder)),
-      );
+      follow(roots[holder], (block) => origins[block] < 0 && holders.size < holders.set(block, holders.get(block) ?? holder).size);
     }
-    /** @type {Record<string, {bytes: number, blocks: number}>} */
+    /** @type {Record<string, number>} In bytes. */
     const held = {};
     origins.forEach((origin, block) => {
       if (origin >= 0) return;
       const holder = holders.get(block) ?? "nothing";
-      held[holder] ??= { bytes: 0, blocks: 0 };
-      held[holder].bytes += sizes[block];
-      held[holder].blocks++;
+      held[holder] = (held[holder] ?? 0) + sizes[block];
     });
-    return held;
+    return { held, reached_by_globals: reached.size };
   };
 
   ortmemProbe.detail("holders", () =>
-    ortmemProbe.baselines().map((baseline) => ({ memory: baseline.row.number, held: scan(baseline) })),
+    ortmemProbe.baselines().map((baseline) => ({ memory: baseline.row.number, ...scan(baseline) })),
   );
 }

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from ortmem.analysis.evidence import Evidence, tidy
+from ortmem.analysis.growth import LEAST_STEPS
 from ortmem.analysis.trends import Place
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Cause
@@ -96,7 +99,7 @@ def causes(leaks: list[Leak]) -> list[Cause]:
 
 def teardown_returns(leak: Leak, evidence: Evidence) -> bool | None:
     """Whether the teardown freed what a wasm leak had gained. None if it left the heap alone, or was not scanned."""
-    before, left = (_held(evidence, leak.place, name) for name in ("holders", "holders_after_teardown"))
+    before, left = (_scan(evidence, leak.place, name).get("held") for name in ("holders", "holders_after_teardown"))
     if not before or left is None:
         return None
     return sum(left.values()) < sum(before.values()) / 2
@@ -115,7 +118,8 @@ def _reason(leak: Leak, evidence: Evidence) -> Reason:
     if leak.meter == "gpu_buffers":
         if not evidence.grows("ort_gpu_buffers"):
             return "own" if "ort_gpu_buffers" in evidence.trends else "unknown"
-        if "input_sizes" in facts:
+        # A cache follows the inputs' growth. Keeping as much as a whole input in each step is more than that.
+        if "input_sizes" in facts and leak.rate < evidence.peak.get("input_bytes", 0) / 2:
             return "inputs"
         # Only a workload's outputs are counted, so an application's may be what is left.
         return "outputs" if "bound_outputs" in facts and "undisposed_outputs" not in evidence.trends else "runtime"
@@ -130,7 +134,7 @@ def _reason(leak: Leak, evidence: Evidence) -> Reason:
 
 def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
     facts, memory = evidence.observed.facts, evidence.memory_at(leak.place)
-    held = _held(evidence, leak.place, "holders") or {}
+    held = _scan(evidence, leak.place, "holders").get("held", {})
     holder = next((name for name, size in held.items() if size > _MOST * sum(held.values())), None)
     leak = replace(leak, holder=holder, module=memory.module if memory else None)
     if leak.place.source is None and any(map(evidence.grows, ("wasm_memories", "workers", "frames"))):
@@ -152,22 +156,24 @@ def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
 
 
 def _beside_a_pile(leak: Leak, evidence: Evidence) -> Iterator[Leak]:
-    """The application's share, and what the runtime's globals gain in each step besides."""
-    steps = max(1, evidence.observed.steps_done - evidence.rules.warmup)
-    size, blocks = (
-        (_held(evidence, leak.place, "holders", unit) or {}).get("global", 0) / steps for unit in ("bytes", "blocks")
-    )
-    if leak.meter != "wasm_live" or blocks < 0.5 or size >= leak.rate:
+    """The application's share; and what the heap gains in the steps that leave no session or output behind."""
+    window, piles = evidence.window, [meter for meter in ("sessions", "undisposed_outputs") if evidence.grows(meter)]
+    is_tidy = np.all([np.diff(window[meter]) == 0 for meter in piles], axis=0)
+    size = blocks = 0.0
+    if leak.meter == "wasm_live" and is_tidy.sum() >= LEAST_STEPS:
+        steps = np.diff(window.steps)[is_tidy]
+        size, blocks = (float(np.median(np.diff(window[meter])[is_tidy] / steps)) for meter in IN_THE_WASM_HEAP)
+    if not (blocks > 0 and 0 < size < leak.rate and len(evidence.trends[leak.meter].places) == 1):
         yield replace(leak, reason="pile")
         return
     rest = tidy(leak.count - blocks) if leak.count and leak.count > blocks else None
     yield replace(leak, reason="pile", rate=tidy(leak.rate - size), count=rest)
-    yield replace(leak, reason="runtime", rate=tidy(size), count=tidy(blocks), holder="global")
+    reached = _scan(evidence, leak.place, "holders").get("reached_by_globals", 0)
+    beside = replace(leak, rate=tidy(size), count=tidy(blocks), holder=None)
+    is_global = reached >= _MOST * blocks * float(window.steps[-1] - window.steps[0])
+    yield replace(beside, reason="runtime", holder="global") if is_global else beside
 
 
-def _held(evidence: Evidence, place: Place, detail: str, unit: str = "bytes") -> dict[str, int] | None:
-    """By holder, the new blocks of a memory that was scanned."""
-    for scan in evidence.observed.detail(detail):
-        if (scan["source"], scan["memory"]) == place:
-            return {holder: amounts[unit] for holder, amounts in scan["held"].items()}
-    return None
+def _scan(evidence: Evidence, place: Place, detail: str) -> dict[str, Any]:
+    """What `web/probe/holders.js` found in a memory. Empty if that was not scanned."""
+    return next((scan for scan in evidence.observed.detail(detail) if (scan["source"], scan["memory"]) == place), {})

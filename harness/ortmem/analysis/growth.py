@@ -111,7 +111,7 @@ def _steady_rate(curve: Curve, noise: float, count: Kind | None, *, follows_slow
     if rises.stands_often and not (rises.keep_time or rises.double or count == "steady"):
         # It grows in some steps and not in others, as a cache does with its misses and hits.
         pace = 0.85 if lasted >= 2 * _LONG else 0.95
-        if follows_slowing or lasted < _LONG or len(rises.steps) < 2 * LEAST_RISES:
+        if follows_slowing or lasted <= _LONG or len(rises.steps) < 2 * LEAST_RISES:
             return None
     if rises.pace < pace or (count in ("flat", "settled") and _falls(curve, noise) and lasted < _LONG):
         return None
@@ -141,13 +141,15 @@ def _rate_through_swings(curve: Curve, noise: float, count: Kind | None) -> floa
 
 def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> float | None:
     """If it has stopped growing, the most a step that could still lie in its noise."""
-    for share in (1 / 2, 1 / 4, 1 / 8):
-        end = curve.last(share)
-        if end.span >= (_LEAST_PLATEAU if share == 1 / 2 else 3 * _LEAST_PLATEAU) and _is_flat(end, least, noise):
-            rises = Rises(curve)
-            # A short rest tells only after many rises, and must be far longer than any pause between them.
-            if share == 1 / 2 or (len(rises.steps) > LEAST_RISES and rises.rest >= 3 * (rises.pauses.max() + 1)):
-                return max(0, end.rise) / end.span
+    rises, late = Rises(curve), curve.last(0.5)
+    rests = [curve.span / 2]
+    if len(rises.steps) > LEAST_RISES:
+        # A shorter rest tells after many rises: if those were dying away, or never paused for nearly as long.
+        rests += [max(_LONG / 2, curve.span / 4)] if late.rise <= curve.rise / 5 else []
+        rests.append(max(_LONG / 2, 3 * (rises.pauses.max() + 1)))
+    for end in (curve.last(rest / curve.span) for rest in rests if rest <= curve.span / 2):
+        if _is_flat(end, least, noise):
+            return max(0, end.rise) / end.span
     recent = curve.last(3 / 4)
     exact = next((rate for part in (curve, recent) if (rate := part.repeating_rate(noise)) is not None), None)
     if exact is not None and _falls(recent, noise) >= 2:

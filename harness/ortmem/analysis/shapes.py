@@ -10,6 +10,7 @@ Series = NDArray[np.float64]
 
 LEAST_RISES = 3
 _MOST_PERIODS = 400
+_MOST_PADDING = 256
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,7 @@ class Curve:
     def repeating_rate(self, noise: float) -> float | None:
         """Its rate, if it gains the same in each of at least three periods, but for `noise` in all."""
         x, y = self.steps, self.values
+        nearly = None
         for period in (x[-1] - x[-2::-1])[:_MOST_PERIODS]:
             if period > self.span / LEAST_RISES:
                 break
@@ -76,12 +78,15 @@ class Curve:
             is_pair = x[later] == x + period
             if 2 * is_pair.sum() < len(x):
                 continue
-            rates = (y[later] - y)[is_pair] / period
-            rate = float(np.partition(rates, len(rates) // 4)[len(rates) // 4])  # noise only adds
+            rates = np.sort((y[later] - y)[is_pair]) / period
+            if rates[0] == rates[-1]:
+                return float(rates[0])
+            # Compiled code only adds. Padding, which is far less, goes both ways.
+            rate = float(rates[len(rates) // 4] if noise > _MOST_PADDING else rates.mean())
             allowed = max(min(noise / self.span, rate / 2), rate / 100) if rate > 0 else noise / self.span
-            if np.abs(rates - rate).mean() <= allowed:
-                return rate
-        return None
+            if nearly is None and np.abs(rates - rate).mean() <= allowed:
+                nearly = rate
+        return nearly
 
     def trend(self) -> tuple[float, float]:
         """The slope of a line through it, and its standard error, given that neighbouring values are alike."""
@@ -105,12 +110,13 @@ class Rises:
         self.wait = float(curve.steps[at[0]] - curve.steps[0]) if len(at) else curve.span
         self.rest = float(curve.steps[-1] - self.steps[-1]) if len(at) else curve.span
         """The same before the first and after the last."""
-        self.stands_often = bool(np.mean(gains <= typical / 20) >= 0.1)
+        self.stands_often = bool((gains <= typical / 20).sum() >= max(2, len(gains) / 20))
 
     @property
     def keep_time(self) -> bool:
-        """They come at one interval; or like a timer's, at two that differ by a step."""
-        return bool(np.ptp(self.pauses) <= (len(self.pauses) > LEAST_RISES))
+        """They come at one interval; or like a timer's, each within a step of its time."""
+        off_beat = np.ptp(self.steps - np.linspace(self.steps[0], self.steps[-1], len(self.steps)))
+        return bool(np.ptp(self.pauses) == 0 or (len(self.pauses) > LEAST_RISES and off_beat < 1.5))
 
     @property
     def double(self) -> bool:

@@ -85,6 +85,7 @@ METERS = [
         leak_finding=None,
         pile_up=PileUp("wasm memory", "dropped", "Keep one instance and reuse it. Any view of a memory keeps it all."),
     ),
+    _wasm("input_bytes", "bytes of the last run's inputs", is_evidence=True, why_absent="nothing was run"),
     _wasm(
         "failed_calls", "failed creates and runs", counts=True, note_floor=0, is_evidence=True, why_absent="none failed"
     ),
