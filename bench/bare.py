@@ -1,6 +1,6 @@
-"""The yardstick for speed: a Playwright script that creates, runs and releases 20 times, and measures nothing.
+"""The yardstick for speed: a Playwright script that creates, runs and releases again and again, and measures nothing.
 
-    python bench/bare.py BROWSER MODEL DIST [DIST ...]
+    python bench/bare.py BROWSER MODEL CYCLES DIST [DIST ...]
 
 It imports nothing of ortmem's. Each `dist` folder gets a fresh context in one browser.
 """
@@ -12,10 +12,8 @@ from pathlib import Path
 
 from playwright.sync_api import sync_playwright
 
-CYCLES = 20
 
-
-def main(browser: str, model: str, *dists: str) -> None:
+def main(browser: str, model: str, cycles: str, *dists: str) -> None:
     """Cycle on each build."""
     files = {"/": Path(__file__).with_name("bare.html"), "/model.onnx": Path(model)}
     files |= {f"/{index}/{file.name}": file for index, dist in enumerate(dists) for file in Path(dist).iterdir()}
@@ -41,7 +39,7 @@ def main(browser: str, model: str, *dists: str) -> None:
                 page = context.new_page()
                 page.goto(origin)
                 page.add_script_tag(url=f"{origin}/{index}/ort.min.js")
-                page.evaluate("cycle", [f"{origin}/{index}/", CYCLES])
+                page.evaluate("cycle", [f"{origin}/{index}/", int(cycles)])
 
 
 if __name__ == "__main__":

@@ -49,8 +49,8 @@ def _look_alikes(seed: int) -> Iterator[Arguments]:
     yield {"scenario": [PAGES / f"{name}.mjs" for name in ("noisy", "fragmenting", "preallocated")], "bundle": "wasm"}
     for how in ("releasing", "replaced"):
         yield {"scenario": PAGES / "workers.mjs", "params": {"how": how}, "ort": "1.22.0"}
-    for kind in ("js", "buffer"):
-        yield _planting(kind=kind, bytes=KIB)
+    yield _planting(kind="js", bytes=256)
+    yield _planting(kind="buffer", bytes=KIB, last=100)
     innocents: list[Arguments] = [
         {"until": 10},
         {"until": 35},

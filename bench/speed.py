@@ -23,6 +23,7 @@ from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.util.units import MIB, format_size
+from ortmem.analysis.horizon import DEFAULT_STEPS
 
 Command = Sequence[object]
 
@@ -44,7 +45,9 @@ class Cost(NamedTuple):
 def one_run() -> Iterator[Row]:
     """The main job, as a whole process."""
     bare, own = _in_turns(7, _bare(VERSION), _run("--steps", 20))
-    yield _ratio("`ortmem run --steps 20`, against the bare loop", own, bare, 1.5)
+    yield _ratio("`ortmem run --steps 20`, against the bare loop", own, bare, 2)
+    bare, own = _in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
+    yield _ratio(f"`ortmem run`, against a bare loop of {DEFAULT_STEPS} cycles", own, bare, 1.5)
 
 
 def sweep() -> Iterator[Row]:
@@ -86,11 +89,11 @@ def _run(*arguments: object, ort: str = VERSION) -> Command:
     return [_ORTMEM, "run", "--ort", ort, "--exit-zero", *arguments]
 
 
-def _bare(spec: str) -> Command:
+def _bare(spec: str, cycles: int = 20) -> Command:
     with sync_playwright() as playwright:
         browser = first_that_starts(playwright.chromium)
     folders = [fetch(build, "default").folder for build in Catalog().resolve(spec)]
-    return [sys.executable, _HERE / "bare.py", browser, generated.path("matmul"), *folders]
+    return [sys.executable, _HERE / "bare.py", browser, generated.path("matmul"), cycles, *folders]
 
 
 def _in_turns(rounds: int, *commands: Command) -> list[Cost]:

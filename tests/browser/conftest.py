@@ -3,7 +3,6 @@
 import shutil
 import subprocess
 import sys
-import tarfile
 import zipfile
 
 import pytest
@@ -14,7 +13,7 @@ from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.measure.executors.shared import SharedRunner
 from ortmem.util import cache
-from support import PAGES, PAGES_BROWSER, real_files
+from support import PAGES, PAGES_BROWSER, npm_files, real_files
 
 
 @pytest.fixture(scope="session")
@@ -70,12 +69,10 @@ def embedder(tmp_path_factory):
     """The transformers.js application of tests/pages/embedder."""
 
     def fill(folder):
-        subprocess.run(["npm", "pack", "--silent", "@huggingface/transformers@3.7.6"], cwd=folder, check=True)
-        (package,) = folder.glob("*.tgz")
-        with tarfile.open(package) as archive:
-            for name in ("transformers.min.js", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm"):
-                (folder / name).write_bytes(archive.extractfile(f"package/dist/{name}").read())
-        package.unlink()
+        names = ("transformers.min.js", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm")
+        package = npm_files("@huggingface/transformers@3.7.6", *(f"dist/{name}" for name in names))
+        for name in names:
+            shutil.copy(package / name, folder)
         (folder / "minilm" / "onnx").mkdir(parents=True)
         for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model_quantized.onnx"):
             shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / "minilm" / name)

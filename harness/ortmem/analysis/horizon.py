@@ -22,7 +22,7 @@ _SPARE_MEMORIES = 20
 
 
 class Horizon:
-    """See docs/method.md. It is asked after each stretch of steps."""
+    """See docs/verdicts.md. It is asked after each stretch of steps."""
 
     def __init__(self, max_memory: int | None) -> None:
         self.steps = DEFAULT_STEPS

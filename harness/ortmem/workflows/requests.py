@@ -37,7 +37,7 @@ class Measuring(Request):
 
 @dataclass(frozen=True)
 class _Stepping(Request):
-    steps: int | None = flag("--steps", "N", "Measured steps. Default: as many as the verdict needs.", int)
+    steps: int | None = flag("--steps", "N", "Measured steps. Default: 256, or fewer slow ones.", int)
     warmup: int | None = flag("--warmup", "N", "Steps before those. Default: 10.", int)
     budgets: Mapping[str, int | str] | None = table("--budget", "METER=SIZE", "The most that a meter may reach.")
 

@@ -1,0 +1,122 @@
+"""What pages keep outside wasm and the JavaScript heap, in any realm and pattern. Each leak has an innocent twin."""
+
+import pytest
+from pytest import approx
+
+from ortmem.util.units import KIB, MIB
+from support import PAGES, said
+
+
+@pytest.fixture
+def keeping(measure):
+    def run(settings, **pace):
+        return measure(scenario=PAGES / "keeping" / "workload.mjs", bundle="wasm", params=settings, **pace)[0]
+
+    return run
+
+
+def places(result, meter):
+    return {cause["source"]: cause["bytes_per_step"] for cause in result["causes"] if cause["meter"] == meter}
+
+
+@pytest.mark.parametrize(
+    ("kind", "size", "meter", "source"),
+    [
+        ("shared", MIB, "shared_buffers", "worker-1"),
+        ("url", MIB, "blobs", "page"),
+        ("bitmap", MIB, "image_bitmaps", "worker-1"),
+        ("canvas", MIB, "canvases", "page"),
+        ("video", MIB, "video_frames", "worker-1"),
+        ("audio", MIB, "audio_buffers", "page"),
+        ("webgl", MIB, "webgl_textures", "page"),
+        ("texture", MIB, "gpu_textures", "page"),
+        ("dom", 1001, "dom_nodes", "page"),
+        ("listener", 1, "listeners", "page"),
+        ("listener", 2, "listeners", "worker-1"),
+        ("buffer", 8, "array_buffers", "page"),
+        ("pinned", MIB, "wasm_size", "page"),
+    ],
+)
+def test_a_kind_that_is_kept_leaks_and_one_that_is_ended_does_not(keeping, kind, size, meter, source):
+    def placed(**more):
+        settings = {"kind": kind, "size": size, **more}
+        return settings if source == "page" else {"worker": settings}
+
+    leaking, twin = (keeping(settings, steps=4) for settings in (placed(), placed(last=0)))
+    assert (leaking["verdict"], leaking["leaks"][meter], twin["verdict"]) == ("leak", size, "clean")
+    assert list(places(leaking, meter)) == [source]
+    assert "ort-web" not in said(leaking)
+
+
+def test_frames_that_pile_up_are_counted_with_their_wasm_memories(keeping):
+    leaking, twin = (keeping({"kind": "frame", "size": 4 * MIB, **more}, steps=4) for more in ({}, {"last": 0}))
+    assert (leaking["leaks"]["frames"], leaking["leaks"]["wasm_size"], twin["verdict"]) == (1, 4 * MIB, "clean")
+    assert leaking["findings"][0].startswith("14 frames were never removed")
+    assert "14 wasm memories were never dropped, 4.00 MiB each" in said(leaking)
+
+
+def test_it_stops_before_chromiums_limit_on_wasm_memories(keeping):
+    result = keeping({"kind": "pinned", "size": 128 * KIB})
+    assert (result["verdict"], result["error"]) == ("leak", None)
+    assert 90 < result["final"]["wasm_memories"] < 124
+
+
+def test_an_image_that_came_by_message_counts_where_it_is_kept(measure, tmp_path):
+    (tmp_path / "inner.js").write_text("const kept = []; onmessage = ({ data }) => postMessage(kept.push(data));")
+    (tmp_path / "w.mjs").write_text("""const worker = new Worker("inner.js");
+        export async function step() {
+          const image = await createImageBitmap(new ImageData(256, 256));
+          await new Promise((done) => { worker.onmessage = done; worker.postMessage({ frames: [image] }, [image]); });
+        }""")
+    (result,) = measure(scenario=tmp_path / "w.mjs", bundle="wasm", steps=4)
+    assert places(result, "image_bitmaps") == {"worker-1": 256 * KIB}
+
+
+@pytest.mark.parametrize(("kind", "process"), [("blob", "browser"), ("message", "renderer")])
+def test_what_no_meter_sees_is_left_over_in_the_account(keeping, kind, process):
+    leaking, twin = (keeping({"kind": kind, "size": 256 * KIB, **more}, steps=24) for more in ({}, {"last": 0}))
+    assert places(leaking, "unexplained") == {process: approx(256 * KIB, rel=0.2)}
+    assert f"The {process} process grows by" in said(leaking)
+    assert twin["verdict"] == "clean"
+
+
+def test_what_a_meter_explains_is_not_left_over_and_the_account_adds_up(keeping):
+    result = keeping({"kind": "url", "size": MIB, "jump": [MIB, 1]}, steps=15)
+    assert "unexplained" not in result["leaks"]
+    assert result["account"]["browser"]["blob_storage"] == approx(50 * MIB, rel=0.02)
+    parts = result["account"]["renderer"]
+    assert parts.pop("footprint") == approx(sum(parts.values()), rel=0.2)
+
+
+@pytest.mark.parametrize(
+    ("settings", "leaks"),
+    [
+        ({"size": 256 * KIB, "worker": {"drain": [512 * KIB, 100]}}, {"page": 256 * KIB}),
+        ({"size": 64 * KIB, "worker": {"once": [16 * MIB, 15]}}, {"page": 64 * KIB}),
+        ({"worker": {"size": 4 * MIB, "thread": True}}, {"worker-1": 4 * MIB}),
+        ({"size": 2 * KIB, "results": [4 * MIB, 3]}, {"page": 2 * KIB}),
+    ],
+)
+def test_nothing_else_hides_a_leak_or_takes_its_place(keeping, settings, leaks):
+    assert places(keeping(settings, steps=24), "array_buffers") == leaks
+
+
+def test_results_of_random_size_alone_are_clean(keeping):
+    result = keeping({"results": [4 * MIB, 3]}, steps=24)
+    assert (result["verdict"], result["floor"] < 4 * KIB) == ("clean", True)
+
+
+def test_by_default_a_cache_of_100_is_told_from_a_late_leak(keeping):
+    cache, late = keeping({"size": 64 * KIB, "last": 100}), keeping({"size": MIB, "from": 32})
+    assert (cache["verdict"], late["leaks"]) == ("clean", {"array_buffers": MIB})
+    assert "nothing grew by more than 1,024 B a step in 256 steps" in said(cache)
+    assert "A cache that takes more than 266 steps to fill would look the same" in said(late)
+
+
+def test_a_leak_that_is_allowed_exits_with_0_and_another_does_not(command):
+    def status(*allowed):
+        flags = [word for each in allowed for word in ("--allow", each)]
+        scenario = ("--scenario", PAGES / "keeping" / "workload.mjs", "--param", "kind=bitmap", "--param", "size=65536")
+        return command("run", "--ort", "1.31.1", "--bundle", "wasm", "--steps", 3, *scenario, *flags).returncode
+
+    assert [status("image-bitmaps=64KiB"), status("image_bitmaps=63KiB"), status("renderer_rss=1")] == [0, 1, 2]

@@ -1,0 +1,116 @@
+"""The account of the browser's processes, compiled code, and what an allowance covers."""
+
+import pytest
+from pytest import approx
+
+from ortmem.analysis.verdict import judge
+from ortmem.util.units import KIB, MIB
+
+
+@pytest.fixture
+def accounted(make_trial, make_observed):
+    """256 steps with a dump after every 64th, in which each allocator is a function of the step."""
+
+    def run(allocators, *, process="renderer", meters=None, facts=(), **fields):
+        observed = make_observed(266, meters=meters, facts=dict.fromkeys(facts, ""))
+        samples = []
+        for sample in observed.samples:
+            sizes = {"footprint": 500 * MIB} | {name: size(sample.step) for name, size in allocators.items()}
+            dump = {"renderer": {"footprint": MIB}, process: sizes} if sample.step % 64 == 9 else {}
+            samples.append(sample.model_copy(update={"allocators": dump}))
+        return judge(make_trial(**fields), observed.model_copy(update={"samples": samples}))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("allocator", "size", "is_leak"),
+    [("malloc", 64 * KIB, True), ("malloc", 48 * KIB, False), ("footprint", MIB, True), ("footprint", MIB // 2, False)],
+)
+def test_the_floors(accounted, allocator, size, is_leak):
+    result = accounted({allocator: lambda step: size * step}, process="GPU")
+    assert (result.verdict, result.leaks) == (("leak", {"unexplained": size}) if is_leak else ("clean", {}))
+    assert ("The GPU process grows" in result.findings[0]) == is_leak
+
+
+@pytest.mark.parametrize(
+    "malloc",
+    [lambda step: MIB * min(step, 100), lambda step: 16 * MIB * (step > 100), lambda step: MIB * int(step**0.3)],
+)
+def test_growth_that_is_not_steady_is_no_leak(accounted, malloc):
+    assert accounted({"malloc": malloc}).verdict == "clean"
+
+
+def test_growth_in_the_last_steps_only_is_said(accounted):
+    result = accounted({"malloc": lambda step: MIB * max(0, step - 220)})
+    assert "in the last steps only, the renderer process grew" in " ".join(result.findings)
+
+
+def test_only_what_the_compiler_reports_is_put_down_to_it(accounted):
+    compiling = {"compiler": lambda step: 2 * MIB * step, "malloc": lambda step: 3 * MIB * step}
+    result = accounted(compiling)
+    assert (result.verdict, "V8 was still optimising" in " ".join(result.findings)) == ("clean", True)
+    assert accounted({"malloc": compiling["malloc"]}).verdict == "leak"
+    assert accounted(compiling | {"partition_alloc": lambda step: MIB * step}).leaks == {"unexplained": MIB}
+
+
+def test_a_meter_explains_only_the_allocator_that_it_lies_in(accounted):
+    meters = {"array_buffers": lambda step: MIB * step}
+    assert accounted({"partition_alloc": lambda step: MIB * step}, meters=meters).leaks == {"array_buffers": MIB}
+    assert accounted({"blob_storage": lambda step: MIB * step}, meters=meters).leaks["unexplained"] == MIB
+
+
+def test_responses_that_playwright_keeps_are_not_the_pages(accounted):
+    given = {
+        "allocators": {"partition_alloc": lambda step: 1400 * KIB * step},
+        "meters": {"response_bytes": lambda step: MIB * step},
+    }
+    assert [accounted(**given, facts=facts).verdict for facts in (["playwright_page"], [])] == ["clean", "leak"]
+
+
+@pytest.mark.parametrize("fields", [{"reload": True}, {"provider": "webgpu"}])
+def test_where_the_browser_grows_by_itself_it_is_the_first_note(accounted, fields):
+    result = accounted({"malloc": lambda step: MIB * step}, facts=["gpu_device"], **fields)
+    assert (result.verdict, result.findings[1].startswith("Note: the renderer process grows by 1.00 MiB")) == (
+        "clean",
+        True,
+    )
+
+
+def test_compiled_code_is_taken_out_of_the_javascript_heap_only_on_evidence(accounted):
+    def bursts(step):
+        return sum(hash((each, 1)) % 23_000 for each in range(step) if hash((each, 2)) % 7 == 0)
+
+    assert accounted({"code": bursts}, meters={"js_heap": bursts}).verdict == "clean"
+    assert accounted({}, meters={"js_heap": bursts}).verdict == "leak"
+    both = accounted({"code": bursts}, meters={"js_heap": lambda step: bursts(step) + 2 * KIB * step})
+    assert both.leaks == {"js_heap": approx(2 * KIB, rel=0.1)}
+
+
+@pytest.mark.parametrize(
+    ("allowed", "growing", "is_expected"),
+    [
+        ({"array_buffers": 2000}, {"array_buffers": 1536, "listeners": 1}, True),
+        ({"array_buffers": 2000}, {"listeners": 1}, False),
+        ({"array_buffers": 2000, "listeners": 1}, {"array_buffers": 1536, "listeners": 2}, False),
+        ({"js_heap": MIB}, {"js_heap": 9000, "frames": 1, "dom_nodes": 7, "listeners": 1}, True),
+        ({"js_heap": MIB}, {"js_heap": 9000, "image_bitmaps": MIB}, False),
+        (
+            {"workers": 1, "wasm_live": MIB},
+            {"workers": 1, "wasm_live": 9000, "wasm_memories": 1, "wasm_size": MIB},
+            True,
+        ),
+    ],
+)
+def test_an_allowed_or_expected_leak_covers_the_same_memory_under_a_new_meter(
+    make_trial, make_observed, allowed, growing, is_expected
+):
+    observed = make_observed(meters={name: lambda step, size=size: size * step for name, size in growing.items()})
+    assert judge(make_trial().allowing(allowed), observed).expected == is_expected
+    if "listeners" not in allowed:
+        assert judge(make_trial(expect={"verdict": "leak", "leaks": list(allowed)}), observed).expected == is_expected
+
+
+def test_a_run_too_short_for_one_meter_says_what_it_did_establish(make_trial, make_observed):
+    result = judge(make_trial(warmup=1), make_observed(6, meters={"js_heap": lambda step: 40 * KIB * step}))
+    assert "did establish: no growth in wasm_live, wasm_blocks." in " ".join(result.findings)
