@@ -18,12 +18,12 @@ from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
 from bench.common import RELEASES, VERSION, Row, measure, tell
+from ortmem.analysis.horizon import DEFAULT_STEPS
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.util.units import MIB, format_size
-from ortmem.analysis.horizon import DEFAULT_STEPS
 
 Command = Sequence[object]
 

@@ -105,8 +105,7 @@ def test_rusts_allocator_and_its_finalizers(tmp_path, button, size):
 
 def test_a_memory_that_cannot_be_walked_still_has_its_growth_told(measure, tmp_path):
     (tmp_path / "w.mjs").write_text(
-        "const memory = new WebAssembly.Memory({ initial: 4, maximum: 1000 });"
-        "export const step = () => memory.grow(2);"
+        "const memory = new WebAssembly.Memory({ initial: 4, maximum: 1000 });export const step = () => memory.grow(2);"
     )
     (result,) = measure(scenario=tmp_path / "w.mjs", bundle="wasm", steps=4)
     assert (result["leaks"], result["steps_left"]) == ({"wasm_opaque": 2 * 65536}, (1000 - 32) // 2)

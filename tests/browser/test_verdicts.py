@@ -27,12 +27,12 @@ def test_every_fourth_step(planted):
 
 @pytest.mark.parametrize(("kind", "meter"), [("js", "js_heap"), ("buffer", "array_buffers")])
 def test_four_kib_of_javascript(planted, kind, meter):
-    result = planted(kind=kind, bytes=4 * KIB)
+    result = planted(kind=kind, bytes=4 * KIB, steps=40)
     assert (result["verdict"], result["leaks"]) == ("leak", {meter: approx(4 * KIB, rel=0.05)})
 
 
 def test_javascript_under_the_floor_is_clean(planted):
-    assert planted(kind="js", bytes=KIB)["verdict"] == "clean"
+    assert planted(kind="js", bytes=256)["verdict"] == "clean"
 
 
 def test_a_cache_that_fills_in_the_warm_up_is_clean_at_any_length(planted):
@@ -40,9 +40,9 @@ def test_a_cache_that_fills_in_the_warm_up_is_clean_at_any_length(planted):
 
 
 @pytest.mark.parametrize("kind", ["wasm", "js"])
-def test_a_slower_cache_gets_more_steps(planted, kind):
+def test_a_slower_cache_is_clean(planted, kind):
     result = planted(kind=kind, bytes=64 * KIB, until=35)
-    assert (result["verdict"], result["steps"]) == ("clean", 80)
+    assert (result["verdict"], result["steps"]) == ("clean", 256)
     assert "as a cache does" in said(result)
 
 

@@ -37,6 +37,8 @@ def test_threads_share_one_memory(measure, version, proxy):
     assert result["final"]["wasm_size"] == 16 * MIB
     assert result["final"]["workers"] == 1 + proxy
     assert result["final"]["thread_js_heap"] > 0
+    # A thread that blocks rules a dump out, and the footprints stand in for it.
+    assert ("malloc" in result["account"]["renderer"], "unexplained" in result["unmeasured"]) == (False, False)
 
 
 @pytest.mark.slow

@@ -15,8 +15,10 @@ def accounted(make_trial, make_observed):
         observed = make_observed(266, meters=meters, facts=dict.fromkeys(facts, ""))
         samples = []
         for sample in observed.samples:
-            sizes = {"footprint": 500 * MIB} | {name: size(sample.step) for name, size in allocators.items()}
-            dump = {"renderer": {"footprint": MIB}, process: sizes} if sample.step % 64 == 9 else {}
+            sizes = {"footprint": 500 * MIB, "malloc": MIB} | {
+                name: size(sample.step) for name, size in allocators.items()
+            }
+            dump = {"renderer": {"footprint": MIB, "malloc": MIB}, process: sizes} if sample.step % 64 == 9 else {}
             samples.append(sample.model_copy(update={"allocators": dump}))
         return judge(make_trial(**fields), observed.model_copy(update={"samples": samples}))
 

@@ -72,7 +72,12 @@
     );
 
     /** @type {Record<string, number[]>} */
-    const roots = { global: [], unreleased: sessions.filter((handle) => !oldSessions.includes(handle)), session: [], older: [] };
+    const roots = {
+      global: [],
+      unreleased: sessions.filter((handle) => !oldSessions.includes(handle)),
+      session: [],
+      older: [],
+    };
     const stackBase = ort?.stackBase ?? start;
     const state = ortmemProbe.stateOf(memory);
     const skipped = [
@@ -101,7 +106,10 @@
     /** @type {Map<number, string>} */
     const holders = new Map();
     for (const holder of ["unreleased", "global", "session", "older"]) {
-      follow(roots[holder], (block) => origins[block] < 0 && holders.size < holders.set(block, holders.get(block) ?? holder).size);
+      follow(
+        roots[holder],
+        (block) => origins[block] < 0 && holders.size < holders.set(block, holders.get(block) ?? holder).size,
+      );
     }
     /** @type {Record<string, number>} In bytes. */
     const held = {};

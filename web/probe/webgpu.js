@@ -45,11 +45,18 @@ ortmemProbe.withApi("gpu", () => {
   /** An error that no error scope took. The work that caused it was not done. @param {any} event */
   const uncaptured = ({ error }) => noteError(`${error.constructor.name}: ${error.message}`);
 
+  // The browser counts the probe's own listeners with the page's, so they are taken off.
+  const listenedTo = new ortmemProbe.WeakTable();
+  if (globalThis.document && window.top === window) {
+    ortmemProbe.meter(["listeners"], () => ({ listeners: -listenedTo.entries().length }));
+  }
+
   ortmemProbe.observe(GPUAdapter.prototype, "requestDevice", (device, adapter) => {
     const owned = new Set();
     devices.set(device, owned);
     endWhenLost(device.lost, owned, new WeakRef(device));
     device.addEventListener("uncapturederror", uncaptured);
+    listenedTo.set(device, true);
     used = true;
     const { vendor, architecture, description } = adapter.info ?? {};
     ortmemProbe.note("gpu_device", [vendor, architecture, description].filter(Boolean).join(" "));

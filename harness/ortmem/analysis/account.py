@@ -41,6 +41,8 @@ class Account:
 
     is_taken: bool = False
     """There were enough of them to judge."""
+    is_coarse: bool = False
+    """They have only footprints, in which the compiler's work cannot be told from the renderer's other growth."""
     leaks: list[Rest] = field(default_factory=list)
     """Steady growth, in the allocator of each process that has the most."""
     notes: list[Rest] = field(default_factory=list)
@@ -62,9 +64,10 @@ class Account:
             return cls(is_taken=True)
         steady: dict[str, Rest] = {}
         doubts = []
+        is_coarse = any("malloc" not in dump.allocators.get(RENDERER, {}) for dump in dumps)
         spans = np.diff([dump.step for dump in dumps])
         for process in set.intersection(*(set(dump.allocators) for dump in dumps)):
-            for allocator in _JUDGED:
+            for allocator in (FOOTPRINT,) if is_coarse else _JUDGED:
                 floor = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
                 left, certain = np.array([_left(*pair, process, allocator, rules) for pair in pairwise(dumps)]).T
                 rates, grows = left / spans, certain / spans >= _FLOOR_MARGIN * floor
@@ -80,9 +83,17 @@ class Account:
         doubts = sorted((rest for rest in doubts if rest.process not in steady), key=lambda rest: -rest.rate)
         loaded = [frames.total(dump).get("response_bytes", 0) for dump in dumps]
         responses = _COPIES * float((np.diff(loaded) / spans).max()) if rules.keeps_responses else 0
-        if rules.browser_grows or UNEXPLAINED not in rules.judged:
-            return cls(True, [], found, [], float(hides), responses)
-        return cls(True, found, [], doubts, float(hides), responses)
+        is_judged = UNEXPLAINED in rules.judged and not rules.browser_grows
+        judged = {rest.process for rest in (*found, *doubts) if is_judged} - ({RENDERER} if is_coarse else set())
+        return cls(
+            is_taken=True,
+            is_coarse=is_coarse,
+            leaks=[rest for rest in found if rest.process in judged],
+            notes=[rest for rest in found if rest.process not in judged],
+            doubts=[rest for rest in doubts if rest.process in judged],
+            compiler_hides=float(hides),
+            responses_hide=responses,
+        )
 
 
 def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:

@@ -26,20 +26,22 @@ class _Watch:
     def __init__(self, meters: Sequence[str], rules: Rules) -> None:
         self._allowed = {meter: (2 * (rules.floor(meter) or 0), METERS[meter].noise / 8) for meter in meters}
         self._seen: list[tuple[int, Mapping[str, int]]] = []
-        self._until, self._lasts = -1, 2
+        self._until, self._lasts = -1, 0
 
     def covers(self, step: int) -> bool:
         return step <= self._until
 
     def add(self, step: int, totals: Mapping[str, int]) -> None:
-        if any(
-            abs(totals.get(meter, 0) - earlier.get(meter, 0)) > per_step * (step - then) + once
-            for then, earlier in self._seen
-            for meter, (per_step, once) in self._allowed.items()
-        ):
-            self._lasts *= 1 if self.covers(step) else 8
+        if any(self._has_moved(meter, step, totals.get(meter, 0)) for meter in self._allowed):
+            self._lasts = self._lasts if self.covers(step) else max(4, 8 * self._lasts)
             self._until = step + self._lasts
-        self._seen = [*self._seen[-3:], (step, totals)]
+        self._seen = [*self._seen[-7:], (step, totals)]
+
+    def _has_moved(self, meter: str, step: int, value: int) -> bool:
+        """Since the last look, and by more than a burst of compiled code since one of the last few."""
+        per_step, once = self._allowed[meter]
+        excess = [abs(value - totals.get(meter, 0)) - per_step * (step - then) for then, totals in self._seen]
+        return bool(excess) and excess[-1] > 0 and max(excess) > once
 
 
 class Schedule:

@@ -82,7 +82,9 @@ class Curve:
             if rates[0] == rates[-1]:
                 return float(rates[0])
             # Compiled code only adds. Padding, which is far less, goes both ways.
-            rate = float(rates[len(rates) // 4] if noise > _MOST_PADDING else rates.mean())
+            rate = float(rates[len(rates) // (4 if noise > _MOST_PADDING else 2)])
+            if noise <= _MOST_PADDING and abs(rates.mean() - rate) * self.span > noise / 2:
+                rate = float(rates.mean())
             allowed = max(min(noise / self.span, rate / 2), rate / 100) if rate > 0 else noise / self.span
             if nearly is None and np.abs(rates - rate).mean() <= allowed:
                 nearly = rate

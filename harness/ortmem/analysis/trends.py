@@ -12,6 +12,10 @@ from ortmem.analysis.rules import Rules
 from ortmem.analysis.shapes import Series
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEP, Sample
+from ortmem.util.units import KIB
+
+_MOST_CODE = 4 * KIB
+"""The floor for uneven growth of a heap whose compiled code is not known."""
 
 
 class Place(NamedTuple):
@@ -39,12 +43,13 @@ def trends(samples: Sequence[Sample], rules: Rules, meters: Sequence[str] = tupl
     return {meter: trend for meter, trend in found.items() if trend}
 
 
-def code_growth(ends: Sequence[Sample]) -> float:
-    """What V8 compiled into the JavaScript heaps per step, between the first and the last of their dumps."""
-    code = [
-        (end.step, sum(sizes.get("code", 0) for sizes in end.allocators.values())) for end in ends if end.allocators
-    ]
-    return max(0, code[-1][1] - code[0][1]) / (code[-1][0] - code[0][0]) if len(code) > 1 else 0
+def code_growth(ends: Sequence[Sample]) -> float | None:
+    """What V8 compiled into the JavaScript heaps per step, if the dumps of these steps say."""
+    dumps = [end for end in ends if "malloc" in end.allocators.get("renderer", {})]
+    if len(dumps) < 2:
+        return None
+    first, last = (sum(sizes.get("code", 0) for sizes in dump.allocators.values()) for dump in (dumps[0], dumps[-1]))
+    return max(0, last - first) / (dumps[-1].step - dumps[0].step)
 
 
 class _Window:
@@ -114,8 +119,9 @@ class _Window:
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
         if METERS[meter].holds_code and growth.kind != "flat" and not growth.is_exact:
             code = code_growth(self._ends)
-            growth = classify(series, steps=self._steps, floor=floor + code, noise=noise)
-            return replace(growth, rate=max(0.0, growth.rate - code))
+            raised = _MOST_CODE if code is None else floor + code
+            growth = classify(series, steps=self._steps, floor=raised, noise=noise)
+            return replace(growth, rate=max(0.0, growth.rate - (code or 0)))
         if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
             return replace(growth, kind="unclear", rate=0.0)
         return growth

@@ -50,6 +50,13 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "; in the renderer only from {responses:size}, since Playwright has it keep what the page loads",
         ".",
     ),
+    "coarsely-accounted": (
+        "Chromium gave no figures for its allocators, as happens while a wasm thread blocks. So the renderer's memory "
+        "outside the meters was not judged, and that of the other processes only from {footprint:size} a step.",
+    ),
+    "accounted-as-a-note": (
+        "Memory outside the meters showed no steady growth. Here that would only have been a note.",
+    ),
     "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
     "established": ("What {steps:step} did establish: no growth in {meters:list}.",),
     "over-budget": ("{meter} peaked at {peak:value}, over its budget of {limit:value}.",),

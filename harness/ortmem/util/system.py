@@ -76,6 +76,15 @@ def _footprint(pid: int) -> int:
     return 0 if failed else int(info.phys_footprint)
 
 
+def private_memory(pid: int) -> int:
+    """What a process holds without the files that it maps; 0 once it has ended."""
+    try:
+        memory = psutil.Process(pid).memory_info()
+    except psutil.Error:
+        return 0
+    return _footprint(pid) if psutil.MACOS else int(memory.rss - getattr(memory, "shared", 0))
+
+
 def available_memory() -> int:
     """Bytes that can be taken without swapping or passing a container's limit."""
     return min([psutil.virtual_memory().available, *container_headroom(_PROC / "self/cgroup", _CGROUP)])

@@ -63,7 +63,11 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
         return
     if not account.is_taken:
         yield finding("unaccounted", least=LEAST_ACCOUNTED_STEPS)
-    elif not evidence.rules.browser_grows:
+    elif account.is_coarse:
+        yield finding("coarsely-accounted", footprint=FOOTPRINT_FLOOR)
+    elif evidence.rules.browser_grows:
+        yield from () if account.notes else [finding("accounted-as-a-note")]
+    else:
         compiler = account.compiler_hides if account.compiler_hides > ALLOCATOR_FLOOR else None
         yield finding(
             "accounted",

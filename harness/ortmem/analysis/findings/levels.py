@@ -88,7 +88,7 @@ def footprint(evidence: Evidence) -> Iterator[Finding]:
 def account(evidence: Evidence) -> Iterator[Finding]:
     """Where the tab's memory is, for a user who has only seen its total."""
     processes = breakdown(evidence.observed.samples)
-    if tab := processes.get(RENDERER):
+    if "malloc" in (tab := processes.get(RENDERER, {})):
         parts = {name: size for name, size in tab.items() if name != FOOTPRINT and size >= MIB}
         others = sum(sizes[FOOTPRINT] for name, sizes in processes.items() if name != RENDERER)
         keeps = (

@@ -156,7 +156,7 @@ class Reader:
     async def _is_responsive(self, thread: Realm) -> bool:
         """A worker that shares a memory may block in wasm for good, or go back to its event loop like any other."""
         if thread.ping is None or thread.ping.done():
-            thread.ping = asyncio.create_task(evaluate(thread.session, "0"))
+            thread.ping = asyncio.create_task(evaluate(thread.session, "new Promise((done) => setTimeout(done))"))
             thread.ping.add_done_callback(lambda task: task.cancelled() or task.exception())
             await asyncio.wait([thread.ping], timeout=_PING_S if thread.isolate is None else _PATIENCE_S)
         return thread.ping.done()
@@ -206,7 +206,8 @@ def _reading(source: str, sample: Mapping[str, Any], more: Mapping[str, int], *,
     """A probe's sample. Without a collection before it, what the probe holds weakly may be garbage."""
     values = {name: value for name, value in sample["values"].items() if is_collected or name not in COLLECTED_METERS}
     memories = [MemoryReading(source=source, **memory) for memory in sample["memories"]]
-    return Reading(values={source: values | dict(more)}, failed=sample["failed"], memories=memories)
+    values |= {name: value + values.get(name, 0) for name, value in more.items()}
+    return Reading(values={source: values}, failed=sample["failed"], memories=memories)
 
 
 def _unread(realm: Realm, why: str) -> Reading:

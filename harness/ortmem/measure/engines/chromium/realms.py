@@ -42,6 +42,11 @@ class Realm:
         """Whether it still owes an answer."""
         return self.stalled is not None and not self.stalled.done()
 
+    @property
+    def blocks(self) -> bool:
+        """Whether it does not get back to its event loop."""
+        return self.is_busy or (self.ping is not None and not self.ping.done())
+
 
 class Realms:
     """Those of one tab."""

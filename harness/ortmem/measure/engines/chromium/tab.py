@@ -16,6 +16,7 @@ from ortmem.measure.processes import Processes
 from ortmem.measure.server.channel import PageGoneError
 from ortmem.measure.subject import EndedError
 from ortmem.schema.record import PAGE, Ending, Reading
+from ortmem.util import system
 from ortmem.util.units import GIB, format_size
 
 T = TypeVar("T")
@@ -82,13 +83,19 @@ class ChromiumTab:
         return (await self.while_alive(self.reader.read(collect=collect))).joined(self.processes.read())
 
     async def read_allocators(self) -> Reading:
-        async def take() -> Reading:
-            try:
-                return Reading(values={}, allocators=await self._browser.dumps.take(self.processes.main_pid))
-            except CdpError as error:
-                return Reading(values={}, failed={"unexplained": f"no memory dump could be had: {error}"})
+        async def take() -> dict[str, dict[str, int]]:
+            # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
+            if not any(realm.blocks for realm in self.realms.others.values()):
+                with suppress(CdpError):
+                    return await self._browser.dumps.take(self.processes.main_pid)
+            pids = {kind: await self._browser.pids(kind) for kind in ("browser", "GPU")}
+            pids["renderer"] = [self.processes.main_pid] if self.processes.main_pid else []
+            sizes = {kind: sum(map(system.private_memory, some)) for kind, some in pids.items()}
+            return {kind: {"footprint": size} for kind, size in sizes.items() if size}
 
-        return await self.while_alive(take())
+        allocators = await self.while_alive(take())
+        failed = {} if "renderer" in allocators else {"unexplained": "the tab's process cannot be found"}
+        return Reading(values={}, failed=failed, allocators=allocators)
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
         async def read() -> list[tuple[int, int]] | None:
