@@ -70,7 +70,8 @@ def _of_a_kind(kind: str, meter: str, choices: random.Random) -> Iterator[Case]:
         leak, twin = {"worker": leak}, {"worker": twin}
     is_placed = meter != "unexplained" and kind != "frame"
     source = None if not is_placed or kind == "pinned" else "worker-1" if in_worker else "page"
-    yield Case(kind, leak, meter, size, 0.15 if meter == "unexplained" or kind == "js" else 0.02, source)
+    within = {"js_heap": 0.05, "unexplained": 0.3}.get(meter, 0.02)  # the browser rounds a block up by up to a quarter
+    yield Case(kind, leak, meter, size, within, source)
     yield Case(kind, twin)
 
 

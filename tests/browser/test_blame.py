@@ -40,7 +40,9 @@ def test_blocks_that_only_javascript_has_are_blamed_on_nobody(measure):
 def test_another_librarys_leak_is_in_its_memory_with_its_limit(measure, tmp_path):
     shutil.copytree(npm_files("sql.js@1.17.0", "dist/sql-wasm.js", "dist/sql-wasm.wasm"), tmp_path / "w")
     workload = shutil.copy(SESSIONS, tmp_path / "w")
-    leaking, twin = (measure(scenario=workload, params={"how": "sql", "frees": frees}, steps=8)[0] for frees in (0, 1))
+    leaking, twin = (
+        measure(scenario=workload, params={"how": "sql", "frees": frees}, warmup=25, steps=8)[0] for frees in (0, 1)
+    )
     assert (leaking["leaks"]["wasm_live"], leaking["causes"][0]["owner"]) == (approx(1496, abs=16), "sql-wasm.wasm")
     assert leaking["steps_left"] == approx(2 * GIB / 1496, rel=0.02)
     assert (twin["verdict"], "Try another version" in said(leaking)) == ("clean", False)

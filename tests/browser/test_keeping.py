@@ -74,8 +74,8 @@ def test_an_image_that_came_by_message_counts_where_it_is_kept(measure, tmp_path
 
 @pytest.mark.parametrize(("kind", "process"), [("blob", "browser"), ("message", "renderer")])
 def test_what_no_meter_sees_is_left_over_in_the_account(keeping, kind, process):
-    leaking, twin = (keeping({"kind": kind, "size": 256 * KIB, **more}, steps=24) for more in ({}, {"last": 0}))
-    assert places(leaking, "unexplained") == {process: approx(256 * KIB, rel=0.2)}
+    leaking, twin = (keeping({"kind": kind, "size": 2 * MIB, **more}, steps=24) for more in ({}, {"last": 0}))
+    assert places(leaking, "unexplained") == {process: approx(2 * MIB, rel=0.1)}
     assert f"The {process} process grows by" in said(leaking)
     assert twin["verdict"] == "clean"
 

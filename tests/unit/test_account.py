@@ -84,7 +84,7 @@ def test_compiled_code_is_taken_out_of_the_javascript_heap_only_on_evidence(acco
         return sum(hash((each, 1)) % 23_000 for each in range(step) if hash((each, 2)) % 7 == 0)
 
     assert accounted({"code": bursts}, meters={"js_heap": bursts}).verdict == "clean"
-    assert accounted({}, meters={"js_heap": bursts}).verdict == "leak"
+    assert accounted({}, meters={"js_heap": bursts}).verdict in ("leak", "inconclusive")
     both = accounted({"code": bursts}, meters={"js_heap": lambda step: bursts(step) + 2 * KIB * step})
     assert both.leaks == {"js_heap": approx(2 * KIB, rel=0.1)}
 

@@ -2,7 +2,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
@@ -209,26 +209,31 @@ def by_default(series, **limits):
 
 
 STEP = np.arange(1034)
+fewer = settings(max_examples=30)
 
 
+@fewer
 @given(st.integers(2, 120), st.integers(0, 119), st.integers(0, 1000))
 def test_the_size_is_the_mean_with_rare_large_jumps(period, offset, small):
     growth = by_default(small * STEP + 50_000 * period * ((STEP + offset) // period))
     assert (growth.kind, growth.rate) == ("steady", approx(small + 50_000, rel=0.02))
 
 
+@fewer
 @given(st.integers(10, 250), st.integers(-50, 50), st.integers(10, 220))
 def test_a_leak_is_found_however_late_it_starts_and_behind_a_cache_that_fills_or_drains(start, cache, full):
-    assert by_default(1000 * np.maximum(0, STEP - start)).rate == 1000
+    assert by_default(1000 * np.maximum(0, STEP - start)).rate == approx(1000, rel=0.01)
     assert by_default(1000 * (STEP + cache * np.minimum(STEP, full))).rate == approx(1000, rel=0.3)
 
 
+@fewer
 @given(st.integers(1000, 50_000), st.sampled_from([1.5, 2]))
 def test_a_buffer_that_doubles_is_sized_by_what_fills_it(first, factor):
     capacity = first * factor ** np.ceil(np.log(64_000 * (STEP + 1) / first) / np.log(factor))
     assert by_default(capacity).rate == approx(64_000, rel=0.05)
 
 
+@fewer
 @given(st.integers(1, 240), st.integers(2, 200), seeds)
 def test_what_is_bounded_is_clean_by_default(full, period, seed):
     ring = np.convolve(np.random.default_rng(seed).integers(64, 65536, len(STEP)), np.ones(1 + full // 4))

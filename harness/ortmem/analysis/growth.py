@@ -115,7 +115,8 @@ def _steady_rate(curve: Curve, noise: float, count: Kind | None, *, follows_slow
             return None
     if rises.pace < pace or (count in ("flat", "settled") and _falls(curve, noise) and lasted < _LONG):
         return None
-    return curve.last(0.5).repeating_rate(noise) or _mean_rate(curve, rises, lasted)
+    recent = curve.last(0.5).repeating_rate(noise) if curve.span >= 2 * _LEAST_PLATEAU else None
+    return recent or _mean_rate(curve, rises, lasted)
 
 
 def _mean_rate(curve: Curve, rises: Rises, lasted: float) -> float:

@@ -83,9 +83,10 @@ class Curve:
                 return float(rates[0])
             # Compiled code only adds. Padding, which is far less, goes both ways.
             rate = float(rates[len(rates) // (4 if noise > _MOST_PADDING else 2)])
-            if noise <= _MOST_PADDING and abs(rates.mean() - rate) * self.span > noise / 2:
+            if noise <= _MOST_PADDING and abs(rates.mean() - rate) * self.span > noise:
                 rate = float(rates.mean())
-            allowed = max(min(noise / self.span, rate / 2), rate / 100) if rate > 0 else noise / self.span
+            share = min(0.5, self.span / 64)  # a few steps can be alike by chance
+            allowed = max(min(noise / self.span, rate * share), rate / 100) if rate > 0 else noise / self.span
             if nearly is None and np.abs(rates - rate).mean() <= allowed:
                 nearly = rate
         return nearly
