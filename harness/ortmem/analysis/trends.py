@@ -118,10 +118,17 @@ class _Window:
         floor = 0 if count == "steady" else self._rules.floor(meter) or 0
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
         if METERS[meter].holds_code and growth.kind != "flat" and not growth.is_exact:
-            code = code_growth(self._ends)
-            raised = _MOST_CODE if code is None else floor + code
-            growth = classify(series, steps=self._steps, floor=raised, noise=noise)
-            return replace(growth, rate=max(0.0, growth.rate - (code or 0)))
+            return self._less_code(series, floor, noise)
         if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
             return replace(growth, kind="unclear", rate=0.0)
         return growth
+
+    def _less_code(self, series: Series, floor: float, noise: float) -> Growth:
+        """Uneven growth of a JavaScript heap, beyond what V8 compiled into it."""
+        code = code_growth(self._ends)
+        growth = classify(series, steps=self._steps, floor=_MOST_CODE if code is None else floor + code, noise=noise)
+        first, last = self._steps[0], self._steps[-1]
+        if code and growth.rate < 0.9 * growth.rise / (last - first):  # the rate is that of the second half
+            late = code_growth([end for end in self._ends if 2 * end.step >= first + last])
+            code = code if late is None else late
+        return replace(growth, rate=max(0.0, growth.rate - (code or 0)))
