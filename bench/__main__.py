@@ -5,19 +5,23 @@ import compileall
 import os
 import platform
 import sys
+from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
 import psutil
 
 import ortmem
 from bench import accuracy, families, soak, speed
+from bench.common import Row
 from ortmem.util.units import format_size
 from ortmem.workflows import doctor
 
-PARTS = {
+PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "alarms": accuracy.false_alarms,
     "misses": accuracy.misses,
-    "families": families.accuracy,
+    "families": partial(families.accuracy, "run"),
+    "apps": partial(families.accuracy, "app"),
     "run": speed.one_run,
     "sweep": speed.sweep,
     "sample": speed.heap_sample,

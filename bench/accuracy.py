@@ -12,11 +12,13 @@ from bench import cases
 from bench.common import Row, measure, tell
 
 _EXACT_SHARE, _EXACT_BYTES, _JS_SHARE = 0.01, 16, 0.05
+SIDE_BY_SIDE = "ORTMEM_BENCH_SIDE_BY_SIDE"
 
 
 @contextmanager
 def cores(*, busy: bool) -> Iterator[None]:
-    """With `busy`, a process spins on every core meanwhile."""
+    """With `busy`, a process spins on every core meanwhile, unless other parts of the benchmark keep them busy."""
+    busy = busy and not os.environ.get(SIDE_BY_SIDE)
     with ExitStack() as stack:
         for _ in range((os.cpu_count() or 1) * busy):
             stack.callback(stack.enter_context(subprocess.Popen([sys.executable, "-c", "while True: pass"])).kill)

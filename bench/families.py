@@ -100,19 +100,19 @@ def _patterns(choices: random.Random) -> Iterator[Case]:
     yield Case("random results", results)
 
 
-def accuracy() -> Iterator[Row]:
-    """Through `run` and through `app`. Every third trial has both cores busy."""
-    for verb, seeds in _SEEDS.items():
-        assert not set(seeds) & set(TUNING_SEEDS)
-        outcomes: Counter[str] = Counter()
-        for number, case in enumerate(case for seed in seeds for case in cases(seed)):
-            with cores(busy=number % 3 == 0):
-                outcomes[try_case(verb, case)] += 1
-        total, unclear = outcomes.total(), outcomes["inconclusive"]
-        what = f"of {total} seeded leaks and twins, through `{verb}`"
-        yield Row(f"Wrong verdicts {what}", "0", str(outcomes["verdict"]), not outcomes["verdict"])
-        yield Row("Those with a wrong size or place", "0", str(outcomes["figure"]), not outcomes["figure"])
-        yield Row("Those that are `inconclusive`", "at most 3%", str(unclear), unclear <= _MOST_INCONCLUSIVE * total)
+def accuracy(verb: str) -> Iterator[Row]:
+    """Through `run` or through `app`. Every third trial has both cores busy."""
+    seeds = _SEEDS[verb]
+    assert not set(seeds) & set(TUNING_SEEDS)
+    outcomes: Counter[str] = Counter()
+    for number, case in enumerate(case for seed in seeds for case in cases(seed)):
+        with cores(busy=number % 3 == 0):
+            outcomes[try_case(verb, case)] += 1
+    total, unclear = outcomes.total(), outcomes["inconclusive"]
+    what = f"of {total} seeded leaks and twins, through `{verb}`"
+    yield Row(f"Wrong verdicts {what}", "0", str(outcomes["verdict"]), not outcomes["verdict"])
+    yield Row("Those with a wrong size or place", "0", str(outcomes["figure"]), not outcomes["figure"])
+    yield Row("Those that are `inconclusive`", "at most 3%", str(unclear), unclear <= _MOST_INCONCLUSIVE * total)
 
 
 def try_case(verb: str, case: Case) -> str:

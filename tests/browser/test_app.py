@@ -1,13 +1,14 @@
 """`ortmem app`."""
 
 import json
+import shutil
 import socket
 
 import pytest
 from pytest import approx
 
 import ortmem
-from support import ROOT, said, static
+from support import PAGES, ROOT, said, slow, static
 
 FEW = ("--warmup", 2, "--steps", 3)
 
@@ -122,3 +123,14 @@ def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path)
     build("pr", "kept[0] = new ArrayBuffer(1e6)")
     same, mended, earlier = measure(resume=True)
     assert (same, mended["verdict"], earlier) == (clean, "clean", leaking)
+
+
+@pytest.mark.parametrize(
+    "button", ["opaque", "post", "post-blob", slow("get"), slow("blob"), slow("data"), slow("log")]
+)
+def test_traffic_that_playwright_has_the_browser_keep_is_no_leak(app, tmp_path, button):
+    site = shutil.copytree(PAGES / "traffic", tmp_path / "site")
+    (site / "big.bin").write_bytes(bytes(2**20))
+    with static(site) as url:
+        _, result = app(url, "--click", f"#{button}", "--wait-for", f"#{button}", "--steps", 12)
+    assert (result["verdict"], "unexplained" in result["unmeasured"]) == ("clean", False)

@@ -65,9 +65,9 @@ def test_a_meter_explains_only_the_allocator_that_it_lies_in(accounted):
 def test_responses_that_playwright_keeps_are_not_the_pages(accounted):
     given = {
         "allocators": {"partition_alloc": lambda step: 1400 * KIB * step},
-        "meters": {"response_bytes": lambda step: MIB * step},
+        "meters": {"traffic": lambda step: MIB * step},
     }
-    assert [accounted(**given, facts=facts).verdict for facts in (["playwright_page"], [])] == ["clean", "leak"]
+    assert [accounted(**given).verdict, accounted(given["allocators"]).verdict] == ["clean", "leak"]
 
 
 @pytest.mark.parametrize("fields", [{"reload": True}, {"provider": "webgpu"}])

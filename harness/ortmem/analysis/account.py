@@ -18,6 +18,8 @@ UNEXPLAINED, RENDERER, FOOTPRINT, COMPILER = "unexplained", "renderer", "footpri
 ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
 LEAST_ACCOUNTED_STEPS = 12
 _JUDGED = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory", FOOTPRINT)
+_NETWORK = "network"
+"""That process holds the HTTP cache of a context, so its growth is a note."""
 _SPANS = 3
 _NOISE_STEPS = 16
 """A rise of so many steps at the floor can happen by itself."""
@@ -52,7 +54,7 @@ class Account:
     compiler_hides: float = 0
     """The most a step that could be the work of V8's compiler, which had not finished."""
     responses_hide: float = 0
-    """The same for the responses that Playwright has the renderer keep."""
+    """The same for the traffic that Playwright has the browser keep."""
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample], rules: Rules, trends: Mapping[str, Growth]) -> Self:
@@ -69,7 +71,7 @@ class Account:
         for process in set.intersection(*(set(dump.allocators) for dump in dumps)):
             for allocator in (FOOTPRINT,) if is_coarse else _JUDGED:
                 floor = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
-                left, certain = np.array([_left(*pair, process, allocator, rules) for pair in pairwise(dumps)]).T
+                left, certain = np.array([_left(*pair, process, allocator) for pair in pairwise(dumps)]).T
                 rates, grows = left / spans, certain / spans >= _FLOOR_MARGIN * floor
                 rest = Rest(process, allocator, float(np.median(rates)))
                 if grows.all() and rates[-1] >= _SLOWING * rates[-2] and left.sum() >= _NOISE_STEPS * floor:
@@ -81,10 +83,10 @@ class Account:
         found = sorted(steady.values(), key=lambda rest: -rest.rate)
         hides = max(_compiling(*pair, RENDERER) / span for pair, span in zip(pairwise(dumps), spans, strict=True))
         doubts = sorted((rest for rest in doubts if rest.process not in steady), key=lambda rest: -rest.rate)
-        loaded = [frames.total(dump).get("response_bytes", 0) for dump in dumps]
-        responses = _COPIES * float((np.diff(loaded) / spans).max()) if rules.keeps_responses else 0
+        loaded = [frames.total(dump).get("traffic", 0) for dump in dumps]
+        responses = _COPIES * float((np.diff(loaded) / spans).max())
         is_judged = UNEXPLAINED in rules.judged and not rules.browser_grows
-        judged = {rest.process for rest in (*found, *doubts) if is_judged} - ({RENDERER} if is_coarse else set())
+        judged = {rest.process for rest in (*found, *doubts) if is_judged} - {_NETWORK, RENDERER if is_coarse else None}
         return cls(
             is_taken=True,
             is_coarse=is_coarse,
@@ -111,7 +113,7 @@ def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:
     return chosen
 
 
-def _left(before: Sample, after: Sample, process: str, allocator: str, rules: Rules) -> tuple[float, float]:
+def _left(before: Sample, after: Sample, process: str, allocator: str) -> tuple[float, float]:
     """What an allocator gained beyond the meters; and the part of that which nothing else can have caused."""
 
     def gain(name: str) -> int:
@@ -127,10 +129,8 @@ def _left(before: Sample, after: Sample, process: str, allocator: str, rules: Ru
         for name, meter in METERS.items()
         if allocator in meter.lies_in or (meter.lies_in and allocator == FOOTPRINT)
     )
-    # Playwright has the renderer keep what the page loads, and the network process has a cache.
-    loaded = rise("response_bytes") if rules.keeps_responses or process == "network" else 0
     left = gain(allocator) - metered
-    doubtful = (_COPIES - 1) * metered + _COPIES * loaded
+    doubtful = (_COPIES - 1) * metered + _COPIES * rise("traffic")
     if allocator in ("malloc", FOOTPRINT):
         left -= gain(COMPILER)
         doubtful += _compiling(before, after, process)

@@ -21,7 +21,6 @@ class Rules:
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
     browser_grows: bool = False
     """The browser's processes are known to grow by themselves here, so that makes no leak."""
-    keeps_responses: bool = False
 
     @classmethod
     def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:
@@ -37,7 +36,6 @@ class Rules:
             trial.budgets,
             not trial.chose_its_meters,
             browser_grows,
-            "playwright_page" in facts,
         )
 
     @property

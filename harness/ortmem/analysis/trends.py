@@ -81,7 +81,11 @@ class _Window:
         found = {place: self._classify(meter, series, counts.get(place)) for place, series in parts.items()}
         if self._is_too_short:
             is_flat = all(growth.kind == "flat" for growth in found.values())
-            return Trend("flat") if is_flat else Trend(**vars(TOO_SHORT))
+            return (
+                Trend("flat", hides=max(growth.hides for growth in found.values()))
+                if is_flat
+                else Trend(**vars(TOO_SHORT))
+            )
         rise = sum(growth.rise for growth in found.values())
         steady = {place: growth for place, growth in found.items() if growth.kind == "steady"}
         undecided = [growth for growth in found.values() if growth.kind == "unclear"]

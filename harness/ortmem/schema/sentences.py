@@ -47,8 +47,8 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "Outside the meters, steady growth would have shown from {allocator:size} a step in one of the browser's "
         "allocators, and from {footprint:size} in a process",
         "; in the renderer's malloc only from {compiler:size}, since V8 was still optimising wasm",
-        "; in the renderer only from {responses:size}, since Playwright has it keep what the page loads",
         ".",
+        " Playwright has the browser keep the page's traffic, which could hide up to {responses:size} a step.",
     ),
     "coarsely-accounted": (
         "Chromium gave no figures for its allocators, as happens while a wasm thread blocks. So the renderer's memory "
@@ -182,7 +182,7 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     "account": (
         "The tab's process holds {footprint:size} of its own: {parts:parts}.",
-        "{keeps_responses:if} The buffers include responses that Playwright has it keep.",
+        "{keeps_responses:if} The buffers include traffic that Playwright has it keep.",
         " The browser's other processes hold {others:size}.",
     ),
     "reloads": ("Over {reloads:reload} the renderer went from {first:size} to {last:size}.",),

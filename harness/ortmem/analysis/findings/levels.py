@@ -91,9 +91,5 @@ def account(evidence: Evidence) -> Iterator[Finding]:
     if "malloc" in (tab := processes.get(RENDERER, {})):
         parts = {name: size for name, size in tab.items() if name != FOOTPRINT and size >= MIB}
         others = sum(sizes[FOOTPRINT] for name, sizes in processes.items() if name != RENDERER)
-        keeps = (
-            evidence.rules.keeps_responses
-            and "partition_alloc" in parts
-            and evidence.final.get("response_bytes", 0) > MIB
-        )
+        keeps = "partition_alloc" in parts and evidence.final.get("traffic", 0) > MIB
         yield finding("account", footprint=tab[FOOTPRINT], parts=parts, others=others or None, keeps_responses=keeps)

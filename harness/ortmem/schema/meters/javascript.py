@@ -70,5 +70,5 @@ METERS = [
         part_of=("js_heap",),
         pile_up=PileUp("frame", "removed", "Remove an iframe when done with it, or keep one and reuse it."),
     ),
-    Meter("response_bytes", "bytes loaded", order=95, is_evidence=True),
+    Meter("traffic", "bytes sent and received", order=95, scope="tab", is_evidence=True),
 ]

@@ -87,6 +87,8 @@ class Reader:
         values = {source: dict(reading.values[source]) for source, reading in readings.items()}
         for meter, kind in (("workers", WORKER), ("frames", FRAME)):
             values[PAGE][meter] = sum(realm.kind == kind and realm.source in readings for realm in others)
+        if realms.traffic:
+            values[PAGE]["traffic"] = realms.traffic.bytes
         failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
         memories = [memory for reading in readings.values() for memory in reading.memories]
         joined = Reading(values=values, failed=failed, memories=memories)

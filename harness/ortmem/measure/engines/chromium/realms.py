@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate, value_of
+from ortmem.measure.engines.chromium.traffic import Traffic
 from ortmem.schema.record import PAGE, Reading
 
 WORKER, FRAME = "worker", "frame"
@@ -51,7 +52,8 @@ class Realm:
 class Realms:
     """Those of one tab."""
 
-    def __init__(self, page: Session, cues: Sequence[str] = ()) -> None:
+    def __init__(self, page: Session, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
+        self.traffic = traffic
         self.cues = list(cues)
         """What a realm hears as it starts."""
         self.page = Realm(PAGE, PAGE, page)
@@ -117,6 +119,8 @@ class Realms:
         # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
         attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
         await session.send("Runtime.addBinding", {"name": _BINDING})
+        if self.traffic:
+            await self.traffic.watch(session)
         if own.kind in (PAGE, FRAME, WORKER):
             await session.send("Target.setAutoAttach", attaching)
 

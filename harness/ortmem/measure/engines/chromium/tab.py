@@ -11,6 +11,7 @@ from ortmem.measure.engines.chromium.cdp import CdpError, Json
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms
+from ortmem.measure.engines.chromium.traffic import Traffic
 from ortmem.measure.engines.engine import AskPage
 from ortmem.measure.processes import Processes
 from ortmem.measure.server.channel import PageGoneError
@@ -30,7 +31,7 @@ class ChromiumTab:
 
     def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
         self._browser, self.target = browser, target
-        self.realms = Realms(target.transport, cues)
+        self.realms = Realms(target.transport, cues, None if target.context_id else Traffic())
         self.processes = Processes()
         self.reader = Reader(self.realms)
         self.is_suspect = False

@@ -1,6 +1,6 @@
 """An application's Playwright page, as a subject."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -70,10 +70,6 @@ class AppPage(TabSubject[ChromiumTab]):
         self._script, self._rest.missed = script, 0
         # The script's own deadlines come first, since they can say what was waited for.
         self.grace = script.rest + 2
-
-    @property
-    def facts(self) -> Mapping[str, str]:
-        return {**self.tab.facts, "playwright_page": ""}
 
     async def start(self, mark: Mark) -> None:
         await self._do(self._script.setup(), REST_S)
