@@ -1,12 +1,13 @@
 """The nightly job over a loopback registry that gains a leaking release."""
 
 import json
+import shutil
 import subprocess
 from xml.etree import ElementTree
 
 import pytest
 
-from support import COMMAND, cli, real_files
+from support import COMMAND, STORED, cli, real_files
 
 
 @pytest.fixture(scope="module")
@@ -41,3 +42,14 @@ def test_a_new_leaking_version_is_reported_once(builds, registry, tmp_path):
     status, third = night("third")
     assert (status, third["measured"], third["results"], third["regressions"]) == (0, 0, [], [])
     assert [event["after"] for event in third["known"]] == ["1.14.0"]
+
+
+def test_a_history_of_the_first_release_reports_no_regression_under_todays_rules(builds, registry, command, tmp_path):
+    shutil.copytree(STORED / "first-release" / "history", tmp_path / "history")
+    shutil.copy(STORED / "first-release" / "nightly.toml", tmp_path)
+    for version in ("1.13.1", "1.14.0"):
+        registry.publish(version, builds[version])
+    done = command("nightly", "--config", "nightly.toml", "--history", "history", "--json")
+    night = json.loads(done.stdout)
+    assert (done.returncode, night["measured"], night["regressions"]) == (0, 2, [])
+    assert [event["after"] for event in night["known"]] == ["1.14.0"]

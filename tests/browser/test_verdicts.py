@@ -3,6 +3,8 @@
 import pytest
 from pytest import approx
 
+import ortmem
+from bench.accuracy import cores
 from ortmem.util.units import KIB, MIB
 from support import PAGES, said
 
@@ -98,3 +100,11 @@ def test_measuring_adds_no_copy_of_the_model_to_the_renderer(measure, tmp_path):
     workload.write_text("export const step = async (ctx) => (await fetch(ctx.model.url)).arrayBuffer();")
     short, long = (measure(scenario=workload, steps=steps)[0] for steps in (5, 100))
     assert long["final"]["renderer_rss"] - short["final"]["renderer_rss"] < 40 * MIB
+
+
+@pytest.mark.slow
+def test_what_is_clean_stays_so_with_every_core_busy(measure, embedder, tmp_path):
+    with cores(busy=True):
+        results = measure(provider=["wasm", "webgpu"])
+        fixed = ortmem.app(embedder, click="#embed-and-dispose", wait_for="#done", out=tmp_path / "app")
+    assert [result["verdict"] for result in (*results, *fixed.to_dict()["results"])] == ["clean"] * 3

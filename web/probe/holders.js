@@ -5,6 +5,7 @@
   const ORT_STACK = 5 * 1024 * 1024;
   const OTHER_STACK = 64 * 1024;
   const LARGEST_SCANNED = 1024 * 1024;
+  const MOST_BLOCKS = 4_000_000;
   const STATE_WORDS = 128;
 
   /** @param {Baseline} baseline */
@@ -19,6 +20,7 @@
     let next = 0;
     const top = ortmemProbe.walk(memory, (chunk, size, inUse) => {
       if (!inUse) return;
+      if (chunks.length === MOST_BLOCKS) throw new Error("the heap has too many blocks to scan");
       while (next < places.length && before[2 * next] < chunk) next++;
       chunks.push(chunk);
       sizes.push(size);

@@ -11,6 +11,7 @@ Series = NDArray[np.float64]
 LEAST_RISES = 3
 _MOST_PERIODS = 400
 _MOST_PADDING = 256
+_NOISE_SPAN, _LONGEST_NOISY_PERIOD = 32, 8
 
 
 @dataclass(frozen=True)
@@ -85,11 +86,15 @@ class Curve:
             rate = float(rates[len(rates) // (4 if noise > _MOST_PADDING else 2)])
             if noise <= _MOST_PADDING and abs(rates.mean() - rate) * self.span > noise:
                 rate = float(rates.mean())
-            share = min(0.5, self.span / 64)  # a few steps can be alike by chance
-            allowed = max(min(noise / self.span, rate * share), rate / 100) if rate > 0 else noise / self.span
+            allowed = self._unevenness(rate, period, noise) if rate > 0 else noise / self.span
             if nearly is None and np.abs(rates - rate).mean() <= allowed:
                 nearly = rate
         return nearly
+
+    def _unevenness(self, rate: float, period: float, noise: float) -> float:
+        """How far noise may make a rate stray. Noise itself looks even over a long period, or in a few steps."""
+        by_noise = min(noise / min(self.span, _NOISE_SPAN), rate * min(1 / 3, self.span / 64))
+        return max(by_noise if period <= _LONGEST_NOISY_PERIOD else 0, rate / 100)
 
     def trend(self) -> tuple[float, float]:
         """The slope of a line through it, and its standard error, given that neighbouring values are alike."""

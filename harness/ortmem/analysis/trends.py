@@ -9,7 +9,7 @@ import numpy as np
 from ortmem.analysis import frames
 from ortmem.analysis.growth import LEAST_STEPS, TOO_SHORT, Growth, classify
 from ortmem.analysis.rules import Rules
-from ortmem.analysis.shapes import Series
+from ortmem.analysis.shapes import Curve, Series
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEP, Sample
 from ortmem.util.units import KIB
@@ -48,8 +48,10 @@ def code_growth(ends: Sequence[Sample]) -> float | None:
     dumps = [end for end in ends if "malloc" in end.allocators.get("renderer", {})]
     if len(dumps) < 2:
         return None
-    first, last = (sum(sizes.get("code", 0) for sizes in dump.allocators.values()) for dump in (dumps[0], dumps[-1]))
-    return max(0, last - first) / (dumps[-1].step - dumps[0].step)
+    sizes = [sum(process.get("code", 0) for process in dump.allocators.values()) for dump in dumps]
+    # The heap's own rate leaves a one-off jump out too.
+    code = Curve(np.array([dump.step for dump in dumps], float), np.array(sizes, float)).without_one_offs()
+    return max(0, code.rise) / code.span
 
 
 class _Window:
@@ -121,17 +123,18 @@ class _Window:
         # Padding moves the bytes a little by itself; the count says whether it is more than that.
         floor = 0 if count == "steady" else self._rules.floor(meter) or 0
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
-        if METERS[meter].holds_code and growth.kind != "flat" and not growth.is_exact:
-            return self._less_code(series, floor, noise)
+        if METERS[meter].holds_code and growth.kind != "flat":
+            return self._less_code(growth, series, floor, noise)
         if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
             return replace(growth, kind="unclear", rate=0.0)
         return growth
 
-    def _less_code(self, series: Series, floor: float, noise: float) -> Growth:
-        """Uneven growth of a JavaScript heap, beyond what V8 compiled into it."""
-        code = code_growth(self._ends)
+    def _less_code(self, growth: Growth, series: Series, floor: float, noise: float) -> Growth:
+        """The growth of a JavaScript heap beyond what V8 compiled into it. An exact rate has none of that in it."""
+        code, first, last = code_growth(self._ends), self._steps[0], self._steps[-1]
+        if growth.is_exact and max(growth.rate, growth.rise / (last - first) - 0.9 * floor) > (code or 0):
+            return growth
         growth = classify(series, steps=self._steps, floor=_MOST_CODE if code is None else floor + code, noise=noise)
-        first, last = self._steps[0], self._steps[-1]
         if code and growth.rate < 0.9 * growth.rise / (last - first):  # the rate is that of the second half
             late = code_growth([end for end in self._ends if 2 * end.step >= first + last])
             code = code if late is None else late
