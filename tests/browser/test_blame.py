@@ -67,7 +67,7 @@ def test_a_buffer_cache_follows_an_input_that_grows(measure, tmp_path):
     values = ([(name, TensorProto.FLOAT, [f"{name}_length", 1024])] for name in ("past", "present"))
     model = save_model(tmp_path / "m.onnx", nodes, *values, [numpy_helper.from_array(np.ones((1, 1024), "f"), "new")])
     given = {"shapes": {"past": [1, 1024]}, "feedback": {"present": "past"}}
-    (result,) = measure(model, scenario="steady-state", provider="webgpu", **given)
+    (result,) = measure(model, scenario="steady-state", provider="webgpu", bundle="all", steps=128, **given)
     assert "The input grows from run to run" in said(result)
     assert "Try another version" not in said(result)
 

@@ -87,7 +87,7 @@ def test_only_the_files_that_a_workload_names_are_served(measure, tmp_path):
         export async function step() {
           throw { named: await status("./named.txt"), other: await status("other" + ".txt"), crossOriginIsolated };
         }""")
-    (result,) = measure(scenario=tmp_path / "w.mjs")
+    (result,) = measure(scenario=tmp_path / "w.mjs", steps=20)
     assert result["error"].startswith('{"named":200,"other":404,"crossOriginIsolated":true}')
 
 

@@ -67,7 +67,7 @@ def test_without_prepacking_more_sessions_of_a_large_model_fit(measure, tmp_path
 
 @pytest.mark.slow
 def test_compile_spike_is_stopped(measure):
-    spiking, healthy = measure(scenario="compile-spike", ort=[SPIKING, "1.19.2"], max_memory="1.5GiB")
+    spiking, healthy = measure(scenario="compile-spike", ort=[SPIKING, "1.19.2"], max_memory="1.5GiB", steps=20)
     assert spiking["verdict"] == "over-budget"
     assert "outside the wasm heap, which was 16.0 MiB" in said(spiking)
     assert healthy["verdict"] == "clean"

@@ -32,7 +32,7 @@ def click(name):
 
 @pytest.mark.parametrize("name", ["clean", "cache", "one-off", "replaced", "noisy"])
 def test_a_look_alike_is_clean(memory, name):
-    assert memory.assert_no_leak(click(name), steps=3 if name == "replaced" else None)["verdict"] == "clean"
+    assert memory.assert_no_leak(click(name), steps={"replaced": 3, "clean": None}.get(name, 20))["verdict"] == "clean"
 
 
 @pytest.mark.parametrize(

@@ -71,7 +71,7 @@ def test_preallocated_outputs_are_clean(measure):
 
 
 def test_guesses_that_fail_list_each_input_and_its_flag(measure, silero):
-    (result,) = measure(silero)
+    (result,) = measure(silero, steps=20)
     assert result["verdict"] == "error"
     for flag in ("--shape input=", "--shape state=", "--input sr="):
         assert flag in said(result)
@@ -148,7 +148,7 @@ def test_a_url_with_external_data(measure, mirror, tmp_path):
 )
 def test_a_model_too_new_is_unsupported(measure, tmp_path, newer, words):
     model = identity_model(tmp_path / "m.onnx", [("x", TensorProto.FLOAT, [1])], **newer)
-    for result in measure(model, ort=["1.13.1", "1.31.1"], bundle="wasm"):
+    for result in measure(model, ort=["1.13.1", "1.31.1"], bundle="wasm", steps=5):
         assert (result["verdict"], result["steps"]) == ("unsupported", 0)
         assert words in result["error"]
 

@@ -12,7 +12,7 @@ from support import PAGES, SILERO, real_files, said
 
 
 def test_steady_state_allocates_in_every_run(command, tmp_path):
-    done = command("profile", "--scenario", "steady-state", "--ort", "1.31.1", "--out", tmp_path)
+    done = command("profile", "--scenario", "steady-state", "--ort", "1.31.1", "--steps", 20, "--out", tmp_path)
     assert done.returncode == 0, done.stderr
     results = ortmem.load(tmp_path)
     (result,) = results.to_dict()["results"]

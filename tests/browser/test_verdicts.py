@@ -55,11 +55,11 @@ def test_too_few_steps_to_tell_are_inconclusive(planted):
 
 
 def test_a_pool_that_is_flushed_is_clean(planted):
-    assert planted(kind="wasm", bytes=64 * KIB, flush=7)["verdict"] == "clean"
+    assert planted(kind="wasm", bytes=64 * KIB, flush=7, steps=40)["verdict"] == "clean"
 
 
 def test_console_output_and_dialogs_are_clean(measure):
-    (result,) = measure(scenario=PAGES / "noisy.mjs")
+    (result,) = measure(scenario=PAGES / "noisy.mjs", steps=20)
     assert result["verdict"] == "clean"
     assert "wasm_live" not in result["peak"]
     assert result["unmeasured"]["wasm_live"] == "no WebAssembly module was in use"
