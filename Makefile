@@ -11,7 +11,7 @@ demo: setup
 
 test: setup lint
 	$(BIN)/python -m compileall -q harness
-	$(PYTEST) -n 2 --dist worksteal $(ARGS)
+	$(PYTEST) -n 3 --dist worksteal $(ARGS)
 
 test-slow: setup
 	$(PYTEST) -m slow --timeout 3600 $(ARGS)

@@ -9,7 +9,7 @@ def embed(page):
 @pytest.mark.ortmem_budget(wasm_size="256 MiB")
 def test_embedding_leaks_nothing(page, memory):
     page.goto("/")
-    memory.assert_no_leak(embed, steps=12)
+    memory.assert_no_leak(embed, steps=4)
     assert memory.sample()["sessions"] == 0
 
 

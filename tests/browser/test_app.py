@@ -126,7 +126,7 @@ def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path)
 
 
 @pytest.mark.parametrize(
-    "button", ["opaque", "post", "post-blob", slow("get"), slow("blob"), slow("data"), slow("log")]
+    "button", [slow("opaque"), "post", slow("post-blob"), slow("get"), slow("blob"), slow("data"), slow("log")]
 )
 def test_traffic_that_playwright_has_the_browser_keep_is_no_leak(app, tmp_path, button):
     site = shutil.copytree(PAGES / "traffic", tmp_path / "site")
