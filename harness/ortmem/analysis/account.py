@@ -43,6 +43,8 @@ class Account:
 
     is_taken: bool = False
     """There were enough of them to judge."""
+    is_skipped: bool = False
+    """Things of unknown size pile up, so the rest was not judged."""
     is_coarse: bool = False
     """They have only footprints, in which the compiler's work cannot be told from the renderer's other growth."""
     leaks: list[Rest] = field(default_factory=list)
@@ -63,7 +65,7 @@ class Account:
         if not dumps:
             return cls()
         if any(METERS[meter].has_unknown_size and trend.kind == "steady" for meter, trend in trends.items()):
-            return cls(is_taken=True)
+            return cls(is_taken=True, is_skipped=True)
         steady: dict[str, Rest] = {}
         doubts = []
         is_coarse = any("malloc" not in dump.allocators.get(RENDERER, {}) for dump in dumps)

@@ -40,6 +40,7 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         ": nothing grew",
         " by more than {floor:size} a step",
         " in {steps:step}",
+        "{has_notes:if}, among the meters",
         "{has_settled:if}, apart from what stayed within bounds",
         ".",
     ),
@@ -54,9 +55,8 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "Chromium gave no figures for its allocators, as happens while a wasm thread blocks. So the renderer's memory "
         "outside the meters was not judged, and that of the other processes only from {footprint:size} a step.",
     ),
-    "accounted-as-a-note": (
-        "Memory outside the meters showed no steady growth. Here that would only have been a note.",
-    ),
+    "accounted-as-a-note": ("Memory outside the meters does not count towards this verdict.",),
+    "unaccountable": ("Memory outside the meters was not judged, since things of unknown size pile up.",),
     "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
     "established": ("What {steps:step} did establish: no growth in {meters:list}.",),
     "over-budget": ("{meter} peaked at {peak:value}, over its budget of {limit:value}.",),

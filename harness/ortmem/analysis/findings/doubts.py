@@ -49,7 +49,14 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
     account, floor = evidence.account, evidence.floor
     named = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured] if trial.meters else None
     has_settled = bool(evidence.of_kind("settled"))
-    yield finding("clean", meters=named, steps=steps, floor=floor or None, is_exact=not floor, has_settled=has_settled)
+    yield finding(
+        "clean",
+        meters=named,
+        steps=steps,
+        floor=floor or None,
+        has_notes=bool(account.notes or account.doubts),
+        has_settled=has_settled,
+    )
     for rest in account.notes:
         yield finding(
             "browser-grows",
@@ -63,6 +70,8 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
         return
     if not account.is_taken:
         yield finding("unaccounted", least=LEAST_ACCOUNTED_STEPS)
+    elif account.is_skipped:
+        yield finding("unaccountable")
     elif account.is_coarse:
         yield finding("coarsely-accounted", footprint=FOOTPRINT_FLOOR)
     elif evidence.rules.browser_grows:
