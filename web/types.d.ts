@@ -50,6 +50,7 @@ interface Baseline {
 interface WeakTable<K extends object, V> {
   set(key: K, value: V): void;
   get(key: K): V | undefined;
+  has(key: K): boolean;
   delete(key: K): void;
   entries(): Array<[K, V]>;
 }
@@ -101,8 +102,31 @@ interface ProbeCore {
   details(names: string[]): object[];
 }
 
+/** Something whose origin is followed. Its functions get the thing at the end, and must not close over it. */
+interface Made {
+  what: string;
+  /** What the browser holds it as, if it is a callback. */
+  heldAs?: string;
+  /** 0 from either of these means that it has ended. */
+  count?: (thing: any) => number;
+  size?: (thing: any) => number;
+}
+
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
+  /** While a leak is explained, takes the stack. It ends when `thing` is collected, or the result is called. */
+  origin(meter: string, made: Made, thing?: object): (() => void) | undefined;
+  /** Has the inspector report the stack, and returns the name that it reports it by. */
+  reportStack(): string;
+  startTracing(source: string): string;
+  markStep(): void;
+  stepMarks: object[];
+  stopTracing(): object[];
+  things: Record<string, WeakRef<object>>;
+  /** Starts to follow the blocks of some memories, by number. Returns their modules' functions. */
+  followBlocks(numbers: number[]): unknown[];
+  enteredWasm(): false;
+  followedBlocks(): object[];
   memories(): WebAssembly.Memory[];
   /** Those, and the shared ones that only a view keeps alive. */
   memoryRows(): Array<[WebAssembly.Memory | undefined, MemoryRow]>;

@@ -64,7 +64,7 @@ def test_a_source_map_is_followed(tmp_path, inline):
     (tmp_path / "app.js").write_text(f"code\n//# sourceMappingURL={address}\n")
     found = SourceMap.for_script(tmp_path / "app.js", tmp_path)
     places = [found.find(*position) for position in [(1, 20), (1, 21), (1, 26), (2, 1), (3, 9), (9, 1)]]
-    assert places == [Position("a.ts", 1), Position("b.ts", 17), None, None, Position("a.ts", 16), None]
+    assert places == [Position("../src/a.ts", 1), Position("b.ts", 17), None, None, Position("../src/a.ts", 16), None]
 
 
 @pytest.mark.parametrize("text", ["", "{", '{"mappings": "AEAA", "sources": []}', '{"mappings": "!"}', "[]"])

@@ -22,7 +22,7 @@
   /** @typedef {{size: number, urls: number}} BlobRow */
   /** @type {WeakMap<object, BlobRow>} */
   const blobs = new WeakMap();
-  /** @type {Map<string, BlobRow>} */
+  /** @type {Map<string, {row: BlobRow, end?: () => void}>} */
   const urls = new Map();
   let bytes = 0;
   let used = false;
@@ -31,15 +31,18 @@
   const created = (url, _, [blob]) => {
     const row = blobs.get(blob) ?? { size: blob.size ?? 0, urls: 0 };
     blobs.set(blob, row);
+    const gained = row.urls++ ? 0 : row.size;
+    const end = ortmemProbe.origin("blobs", { what: "object URL", size: gained ? () => gained : undefined });
     // A copy, since V8 counts the browser's own string with the ArrayBuffers for as long as it is kept.
-    urls.set(JSON.parse(JSON.stringify(url)), row);
-    if (!row.urls++) bytes += row.size;
+    urls.set(JSON.parse(JSON.stringify(url)), { row, end });
+    bytes += gained;
     used = true;
   };
   /** @param {unknown} _ @param {unknown} __ @param {any[]} args */
   const revoked = (_, __, [url]) => {
-    const row = urls.get(String(url));
+    const { row, end } = urls.get(String(url)) ?? {};
     urls.delete(String(url));
+    end?.();
     if (row && !--row.urls) bytes -= row.size;
   };
   ortmemProbe.createObjectURL = globalThis.URL?.createObjectURL;

@@ -41,9 +41,15 @@
     }
 
     /** @param {T} key */
+    has(key) {
+      return this.#refs.has(key);
+    }
+
+    /** @param {T} key */
     delete(key) {
       const ref = this.#refs.get(key);
       if (ref) this.#rows.delete(ref);
+      this.#refs.delete(key);
     }
 
     /** @returns {Array<[T, V]>} the rows whose key has not been collected */
@@ -65,6 +71,9 @@
     missing = missing.filter((each) => !due.includes(each));
     for (const { name, install } of due) install(/** @type {any} */ (globalThis)[name]);
   };
+
+  /** Apart, so that it does not close over the thing. @param {(thing: any, about: any) => number} sizeOf @param {unknown} about */
+  const sizer = (sizeOf, about) => (/** @type {object} */ thing) => sizeOf(thing, about);
 
   /** @type {ProbeCore} */
   const probe = {
@@ -159,6 +168,8 @@
       });
       return (thing, about) => {
         used = true;
+        if (!held.has(thing))
+          ortmemProbe.origin(meter, { what: thing.constructor.name, size: sizer(sizeOf, about) }, thing);
         held.set(thing, about);
       };
     },
@@ -202,7 +213,15 @@
   };
   Object.defineProperty(globalThis, "ortmemProbe", { value: probe });
 
-  probe.observe(globalThis, "Worker", () => probe.note("worker"));
+  /** @type {WeakMap<Worker, (() => void) | undefined>} */
+  const workerEnds = new WeakMap();
+  probe.observe(globalThis, "Worker", (worker) => {
+    probe.note("worker");
+    workerEnds.set(worker, ortmemProbe.origin("workers", { what: "Worker" }));
+  });
+  probe.observe(globalThis.Worker?.prototype, "terminate", (_, worker) => workerEnds.get(worker)?.(), {
+    isWork: false,
+  });
   // A shared worker belongs to no page, so nothing attaches to it.
   probe.observe(globalThis, "SharedWorker", () => probe.note("unmetered", "ortmem cannot see into a SharedWorker"));
 }

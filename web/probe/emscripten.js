@@ -4,7 +4,7 @@
 // assign the exports to it under their real names. A setter on Object.prototype sees that
 // assignment, in any bundle and with no global `ort`.
 {
-  /** @typedef {{sessions?: Map<number, ReturnType<Probe["remember"]>>, stackBase?: number, row?: MemoryRow}} ModuleState */
+  /** @typedef {{sessions?: Map<number, () => void>, stackBase?: number, row?: MemoryRow}} ModuleState */
   /** @type {WeakTable<Record<string, any>, ModuleState>} */
   const modules = new ortmemProbe.WeakTable();
   /** @type {WeakSet<Function>} */
@@ -16,6 +16,11 @@
   let callsUnderWay = 0;
   let failedCalls = 0;
   ortmemProbe.isInsideOrt = () => callsUnderWay > 0;
+
+  const failed = () => {
+    failedCalls++;
+    ortmemProbe.origin("failed_calls", { what: "failed call" });
+  };
 
   /**
    * Keeps track of for how long a create or a run lasts, and whether it throws.
@@ -30,7 +35,7 @@
     };
     const leave = () => move(-1);
     const fail = () => {
-      failedCalls++;
+      failed();
       leave();
     };
     move(1);
@@ -96,12 +101,16 @@
   /** @param {ModuleState} state @param {number} handle */
   const created = (state, handle) => {
     state.sessions ??= new Map();
-    if (!handle) failedCalls++;
+    if (!handle) failed();
     if (!handle || state.sessions.has(handle >>> 0)) return;
-    // A page's sessions get their stacks from the runner, which is nearer to the caller.
-    const count = globalThis.document ? undefined : ortmemProbe.remember("sessions", 0);
+    // A workload's sessions get their stacks from the runner, which is nearer to the caller.
+    const count = ortmemProbe.cues.has("runner-traces") ? undefined : ortmemProbe.remember("sessions", 0);
+    const end = ortmemProbe.origin("sessions", { what: "InferenceSession" });
     count?.(1);
-    state.sessions.set(handle >>> 0, count);
+    state.sessions.set(handle >>> 0, () => {
+      count?.(-1);
+      end?.();
+    });
     ortmemProbe.note("session");
   };
   // The sizes of what runs are given. ort keeps some things for each size that it has seen.
@@ -132,11 +141,11 @@
 
   watch("_OrtCreateSession", created, "create");
   watch("_OrtReleaseSession", (state, _, [handle]) => {
-    state.sessions?.get(handle >>> 0)?.(-1);
+    state.sessions?.get(handle >>> 0)?.();
     state.sessions?.delete(handle >>> 0);
   });
   for (const name of ["_OrtRun", "_OrtRunWithBinding"]) {
-    watch(name, (_, status) => (status === 0 ? ran() : failedCalls++), "run");
+    watch(name, (_, status) => (status === 0 ? ran() : failed()), "run");
   }
   watch("_OrtCreateSessionOptions", (_, __, [, , hasPatterns]) => {
     if (hasPatterns) ortmemProbe.note("memory_patterns");

@@ -18,6 +18,9 @@
   const rowOf = (memory) => {
     const row = own.get(memory) ?? { number: ++count, size: 0 };
     const { buffer } = memory;
+    if (!own.has(memory) && buffer.byteLength >= SMALLEST) {
+      ortmemProbe.origin("wasm_memories", { what: "wasm memory" }, buffer instanceof ArrayBuffer ? memory : buffer);
+    }
     own.set(memory, row);
     row.size = buffer.byteLength;
     if (!(buffer instanceof ArrayBuffer)) sharedBuffers.set(buffer, row);

@@ -1,6 +1,6 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
 ortmemProbe.withApi("gpu", () => {
-  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, isOrts: boolean, count?: (sign: -1) => void}} BufferRow */
+  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, isOrts: boolean, count?: (sign: -1) => void, end?: () => void}} BufferRow */
   /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
   const devices = new WeakMap();
   /** @type {WeakMap<GPUBuffer, BufferRow>} */
@@ -10,6 +10,8 @@ ortmemProbe.withApi("gpu", () => {
   /** @type {WeakSet<Set<BufferRow>>} */
   const ended = new WeakSet();
   const collected = new FinalizationRegistry((/** @type {BufferRow} */ row) => end(row));
+  /** @type {Made} */
+  const BUFFER = { what: "GPUBuffer", size: (buffer) => buffer.size };
   let used = false;
   let bytes = 0;
   let peakBytes = 0;
@@ -20,6 +22,7 @@ ortmemProbe.withApi("gpu", () => {
     if (!row || !live.delete(row)) return;
     bytes -= row.size;
     row.count?.(-1);
+    row.end?.();
     row.owner.delete(row);
     collected.unregister(row);
   };
@@ -67,7 +70,8 @@ ortmemProbe.withApi("gpu", () => {
     if (!owner || ended.has(owner) || buffer.size > device.limits.maxBufferSize) return;
     const count = ortmemProbe.remember("gpu_buffers", buffer.size);
     count?.(1);
-    const row = { size: buffer.size, owner, ref: new WeakRef(buffer), isOrts: ortmemProbe.isInsideOrt(), count };
+    const end = ortmemProbe.origin("gpu_buffers", BUFFER, buffer);
+    const row = { size: buffer.size, owner, ref: new WeakRef(buffer), isOrts: ortmemProbe.isInsideOrt(), count, end };
     rows.set(buffer, row);
     owner.add(row);
     live.add(row);

@@ -52,7 +52,7 @@ const COMMANDS = {
   /** @param {"load" | "setup" | "teardown"} stage @param {boolean} isSampled */
   async perform(stage, isSampled) {
     waitsAtMarks = true;
-    return { failure: await loop.perform(stage, isSampled) };
+    return { failure: await loop.perform(stage, isSampled), hasTeardown: loop.runner.hasTeardown };
   },
   /** @param {Stretch} stretch */
   async steps(stretch) {

@@ -30,6 +30,7 @@ function time(ort) {
  */
 function trace(ort) {
   const { create } = ort.InferenceSession;
+  ortmemProbe.cue("runner-traces");
   /** @param {any[]} args */
   ort.InferenceSession.create = async (...args) => {
     const count = ortmemProbe.remember("sessions", 0);

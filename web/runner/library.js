@@ -19,9 +19,11 @@ function meterOutputs(ort) {
       seen = true;
       undisposed++;
       let counted = true;
+      const end = ortmemProbe.origin("undisposed_outputs", { what: "output tensor" });
       const countedDispose = () => {
         if (counted) undisposed--;
         counted = false;
+        end?.();
         dispose();
       };
       return original.call(ort.Tensor, buffer, { ...options, dispose: countedDispose });

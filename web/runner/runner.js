@@ -35,6 +35,10 @@ export class Runner {
     addEventListener("unhandledrejection", (event) => this.#uncaught?.(event.reason));
   }
 
+  get hasTeardown() {
+    return Boolean(this.#loaded?.workload.teardown);
+  }
+
   /**
    * @param {"load" | "setup" | "step" | "teardown"} stage
    * @param {number} index of the step

@@ -10,7 +10,6 @@ from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.growth import LEAST_STEPS
 from ortmem.analysis.trends import Place
 from ortmem.schema.meters import METERS
-from ortmem.schema.record import Cause
 from ortmem.schema.trial import Trial
 
 APPLICATION, RUNTIME = "application", "onnxruntime-web"
@@ -57,6 +56,8 @@ class Leak:
     @property
     def held_by(self) -> str | None:
         """The holder in words."""
+        if self.holder == "global" and self.owner == RUNTIME:
+            return "a global inside ort-web"
         return _HOLDERS.get(self.holder or "")
 
 
@@ -76,25 +77,6 @@ def find_leaks(trial: Trial, evidence: Evidence) -> list[Leak]:
                     else [replace(leak, reason=_reason(leak, evidence))]
                 )
     return found
-
-
-def causes(leaks: list[Leak]) -> list[Cause]:
-    """For the JSON, the largest first."""
-    found = []
-    for leak in leaks:
-        meter = METERS[leak.meter]
-        found.append(
-            Cause(
-                what="InferenceSession" if leak.holder == "unreleased" else meter.title,
-                meter=leak.meter,
-                source=leak.place.source,
-                owner=leak.owner,
-                bytes_per_step=None if meter.counts else leak.rate,
-                count_per_step=leak.rate if meter.counts else leak.count,
-                held_by=[leak.held_by] if leak.held_by else [],
-            )
-        )
-    return sorted(found, key=lambda cause: (-(cause.bytes_per_step or 0), -(cause.count_per_step or 0)))
 
 
 def teardown_returns(leak: Leak, evidence: Evidence) -> bool | None:

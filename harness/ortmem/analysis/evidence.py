@@ -9,6 +9,7 @@ from ortmem.analysis.account import UNEXPLAINED, Account
 from ortmem.analysis.allocations import Flows
 from ortmem.analysis.frames import StepTable
 from ortmem.analysis.growth import LEAST_STEPS, Growth
+from ortmem.analysis.inspector import without_handles
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import Place, Trend, trends
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS
@@ -56,6 +57,10 @@ class Evidence:
         if census.METER in found:
             found[census.METER] = census.with_census(found[census.METER], observed)
         account = Account.from_samples(samples, rules, found)
+        if (trace := observed.trace) and trace.inspectors:
+            found = trends(without_handles(samples, trace.inspectors), rules)
+            if census.METER in found and not any(census.METER in rates for rates in trace.inspectors.values()):
+                found[census.METER] = census.with_census(found[census.METER], observed)
         if account.leaks:
             places = {Place(rest.process): Growth("steady", rest.rate) for rest in account.leaks}
             found[UNEXPLAINED] = Trend("steady", sum(rest.rate for rest in account.leaks), places=places)

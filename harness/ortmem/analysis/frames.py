@@ -69,7 +69,7 @@ def at_rest(sample: Reading) -> dict[str, int]:
 def peaks(samples: Sequence[Sample]) -> dict[str, int]:
     """The highest value of each meter, at a sample or between two. Flows have none."""
     highest: dict[str, int] = {}
-    for sample in samples:
+    for sample in (sample for sample in samples if not sample.is_traced):
         for name, value in total(sample).items():
             meter = name.removesuffix(PEAK_SUFFIX)
             highest[meter] = max(value, highest.get(meter, value))

@@ -5,6 +5,7 @@ from typing import Any
 
 from ortmem.analysis import blame, failures, findings, survivors
 from ortmem.analysis.account import breakdown
+from ortmem.analysis.causes import find_causes
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.limits import nearest_limit, stack_overflowed
 from ortmem.analysis.rules import Rules
@@ -37,6 +38,7 @@ def judge(trial: Trial, observed: Observed) -> Result:
     leaks = {} if verdict == "unsupported" else evidence.leaks
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
     rates = {} if verdict == "unsupported" else evidence.flows.typical
+    causes = find_causes(trial, evidence, blame.find_leaks(trial, evidence)) if leaks else []
     return Result(
         verdict=verdict,
         leaks=leaks,
@@ -48,8 +50,8 @@ def judge(trial: Trial, observed: Observed) -> Result:
         expected=_is_expected(trial, verdict, evidence),
         steps_left=limit.steps if limit else None,
         unmeasured=evidence.unmeasured,
-        finding_data=findings.find_all(trial, evidence, verdict, error, explanation),
-        causes=blame.causes(blame.find_leaks(trial, evidence)) if leaks else [],
+        finding_data=findings.find_all(trial, evidence, verdict, error, explanation, causes),
+        causes=causes,
         floor=evidence.floor if verdict == "clean" else None,
         account=breakdown(observed.samples),
         survivors=survivors.find_survivors(evidence) if leaks else None,

@@ -9,7 +9,9 @@ from ortmem.analysis import failures, frames, schedule
 from ortmem.analysis.horizon import Horizon
 from ortmem.analysis.rules import Rules
 from ortmem.measure.collectors import collectors_for
-from ortmem.measure.subject import EndedError, Sampling, Stretch, Subject
+from ortmem.measure.explaining import Explainer
+from ortmem.measure.subject import EndedError, Notes, Sampling, Stretch, Subject
+from ortmem.schema.causes import TRACE
 from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS
 from ortmem.schema.record import BEFORE_STEPS, FAILURE, STEP, TEARDOWN, Ending, Observed, Reading, Sample
 from ortmem.schema.trial import Trial
@@ -46,6 +48,8 @@ class _Observer:
         self._collects_at_marks = True
         self._expected_error: str | None = None
         self._details: list[dict[str, Any]] | None = None
+        self._notes: Notes | None = None
+        """As they were before tracing, once that has begun."""
         self._deadline: asyncio.Timeout | None = None
         self._began = self._stretch_began = time.monotonic()
 
@@ -54,14 +58,19 @@ class _Observer:
         try:
             await self._within(self._start(), "Set-up")
             await self._take_steps()
-            await self._within(self._finish(), "Teardown")
+            await self._within(self._read_details(), "Reading the heaps")
+            if await self._explain():
+                await self._within(self._finish(), "Teardown")
         except EndedError as ended:
             ending = ended.ending
             await self._sample_the_end(responsive=ending.cause == "thrown")
         except asyncio.CancelledError:
             ending = Ending(cause="interrupted", text=f"Interrupted after {counted(self._done, 'step')}.")
-        notes = await self._subject.notes()
-        observed = Observed(
+        notes = self._notes or await self._subject.notes()
+        return self._observed(notes, ending), notes.environment
+
+    def _observed(self, notes: Notes, ending: Ending | None = None) -> Observed:
+        return Observed(
             samples=self._samples,
             steps_done=self._done,
             ending=ending,
@@ -71,7 +80,6 @@ class _Observer:
             sources=notes.sources,
             wasm_max=notes.wasm_max,
         )
-        return observed, notes.environment
 
     async def mark(self, phase: str) -> None:
         self._add(self._step, phase, await self._subject.read(collect=self._collects_at_marks), time.monotonic())
@@ -102,9 +110,21 @@ class _Observer:
                 self._horizon.update(self._samples, rules, self._done - trial.warmup, time.monotonic() - began)
                 self._total = trial.warmup + self._horizon.steps
 
+    async def _explain(self) -> bool:
+        """Trace a leak, if there is one. Returns whether the teardown is still to come."""
+        if not (self._trial.explains or self._trial.snapshots) or self._details is None:
+            return True
+        notes = await self._subject.notes()
+        explainer = Explainer(self._subject, self._trial, self._observed(notes))
+        if trace := await explainer.run():
+            self._details.append({"name": TRACE, **trace.model_dump(mode="json", exclude_defaults=True)})
+        if explainer.steps or explainer.is_subject_lost:
+            self._notes = notes
+            return self._subject.has_teardown and not explainer.is_subject_lost
+        return True
+
     async def _finish(self) -> None:
         self._collects_at_marks = True
-        await self._read_details()
         await self._subject.finish(self.mark)
         ends = [frames.total(each).get("wasm_live") for each in self._samples if each.phase in (STEP, TEARDOWN)]
         if self._details and ends[-2:-1] != ends[-1:] and self._samples[-1].phase == TEARDOWN:
@@ -187,7 +207,7 @@ class _Observer:
     def _add(self, step: int, phase: str, reading: Reading, moment: float) -> None:
         elapsed = max(round(moment - self._began, 4), self._samples[-1].time if self._samples else 0)
         fields: dict[str, Any] = dict(reading) | ({} if phase == STEP else {"memories": []})
-        self._samples.append(Sample(step=step, phase=phase, time=elapsed, **fields))
+        self._samples.append(Sample(step=step, phase=phase, time=elapsed, is_traced=bool(self._notes), **fields))
 
     def _count_done(self, done: int) -> None:
         self._done = done

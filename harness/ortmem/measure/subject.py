@@ -1,10 +1,13 @@
 """A subject: a target while it is open. It can be stepped and read, and `observer.py` decides when."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, Literal, Protocol
 
+from ortmem.analysis.tracing import TracePlan
+from ortmem.measure.kept import RealmTrace
 from ortmem.schema.record import Ending, Reading
 
 Mark = Callable[[str], Awaitable[None]]
@@ -57,11 +60,31 @@ class Notes:
     environment: dict[str, Any] = field(default_factory=dict)
 
 
+class Tracer(Protocol):
+    """Finds where things are made and what holds them, over the steps between `start` and `finish`."""
+
+    async def start(self, plan: TracePlan) -> None: ...
+
+    async def mark_step(self) -> None:
+        """Another is about to begin."""
+
+    async def finish(self) -> list[RealmTrace]: ...
+
+    async def save_heaps(self) -> None:
+        """Take a snapshot of each heap that has none yet."""
+
+    async def close(self) -> None:
+        """Leave the subject as fast as it was."""
+
+
 class Subject(ABC):
     """Whatever is measured. Any method but `notes` may raise `EndedError`."""
 
     grace: float = 0
     """Seconds that it needs beyond the trial's timeout."""
+
+    has_teardown = True
+    """Whether `finish` runs any of the user's code."""
 
     @property
     def runs_ahead(self) -> bool:
@@ -103,6 +126,10 @@ class Subject(ABC):
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
         """Each size of a realm's ArrayBuffers, and how many have it. It takes a second or more."""
+        return None
+
+    def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
+        """None if it cannot be traced. Snapshots go to `folder`."""
         return None
 
     def was_lowered(self, collected: Reading) -> bool:

@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Discriminator, Field, JsonValue, Tag, computed_field, model_validator
 
 from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.causes import TRACE, Cause, Trace
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters import METERS, PEAK_SUFFIX
@@ -16,7 +17,7 @@ from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 3
+RULES = 4
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -67,6 +68,8 @@ class Sample(Reading):
     phase: str
     time: float
     """Seconds since the trial began."""
+    is_traced: bool = False
+    """It was taken after the steps that explain a leak, whose own memory is in it. No peak counts it."""
 
 
 class Ending(Data):
@@ -106,6 +109,11 @@ class Observed(Data):
                     found[name.removeprefix("figure:")] = figure
         return found
 
+    @property
+    def trace(self) -> Trace | None:
+        """What explaining its leak found."""
+        return next((Trace.model_validate(each) for each in self.detail(TRACE)), None)
+
     def detail(self, name: str) -> list[dict[str, Any]]:
         """The details of one kind that could be read."""
         return [each for each in self.details if each["name"] == name and "unread" not in each]
@@ -117,21 +125,6 @@ class Survivors(Data):
     sizes: list[tuple[int, float]]
     """A size of block, and how many more there are of it each step."""
     strings: list[str]
-
-
-class Cause(Data):
-    """One thing that leaks, in one place."""
-
-    what: str
-    meter: str
-    source: str | None
-    """The page, a worker, a frame or a process. None if it is spread over several."""
-    owner: str | None
-    """`application`, `onnxruntime-web` or another wasm module's file name. None if the evidence does not say."""
-    bytes_per_step: int | float | None = None
-    count_per_step: int | float | None = None
-    made_at: list[dict[str, JsonValue]] = []
-    held_by: list[str] = []
 
 
 class Latency(Data):

@@ -66,11 +66,16 @@ class Trial(Data):
     max_memory: int | None = None
     repeat: int = 0
     """Tells the tries of a noisy measurement apart."""
+    explains: bool = False
+    """A leak is followed to its lines and holders, in further steps."""
+    snapshots: str | None = None
+    """The folder to keep heap snapshots in."""
 
     @property
     def id(self) -> str:
         """The same wherever the files lie, and in a release that adds a field with a default."""
-        return short_hash(self.model_dump(mode="json", exclude_defaults=True, exclude=self._locations))
+        left_out = self._locations | {"explains": True, "snapshots": True}
+        return short_hash(self.model_dump(mode="json", exclude_defaults=True, exclude=left_out))
 
     def allowing(self, at_most: Mapping[str, int]) -> Self:
         """The same trial, in which these leaks are expected, and then no others."""

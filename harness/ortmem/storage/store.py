@@ -127,6 +127,10 @@ class Store:
         """A trial's record, if it is here."""
         return self._records.get(trial_id)
 
+    def attachments(self, trial_id: str) -> Path:
+        """The folder for a trial's further files."""
+        return self.folder / "trials" / trial_id
+
     def describe(self, **fields: Any) -> None:
         """Set fields of the run. They reach the disk with the next record."""
         self.run = Run(**dict(self.run) | fields)
@@ -137,7 +141,7 @@ class Store:
         told = " ".join([f"{title(record.trial)} is not stored: {record.result.verdict}.", *record.result.findings[:1]])
         with self._writing(f" {told}"):
             for name, content in (attachments or {}).items():
-                with replacing(self.folder / "trials" / record.id / name) as file:
+                with replacing(self.attachments(record.id) / name) as file:
                     file.write(content)
             self._write_record(record)
         if time.monotonic() >= self._derive_after:
@@ -147,7 +151,7 @@ class Store:
         """Take over a record of another folder, with the folder of its attachments."""
         with self._writing():
             if attachments.is_dir():
-                shutil.copytree(attachments, self.folder / "trials" / record.id, dirs_exist_ok=True)
+                shutil.copytree(attachments, self.attachments(record.id), dirs_exist_ok=True)
             self._write_record(record)
 
     def reorder(self, places: Mapping[str, int]) -> None:

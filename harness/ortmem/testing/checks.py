@@ -22,7 +22,7 @@ from ortmem.workflows.folders import writing
 
 Sizes = Mapping[str, int | str]
 
-_MOST_FINDINGS, _LONGEST_FINDING = 4, 400
+_MOST_FINDINGS, _LONGEST_FINDING = 10, 800
 
 
 @contextmanager

@@ -109,11 +109,12 @@ class Memory:
         warmup: int | None = None,
         allow: Sizes | None = None,
         meters: Sequence[str] = (),
+        explain: bool = True,
     ) -> dict[str, Any]:
         """Repeat `action`, which takes nothing or the page, and fail unless the verdict is clean.
 
         `allow` gives the most per step that a meter is known to leak, and `meters` names the only ones to judge.
-        Returns the result as `summary.json` has it.
+        With `explain`, a leak is traced to its line in a few more steps. Returns the result as `summary.json` has it.
         """
         __tracebackhide__ = True
         with failing_without_traceback():
@@ -123,7 +124,7 @@ class Memory:
             named = [meters] if isinstance(meters, str) else meters
             judged = [choose("leak meter", meter, leak_meters("browser")) for meter in named]
         # Playwright's own timeouts, and the test's, are the limit.
-        trial = self._trial(expect=expect, meters=judged, timeout=86400, **settings)
+        trial = self._trial(expect=expect, meters=judged, timeout=86400, explains=explain, **settings)
         began, failures = self._now(), []
 
         def act() -> None:

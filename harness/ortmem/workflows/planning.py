@@ -1,14 +1,20 @@
 """From the fields of a request to settings, builds and trials."""
 
+from collections.abc import Sequence
 from dataclasses import fields
+from typing import TypeVar
 
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.cdn import default_base
 from ortmem.inputs.plan import Plan
-from ortmem.inputs.settings import Settings
+from ortmem.inputs.settings import Settings, allowances
 from ortmem.measure.progress import Progress
+from ortmem.schema.trial import Trial
+from ortmem.storage.store import Store
 from ortmem.workflows.flags import Request, listed
-from ortmem.workflows.requests import BisectRequest, ProfileRequest, RunRequest, ServeRequest
+from ortmem.workflows.requests import BisectRequest, Leaks, ProfileRequest, RunRequest, ServeRequest
+
+TrialType = TypeVar("TrialType", bound=Trial)
 
 
 def settings_of(request: Request) -> Settings:
@@ -26,3 +32,15 @@ def plan_of(request: RunRequest | BisectRequest | ProfileRequest | ServeRequest,
 def open_catalog(cdn: bool | str, progress: Progress) -> Catalog:
     """The builds that `--cdn` asks for."""
     return Catalog(default_base() if cdn is True else cdn or None, progress.warn)
+
+
+def as_asked(trial: TrialType, request: Leaks) -> TrialType:
+    """A trial with what its request says of leaks."""
+    return trial.allowing(allowances(request.allow)).model_copy(update={"explains": request.explain})
+
+
+def keeping_snapshots(trials: Sequence[TrialType], request: Leaks, store: Store) -> list[TrialType]:
+    """Each trial with the folder of its attachments, if snapshots are wanted."""
+    if not request.snapshots:
+        return list(trials)
+    return [trial.model_copy(update={"snapshots": str(store.attachments(trial.id).absolute())}) for trial in trials]

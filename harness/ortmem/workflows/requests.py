@@ -43,10 +43,14 @@ class _Stepping(Request):
 
 
 @dataclass(frozen=True)
-class _Allowing(Request):
+class Leaks(Request):
     allow: Mapping[str, int | str] | None = table(
         "--allow", "METER=SIZE", "A known leak per step, which is no finding."
     )
+    explain: bool = flag(
+        "--explain/--no-explain", None, "Trace a leak to its line, in more steps. Default: yes.", bool, True
+    )
+    snapshots: bool = switch("--snapshots", "Keep heap snapshots, which open in DevTools.")
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class _Sweep(Request):
 
 
 @dataclass(frozen=True)
-class RunRequest(Measuring, _Limits, _Allowing, _ModelSettings, _Sweep):
+class RunRequest(Measuring, _Limits, Leaks, _ModelSettings, _Sweep):
     """Measure a model's memory, and say whether it leaks.
 
     --scenario, --ort, --provider and --bundle may be repeated; every combination is a trial.
@@ -174,7 +178,7 @@ class _Actions(Request):
 
 
 @dataclass(frozen=True)
-class AppRequest(Measuring, _Limits, _Allowing, _Stepping, _Actions):
+class AppRequest(Measuring, _Limits, Leaks, _Stepping, _Actions):
     """Measure your own application, unchanged, while an action is repeated in it. Exits as `run` does.
 
     Each of several addresses is a trial.

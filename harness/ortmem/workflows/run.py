@@ -3,7 +3,6 @@
 from functools import partial
 
 from ortmem.analysis import changes
-from ortmem.inputs.settings import allowances
 from ortmem.schema.data import short_hash
 from ortmem.storage.store import Contents
 from ortmem.util.background import in_thread
@@ -11,7 +10,7 @@ from ortmem.util.errors import InputError
 from ortmem.workflows.batch import Batch
 from ortmem.workflows.caller import Caller
 from ortmem.workflows.flags import listed
-from ortmem.workflows.planning import open_catalog, plan_of
+from ortmem.workflows.planning import as_asked, keeping_snapshots, open_catalog, plan_of
 from ortmem.workflows.requests import RunRequest
 from ortmem.workflows.session import Session
 
@@ -22,9 +21,12 @@ def perform(request: RunRequest, caller: Caller) -> Contents:
     """Measure the trials, and note where their versions differ."""
     session = Session(request, caller, jobs=request.jobs, scheduler=request.scheduler)
     index, count = parse_shard(request.shard)
-    plan, allowed = plan_of(request), allowances(request.allow)
-    resolved = plan.resolved(open_catalog(request.cdn, caller.progress), listed(request.ort), dev=request.dev)
-    trials = [trial.allowing(allowed) for trial in resolved]
+    if request.snapshots and request.scheduler:
+        raise InputError("--snapshots writes files where a trial runs, and --scheduler runs it elsewhere. Drop one.")
+    resolved = plan_of(request).resolved(
+        open_catalog(request.cdn, caller.progress), listed(request.ort), dev=request.dev
+    )
+    trials = [as_asked(trial, request) for trial in resolved]
     orders = range(index - 1, len(trials), count)
     own = [trials[order] for order in orders]
 
@@ -37,7 +39,7 @@ def perform(request: RunRequest, caller: Caller) -> Contents:
         if count > 1:
             whole = short_hash(" ".join(trial.id for trial in trials))
             batch.store.describe(shard={"index": index, "count": count, "of": whole})
-        await batch.measure(own, orders)
+        await batch.measure(keeping_snapshots(own, request, batch.store), orders)
         # A shard lacks the versions in between, so it would put a change at the wrong one.
         batch.store.conclude(changes.summary(batch.store.records) if count == 1 else {})
 

@@ -1,13 +1,22 @@
 """Findings: what a user can act on, each with its figures. `schema/sentences.py` puts them into words."""
 
+from collections.abc import Sequence
+
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.findings import doubts, endings, leaks, levels
+from ortmem.analysis.findings.causes import about_the_trace
+from ortmem.schema.causes import Cause
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.trial import Trial, Verdict
 
 
 def find_all(
-    trial: Trial, evidence: Evidence, verdict: Verdict, error: str | None, explanation: Finding | None
+    trial: Trial,
+    evidence: Evidence,
+    verdict: Verdict,
+    error: str | None,
+    explanation: Finding | None,
+    causes: Sequence[Cause],
 ) -> list[Finding]:
     """The most important first."""
     found = [explanation] if explanation else []
@@ -17,9 +26,10 @@ def find_all(
         return found
     for meter, limit in evidence.exceeded.items():
         found.append(finding("over-budget", meter, peak=evidence.peak[meter], limit=limit))
-    found += leaks.about_leaks(trial, evidence)
+    found += leaks.about_leaks(trial, evidence, causes)
     if not evidence.observed.ending:
         found += doubts.about_the_verdict(trial, evidence, verdict)
+        found += about_the_trace(evidence)
         found += levels.allocations(evidence)
         found += levels.high_water(evidence)
         found += levels.footprint(evidence)

@@ -3,11 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from ortmem.analysis import blame, frames
+from ortmem.analysis import blame, frames, releases
 from ortmem.analysis.blame import IN_THE_WASM_HEAP, RUNTIME, Leak
+from ortmem.analysis.causes import IN_EVERY_FRAME
 from ortmem.analysis.evidence import Evidence, tidy
+from ortmem.analysis.findings.causes import about_causes
 from ortmem.analysis.limits import nearest_limit
 from ortmem.analysis.survivors import survivor_findings
+from ortmem.schema.causes import Cause
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import PAGE, STEP
@@ -15,7 +18,7 @@ from ortmem.schema.trial import Trial
 from ortmem.util.units import counted
 
 
-def about_leaks(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
+def about_leaks(trial: Trial, evidence: Evidence, causes: Sequence[Cause]) -> Iterator[Finding]:
     """Nothing when no meter leaks."""
     observed = evidence.observed
     if trial.expect.verdict == "out-of-memory" and observed.ending:
@@ -24,14 +27,17 @@ def about_leaks(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     if not leaks:
         yield from _piled_before_the_end(evidence) if observed.ending else ()
         return
-    yield from _piles(evidence)
+    yield from about_causes(causes, evidence)
+    traced = {cause.meter for cause in causes if cause.group is not None}
+    yield from _piles(evidence, traced)
     told: list[Finding] = []
+    has_lead = bool(traced) or any(each.reason in ("own", "pile") for each in leaks)
     # What only an application makes is told first, since it is what can be acted on.
     for leak in sorted(leaks, key=lambda leak: leak.reason != "own"):
-        # A frame brings a JavaScript heap and nodes of its own, and a copy of the probe.
-        comes_with_frames = evidence.grows("frames") and leak.meter in ("js_heap", "dom_nodes", "listeners")
+        comes_with_frames = evidence.grows("frames") and leak.meter in IN_EVERY_FRAME
         if (code := METERS[leak.meter].leak_finding) and not comes_with_frames:
-            told += [each for each in _about_one(code, leak, leaks, trial, evidence) if each not in told]
+            about = _about_one(code, leak, trial, evidence, has_lead=has_lead, is_traced=leak.meter in traced)
+            told += [each for each in about if each not in told]
     yield from told
     if any(leak.meter in IN_THE_WASM_HEAP for leak in leaks):
         yield from survivor_findings(evidence, can_profile=trial.runtime is not None)
@@ -45,7 +51,9 @@ def about_leaks(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
         yield finding("expected-error", error=observed.expected_error)
 
 
-def _about_one(code: str, leak: Leak, leaks: Sequence[Leak], trial: Trial, evidence: Evidence) -> Iterator[Finding]:
+def _about_one(
+    code: str, leak: Leak, trial: Trial, evidence: Evidence, *, has_lead: bool, is_traced: bool
+) -> Iterator[Finding]:
     meter, facts = METERS[leak.meter], evidence.observed.facts
     source = leak.place.source if leak.place.source != PAGE else None
     rest = next((each for each in evidence.account.leaks if meter.is_derived and each.process == source), None)
@@ -54,7 +62,6 @@ def _about_one(code: str, leak: Leak, leaks: Sequence[Leak], trial: Trial, evide
         who = trial.runtime or "ort-web"
     if code == "opaque-leak" and leak.reason == "pile":
         return
-    has_other_lead = any(each.reason in ("own", "pile") for each in leaks)
     yield finding(
         code,
         leak.meter,
@@ -68,33 +75,42 @@ def _about_one(code: str, leak: Leak, leaks: Sequence[Leak], trial: Trial, evide
         runtime=trial.runtime,
         module=leak.module,
         failing=trial.expect.step_fails,
-        is_unexplained=leak.reason == "unknown" and not has_other_lead,
-        remedy=meter.remedy or ("Call destroy() on each." if leak.reason == "own" else None),
+        is_unexplained=leak.reason == "unknown" and not has_lead,
+        remedy=None if is_traced else meter.remedy or ("Call destroy() on each." if leak.reason == "own" else None),
         allocator=rest and rest.allocator,
     )
     if leak.held_by:
         returns = blame.teardown_returns(leak, evidence)
         ending = {"is_returned": returns is True, "is_kept": returns is False}
         yield finding("held-by", holder=leak.held_by, is_unreached=leak.holder == "nothing", **ending)
+    if history := releases.history_of(leak, trial, evidence) if leak.owner == RUNTIME else None:
+        span = {"first": history.first, "last": history.last, "fixed_in": history.fixed_in}
+        yield finding("known-leak", scenario=history.scenario, is_open=not history.fixed_in, **span)
     if leak.meter not in (*IN_THE_WASM_HEAP, "gpu_buffers"):
         return
     if leak.owner == RUNTIME:
-        yield finding("runtime-at-fault", has_flag=trial.runtime is not None, after_failures=leak.reason == "failures")
+        yield finding(
+            "runtime-at-fault",
+            is_unknown=not history,
+            has_flag=not history and trial.runtime is not None,
+            after_failures=leak.reason == "failures" and not is_traced,
+        )
     elif leak.reason == "inputs":
         yield finding(
             "follows-inputs", leak.meter, grow=facts["input_sizes"] == "grow", vary=facts["input_sizes"] == "vary"
         )
-    elif leak.reason in ("patterns", "outputs", "module", "unknown"):
+    elif leak.reason in ("patterns", "outputs", "module", "unknown") and not is_traced:
         yield finding(f"blame-{leak.reason}")
 
 
-def _piles(evidence: Evidence) -> Iterator[Finding]:
+def _piles(evidence: Evidence, traced: set[str]) -> Iterator[Finding]:
     """What the application piles up."""
     for meter, trend in sorted(evidence.trends.items(), key=lambda entry: entry[0] == "wasm_memories"):
         if (words := METERS[meter].pile_up) and trend.kind == "steady":
             sized = next((name for name in evidence.leaks if METERS[name].leaks_with == meter), None)
             size = evidence.leaks[sized] / trend.rate if sized else None
-            yield _pile(meter, int(evidence.window[meter][-1]), rate=tidy(trend.rate), size=size, remedy=words.remedy)
+            remedy = None if meter in traced else words.remedy
+            yield _pile(meter, int(evidence.window[meter][-1]), rate=tidy(trend.rate), size=size, remedy=remedy)
 
 
 def _piled_before_the_end(evidence: Evidence) -> Iterator[Finding]:

@@ -1,11 +1,13 @@
 """What a workload's trial needs of a browser."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ortmem.measure.processes import Processes
+from ortmem.measure.subject import Tracer
 from ortmem.schema.record import Reading
 from ortmem.schema.trial import Provider
 
@@ -13,6 +15,8 @@ T = TypeVar("T")
 
 AskPage = Callable[[str, object], Awaitable[Any]]
 """Calls a method of the page's own probe with an argument."""
+Fetch = Callable[[str], Awaitable[bytes | None]]
+"""Gets a file from the page's server, if it has that."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,9 @@ class Tab(Protocol):
         """See `Subject`."""
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
+        """See `Subject`."""
+
+    def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
         """See `Subject`."""
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:

@@ -1,11 +1,13 @@
 """What the subjects that are a browser's tab have in common."""
 
-from collections.abc import Mapping, Sequence
+from abc import abstractmethod
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from ortmem.analysis import failures
 from ortmem.measure.engines.engine import Tab
-from ortmem.measure.subject import EndedError, Subject
+from ortmem.measure.subject import EndedError, Subject, Tracer
 from ortmem.schema.record import Reading
 
 TabType = TypeVar("TabType", bound=Tab)
@@ -29,6 +31,13 @@ class TabSubject(Subject, Generic[TabType]):
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
         return await self.tab.buffer_sizes(source)
+
+    def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
+        return self.tab.tracer(self.fetch, folder, wasm_modules)
+
+    @abstractmethod
+    async def fetch(self, url: str) -> bytes | None:
+        """See `Fetch`."""
 
     def read_from_outside(self) -> Reading:
         return self.tab.read_from_outside()

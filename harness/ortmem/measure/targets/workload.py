@@ -1,9 +1,11 @@
 """A model and a workload as a target. The page takes the steps by itself: see `web/runner/headless.js`."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build, fetch
@@ -12,7 +14,7 @@ from ortmem.measure.collectors import collectors_for
 from ortmem.measure.engines.engine import Engine, Tab, TabOptions
 from ortmem.measure.server.channel import Channel
 from ortmem.measure.server.site import Site
-from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
+from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject, Tracer
 from ortmem.measure.targets.tab_subject import TabSubject
 from ortmem.measure.targets.target import Target
 from ortmem.schema.meters import METERS
@@ -87,6 +89,17 @@ class WorkloadPage(TabSubject[Tab]):
         if not self._trial.reload:  # no document lives to compare one step with another
             await super().cue(name)
 
+    def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
+        return None if self._trial.reload else super().tracer(folder, wasm_modules)
+
+    async def fetch(self, url: str) -> bytes | None:
+        """A workload's source maps are not served, but lie beside its files."""
+        name, workload = unquote(url.removeprefix(f"{self._site.root}files/")), self._trial.workload
+        root = Path(workload.files[workload.entry].path.removesuffix(str(Path(workload.entry))))
+        with suppress(OSError, ValueError):
+            return (root / name).read_bytes() if url.startswith(self._site.root) and name.endswith(".map") else None
+        return None
+
     def was_lowered(self, collected: Reading) -> bool:
         after = collected.values[PAGE]
         steady = {name for name, meter in METERS.items() if meter.can_leak or meter.note_floor is not None}
@@ -116,6 +129,7 @@ class WorkloadPage(TabSubject[Tab]):
 
     async def _perform(self, stage: str, mark: Mark | None) -> None:
         answer = await self._command(["perform", stage, mark is not None], mark)
+        self.has_teardown = answer["hasTeardown"]
         await self._raise_failure(answer.get("failure"))
 
     async def _ask_probe(self, method: str, argument: object) -> Any:

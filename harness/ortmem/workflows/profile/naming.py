@@ -71,9 +71,11 @@ class Namer:
         source_map = self._source_map(folder, path)
         place = source_map and source_map.find(int(script[3]), int(script[4]))
         minified = (folder == "ort" or place) and len(name) <= _LONGEST_MINIFIED and name != "run"
-        file, number = place or (path.rpartition("/")[2], int(script[3]))
+        file, number = place or (path, int(script[3]))
         shown = name if name and name != "<anonymous>" and not minified else "(anonymous)"
-        return Frame(name=shown, file=file, line=number, kind="library" if folder == "ort" else "app")
+        return Frame(
+            name=shown, file=file.rpartition("/")[2], line=number, kind="library" if folder == "ort" else "app"
+        )
 
     def _read_symbols(self, name: str) -> dict[int, Symbol]:
         # A module that was not streamed has a hash in place of its address.

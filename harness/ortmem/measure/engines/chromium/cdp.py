@@ -65,6 +65,7 @@ class Session:
         self._pending: dict[int, asyncio.Future[Json]] = {}
         self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
         self._inner: set[str] = set()
+        self._told: set[asyncio.Task[Json]] = set()
         self.on_close: list[Callable[[], None]] = []
         self.closed = False
         family[name] = self
@@ -96,6 +97,17 @@ class Session:
         """See `Transport`."""
         self._handlers[event].append(handler)
 
+    def off(self, event: str, handler: Handler) -> None:
+        """Stop listening."""
+        self._handlers[event] = [each for each in self._handlers[event] if each != handler]
+
+    def tell(self, method: str) -> None:
+        """Send a command whose answer nobody waits for."""
+        task = asyncio.create_task(self.send(method))
+        self._told.add(task)
+        task.add_done_callback(self._told.discard)
+        task.add_done_callback(lambda _: task.cancelled() or task.exception())
+
     @contextmanager
     def listening(self, event: str, handler: Handler) -> Iterator[None]:
         """Listen to an event for as long as a block lasts."""
@@ -103,7 +115,7 @@ class Session:
         try:
             yield
         finally:
-            self._handlers[event] = [each for each in self._handlers[event] if each is not handler]
+            self.off(event, handler)
 
     def receive(self, message: Json) -> None:
         """Take an answer or an event, for this session or one inside it."""

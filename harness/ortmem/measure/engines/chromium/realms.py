@@ -89,6 +89,10 @@ class Realms:
         peak, self._wasm_peak = self._wasm_peak, 0
         return peak
 
+    def scriptable(self) -> list[Realm]:
+        """The page, and the others that can be asked to run a script."""
+        return [self.page, *(realm for realm in self.others.values() if not (realm.blocks or realm.unmetered))]
+
     def is_alive(self, realm: Realm) -> bool:
         """Whether it is still there."""
         return realm is self.page or self.others.get(realm.source) is realm

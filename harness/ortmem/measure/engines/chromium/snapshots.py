@@ -1,24 +1,34 @@
-"""Reads heap snapshots."""
+"""Takes heap snapshots."""
 
-import json
+import mmap
+import tempfile
 from collections import Counter
+from pathlib import Path
 
-import numpy as np
-
+from ortmem.analysis.heap.graph import HeapGraph
 from ortmem.measure.engines.chromium.cdp import Session
 
-_BUFFER = "system / JSArrayBufferData"
+
+async def save(session: Session, path: Path, *, ends_tracking: bool = False) -> None:
+    """Stream one to a file, which DevTools opens. One that ends tracking has the stack of each allocation."""
+    with (
+        path.open("w", encoding="utf-8") as file,
+        session.listening("HeapProfiler.addHeapSnapshotChunk", lambda event: file.writelines([event["chunk"]])),
+    ):
+        await session.send(f"HeapProfiler.{'stopTrackingHeapObjects' if ends_tracking else 'takeHeapSnapshot'}")
+
+
+def read(path: Path) -> HeapGraph:
+    """A saved one."""
+    with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
+        return HeapGraph(text)
 
 
 async def buffer_sizes(session: Session) -> list[tuple[int, int]]:
     """Each size that the live ArrayBuffers of a JavaScript heap have, and how many have it."""
-    chunks: list[str] = []
-    with session.listening("HeapProfiler.addHeapSnapshotChunk", lambda event: chunks.append(event["chunk"])):
-        await session.send("HeapProfiler.takeHeapSnapshot")
-    await session.send("HeapProfiler.disable")  # or the renderer keeps a number for every object
-    snapshot = json.loads("".join(chunks))
-    fields = snapshot["snapshot"]["meta"]["node_fields"]
-    nodes = np.array(snapshot["nodes"], dtype=np.int64).reshape(-1, len(fields))
-    names = [index for index, text in enumerate(snapshot["strings"]) if text == _BUFFER]
-    sizes = nodes[np.isin(nodes[:, fields.index("name")], names), fields.index("self_size")]
+    with tempfile.TemporaryDirectory() as folder:
+        await save(session, path := Path(folder, "census.heapsnapshot"))
+        await session.send("HeapProfiler.disable")  # or the renderer keeps a number for every object
+        graph = read(path)
+    sizes = graph.sizes[graph.natives_named(lambda name: name == "system / JSArrayBufferData")]
     return sorted(Counter(sizes.tolist()).items())

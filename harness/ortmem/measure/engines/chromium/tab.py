@@ -2,8 +2,9 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Coroutine, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Coroutine, Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
 
 from ortmem.measure.engines.chromium import snapshots
@@ -12,10 +13,10 @@ from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms
 from ortmem.measure.engines.chromium.traffic import Traffic
-from ortmem.measure.engines.engine import AskPage
+from ortmem.measure.engines.engine import AskPage, Fetch
 from ortmem.measure.processes import Processes
 from ortmem.measure.server.channel import PageGoneError
-from ortmem.measure.subject import EndedError
+from ortmem.measure.subject import EndedError, Tracer
 from ortmem.schema.record import PAGE, Ending, Reading
 from ortmem.util import system
 from ortmem.util.units import GIB, format_size
@@ -105,6 +106,11 @@ class ChromiumTab:
             return None
 
         return await self.while_alive(read())
+
+    def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer:
+        from ortmem.measure.engines.chromium.tracer import ChromiumTracer
+
+        return ChromiumTracer(self.realms, self.while_alive, fetch, folder, wasm_modules)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)

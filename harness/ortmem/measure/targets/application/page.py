@@ -52,6 +52,7 @@ class AppPage(TabSubject[ChromiumTab]):
         self._rest = Rest(page, self._pulse)
         self._script = Script(lambda _: _nothing())
         self._has_moved = True
+        self._requests = twin(async_api.BrowserContext, page.context).request
         page.on("pageerror", self._uncaught)
         page.on("console", self._logged)
         tab.target.transport.on("Page.frameNavigated", self._navigated)
@@ -70,6 +71,7 @@ class AppPage(TabSubject[ChromiumTab]):
         self._script, self._rest.missed = script, 0
         # The script's own deadlines come first, since they can say what was waited for.
         self.grace = script.rest + 2
+        self.has_teardown = script.teardown is not _nothing
 
     async def start(self, mark: Mark) -> None:
         await self._do(self._script.setup(), REST_S)
@@ -79,7 +81,7 @@ class AppPage(TabSubject[ChromiumTab]):
         await self._do(self._script.step(stretch.first), self._script.rest)
 
     async def finish(self, mark: Mark) -> None:
-        if self._script.teardown is not _nothing:
+        if self.has_teardown:
             await self._do(self._script.teardown(), self._script.rest)
             await mark(TEARDOWN)
         self._check_device()
@@ -98,6 +100,15 @@ class AppPage(TabSubject[ChromiumTab]):
         if highest > frames.total(reading).get("wasm_size", 0) and "wasm_size" not in reading.failed:
             reading.values[PAGE][f"wasm_size{PEAK_SUFFIX}"] = highest
         return reading
+
+    async def fetch(self, url: str) -> bytes | None:
+        """With the page's cookies, and whatever its Content-Security-Policy says."""
+        with suppress(async_api.Error):
+            response = await self._requests.get(url, max_redirects=0)
+            body = await response.body() if response.ok else None
+            await response.dispose()
+            return body
+        return None
 
     async def notes(self) -> Notes:
         noted = probe.Noted.from_facts(self.facts)

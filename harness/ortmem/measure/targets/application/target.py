@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -89,8 +90,9 @@ class AppTarget(Target[AppTrial]):
                 await clicks.step(0)
 
         if action:
+            script = Script(lambda _: action.perform("step", self._bridge, page), setup)
             teardown = partial(action.perform, "teardown", self._bridge, page)
-            return Script(lambda _: action.perform("step", self._bridge, page), setup, teardown)
+            return replace(script, teardown=teardown) if "teardown" in action.functions else script
         if app.interval:
             return Script(ticking(app.interval), setup, rest=min(REST_S, app.interval / 2))
         return Script(clicks.step, setup)

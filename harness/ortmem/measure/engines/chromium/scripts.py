@@ -1,0 +1,79 @@
+"""Gets the scripts of a JavaScript heap from its debugger, with their source maps."""
+
+from collections.abc import Collection
+from contextlib import suppress
+from urllib.parse import urljoin, urlsplit
+
+from ortmem.inputs.scripts import Script, is_ortmems, package_of, served_path
+from ortmem.inputs.source_maps import SourceMap
+from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
+from ortmem.measure.engines.engine import Fetch
+from ortmem.util.background import in_thread
+
+
+class Scripts:
+    """Those of one session."""
+
+    def __init__(self, session: Session, fetch: Fetch, wasm_modules: Collection[str]) -> None:
+        self._session, self._fetch, self._wasm_modules = session, fetch, wasm_modules
+        self._listed: dict[str, Json] = {}
+        self._read: dict[str, Script] = {}
+        self._is_open = False
+        self.debugger_id: str | None = None
+
+    async def open(self) -> None:
+        """Start the debugger, which lists the scripts and slows wasm down. A `debugger` statement does not stop it."""
+        if not self._is_open:
+            self._is_open = True
+            self._session.on("Debugger.paused", self._resume)
+            self._session.on("Debugger.scriptParsed", self._parsed)
+            self.debugger_id = (await self._session.send("Debugger.enable"))["debuggerId"]
+
+    async def close(self) -> None:
+        """Stop the debugger, and with it every breakpoint."""
+        if self._is_open:
+            self._is_open = False
+            self._session.off("Debugger.paused", self._resume)
+            self._session.off("Debugger.scriptParsed", self._parsed)
+            await self._session.send("Debugger.disable")
+
+    def id_of(self, url: str) -> str:
+        """The id of the first script with an address."""
+        return next((number for number, about in self._listed.items() if about["url"] == url), "")
+
+    async def get(self, script_id: str) -> Script | None:
+        """None for one of ortmem's or Playwright's, and for wasm."""
+        about = self._listed.get(script_id, {})
+        url = about.get("url", "")
+        if not url or is_ortmems(url) or about.get("scriptLanguage") == "WebAssembly":
+            return None
+        if script_id not in self._read:
+            self._read[script_id] = await self._load(about)
+        return self._read[script_id]
+
+    async def _load(self, about: Json) -> Script:
+        path, text = served_path(about["url"]), ""
+        if package := package_of(path, self._wasm_modules):
+            return Script(path, package)
+        with suppress(CdpError):
+            text = (await self._session.send("Debugger.getScriptSource", {"scriptId": about["scriptId"]}))[
+                "scriptSource"
+            ]
+        return Script(path, None, text, about["startLine"] + 1, await self._source_map(about))
+
+    async def _source_map(self, about: Json) -> SourceMap | None:
+        url, named = about["url"], about.get("sourceMapURL", "")
+        if named.startswith("data:"):
+            return await in_thread(lambda: SourceMap.inline(named))
+        # A build may write maps and not name them. A script must not send ortmem to any server but its own.
+        address = urljoin(url, named) if named else f"{url.partition('?')[0]}.map"
+        if not url.startswith("http") or urlsplit(address)[:2] != urlsplit(url)[:2] or about["startLine"]:
+            return None
+        text = await self._fetch(address)
+        return await in_thread(lambda: SourceMap.parse(text))
+
+    def _parsed(self, event: Json) -> None:
+        self._listed[event["scriptId"]] = event
+
+    def _resume(self, _: Json) -> None:
+        self._session.tell("Debugger.resume")

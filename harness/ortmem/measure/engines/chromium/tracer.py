@@ -1,0 +1,206 @@
+"""Watches a tab's realms over some steps: the stacks of what they make, and their heaps before and after."""
+
+import asyncio
+import json
+from collections.abc import Awaitable, Callable, Collection, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from ortmem.analysis.heap import growth
+from ortmem.analysis.heap.growth import HeapGrowth
+from ortmem.analysis.tracing import TracePlan
+from ortmem.measure.engines.chromium import snapshots
+from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate
+from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
+from ortmem.measure.engines.chromium.scripts import Scripts
+from ortmem.measure.engines.engine import Fetch
+from ortmem.measure.kept import Frame, RealmTrace
+from ortmem.schema.causes import ScriptPosition
+from ortmem.util.background import in_thread
+
+_ASYNC_DEPTH = 32
+_DEEPEST = 100
+_MOST_REALMS = 16
+"""Of workers or frames that pile up, the first ones are enough."""
+_OBJECTS = "ortmem"
+
+Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
+"""See `Tab.while_alive`."""
+
+
+@dataclass
+class _Heap:
+    """The realms that have one session, and so one JavaScript heap."""
+
+    realms: list[Realm]
+    scripts: Scripts
+    probe_scripts: set[str] = field(default_factory=set)
+    is_tracked: bool = False
+
+    @property
+    def session(self) -> Session:
+        return self.realms[0].session
+
+    @property
+    def source(self) -> str:
+        return self.realms[0].source
+
+
+class ChromiumTracer:
+    """See `Tracer`."""
+
+    def __init__(
+        self, realms: Realms, while_alive: Guard, fetch: Fetch, folder: Path, wasm_modules: Collection[str]
+    ) -> None:
+        """Snapshots go to `folder`."""
+        self._folder, self._while_alive = folder, while_alive
+        self._heaps: dict[Session, _Heap] = {}
+        self._reported: dict[str, tuple[_Heap, Json]] = {}
+        for realm in realms.scriptable()[:_MOST_REALMS]:
+            heap = self._heaps.setdefault(realm.session, _Heap([], Scripts(realm.session, fetch, wasm_modules)))
+            heap.realms.append(realm)
+
+    async def start(self, plan: TracePlan) -> None:
+        await self._in_each_heap(lambda heap: self._start(heap, plan))
+
+    async def mark_step(self) -> None:
+        await self._in_each_heap(lambda heap: self._call(heap, "markStep"))
+
+    async def finish(self) -> list[RealmTrace]:
+        traces: list[RealmTrace] = await self._in_each_heap(self._finish)
+        await self._in_each_heap(lambda heap: heap.scripts.open())
+        for trace in traces:
+            for name, meter in {
+                row["stack"]: row["meter"] for row in trace.rows if row["stack"] in self._reported
+            }.items():
+                heap, stack = self._reported[name]
+                # A framework renders in a task of its own, and whatever scheduled that did not ask for these nodes.
+                own_task = {"callFrames": stack["callFrames"]} if meter == "dom_nodes" else stack
+                trace.stacks[name] = await self._while_alive(self._frames(heap, own_task))
+        return traces
+
+    async def save_heaps(self) -> None:
+        await self._in_each_heap(self._save_unless_saved)
+
+    async def close(self) -> None:
+        await self._in_each_heap(self._close)
+
+    async def _in_each_heap(self, work: Callable[[_Heap], Awaitable[Any]]) -> list[Any]:
+        """What comes of it in those that have not ended."""
+        found = []
+
+        async def in_turn() -> None:
+            for heap in self._heaps.values():
+                with suppress(CdpError):
+                    found.append(await work(heap))
+
+        await self._while_alive(in_turn())
+        return found
+
+    async def _close(self, heap: _Heap) -> None:
+        heap.session.off("Runtime.consoleAPICalled", self._heard)
+        await self._call(heap, "stopTracing")
+        await heap.scripts.close()
+        await heap.session.send("HeapProfiler.disable")
+        await heap.session.send("Runtime.setAsyncCallStackDepth", {"maxDepth": 0})
+
+    async def _save_unless_saved(self, heap: _Heap) -> None:
+        if not self._path(heap, "after").exists():
+            await snapshots.save(heap.session, self._path(heap, "after"))
+
+    async def _start(self, heap: _Heap, plan: TracePlan) -> None:
+        send = heap.session.send
+        heap.session.on("Runtime.consoleAPICalled", self._heard)
+        await send("Runtime.discardConsoleEntries")
+        await send("Runtime.enable")
+        await send("Runtime.setAsyncCallStackDepth", {"maxDepth": _ASYNC_DEPTH})
+        for realm in heap.realms:
+            name = await evaluate(heap.session, probe_call("startTracing", realm.source), realm.context)
+            if reported := self._reported.get(name):
+                heap.probe_scripts.add(reported[1]["callFrames"][0]["scriptId"])
+            if numbers := plan.memories.get(realm.source):
+                await self._break_on_exports(heap, realm, numbers)
+        if not plan.heaps.isdisjoint(realm.source for realm in heap.realms):
+            await send("HeapProfiler.collectGarbage")
+            await snapshots.save(heap.session, self._path(heap, "before"))
+            await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
+            heap.is_tracked = True
+
+    async def _break_on_exports(self, heap: _Heap, realm: Realm, memories: Sequence[int]) -> None:
+        """See `web/probe/origins-wasm.js`."""
+        send = heap.session.send
+        await heap.scripts.open()
+        asking: Json = {"expression": probe_call("followBlocks", list(memories)), "objectGroup": _OBJECTS}
+        listed = await send("Runtime.evaluate", asking | ({"contextId": realm.context} if realm.context else {}))
+        members = await send("Runtime.getProperties", {"objectId": listed["result"]["objectId"], "ownProperties": True})
+        breakpoints = [
+            {"objectId": member["value"]["objectId"], "condition": "ortmemProbe.enteredWasm()"}
+            for member in members["result"]
+            if member["value"]["type"] == "function"
+        ]
+        # One function may be exported twice, and then refuses the second.
+        await asyncio.gather(
+            *(send("Debugger.setBreakpointOnFunctionCall", each) for each in breakpoints), return_exceptions=True
+        )
+        await send("Runtime.releaseObjectGroup", {"objectGroup": _OBJECTS})
+
+    async def _finish(self, heap: _Heap) -> RealmTrace:
+        await heap.session.send("Runtime.discardConsoleEntries")
+        await heap.session.send("HeapProfiler.collectGarbage")
+        rows = [*await self._call(heap, "followedBlocks"), *await self._call(heap, "stopTracing")]
+        found: HeapGrowth | None = None
+        if heap.is_tracked:
+            await snapshots.save(heap.session, self._path(heap, "after"), ends_tracking=True)
+            callbacks = {row["token"]: row["held_as"] for row in rows if row.get("held_as")}
+
+            def compare() -> HeapGrowth:
+                before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
+                return growth.compare(before, after, heap.probe_scripts, callbacks)
+
+            found = await in_thread(compare)
+        return RealmTrace(heap.source, heap.scripts.get, rows, {}, found)
+
+    async def _call(self, heap: _Heap, method: str) -> list[Json]:
+        """A method of the probe that gives rows, in each realm that is still there."""
+        rows: list[Json] = []
+        for realm in heap.realms:
+            with suppress(CdpError):
+                # As text, since the inspector takes long to turn many objects into values.
+                text = await evaluate(heap.session, f"JSON.stringify({probe_call(method)} ?? [])", realm.context)
+                rows += [row | {"source": realm.source} for row in json.loads(text)]
+        return rows
+
+    async def _frames(self, heap: _Heap, stack: Json | None) -> list[Frame]:
+        """A stack, and after it those of what scheduled it, in this realm or in one that sent a message."""
+        frames: list[Frame] = []
+        while stack and len(frames) < _DEEPEST:
+            for frame in stack["callFrames"]:
+                place = (frame["scriptId"], frame["lineNumber"] + 1, frame["columnNumber"] + 1)
+                if script := await heap.scripts.get(frame["scriptId"]):
+                    frames.append((script, ScriptPosition(*place, frame["functionName"])))
+            if "parentId" in stack:
+                heap, stack = await self._sender(heap, stack["parentId"])
+            else:
+                stack = stack.get("parent")
+        return frames
+
+    async def _sender(self, receiver: _Heap, stack_id: Json) -> tuple[_Heap, Json | None]:
+        for heap in self._heaps.values():
+            if heap.scripts.debugger_id == stack_id.get("debuggerId"):
+                with suppress(CdpError):
+                    answer = await heap.session.send("Debugger.getStackTrace", {"stackTraceId": stack_id})
+                    return heap, answer["stackTrace"]
+        return receiver, None
+
+    def _heard(self, event: Json) -> None:
+        name = event["args"][0].get("value") if event["type"] == "trace" and event["args"] else None
+        if isinstance(name, str) and name.startswith("ortmem stack ") and "stackTrace" in event:
+            source = name.split()[2]
+            for heap in self._heaps.values():
+                if any(realm.source == source for realm in heap.realms):
+                    self._reported[name] = (heap, event["stackTrace"])
+
+    def _path(self, heap: _Heap, moment: str) -> Path:
+        return self._folder / f"{heap.source}-{moment}.heapsnapshot"

@@ -1,0 +1,125 @@
+"""Explains a leak: takes more steps under a tracer, until the growth has recurred. No sample of them is kept."""
+
+import asyncio
+import shutil
+import tempfile
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from pathlib import Path
+
+from ortmem.analysis import blame, failures
+from ortmem.analysis.evidence import Evidence
+from ortmem.analysis.rules import Rules
+from ortmem.analysis.tracing import LEAST_STEPS, TracePlan
+from ortmem.measure.kept import kept_in
+from ortmem.measure.subject import EndedError, Stretch, Subject, Tracer
+from ortmem.schema.causes import Trace
+from ortmem.schema.record import Observed, Reading
+from ortmem.schema.trial import Trial
+from ortmem.util.errors import UnavailableError
+
+_MOST_SECONDS = 60
+_SNAPSHOTS_TIMEOUT_S = 300
+_CLOSE_TIMEOUT_S = 10
+_SLOWDOWN = 4
+"""Of a step, by taking the stack of each allocation."""
+_REGULAR = 0.7
+
+
+class Explainer:
+    """Of one trial, after its last measured step."""
+
+    def __init__(self, subject: Subject, trial: Trial, observed: Observed) -> None:
+        self._subject, self._trial, self._observed = subject, trial, observed
+        self.steps = 0
+        """How many it has taken."""
+        self.is_subject_lost = False
+        """It died or hung in one of them, which says nothing about the measured steps."""
+
+    async def run(self) -> Trace | None:
+        """None if there is nothing to explain."""
+        plan = self._plan()
+        if not plan and not self._trial.snapshots:
+            return None
+        modules = {memory.module for memory in self._observed.samples[-1].memories if memory.module}
+        with tempfile.TemporaryDirectory(prefix="ortmem-") as folder:
+            tracer = self._subject.tracer(Path(folder), modules)
+            if tracer is None:
+                return None
+            try:
+                trace = await self._trace(tracer, plan) if plan else None
+                if self._trial.snapshots:
+                    async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
+                        await tracer.save_heaps()
+            except (EndedError, TimeoutError, OSError) as error:
+                self.is_subject_lost = True
+                trace = Trace(steps=self.steps, problem=str(error) or "A traced step or a snapshot took too long.")
+            finally:
+                with suppress(EndedError, TimeoutError):
+                    async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                        await tracer.close()
+            self._keep_snapshots(Path(folder))
+        return trace
+
+    async def mark(self, phase: str) -> None:
+        """See `Recorder`, as for the next two."""
+
+    def keep(self, step: int, phase: str, reading: Reading, seconds: float) -> None:
+        return
+
+    def reach(self, step: int) -> None:
+        return
+
+    def _plan(self) -> TracePlan | None:
+        if not self._trial.explains:
+            return None
+        evidence = Evidence.from_observed(self._observed, Rules.for_trial(self._trial, self._observed.facts))
+        return TracePlan.for_leaks(blame.find_leaks(self._trial, evidence), evidence)
+
+    async def _trace(self, tracer: Tracer, plan: TracePlan) -> Trace:
+        if self._trial.budgets and self._subject.has_teardown:
+            return Trace(steps=0, problem="The budget has to hold in the teardown, which further steps would add to.")
+        before = await self._subject.read()
+        async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
+            await tracer.start(plan)
+        deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps
+        while self.steps < LEAST_STEPS or (self.steps < plan.most_steps and time.monotonic() < deadline):
+            await tracer.mark_step()
+            await self._step()
+            if self.steps == wanted:
+                if plan.has_recurred(before, await self._subject.read(), self.steps):
+                    break
+                wanted = min(plan.most_steps, wanted + 1 + wanted // 4)
+        async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
+            traces = await tracer.finish()
+            kept = await kept_in(traces, self.steps)
+        inspectors = {each.source: self._per_step(*each.heap.inspectors) for each in traces if each.heap}
+        return Trace(steps=self.steps, kept=kept, inspectors={name: each for name, each in inspectors.items() if each})
+
+    async def _step(self) -> None:
+        step, step_fails = self._observed.steps_done + self.steps, self._trial.expect.step_fails
+        self.steps += 1
+        try:
+            async with asyncio.timeout(_SLOWDOWN * self._trial.timeout + self._subject.grace):
+                await self._subject.run_steps(Stretch(step, step, "none", step_fails), self)
+        except EndedError as ended:
+            if not (step_fails and failures.is_ordinary(ended.ending)):
+                raise
+
+    def _per_step(self, before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, float]:
+        """No more than the measured steps can have added, since that is taken off their growth."""
+        done, rates = self._observed.steps_done, {}
+        for meter, held in before.items():
+            rate = (after[meter] - held) / self.steps
+            rates[meter] = rate if held >= _REGULAR * rate * (done - 1) else held / done
+        return {meter: rate for meter, rate in rates.items() if rate > 0}
+
+    def _keep_snapshots(self, folder: Path) -> None:
+        if self._trial.snapshots:
+            try:
+                shutil.copytree(folder, self._trial.snapshots, dirs_exist_ok=True)
+            except OSError as error:
+                raise UnavailableError(
+                    f"Cannot write snapshots to {self._trial.snapshots}: {error}. Make room."
+                ) from error

@@ -1,0 +1,54 @@
+"""Builds the applications that the tests measure. What they download stays in ortmem's cache."""
+
+import json
+import shutil
+import subprocess
+
+import numpy as np
+from onnx import TensorProto, helper, numpy_helper
+
+from ortmem.util import cache
+from ortmem.util.files import sha256
+from support import PAGES, save_model
+
+
+def node_modules(project):
+    """The packages that a folder's package.json names."""
+
+    def fill(folder):
+        shutil.copy(project / "package.json", folder)
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
+        subprocess.run(install, cwd=folder, check=True)
+
+    return cache.ensure("models", f"test-{project.name}-{sha256(project / 'package.json')[:8]}", fill) / "node_modules"
+
+
+def build_search(folder):
+    """The production build of tests/pages/search. Returns its `dist`."""
+    shutil.copytree(PAGES / "search", folder)
+    (folder / "node_modules").symlink_to(node_modules(PAGES / "search"))
+    write_tiny_bert(folder / "public" / "tiny-bert")
+    subprocess.run(["node", "node_modules/vite/bin/vite.js", "build"], cwd=folder, check=True)
+    return folder / "dist"
+
+
+def write_tiny_bert(folder):
+    """What transformers.js takes for a BERT: a table of 1.5 MB that it looks its tokens up in."""
+    (folder / "onnx").mkdir(parents=True)
+    table = numpy_helper.from_array(np.random.default_rng(0).random((1000, 384), np.float32), "table")
+    save_model(
+        folder / "onnx" / "model.onnx",
+        [helper.make_node("Gather", ["table", "input_ids"], ["last_hidden_state"])],
+        [(name, TensorProto.INT64, ["batch", "tokens"]) for name in ("input_ids", "attention_mask")],
+        [("last_hidden_state", TensorProto.FLOAT, ["batch", "tokens", 384])],
+        [table],
+    )
+    words = {"vocab": {"[UNK]": 0, "memory": 1}, "unk_token": "[UNK]", "continuing_subword_prefix": "##"}
+    tokenizer = dict.fromkeys(("normalizer", "post_processor", "decoder")) | {
+        "added_tokens": [],
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "model": {"type": "WordPiece", **words},
+    }
+    files = {"config": {"model_type": "bert"}, "tokenizer": tokenizer}
+    for name, content in (files | {"tokenizer_config": {"tokenizer_class": "BertTokenizer"}}).items():
+        (folder / f"{name}.json").write_text(json.dumps(content))

@@ -1,0 +1,99 @@
+// The origins of things that no script of the probe meters: nodes, frames, listeners, timers and bare Blobs.
+// Their functions are watched only from the first time that a leak is explained.
+{
+  const QUIET = { isWork: false };
+
+  /** @param {Node} root */
+  const nodesUnder = (root) => {
+    const walker = document.createTreeWalker(root);
+    let count = 1;
+    while (walker.nextNode()) count++;
+    return count;
+  };
+
+  const watchNodes = () => {
+    /** @type {WeakSet<Node>} */
+    const made = new WeakSet();
+    /** A node counts with the outermost new one that it is in. @param {Node} node */
+    const count = (node) => {
+      for (let outer = node.parentNode; outer; outer = outer.parentNode) if (made.has(outer)) return 0;
+      return nodesUnder(node);
+    };
+    /** @param {Node} node */
+    const created = (node) => {
+      const what = `<${node.nodeName.toLowerCase()}>`;
+      if (ortmemProbe.origin("dom_nodes", { what, count }, node)) made.add(node);
+      if (what === "<iframe>") ortmemProbe.origin("frames", { what, count: (frame) => +frame.isConnected }, node);
+    };
+    for (const name of ["createElement", "createElementNS", "importNode"]) {
+      ortmemProbe.observe(Document.prototype, name, created, QUIET);
+    }
+    ortmemProbe.observe(Node.prototype, "cloneNode", created, QUIET);
+  };
+
+  const watchListeners = () => {
+    /** @type {WeakMap<object, WeakMap<object, Map<string, () => void>>>} By callback, target and kind: its end. */
+    const ends = new WeakMap();
+    /** @param {any} target @param {any[]} args @returns {[Map<string, () => void>, string]} */
+    const slot = (target, [type, callback, options]) => {
+      const targets = ends.get(callback) ?? new WeakMap();
+      const kinds = targets.get(target ?? globalThis) ?? new Map();
+      ends.set(callback, targets.set(target ?? globalThis, kinds));
+      return [kinds, `${options === true || Boolean(options?.capture)} ${type}`];
+    };
+    /** In a function of its own, so that nothing closes over the callback. @param {WeakRef<object>} target @param {AbortSignal} [signal] */
+    const whileListening = (target, signal) => () => Number(Boolean(target.deref()) && !signal?.aborted);
+    /** @param {unknown} _ @param {any} target @param {any[]} args */
+    const added = (_, target, args) => {
+      const [type, callback, options] = args;
+      if (Object(callback) !== callback) return;
+      const [kinds, kind] = slot(target, args);
+      const count = whileListening(new WeakRef(target ?? globalThis), options?.signal);
+      const made = { what: `"${type}" listener`, heldAs: `listeners["${type}"]`, count };
+      const end = kinds.has(kind) ? undefined : ortmemProbe.origin("listeners", made, callback);
+      if (end) kinds.set(kind, end);
+    };
+    /** @param {unknown} _ @param {any} target @param {any[]} args */
+    const removed = (_, target, args) => {
+      if (!ends.has(args[1])) return;
+      const [kinds, kind] = slot(target, args);
+      kinds.get(kind)?.();
+      kinds.delete(kind);
+    };
+    ortmemProbe.observe(globalThis.EventTarget?.prototype, "addEventListener", added, QUIET);
+    ortmemProbe.observe(globalThis.EventTarget?.prototype, "removeEventListener", removed, QUIET);
+  };
+
+  const watchTimers = () => {
+    /** @type {Map<number, () => void>} */
+    const ends = new Map();
+    for (const name of ["setInterval", "setTimeout"]) {
+      /** @param {number} id @param {unknown} _ @param {any[]} args */
+      const set = (id, _, [callback, delay]) => {
+        if (typeof callback !== "function") return;
+        const due = name === "setTimeout" ? Date.now() + (Number(delay) || 0) : Number.POSITIVE_INFINITY;
+        const made = { what: `${name}() timer`, heldAs: `${name}()`, count: isPending(due) };
+        const end = ortmemProbe.origin("timers", made, callback);
+        if (end) ends.set(id, end);
+      };
+      ortmemProbe.observe(globalThis, name, set, QUIET);
+      ortmemProbe.observe(globalThis, name.replace("set", "clear"), (_, __, [id]) => ends.get(id)?.(), QUIET);
+    }
+    ortmemProbe.on("start-tracing", () => ends.clear());
+  };
+  /** @param {number} due */
+  const isPending = (due) => () => Number(Date.now() < due);
+
+  /** @type {Made} */
+  const BLOB = { what: "Blob", size: (blob) => blob.size };
+  let isWatching = false;
+
+  ortmemProbe.on("start-tracing", () => {
+    if (isWatching) return;
+    isWatching = true;
+    if (globalThis.document) watchNodes();
+    watchListeners();
+    watchTimers();
+    ortmemProbe.observe(globalThis, "Blob", (blob) => ortmemProbe.origin("unexplained", BLOB, blob), QUIET);
+  });
+}

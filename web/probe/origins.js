@@ -1,0 +1,69 @@
+// While a leak is explained, follows what is made from its stack until it ends.
+//
+// A script sees its stack only as far as the last `await`. The inspector sees it across `.then`, timers and messages
+// too, and reports that with a console.trace(). See `measure/engines/chromium/tracer.py`.
+{
+  const MOST_STACKS_PER_SITE = 64;
+  const MOST_ROWS = 20_000;
+  const report = globalThis.console?.trace;
+
+  /** @typedef {Made & {meter: string, step: number, stack: string, ref?: WeakRef<object>, hasEnded?: boolean}} OriginRow */
+  /** @type {{source: string, rows: OriginRow[], sites: Map<string, {seen: number, last: string}>} | undefined} */
+  let tracing;
+  let stacks = 0;
+
+  ortmemProbe.reportStack = () => {
+    if (!tracing) return "";
+    const text = ortmemProbe.stack();
+    const site = tracing.sites.get(text) ?? { seen: 0, last: "" };
+    tracing.sites.set(text, site);
+    if (site.seen++ < MOST_STACKS_PER_SITE) {
+      site.last = `ortmem stack ${tracing.source} ${stacks++}`;
+      report(site.last);
+    }
+    return site.last;
+  };
+
+  ortmemProbe.origin = (meter, made, thing) => {
+    if (!tracing || tracing.rows.length === MOST_ROWS) return undefined;
+    /** @type {OriginRow} */
+    const row = {
+      meter,
+      step: ortmemProbe.stepMarks.length,
+      stack: ortmemProbe.reportStack(),
+      ref: thing && new WeakRef(thing),
+      ...made,
+    };
+    tracing.rows.push(row);
+    return () => {
+      row.hasEnded = true;
+    };
+  };
+
+  ortmemProbe.startTracing = (source) => {
+    tracing = { source, rows: [], sites: new Map() };
+    ortmemProbe.stepMarks = [];
+    ortmemProbe.emit("start-tracing");
+    return ortmemProbe.reportStack();
+  };
+
+  // Objects are numbered as they are made, so a snapshot tells by these in which step each was.
+  class OrtmemStepMark {}
+  ortmemProbe.markStep = () => void ortmemProbe.stepMarks?.push(new OrtmemStepMark());
+
+  ortmemProbe.stopTracing = () => {
+    const { source, rows } = tracing ?? { source: "", rows: [] };
+    tracing = undefined;
+    // A heap snapshot finds the things by these keys.
+    ortmemProbe.things = {};
+    return rows.flatMap(({ meter, step, what, stack, ref, hasEnded, heldAs, count: countOf, size: sizeOf }, index) => {
+      const thing = ref?.deref();
+      if (hasEnded || (ref && !thing)) return [];
+      const [count, size] = [countOf?.(thing) ?? 1, sizeOf?.(thing)];
+      if (!count || size === 0) return [];
+      const token = `ortmem thing ${source} ${index}`;
+      if (ref) ortmemProbe.things[token] = ref;
+      return [{ meter, step, what, stack, token, count, size, held_as: heldAs }];
+    });
+  };
+}
