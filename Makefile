@@ -4,7 +4,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-slow bench lint format setup
+.PHONY: demo test test-slow bench releases lint format setup
 
 demo: setup
 	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 10 --exit-zero
@@ -18,6 +18,9 @@ test-slow: setup
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)
+
+releases: setup
+	$(BIN)/python -m bench.releases reports/releases-results
 
 lint: .venv/installed node_modules/installed
 	$(BIN)/ruff check .

@@ -1,0 +1,52 @@
+"""Measures every release, and writes reports/releases.md and the table that ortmem knows their leaks from.
+
+python -m bench.releases FOLDER    # keeps the results there, and continues them
+"""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+from ortmem.analysis import blame, changes, releases, symptoms
+from ortmem.analysis.evidence import Evidence
+from ortmem.analysis.rules import Rules
+from ortmem.reports import markdown
+from ortmem.schema.record import Record
+from ortmem.storage import store
+
+SCENARIOS = "cycle overlapping-runs failed-run failed-create never-released second-session dynamic-shapes gpu-outputs"
+
+
+def main(folder: str) -> None:
+    """Measure what the folder lacks, and write both."""
+    flags = ["--ort", "all", "--steps", "20", "--no-explain", "--jobs", "2", "--resume", "--out", folder, "--exit-zero"]
+    scenarios = [word for name in SCENARIOS.split() for word in ("--scenario", name)]
+    subprocess.run([sys.executable, "-m", "ortmem", "run", *scenarios, *flags], check=True)
+    contents = store.read(Path(folder))
+    (Path(__file__).parents[1] / "reports" / "releases.md").write_text(markdown.report(contents), encoding="utf-8")
+    table = {
+        row[0].trial.scenario: {record.build.version: _known(record) for record in row if symptoms.is_usable(record)}
+        for row in changes.series(contents.records)
+    }
+    blocks = [
+        f' "{name}": {{\n'
+        + ",\n".join(f'  "{version}": {json.dumps(leaks)}' for version, leaks in row.items())
+        + "\n }"
+        for name, row in table.items()
+        if any(row.values())
+    ]
+    Path(releases.__file__).with_name(releases.TABLE).write_text("{\n" + ",\n".join(blocks) + "\n}\n")
+
+
+def _known(record: Record) -> list[dict[str, object]]:
+    """Its leaks that are the runtime's. A scenario that expects an application's leak says nothing of the version."""
+    if record.trial.expect.verdict == "leak" and not record.trial.expect.step_fails:
+        return []
+    evidence = Evidence.from_observed(record.observed, Rules.for_trial(record.trial, record.observed.facts))
+    leaks = [leak for leak in blame.find_leaks(record.trial, evidence) if leak.owner == blame.RUNTIME]
+    return [releases.KnownLeak.from_leak(leak).model_dump(exclude_none=True) for leak in leaks]
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
