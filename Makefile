@@ -29,6 +29,7 @@ lint: .venv/installed node_modules/installed
 	$(BIN)/lint-imports --no-cache --no-logo
 	npx biome ci --error-on-warnings
 	npx tsc
+	npx tsc -p packages/playwright
 	@if command -v actionlint; then actionlint; else echo "actionlint is not installed: workflows not checked"; fi
 
 format: .venv/installed node_modules/installed

@@ -3,10 +3,12 @@
 import json
 import shutil
 import subprocess
+from pathlib import Path
 
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
+from ortmem.schema.data import short_hash
 from ortmem.util import cache
 from ortmem.util.files import sha256
 from support import PAGES, save_model
@@ -23,13 +25,23 @@ def node_modules(project):
     return cache.ensure("models", f"test-{project.name}-{sha256(project / 'package.json')[:8]}", fill) / "node_modules"
 
 
-def build_search(folder):
-    """The production build of tests/pages/search. Returns its `dist`."""
-    shutil.copytree(PAGES / "search", folder)
-    (folder / "node_modules").symlink_to(node_modules(PAGES / "search"))
-    write_tiny_bert(folder / "public" / "tiny-bert")
-    subprocess.run(["node", "node_modules/vite/bin/vite.js", "build"], cwd=folder, check=True)
-    return folder / "dist"
+def built_search():
+    """The `dist` of a production build of tests/pages/search, which is made again whenever its files change."""
+    project = PAGES / "search"
+
+    def fill(folder):
+        shutil.copytree(project, folder, dirs_exist_ok=True)
+        (folder / "node_modules").symlink_to(node_modules(project))
+        write_tiny_bert(folder / "public" / "tiny-bert")
+        subprocess.run(["node", "node_modules/vite/bin/vite.js", "build"], cwd=folder, check=True)
+
+    content = short_hash([sha256(file) for file in (*sorted(project.rglob("*.*")), Path(__file__))])
+    return cache.ensure("models", f"test-search-build-{content}", fill) / "dist"
+
+
+def line_of(file, text):
+    """The number of the first line that has a text."""
+    return next(number for number, line in enumerate(file.read_text().splitlines(), 1) if text in line)
 
 
 def write_tiny_bert(folder):

@@ -18,11 +18,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def measure(tmp_path):
-    """`ortmem.run` on the newest version that the expected figures come from. Returns the JSON results."""
+    """`ortmem.run` on the newest version that the expected figures come from. Returns the JSON results.
+
+    Tracing a leak takes seconds, so only the tests of that ask for it.
+    """
     numbers = itertools.count()
 
     def run(model=None, **arguments):
-        arguments = {"ort": "1.31.1", "out": tmp_path / f"out-{next(numbers)}", **arguments}
+        arguments = {"ort": "1.31.1", "explain": False, "out": tmp_path / f"out-{next(numbers)}", **arguments}
         return ortmem.run(model, **arguments).to_dict()["results"]
 
     return run

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ortmem.util.errors import InputError, OrtmemError, UnavailableError
 
 if TYPE_CHECKING:
-    from ortmem.api import advise, app, bisect, load, nightly, profile, run
+    from ortmem.api import advise, app, bisect, compare, load, nightly, profile, run
     from ortmem.results import Results
 
 __all__ = [
@@ -17,6 +17,7 @@ __all__ = [
     "advise",
     "app",
     "bisect",
+    "compare",
     "load",
     "nightly",
     "profile",

@@ -54,6 +54,9 @@ advise = _function_for(
     "Try the ways to use less memory; `tried` is `--try`. `Results.to_dict()` has the ranking, and `advice/` in "
     "`Results.folder` the best variant's files.",
 )
+compare = _function_for(
+    requests.CompareRequest, "compare", "Hold one results folder against another. `Results.to_dict()` has `changes`."
+)
 nightly = _function_for(
     requests.NightlyRequest, "nightly", "Measure what the history lacks. `Results.to_dict()` has `regressions`."
 )

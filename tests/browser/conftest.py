@@ -8,6 +8,7 @@ import zipfile
 import pytest
 from huggingface_hub import hf_hub_download
 
+import applications
 from bench import webnn
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
@@ -79,6 +80,12 @@ def embedder(tmp_path_factory):
 
     folder = shutil.copytree(PAGES / "embedder", tmp_path_factory.mktemp("embedder") / "dist")
     return shutil.copytree(cache.ensure("models", "test-transformers", fill), folder, dirs_exist_ok=True)
+
+
+@pytest.fixture(scope="session")
+def search():
+    """The built application of tests/pages/search."""
+    return applications.built_search()
 
 
 @pytest.fixture(scope="session")

@@ -18,15 +18,13 @@ def owners(result):
     return [(cause["owner"], *cause["held_by"]) for cause in result["causes"] if cause["meter"] == "wasm_live"]
 
 
-def test_a_global_holds_the_leak_of_1_20_1(measure):
-    (result,) = measure(ort="1.20.1", steps=10)
-    assert owners(result) == [("onnxruntime-web", "a global")]
-
-
 def test_a_rare_session_is_the_applications_beside_the_versions_own_leak(measure):
     (result,) = measure(scenario=SESSIONS, ort="1.20.1", params={"how": "rare", "every": 9}, steps=36)
     assert result["leaks"]["sessions"] == approx(1 / 9, rel=0.01)
-    assert owners(result) == [("application", "a session that was never released"), ("onnxruntime-web", "a global")]
+    assert owners(result) == [
+        ("application", "a session that was never released"),
+        ("onnxruntime-web", "a global inside ort-web"),
+    ]
     assert result["causes"][1]["bytes_per_step"] == approx(480, abs=32)
 
 

@@ -5,8 +5,6 @@ import { emscriptenModule } from "./support/module.mjs";
 export async function setup(ctx) {
   if (ctx.params.how === "foreign") {
     globalThis.kept = new WebAssembly.Memory({ initial: 100 });
-  } else if (ctx.params.how === "shared-worker") {
-    globalThis.kept = new SharedWorker("data:text/javascript,");
   } else {
     await ctx.createSession();
     const pointer = emscriptenModule()._malloc(64);

@@ -222,6 +222,9 @@
   probe.observe(globalThis.Worker?.prototype, "terminate", (_, worker) => workerEnds.get(worker)?.(), {
     isWork: false,
   });
-  // A shared worker belongs to no page, so nothing attaches to it.
-  probe.observe(globalThis, "SharedWorker", () => probe.note("unmetered", "ortmem cannot see into a SharedWorker"));
+  probe.observe(globalThis, "SharedWorker", () => probe.note("shared_worker"));
+  probe.observe(globalThis.document && globalThis, "open", (popup) => {
+    probe.note("popup");
+    if (popup) ortmemProbe.origin("popups", { what: "popup", count: () => Number(!popup.closed) });
+  });
 }

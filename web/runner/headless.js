@@ -21,7 +21,8 @@ let lastSent = 0;
 let resume;
 
 /** Only the browser's protocol reaches those, so Python has to take the samples. */
-const hasOtherRealms = () => "worker" in ortmemProbe.facts || frames.length > 0;
+const hasOtherRealms = () =>
+  ["worker", "shared_worker", "popup"].some((fact) => fact in ortmemProbe.facts) || frames.length > 0;
 
 /** @param {number} step @param {object} [more] */
 function send(step, more) {

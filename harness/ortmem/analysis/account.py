@@ -57,6 +57,8 @@ class Account:
     """The most a step that could be the work of V8's compiler, which had not finished."""
     responses_hide: float = 0
     """The same for the traffic that Playwright has the browser keep."""
+    kept_traffic: tuple[float, float] | None = None
+    """Per step, where the first can be copies of the second: the growth of the renderer's buffers, and the traffic."""
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample], rules: Rules, trends: Mapping[str, Growth]) -> Self:
@@ -97,7 +99,17 @@ class Account:
             doubts=[rest for rest in doubts if rest.process in judged],
             compiler_hides=float(hides),
             responses_hide=responses,
+            kept_traffic=None if is_coarse else _kept_traffic(samples, rules),
         )
+
+
+def _kept_traffic(samples: Sequence[Sample], rules: Rules) -> tuple[float, float] | None:
+    """Between the first two dumps, since the browser keeps only so much."""
+    before, after, *_ = (each for each in samples if each.allocators and each.step >= rules.javascript_warmup - 1)
+    steps = after.step - before.step
+    buffers = _left(before, after, RENDERER, "partition_alloc")[0] / steps
+    traffic = (frames.total(after).get("traffic", 0) - frames.total(before).get("traffic", 0)) / steps
+    return (buffers, traffic) if ALLOCATOR_FLOOR < buffers <= _COPIES * traffic else None
 
 
 def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:

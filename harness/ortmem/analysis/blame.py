@@ -109,7 +109,7 @@ def _reason(leak: Leak, evidence: Evidence) -> Reason:
         return "runtime" if "session" in facts else "unknown"
     if leak.meter == "malloc_live" or (is_built_in and not meter.is_derived):
         return "runtime"
-    if evidence.grows("workers") or evidence.grows("frames"):
+    if any(map(evidence.grows, ("workers", "frames", "popups"))):
         return "own" if meter.remedy else "pile"
     return "own" if meter.remedy else "unknown"
 
@@ -119,7 +119,7 @@ def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
     held = _scan(evidence, leak.place, "holders").get("held", {})
     holder = next((name for name, size in held.items() if size > _MOST * sum(held.values())), None)
     leak = replace(leak, holder=holder, module=memory.module if memory else None)
-    if leak.place.source is None and any(map(evidence.grows, ("wasm_memories", "workers", "frames"))):
+    if leak.place.source is None and any(map(evidence.grows, ("wasm_memories", "workers", "frames", "popups"))):
         yield replace(leak, reason="pile")
     elif memory and not memory.is_orts:
         yield replace(leak, reason="module")

@@ -10,13 +10,10 @@ from ortmem.schema.causes import Cause, Kept, Origin, Trace
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.trial import Trial
 
-IN_EVERY_FRAME = ("js_heap", "dom_nodes", "listeners")
-"""A frame brings these along, and a copy of the probe."""
-
 UNTRACED = ("runtime", "patterns", "inputs")
 """The reasons for a leak that no line of the application is to blame for."""
 
-_PILES = ("sessions", "undisposed_outputs", "workers", "frames", "wasm_memories")
+_PILES = ("sessions", "undisposed_outputs", "workers", "frames", "popups", "wasm_memories")
 _LEAST_BYTES = {"js_heap": 256}
 """A step, of one cause."""
 _LEAST_REST, _LEAST_RARE = 0.05, 0.3
@@ -88,9 +85,14 @@ def traced_meter(leak: Leak, evidence: Evidence) -> str:
         piles = [name for name in _PILES if evidence.grows(name)] if leak.reason == "pile" else []
         fitting = [name for name in piles if leak.meter in IN_THE_WASM_HEAP or name not in _PILES[:2]]
         return fitting[0] if fitting else meter.count_of or leak.meter
-    comes_with_realms = leak.place.source is None or (evidence.grows("frames") and leak.meter in IN_EVERY_FRAME)
-    realms = [name for name in ("workers", "frames") if evidence.grows(name)] if comes_with_realms else []
+    comes_with_realms = leak.place.source is None or comes_with_documents(leak, evidence)
+    realms = [name for name in ("workers", "frames", "popups") if evidence.grows(name)] if comes_with_realms else []
     return realms[0] if realms else meter.count_of or leak.meter
+
+
+def comes_with_documents(leak: Leak, evidence: Evidence) -> bool:
+    """Each frame or popup that piles up brings a JavaScript heap and nodes along, and a copy of the probe."""
+    return leak.meter in ("js_heap", "dom_nodes", "listeners") and any(map(evidence.grows, ("frames", "popups")))
 
 
 def _is_sized(traced: str, leak: Leak) -> bool:

@@ -131,7 +131,8 @@ class Evidence:
     @property
     def blind(self) -> dict[str, str]:
         """The missing meters without which the trial cannot be called clean."""
-        judged = {meter: why for meter, why in self.failed.items() if meter in self.rules.judged}
+        decisive = set(self.rules.judged) - ({UNEXPLAINED} if self.rules.browser_grows else set())
+        judged = {meter: why for meter, why in self.failed.items() if meter in decisive}
         unmeasured = self.unmeasured
         judged = {meter: why for meter, why in judged.items() if meter in unmeasured}
         if self.is_partial and self.rules.strict:

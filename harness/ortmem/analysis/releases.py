@@ -14,7 +14,6 @@ from ortmem.schema.data import Data
 from ortmem.schema.trial import Trial
 
 TABLE = "releases.json"
-VERSION_FACT = "ort_version"
 
 
 class KnownLeak(Data):
@@ -29,7 +28,7 @@ class KnownLeak(Data):
     @classmethod
     def from_leak(cls, leak: Leak) -> "KnownLeak":
         """What stays the same whatever the model and the workload."""
-        is_global = leak.holder == "global" and leak.count
+        is_global = leak.reason == "runtime" and leak.holder == "global" and leak.count
         size = round(leak.rate / (leak.count or 1)) if is_global else None
         return cls(meter=leak.meter, reason=leak.reason, holder="global" if is_global else None, block_size=size)
 
@@ -64,8 +63,8 @@ def table() -> Table:
 
 def version_of(trial: Trial, evidence: Evidence) -> str | None:
     """That of the published build that ran, if it is known."""
-    build = trial.measured_build
-    version = None if build.sha256 else build.version or evidence.observed.facts.get(VERSION_FACT)
+    build, loaded = trial.measured_build, evidence.observed.ort_versions
+    version = None if build.sha256 else build.version or (loaded[0] if len(loaded) == 1 else None)
     return version if version and Version.is_valid(version) and trial.host == "browser" else None
 
 
@@ -82,6 +81,11 @@ def known_leaks(version: str) -> Iterator[History]:
             fixed = next((index for index in range(around[-1], len(releases)) if not has_it[index]), None)
             last = releases[(fixed or len(releases)) - 1]
             yield History(scenario, leak, releases[first], last, None if fixed is None else releases[fixed])
+
+
+def is_measured(version: str) -> bool:
+    """Whether the table has a version, or releases on both sides of it."""
+    return Version.is_valid(version) and any(_around(version, list(row)) for row in table().values())
 
 
 def history_of(leak: Leak, trial: Trial, evidence: Evidence) -> History | None:

@@ -28,7 +28,7 @@ class Rules:
         meters = meter_names(lambda _: True, trial.host)
         judged = tuple(meter for meter in trial.meters if meter in meters) or leak_meters(trial.host)
         accelerated = trial.provider_used(facts) in ("webgpu", "webnn")
-        browser_grows = accelerated or "reload" in trial.demands
+        browser_grows = accelerated or bool(trial.demands & {"reload", "attach"})
         return cls(
             meters,
             judged,

@@ -17,7 +17,7 @@ from ortmem.schema.record import PAGE, STEP, Reading
 LEAST_STEPS = 3
 """What is kept in each of so many is told from what the last step happens to hold."""
 _RECURRED = 0.5
-_HELD_BY_THE_BROWSER = ("blobs", "workers", "frames")
+_HELD_BY_THE_BROWSER = ("blobs", "workers", "frames", "popups")
 
 
 @dataclass(frozen=True)

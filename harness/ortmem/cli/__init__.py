@@ -10,8 +10,8 @@ from typing import Annotated, NoReturn
 
 import typer
 
-from ortmem.cli import cache, doctor, isolated, scenarios, setup, verbs
-from ortmem.cli.options import command_for, fill_bare_cdn
+from ortmem.cli import cache, doctor, isolated, scenarios, setup, verbs, watch
+from ortmem.cli.options import command_for, fill_bare_flags
 from ortmem.cli.streams import guard_streams
 from ortmem.util.errors import Exit, OrtmemError
 from ortmem.workflows import requests
@@ -31,6 +31,7 @@ _HANDLERS: dict[type[Request], Callable[..., None]] = {
     requests.BisectRequest: verbs.measure,
     requests.ProfileRequest: verbs.measure,
     requests.AdviseRequest: verbs.measure,
+    requests.CompareRequest: verbs.report,
     requests.ServeRequest: verbs.serve,
     requests.NightlyRequest: verbs.measure,
     requests.ReportRequest: verbs.report,
@@ -39,6 +40,7 @@ for request_type, handler in _HANDLERS.items():
     program.command(request_type.verb)(command_for(request_type, handler))
 for function in (isolated.isolated, scenarios.scenarios, setup.setup, doctor.doctor):
     program.command()(function)
+program.command(hidden=True)(watch.watch)
 program.add_typer(cache.app, name="cache")
 
 
@@ -66,7 +68,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     guard_streams()
     try:
-        program(fill_bare_cdn(sys.argv[1:]), prog_name="ortmem")
+        program(fill_bare_flags(sys.argv[1:]), prog_name="ortmem")
     except OrtmemError as error:
         _fail(f"ortmem: {error}", error.exit_status)
     except KeyboardInterrupt:

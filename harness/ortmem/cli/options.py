@@ -21,7 +21,13 @@ Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing 
 ExitZero = Annotated[bool, Option("--exit-zero", help="Exit with 0 on a finding.")]
 Markdown = Annotated[bool, Option("--markdown", help="Print Markdown and nothing else.")]
 
-_DEFAULT_CDN = "default"
+_BARE = "default"
+"""Stands for the value of a flag that was given none."""
+_OPTIONAL_VALUES = {
+    "cdn": re.compile(r"(?!-)(?!.*\.(onnx|ort)([?#]|$)).*://"),
+    "camera": re.compile(r"(?!-)(?!.*://).*\.(y4m|mjpe?g|mp4|webm|mov|avi|mkv|jpe?g|png)$", re.IGNORECASE),
+}
+"""For each flag whose value is optional, the words that are taken for one."""
 
 
 def command_for(request_type: type[RequestType], handle: Callable[..., None]) -> Callable[..., None]:
@@ -30,8 +36,7 @@ def command_for(request_type: type[RequestType], handle: Callable[..., None]) ->
 
     def command(**given: Any) -> None:
         asked = {name: flag.read(value) for name, flag in flags.items() if (value := given.pop(name)) is not None}
-        if asked.get("cdn") == _DEFAULT_CDN:
-            asked["cdn"] = True
+        asked |= {name: True for name in _OPTIONAL_VALUES if asked.get(name) == _BARE}
         handle(request_type(**asked), **given)
 
     parameters = [_parameter(each, each.name in request_type.unlisted) for each in fields(request_type)]
@@ -44,16 +49,15 @@ def command_for(request_type: type[RequestType], handle: Callable[..., None]) ->
     return command
 
 
-def fill_bare_cdn(arguments: list[str]) -> list[str]:
-    """Give a bare `--cdn` a value, since the parser has no flags whose value is optional."""
+def fill_bare_flags(arguments: list[str]) -> list[str]:
+    """Give a bare `--cdn` or `--camera` a value, since the parser has no flags whose value is optional."""
 
-    def is_base(word: str) -> bool:
-        return "://" in word and not word.startswith("-") and not re.search(r"\.(onnx|ort)([?#]|$)", word)
+    def is_bare(word: str, following: str) -> bool:
+        value = _OPTIONAL_VALUES.get(word[2:]) if word.startswith("--") else None
+        return value is not None and not value.match(following)
 
-    return [
-        f"--cdn={_DEFAULT_CDN}" if word == "--cdn" and not is_base(following) else word
-        for word, following in zip(arguments, [*arguments[1:], ""], strict=False)
-    ]
+    pairs = zip(arguments, [*arguments[1:], ""], strict=False)
+    return [f"{word}={_BARE}" if is_bare(word, following) else word for word, following in pairs]
 
 
 def _parameter(field: Field[Any], hidden: bool) -> inspect.Parameter:

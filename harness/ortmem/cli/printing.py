@@ -1,6 +1,7 @@
 """Prints results in the way that suits them."""
 
 import json
+from textwrap import indent
 
 import typer
 
@@ -8,15 +9,16 @@ from ortmem.analysis import changes
 from ortmem.cli import output
 from ortmem.inputs.builds.versions import is_range, normalise
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, html, markdown, nightly, terminal, versions
+from ortmem.reports import call_sites, comparison, html, markdown, nightly, terminal, versions
 from ortmem.results import Results
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
+from ortmem.schema.comparison import Comparison
 from ortmem.schema.nightly import NightSummary
 from ortmem.schema.titles import Titles
 from ortmem.storage.store import Contents
 from ortmem.workflows.flags import Request, listed
-from ortmem.workflows.requests import RunRequest
+from ortmem.workflows.requests import CompareRequest, RunRequest
 
 _FEW_VERSIONS = 4
 
@@ -56,6 +58,13 @@ def as_text(contents: Contents, request: Request) -> None:
         case Bisection() as found:
             show(versions.path(found))
             show(terminal.plain("\n".join(versions.conclusion(found))), soft_wrap=True)
+        case Comparison() as compared:
+            if not isinstance(request, CompareRequest):
+                show(terminal.report(records))
+            show(terminal.said(f"{comparison.headline(compared)}.", []))
+            for heading, items in comparison.sections(compared).items():
+                lines = [line for item in items for line in (item.text, *(indent(each, "  ") for each in item.details))]
+                show(terminal.said(heading, lines))
         case Advice() as advice:
             show(advice_report.table(advice))
             show(terminal.said(f"{advice_report.headline(advice)}.", advice_report.sentences(advice)))

@@ -10,7 +10,7 @@ from ortmem import workflows
 from ortmem.cli import options as flags
 from ortmem.util.errors import Exit, InputError
 from ortmem.workflows.flags import Request
-from ortmem.workflows.requests import ReportRequest, ServeRequest
+from ortmem.workflows.requests import ServeRequest
 
 if TYPE_CHECKING:
     from ortmem.storage.store import Contents
@@ -31,7 +31,7 @@ def measure(
 
 
 def report(
-    request: ReportRequest,
+    request: Request,
     markdown: flags.Markdown = False,
     opens: flags.Open = False,
     as_json: flags.Json = False,

@@ -1,7 +1,7 @@
 """From what the user said of an application to its trial. Bad input is refused here, before a browser starts."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -35,8 +35,9 @@ def app_trial(
     duration: float | None = None,
     meters: Sequence[str] = (),
     isolate: bool = False,
+    surroundings: Mapping[str, Any] | None = None,
 ) -> AppTrial:
-    """The trial of one application, at a URL or in a folder."""
+    """The trial of one application, at a URL or in a folder. `surroundings` are from `app_surroundings`."""
     if action and (clicks or wait_for):
         raise InputError("--action replaces --click and --wait-for. Do those in its step(page).")
     if duration is not None and (action or clicks):
@@ -46,7 +47,10 @@ def app_trial(
     if isolate and urls.is_url(address):
         raise InputError("--isolate sets the headers of a folder's server. A URL's own server decides its headers.")
     fields: dict[str, Any] = {"timeout": _TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
-    app = _located(address) | {"clicks": list(clicks), "wait_for": wait_for, "isolated": isolate}
+    app = dict(surroundings or {})
+    is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
+    app |= {"address": address.partition("?")[0], "url": address} if is_its_own else _located(address)
+    app |= {"clicks": list(clicks), "wait_for": wait_for, "isolated": isolate}
     if action:
         path = user_path(action).absolute()
         if not path.is_file():

@@ -12,6 +12,8 @@ from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
 from ortmem.schema.causes import ScriptPosition, SourceLine
 
 ORT = "onnxruntime-web"
+STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")
+"""A script's frame in V8's stack traces: the function, the address, the line and the column."""
 
 _TRIAL = re.compile(r"^trial/[^/]+/(files/)?")
 _IN_A_PACKAGE = re.compile(r".*(?:^|/)(?:node_modules/(?:\.vite/deps/)?|npm/)((?:@[^/]+/)?[^/@]+)")

@@ -75,6 +75,8 @@ def _blind_spots(values: Values, facts: Mapping[str, str], *, created: bool) -> 
     """The meters that found nothing where something is known to be."""
     if reason := facts.get("unmetered"):
         return dict.fromkeys(WORKER_METERS, reason)
+    if "shared_worker" in facts and "shared_worker_found" not in facts:
+        return dict.fromkeys(WORKER_METERS, "a SharedWorker could not be reached")
     if not created:
         return {}
     found = {meter for meters in values.values() for meter in meters}

@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 from ortmem.analysis.tracing import TracePlan
 from ortmem.measure.kept import RealmTrace
+from ortmem.schema.causes import SourceLine
 from ortmem.schema.record import Ending, Reading
 
 Mark = Callable[[str], Awaitable[None]]
@@ -70,6 +71,9 @@ class Tracer(Protocol):
 
     async def finish(self) -> list[RealmTrace]: ...
 
+    async def source_lines(self, stack_lines: Collection[str]) -> dict[str, SourceLine]:
+        """What lines of V8's stack traces are in the source. It needs no `start`."""
+
     async def save_heaps(self) -> None:
         """Take a snapshot of each heap that has none yet."""
 
@@ -83,6 +87,8 @@ class Subject(ABC):
     grace: float = 0
     """Seconds that it needs beyond the trial's timeout."""
 
+    brings_its_own_files = False
+    """Whether its scripts come from somebody else's server, and not from files that the trial names."""
     has_teardown = True
     """Whether `finish` runs any of the user's code."""
 

@@ -11,11 +11,12 @@ from typing import Any
 from ortmem.analysis import changes
 from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, charts, nightly, phases, versions
+from ortmem.reports import call_sites, charts, comparison, nightly, phases, versions
 from ortmem.schema import stacks as stored
 from ortmem.schema import titles
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
+from ortmem.schema.comparison import Comparison
 from ortmem.schema.nightly import Cell, NightSummary
 from ortmem.schema.record import Record
 from ortmem.storage import summary
@@ -50,7 +51,10 @@ def render(contents: Contents) -> str:
     found = found if compared else []
     few = len(records) <= _FEW and bool(rows)
     pair = [stop.trials[0] for stop in bisection.path if stop.version in bisection.chronological] if bisection else []
-    if advice:
+    against = conclusion if isinstance(conclusion, Comparison) else None
+    if against:
+        headline = comparison.headline(against)
+    elif advice:
         headline = advice_report.headline(advice)
     else:
         headline = (
@@ -68,6 +72,7 @@ def render(contents: Contents) -> str:
         opened={record.id for record in records} if few else set(pair),
         bisection=bisection,
         conclusion=list(versions.answer(bisection)) if bisection else [],
+        comparison=comparison.sections(against) if against else {},
         night=night,
         about_night=nightly,
         advice=advice,

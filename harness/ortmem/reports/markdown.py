@@ -7,10 +7,11 @@ from itertools import groupby
 from ortmem.analysis import changes, symptoms
 from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, phases, versions
+from ortmem.reports import call_sites, comparison, phases, versions
 from ortmem.schema import stacks
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
+from ortmem.schema.comparison import Comparison
 from ortmem.schema.nightly import Cell, Grid
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
@@ -62,6 +63,8 @@ def report(contents: Contents) -> str:
             lines = _bisect(found)
         case Advice() as advice:
             lines = _advice(advice)
+        case Comparison() as compared:
+            lines = _comparison(compared)
         case _:
             lines = _verdicts(contents)
     if contents.run.unfinished:
@@ -79,6 +82,26 @@ def report(contents: Contents) -> str:
         "",
     ]
     return "\n".join([*lines, *(code(command) if command else [])]).rstrip() + "\n"
+
+
+def bullet(sentence: str, depth: int = 0) -> list[str]:
+    """A finding as a list item. An indented line of it is source code."""
+    first, *rest = sentence.split("\n")
+    margin = "  " * (depth + 1)
+    lines = [f"{margin[2:]}- {escape(first)}"]
+    for line in rest:
+        lines += ["", margin + code(line.strip())[0], ""] if line.startswith("  ") else [margin + escape(line)]
+    return lines
+
+
+def _comparison(found: Comparison) -> list[str]:
+    lines = [f"## {comparison.headline(found)}", ""]
+    for heading, items in comparison.sections(found).items():
+        lines += [f"### {heading}", ""]
+        for item in items:
+            lines += [*bullet(item.text), *(line for detail in item.details for line in bullet(detail, 1))]
+        lines.append("")
+    return lines
 
 
 def _advice(advice: Advice) -> list[str]:
@@ -107,7 +130,11 @@ def _verdicts(contents: Contents) -> list[str]:
         lines += ["## Verdicts", "", *matrix(grid), "", LEGEND, ""]
     for record in (record for row in rows for record in row if len(row) <= _FEW_VERSIONS):
         lines += [f"### {escape(names.title(record))}: {record.result.verdict}", ""]
-        lines += [*(f"- {escape(finding)}" for finding in record.result.findings), "", *_figures(record, contents)]
+        lines += [
+            *(line for finding in record.result.findings for line in bullet(finding)),
+            "",
+            *_figures(record, contents),
+        ]
     return lines
 
 

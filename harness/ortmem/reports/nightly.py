@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from typing import NamedTuple
-from xml.etree import ElementTree
 
 from ortmem.analysis import symptoms
 from ortmem.analysis.nights import CheckResult
-from ortmem.reports import markdown
+from ortmem.reports import junit, markdown
 from ortmem.reports.markdown import escape
 from ortmem.schema.bisection import Bisection
 from ortmem.schema.nightly import Event, NightSummary
-from ortmem.util.text import printable
 from ortmem.util.units import counted
 
 
@@ -74,31 +72,19 @@ def as_markdown(night: NightSummary) -> str:
 
 def as_junit(checks: Sequence[CheckResult]) -> str:
     """A suite for each check and a case for each version. Only a new regression is a failure."""
-    root = ElementTree.Element("testsuites", name="ortmem nightly")
-    for check in checks:
-        suite = ElementTree.SubElement(root, "testsuite", name=_xml(check.name))
-        for record in check.row:
-            version, result = record.build.version, record.result
-            case = ElementTree.SubElement(suite, "testcase", classname=_xml(check.name), name=version)
-            events = [event for event in check.state.events if event.after == version]
-            failures = [sentence(event) for event in events if event.kind == "regression" and event in check.new]
-            if failures:
-                ElementTree.SubElement(case, "failure", message=_xml(" ".join(failures)), type=result.verdict)
-            elif not symptoms.is_usable(record):
-                ElementTree.SubElement(case, "skipped", message=_xml(f"{result.verdict}: {result.findings[0]}"))
-            told = [result.verdict, *result.findings, *map(sentence, events)]
-            ElementTree.SubElement(case, "system-out").text = _xml("\n".join(told))
-    for element in (root, *root):
-        for attribute, tag in (("tests", "testcase"), ("failures", "failure"), ("skipped", "skipped")):
-            element.set(attribute, str(len(element.findall(f".//{tag}"))))
-        element.set("errors", "0")
-    ElementTree.indent(root)
-    return ElementTree.tostring(root, encoding="unicode", xml_declaration=True) + "\n"
+    cases = []
+    for check, record in [(each, record) for each in checks for record in each.row]:
+        version, result = record.build.version, record.result
+        events = [event for event in check.state.events if event.after == version]
+        failures = [sentence(event) for event in events if event.kind == "regression" and event in check.new]
+        case = junit.Case(check.name, version, "\n".join([result.verdict, *result.findings, *map(sentence, events)]))
+        if failures:
+            case = case._replace(outcome="failure", message=" ".join(failures), type=result.verdict)
+        elif not symptoms.is_usable(record):
+            case = case._replace(outcome="skipped", message=f"{result.verdict}: {result.findings[0]}")
+        cases.append(case)
+    return junit.document("ortmem nightly", cases)
 
 
 def _item(item: Item) -> str:
     return f"- {escape(item.text)}" + (f" [Upstream changes]({item.bisection.compare})." if item.bisection else "")
-
-
-def _xml(text: str) -> str:
-    return printable(text).replace("\ufffe", "").replace("\uffff", "")

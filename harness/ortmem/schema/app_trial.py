@@ -1,13 +1,15 @@
 """A trial of the user's own application."""
 
 from collections.abc import Mapping
+from pathlib import PurePath
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from ortmem.schema.data import Data
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.trial import Provider, Trial
+from ortmem.schema.trial import Instrument, Provider, Trial
 
 
 class App(Data):
@@ -31,14 +33,28 @@ class App(Data):
     interval: float | None = None
     """The seconds of a step, when the page is only watched."""
     isolated: bool = False
+    microphone: str | None = None
+    """The hash of the file."""
+    microphone_path: str | None = None
+    camera: bool | str = False
+    """The same, or True for the browser's own test picture."""
+    camera_path: str | None = None
+    storage_state_path: str | None = None
+    browser_args: list[str] = []
+    """Without secrets."""
+    launch_args: list[str] = Field(default=[], exclude=True, repr=False)
+    attached: str | None = None
+    """The address of somebody else's browser, without secrets."""
+    attach_url: str | None = Field(default=None, exclude=True, repr=False)
 
 
 class AppTrial(Trial):
     """The application brings its own code, model and build."""
 
-    _locations = {"app": {"entry_path", "action_path"}}
+    _locations = {"app": {"entry_path", "action_path", "microphone_path", "camera_path", "storage_state_path"}}
 
     app: App
+    instrument: Instrument | None = None
 
     @property
     def id(self) -> str:
@@ -47,7 +63,23 @@ class AppTrial(Trial):
 
     @property
     def is_fully_identified(self) -> bool:
-        return self.app.content is not None
+        return self.app.content is not None and not (self.app.storage_state_path or self.app.attached)
+
+    @property
+    def purpose(self) -> object:
+        app = self.app
+        doing = [app.clicks, app.wait_for, bool(app.action), bool(app.interval), bool(app.microphone), bool(app.camera)]
+        return ["app", super().purpose, *doing, self.instrument]
+
+    @property
+    def likenesses(self) -> list[object]:
+        path = urlsplit(self.app.address).path if self.app.url_hash else PurePath(self.app.address).name
+        return [self.app.action, self.app.url_hash, path, self.app.address]
+
+    @property
+    def demands(self) -> set[str]:
+        asked = {str(self.instrument): self.instrument, "attach": self.app.attached}
+        return {name for name, is_asked in asked.items() if is_asked}
 
     @property
     def subject(self) -> str:
@@ -73,6 +105,8 @@ class AppTrial(Trial):
             found.append(finding("watched", milliseconds=1000 * self.app.interval))
         elif "restless" in facts:
             found.append(finding("restless", samples=int(facts["restless"])))
+        if self.app.attached:
+            found.append(finding("attached", is_remote="remote_browser" in facts))
         if "uncaught" in facts:
             found.append(finding("uncaught", error=facts["uncaught"]))
         if not found_memory:

@@ -71,6 +71,17 @@ class ModelTrial(Trial):
         return self.on_build(BuildRef.none()).id
 
     @property
+    def purpose(self) -> object:
+        settings = self.model_dump(
+            include={"provider", "threads", "proxy", "reload", "params", "instrument", "variant"}
+        )
+        return [type(self).__name__, super().purpose, settings, {feed.name: feed.dims for feed in self.model.feeds}]
+
+    @property
+    def likenesses(self) -> list[object]:
+        return [self.build.label, self.bundle, PurePath(self.model.name).name, self.options, self.seed]
+
+    @property
     def measured_build(self) -> BuildRef:
         return self.build
 

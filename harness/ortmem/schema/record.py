@@ -110,6 +110,11 @@ class Observed(Data):
         return found
 
     @property
+    def ort_versions(self) -> list[str]:
+        """Those that ort-web named as it loaded."""
+        return sorted(name.partition(":")[2] for name in self.facts if name.startswith("ort_version:"))
+
+    @property
     def trace(self) -> Trace | None:
         """What explaining its leak found."""
         return next((Trace.model_validate(each) for each in self.detail(TRACE)), None)

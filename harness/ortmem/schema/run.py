@@ -7,15 +7,21 @@ from pydantic import JsonValue, model_validator
 
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
+from ortmem.schema.comparison import Comparison
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.nightly import NightSummary
 from ortmem.schema.record import Record, exit_status_of
 from ortmem.util.errors import Exit
 from ortmem.util.units import counted
 
-Workflow = Literal["run", "bisect", "profile", "advise", "app", "nightly", "report", "pytest"]
-Conclusion = Bisection | Advice | NightSummary
-_CONCLUSIONS: dict[Workflow, type[Conclusion]] = {"bisect": Bisection, "advise": Advice, "nightly": NightSummary}
+Workflow = Literal["run", "bisect", "profile", "advise", "app", "nightly", "report", "pytest", "compare"]
+Conclusion = Bisection | Advice | NightSummary | Comparison
+_CONCLUSIONS: dict[Workflow, type[Conclusion]] = {
+    "bisect": Bisection,
+    "advise": Advice,
+    "nightly": NightSummary,
+    "compare": Comparison,
+}
 
 
 class Shard(Data):

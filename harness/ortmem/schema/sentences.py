@@ -78,6 +78,19 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "A page opened by hand cannot read JavaScript memory, so a leak there would go unseen. Nor can it force a "
         "collection, so a dropped GPU buffer or wasm memory counts until the next. `ortmem run` has neither limit.",
     ),
+    "attached": (
+        "The browser is not ortmem's, and may have other tabs. So the growth of its processes is no leak here, and "
+        "--max-memory ends none of them.",
+        "{is_remote:if} It is not on this machine, so no process memory was read.",
+    ),
+    "ort-version": (
+        "The application loads ort-web {version}.",
+        " Of that version's known leaks it shows {shown:list}.",
+        " Known leaks of that version which it did not show: {others:list}.",
+        "{is_clean:if} ortmem has measured no leak in that version.",
+        "{is_unknown:if} ortmem has not measured that version.",
+    ),
+    "ort-version-unknown": ("The application runs an ort-web that does not say its version.",),
     "watched": ("A step is {milliseconds:duration} of watching.",),
     "restless": ("The page did not come to rest before {samples:sample}, which may have caught it at work.",),
     "uncaught": ("The page threw an error that it did not catch, so it may not have done its work: {error}",),
@@ -213,6 +226,10 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "explains it. That does not count towards this verdict",
         "{reloads:if}, since the browser keeps things from one load to the next",
         ".",
+    ),
+    "kept-traffic": (
+        "The renderer's buffers grow by {growth:size} a step, while the page loads {traffic:size} a step. Playwright "
+        "has the browser keep a copy of each response, as DevTools does, so that is not counted as the page's leak.",
     ),
     "grew-lately": (
         "Note: in the last steps only, the {source} process grew by {rate:size} a step, in {allocator:allocator}, "

@@ -88,6 +88,16 @@ class Trial(Data):
         return self.id
 
     @property
+    def purpose(self) -> object:
+        """What it does. Trials with the same one can be compared, although their files differ."""
+        return self.scenario
+
+    @property
+    def likenesses(self) -> list[object]:
+        """What pairs the trials of one purpose, where there are several; the most telling first."""
+        return []
+
+    @property
     def is_fully_identified(self) -> bool:
         """Whether its id covers all that it measures, so that a stored record can stand for a new one."""
         return True

@@ -16,7 +16,9 @@ SAMPLE_COLUMNS = ["trial", *frames.COLUMNS, *_TRIAL_COLUMNS]
 
 def environment(record: Record) -> dict[str, Any]:
     """Where and how a trial ran."""
-    return {**record.environment, **record.trial.environment(), "workers": record.observed.sources}
+    observed = record.observed
+    versions = {"ort_version": ", ".join(observed.ort_versions)} if observed.ort_versions else {}
+    return {**record.environment, **versions, **record.trial.environment(), "workers": observed.sources}
 
 
 def result(record: Record) -> dict[str, Any]:

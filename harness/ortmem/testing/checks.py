@@ -6,23 +6,20 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NoReturn
+from typing import Any
 
 import pytest
 
 from ortmem.inputs.settings import allowances
 from ortmem.reports import html
-from ortmem.schema.record import Record
-from ortmem.schema.titles import leak_of
 from ortmem.testing import ALLOW, BUDGET, PROPERTY
 from ortmem.util.errors import OrtmemError
 from ortmem.util.files import user_path
 from ortmem.util.text import printable
 from ortmem.workflows.folders import writing
+from ortmem.workflows.watch import Outcome
 
 Sizes = Mapping[str, int | str]
-
-_MOST_FINDINGS, _LONGEST_FINDING = 10, 800
 
 
 @contextmanager
@@ -60,34 +57,20 @@ class Checks:
         stem = re.sub(r"[^\w.-]+", "-", self._item.name).strip("-")[:60]
         return Path(tempfile.mkdtemp(prefix=f"{stem}-", dir=parent))
 
-    def conclude(self, record: Record, problems: list[str], what: str, report: Path | None = None) -> None:
-        """Tell the summary, and fail if there are `problems`. A record with no `report` gets one if it is wanted."""
+    def conclude(self, outcome: Outcome, report: Path | None = None) -> None:
+        """Tell the summary, and fail if it has problems. One with no `report` gets one if it is wanted."""
         __tracebackhide__ = True
-        if report is None and (problems or self._out):
+        if report is None and (outcome.problems or self._out):
             with writing(self.folder(), "pytest", self.command) as store:
-                store.add(record)
+                store.add(outcome.record)
             report = store.folder / html.FILE
-        self._item.user_properties.append((PROPERTY, printable(f"{'FAILED' if problems else 'ok'}, {what}")))
-        if problems:
-            _fail(what, problems, report)
-
-    def conclude_verdict(self, record: Record, prefix: str = "", report: Path | None = None) -> None:
-        """Fail unless the result is clean, or what is expected or allowed."""
-        __tracebackhide__ = True
-        result = record.result
-        size = f" of {leak_of(result)} per step" if result.verdict == "leak" else ""
-        known = " (allowed)" if result.expected and result.verdict != "clean" else ""
-        problems = [] if result.expected else result.findings or [result.verdict]
-        self.conclude(record, problems, f"{prefix}{result.verdict}{size}{known}", report)
+        line = f"{'FAILED' if outcome.problems else 'ok'}, {outcome.what}"
+        self._item.user_properties.append((PROPERTY, printable(line)))
+        if outcome.problems:
+            raise AssertionError(f"{outcome.message}\nReport: {printable(str(report))}")
 
     def _marked(self, name: str) -> dict[str, Any]:
         marks = list(self._item.iter_markers(name))
         if any(mark.args or not mark.kwargs for mark in marks):
             pytest.fail(f'{name} takes meters by name, as in {name}(wasm_live="1 KiB").', pytrace=False)
         return {meter: size for mark in reversed(marks) for meter, size in mark.kwargs.items()}
-
-
-def _fail(what: str, problems: list[str], report: Path | None) -> NoReturn:
-    __tracebackhide__ = True
-    shown = [text if len(text) <= _LONGEST_FINDING else f"{text[:_LONGEST_FINDING]}..." for text in problems]
-    raise AssertionError(printable("\n".join([what, *shown[:_MOST_FINDINGS], f"Report: {report}"])))

@@ -17,6 +17,7 @@ from ortmem.schema.trial import Expectation, Provider
 from ortmem.storage import store
 from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
 from ortmem.util.errors import OrtmemError, choose
+from ortmem.workflows.watch import Outcome
 
 
 @cache
@@ -47,7 +48,7 @@ class Trials:
             result = record.result
             is_met = result.verdict != "over-budget" and not record.trial.budgets.keys() & result.unmeasured.keys()
             what = f"{title(record.trial)}: {'within budget' if is_met else result.verdict}"
-            self._checks.conclude(record, [] if is_met else result.findings, what, results.report)
+            self._checks.conclude(Outcome(record, what, [] if is_met else result.findings), results.report)
         return results
 
     __call__ = run
@@ -66,7 +67,7 @@ class Trials:
                 expect = Expectation(step_fails=record.trial.expect.step_fails, at_most=at_most)
                 result = judge(record.trial.model_copy(update={"expect": expect}), record.observed)
                 judged = record.model_copy(update={"result": result})
-                self._checks.conclude_verdict(judged, f"{title(record.trial)}: ", results.report)
+                self._checks.conclude(Outcome.of_a_verdict(judged, f"{title(record.trial)}: "), results.report)
         if unsupported := [record for record in records if record.result.verdict == "unsupported"]:
             pytest.skip(f"ortmem: {unsupported[0].result.findings[0]}")
         return results

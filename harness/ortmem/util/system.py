@@ -141,3 +141,12 @@ def kill(processes: list[psutil.Process]) -> None:
     for process in processes:
         with suppress(psutil.Error):
             process.kill()
+
+
+def listener(pid: int, port: int) -> psutil.Process | None:
+    """The process with this id, if it listens on this port. An id from another machine means some other process."""
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        if any(each.laddr.port == port and each.status == psutil.CONN_LISTEN for each in process.net_connections()):
+            return process
+    return None

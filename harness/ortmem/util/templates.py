@@ -26,8 +26,9 @@ def plotly_script() -> str:
 
 
 def _prose(text: str) -> Markup:
-    """A sentence, with what stands in backticks, and each flag, set as code."""
-    return Markup(re.sub(r"`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*(?: \w+=\w+)?)", r"<code>\1\2</code>", str(escape(text))))
+    """A finding, with what stands in backticks, each flag and each indented line set as code."""
+    code = r"^ {2,}(.+)$|`([^`\n]+)`|(?<!\S)(--[a-z][a-z-]*(?: \w+=\w+)?)"
+    return Markup(re.sub(code, r"<code>\1\2\3</code>", str(escape(text)), flags=re.MULTILINE))
 
 
 @cache

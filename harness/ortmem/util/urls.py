@@ -37,4 +37,4 @@ def redact_argument(word: str) -> str:
     flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
     if is_url(value):
         return flag + equals + redact(value)
-    return re.sub(r"(?<=://)[^/@\s]+@", "", word)
+    return re.sub(r"(?<=://)[^/@\s]+@|/devtools/browser/\S+", "", word)

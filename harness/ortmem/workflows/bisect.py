@@ -42,7 +42,7 @@ def perform(request: BisectRequest, caller: Caller) -> Contents:
         if pair := found.chronological:
             kind = ProfileRequest if meter in COUNTED_METERS else RunRequest
             shared = {each.name for each in fields(kind)} & {each.name for each in fields(request)}
-            kept = {name: getattr(request, name) for name in shared - {"dev", "scheduler"}}
+            kept = {name: getattr(request, name) for name in shared - {"dev", "scheduler", "meter"}}
             kept |= {"steps": steps, "ort": pair}
             found = found.model_copy(update={"reproduce": caller.spell(kind(**kept))})
         batch.store.conclude(found.dated(catalog.dates))

@@ -94,6 +94,10 @@ class Request:
         arguments = [f"{each.name}={_redacted(value)!r}" for each, value in self._repeatable()]
         return f"ortmem.{self.verb}({', '.join(arguments)})"
 
+    def given(self) -> set[str]:
+        """The fields that do not have their default."""
+        return {each.name for each, _ in self._repeatable()}
+
     def _repeatable(self) -> Iterator[tuple[Field[Any], Any]]:
         # The versions come last, where a reader looks for them.
         for each in sorted(fields(self), key=lambda each: (each.kw_only, each.name == "ort")):

@@ -2,17 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import fields
+from pathlib import Path
 from typing import TypeVar
 
+from ortmem.inputs.application import app_trial
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.cdn import default_base
 from ortmem.inputs.plan import Plan
 from ortmem.inputs.settings import Settings, allowances
+from ortmem.inputs.surroundings import app_surroundings
 from ortmem.measure.progress import Progress
+from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
 from ortmem.workflows.flags import Request, listed
-from ortmem.workflows.requests import BisectRequest, Leaks, ProfileRequest, RunRequest, ServeRequest
+from ortmem.workflows.requests import Actions, BisectRequest, Leaks, ProfileRequest, RunRequest, ServeRequest
 
 TrialType = TypeVar("TrialType", bound=Trial)
 
@@ -44,3 +48,25 @@ def keeping_snapshots(trials: Sequence[TrialType], request: Leaks, store: Store)
     if not request.snapshots:
         return list(trials)
     return [trial.model_copy(update={"snapshots": str(store.attachments(trial.id).absolute())}) for trial in trials]
+
+
+def app_trial_of(request: Actions, address: str | Path) -> AppTrial:
+    """That of one application."""
+    surroundings = app_surroundings(
+        microphone=request.microphone,
+        camera=request.camera,
+        storage_state=request.storage_state,
+        browser_args=listed(request.browser_arg),
+        attach=request.attach,
+    )
+    return app_trial(
+        str(address),
+        settings_of(request),
+        clicks=listed(request.click),
+        wait_for=request.wait_for,
+        action=request.action,
+        duration=request.duration,
+        meters=listed(request.meter),
+        isolate=request.isolate,
+        surroundings=surroundings,
+    )

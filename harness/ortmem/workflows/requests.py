@@ -44,6 +44,8 @@ class _Stepping(Request):
 
 @dataclass(frozen=True)
 class Leaks(Request):
+    """What to do about a leak."""
+
     allow: Mapping[str, int | str] | None = table(
         "--allow", "METER=SIZE", "A known leak per step, which is no finding."
     )
@@ -51,6 +53,28 @@ class Leaks(Request):
         "--explain/--no-explain", None, "Trace a leak to its line, in more steps. Default: yes.", bool, True
     )
     snapshots: bool = switch("--snapshots", "Keep heap snapshots, which open in DevTools.")
+
+
+@dataclass(frozen=True)
+class _Baseline(Request):
+    baseline: str | Path | None = flag("--baseline", "FOLDER", "Earlier results. Only what is worse than them fails.")
+
+
+@dataclass(frozen=True)
+class Actions(Request):
+    """What is done to an application, and what it needs of its browser."""
+
+    click: Names = flag("--click", "SELECTOR", "Click this in each step. May be repeated.", list[str], ())
+    wait_for: str | None = flag("--wait-for", "SELECTOR", "Then wait until this is visible.")
+    action: str | Path | None = flag("--action", "FILE.py", "Has step(page), and perhaps setup(page).")
+    duration: float | None = flag("--duration", "SECONDS", "With no action, watch so long. Default: 30.", float)
+    isolate: bool = switch("--isolate", "Serve a folder cross-origin isolated, for threads.")
+    meter: Names = flag("--meter", "NAME", "Judge only this meter. May be repeated.", list[str], ())
+    microphone: str | Path | None = flag("--microphone", "FILE.wav", "Play this, over and over, as the microphone.")
+    camera: bool | str | Path = flag("--camera", "[FILE]", "A test picture, or a .y4m or .mjpeg file.", str, False)
+    storage_state: str | Path | None = flag("--storage-state", "FILE", "Playwright's saved cookies and storage.")
+    browser_arg: Names = flag("--browser-arg", "ARG", "Start the browser with this. May be repeated.", list[str], ())
+    attach: str | None = flag("--attach", "CDP_URL", "Measure in a Chromium that is already running.")
 
 
 @dataclass(frozen=True)
@@ -92,7 +116,7 @@ class _Sweep(Request):
 
 
 @dataclass(frozen=True)
-class RunRequest(Measuring, _Limits, Leaks, _ModelSettings, _Sweep):
+class RunRequest(Measuring, _Limits, _Baseline, Leaks, _ModelSettings, _Sweep):
     """Measure a model's memory, and say whether it leaks.
 
     --scenario, --ort, --provider and --bundle may be repeated; every combination is a trial.
@@ -109,10 +133,11 @@ class RunRequest(Measuring, _Limits, Leaks, _ModelSettings, _Sweep):
 
 
 @dataclass(frozen=True)
-class ProfileRequest(Measuring, _Limits, _ModelSettings, _Sweep):
+class ProfileRequest(Measuring, Actions, _Limits, _ModelSettings, _Sweep):
     """Find who allocates: in each step, in a leak, and at the peak of a create or a run.
 
-    Serves a copy of the wasm file with its allocator wrapped. Exits as `run` does.
+    Serves a copy of the wasm file with its allocator wrapped. Exits as `run` does. In place of MODEL it takes an
+    application with the flags of `app`: a folder, a page, or a URL with --click, --action or --duration.
     """
 
     verb, unlisted = "profile", ("reload",)
@@ -167,18 +192,12 @@ class AdviseRequest(Measuring, _Limits, _ModelSettings, _Remedies):
 
 
 @dataclass(frozen=True)
-class _Actions(Request):
+class _Addresses(Request):
     address: Paths = flag(None, "URL|FOLDER...", "The application; a folder is served.", list[str], MISSING)
-    click: Names = flag("--click", "SELECTOR", "Click this in each step. May be repeated.", list[str], ())
-    wait_for: str | None = flag("--wait-for", "SELECTOR", "Then wait until this is visible.")
-    action: str | Path | None = flag("--action", "FILE.py", "Has step(page), and perhaps setup(page).")
-    duration: float | None = flag("--duration", "SECONDS", "With no action, watch so long. Default: 30.", float)
-    isolate: bool = switch("--isolate", "Serve a folder cross-origin isolated, for threads.")
-    meter: Names = flag("--meter", "NAME", "Judge only this meter. May be repeated.", list[str], ())
 
 
 @dataclass(frozen=True)
-class AppRequest(Measuring, _Limits, Leaks, _Stepping, _Actions):
+class AppRequest(Measuring, _Limits, _Baseline, Leaks, _Stepping, Actions, _Addresses):
     """Measure your own application, unchanged, while an action is repeated in it. Exits as `run` does.
 
     Each of several addresses is a trial.
@@ -215,6 +234,21 @@ class ReportRequest(Request):
 
     verb = "report"
     folders: Paths = flag(None, "FOLDER...", "Results folders, or runs saved from a page.", list[str], MISSING)
+    out: str | Path | None = flag(*_OUT)
+
+
+@dataclass(frozen=True)
+class CompareRequest(Request):
+    """Say what is worse in HEAD's results than in BASE's, and what is better.
+
+    Writes comparison.md and junit.xml beside report.html. Exits with 1 for a regression, and with 125 if HEAD is
+    unfinished or nothing could be compared.
+    """
+
+    verb = "compare"
+
+    base: str | Path = flag(None, "BASE", "The results of what you had.", str, MISSING)
+    head: str | Path = flag(None, "HEAD", "Those of the change.", str, MISSING)
     out: str | Path | None = flag(*_OUT)
 
 

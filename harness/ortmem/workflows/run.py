@@ -7,6 +7,7 @@ from ortmem.schema.data import short_hash
 from ortmem.storage.store import Contents
 from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError
+from ortmem.workflows import compare
 from ortmem.workflows.batch import Batch
 from ortmem.workflows.caller import Caller
 from ortmem.workflows.flags import listed
@@ -21,6 +22,7 @@ def perform(request: RunRequest, caller: Caller) -> Contents:
     """Measure the trials, and note where their versions differ."""
     session = Session(request, caller, jobs=request.jobs, scheduler=request.scheduler)
     index, count = parse_shard(request.shard)
+    baseline = compare.read_baseline(request.baseline)
     if request.snapshots and request.scheduler:
         raise InputError("--snapshots writes files where a trial runs, and --scheduler runs it elsewhere. Drop one.")
     resolved = plan_of(request).resolved(
@@ -42,6 +44,8 @@ def perform(request: RunRequest, caller: Caller) -> Contents:
         await batch.measure(keeping_snapshots(own, request, batch.store), orders)
         # A shard lacks the versions in between, so it would put a change at the wrong one.
         batch.store.conclude(changes.summary(batch.store.records) if count == 1 else {})
+        if baseline:
+            compare.conclude(batch.store, baseline)
 
     return session.measure(work, resume=request.resume)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.findings import doubts, endings, leaks, levels
 from ortmem.analysis.findings.causes import about_the_trace
+from ortmem.analysis.findings.versions import about_the_version
 from ortmem.schema.causes import Cause
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.trial import Trial, Verdict
@@ -30,6 +31,7 @@ def find_all(
     if not evidence.observed.ending:
         found += doubts.about_the_verdict(trial, evidence, verdict)
         found += about_the_trace(evidence)
+        found += about_the_version(trial, evidence)
         found += levels.allocations(evidence)
         found += levels.high_water(evidence)
         found += levels.footprint(evidence)

@@ -94,6 +94,8 @@ def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     for meter, growth in evidence.of_kind("settled").items():
         if growth.rise > METERS[meter].noise and not METERS[meter].count_of:
             yield finding("settled", meter, rise=growth.rise)
+    if evidence.account.kept_traffic:
+        yield finding("kept-traffic", growth=evidence.account.kept_traffic[0], traffic=evidence.account.kept_traffic[1])
     others = evidence.of_kind("steady", judged=False)
     for meter, growth in others.items():
         # Holes and what piles up have findings of their own.

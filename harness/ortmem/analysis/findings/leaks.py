@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ortmem.analysis import blame, frames, releases
 from ortmem.analysis.blame import IN_THE_WASM_HEAP, RUNTIME, Leak
-from ortmem.analysis.causes import IN_EVERY_FRAME
+from ortmem.analysis.causes import comes_with_documents
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.analysis.findings.causes import about_causes
 from ortmem.analysis.limits import nearest_limit
@@ -27,20 +27,21 @@ def about_leaks(trial: Trial, evidence: Evidence, causes: Sequence[Cause]) -> It
     if not leaks:
         yield from _piled_before_the_end(evidence) if observed.ending else ()
         return
-    yield from about_causes(causes, evidence)
+    yield from about_causes(causes, observed)
     traced = {cause.meter for cause in causes if cause.group is not None}
     yield from _piles(evidence, traced)
     told: list[Finding] = []
     has_lead = bool(traced) or any(each.reason in ("own", "pile") for each in leaks)
     # What only an application makes is told first, since it is what can be acted on.
     for leak in sorted(leaks, key=lambda leak: leak.reason != "own"):
-        comes_with_frames = evidence.grows("frames") and leak.meter in IN_EVERY_FRAME
-        if (code := METERS[leak.meter].leak_finding) and not comes_with_frames:
+        if (code := METERS[leak.meter].leak_finding) and not comes_with_documents(leak, evidence):
             about = _about_one(code, leak, trial, evidence, has_lead=has_lead, is_traced=leak.meter in traced)
             told += [each for each in about if each not in told]
     yield from told
     if any(leak.meter in IN_THE_WASM_HEAP for leak in leaks):
-        yield from survivor_findings(evidence, can_profile=trial.runtime is not None)
+        yield from survivor_findings(
+            evidence, can_profile=not trial.demands & {"count", "attach"} and trial.host == "browser"
+        )
     if observed.ending:
         return
     if limit := nearest_limit(evidence):

@@ -70,5 +70,13 @@ METERS = [
         part_of=("js_heap",),
         pile_up=PileUp("frame", "removed", "Remove an iframe when done with it, or keep one and reuse it."),
     ),
+    _count(
+        "popups",
+        "popups",
+        scope="tab",
+        on_live_page=False,
+        has_unknown_size=True,
+        pile_up=PileUp("popup", "closed", "Call close() on a window that you opened, or open them all under one name."),
+    ),
     Meter("traffic", "bytes sent and received", order=95, scope="tab", is_evidence=True),
 ]

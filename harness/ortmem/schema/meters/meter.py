@@ -103,6 +103,11 @@ class Meter:
     """What to do about its leak, for things that only an application's own code makes."""
 
     @property
+    def depends_on_the_browser(self) -> bool:
+        """Whether another browser would give the same page another value."""
+        return self.is_noisy or self.name in ("dom_nodes", "listeners")
+
+    @property
     def can_leak(self) -> bool:
         """Whether its growth can decide a verdict."""
         return self.leak_floor is not None

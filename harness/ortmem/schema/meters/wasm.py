@@ -17,7 +17,10 @@ MODULE_METERS = ("wasm_size", *WALK_METERS, "wasm_stack")
 
 _wasm = partial(Meter, order=10, why_absent="no WebAssembly module was in use")
 _counter = partial(
-    Meter, order=90, needs_counting=True, why_absent="only `ortmem profile`, or a budget on it, has allocations counted"
+    Meter,
+    order=90,
+    needs_counting=True,
+    why_absent="only `ortmem profile`, or a budget on it, counts them, in a .wasm file that it understands",
 )
 
 METERS = [

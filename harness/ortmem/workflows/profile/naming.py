@@ -1,6 +1,7 @@
 """From the lines of V8's stack traces to named frames."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
@@ -8,14 +9,17 @@ from typing import Any
 from urllib.parse import unquote
 
 from ortmem.inputs.builds.fetch import Build, fetch, source_maps
+from ortmem.inputs.scripts import STACK_LINE
 from ortmem.inputs.source_maps import SourceMap
 from ortmem.inputs.wasm.symbols import Symbol, symbols_of
+from ortmem.measure.collectors.stacks import SOURCE_LINES
+from ortmem.measure.targets.application.rewriting import SERVED, original_path
+from ortmem.schema.causes import SourceLine
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
 from ortmem.schema.stacks import Frame
 
 _WASM = re.compile(r"([^/\s(]*):wasm-function\[(\d+)\]")
-_SCRIPT = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")
 _HOOK = re.compile(r"\s*at hook \(<anonymous>")
 _ENTRY = re.compile(r"\s*at (?:\w+\.)?_(Ort\w+) \(<anonymous>.*")
 """The probe's wrapper of an export."""
@@ -24,17 +28,12 @@ _LONGEST_MINIFIED = 3
 NO_STACK = Frame(name="(small blocks, whose stacks were not taken)", kind="none")
 
 
-class Namer:
-    """Names the frames of one trial. It reads the build and the workload, so it blocks."""
+class Namer(ABC):
+    """Names the frames of one trial. It reads files, so it blocks."""
 
-    def __init__(self, trial: ModelTrial, record: Record) -> None:
-        self._trial = trial
-        self._build: Build = fetch(trial.build, trial.bundle)
-        fetched: Any = record.environment["build"]
-        self._only_wasm = str(fetched.get("wasm"))
+    def __init__(self) -> None:
         self._frame = cache(self._read_frame)
         self._symbols = cache(self._read_symbols)
-        self._source_map = cache(self._read_source_map)
 
     def frames(self, lines: Sequence[str]) -> list[Frame]:
         """A stack's frames, innermost first, without ortmem's own and without the glue between wasm functions."""
@@ -60,7 +59,54 @@ class Namer:
             name, file, inferred = self._symbols(wasm[1]).get(int(wasm[2]), Symbol(None, None, inferred=True))
             kind = "unnamed" if name is None else "inferred" if inferred else "named"
             return Frame(name=name or f"wasm-function[{wasm[2]}]", file=file, kind=kind)
-        script = _SCRIPT.fullmatch(line)
+        return self._script_frame(line)
+
+    @abstractmethod
+    def _script_frame(self, line: str) -> Frame | None: ...
+
+    @abstractmethod
+    def _read_symbols(self, name: str) -> dict[int, Symbol]: ...
+
+
+class AppNamer(Namer):
+    """For an application, whose lines were looked up while it ran."""
+
+    def __init__(self, record: Record) -> None:
+        super().__init__()
+        observed = record.observed
+        self._lines = {text: line for each in observed.detail(SOURCE_LINES) for text, line in each["lines"].items()}
+        self._served = {
+            name.removeprefix(SERVED): digest for name, digest in observed.facts.items() if name.startswith(SERVED)
+        }
+
+    def _script_frame(self, line: str) -> Frame | None:
+        if line not in self._lines:
+            return None
+        found = SourceLine(**self._lines[line])
+        file = found.file.rpartition("/")[2] if found.package else found.file
+        return Frame(
+            name=found.function or "(anonymous)", file=file, line=found.line, kind="library" if found.package else "app"
+        )
+
+    def _read_symbols(self, name: str) -> dict[int, Symbol]:
+        # A module that was not streamed has a hash in place of its address.
+        digest = self._served.get(name) or (next(iter(self._served.values())) if len(self._served) == 1 else None)
+        return symbols_of(original_path(digest)) if digest else {}
+
+
+class WorkloadNamer(Namer):
+    """For a workload, from its files and those of its build."""
+
+    def __init__(self, trial: ModelTrial, record: Record) -> None:
+        super().__init__()
+        self._trial = trial
+        self._build: Build = fetch(trial.build, trial.bundle)
+        fetched: Any = record.environment["build"]
+        self._only_wasm = str(fetched.get("wasm"))
+        self._source_map = cache(self._read_source_map)
+
+    def _script_frame(self, line: str) -> Frame | None:
+        script = STACK_LINE.fullmatch(line)
         served = script and _SERVED.search(script[2])
         if not script or not served:
             return None

@@ -4,20 +4,21 @@ Those are separate trials because each would spoil the others: tracing grows the
 Only the counted one is stored, with what the others found.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import pairwise
+from typing import Any
 
 from ortmem.analysis import changes
 from ortmem.analysis.symptoms import ran_through
-from ortmem.inputs.plan import Plan
 from ortmem.schema import stacks
 from ortmem.schema.findings import finding
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Profile, Record
+from ortmem.schema.trial import Trial
 from ortmem.util.background import in_thread
 from ortmem.workflows.batch import Batch
 from ortmem.workflows.profile import digest, speedscope
-from ortmem.workflows.profile.naming import Namer
+from ortmem.workflows.profile.naming import AppNamer, Namer, WorkloadNamer
 
 _TRACED_ALLOCATIONS = 20_000
 _TRACED_STEPS = (4, 20)
@@ -27,7 +28,7 @@ _SAMPLE_SECONDS = 0.05
 _REMEDY_STEPS = 5
 
 
-async def profile_all(plan: Plan, trials: Sequence[ModelTrial], batch: Batch) -> None:
+async def profile_all(trials: Sequence[Trial], remedies: Callable[[Any], Mapping[str, Trial]], batch: Batch) -> None:
     """Profile each trial into the store."""
     store = batch.store
     for trial in trials:
@@ -36,36 +37,36 @@ async def profile_all(plan: Plan, trials: Sequence[ModelTrial], batch: Batch) ->
             # This stays in the store if the command goes no further.
             awaited = finding("unmeasured", part="stacks and latency", reason="The command ended before them.")
             store.add(counted.model_copy(update={"result": counted.result.with_findings(after=[awaited])}))
-            await _profile(batch, trial, counted, plan.remedies(trial))
+            await _profile(batch, trial, counted, remedies(trial))
     store.conclude(changes.summary(store.records))
     if found := store.contents.stacks:
         store.attach(speedscope.FILE, speedscope.document(store.records, found))
 
 
-async def _profile(batch: Batch, trial: ModelTrial, counted: Record, remedies: dict[str, ModelTrial]) -> None:
+async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mapping[str, Trial]) -> None:
     result = counted.result
     # A multiple of four, so that a leak in every second or fourth step gets its true size.
     traced_steps = _within(_TRACED_STEPS, _TRACED_ALLOCATIONS / (result.allocations_per_step or 1)) // 4 * 4
     # A large leak must not be taken further than the counted trial has shown that it can go.
     most = result.steps if max(result.leaks.values(), default=0) > 2**20 else _TIMED_STEPS[1]
     timed_steps = min(most, _within(_TIMED_STEPS, _TIMED_SECONDS / _seconds_per_step(counted)))
-    traced, timed, *remedied = await batch.measure_aside(
-        [
-            trial.model_copy(update={"instrument": "trace", "steps": traced_steps}),
-            trial.model_copy(update={"instrument": "time", "steps": timed_steps}),
-            *(remedy.model_copy(update={"steps": _REMEDY_STEPS}) for remedy in remedies.values()),
-        ]
-    )
-    tried = dict(zip(remedies, remedied, strict=True))
-    unmeasured = {
-        part: why for part, each in ({"stacks": traced, "latency": timed} | tried).items() if (why := _why(each))
-    }
+    wanted = {"stacks": trial.model_copy(update={"instrument": "trace", "steps": traced_steps})}
+    if isinstance(trial, ModelTrial):  # an application keeps its `ort` to itself, so its runs cannot be timed
+        wanted["latency"] = trial.model_copy(update={"instrument": "time", "steps": timed_steps})
+    wanted |= {name: remedy.model_copy(update={"steps": _REMEDY_STEPS}) for name, remedy in remedies.items()}
+    measured = dict(zip(wanted, await batch.measure_aside(list(wanted.values())), strict=True))
+    traced, tried = measured["stacks"], {name: measured[name] for name in remedies}
+    unmeasured = {part: why for part, each in measured.items() if (why := _why(each))}
+
+    def namer() -> Namer:
+        return WorkloadNamer(trial, traced) if isinstance(trial, ModelTrial) else AppNamer(traced)
+
     found = None
     if "stacks" not in unmeasured:
-        found = await in_thread(lambda: digest.stacks_of(traced, result, Namer(trial, traced).frames))
+        found = await in_thread(lambda: digest.stacks_of(traced, result, namer().frames))
     share = found and found.named_share()
     profile = Profile(
-        latency_ms=digest.latency_of(timed.observed),
+        latency_ms=digest.latency_of(measured["latency"].observed) if "latency" in measured else None,
         named_share=round(share, 3) if isinstance(share, float) else None,
         sizes=digest.sizes_of(traced) if found else [],
         peak_live=digest.peaks_of(found) if found else {},

@@ -6,6 +6,7 @@ import json
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 from playwright.async_api import CDPSession
@@ -67,6 +68,8 @@ class Session:
         self._inner: set[str] = set()
         self._told: set[asyncio.Task[Json]] = set()
         self.on_close: list[Callable[[], None]] = []
+        self.detach: Callable[[], Awaitable[Json]] | None = None
+        """Ends one that is not inside another, and undoes all that it has set."""
         self.closed = False
         family[name] = self
         self.on("Target.detachedFromTarget", lambda event: self._close_inner(event["sessionId"]))
@@ -167,6 +170,7 @@ class Tabs:
             return self._browser.send("Target.sendMessageToTarget", attached | {"message": json.dumps(message)})
 
         session = self._sessions[attached["sessionId"]] = Session(post, {})
+        session.detach = partial(self._browser.send, "Target.detachFromTarget", attached)
         return session
 
     def close(self) -> None:

@@ -1,12 +1,13 @@
 """Chromium as an engine: one browser at a time, replaced when a trial needs other flags or may have left something."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Self
 
 from playwright.async_api import BrowserType, async_playwright
 
+from ortmem.measure.engines.chromium.attach import attaching
 from ortmem.measure.engines.chromium.cdp import CdpError
 from ortmem.measure.engines.chromium.find import candidates
 from ortmem.measure.engines.chromium.launch import Browser, flags_for
@@ -42,16 +43,27 @@ class ChromiumEngine:
             await self._stack.aclose()
 
     async def check(self) -> None:
-        if self._chromium is None:
-            self._chromium = (await self._stack.enter_async_context(async_playwright())).chromium
-        self._candidates = self._candidates or candidates(self.program, self._chromium.executable_path)
+        chromium = await self._playwrights()
+        self._candidates = self._candidates or candidates(self.program, chromium.executable_path)
+
+    async def _playwrights(self) -> BrowserType:
+        self._chromium = self._chromium or (await self._stack.enter_async_context(async_playwright())).chromium
+        return self._chromium
+
+    @asynccontextmanager
+    async def attached(self, url: str) -> AsyncIterator[Browser]:
+        """Somebody else's browser, for as long as a block lasts."""
+        async with attaching(await self._playwrights(), url) as browser:
+            yield browser
 
     async def describe(self) -> str:
         return (await self.browser_for("wasm")).description
 
-    async def browser_for(self, provider: Provider, *, calm: bool = True, sandbox: bool = False) -> Browser:
+    async def browser_for(
+        self, provider: Provider, *, calm: bool = True, sandbox: bool = False, more: Sequence[str] = ()
+    ) -> Browser:
         """A running browser; see `flags_for`. With `sandbox`, that is on wherever it starts. It never does for root."""
-        flags = flags_for(provider, calm=calm)
+        flags = flags_for(provider, calm=calm, more=more)
         if self._browser and (self._launched_as != (flags, sandbox) or not self._browser.alive):
             await self.close_browser()
         await self.check()
@@ -77,7 +89,7 @@ class ChromiumEngine:
             await tab.attach()
             yield tab
         finally:
-            tab.close()
+            await tab.close()
             # The GPU process outlives a context, and a tab that died or hangs may have left anything behind.
             if tab.is_suspect or tab.facts.keys() & {"gpu_device", "webnn_context"}:
                 await self.close_browser()

@@ -37,14 +37,16 @@ _FLAGS = (
 )
 
 
-def flags_for(provider: Provider, *, calm: bool = False) -> tuple[str, ...]:
+def flags_for(provider: Provider, *, calm: bool = False, more: Sequence[str] = ()) -> tuple[str, ...]:
     """The command line for trials on a provider.
 
     `calm` keeps V8's optimising compiler off two cores. On a small machine it otherwise takes every thread of the
     renderer's pool from about the 15th session on, and the page's next `fetch` waits for seconds.
     """
     features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
-    flags = list(_FLAGS)
+    # Chromium heeds only the last of two such flags.
+    features += [flag.partition("=")[2] for flag in more if flag.startswith("--enable-features=")]
+    flags = [*_FLAGS, *(flag for flag in more if not flag.startswith("--enable-features="))]
     if calm:
         flags.append(f"--js-flags=--wasm-num-compilation-tasks={max(1, system.cores() - 2)}")
     if provider != "wasm" and system.has_gpu():
@@ -80,15 +82,22 @@ class Browser:
         self._answers_proxy = False
         self._tabs, self.dumps = Tabs(self._transport), Dumps(self._transport)
         self._processes: set[psutil.Process] = set()
+        self._root: psutil.Process | None = psutil.Process()
+        """What its processes descend from. None if they are on another machine."""
         self.on_death: Callable[[Json | None], None] | None = None
         """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""
         self._transport.on("Target.targetCrashed", self._died)
         browser.on("disconnected", self._disconnected)
 
     @classmethod
-    async def join(cls, running: PlaywrightBrowser, *, is_sandboxed: bool = False) -> "Browser":
-        """Join a browser that Playwright has."""
+    async def join(
+        cls, running: PlaywrightBrowser, *, is_sandboxed: bool = False, port: int | None = None
+    ) -> "Browser":
+        """Join a browser that Playwright has: one that it started, or one that it reached at a `port`."""
         browser = cls(running, await running.new_browser_cdp_session(), is_sandboxed)
+        if port:
+            listed = (await browser._transport.send("SystemInfo.getProcessInfo"))["processInfo"]
+            browser._root = system.listener(next(each["id"] for each in listed if each["type"] == "browser"), port)
         await browser._transport.send("Target.setDiscoverTargets", {"discover": True})
         await browser.pids("browser")
         return browser
@@ -135,6 +144,16 @@ class Browser:
         """Whether the browser is still there."""
         return self.playwright.is_connected()
 
+    @property
+    def is_remote(self) -> bool:
+        """Whether its processes are out of reach."""
+        return self._root is None
+
+    async def own_session(self) -> Session:
+        """A new session with the browser itself, inside which others can be flat."""
+        listed = await self._transport.send("Target.getTargetInfo")
+        return await self._tabs.attach(listed["targetInfo"]["targetId"])
+
     async def open_target(self) -> PageTarget:
         """An empty page in a fresh context."""
         proxy = Proxy.from_environment()
@@ -150,10 +169,15 @@ class Browser:
 
     async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
         """A session of ortmem's own with a Playwright page."""
-        session = await context.new_cdp_session(page)
-        target_id = (await session.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
-        await session.detach()
+        target_id = await self.target_id_of(context, page)
         return PageTarget(await self._tabs.attach(target_id), target_id)
+
+    async def target_id_of(self, context: BrowserContext, page: Page) -> str:
+        """What the browser calls a Playwright page."""
+        session = await context.new_cdp_session(page)
+        about = await session.send("Target.getTargetInfo")
+        await session.detach()
+        return str(about["targetInfo"]["targetId"])
 
     async def close_target(self, tab: PageTarget) -> None:
         """Discard a tab's context, crashed or not."""
@@ -171,7 +195,7 @@ class Browser:
             with suppress(psutil.Error):
                 process = psutil.Process(entry["id"])
                 # A browser in a sandbox of its own (Flatpak) reports ids that mean other processes here.
-                if psutil.Process() in process.parents():
+                if self._root in (process, *process.parents()):
                     self._processes.add(process)
         own = {process.pid for process in self._processes}
         return [entry["id"] for entry in listed if entry["type"] == kind and entry["id"] in own]

@@ -7,7 +7,16 @@ from typing import Any
 
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.cdp import CdpError, GoneError, Json, evaluate, value_of
-from ortmem.measure.engines.chromium.realms import FRAME, WORKER, Realm, Realms, probe_call
+from ortmem.measure.engines.chromium.realms import (
+    DOCUMENTS,
+    FRAME,
+    POPUP,
+    SHARED_WORKER,
+    WORKER,
+    Realm,
+    Realms,
+    probe_call,
+)
 from ortmem.measure.engines.engine import AskPage
 from ortmem.schema.meters import COLLECTED_METERS
 from ortmem.schema.record import PAGE, MemoryReading, Reading
@@ -20,6 +29,7 @@ _HEAP_USAGE = {
 }
 _COUNT_LISTENERS = "Object.values(getEventListeners(globalThis)).flat().length"
 """The browser counts none in a worker, so only those on its global scope are seen there."""
+_COUNTED_REALMS = {"workers": (WORKER, SHARED_WORKER), "frames": (FRAME,), "popups": (POPUP,)}
 _PING_S = 0.25
 _PATIENCE_S = 5
 _DETAILS_TIMEOUT_S = 30
@@ -61,7 +71,7 @@ class Reader:
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         """See `Tab`."""
         self._note(self._realms.page, sample)
-        reading = _reading(PAGE, sample, {"workers": 0, "frames": 0}, is_collected=False)
+        reading = _reading(PAGE, sample, dict.fromkeys(_COUNTED_REALMS, 0), is_collected=False)
         return probe.whole(reading, sample["facts"], created="created" in sample["facts"])
 
     async def explain(self, address: int) -> str | None:
@@ -85,8 +95,8 @@ class Reader:
             if reading and realms.is_alive(realm):
                 readings[realm.source] = reading
         values = {source: dict(reading.values[source]) for source, reading in readings.items()}
-        for meter, kind in (("workers", WORKER), ("frames", FRAME)):
-            values[PAGE][meter] = sum(realm.kind == kind and realm.source in readings for realm in others)
+        for meter, kinds in _COUNTED_REALMS.items():
+            values[PAGE][meter] = sum(realm.kind in kinds and realm.source in readings for realm in others)
         if realms.traffic:
             values[PAGE]["traffic"] = realms.traffic.bytes
         failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
@@ -179,7 +189,7 @@ class Reader:
 
     async def _read_heap(self, realm: Realm) -> tuple[dict[str, int], dict[str, str]]:
         """The meters that only the browser's protocol has, and those that failed."""
-        has_documents = realm.kind in (PAGE, FRAME)
+        has_documents = realm.kind in DOCUMENTS
         usage = await realm.session.send("Runtime.getHeapUsage")
         if has_documents:
             usage |= await realm.session.send("Memory.getDOMCounters")

@@ -13,10 +13,11 @@ from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluat
 from ortmem.measure.engines.chromium.traffic import Traffic
 from ortmem.schema.record import PAGE, Reading
 
-WORKER, FRAME = "worker", "frame"
+WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
+DOCUMENTS = (PAGE, FRAME, POPUP)
 
 _BINDING = "ortmemNotify"
-_SERVICE_WORKER_START_S = 0.2
+_UNREADY_START_S = 0.2
 
 
 @dataclass
@@ -63,6 +64,8 @@ class Realms:
         """What any of them has noted, the ended ones included."""
         self.sources: dict[str, str] = {}
         """The script or document of each."""
+        self.hosts: set[str] = set()
+        """Of its documents."""
         self._counts: Counter[str] = Counter()
         self._frames: dict[str, str] = {}
         self._wasm_peak = 0
@@ -103,7 +106,7 @@ class Realms:
         realm.facts[fact] = self.facts[fact] = value
         if fact == "wasm_size" and changed:
             self._wasm_peak = max(self._wasm_peak, self.wasm_size)
-        if fact == "thread" and realm.kind not in (PAGE, FRAME):
+        if fact == "thread" and realm.kind not in DOCUMENTS:
             realm.is_thread.set()
         if fact == "session" and realm.kind == WORKER:
             self.facts["worker_session"] = ""
@@ -119,13 +122,13 @@ class Realms:
             self.note(frames.get(event["executionContextId"], own), *json.loads(event["payload"]))
 
         session.on("Runtime.bindingCalled", noted)
-        session.on("Target.attachedToTarget", lambda event: self._attached(session.inner(event["sessionId"]), event))
+        session.on("Target.attachedToTarget", lambda event: self.adopt(session.inner(event["sessionId"]), event))
         # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
         attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
         await session.send("Runtime.addBinding", {"name": _BINDING})
         if self.traffic:
             await self.traffic.watch(session)
-        if own.kind in (PAGE, FRAME, WORKER):
+        if own.kind in (*DOCUMENTS, WORKER):
             await session.send("Target.setAutoAttach", attaching)
 
     async def _watch_documents(self, own: Realm, frame_id: str) -> None:
@@ -146,6 +149,7 @@ class Realms:
                 self._forget(frames.pop(context))
 
         def navigated(event: Json) -> None:
+            self.hosts.add(urlsplit(event["frame"]["url"]).netloc)
             if own is not self.page or event["frame"]["id"] != frame_id:
                 self.sources[self._frame_source(event["frame"]["id"])] = _short(event["frame"]["url"])
 
@@ -157,7 +161,9 @@ class Realms:
         await asyncio.gather(
             session.send("Page.enable"),
             session.send("Runtime.enable"),
-            session.send("Page.addScriptToEvaluateOnNewDocument", {"source": self._probe()}),
+            session.send(
+                "Page.addScriptToEvaluateOnNewDocument", {"source": self._probe(), "runImmediately": own.kind == POPUP}
+            ),
             self._watch(own, frames),
         )
 
@@ -165,19 +171,22 @@ class Realms:
         self._counts[kind] += 1
         return f"{kind.replace('_', '-')}-{self._counts[kind]}"
 
-    def _frame_source(self, frame_id: str) -> str:
+    def _frame_source(self, frame_id: str, kind: str = FRAME) -> str:
         """The same through a frame's navigations, and its moves between processes."""
         if frame_id not in self._frames:
-            self._frames[frame_id] = self._new_source(FRAME)
+            self._frames[frame_id] = self._new_source(kind)
         return self._frames[frame_id]
 
-    def _attached(self, session: Session, event: Json) -> None:
+    def adopt(self, session: Session, event: Json) -> None:
+        """Take in a target that has been attached to, by its `Target.attachedToTarget`."""
         info = event["targetInfo"]
-        kind = FRAME if info["type"] == "iframe" else info["type"]
-        source = self._frame_source(info["targetId"]) if kind == FRAME else self._new_source(kind)
+        kind = {"iframe": FRAME, "page": POPUP}.get(info["type"], info["type"])
+        source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
+        if kind == SHARED_WORKER:
+            self.facts["shared_worker_found"] = ""
         realm = self._add(Realm(source, kind, session))
         self.sources[source] = _short(info["url"])
-        if not event["waitingForDebugger"] and kind != FRAME:
+        if not event["waitingForDebugger"] and kind not in DOCUMENTS:
             realm.unmetered = "started before the probe"
         session.on_close.append(lambda: self._forget(realm))
         realm.starting = asyncio.create_task(self._start(realm, info["targetId"]))
@@ -197,14 +206,15 @@ class Realms:
         """Probe a target while it waits for the debugger, before its first line."""
         async with asyncio.TaskGroup() as group:
             probing = group.create_task(self._put_probe(realm, target_id))
-            # A service worker has no scope to answer from until it has been resumed.
-            await asyncio.wait([probing], timeout=_SERVICE_WORKER_START_S if realm.kind == "service_worker" else None)
+            # These may have no scope to answer from until they have been resumed.
+            is_unready = realm.kind in ("service_worker", POPUP)
+            await asyncio.wait([probing], timeout=_UNREADY_START_S if is_unready else None)
             with suppress(CdpError):
                 await realm.session.send("Runtime.runIfWaitingForDebugger")
 
     async def _put_probe(self, realm: Realm, target_id: str) -> None:
         try:
-            if realm.kind == FRAME:
+            if realm.kind in DOCUMENTS:
                 await self._watch_documents(realm, target_id)
             else:
                 evaluating = realm.session.send("Runtime.evaluate", {"expression": self._probe()})

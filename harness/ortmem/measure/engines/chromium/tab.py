@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import CdpError, Json
+from ortmem.measure.engines.chromium.companions import Companions
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms
@@ -24,7 +25,9 @@ from ortmem.util.units import GIB, format_size
 T = TypeVar("T")
 
 _CRASH_NOTICE_S = 1
+_CLOSE_TIMEOUT_S = 5
 _SIGTRAP = 5
+_REMOTE = "the browser is on another machine"
 
 
 class ChromiumTab:
@@ -39,6 +42,7 @@ class ChromiumTab:
         """It died, or was given up on while it was busy."""
         self._death: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[Any]] = set()
+        self._companions: Companions | None = None
         browser.on_death = self._crashed
         if target.context_id:  # in a Playwright page, dialogs are the action's business
             target.transport.on("Page.javascriptDialogOpening", lambda _: self._spawn(self._dismiss_dialog()))
@@ -47,14 +51,26 @@ class ChromiumTab:
 
     async def attach(self) -> None:
         """Call before the page navigates."""
-        await self.while_alive(self.realms.attach(self.target.target_id))
+        await self.while_alive(asyncio.gather(self.realms.attach(self.target.target_id), self._find_companions()))
+        if self._browser.is_remote:
+            self.realms.facts["remote_browser"] = ""
 
-    def close(self) -> None:
+    async def _find_companions(self) -> None:
+        self._companions = Companions(await self._browser.own_session(), self.realms, self.target.target_id)
+        await self._companions.watch()
+
+    async def close(self) -> None:
         """Stop watching."""
         self._browser.on_death = None
         self.realms.close()
         for task in self._tasks:
             task.cancel()
+        with suppress(TimeoutError, CdpError):
+            async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                if self._companions:
+                    await self._companions.close()
+                if self.target.transport.detach and not self.target.context_id:  # the page lives on
+                    await self.target.transport.detach()
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -82,9 +98,14 @@ class ChromiumTab:
         self.processes.follow("gpu_process_rss", next(iter(await self.while_alive(self._browser.pids("GPU"))), None))
 
     async def read(self, *, collect: bool) -> Reading:
-        return (await self.while_alive(self.reader.read(collect=collect))).joined(self.processes.read())
+        reading = await self.while_alive(self.reader.read(collect=collect))
+        out_of_reach = Reading(values={}, failed=dict.fromkeys(("renderer_rss", "gpu_process_rss"), _REMOTE))
+        return reading.joined(out_of_reach if self._browser.is_remote else self.processes.read())
 
     async def read_allocators(self) -> Reading:
+        if self._browser.is_remote:
+            return Reading(values={}, failed={"unexplained": _REMOTE})
+
         async def take() -> dict[str, dict[str, int]]:
             # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
             if not any(realm.blocks for realm in self.realms.others.values()):

@@ -11,13 +11,14 @@ from typing import Any
 from ortmem.analysis.heap import growth
 from ortmem.analysis.heap.growth import HeapGrowth
 from ortmem.analysis.tracing import TracePlan
+from ortmem.inputs.scripts import STACK_LINE
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
 from ortmem.measure.engines.chromium.scripts import Scripts
 from ortmem.measure.engines.engine import Fetch
 from ortmem.measure.kept import Frame, RealmTrace
-from ortmem.schema.causes import ScriptPosition
+from ortmem.schema.causes import ScriptPosition, SourceLine
 from ortmem.util.background import in_thread
 
 _ASYNC_DEPTH = 32
@@ -80,6 +81,20 @@ class ChromiumTracer:
                 own_task = {"callFrames": stack["callFrames"]} if meter == "dom_nodes" else stack
                 trace.stacks[name] = await self._while_alive(self._frames(heap, own_task))
         return traces
+
+    async def source_lines(self, stack_lines: Collection[str]) -> dict[str, SourceLine]:
+        found: dict[str, SourceLine] = {}
+
+        async def look_in(heap: _Heap) -> None:
+            await heap.scripts.open()
+            for text in stack_lines:
+                frame = None if text in found else STACK_LINE.fullmatch(text)
+                if frame and (script := await heap.scripts.get(heap.scripts.id_of(frame[2]))):
+                    function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
+                    found[text] = script.line_at(ScriptPosition("", int(frame[3]), int(frame[4]), function))
+
+        await self._in_each_heap(look_in)
+        return found
 
     async def save_heaps(self) -> None:
         await self._in_each_heap(self._save_unless_saved)

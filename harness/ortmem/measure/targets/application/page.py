@@ -1,6 +1,6 @@
 """An application's Playwright page, as a subject."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
@@ -42,6 +42,8 @@ class Script:
 class AppPage(TabSubject[ChromiumTab]):
     """Follows a script, and samples once the application has come to rest."""
 
+    brings_its_own_files = True
+
     def __init__(self, tab: ChromiumTab, page: Any) -> None:
         super().__init__(tab)
         self.errors: list[str] = []
@@ -58,10 +60,10 @@ class AppPage(TabSubject[ChromiumTab]):
         tab.target.transport.on("Page.frameNavigated", self._navigated)
 
     @classmethod
-    async def watch(cls, browser: Browser, page: Any, max_memory: int | None = None) -> Self:
+    async def watch(cls, browser: Browser, page: Any, max_memory: int | None = None, cues: Sequence[str] = ()) -> Self:
         """Start on a page of either API, best before it has loaded anything."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
-        watched = cls(ChromiumTab(browser, target, max_memory), page)
+        watched = cls(ChromiumTab(browser, target, max_memory, cues), page)
         await watched.tab.attach()
         await watched.tab.follow_processes()
         return watched

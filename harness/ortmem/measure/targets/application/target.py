@@ -1,7 +1,7 @@
 """An application as a target: loaded in a browser of its own, while an action is repeated."""
 
-from collections.abc import AsyncIterator, Coroutine
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,18 +9,22 @@ from typing import Any, TypeVar
 
 from playwright import async_api
 
+from ortmem.inputs.surroundings import read_storage_state
+from ortmem.measure.collectors import collectors_for
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
+from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.subject import EndedError, Subject
 from ortmem.measure.targets.application.actions import ActionFile, Clicks, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.page import REST_S, AppPage, Script
+from ortmem.measure.targets.application.rewriting import rewriting_wasm
 from ortmem.measure.targets.target import Resources, Target
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.record import Ending
 from ortmem.util import urls
 from ortmem.util.background import in_other_loop
-from ortmem.util.errors import UnavailableError
+from ortmem.util.errors import InputError, UnavailableError
 
 T = TypeVar("T")
 
@@ -56,27 +60,66 @@ class AppTarget(Target[AppTrial]):
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Subject]:
-        from playwright import sync_api
-
         from ortmem.measure.server import static_folder
 
-        app, call = self.trial.app, self._bridge.call
+        app = self.trial.app
         async with AsyncExitStack() as stack:
             url = app.url or app.address
             if app.entry_path:
                 url = await stack.enter_async_context(static_folder.serving(Path(app.entry_path), isolate=app.isolated))
-            # An application may be anybody's.
-            browser = await self._engine.browser_for("webgpu", calm=False, sandbox=True)
-            stack.push_async_callback(self._engine.close_browser)
-            # Whatever a page hands out is of the API that made it.
-            own = twin(sync_api.Browser, browser.playwright) if self._is_sync else browser.playwright
-            page = await call((await call(own.new_context, proxy=Proxy.from_environment().for_playwright)).new_page)
+            browser, page = await (
+                self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_browser(stack)
+            )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
-            watched = await AppPage.watch(browser, page, self.resources.max_memory)
-            stack.callback(watched.tab.close)
-            watched.environment["sandbox"] = browser.is_sandboxed
+            cues = [cue for collector in collectors_for(self.trial) for cue in collector.first_cues]
+            watched = await AppPage.watch(browser, page, None if app.attach_url else self.resources.max_memory, cues)
+            stack.push_async_callback(watched.tab.close)
+            if self.trial.instrument:
+                await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
+            watched.environment |= {} if app.attach_url else {"sandbox": browser.is_sandboxed}
             watched.follow(self._script(page, watched, url))
             yield watched
+
+    async def _in_a_new_browser(self, stack: AsyncExitStack) -> tuple[Browser, Any]:
+        app = self.trial.app
+        # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
+        sandbox = not (app.microphone_path or app.camera_path)
+        browser = await self._engine.browser_for("webgpu", calm=False, sandbox=sandbox, more=app.launch_args)
+        stack.push_async_callback(self._engine.close_browser)
+        options = {
+            "proxy": Proxy.from_environment().for_playwright,
+            "permissions": [name for name, given in (("microphone", app.microphone), ("camera", app.camera)) if given],
+            "storage_state": read_storage_state(Path(app.storage_state_path)) if app.storage_state_path else None,
+        }
+        try:
+            context = await self._bridge.call(self._playwrights(browser).new_context, **options)
+        except async_api.Error as error:
+            if not app.storage_state_path:
+                raise
+            cause = error.message.partition("\n")[0].removeprefix("Browser.new_context: ")
+            raise InputError(f"The browser refused {app.storage_state_path}: {cause}. Save it again.") from error
+        return browser, await self._bridge.call(context.new_page)
+
+    async def _in_their_browser(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
+        """A new tab with the user's logins. Electron opens none, so there it is the window that shows the address."""
+        browser = await stack.enter_async_context(self._engine.attached(self.trial.app.attach_url or ""))
+        context = self._playwrights(browser).contexts[0]
+        try:
+            page = await self._bridge.call(context.new_page)
+            stack.push_async_callback(_close_with_popups, twin(async_api.Page, page))
+        except async_api.Error as error:
+            page = next((each for each in context.pages if each.url.startswith(url)), None)
+            if page is None:
+                shown = ", ".join(each.url.partition("?")[0] for each in context.pages)
+                raise InputError(f"That browser opens no new tab, so name one that it has: {shown}.") from error
+            stack.push_async_callback(_quietly, twin(async_api.Page, page).goto, page.url)
+        return browser, page
+
+    def _playwrights(self, browser: Browser) -> Any:
+        """Whatever a page hands out is of the API that made it."""
+        from playwright import sync_api
+
+        return twin(sync_api.Browser, browser.playwright) if self._is_sync else browser.playwright
 
     def _script(self, page: Any, watched: AppPage, url: str) -> Script:
         app, action = self.trial.app, self._action
@@ -98,7 +141,7 @@ class AppTarget(Target[AppTrial]):
         return Script(clicks.step, setup)
 
     async def _load(self, page: Any, url: str) -> None:
-        shown, timeout = urls.redact(url), self.trial.timeout
+        shown, timeout = urls.redact(url) if urls.is_url(url) else self.trial.app.address, self.trial.timeout
         try:
             response = await self._bridge.call(page.goto, url, timeout=1000 * timeout)
             problem = f"the server answered {response.status}" if response and not response.ok else None
@@ -109,3 +152,14 @@ class AppTarget(Target[AppTrial]):
         if problem:
             text = f"{shown} did not load: {problem}. Check the address, and that its server is running."
             raise EndedError(Ending(cause="error", text=text))
+
+
+async def _close_with_popups(page: async_api.Page) -> None:
+    for popup in [each for each in page.context.pages if await each.opener() == page]:
+        await _close_with_popups(popup)
+    await _quietly(page.close)
+
+
+async def _quietly(call: Callable[..., Awaitable[object]], *arguments: object) -> None:
+    with suppress(async_api.Error):
+        await call(*arguments)

@@ -1,0 +1,75 @@
+name: ortmem
+description: Measures an application's memory, and fails a pull request that makes it worse than its base branch.
+
+inputs:
+  command:
+    description: What follows `ortmem`, such as `app dist --click '#embed' --wait-for '#done'`. It is split as a shell would, and nothing in it is expanded.
+    required: true
+  name:
+    description: Tells apart several measurements in one repository.
+    default: memory
+
+outputs:
+  results:
+    description: The results folder.
+    value: ${{ steps.measure.outputs.results }}
+  status:
+    description: What ortmem exited with.
+    value: ${{ steps.measure.outputs.status }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v5
+      with:
+        python-version: "3.12"
+        update-environment: false
+
+    - id: install
+      name: Install ortmem and a browser
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        if [ ! -x "$RUNNER_TEMP/ortmem-tool/bin/ortmem" ]; then
+          "$PYTHON" -m venv "$RUNNER_TEMP/ortmem-tool"
+          "$RUNNER_TEMP/ortmem-tool/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+        fi
+        "$RUNNER_TEMP/ortmem-tool/bin/ortmem" setup
+
+    - id: restore
+      name: Get the base branch's results
+      uses: actions/cache/restore@v4
+      with:
+        path: ${{ runner.temp }}/ortmem/${{ inputs.name }}/base
+        key: ortmem:${{ inputs.name }}:${{ github.base_ref || github.ref_name }}:${{ github.event.pull_request.base.sha || github.event.before }}
+        restore-keys: "ortmem:${{ inputs.name }}:${{ github.base_ref || github.ref_name }}:"
+
+    - id: measure
+      name: Measure, and compare with them
+      shell: bash
+      env:
+        COMMAND: ${{ inputs.command }}
+        FOLDER: ${{ runner.temp }}/ortmem/${{ inputs.name }}
+      run: '"$RUNNER_TEMP/ortmem-tool/bin/python" "$GITHUB_ACTION_PATH/packages/action/measure.py"'
+
+    - name: Keep these results for the pull requests to come
+      if: steps.measure.outputs.is_a_baseline == 'true'
+      uses: actions/cache/save@v4
+      with:
+        path: ${{ runner.temp }}/ortmem/${{ inputs.name }}/base
+        key: ortmem:${{ inputs.name }}:${{ github.ref_name }}:${{ github.sha }}
+
+    - uses: actions/upload-artifact@v4
+      with:
+        name: ortmem-${{ inputs.name }}
+        path: ${{ steps.measure.outputs.results }}
+        if-no-files-found: ignore
+
+    - id: conclude
+      name: Fail if memory got worse
+      shell: bash
+      env:
+        STATUS: ${{ steps.measure.outputs.status }}
+      run: exit "$STATUS"

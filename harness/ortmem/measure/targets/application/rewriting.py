@@ -1,0 +1,70 @@
+"""Wraps the allocator of each wasm file that an application loads, on its way to the page."""
+
+import asyncio
+import base64
+import hashlib
+import posixpath
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from ortmem.inputs.wasm.binary import WasmError
+from ortmem.inputs.wasm.rewrite import rewritten
+from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
+from ortmem.util import cache
+from ortmem.util.background import in_thread
+from ortmem.util.errors import UnavailableError
+
+SERVED = "served_wasm:"
+"""Begins the fact that has the hash of a wasm file, by its name."""
+
+_STALE_HEADERS = ("content-length", "content-encoding", "etag")
+
+
+def original_path(digest: str) -> Path:
+    """Where a file that an application loaded is kept, for its names."""
+    return cache.folder("profiling", f"served-{digest}") / "module.wasm"
+
+
+@asynccontextmanager
+async def rewriting_wasm(browser: Session, facts: dict[str, str]) -> AsyncIterator[None]:
+    """In a whole browser, for as long as a block lasts. One that is not understood goes through untouched."""
+    tasks: set[asyncio.Task[None]] = set()
+
+    def paused(event: Json) -> None:
+        tasks.add(task := asyncio.create_task(_answer(browser, event, facts)))
+        task.add_done_callback(tasks.discard)
+
+    browser.on("Fetch.requestPaused", paused)
+    await browser.send("Fetch.enable", {"patterns": [{"urlPattern": "*.wasm*", "requestStage": "Response"}]})
+    try:
+        yield
+    finally:
+        for task in tasks:
+            task.cancel()
+
+
+async def _answer(browser: Session, event: Json, facts: dict[str, str]) -> None:
+    request, name = {"requestId": event["requestId"]}, posixpath.basename(urlsplit(event["request"]["url"]).path)
+    with suppress(CdpError):  # its page has gone
+        if event.get("responseStatusCode") == 200 and name.endswith(".wasm"):
+            content = base64.b64decode((await browser.send("Fetch.getResponseBody", request))["body"])
+            digest = hashlib.sha256(content).hexdigest()[:16]
+            with suppress(WasmError, UnavailableError):
+                body = await in_thread(lambda: base64.b64encode(_rewritten(content, digest)).decode())
+                headers = [each for each in event["responseHeaders"] if each["name"].lower() not in _STALE_HEADERS]
+                facts[SERVED + name] = digest
+                await browser.send(
+                    "Fetch.fulfillRequest", request | {"responseCode": 200, "responseHeaders": headers, "body": body}
+                )
+                return
+        await browser.send("Fetch.continueRequest", request)
+
+
+def _rewritten(content: bytes, digest: str) -> bytes:
+    def fill(staging: Path) -> None:
+        (staging / original_path(digest).name).write_bytes(content)
+
+    cache.ensure("profiling", f"served-{digest}", fill)
+    return rewritten(original_path(digest)).read_bytes()

@@ -1,0 +1,39 @@
+"""The package for Playwright Test, in a project outside the checkout."""
+
+import json
+import os
+import shutil
+import subprocess
+import sysconfig
+from pathlib import Path
+
+from applications import line_of
+from support import PAGES, PAGES_BROWSER, ROOT, static
+
+
+def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(search, browser_type_launch_args, tmp_path):
+    example = ROOT / "examples" / "memory.spec.ts"
+    assert example.read_text() in (ROOT / "docs" / "ci.md").read_text()
+    shutil.copy(example, tmp_path)
+    (tmp_path / "package.json").write_text("{}")
+    packages = [
+        f"@playwright/test@{json.loads((ROOT / 'package.json').read_text())['devDependencies']['@playwright/test']}"
+    ]
+    install = ["npm", "install", "--silent", "--prefer-offline", "--no-audit", "--install-links"]
+    subprocess.run([*install, *packages, ROOT / "packages" / "playwright"], cwd=tmp_path, check=True)
+    launch = {"executablePath": browser_type_launch_args["executable_path"], "args": [PAGES_BROWSER]}
+    with static(search) as url:
+        projects = [{"name": name, "use": {"baseURL": f"{url}?{name}"}} for name in ("dispose", "fixed")]
+        config = {"workers": 2, "timeout": 120_000, "use": {"launchOptions": launch}, "projects": projects}
+        (tmp_path / "playwright.config.js").write_text(f"module.exports = {json.dumps(config)};")
+        program = {"ORTMEM": str(Path(sysconfig.get_path("scripts"), "ortmem"))}
+        command = ["npx", "playwright", "test", "--reporter", "json"]
+        done = subprocess.run(command, cwd=tmp_path, env=os.environ | program, capture_output=True, check=False)
+    (suite,) = json.loads(done.stdout)["suites"]
+    results = {test["projectName"]: test["results"][0] for spec in suite["specs"] for test in spec["tests"]}
+    assert [results[name]["status"] for name in ("dispose", "fixed")] == ["failed", "passed"], results
+    line = line_of(PAGES / "search" / "src" / "worker.js", "await pipeline(")
+    assert f"It is made at src/worker.js:{line}, in load()" in results["dispose"]["error"]["message"]
+    attached = [each for each in results["dispose"]["attachments"] if each["name"] == "ortmem report"]
+    assert f"src/worker.js:{line}" in Path(attached[0]["path"]).read_text(encoding="utf-8")
+    assert results["dispose"]["workerIndex"] != results["fixed"]["workerIndex"]

@@ -1,0 +1,134 @@
+"""What real applications need: devices, logins, popups, shared workers, and a browser that is running already."""
+
+import json
+import shutil
+import subprocess
+import urllib.request
+import wave
+
+import numpy as np
+import psutil
+import pytest
+from pytest import approx
+
+import ortmem
+from support import PAGES, PAGES_BROWSER, npm_files, real_files, said, static
+
+FEW = {"warmup": 1, "steps": 3, "explain": False}
+
+
+def write_site(folder, script):
+    folder.mkdir()
+    (folder / "index.html").write_text(f"<button id=go hidden>go</button><script type=module>{script}</script>")
+    return folder
+
+
+def write_tone(path, hertz=440):
+    with wave.open(str(path), "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes((20000 * np.sin(2 * np.pi * hertz * np.arange(16000) / 16000)).astype("<i2").tobytes())
+    return path
+
+
+def test_a_microphone_a_camera_a_login_and_a_flag(command, tmp_path):
+    site = write_site(
+        tmp_path / "site",
+        """const audio = { noiseSuppression: false, echoCancellation: false, autoGainControl: false };
+        const stream = await navigator.mediaDevices.getUserMedia({ audio, video: true });
+        const context = new AudioContext(), analyser = context.createAnalyser(), levels = new Uint8Array(1024);
+        context.createMediaStreamSource(stream).connect(analyser);
+        const pitch = () => (analyser.getByteFrequencyData(levels), levels.indexOf(Math.max(...levels)));
+        while (Math.abs((pitch() * context.sampleRate) / 2048 - 3000) > 100) await new Promise(setTimeout);
+        go.hidden = !(document.cookie === "user=secret" && window.gc && stream.getVideoTracks().length);
+        for (const track of stream.getTracks()) track.stop();""",
+    )
+    cookie = {"name": "user", "value": "secret", "domain": "127.0.0.1", "path": "/"}
+    (tmp_path / "login.json").write_text(json.dumps({"cookies": [cookie]}), encoding="utf-8-sig")
+    flags = ["--microphone", write_tone(tmp_path / "my tone.wav", 3000), "--storage-state", "login.json"]
+    flags += ["--browser-arg", "--js-flags=--expose-gc", "--warmup", 0, "--steps", 1, "--timeout", 30, "--out", "out"]
+    done = command("app", "--camera", site, "--click", "#go", "--json", *flags)
+    assert json.loads(done.stdout)["results"][0]["steps"] == 1
+    assert not any("secret" in file.read_text() for file in (tmp_path / "out").rglob("*.json"))
+
+
+def test_a_popup_and_a_shared_worker_are_read(tmp_path):
+    site = write_site(
+        tmp_path / "site",
+        """const worker = new SharedWorker("shared.js"), popup = open("popup.html");
+        await new Promise((resolve) => (onmessage = resolve));
+        go.onclick = () => (worker.port.postMessage(0), popup.postMessage(0));
+        go.hidden = false;""",
+    )
+    keeping = "() => kept.push(new ArrayBuffer({}))"
+    (site / "shared.js").write_text(f"kept = []; onconnect = (e) => (e.ports[0].onmessage = {keeping.format(4096)});")
+    (site / "popup.html").write_text(
+        "<script>kept = []; onmessage = () => kept.push(URL.createObjectURL(new Blob([new ArrayBuffer(8192)])));"
+        "opener.postMessage(0)</script>"
+    )
+    (result,) = ortmem.app(site, click="#go", steps=3, out=tmp_path / "out").to_dict()["results"]
+    assert [(cause["source"], cause["bytes_per_step"], cause["made_at"][0]["file"]) for cause in result["causes"]] == [
+        ("popup-1", 8192, "popup.html"),
+        ("shared-worker-1", 4096, "shared.js"),
+    ]
+
+
+@pytest.fixture
+def running_browser(browser_type_launch_args, tmp_path):
+    """Somebody's own Chromium. Gives its debugging address."""
+    flags = ["--headless", "--no-sandbox", "--remote-debugging-port=0", f"--user-data-dir={tmp_path / 'profile'}"]
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", PAGES_BROWSER]
+    program = browser_type_launch_args["executable_path"]
+    with psutil.Popen(
+        [program, *flags, *quiet, "data:text/html,<title>Mine</title>"], stderr=subprocess.PIPE
+    ) as process:
+        try:
+            line = next(line for line in process.stderr if b"DevTools listening" in line).decode()
+            yield f"http://{line.split('/')[2]}"
+        finally:
+            for each in (*process.children(recursive=True), process):
+                each.kill()
+
+
+def test_attaching_leaves_the_browser_as_it_was(running_browser, tmp_path):
+    def tabs():
+        with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(f"{running_browser}/json") as answer:
+            return [(tab["id"], tab["url"]) for tab in json.load(answer) if tab["type"] == "page"]
+
+    site = write_site(
+        tmp_path / "site", "const kept = []; go.onclick = () => kept.push(new ArrayBuffer(4096)); go.hidden = false"
+    )
+    before = tabs()
+    results = ortmem.app(site, click="#go", attach=running_browser, out=tmp_path / "out", **FEW | {"warmup": 10})
+    (result,) = results.to_dict()["results"]
+    assert (result["leaks"], tabs()) == ({"array_buffers": 4096}, before)
+    assert result["peak"]["renderer_rss"] > 0
+    assert "The browser is not ortmem's" in said(result)
+
+
+def test_a_browser_on_another_machine_has_no_process_meters(running_browser, tmp_path, monkeypatch):
+    monkeypatch.setattr("ortmem.util.system.listener", lambda *_: None)
+    site = write_site(tmp_path / "site", "go.hidden = false")
+    (result,) = ortmem.app(site, click="#go", attach=running_browser, steps=3, out=tmp_path / "out").to_dict()[
+        "results"
+    ]
+    assert (result["verdict"], result["unmeasured"]["renderer_rss"]) == ("clean", "the browser is on another machine")
+
+
+@pytest.mark.slow
+def test_vad_web_grows_the_renderer_by_the_model_that_playwright_keeps(tmp_path):
+    names = ("bundle.min.js", "silero_vad_v5.onnx", "vad.worklet.bundle.min.js")
+    site = shutil.copytree(
+        npm_files("@ricky0123/vad-web@0.0.31", *(f"dist/{name}" for name in names)), tmp_path / "site"
+    )
+    shutil.copy(PAGES / "voice" / "index.html", site)
+    names = ("ort.wasm.min.js", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
+    for name, content in real_files("1.31.1", *names).items():
+        (site / name).write_bytes(content)
+    with static(site) as url:
+        flags = {"microphone": write_tone(tmp_path / "tone.wav"), "steps": 20, "explain": False}
+        (result,) = ortmem.app(url, click="#cycle", wait_for="#done", out=tmp_path / "out", **flags).to_dict()[
+            "results"
+        ]
+    figures = next(each["figures"] for each in result["finding_data"] if each["code"] == "kept-traffic")
+    assert figures["traffic"] == approx((site / "silero_vad_v5.onnx").stat().st_size, rel=0.05)
+    assert (figures["growth"], "wasm_live" in result["leaks"]) == (approx(figures["traffic"] * 4 / 3, rel=0.1), False)
