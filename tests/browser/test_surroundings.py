@@ -62,7 +62,7 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
     keeping = "() => kept.push(new ArrayBuffer({}))"
     (site / "shared.js").write_text(f"kept = []; onconnect = (e) => (e.ports[0].onmessage = {keeping.format(4096)});")
     (site / "popup.html").write_text(
-        "<script>kept = []; onmessage = () => kept.push(URL.createObjectURL(new Blob([new ArrayBuffer(8192)])));"
+        "<script>onmessage = () => void URL.createObjectURL(new Blob([new ArrayBuffer(8192)]));"
         "opener.postMessage(0)</script>"
     )
     (result,) = ortmem.app(site, click="#go", steps=3, out=tmp_path / "out").to_dict()["results"]
@@ -70,6 +70,7 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
         ("popup-1", 8192, "popup.html"),
         ("shared-worker-1", 4096, "shared.js"),
     ]
+    assert "did not come to rest" not in said(result)
 
 
 @pytest.fixture

@@ -48,8 +48,9 @@
   };
 
   // Objects are numbered as they are made, so a snapshot tells by these in which step each was.
-  class OrtmemStepMark {}
-  ortmemProbe.markStep = () => void ortmemProbe.stepMarks?.push(new OrtmemStepMark());
+  ortmemProbe.markStep = () => {
+    ortmemProbe.stepMarks?.push({ [`ortmem step ${ortmemProbe.stepMarks.length}`]: {} });
+  };
 
   ortmemProbe.stopTracing = () => {
     const { source, rows } = tracing ?? { source: "", rows: [] };

@@ -12,9 +12,7 @@ from ortmem.schema.meters import METERS, PEAK_SUFFIX, format_value, meter_names
 from ortmem.schema.record import PROCESS, STEP, Record, Sample
 from ortmem.util.units import KIB, MIB
 
-_COMPARED = meter_names(
-    lambda meter: not meter.counts and not meter.is_derived and meter.lies_in
-)
+_COMPARED = meter_names(lambda meter: not meter.counts and not meter.is_derived and meter.lies_in)
 _SHARE, _LEAST = 0.15, 64 * KIB
 _CODE_SHARE, _LEAST_WITH_CODE = 0.25, MIB
 _PROCESS_SHARE, _LEAST_OF_A_PROCESS = 0.5, 64 * MIB

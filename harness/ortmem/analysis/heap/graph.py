@@ -77,10 +77,6 @@ class HeapGraph:
         """For each node, whether it is one of the browser's own objects, with such a name."""
         return self._named(self.names, self.has_type("native"), wanted)
 
-    def objects_named(self, wanted: str) -> Mask:
-        """For each node, whether it is a JavaScript object of this class."""
-        return self._named(self.names, self.has_type("object"), lambda name: name == wanted)
-
     def edges_named(self, kind: str, wanted: Callable[[str], object]) -> Mask:
         """For each edge, whether it has this type and such a name."""
         return self._named(self.edge_names, self.has_edge_type(kind), wanted)

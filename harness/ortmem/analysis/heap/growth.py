@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 
 import numpy as np
 
@@ -14,7 +15,7 @@ from ortmem.schema.causes import ScriptPosition
 THING = "ortmem thing "
 """How `web/probe/origins.js` begins the key of a weak reference to something that it follows."""
 
-_STEP_MARK = "OrtmemStepMark"
+_STEP_MARK = "ortmem step "
 _METERS = ("js_heap", "array_buffers", "dom_nodes")
 _MOST_GAINS = 40
 
@@ -117,6 +118,16 @@ class _Holdings:
                 self._entries[node], self.holders[node] = node, self._holder(node)
                 self.counts[self.holders[node]] += not is_container[node]
 
+    @cached_property
+    def step_marks(self) -> list[int]:
+        """The id that each step began with. Every realm of the heap has made a mark for it."""
+        graph = self.retention.graph
+        first: dict[str, int] = {}
+        for edge in np.flatnonzero(graph.edges_named("property", lambda name: name.startswith(_STEP_MARK))).tolist():
+            name, mark = graph.edge(edge)[1], int(graph.ids[graph.targets[edge]])
+            first[name] = min(mark, first.get(name, mark))
+        return sorted(first.values())
+
     def sums(self, meter: str) -> dict[tuple[int, int], _Sum]:
         """By holder and by the stack of the allocation."""
         graph, parents = self.retention.graph, self.retention.parents
@@ -182,7 +193,7 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
     for total, found in zip(totals, (sums, freed.sums(meter)), strict=True):
         for (holder, _), each in found.items():
             total[holder] += each.amount
-    marks = np.sort(graph.ids[graph.objects_named(_STEP_MARK)])
+    marks = added.step_marks
     kept = {holder: 1 - totals[1][holder] / amount for holder, amount in totals[0].items()}
     largest = sorted(sums.items(), key=lambda item: -item[1].amount * kept[item[0][0]])[:_MOST_GAINS]
     gains = []

@@ -66,6 +66,8 @@ class Realms:
         """The script or document of each."""
         self.hosts: set[str] = set()
         """Of its documents."""
+        self.shared_workers: set[str] = set()
+        """The address of each one's script."""
         self._counts: Counter[str] = Counter()
         self._frames: dict[str, str] = {}
         self._wasm_peak = 0
@@ -184,6 +186,7 @@ class Realms:
         source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
             self.facts["shared_worker_found"] = ""
+            self.shared_workers.add(info["url"])
         realm = self._add(Realm(source, kind, session))
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:

@@ -51,7 +51,7 @@ class AppPage(TabSubject[ChromiumTab]):
         self.console_errors: list[str] = []
         """The first few that it logged, failed requests included."""
         self.environment: dict[str, Any] = {}
-        self._rest = Rest(page, self._pulse)
+        self._rest = Rest(page, self._pulse, tab.realms.shared_workers)
         self._script = Script(lambda _: _nothing())
         self._has_moved = True
         self._requests = twin(async_api.BrowserContext, page.context).request

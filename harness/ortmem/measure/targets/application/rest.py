@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from typing import Any
 
 _POLL_S = 0.02
@@ -16,10 +16,10 @@ _STREAMS = ("eventsource", "websocket", "media")
 class Rest:
     """At rest, no request is open, and the probes' pulse stands still."""
 
-    def __init__(self, page: Any, pulse: Callable[[], Awaitable[object]]) -> None:
-        """`page` is Playwright's, of either API."""
-        self._pulse = pulse
-        self._open: set[object] = set()
+    def __init__(self, page: Any, pulse: Callable[[], Awaitable[object]], arrived: Container[str]) -> None:
+        """`page` is Playwright's, of either API. It never hears of the end of the requests for `arrived`."""
+        self._pulse, self._arrived = pulse, arrived
+        self._open: set[Any] = set()
         self._in_vain = 0
         self.missed = 0
         """How often it never came to rest."""
@@ -32,7 +32,7 @@ class Rest:
         deadline = time.monotonic() + (limit if self._in_vain < _RESTLESS_AFTER else min(limit, _RESTLESS_WAIT_S))
         last, still = None, 0
         while True:
-            pulse = None if self._open else await self._pulse()
+            pulse = None if any(each.url not in self._arrived for each in self._open) else await self._pulse()
             last, still = pulse, still + 1 if pulse is not None and pulse == last else 0
             if still == _STILL_POLLS:
                 self._in_vain = 0
