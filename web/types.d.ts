@@ -177,30 +177,39 @@ interface FeedPlan {
   type: string;
   dims: number[];
   symbols: Array<string | null>;
+  guessed_axes: number[];
   fill: "random" | "constant" | "range" | "values" | "file";
   value: any;
   url: string | null;
   offset: number;
 }
 
+interface ModelPlan {
+  url: string;
+  externalData: Array<{ path: string; data: string }>;
+  feeds: FeedPlan[];
+  fetches: string[];
+  feedback: Record<string, string>;
+  /** Of each named dimension. */
+  sizes: Dims;
+  formulas: Record<string, { parts: Record<string, number>; constant: number }>;
+  /** Shapes by input, to try in turn if the guessed ones fail. */
+  alternatives: Array<Record<string, number[]>>;
+}
+
 /** What the server tells a page about its trial. */
 interface TrialConfig {
   build: { base: string; script: string; module: string | null };
   workload: string;
-  model: {
-    url: string;
-    externalData: Array<{ path: string; data: string }>;
-    feeds: FeedPlan[];
-    fetches: string[];
-    feedback: Record<string, string>;
-  };
+  model: ModelPlan;
+  models: Record<string, ModelPlan>;
   provider: string;
   threads: number;
   proxy: boolean;
   options: Record<string, any>;
   params: Record<string, any>;
   seed: number;
-  instrument: "count" | "trace" | "time" | null;
+  instrument: "count" | "trace" | "nodes" | "time" | null;
   isBuiltIn: boolean;
 }
 
@@ -214,17 +223,23 @@ interface Stretch {
 
 type Dims = Record<string, number>;
 
-/** What a workload's `setup`, `step` and `teardown` receive. docs/workloads.md describes each member. */
-interface Context {
-  ort: any;
-  params: Record<string, any>;
-  build: TrialConfig["build"];
+interface ModelContext {
   model: { url: string; inputs: FeedPlan[]; outputs: string[] };
   sessionOptions(options?: object): Record<string, any>;
   createSession(options?: object, model?: string | Uint8Array): Promise<any>;
-  feeds(dims?: Dims): Record<string, any>;
+  feeds(dims?: Dims, names?: string[]): Record<string, any>;
   run(session: any, dims?: Dims, outputs?: Record<string, any>): Promise<Record<string, any>>;
+  runWith(session: any, inputs: Record<string, any>, fetches?: string[]): Promise<Record<string, any>>;
   release(session: any): Promise<void>;
+}
+
+/** What a workload's `setup`, `step` and `teardown` receive. docs/workloads.md describes each member. */
+interface Context extends ModelContext {
+  models: Record<string, ModelContext>;
+  ort: any;
+  provider: string;
+  params: Record<string, any>;
+  build: TrialConfig["build"];
   mark(phase: string): Promise<void>;
   report(name: string, figure: number): void;
 }
@@ -290,6 +305,7 @@ type FlameNode = [frame: number, weight: number, children: FlameNode[]];
 interface TrialCharts {
   timeline: Timeline | null;
   growth: LeakGrowth[];
+  nodes: Array<[node: string, op: string, bytes: number]>;
   heaps: HeapMap[];
   frames: Array<[label: string, kind: string]>;
   flames: Array<{ counts: boolean; root: FlameNode }>;
@@ -297,6 +313,7 @@ interface TrialCharts {
 
 interface Charts {
   colour(variable: string, opacity?: number): string;
+  plain(text: string): string;
   /** Draws into the figure of `parent` that has this title, which is made if need be. */
   plot(parent: HTMLElement, title: string, traces: object[], layout: Record<string, any>): void;
   timeline(parent: HTMLElement, data: Timeline): void;
@@ -307,6 +324,19 @@ interface Charts {
 declare var Plotly: any;
 declare var ortmemUnits: Units;
 declare var ortmemCharts: Charts;
+interface FitChart {
+  title: string;
+  grow: string;
+  budget: number | null;
+  points: Array<[size: number, peak: number, fits: boolean]>;
+  /** The least size that did not take all its steps. */
+  stopped: number | null;
+}
+
+declare var ortmemCurves: {
+  fit(parent: HTMLElement, chart: FitChart): void;
+  nodes(parent: HTMLElement, levels: TrialCharts["nodes"]): void;
+};
 declare var ortmemHeapMap: (parent: HTMLElement, title: string, heap: HeapMap) => void;
 declare var ortmemFlame: (parent: HTMLElement, frames: TrialCharts["frames"], flame: TrialCharts["flames"][0]) => void;
 

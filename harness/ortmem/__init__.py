@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 from ortmem.util.errors import InputError, OrtmemError, UnavailableError
 
 if TYPE_CHECKING:
-    from ortmem.api import advise, app, bisect, compare, load, nightly, profile, run
+    from ortmem.api import advise, app, bisect, compare, fit, load, nightly, profile, run
     from ortmem.results import Results
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "app",
     "bisect",
     "compare",
+    "fit",
     "load",
     "nightly",
     "profile",

@@ -54,6 +54,7 @@ advise = _function_for(
     "Try the ways to use less memory; `tried` is `--try`. `Results.to_dict()` has the ranking, and `advice/` in "
     "`Results.folder` the best variant's files.",
 )
+fit = _function_for(requests.FitRequest, "fit", "Find the largest size that fits. `Results.to_dict()` has `largest`.")
 compare = _function_for(
     requests.CompareRequest, "compare", "Hold one results folder against another. `Results.to_dict()` has `changes`."
 )

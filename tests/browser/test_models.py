@@ -70,11 +70,12 @@ def test_preallocated_outputs_are_clean(measure):
     assert measure(scenario=PAGES / "preallocated.mjs", steps=10)[0]["verdict"] == "clean"
 
 
-def test_guesses_that_fail_list_each_input_and_its_flag(measure, silero):
-    (result,) = measure(silero, steps=20)
-    assert result["verdict"] == "error"
-    for flag in ("--shape input=", "--shape state=", "--input sr="):
-        assert flag in said(result)
+def test_silero_runs_with_no_flags_and_the_guesses_are_told(measure, silero):
+    (result,) = measure(silero, steps=3)
+    assert (result["verdict"], "guessed these sizes: input [1, 512], state [2, 1, 128]" in said(result)) == (
+        "clean",
+        True,
+    )
 
 
 def test_every_tensor_type_is_made_and_seeded(echo, tmp_path):

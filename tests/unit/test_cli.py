@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from ortmem.cli.options import fill_bare_cdn
+from ortmem.cli.options import fill_bare_flags
 from support import cli
 
 
@@ -53,7 +53,7 @@ def test_bad_input_exits_2_with_the_cause(arguments, words, tmp_path, command):
     ],
 )
 def test_the_cdns_address_is_optional(typed, parsed):
-    assert fill_bare_cdn(typed) == parsed
+    assert fill_bare_flags(typed) == parsed
 
 
 def test_help_imports_nothing_heavy():

@@ -17,8 +17,12 @@ let outputs = {};
 async function create(ctx) {
   const { url } = ctx.model;
   const source = ctx.params.from === "bytes" ? new Uint8Array(await (await fetch(url)).arrayBuffer()) : url;
-  if (ctx.params.goal !== "isolation") return ctx.createSession({}, source);
-  return isolate({ ort: ctx.build.script, Tensor: ctx.ort.Tensor }).create(source, ctx.sessionOptions());
+  const options = ctx.sessionOptions();
+  for (const file of ctx.params.external === "blob" ? options.externalData : []) {
+    file.data = await (await fetch(file.data)).blob();
+  }
+  if (ctx.params.goal !== "isolation") return ctx.createSession({ externalData: options.externalData }, source);
+  return isolate({ ort: ctx.build.script, Tensor: ctx.ort.Tensor }).create(source, options);
 }
 
 /** @param {ArrayBufferView} data */

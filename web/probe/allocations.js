@@ -54,9 +54,12 @@
         site.allocated.count++;
         site.allocated.bytes += size;
         this.sizes.set(size, (this.sizes.get(size) ?? 0) + 1);
-        this.add(at, site, this.sizeAt(at));
+        const block = { site, size: this.sizeAt(at) };
+        this.add(at, block);
+        ortmemProbe.emit("block", block, 1);
       } else if (event === FREEING) {
-        this.remove(at);
+        const block = this.remove(at);
+        if (block) ortmemProbe.emit("block", block, -1);
       } else if (event === DISPOSED) {
         // memalign gives back the start or the end of the block that it has just had from malloc.
         const start = this.latest - HEADER;
@@ -76,26 +79,26 @@
       return head - (head & 7);
     }
 
-    /** @param {number} block @param {Site} site @param {number} size */
-    add(block, site, size) {
-      this.blocks.set(block, { site, size });
-      this.latest = block;
-      this.change(site, 1, size);
+    /** @param {number} at @param {{site: Site, size: number}} block */
+    add(at, block) {
+      this.blocks.set(at, block);
+      this.latest = at;
+      this.change(block.site, 1, block.size);
       this.notePeaks();
     }
 
-    /** @param {number} block */
-    remove(block) {
-      const known = this.blocks.get(block);
-      if (known) this.change(known.site, -1, -known.size);
-      this.blocks.delete(block);
-      return known?.site;
+    /** @param {number} at */
+    remove(at) {
+      const block = this.blocks.get(at);
+      if (block) this.change(block.site, -1, -block.size);
+      this.blocks.delete(at);
+      return block;
     }
 
-    /** @param {number} old @param {number} block @param {number} size */
-    replace(old, block, size) {
-      const site = this.remove(old);
-      if (site) this.add(block, site, size);
+    /** @param {number} old @param {number} at @param {number} size */
+    replace(old, at, size) {
+      const block = this.remove(old);
+      if (block) this.add(at, Object.assign(block, { size }));
     }
 
     /** @param {Site} site @param {number} count @param {number} bytes */

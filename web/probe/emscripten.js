@@ -31,7 +31,9 @@
     /** @param {number} change */
     const move = (change) => {
       callsUnderWay += change;
-      if (ortmemProbe.cues.has("trace")) ortmemProbe.emit("activity", activity, change);
+      if (ortmemProbe.cues.has("trace") || ortmemProbe.cues.has("stop-at-peaks")) {
+        ortmemProbe.emit("activity", activity, change);
+      }
     };
     const leave = () => move(-1);
     const fail = () => {

@@ -8,9 +8,10 @@
     /** @param {string} selector */
     const part = (selector) => /** @type {HTMLElement} */ (trial.querySelector(selector));
     /** @type {TrialCharts} */
-    const { timeline, growth, heaps, frames, flames } = JSON.parse(part("script").textContent);
-    if (timeline) ortmemCharts.timeline(part(".charts"), timeline);
+    const { timeline, growth, nodes, heaps, frames, flames } = JSON.parse(part("script").textContent);
+    if (timeline) ortmemCharts.timeline(part(".timeline"), timeline);
     for (const leak of growth) ortmemCharts.growth(part(".growth"), leak);
+    if (nodes.length) ortmemCurves.nodes(part(".nodes"), nodes);
     heaps.forEach((heap, index) => {
       const which = heaps.length > 1 ? `Heap ${index + 1}, in` : "In";
       ortmemHeapMap(part(".heaps"), `${which} ${heap.source}: ${ortmemUnits.size(heap.size)}`, heap);
@@ -28,8 +29,14 @@
 
   // A trial that starts open gets this event too, which may have passed by now.
   for (const trial of trials) trial.addEventListener("toggle", () => draw(trial));
-  trials.forEach(draw);
-  ortmemCharts.whenThemeChanges(() => trials.forEach(draw));
+  const drawAll = () => {
+    const fit = document.getElementById("fit");
+    const chart = JSON.parse(fit?.firstElementChild?.textContent ?? "null");
+    if (fit && chart) ortmemCurves.fit(fit, chart);
+    trials.forEach(draw);
+  };
+  drawAll();
+  ortmemCharts.whenThemeChanges(drawAll);
   addEventListener("click", ({ target }) => reveal(/** @type {Element} */ (target).closest?.("a")?.hash ?? ""));
   addEventListener("hashchange", () => reveal(location.hash));
   reveal(location.hash);

@@ -95,30 +95,67 @@ function tensor(ort, feed, data, dims) {
 }
 
 /**
+ * The size of each named dimension. One that is worked out from others follows them.
+ * @param {ModelPlan} model
+ * @param {Dims} overrides
+ */
+function sizesWith({ sizes, formulas }, overrides) {
+  for (const name of Object.keys(overrides)) {
+    if (Object.hasOwn(sizes, name)) continue;
+    throw new Error(`The model has no dimension "${name}". It has: ${Object.keys(sizes).join(", ") || "none"}.`);
+  }
+  const changed = { ...overrides };
+  for (const [name, { parts, constant }] of Object.entries(formulas)) {
+    const terms = Object.entries(parts);
+    if (!terms.some(([part]) => part in overrides)) continue;
+    const sum = terms.reduce((total, [part, factor]) => total + factor * (overrides[part] ?? sizes[part]), 0);
+    changed[name] ??= Math.floor(sum) + constant;
+  }
+  return changed;
+}
+
+/**
  * Fetches the inputs that come from files.
  * @param {any} ort
- * @param {FeedPlan[]} plan
+ * @param {ModelPlan} model
  * @param {number} seed
- * @returns {Promise<Context["feeds"]>}
+ * @returns {Promise<ModelContext["feeds"]>}
  */
-export async function prepareFeeds(ort, plan, seed) {
+export async function prepareFeeds(ort, model, seed) {
+  const plan = model.feeds;
   const files = await Promise.all(plan.map(async ({ url }) => (url ? (await fetch(url)).arrayBuffer() : undefined)));
-  const named = new Set(plan.flatMap((feed) => feed.symbols.filter(Boolean)));
 
-  return (overrides = {}) => {
-    for (const name of Object.keys(overrides)) {
-      if (named.has(name)) continue;
-      throw new Error(`The model has no dimension "${name}". It has: ${[...named].join(", ") || "none"}.`);
-    }
-    const tensors = plan.map((feed, index) => {
-      const dims = feed.dims.map((size, axis) => overrides[feed.symbols[axis] ?? ""] ?? size);
+  return (overrides = {}, names = undefined) => {
+    const sizes = sizesWith(model, overrides);
+    const tensors = plan.flatMap((feed, index) => {
+      if (names && !names.includes(feed.name)) return [];
+      const dims = feed.dims.map((size, axis) => sizes[feed.symbols[axis] ?? ""] ?? size);
       if (["file", "values"].includes(feed.fill) && String(dims) !== String(feed.dims)) {
         throw new Error(`The input "${feed.name}" was given its values, so its shape cannot change.`);
       }
       const file = files[index];
       const data = file ? new ARRAYS[feed.type](file.slice(feed.offset)) : fill(feed, dims, seed + index);
-      return [feed.name, tensor(ort, feed, data, dims)];
+      return [[feed.name, tensor(ort, feed, data, dims)]];
     });
     return Object.fromEntries(tensors);
   };
+}
+
+/**
+ * Copies of tensors in GPU buffers, as graph capture needs them.
+ * @param {any} ort
+ * @param {Record<string, any>} tensors
+ */
+export async function onTheGpu(ort, tensors) {
+  /** @type {GPUDevice} */
+  const device = await ort.env.webgpu.device;
+  const usage = GPUBufferUsage.STORAGE | GPUBufferUsage.COPY_SRC | GPUBufferUsage.COPY_DST;
+  const copies = Object.entries(tensors).map(([name, { type, data, dims }]) => {
+    const size = Math.max(16, Math.ceil(data.byteLength / 16) * 16);
+    const buffer = device.createBuffer({ size, usage, mappedAtCreation: true });
+    new Uint8Array(buffer.getMappedRange()).set(new Uint8Array(data.buffer, data.byteOffset, data.byteLength));
+    buffer.unmap();
+    return [name, ort.Tensor.fromGpuBuffer(buffer, { dataType: type, dims })];
+  });
+  return Object.fromEntries(copies);
 }

@@ -1,5 +1,7 @@
 // What `ortmem profile` needs from ort's JavaScript interface. An ordinary trial leaves that alone.
 
+import { followNodes } from "./nodes.js";
+
 /**
  * Times every create, and every run after warm-up.
  * @param {any} ort
@@ -48,4 +50,5 @@ function trace(ort) {
 export function attach(ort, instrument) {
   if (instrument === "time") time(ort);
   if (instrument === "trace") trace(ort);
+  if (instrument === "nodes") followNodes(ort);
 }

@@ -131,6 +131,7 @@
 
   globalThis.ortmemCharts = {
     colour,
+    plain,
     plot,
 
     timeline(parent, data) {

@@ -31,6 +31,7 @@ _HANDLERS: dict[type[Request], Callable[..., None]] = {
     requests.BisectRequest: verbs.measure,
     requests.ProfileRequest: verbs.measure,
     requests.AdviseRequest: verbs.measure,
+    requests.FitRequest: verbs.measure,
     requests.CompareRequest: verbs.report,
     requests.ServeRequest: verbs.serve,
     requests.NightlyRequest: verbs.measure,

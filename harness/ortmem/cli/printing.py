@@ -9,11 +9,12 @@ from ortmem.analysis import changes
 from ortmem.cli import output
 from ortmem.inputs.builds.versions import is_range, normalise
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, comparison, html, markdown, nightly, terminal, versions
+from ortmem.reports import call_sites, comparison, fitting, html, markdown, nightly, terminal, versions
 from ortmem.results import Results
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
 from ortmem.schema.comparison import Comparison
+from ortmem.schema.fitting import Fitting
 from ortmem.schema.nightly import NightSummary
 from ortmem.schema.titles import Titles
 from ortmem.storage.store import Contents
@@ -65,6 +66,9 @@ def as_text(contents: Contents, request: Request) -> None:
             for heading, items in comparison.sections(compared).items():
                 lines = [line for item in items for line in (item.text, *(indent(each, "  ") for each in item.details))]
                 show(terminal.said(heading, lines))
+        case Fitting() as fitted:
+            show(terminal.table(fitting.headings(fitted), fitting.rows(fitted)))
+            show(terminal.said(f"{fitting.headline(fitted)}.", fitting.sentences(fitted)))
         case Advice() as advice:
             show(advice_report.table(advice))
             show(terminal.said(f"{advice_report.headline(advice)}.", advice_report.sentences(advice)))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from rich import progress as bars
 
+from ortmem.analysis import fitting
 from ortmem.cli.output import err, tell
 from ortmem.measure.progress import Progress
 from ortmem.schema.record import Record
@@ -85,7 +86,15 @@ class Bars(Messages):
         if (bar := self._running.pop(id(trial), None)) is not None:
             self._display.remove_task(bar)
         if not err.is_terminal:
-            tell(f"[{self.done}/{self.total}] {title(trial)}: {record.result.verdict if record else 'done'}")
+            tell(f"[{self.done}/{self.total}] {title(trial)}: {_outcome(record)}")
+
+
+def _outcome(record: Record | None) -> str:
+    """A trial of `fit` is too short to say anything of leaks."""
+    if record is None:
+        return "done"
+    size = fitting.size_of(0, record) if getattr(record.trial, "sized", None) else None
+    return ("does not fit" if size.limit else "fits") if size else record.result.verdict
 
 
 @contextmanager

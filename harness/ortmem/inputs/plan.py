@@ -12,14 +12,15 @@ from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.wheels import WheelCatalog
 from ortmem.inputs.models import feeds
 from ortmem.inputs.models.load import load as load_model
+from ortmem.inputs.scenario import ABOUT_THE_MODEL
 from ortmem.inputs.settings import Settings, merged
-from ortmem.schema.meters import COUNTED_METERS
+from ortmem.schema.meters import COUNTED_METERS, METERS
 from ortmem.schema.model_trials import ModelTrial, NativeTrial, WorkloadTrial
-from ortmem.schema.refs import BuildRef
+from ortmem.schema.refs import BuildRef, ModelRef
 from ortmem.schema.trial import Bundle, Provider
 from ortmem.util.errors import InputError, choose, suggest
 
-ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
+_USE_FURTHER_MODELS = ("generate", "pipeline")
 
 
 class Plan:
@@ -34,9 +35,10 @@ class Plan:
         settings: Settings,
         *,
         counted: bool = False,
+        models: Mapping[str, str | Path] | None = None,
     ) -> None:
-        """`counted` has allocations counted, as a budget on them does too."""
-        self._counted = counted
+        """`counted` has allocations counted, as a budget on them does too. `models` are further ones, by name."""
+        self._counted, self._models = counted, models or {}
         self._remedies: dict[str, dict[str, scenarios.AllocationRemedy]] = {}
         chosen_providers = [choose("provider", name, get_args(Provider)) for name in providers]
         chosen_bundles = [choose("bundle", name, get_args(Bundle)) for name in bundles]
@@ -49,7 +51,9 @@ class Plan:
             self._remedies[scenario.name] = scenario.file.remedies
             self._variants.append(
                 [
-                    (NativeTrial if provider == "native" else WorkloadTrial)(**fields, provider=provider, bundle=bundle)
+                    (NativeTrial if provider == "native" else WorkloadTrial)(
+                        **fields, provider=provider, bundle=bundle, meters=_meters(scenario, provider)
+                    )
                     for provider in chosen_providers or [scenario.file.provider]
                     for bundle in _bundles(scenario, provider, chosen_bundles)
                 ]
@@ -109,11 +113,30 @@ class Plan:
             workload=scenario.workload,
             model=feeds.bind(self._load_model(reference), inputs),
             build=BuildRef.none(),
-            meters=file.meters,
+            models=self._further_models(scenario),
             expect=file.expect.model_dump(),
             instrument="count" if self._counted or fields["budgets"].keys() & COUNTED_METERS else None,
             **fields,
         )
+
+    def _further_models(self, scenario: scenarios.Scenario) -> dict[str, ModelRef]:
+        if self._models and scenario.is_built_in and scenario.name not in _USE_FURTHER_MODELS:
+            raise InputError(f"`{scenario.name}` runs one model. For several, use --scenario pipeline or generate.")
+        named = scenario.file.models | {
+            name: scenarios.FurtherModel(model=str(each)) for name, each in self._models.items()
+        }
+        return {
+            name: feeds.bind(
+                self._load_model(each.model), feeds.Given(**{key: getattr(each, key) for key in ABOUT_THE_MODEL})
+            )
+            for name, each in named.items()
+        }
+
+
+def _meters(scenario: scenarios.Scenario, provider: str) -> list[str]:
+    """One that judges only the GPU would judge nothing on another provider."""
+    is_for_the_gpu = all("gpu" in METERS[meter].lies_in for meter in scenario.file.meters)
+    return [] if is_for_the_gpu and scenario.file.provider == "webgpu" and provider == "wasm" else scenario.file.meters
 
 
 def catalog_for(provider: Provider, catalog: Catalog) -> Catalog:

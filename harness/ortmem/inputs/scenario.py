@@ -19,6 +19,7 @@ from ortmem.util.files import read_toml, user_path
 from ortmem.util.paths import shipped
 
 DEFAULT_MODEL = "generated:matmul"
+ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
 
 _LeakMeter = Annotated[str, BeforeValidator(lambda name: choose("leak meter", str(name), leak_meters()))]
 
@@ -39,6 +40,18 @@ class AllocationRemedy(Settings):
         return self
 
 
+class FurtherModel(Settings):
+    """One that a workload finds in `ctx.models`, with its own inputs. It is a `Settings` only for their validation."""
+
+    model: str
+
+    @model_validator(mode="after")
+    def _only_its_inputs(self) -> Self:
+        if others := self.model_fields_set - {"model", *ABOUT_THE_MODEL}:
+            raise ValueError(f"A model has only dims, shapes, inputs and feedback, not {', '.join(sorted(others))}")
+        return self
+
+
 class ScenarioFile(Settings):
     """The keys of a scenario's TOML. docs/scenarios.md describes each."""
 
@@ -46,6 +59,7 @@ class ScenarioFile(Settings):
     workload: str | None = None
     files: list[str] = []
     model: str | None = None
+    models: dict[str, FurtherModel] = {}
     provider: Annotated[Provider, one_of("provider", Provider)] = "wasm"
     bundle: Annotated[Bundle, one_of("bundle", Bundle)] | None = None
     meters: list[_LeakMeter] = []
@@ -98,6 +112,10 @@ def _from_toml(path: Path) -> Scenario:
     file = ScenarioFile.parse(read_toml(path), f"{path}: ")
     folder = path.parent
     resolved = paths_beside(folder, file.model, file.inputs)
+    resolved["models"] = {
+        name: each.model_copy(update=paths_beside(folder, each.model, each.inputs))
+        for name, each in file.models.items()
+    }
     try:
         files = workload.collect(_entry(path, file.workload), _listed(folder, file.files))
     except InputError as error:

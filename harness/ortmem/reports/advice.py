@@ -12,24 +12,35 @@ from ortmem.schema.advice import FOLDER, ISOLATED_LOADER, LOADER, RANKED, REMEDI
 from ortmem.schema.meters import METERS, format_value
 from ortmem.util.units import counted, format_milliseconds, format_size
 
-HEADINGS = ("variant", "wasm size", "wasm live", "renderer", "load", "run", "outputs")
+_HEADINGS = {"wasm_size": "wasm size", "gpu_buffers": "GPU", "wasm_live": "wasm live", "renderer_rss": "renderer"}
+_SAME_SPEED = 0.15
+"""Times that differ by less are within what a shared machine does to them."""
 
 
-def cells(variant: Variant) -> list[str]:
+def headings(advice: Advice) -> list[str]:
+    """Of the ranking."""
+    return ["variant", *(_HEADINGS[meter] for meter in _meters(advice)), "load", "run", "outputs"]
+
+
+def cells(advice: Advice, variant: Variant) -> list[str]:
     """A line of the ranking. The sizes are peaks."""
-    sizes = [format_size(variant.peak[meter]) if meter in variant.peak else "-" for meter in RANKED]
+    sizes = [format_size(variant.peak[meter]) if meter in variant.peak else "-" for meter in _meters(advice)]
     return [variant.name, *sizes, _time(variant.load_ms), _time(variant.run_ms), _state(variant)]
+
+
+def _meters(advice: Advice) -> list[str]:
+    return [meter for meter in RANKED if any(meter in variant.peak for variant in advice.variants)]
 
 
 def table(advice: Advice) -> Table:
     """The ranking in a terminal."""
     shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    shown.add_column(HEADINGS[0], overflow="fold")
-    for heading in HEADINGS[1:]:
+    shown.add_column("variant", overflow="fold")
+    for heading in headings(advice)[1:]:
         shown.add_column(heading, justify="right", no_wrap=True)
     for variant in advice.variants:
         style = "bold green" if variant.name == advice.best else "bold" if variant.name == advice.baseline else ""
-        name, *figures = cells(variant)
+        name, *figures = cells(advice, variant)
         shown.add_row(plain(name.replace("+", " + ")), *figures, style=style if variant.outputs == "equal" else "dim")
     return shown
 
@@ -51,11 +62,28 @@ def sentences(advice: Advice) -> Iterator[str]:
     base = advice.named(advice.baseline)
     if not base.peak:
         yield f"The baseline ended as {base.verdict}. {base.reason}"
+    if advice.best not in (None, advice.baseline):
+        yield _cost(base, advice.named(advice.best or ""))
     yield from _remedies(advice, base)
     if advice.best is not None:
         yield from _outputs(advice)
         yield from _budgets(advice, advice.named(advice.best))
         yield from _prospects(advice)
+
+
+def _cost(base: Variant, best: Variant) -> str:
+    times = {"a run": (base.run_ms, best.run_ms), "loading": (base.load_ms, best.load_ms)}
+    slower = [
+        f"{what} takes {_time(after)} in place of {_time(before)}"
+        for what, (before, after) in times.items()
+        if before and after and after > (1 + _SAME_SPEED) * before
+    ]
+    lost = [f"you give up {REMEDIES[name].cost}" for name in best.remedies if REMEDIES[name].cost]
+    if slower or lost:
+        return f"What that costs: {'; '.join([*lost, *slower])}."
+    if not base.run_ms:
+        return f"A run then takes {_time(best.run_ms)}. The baseline has no time to compare that with."
+    return f"That costs no speed that was measured: a run takes {_time(best.run_ms)} against {_time(base.run_ms)}."
 
 
 def _remedies(advice: Advice, base: Variant) -> Iterator[str]:

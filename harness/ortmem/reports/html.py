@@ -11,12 +11,13 @@ from typing import Any
 from ortmem.analysis import changes
 from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, charts, comparison, nightly, phases, versions
+from ortmem.reports import call_sites, charts, comparison, fitting, nightly, phases, versions
 from ortmem.schema import stacks as stored
 from ortmem.schema import titles
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
 from ortmem.schema.comparison import Comparison
+from ortmem.schema.fitting import Fitting
 from ortmem.schema.nightly import Cell, NightSummary
 from ortmem.schema.record import Record
 from ortmem.storage import summary
@@ -31,7 +32,14 @@ _FEW = 6
 """Up to so many trials have all their findings at the top."""
 _POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
 """Points in the timelines of a whole report, and the bounds for one."""
-_SCRIPTS = ("ui/units.js", "ui/charts.js", "report/heap-map.js", "report/flame.js", "report/report.js")
+_SCRIPTS = (
+    "ui/units.js",
+    "ui/charts.js",
+    "report/heap-map.js",
+    "report/flame.js",
+    "report/curves.js",
+    "report/report.js",
+)
 _STYLES = ("ui/style.css", "report/report.css")
 
 
@@ -52,7 +60,10 @@ def render(contents: Contents) -> str:
     few = len(records) <= _FEW and bool(rows)
     pair = [stop.trials[0] for stop in bisection.path if stop.version in bisection.chronological] if bisection else []
     against = conclusion if isinstance(conclusion, Comparison) else None
-    if against:
+    fitted = conclusion if isinstance(conclusion, Fitting) else None
+    if fitted:
+        headline = fitting.headline(fitted)
+    elif against:
         headline = comparison.headline(against)
     elif advice:
         headline = advice_report.headline(advice)
@@ -73,6 +84,8 @@ def render(contents: Contents) -> str:
         bisection=bisection,
         conclusion=list(versions.answer(bisection)) if bisection else [],
         comparison=comparison.sections(against) if against else {},
+        fitted=fitted,
+        about_fit=fitting,
         night=night,
         about_night=nightly,
         advice=advice,
@@ -102,6 +115,7 @@ def _notable(rows: Sequence[Sequence[Record]]) -> list[Record]:
 
 def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[str, Any]:
     meters, views = phases.meters_of([record]), list(stacks.views) if stacks else []
+    profile = record.result.profile
     reasons: dict[str, list[str]] = {}
     for meter, why in record.result.unmeasured.items():
         reasons.setdefault(why, []).append(meter)
@@ -116,6 +130,7 @@ def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[st
         "charts": {
             "timeline": charts.timeline(record, points),
             "growth": charts.growth(record, points),
+            "nodes": [[each.node, each.op, each.bytes] for each in profile.by_node] if profile else [],
             "heaps": charts.heap_maps(record),
             "frames": [[frame.label, frame.kind] for frame in stacks.frames] if stacks else [],
             "flames": [charts.flame(stacks, view) for view in views if stacks],

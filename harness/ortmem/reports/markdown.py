@@ -7,11 +7,12 @@ from itertools import groupby
 from ortmem.analysis import changes, symptoms
 from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
-from ortmem.reports import call_sites, comparison, phases, versions
+from ortmem.reports import call_sites, comparison, fitting, phases, versions
 from ortmem.schema import stacks
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
 from ortmem.schema.comparison import Comparison
+from ortmem.schema.fitting import Fitting
 from ortmem.schema.nightly import Cell, Grid
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
@@ -63,6 +64,12 @@ def report(contents: Contents) -> str:
             lines = _bisect(found)
         case Advice() as advice:
             lines = _advice(advice)
+        case Fitting() as fitted:
+            sizes = table(
+                list(map(escape, fitting.headings(fitted))), [list(map(escape, row)) for row in fitting.rows(fitted)]
+            )
+            said = [line for sentence in fitting.sentences(fitted) for line in bullet(sentence)]
+            lines = [f"# {escape(fitting.headline(fitted))}", "", *said, "", *sizes, ""]
         case Comparison() as compared:
             lines = _comparison(compared)
         case _:
@@ -105,7 +112,10 @@ def _comparison(found: Comparison) -> list[str]:
 
 
 def _advice(advice: Advice) -> list[str]:
-    ranking = table(advice_report.HEADINGS, [list(map(escape, advice_report.cells(each))) for each in advice.variants])
+    ranking = table(
+        advice_report.headings(advice),
+        [list(map(escape, advice_report.cells(advice, each))) for each in advice.variants],
+    )
     said = [f"- {escape(sentence)}" for sentence in advice_report.sentences(advice)]
     return [f"# {escape(advice_report.headline(advice))}", "", *said, "", *ranking, ""]
 

@@ -44,33 +44,41 @@ def findings(title: str, record: Record) -> RenderableType:
 
 def said(heading: Text | str, sentences: Iterable[str]) -> RenderableType:
     """Sentences under a heading."""
+    shown = [text if len(text) <= _MAX_FINDING else f"{text[:_MAX_FINDING]}..." for text in sentences]
     lines = [
-        Padding(
-            plain(text if len(text) <= _MAX_FINDING else f"{text[:_MAX_FINDING]}..."),
-            (0, 0, 0, 2),
-            expand=False,
-        )
-        for text in sentences
+        Padding(plain(line.lstrip()), (0, 0, 0, 2 + len(line) - len(line.lstrip())), expand=False)
+        for text in shown
+        for line in text.split("\n")
     ]
     return Group(Text(), plain(heading, "bold") if isinstance(heading, str) else heading, *lines)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
+    """Figures, and in the last column words."""
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for index, heading in enumerate(headings, 1):
+        shown.add_column(plain(heading), justify="left" if index == len(headings) else "right")
+    for row in rows:
+        shown.add_row(*map(plain, row))
+    return shown
 
 
 def phase_table(records: Sequence[Record], names: Titles) -> Table:
     """For each trial, the main meters at each phase of its last step."""
     meters = phases.meters_of(records)
-    table = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
-    table.add_column("trial", overflow="fold")
-    table.add_column("phase", overflow="fold")
+    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    shown.add_column("trial", overflow="fold")
+    shown.add_column("phase", overflow="fold")
     for heading in phases.headings(meters):
-        table.add_column(heading, justify="right", no_wrap=True)
+        shown.add_column(heading, justify="right", no_wrap=True)
     for index, record in enumerate(records):
         labels = _labels(record, names)
         rows = [[plain(cell, _ROW_STYLES[row.kind]) for cell in row.cells] for row in phases.rows(record, meters)]
         if index:
-            table.add_row()
+            shown.add_row()
         for line in range(max(len(labels), len(rows))):
-            table.add_row(labels[line] if line < len(labels) else "", *(rows[line] if line < len(rows) else ()))
-    return table
+            shown.add_row(labels[line] if line < len(labels) else "", *(rows[line] if line < len(rows) else ()))
+    return shown
 
 
 def _labels(record: Record, names: Titles) -> list[Text]:

@@ -9,14 +9,19 @@ from pydantic import model_validator
 from ortmem.schema.data import Data
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record, exit_status_of
-from ortmem.schema.trial import Bundle, Verdict
+from ortmem.schema.trial import Bundle, Provider, Verdict
 from ortmem.util.errors import Exit
 from ortmem.util.units import MIB
 
 Form = Literal["external-data", "ort-format"]
 FOLDER, LOADER, ISOLATED_LOADER = "advice", "load.mjs", "load-isolated.mjs"
 """Where the best variant is handed over."""
-RANKED = {"wasm_size": (0.02, MIB), "wasm_live": (0.05, MIB), "renderer_rss": (0.10, 32 * MIB)}
+RANKED = {
+    "wasm_size": (0.02, MIB),
+    "gpu_buffers": (0.05, MIB),
+    "wasm_live": (0.05, MIB),
+    "renderer_rss": (0.10, 32 * MIB),
+}
 """The meters that rank variants, first to last, each with the share and the size that a change must both pass."""
 BASELINE = "baseline"
 
@@ -32,15 +37,26 @@ class Remedy:
     params: Mapping[str, Any] = field(default_factory=dict)
     form: Form | None = None
     bundle: Bundle | None = None
+    provider: Provider | None = None
+    """The only one that it is for."""
+    fixes_dimensions: bool = False
+    cost: str | None = None
+    """What it gives up, apart from speed."""
 
 
 def _level(level: str) -> Remedy:
     return Remedy("optimization level", f'optimization level "{level}"', {"graphOptimizationLevel": level})
 
 
+def _cache(mode: str) -> Remedy:
+    options = {"executionProviders": [{"name": "webgpu", "storageBufferCacheMode": mode}]}
+    return Remedy("buffer cache", f'the buffer cache mode "{mode}"', options, provider="webgpu")
+
+
 REMEDIES = {
     "bytes": Remedy("source", "loading from bytes", params={"from": "bytes"}),
     "external-data": Remedy("form", "external data", form="external-data"),
+    "external-blob": Remedy("form", "external data as a Blob", params={"external": "blob"}, form="external-data"),
     "ort-format": Remedy("form", "ORT format", form="ort-format"),
     "no-prepacking": Remedy("prepacking", "no prepacking", {"extra": {"session": {"disable_prepacking": "1"}}}),
     "arena-off": Remedy("arena", "the arena off", {"enableCpuMemArena": False}),
@@ -48,7 +64,11 @@ REMEDIES = {
     "pattern-off": Remedy("memory pattern", "the memory pattern off", {"enableMemPattern": False}),
     "pattern-on": Remedy("memory pattern", "the memory pattern on", {"enableMemPattern": True}),
     **{f"optimization-{level}": _level(level) for level in ("disabled", "basic", "extended")},
-    "wasm-bundle": Remedy("bundle", "the wasm-only bundle", bundle="wasm"),
+    "wasm-bundle": Remedy(
+        "bundle", "the wasm-only bundle", bundle="wasm", provider="wasm", cost="the WebGPU and WebNN providers"
+    ),
+    "fixed-dimensions": Remedy("dimensions", "fixed dimensions", fixes_dimensions=True, cost="every other input shape"),
+    **{f"cache-{mode.lower()}": _cache(mode) for mode in ("disabled", "lazyRelease", "simple")},
 }
 
 

@@ -12,6 +12,13 @@ from ortmem.schema.meters.meter import Host
 from ortmem.schema.refs import BuildRef, Feed, FileRef, ModelRef, Workload
 from ortmem.schema.trial import Bundle, Instrument, Provider, Trial
 
+_MODEL_LOCATIONS = {
+    "name": True,
+    "file": {"path"},
+    "external_data": {"__all__": {"path"}},
+    "feeds": {"__all__": {"file": {"path"}, "guessed_axes": True}},
+}
+
 
 class ModelTrial(Trial):
     """One scenario and model on one build, provider and set of options."""
@@ -20,16 +27,14 @@ class ModelTrial(Trial):
     _locations = {
         "build": {"path"},
         "workload": {"files": {"__all__": {"path"}}},
-        "model": {
-            "name": True,
-            "file": {"path"},
-            "external_data": {"__all__": {"path"}},
-            "feeds": {"__all__": {"file": {"path"}}},
-        },
+        "model": _MODEL_LOCATIONS,
+        "models": {"__all__": _MODEL_LOCATIONS},
     }
 
     workload: Workload
     model: ModelRef
+    models: dict[str, ModelRef] = {}
+    """Further ones, by the name that the workload knows them by."""
     build: BuildRef
     provider: Provider = "wasm"
     bundle: Bundle = "default"
@@ -42,6 +47,8 @@ class ModelTrial(Trial):
     instrument: Instrument | None = None
     variant: str | None = None
     """Its name among those that `advise` tries."""
+    sized: str | None = None
+    """The size that `fit` tries with it, as `seq=128`."""
 
     def on_build(self, build: BuildRef, repeat: int = 0) -> Self:
         """The same trial on another build."""
@@ -50,19 +57,22 @@ class ModelTrial(Trial):
     @property
     def is_rewritten(self) -> bool:
         """Whether its wasm file is served with the allocator wrapped."""
-        return self.instrument in ("count", "trace")
+        return self.instrument in ("count", "trace", "nodes")
 
     def files(self) -> list[FileRef]:
         """The files of the workload, the model and its inputs."""
-        inputs = [feed.file for feed in self.model.feeds if feed.file]
-        return [*self.workload.files.values(), self.model.file, *self.model.external_data.values(), *inputs]
+        files = list(self.workload.files.values())
+        for model in (self.model, *self.models.values()):
+            files += [model.file, *model.external_data.values(), *(feed.file for feed in model.feeds if feed.file)]
+        return files
 
     def relocated(self, place: Callable[[str], str], build_path: str | None) -> Self:
         """The same trial on another machine, where `place` gives the path of the file with a hash."""
         fields = self.model_dump()
-        fields["build"]["path"], model = build_path, fields["model"]
-        inputs = [feed["file"] for feed in model["feeds"] if feed["file"]]
-        for file in (*fields["workload"]["files"].values(), model["file"], *model["external_data"].values(), *inputs):
+        fields["build"]["path"], files = build_path, list(fields["workload"]["files"].values())
+        for model in (fields["model"], *fields["models"].values()):
+            files += [model["file"], *model["external_data"].values(), *(feed["file"] for feed in model["feeds"])]
+        for file in filter(None, files):
             file["path"] = place(file["sha256"])
         return self.model_validate(fields)
 
@@ -113,17 +123,19 @@ class ModelTrial(Trial):
             **self.model_dump(include={"threads", "proxy", "reload", "options", "params", "seed", "warmup", "budgets"}),
             "model": {"name": self.model.name, "sha256": self.model.file.sha256, "size": self.model.file.size},
             "inputs": {feed.name: {"type": feed.type, "dims": feed.dims} for feed in self.model.feeds},
+            **({"models": {name: model.name for name, model in self.models.items()}} if self.models else {}),
         }
 
     def qualifiers(self) -> list[str]:
         applies = {
-            self.variant or "": bool(self.variant),
+            self.variant or self.sized or "": bool(self.variant or self.sized),
             self.provider: self.provider != "wasm",
             f"{self.bundle} bundle": self.bundle not in ("default", self.provider) or self.bundle == "wasm",
             f"{self.threads} threads": self.threads > 1,
             "proxy": self.proxy,
             "reload": self.reload,
             "stacks": self.instrument == "trace",
+            "nodes": self.instrument == "nodes",
             "latency": self.instrument == "time",
         }
         return [text for text, is_said in applies.items() if is_said]
@@ -137,6 +149,10 @@ class ModelTrial(Trial):
     def contents(self) -> list[str]:
         shapes = " ".join(f"{feed.name} {feed.dims}" for feed in self.model.feeds)
         return [self.model.name, f"model {self.model.file.sha256[:7]}", shapes]
+
+    @property
+    def has_its_own_model(self) -> bool:
+        return not self.model.name.startswith("generated:")
 
 
 class WorkloadTrial(ModelTrial):

@@ -141,6 +141,24 @@ class Latency(Data):
     runs: int
 
 
+class PeakTensor(Data):
+    """One that is live at the peak of a run."""
+
+    tensor: str
+    node: str
+    """The one that made it."""
+    shape: list[int]
+    bytes: int
+
+
+class NodeLevel(Data):
+    """The most that is live while a node runs, beyond what was before the run."""
+
+    node: str
+    op: str
+    bytes: int
+
+
 class Profile(Data):
     """A profile's figures. Its stacks are an attachment."""
 
@@ -151,6 +169,13 @@ class Profile(Data):
     """A size that malloc is asked for, and how often each step."""
     peak_live: dict[str, int] = {}
     """The most that was live inside a `create` and inside a `run`."""
+    peak_node: NodeLevel | None = None
+    """The first that comes within 2% of the largest run's peak."""
+    peak_tensors: list[PeakTensor] = []
+    """The largest first."""
+    peak_parts: dict[str, int] = {}
+    """What is live then: `weights` with the rest of the runtime, `inputs`, `tensors` and `scratch`."""
+    by_node: list[NodeLevel] = []
     remedies: dict[str, float | None] = {}
     """Allocations per step with each of the scenario's remedies."""
     unmeasured: dict[str, str] = {}

@@ -62,6 +62,7 @@ class Feed(Data):
     """Where the elements start in `file`."""
     guessed_shape: bool = False
     guessed_value: bool = False
+    guessed_axes: list[int] = []
 
 
 class ModelRef(Data):

@@ -9,18 +9,20 @@ from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
 from ortmem.schema.comparison import Comparison
 from ortmem.schema.data import FORMAT, Data
+from ortmem.schema.fitting import Fitting
 from ortmem.schema.nightly import NightSummary
 from ortmem.schema.record import Record, exit_status_of
 from ortmem.util.errors import Exit
 from ortmem.util.units import counted
 
-Workflow = Literal["run", "bisect", "profile", "advise", "app", "nightly", "report", "pytest", "compare"]
-Conclusion = Bisection | Advice | NightSummary | Comparison
+Workflow = Literal["run", "bisect", "profile", "advise", "app", "nightly", "report", "pytest", "compare", "fit"]
+Conclusion = Bisection | Advice | NightSummary | Comparison | Fitting
 _CONCLUSIONS: dict[Workflow, type[Conclusion]] = {
     "bisect": Bisection,
     "advise": Advice,
     "nightly": NightSummary,
     "compare": Comparison,
+    "fit": Fitting,
 }
 
 

@@ -242,6 +242,17 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     "reloads": ("Over {reloads:reload} the renderer went from {first:size} to {last:size}.",),
     # Levels.
+    "generation": (
+        "Loaded, it holds {loaded:size}; after the prompt, {prompted:size}; and after {tokens:token} more, "
+        "{generated:size}. That is {per_token:size} a token, counting {meters:list}.",
+        " The runs themselves took linear memory to {size:size}.",
+    ),
+    "sampled-peak": (
+        "The budget on {meter} was held against its highest reading, {peak:value}. It may have been higher in between",
+        "{stops:if}, although it was also read as each download ended and as each create and run began",
+        ".",
+        "{in_wasm:if} A budget on wasm_size has no such gap.",
+    ),
     "allocations": (
         "A step makes {allocations:allocation} ({size:size}) and {frees:free}",
         "; the busiest makes {busiest:count}",
@@ -304,10 +315,29 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         " of a declared limit of {limit:size}",
         ": {live:size} live and {free:size} in holes, of which the largest is {largest:size}.",
     ),
-    "guessed-inputs": ("ortmem guessed inputs, and the model may need others. Set them with:{inputs:lines}",),
+    "guessed-inputs": (
+        "ortmem guessed inputs, and the model may need others.",
+        " These sizes failed too: {sizes:list}.",
+        " Flags like these set them:{inputs:lines}",
+    ),
+    "guessed-shapes": (
+        "ortmem guessed these sizes: {shapes:list}",
+        " and {more:count} more",
+        ". Memory depends on them: set yours with --dim or --shape.",
+    ),
+    "other-shapes": (
+        "The shapes that ortmem guessed first",
+        "{is_the_first:if} for the model",
+        " failed. It ran as with `{flags}`.",
+    ),
     # Profiles and advice.
     "leaking-stacks": (
         "The leaking stacks add up to {size:size} ({blocks:block}) per step. The most, {most:size}, comes from {site}.",
+    ),
+    "peak-tensors": (
+        "A run peaks at {total:size} in the node {node} ({op}): {weights:size} of weights and runtime, "
+        "{tensors:size} of tensors, {scratch:size} of scratch and {inputs:size} of inputs.",
+        " The largest tensors then:{largest:lines}",
     ),
     "latency": (
         "A run takes {median:duration} at the median, {p99:duration} at the 99th percentile and {max:duration} at "

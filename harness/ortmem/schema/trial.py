@@ -14,8 +14,9 @@ from ortmem.schema.refs import BuildRef, Feed
 WebProvider = Literal["wasm", "webgpu", "webnn"]
 Provider = Literal[WebProvider, "native"]
 Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
-Instrument = Literal["count", "trace", "time"]
-"""`count` serves a rewritten wasm file, and `trace` takes stacks in it too. `time` times the untouched one."""
+Instrument = Literal["count", "trace", "nodes", "time"]
+"""`count` serves a rewritten wasm file, and `trace` takes stacks in it too. `nodes` follows its blocks through
+the graph. `time` times the untouched one."""
 Verdict = Literal[
     "clean",
     "leak",
@@ -121,6 +122,11 @@ class Trial(Data):
     def feeds(self) -> Sequence[Feed]:
         """The inputs that ortmem makes for it."""
         return ()
+
+    @property
+    def has_its_own_model(self) -> bool:
+        """Whether the user brought one, whose inputs ortmem may have had to guess."""
+        return False
 
     @property
     def demands(self) -> set[str]:

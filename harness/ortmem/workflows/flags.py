@@ -51,7 +51,7 @@ class Flag:
     def _spell_value(self, value: Any) -> str:
         if self.read_value is typed and not (isinstance(value, str) and typed(value) == value):
             return json.dumps(value, ensure_ascii=False)
-        return ",".join(map(str, listed(value)))
+        return ",".join(redact_argument(str(each)) for each in listed(value))
 
 
 def flag(name: str | None, metavar: str | None, text: str, kind: Any = str, default: Any = None) -> Any:

@@ -16,7 +16,15 @@ from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
 from ortmem.workflows.flags import Request, listed
-from ortmem.workflows.requests import Actions, BisectRequest, Leaks, ProfileRequest, RunRequest, ServeRequest
+from ortmem.workflows.requests import (
+    Actions,
+    BisectRequest,
+    FitRequest,
+    Leaks,
+    ProfileRequest,
+    RunRequest,
+    ServeRequest,
+)
 
 TrialType = TypeVar("TrialType", bound=Trial)
 
@@ -27,10 +35,14 @@ def settings_of(request: Request) -> Settings:
     return Settings.parse({name: value for name, value in given.items() if value is not None})
 
 
-def plan_of(request: RunRequest | BisectRequest | ProfileRequest | ServeRequest, *, counted: bool = False) -> Plan:
+def plan_of(
+    request: RunRequest | BisectRequest | ProfileRequest | ServeRequest | FitRequest, *, counted: bool = False
+) -> Plan:
     """Its scenarios, on no build yet."""
     scenarios, providers, bundles = map(listed, (request.scenario, request.provider, request.bundle))
-    return Plan(request.model, scenarios, providers, bundles, settings_of(request), counted=counted)
+    return Plan(
+        request.model, scenarios, providers, bundles, settings_of(request), counted=counted, models=request.models
+    )
 
 
 def open_catalog(cdn: bool | str, progress: Progress) -> Catalog:

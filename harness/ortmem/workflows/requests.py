@@ -104,6 +104,11 @@ class _ModelSettings(_Stepping):
 
 
 @dataclass(frozen=True)
+class _ScenarioSettings(_ModelSettings):
+    models: Mapping[str, str | Path] | None = table("--with", "NAME=MODEL", "A further model, such as encoder=FILE.")
+
+
+@dataclass(frozen=True)
 class _Sweep(Request):
     model: str | Path | None = flag(None, "[MODEL]", f"{_MODELS} Default: the scenario's own.")
     scenario: Paths = flag(*_SCENARIO, list[str], "cycle")
@@ -116,7 +121,7 @@ class _Sweep(Request):
 
 
 @dataclass(frozen=True)
-class RunRequest(Measuring, _Limits, _Baseline, Leaks, _ModelSettings, _Sweep):
+class RunRequest(Measuring, _Limits, _Baseline, Leaks, _ScenarioSettings, _Sweep):
     """Measure a model's memory, and say whether it leaks.
 
     --scenario, --ort, --provider and --bundle may be repeated; every combination is a trial.
@@ -133,7 +138,7 @@ class RunRequest(Measuring, _Limits, _Baseline, Leaks, _ModelSettings, _Sweep):
 
 
 @dataclass(frozen=True)
-class ProfileRequest(Measuring, Actions, _Limits, _ModelSettings, _Sweep):
+class ProfileRequest(Measuring, Actions, _Limits, _ScenarioSettings, _Sweep):
     """Find who allocates: in each step, in a leak, and at the peak of a create or a run.
 
     Serves a copy of the wasm file with its allocator wrapped. Exits as `run` does. In place of MODEL it takes an
@@ -156,7 +161,7 @@ class _Range(Request):
 
 
 @dataclass(frozen=True)
-class BisectRequest(Measuring, _Limits, _ModelSettings, _Range):
+class BisectRequest(Measuring, _Limits, _ScenarioSettings, _Range):
     """Find the version that brought or fixed a verdict, passed a --budget, or moved a --meter.
 
     Exits with 0 when it finds the pair, 2 when the ends do not differ, 125 when an end cannot be measured.
@@ -166,6 +171,30 @@ class BisectRequest(Measuring, _Limits, _ModelSettings, _Range):
     cdn: bool | str = flag(*_CDN)
     scheduler: str | None = flag(*_SCHEDULER)
     resume: bool = switch(*_RESUME)
+
+
+@dataclass(frozen=True)
+class _Growing(Request):
+    model: str | Path = flag(None, "MODEL", _MODELS, str, MISSING)
+    grow: str = flag("--grow", "DIM", "A named dimension, or `tokens` for a generation.", str, MISSING)
+    scenario: str | Path | None = flag("--scenario", "NAME|FILE", "Default: cycle; for tokens, generate.")
+    ort: str | Path = flag(
+        "--ort", "SPEC", "One version, such as 1.22.0 or latest (default), or a path.", str, "latest"
+    )
+    provider: str | None = flag(*_PROVIDER)
+    bundle: str | None = flag(*_BUNDLE)
+
+
+@dataclass(frozen=True)
+class FitRequest(Measuring, _Limits, _ScenarioSettings, _Growing):
+    """Find the largest size of a dimension that fits a --budget, or else the limits of wasm and the GPU.
+
+    Exits with 0 when it finds one, with 1 when no size fits, and with 125 if that could not be measured.
+    """
+
+    verb, unlisted = "fit", ("warmup", "reload")
+
+    steps: int | None = flag("--steps", "N", "Steps at each size. Default: 3; for tokens, 1.", int)
 
 
 @dataclass(frozen=True)
@@ -253,7 +282,7 @@ class CompareRequest(Request):
 
 
 @dataclass(frozen=True)
-class ServeRequest(_ModelSettings, _Sweep):
+class ServeRequest(_ScenarioSettings, _Sweep):
     """Serve pages on which to create, run and release sessions by hand, in any browser.
 
     Every built-in scenario and release is offered; what is named here comes first. With --export, writes a

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.findings import doubts, endings, leaks, levels
 from ortmem.analysis.findings.causes import about_the_trace
+from ortmem.analysis.findings.inputs import about_guesses
 from ortmem.analysis.findings.versions import about_the_version
 from ortmem.schema.causes import Cause
 from ortmem.schema.findings import Finding, finding
@@ -32,6 +33,9 @@ def find_all(
         found += doubts.about_the_verdict(trial, evidence, verdict)
         found += about_the_trace(evidence)
         found += about_the_version(trial, evidence)
+        found += about_guesses(trial, evidence.observed.facts)
+        found += levels.generation(evidence)
+        found += levels.sampled_peaks(evidence)
         found += levels.allocations(evidence)
         found += levels.high_water(evidence)
         found += levels.footprint(evidence)

@@ -7,10 +7,11 @@ from ortmem.analysis import frames
 from ortmem.analysis.account import FOOTPRINT, RENDERER, breakdown
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meters import FLOW_METERS, PEAK_SUFFIX
+from ortmem.schema.meters import FLOW_METERS, METERS, PEAK_SUFFIX
 from ortmem.util.units import KIB, MIB
 
 _MOST_FIGURES = 12
+_TOKENS = "tokens generated"
 
 
 def allocations(evidence: Evidence) -> Iterator[Finding]:
@@ -23,6 +24,38 @@ def allocations(evidence: Evidence) -> Iterator[Finding]:
         busiest = flows.highest["allocations"] if flows.highest["allocations"] > count + 1 else None
         closeness = {"is_exact": not flows.residual, "residual": flows.residual or None}
         yield finding("allocations", allocations=count, size=size, frees=frees, busiest=busiest, **closeness)
+
+
+def generation(evidence: Evidence) -> Iterator[Finding]:
+    """From the phases that `generate` marks. The last step's have a collection before them."""
+    tokens = evidence.observed.figures.get(_TOKENS)
+    at = {sample.phase: frames.total(sample) for sample in evidence.observed.samples}
+    if not tokens or not {"create", "prompt", "tokens"} <= at.keys():
+        return
+    meters = [
+        meter
+        for meter in ("wasm_live", "array_buffers", "gpu_buffers")
+        if all(meter in at[each] for each in ("create", "prompt", "tokens"))
+    ]
+    held = {phase: sum(at[phase][meter] for meter in meters) for phase in ("create", "prompt", "tokens")}
+    yield finding(
+        "generation",
+        loaded=held["create"],
+        prompted=held["prompt"],
+        tokens=tokens,
+        generated=held["tokens"],
+        per_token=round((held["tokens"] - held["prompt"]) / tokens),
+        meters=[METERS[meter].title for meter in meters],
+        size=evidence.peak.get("wasm_size"),
+    )
+
+
+def sampled_peaks(evidence: Evidence) -> Iterator[Finding]:
+    """The budgets that were met by a meter which may have been higher between two readings."""
+    for meter in evidence.rules.budgets:
+        if meter in evidence.peak and meter not in evidence.exceeded and not METERS[meter].has_true_peak:
+            stops = meter == "array_buffers" and "stopped_at_peaks" in evidence.observed.facts
+            yield finding("sampled-peak", meter, peak=evidence.peak[meter], stops=stops, in_wasm=meter == "wasm_live")
 
 
 def high_water(evidence: Evidence) -> Iterator[Finding]:
@@ -61,7 +94,7 @@ def given_back(evidence: Evidence) -> Iterator[Finding]:
 
 def reported(evidence: Evidence) -> Iterator[Finding]:
     """The workload's own figures."""
-    if figures := list(evidence.observed.figures.items())[:_MOST_FIGURES]:
+    if figures := [each for each in evidence.observed.figures.items() if each[0] != _TOKENS][:_MOST_FIGURES]:
         yield finding("reported", figures={name: tidy(figure) for name, figure in figures})
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ortmem.inputs.models import guess
+from ortmem.inputs.models import dimensions, guess
 from ortmem.inputs.models.load import Model
 from ortmem.inputs.models.signature import Value
 from ortmem.schema.refs import Feed, FileRef, ModelRef
@@ -17,6 +17,10 @@ from ortmem.util.errors import InputError, suggest
 from ortmem.util.files import user_path
 
 MAX_ELEMENTS = 2**30
+
+
+class TooLargeError(InputError):
+    """No wasm memory could hold an input."""
 
 
 @dataclass(frozen=True)
@@ -36,6 +40,8 @@ def bind(model: Model, given: Given) -> ModelRef:
     inputs = {value.name: value for value in signature.inputs if value.is_tensor}
     fetches = {value.name: value for value in signature.outputs if value.is_tensor}
     symbols = {dim: None for value in inputs.values() for dim in value.dims or () if isinstance(dim, str)}
+    derived = dimensions.formulas(symbols)
+    symbols |= dict.fromkeys(part for formula in derived.values() for part in formula.parts)
     _check_names("input", [*given.shapes, *given.inputs, *given.feedback.values()], inputs)
     _check_names("output", given.feedback, fetches)
     _check_names("named dimension", given.dims, symbols)
@@ -59,16 +65,21 @@ def bind(model: Model, given: Given) -> ModelRef:
         for dim, size in zip(_check_shape(inputs[name], shape), shape, strict=True)
         if dim
     } | dict(given.dims)
-    told = set(sizes)
+    told = set(sizes) | {name for name, formula in derived.items() if formula.parts.keys() <= sizes.keys()}
+    for name, formula in derived.items():
+        if name not in sizes:
+            sizes = {part: guess.part_size(part, factor) for part, factor in formula.parts.items()} | sizes
+            sizes[name] = formula.size(sizes)
+    has_rate = any(map(guess.is_a_sample_rate, inputs))
 
     feeds = []
     for name, value in inputs.items():
-        dims = shapes[name] if name in shapes else _guess_shape(value, sizes)
+        dims = shapes[name] if name in shapes else _guess_shape(value, sizes, has_rate)
         if math.prod(dims) > MAX_ELEMENTS:
-            raise InputError(f'The input "{name}" would have the shape {dims}: too large for wasm memory.')
+            raise TooLargeError(f'The input "{name}" would have the shape {dims}: too large for wasm memory.')
         fill, parameter = guess.fill(value, signature.index_bounds.get(name))
         content = contents[name][1] if name in contents else {"fill": fill, "value": parameter}
-        open_dims = [dim for dim in value.dims or () if not isinstance(dim, int) and dim not in told]
+        open_dims = [axis for axis, dim in enumerate(value.dims or ()) if not isinstance(dim, int) and dim not in told]
         feeds.append(
             Feed(
                 name=name,
@@ -77,6 +88,7 @@ def bind(model: Model, given: Given) -> ModelRef:
                 symbols=_check_shape(value, dims),
                 guessed_shape=name not in shapes and (value.dims is None or bool(open_dims)),
                 guessed_value=name not in contents,
+                guessed_axes=[] if name in shapes else open_dims,
                 **content,
             )
         )
@@ -112,11 +124,11 @@ def _check_names(what: str, names: Collection[str], known: Collection[str]) -> N
             raise InputError(f'The model has no {what} "{name}". {suggest(name, known)}{hint}')
 
 
-def _guess_shape(value: Value, sizes: dict[str, int]) -> list[int]:
+def _guess_shape(value: Value, sizes: dict[str, int], has_rate: bool) -> list[int]:
     """Fills `sizes` in as it goes, so that inputs that share a name share its size."""
     shape = []
     for axis, dim in enumerate([None] if value.dims is None else value.dims):
-        size = dim if isinstance(dim, int) else guess.size(value, axis, sizes)
+        size = dim if isinstance(dim, int) else guess.size(value, axis, names_a_sample_rate=has_rate)
         shape.append(sizes.setdefault(dim, size) if isinstance(dim, str) else size)
     return shape
 

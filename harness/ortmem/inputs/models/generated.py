@@ -7,7 +7,7 @@ from ortmem.util.errors import choose
 from ortmem.util.files import sha256
 
 PREFIX = "generated:"
-NAMES = ("matmul", "stack", "stack-external", "forest", "bad-reshape", "unknown-op", "relu")
+NAMES = ("matmul", "stack", "stack-external", "forest", "bad-reshape", "unknown-op", "relu", "decoder")
 
 
 def path(name: str) -> Path:

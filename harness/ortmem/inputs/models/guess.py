@@ -1,15 +1,21 @@
 """Sizes and values that ordinary models accept, guessed from names and ranks. Pure."""
 
+import math
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from typing import Literal
 
 from ortmem.inputs.models.signature import Value
+from ortmem.schema.refs import Feed
 
 SEQUENCE = 16
 _IMAGE = 224
 _SAMPLE_RATE = 16000
+_AUDIO_FRAME = 512
+"""What a model that is told its sample rate takes at a time: 32 ms."""
 _VOCABULARY = 1000
+_OTHER_LENGTHS, _OTHER_IMAGES = (512, 256, 1024, 128, 64, 32, 1), (256, 512, 640, 384, 32)
+_FEW, _MOST_TRIED_ELEMENTS = 4, 2**24
 
 # The first pattern that a dimension's name matches gives its size.
 _NAMED_SIZES = (
@@ -23,18 +29,17 @@ _NAMED_SIZES = (
 _WHISPER_SIZES = {"feature_size": 80, "encoder_sequence_length": 3000}
 
 
-def size(value: Value, axis: int, known: Mapping[str, int]) -> int:
-    """The size of one dynamic dimension, given the sizes of named ones so far."""
+def size(value: Value, axis: int, *, names_a_sample_rate: bool = False) -> int:
+    """The size of one dynamic dimension."""
     dims = value.dims or []
     symbol = dims[axis] if axis < len(dims) else None
     name = symbol.lower() if isinstance(symbol, str) else ""
-    if re.fullmatch(r"total_sequence_length|past_sequence_length \+ (1|sequence_length)", name):
-        # An attention mask spans the cached tokens and the new ones, whatever its exporter wrote.
-        return known.get("past_sequence_length", 0) + known.get("sequence_length", SEQUENCE)
     if value.name == "input_features" and name in _WHISPER_SIZES:
         return _WHISPER_SIZES[name]
     if value.name == "input_values" and axis == 1:
         return _SAMPLE_RATE
+    if names_a_sample_rate and value.type.startswith("float") and (axis, len(dims)) == (1, 2):
+        return _AUDIO_FRAME
     for pattern, guess in _NAMED_SIZES:
         if re.search(pattern, name):
             return guess
@@ -47,12 +52,41 @@ def size(value: Value, axis: int, known: Mapping[str, int]) -> int:
     return 1 if len(dims) == 3 and axis == 1 and isinstance(dims[0], int) and dims[0] > 1 else SEQUENCE
 
 
+def part_size(name: str, factor: float) -> int:
+    """The size of a dimension that another is worked out from. Only Whisper's encoder halves its frames."""
+    if factor == 0.5 and name in _WHISPER_SIZES:
+        return _WHISPER_SIZES[name]
+    return next((guess for pattern, guess in _NAMED_SIZES if re.search(pattern, name.lower())), SEQUENCE)
+
+
+def is_a_sample_rate(name: str) -> bool:
+    """Of an input."""
+    return bool(re.fullmatch(r"sr|sampl(e|ing)_?rate", name.lower()))
+
+
+def alternatives(feeds: Sequence[Feed]) -> list[dict[str, list[int]]]:
+    """Other shapes to try in turn, by input, if the guessed ones fail. A batch and an image's channels stay."""
+    axes = {feed.name: [axis for axis in feed.guessed_axes if feed.dims[axis] > _FEW] for feed in feeds}
+    is_image = any(len(each) > 1 for each in axes.values())
+    found = []
+    for other in _OTHER_IMAGES if is_image else _OTHER_LENGTHS:
+        shapes = {
+            feed.name: [other if axis in axes[feed.name] else size for axis, size in enumerate(feed.dims)]
+            for feed in feeds
+            if axes[feed.name]
+        }
+        is_new = any(shapes.get(feed.name, feed.dims) != feed.dims for feed in feeds)
+        if is_new and all(math.prod(shape) <= _MOST_TRIED_ELEMENTS for shape in shapes.values()):
+            found.append(shapes)
+    return found
+
+
 def fill(value: Value, index_bound: int | None) -> tuple[Literal["random", "constant", "range"], int | None]:
     """How to fill an input: random below a bound, a constant, or 0, 1, 2... along the last axis."""
     name = value.name.lower()
     if "mask" in name:
         return "constant", 1
-    if re.fullmatch(r"sr|sampl(e|ing)_?rate", name):
+    if is_a_sample_rate(name):
         return "constant", _SAMPLE_RATE
     if value.type.startswith("float") or value.type == "string":
         return "random", None

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnx
-from onnx import GraphProto, TensorProto, ValueInfoProto, helper, numpy_helper
+from numpy.typing import ArrayLike
+from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 
 def write(name: str, path: Path) -> None:
@@ -96,6 +98,65 @@ def _forest(trees: int = 55, nodes_per_tree: int = 8581, features: int = 7) -> G
     return helper.make_graph([classifier, zipmap], "forest", [_floats("x", ["batch", features])], outputs)
 
 
+def _decoder(layers: int = 2, width: int = 64, vocabulary: int = 256, positions: int = 512) -> GraphProto:
+    """A language model with one head of causal attention in each layer, in the signature that exporters give one."""
+    nodes: list[NodeProto] = []
+    constants: list[TensorProto] = []
+    random = np.random.RandomState(0)
+
+    def constant(values: ArrayLike, kind: type = np.float32) -> str:
+        constants.append(numpy_helper.from_array(np.asarray(values, kind), f"constant{len(constants)}"))
+        return constants[-1].name
+
+    def weights(rows: int, columns: int = width) -> str:
+        return constant(random.standard_normal((rows, columns)) / np.sqrt(width))
+
+    def op(kind: str, *inputs: str, output: str = "", **attributes: Any) -> str:
+        name = f"{kind}{len(nodes)}"
+        nodes.append(helper.make_node(kind, inputs, [output or f"{name}_output"], name, **attributes))
+        return str(nodes[-1].output[0])
+
+    def axes(*numbers: int) -> str:
+        return constant(numbers, np.int64)
+
+    hidden = op("Add", op("Gather", weights(vocabulary), "input_ids"), op("Gather", weights(positions), "position_ids"))
+    # A token sees the tokens that the mask has, up to its own position.
+    seen = op("CumSum", op("Cast", "attention_mask", to=TensorProto.FLOAT), constant(1, np.int64))
+    own = op("Add", op("Cast", "position_ids", to=TensorProto.FLOAT), constant(1))
+    ahead = op("Relu", op("Sub", op("Unsqueeze", seen, axes(1, 2)), op("Unsqueeze", own, axes(1, 3))))
+    penalty = op("Mul", ahead, constant(-1e4))
+    for layer in range(layers):
+        headed = op("Unsqueeze", hidden, axes(1))
+        key, value = (
+            op(
+                "Concat",
+                f"past_key_values.{name}",
+                op("MatMul", headed, weights(width)),
+                output=f"present.{name}",
+                axis=2,
+            )
+            for name in (f"{layer}.key", f"{layer}.value")
+        )
+        scores = op("MatMul", op("MatMul", headed, weights(width)), op("Transpose", key, perm=[0, 1, 3, 2]))
+        attended = op("MatMul", op("Softmax", op("Add", scores, penalty)), value)
+        hidden = op("Add", hidden, op("Squeeze", attended, axes(1)))
+    op("MatMul", hidden, weights(width, vocabulary), output="logits")
+
+    lengths = {
+        "input_ids": "sequence_length",
+        "attention_mask": "past_sequence_length + 1",
+        "position_ids": "sequence_length",
+    }
+    cache = [f"{layer}.{part}" for layer in range(layers) for part in ("key", "value")]
+    inputs = [
+        helper.make_tensor_value_info(name, TensorProto.INT64, ["batch_size", each]) for name, each in lengths.items()
+    ]
+    inputs += [_floats(f"past_key_values.{name}", ["batch_size", 1, "past_sequence_length", width]) for name in cache]
+    outputs = [_floats("logits", ["batch_size", "sequence_length", vocabulary])]
+    outputs += [_floats(f"present.{name}", ["batch_size", 1, "total_sequence_length", width]) for name in cache]
+    return helper.make_graph(nodes, "decoder", inputs, outputs, constants)
+
+
 _GRAPHS: dict[str, Callable[[], GraphProto]] = {
     "matmul": _matmul,
     "stack": _stack,
@@ -104,4 +165,5 @@ _GRAPHS: dict[str, Callable[[], GraphProto]] = {
     "bad-reshape": _bad_reshape,
     "unknown-op": lambda: _matmul("NoSuchOperator"),
     "relu": _relu,
+    "decoder": _decoder,
 }

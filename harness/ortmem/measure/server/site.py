@@ -9,10 +9,12 @@ from urllib.parse import quote
 
 from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build
+from ortmem.inputs.models import dimensions, guess
 from ortmem.inputs.workload import is_built_in
 from ortmem.measure.server.channel import Channel
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Ending
+from ortmem.schema.refs import ModelRef
 from ortmem.util.paths import shipped
 
 
@@ -68,25 +70,37 @@ def publish(trial: ModelTrial, build: Build, site: Site) -> dict[str, Any]:
     base = build.url or f"{site.root}ort/"
     script, module = (quirks.bundle_file(trial.bundle, ending, build.files) for ending in ("js", "mjs"))
     workload = {name: site.add(f"files/{name}", file.path) for name, file in trial.workload.files.items()}
-    model = trial.model
-    ending = ".ort" if model.name.lower().endswith(".ort") else ".onnx"
     return {
         "build": {"base": base, "script": f"{base}{script}", "module": module and f"{base}{module}"},
         "workload": workload[trial.workload.entry],
         "isBuiltIn": is_built_in(trial.workload),
-        "model": {
-            "url": site.add(f"model/model{ending}", model.file.path),
-            "externalData": [
-                {"path": location, "data": site.add(f"model/external-{index}", file.path)}
-                for index, (location, file) in enumerate(model.external_data.items())
-            ],
-            "feeds": [
-                feed.model_dump(exclude={"file"})
-                | {"url": feed.file and site.add(f"model/input-{index}", feed.file.path)}
-                for index, feed in enumerate(model.feeds)
-            ],
-            "fetches": model.fetches,
-            "feedback": model.feedback,
+        "model": _publish_model(trial.model, "model", site, may_retry=not trial.expect.step_fails),
+        "models": {
+            name: _publish_model(model, f"model-{number}", site, may_retry=True)
+            for number, (name, model) in enumerate(trial.models.items(), 2)
         },
         **trial.model_dump(include={"provider", "threads", "proxy", "options", "params", "seed", "instrument"}),
+    }
+
+
+def _publish_model(model: ModelRef, folder: str, site: Site, *, may_retry: bool) -> dict[str, Any]:
+    """Returns its `ModelPlan`."""
+    ending = ".ort" if model.name.lower().endswith(".ort") else ".onnx"
+    sizes = {name: size for feed in model.feeds for name, size in zip(feed.symbols, feed.dims, strict=False) if name}
+    return {
+        "url": site.add(f"{folder}/model{ending}", model.file.path),
+        "externalData": [
+            {"path": location, "data": site.add(f"{folder}/external-{index}", file.path)}
+            for index, (location, file) in enumerate(model.external_data.items())
+        ],
+        "feeds": [
+            feed.model_dump(exclude={"file"})
+            | {"url": feed.file and site.add(f"{folder}/input-{index}", feed.file.path)}
+            for index, feed in enumerate(model.feeds)
+        ],
+        "fetches": model.fetches,
+        "feedback": model.feedback,
+        "sizes": dimensions.with_parts(sizes),
+        "formulas": {name: formula._asdict() for name, formula in dimensions.formulas(sizes).items()},
+        "alternatives": guess.alternatives(model.feeds) if may_retry else [],
     }

@@ -79,6 +79,7 @@ def _unsupported(trial: NativeTrial) -> str | None:
     is_asked = {
         **{f"the option {name}": True for name in sorted(trial.options.keys() - _OPTIONS)},
         **{f"inputs of type {feed.type}": True for feed in trial.model.feeds if feed.type.endswith("int4")},
+        "further models": bool(trial.models),
         "--proxy": trial.proxy,
         "--reload": trial.reload,
         "counted allocations": bool(trial.instrument),

@@ -33,7 +33,8 @@ class WorkloadTarget(Target[WorkloadTrial]):
     async def open(self) -> AsyncIterator[Subject]:
         trial = self.trial
         engine: Engine = self.resources.engine
-        if reason := trial.model.unsupported or quirks.unsupported(trial):
+        refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
+        if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
             raise EndedError(Ending(cause="unsupported", text=reason))
         await engine.check()  # before a download, which is in vain without a browser
         try:

@@ -14,6 +14,7 @@ METERS = [
     _gpu(
         "gpu_buffers",
         "GPU buffers",
+        has_true_peak=True,
         leak_floor=0,
         lies_in=("malloc", "gpu", "shared_memory"),
         level_step=(0.1, 4 * KIB),
@@ -25,7 +26,7 @@ METERS = [
         suffix="GPU",
         leak_finding="gpu-leak",
     ),
-    _gpu("gpu_buffer_count", "GPU buffer count", counts=True, count_of="gpu_buffers"),
+    _gpu("gpu_buffer_count", "GPU buffer count", counts=True, count_of="gpu_buffers", has_true_peak=True),
     _gpu("ort_gpu_buffers", "GPU buffers that ort made", note_floor=0, is_evidence=True),
     Meter(
         "undisposed_outputs",

@@ -49,6 +49,8 @@ class Meter:
     """Read only after a forced garbage collection, and so not in every sample."""
     needs_counting: bool = False
     """Only a rewritten wasm file has it."""
+    has_true_peak: bool = False
+    """Its peak covers the time between samples too."""
     is_flow: bool = False
     """A sample has what happened since the one before. Its peak is that of the busiest measured step."""
     is_maximum: bool = False

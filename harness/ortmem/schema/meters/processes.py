@@ -6,7 +6,9 @@ from ortmem.schema.meters.meter import Line, Meter
 from ortmem.util.units import KIB, MIB
 
 _PANEL = "Processes, with peaks dotted"
-_process = partial(Meter, order=50, scope="process", note_floor=256 * KIB, noise=8 * MIB, is_noisy=True)
+_process = partial(
+    Meter, order=50, scope="process", has_true_peak=True, note_floor=256 * KIB, noise=8 * MIB, is_noisy=True
+)
 
 METERS = [
     _process(

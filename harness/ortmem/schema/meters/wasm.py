@@ -20,6 +20,7 @@ _counter = partial(
     Meter,
     order=90,
     needs_counting=True,
+    has_true_peak=True,
     why_absent="only `ortmem profile`, or a budget on it, counts them, in a .wasm file that it understands",
 )
 
@@ -29,6 +30,7 @@ METERS = [
         "linear memory",
         note_floor=0,
         is_evidence=True,
+        has_true_peak=True,
         leaks_with="wasm_memories",
         lies_in=("footprint",),
         part_of=("wasm_memories",),

@@ -38,6 +38,7 @@ def write(results: Path, trial: ModelTrial) -> list[Path]:
         "externalData": list(external.items()),
         "options": {"executionProviders": [trial.provider], **trial.options},
         "threads": trial.threads,
+        "asBlobs": trial.params.get("external") == "blob",
         "fromBytes": trial.params.get("from") == "bytes",
     }
     template = Template((shipped("web") / "templates" / "advice" / f"{LOADER}.txt").read_text(encoding="utf-8"))

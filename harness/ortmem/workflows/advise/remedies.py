@@ -12,7 +12,11 @@ from ortmem.workflows.advise import convert
 def selected(names: Sequence[str], base: ModelTrial) -> list[str]:
     """The remedies that were asked for, in the table's order; by default, all that the provider can use."""
     asked = {choose("remedy", name, list(REMEDIES)) for name in names}
-    usable = {name for name, remedy in REMEDIES.items() if not remedy.bundle or base.provider == "wasm"}
+    usable = {
+        name
+        for name, remedy in REMEDIES.items()
+        if remedy.provider in (None, base.provider) and (not remedy.fixes_dimensions or _named_sizes(base))
+    }
     return [name for name in REMEDIES if name in (asked or usable)]
 
 
@@ -30,11 +34,19 @@ def applied(base: ModelTrial, remedies: Sequence[str]) -> ModelTrial:
     """A variant's trial. Blocks while a model is converted."""
     trial = base.model_copy(update={"variant": name_of(remedies)})
     for remedy in (REMEDIES[name] for name in remedies):
+        fixed = {"freeDimensionOverrides": _named_sizes(base)} if remedy.fixes_dimensions else {}
+        has_its_form = "external" in remedy.params and base.model.external_data
         changed = {
-            "options": merged(trial.options, remedy.options),
+            "options": merged(trial.options, {**remedy.options, **fixed}),
             "params": {**trial.params, **remedy.params},
             "bundle": remedy.bundle or trial.bundle,
-            "model": convert.converted(base, remedy.form) if remedy.form else trial.model,
+            "model": trial.model if has_its_form or not remedy.form else convert.converted(base, remedy.form),
         }
         trial = trial.model_copy(update=changed)
     return trial
+
+
+def _named_sizes(trial: ModelTrial) -> dict[str, int]:
+    return {
+        name: size for feed in trial.model.feeds for name, size in zip(feed.symbols, feed.dims, strict=False) if name
+    }

@@ -1,18 +1,21 @@
 """From what a traced and a timed trial observed to a profile's stacks, figures and findings. Pure."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
 
 import numpy as np
 
+from ortmem.analysis import frames, tensors
 from ortmem.analysis.evidence import tidy
 from ortmem.schema import stacks as stored
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import PAGE, Latency, Observed, Profile, Record, Result
 from ortmem.schema.stacks import Frame, Stack, Stacks, View
+from ortmem.util.units import format_size
 
 _LEAK_VIEWS = {"leaked": ("wasm_live", "wasm_blocks"), "gpu_buffers": ("gpu_buffers",), "sessions": ("sessions",)}
-_SIZES_KEPT = 64
+_SIZES_KEPT, _TENSORS_TOLD = 64, 5
 _FREED = Frame(name="(older blocks that were freed)", kind="none")
 
 
@@ -28,9 +31,9 @@ def stacks_of(traced: Record, result: Result, name: Callable[[Sequence[str]], li
         steps = 1 if view.startswith("peak") else traced.result.steps
         found = []
         for lines, blocks, size in detail["stacks"]:
-            frames = name([detail["lines"][line] for line in lines])
-            frames = [_FREED] if view == "leaked" and not lines and size < 0 else frames
-            found.append(Stack(tuple(numbers.setdefault(frame, len(numbers)) for frame in frames), blocks, size))
+            named = name([detail["lines"][line] for line in lines])
+            named = [_FREED] if view == "leaked" and not lines and size < 0 else named
+            found.append(Stack(tuple(numbers.setdefault(frame, len(numbers)) for frame in named), blocks, size))
         found = [Stack(each.frames, each.blocks / steps, each.size / steps) for each in stored.merged(found)]
         # Two heaps need not peak at the same moment, so their peaks do not add up.
         if view.startswith("peak"):
@@ -54,6 +57,16 @@ def peaks_of(stacks: Stacks) -> dict[str, int]:
     return {view.removeprefix("peak-"): int(stored.total(found)[1]) for view, found in peaks.items()}
 
 
+def tensors_of(runs: Sequence[Mapping[str, Any]], counted: Observed) -> dict[str, Any]:
+    """Fields of a `Profile`. What a session holds between runs is taken from a trial without ort's profiler."""
+    peak = tensors.find_peak(runs[0]) if runs else None
+    if peak is None:
+        return {}
+    idle = frames.peaks(counted.samples).get("wasm_live", 0)
+    parts = {"weights": idle, **peak.parts}
+    return {"peak_node": peak.node, "peak_tensors": peak.tensors, "peak_parts": parts, "by_node": peak.by_node}
+
+
 def latency_of(timed: Observed) -> Latency | None:
     """None if no run ended in the page."""
     runs = [each for detail in timed.detail("timings") for each in detail["run"]]
@@ -69,6 +82,14 @@ def findings(result: Result, traced: Result, profile: Profile, stacks: Stacks | 
         blocks, size = map(tidy, stored.total(stacks.views["leaked"]))
         first = stacks.sites("leaked", 1)[0]
         yield finding("leaking-stacks", size=size, blocks=blocks, most=tidy(first.size), site=first.frames[0].label)
+    if at := profile.peak_node:
+        largest = [
+            f"{each.tensor} {each.shape}, {format_size(each.bytes)}" for each in profile.peak_tensors[:_TENSORS_TOLD]
+        ]
+        total = sum(profile.peak_parts.values())
+        yield finding(
+            "peak-tensors", node=at.node, op=at.op, total=total, largest=largest or None, **profile.peak_parts
+        )
     if profile.latency_ms:
         yield finding("latency", **dict(profile.latency_ms))
     if profile.peak_live:

@@ -53,6 +53,8 @@ async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mappin
     wanted = {"stacks": trial.model_copy(update={"instrument": "trace", "steps": traced_steps})}
     if isinstance(trial, ModelTrial):  # an application keeps its `ort` to itself, so its runs cannot be timed
         wanted["latency"] = trial.model_copy(update={"instrument": "time", "steps": timed_steps})
+    if trial.demands & {"wasm", "proxy"} == {"wasm"} and "run" in counted.observed.facts:
+        wanted["tensors"] = trial.model_copy(update={"instrument": "nodes", "warmup": 1, "steps": 1})
     wanted |= {name: remedy.model_copy(update={"steps": _REMEDY_STEPS}) for name, remedy in remedies.items()}
     measured = dict(zip(wanted, await batch.measure_aside(list(wanted.values())), strict=True))
     traced, tried = measured["stacks"], {name: measured[name] for name in remedies}
@@ -65,7 +67,9 @@ async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mappin
     if "stacks" not in unmeasured:
         found = await in_thread(lambda: digest.stacks_of(traced, result, namer().frames))
     share = found and found.named_share()
+    runs = measured["tensors"].observed.detail("nodes") if "tensors" in measured else []
     profile = Profile(
+        **digest.tensors_of(runs, counted.observed),
         latency_ms=digest.latency_of(measured["latency"].observed) if "latency" in measured else None,
         named_share=round(share, 3) if isinstance(share, float) else None,
         sizes=digest.sizes_of(traced) if found else [],
@@ -83,8 +87,10 @@ def _why(record: Record) -> str | None:
     if not ran_through(record):
         return record.result.error
     for detail in record.observed.details:
-        if "unread" in detail and detail["name"] == "stacks":
+        if "unread" in detail and detail["name"] in ("stacks", "nodes"):
             return f"They could not be read from {detail['source']}: {detail['unread']}."
+    if "nodes" in record.trial.demands and not record.observed.detail("nodes"):
+        return "No run() in the page took a block of a KiB or more."
     if "time" in record.trial.demands and not digest.latency_of(record.observed):
         return "No run() ended in the page during the measured steps."
     return None

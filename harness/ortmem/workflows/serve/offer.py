@@ -8,7 +8,8 @@ from ortmem.inputs import scenario as scenarios
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.models.feeds import names_a_file
-from ortmem.inputs.plan import ABOUT_THE_MODEL, Plan
+from ortmem.inputs.plan import Plan
+from ortmem.inputs.scenario import ABOUT_THE_MODEL
 from ortmem.inputs.settings import Settings, merged
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import BuildRef

@@ -18,7 +18,7 @@ from ortmem.measure.engines.chromium.realms import (
     probe_call,
 )
 from ortmem.measure.engines.engine import AskPage
-from ortmem.schema.meters import COLLECTED_METERS
+from ortmem.schema.meters import COLLECTED_METERS, PEAK_SUFFIX
 from ortmem.schema.record import PAGE, MemoryReading, Reading
 
 _HEAP_USAGE = {
@@ -197,6 +197,8 @@ class Reader:
         if not has_documents:
             counting = {"expression": _COUNT_LISTENERS, "includeCommandLineAPI": True, "returnByValue": True}
             values["listeners"] = value_of(await realm.session.send("Runtime.evaluate", counting))
+        if realm.peaks and "array_buffers" in values:
+            values[f"array_buffers{PEAK_SUFFIX}"] = max(realm.peaks.take(), values["array_buffers"])
         too_old = {} if "array_buffers" in values else {"array_buffers": "this browser is too old to report them"}
         return values, too_old
 

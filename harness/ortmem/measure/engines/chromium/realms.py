@@ -9,7 +9,9 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ortmem.measure import probe
+from ortmem.measure.engines.chromium import peaks
 from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate, value_of
+from ortmem.measure.engines.chromium.peaks import BufferPeaks
 from ortmem.measure.engines.chromium.traffic import Traffic
 from ortmem.schema.record import PAGE, Reading
 
@@ -36,6 +38,7 @@ class Realm:
     unmetered: str | None = None
     isolate: str | None = None
     """Names its JavaScript heap, once it has been asked. A new document may be in another."""
+    peaks: BufferPeaks | None = None
     stalled: asyncio.Task[Reading] | None = None
     ping: asyncio.Task[object] | None = None
 
@@ -128,6 +131,9 @@ class Realms:
         # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
         attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
         await session.send("Runtime.addBinding", {"name": _BINDING})
+        if peaks.CUE in self.cues:
+            own.peaks = BufferPeaks(session)
+            await own.peaks.watch()
         if self.traffic:
             await self.traffic.watch(session)
         if own.kind in (*DOCUMENTS, WORKER):

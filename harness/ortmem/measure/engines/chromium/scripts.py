@@ -27,6 +27,7 @@ class Scripts:
             self._is_open = True
             self._session.on("Debugger.paused", self._resume)
             self._session.on("Debugger.scriptParsed", self._parsed)
+            await self._session.send("Debugger.disable")  # one that is running already would not list them again
             self.debugger_id = (await self._session.send("Debugger.enable"))["debuggerId"]
 
     async def close(self) -> None:

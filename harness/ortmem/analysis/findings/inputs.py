@@ -1,0 +1,74 @@
+"""Findings about the inputs that ortmem guessed."""
+
+import json
+import math
+import re
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.refs import Feed
+from ortmem.schema.trial import Trial
+
+_NOT_ABOUT_INPUTS = re.compile(
+    r"Session (already started|mismatch)|invalid session|is missing in 'feeds'|shader|not implemented|"
+    r"could not find an implementation|unsupported data type|enableGraphCapture",
+    re.IGNORECASE,
+)
+_MOST_SCALES, _MOST_SHOWN = 8, 4
+_SUGGESTED_SIZES = (100, 300, 2000)
+
+
+def about_guesses(trial: Trial, facts: Mapping[str, str]) -> Iterator[Finding]:
+    """The shapes that ran, where the user did not give them. A generation makes its own."""
+    for name, shapes in facts.items():
+        if name.startswith("ran_with:"):
+            flags = [_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items()]
+            yield finding("other-shapes", flags=" ".join(flags), is_the_first=name == "ran_with:model")
+    guessed = [feed for feed in trial.feeds if feed.guessed_shape]
+    is_told = "ran_with:model" in facts or "figure:tokens generated" in facts
+    if guessed and trial.has_its_own_model and "run" in facts and not is_told:
+        told = list(dict.fromkeys(text for feed in guessed for text in _guessed(feed)))
+        yield finding("guessed-shapes", shapes=told[:_MOST_SHOWN], more=max(0, len(told) - _MOST_SHOWN) or None)
+
+
+def _guessed(feed: Feed) -> list[str]:
+    """Its named dimensions, or if it has others too, its whole shape."""
+    names = [feed.symbols[axis] for axis in feed.guessed_axes]
+    if names and all(names):
+        return [f"{feed.symbols[axis]}={feed.dims[axis]}" for axis in feed.guessed_axes]
+    return [f"{feed.name} {feed.dims}"]
+
+
+def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error: str) -> Iterator[Finding]:
+    """Each input, with flags that set what was guessed of it to something new, if a guess can have caused the error."""
+    tried: list[dict[str, list[int]]] = json.loads(facts.get("failed_shapes", "[]"))
+    lines = []
+    for feed in feeds:
+        flags = _other_shape(feed) if feed.guessed_shape else []
+        if _can_fail_by_value(feed):
+            flags.append(_flag("--input", feed.name, [int(feed.fill != "constant" or not feed.value)]))
+        if flags:
+            lines.append(f"{feed.name} ({feed.type} {feed.dims}): {' '.join(flags)}")
+    if lines and not _NOT_ABOUT_INPUTS.search(error):
+        sizes = [max(shape) for each in tried for shape in list(each.values())[:1]]
+        yield finding("guessed-inputs", inputs=lines, sizes=list(map(str, sizes)) or None)
+
+
+def _other_shape(feed: Feed) -> list[str]:
+    axis = max(feed.guessed_axes or range(len(feed.dims)), key=lambda each: (feed.dims[each], each), default=None)
+    if axis is None:
+        return []
+    size = next(each for each in _SUGGESTED_SIZES if each != feed.dims[axis])
+    if symbol := feed.symbols[axis]:
+        return [_flag("--dim", symbol, [size])]
+    return [_flag("--shape", feed.name, [*feed.dims[:axis], size, *feed.dims[axis + 1 :]])]
+
+
+def _flag(flag: str, name: str, numbers: Sequence[int]) -> str:
+    return shlex.join([flag, f"{name}={','.join(map(str, numbers))}"])
+
+
+def _can_fail_by_value(feed: Feed) -> bool:
+    """Indices, sizes and a few scales can. The elements of an image or an embedding cannot."""
+    return feed.guessed_value and (not feed.type.startswith("float") or math.prod(feed.dims) <= _MOST_SCALES)
