@@ -31,3 +31,12 @@ jobs:
           uv pip install --system --resolution ${{ matrix.resolution }} --editable ".[test]"
           ortmem setup
       - run: pytest -n 2 --dist worksteal
+
+  action:
+    runs-on: ubuntu-latest
+    timeout-minutes: 15
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./
+        with:
+          command: run --ort 1.31.1 --steps 20

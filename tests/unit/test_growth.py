@@ -239,3 +239,8 @@ def test_what_is_bounded_is_clean_by_default(full, period, seed):
     ring = np.convolve(np.random.default_rng(seed).integers(64, 65536, len(STEP)), np.ones(1 + full // 4))
     for series in (np.minimum(STEP, full), STEP % period, ring[: len(STEP)]):
         assert by_default(series).kind in ("flat", "settled")
+
+
+def test_two_rises_and_a_rest_are_not_a_leak():
+    compiled = [2_857_932, 2_862_548, 2_867_432, 2_867_760]
+    assert classify(compiled, steps=[9, 11, 13, 15], floor=1024, noise=65_536).kind != "steady"

@@ -65,6 +65,8 @@ class Curve:
             odd = odd[
                 -sizes < usual * np.diff(when, prepend=self.steps[0]) * 0.75 + (sizes > 0) * np.abs(self.values).max()
             ]
+        if len(changes) - len(odd) < LEAST_RISES:  # a rise that was not seen cannot be one of the few that prove a leak
+            odd = odd[excess[odd] > 0]
         changes[odd] -= excess[odd]
         return Curve(self.steps, np.cumsum([self.values[0], *changes]))
 
