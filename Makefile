@@ -4,16 +4,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-slow bench releases lint format setup
+.PHONY: demo test test-slow bench releases lint format setup engines
 
 demo: setup
 	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 10 --exit-zero
 
-test: setup lint
+test: setup engines lint
 	$(BIN)/python -m compileall -q harness
 	$(PYTEST) -n 3 --dist worksteal $(ARGS)
 
-test-slow: setup
+test-slow: setup engines
 	$(PYTEST) -m slow --timeout 3600 $(ARGS)
 
 bench: setup
@@ -39,6 +39,9 @@ format: .venv/installed node_modules/installed
 
 setup: .venv/installed
 	$(BIN)/ortmem setup
+
+engines: .venv/installed
+	$(BIN)/ortmem setup --engine firefox --engine webkit
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

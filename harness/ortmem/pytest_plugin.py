@@ -20,6 +20,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("ortmem", "memory of onnxruntime-web")
     group.addoption("--ortmem-ort", action="append", metavar="SPEC", help="Builds for the ortmem fixture.")
     group.addoption("--ortmem-provider", action="append", metavar="NAME", help="Providers for the ortmem fixture.")
+    group.addoption("--ortmem-engine", action="append", metavar="NAME", help="Browsers for the ortmem fixture.")
     group.addoption("--ortmem-out", metavar="FOLDER", help="Keep the results of every check there.")
 
 
@@ -29,7 +30,7 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    given = {name: metafunc.config.getoption(name) for name in ("ortmem_ort", "ortmem_provider")}
+    given = {name: metafunc.config.getoption(name) for name in ("ortmem_ort", "ortmem_provider", "ortmem_engine")}
     own = {name for mark in metafunc.definition.iter_markers("parametrize") for name in _names(*mark.args[:1])}
     for name, values in given.items():
         if values and name in metafunc.fixturenames and name not in own:
@@ -98,11 +99,11 @@ def memory(page: Any, _ortmem_watches: "Watches") -> "Memory":
 
 
 @pytest.fixture
-def ortmem(ortmem_ort: str, ortmem_provider: str | None, _ortmem_checks: "Checks") -> "Trials":
+def ortmem(ortmem_ort: str, ortmem_provider: str | None, ortmem_engine: str, _ortmem_checks: "Checks") -> "Trials":
     """Measures a model or a scenario: run(model, ...) and assert_no_leak(model, ...)."""
     from ortmem.testing.trials import Trials
 
-    return Trials(ortmem_ort, ortmem_provider, _ortmem_checks)
+    return Trials(ortmem_ort, ortmem_provider, _ortmem_checks, ortmem_engine)
 
 
 @pytest.fixture
@@ -115,6 +116,12 @@ def ortmem_ort() -> str:
 def ortmem_provider() -> str | None:
     """The provider that the `ortmem` fixture uses; None for the scenario's. --ortmem-provider parametrizes it."""
     return None
+
+
+@pytest.fixture
+def ortmem_engine() -> str:
+    """The browser that the `ortmem` fixture measures in. --ortmem-engine parametrizes it."""
+    return "chromium"
 
 
 @pytest.fixture

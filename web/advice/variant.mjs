@@ -1,4 +1,5 @@
 // What `ortmem advise` measures. `params.goal` says what for: `outputs`, `capacity` or `isolation`.
+// With `params.heat_seconds`, sessions are made and run for so long first, which gets the browser's compiler going.
 
 import { isolate } from "../isolated/isolated-sessions.mjs";
 
@@ -51,7 +52,14 @@ export async function setup(ctx) {
   const began = performance.now();
   sessions.push(await create(ctx));
   ctx.report("ms to load", performance.now() - began);
-  if (ctx.params.goal === "outputs") ortmemProbe.detail("outputs", lastOutputs);
+  if (ctx.params.goal !== "outputs") return;
+  ortmemProbe.detail("outputs", lastOutputs);
+  const end = performance.now() + 1000 * (ctx.params.heat_seconds ?? 0);
+  while (performance.now() < end) {
+    await ctx.run(sessions[0]);
+    await ctx.release(sessions.pop());
+    sessions.push(await create(ctx));
+  }
 }
 
 /** @param {Context} ctx */

@@ -62,7 +62,7 @@ const COMMANDS = {
     const failure = await loop.run(stretch);
     return { failure, uncollected: stretch.sampling === "wait" ? {} : ortmemProbe.sample(true).values };
   },
-  /** @param {"sample" | "cue" | "details"} method @param {any} argument */
+  /** @param {"sample" | "cue" | "details" | "relay" | "reload"} method @param {any} argument */
   probe: (method, argument) => ortmemProbe[method](/** @type {never} */ (argument ?? undefined)),
 };
 
@@ -72,3 +72,6 @@ socket.onmessage = async ({ data }) => {
   const answer = (await COMMANDS[command](...args)) ?? null;
   send(loop.step, { answer });
 };
+
+// A remote browser goes back to wait for its next trial.
+socket.onclose = () => document.body.dataset.lobby && location.replace(document.body.dataset.lobby);

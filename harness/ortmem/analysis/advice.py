@@ -25,17 +25,19 @@ def effect(before: Variant, after: Variant) -> Effect:
     """By the first meter that moved. To run at all is better than not to."""
     if bool(before.peak) != bool(after.peak):
         return "helps" if after.peak else "hurts"
-    moved = next(filter(None, (change(before, after, meter) for meter in RANKED)), 0)
+    moved = next(filter(None, (change(before, after, meter) for meter in (before.ranked_by, *RANKED))), 0)
     return "helps" if moved < 0 else "hurts" if moved else "nothing"
 
 
 def best_of(variants: Sequence[Variant]) -> Variant | None:
-    """The lowest peak `wasm_size` with equal outputs. Of several, the earliest, unless a later one helps."""
+    """The lowest peak with equal outputs. Of several, the earliest, unless a later one helps."""
     equal = [variant for variant in variants if variant.outputs == "equal"]
     least = min((variant.peak["wasm_size"] for variant in equal), default=0)
     best = None
     for variant in equal:
-        if variant.peak["wasm_size"] == least and (best is None or effect(best, variant) == "helps"):
+        # A process's peak is never the same twice, so there it takes a change that matters.
+        is_lowest = variant.ranked_by != "wasm_size" or variant.peak["wasm_size"] == least
+        if is_lowest and (best is None or effect(best, variant) == "helps"):
             best = variant
     return best
 
@@ -46,7 +48,7 @@ def ranked(variants: Sequence[Variant]) -> list[Variant]:
 
     def place(variant: Variant) -> tuple[int, ...]:
         # In whole MiB, so that variants which differ by a few blocks keep their order.
-        sizes = (variant.peak.get(meter, 0) // MIB for meter in ("wasm_size", "wasm_live"))
+        sizes = (variant.peak.get(meter, 0) // MIB for meter in (variant.ranked_by, "wasm_live"))
         return (variant is not best, variant.outputs != "equal", not variant.peak, *sizes)
 
     return sorted(variants, key=place)

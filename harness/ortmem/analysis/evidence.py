@@ -120,6 +120,7 @@ class Evidence:
             if meter not in measured and meter not in reasons and is_wanted:
                 ended = self.observed.ending is not None and not self.observed.steps_done
                 why = "the trial ended first" if ended else METERS[meter].why_absent
+                why = self.rules.unreadable.get(meter, why)
                 reasons[meter] = why if meter in self.rules.meters else _NO_SUCH_METER
         return reasons
 

@@ -21,6 +21,8 @@ class Rules:
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
     browser_grows: bool = False
     """The browser's processes are known to grow by themselves here, so that makes no leak."""
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """See `Trial`."""
 
     @classmethod
     def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:
@@ -36,6 +38,7 @@ class Rules:
             trial.budgets,
             not trial.chose_its_meters,
             browser_grows,
+            trial.unreadable,
         )
 
     @property

@@ -28,6 +28,10 @@ class Messages(Progress):
     def warn(self, message: str) -> None:
         self.tell(f"ortmem: {message}")
 
+    def call(self, message: str) -> None:
+        for line in message.splitlines():
+            tell(line)
+
     def tell(self, message: str) -> None:
         if message not in self._told:
             self._told.add(message)

@@ -14,10 +14,11 @@ from ortmem.inputs.models import feeds
 from ortmem.inputs.models.load import load as load_model
 from ortmem.inputs.scenario import ABOUT_THE_MODEL
 from ortmem.inputs.settings import Settings, merged
+from ortmem.schema.engines import EngineName
 from ortmem.schema.meters import COUNTED_METERS, METERS
 from ortmem.schema.model_trials import ModelTrial, NativeTrial, WorkloadTrial
 from ortmem.schema.refs import BuildRef, ModelRef
-from ortmem.schema.trial import Bundle, Provider
+from ortmem.schema.trial import DEFAULT_IDLE_S, Bundle, Provider
 from ortmem.util.errors import InputError, choose, suggest
 
 _USE_FURTHER_MODELS = ("generate", "pipeline")
@@ -36,6 +37,7 @@ class Plan:
         *,
         counted: bool = False,
         models: Mapping[str, str | Path] | None = None,
+        engines: Sequence[EngineName] = (),
     ) -> None:
         """`counted` has allocations counted, as a budget on them does too. `models` are further ones, by name."""
         self._counted, self._models = counted, models or {}
@@ -52,15 +54,16 @@ class Plan:
             self._variants.append(
                 [
                     (NativeTrial if provider == "native" else WorkloadTrial)(
-                        **fields, provider=provider, bundle=bundle, meters=_meters(scenario, provider)
+                        **fields, provider=provider, bundle=bundle, engine=engine, meters=_meters(scenario, provider)
                     )
                     for provider in chosen_providers or [scenario.file.provider]
                     for bundle in _bundles(scenario, provider, chosen_bundles)
+                    for engine in (engines if engines and provider != "native" else ("chromium",))
                 ]
             )
 
     def resolved(self, catalog: Catalog, specs: Sequence[str | Path], *, dev: bool = False) -> list[ModelTrial]:
-        """By scenario, then build, provider and bundle, each in the order given. None comes twice.
+        """By scenario, then build, provider, bundle and engine, each in the order given. None comes twice.
 
         With no specs, the build is the latest. For `native`, a spec names versions of another package.
         """
@@ -107,6 +110,8 @@ class Plan:
         given = {name: value for name, value in settings if value is not None}
         fields: dict[str, Any] = {name: value for name, value in merged(own, given).items() if value is not None}
         inputs = feeds.Given(**{name: fields.pop(name) for name in ABOUT_THE_MODEL})
+        if "idle_cpu" in fields["budgets"]:
+            fields.setdefault("idle", DEFAULT_IDLE_S)
         reference = str(model) if model is not None else file.model or scenarios.DEFAULT_MODEL
         return dict(
             scenario=scenario.name,

@@ -78,6 +78,8 @@ class Explainer:
         return TracePlan.for_leaks(blame.find_leaks(self._trial, evidence), evidence)
 
     async def _trace(self, tracer: Tracer, plan: TracePlan) -> Trace:
+        if self._trial.idle:
+            return Trace(steps=0, problem="Further steps would add to what the idle phase measures.")
         if self._trial.budgets and self._subject.has_teardown:
             return Trace(steps=0, problem="The budget has to hold in the teardown, which further steps would add to.")
         before = await self._subject.read()

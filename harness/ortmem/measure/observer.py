@@ -10,10 +10,11 @@ from ortmem.analysis.horizon import Horizon
 from ortmem.analysis.rules import Rules
 from ortmem.measure.collectors import collectors_for
 from ortmem.measure.explaining import Explainer
+from ortmem.measure.idle import wait_until_quiet
 from ortmem.measure.subject import EndedError, Notes, Sampling, Stretch, Subject
 from ortmem.schema.causes import TRACE
 from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS
-from ortmem.schema.record import BEFORE_STEPS, FAILURE, STEP, TEARDOWN, Ending, Observed, Reading, Sample
+from ortmem.schema.record import BEFORE_STEPS, FAILURE, IDLE, PROCESS, STEP, TEARDOWN, Ending, Observed, Reading, Sample
 from ortmem.schema.trial import Trial
 from ortmem.util.units import counted
 
@@ -61,6 +62,7 @@ class _Observer:
             await self._within(self._read_details(), "Reading the heaps")
             if await self._explain():
                 await self._within(self._finish(), "Teardown")
+                await self._idle()
         except EndedError as ended:
             ending = ended.ending
             await self._sample_the_end(responsive=ending.cause == "thrown")
@@ -131,6 +133,15 @@ class _Observer:
             for collector in self._collectors:
                 self._details += await collector.after_teardown(self._subject)
 
+    async def _idle(self) -> None:
+        if not (self._trial.idle and self._subject.pid):
+            return
+        idled = await wait_until_quiet(self._subject.pid, self._trial.idle)
+        await self._within(self.mark(IDLE), "The sample after the idle phase")
+        if idled and self._details is not None:
+            self._details.append({"name": IDLE, "source": PROCESS, **idled})
+            self._samples[-1].values[PROCESS]["idle_cpu"] = idled["cpu_ms"]
+
     async def _run_stretch(self) -> None:
         stretch, collection = self._plan_stretch()
         self._step, self._stretch_began = stretch.first, time.monotonic()
@@ -151,7 +162,7 @@ class _Observer:
         first, budgets, runs_ahead = self._done, self._trial.budgets, self._subject.runs_ahead
         # The table of phases shows the last step, and a budget has to hold at every phase.
         self._collects_at_marks = first == self._total - 1 or any(meter in budgets for meter in COLLECTED_METERS)
-        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS)
+        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS if meter != "idle_cpu")
         collection = self._schedule.next_collection(first, self._total)
         samples_phases = self._schedule.samples_phases(first)
         # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.

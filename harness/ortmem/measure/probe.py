@@ -3,12 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
-from typing import Self
+from typing import Any, Self
 from urllib.parse import urlsplit
 
-from ortmem.schema.meters import PEAK_SUFFIX, meter_names
+from ortmem.schema.meters import COLLECTED_METERS, PEAK_SUFFIX, meter_names
 from ortmem.schema.meters.wasm import MODULE_METERS, OPAQUE, WALK_METERS
-from ortmem.schema.record import Reading
+from ortmem.schema.record import MemoryReading, Reading
 from ortmem.util.paths import shipped
 
 WORKER_METERS = meter_names(
@@ -84,3 +84,16 @@ def _blind_spots(values: Values, facts: Mapping[str, str], *, created: bool) -> 
         found.discard("sessions")
     reason = "a session was created, but the probe does not recognise this build"
     return {meter: reason for meter in (*MODULE_METERS, "sessions") if meter not in found}
+
+
+def reading_of(source: str, sample: Mapping[str, Any], more: Mapping[str, int], *, is_collected: bool) -> Reading:
+    """A probe's sample. Without a collection before it, what the probe holds weakly may be garbage."""
+    values = {name: value for name, value in sample["values"].items() if is_collected or name not in COLLECTED_METERS}
+    memories = [MemoryReading(source=source, **memory) for memory in sample["memories"]]
+    values |= {name: value + values.get(name, 0) for name, value in more.items()}
+    return Reading(values={source: values}, failed=sample["failed"], memories=memories)
+
+
+def unread(source: str, why: str) -> Reading:
+    """That of a realm whose probe gave nothing."""
+    return Reading(values={source: {}}, failed=dict.fromkeys(WORKER_METERS, f"{source} {why}"))

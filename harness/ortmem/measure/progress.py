@@ -1,5 +1,6 @@
 """How whatever measures tells whoever waits."""
 
+import sys
 import warnings
 
 from ortmem.schema.record import Record
@@ -8,11 +9,15 @@ from ortmem.storage.store import Store
 
 
 class Progress:
-    """Told how trials are getting on. This one ignores all but warnings."""
+    """Told how trials are getting on. This one ignores all but warnings and calls."""
 
     def warn(self, message: str) -> None:
         """Something that the user should know, which is no finding."""
         warnings.warn(message, stacklevel=2)
+
+    def call(self, message: str) -> None:
+        """Something that the user has to do before measuring can go on."""
+        sys.stderr.write(f"{message}\n")
 
     def tell(self, message: str) -> None:
         """Something that went well, and that a program would not need to hear."""

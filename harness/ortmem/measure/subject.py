@@ -102,6 +102,11 @@ class Subject(ABC):
         """What its probes have noted so far."""
         return {}
 
+    @property
+    def pid(self) -> int | None:
+        """That of the process which does its work, if that can be read."""
+        return None
+
     @abstractmethod
     async def start(self, mark: Mark) -> None:
         """Get ready for the first step."""

@@ -8,7 +8,17 @@ from rich.table import Table
 from ortmem.analysis.advice import change, effect
 from ortmem.analysis.outputs import HALF_PRECISION_FACTOR
 from ortmem.reports.terminal import plain
-from ortmem.schema.advice import FOLDER, ISOLATED_LOADER, LOADER, RANKED, REMEDIES, Advice, Variant
+from ortmem.schema.advice import (
+    FOLDER,
+    ISOLATED_LOADER,
+    LOADER,
+    PADDED,
+    PADDED_LOADER,
+    RANKED,
+    REMEDIES,
+    Advice,
+    Variant,
+)
 from ortmem.schema.meters import METERS, format_value
 from ortmem.util.units import counted, format_milliseconds, format_size
 
@@ -65,6 +75,7 @@ def sentences(advice: Advice) -> Iterator[str]:
     if advice.best not in (None, advice.baseline):
         yield _cost(base, advice.named(advice.best or ""))
     yield from _remedies(advice, base)
+    yield from _compiler(advice, base)
     if advice.best is not None:
         yield from _outputs(advice)
         yield from _budgets(advice, advice.named(advice.best))
@@ -105,6 +116,20 @@ def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
             yield f"{variant.name} is {variant.verdict}. {variant.reason}"
     if best.verdict == "leak":
         yield f"{best.name} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
+
+
+def _compiler(advice: Advice, base: Variant) -> Iterator[str]:
+    if base.ranked_by == "renderer_rss":
+        yield "The variants are ranked by the peak of the tab's process, which includes the browser's compiler."
+    for variant in advice.variants:
+        if variant.download:
+            plain_size, gzipped = map(format_size, variant.download)
+            idle = variant.peak.get("idle_cpu")
+            used = "" if idle is None else f" After the work it used {_time(idle)} of CPU time."
+            yield f"{variant.name} downloads {plain_size} of wasm, or {gzipped} with gzip.{used}"
+    padded = next((each for each in advice.variants if each.remedies == [PADDED] and each.outputs == "equal"), None)
+    if padded and f"{FOLDER}/{PADDED_LOADER}" in advice.files and effect(base, padded) == "helps":
+        yield f"To keep the GPU providers, load the padded file with {FOLDER}/{PADDED_LOADER}. {_cost(base, padded)}"
 
 
 def _outputs(advice: Advice) -> Iterator[str]:

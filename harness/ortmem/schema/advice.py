@@ -14,7 +14,7 @@ from ortmem.util.errors import Exit
 from ortmem.util.units import MIB
 
 Form = Literal["external-data", "ort-format"]
-FOLDER, LOADER, ISOLATED_LOADER = "advice", "load.mjs", "load-isolated.mjs"
+FOLDER, LOADER, ISOLATED_LOADER, PADDED_LOADER = "advice", "load.mjs", "load-isolated.mjs", "padded-wasm.mjs"
 """Where the best variant is handed over."""
 RANKED = {
     "wasm_size": (0.02, MIB),
@@ -23,7 +23,7 @@ RANKED = {
     "renderer_rss": (0.10, 32 * MIB),
 }
 """The meters that rank variants, first to last, each with the share and the size that a change must both pass."""
-BASELINE = "baseline"
+BASELINE, PADDED = "baseline", "padded-wasm"
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,7 @@ class Remedy:
     provider: Provider | None = None
     """The only one that it is for."""
     fixes_dimensions: bool = False
+    pads: bool = False
     cost: str | None = None
     """What it gives up, apart from speed."""
 
@@ -67,6 +68,7 @@ REMEDIES = {
     "wasm-bundle": Remedy(
         "bundle", "the wasm-only bundle", bundle="wasm", provider="wasm", cost="the WebGPU and WebNN providers"
     ),
+    PADDED: Remedy("bundle", "the padded wasm file", pads=True),
     "fixed-dimensions": Remedy("dimensions", "fixed dimensions", fixes_dimensions=True, cost="every other input shape"),
     **{f"cache-{mode.lower()}": _cache(mode) for mode in ("disabled", "lazyRelease", "simple")},
 }
@@ -83,6 +85,10 @@ class Variant(Data):
     """Empty unless it ran to its end."""
     load_ms: float | None = None
     run_ms: float | None = None
+    download: tuple[int, int] | None = None
+    """The size of its wasm file, and that with gzip."""
+    ranked_by: Literal["wasm_size", "renderer_rss"] = "wasm_size"
+    """The meter that comes first. It is the process's where the browser's compiler is the trouble."""
     outputs: Literal["equal", "different", "unchecked"] = "unchecked"
     reason: str | None = None
     """Why its outputs are not `equal`."""

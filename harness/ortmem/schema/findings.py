@@ -4,7 +4,7 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from ortmem.schema import sentences
+from ortmem.schema import rendering
 from ortmem.schema.data import Data
 from ortmem.schema.meters import METERS
 
@@ -22,7 +22,7 @@ class Finding(Data):
     def sentence(self) -> str:
         """In words."""
         title = METERS[self.meter].title if self.meter else None
-        return sentences.render(self.code, {"meter": self.meter, "title": title, "source": self.source} | self.figures)
+        return rendering.render(self.code, {"meter": self.meter, "title": title, "source": self.source} | self.figures)
 
 
 def finding(code: str, meter: str | None = None, source: str | None = None, /, **figures: Any) -> Finding:

@@ -7,7 +7,8 @@ from typing import Any, ClassVar, Self
 
 from pydantic import JsonValue
 
-from ortmem.schema.findings import Finding
+from ortmem.schema.engines import ENGINE_TITLES
+from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters.meter import Host
 from ortmem.schema.refs import BuildRef, Feed, FileRef, ModelRef, Workload
 from ortmem.schema.trial import Bundle, Instrument, Provider, Trial
@@ -45,6 +46,8 @@ class ModelTrial(Trial):
     params: dict[str, JsonValue] = {}
     seed: int = 0
     instrument: Instrument | None = None
+    padded: bool = False
+    """Its wasm file is served with the large functions made too large for WebKit's optimising compiler."""
     variant: str | None = None
     """Its name among those that `advise` tries."""
     sized: str | None = None
@@ -89,7 +92,7 @@ class ModelTrial(Trial):
 
     @property
     def likenesses(self) -> list[object]:
-        return [self.build.label, self.bundle, PurePath(self.model.name).name, self.options, self.seed]
+        return [self.engine, self.build.label, self.bundle, PurePath(self.model.name).name, self.options, self.seed]
 
     @property
     def measured_build(self) -> BuildRef:
@@ -115,8 +118,8 @@ class ModelTrial(Trial):
     def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
         return super().columns(facts) | {"ort": self.build.version}
 
-    def labels(self) -> dict[str, str]:
-        return {"variant": self.variant} if self.variant else {}
+    def labels(self) -> dict[str, str | None]:
+        return super().labels() | ({"variant": self.variant} if self.variant else {})
 
     def environment(self) -> dict[str, Any]:
         return {
@@ -129,6 +132,7 @@ class ModelTrial(Trial):
     def qualifiers(self) -> list[str]:
         applies = {
             self.variant or self.sized or "": bool(self.variant or self.sized),
+            self.engine: self.engine != "chromium",
             self.provider: self.provider != "wasm",
             f"{self.bundle} bundle": self.bundle not in ("default", self.provider) or self.bundle == "wasm",
             f"{self.threads} threads": self.threads > 1,
@@ -161,6 +165,12 @@ class WorkloadTrial(ModelTrial):
     def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
         return super().columns(facts) | {"bundle": self.bundle}
 
+    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
+        if self.engine == "chromium":
+            return []
+        device = facts.get("device", "").partition("\n")[0] or None
+        return [finding("other-engine", engine=ENGINE_TITLES[self.engine], device=device)]
+
 
 class NativeTrial(ModelTrial):
     """The Python package runs the model. Its provider is `native`."""
@@ -180,6 +190,9 @@ class HandTrial(WorkloadTrial):
     @property
     def chose_its_meters(self) -> bool:
         return False
+
+    def labels(self) -> dict[str, str | None]:
+        return {"engine": None}
 
     def qualifiers(self) -> list[str]:
         return [*super().qualifiers(), "by hand"]

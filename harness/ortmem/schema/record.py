@@ -25,6 +25,7 @@ BEFORE_STEPS = -1
 
 LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "failure"
 OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
+IDLE = "idle"
 PAGE, PROCESS = "page", "process"
 
 Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]

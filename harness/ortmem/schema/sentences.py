@@ -1,16 +1,9 @@
 """The words for each code of finding.
 
 A sentence is one or more parts. After the first, a part is left out if one of its figures is missing. After a colon,
-a figure names its form: one of `_FORMS`, `value` for the unit of the finding's meter, `if` for nothing, or else a noun
-to count with.
+a figure names its form: one of those in `rendering.py`, `value` for the unit of the finding's meter, `if` for
+nothing, or else a noun to count with.
 """
-
-from collections.abc import Callable, Mapping
-from string import Formatter
-from typing import Any
-
-from ortmem.schema.meters import format_value
-from ortmem.util.units import counted, format_count, format_milliseconds, format_size
 
 _PER_STEP = (" per ", "{failing:if}failed ", "step", ", in {source} ({script})", "{in_the_page:if}, in the page", ".")
 _WHO = ("", "{who} leaks", "{is_unknown:if}Something keeps")
@@ -31,7 +24,7 @@ ALLOCATORS = {
 }
 """The parts of a process's memory, in words."""
 
-_SENTENCES: dict[str, tuple[str, ...]] = {
+SENTENCES: dict[str, tuple[str, ...]] = {
     "text": ("{text}",),
     # The verdict, and how far it reaches.
     "clean": (
@@ -77,6 +70,12 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     "by-hand": (
         "A page opened by hand cannot read JavaScript memory, so a leak there would go unseen. Nor can it force a "
         "collection, so a dropped GPU buffer or wasm memory counts until the next. `ortmem run` has neither limit.",
+    ),
+    "other-engine": (
+        "In {engine}, JavaScript, ArrayBuffers, the DOM and the browser's own memory are not measured, so a leak there "
+        "would go unseen.",
+        " The device says that it is {device}. Its processes cannot be read or limited, and no collection can be "
+        "forced, so a dropped GPU buffer or wasm memory counts until the next.",
     ),
     "attached": (
         "The browser is not ortmem's, and may have other tabs. So the growth of its processes is no leak here, and "
@@ -221,6 +220,10 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "Note: {meter} grows by {rate:size} a step, which no other meter explains. The C library keeps freed pages, so "
         "that alone is not called a leak.",
     ),
+    "tab-grows": (
+        "Note: the tab's process grows by {rate:size} a step, which no meter here explains. It may be a compiler at "
+        "work, or a leak in JavaScript. Chromium can tell.",
+    ),
     "browser-grows": (
         "Note: the {source} process grows by {rate:size} a step, in {allocator:allocator}, and no meter "
         "explains it. That does not count towards this verdict",
@@ -246,6 +249,16 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
         "Loaded, it holds {loaded:size}; after the prompt, {prompted:size}; and after {tokens:token} more, "
         "{generated:size}. That is {per_token:size} a token, counting {meters:list}.",
         " The runs themselves took linear memory to {size:size}.",
+    ),
+    "quiet": ("After the work, the process was quiet within {seconds} s, and used {used:duration} of CPU time.",),
+    "busy-while-idle": (
+        "After the work had ended, the process used {used:duration} of CPU time in {seconds} s",
+        "{is_still_busy:if}, and was still busy",
+        ".",
+        ' Most of that was in threads named "{thread}".',
+        "{is_compiler:if} That is the browser's compiler, whose memory is outside the wasm heap.",
+        " The process went from {loaded:size} to a peak of {peak:size}, with {wasm:size} of linear memory.",
+        "{can_advise:if} `ortmem advise --engine webkit` measures the remedies.",
     ),
     "sampled-peak": (
         "The budget on {meter} was held against its highest reading, {peak:value}. It may have been higher in between",
@@ -354,36 +367,3 @@ _SENTENCES: dict[str, tuple[str, ...]] = {
     "unmeasured": ("Not measured: {part}. {reason}",),
     "rejected": ("Rejected. {reason}",),
 }
-
-_FORMS: dict[str, Callable[[Any], str]] = {
-    "": str,
-    "if": lambda _: "",
-    "size": format_size,
-    "count": format_count,
-    "duration": format_milliseconds,
-    "roughly": lambda count: f"{int(float(f'{count:.2g}')):,}",
-    "list": ", ".join,
-    "allocator": ALLOCATORS.__getitem__,
-    "parts": lambda parts: ", ".join(f"{format_size(size)} in {ALLOCATORS[name]}" for name, size in parts.items()),
-    "quotes": lambda texts: ", ".join(f'"{text}"' for text in texts),
-    "lines": lambda lines: "".join(f"\n  {line}" for line in lines),
-    "sizes": lambda sizes: ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in sizes),
-    "figures": lambda figures: "; ".join(f"{figure:,} {name}" for name, figure in figures.items()),
-    "peaks": lambda peaks: " and ".join(f"{format_size(size)} inside a {name}" for name, size in peaks.items()),
-}
-
-
-def render(code: str, figures: Mapping[str, Any]) -> str:
-    """A finding's sentence."""
-    words = []
-    for index, part in enumerate(_SENTENCES[code]):
-        pieces = list(Formatter().parse(part))
-        if index and any(name and figures.get(name) is None for _, name, _, _ in pieces):
-            continue
-        for text, name, form, _ in pieces:
-            words.append(text)
-            if name and form == "value":
-                words.append(format_value(figures["meter"], figures[name]))
-            elif name:
-                words.append(_FORMS[form](figures[name]) if form in _FORMS else counted(figures[name], str(form)))
-    return "".join(words)

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 from ortmem.schema.data import Data, short_hash
+from ortmem.schema.engines import EngineName, unreadable_in
 from ortmem.schema.findings import Finding
 from ortmem.schema.meters.meter import Host
 from ortmem.schema.refs import BuildRef, Feed
@@ -31,6 +32,7 @@ Verdict = Literal[
 
 DEFAULT_WARMUP = 10
 DEFAULT_TIMEOUT_S = 120.0
+DEFAULT_IDLE_S = 60.0
 MAX_STEPS = 10_000_000
 MAX_THREADS = 64
 
@@ -65,6 +67,9 @@ class Trial(Data):
     expect: Expectation = Expectation()
     timeout: float = DEFAULT_TIMEOUT_S
     max_memory: int | None = None
+    engine: EngineName = "chromium"
+    idle: float = 0
+    """The longest to wait, after the work, for its process to stop using the CPU."""
     repeat: int = 0
     """Tells the tries of a noisy measurement apart."""
     explains: bool = False
@@ -134,6 +139,11 @@ class Trial(Data):
         return set()
 
     @property
+    def unreadable(self) -> dict[str, str]:
+        """The meters that its engine cannot read, and why."""
+        return unreadable_in(self.engine)
+
+    @property
     def chose_its_meters(self) -> bool:
         """Whether `meters` is the user's choice, which waives memory that cannot be read."""
         return bool(self.meters)
@@ -146,9 +156,9 @@ class Trial(Data):
         """What names it in a summary and in a table of samples."""
         return {"scenario": self.scenario, "ort": None, "provider": self.provider_used(facts), "bundle": None}
 
-    def labels(self) -> dict[str, str]:
+    def labels(self) -> dict[str, str | None]:
         """Further keys of its result in a summary."""
-        return {}
+        return {"engine": self.engine if self.host == "browser" else None}
 
     def environment(self) -> dict[str, Any]:
         """Its settings, as a summary's `environment` has them."""

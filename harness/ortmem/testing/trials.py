@@ -11,6 +11,7 @@ from ortmem.analysis.verdict import judge
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.results import Results
+from ortmem.schema.engines import EngineName
 from ortmem.schema.record import Record
 from ortmem.schema.titles import title
 from ortmem.schema.trial import Expectation, Provider
@@ -24,8 +25,8 @@ from ortmem.workflows.watch import Outcome
 def expanded(option: str, values: tuple[str, ...]) -> list[str]:
     """An option's values, with a range as its versions, so that each is a test of its own."""
     try:
-        if option == "ortmem_provider":
-            return list(dict.fromkeys(choose("provider", value, get_args(Provider)) for value in values))
+        if kind := {"ortmem_provider": Provider, "ortmem_engine": EngineName}.get(option):
+            return list(dict.fromkeys(choose(option.partition("_")[2], value, get_args(kind)) for value in values))
         ranges = {spec for spec in values if "/" not in spec and versions.is_range(versions.normalise(spec))}
         listed = [[build.version for build in Catalog().resolve(spec)] if spec in ranges else [spec] for spec in values]
         return list(dict.fromkeys(spec for specs in listed for spec in specs))
@@ -36,8 +37,8 @@ def expanded(option: str, values: tuple[str, ...]) -> list[str]:
 class Trials:
     """`ortmem.run`, for a test."""
 
-    def __init__(self, ort: str, provider: str | None, checks: Checks) -> None:
-        self.ort, self.provider = ort, provider
+    def __init__(self, ort: str, provider: str | None, checks: Checks, engine: str = "chromium") -> None:
+        self.ort, self.provider, self.engine = ort, provider, engine
         self._checks = checks
 
     def run(self, model: str | Path | None = None, **arguments: Any) -> Results:
@@ -74,7 +75,7 @@ class Trials:
 
     def _measure(self, model: str | Path | None, arguments: dict[str, Any]) -> tuple[Results, list[Record]]:
         __tracebackhide__ = True
-        given = {"ort": self.ort, "provider": self.provider or (), **arguments}
+        given = {"ort": self.ort, "provider": self.provider or (), "engine": self.engine, **arguments}
         given |= {
             "budgets": self._checks.budgets(given.get("budgets")),
             "out": given.get("out") or self._checks.folder(),

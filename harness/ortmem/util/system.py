@@ -3,6 +3,7 @@
 import ctypes
 import os
 import re
+import signal
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -150,3 +151,25 @@ def listener(pid: int, port: int) -> psutil.Process | None:
         if any(each.laddr.port == port and each.status == psutil.CONN_LISTEN for each in process.net_connections()):
             return process
     return None
+
+
+def thread_name(pid: int, thread: int) -> str:
+    """Empty where the system does not say. Linux keeps 15 letters of it."""
+    try:
+        return (_PROC / str(pid) / "task" / str(thread) / "comm").read_text(errors="replace").strip()
+    except OSError:
+        return ""
+
+
+def kill_group(leader: int) -> None:
+    """End what is left of a session that ortmem started, whose processes may have lost their parent."""
+    if hasattr(os, "killpg"):
+        with suppress(OSError):
+            os.killpg(leader, signal.SIGKILL)
+
+
+def is_alive(pid: int) -> bool:
+    """Not if it only waits for its parent to hear of its end."""
+    with suppress(psutil.Error):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False

@@ -31,6 +31,8 @@ def perform(request: BisectRequest, caller: Caller) -> Contents:
     steps = request.steps
     if meter and trial.steps is None:
         trial, steps = trial.model_copy(update={"steps": _LEVEL_STEPS}), _LEVEL_STEPS
+    if meter == "idle_cpu" and not trial.idle:
+        raise InputError("idle_cpu is measured in an idle phase. Add --idle 60, or use --scenario after-work.")
     check_countable(trial.on_build(catalog.published("")))
     line = catalog.line(request.good, request.bad, dev=request.dev)
 

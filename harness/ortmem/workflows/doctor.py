@@ -8,6 +8,9 @@ from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import default_source
 from ortmem.measure.engines.chromium.cdp import CdpError, evaluate
 from ortmem.measure.engines.chromium.find import named_browser
+from ortmem.measure.engines.firefox import Firefox
+from ortmem.measure.engines.launched import LaunchedEngine
+from ortmem.measure.engines.webkit import WebKit
 from ortmem.measure.runner import Runner
 from ortmem.schema.trial import Provider
 from ortmem.util import cache, system
@@ -37,7 +40,18 @@ def browser_starts(browser: str | None) -> Check:
 
 def check_all(browser: str | None) -> list[Check]:
     """Every check."""
-    return [*run_blocking(_browser(named_browser(browser), features=True)), _builds(), _cache(), _memory()]
+    chromium = run_blocking(_browser(named_browser(browser), features=True))
+    return [*chromium, *map(engine_is_there, ("firefox", "webkit")), _builds(), _cache(), _memory()]
+
+
+def engine_is_there(name: str) -> Check:
+    """Whether Firefox or WebKit is found, and says its version."""
+    engine = LaunchedEngine(Firefox if name == "firefox" else WebKit)
+    try:
+        description = run_blocking(engine.describe())
+    except OrtmemError as error:
+        return Check(name, False, str(error))
+    return Check(name, True, f"{engine.program} {description}")
 
 
 async def _browser(program: str | None, *, features: bool) -> list[Check]:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast, get_args
 
 from ortmem.inputs.application import app_trial
 from ortmem.inputs.builds.catalog import Catalog
@@ -13,14 +13,18 @@ from ortmem.inputs.settings import Settings, allowances
 from ortmem.inputs.surroundings import app_surroundings
 from ortmem.measure.progress import Progress
 from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.engines import EngineName
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
+from ortmem.util.errors import InputError, choose
 from ortmem.workflows.flags import Request, listed
 from ortmem.workflows.requests import (
     Actions,
     BisectRequest,
     FitRequest,
     Leaks,
+    Measuring,
+    NightlyRequest,
     ProfileRequest,
     RunRequest,
     ServeRequest,
@@ -40,9 +44,19 @@ def plan_of(
 ) -> Plan:
     """Its scenarios, on no build yet."""
     scenarios, providers, bundles = map(listed, (request.scenario, request.provider, request.bundle))
-    return Plan(
-        request.model, scenarios, providers, bundles, settings_of(request), counted=counted, models=request.models
-    )
+    more: dict[str, Any] = {"counted": counted, "models": request.models, "engines": engines_of(request)}
+    return Plan(request.model, scenarios, providers, bundles, settings_of(request), **more)
+
+
+def engines_of(request: Request) -> list[EngineName]:
+    """Those that it names, checked."""
+    names = listed(request.engine) if isinstance(request, Measuring) else []
+    engines = list(dict.fromkeys(choose("engine", name, get_args(EngineName)) for name in names))
+    if isinstance(request, Actions) and set(engines) - {"chromium"}:
+        raise InputError(f"ortmem {request.verb} works only in Chromium, whose protocol it needs. Drop --engine.")
+    if len(engines) > 1 and not isinstance(request, RunRequest | NightlyRequest):
+        raise InputError(f"ortmem {request.verb} takes one --engine. Run it once for each.")
+    return cast("list[EngineName]", engines)
 
 
 def open_catalog(cdn: bool | str, progress: Progress) -> Catalog:

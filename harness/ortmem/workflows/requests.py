@@ -24,6 +24,7 @@ _JOBS = ("--jobs", "N", "Trials at once, as far as free memory allows. Default: 
 _SCHEDULER = ("--scheduler", "ADDRESS", "Measure on a Dask cluster.")
 _RESUME = ("--resume", "Continue --out, measuring only what it lacks.")
 _EXPORT = ("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")
+_OTHER_ENGINES = ("engine", "host", "port", "certificate", "key")
 _OUT = ("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")
 
 
@@ -33,6 +34,11 @@ class Measuring(Request):
 
     browser: str | Path | None = flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")
     out: str | Path | None = flag(*_OUT)
+    engine: Names = flag("--engine", "NAME", "chromium (default), firefox, webkit or remote.", list[str], ())
+    host: str = flag("--host", "ADDRESS", "For remote: listen there; 0.0.0.0 for a phone.", str, "127.0.0.1")
+    port: int = flag("--port", "N", "For remote. Default: any.", int, 0)
+    certificate: str | Path | None = flag("--certificate", "FILE", "For remote: serve HTTPS with this PEM file.")
+    key: str | Path | None = flag("--key", "FILE", "That certificate's key, if it is in a file of its own.")
 
 
 @dataclass(frozen=True)
@@ -90,6 +96,7 @@ class _ModelSettings(_Stepping):
     threads: int | None = flag("--threads", "N", "Wasm threads. Default: 1.", int)
     proxy: bool | None = flag("--proxy/--no-proxy", None, "Run ort in its proxy worker.", bool)
     reload: bool | None = flag("--reload/--no-reload", None, "Reload the page for each step.", bool)
+    idle: float | None = flag("--idle", "SECONDS", "After the work, wait so long at most for a quiet CPU.", float)
     dims: Mapping[str, int] | None = table("--dim", "NAME=N", "The size of a named dimension.")
     shapes: Mapping[str, Sequence[int]] | None = table("--shape", "INPUT=1,576", "The shape of an input.", shape_of)
     inputs: Mapping[str, Any] | None = table(
@@ -124,7 +131,7 @@ class _Sweep(Request):
 class RunRequest(Measuring, _Limits, _Baseline, Leaks, _ScenarioSettings, _Sweep):
     """Measure a model's memory, and say whether it leaks.
 
-    --scenario, --ort, --provider and --bundle may be repeated; every combination is a trial.
+    --scenario, --ort, --provider, --bundle and --engine may be repeated; every combination is a trial.
     Exits with 0 for nothing unexpected, 1 for a finding, 2 for bad input, 125 if nothing was measured.
     """
 
@@ -145,7 +152,7 @@ class ProfileRequest(Measuring, Actions, _Limits, _ScenarioSettings, _Sweep):
     application with the flags of `app`: a folder, a page, or a URL with --click, --action or --duration.
     """
 
-    verb, unlisted = "profile", ("reload",)
+    verb, unlisted = "profile", ("reload", "idle", *_OTHER_ENGINES)
 
 
 @dataclass(frozen=True)
@@ -216,7 +223,7 @@ class AdviseRequest(Measuring, _Limits, _ModelSettings, _Remedies):
     Exits with 1 if the best is over a budget or leaks, and with 125 if no variant could be checked.
     """
 
-    verb, unlisted = "advise", ("warmup", "proxy", "reload", "params")
+    verb, unlisted = "advise", ("warmup", "proxy", "reload")
     steps: int | None = flag("--steps", "N", "Runs of each variant, after two to warm up. Default: 6.", int)
 
 
@@ -232,7 +239,7 @@ class AppRequest(Measuring, _Limits, _Baseline, Leaks, _Stepping, Actions, _Addr
     Each of several addresses is a trial.
     """
 
-    verb = "app"
+    verb, unlisted = "app", _OTHER_ENGINES
     timeout: float | None = flag("--timeout", "SECONDS", "For loading, and each step. Default: 60.", float)
     jobs: int = flag(*_JOBS)
     resume: bool = switch(*_RESUME)
@@ -289,7 +296,7 @@ class ServeRequest(_ScenarioSettings, _Sweep):
     static page and serves nothing.
     """
 
-    verb, unlisted = "serve", ("reload",)
+    verb, unlisted = "serve", ("reload", "idle")
     provider: Names = flag(*_PROVIDER, str, ())
     bundle: Names = flag(*_BUNDLE, str, ())
     cdn: bool | str = flag(*_CDN)

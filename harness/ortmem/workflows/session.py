@@ -5,6 +5,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any
 
 from ortmem.measure.engines.chromium.find import named_browser
+from ortmem.measure.engines.remote.access import RemoteAccess
 from ortmem.measure.executors.local import Executor, LocalExecutor
 from ortmem.measure.executors.shared import SharedRunner
 from ortmem.storage.store import Contents
@@ -13,6 +14,7 @@ from ortmem.util.errors import InputError
 from ortmem.workflows.batch import Batch
 from ortmem.workflows.caller import Caller
 from ortmem.workflows.folders import writing
+from ortmem.workflows.planning import engines_of
 from ortmem.workflows.requests import Measuring
 
 MAX_JOBS = 64
@@ -27,7 +29,17 @@ class Session:
         if scheduler and jobs > 1:
             raise InputError("--jobs does not go with --scheduler: a cluster runs one trial on each of its workers.")
         self._request, self._caller, self._jobs, self._scheduler = request, caller, jobs, scheduler
-        self._browser = named_browser(request.browser)
+        self._browser, self._remote = named_browser(request.browser), None
+        if "remote" in engines_of(request):
+            if jobs > 1 or scheduler:
+                raise InputError(
+                    "--engine remote has one device, which runs one trial at a time. Drop --jobs and --scheduler."
+                )
+            self._remote = RemoteAccess.checked(
+                request.host, request.port, request.certificate, request.key, caller.progress.call
+            )
+        elif given := request.given() & {"host", "port", "certificate", "key"}:
+            raise InputError(f"--{min(given)} is for --engine remote. Add that, or drop it.")
 
     def measure(self, work: Callable[[Batch], Coroutine[Any, Any, None]], *, resume: bool = False) -> Contents:
         """Have `work` fill the results folder. Blocks."""
@@ -39,7 +51,7 @@ class Session:
                 async with self._open_executor() as executor:
                     await work(Batch(executor, store, progress))
 
-            if SharedRunner.current and self._jobs == 1 and not self._scheduler:
+            if SharedRunner.current and self._jobs == 1 and not (self._scheduler or self._remote):
                 SharedRunner.current.run(self._browser, lambda executor: work(Batch(executor, store, progress)))
             else:
                 run_blocking(on_own_executor())
@@ -50,4 +62,4 @@ class Session:
             from ortmem.measure.executors.cluster import ClusterExecutor
 
             return ClusterExecutor.open(self._scheduler)
-        return LocalExecutor.open(self._browser, self._jobs)
+        return LocalExecutor.open(self._browser, self._jobs, self._remote)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.findings import doubts, endings, leaks, levels
 from ortmem.analysis.findings.causes import about_the_trace
+from ortmem.analysis.findings.idle import about_the_idle_phase
 from ortmem.analysis.findings.inputs import about_guesses
 from ortmem.analysis.findings.versions import about_the_version
 from ortmem.schema.causes import Cause
@@ -31,6 +32,7 @@ def find_all(
     found += leaks.about_leaks(trial, evidence, causes)
     if not evidence.observed.ending:
         found += doubts.about_the_verdict(trial, evidence, verdict)
+        found += about_the_idle_phase(trial, evidence)
         found += about_the_trace(evidence)
         found += about_the_version(trial, evidence)
         found += about_guesses(trial, evidence.observed.facts)

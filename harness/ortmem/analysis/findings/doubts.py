@@ -47,7 +47,8 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
 def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
     """The verdict with its horizon and its floors."""
     account, floor = evidence.account, evidence.floor
-    named = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured] if trial.meters else None
+    covered = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured]
+    named = covered if trial.meters or trial.unreadable else None
     has_settled = bool(evidence.of_kind("settled"))
     yield finding(
         "clean",
@@ -66,7 +67,7 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
             allocator=rest.allocator,
             reloads="reload" in trial.demands,
         )
-    if UNEXPLAINED not in evidence.rules.judged:
+    if UNEXPLAINED not in evidence.rules.judged or UNEXPLAINED in trial.unreadable:
         return
     if not account.is_taken:
         yield finding("unaccounted", least=LEAST_ACCOUNTED_STEPS)
@@ -106,6 +107,8 @@ def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     explained = sum(growth.rate for meter, growth in evidence.trends.items() if METERS[meter].lies_in)
     if "process_rss" in others and others["process_rss"].rate > 2 * explained:
         yield finding("process-grows", "process_rss", rate=others["process_rss"].rate)
+    if UNEXPLAINED in trial.unreadable and "renderer_rss" in others and others["renderer_rss"].rate > 2 * explained:
+        yield finding("tab-grows", "renderer_rss", rate=others["renderer_rss"].rate)
     reloads = "reload" in trial.demands
     if reloads and "renderer_rss" in evidence.window:
         read = evidence.window.rows(~np.isnan(evidence.window["renderer_rss"]))

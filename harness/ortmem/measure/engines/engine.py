@@ -4,12 +4,15 @@ from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from ortmem.measure.processes import Processes
 from ortmem.measure.subject import Tracer
 from ortmem.schema.record import Reading
-from ortmem.schema.trial import Provider
+from ortmem.schema.trial import DEFAULT_TIMEOUT_S, Provider
+
+if TYPE_CHECKING:
+    from ortmem.measure.server.http import Server
 
 T = TypeVar("T")
 
@@ -29,12 +32,18 @@ class TabOptions:
     first_cues: Sequence[str] = ()
     keeps_compiler_as_it_comes: bool = False
     """Otherwise the browser may hold back its optimising compiler, to leave the page a core."""
+    patience: float = DEFAULT_TIMEOUT_S
+    """Seconds to wait for a browser that somebody else has to open."""
 
 
 class Tab(Protocol):
     """A page with its frames and workers, which are its realms. A call on one that has died raises `EndedError`."""
 
     processes: Processes
+
+    @property
+    def carried_cues(self) -> Sequence[str] | None:
+        """The cues so far, if its pages have to bring the probe along. None if the engine puts that in."""
 
     @property
     def facts(self) -> Mapping[str, str]:
@@ -90,6 +99,10 @@ class Tab(Protocol):
 
 class Engine(Protocol):
     """A kind of browser. It starts one when a tab is first asked for."""
+
+    @property
+    def own_server(self) -> "Server | None":
+        """The one that its pages must come from, if the runner's cannot be reached."""
 
     async def check(self) -> None:
         """Raise `UnavailableError` if there is no such browser."""

@@ -15,6 +15,7 @@ from ortmem.inputs.builds import quirks
 from ortmem.measure.executors.local import Done
 from ortmem.measure.progress import Progress
 from ortmem.measure.runner import Runner
+from ortmem.schema.engines import EngineName
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import AnyTrial, Ending, Observed, Record
 from ortmem.schema.trial import Trial
@@ -60,7 +61,7 @@ class ClusterExecutor:
         finally:
             await client.close()
 
-    async def conditions(self) -> str:
+    async def conditions(self, engines: Sequence[EngineName]) -> str:
         """See `Executor`."""
         raise InputError("A cluster's workers may differ, so it cannot add to a history. Drop --scheduler.")
 

@@ -8,8 +8,10 @@ from functools import partial
 from typing import Protocol
 
 from ortmem.inputs.builds.fetch import fetch
+from ortmem.measure.engines.remote.access import RemoteAccess
 from ortmem.measure.progress import Progress
 from ortmem.measure.runner import Runner, safe_memory
+from ortmem.schema.engines import EngineName
 from ortmem.schema.model_trials import WorkloadTrial
 from ortmem.schema.record import Record
 from ortmem.schema.trial import Trial
@@ -30,7 +32,7 @@ class Executor(Protocol):
     async def measure(self, trials: Sequence[Trial], progress: Progress, done: Done) -> None:
         """Measure each trial, in any order, and hand it to `done` as it ends."""
 
-    async def conditions(self) -> str:
+    async def conditions(self, engines: Sequence[EngineName]) -> str:
         """See `Runner`."""
 
 
@@ -42,14 +44,16 @@ class LocalExecutor:
 
     @classmethod
     @asynccontextmanager
-    async def open(cls, browser: str | None, jobs: int = 1) -> AsyncIterator["LocalExecutor"]:
+    async def open(
+        cls, browser: str | None, jobs: int = 1, remote: RemoteAccess | None = None
+    ) -> AsyncIterator["LocalExecutor"]:
         """A browser starts only when its job gets a trial."""
         async with AsyncExitStack() as stack:
-            yield cls([await stack.enter_async_context(Runner.open(browser)) for _ in range(jobs)])
+            yield cls([await stack.enter_async_context(Runner.open(browser, remote)) for _ in range(jobs)])
 
-    async def conditions(self) -> str:
+    async def conditions(self, engines: Sequence[EngineName]) -> str:
         """See `Runner`."""
-        return await self._runners[0].conditions()
+        return await self._runners[0].conditions(engines)
 
     async def measure(self, trials: Sequence[Trial], progress: Progress, done: Done) -> None:
         """See `Executor`."""

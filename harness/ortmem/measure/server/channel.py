@@ -14,8 +14,8 @@ class PageGoneError(Exception):
 class Channel:
     """One connection. A page that is loaded again makes another."""
 
-    def __init__(self, send_text: Callable[[str], Awaitable[None]]) -> None:
-        self._send_text = send_text
+    def __init__(self, send_text: Callable[[str], Awaitable[None]], hang_up: Callable[[], object]) -> None:
+        self._send_text, self.hang_up = send_text, hang_up
         self._inbox: asyncio.Queue[str | None] = asyncio.Queue()
 
     def deliver(self, text: str | None) -> None:

@@ -1,18 +1,21 @@
 """Serves sites, cross-origin isolated. It serves only the files that it was handed, and only to its own pages."""
 
+import asyncio
 import mimetypes
 import secrets
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
+from ssl import SSLContext
 
 from aiohttp import web
 from aiohttp.abc import AbstractStreamWriter
 
 from ortmem.inputs.builds.fetch import Build
 from ortmem.inputs.wasm.binary import WasmError
+from ortmem.inputs.wasm.padding import padded
 from ortmem.inputs.wasm.rewrite import rewritten
-from ortmem.measure.server import origin_guard
+from ortmem.measure.server import carrying, origin_guard
 from ortmem.measure.server.channel import Channel
 from ortmem.measure.server.site import Site, publish, workload_folder
 from ortmem.schema.model_trials import ModelTrial
@@ -29,6 +32,7 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     "Cache-Control": "no-store",
+    "Referrer-Policy": "same-origin",
 }
 _LARGEST_SENDFILE = 2**31 - 2
 """What Windows transmits in one call."""
@@ -39,22 +43,32 @@ _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "applica
 class Server:
     """A server, which `listening` starts."""
 
-    def __init__(self) -> None:
+    def __init__(self, secret: str | None = None) -> None:
+        """With a `secret`, every address begins with it, and a page goes to `/SECRET/` when its trial has ended."""
         self.origin = ""
+        self.prefix = f"/{secret}" if secret else ""
         self.sites: dict[str, Site] = {}
         """By the token in their address, `/trial/TOKEN/`."""
 
     @asynccontextmanager
     async def listening(
-        self, host: str = origin_guard.LOOPBACK, port: int = 0, routes: Iterable[web.RouteDef] = ()
+        self,
+        host: str = origin_guard.LOOPBACK,
+        port: int = 0,
+        routes: Iterable[web.RouteDef] = (),
+        tls: SSLContext | None = None,
     ) -> AsyncIterator["Server"]:
         """Listen for as long as the block lasts; by default, on a free loopback port."""
         app = web.Application(middlewares=[origin_guard.guard(host)])
-        app.add_routes([web.get("/blank", _serve_blank), web.get("/features.js", _serve_features)])
-        app.add_routes([web.get("/trial/{token}/channel", self._connect)])
-        app.add_routes([web.get("/trial/{token}/{name:.+}", self._serve), *routes])
+        own = {
+            "/blank": _serve_blank,
+            "/features.js": _serve_features,
+            "/trial/{token}/channel": self._connect,
+            "/trial/{token}/{name:.+}": self._serve,
+        }
+        app.add_routes([*(web.get(self.prefix + path, handler) for path, handler in own.items()), *routes])
         app.on_response_prepare.append(_add_headers)
-        async with running(app, host, port) as self.origin:
+        async with running(app, host, port, tls) as self.origin:
             yield self
 
     @property
@@ -63,20 +77,23 @@ class Server:
         return f"{self.origin}/blank"
 
     @contextmanager
-    def site(self, trial: ModelTrial, build: Build) -> Iterator[Site]:
+    def site(self, trial: ModelTrial, build: Build, carried_cues: Sequence[str] | None = None) -> Iterator[Site]:
         """Serve a headless trial for as long as the block lasts, at an address that cannot be guessed."""
         token = secrets.token_urlsafe(12)
-        page = f"{workload_folder(trial)}ortmem-trial.html"
-        site = Site(f"{self.origin}/trial/{token}/", page, rewrites=trial.is_rewritten)
+        root, page = f"{self.origin}{self.prefix}/trial/{token}/", f"{workload_folder(trial)}ortmem-trial.html"
+        site = Site(root, page, rewrites=trial.is_rewritten, pads=trial.padded, carried_cues=carried_cues)
         site.add_shipped("runner")
         title = f"{trial.scenario} on ort-web {trial.build.label}"
         config = publish(trial, build, site)
-        site.texts[page] = templates.render("trial.html", title=title, root=site.root, config=config)
+        more = {"probe": carried_cues is not None and root + carrying.PROBE, "lobby": self.prefix and f"{self.prefix}/"}
+        site.texts[page] = templates.render("trial.html", title=title, root=root, config=config, **more)
         self.sites[token] = site
         try:
             yield site
         finally:
             del self.sites[token]
+            for channel in site.connections:
+                channel.hang_up()
 
     async def _connect(self, request: web.Request) -> web.StreamResponse:
         site = self.sites.get(request.match_info["token"])
@@ -84,42 +101,62 @@ class Server:
             raise web.HTTPNotFound
         socket = web.WebSocketResponse(max_msg_size=0, compress=False)
         await socket.prepare(request)
-        channel = Channel(socket.send_str)
+        ended = asyncio.Event()
+        channel = Channel(socket.send_str, ended.set)
+        # A phone may load a tab that it has killed again before the old connection is known to be dead.
+        for earlier in site.connections:
+            earlier.deliver(None)
+        site.connections.append(channel)
         site.channels.put_nowait(channel)
+
+        async def close_when_ended() -> None:
+            await ended.wait()
+            await socket.close()
+
+        closing = asyncio.create_task(close_when_ended())
         try:
             async for message in socket:
                 if message.type == web.WSMsgType.TEXT:
                     channel.deliver(message.data)
         finally:
             channel.deliver(None)
+            site.connections.remove(channel)
+            ended.set()
+            await closing
         return socket
 
     async def _serve(self, request: web.Request) -> web.StreamResponse:
         site, name = self.sites.get(request.match_info["token"]), request.match_info["name"]
         if site is None:
-            raise web.HTTPNotFound
+            raise web.HTTPFound(f"{self.prefix}/") if self.prefix and name.endswith(".html") else web.HTTPNotFound()
+        if site.carried_cues is not None:
+            script = carrying.worker_script(site.root, request.raw_path)
+            if name == carrying.PROBE:
+                script = carrying.probe_script(site.root, request.query.get("id", ""), site.carried_cues)
+            if script:
+                return web.Response(text=script, content_type="text/javascript")
         if name in site.texts:
             return web.Response(text=site.texts[name], content_type=_type_of(name))
         if name not in site.files and name not in site.missing and len(site.missing) < 10:
             site.missing.append(name)
         path = site.files.get(name)
-        if path and site.rewrites and name.startswith("ort/") and name.endswith(".wasm"):
+        if path and (site.rewrites or site.pads) and name.startswith("ort/") and name.endswith(".wasm"):
             path = await _rewritten(site, path)
         return file_response(path, name)
 
 
 @asynccontextmanager
-async def running(app: web.Application, host: str, port: int) -> AsyncIterator[str]:
+async def running(app: web.Application, host: str, port: int, tls: SSLContext | None = None) -> AsyncIterator[str]:
     """Serve an application for as long as the block lasts. Gives its origin."""
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, host, port).start()
+            await web.TCPSite(runner, host, port, ssl_context=tls).start()
         except (OSError, UnicodeError) as error:
             cause = getattr(error, "strerror", None) or error
             raise InputError(f"Cannot listen on {host}, port {port}: {cause}. Change --host or --port.") from error
-        yield origin_guard.origin(host, runner.addresses[0][1])
+        yield origin_guard.origin(host, runner.addresses[0][1], "https" if tls else "http")
     finally:
         await runner.cleanup()
 
@@ -127,9 +164,10 @@ async def running(app: web.Application, host: str, port: int) -> AsyncIterator[s
 async def _rewritten(site: Site, path: Path) -> Path | None:
     """Only now, because only the bundle knows which of a build's wasm files it wants."""
     try:
-        return await in_thread(lambda: rewritten(path))
+        return await in_thread(lambda: padded(path) if site.pads else rewritten(path))
     except WasmError as error:
-        text = f"Allocations cannot be counted in {path.name}: {error}. `ortmem run` serves it untouched."
+        what = "Functions cannot be padded" if site.pads else "Allocations cannot be counted"
+        text = f"{what} in {path.name}: {error}. `ortmem run` serves it untouched."
         site.refusal = Ending(cause="unsupported", text=text)
     except UnavailableError as error:
         site.refusal = Ending(cause="error", text=str(error))

@@ -23,10 +23,10 @@ def is_everywhere(host: str) -> bool:
     return bool((address := _address(host)) and address.is_unspecified)
 
 
-def origin(host: str, port: int) -> str:
+def origin(host: str, port: int, scheme: str = "http") -> str:
     """Where a browser on this machine finds a server."""
     name = "localhost" if is_everywhere(host) else host
-    return f"http://{f'[{name}]' if ':' in name else name}:{port}"
+    return f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}"
 
 
 def usual_port(host: str) -> int:
@@ -39,16 +39,27 @@ def usual_port(host: str) -> int:
         return 0
 
 
+def outer_addresses(host: str) -> list[str]:
+    """Those at which another machine may find a server that listens everywhere."""
+    cards = psutil.net_if_addrs().values() if is_everywhere(host) else []
+    found = [each.address for card in cards for each in card if each.family == socket.AF_INET]
+    return [address for address in found if not is_loopback(address)]
+
+
 def warning(host: str, url: str) -> str:
     """What somebody who listens beyond loopback has to know."""
     port = urlsplit(url).port or 80
-    cards = psutil.net_if_addrs().values() if is_everywhere(host) else []
-    found = [each.address for card in cards for each in card if each.family == socket.AF_INET]
-    others = ", ".join(origin(address, port) for address in found if not is_loopback(address))
+    others = ", ".join(origin(address, port) for address in outer_addresses(host))
     hint = f" From a phone, try {others}." if others else ""
     return (
         f"warning: anyone who reaches {host} can read your model and workload, upload files, and have builds "
-        f"downloaded.{hint}\n"
+        f"downloaded.{hint}\n{insecure_context(port)}"
+    )
+
+
+def insecure_context(port: int) -> str:
+    """What plain HTTP costs."""
+    return (
         "Plain HTTP to another machine is not a secure context, so the browser withholds WebGPU, WebNN and threads. "
         f"For those, forward the port (adb reverse tcp:{port} tcp:{port}) and open localhost."
     )

@@ -2,6 +2,7 @@
 
 import asyncio
 import posixpath
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -35,6 +36,12 @@ class Site:
     """Why it could not."""
     channels: asyncio.Queue[Channel] = field(default_factory=asyncio.Queue)
     """Each connection that its page has made."""
+    connections: list[Channel] = field(default_factory=list)
+    """Those that are open."""
+    carried_cues: Sequence[str] | None = None
+    """See `Tab`."""
+    pads: bool = False
+    """See `ModelTrial.padded`."""
 
     @property
     def url(self) -> str:

@@ -138,6 +138,10 @@ class _Child(Subject):
             await self._do("release", mark)
         await mark(TEARDOWN)
 
+    @property
+    def pid(self) -> int | None:
+        return self.processes.main_pid
+
     async def read(self, *, collect: bool = True) -> Reading:
         inside, outside = await self._ask("sample"), self.processes.read()
         failed = {} if "malloc_live" in inside else {"malloc_live": "only glibc 2.33 and later report it"}

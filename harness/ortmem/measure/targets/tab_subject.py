@@ -23,6 +23,10 @@ class TabSubject(Subject, Generic[TabType]):
     def facts(self) -> Mapping[str, str]:
         return self.tab.facts
 
+    @property
+    def pid(self) -> int | None:
+        return self.tab.processes.main_pid
+
     async def read(self, *, collect: bool = True) -> Reading:
         return await self.tab.read(collect=collect)
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
+from ortmem.measure.engines.engine import Engine
 from ortmem.measure.subject import Subject
 from ortmem.schema.trial import Trial
 
@@ -21,7 +22,9 @@ TrialType = TypeVar("TrialType", bound=Trial)
 class Resources:
     """What a runner lends to a target."""
 
-    engine: ChromiumEngine
+    chromium: ChromiumEngine
+    engine: Engine
+    """The trial's own."""
     server: Callable[[], Awaitable["Server"]]
     max_memory: int
 

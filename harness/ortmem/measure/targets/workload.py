@@ -11,7 +11,7 @@ from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build, fetch
 from ortmem.measure import probe
 from ortmem.measure.collectors import collectors_for
-from ortmem.measure.engines.engine import Engine, Tab, TabOptions
+from ortmem.measure.engines.engine import Tab, TabOptions
 from ortmem.measure.server.channel import Channel
 from ortmem.measure.server.site import Site
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject, Tracer
@@ -32,7 +32,7 @@ class WorkloadTarget(Target[WorkloadTrial]):
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Subject]:
         trial = self.trial
-        engine: Engine = self.resources.engine
+        engine = self.resources.engine
         refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
         if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
             raise EndedError(Ending(cause="unsupported", text=reason))
@@ -45,9 +45,15 @@ class WorkloadTarget(Target[WorkloadTrial]):
             raise EndedError(Ending(cause="unsupported", text=reason))
         cues = [cue for collector in collectors_for(trial) for cue in collector.first_cues]
         # The compiler's working memory is part of the renderer's peak.
-        options = TabOptions(trial.provider, self.resources.max_memory, cues, "renderer_rss" in trial.budgets)
+        options = TabOptions(
+            trial.provider,
+            self.resources.max_memory,
+            cues,
+            "renderer_rss" in trial.budgets or bool(trial.idle),
+            trial.timeout,
+        )
         async with engine.open_tab(options) as tab:
-            with (await self.resources.server()).site(trial, build) as site:
+            with (engine.own_server or await self.resources.server()).site(trial, build, tab.carried_cues) as site:
                 yield WorkloadPage(tab, site, trial, build)
 
 
@@ -155,7 +161,7 @@ class WorkloadPage(TabSubject[Tab]):
     def _keep(self, samples: list[dict[str, Any]], recorder: Recorder) -> None:
         for sample in samples:
             reading = self.tab.reading_of(sample)
-            if sample is samples[-1]:  # the processes can be read only as they are now
+            if sample is samples[-1] and self.pid:  # the processes can be read only as they are now
                 reading = reading.joined(self.tab.processes.read())
             recorder.keep(sample["step"], sample["phase"], reading, sample["seconds"])
 

@@ -1,19 +1,56 @@
 """Writes what users ship: a variant's model, the JavaScript that loads it, and the module for isolated sessions."""
 
+import gzip
 import json
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from string import Template
+from typing import Any, NamedTuple
 
+from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.builds.quirks import BUNDLE_STEMS
 from ortmem.inputs.models.staging import is_ort_format
-from ortmem.schema.advice import FOLDER, ISOLATED_LOADER, LOADER
+from ortmem.inputs.wasm.padding import padded
+from ortmem.schema.advice import FOLDER, ISOLATED_LOADER, LOADER, PADDED_LOADER
 from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.record import Record
 from ortmem.util.errors import InputError
 from ortmem.util.files import replacing, write_text
 from ortmem.util.paths import shipped
+
+
+class WasmFile(NamedTuple):
+    """The one that a trial's page was served."""
+
+    name: str
+    path: Path
+    version: str
+    sizes: tuple[int, int]
+    """See `Variant.download`."""
+
+
+def wasm_file(trial: ModelTrial, record: Record) -> WasmFile:
+    """That of a trial which ran. Blocks."""
+    described: Any = record.environment["build"]
+    name, folder = str(described["wasm"]), fetch(trial.build, trial.bundle).folder
+    assert folder
+    path = padded(folder / name) if trial.padded else folder / name
+    content = path.read_bytes()
+    return WasmFile(name, path, trial.build.label, (len(content), len(gzip.compress(content, 6))))
+
+
+def write_padded(results: Path, file: WasmFile) -> list[Path]:
+    """A padded wasm file, and the module that has ort load it."""
+    folder, values = results / FOLDER, {"name": json.dumps(file.name), "version": file.version}
+    with _writing(folder):
+        write_text(folder / PADDED_LOADER, _template(PADDED_LOADER).substitute(values))
+        return [*_copy({file.name: file.path}, folder), folder / PADDED_LOADER]
+
+
+def _template(name: str) -> Template:
+    return Template((shipped("web") / "templates" / "advice" / f"{name}.txt").read_text(encoding="utf-8"))
 
 
 def check_free(results: Path) -> None:
@@ -41,10 +78,11 @@ def write(results: Path, trial: ModelTrial) -> list[Path]:
         "asBlobs": trial.params.get("external") == "blob",
         "fromBytes": trial.params.get("from") == "bytes",
     }
-    template = Template((shipped("web") / "templates" / "advice" / f"{LOADER}.txt").read_text(encoding="utf-8"))
+    texts = {key: json.dumps(value) for key, value in values.items()}
+    texts["padding"] = f'\n  (await import("./{PADDED_LOADER}")).usePaddedWasm(ort);' if trial.padded else ""
     with _writing(folder):
         written = _copy(sources, folder)
-        write_text(folder / LOADER, template.substitute({key: json.dumps(value) for key, value in values.items()}))
+        write_text(folder / LOADER, _template(LOADER).substitute(texts))
         loader = shipped("web") / "templates" / "advice" / f"{ISOLATED_LOADER}.txt"
         return [*written, folder / LOADER, *_copy({ISOLATED_LOADER: loader}, folder), *write_isolated(folder)]
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ortmem.inputs.settings import merged
-from ortmem.schema.advice import BASELINE, REMEDIES
+from ortmem.schema.advice import BASELINE, PADDED, REMEDIES
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.util.errors import choose
 from ortmem.workflows.advise import convert
@@ -17,6 +17,8 @@ def selected(names: Sequence[str], base: ModelTrial) -> list[str]:
         for name, remedy in REMEDIES.items()
         if remedy.provider in (None, base.provider) and (not remedy.fixes_dimensions or _named_sizes(base))
     }
+    # A variant takes a minute in WebKit, where these two are what differs from other browsers.
+    usable = usable & {"wasm-bundle", PADDED} if base.engine == "webkit" else usable - {PADDED}
     return [name for name in REMEDIES if name in (asked or usable)]
 
 
@@ -39,6 +41,7 @@ def applied(base: ModelTrial, remedies: Sequence[str]) -> ModelTrial:
         changed = {
             "options": merged(trial.options, {**remedy.options, **fixed}),
             "params": {**trial.params, **remedy.params},
+            "padded": remedy.pads or trial.padded,
             "bundle": remedy.bundle or trial.bundle,
             "model": trial.model if has_its_form or not remedy.form else convert.converted(base, remedy.form),
         }

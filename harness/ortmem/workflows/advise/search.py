@@ -8,7 +8,7 @@ from ortmem.analysis import outputs
 from ortmem.analysis.symptoms import ran_through
 from ortmem.analysis.verdict import make_record
 from ortmem.schema import record as phases
-from ortmem.schema.advice import BASELINE, Advice, Variant
+from ortmem.schema.advice import BASELINE, PADDED, Advice, Variant
 from ortmem.schema.findings import finding
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
@@ -18,6 +18,7 @@ from ortmem.workflows.advise import handover, remedies
 from ortmem.workflows.batch import Batch
 
 _KEPT_SESSIONS = 5
+_HEAT_S, _IDLE_S = 20, 30.0
 _SHORT_OF_MEMORY = ("out-of-memory", "over-budget", "crash")
 
 
@@ -31,7 +32,12 @@ def baseline(trials: Sequence[ModelTrial], tolerance: float) -> ModelTrial:
         raise InputError("advise loads each variant once, in the page. Drop proxy and reload.")
     if not 0 <= tolerance < 1:
         raise InputError(f"--tolerance is a share, from 0 to under 1, not {tolerance:g}. The default is 0.001.")
-    return _for("outputs", trials[0], scenario="advise")
+    trial = _for("outputs", trials[0], scenario="advise")
+    if trial.engine != "webkit":
+        return trial
+    # WebKit's compiler starts on a function once that is hot, and goes on after the work has ended.
+    heated = {"params": {"heat_seconds": _HEAT_S} | trial.params, "idle": trial.idle or _IDLE_S}
+    return trial.model_copy(update=heated)
 
 
 async def advise(base: ModelTrial, tried: Sequence[str], tolerance: float, batch: Batch) -> None:
@@ -44,12 +50,20 @@ async def advise(base: ModelTrial, tried: Sequence[str], tolerance: float, batch
     store.conclude(advice)
     if advice.best:
         written = await in_thread(partial(handover.write, store.folder, search.trials[advice.best]))
+        for variant in advice.variants:
+            if PADDED in variant.remedies and variant.outputs == "equal":
+                written += await in_thread(
+                    partial(handover.write_padded, store.folder, search.wasm_files[variant.name])
+                )
+                break
         files = [path.relative_to(store.folder).as_posix() for path in written]
         store.conclude(await search.with_prospects(advice.model_copy(update={"files": files}), advice.best))
 
 
 def _for(goal: str, trial: ModelTrial, **fields: object) -> ModelTrial:
-    return trial.model_copy(update={"params": trial.params | {"goal": goal}, **fields})
+    return trial.model_copy(
+        update={"params": trial.params | {"goal": goal}, **({} if goal == "outputs" else {"idle": 0}), **fields}
+    )
 
 
 class _Search:
@@ -59,6 +73,7 @@ class _Search:
         self._reference: str | None = None
         self._outputs: outputs.Outputs = []
         self.trials: dict[str, ModelTrial] = {}
+        self.wasm_files: dict[str, handover.WasmFile] = {}
 
     async def explore(self, tried: Sequence[str]) -> None:
         """Each remedy alone. Then others are added to the best, one at a time, for as long as that helps."""
@@ -121,7 +136,11 @@ class _Search:
             self.trials[name] = trial = await in_thread(partial(remedies.applied, self._base, applied))
             (whole,) = await self._batch.measure_aside([trial])
             record = _without_outputs(whole).model_copy(update={"order": len(self._variants)})
-            self._variants[name] = variant = self._variant(name, applied, record, whole)
+            variant = self._variant(name, applied, record, whole)
+            if variant.peak and (trial.engine == "webkit" or trial.padded):
+                self.wasm_files[name] = served = await in_thread(partial(handover.wasm_file, trial, record))
+                variant = variant.model_copy(update={"download": served.sizes})
+            self._variants[name] = variant
             self._batch.store.add(_with_finding(record, variant))
         return self._variants[name]
 
@@ -132,7 +151,9 @@ class _Search:
             return variant.model_copy(update={"reason": result.error or "Its wasm memory was not found."})
         state, reason = self._compare(name, whole)
         times = {"load_ms": result.figures.get("ms to load"), "run_ms": result.figures.get("ms a run")}
-        return variant.model_copy(update={"peak": result.peak, "outputs": state, "reason": reason, **times})
+        ranked_by = "renderer_rss" if record.trial.engine == "webkit" and "renderer_rss" in result.peak else "wasm_size"
+        found = {"peak": result.peak, "outputs": state, "reason": reason, "ranked_by": ranked_by}
+        return variant.model_copy(update=found | times)
 
     def _compare(self, name: str, record: Record) -> tuple[str, str | None]:
         found = record.observed.detail("outputs")

@@ -1,5 +1,6 @@
 """`nightly.toml`."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
@@ -9,7 +10,8 @@ from pydantic import Field
 from ortmem.inputs import scenario
 from ortmem.inputs.builds import versions
 from ortmem.inputs.plan import Plan
-from ortmem.inputs.settings import Checked, Settings, Whole
+from ortmem.inputs.settings import Checked, Settings, Whole, one_of
+from ortmem.schema.engines import EngineName
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.titles import series_title
@@ -23,6 +25,7 @@ class _Check(Settings):
     model: str | None = None
     provider: str | None = None
     bundle: str | None = None
+    engine: Annotated[EngineName, one_of("engine", EngineName)] | None = None
 
 
 class _File(Checked):
@@ -45,8 +48,8 @@ class Config:
     """By the name that the history knows each under, on no build yet."""
 
 
-def load(path: Path) -> Config:
-    """Read and check the file. Paths in it are relative to it."""
+def load(path: Path, engines: Sequence[EngineName] = ()) -> Config:
+    """Read and check the file. Paths in it are relative to it. `engines` are for the checks that name none."""
     path = user_path(path)
     if not path.is_file():
         raise InputError(f'There is no {path}. Write one; the least is two lines: [[check]] and scenario = "cycle".')
@@ -58,10 +61,12 @@ def load(path: Path) -> Config:
         if not versions.is_range(spec):
             raise InputError(f'ort: "{file.ort}" is one version, with none to compare. Write "{file.ort}..latest".')
         for check in file.check:
-            trial = _trial(check, path.parent)
-            name = check.name or series_title(trial)
-            if checks.setdefault(name, trial) is not trial:
-                raise InputError(f'Two checks are called "{name}". Give one a name of its own.')
+            for engine in [check.engine] if check.engine else engines or ["chromium"]:
+                trial = _trial(check, path.parent).model_copy(update={"engine": engine})
+                name = check.name or series_title(trial)
+                name += f" ({engine})" if check.name and not check.engine and engine != "chromium" else ""
+                if checks.setdefault(name, trial) is not trial:
+                    raise InputError(f'Two checks are called "{name}". Give one a name of its own.')
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     return Config(spec, file.last, file.dev, user_path(file.history, path.parent), checks)

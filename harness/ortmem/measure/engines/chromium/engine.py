@@ -25,6 +25,8 @@ _OPENING_TIMEOUT_S = 60
 class ChromiumEngine:
     """See `Engine`. Use it in an `async with` block."""
 
+    own_server = None
+
     def __init__(self, program: str | None, chromium: BrowserType | None = None) -> None:
         """`program` is the executable that the user named. Without `chromium`, it starts its own Playwright."""
         self.program, self._chromium = program, chromium

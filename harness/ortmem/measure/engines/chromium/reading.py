@@ -18,8 +18,8 @@ from ortmem.measure.engines.chromium.realms import (
     probe_call,
 )
 from ortmem.measure.engines.engine import AskPage
-from ortmem.schema.meters import COLLECTED_METERS, PEAK_SUFFIX
-from ortmem.schema.record import PAGE, MemoryReading, Reading
+from ortmem.schema.meters import PEAK_SUFFIX
+from ortmem.schema.record import PAGE, Reading
 
 _HEAP_USAGE = {
     "js_heap": "usedSize",
@@ -71,7 +71,7 @@ class Reader:
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         """See `Tab`."""
         self._note(self._realms.page, sample)
-        reading = _reading(PAGE, sample, dict.fromkeys(_COUNTED_REALMS, 0), is_collected=False)
+        reading = probe.reading_of(PAGE, sample, dict.fromkeys(_COUNTED_REALMS, 0), is_collected=False)
         return probe.whole(reading, sample["facts"], created="created" in sample["facts"])
 
     async def explain(self, address: int) -> str | None:
@@ -133,11 +133,11 @@ class Reader:
     async def _read_other(self, realm: Realm) -> Reading | None:
         """None for a realm that ended meanwhile."""
         if realm.is_busy and not realm.is_thread.is_set():
-            return _unread(realm, "is too busy to answer")
+            return probe.unread(realm.source, "is too busy to answer")
         if realm.starting:
             await asyncio.wait([realm.starting], timeout=_PATIENCE_S)
         if realm.unmetered:
-            return _unread(realm, realm.unmetered)
+            return probe.unread(realm.source, realm.unmetered)
         try:
             if not realm.is_thread.is_set():
                 reading = realm.stalled = asyncio.create_task(self._read(realm))
@@ -150,7 +150,7 @@ class Reader:
                 if not self._realms.is_alive(realm):
                     return None
                 if not realm.is_thread.is_set():
-                    return reading.result() if reading.done() else _unread(realm, "is too busy to answer")
+                    return reading.result() if reading.done() else probe.unread(realm.source, "is too busy to answer")
             if await self._is_responsive(realm):
                 async with asyncio.timeout(_PATIENCE_S):
                     return await self._read(realm)
@@ -163,7 +163,7 @@ class Reader:
         except TimeoutError:
             return Reading(values={realm.source: {}}, failed={"thread_js_heap": f"{realm.source} did not answer"})
         except CdpError as error:
-            return _unread(realm, f"could not be read ({error})")
+            return probe.unread(realm.source, f"could not be read ({error})")
 
     async def _is_responsive(self, thread: Realm) -> bool:
         """A worker that shares a memory may block in wasm for good, or go back to its event loop like any other."""
@@ -182,9 +182,9 @@ class Reader:
         else:
             probed = await evaluate(realm.session, probe_call("sample"), realm.context)
         if probed is None:
-            return _unread(realm, "was loaded before the probe, and has to be loaded again")
+            return probe.unread(realm.source, "was loaded before the probe, and has to be loaded again")
         self._note(realm, probed)
-        reading = _reading(realm.source, probed, outside, is_collected=self._collect)
+        reading = probe.reading_of(realm.source, probed, outside, is_collected=self._collect)
         return reading.joined(Reading(values={}, failed=failed))
 
     async def _read_heap(self, realm: Realm) -> tuple[dict[str, int], dict[str, str]]:
@@ -214,15 +214,3 @@ class Reader:
             await realm.session.send("HeapProfiler.collectGarbage")
         realm.isolate = isolate = realm.isolate or answers[-1]["id"]
         return self._isolates.setdefault(isolate, realm.source) == realm.source
-
-
-def _reading(source: str, sample: Mapping[str, Any], more: Mapping[str, int], *, is_collected: bool) -> Reading:
-    """A probe's sample. Without a collection before it, what the probe holds weakly may be garbage."""
-    values = {name: value for name, value in sample["values"].items() if is_collected or name not in COLLECTED_METERS}
-    memories = [MemoryReading(source=source, **memory) for memory in sample["memories"]]
-    values |= {name: value + values.get(name, 0) for name, value in more.items()}
-    return Reading(values={source: values}, failed=sample["failed"], memories=memories)
-
-
-def _unread(realm: Realm, why: str) -> Reading:
-    return Reading(values={realm.source: {}}, failed=dict.fromkeys(probe.WORKER_METERS, f"{realm.source} {why}"))

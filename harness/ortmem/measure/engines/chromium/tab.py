@@ -2,10 +2,10 @@
 
 import asyncio
 import signal
-from collections.abc import Awaitable, Collection, Coroutine, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import CdpError, Json
@@ -15,14 +15,12 @@ from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms
 from ortmem.measure.engines.chromium.traffic import Traffic
 from ortmem.measure.engines.engine import AskPage, Fetch
-from ortmem.measure.processes import Processes
+from ortmem.measure.engines.mortal import BROWSER_ENDED, MortalTab
 from ortmem.measure.server.channel import PageGoneError
 from ortmem.measure.subject import EndedError, Tracer
 from ortmem.schema.record import PAGE, Ending, Reading
 from ortmem.util import system
 from ortmem.util.units import GIB, format_size
-
-T = TypeVar("T")
 
 _CRASH_NOTICE_S = 1
 _CLOSE_TIMEOUT_S = 5
@@ -30,24 +28,21 @@ _SIGTRAP = 5
 _REMOTE = "the browser is on another machine"
 
 
-class ChromiumTab:
+class ChromiumTab(MortalTab):
     """See `Tab`."""
 
+    carried_cues = None
+    _losses = (CdpError, PageGoneError)
+
     def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
+        super().__init__(max_memory)
         self._browser, self.target = browser, target
         self.realms = Realms(target.transport, cues, None if target.context_id else Traffic())
-        self.processes = Processes()
         self.reader = Reader(self.realms)
-        self.is_suspect = False
-        """It died, or was given up on while it was busy."""
-        self._death: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
-        self._tasks: set[asyncio.Task[Any]] = set()
         self._companions: Companions | None = None
         browser.on_death = self._crashed
         if target.context_id:  # in a Playwright page, dialogs are the action's business
             target.transport.on("Page.javascriptDialogOpening", lambda _: self._spawn(self._dismiss_dialog()))
-        if max_memory:
-            self._spawn(self.processes.guard(max_memory, lambda held: self._over_budget(held, max_memory)))
 
     async def attach(self) -> None:
         """Call before the page navigates."""
@@ -63,8 +58,7 @@ class ChromiumTab:
         """Stop watching."""
         self._browser.on_death = None
         self.realms.close()
-        for task in self._tasks:
-            task.cancel()
+        self._stop_tasks()
         with suppress(TimeoutError, CdpError):
             async with asyncio.timeout(_CLOSE_TIMEOUT_S):
                 if self._companions:
@@ -149,51 +143,19 @@ class ChromiumTab:
     async def explain(self, address: int) -> str | None:
         return await self.reader.explain(address)
 
-    async def while_alive(self, work: Awaitable[T]) -> T:
-        task = asyncio.ensure_future(work)
-        either: list[asyncio.Future[Any]] = [task, self._death]
-        try:
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-            if task.done():
-                return task.result()
-        except (CdpError, PageGoneError) as error:
-            await self.death_within(_CRASH_NOTICE_S)
-            self._die(Ending(cause="error", text=f"The page navigated away or stopped answering: {error}"))
-        except asyncio.CancelledError:
-            self.is_suspect = True
-            raise
-        finally:
-            task.cancel()
-        raise EndedError(self._death.result())
-
-    async def death_within(self, seconds: float) -> Ending | None:
-        """How it died, if it does. A call on a dying page fails a moment before the browser says why."""
-        await asyncio.wait([self._death], timeout=seconds)
-        return self._death.result() if self._death.done() else None
-
-    def _die(self, ending: Ending) -> None:
-        self.is_suspect = True
-        if not self._death.done():
-            self._death.set_result(ending)
+    async def _why_lost(self, error: Exception) -> Ending:
+        await self.death_within(_CRASH_NOTICE_S)
+        return Ending(cause="error", text=f"The page navigated away or stopped answering: {error}")
 
     def _crashed(self, event: Json | None) -> None:
         if event is None:
-            self._die(Ending(cause="crash", text="The whole browser ended, killed or crashed."))
+            self._die(BROWSER_ENDED)
         elif event["targetId"] == self.target.target_id:
             self._die(describe_crash(event["status"], event["errorCode"], self.processes.highest))
-
-    def _over_budget(self, held: int, limit: int) -> None:
-        text = f"The tab was stopped at {format_size(held)}, past --max-memory {format_size(limit)}."
-        self._die(Ending(cause="over-budget", text=text))
 
     async def _dismiss_dialog(self) -> None:
         with suppress(CdpError):
             await self.target.transport.send("Page.handleJavaScriptDialog", {"accept": True})
-
-    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(work)
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
 
 
 def describe_crash(status: str, code: int, held: int) -> Ending:

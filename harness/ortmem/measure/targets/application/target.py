@@ -38,7 +38,7 @@ class AppTarget(Target[AppTrial]):
         super().__init__(trial, resources)
         self._action = ActionFile.load(Path(trial.app.action_path)) if trial.app.action_path else None
         self._is_sync = self._action is not None and not self._action.is_async
-        self._bridge, self._engine = Bridge(), resources.engine
+        self._bridge, self._engine = Bridge(), resources.chromium
 
     async def host(self, work: Coroutine[Any, Any, T]) -> T:
         return await in_other_loop(work, self._run_beside_sync_playwright) if self._is_sync else await work

@@ -1,0 +1,167 @@
+"""An engine that starts a new browser for each trial, with a profile of its own, and leaves none of it behind."""
+
+import asyncio
+import os
+import shutil
+import subprocess
+import tempfile
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from typing import ClassVar
+
+import psutil
+
+from ortmem.measure.engines.carried import CarriedTab
+from ortmem.measure.engines.engine import TabOptions
+from ortmem.measure.engines.mortal import BROWSER_ENDED
+from ortmem.schema.engines import ENGINE_TITLES, EngineName
+from ortmem.schema.record import Ending
+from ortmem.util import system
+from ortmem.util.background import in_thread
+from ortmem.util.errors import InputError, UnavailableError
+
+POLL_S = 0.05
+_NOTICE_POLLS = 20
+_VERSION_TIMEOUT_S = 30
+_LOG_TAIL = 300
+
+
+class LaunchedBrowser(ABC):
+    """See `Driver`. Whatever it puts on `stack` ends with its trial."""
+
+    name: ClassVar[EngineName]
+    is_local = True
+
+    def __init__(self, program: str, description: str, folder: Path, stack: AsyncExitStack) -> None:
+        self.program, self.description, self.folder, self.stack = program, description, folder, stack
+        self.process: psutil.Popen | None = None
+        self._has_loaded = False
+
+    @classmethod
+    @abstractmethod
+    def usual_programs(cls) -> Iterable[str]:
+        """Names and paths, best first."""
+
+    @classmethod
+    @abstractmethod
+    def describe(cls, program: str) -> str:
+        """Its name and version. Blocks. Raises `UnavailableError` if it could not run here."""
+
+    @abstractmethod
+    async def visit(self, url: str) -> None:
+        """See `Driver`."""
+
+    @abstractmethod
+    async def tab_pid(self) -> int | None:
+        """See `Driver.find_tab`."""
+
+    async def find_tab(self) -> int | None:
+        """See `Driver`."""
+        self._has_loaded = True
+        return await self.tab_pid()
+
+    async def collect(self) -> None:
+        """See `Driver`."""
+        return
+
+    def ending(self) -> Ending | None:
+        """See `Driver`."""
+        if self.process is None or self.process.poll() is None:
+            return None
+        if self._has_loaded:
+            return BROWSER_ENDED
+        said = " ".join((self.folder / "log").read_text(errors="replace").split())[-_LOG_TAIL:]
+        return Ending(cause="error", text=f"{self.program} ended before it loaded the page. {said}".strip())
+
+    async def why_lost(self, tab: int | None) -> Ending:
+        """See `Driver`. The connection closes a moment before the process is gone."""
+        for _ in range(_NOTICE_POLLS):
+            await asyncio.sleep(POLL_S)
+            if ending := self.ending():
+                return ending
+            if tab and not system.is_alive(tab):
+                return Ending(cause="crash", text="The tab's process crashed, or was killed.")
+        return Ending(cause="error", text="The page navigated away or closed its connection.")
+
+    def start(self, command: Sequence[str], variables: Mapping[str, str], keeps: Sequence[int] = ()) -> psutil.Popen:
+        """A process that writes only into this trial's folder. It inherits the file descriptors in `keeps`."""
+        homes = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR")
+        direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
+        environment = {**os.environ, **dict.fromkeys(homes, str(self.folder)), "no_proxy": direct, **variables}
+        try:
+            with (self.folder / "log").open("ab") as log:
+                process = psutil.Popen(
+                    command,
+                    env=environment,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    pass_fds=keeps,
+                    start_new_session=True,
+                )
+        except OSError as error:
+            raise UnavailableError(f"{command[0]} did not start: {error.strerror}. {remedy(self.name)}") from error
+        self.stack.callback(_end, process)
+        return process
+
+
+class LaunchedEngine:
+    """See `Engine`."""
+
+    own_server = None
+
+    def __init__(self, kind: type[LaunchedBrowser]) -> None:
+        self._kind = kind
+        self.program = self._description = ""
+
+    async def check(self) -> None:
+        if not self._description:
+            self.program = self._find()
+            self._description = await in_thread(lambda: self._kind.describe(self.program))
+
+    async def describe(self) -> str:
+        await self.check()
+        return self._description
+
+    @asynccontextmanager
+    async def open_tab(self, options: TabOptions) -> AsyncIterator[CarriedTab]:
+        await self.check()
+        async with AsyncExitStack() as stack:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ortmem-", ignore_cleanup_errors=True))
+            tab = CarriedTab(self._kind(self.program, self._description, Path(folder), stack), options)
+            stack.callback(tab.close)
+            yield tab
+
+    def _find(self) -> str:
+        name = self._kind.name
+        variable = f"ORTMEM_{name.upper()}"
+        named = os.environ.get(variable)
+        if program := next(filter(None, map(shutil.which, [named] if named else self._kind.usual_programs())), None):
+            return program
+        if named:
+            raise InputError(f"The browser {named} (from {variable}) is not an executable file. Check the path.")
+        raise UnavailableError(f"No {ENGINE_TITLES[name]} was found. {remedy(name)}")
+
+
+def remedy(name: EngineName) -> str:
+    """For a browser that is missing."""
+    return f"Run `ortmem setup --engine {name}`, or set ORTMEM_{name.upper()} to its path."
+
+
+def output_of(command: Sequence[str], name: EngineName) -> str:
+    """What a quick command prints. Blocks."""
+    try:
+        return subprocess.run(command, capture_output=True, text=True, timeout=_VERSION_TIMEOUT_S, check=True).stdout
+    except (OSError, subprocess.SubprocessError) as error:
+        raise UnavailableError(f"{command[0]} does not start. {remedy(name)}") from error
+
+
+def _end(process: psutil.Popen) -> None:
+    family: list[psutil.Process] = [process]
+    with suppress(psutil.Error):
+        family += process.children(recursive=True)
+    system.kill(family)
+    system.kill_group(process.pid)
+    process.wait()

@@ -1,0 +1,1 @@
+"""Whichever browser opens an address: Safari, or a phone's."""

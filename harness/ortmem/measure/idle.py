@@ -1,0 +1,56 @@
+"""Waits until a process has stopped using the CPU, and says what it used meanwhile."""
+
+import asyncio
+import time
+from collections import Counter, deque
+from contextlib import suppress
+from typing import Any
+
+import psutil
+
+from ortmem.util import system
+
+_POLL_S = 0.25
+_QUIET_POLLS = 4
+_QUIET_SHARE = 0.05
+"""Of one core."""
+
+
+async def wait_until_quiet(pid: int, limit: float) -> dict[str, Any] | None:
+    """The detail of an idle phase. None if the process has ended."""
+    began, is_quiet = time.monotonic(), False
+    try:
+        process = psutil.Process(pid)
+        first, before = _used(process), _by_thread(process)
+        recent, threads = deque([first], _QUIET_POLLS + 1), dict(before)
+        while not is_quiet and time.monotonic() - began < limit:
+            await asyncio.sleep(_POLL_S)
+            recent.append(_used(process))
+            threads |= _by_thread(process)  # a thread may end before the next look
+            is_quiet = len(recent) > _QUIET_POLLS and recent[-1] - recent[0] < _QUIET_SHARE * _QUIET_POLLS * _POLL_S
+    except psutil.Error:
+        return None
+    by_name: Counter[str] = Counter()
+    for thread, seconds in threads.items():
+        by_name[thread[1]] += round(1000 * (seconds - before.get(thread, 0)))
+    return {
+        "cpu_ms": round(1000 * (recent[-1] - first)),
+        "seconds": time.monotonic() - began,
+        "is_quiet": is_quiet,
+        "threads": {name: used for name, used in by_name.most_common(5) if name and used},
+    }
+
+
+def _used(process: psutil.Process) -> float:
+    times = process.cpu_times()
+    return times.user + times.system
+
+
+def _by_thread(process: psutil.Process) -> dict[tuple[int, str], float]:
+    """Seconds, by id and name."""
+    with suppress(psutil.AccessDenied):
+        return {
+            (thread.id, system.thread_name(process.pid, thread.id)): thread.user_time + thread.system_time
+            for thread in process.threads()
+        }
+    return {}
