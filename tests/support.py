@@ -193,6 +193,12 @@ class Mirror:
                 self.end_headers()
                 self.wfile.write(content[: len(content) // 2] if path in mirror.cut else content)
 
+            def do_CONNECT(self):
+                mirror.targets.append(self.path)
+                self.send_error(502)
+
+            do_POST = do_CONNECT
+
             def has_login(self, header, login):
                 return not login or self.headers[header] == f"Basic {base64.b64encode(login.encode()).decode()}"
 

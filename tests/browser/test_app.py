@@ -16,13 +16,14 @@ FEW = ("--warmup", 2, "--steps", 3)
 @pytest.fixture
 def app(command, tmp_path):
     def run(*arguments):
-        done = command("app", *arguments, "--json", "--out", tmp_path / "out")
+        done = command("app", *arguments, "--no-explain", "--json", "--out", tmp_path / "out")
         assert "Traceback" not in done.stderr
         return done, json.loads(done.stdout)["results"][0] if done.stdout else None
 
     return run
 
 
+@pytest.mark.slow
 def test_transformers_js_leaks_in_its_worker(command, app, embedder, tmp_path):
     done, result = app(embedder, "--click", "#embed", "--wait-for", "#done", *FEW)
     assert (done.returncode, result["verdict"], result["ort"]) == (1, "leak", None)
@@ -98,6 +99,7 @@ def test_a_selector_that_never_matches_comes_with_the_consoles_errors(app, tmp_p
     assert "/gone.js. The console says: no model." in done.stderr
 
 
+@pytest.mark.slow
 def test_a_click_waits_for_as_long_as_the_timeout_says_and_an_idle_gpu_is_not_the_provider(app, tmp_path):
     (tmp_path / "index.html").write_text("""<button id=go hidden>go</button><script type=module>
         window.device = await (await navigator.gpu.requestAdapter()).requestDevice();
@@ -113,7 +115,7 @@ def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path)
         (tmp_path / name / "index.html").write_text(f"<button onclick='{script}'>go</button><script>kept=[]</script>")
 
     def measure(**more):
-        arguments = {"click": "button", "steps": 4, "out": tmp_path / "out"}
+        arguments = {"click": "button", "steps": 4, "explain": False, "out": tmp_path / "out"}
         return ortmem.app([tmp_path / "main", tmp_path / "pr"], **arguments, **more).to_dict()["results"]
 
     build("main", "new ArrayBuffer(1e6)")

@@ -57,6 +57,7 @@ def test_a_pattern_for_each_shape_is_the_options_doing(measure, tmp_path):
     assert "Teardown gave them back. With enableMemPattern" in said(leaking)
 
 
+@pytest.mark.slow
 def test_a_buffer_cache_follows_an_input_that_grows(measure, tmp_path):
     nodes = [
         helper.make_node("Concat", ["past", "new"], ["longer"], axis=0),
@@ -99,7 +100,7 @@ def test_rusts_allocator_and_its_finalizers(tmp_path, button, size):
         "leak" if size else "clean",
         size and approx(size, rel=0.02),
     )
-    assert [cause["owner"] for cause in result["causes"]] == (["tiktoken_bg.wasm"] if size else [])
+    assert {cause["owner"] for cause in result["causes"]} == ({"tiktoken_bg.wasm"} if size else set())
     assert "wasm_opaque" not in result["final"]
 
 

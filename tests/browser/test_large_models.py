@@ -53,7 +53,7 @@ def test_minilm_stops_at_512_by_itself(tmp_path):
     assert (found["largest"], found["limit"], len(found["results"]) <= 12) == (512, "model", True)
 
 
-@pytest.mark.parametrize("provider", ["wasm", "webgpu"])
+@pytest.mark.parametrize("provider", ["wasm", slow("webgpu")])
 def test_logits_with_the_cache_equal_those_of_one_run(measure, provider):
     (result,) = measure("generated:decoder", scenario=PAGES / "logits.mjs", provider=provider, warmup=0, steps=1)
     figures = result["figures"]

@@ -3,9 +3,9 @@
 import pytest
 from pytest import approx
 
-from support import said, static
+from support import said, slow, static
 
-FEW = {"warmup": 2, "steps": 4}
+FEW = {"warmup": 2, "steps": 4, "explain": False}
 ANY_LEAK = dict.fromkeys(("wasm_live", "js_heap", "array_buffers", "gpu_buffers", "sessions", "workers"), "1 GiB")
 
 
@@ -30,7 +30,7 @@ def click(name):
     return action
 
 
-@pytest.mark.parametrize("name", ["clean", "cache", "one-off", "replaced", "noisy"])
+@pytest.mark.parametrize("name", ["clean", "cache", "one-off", slow("replaced"), "noisy"])
 def test_a_look_alike_is_clean(memory, name):
     assert memory.assert_no_leak(click(name), steps={"replaced": 3, "clean": None}.get(name, 20))["verdict"] == "clean"
 
@@ -60,7 +60,7 @@ def test_the_frame_that_grows_is_named(memory, name):
 
 def test_workers_pile_up_and_the_probe_is_first_in_each(memory):
     with pytest.raises(AssertionError, match="14 workers were never ended"):
-        memory.assert_no_leak(click("piling"), steps=4)
+        memory.assert_no_leak(click("piling"), steps=4, explain=False)
     assert memory.sample()["wasm_size"] == 14 * 2**20
 
 

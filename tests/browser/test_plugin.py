@@ -13,7 +13,8 @@ def test_the_documented_example_under_xdist(pytester, embedder):
         test_leaky="""
         def test_without_dispose(page, memory):
             page.goto("/")
-            memory.assert_no_leak(lambda: (page.click("#embed"), page.locator("#done").wait_for()), warmup=1, steps=3)
+            embed = lambda: (page.click("#embed"), page.locator("#done").wait_for())
+            memory.assert_no_leak(embed, warmup=1, steps=3, explain=False)
         """
     )
     with static(embedder) as url:

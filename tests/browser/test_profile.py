@@ -39,6 +39,7 @@ def test_steady_state_allocates_in_every_run(command, tmp_path):
     assert speedscope["shared"]["frames"][first["samples"][0][0]]["name"].startswith("step")
 
 
+@pytest.mark.slow
 def test_the_leaking_stacks_add_up_to_the_leak_in_the_proxy_worker_too(tmp_path):
     results = ortmem.profile(ort="1.20.1", proxy=True, steps=10, warmup=3, out=tmp_path)
     (result,) = results.to_dict()["results"]
@@ -50,6 +51,7 @@ def test_the_leaking_stacks_add_up_to_the_leak_in_the_proxy_worker_too(tmp_path)
     assert "ai.onnx.contrib" in result["survivors"]["strings"]
 
 
+@pytest.mark.slow
 def test_sessions_and_gpu_buffers_get_the_line_of_the_source(tmp_path):
     mappings = "AAAA;AAwCA;AAEA;AACA"  # lines 2 and 3 of the script are 41 and 43 of app.ts
     (tmp_path / "app.mjs.map").write_text(json.dumps({"version": 3, "sources": ["src/app.ts"], "mappings": mappings}))

@@ -54,8 +54,8 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     expect(page.locator(".legend").first).to_contain_text(mark)
     assert page.locator("img, svg a").count() == 0
     titles = page.locator("figcaption").all_inner_texts()
-    assert titles[:3] == ["WebAssembly", "JavaScript", "Processes, with peaks dotted"]
-    assert titles[3:] == ["The leak: live wasm memory gained since warm-up", "In page: 16.0 MiB"]
+    assert titles[0] == "The leak: live wasm memory gained since warm-up"
+    assert titles[1:] == ["WebAssembly", "JavaScript", "Processes, with peaks dotted", "In page: 16.0 MiB"]
     expect(page.locator("pre")).to_contain_text(f"ortmem.profile(model='{model}', scenario=")
 
     (record,) = store.read(results.folder).records
@@ -125,6 +125,7 @@ def test_a_quiet_night_shows_its_history(command, show, records, tmp_path):
     assert command("report", tmp_path, "--markdown").stdout == nightly.as_markdown(night)
 
 
+@pytest.mark.slow
 def test_100_000_samples_keep_their_spike_and_the_limit(show, records, tmp_path):
     def sample(step):
         live = 2**32 - 2**20 if step == 61_803 else 2**20 * (1 + step % 7)

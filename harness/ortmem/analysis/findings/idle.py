@@ -12,7 +12,8 @@ from ortmem.schema.trial import Trial
 from ortmem.util.units import MIB
 
 _BUSY_MS = 1000
-_COMPILER_THREADS = re.compile(r"wasm|jit|worklist", re.IGNORECASE)
+_COMPILER_THREADS = re.compile(r"wasm|jit|worklist|^t Helper Thread$", re.IGNORECASE)
+"""The last is what Linux keeps of JavaScriptCore's "Wasm Worklist Helper Thread"."""
 _COMPILING_BYTES = 16 * MIB
 
 
@@ -27,14 +28,15 @@ def about_the_idle_phase(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
         thread = thread if share > used / 2 else None
         reported = [each.allocators[RENDERER] for each in evidence.observed.samples if RENDERER in each.allocators]
         is_compiler = bool(thread and _COMPILER_THREADS.search(thread))
-        is_compiler |= bool(reported) and reported[-1].get(COMPILER, 0) > _COMPILING_BYTES
+        compiling = reported[-1].get(COMPILER, 0) if reported else 0
         loaded = frames.total(evidence.observed.samples[0]).get("renderer_rss")
         yield finding(
             "busy-while-idle",
             used=used,
             seconds=round(idled["seconds"]),
             is_still_busy=not idled["is_quiet"],
-            thread=thread,
+            thread=None if is_compiler else thread,
+            compiling=compiling if compiling > _COMPILING_BYTES else None,
             is_compiler=is_compiler,
             loaded=loaded,
             peak=peak.get("renderer_rss"),

@@ -13,6 +13,9 @@ from ortmem.measure.server.channel import PageGoneError
 
 Json = dict[str, Any]
 
+_CLOSING = aiohttp.ClientWSTimeout(ws_close=0.1)
+"""The browser is killed next, so its answer is not worth waiting for."""
+
 
 class JsonSocket:
     """`hear` gets each message, and hands those that are answers to `settle`."""
@@ -29,9 +32,10 @@ class JsonSocket:
         """Open until `stack` ends."""
         http = await stack.enter_async_context(aiohttp.ClientSession())
         try:
-            connected = cls(await http.ws_connect(url, max_msg_size=0), hear)
+            socket = await stack.enter_async_context(http.ws_connect(url, max_msg_size=0, timeout=_CLOSING))
         except aiohttp.ClientError as error:
             raise PageGoneError(str(error)) from error
+        connected = cls(socket, hear)
         for work in (connected._receive(), connected._send_all()):
             stack.callback(asyncio.create_task(work).cancel)
         return connected
