@@ -280,6 +280,8 @@ interface Timeline {
   series: Record<string, Array<number | null>>;
   limits: Array<{ meter: string; name: string; value: number }>;
   warmupEnd: number | null;
+  /** Where and how it ended early. */
+  failure?: { x: number; verdict: string } | null;
 }
 
 interface LeakGrowth {
@@ -287,6 +289,8 @@ interface LeakGrowth {
   counts: boolean;
   steps: number[];
   gains: number[];
+  /** It may be no leak. */
+  isUnjudged?: boolean;
 }
 
 interface HeapMap {
@@ -342,27 +346,6 @@ declare var ortmemFlame: (parent: HTMLElement, frames: TrialCharts["frames"], fl
 
 // The live page.
 
-/** Where an agent is. */
-interface Place {
-  /** `page`, or its parent's and a number: `page/1/2`. */
-  id: string;
-  channel: string;
-  probe: string;
-  /** Of a worker's own script, unless that is a blob. */
-  address?: string;
-}
-
-declare var ortmemPlace: Place;
-
-interface AgentMessage {
-  id?: string;
-  started?: string;
-  ended?: boolean;
-  fact?: [string, string];
-  question?: number;
-  answer?: unknown;
-}
-
 interface HandSample {
   step: number;
   phase: string;
@@ -385,6 +368,8 @@ interface LiveConfig {
   folder: string;
   isServed: boolean;
   isGuessed: boolean;
+  /** The meters whose growth is told. */
+  growing: Record<string, { title: string; counts: boolean; floor: number }>;
   lines: ChartLine[];
   trial: { warmup: number; expect: { step_fails: boolean } };
   build: object;

@@ -64,8 +64,8 @@ def test_a_killed_browser_is_a_crash_and_the_next_trial_runs(measure, mirror, tm
         killer.join()
     assert (killed["verdict"], ["whole browser", "tab's process"][victim] in killed["error"]) == ("crash", True)
     assert (next_one["verdict"], next_one["final"]["wasm_memories"]) == ("clean", 1)
-    assert next_one["findings"][0].startswith("No leak in wasm_live, wasm_blocks")
-    assert "js_heap" not in next_one["findings"][0]
+    assert next_one["findings"][0].startswith("No leak in live wasm memory")
+    assert "JavaScript" not in next_one["findings"][0]
     assert next_one["unmeasured"]["js_heap"].startswith("ortmem cannot read it in")
     assert started
     assert not survivors([each for each in started if each not in drivers])
@@ -94,6 +94,7 @@ def test_workers(measure, engine, how, leak):
     assert (result["verdict"], result["leaks"].get(leak)) == (("leak", 1) if leak else ("clean", None))
 
 
+@pytest.mark.own_browser
 def test_a_missing_browser_and_a_verb_for_chromium_alone(command, monkeypatch, tmp_path):
     monkeypatch.setenv("ORTMEM_FIREFOX", "no-such-browser")
     done = command("run", "--engine", "Firefox", "--ort", "1.31.1")

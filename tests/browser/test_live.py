@@ -1,9 +1,10 @@
 """`ortmem serve` and `--export`, clicked through as a person would."""
 
 import json
+import re
 import urllib.error
 import urllib.request
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import pytest
 from onnx import TensorProto
@@ -69,12 +70,15 @@ def test_from_the_index_to_a_saved_verdict(page, server, complaints, tmp_path):
     page.goto(server)
     expect(page.get_by_role("link", name="high-water")).to_be_visible()
     page.get_by_label("Bundle").select_option("wasm")
+    assert (
+        page.get_by_role("link", name="high-water").get_attribute("href").endswith("high-water&ort=1.20.1&bundle=wasm")
+    )
     page.get_by_role("button", name="Open").click()
     settle(page)
     assert page.url == f"{server}live?scenario=cycle&ort=1.20.1&bundle=wasm"
     expect(page.get_by_role("button", name="Release")).to_be_disabled()
     assert_live_falls_and_size_stays(page)
-    expect(page.locator("#verdict")).to_have_text("inconclusive")
+    expect(page.locator("#round")).to_contain_text(re.compile(r"Release gave back 1\.\d\d MiB .* That is no leak"))
     run_steps(page, 20)
     expect(page.locator("#verdict")).to_have_text("leak")
     assert page.url.endswith("&steps=20")
@@ -85,8 +89,11 @@ def test_from_the_index_to_a_saved_verdict(page, server, complaints, tmp_path):
     assert result["leaks"] == {"wasm_live": approx(490, rel=0.1), "wasm_blocks": 6}
     assert "js_heap" in result["unmeasured"]
     assert "ai.onnx.contrib" in said(result)
+    press(page, "Create")
+    expect(page.locator("#judged")).to_be_hidden()
+    expect(page.locator("#round")).to_contain_text("1 session is still held")
     page.goto(ortmem.load(tmp_path / "out").report.as_uri())
-    expect(page.get_by_role("heading", level=1)).to_have_text("cycle on 1.20.1 (wasm bundle, by hand): leak")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("cycle on 1.20.1 (wasm bundle, by hand) leaks ")
     assert complaints == []
 
 
@@ -123,7 +130,8 @@ def test_a_picked_model_and_a_browser_that_lacks_a_meter(page, server, complaint
     expect(page.locator("[data-meter=performance_memory]")).to_contain_text("unavailable")
     picker = page.get_by_label("A .onnx or .ort file")
     picker.set_input_files(generated.path("stack-external"))
-    expect(page.get_by_role("alert")).to_contain_text("Pick it together with the model")
+    expect(page.locator("#model-error")).to_contain_text("Pick it together with the model")
+    expect(page.get_by_role("alert")).to_be_in_viewport()
     complaints.clear()
 
     with page.expect_navigation():
@@ -137,6 +145,32 @@ def test_a_picked_model_and_a_browser_that_lacks_a_meter(page, server, complaint
     press(page, "Create")
     assert press(page, "Run")["wasm_size"] > 16 * MIB
     assert (page.locator("img").count(), complaints) == (0, [])
+
+
+def test_no_choice_is_lost(page, server, tmp_path):
+    def apply(control):
+        with page.expect_navigation():
+            control()
+        settle(page)
+        return dict(parse_qsl(urlsplit(page.url).query))
+
+    visit(page, server)
+    page.get_by_label("Shape of x").fill("2,five")
+    page.get_by_role("button", name="Apply").click()
+    expect(page.locator("#choices-error")).to_contain_text("five")
+    page.get_by_label("Shape of x").fill("2,512")
+    page.get_by_label("Number of steps").fill("77")
+    page.get_by_label("Scenario").select_option("steady-state")
+    chosen = apply(page.get_by_role("button", name="Apply").click)
+    assert chosen == {"scenario": "steady-state", "ort": "1.20.1", "shape.x": "2,512", "steps": "77"}
+    page.get_by_label("ort-web").select_option("1.21.0")
+    model = identity_model(tmp_path / "m.onnx", [("a", TensorProto.FLOAT, [4])])
+    chosen = apply(lambda: page.get_by_label("A .onnx or .ort file").set_input_files(model))
+    assert (chosen["ort"], chosen["steps"], "model" in chosen) == ("1.21.0", "77", True)
+    assert "model" not in apply(page.get_by_role("button", name="Go back to the scenario's model").click)
+    page.go_back()
+    page.go_back()
+    expect(page.get_by_label("ort-web")).to_have_value("1.20.1")
 
 
 @pytest.mark.parametrize(
@@ -155,6 +189,7 @@ def test_a_picked_model_and_a_browser_that_lacks_a_meter(page, server, complaint
         ("live?input.x=secret.npy", {}, 400, "cannot name a .npy file"),
         ("live?provider=%3Cb%3E", {}, 400, "&lt;b&gt;"),
         ("live?provider=webgpu&ort=1.13.1", {}, 400, "no working WebGPU"),
+        ("live?bundle=jspi&ort=1.20.1", {}, 400, "with the Bundle menu"),
         ("live?threds=2", {}, 400, "Did you mean"),
     ],
 )
@@ -175,16 +210,17 @@ def test_a_port_that_is_taken(server):
 def test_an_export_runs_from_a_plain_server(page, complaints, tmp_path):
     folder = tmp_path / "site" / "a report"
     model = generated.path("matmul")
-    assert cli("serve", model, "--ort", "1.12.1", "--ort", "1.31.1", "--export", folder).returncode == 0
+    assert cli("serve", model, "--ort", "1.20.1", "--ort", "1.21.0", "--export", folder).returncode == 0
     assert [path.name for path in (folder / "2" / "ort").glob("*.wasm")] == ["ort-wasm-simd-threaded.jsep.wasm"]
     assert str(model.parent) not in (folder / "2" / "index.html").read_text()
     with static(folder.parent) as url:
-        for version in ("1.12.1", "1.31.1"):
+        for version, leak in (("1.20.1", approx(500, abs=20)), ("1.21.0", 0)):
             page.goto(f"{url}a report/")
             page.get_by_role("link", name=version).click()
             settle(page)
-            assert_live_falls_and_size_stays(page)
-        run_steps(page, 15)
+            press(page, "Run steps")
+            assert int(page.locator("#per-step").inner_text().removesuffix(" B a step")) == leak
+            expect(page.locator("#growth")).to_contain_text("gained since warm-up")
         done = cli("report", save(page, tmp_path / "run.json"), "--out", tmp_path / "out")
     assert (done.returncode, complaints) == (0, [])
     assert "clean" in done.stdout

@@ -28,7 +28,7 @@ def test_second_session(measure, version, bundle, leaks):
 def test_growth_in_a_meter_that_is_not_judged_is_a_note(measure):
     (result,) = measure(scenario="second-session", ort="1.20.1", warmup=3, steps=5)
     assert (result["verdict"], result["leaks"]) == ("clean", {})
-    assert "Note: wasm_live grows by" in said(result)
+    assert "Note: live wasm memory grows by" in said(result)
 
 
 def test_dynamic_shapes(measure):

@@ -48,7 +48,7 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     given = {"scenario": tmp_path / "w.mjs", "ort": "1.20.1", "steps": 4, "warmup": 2}
     results = ortmem.profile(model, **given, out=tmp_path / "out")
     page = show(results.folder)
-    expect(page.get_by_role("heading", level=1)).to_have_text("w on 1.20.1: leak")
+    expect(page.get_by_role("heading", level=1)).to_contain_text("w on 1.20.1 leaks ")
     expect(page.get_by_role("listitem").first).to_contain_text("(6 blocks) of wasm memory per step")
     expect(page.get_by_role("rowheader", name=f"inputs: {HOSTILE}")).to_be_visible()
     expect(page.locator(".legend").first).to_contain_text(mark)
@@ -69,6 +69,8 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     assert flame.locator(":focus").bounding_box()["width"] == flame.bounding_box()["width"] > narrow
     page.keyboard.press("Escape")
     expect(flame.locator(":focus")).to_contain_text("all")
+    page.keyboard.press("ArrowDown")
+    assert flame.locator(":focus").inner_text() == flame.get_by_role("button").nth(1).inner_text()
 
 
 def test_the_first_format_renders_with_its_heat_map(command, show, tmp_path):

@@ -115,7 +115,7 @@ def test_an_allowed_or_expected_leak_covers_the_same_memory_under_a_new_meter(
 
 def test_a_run_too_short_for_one_meter_says_what_it_did_establish(make_trial, make_observed):
     result = judge(make_trial(warmup=1), make_observed(6, meters={"js_heap": lambda step: 40 * KIB * step}))
-    assert "did establish: no growth in wasm_live, wasm_blocks." in " ".join(result.findings)
+    assert "did establish: no growth in live wasm memory." in " ".join(result.findings)
 
 
 def test_clean_does_not_claim_an_account_that_was_skipped(accounted):

@@ -7,7 +7,7 @@ const NEAR = 0.5;
  * @param {string} meter
  * @returns {number | string | undefined} its total; or why that is unknown; or nothing, if there is nothing to read
  */
-function read({ values, failed, silent, created }, meter) {
+export function read({ values, failed, silent, created }, meter) {
   const ofThePage = meter === "workers" || meter === "performance_memory";
   if (meter in failed) return failed[meter];
   if (silent.length && !ofThePage) return `${silent[0]} does not answer`;

@@ -3,10 +3,13 @@
 /** @param {string} id @returns {any} */
 export const byId = (id) => document.getElementById(id);
 
-/** @param {string} [text] shown as a problem, or nothing */
-export function complain(text = "") {
-  byId("error").textContent = text;
-  byId("error").hidden = !text;
+/**
+ * @param {"steps" | "round" | "model" | "choices"} control the one that it is shown beside
+ * @param {string} [text] a problem, or nothing
+ */
+export function complain(control, text = "") {
+  const shown = Object.assign(byId(`${control}-error`), { textContent: text, hidden: !text });
+  if (text) shown.scrollIntoView({ block: "nearest" });
 }
 
 /**

@@ -1,5 +1,6 @@
 // The live page: its buttons, and what they do.
 
+import { describeClick, showGrowth } from "./answers.js";
 import { showChart, showMeters } from "./display.js";
 import { byId, complain, post } from "./dom.js";
 import { Recording } from "./recording.js";
@@ -23,18 +24,21 @@ let nextDrawing = 0;
 function located(config) {
   /** @param {string} url */
   const whole = (url) => new URL(url, location.href).href;
-  const { build, model } = config;
+  const { build } = config;
+  /** @param {ModelPlan} model @returns {ModelPlan} */
+  const placed = (model) => ({
+    ...model,
+    url: whole(model.url),
+    externalData: model.externalData.map(({ path, data }) => ({ path, data: whole(data) })),
+    feeds: model.feeds.map((feed) => ({ ...feed, url: feed.url && whole(feed.url) })),
+  });
   document.head.append(Object.assign(document.createElement("base"), { href: whole(live.folder) }));
   return {
     ...config,
     build: { base: whole(build.base), script: whole(build.script), module: build.module && whole(build.module) },
     workload: whole(config.workload),
-    model: {
-      ...model,
-      url: whole(model.url),
-      externalData: model.externalData.map(({ path, data }) => ({ path, data: whole(data) })),
-      feeds: model.feeds.map((feed) => ({ ...feed, url: feed.url && whole(feed.url) })),
-    },
+    model: placed(config.model),
+    models: Object.fromEntries(Object.entries(config.models).map(([name, model]) => [name, placed(model)])),
   };
 }
 
@@ -43,6 +47,7 @@ function draw() {
     return Number(/^wasm_max:(\d+)/.exec(fact)?.[1] ?? live.limits[fact.replace(/^wasm:.*\//, "")] ?? 0);
   });
   showMeters(recording.samples);
+  showGrowth(recording.samples, live);
   showChart(byId("chart"), recording.samples, live.lines, Math.max(0, ...declared));
 }
 
@@ -67,21 +72,23 @@ function enable() {
 }
 
 /**
+ * @param {"steps" | "round"} control the one that its messages go beside
  * @param {string} doing
  * @param {() => Promise<string>} work gives what has been done
  */
-async function busy(doing, work) {
+async function busy(control, doing, work) {
+  const status = byId(control === "steps" ? "status" : "round");
   isBusy = true;
   enable();
-  complain();
-  byId("status").textContent = doing;
+  complain(control);
+  status.textContent = doing;
   // Let the page say so before ort takes the thread.
   await new Promise((resolve) => setTimeout(resolve, 20));
   try {
-    byId("status").textContent = await work();
+    status.textContent = await work();
   } catch (error) {
-    byId("status").textContent = "";
-    complain(/** @type {Error} */ (error).message);
+    status.textContent = "";
+    complain(control, /** @type {Error} */ (error).message);
   }
   isBusy = false;
   stepping = undefined;
@@ -97,10 +104,12 @@ function onPress(id, act) {
   });
 }
 
-/** @param {string} what @param {import("../runner/errors.js").Failure} [failure] */
-function tellFailure(what, failure) {
-  const hint = failure?.during === "run" && live.isGuessed ? `\n${byId("error").dataset.guessed}` : "";
-  if (failure) complain(`${what}: ${failure.text}${hint}`);
+/** @param {"steps" | "round"} control @param {string} what @param {import("../runner/errors.js").Failure} [failure] */
+function tellFailure(control, what, failure) {
+  const remedy = live.isServed ? "Set Shape and Value under Choices." : "The page has to be exported with others.";
+  const isGuessed = failure?.during === "run" && live.isGuessed;
+  const hint = isGuessed ? `\nortmem guessed the inputs, and the model may need others. ${remedy}` : "";
+  if (failure) complain(control, `${what}: ${failure.text}${hint}`);
 }
 
 async function showVerdict() {
@@ -116,13 +125,12 @@ async function showVerdict() {
 for (const action of ACTIONS) {
   const name = byId(action).textContent;
   onPress(action, () =>
-    busy(`${name}…`, async () => {
-      const began = performance.now();
+    busy("round", `${name}…`, async () => {
+      // The verdict was about the page as the steps left it.
+      byId("judged").hidden = true;
       const failure = await recording.click(action);
-      const took = ortmemUnits.count(Math.round(performance.now() - began));
-      tellFailure(`${name} failed`, failure);
-      if (action === "release") await showVerdict();
-      return failure ? "" : `${name} took ${took} ms.`;
+      tellFailure("round", `${name} failed`, failure);
+      return failure ? "" : describeClick(recording.samples, recording.sessions.length);
     }),
   );
 }
@@ -134,9 +142,14 @@ onPress("steps", () => {
   history.replaceState(null, "", address);
   const stop = new AbortController();
   stepping = stop;
-  busy("Starting…", async () => {
+  busy("steps", "Starting…", async () => {
+    byId("judged").hidden = true;
     const failure = await recording.steps(byId("count").valueAsNumber, stop.signal);
-    tellFailure(recording.hasEnded ? "The workload failed" : "The steps fail, as this scenario expects", failure);
+    tellFailure(
+      "steps",
+      recording.hasEnded ? "The workload failed" : "The steps fail, as this scenario expects",
+      failure,
+    );
     await showVerdict();
     const done = `${ortmemUnits.count(recording.stepsDone)} step${recording.stepsDone === 1 ? "" : "s"} done.`;
     return recording.hasEnded ? `${done} Start over to run more.` : done;
@@ -145,7 +158,7 @@ onPress("steps", () => {
 onPress("stop", () => stepping?.abort());
 onPress("again", () => location.reload());
 onPress("save", () =>
-  busy("Saving…", async () => {
+  busy("steps", "Saving…", async () => {
     const href = URL.createObjectURL(new Blob([await recording.save()], { type: "application/json" }));
     Object.assign(document.createElement("a"), { href, download: "ortmem-run.json" }).click();
     return "Saved. Read it with: ortmem report ortmem-run.json --open";
@@ -165,9 +178,9 @@ async function isolate() {
 byId("count").value = new URLSearchParams(location.search).get("steps") ?? byId("count").value;
 byId("insecure").hidden = isSecureContext;
 ortmemCharts.whenThemeChanges(draw);
-busy("Loading ort-web…", async () => {
+busy("steps", "Loading ort-web…", async () => {
   await isolate();
   const failure = await recording.load();
-  tellFailure("The page could not start", failure);
+  tellFailure("steps", "The page could not start", failure);
   return failure ? "" : "Ready.";
 });

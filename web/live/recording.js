@@ -1,7 +1,7 @@
 // What a person does to a trial, and the samples that come of it. `measure/targets/by_hand.py` judges them.
 
+import { Sampler } from "../relay/sampler.js";
 import { kindOf, StepLoop } from "../runner/steps.js";
-import { Sampler } from "./sampler.js";
 
 /** @typedef {import("../runner/errors.js").Failure} Failure */
 

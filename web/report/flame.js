@@ -21,10 +21,11 @@
       button.ariaLabel = button.title;
       button.className = kind;
       button.textContent = weight / full >= LEAST_NAMED ? `${label} · ${amount(weight)}` : "";
-      // The others are reached by zooming in.
+      // The others are reached with the arrow keys.
       button.tabIndex = weight / full >= LEAST_NAMED ? 0 : -1;
       if (path.length === zoomed.length) button.ariaCurrent = "true";
       button.onclick = () => zoom(path, true);
+      button.onkeydown = (event) => move(event, path);
       const below = document.createElement("div");
       if (path.length < zoomed.length) {
         below.append(branch(zoomed.slice(0, path.length + 1), zoomed, 1));
@@ -36,6 +37,22 @@
       box.style.width = `${100 * width}%`;
       box.append(button, below);
       return box;
+    };
+
+    /** Zooms to the caller, the first callee, or the next frame beside it. @param {KeyboardEvent} event @param {FlameNode[]} path */
+    const move = (event, path) => {
+      const [node, above] = [path[path.length - 1], path.slice(0, -1)];
+      const beside = above.at(-1)?.[2] ?? [];
+      /** @type {Record<string, Array<FlameNode | undefined>>} */
+      const targets = {
+        ArrowUp: above,
+        ArrowDown: [...path, node[2][0]],
+        ArrowLeft: [...above, beside[beside.indexOf(node) - 1]],
+        ArrowRight: [...above, beside[beside.indexOf(node) + 1]],
+      };
+      const target = targets[event.key];
+      if (target) event.preventDefault();
+      if (target?.at(-1)) zoom(/** @type {FlameNode[]} */ (target), true);
     };
 
     /** @param {FlameNode[]} path @param {boolean} focus */

@@ -1,6 +1,7 @@
 // Memory over time, drawn with plotly for a report and for the live page alike.
 {
   const MOST_MARKERS = 320;
+  const LEAST_SCALE = 1024;
   const SYMBOLS = ["circle", "diamond", "square", "triangle-up", "x", "star", "cross"];
 
   /** @param {string} name of a CSS variable that holds a colour as #rrggbb @param {number} [opacity] */
@@ -124,6 +125,23 @@
         },
       });
     }
+    if (data.failure) {
+      shapes.push({
+        type: "line",
+        ...{ yref: "paper", y0: 0, y1: 1, x0: data.failure.x, x1: data.failure.x },
+        line: { color: colour("--bad"), width: 2.5 },
+        label: {
+          ...{
+            text: `${data.failure.verdict} `,
+            textposition: "start",
+            textangle: 0,
+            xanchor: "right",
+            yanchor: "bottom",
+          },
+          font: { color: colour("--bad"), size: 13 },
+        },
+      });
+    }
     const yaxis = { range: [0, (1.14 * highest) / unit.bytes || 1], ticksuffix: ` ${unit.name}` };
     const xaxis = { title: { text: data.xTitle, standoff: 4 }, showgrid: false };
     plot(parent, title, traces, { xaxis, yaxis, shapes, showlegend: true });
@@ -138,7 +156,7 @@
       for (const panel of new Set(data.lines.map((line) => line.panel))) drawPanel(parent, data, panel);
     },
 
-    growth(parent, { title, counts, steps, gains }) {
+    growth(parent, { title, counts, steps, gains, isUnjudged }) {
       const unit = counts ? { name: "", bytes: 1 } : ortmemUnits.unit(Math.max(...gains));
       const trace = {
         x: steps,
@@ -146,12 +164,14 @@
         text: gains.map((gain, i) => `${ortmemUnits.count(gain)}${counts ? "" : " B"} after step ${steps[i]}`),
         hovertemplate: "%{text}<extra></extra>",
         mode: steps.length > 100 ? "lines" : "lines+markers",
-        line: { color: colour("--bad"), width: 2 },
+        line: { color: colour(isUnjudged ? "--live" : "--bad"), width: 2 },
         marker: { size: 5 },
       };
-      plot(parent, `The leak: ${title} gained since warm-up`, [trace], {
+      // On a scale of a few bytes, the allocator's padding would look like a leak.
+      const range = isUnjudged && Math.max(...gains) < LEAST_SCALE ? [-LEAST_SCALE / 8, LEAST_SCALE] : undefined;
+      plot(parent, `${isUnjudged ? "Left behind" : "The leak"}: ${title} gained since warm-up`, [trace], {
         xaxis: { title: { text: "step", standoff: 4 }, showgrid: false },
-        yaxis: { rangemode: "tozero", ticksuffix: ` ${unit.name}` },
+        yaxis: { rangemode: "tozero", range, ticksuffix: ` ${unit.name}` },
       });
     },
 

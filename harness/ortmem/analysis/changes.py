@@ -73,13 +73,14 @@ def between(before: Record, after: Record) -> Iterator[Change]:
         return
     worse, better = symptoms.distinguish([before], [after]), symptoms.distinguish([after], [before])
     if worse:
-        yield _change("regression", before, after, worse.figure([after]))
+        yield _change("regression", before, after, worse.figure([after]) + _against_its_budget(worse))
     if better:
-        yield _change("fix", before, after, f"fixed: {better.figure([before])}")
+        yield _change("fix", before, after, _fixed(better, before))
     for meter, rate in () if worse or better else after.result.leaks.items():
         earlier = before.result.leaks.get(meter)
         if earlier and not METERS[meter].count_of and abs(rate - earlier) > _LEAK_STEP * min(rate, earlier):
-            text = f"{meter} leak {format_value(meter, earlier)} to {format_value(meter, rate)} per step"
+            then, now = format_value(meter, earlier), format_value(meter, rate)
+            text = f"the leak of {METERS[meter].title} went from {then} to {now} per step"
             yield _change("level", before, after, text)
     for meter, (share, least) in _LEVEL_STEPS.items():
         low, high = symptoms.level(before, meter), symptoms.level(after, meter)
@@ -88,8 +89,24 @@ def between(before: Record, after: Record) -> Iterator[Change]:
             record.result.leaks.get(_grows_with(meter), 0) * record.observed.steps_done for record in (before, after)
         )
         if low is not None and high is not None and abs(high - low) > max(share * min(low, high), least) + 2 * leaked:
-            text = f"{meter} {symptoms.format_level(meter, low)} to {symptoms.format_level(meter, high)}"
+            then, now = (symptoms.format_level(meter, each) for each in (low, high))
+            text = f"{symptoms.level_title(meter)} went from {then} to {now}"
             yield _change("level", before, after, text, meter)
+
+
+def _against_its_budget(symptom: symptoms.Symptom) -> str:
+    if not isinstance(symptom, symptoms.Level):
+        return ""
+    return f", over its budget of {format_value(symptom.meter, symptom.threshold)}"
+
+
+def _fixed(symptom: symptoms.Symptom, before: Record) -> str:
+    if isinstance(symptom, symptoms.Leak):
+        rate = format_value(symptom.meter, before.result.leaks[symptom.meter])
+        return f"fixed: the leak of {METERS[symptom.meter].title} is gone, which was {rate} per step"
+    if isinstance(symptom, symptoms.Level):
+        return f"fixed: {METERS[symptom.meter].title} is within its budget again"
+    return f"fixed: it runs to its end, where {before.build.label} ended as {before.result.verdict}"
 
 
 def _grows_with(meter: str) -> str:

@@ -73,9 +73,9 @@ class Leak:
         """See `Symptom`."""
         rates = [rate for record in tries if (rate := leak_rate(record, self.meter)) is not None]
         if rates and median(rates):
-            return f"leaks {format_value(self.meter, median(rates))} of {self.meter} per step"
+            return f"leaks {format_value(self.meter, median(rates))} of {METERS[self.meter].title} per step"
         verdict = typical(tries).result.verdict
-        return f"no leak of {self.meter}" if rates and verdict != "clean" else verdict
+        return f"no leak of {METERS[self.meter].title}" if rates and verdict != "clean" else verdict
 
 
 @dataclass(frozen=True)
@@ -108,7 +108,11 @@ class Level:
     def figure(self, tries: Tries) -> str:
         """See `Symptom`."""
         values = _levels(tries, self.meter)
-        return f"{self.meter} {format_level(self.meter, median(values))}" if values else typical(tries).result.verdict
+        return (
+            f"{level_title(self.meter)} {format_level(self.meter, median(values))}"
+            if values
+            else typical(tries).result.verdict
+        )
 
     def doubt(self, builds: Sequence[Tries]) -> str | None:
         """Why chance may have put one of these builds on the wrong side, if it may."""
@@ -195,6 +199,11 @@ def leak_rate(record: Record, meter: str) -> float | None:
         return record.result.leaks.get(meter, 0)
     evidence = Evidence.from_observed(record.observed, Rules.for_trial(record.trial, record.observed.facts))
     return None if meter in evidence.failed or meter in evidence.of_kind("unclear") else 0
+
+
+def level_title(meter: str) -> str:
+    """A level in words."""
+    return "the limit of linear memory" if meter == LIMIT else METERS[meter].title
 
 
 def format_level(meter: str, value: float) -> str:

@@ -10,6 +10,7 @@ from ortmem.cli import output
 from ortmem.inputs.builds.versions import is_range, normalise
 from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, comparison, fitting, html, markdown, nightly, terminal, versions
+from ortmem.reports.answer import answers
 from ortmem.results import Results
 from ortmem.schema.advice import Advice
 from ortmem.schema.bisection import Bisection
@@ -48,6 +49,8 @@ def as_text(contents: Contents, request: Request) -> None:
     """Tables and sentences."""
     _tell_if_unfinished(contents)
     records, names, show = contents.records, Titles(contents.records), output.out.print
+    for answer in answers(records, compare=contents.run.is_whole) if contents.run.conclusion is None else ():
+        show(terminal.said(f"{answer.headline}.", answer.details))
     for record in records:
         if stacks := contents.stacks.get(record.id):
             show(call_sites.report(names.title(record), record, stacks))
@@ -73,6 +76,7 @@ def as_text(contents: Contents, request: Request) -> None:
             show(advice_report.table(advice))
             show(terminal.said(f"{advice_report.headline(advice)}.", advice_report.sentences(advice)))
         case _ if _names_a_range(request) or any(len(row) > _FEW_VERSIONS for row in changes.series(records)):
+            show()
             show(versions.sweep(records, compare=contents.run.is_whole))
         case _ if records:
             show(terminal.report(records))

@@ -56,6 +56,8 @@ class ScenarioFile(Settings):
     """The keys of a scenario's TOML. docs/scenarios.md describes each."""
 
     description: str = ""
+    a_step: str = ""
+    """What one does, as words to follow "A step". Only a built-in scenario's are shown."""
     workload: str | None = None
     files: list[str] = []
     model: str | None = None

@@ -12,6 +12,7 @@ from ortmem.schema.meters.meter import Line
 from ortmem.schema.record import STEP, Record
 from ortmem.schema.stacks import Stacks, View, counts, weight
 
+_PROCESS = {"browser": "renderer_rss", "python": "process_rss"}
 _NEAR = 0.5
 """The share of a limit from which it is drawn."""
 _LEAST_FLAME = 0.0002
@@ -59,8 +60,10 @@ def timeline(record: Record, most: int) -> dict[str, Any] | None:
     times = [sample.time if trial.keeps_time else index for index, sample in enumerate(samples)]
     limits = [
         ("wasm_size", "limit", record.result.wasm_max),
+        (_PROCESS[trial.host], "limit", record.environment.get("max_memory")),
         *((m, "budget", size) for m, size in trial.budgets.items()),
     ]
+    has_failed = record.observed.ending is not None and not record.is_interrupted
     warm = [time for time, sample in zip(times, samples, strict=True) if sample.step < trial.warmup]
     return {
         "x": [times[row] for row in drawn],
@@ -72,8 +75,9 @@ def timeline(record: Record, most: int) -> dict[str, Any] | None:
         "limits": [
             {"meter": meter, "name": name, "value": size}
             for meter, name, size in limits
-            if size and record.result.peak.get(meter, 0) >= _NEAR * size
+            if isinstance(size, int) and record.result.peak.get(meter, 0) >= _NEAR * size > 0
         ],
+        "failure": {"x": times[-1], "verdict": record.result.verdict} if has_failed else None,
         "warmupEnd": warm[-1] if trial.warmup and 0 < len(warm) < len(samples) else None,
     }
 

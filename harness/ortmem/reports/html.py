@@ -12,6 +12,7 @@ from ortmem.analysis import changes
 from ortmem.analysis.grid import build_grid
 from ortmem.reports import advice as advice_report
 from ortmem.reports import call_sites, charts, comparison, fitting, nightly, phases, versions
+from ortmem.reports.answer import answers
 from ortmem.schema import stacks as stored
 from ortmem.schema import titles
 from ortmem.schema.advice import Advice
@@ -32,6 +33,7 @@ _FEW = 6
 """Up to so many trials have all their findings at the top."""
 _POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
 """Points in the timelines of a whole report, and the bounds for one."""
+_DEAD_HEAT = 1.3
 _SCRIPTS = (
     "ui/units.js",
     "ui/charts.js",
@@ -61,7 +63,10 @@ def render(contents: Contents) -> str:
     pair = [stop.trials[0] for stop in bisection.path if stop.version in bisection.chronological] if bisection else []
     against = conclusion if isinstance(conclusion, Comparison) else None
     fitted = conclusion if isinstance(conclusion, Fitting) else None
-    if fitted:
+    told = [] if conclusion else list(answers(records, compare=compared))
+    if len(told) == 1 and len(rows) == 1 and all(each.result.verdict in ("clean", "leak") for each in records):
+        headline = told[0].headline
+    elif fitted:
         headline = fitting.headline(fitted)
     elif against:
         headline = comparison.headline(against)
@@ -75,6 +80,7 @@ def render(contents: Contents) -> str:
         "report/page.html",
         headline=f"Incomplete: {headline}" if run.unfinished else headline,
         run=run,
+        answers=told,
         trials=trials,
         trial_ids={record.id for record in records},
         name=names.title,
@@ -147,7 +153,9 @@ def _flattened(fields: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[st
 
 
 def _heat(cell: Cell) -> float:
-    """From 0 for a leak of a byte to 1 for a GiB a step."""
+    """From 0 for a leak of a byte to 1 for a GiB a step. A tab that died or passed a budget is worse than any."""
+    if cell.verdict in ("crash", "out-of-memory", "timeout", "over-budget"):
+        return _DEAD_HEAT
     return round(min(1, math.log(max(1, cell.leaked), GIB)), 2)
 
 

@@ -32,9 +32,9 @@ def verdict(record: Record, *, brief: bool = False) -> Text:
 
 
 def report(records: Sequence[Record]) -> RenderableType:
-    """The table and the findings of every trial."""
+    """The findings of every trial, and then their table."""
     names = Titles(records)
-    return Group(phase_table(records, names), *(findings(names.title(record), record) for record in records))
+    return Group(*(findings(names.title(record), record) for record in records), Text(), phase_table(records, names))
 
 
 def findings(title: str, record: Record) -> RenderableType:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ortmem.analysis import changes
-from ortmem.analysis.symptoms import format_level
+from ortmem.analysis.symptoms import LEVELS, format_level, level_title
 from ortmem.reports import phases, terminal
 from ortmem.reports.terminal import plain
 from ortmem.schema.bisection import Bisection, Stop
@@ -96,7 +96,7 @@ def headline(found: Bisection) -> str:
         return "The ends do not differ" if found.outcome == "no-difference" else "An end could not be measured"
     older, newer = found.chronological
     where = f"between {older} and {newer}" if found.suspects else f"with {newer}"
-    return f"Bisect: {found.symptom} {'came' if newer == found.bad else 'ended'} {where}"
+    return f"Bisect: {_symptom(found)} {'came' if newer == found.bad else 'ended'} {where}"
 
 
 def conclusion(found: Bisection) -> Iterator[str]:
@@ -125,9 +125,14 @@ def answer(found: Bisection) -> Iterator[str]:
     if found.swapped:
         yield f"The ends were the other way round: {first} is the bad one, and {last} the good one."
     where = f"one of {', '.join(found.suspects)} (not measured) or {newer}" if found.suspects else newer
-    yield f"Followed {found.symptom}. It {'came' if newer == found.bad else 'ended'} with {where}."
+    yield f"Followed {_symptom(found)}. It {'came' if newer == found.bad else 'ended'} with {where}."
     for version in (older, newer):
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
         yield f"  {'bad: ' if version == found.bad else 'good:'} {version}{date}, {found.figure(version)}"
     if found.doubt:
         yield found.doubt
+
+
+def _symptom(found: Bisection) -> str:
+    """The JSON has it with the meter's name."""
+    return " ".join(level_title(word) if word in LEVELS else word for word in (found.symptom or "").split())

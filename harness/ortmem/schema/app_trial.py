@@ -85,6 +85,13 @@ class AppTrial(Trial):
     def subject(self) -> str:
         return self.app.address
 
+    @property
+    def step_in_words(self) -> str:
+        """To follow "A step is"."""
+        if self.app.clicks:
+            return f"a click on {', then on '.join(self.app.clicks)}"
+        return "a while of watching" if self.app.interval else "one call of your action"
+
     def provider_used(self, facts: Mapping[str, str]) -> Provider:
         if "gpu_dispatch" in facts:
             return "webgpu"

@@ -12,7 +12,16 @@ ENGINE_TITLES: dict[EngineName, str] = {
     "webkit": "WebKit",
     "remote": "a remote browser",
 }
-_ONLY_IN_CHROMIUM = ("js_heap", "array_buffers", "dom_nodes", "listeners", "gpu_process_rss", "unexplained")
+_ONLY_IN_CHROMIUM = (
+    "js_heap",
+    "array_buffers",
+    "dom_nodes",
+    "listeners",
+    "frames",
+    "popups",
+    "gpu_process_rss",
+    "unexplained",
+)
 
 
 def unreadable_in(engine: EngineName) -> dict[str, str]:

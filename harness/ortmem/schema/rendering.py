@@ -1,12 +1,18 @@
 """Fills the parts of a sentence with a finding's figures."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from string import Formatter
 from typing import Any
 
-from ortmem.schema.meters import format_value
+from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.sentences import ALLOCATORS, SENTENCES
-from ortmem.util.units import counted, format_count, format_milliseconds, format_size
+from ortmem.util.units import counted, format_count, format_milliseconds, format_roughly, format_size
+
+
+def _meter_titles(names: Sequence[str]) -> str:
+    """A count of another's blocks goes without saying."""
+    return ", ".join(METERS[name].title for name in names if METERS[name].count_of not in names)
+
 
 _FORMS: dict[str, Callable[[Any], str]] = {
     "": str,
@@ -14,13 +20,17 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "size": format_size,
     "count": format_count,
     "duration": format_milliseconds,
-    "roughly": lambda count: f"{int(float(f'{count:.2g}')):,}",
+    "roughly": format_roughly,
     "list": ", ".join,
     "allocator": ALLOCATORS.__getitem__,
     "parts": lambda parts: ", ".join(f"{format_size(size)} in {ALLOCATORS[name]}" for name, size in parts.items()),
     "quotes": lambda texts: ", ".join(f'"{text}"' for text in texts),
     "lines": lambda lines: "".join(f"\n  {line}" for line in lines),
-    "sizes": lambda sizes: ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in sizes),
+    "sizes": lambda sizes: (
+        " to ".join(map(format_size, sorted({min(sizes)[0], max(sizes)[0]}))) if sizes else "many sizes"
+    ),
+    "meters": _meter_titles,
+    "capital": lambda text: text[0].upper() + text[1:],
     "figures": lambda figures: "; ".join(f"{figure:,} {name}" for name, figure in figures.items()),
     "peaks": lambda peaks: " and ".join(f"{format_size(size)} inside a {name}" for name, size in peaks.items()),
 }

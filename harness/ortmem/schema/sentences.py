@@ -29,7 +29,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     # The verdict, and how far it reaches.
     "clean": (
         "No leak",
-        " in {meters:list}",
+        " in {meters:meters}",
         ": nothing grew",
         " by more than {floor:size} a step",
         " in {steps:step}",
@@ -51,16 +51,18 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     "accounted-as-a-note": ("Memory outside the meters does not count towards this verdict.",),
     "unaccountable": ("Memory outside the meters was not judged, since things of unknown size pile up.",),
     "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
-    "established": ("What {steps:step} did establish: no growth in {meters:list}.",),
+    "established": ("What {steps:step} did establish: no growth in {meters:meters}.",),
     "over-budget": ("{meter} peaked at {peak:value}, over its budget of {limit:value}.",),
     "too-early": ("Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more.",),
-    "too-short": ("{steps:step} cannot tell a leak from a one-off in {meters:list}. Raise --steps, or leave it out.",),
+    "too-short": (
+        "{steps:step} cannot tell a leak from a one-off in {meters:meters}. Raise --steps, or leave it out.",
+    ),
     "unclear": (
-        "{meter} changed by {rise:value} over {steps:step}, neither steadily nor to a level that it stays at.",
+        "{title:capital} changed by {rise:value} over {steps:step}, neither steadily nor to a level that it stays at.",
         "{slowing:if} It is slowing, as a cache that fills does.",
         " Try --steps {suggested}.",
     ),
-    "blind": ("Not measured, so a leak there would go unseen: {meters:list}. The reason: {reason}.",),
+    "blind": ("Not measured, so a leak there would go unseen: {meters:meters}. The reason: {reason}.",),
     "opaque": (
         "Live bytes were not measured in {size:size} of linear memory, whose allocator is not Emscripten's or Rust's.",
         "{unchanged:if} It was the same size after warm-up.",
@@ -198,8 +200,9 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "A cache that takes more than {steps:step} to fill would look the same. If there is one, raise --steps.",
     ),
     "survivors": (
-        "The blocks that survive each step: {sizes:sizes}",
-        "{has_more:if}, and less of other sizes",
+        "The blocks that stay are ",
+        "{has_more:if}mostly ",
+        "of {sizes:sizes}",
         ".",
         " They mention {strings:quotes}.",
         "{can_profile:if} `ortmem profile` gives their stacks.",
@@ -214,10 +217,12 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     "limit": ("At this rate {event} after about {steps:roughly} more steps.",),
     "expected-error": ("Each step fails with: {error}",),
     # Growth that is no leak.
-    "settled": ("{meter} rose by {rise:value} and then stayed within bounds, as a cache does. That is not a leak.",),
-    "not-judged": ("Note: {meter} grows by {rate:value} a step, which does not count towards this verdict.",),
+    "settled": (
+        "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does. That is not a leak.",
+    ),
+    "not-judged": ("Note: {title} grows by {rate:value} a step, which does not count towards this verdict.",),
     "process-grows": (
-        "Note: {meter} grows by {rate:size} a step, which no other meter explains. The C library keeps freed pages, so "
+        "Note: {title} grows by {rate:size} a step, which no other meter explains. The C library keeps freed pages, so "
         "that alone is not called a leak.",
     ),
     "tab-grows": (

@@ -55,3 +55,8 @@ def format_milliseconds(milliseconds: float) -> str:
     if milliseconds >= 999.5:
         return f"{milliseconds / 1000:,.2f} s"
     return f"{milliseconds:.3g} ms" if milliseconds >= 1 else f"{milliseconds:.3f} ms"
+
+
+def format_roughly(count: float) -> str:
+    """To two digits."""
+    return f"{int(float(f'{count:.2g}')):,}"

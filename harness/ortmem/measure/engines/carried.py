@@ -1,4 +1,4 @@
-"""A tab whose page brings the probe along, and passes it on to its workers: see `web/relay/relay.js`.
+"""A tab whose page brings the probe along, and passes it on to its workers: see `web/relay/`.
 
 It needs nothing of its browser but a WebSocket. What more a browser offers, its `Driver` does.
 """
@@ -50,6 +50,7 @@ class CarriedTab(MortalTab):
         self.carried_cues = list(options.first_cues)
         self.facts: dict[str, str] = {} if driver.is_local else {"device": driver.description}
         self.sources: dict[str, str] = {}
+        self._workers = 0
         self._sizes: dict[str, int] = {}
         """Linear memory by realm, as it was last heard of."""
         self._spawn(self._watch())
@@ -78,12 +79,12 @@ class CarriedTab(MortalTab):
         collects = (collect or bool(self.sources)) and self._driver.is_local
         if collects:
             await self.while_alive(self._driver.collect())
-        realms = await self._ask_all("collectAndSample" if collects else "sample", None)
-        return self._joined(realms, is_collected=collects).joined(self._read_processes())
+        samples = await self._ask_all("collectAndSample" if collects else "sample", None)
+        return self._joined(samples, is_collected=collects).joined(self._read_processes())
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         self.facts |= sample["facts"]
-        return self._joined({PAGE: {"answer": sample}}, is_collected=False)
+        return self._joined({PAGE: sample}, is_collected=False)
 
     def read_from_outside(self) -> Reading:
         size = sum(self._sizes.values())
@@ -99,44 +100,43 @@ class CarriedTab(MortalTab):
         return None
 
     async def cue(self, name: str) -> None:
-        self.carried_cues += [] if name in self.carried_cues else [name]
         await self._ask_all("cue", name)
 
     async def details(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        realms = await self._ask_all("details", list(names))
+        answers = await self._ask_all("details", list(names))
         unread = [{"name": name, "unread": "it did not answer"} for name in names]
         return [
             {**each, "source": source}
-            for source, realm in realms.items()
-            for each in realm.get("answer", [] if realm.get("isThread") else unread)
+            for source, details in answers.items()
+            for each in (unread if details is None else details)
         ]
 
     async def explain(self, address: int) -> str | None:
-        realms = await self._ask_all("explain", address)
-        return next((str(realm["answer"]) for realm in realms.values() if realm.get("answer")), None)
+        return next((str(text) for text in (await self._ask_all("explain", address)).values() if text), None)
 
-    async def _ask_all(self, method: str, argument: object) -> dict[str, dict[str, Any]]:
-        """By realm: its `answer` if it gave one, its `script`, and whether it `isThread`."""
+    async def _ask_all(self, method: str, argument: object) -> dict[str, Any]:
+        """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
         relayed = await self._ask_page("relay", [method, argument])
         self.facts |= relayed["facts"]
         self.sources |= relayed["sources"]
-        return dict(relayed["realms"])
+        self._workers = relayed["workers"]
+        return dict(relayed["answers"])
 
-    def _joined(self, realms: Mapping[str, Mapping[str, Any]], *, is_collected: bool) -> Reading:
-        readings = []
-        for source, realm in realms.items():
-            counts = {"workers": len(realms) - 1, "frames": 0, "popups": 0} if source == PAGE else {}
-            if "answer" in realm:
-                readings.append(probe.reading_of(source, realm["answer"], counts, is_collected=is_collected))
-            elif not realm.get("isThread"):  # the memory of one that blocks is its maker's
-                readings.append(probe.unread(source, "is too busy to answer"))
+    def _joined(self, samples: Mapping[str, Any], *, is_collected: bool) -> Reading:
+        counts = {PAGE: {"workers": self._workers}}
+        readings = [
+            probe.reading_of(source, sample, counts.get(source, {}), is_collected=is_collected)
+            if sample
+            else probe.unread(source, "is too busy to answer")
+            for source, sample in samples.items()
+        ]
         joined = Reading(
             values={source: values for each in readings for source, values in each.values.items()},
             failed={meter: why for each in readings for meter, why in each.failed.items()},
             memories=[memory for each in readings for memory in each.memories],
         )
         self._sizes = {source: values.get("wasm_size", 0) for source, values in joined.values.items()}
-        return probe.whole(joined, self.facts, created="created" in realms[PAGE]["answer"]["facts"])
+        return probe.whole(joined, self.facts, created="created" in samples[PAGE]["facts"])
 
     def _read_processes(self) -> Reading:
         return self.processes.read() if self._driver.is_local else Reading(values={})

@@ -43,7 +43,7 @@ class Tab(Protocol):
 
     @property
     def carried_cues(self) -> Sequence[str] | None:
-        """The cues so far, if its pages have to bring the probe along. None if the engine puts that in."""
+        """The first cues, if its pages have to bring the probe along. None if the engine puts that in."""
 
     @property
     def facts(self) -> Mapping[str, str]:

@@ -15,7 +15,7 @@ from ortmem.inputs.builds.fetch import Build
 from ortmem.inputs.wasm.binary import WasmError
 from ortmem.inputs.wasm.padding import padded
 from ortmem.inputs.wasm.rewrite import rewritten
-from ortmem.measure.server import carrying, origin_guard
+from ortmem.measure.server import origin_guard
 from ortmem.measure.server.channel import Channel
 from ortmem.measure.server.site import Site, publish, workload_folder
 from ortmem.schema.model_trials import ModelTrial
@@ -81,11 +81,13 @@ class Server:
         """Serve a headless trial for as long as the block lasts, at an address that cannot be guessed."""
         token = secrets.token_urlsafe(12)
         root, page = f"{self.origin}{self.prefix}/trial/{token}/", f"{workload_folder(trial)}ortmem-trial.html"
-        site = Site(root, page, rewrites=trial.is_rewritten, pads=trial.padded, carried_cues=carried_cues)
+        site = Site(root, page, rewrites=trial.is_rewritten, pads=trial.padded)
         site.add_shipped("runner")
+        if carried_cues is not None:
+            site.add_probe()
         title = f"{trial.scenario} on ort-web {trial.build.label}"
         config = publish(trial, build, site)
-        more = {"probe": carried_cues is not None and root + carrying.PROBE, "lobby": self.prefix and f"{self.prefix}/"}
+        more = {"cues": carried_cues, "lobby": self.prefix and f"{self.prefix}/"}
         site.texts[page] = templates.render("trial.html", title=title, root=root, config=config, **more)
         self.sites[token] = site
         try:
@@ -129,12 +131,6 @@ class Server:
         site, name = self.sites.get(request.match_info["token"]), request.match_info["name"]
         if site is None:
             raise web.HTTPFound(f"{self.prefix}/") if self.prefix and name.endswith(".html") else web.HTTPNotFound()
-        if site.carried_cues is not None:
-            script = carrying.worker_script(site.root, request.raw_path)
-            if name == carrying.PROBE:
-                script = carrying.probe_script(site.root, request.query.get("id", ""), site.carried_cues)
-            if script:
-                return web.Response(text=script, content_type="text/javascript")
         if name in site.texts:
             return web.Response(text=site.texts[name], content_type=_type_of(name))
         if name not in site.files and name not in site.missing and len(site.missing) < 10:

@@ -2,7 +2,6 @@
 
 import asyncio
 import posixpath
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +11,7 @@ from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build
 from ortmem.inputs.models import dimensions, guess
 from ortmem.inputs.workload import is_built_in
+from ortmem.measure import probe
 from ortmem.measure.server.channel import Channel
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Ending
@@ -38,8 +38,6 @@ class Site:
     """Each connection that its page has made."""
     connections: list[Channel] = field(default_factory=list)
     """Those that are open."""
-    carried_cues: Sequence[str] | None = None
-    """See `Tab`."""
     pads: bool = False
     """See `ModelTrial.padded`."""
 
@@ -61,7 +59,14 @@ class Site:
         """Serve folders of `web/`, under `ortmem/`."""
         for folder in folders:
             for file in (shipped("web") / folder).iterdir():
-                self.add(f"ortmem/{folder}/{file.name}", file)
+                if not file.name.endswith(".d.ts"):
+                    self.add(f"ortmem/{folder}/{file.name}", file)
+
+    def add_probe(self) -> None:
+        """For a page that has to bring it along, and pass it on to its workers."""
+        self.add_shipped("relay")
+        agent = (shipped("web") / "relay" / "agent.js").read_text(encoding="utf-8")
+        self.texts["ortmem/probe.js"] = f"{probe.source()}\n{agent}"
 
 
 def workload_folder(trial: ModelTrial) -> str:

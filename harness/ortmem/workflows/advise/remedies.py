@@ -17,7 +17,7 @@ def selected(names: Sequence[str], base: ModelTrial) -> list[str]:
         for name, remedy in REMEDIES.items()
         if remedy.provider in (None, base.provider) and (not remedy.fixes_dimensions or _named_sizes(base))
     }
-    # A variant takes a minute in WebKit, where these two are what differs from other browsers.
+    # A variant takes two minutes in WebKit, where these two are what differs from other browsers.
     usable = usable & {"wasm-bundle", PADDED} if base.engine == "webkit" else usable - {PADDED}
     return [name for name in REMEDIES if name in (asked or usable)]
 

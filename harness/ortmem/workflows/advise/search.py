@@ -18,7 +18,7 @@ from ortmem.workflows.advise import handover, remedies
 from ortmem.workflows.batch import Batch
 
 _KEPT_SESSIONS = 5
-_HEAT_S, _IDLE_S = 20, 30.0
+_HEAT_S, _IDLE_S = 30, 90.0
 _SHORT_OF_MEMORY = ("out-of-memory", "over-budget", "crash")
 
 

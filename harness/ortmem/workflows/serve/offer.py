@@ -90,6 +90,14 @@ class Offer:
         plan = Plan(model, [self._references[chosen["scenario"]]], listed[0], listed[1], self._settings_of(chosen))
         return plan.trials([self._build(chosen["ort"])])[0], chosen
 
+    def fitting(self, query: Mapping[str, str], earlier_scenario: str) -> dict[str, str]:
+        """Some choices, less those for inputs that the model of another scenario does not have. Blocks."""
+        if query.get("scenario", earlier_scenario) == earlier_scenario:
+            return dict(query)
+        general = {key: value for key, value in query.items() if not key.startswith(("shape.", "input."))}
+        inputs = {feed.name for feed in self.choose(general)[0].model.feeds}
+        return {key: value for key, value in query.items() if key in general or key.partition(".")[2] in inputs}
+
     def _build(self, spec: str) -> BuildRef:
         if spec in self._builds:
             return self._builds[spec]

@@ -7,8 +7,8 @@ from ortmem.analysis import schedule
 from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build, fetch
 from ortmem.inputs.models.load import is_path
-from ortmem.measure import probe
 from ortmem.measure.server.site import Site, publish, workload_folder
+from ortmem.reports.answer import what_a_step_is
 from ortmem.reports.charts import chart_lines
 from ortmem.schema.data import FORMAT
 from ortmem.schema.meters import METERS, meter_names
@@ -17,7 +17,6 @@ from ortmem.schema.titles import title
 from ortmem.schema.trial import MAX_STEPS
 from ortmem.util import templates
 from ortmem.util.errors import InputError
-from ortmem.util.paths import shipped
 
 _SHOWN = meter_names(lambda meter: meter.on_live_page)
 
@@ -31,12 +30,11 @@ class LivePage:
             raise InputError("The native provider runs in Python, so it has no page. Use `ortmem run`.")
         if trial.reload:
             raise InputError("A page that is opened by hand cannot reload itself between steps. Drop --reload.")
-        self.build = _runnable(trial)
+        self.build = runnable(trial)
         self.site = Site(root)
         self.site.add_shipped("runner", "ui", "live")
         self.site.texts["ortmem/plotly.min.js"] = templates.plotly_script()
-        agent = (shipped("web") / "live" / "agent.js").read_text(encoding="utf-8")
-        self.site.texts["ortmem/probe.js"] = f"{probe.source()}\n{agent}"
+        self.site.add_probe()
         trial = trial.model_copy(update={"instrument": None})
         self._config = publish(trial, self.build, self.site)
         self._trial = _without_paths(trial)
@@ -51,6 +49,10 @@ class LivePage:
             "folder": self.site.address(workload_folder(trial)),
             "isServed": bool(form),
             "isGuessed": any(feed.guessed_shape or feed.guessed_value for feed in trial.model.feeds),
+            "growing": {
+                name: {"title": METERS[name].title, "counts": METERS[name].counts, "floor": METERS[name].leak_floor}
+                for name in meter_names(lambda meter: meter.can_leak and not meter.needs_collection, "browser")
+            },
             "lines": chart_lines(name for name in _SHOWN if METERS[name].line),
             "trial": trial.model_dump(mode="json"),
             "build": {"source": build.source, "integrity": build.integrity},
@@ -60,6 +62,7 @@ class LivePage:
             "live/page.html",
             name=title(trial),
             description=description,
+            what_a_step_is=what_a_step_is(trial),
             trial=trial,
             root=self.site.root,
             live=live,
@@ -70,7 +73,8 @@ class LivePage:
         )
 
 
-def _runnable(trial: ModelTrial) -> Build:
+def runnable(trial: ModelTrial) -> Build:
+    """A trial's build, unless that cannot run it. Blocks."""
     if reason := trial.model.unsupported or quirks.unsupported(trial):
         raise InputError(reason)
     build = fetch(trial.build, trial.bundle)

@@ -5,6 +5,7 @@ import tempfile
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
+from urllib.parse import urlencode
 
 from aiohttp import web
 
@@ -16,8 +17,9 @@ from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError, OrtmemError
 from ortmem.util.text import printable
 from ortmem.workflows.serve import uploads
+from ortmem.workflows.serve.controls import naming_controls
 from ortmem.workflows.serve.offer import Offer
-from ortmem.workflows.serve.page import LivePage
+from ortmem.workflows.serve.page import LivePage, runnable
 
 _MOST_SITES = 1000
 
@@ -42,6 +44,7 @@ class _Pages:
             web.get("/", self._index),
             web.get("/live", self._live),
             web.get("/{name:ortmem/.+}", self._file),
+            web.post("/choices", self._check),
             web.post("/models", self._upload),
             web.post("/verdict", self._verdict),
         ]
@@ -57,12 +60,22 @@ class _Pages:
             trial, chosen = await in_thread(lambda: offer.choose(request.query))
             page = await in_thread(lambda: LivePage(trial, f"/trial/{token}/"))
         except OrtmemError as error:
-            return _html(templates.render("live/problem.html", problem=str(error)), _status(error))
+            return _html(templates.render("live/problem.html", problem=naming_controls(str(error))), _status(error))
         sites[token] = page.site
         if len(sites) > _MOST_SITES:
             del sites[next(iter(sites))]
         form = {"menus": offer.menus(chosen), "chosen": chosen}
         return _html(await in_thread(lambda: page.render(description=offer.descriptions[trial.scenario], **form)))
+
+    async def _check(self, request: web.Request) -> web.Response:
+        """The address of a page that can be made. The body names the scenario of the page that asks."""
+        earlier = await request.text()
+        try:
+            query = await in_thread(lambda: self._offer.fitting(request.query, earlier))
+            await in_thread(lambda: runnable(self._offer.choose(query)[0]))
+        except OrtmemError as error:
+            return _refusal(error)
+        return web.json_response({"query": urlencode(query)})
 
     async def _file(self, request: web.Request) -> web.StreamResponse:
         name = request.match_info["name"]
@@ -82,7 +95,9 @@ class _Pages:
             record = await in_thread(lambda: saved.judged(saved.parse(body, "The page's result")))
         except OrtmemError as error:
             return _refusal(error)
-        return web.json_response(record.result.model_dump(include={"verdict", "findings"}))
+        return web.json_response(
+            {"verdict": record.result.verdict, "findings": list(map(naming_controls, record.result.findings))}
+        )
 
 
 def _html(text: str, status: int = 200) -> web.Response:
@@ -90,7 +105,7 @@ def _html(text: str, status: int = 200) -> web.Response:
 
 
 def _refusal(error: OrtmemError) -> web.Response:
-    return web.Response(text=printable(str(error)), status=_status(error))
+    return web.Response(text=naming_controls(printable(str(error))), status=_status(error))
 
 
 def _status(error: OrtmemError) -> int:

@@ -23,14 +23,19 @@ export class Sampler {
     this.#channel.onmessage = ({ data }) => this.#hear(data);
   }
 
+  /** How many are alive. */
+  get workers() {
+    return this.#realms.size - 1;
+  }
+
   /** @returns {Promise<Pick<HandSample, "values" | "memories" | "failed" | "silent" | "created">>} */
   async sample() {
     /** @type {Array<[string, ProbeSample | undefined]>} */
-    const answers = await this.#askAll("sample");
+    const answers = await this.askAll("sample");
     const read = answers.flatMap(([source, answer]) => (answer ? [{ source, ...answer }] : []));
     const values = Object.fromEntries(read.map(({ source, values }) => [source, values]));
     Object.assign(this.facts, ...read.map(({ facts }) => facts));
-    values[PAGE].workers = this.#realms.size - 1;
+    values[PAGE].workers = this.workers;
     return {
       values,
       memories: read.flatMap(({ source, memories }) => memories.map((memory) => ({ ...memory, source }))),
@@ -44,22 +49,22 @@ export class Sampler {
   async details() {
     const unread = [{ name: "all", unread: "it did not answer" }];
     /** @type {Array<[string, object[] | undefined]>} */
-    const answers = await this.#askAll("details", ["survivors", "holders", "heap_map"]);
+    const answers = await this.askAll("details", ["survivors", "holders", "heap_map"]);
     return answers.flatMap(([source, details]) => (details ?? unread).map((each) => ({ ...each, source })));
   }
 
   /** @param {string} name */
   async cue(name) {
-    await this.#askAll("cue", name);
+    await this.askAll("cue", name);
   }
 
   /**
    * An agent tells of its workers before it answers, so each round may find more to ask.
-   * @param {"sample" | "details" | "cue"} method
+   * @param {string} method of the probe
    * @param {unknown} [argument]
    * @returns {Promise<Array<[string, any]>>} by source, for those that are alive and run scripts
    */
-  async #askAll(method, argument) {
+  async askAll(method, argument) {
     const answers = new Map([[PAGE, await this.#ask(PAGE, method, argument)]]);
     const scripted = () => [...this.#realms].filter(([, realm]) => !realm.isThread);
     for (;;) {

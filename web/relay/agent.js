@@ -14,12 +14,20 @@
   const tell = (message) => channel.postMessage(message);
 
   let answered = 0;
-  channel.onmessage = ({ data: { to, question, method, argument } }) => {
+  channel.onmessage = async ({ data: { to, question, method, argument } }) => {
     if (to !== place.id || question <= answered) return;
     answered = question;
-    tell({ question, answer: /** @type {any} */ (ortmemProbe)[method](argument) });
+    tell({ question, answer: (await /** @type {any} */ (ortmemProbe)[method](argument ?? undefined)) ?? null });
   };
   globalThis.ortmemNotify = (fact) => tell({ id: place.id, fact: JSON.parse(fact) });
+  for (const cue of place.cues ?? []) ortmemProbe.cue(cue);
+
+  // Only a Firefox that ortmem has started has `TestUtils`. WebKit is told to collect from outside.
+  ortmemProbe.collectAndSample = async () => {
+    await globalThis.TestUtils?.gc();
+    if ("finalizers" in ortmemProbe.facts) await ortmemProbe.finalize().then(() => globalThis.TestUtils?.gc());
+    return ortmemProbe.sample();
+  };
 
   /** @type {Map<string, Blob>} A blob's address is often revoked as soon as its worker has been made. */
   const blobs = new Map();
@@ -40,7 +48,7 @@
       const address = resolve(url);
       const blob = blobs.get(address);
       const id = `${place.id}/${++started}`;
-      const there = { ...place, id, address: blob ? undefined : address };
+      const there = { ...place, id, address: blob ? undefined : address, cues: [...ortmemProbe.cues] };
       const parts = [
         script(`self.ortmemPlace = ${JSON.stringify(there)};`),
         place.probe,
@@ -65,7 +73,7 @@
 
   if (globalThis.document) {
     ortmemProbe.meter(["wasm_live", "wasm_blocks"], () => {
-      if (frames.length) throw new Error("a page that is opened by hand cannot see into its frames");
+      if (frames.length || "popup" in ortmemProbe.facts) throw new Error("its frames and popups cannot be read here");
       return {};
     });
   } else {
