@@ -13,6 +13,6 @@ def test_embedding_leaks_nothing(page, memory):
     assert memory.sample()["sessions"] == 0
 
 
-@pytest.mark.ortmem_allow(wasm_live="1 KiB")  # ort-web 1.14 to 1.20 leak 500 bytes a session
+@pytest.mark.ortmem_allow(wasm_live="1 KiB")  # ort-web 1.14 to 1.20 leak about 500 B a session
 def test_the_model_leaks_nothing(ortmem):
     ortmem.assert_no_leak("generated:matmul", steps=5)

@@ -30,6 +30,8 @@ jobs:
           python -m pip install uv
           uv pip install --system --resolution ${{ matrix.resolution }} --editable ".[test]"
           ortmem setup
+      - if: runner.os == 'Linux'
+        run: ortmem setup --engine firefox --engine webkit
       - run: pytest -n 2 --dist worksteal
 
   action:
