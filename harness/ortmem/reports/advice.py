@@ -125,7 +125,7 @@ def _compiler(advice: Advice, base: Variant) -> Iterator[str]:
         if variant.download:
             plain_size, gzipped = map(format_size, variant.download)
             idle = variant.peak.get("idle_cpu")
-            used = "" if idle is None else f" After the work it used {_time(idle)} of CPU time."
+            used = "" if idle is None else f" After the work it used {idle / 1000:.1f} s of CPU time."
             yield f"{variant.name} downloads {plain_size} of wasm, or {gzipped} with gzip.{used}"
     padded = next((each for each in advice.variants if each.remedies == [PADDED] and each.outputs == "equal"), None)
     if padded and f"{FOLDER}/{PADDED_LOADER}" in advice.files and effect(base, padded) == "helps":

@@ -80,12 +80,13 @@ def render(contents: Contents) -> str:
         "report/page.html",
         headline=f"Incomplete: {headline}" if run.unfinished else headline,
         run=run,
+        profiled=set(contents.stacks),
         answers=told,
         trials=trials,
         trial_ids={record.id for record in records},
         name=names.title,
         few=few,
-        leading=records if few else _notable(rows),
+        leading=records if few else [each for each in _notable(rows) if _says_more_than_an_answer(each)],
         opened={record.id for record in records} if few else set(pair),
         bisection=bisection,
         conclusion=list(versions.answer(bisection)) if bisection else [],
@@ -117,6 +118,11 @@ def _notable(rows: Sequence[Sequence[Record]]) -> list[Record]:
     found = [[record for record in row if record.result.verdict != "clean"] for row in rows]
     measured = [[record for record in row if record.result.verdict != "unsupported"] or row for row in found if row]
     return sorted((row[-1] for row in measured), key=lambda record: record.result.expected)
+
+
+def _says_more_than_an_answer(record: Record) -> bool:
+    """Whether its first finding is about something other than the size of a leak."""
+    return record.result.verdict != "leak" or record.result.finding_data[0].code in ("cause", "pile-up", "text")
 
 
 def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[str, Any]:
