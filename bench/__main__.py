@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 import ortmem
-from bench import accuracy, families, soak, speed
+from bench import accuracy, families, peers, soak, speed
 from bench.common import Row
 from ortmem.util.units import format_size
 from ortmem.workflows import doctor
@@ -22,6 +22,8 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "misses": accuracy.misses,
     "families": partial(families.accuracy, "run"),
     "apps": partial(families.accuracy, "app"),
+    "cases": peers.verdicts,
+    "peers": peers.times,
     "run": speed.one_run,
     "sweep": speed.sweep,
     "sample": speed.heap_sample,

@@ -28,7 +28,7 @@ from ortmem.util.units import MIB, format_size
 Command = Sequence[object]
 
 _HERE = Path(__file__).parent
-_ORTMEM = Path(sysconfig.get_path("scripts")) / "ortmem"
+ORTMEM = Path(sysconfig.get_path("scripts")) / "ortmem"
 _BLOCKS = 100_000
 _LAYER = 1024
 _LAYER_BYTES = 4 * _LAYER**2
@@ -44,19 +44,19 @@ class Cost(NamedTuple):
 
 def one_run() -> Iterator[Row]:
     """The main job, as a whole process."""
-    bare, own = _in_turns(7, _bare(VERSION), _run("--steps", 20))
-    yield _ratio("`ortmem run --steps 20`, against the bare loop", own, bare, 2)
-    bare, own = _in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
-    yield _ratio(f"`ortmem run`, against a bare loop of {DEFAULT_STEPS} cycles", own, bare, 1.5)
+    bare, own = in_turns(7, _bare(VERSION), _run("--steps", 20))
+    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, 2)
+    bare, own = in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
+    yield ratio_row(f"`ortmem run`, against a bare loop of {DEFAULT_STEPS} cycles", own, bare, 1.5)
 
 
 def sweep() -> Iterator[Row]:
     """The same on every release. The bare loop too has one browser for them all."""
     run = _run("--steps", 20, ort=RELEASES)
-    bare, own, paired = _in_turns(2, _bare(RELEASES), run, [*run, "--jobs", 2])
+    bare, own, paired = in_turns(2, _bare(RELEASES), run, [*run, "--jobs", 2])
     count = len(Catalog().resolve(RELEASES))
-    yield _ratio(f"A sweep of {count} releases, against the bare loop on each", own, bare, 1.5)
-    yield _ratio("The same with `--jobs 2`", paired, bare, 1.5)
+    yield ratio_row(f"A sweep of {count} releases, against the bare loop on each", own, bare, 1.5)
+    yield ratio_row("The same with `--jobs 2`", paired, bare, 1.5)
 
 
 def heap_sample() -> Iterator[Row]:
@@ -68,25 +68,25 @@ def heap_sample() -> Iterator[Row]:
 
 def help_text() -> Iterator[Row]:
     """How long a user waits for the least."""
-    typer, own = _in_turns(21, [sys.executable, "-c", "import typer"], [_ORTMEM, "--help"])
-    yield _ratio("`ortmem --help`, against importing typer", own, typer, 2)
+    typer, own = in_turns(21, [sys.executable, "-c", "import typer"], [ORTMEM, "--help"])
+    yield ratio_row("`ortmem --help`, against importing typer", own, typer, 2)
 
 
 def scaling() -> Iterator[Row]:
     """Ten times the steps, and ten times the model."""
-    few, many = _in_turns(1, _run("--steps", 200), _run("--steps", 2000))
-    yield _ratio("2,000 steps, against 200", many, few, 10)
+    few, many = in_turns(1, _run("--steps", 200), _run("--steps", 2000))
+    yield ratio_row("2,000 steps, against 200", many, few, 10)
     with tempfile.TemporaryDirectory() as folder:
         models = [_write_model(Path(folder), layers) for layers in (10, 100)]
-        small, large = _in_turns(1, *(_run(model, "--steps", 20) for model in models))
-    yield _ratio(f"A model of {format_size(100 * _LAYER_BYTES)}, against a tenth of it", large, small, 10)
+        small, large = in_turns(1, *(_run(model, "--steps", 20) for model in models))
+    yield ratio_row(f"A model of {format_size(100 * _LAYER_BYTES)}, against a tenth of it", large, small, 10)
     more, weights = large.private - small.private, 90 * _LAYER_BYTES
     what = f"Python's private memory for those {format_size(weights)} more of weights"
     yield Row(what, "no copy", f"{more / MIB:+.1f} MiB", more < weights / 10)
 
 
 def _run(*arguments: object, ort: str = VERSION) -> Command:
-    return [_ORTMEM, "run", "--ort", ort, "--exit-zero", *arguments]
+    return [ORTMEM, "run", "--ort", ort, "--exit-zero", *arguments]
 
 
 def _bare(spec: str, cycles: int = 20) -> Command:
@@ -96,7 +96,7 @@ def _bare(spec: str, cycles: int = 20) -> Command:
     return [sys.executable, _HERE / "bare.py", browser, generated.path("matmul"), cycles, *folders]
 
 
-def _in_turns(rounds: int, *commands: Command) -> list[Cost]:
+def in_turns(rounds: int, *commands: Command) -> list[Cost]:
     """Each command's median. Taking turns spreads whatever else the machine does over them all."""
     costs = [[_cost(command) for command in commands] for _ in range(rounds)]
     tell(f"seconds: {[[round(cost.seconds, 2) for cost in turn] for turn in costs]}")
@@ -120,7 +120,7 @@ def _cost(command: Command) -> Cost:
     return cost
 
 
-def _ratio(what: str, own: Cost, yardstick: Cost, most: float) -> Row:
+def ratio_row(what: str, own: Cost, yardstick: Cost, most: float) -> Row:
     ratio = own.seconds / yardstick.seconds
     measured = f"{ratio:.2f}x ({own.seconds:.3g} s against {yardstick.seconds:.3g} s)"
     return Row(what, f"at most {most:g}x", measured, ratio <= most)

@@ -31,7 +31,7 @@ METERS = [
     ),
     Meter(
         "idle_cpu",
-        "milliseconds of CPU time while idle",
+        "idle CPU time (ms)",
         counts=True,
         order=52,
         hosts=("browser", "python"),
