@@ -165,3 +165,15 @@ def test_a_million_objects(measure, tmp_path):
     )
     (result,) = measure(scenario=tmp_path / "w.mjs", bundle="wasm", steps=12, explain=True)
     assert result["causes"][0]["held_by"] == ["module", "old", "[]", "scores"]
+
+
+def test_an_object_keeps_its_line_after_many_quick_steps(tmp_path):
+    (tmp_path / "index.html").write_text("<button id=go>go</button><script src=a.js></script>")
+    (tmp_path / "a.js").write_text(
+        "const kept = []; let recent = [];\n"
+        "const keep = () => kept.push(new Uint8Array(65536));\n"
+        "go.onclick = () => { recent = [recent.at(-1), Array.from({ length: 2e4 }, (_, i) => ({ i }))]; keep(); };"
+    )
+    (result,) = ortmem.app(tmp_path, click="#go", steps=12, out=tmp_path / "out").to_dict()["results"]
+    assert result["findings"][0].startswith("Each step leaves one Uint8Array behind")
+    assert first_cause(result, "array_buffers")["made_at"][0]["line"] == 2

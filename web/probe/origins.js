@@ -47,7 +47,7 @@
     return ortmemProbe.reportStack();
   };
 
-  // Objects are numbered as they are made, so a snapshot tells by these in which step each was.
+  // Objects are numbered soon after they are made, so a snapshot tells by these in which step each was.
   ortmemProbe.markStep = () => {
     ortmemProbe.stepMarks?.push({ [`ortmem step ${ortmemProbe.stepMarks.length}`]: {} });
   };

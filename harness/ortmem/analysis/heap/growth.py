@@ -123,10 +123,22 @@ class _Holdings:
         """The id that each step began with. Every realm of the heap has made a mark for it."""
         graph = self.retention.graph
         first: dict[str, int] = {}
-        for edge in np.flatnonzero(graph.edges_named("property", lambda name: name.startswith(_STEP_MARK))).tolist():
+        for edge in self._mark_edges:
             name, mark = graph.edge(edge)[1], int(graph.ids[graph.targets[edge]])
             first[name] = min(mark, first.get(name, mark))
         return sorted(first.values())
+
+    @cached_property
+    def has_true_stacks(self) -> bool:
+        """V8 can give an object the stack of one that lay at its address before. The marks' own is known."""
+        graph = self.retention.graph
+        stacks = [graph.allocated_by(int(graph.traces[graph.targets[edge]])) for edge in self._mark_edges]
+        return all(stack[0].function.endswith("markStep") for stack in stacks if stack)
+
+    @cached_property
+    def _mark_edges(self) -> list[int]:
+        is_mark = self.retention.graph.edges_named("property", lambda name: name.startswith(_STEP_MARK))
+        return list(np.flatnonzero(is_mark).tolist())
 
     def sums(self, meter: str) -> dict[tuple[int, int], _Sum]:
         """By holder and by the stack of the allocation."""
@@ -200,15 +212,19 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
     for (holder, trace), each in (item for item in largest if kept[item[0][0]] > 0):
         entries, example = list(each.entries), each.entries.most_common(1)[0][0]
         count = int((graph.names[entries] == graph.names[example]).sum())
+        steps = frozenset(np.searchsorted(marks, graph.ids[entries]).tolist())
+        # V8 numbers new objects only every 50 ms, so ids cannot tell quick steps apart.
+        if marks and len(entries) % len(marks) == 0:
+            steps = frozenset(range(1, len(marks) + 1))
         gains.append(
             Gain(
                 meter=meter,
                 what=namer.what(example),
-                steps=frozenset(np.searchsorted(marks, graph.ids[entries]).tolist()),
+                steps=steps,
                 count=(len(entries) if "string" in graph.type(example) else count) * kept[holder],
                 amount=each.amount * kept[holder],
                 holder=holder,
-                stack=graph.allocated_by(trace),
+                stack=graph.allocated_by(trace) if added.has_true_stacks else [],
                 path=namer.path(example),
             )
         )

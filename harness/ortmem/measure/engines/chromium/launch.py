@@ -35,6 +35,8 @@ _FLAGS = (
     f"--proxy-server={DEAD_PROXY}",
     "--host-resolver-rules=MAP background.invalid ~NOTFOUND",
 )
+_KEEP_ADDRESSES = "--no-compact"
+"""V8 forgets where a traced object was made when it moves one that it has numbered."""
 
 
 def flags_for(provider: Provider, *, calm: bool = False, more: Sequence[str] = ()) -> tuple[str, ...]:
@@ -46,9 +48,10 @@ def flags_for(provider: Provider, *, calm: bool = False, more: Sequence[str] = (
     features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
     # Chromium heeds only the last of two such flags.
     features += [flag.partition("=")[2] for flag in more if flag.startswith("--enable-features=")]
-    flags = [*_FLAGS, *(flag for flag in more if not flag.startswith("--enable-features="))]
-    if calm:
-        flags.append(f"--js-flags=--wasm-num-compilation-tasks={max(1, system.cores() - 2)}")
+    for_v8 = [_KEEP_ADDRESSES, *([f"--wasm-num-compilation-tasks={max(1, system.cores() - 2)}"] if calm else [])]
+    for_v8 += [flag.partition("=")[2] for flag in more if flag.startswith("--js-flags=")]
+    flags = [*_FLAGS, *(flag for flag in more if not flag.startswith(("--enable-features=", "--js-flags=")))]
+    flags.append(f"--js-flags={' '.join(for_v8)}")
     if provider != "wasm" and system.has_gpu():
         flags.append("--enable-gpu")
         if system.needs_vulkan():
