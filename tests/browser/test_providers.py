@@ -74,7 +74,9 @@ def test_a_gpu_leak_in_a_worker_is_seen_whatever_the_provider(measure):
     assert "in worker-1 (gpu.mjs)" in said(result)
 
 
-def test_a_gpu_that_does_not_work_leaves_swiftshader(measure, monkeypatch):
+@pytest.mark.own_browser
+def test_a_gpu_that_does_not_work_leaves_swiftshader(measure, monkeypatch, tmp_path):
+    monkeypatch.setenv("VK_ICD_FILENAMES", str(tmp_path / "no-driver.json"))
     monkeypatch.setattr(system, "has_gpu", lambda: True)
     (result,) = measure(scenario="steady-state", provider="webgpu", steps=4)
     assert (result["verdict"], bool(result["environment"]["gpu_adapter"])) == ("clean", True)

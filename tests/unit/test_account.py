@@ -125,3 +125,22 @@ def test_clean_does_not_claim_an_account_that_was_skipped(accounted):
 
 def test_clean_beside_a_process_that_grows_speaks_only_of_the_meters(accounted):
     assert accounted({"malloc": lambda step: MIB * step}, reload=True).findings[0].endswith("among the meters.")
+
+
+def test_each_playwright_keeps_a_copy_of_the_traffic(accounted):
+    kept, loading = {"partition_alloc": lambda step: 4 * MIB * step}, {"traffic": lambda step: 3 * MIB * step // 2}
+    assert accounted(kept, meters=loading).verdict == "leak"
+    assert accounted(kept, meters=loading, facts=["second_playwright"]).verdict == "clean"
+
+
+def test_uneven_growth_in_a_few_early_steps_may_be_compiled_code(make_trial, make_observed):
+    sizes = [3_142_016] * 10 + [3_160_772, 3_182_772, 3_194_424, 3_212_124]
+    assert judge(make_trial(), make_observed(14, meters={"js_heap": sizes.__getitem__})).verdict == "inconclusive"
+
+
+def test_much_compiled_code_brings_a_little_more_along(accounted):
+    def heap(beside):
+        return {"js_heap": lambda step: (11 * KIB + beside) * step + 3000 * (step * step % 7)}
+
+    code = {"code": lambda step: 11 * KIB * step}
+    assert [accounted(code, meters=heap(beside)).verdict for beside in (KIB + 100, 8 * KIB)] == ["clean", "leak"]

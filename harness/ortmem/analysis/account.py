@@ -75,7 +75,7 @@ class Account:
         for process in set.intersection(*(set(dump.allocators) for dump in dumps)):
             for allocator in (FOOTPRINT,) if is_coarse else _JUDGED:
                 floor = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
-                left, certain = np.array([_left(*pair, process, allocator) for pair in pairwise(dumps)]).T
+                left, certain = np.array([_left(*pair, process, allocator, rules) for pair in pairwise(dumps)]).T
                 rates, grows = left / spans, certain / spans >= _FLOOR_MARGIN * floor
                 rest = Rest(process, allocator, float(np.median(rates)))
                 if grows.all() and rates[-1] >= _SLOWING * rates[-2] and left.sum() >= _NOISE_STEPS * floor:
@@ -88,7 +88,7 @@ class Account:
         hides = max(_compiling(*pair, RENDERER) / span for pair, span in zip(pairwise(dumps), spans, strict=True))
         doubts = sorted((rest for rest in doubts if rest.process not in steady), key=lambda rest: -rest.rate)
         loaded = [frames.total(dump).get("traffic", 0) for dump in dumps]
-        responses = _COPIES * float((np.diff(loaded) / spans).max())
+        responses = _COPIES * rules.inspectors * float((np.diff(loaded) / spans).max())
         is_judged = UNEXPLAINED in rules.judged and not rules.browser_grows
         judged = {rest.process for rest in (*found, *doubts) if is_judged} - {_NETWORK, RENDERER if is_coarse else None}
         return cls(
@@ -107,9 +107,9 @@ def _kept_traffic(samples: Sequence[Sample], rules: Rules) -> tuple[float, float
     """Between the first two dumps, since the browser keeps only so much."""
     before, after, *_ = (each for each in samples if each.allocators and each.step >= rules.javascript_warmup - 1)
     steps = after.step - before.step
-    buffers = _left(before, after, RENDERER, "partition_alloc")[0] / steps
+    buffers = _left(before, after, RENDERER, "partition_alloc", rules)[0] / steps
     traffic = (frames.total(after).get("traffic", 0) - frames.total(before).get("traffic", 0)) / steps
-    return (buffers, traffic) if ALLOCATOR_FLOOR < buffers <= _COPIES * traffic else None
+    return (buffers, traffic) if ALLOCATOR_FLOOR < buffers <= _COPIES * rules.inspectors * traffic else None
 
 
 def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:
@@ -127,7 +127,7 @@ def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:
     return chosen
 
 
-def _left(before: Sample, after: Sample, process: str, allocator: str) -> tuple[float, float]:
+def _left(before: Sample, after: Sample, process: str, allocator: str, rules: Rules) -> tuple[float, float]:
     """What an allocator gained beyond the meters; and the part of that which nothing else can have caused."""
 
     def gain(name: str) -> int:
@@ -144,7 +144,7 @@ def _left(before: Sample, after: Sample, process: str, allocator: str) -> tuple[
         if allocator in meter.lies_in or (meter.lies_in and allocator == FOOTPRINT)
     )
     left = gain(allocator) - metered
-    doubtful = (_COPIES - 1) * metered + _COPIES * rise("traffic")
+    doubtful = (_COPIES - 1) * metered + _COPIES * rules.inspectors * rise("traffic")
     if allocator in ("malloc", FOOTPRINT):
         left -= gain(COMPILER)
         doubtful += _compiling(before, after, process)

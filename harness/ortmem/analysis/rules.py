@@ -23,6 +23,8 @@ class Rules:
     """The browser's processes are known to grow by themselves here, so that makes no leak."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """See `Trial`."""
+    inspectors: int = 1
+    """How many Playwrights are connected. Each has the browser keep a copy of the page's traffic."""
 
     @classmethod
     def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:
@@ -39,6 +41,7 @@ class Rules:
             not trial.chose_its_meters,
             browser_grows,
             trial.unreadable,
+            2 if "second_playwright" in facts else 1,
         )
 
     @property

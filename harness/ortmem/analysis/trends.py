@@ -16,6 +16,10 @@ from ortmem.util.units import KIB
 
 _MOST_CODE = 4 * KIB
 """The floor for uneven growth of a heap whose compiled code is not known."""
+_METADATA = 0.5
+"""While V8 compiles much, it adds up to this share again in tables that it does not report as code."""
+_EARLY_CODE, _EARLY_STEPS = 32 * KIB, 12
+"""V8 may compile so much in each of the first measured steps."""
 
 
 class Place(NamedTuple):
@@ -134,7 +138,10 @@ class _Window:
         code, first, last = code_growth(self._ends), self._steps[0], self._steps[-1]
         if growth.is_exact and max(growth.rate, growth.rise / (last - first) - 0.9 * floor) > (code or 0):
             return growth
-        growth = classify(series, steps=self._steps, floor=_MOST_CODE if code is None else floor + code, noise=noise)
+        least = _MOST_CODE if code is None else floor + code + _METADATA * max(0, code - _MOST_CODE)
+        growth = classify(series, steps=self._steps, floor=least, noise=noise)
+        if code is None and last - first < _EARLY_STEPS and growth.kind == "steady" and growth.rate < _EARLY_CODE:
+            return TOO_SHORT
         if code and growth.rate < 0.9 * growth.rise / (last - first):  # the rate is that of the second half
             late = code_growth([end for end in self._ends if 2 * end.step >= first + last])
             code = code if late is None else late

@@ -51,6 +51,7 @@ async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, out
     async with ChromiumEngine(None) as engine, engine.attached(address) as browser:
         page = await _page(browser, target_id)
         watched = await AppPage.watch(browser, page)
+        watched.tab.realms.facts["second_playwright"] = ""
         watch = Watch(watched, name, lambda: page.url)
         lines.send(answer=None)
         while request := await lines.receive():
