@@ -1,5 +1,7 @@
 """The account of the browser's processes, compiled code, and what an allowance covers."""
 
+import random
+
 import pytest
 from pytest import approx
 
@@ -140,7 +142,7 @@ def test_uneven_growth_in_a_few_early_steps_may_be_compiled_code(make_trial, mak
 
 def test_much_compiled_code_brings_a_little_more_along(accounted):
     def heap(beside):
-        return {"js_heap": lambda step: (11 * KIB + beside) * step + 3000 * (step * step % 7)}
+        return {"js_heap": lambda step: (11 * KIB + beside) * step + random.Random(step).randrange(9000)}
 
     code = {"code": lambda step: 11 * KIB * step}
     assert [accounted(code, meters=heap(beside)).verdict for beside in (KIB + 100, 8 * KIB)] == ["clean", "leak"]
