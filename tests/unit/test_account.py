@@ -1,7 +1,6 @@
 """The account of the browser's processes, compiled code, and what an allowance covers."""
 
-import random
-
+import numpy as np
 import pytest
 from pytest import approx
 
@@ -142,7 +141,9 @@ def test_uneven_growth_in_a_few_early_steps_may_be_compiled_code(make_trial, mak
 
 def test_much_compiled_code_brings_a_little_more_along(accounted):
     def heap(beside):
-        return {"js_heap": lambda step: (11 * KIB + beside) * step + random.Random(step).randrange(9000)}
+        rises = np.random.default_rng(0).uniform(size=266)
+        sizes = np.cumsum(rises / rises.mean() * (11 * KIB + beside)).astype(int).tolist()
+        return {"js_heap": sizes.__getitem__}
 
     code = {"code": lambda step: 11 * KIB * step}
-    assert [accounted(code, meters=heap(beside)).verdict for beside in (KIB + 100, 8 * KIB)] == ["clean", "leak"]
+    assert [accounted(code, meters=heap(beside)).verdict for beside in (2 * KIB, 8 * KIB)] == ["clean", "leak"]
