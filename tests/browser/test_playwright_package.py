@@ -2,19 +2,25 @@
 
 import json
 import os
-import shutil
+import re
 import subprocess
 import sysconfig
 from pathlib import Path
 
+import pytest
+
 from applications import line_of
-from support import PAGES, PAGES_BROWSER, ROOT, static
+from support import PAGES, PAGES_BROWSER, ROOT, slow, static
 
 
-def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(search, browser_type_launch_args, tmp_path):
+@pytest.mark.parametrize("keeps_options", [True, slow(False)])
+def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
+    search, browser_type_launch_args, tmp_path, keeps_options
+):
     example = ROOT / "examples" / "memory.spec.ts"
     assert example.read_text() in (ROOT / "docs" / "ci.md").read_text()
-    shutil.copy(example, tmp_path)
+    text = example.read_text()
+    (tmp_path / example.name).write_text(text if keeps_options else re.sub(r"\{ steps: .*\}", "{}", text))
     (tmp_path / "package.json").write_text("{}")
     packages = [
         f"@playwright/test@{json.loads((ROOT / 'package.json').read_text())['devDependencies']['@playwright/test']}"

@@ -1,6 +1,5 @@
 """The account of the browser's processes, compiled code, and what an allowance covers."""
 
-import numpy as np
 import pytest
 from pytest import approx
 
@@ -139,11 +138,12 @@ def test_uneven_growth_in_a_few_early_steps_may_be_compiled_code(make_trial, mak
     assert judge(make_trial(), make_observed(14, meters={"js_heap": sizes.__getitem__})).verdict == "inconclusive"
 
 
-def test_much_compiled_code_brings_a_little_more_along(accounted):
-    def heap(beside):
-        rises = np.random.default_rng(0).uniform(size=266)
-        sizes = np.cumsum(rises / rises.mean() * (11 * KIB + beside)).astype(int).tolist()
-        return {"js_heap": sizes.__getitem__}
-
-    code = {"code": lambda step: 11 * KIB * step}
-    assert [accounted(code, meters=heap(beside)).verdict for beside in (2 * KIB, 8 * KIB)] == ["clean", "leak"]
+@pytest.mark.parametrize(("planted", "verdict"), [(0, "clean"), (16 * KIB, "leak")])
+def test_much_compiled_code_brings_a_little_more_along(make_trial, make_observed, planted, verdict):
+    """The figures are those of a clean React application under Playwright Test."""
+    heap = [0] * 9 + [0, 35920, 41680, 51244, 62624, 83556, 85416, 85416, 88056, 96124, 111128, 118140, 148260]
+    code = {9: 0, 13: 58_016, 17: 81_124, 21: 135_972}
+    observed = make_observed(22, meters={"js_heap": lambda step: 8 * MIB + heap[step] + planted * step})
+    dumps = {step: {"renderer": {"footprint": MIB, "malloc": MIB, "code": size}} for step, size in code.items()}
+    samples = [each.model_copy(update={"allocators": dumps.get(each.step, {})}) for each in observed.samples]
+    assert judge(make_trial(), observed.model_copy(update={"samples": samples})).verdict == verdict
