@@ -158,3 +158,14 @@ def test_padding_halves_the_peak(tmp_path):
     advice = ortmem.advise("generated:decoder", engine="webkit", ort="1.22.0", out=tmp_path).to_dict()
     peaks = {each["name"]: each["peak"]["renderer_rss"] for each in advice["variants"] if each["outputs"] == "equal"}
     assert max(peaks["padded-wasm"], peaks["wasm-bundle"]) <= peaks["baseline"] / 2
+
+
+def test_a_worklet_that_cannot_be_read_is_not_clean(measure, tmp_path):
+    (tmp_path / "kept.js").write_text("globalThis.memory = new WebAssembly.Memory({ initial: 100 });")
+    (tmp_path / "w.mjs").write_text(
+        "const audio = new OfflineAudioContext(1, 128, 44100);\n"
+        'export const setup = () => audio.audioWorklet.addModule("./kept.js");\n'
+        "export const step = async (ctx) => ctx.release(await ctx.createSession());"
+    )
+    (result,) = measure(scenario=tmp_path / "w.mjs", engine="firefox", bundle="wasm", warmup=1, steps=3)
+    assert (result["verdict"], "worklet" in result["unmeasured"]["wasm_live"]) == ("inconclusive", True)

@@ -72,8 +72,14 @@
   };
 
   if (globalThis.document) {
+    // The probe gets into none of these, so whatever they hold would be missing from the sums.
+    const unreached = () => ortmemProbe.note("unreached_realm");
+    ortmemProbe.observe(globalThis.Worklet?.prototype, "addModule", unreached);
+    ortmemProbe.observe(globalThis.ServiceWorkerContainer?.prototype, "register", unreached);
     ortmemProbe.meter(["wasm_live", "wasm_blocks"], () => {
-      if (frames.length || "popup" in ortmemProbe.facts) throw new Error("its frames and popups cannot be read here");
+      if (frames.length || "popup" in ortmemProbe.facts || "unreached_realm" in ortmemProbe.facts) {
+        throw new Error("a frame, popup, worklet or service worker cannot be read here");
+      }
       return {};
     });
   } else {
