@@ -45,7 +45,7 @@ class Cost(NamedTuple):
 def one_run() -> Iterator[Row]:
     """The main job, as a whole process."""
     bare, own = in_turns(7, _bare(VERSION), _run("--steps", 20))
-    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, 2)
+    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, 1.5)
     bare, own = in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
     yield ratio_row(f"`ortmem run`, against a bare loop of {DEFAULT_STEPS} cycles", own, bare, 1.5)
 

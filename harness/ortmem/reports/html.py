@@ -45,6 +45,12 @@ _SCRIPTS = (
 _STYLES = ("ui/style.css", "report/report.css")
 
 
+def prepare() -> None:
+    """Do ahead of time what the first `render` would have to."""
+    templates.compile_ahead("base.html", "report/page.html", "report/parts.html", "report/trial.html")
+    _scripts()
+
+
 def render(contents: Contents) -> str:
     """The page."""
     records, run = contents.records, contents.run

@@ -67,18 +67,18 @@ def _start_coroutine(
             with suppress(RuntimeError):  # the loop has just finished
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
-    return _start(lambda: runner(main())), lambda: running.add_done_callback(cancel_task)
+    return start_thread(lambda: runner(main())), lambda: running.add_done_callback(cancel_task)
 
 
 async def in_thread(function: Callable[[], T]) -> T:
     """Like `asyncio.to_thread`, but a cancelled caller does not have to wait for a download to end."""
-    return await asyncio.wrap_future(_start(function))
+    return await asyncio.wrap_future(start_thread(function))
 
 
 @asynccontextmanager
 async def importing(*modules: str) -> AsyncIterator[None]:
     """Import modules meanwhile. Whatever needs one sooner waits at its own `import`, which also reports a failure."""
-    imports = asyncio.wrap_future(_start(lambda: [import_module(name) for name in modules]))
+    imports = asyncio.wrap_future(start_thread(lambda: [import_module(name) for name in modules]))
     try:
         yield
     finally:
@@ -96,7 +96,8 @@ async def together(works: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise failures.exceptions[0] from None
 
 
-def _start(function: Callable[[], T]) -> concurrent.futures.Future[T]:
+def start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:
+    """Call a function on a thread that does not keep Python from ending."""
     outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
     outcome.set_running_or_notify_cancel()
 

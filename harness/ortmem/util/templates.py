@@ -17,6 +17,12 @@ def render(template: str, /, **values: Any) -> str:
     return printable(_environment().get_template(template).render(values))
 
 
+def compile_ahead(*names: str) -> None:
+    """Make later calls of `render` faster."""
+    for name in names:
+        _environment().get_template(name)
+
+
 @cache
 def plotly_script() -> str:
     """plotly.js, which the Python package carries."""

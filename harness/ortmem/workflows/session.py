@@ -1,15 +1,18 @@
 """What the verbs that measure have in common: a results folder, a place to measure, and somebody who waits."""
 
+import asyncio
 from collections.abc import Callable, Coroutine
 from contextlib import AbstractAsyncContextManager
 from typing import Any
 
+from ortmem.measure.engines.chromium.driver import run_beside_driver
 from ortmem.measure.engines.chromium.find import named_browser
 from ortmem.measure.engines.remote.access import RemoteAccess
 from ortmem.measure.executors.local import Executor, LocalExecutor
 from ortmem.measure.executors.shared import SharedRunner
+from ortmem.reports import html
 from ortmem.storage.store import Contents
-from ortmem.util.background import run_blocking
+from ortmem.util.background import run_blocking, start_thread
 from ortmem.util.errors import InputError
 from ortmem.workflows.batch import Batch
 from ortmem.workflows.caller import Caller
@@ -18,6 +21,8 @@ from ortmem.workflows.planning import engines_of
 from ortmem.workflows.requests import Measuring
 
 MAX_JOBS = 64
+_BROWSER_START_S = 1
+"""After that, Python mostly waits for the page, and has time to prepare the report."""
 
 
 class Session:
@@ -49,12 +54,13 @@ class Session:
 
             async def on_own_executor() -> None:
                 async with self._open_executor() as executor:
+                    asyncio.get_running_loop().call_later(_BROWSER_START_S, start_thread, html.prepare)
                     await work(Batch(executor, store, progress))
 
             if SharedRunner.current and self._jobs == 1 and not (self._scheduler or self._remote):
                 SharedRunner.current.run(self._browser, lambda executor: work(Batch(executor, store, progress)))
             else:
-                run_blocking(on_own_executor())
+                run_blocking(on_own_executor(), run_beside_driver)
         return store.contents
 
     def _open_executor(self) -> AbstractAsyncContextManager[Executor]:

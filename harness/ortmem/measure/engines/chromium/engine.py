@@ -5,10 +5,11 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Self
 
-from playwright.async_api import BrowserType, async_playwright
+from playwright.async_api import BrowserType
 
 from ortmem.measure.engines.chromium.attach import attaching
 from ortmem.measure.engines.chromium.cdp import CdpError
+from ortmem.measure.engines.chromium.driver import open_chromium
 from ortmem.measure.engines.chromium.find import candidates
 from ortmem.measure.engines.chromium.launch import Browser, flags_for
 from ortmem.measure.engines.chromium.tab import ChromiumTab
@@ -49,7 +50,7 @@ class ChromiumEngine:
         self._candidates = self._candidates or candidates(self.program, chromium.executable_path)
 
     async def _playwrights(self) -> BrowserType:
-        self._chromium = self._chromium or (await self._stack.enter_async_context(async_playwright())).chromium
+        self._chromium = self._chromium or await open_chromium(self._stack)
         return self._chromium
 
     @asynccontextmanager

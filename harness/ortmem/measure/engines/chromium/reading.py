@@ -1,6 +1,7 @@
 """Reads the meters of all the realms of a tab, whichever of them are busy or end meanwhile."""
 
 import asyncio
+from collections import ChainMap
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -190,9 +191,8 @@ class Reader:
     async def _read_heap(self, realm: Realm) -> tuple[dict[str, int], dict[str, str]]:
         """The meters that only the browser's protocol has, and those that failed."""
         has_documents = realm.kind in DOCUMENTS
-        usage = await realm.session.send("Runtime.getHeapUsage")
-        if has_documents:
-            usage |= await realm.session.send("Memory.getDOMCounters")
+        methods = ["Runtime.getHeapUsage", *(["Memory.getDOMCounters"] if has_documents else [])]
+        usage = ChainMap(*await asyncio.gather(*map(realm.session.send, methods)))
         values = {meter: usage[key] for meter, key in _HEAP_USAGE.items() if key in usage}
         if not has_documents:
             counting = {"expression": _COUNT_LISTENERS, "includeCommandLineAPI": True, "returnByValue": True}
