@@ -61,7 +61,7 @@ def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, l
     assert [result["verdict"] for result in advice["results"]] == ["over-budget", "clean"]
     assert advice["isolation"]["after"] - advice["isolation"]["before"] < 100 * MIB
     assert advice["capacity"].keys() == {"baseline", "external-data"}
-    assert "for wasm_size is met" in " ".join(done.stdout.split())
+    assert "for linear memory is met" in " ".join(done.stdout.split())
     assert "# Use external data" in command("report", tmp_path, "--markdown").stdout
     page.goto((tmp_path / "report.html").as_uri())
     assert "Use external data" in page.inner_text("body")

@@ -83,7 +83,7 @@ def test_the_peak_of_a_worker_that_has_gone(page, memory):
     click("passing")(page)
     assert "wasm_size" not in memory.sample()
     memory.assert_peak(wasm_size="16 MiB")
-    with pytest.raises(AssertionError, match=r"wasm_size peaked at 16.0 MiB, over its budget"):
+    with pytest.raises(AssertionError, match=r"Linear memory peaked at 16.0 MiB, over its budget"):
         memory.assert_peak(wasm_size="15 MiB")
     with pytest.raises(AssertionError, match="gpu_buffers was not measured"):
         memory.assert_peak(gpu_buffers="1 GiB")

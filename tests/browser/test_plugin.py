@@ -81,9 +81,9 @@ def test_markers_and_mistakes(pytester):
     done = pytester.runpytest_subprocess("--strict-markers", "-n", "1")
     done.assert_outcomes(failed=5, skipped=1)
     expected = [
-        "wasm_size peaked at 2.00 MiB, over its budget of 1.00 MiB.",
+        "Linear memory peaked at 2.00 MiB, over its budget of 1.00 MiB.",
         "ortmem_budget has nothing to measure*",
-        "E *wasm_size peaked at 16.0 MiB*",
+        "E *Linear memory peaked at 16.0 MiB*",
         '*Unknown meter "wasm_sise". Did you mean "wasm_size"?',
         "E *was loaded before the probe, and has to be loaded again.",
     ]

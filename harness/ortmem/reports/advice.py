@@ -150,7 +150,7 @@ def _budgets(advice: Advice, best: Variant) -> Iterator[str]:
         )
 
     for meter, limit in advice.budgets.items():
-        budget = f"The budget of {format_value(meter, limit)} for {meter}"
+        budget = f"The budget of {format_value(meter, limit)} for {METERS[meter].title}"
         if meter not in best.peak:
             yield f"{budget} could not be checked: that meter was not read."
         elif meets(best, meter):

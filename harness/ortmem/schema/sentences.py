@@ -52,7 +52,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     "unaccountable": ("Memory outside the meters was not judged, since things of unknown size pile up.",),
     "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
     "established": ("What {steps:step} did establish: no growth in {meters:meters}.",),
-    "over-budget": ("{meter} peaked at {peak:value}, over its budget of {limit:value}.",),
+    "over-budget": ("{title:capital} peaked at {peak:value}, over its budget of {limit:value}.",),
     "too-early": ("Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more.",),
     "too-short": (
         "{steps:step} cannot tell a leak from a one-off in {meters:meters}. Raise --steps, or leave it out.",
@@ -267,10 +267,10 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "{can_advise:if} `ortmem advise --engine webkit` measures the remedies.",
     ),
     "sampled-peak": (
-        "The budget on {meter} was held against its highest reading, {peak:value}. It may have been higher in between",
+        "The budget on {title} was checked against the highest sample, {peak:value}. It may have been higher in between",
         "{stops:if}, although it was also read as each download ended and as each create and run began",
         ".",
-        "{in_wasm:if} A budget on wasm_size has no such gap.",
+        "{in_wasm:if} A budget on linear memory (`wasm_size`) has no such gap.",
     ),
     "allocations": (
         "A step makes {allocations:allocation} ({size:size}) and {frees:free}",

@@ -67,7 +67,7 @@ def _endings(pair: Pair) -> Iterator[Difference]:
     before, after = pair.base.result, pair.head.result
     for finding in after.finding_data:
         if finding.code == "over-budget":
-            yield pair.difference("regression", f"Over its budget: {finding.sentence}", finding.meter)
+            yield pair.difference("regression", finding.sentence, finding.meter)
     has_died = not symptoms.ran_through(pair.head) and pair.head.is_lasting and not after.expected
     if has_died and after.verdict != before.verdict and pair.base.is_lasting:
         yield pair.difference(

@@ -72,7 +72,7 @@ def _of_a_meter(
         agreeing = {_largest_mover(before, after, meter): (then, now, change)}
     for source, (then, now, change) in agreeing.items():
         text = (
-            f"The peak of {METERS[meter].title} ({meter}) {'rose' if change > 0 else 'fell'} from "
+            f"The peak of {METERS[meter].title} {'rose' if change > 0 else 'fell'} from "
             f"{format_value(meter, then.size)} to {format_value(meter, now.size)}{pair.place(source)}."
         )
         yield pair.difference("regression" if change > 0 else "level", text, meter, source=source)
@@ -91,7 +91,7 @@ def _of_the_process(pair: Pair, before: Sequence[Sample], after: Sequence[Sample
     compiling = max(each.allocators.get(RENDERER, {}).get(COMPILER, 0) for each in (*before, *after))
     if abs(now - then) > max(_LEAST_OF_A_PROCESS, _PROCESS_SHARE * min(then, now)) + 2 * compiling:
         text = (
-            f"The level of {METERS[meter].title} ({meter}) {'rose' if now > then else 'fell'} from "
+            f"The level of {METERS[meter].title} {'rose' if now > then else 'fell'} from "
             f"{format_value(meter, then)} to {format_value(meter, now)}, and no other meter explains it."
         )
         yield pair.difference("regression" if now > then else "level", text, meter, source=PROCESS)
