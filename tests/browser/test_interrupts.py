@@ -4,6 +4,7 @@ import signal
 import subprocess
 import time
 
+import psutil
 import pytest
 
 import ortmem
@@ -39,6 +40,21 @@ def interrupt(tmp_path):
 
 def has_a_trial(out):
     return any(out.glob("trials/*.json"))
+
+
+@pytest.mark.parametrize(("model", "status"), [("generated:matmul", 130), ("missing.onnx", 2)])
+def test_an_end_while_the_driver_starts_leaves_nothing_running(tmp_path, model, status):
+    with psutil.Popen([*COMMAND, "run", model], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+        while not (children := process.children()):
+            assert process.poll() is None
+            time.sleep(0.002)
+        if status == 130:
+            process.send_signal(signal.SIGTERM)
+        told = process.stderr.read()
+    # Under `python -m`, an interrupt inside an import's `exec` has Python end by SIGINT, which a shell shows as 130.
+    in_a_shell = 130 if process.returncode == -signal.SIGINT else process.returncode
+    assert (in_a_shell, "Traceback" in told) == (status, False), told
+    assert not psutil.wait_procs(children, timeout=5)[1]
 
 
 def test_a_bisect(interrupt):

@@ -76,7 +76,7 @@ def test_the_words_for_each_outcome():
     for words in ("Did nothing: the arena off.", "Hurts: the memory pattern on", "Rejected: external-data"):
         assert words in text
     assert "is not met: ort-format peaks at 177 MiB. No variant meets it." in text
-    assert "for gpu_buffers could not be checked" in text
+    assert "for GPU buffers could not be checked" in text
 
 
 @pytest.mark.parametrize(

@@ -267,7 +267,8 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "{can_advise:if} `ortmem advise --engine webkit` measures the remedies.",
     ),
     "sampled-peak": (
-        "The budget on {title} was checked against the highest sample, {peak:value}. It may have been higher in between",
+        "The budget on {title} was checked against the highest sample, {peak:value}. "
+        "It may have been higher in between",
         "{stops:if}, although it was also read as each download ended and as each create and run began",
         ".",
         "{in_wasm:if} A budget on linear memory (`wasm_size`) has no such gap.",
