@@ -50,6 +50,7 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     page = show(results.folder)
     expect(page.get_by_role("heading", level=1)).to_contain_text("w on 1.20.1 leaks ")
     expect(page.get_by_role("listitem").first).to_contain_text("(6 blocks) of wasm memory per step")
+    assert "1.21.0 is fixed: upgrade" in page.get_by_role("listitem").nth(1).inner_text()
     expect(page.get_by_role("rowheader", name=f"inputs: {HOSTILE}")).to_be_visible()
     expect(page.locator(".legend").first).to_contain_text(mark)
     assert page.locator("img, svg a").count() == 0

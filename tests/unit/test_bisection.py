@@ -1,16 +1,18 @@
 """The search, and bisects over made-up records."""
 
 import math
+from io import StringIO
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from rich.console import Console
 
 from ortmem.analysis import changes
 from ortmem.analysis.search import Search
 from ortmem.inputs.builds.versions import compare_url
-from ortmem.reports import markdown
+from ortmem.reports import markdown, versions
 from ortmem.schema.record import Ending, Observed
 from ortmem.schema.run import Run
 from ortmem.storage.store import Contents
@@ -177,6 +179,23 @@ def test_a_sweep_marks_every_change_of_a_history_that_goes_back_and_forth(histor
     page = markdown.report(Contents(Path(), Run(command="ortmem run"), records))
     assert "1.1.0 and 1.5.0 to 1.7.0 (fails nothing)" in page
     assert "| 1.2.0 | **480 B** |" in page
+
+
+def test_a_sweep_calls_a_passed_budget_a_regression_once(make_record, make_observed):
+    sizes = {"1.20.0": 16, "1.21.0": 32, "1.22.0": 32}
+    records = [
+        make_record(
+            observed=make_observed(meters={"wasm_size": lambda _, size=size: size * MIB}),
+            version=version,
+            budgets={"wasm_size": 20 * MIB},
+        )
+        for version, size in sizes.items()
+    ]
+    console = Console(width=200, file=StringIO())
+    console.print(versions.sweep(records))
+    text = console.file.getvalue()
+    assert "1.21.0: regression: linear memory 32.0 MiB, over its budget of 20.0 MiB" in text
+    assert text.count("over its budget") == 1
 
 
 def test_the_same_leak_in_more_blocks_is_no_regression(make_record, make_observed):

@@ -62,6 +62,12 @@ def test_a_budget_on_a_meter_that_is_not_there_is_not_met(make_trial, make_obser
     assert judge(make_trial(budgets={"gpu_buffers": MIB}), make_observed()).verdict == "inconclusive"
 
 
+@pytest.mark.parametrize(("late", "is_said"), [(0, True), (8, False)])
+def test_clean_says_that_wasm_did_not_grow_only_if_no_step_ended_higher(make_trial, make_observed, late, is_said):
+    result = judge(make_trial(), make_observed(meters={"wasm_live": lambda step: 4_000_000 + late * (step == 25)}))
+    assert (result.verdict, "did not grow at all" in result.findings[0]) == ("clean", is_said)
+
+
 def test_a_budget_is_inclusive(make_trial, make_observed):
     verdicts = [judge(make_trial(budgets={"wasm_size": size}), make_observed()).verdict for size in (2**24, 2**24 - 1)]
     assert verdicts == ["clean", "over-budget"]

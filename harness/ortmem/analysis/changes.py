@@ -31,6 +31,11 @@ class Change(Data):
     """For a change in level."""
     text: str
 
+    @property
+    def sentence(self) -> str:
+        """`text`, for a list that mixes the kinds."""
+        return f"regression: {self.text}" if self.kind == "regression" else self.text
+
 
 def age(record: Record) -> tuple[bool, Version]:
     """Sorts by the history of the code, with local builds last."""
@@ -105,7 +110,7 @@ def _fixed(symptom: symptoms.Symptom, before: Record) -> str:
         rate = format_value(symptom.meter, before.result.leaks[symptom.meter])
         return f"fixed: the leak of {METERS[symptom.meter].title} is gone, which was {rate} per step"
     if isinstance(symptom, symptoms.Level):
-        return f"fixed: {METERS[symptom.meter].title} is within its budget again"
+        return f"fixed: {METERS[symptom.meter].title} is within its budget"
     return f"fixed: it runs to its end, where {before.build.label} ended as {before.result.verdict}"
 
 

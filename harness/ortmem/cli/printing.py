@@ -53,6 +53,7 @@ def as_text(contents: Contents, request: Request) -> None:
         show(terminal.said(f"{answer.headline}.", answer.details))
     for record in records:
         if stacks := contents.stacks.get(record.id):
+            show()
             show(call_sites.report(names.title(record), record, stacks))
     match contents.run.conclusion:
         case NightSummary():

@@ -92,6 +92,7 @@ def render(contents: Contents) -> str:
         trial_ids={record.id for record in records},
         name=names.title,
         few=few,
+        gist=_gist,
         leading=records if few else [each for each in _notable(rows) if _says_more_than_an_answer(each)],
         opened={record.id for record in records} if few else set(pair),
         bisection=bisection,
@@ -117,6 +118,12 @@ def _headline(records: Sequence[Record]) -> str:
         return f"{titles.title(records[0].trial)}: {records[0].result.verdict}"
     verdicts = Counter(record.result.verdict for record in records).most_common()
     return f"{counted(len(records), 'trial')}: {', '.join(f'{n:,} {v}' for v, n in verdicts)}".removesuffix(": ")
+
+
+def _gist(record: Record) -> list[str]:
+    """The first finding, and the release that mends it."""
+    findings = record.result.finding_data
+    return [each.sentence for index, each in enumerate(findings) if index == 0 or each.code == "known-leak"]
 
 
 def _notable(rows: Sequence[Sequence[Record]]) -> list[Record]:

@@ -65,10 +65,12 @@ def _notes(row: Sequence[Record], found: Sequence[changes.Change]) -> Iterator[R
     yield Text()
     for record in row:
         result = record.result
-        texts = [change.text for change in found if change.trial == record.id]
+        here = [change for change in found if change.trial == record.id]
+        texts = [change.sentence for change in here]
+        says_the_budget = result.verdict == "over-budget" and any(change.kind == "regression" for change in here)
         if result.verdict not in ("clean", "leak") and result.findings:
             reason = result.findings[0].replace(record.build.label, "")
-            texts += [] if reason in told else [result.findings[0][:300]]
+            texts += [] if reason in told or says_the_budget else [result.findings[0][:300]]
             told.add(reason)
         if texts:
             yield Text.assemble(plain(f"{record.build.label}: ", "bold"), plain("; ".join(texts)))

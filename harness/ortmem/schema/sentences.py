@@ -36,6 +36,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "{has_notes:if}, among the meters",
         "{has_settled:if}, apart from what stayed within bounds",
         ".",
+        "{wasm_is_level:if} Live wasm memory did not grow at all.",
     ),
     "accounted": (
         "Outside the meters, steady growth would have shown from {allocator:size} a step in one of the browser's "
@@ -276,7 +277,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     "allocations": (
         "A step makes {allocations:allocation} ({size:size}) and {frees:free}",
         "; the busiest makes {busiest:count}",
-        ". Allocations less frees match the heap walk",
+        ". The difference matches a count of the heap's blocks",
         "{is_exact:if} exactly",
         " to within {residual:block}",
         ".",
@@ -352,7 +353,8 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     # Profiles and advice.
     "leaking-stacks": (
-        "The leaking stacks add up to {size:size} ({blocks:block}) per step. The most, {most:size}, comes from {site}.",
+        "In a second, shorter trial, the leaking stacks add up to {size:size} ({blocks:block}) per step. "
+        "The most, {most:size}, comes from {site}.",
     ),
     "peak-tensors": (
         "A run peaks at {total:size} in the node {node} ({op}): {weights:size} of weights and runtime, "

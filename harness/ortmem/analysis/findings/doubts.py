@@ -48,7 +48,8 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
     """The verdict with its horizon and its floors."""
     account, floor = evidence.account, evidence.floor
     covered = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured]
-    named = covered if trial.meters or trial.unreadable else None
+    in_use = [meter for meter in covered if evidence.peak.get(meter)] or covered
+    named = covered if trial.meters else in_use if trial.unreadable else None
     has_settled = bool(evidence.of_kind("settled"))
     yield finding(
         "clean",
@@ -57,6 +58,8 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
         floor=floor or None,
         has_notes=bool(account.notes or account.doubts),
         has_settled=has_settled,
+        # The floor is that of the coarsest meter, and may be above a leak that was found in another version.
+        wasm_is_level=bool(floor) and "wasm_live" in covered and _never_rose(evidence, "wasm_live"),
     )
     for rest in account.notes:
         yield finding(
@@ -88,6 +91,11 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
         )
     for rest in account.doubts[:1]:
         yield finding("grew-lately", None, rest.process, rate=rest.rate, allocator=rest.allocator)
+
+
+def _never_rose(evidence: Evidence, meter: str) -> bool:
+    """Whether no measured step ended above the first."""
+    return meter in evidence.window and bool((evidence.window[meter] <= evidence.window[meter][0]).all())
 
 
 def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
