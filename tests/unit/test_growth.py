@@ -20,6 +20,13 @@ def test_a_line_is_steady_and_sized_exactly(base, size, steps):
     assert (growth.kind, growth.rate) == ("steady", size)
 
 
+@given(bases, sizes, st.lists(st.integers(1, 16), min_size=3, max_size=30))
+def test_a_line_is_steady_however_small_and_however_it_was_sampled(base, size, gaps):
+    steps = np.cumsum([0, *gaps])
+    growth = classify(base + size * steps, steps=steps, noise=1024)
+    assert (growth.kind, growth.rate) == ("steady", size)
+
+
 @given(sizes, st.integers(2, 12), st.integers(0, 11), st.integers(4, 12))
 def test_a_periodic_leak_is_sized_exactly(size, period, offset, repeats):
     growth = classify(size * ((np.arange(period * repeats + 1) + offset) // period))

@@ -75,9 +75,7 @@ class Schedule:
         elif total - start <= LEAST_STEPS:  # the verdict then rests on the last few steps
             due.append(max(step, total - LEAST_STEPS - 2))
         elif self._last_collection >= start - 1:
-            after_gap = max(step, self._last_collection + min(self._gap, (total - start) // 3))
-            if after_gap + 1 not in due:  # two in a row show hardly more than one
-                due.append(after_gap)
+            due.append(max(step, self._last_collection + min(self._gap, (total - start) // 3)))
         found = min(each for each in due if each >= step)
         while found not in (self._rules.warmup - 1, total - 1) and not is_sampled(found):
             found += 1

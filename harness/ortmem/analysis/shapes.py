@@ -73,6 +73,9 @@ class Curve:
     def repeating_rate(self, noise: float) -> float | None:
         """Its rate, if it gains the same in each of at least three periods, but for `noise` in all."""
         x, y = self.steps, self.values
+        between = np.diff(y) / np.diff(x)
+        if len(between) >= LEAST_RISES and between.min() == between.max():  # a line, however it was sampled
+            return float(between[0])
         nearly = None
         for period in (x[-1] - x[-2::-1])[:_MOST_PERIODS]:
             if period > self.span / LEAST_RISES:
