@@ -60,6 +60,11 @@ def cli(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
 
 
+def first_news(stream):
+    """The first line of a command's progress, but for those that a slow machine gets to say that it is still busy."""
+    return next(line for line in stream if not line.startswith("... "))
+
+
 @contextmanager
 def running(*command):
     """A server that prints its address in its first line."""

@@ -15,7 +15,7 @@ import ortmem
 from ortmem.cli import progress
 from ortmem.measure.engines.chromium import find
 from ortmem.util.background import run_blocking
-from support import COMMAND, PAGES, browser_processes, cli, posix_only, survivors
+from support import COMMAND, PAGES, browser_processes, cli, first_news, posix_only, survivors
 
 QUICK = ["--ort", "1.13.1", "--steps", "4"]
 
@@ -102,7 +102,7 @@ def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, numb
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
-        assert "noisy on 1.13.1: clean" in process.stderr.readline()
+        assert "noisy on 1.13.1: clean" in first_news(process.stderr)
         time.sleep(1)
         started = browser_processes(psutil.Process(process.pid))
         os.killpg(process.pid, number)  # to the whole group, as a terminal or a job runner does

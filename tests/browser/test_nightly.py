@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import COMMAND, STORED, cli, real_files
+from support import COMMAND, STORED, cli, first_news, real_files
 
 
 @pytest.fixture(scope="module")
@@ -26,7 +26,7 @@ def test_a_new_leaking_version_is_reported_once(builds, registry, tmp_path):
     for version in ("1.12.1", "1.13.1"):
         registry.publish(version, builds[version])
     with subprocess.Popen([*COMMAND, "nightly"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as killed:
-        assert "1.12.1: clean" in killed.stderr.readline()
+        assert "1.12.1: clean" in first_news(killed.stderr)
         killed.kill()
     status, first = night("first")
     assert (status, first["regressions"], [result["ort"] for result in first["results"]]) == (0, [], ["1.13.1"])
