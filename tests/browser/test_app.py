@@ -1,6 +1,7 @@
 """`ortmem app`."""
 
 import json
+import re
 import shutil
 import socket
 
@@ -59,8 +60,9 @@ def test_an_async_action_that_prints_and_then_fails(app, site, tmp_path):
 
 def test_watching_a_timer(app, site):
     _, result = app(site / "timer.html", "--duration", 6)
-    interval = result["environment"]["app"]["interval"]
-    assert result["leaks"] == {"array_buffers": approx(2**20 * interval, rel=0.1)}
+    seconds = float(re.search(r"A step is ([\d.]+) ms of watching", said(result))[1]) / 1000
+    assert result["leaks"] == {"array_buffers": approx(2**20 * seconds, rel=0.1)}
+    assert result["environment"]["app"]["interval"] == approx(6 / 40)
 
 
 @pytest.mark.parametrize(

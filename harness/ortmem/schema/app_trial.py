@@ -106,11 +106,13 @@ class AppTrial(Trial):
     def contents(self) -> list[str]:
         return [f"action {self.app.action[:7]}" if self.app.action else ""]
 
+    @property
+    def steps_by_the_clock(self) -> bool:
+        return bool(self.app.interval)
+
     def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
         found = []
-        if self.app.interval:
-            found.append(finding("watched", milliseconds=1000 * self.app.interval))
-        elif "restless" in facts:
+        if "restless" in facts and not self.steps_by_the_clock:
             found.append(finding("restless", samples=int(facts["restless"])))
         if self.app.attached:
             found.append(finding("attached", is_remote="remote_browser" in facts))

@@ -177,6 +177,11 @@ class Trial(Data):
         """What its title says where that is not enough, each tried in turn."""
         return []
 
+    @property
+    def steps_by_the_clock(self) -> bool:
+        """Whether a step is a while of watching, and no action."""
+        return False
+
     def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
         """What could make its verdict say less than it seems to. `found_memory`: any in wasm or on a GPU."""
         return []

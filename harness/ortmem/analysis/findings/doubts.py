@@ -8,6 +8,7 @@ from ortmem.analysis.account import ALLOCATOR_FLOOR, FOOTPRINT_FLOOR, LEAST_ACCO
 from ortmem.analysis.evidence import Evidence, tidy
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters import METERS, PROCESS_METERS
+from ortmem.schema.record import STEP
 from ortmem.schema.trial import Trial, Verdict
 
 
@@ -23,6 +24,8 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
     found_memory = (
         evidence.leaks or evidence.peak.keys() & {"wasm_size", "gpu_buffers"} or "wasm_size" in evidence.failed
     )
+    if trial.steps_by_the_clock:
+        yield from _length_of_a_step(trial, evidence)
     yield from trial.caveats(evidence.observed.facts, found_memory=bool(found_memory))
     for why in dict.fromkeys(evidence.blind.values()):
         yield finding("blind", meters=[meter for meter, reason in evidence.blind.items() if reason == why], reason=why)
@@ -42,6 +45,14 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
         if not growth.too_short:
             suggested = max(4 * steps, 80)
             yield finding("unclear", meter, rise=growth.rise, steps=steps, slowing=growth.slowing, suggested=suggested)
+
+
+def _length_of_a_step(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
+    """As measured: where sampling takes longer than a step was meant to, so does the step."""
+    ends = [each for each in evidence.observed.samples if each.phase == STEP and each.step >= trial.warmup - 1]
+    if len(ends) > 1:
+        first, last = ends[0], ends[-1]
+        yield finding("watched", milliseconds=1000 * (last.time - first.time) / (last.step - first.step))
 
 
 def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
