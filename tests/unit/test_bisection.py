@@ -13,6 +13,7 @@ from ortmem.analysis import changes
 from ortmem.analysis.search import Search
 from ortmem.inputs.builds.versions import compare_url
 from ortmem.reports import markdown, versions
+from ortmem.schema.bisection import Bisection, Stop
 from ortmem.schema.record import Ending, Observed
 from ortmem.schema.run import Run
 from ortmem.storage.store import Contents
@@ -220,3 +221,20 @@ def test_names_stay_text_in_markdown():
     assert markdown.escape("<img src=x>|[a](b) @me\n_x_ wasm_live") == (
         r"\<img src=x\>\|\[a\](b) @<!-- -->me \_x\_ wasm_live"
     )
+
+
+@pytest.mark.parametrize(
+    ("good", "bad", "doubt", "last"),
+    [
+        ("1.21.0", "1.20.1", None, "Upgrade to 1.21.0."),
+        ("1.13.1", "1.14.0", None, "Stay on 1.13.1, or look for a later fix with `ortmem run --ort 1.14.0..latest`."),
+        ("1.21.0", "1.20.1", "This pair is uncertain.", "This pair is uncertain."),
+    ],
+)
+def test_a_bisect_says_which_version_to_take_unless_it_is_in_doubt(good, bad, doubt, last):
+    path = [
+        Stop(version=good, side="good", figure="clean", trials=["a"]),
+        Stop(version=bad, side="bad", figure="leaks", trials=["b"]),
+    ]
+    found = Bisection(outcome="found", symptom="a leak", good=good, bad=bad, doubt=doubt, path=path)
+    assert list(versions.answer(found))[-1] == last

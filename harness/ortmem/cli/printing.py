@@ -71,11 +71,13 @@ def as_text(contents: Contents, request: Request) -> None:
                 lines = [line for item in items for line in (item.text, *(indent(each, "  ") for each in item.details))]
                 show(terminal.said(heading, lines))
         case Fitting() as fitted:
-            show(terminal.table(fitting.headings(fitted), fitting.rows(fitted)))
             show(terminal.said(f"{fitting.headline(fitted)}.", fitting.sentences(fitted)))
+            show()
+            show(terminal.table(fitting.headings(fitted), fitting.rows(fitted)))
         case Advice() as advice:
-            show(advice_report.table(advice))
             show(terminal.said(f"{advice_report.headline(advice)}.", advice_report.sentences(advice)))
+            show()
+            show(advice_report.table(advice))
         case _ if _names_a_range(request) or any(len(row) > _FEW_VERSIONS for row in changes.series(records)):
             show()
             show(versions.sweep(records, compare=contents.run.is_whole))

@@ -130,9 +130,13 @@ def answer(found: Bisection) -> Iterator[str]:
     yield f"Followed {_symptom(found)}. It {'came' if newer == found.bad else 'ended'} with {where}."
     for version in (older, newer):
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
-        yield f"  {'bad: ' if version == found.bad else 'good:'} {version}{date}, {found.figure(version)}"
+        yield f"{'Bad' if version == found.bad else 'Good'}: {version}{date}, {found.figure(version)}."
     if found.doubt:
         yield found.doubt
+    elif newer == found.good:
+        yield f"Upgrade to {newer}."
+    else:
+        yield f"Stay on {older}, or look for a later fix with `ortmem run --ort {newer}..latest`."
 
 
 def _symptom(found: Bisection) -> str:
