@@ -31,7 +31,7 @@ export function showGrowth(samples, { trial, growing }) {
   const [figure, remark] = [byId("per-step"), byId("per-step-remark")];
   if (steps < 3 || Number.isNaN(rate("wasm_live"))) {
     figure.textContent = steps < 3 ? "not known yet" : "not measured";
-    remark.textContent = steps < 3 ? `The first ${trial.warmup} steps are warm-up, and then it takes three.` : "";
+    remark.textContent = steps < 3 ? `It needs ${trial.warmup} steps of warm-up, and three more.` : "";
     byId("growth").replaceChildren();
     return;
   }
