@@ -124,7 +124,10 @@ def test_clean_does_not_claim_an_account_that_was_skipped(accounted):
 
 
 def test_clean_beside_a_process_that_grows_speaks_only_of_the_meters(accounted):
-    assert accounted({"malloc": lambda step: MIB * step}, reload=True).findings[0].endswith("among the meters.")
+    assert accounted({"malloc": lambda step: MIB * step}, reload=True).findings[0] == (
+        "No leak: nothing grew by more than 1,024 B a step in 256 steps, among the meters. "
+        "Live wasm memory did not grow at all."
+    )
 
 
 def test_each_playwright_keeps_a_copy_of_the_traffic(accounted):
