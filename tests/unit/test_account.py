@@ -130,6 +130,17 @@ def test_clean_beside_a_process_that_grows_speaks_only_of_the_meters(accounted):
     )
 
 
+def test_clean_without_an_account_speaks_only_of_the_meters(make_trial, make_observed):
+    result = judge(make_trial(), make_observed(20))
+    assert (result.verdict, "in 10 steps, among the meters." in result.findings[0]) == ("clean", True)
+
+
+@pytest.mark.parametrize(("malloc", "is_said"), [(400 * MIB, False), (600 * MIB, True)])
+def test_parts_that_exceed_their_process_say_so(accounted, malloc, is_said):
+    (sentence,) = [each for each in accounted({"malloc": lambda _: malloc}).findings if "holds 500 MiB" in each]
+    assert ("The parts add up to more" in sentence) == is_said
+
+
 def test_each_playwright_keeps_a_copy_of_the_traffic(accounted):
     kept, loading = {"partition_alloc": lambda step: 4 * MIB * step}, {"traffic": lambda step: 3 * MIB * step // 2}
     assert accounted(kept, meters=loading).verdict == "leak"

@@ -33,7 +33,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         ": nothing grew",
         " by more than {floor:size} a step",
         " in {steps:step}",
-        "{has_notes:if}, among the meters",
+        ", among the meters",
         "{has_settled:if}, apart from what stayed within bounds",
         ".",
         "{wasm_is_level:if} Live wasm memory did not grow at all.",
@@ -246,6 +246,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     "account": (
         "The tab's process holds {footprint:size} of its own: {parts:parts}.",
+        "{parts_exceed:if} The parts add up to more, because they can include pages that are not in memory.",
         "{keeps_responses:if} The buffers include traffic that Playwright has it keep.",
         " The browser's other processes hold {others:size}.",
     ),

@@ -67,7 +67,6 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
         meters=named,
         steps=steps,
         floor=floor or None,
-        has_notes=bool(account.notes or account.doubts),
         has_settled=has_settled,
         # The floor is that of the coarsest meter, and may be above a leak that was found in another version.
         wasm_is_level=bool(floor) and "wasm_live" in covered and _never_rose(evidence, "wasm_live"),

@@ -125,4 +125,11 @@ def account(evidence: Evidence) -> Iterator[Finding]:
         parts = {name: size for name, size in tab.items() if name != FOOTPRINT and size >= MIB}
         others = sum(sizes[FOOTPRINT] for name, sizes in processes.items() if name != RENDERER)
         keeps = "partition_alloc" in parts and evidence.final.get("traffic", 0) > MIB
-        yield finding("account", footprint=tab[FOOTPRINT], parts=parts, others=others or None, keeps_responses=keeps)
+        yield finding(
+            "account",
+            footprint=tab[FOOTPRINT],
+            parts=parts,
+            parts_exceed=sum(parts.values()) > tab[FOOTPRINT],
+            others=others or None,
+            keeps_responses=keeps,
+        )
