@@ -116,10 +116,11 @@
         ...{ yref: "paper", y0: 0, y1: 1, x0: data.warmupEnd, x1: data.warmupEnd },
         line: { color: colour("--muted"), width: 1, dash: "dot" },
         label: {
-          text: "warm-up ",
+          text: " warm-up ends ",
           textposition: "end",
           textangle: 0,
-          xanchor: "right",
+          // On the side of the line that has more room.
+          xanchor: 2 * data.warmupEnd < data.x[0] + data.x[data.x.length - 1] ? "left" : "right",
           yanchor: "top",
           font: { size: 11 },
         },
