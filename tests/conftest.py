@@ -12,6 +12,9 @@ from support import Mirror
 
 pytest_plugins = ["pytester"]
 
+# Some tests import onnxruntime, which would upload events from a thread for the rest of the run.
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("seeded")
 

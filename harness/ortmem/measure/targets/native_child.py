@@ -28,6 +28,7 @@ class Runtime:
     """One session at a time. Each public method is a command."""
 
     def __init__(self, trial: dict[str, Any]) -> None:
+        os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else a thread of the measured process uploads events
         import onnxruntime
 
         self._ort, self._trial = onnxruntime, trial

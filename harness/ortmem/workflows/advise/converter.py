@@ -3,6 +3,7 @@
 Arguments: the form, the source, the target, and the optimization level of ORT format.
 """
 
+import os
 import sys
 from pathlib import Path
 
@@ -17,6 +18,7 @@ def to_external_data(source: str, target: str) -> None:
 
 def to_ort_format(source: str, target: str, level: str) -> None:
     """Have onnxruntime save the model as it has optimized it."""
+    os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # else it uploads events
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
