@@ -64,10 +64,10 @@ def soak() -> Iterator[Row]:
 
 
 def _many_steps() -> list[Held]:
-    looks = []
+    looks: list[Held] = []
 
     def on_step(done: int, _: int) -> None:
-        if done % (_STEPS // _LOOKS) == 0:
+        if done * _LOOKS // _STEPS > len(looks):  # not every step is reported
             looks.append(Held.now())
 
     async def work() -> None:
