@@ -29,16 +29,39 @@ def run_on_own_loop(work: Coroutine[Any, Any, T]) -> T:
 
 def run_blocking(work: Coroutine[Any, Any, T], runner: LoopRunner = run_on_own_loop) -> T:
     """Run a coroutine on a thread of its own. Ctrl-C cancels it, and waits for it to clean up."""
-    outcome, cancel = _start_coroutine(work, runner)
+    ended = _Latch()
+
+    def run_and_tell(main: Coroutine[Any, Any, Any]) -> Any:
+        try:
+            return runner(main)
+        finally:
+            ended.open()
+
+    outcome, cancel = _start_coroutine(work, run_and_tell)
     try:
-        # In slices, because Windows cannot interrupt one long wait.
-        while concurrent.futures.wait([outcome], timeout=0.2).not_done:
-            pass
+        ended.wait()
     except BaseException:
         cancel()
-        concurrent.futures.wait([outcome])
+        ended.wait()
         raise
     return outcome.result()
+
+
+class _Latch:
+    """A wait that is safe to interrupt. An event or a future can be left locked, and whoever sets it then hangs."""
+
+    def __init__(self) -> None:
+        self._is_open = False
+        self._lock = threading.Lock()
+        self._lock.acquire()
+
+    def open(self) -> None:
+        self._is_open = True
+        self._lock.release()
+
+    def wait(self) -> None:
+        while not self._is_open:
+            self._lock.acquire(timeout=0.2)  # in slices, because Windows cannot interrupt one long wait
 
 
 async def in_other_loop(work: Coroutine[Any, Any, T], runner: LoopRunner) -> T:
