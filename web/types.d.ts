@@ -142,6 +142,8 @@ interface Probe extends ProbeCore {
   whenCollected(registry: FinalizationRegistry<any>, target: object, held: unknown, token?: object): void;
   /** Lets the page's finalizers run. */
   finalize(): Promise<void>;
+  /** Waits until a document has been rendered once more, which a hidden one never is. */
+  render(): Promise<void>;
   /** Those of the memories that hold a heap which an allocator recognises. */
   heaps(): WebAssembly.Memory[];
   /** Visits each chunk of a heap in order, and returns where they end. Throws unless it is one. */

@@ -3,6 +3,7 @@
 import pytest
 from pytest import approx
 
+import ortmem
 from ortmem.util.units import KIB, MIB
 from support import PAGES, said
 
@@ -53,6 +54,31 @@ def test_frames_that_pile_up_are_counted_with_their_wasm_memories(keeping):
     assert (leaking["leaks"]["frames"], leaking["leaks"]["wasm_size"], twin["verdict"]) == (1, 4 * MIB, "clean")
     assert leaking["findings"][0].startswith("14 frames were never removed")
     assert "14 wasm memories were never dropped, 4.00 MiB each" in said(leaking)
+
+
+def test_an_element_that_was_just_removed_is_not_counted(tmp_path):
+    (tmp_path / "w.mjs").write_text("""export async function step() {
+          const dialog = document.body.appendChild(document.createElement("dialog"));
+          dialog.innerHTML = "<button>Close</button>";
+          dialog.showModal();
+          await new Promise(requestAnimationFrame);
+          dialog.close();
+          dialog.remove();
+        }""")
+    # With a budget on it, the count is read in every step.
+    settings = {"ort": "1.31.1", "bundle": "wasm", "steps": 20, "budgets": {"dom_nodes": 1000}}
+    results = ortmem.run(scenario=tmp_path / "w.mjs", out=tmp_path / "out", **settings)
+    counts = results.samples.query("meter == 'dom_nodes' and phase == 'step'")["value"]
+    assert (len(counts), counts.nunique()) == (30, 1)
+    assert results.to_dict()["results"][0]["verdict"] == "clean"
+
+
+def test_nodes_are_counted_in_a_page_that_renders_no_frame(measure, tmp_path):
+    (tmp_path / "w.mjs").write_text("""const never = new Promise(() => {});
+        ortmemProbe.render = () => never;
+        export const step = () => document.body.append(document.createElement("p"));""")
+    (result,) = measure(scenario=tmp_path / "w.mjs", bundle="wasm", steps=4)
+    assert (result["verdict"], result["leaks"]) == ("leak", {"dom_nodes": 1})
 
 
 def test_it_stops_before_chromiums_limit_on_wasm_memories(keeping):

@@ -31,6 +31,7 @@ _HEAP_USAGE = {
 _COUNT_LISTENERS = "Object.values(getEventListeners(globalThis)).flat().length"
 """The browser counts none in a worker, so only those on its global scope are seen there."""
 _COUNTED_REALMS = {"workers": (WORKER, SHARED_WORKER), "frames": (FRAME,), "popups": (POPUP,)}
+_FRAME_S = 0.25
 _PING_S = 0.25
 _PATIENCE_S = 5
 _DETAILS_TIMEOUT_S = 30
@@ -190,11 +191,13 @@ class Reader:
 
     async def _read_heap(self, realm: Realm) -> tuple[dict[str, int], dict[str, str]]:
         """The meters that only the browser's protocol has, and those that failed."""
-        has_documents = realm.kind in DOCUMENTS
-        methods = ["Runtime.getHeapUsage", *(["Memory.getDOMCounters"] if has_documents else [])]
-        usage = ChainMap(*await asyncio.gather(*map(realm.session.send, methods)))
-        values = {meter: usage[key] for meter, key in _HEAP_USAGE.items() if key in usage}
-        if not has_documents:
+        values = await _heap_usage(realm)
+        if realm.kind in DOCUMENTS:
+            if any(values[meter] > count for meter, count in realm.dom_counts.items()):
+                await _drop_removed_elements(realm)
+                values = await _heap_usage(realm)
+            realm.dom_counts = {meter: values[meter] for meter in ("dom_nodes", "listeners")}
+        else:
             counting = {"expression": _COUNT_LISTENERS, "includeCommandLineAPI": True, "returnByValue": True}
             values["listeners"] = value_of(await realm.session.send("Runtime.evaluate", counting))
         if realm.peaks and "array_buffers" in values:
@@ -214,3 +217,17 @@ class Reader:
             await realm.session.send("HeapProfiler.collectGarbage")
         realm.isolate = isolate = realm.isolate or answers[-1]["id"]
         return self._isolates.setdefault(isolate, realm.source) == realm.source
+
+
+async def _heap_usage(realm: Realm) -> dict[str, int]:
+    methods = ["Runtime.getHeapUsage", *(["Memory.getDOMCounters"] if realm.kind in DOCUMENTS else [])]
+    usage = ChainMap(*await asyncio.gather(*map(realm.session.send, methods)))
+    return {meter: usage[key] for meter, key in _HEAP_USAGE.items() if key in usage}
+
+
+async def _drop_removed_elements(realm: Realm) -> None:
+    """The browser may hold them until its next frame, and a count of nodes allows for no noise."""
+    with suppress(CdpError, TimeoutError):  # a hidden document renders no frame
+        async with asyncio.timeout(_FRAME_S):
+            await evaluate(realm.session, probe_call("render"))
+    await realm.session.send("HeapProfiler.collectGarbage")

@@ -38,6 +38,8 @@ class Realm:
     unmetered: str | None = None
     isolate: str | None = None
     """Names its JavaScript heap, once it has been asked. A new document may be in another."""
+    dom_counts: dict[str, int] = field(default_factory=dict)
+    """Its nodes and listeners after the last collection."""
     peaks: BufferPeaks | None = None
     stalled: asyncio.Task[Reading] | None = None
     ping: asyncio.Task[object] | None = None
