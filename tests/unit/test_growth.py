@@ -251,3 +251,20 @@ def test_what_is_bounded_is_clean_by_default(full, period, seed):
 def test_two_rises_and_a_rest_are_not_a_leak():
     compiled = [2_857_932, 2_862_548, 2_867_432, 2_867_760]
     assert classify(compiled, steps=[9, 11, 13, 15], floor=1024, noise=65_536).kind != "steady"
+
+
+@pytest.mark.parametrize("factor", [1.5, 2, 3, 4])
+@pytest.mark.parametrize("gap", [1, 4, 7])
+def test_a_buffer_that_doubles_is_not_clean_wherever_the_steps_end(factor, gap):
+    capacity = 254_976 * factor ** np.ceil(np.log(STEP + 1) / np.log(factor) - 1e-9)
+    # One jump alone is a one-off, so this begins at the second.
+    second = 10 + np.flatnonzero(np.diff(capacity[9:]))[1]
+    for last in range(second, 1034, 7):
+        steps = np.array([*range(9, last, gap), last])
+        assert classify(capacity[steps], steps=steps, floor=1024).kind in ("steady", "unclear"), last
+
+
+@pytest.mark.parametrize("until", [20, 40, 70, 130])
+def test_a_buffer_that_has_stopped_doubling_is_clean_once_the_next_time_is_overdue(until):
+    capacity = 2 ** np.ceil(np.log2(np.minimum(STEP, until) + 1))
+    assert by_default(capacity).kind == "settled"

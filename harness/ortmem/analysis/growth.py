@@ -149,7 +149,7 @@ def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> fl
         rests += [max(_LONG / 2, curve.span / 4)] if late.rise <= curve.rise / 5 else []
         rests.append(max(_LONG / 2, 3 * (rises.pauses.max() + 1)))
     for end in (curve.last(rest / curve.span) for rest in rests if rest <= curve.span / 2):
-        if _is_flat(end, least, noise):
+        if _is_flat(end, least, noise) and not curve.may_be_filling_room:
             return max(0, end.rise) / end.span
     recent = curve.last(3 / 4)
     exact = next((rate for part in (curve, recent) if (rate := part.repeating_rate(noise)) is not None), None)

@@ -11,6 +11,9 @@ Series = NDArray[np.float64]
 LEAST_RISES = 3
 _MOST_PERIODS = 400
 _MOST_PADDING = 256
+_LEAST_FACTOR, _MOST_FACTOR = 1.1, 4.5
+"""How much larger a buffer is made when it is full."""
+_OVERDUE = 1.25
 _NOISE_SPAN, _LONGEST_NOISY_PERIOD = 32, 8
 
 
@@ -47,6 +50,17 @@ class Curve:
         """So much of it, or a little more."""
         first = max(0, int(np.searchsorted(self.steps, self.steps[-1] - share * self.span, side="right")) - 1)
         return Curve(self.steps[first:], self.values[first:])
+
+    @property
+    def may_be_filling_room(self) -> bool:
+        """Its two largest gains are like those of a buffer that doubles, and the next is not yet overdue."""
+        gains = np.diff(self.kept)
+        before, last = np.argsort(gains)[-2:]
+        factor = gains[last] / gains[before] if gains[before] else 0
+        if last < before or not _LEAST_FACTOR <= factor <= _MOST_FACTOR or gains[last] < gains.sum() / 4:
+            return False
+        took_at_most = self.steps[last + 1] - self.steps[before]
+        return bool(self.steps[-1] - self.steps[last + 1] <= _OVERDUE * factor * took_at_most)
 
     def without_one_offs(self) -> "Curve":
         """Less one or two changes that dwarf all the others, unless they may be a rhythm or a pool that is emptied."""
@@ -137,7 +151,10 @@ class Rises:
         if len(self.steps) <= LEAST_RISES:
             return False
         rates = (self.sizes[1:] / np.diff(self.steps))[-LEAST_RISES:]
-        return bool((self.sizes[1:] >= 1.1 * self.sizes[:-1])[-LEAST_RISES:].all() and rates.max() <= 1.5 * rates.min())
+        return bool(
+            (self.sizes[1:] >= _LEAST_FACTOR * self.sizes[:-1])[-LEAST_RISES:].all()
+            and rates.max() <= 1.5 * rates.min()
+        )
 
     @property
     def patience(self) -> float:
