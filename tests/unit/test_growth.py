@@ -268,3 +268,11 @@ def test_a_buffer_that_doubles_is_not_clean_wherever_the_steps_end(factor, gap):
 def test_a_buffer_that_has_stopped_doubling_is_clean_once_the_next_time_is_overdue(until):
     capacity = 2 ** np.ceil(np.log2(np.minimum(STEP, until) + 1))
     assert by_default(capacity).kind == "settled"
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_buffer_that_doubles_is_not_clean_beside_results_that_come_and_go(seed):
+    results = np.random.default_rng(seed).integers(0, 2**18, len(STEP))
+    series = 254_976 * 2 ** np.ceil(np.log2(STEP + 1)) + results
+    for last in range(40, 520, 5):
+        assert classify(series[9:last], floor=1024, noise=1024).kind in ("steady", "unclear"), last

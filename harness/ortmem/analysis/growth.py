@@ -142,6 +142,9 @@ def _rate_through_swings(curve: Curve, noise: float, count: Kind | None) -> floa
 
 def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> float | None:
     """If it has stopped growing, the most a step that could still lie in its noise."""
+    # Swings leave gains of any size by chance, so among them this tells only if they have died down.
+    if curve.may_be_filling_room and (not _swings(curve) or _is_flat(curve.last(0.25), least, noise)):
+        return None
     rises, late = Rises(curve), curve.last(0.5)
     rests = [curve.span / 2]
     if len(rises.steps) > LEAST_RISES:
@@ -149,7 +152,7 @@ def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> fl
         rests += [max(_LONG / 2, curve.span / 4)] if late.rise <= curve.rise / 5 else []
         rests.append(max(_LONG / 2, 3 * (rises.pauses.max() + 1)))
     for end in (curve.last(rest / curve.span) for rest in rests if rest <= curve.span / 2):
-        if _is_flat(end, least, noise) and not curve.may_be_filling_room:
+        if _is_flat(end, least, noise):
             return max(0, end.rise) / end.span
     recent = curve.last(3 / 4)
     exact = next((rate for part in (curve, recent) if (rate := part.repeating_rate(noise)) is not None), None)

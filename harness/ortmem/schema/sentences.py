@@ -219,7 +219,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     "expected-error": ("Each step fails with: {error}",),
     # Growth that is no leak.
     "settled": (
-        "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does. That is not a leak.",
+        "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does, to the last step.",
     ),
     "not-judged": ("Note: {title} grows by {rate:value} a step, which does not count towards this verdict.",),
     "process-grows": (
