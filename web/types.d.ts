@@ -73,16 +73,10 @@ interface ProbeCore {
   meter(names: string[], read: ReadMeter): void;
   /** Records something that happened, such as the proof that a provider ran. */
   note(fact: string, value?: string): void;
-  /**
-   * Calls `seen` after each successful call or construction of `owner[name]`, if that exists.
-   * While calls that are work go on, an application is not at rest.
-   */
-  observe(
-    owner: any,
-    name: string,
-    seen: (result: any, self: any, args: any[]) => void,
-    how?: { isWork?: boolean },
-  ): void;
+  /** Calls `seen` after each successful call or construction of `owner[name]`, if that exists. */
+  observe(owner: any, name: string, seen: (result: any, self: any, args: any[]) => void): void;
+  /** Tries again to find the classes that `withClass` waits for. */
+  installClasses(): void;
   /** Calls `install` with a global class, once the realm has it. */
   withClass(name: string, install: (api: any) => void): void;
   /** Adds a meter of things that count until they are collected. Returns the function that adds one. */
@@ -90,8 +84,6 @@ interface ProbeCore {
   /** Calls `install` before the first use of `navigator[name]`, if the browser has that. */
   withApi(name: string, install: () => void): void;
   sample(peek?: boolean): ProbeSample;
-  /** Figures that stand still while the realm is at rest. `pending` counts the observed calls that are under way. */
-  pulse(): Record<string, number>;
   on(event: string, listener: (...args: any[]) => void): void;
   emit(event: string, ...args: any[]): void;
   /** An event from outside. `measure/collectors/` says which comes when. */
@@ -112,8 +104,58 @@ interface Made {
   size?: (thing: any) => number;
 }
 
+/** Something that will call the page's code again. */
+interface WorkTask {
+  kind: string;
+  /** The step that waits for it. */
+  step: number;
+  /** Stands for the stack that started it. */
+  site: number;
+  /** The delay of a timer that is too long to wait for. */
+  farOffMs?: number;
+  hasEnded: boolean;
+}
+
+interface WorkState {
+  /** The kinds of the step's tasks that have not ended. */
+  pending: string[];
+  /** Rises whenever one of them begins or calls back. */
+  moves: number;
+  /** Some task, the step's or not, is more than a timer or a frame. */
+  is_working: boolean;
+  /** There is no task at all, in the background or far off either. */
+  is_dormant: boolean;
+}
+
+interface Work {
+  start(kind: string, farOffMs?: number): WorkTask;
+  /** Its callback is about to run, and what that starts belongs where it does. */
+  resume(task: WorkTask): void;
+  end(task?: WorkTask): void;
+  runsInBackground(): boolean;
+  /** Waits until the messages that have reached the realm were handled. */
+  deliverMessages?: () => Promise<unknown>;
+}
+
+/** What a realm saw of a step. */
+interface StepSigns {
+  code_ran: boolean;
+  background_ran: boolean;
+  changed?: boolean;
+  had_input?: boolean;
+  /** The shortest of its timers that were not waited for. */
+  far_off_ms?: number;
+}
+
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
+  work: Work;
+  /** All that is under way goes to the background. */
+  beginStep(): void;
+  workState(ignoresLoops: boolean): Promise<WorkState>;
+  /** Sends the step's work to the background, now and whenever the same code starts it again. Returns its kinds. */
+  abandonWork(onlyLoops: boolean): string[];
+  endStep(): StepSigns;
   /** While a leak is explained, takes the stack. It ends when `thing` is collected, or the result is called. */
   origin(meter: string, made: Made, thing?: object): (() => void) | undefined;
   /** Has the inspector report the stack, and returns the name that it reports it by. */

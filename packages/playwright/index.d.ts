@@ -14,6 +14,12 @@ export interface LeakOptions {
   meters?: string[];
   /** Trace a leak to its line, in a few more steps. Default: true. */
   explain?: boolean;
+  /** The answer to each confirm() and prompt() that the test does not answer. */
+  dialog?: "accept" | "dismiss";
+  /** Patterns of uncaught errors and failed loads that are harmless. */
+  ignoreErrors?: string[];
+  /** Seconds after which the check ends as inconclusive. Default: 900, and none with `steps`. */
+  timeLimit?: number;
 }
 
 export interface Cause {

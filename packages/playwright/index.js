@@ -6,7 +6,8 @@ import { Client } from "./client.js";
 
 const PORT_FLAG = "--remote-debugging-port=";
 // A check takes as many steps as its verdict needs, and then traces a leak.
-const CHECK_TIMEOUT_MS = 600_000;
+const TIME_LIMIT_S = 900;
+const TRACING_S = 300;
 
 async function freePort() {
   const server = createServer().listen(0, "127.0.0.1");
@@ -22,6 +23,34 @@ async function targetOf(page) {
   const { targetInfo } = await session.send("Target.getTargetInfo");
   await session.detach();
   return targetInfo.targetId;
+}
+
+/**
+ * Answers the dialogs that the test does not. Playwright would dismiss them, and the step would do nothing.
+ * @param {import("@playwright/test").Page} page
+ * @param {string} [answer]
+ */
+function answerDialogs(page, answer) {
+  /** @param {any} emitter */
+  const handlers = (emitter) => emitter?.listenerCount("dialog") ?? 0;
+  let unanswered = "";
+  /** @param {import("@playwright/test").Dialog} dialog */
+  const opened = (dialog) => {
+    if (handlers(page.context()) > 1 || handlers(dialog.page())) return;
+    const isQuestion = ["confirm", "prompt"].includes(dialog.type());
+    if (isQuestion && !answer) unanswered ||= `${dialog.type()}(${JSON.stringify(dialog.message())})`;
+    const isAccepted = !isQuestion || answer?.toLowerCase() === "accept";
+    (isAccepted ? dialog.accept(dialog.defaultValue()) : dialog.dismiss()).catch(() => {}); // its page has closed
+  };
+  page.context().on("dialog", opened);
+  return {
+    stop: () => page.context().off("dialog", opened),
+    refuseUnanswered() {
+      if (!unanswered) return;
+      const remedy = 'Pass { dialog: "accept" } or { dialog: "dismiss" }, or answer it in page.on("dialog", ...).';
+      throw new Error(`ortmem: The page asks a question that nobody answers: ${unanswered}. ${remedy}`);
+    },
+  };
 }
 
 /**
@@ -45,10 +74,16 @@ function memoryOf(client, page, testInfo) {
     assertPeak: (budgets) => check({ method: "peak", budgets }),
     async assertNoLeak(action, options) {
       const [timeout, began] = [testInfo.timeout, Date.now()];
-      if (timeout) testInfo.setTimeout(timeout + CHECK_TIMEOUT_MS);
+      if (timeout) testInfo.setTimeout(timeout + 1000 * ((options?.timeLimit ?? TIME_LIMIT_S) + TRACING_S));
+      const dialogs = answerDialogs(page, options?.dialog);
+      const step = async () => {
+        dialogs.refuseUnanswered();
+        await action(page);
+      };
       try {
-        return await check({ ...options, method: "leak" }, () => action(page));
+        return await check({ ...options, method: "leak" }, step).finally(dialogs.refuseUnanswered);
       } finally {
+        dialogs.stop();
         if (timeout) testInfo.setTimeout(timeout + Date.now() - began);
       }
     },

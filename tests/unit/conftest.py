@@ -31,6 +31,9 @@ def make_observed():
             failed = {name: "it broke" for name, value in values.items() if value is None}
             read = {name: value for name, value in values.items() if value is not None}
             samples.append(Sample(step=step, phase="step", time=step, values={"page": read}, failed=failed))
+        # The browser's processes are level too.
+        for index in {*range(0, len(samples), 9), len(samples) - 1} if samples else ():
+            samples[index] = samples[index].model_copy(update={"allocators": {"renderer": {"footprint": 2**27}}})
         return Observed(samples=samples, steps_done=steps, **{"wasm_max": 2**32, **fields})
 
     return make

@@ -1,11 +1,9 @@
 // Memory that scripts keep outside the JavaScript heap and its ArrayBuffers.
 {
-  const QUIET = { isWork: false };
-
   // Only its maker counts one. Nothing tells whether two that came by message are the same memory.
   const keepShared = ortmemProbe.holding("shared_buffers", (buffer) => buffer.byteLength);
   ortmemProbe.withClass("SharedArrayBuffer", () => {
-    ortmemProbe.observe(globalThis, "SharedArrayBuffer", (buffer) => keepShared(buffer), QUIET);
+    ortmemProbe.observe(globalThis, "SharedArrayBuffer", (buffer) => keepShared(buffer));
   });
 
   const keepAudio = ortmemProbe.holding("audio_buffers", (buffer) => 4 * buffer.length * buffer.numberOfChannels);
@@ -15,7 +13,7 @@
     [globalThis.BaseAudioContext?.prototype, "decodeAudioData"],
     [globalThis.OfflineAudioContext?.prototype, "startRendering"],
   ])) {
-    ortmemProbe.observe(owner, name, (buffer) => keepAudio(buffer), QUIET);
+    ortmemProbe.observe(owner, name, (buffer) => keepAudio(buffer));
   }
 
   // An object URL keeps its Blob until it is revoked, whatever is collected.
@@ -46,7 +44,7 @@
     if (row && !--row.urls) bytes -= row.size;
   };
   ortmemProbe.createObjectURL = globalThis.URL?.createObjectURL;
-  ortmemProbe.observe(globalThis.URL, "createObjectURL", created, QUIET);
-  ortmemProbe.observe(globalThis.URL, "revokeObjectURL", revoked, QUIET);
+  ortmemProbe.observe(globalThis.URL, "createObjectURL", created);
+  ortmemProbe.observe(globalThis.URL, "revokeObjectURL", revoked);
   ortmemProbe.meter(["blobs", "object_urls"], () => (used ? { blobs: bytes, object_urls: urls.size } : {}));
 }

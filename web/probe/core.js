@@ -13,8 +13,6 @@
   const details = [];
   /** @type {Array<{name: string, install: (api: any) => void}>} */
   let missing = [];
-  let calls = 0;
-  let pending = 0;
 
   /**
    * A set that keeps its members from nobody's garbage collector.
@@ -68,6 +66,7 @@
   // A worker gets some classes only after the probe has run, so this is tried again with each sample.
   const installClasses = () => {
     const due = missing.filter(({ name }) => name in globalThis);
+    if (!due.length) return;
     missing = missing.filter((each) => !due.includes(each));
     for (const { name, install } of due) install(/** @type {any} */ (globalThis)[name]);
   };
@@ -81,6 +80,7 @@
     facts,
     cues: new Set(),
     allocators: [],
+    installClasses,
 
     on(event, listener) {
       listeners.push({ event, listener });
@@ -121,29 +121,20 @@
       globalThis.ortmemNotify?.(JSON.stringify([fact, value]));
     },
 
-    observe(owner, name, seen, { isWork = true } = {}) {
+    observe(owner, name, seen) {
       const original = owner?.[name];
       if (typeof original !== "function") return;
       owner[name] = new Proxy(original, {
         apply(target, self, args) {
           const result = Reflect.apply(target, self, args);
-          if (isWork) calls++;
           if (!(result instanceof Promise)) {
             seen(result, self, args);
             return result;
           }
-          pending++;
-          return result.then(
-            (value) => {
-              pending--;
-              seen(value, self, args);
-              return value;
-            },
-            (error) => {
-              pending--;
-              throw error;
-            },
-          );
+          return result.then((value) => {
+            seen(value, self, args);
+            return value;
+          });
         },
         construct(target, args, newTarget) {
           const made = Reflect.construct(target, args, newTarget);
@@ -191,11 +182,6 @@
       }
     },
 
-    pulse() {
-      const { wasm_live, wasm_size, sessions } = probe.sample(true).values;
-      return { calls, pending, wasm_live, wasm_size, sessions };
-    },
-
     sample(peek = false) {
       /** @type {ProbeSample} */
       const sample = { values: {}, failed: {}, facts, memories: [] };
@@ -219,9 +205,7 @@
     probe.note("worker");
     workerEnds.set(worker, ortmemProbe.origin("workers", { what: "Worker" }));
   });
-  probe.observe(globalThis.Worker?.prototype, "terminate", (_, worker) => workerEnds.get(worker)?.(), {
-    isWork: false,
-  });
+  probe.observe(globalThis.Worker?.prototype, "terminate", (_, worker) => workerEnds.get(worker)?.());
   probe.observe(globalThis, "SharedWorker", () => probe.note("shared_worker"));
   probe.observe(globalThis.document && globalThis, "open", (popup) => {
     probe.note("popup");

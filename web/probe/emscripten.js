@@ -35,8 +35,16 @@
         ortmemProbe.emit("activity", activity, change);
       }
     };
-    const leave = () => move(-1);
-    const fail = () => {
+    const task = ortmemProbe.cues.has("follow-work") ? ortmemProbe.work.start(`ort ${activity}`) : undefined;
+    const leave = () => {
+      move(-1);
+      ortmemProbe.work.end(task);
+    };
+    /** @param {unknown} thrown */
+    const fail = (thrown) => {
+      // The page may catch it, and then nothing else says why its work never ended.
+      if (task)
+        ortmemProbe.note("ort_error", (typeof thrown === "number" && ortmemProbe.explain(thrown)) || `${thrown}`);
       failed();
       leave();
     };
@@ -47,7 +55,7 @@
       else leave();
       return result;
     } catch (error) {
-      fail();
+      fail(error);
       throw error;
     }
   };

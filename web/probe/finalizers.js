@@ -3,9 +3,7 @@
 {
   const { register } = FinalizationRegistry.prototype;
   ortmemProbe.whenCollected = (registry, ...args) => register.apply(registry, args);
-  ortmemProbe.observe(FinalizationRegistry.prototype, "register", () => ortmemProbe.note("finalizers"), {
-    isWork: false,
-  });
+  ortmemProbe.observe(FinalizationRegistry.prototype, "register", () => ortmemProbe.note("finalizers"));
 
   // V8 runs one registry's callbacks in each task.
   const TURNS = 3;

@@ -1,6 +1,5 @@
 // Pixels: bitmaps, canvases and video frames. One that is closed or transferred has no size.
 {
-  const QUIET = { isWork: false };
   const MESSAGE_DEPTH = 3;
   const MOST_MEMBERS = 64;
 
@@ -13,9 +12,9 @@
   const keepCanvas = ortmemProbe.holding("canvases", rgba);
   const keepFrame = ortmemProbe.holding("video_frames", frameSize);
 
-  ortmemProbe.observe(globalThis, "createImageBitmap", (bitmap) => keepBitmap(bitmap), QUIET);
+  ortmemProbe.observe(globalThis, "createImageBitmap", (bitmap) => keepBitmap(bitmap));
   ortmemProbe.withClass("OffscreenCanvas", ({ prototype }) => {
-    ortmemProbe.observe(prototype, "transferToImageBitmap", (bitmap) => keepBitmap(bitmap), QUIET);
+    ortmemProbe.observe(prototype, "transferToImageBitmap", (bitmap) => keepBitmap(bitmap));
   });
   /** A canvas has no pixels until it has a context. @param {object | null} context @param {object} canvas */
   const gotContext = (context, canvas) => {
@@ -25,11 +24,11 @@
   };
   for (const name of ["HTMLCanvasElement", "OffscreenCanvas"]) {
     ortmemProbe.withClass(name, ({ prototype }) => {
-      ortmemProbe.observe(prototype, "getContext", gotContext, QUIET);
+      ortmemProbe.observe(prototype, "getContext", gotContext);
     });
   }
   ortmemProbe.withClass("VideoFrame", () => {
-    ortmemProbe.observe(globalThis, "VideoFrame", (frame) => keepFrame(frame), QUIET);
+    ortmemProbe.observe(globalThis, "VideoFrame", (frame) => keepFrame(frame));
   });
 
   /** Images are often made in one realm and kept in another. @param {any} value @param {number} depth */
@@ -48,6 +47,7 @@
     Object.defineProperty(prototype, "data", {
       get() {
         const data = read.call(this);
+        ortmemProbe.emit("message-read");
         if (this.isTrusted) findImages(data, MESSAGE_DEPTH);
         return data;
       },

@@ -1,8 +1,6 @@
 // The origins of things that no script of the probe meters: nodes, frames, listeners, timers and bare Blobs.
 // Their functions are watched only from the first time that a leak is explained.
 {
-  const QUIET = { isWork: false };
-
   /** @param {Node} root */
   const nodesUnder = (root) => {
     const walker = document.createTreeWalker(root);
@@ -26,9 +24,9 @@
       if (what === "<iframe>") ortmemProbe.origin("frames", { what, count: (frame) => +frame.isConnected }, node);
     };
     for (const name of ["createElement", "createElementNS", "importNode"]) {
-      ortmemProbe.observe(Document.prototype, name, created, QUIET);
+      ortmemProbe.observe(Document.prototype, name, created);
     }
-    ortmemProbe.observe(Node.prototype, "cloneNode", created, QUIET);
+    ortmemProbe.observe(Node.prototype, "cloneNode", created);
   };
 
   const watchListeners = () => {
@@ -60,8 +58,8 @@
       kinds.get(kind)?.();
       kinds.delete(kind);
     };
-    ortmemProbe.observe(globalThis.EventTarget?.prototype, "addEventListener", added, QUIET);
-    ortmemProbe.observe(globalThis.EventTarget?.prototype, "removeEventListener", removed, QUIET);
+    ortmemProbe.observe(globalThis.EventTarget?.prototype, "addEventListener", added);
+    ortmemProbe.observe(globalThis.EventTarget?.prototype, "removeEventListener", removed);
   };
 
   const watchTimers = () => {
@@ -76,8 +74,8 @@
         const end = ortmemProbe.origin("timers", made, callback);
         if (end) ends.set(id, end);
       };
-      ortmemProbe.observe(globalThis, name, set, QUIET);
-      ortmemProbe.observe(globalThis, name.replace("set", "clear"), (_, __, [id]) => ends.get(id)?.(), QUIET);
+      ortmemProbe.observe(globalThis, name, set);
+      ortmemProbe.observe(globalThis, name.replace("set", "clear"), (_, __, [id]) => ends.get(id)?.());
     }
     ortmemProbe.on("start-tracing", () => ends.clear());
   };
@@ -94,6 +92,6 @@
     if (globalThis.document) watchNodes();
     watchListeners();
     watchTimers();
-    ortmemProbe.observe(globalThis, "Blob", (blob) => ortmemProbe.origin("unexplained", BLOB, blob), QUIET);
+    ortmemProbe.observe(globalThis, "Blob", (blob) => ortmemProbe.origin("unexplained", BLOB, blob));
   });
 }

@@ -10,8 +10,7 @@ ortmemProbe.on("stop-at-peaks", () => {
   ortmemProbe.on("activity", (_, change) => change > 0 && ortmemStop());
   for (const name of ["Response", "Blob"]) {
     ortmemProbe.withClass(name, ({ prototype }) => {
-      for (const method of ["arrayBuffer", "bytes"])
-        ortmemProbe.observe(prototype, method, ortmemStop, { isWork: false });
+      for (const method of ["arrayBuffer", "bytes"]) ortmemProbe.observe(prototype, method, ortmemStop);
     });
   }
 });

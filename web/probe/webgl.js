@@ -1,6 +1,5 @@
 // WebGL's textures, renderbuffers and buffers, sized from the calls that fill them. A driver may pad or copy them.
 {
-  const QUIET = { isWork: false };
   const CHANNELS = /** @type {Record<string, number>} */ ({
     RGBA: 4,
     RGB: 3,
@@ -103,10 +102,10 @@
     if (!context.texImage2D || watched.has(prototype)) return;
     watched.add(prototype);
     for (const [name, count] of Object.entries(CALLS)) {
-      ortmemProbe.observe(prototype, name, (_, gl, args) => count(gl, args), QUIET);
+      ortmemProbe.observe(prototype, name, (_, gl, args) => count(gl, args));
     }
     for (const name of ["deleteTexture", "deleteRenderbuffer", "deleteBuffer"]) {
-      ortmemProbe.observe(prototype, name, (_, __, [thing]) => storages.get(thing)?.parts.clear(), QUIET);
+      ortmemProbe.observe(prototype, name, (_, __, [thing]) => storages.get(thing)?.parts.clear());
     }
   });
 }

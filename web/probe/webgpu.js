@@ -98,14 +98,8 @@ ortmemProbe.withApi("gpu", () => {
     return Math.round(width * height * depthOrArrayLayers * sampleCount * pixel * mipmaps);
   };
   const keepTexture = ortmemProbe.holding("gpu_textures", textureSize);
-  const quiet = { isWork: false };
-  ortmemProbe.observe(
-    GPUDevice.prototype,
-    "createTexture",
-    (made, device) => keepTexture(made, devices.get(device)),
-    quiet,
-  );
-  ortmemProbe.observe(GPUTexture.prototype, "destroy", (_, texture) => destroyed.add(texture), quiet);
+  ortmemProbe.observe(GPUDevice.prototype, "createTexture", (made, device) => keepTexture(made, devices.get(device)));
+  ortmemProbe.observe(GPUTexture.prototype, "destroy", (_, texture) => destroyed.add(texture));
 
   ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count", "ort_gpu_buffers"], (peek) => {
     if (!used) return {};

@@ -1,160 +1,193 @@
-"""The live memory of the browser's processes, less what the meters and the compiler explain."""
+"""The live memory of the browser's processes, less what the meters explain and what is the browser's own."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from itertools import pairwise
-from typing import Self
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
 
 import numpy as np
 
 from ortmem.analysis import frames
-from ortmem.analysis.growth import Growth
+from ortmem.analysis.growth import Growth, classify, is_within_noise
 from ortmem.analysis.rules import Rules
+from ortmem.analysis.shapes import Series
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEP, Sample
 from ortmem.util.units import KIB, MIB
 
 UNEXPLAINED, RENDERER, FOOTPRINT, COMPILER = "unexplained", "renderer", "footprint", "compiler"
 ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
-LEAST_ACCOUNTED_STEPS = 12
-_JUDGED = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory", FOOTPRINT)
-_NETWORK = "network"
-"""That process holds the HTTP cache of a context, so its growth is a note."""
-_SPANS = 3
+_ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory")
 _NOISE_STEPS = 16
 """A rise of so many steps at the floor can happen by itself."""
+_ONE_OFF = 8 * MIB
+"""A process sets up so much on first use, such as the 4 MiB that it shares with the service that takes the dumps."""
 _COPIES = 2.1
 """A driver or an allocator may count a metered byte twice."""
-_FLOOR_MARGIN, _SLOWING = 0.9, 0.6
+_UNREPORTED_COMPILER = 0.35
+"""While V8 optimises wasm, its true share differs from what it reports by up to a third."""
+_MOST_HIDDEN_BY_COMPILER = 2 * MIB
+"""A step. A dump in which that difference could hide more is of no use."""
+_MOST_COMPILER = 512 * MIB
+"""Where it reports nothing. It takes about 250 MiB for ort-web."""
+_KEPT_TRAFFIC = 200_000_000
+"""The most that Chromium keeps for one inspector of one realm."""
+_HTTP_CACHE = 64 * MIB
+"""A context's cache lies in the network process, and holds up to 50 MB."""
+
+Doubt = Literal["reload", "attach", "compiler", "pile"]
+"""Why growth may be the browser's own, or a known pile's, by an amount that was not measured."""
 
 
 @dataclass(frozen=True)
-class Rest:
-    """Growth that is left in one allocator of one process, per step."""
+class Remainder:
+    """What is left of one allocator of one process."""
 
     process: str
     allocator: str
-    rate: float
+    growth: Growth
+    floor: float
+    """The least growth per step that shows in it."""
+    doubt: Doubt | None = None
+
+    @property
+    def is_level(self) -> bool:
+        """Whether it has stopped growing, or never did."""
+        return self.growth.kind in ("flat", "settled")
+
+    @property
+    def is_leak(self) -> bool:
+        """Whether it grows steadily, and only the page can be the cause."""
+        return self.growth.kind == "steady" and not self.doubt
 
 
 @dataclass(frozen=True)
 class Account:
     """What a trial's dumps say."""
 
-    is_taken: bool = False
-    """There were enough of them to judge."""
-    is_skipped: bool = False
-    """Things of unknown size pile up, so the rest was not judged."""
+    remainders: list[Remainder] = field(default_factory=list)
+    """Empty if there were not two dumps."""
     is_coarse: bool = False
-    """They have only footprints, in which the compiler's work cannot be told from the renderer's other growth."""
-    leaks: list[Rest] = field(default_factory=list)
-    """Steady growth, in the allocator of each process that has the most."""
-    notes: list[Rest] = field(default_factory=list)
-    """The same where the browser is known to grow by itself."""
-    doubts: list[Rest] = field(default_factory=list)
-    """Growth in the last steps only."""
-    compiler_hides: float = 0
-    """The most a step that could be the work of V8's compiler, which had not finished."""
-    responses_hide: float = 0
-    """The same for the traffic that Playwright has the browser keep."""
+    """They have only footprints."""
     kept_traffic: tuple[float, float] | None = None
     """Per step, where the first can be copies of the second: the growth of the renderer's buffers, and the traffic."""
 
     @classmethod
-    def from_samples(cls, samples: Sequence[Sample], rules: Rules, trends: Mapping[str, Growth]) -> Self:
-        """`trends` are those of the meters."""
-        dumps = _evenly_spaced([sample for sample in samples if sample.phase == STEP and sample.allocators], rules)
-        if not dumps:
+    def from_samples(cls, samples: Sequence[Sample], rules: Rules, *, has_pile: bool) -> Self:
+        """`has_pile`: things of unknown size pile up."""
+        dumps = [each for each in samples if each.phase == STEP and each.allocators]
+        dumps = [dump for dump in dumps if dump.step >= rules.warmup - 1]
+        if len(dumps) < 2:
             return cls()
-        if any(METERS[meter].has_unknown_size and trend.kind == "steady" for meter, trend in trends.items()):
-            return cls(is_taken=True, is_skipped=True)
-        steady: dict[str, Rest] = {}
-        doubts = []
         is_coarse = any("malloc" not in dump.allocators.get(RENDERER, {}) for dump in dumps)
-        spans = np.diff([dump.step for dump in dumps])
-        for process in set.intersection(*(set(dump.allocators) for dump in dumps)):
-            for allocator in (FOOTPRINT,) if is_coarse else _JUDGED:
-                floor = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
-                left, certain = np.array([_left(*pair, process, allocator, rules) for pair in pairwise(dumps)]).T
-                rates, grows = left / spans, certain / spans >= _FLOOR_MARGIN * floor
-                rest = Rest(process, allocator, float(np.median(rates)))
-                if grows.all() and rates[-1] >= _SLOWING * rates[-2] and left.sum() >= _NOISE_STEPS * floor:
-                    # An allocator gives live bytes, so it is believed before the footprint.
-                    if process not in steady or (allocator != FOOTPRINT and rest.rate > steady[process].rate):
-                        steady[process] = rest
-                elif grows[-1] and certain[-1] >= _NOISE_STEPS * floor:
-                    doubts.append(Rest(process, allocator, float(rates[-1])))
-        found = sorted(steady.values(), key=lambda rest: -rest.rate)
-        hides = max(_compiling(*pair, RENDERER) / span for pair, span in zip(pairwise(dumps), spans, strict=True))
-        doubts = sorted((rest for rest in doubts if rest.process not in steady), key=lambda rest: -rest.rate)
-        loaded = [frames.total(dump).get("traffic", 0) for dump in dumps]
-        responses = _COPIES * rules.inspectors * float((np.diff(loaded) / spans).max())
-        is_judged = UNEXPLAINED in rules.judged and not rules.browser_grows
-        judged = {rest.process for rest in (*found, *doubts) if is_judged} - {_NETWORK, RENDERER if is_coarse else None}
-        return cls(
-            is_taken=True,
-            is_coarse=is_coarse,
-            leaks=[rest for rest in found if rest.process in judged],
-            notes=[rest for rest in found if rest.process not in judged],
-            doubts=[rest for rest in doubts if rest.process in judged],
-            compiler_hides=float(hides),
-            responses_hide=responses,
-            kept_traffic=None if is_coarse else _kept_traffic(samples, rules),
-        )
+        ledger = _Ledger(dumps, rules)
+        found = [
+            replace(remainder, doubt="pile" if has_pile else _doubt(remainder, rules))
+            for process in sorted(set.intersection(*(set(dump.allocators) for dump in dumps)))
+            for remainder in ledger.remainders(process, is_coarse=is_coarse)
+        ]
+        return cls(found, is_coarse, None if is_coarse else ledger.kept_traffic())
+
+    @property
+    def leaks(self) -> list[Remainder]:
+        """One for each process that has any, the largest first."""
+        return _one_per_process([each for each in self.remainders if each.is_leak])
+
+    @property
+    def unknowns(self) -> list[Remainder]:
+        """The same for growth that is neither a leak nor level."""
+        leaking = {each.process for each in self.leaks}
+        return _one_per_process([each for each in self.remainders if not each.is_level and each.process not in leaking])
+
+    def floor(self, *, of_footprints: bool) -> float | None:
+        """The highest among the processes as a whole, or among their allocators."""
+        chosen = (each for each in self.remainders if (each.allocator == FOOTPRINT) == of_footprints)
+        return max((max(each.floor, each.growth.hides) for each in chosen), default=None)
 
 
-def _kept_traffic(samples: Sequence[Sample], rules: Rules) -> tuple[float, float] | None:
-    """Between the first two dumps, since the browser keeps only so much."""
-    before, after, *_ = (each for each in samples if each.allocators and each.step >= rules.javascript_warmup - 1)
-    steps = after.step - before.step
-    buffers = _left(before, after, RENDERER, "partition_alloc", rules)[0] / steps
-    traffic = (frames.total(after).get("traffic", 0) - frames.total(before).get("traffic", 0)) / steps
-    return (buffers, traffic) if ALLOCATOR_FLOOR < buffers <= _COPIES * rules.inspectors * traffic else None
+class _Ledger:
+    """Some dumps, and the meters as they were read with them."""
+
+    def __init__(self, dumps: Sequence[Sample], rules: Rules) -> None:
+        self._dumps, self._rules = dumps, rules
+        self._totals = [frames.total(dump) for dump in dumps]
+        self._steps = np.array([dump.step for dump in dumps], dtype=np.float64)
+
+    def remainders(self, process: str, *, is_coarse: bool) -> Iterator[Remainder]:
+        """Those of the allocators that the process has."""
+        for allocator in (FOOTPRINT,) if is_coarse else (*_ALLOCATORS, FOOTPRINT):
+            # A GPU driver reserves address space in blocks of 16 MiB. What it uses of those is in the footprint.
+            is_reserved = process == "GPU" and allocator == "malloc" and self._rules.uses_the_gpu
+            if not is_reserved and self._sizes(process, allocator).any():
+                yield self._remainder(process, allocator)
+
+    def kept_traffic(self) -> tuple[float, float] | None:
+        """Between the first two dumps, since the browser keeps only so much."""
+        steps = self._steps[1] - self._steps[0]
+        buffers = np.diff(self._sizes(RENDERER, "partition_alloc") - self._metered("partition_alloc"))[0] / steps
+        traffic = np.diff(self._meter("traffic"))[0] / steps
+        can_be_copies = ALLOCATOR_FLOOR < buffers <= _COPIES * self._rules.inspectors * traffic
+        return (float(buffers), float(traffic)) if can_be_copies else None
+
+    def _remainder(self, process: str, allocator: str) -> Remainder:
+        metered, span = self._metered(allocator), float(np.ptp(self._steps))
+        compiler = self._sizes(process, COMPILER) * (allocator in ("malloc", FOOTPRINT))
+        is_usable = compiler <= most_compiler(span)
+        ends_are_usable, is_usable[[0, -1]] = is_usable[[0, -1]].all(), True
+        left, steps = (self._sizes(process, allocator) - metered - compiler)[is_usable], self._steps[is_usable]
+        # The most by which the browser's own share can have been misjudged, over all the steps.
+        margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler[is_usable].max())
+        margin += self._most_traffic_kept() + (min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0)
+        least = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
+        floor, noise = least + margin / span, _NOISE_STEPS * least + margin
+        growth = classify(left, steps=steps, floor=floor, noise=noise)
+        if growth.kind != "steady" and not ends_are_usable:
+            return Remainder(process, allocator, Growth("unclear", rise=max(0, left[-1] - left[0])), floor, "compiler")
+        if growth.kind == "unclear":
+            rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
+            is_level = is_within_noise(left, steps=steps, floor=floor, noise=one_off)
+            growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
+        return Remainder(process, allocator, growth, floor)
+
+    def _most_traffic_kept(self) -> float:
+        realms = max(len(dump.values) - 1 for dump in self._dumps)  # one of the sources is the processes
+        kept = min(float(np.ptp(self._meter("traffic"))), max(1, realms) * _KEPT_TRAFFIC)
+        return _COPIES * self._rules.inspectors * kept
+
+    def _metered(self, allocator: str) -> Series:
+        inside = [name for name, meter in METERS.items() if allocator in meter.lies_in]
+        every = [name for name, meter in METERS.items() if meter.lies_in]
+        return sum((self._meter(name) for name in (every if allocator == FOOTPRINT else inside)), 0 * self._steps)
+
+    def _meter(self, name: str) -> Series:
+        return np.array([total.get(name, 0) for total in self._totals], dtype=np.float64)
+
+    def _sizes(self, process: str, allocator: str) -> Series:
+        return np.array([dump.allocators[process].get(allocator, 0) for dump in self._dumps], dtype=np.float64)
 
 
-def _evenly_spaced(dumps: Sequence[Sample], rules: Rules) -> list[Sample]:
-    """Four that divide the last three quarters or more of the measured steps; or none."""
-    measured = [dump for dump in dumps if dump.step >= rules.javascript_warmup - 1]
-    if len(measured) <= _SPANS or measured[-1].step - measured[0].step < LEAST_ACCOUNTED_STEPS:
-        return []
-    first, last = measured[0].step, measured[-1].step
-    chosen = [measured.pop()]
-    for part in range(_SPANS - 1, -1, -1):
-        aim = last - (last - first) * (_SPANS - part) / (_SPANS + 1)
-        nearest = min(range(part, len(measured)), key=lambda index: abs(measured[index].step - aim))
-        chosen.insert(0, measured[nearest])
-        del measured[nearest:]
-    return chosen
+def most_compiler(steps: float) -> float:
+    """What V8's compiler may hold in a dump, for an account over so many steps."""
+    return _MOST_HIDDEN_BY_COMPILER * steps / _UNREPORTED_COMPILER
 
 
-def _left(before: Sample, after: Sample, process: str, allocator: str, rules: Rules) -> tuple[float, float]:
-    """What an allocator gained beyond the meters; and the part of that which nothing else can have caused."""
-
-    def gain(name: str) -> int:
-        return after.allocators[process].get(name, 0) - before.allocators[process].get(name, 0)
-
-    then, now = frames.total(before), frames.total(after)
-
-    def rise(meter: str) -> int:
-        return max(0, now.get(meter, 0) - then.get(meter, 0))
-
-    metered = sum(
-        rise(name)
-        for name, meter in METERS.items()
-        if allocator in meter.lies_in or (meter.lies_in and allocator == FOOTPRINT)
-    )
-    left = gain(allocator) - metered
-    doubtful = (_COPIES - 1) * metered + _COPIES * rules.inspectors * rise("traffic")
-    if allocator in ("malloc", FOOTPRINT):
-        left -= gain(COMPILER)
-        doubtful += _compiling(before, after, process)
-    return left, left - doubtful
+def _doubt(remainder: Remainder, rules: Rules) -> Doubt | None:
+    if rules.reloads:  # the browser keeps things from one load to the next
+        return "reload"
+    if rules.shares_its_browser and remainder.process != RENDERER:
+        return "attach"
+    if rules.misses_the_compiler and remainder.process == RENDERER and remainder.growth.rise < _MOST_COMPILER:
+        return "compiler"
+    return remainder.doubt
 
 
-def _compiling(before: Sample, after: Sample, process: str) -> int:
-    """While V8 optimises wasm, it takes about as much again as it reports."""
-    held = [dump.allocators.get(process, {}).get(COMPILER, 0) for dump in (before, after)]
-    return max(held) if abs(held[1] - held[0]) > MIB else 0
+def _one_per_process(remainders: Sequence[Remainder]) -> list[Remainder]:
+    """An allocator gives live bytes, so it is believed before the footprint."""
+
+    def size(remainder: Remainder) -> tuple[float, float]:
+        return remainder.growth.rate, remainder.growth.rise
+
+    ranked = sorted(remainders, key=lambda each: (each.allocator != FOOTPRINT, size(each)))
+    return sorted({each.process: each for each in ranked}.values(), key=size, reverse=True)
 
 
 def breakdown(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:

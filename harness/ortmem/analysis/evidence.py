@@ -1,14 +1,14 @@
 """The figures that a verdict and its findings are both drawn from."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 from ortmem.analysis import census, frames
 from ortmem.analysis.account import UNEXPLAINED, Account
 from ortmem.analysis.allocations import Flows
 from ortmem.analysis.frames import StepTable
-from ortmem.analysis.growth import LEAST_STEPS, Growth
+from ortmem.analysis.growth import LEAST_STEPS
 from ortmem.analysis.inspector import without_handles
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.trends import Place, Trend, trends
@@ -56,14 +56,17 @@ class Evidence:
         found = trends(samples, rules)
         if census.METER in found:
             found[census.METER] = census.with_census(found[census.METER], observed)
-        account = Account.from_samples(samples, rules, found)
+        has_pile = any(METERS[meter].has_unknown_size and trend.kind == "steady" for meter, trend in found.items())
+        account = Account.from_samples(samples, rules, has_pile=has_pile)
         if (trace := observed.trace) and trace.inspectors:
             found = trends(without_handles(samples, trace.inspectors), rules)
             if census.METER in found and not any(census.METER in rates for rates in trace.inspectors.values()):
                 found[census.METER] = census.with_census(found[census.METER], observed)
         if account.leaks:
-            places = {Place(rest.process): Growth("steady", rest.rate) for rest in account.leaks}
-            found[UNEXPLAINED] = Trend("steady", sum(rest.rate for rest in account.leaks), places=places)
+            places = {Place(each.process): each.growth for each in account.leaks}
+            found[UNEXPLAINED] = Trend("steady", sum(growth.rate for growth in places.values()), places=places)
+        if observed.cut_short == "time-limit":  # on a faster machine, the steps that were left might have levelled it
+            found = {name: replace(each, kind="unclear") if each.rate else each for name, each in found.items()}
         return cls(observed, rules, window, found, account, peak, final, failed, flows)
 
     def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Trend]:
@@ -101,6 +104,12 @@ class Evidence:
         return math.ceil(max(floors)) if floors else None
 
     @property
+    def seconds_per_step(self) -> float | None:
+        """Of the measured steps, with their sampling."""
+        ends = [each for each in self.observed.samples if each.phase == STEP and each.step >= self.rules.warmup - 1]
+        return (ends[-1].time - ends[0].time) / (ends[-1].step - ends[0].step) if len(ends) > 1 else None
+
+    @property
     def exceeded(self) -> dict[str, int]:
         """The budgets that a peak passed."""
         return {meter: limit for meter, limit in self.rules.budgets.items() if self.peak.get(meter, 0) > limit}
@@ -112,7 +121,7 @@ class Evidence:
         if self.flows.doubt:
             reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
         measured = {*self.peak, "wasm_opaque"}
-        if self.account.is_taken:
+        if self.account.remainders:
             measured.add(UNEXPLAINED)
             reasons.pop(UNEXPLAINED, None)
         for meter in dict.fromkeys((*self.rules.meters, *self.rules.budgets)):
@@ -132,15 +141,14 @@ class Evidence:
     @property
     def blind(self) -> dict[str, str]:
         """The missing meters without which the trial cannot be called clean."""
-        decisive = set(self.rules.judged) - ({UNEXPLAINED} if self.rules.browser_grows else set())
+        decisive = set(self.rules.judged) - self.rules.unreadable.keys()
         judged = {meter: why for meter, why in self.failed.items() if meter in decisive}
         unmeasured = self.unmeasured
         judged = {meter: why for meter, why in judged.items() if meter in unmeasured}
         if self.is_partial and self.rules.strict:
             judged = {meter: OPAQUE for meter in ("wasm_live", "wasm_blocks") if meter in self.rules.judged} | judged
-        if not (self.account.is_taken and UNEXPLAINED in self.rules.judged) and self.trends.keys().isdisjoint(
-            self.rules.judged
-        ):
+        has_account = self.account.remainders and UNEXPLAINED in self.rules.judged
+        if not has_account and self.trends.keys().isdisjoint(self.rules.judged):
             judged |= {meter: unmeasured[meter] for meter in self.rules.judged if meter in unmeasured}
         return judged | {meter: unmeasured[meter] for meter in self.rules.budgets if meter in unmeasured}
 

@@ -29,6 +29,7 @@ _TOO_NEW = re.compile(
     r"ORT format model version|unsupported (tensor |data )?type|invalid tensor data type",
     re.IGNORECASE,
 )
+_FULL_SHARE = 0.95
 _REMEDIES = {
     "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",
     "webnn": "Use the all bundle, and pass --browser with a Chromium that has WebNN; see `ortmem doctor`.",
@@ -44,6 +45,16 @@ DID_NOT_FAIL = Ending(
 def is_ordinary(ending: Ending) -> bool:
     """Whether this is an error that ort reported and survived, which a scenario may expect of each step."""
     return ending.cause == "thrown" and not (_OUT_OF_MEMORY.search(ending.text) or _NO_BACKEND.search(ending.text))
+
+
+def is_full(size: int, limit: int | None) -> bool:
+    """Whether linear memory is so near its limit that a trap may have come of that."""
+    return limit is not None and size >= _FULL_SHARE * limit
+
+
+def is_out_of_memory(error: str, *, is_full: bool) -> bool:
+    """Whether an error says that memory ran out. Some do only in a memory that is full."""
+    return bool(_OUT_OF_MEMORY.search(error) or (is_full and (_TRAP.search(error) or _AT_THE_LIMIT.search(error))))
 
 
 def over_a_gpu_limit(error: str) -> str | None:
@@ -65,8 +76,8 @@ def device_error(facts: Mapping[str, str]) -> Ending | None:
     error = " ".join(facts["gpu_error"].split())
     if text := over_a_gpu_limit(error):
         return Ending(cause="out-of-memory", text=text)
-    is_full = error.startswith("GPUOutOfMemoryError") or _OUT_OF_MEMORY.search(error)
-    return Ending(cause="out-of-memory" if is_full else "error", text=f"WebGPU dropped work after an error. {error}")
+    ran_out = error.startswith("GPUOutOfMemoryError") or _OUT_OF_MEMORY.search(error)
+    return Ending(cause="out-of-memory" if ran_out else "error", text=f"WebGPU dropped work after an error. {error}")
 
 
 def verdict_for(
@@ -78,8 +89,7 @@ def verdict_for(
     if ending.cause != "thrown":
         return ending.cause, None
     text = ending.text
-    full = observed.wasm_max is not None and peak.get("wasm_size", 0) >= 0.95 * observed.wasm_max
-    if _OUT_OF_MEMORY.search(text) or (full and (_TRAP.search(text) or _AT_THE_LIMIT.search(text))):
+    if is_out_of_memory(text, is_full=is_full(peak.get("wasm_size", 0), observed.wasm_max)):
         return "out-of-memory", None
     if _NO_PROVIDER.search(text) and (ending.during == "create" or _NO_BACKEND.search(text)):
         provider = trial.provider_used(observed.facts)

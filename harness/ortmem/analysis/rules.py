@@ -19,10 +19,17 @@ class Rules:
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
-    browser_grows: bool = False
-    """The browser's processes are known to grow by themselves here, so that makes no leak."""
+    allowed: Mapping[str, int] = field(default_factory=dict)
+    """Known leaks: the most per step, by meter."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
-    """See `Trial`."""
+    """The meters that can never be read here, and why. They are outside the verdict."""
+    is_watched: bool = False
+    """A step is a while of watching, so none can be idle."""
+    uses_the_gpu: bool = False
+    reloads: bool = False
+    shares_its_browser: bool = False
+    misses_the_compiler: bool = False
+    """A dump without the compiler's share was taken while that may have been at work."""
     inspectors: int = 1
     """How many Playwrights are connected. Each has the browser keep a copy of the page's traffic."""
 
@@ -31,17 +38,21 @@ class Rules:
         """A trial's rules, given what its probes have noted."""
         meters = meter_names(lambda _: True, trial.host)
         judged = tuple(meter for meter in trial.meters if meter in meters) or leak_meters(trial.host)
-        accelerated = trial.provider_used(facts) in ("webgpu", "webnn")
-        browser_grows = accelerated or bool(trial.demands & {"reload", "attach"})
+        remote = {"unexplained": "the browser is on another machine"} if "remote_browser" in facts else {}
         return cls(
-            meters,
-            judged,
-            trial.warmup,
-            trial.budgets,
-            not trial.chose_its_meters,
-            browser_grows,
-            trial.unreadable,
-            2 if "second_playwright" in facts else 1,
+            meters=meters,
+            judged=judged,
+            warmup=trial.warmup,
+            budgets=trial.budgets,
+            strict=not trial.chose_its_meters,
+            allowed=trial.expect.at_most,
+            unreadable=trial.unreadable | remote,
+            is_watched=trial.steps_by_the_clock,
+            uses_the_gpu=not facts.keys().isdisjoint(("gpu_device", "webnn_context")),
+            reloads="reload" in trial.demands,
+            shares_its_browser="attach" in trial.demands,
+            misses_the_compiler="compiler_busy" in facts,
+            inspectors=2 if "second_playwright" in facts else 1,
         )
 
     @property

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 
-from ortmem.analysis.account import LEAST_ACCOUNTED_STEPS
 from ortmem.analysis.growth import LEAST_STEPS
 from ortmem.analysis.rules import Rules
 from ortmem.schema.meters import COLLECTED_METERS, METERS, PROCESS_METERS
+from ortmem.schema.trial import MAX_STEPS
 
 FIRST_LOOK = 20
 """The measured steps that are sampled at every phase, whatever they show."""
 DENSE_STEPS = 256
 _LONGEST_GAP = 16
 """Steps between two collections."""
-_DUMP_STEPS, _DUMP_SECONDS, _LEAST_DUMP_STEPS = 64, 2.5, 5
+_FIRST_DUMP_GAP, _DUMP_GAP = 8, 32
+_LEAST_FOR_THIRDS = 12
+"""Measured steps. Fewer have a dump only at each end, which can show that nothing grew but not that something leaks."""
 
 
 def is_sampled(step: int) -> bool:
@@ -56,7 +58,7 @@ class Schedule:
         self._collected = _Watch([meter for meter in rules.judged if meter in COLLECTED_METERS], rules)
         self._others = _Watch([meter for meter in rules.judged if meter not in COLLECTED_METERS], rules)
         self._last_collection, self._gap = -1, 2
-        self._last_dump: tuple[int, float] | None = None
+        self._last_dump = -1
 
     def samples_phases(self, step: int) -> bool:
         """Whether the marks inside a step on the grid are sampled."""
@@ -69,7 +71,7 @@ class Schedule:
     def next_collection(self, step: int, total: int) -> int:
         """The first step from `step` on that is to end with a collection, if there are `total` steps."""
         start = self._rules.javascript_warmup
-        due = [0, self._rules.warmup - 1, start - 1, total - 1, *self._thirds()]
+        due = [0, self._rules.warmup - 1, start - 1, total - 1, self._next_dump(step)]
         if self._always_collects or self._collected.covers(step):
             due.append(step)
         elif total - start <= LEAST_STEPS:  # the verdict then rests on the last few steps
@@ -91,21 +93,24 @@ class Schedule:
             self._others.add(step, totals)
         self._last_collection = step
 
-    def takes_dump(self, step: int, total: int, seconds: float) -> bool:
+    def takes_dump(self, step: int, total: int) -> bool:
         """Whether the collection at the end of this step is followed by a dump of the browser's allocators."""
-        if step == total - 1 or self._last_dump is None:
-            is_long = (self._fixed_steps or total) >= LEAST_ACCOUNTED_STEPS
-            is_due = step == total - 1 or (is_long and step >= self._rules.javascript_warmup - 1)
-        elif self._fixed_steps:
-            is_due = any(self._last_dump[0] < third <= step for third in self._thirds())
-        else:
-            steps, waited = step - self._last_dump[0], seconds - self._last_dump[1]
-            is_due = steps >= _DUMP_STEPS or (steps >= _LEAST_DUMP_STEPS and waited >= _DUMP_SECONDS)
+        is_due = step == total - 1 or self._next_dump(self._last_dump + 1) <= step
         if is_due:
-            self._last_dump = (step, seconds)
+            self._last_dump = step
         return is_due
 
-    def _thirds(self) -> list[int]:
-        start = self._rules.javascript_warmup
-        steps = self._rules.warmup + (self._fixed_steps or 0) - start
-        return [start - 1 + steps * part // 3 for part in (1, 2)] if steps >= LEAST_ACCOUNTED_STEPS else []
+    def _next_dump(self, step: int) -> int:
+        """The first step from `step` on that is due for one. They come ever further apart, or in a short run thrice."""
+        rules, start = self._rules, self._rules.javascript_warmup - 1
+        span = rules.warmup + self._fixed_steps - 1 - start if self._fixed_steps else DENSE_STEPS
+        if span < LEAST_STEPS:
+            due = [max(0, rules.warmup - 1)]
+        elif span < 2 * _DUMP_GAP:
+            due = [start + span * part // 3 for part in ((0, 1, 2) if span >= _LEAST_FOR_THIRDS else (0,))]
+        else:
+            ahead = 0
+            while start + ahead < step:
+                ahead += max(min(max(ahead, _FIRST_DUMP_GAP), _DUMP_GAP), 1 << max(0, ahead.bit_length() - 3))
+            return start + ahead
+        return next((each for each in due if each >= step), MAX_STEPS * 2)

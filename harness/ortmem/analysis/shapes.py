@@ -9,12 +9,39 @@ from numpy.typing import NDArray
 Series = NDArray[np.float64]
 
 LEAST_RISES = 3
+"""One rise is a one-off and two are a coincidence."""
 _MOST_PERIODS = 400
+"""Each that is tried takes a pass over the curve."""
 _MOST_PADDING = 256
+"""Bytes. Noise up to this is an allocator's padding, and more is compiled code."""
 _LEAST_FACTOR, _MOST_FACTOR = 1.1, 4.5
 """How much larger a buffer is made when it is full."""
+_LAST_DOUBLING = 1 / 4
+"""The least share of all gains that such a buffer's last jump has."""
 _OVERDUE = 1.25
+"""Times the wait that its last two jumps predict."""
+_EVEN_FILLING = 1.5
+"""The rates at which it fills differ by no more than this factor."""
+_DWARFS = 4
+"""A one-off is so many times the next largest change."""
+_ALIKE = 2
+"""Two jumps within this factor may be a rhythm."""
+_UNDONE = 1 / 10
+"""Two changes whose sum is under this share of their sizes undo one another."""
+_EMPTIED = 0.75
+"""A fall of this share of all that was gained before it is a pool that was emptied."""
 _NOISE_SPAN, _LONGEST_NOISY_PERIOD = 32, 8
+"""Steps. Noise is spread over at most the first, and can explain an uneven period of at most the second."""
+_MOST_STRAY, _STRAY_SPAN, _ALWAYS_EVEN = 1 / 3, 64, 1 / 100
+"""Noise may move a rate by the first share, and less in fewer steps than the second. The third is always even."""
+_CORRELATION_BIAS = 4
+"""Over the number of values: by how much a short series understates the likeness of neighbours."""
+_LEAST_RISE, _STANDING = 1 / 2, 1 / 20
+"""Of the mean gain a step: what makes a rise, and what is standing still."""
+_OFTEN = 1 / 20
+"""Of the steps."""
+_OFF_BEAT = 1.5
+"""Steps. A timer's rises fall into one step or the next."""
 
 
 @dataclass(frozen=True)
@@ -57,7 +84,7 @@ class Curve:
         gains = np.diff(self.kept)
         before, last = np.argsort(gains)[-2:]
         factor = gains[last] / gains[before] if gains[before] else 0
-        if last < before or not _LEAST_FACTOR <= factor <= _MOST_FACTOR or gains[last] < gains.sum() / 4:
+        if last < before or not _LEAST_FACTOR <= factor <= _MOST_FACTOR or gains[last] < _LAST_DOUBLING * gains.sum():
             return False
         took_at_most = self.steps[last + 1] - self.steps[before]
         return bool(self.steps[-1] - self.steps[last + 1] <= _OVERDUE * factor * took_at_most)
@@ -69,15 +96,16 @@ class Curve:
         excess = changes - usual * gaps
         order = np.argsort(-np.abs(excess))
         count = next(
-            (n for n in (2, 1) if n < len(order) - 1 and abs(excess[order[n - 1]]) > 4 * abs(excess[order[n]])), 0
+            (n for n in (2, 1) if n < len(order) - 1 and abs(excess[order[n - 1]]) > _DWARFS * abs(excess[order[n]])), 0
         )
         odd = np.sort(order[:count])
         sizes, when = excess[odd], self.steps[odd + 1]
-        if count == 2 and 0 < sizes.max() <= 2 * sizes.min() and self.steps[-1] - when[1] <= when[1] - when[0]:
+        if count == 2 and 0 < sizes.max() <= _ALIKE * sizes.min() and self.steps[-1] - when[1] <= when[1] - when[0]:
             return self
-        if abs(sizes.sum()) > np.abs(sizes).sum() / 10:  # otherwise one undoes the other
+        if abs(sizes.sum()) > _UNDONE * np.abs(sizes).sum():  # otherwise one undoes the other
             odd = odd[
-                -sizes < usual * np.diff(when, prepend=self.steps[0]) * 0.75 + (sizes > 0) * np.abs(self.values).max()
+                -sizes
+                < usual * np.diff(when, prepend=self.steps[0]) * _EMPTIED + (sizes > 0) * np.abs(self.values).max()
             ]
         if len(changes) - len(odd) < LEAST_RISES:  # a rise that was not seen cannot be one of the few that prove a leak
             odd = odd[excess[odd] > 0]
@@ -112,15 +140,15 @@ class Curve:
 
     def _unevenness(self, rate: float, period: float, noise: float) -> float:
         """How far noise may make a rate stray. Noise itself looks even over a long period, or in a few steps."""
-        by_noise = min(noise / min(self.span, _NOISE_SPAN), rate * min(1 / 3, self.span / 64))
-        return max(by_noise if period <= _LONGEST_NOISY_PERIOD else 0, rate / 100)
+        by_noise = min(noise / min(self.span, _NOISE_SPAN), rate * min(_MOST_STRAY, self.span / _STRAY_SPAN))
+        return max(by_noise if period <= _LONGEST_NOISY_PERIOD else 0, _ALWAYS_EVEN * rate)
 
     def trend(self) -> tuple[float, float]:
         """The slope of a line through it, and its standard error, given that neighbouring values are alike."""
         x, y = self.steps - self.steps.mean(), self.values - self.values.mean()
         slope = float(x @ y / (x @ x))
         rest = y - slope * x
-        alike = np.clip(rest[1:] @ rest[:-1] / max(rest @ rest, 1e-9) + 4 / len(x), 0, 1 - 1 / len(x))
+        alike = np.clip(rest[1:] @ rest[:-1] / max(rest @ rest, 1e-9) + _CORRELATION_BIAS / len(x), 0, 1 - 1 / len(x))
         return slope, float(np.sqrt(rest @ rest / max(1, len(x) - 2) / (x @ x) * (1 + alike) / (1 - alike)))
 
 
@@ -130,20 +158,20 @@ class Rises:
     def __init__(self, curve: Curve) -> None:
         gains = np.diff(curve.kept)
         typical = gains.sum() / curve.span
-        at = np.flatnonzero((gains >= typical / 2) & (gains > 0))
+        at = np.flatnonzero((gains >= _LEAST_RISE * typical) & (gains > 0))
         self.steps, self.sizes, self.levels = curve.steps[at + 1], gains[at], curve.kept[at + 1]
         self.pauses = curve.steps[at[1:]] - self.steps[:-1]
         """For how many steps it was seen to stand still between two."""
         self.wait = float(curve.steps[at[0]] - curve.steps[0]) if len(at) else curve.span
         self.rest = float(curve.steps[-1] - self.steps[-1]) if len(at) else curve.span
         """The same before the first and after the last."""
-        self.stands_often = bool((gains <= typical / 20).sum() >= max(2, len(gains) / 20))
+        self.stands_often = bool((gains <= _STANDING * typical).sum() >= max(2, _OFTEN * len(gains)))
 
     @property
     def keep_time(self) -> bool:
         """They come at one interval; or like a timer's, each within a step of its time."""
         off_beat = np.ptp(self.steps - np.linspace(self.steps[0], self.steps[-1], len(self.steps)))
-        return bool(np.ptp(self.pauses) == 0 or (len(self.pauses) > LEAST_RISES and off_beat < 1.5))
+        return bool(np.ptp(self.pauses) == 0 or (len(self.pauses) > LEAST_RISES and off_beat < _OFF_BEAT))
 
     @property
     def double(self) -> bool:
@@ -153,7 +181,7 @@ class Rises:
         rates = (self.sizes[1:] / np.diff(self.steps))[-LEAST_RISES:]
         return bool(
             (self.sizes[1:] >= _LEAST_FACTOR * self.sizes[:-1])[-LEAST_RISES:].all()
-            and rates.max() <= 1.5 * rates.min()
+            and rates.max() <= _EVEN_FILLING * rates.min()
         )
 
     @property

@@ -9,9 +9,11 @@ from statistics import median
 from typing import Protocol
 
 from ortmem.analysis import failures
+from ortmem.analysis.assessments import assess
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.rules import Rules
 from ortmem.schema.bisection import Side
+from ortmem.schema.decision import STEPS
 from ortmem.schema.meters import METERS, format_value, largest_first, meter_names
 from ortmem.schema.record import Record
 from ortmem.util.units import format_size
@@ -153,15 +155,15 @@ class Death:
 
 
 def ran_through(record: Record) -> bool:
-    """Whether a trial took all of its steps, on the provider that it was meant to."""
-    return record.observed.ending is None and record.result.verdict != "unsupported"
+    """Whether a trial took all of its steps, on the provider that it was meant to, and they did their work."""
+    return record.observed.ending is None and record.result.verdict != "unsupported" and not record.has_failed_steps
 
 
 def is_usable(record: Record) -> bool:
     """Whether a trial says anything about its build, beyond that the build cannot be had or run."""
     ending = record.observed.ending
-    if ending and record.result.verdict == "error":
-        return failures.is_ordinary(ending) and "session" in record.observed.facts
+    if record.result.verdict == "error":
+        return ending is not None and failures.is_ordinary(ending) and "session" in record.observed.facts
     return record.result.verdict not in ("unsupported", "inconclusive")
 
 
@@ -193,12 +195,15 @@ def level(record: Record, meter: str) -> int | None:
 
 def leak_rate(record: Record, meter: str) -> float | None:
     """A meter's leak per step: 0 if it is known to have none, None if that is not known."""
-    if not ran_through(record):
+    if record.observed.ending or record.result.verdict == "unsupported":
         return None
     if meter in record.result.leaks or record.result.verdict == "clean":
         return record.result.leaks.get(meter, 0)
     evidence = Evidence.from_observed(record.observed, Rules.for_trial(record.trial, record.observed.facts))
-    return None if meter in evidence.failed or meter in evidence.of_kind("unclear") else 0
+    doubtful = {each.subject for each in assess(evidence) if each.state in ("unknown", "failed")}
+    if record.result.leaks and record.observed.cut_short == "memory-limit" and not record.has_failed_steps:
+        doubtful.discard(STEPS)  # its other leaks ended it, after steps enough to show any that is as steady
+    return None if meter in evidence.failed or doubtful & {meter, STEPS} else 0
 
 
 def level_title(meter: str) -> str:

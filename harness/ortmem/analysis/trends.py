@@ -20,6 +20,10 @@ _METADATA = 0.5
 """While V8 compiles much, it adds up to this share again in tables that it does not report as code."""
 _EARLY_CODE, _EARLY_STEPS = 32 * KIB, 12
 """V8 may compile so much in each of the first measured steps."""
+_MORE_TOGETHER = 1.5
+"""The sum of all places is believed over them singly if it leaks so many times more."""
+_NEARLY = 0.9
+"""Allows for the estimate of a rate."""
 
 
 class Place(NamedTuple):
@@ -47,10 +51,10 @@ def trends(samples: Sequence[Sample], rules: Rules, meters: Sequence[str] = tupl
     return {meter: trend for meter, trend in found.items() if trend}
 
 
-def code_growth(ends: Sequence[Sample]) -> float | None:
+def code_growth(ends: Sequence[Sample], least_span: int = 1) -> float | None:
     """What V8 compiled into the JavaScript heaps per step, if the dumps of these steps say."""
     dumps = [end for end in ends if "malloc" in end.allocators.get("renderer", {})]
-    if len(dumps) < 2:
+    if not dumps or dumps[-1].step - dumps[0].step < least_span:
         return None
     sizes = [sum(process.get("code", 0) for process in dump.allocators.values()) for dump in dumps]
     # The heap's own rate leaves a one-off jump out too.
@@ -98,7 +102,7 @@ class _Window:
         if len(parts) > 1 and (undecided or not steady):
             # Places that take turns show their rhythm only together.
             whole = self._classify(meter, np.sum(list(parts.values()), axis=0), None)
-            if whole.kind == "steady" and whole.rate > 1.5 * sum(growth.rate for growth in steady.values()):
+            if whole.kind == "steady" and whole.rate > _MORE_TOGETHER * sum(growth.rate for growth in steady.values()):
                 steady = {Place(): whole}
         if steady:
             return Trend("steady", sum(growth.rate for growth in steady.values()), rise, places=steady)
@@ -135,14 +139,14 @@ class _Window:
 
     def _less_code(self, growth: Growth, series: Series, floor: float, noise: float) -> Growth:
         """The growth of a JavaScript heap beyond what V8 compiled into it. An exact rate has none of that in it."""
-        code, first, last = code_growth(self._ends), self._steps[0], self._steps[-1]
-        if growth.is_exact and max(growth.rate, growth.rise / (last - first) - 0.9 * floor) > (code or 0):
+        code, first, last = code_growth(self._ends, _EARLY_STEPS), self._steps[0], self._steps[-1]
+        if growth.is_exact and max(growth.rate, growth.rise / (last - first) - _NEARLY * floor) > (code or 0):
             return growth
         least = _MOST_CODE if code is None else floor + code + _METADATA * max(0, code - _MOST_CODE)
         growth = classify(series, steps=self._steps, floor=least, noise=noise)
         if code is None and last - first < _EARLY_STEPS and growth.kind == "steady" and growth.rate < _EARLY_CODE:
             return TOO_SHORT
-        if code and growth.rate < 0.9 * growth.rise / (last - first):  # the rate is that of the second half
+        if code and growth.rate < _NEARLY * growth.rise / (last - first):  # the rate is that of the second half
             late = code_growth([end for end in self._ends if 2 * end.step >= first + last])
             code = code if late is None else late
         return replace(growth, rate=max(0.0, growth.rate - (code or 0)))

@@ -1,5 +1,6 @@
 """Progress on standard error: bars on a terminal, a line for each trial elsewhere."""
 
+import math
 import threading
 import time
 from collections.abc import Iterator
@@ -9,12 +10,14 @@ from rich import progress as bars
 
 from ortmem.analysis import fitting
 from ortmem.cli.output import err, tell
+from ortmem.cli.pace import Pace
 from ortmem.measure.progress import Progress
 from ortmem.schema.record import Record
 from ortmem.schema.titles import title
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
 from ortmem.util.text import printable
+from ortmem.util.units import format_time
 
 _TELLING_INTERVAL_S = 20
 
@@ -45,9 +48,10 @@ class Bars(Messages):
         super().__init__()
         self._display = display
         self._store: Store | None = None
-        self._all = display.add_task("trials", total=None)
+        self._all = display.add_task("trials", total=None, left="")
         self._running: dict[int, bars.TaskID] = {}
         self._doing: dict[int, str] = {}
+        self._paces: dict[int, Pace] = {}
         self.done = self.total = 0
 
     def keep_telling(self, stop: threading.Event) -> None:
@@ -74,18 +78,26 @@ class Bars(Messages):
 
     def started(self, trial: Trial) -> None:
         self._doing[id(trial)] = f"{title(trial)}: starting"
+        self._paces.pop(id(trial), None)
         if id(trial) not in self._running:
-            self._running[id(trial)] = self._display.add_task(printable(title(trial)), total=None)
+            self._running[id(trial)] = self._display.add_task(printable(title(trial)), total=None, left="")
 
     def stepped(self, trial: Trial, done: int, planned: int) -> None:
-        self._doing[id(trial)] = f"{title(trial)}: step {done:,} of {planned:,}"
-        self._display.update(self._running[id(trial)], completed=done, total=planned)
+        pace = self._paces.setdefault(id(trial), Pace(trial))
+        pace.add(done, time.monotonic())
+        seconds = pace.seconds_left(planned)
+        left = "" if not seconds else f"about {format_time(math.ceil(seconds))} left"
+        self._doing[id(trial)] = ", ".join(filter(None, [f"{title(trial)}: step {done:,} of {planned:,}", left]))
+        self._display.update(self._running[id(trial)], completed=done, total=planned, left=left)
+        if notice := pace.take_notice(planned):
+            tell(f"{title(trial)}: {notice}")
 
     def finished(self, trial: Trial, record: Record | None) -> None:
         if record and record.is_interrupted:
             return
         self.done += 1
         self._doing.pop(id(trial), None)
+        self._paces.pop(id(trial), None)
         self._display.update(self._all, completed=self.done)
         if (bar := self._running.pop(id(trial), None)) is not None:
             self._display.remove_task(bar)
@@ -104,7 +116,12 @@ def _outcome(record: Record | None) -> str:
 @contextmanager
 def showing() -> Iterator[Bars]:
     """Show progress for as long as the block lasts."""
-    columns = (bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.MofNCompleteColumn())
+    columns = (
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TextColumn("{task.fields[left]}"),
+    )
     with bars.Progress(
         *columns, console=err, transient=True, disable=not err.is_terminal, redirect_stdout=False
     ) as display:

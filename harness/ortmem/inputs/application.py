@@ -1,16 +1,18 @@
 """From what the user said of an application to its trial. Bad input is refused here, before a browser starts."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
-from urllib.parse import urlsplit
+from typing import Any, get_args
+from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.settings import Settings
-from ortmem.schema.app_trial import App, AppTrial
+from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial
 from ortmem.schema.data import short_hash
 from ortmem.schema.meters import leak_meters
+from ortmem.schema.steps import DialogAnswer
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import urls
 from ortmem.util.errors import InputError, choose
@@ -19,7 +21,6 @@ from ortmem.util.units import GIB
 
 _INDEX = "index.html"
 _DEFAULT_DURATION_S, _MAX_DURATION_S = 30.0, 86400
-_TIMEOUT_S = 60.0
 _TICK_S, _LEAST_TICKS, _MOST_TICKS = 0.2, 20, 90
 """Measured steps of a watch. Over 80 let growth that keeps no time with them count as steady."""
 _MOST_HASHED_FILES, _MOST_HASHED_BYTES = 10_000, 4 * GIB
@@ -35,6 +36,8 @@ def app_trial(
     duration: float | None = None,
     meters: Sequence[str] = (),
     isolate: bool = False,
+    dialog: str | None = None,
+    ignored_errors: Sequence[str] = (),
     surroundings: Mapping[str, Any] | None = None,
 ) -> AppTrial:
     """The trial of one application, at a URL or in a folder. `surroundings` are from `app_surroundings`."""
@@ -46,11 +49,13 @@ def app_trial(
         raise InputError(f"--duration must be from 1 to {_MAX_DURATION_S:,} seconds, not {duration:g}.")
     if isolate and urls.is_url(address):
         raise InputError("--isolate sets the headers of a folder's server. A URL's own server decides its headers.")
-    fields: dict[str, Any] = {"timeout": _TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
+    fields: dict[str, Any] = {"timeout": APP_TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
     app = dict(surroundings or {})
     is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
     app |= {"address": address.partition("?")[0], "url": address} if is_its_own else _located(address)
-    app |= {"clicks": list(clicks), "wait_for": wait_for, "isolated": isolate}
+    app |= {"clicks": list(clicks), "wait_for": wait_for, "isolated": isolate} | answers_and_excuses(
+        dialog, ignored_errors
+    )
     if action:
         path = user_path(action).absolute()
         if not path.is_file():
@@ -62,6 +67,34 @@ def app_trial(
         app["interval"] = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
     judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in meters]
     return AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
+
+
+def answers_and_excuses(dialog: str | None, ignored_errors: Sequence[str]) -> dict[str, Any]:
+    """Those fields of `App`, checked."""
+    for pattern in ignored_errors:
+        try:
+            matches_all = re.search(pattern, "") is not None
+        except (re.error, RecursionError, OverflowError) as error:
+            raise InputError(
+                f'"{pattern}" is no regular expression ({error}). Put a \\ before each bracket, or give a shorter part '
+                "of the error to ignore."
+            ) from error
+        if matches_all:
+            raise InputError(f'"{pattern}" would ignore every error. Give a part of the text or address of one.')
+    answer = dialog and choose("answer to a dialog", dialog, get_args(DialogAnswer))
+    return {"dialog": answer or None, "ignored_errors": list(ignored_errors)}
+
+
+def base_path_of(url: str, folder: Path) -> str | None:
+    """The start of an address on a folder's server, if the rest of it names a file there and the whole does not."""
+    address = urlsplit(url)
+    parts = unquote(address.path).split("/")[1:]
+    if address.hostname != "127.0.0.1" or ".." in parts:
+        return None
+    for count in range(len(parts)):
+        if os.path.isfile(folder.joinpath(*parts[count:])):  # noqa: PTH113 (it raises for no name)
+            return f"/{'/'.join(parts[:count])}/" if count else None
+    return None
 
 
 def _located(address: str) -> dict[str, Any]:

@@ -120,6 +120,7 @@ class Settings(Checked):
     reload: bool | None = None
     seed: Annotated[Whole, Field(ge=0, lt=2**31)] | None = None
     timeout: Annotated[float, BeforeValidator(_refuse_bool), Field(gt=0, le=86400)] | None = None
+    time_limit: Annotated[float, BeforeValidator(_refuse_bool), Field(gt=0, allow_inf_nan=False)] | None = None
     idle: Annotated[float, BeforeValidator(_refuse_bool), Field(ge=0, le=86400)] | None = None
     max_memory: Size | None = None
     dims: dict[str, Extent] = {}

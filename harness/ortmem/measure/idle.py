@@ -41,6 +41,27 @@ async def wait_until_quiet(pid: int, limit: float) -> dict[str, Any] | None:
     }
 
 
+async def wait_for_thread_pool(pid: int, limit: float) -> bool:
+    """Whether a Chromium process's pool of threads, in which V8 compiles, became idle within so many seconds."""
+
+    def used() -> float:
+        # Where threads have no names, all of them count.
+        pool = (
+            seconds for (_, name), seconds in _by_thread(process).items() if name.startswith("ThreadPool") or not name
+        )
+        return sum(pool) or _used(process)
+
+    deadline = time.monotonic() + limit
+    with suppress(psutil.Error):
+        process = psutil.Process(pid)
+        while time.monotonic() < deadline:
+            before = used()
+            await asyncio.sleep(_POLL_S)
+            if abs(used() - before) < 2 * _QUIET_SHARE * _POLL_S:
+                return True
+    return False
+
+
 def _used(process: psutil.Process) -> float:
     times = process.cpu_times()
     return times.user + times.system

@@ -1,11 +1,12 @@
 """Steps and samples a subject. Warm-up, the number of steps and when to collect garbage are decided here."""
 
 import asyncio
+import math
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any
+from typing import Any, Literal
 
-from ortmem.analysis import failures, frames, schedule
+from ortmem.analysis import account, failures, frames, schedule
 from ortmem.analysis.horizon import Horizon
 from ortmem.analysis.rules import Rules
 from ortmem.measure.collectors import collectors_for
@@ -22,7 +23,8 @@ OnStep = Callable[[int, int], None]
 """Gets the steps done and the steps now planned."""
 
 _LAST_SAMPLE_TIMEOUT_S = 15
-_SLOW_STRETCH = 2
+_DUMP_TIMEOUT_S = 60
+"""A dump may wait for the compiler, which is no part of the step."""
 
 
 async def observe(
@@ -46,6 +48,7 @@ class _Observer:
         self._samples_every_step = not any(collector.spoils_samples for collector in self._collectors)
         self._samples: list[Sample] = []
         self._step, self._done, self._total = BEFORE_STEPS, 0, 0
+        self._cut_short: Literal["time-limit", "memory-limit"] | None = None
         self._collects_at_marks = True
         self._expected_error: str | None = None
         self._details: list[dict[str, Any]] | None = None
@@ -76,6 +79,8 @@ class _Observer:
             samples=self._samples,
             steps_done=self._done,
             ending=ending,
+            cut_short=self._cut_short,
+            step_log=notes.step_log,
             expected_error=self._expected_error,
             details=self._details or [],
             facts=notes.facts,
@@ -93,8 +98,11 @@ class _Observer:
         self._step = step
         if step > self._done:
             self._count_done(step)
-            if self._deadline and not self._deadline.expired():
-                self._deadline.reschedule(asyncio.get_running_loop().time() + self._patience)
+            self._extend_deadline(self._patience)
+
+    def _extend_deadline(self, seconds: float) -> None:
+        if self._deadline and not self._deadline.expired():
+            self._deadline.reschedule(asyncio.get_running_loop().time() + max(seconds, self._patience))
 
     async def _start(self) -> None:
         await self._subject.start(self.mark)
@@ -107,10 +115,15 @@ class _Observer:
             self._total = trial.warmup + schedule.FIRST_LOOK  # with two samples, more steps would show no more
         while self._done < self._total:
             await self._within(self._run_stretch())
+            if self._cut_short == "time-limit":
+                continue
             if not trial.steps and self._samples_every_step:
-                rules = Rules.for_trial(trial, self._subject.facts)
-                self._horizon.update(self._samples, rules, self._done - trial.warmup, time.monotonic() - began)
-                self._total = trial.warmup + self._horizon.steps
+                so_far = self._observed(Notes(step_log=self._subject.step_log))
+                self._horizon.update(so_far, Rules.for_trial(trial, self._subject.facts))
+                self._total, self._cut_short = trial.warmup + self._horizon.steps, self._horizon.cut_short
+            is_late = time.monotonic() - began > (trial.seconds_allowed or math.inf)
+            if is_late and self._done + 1 < self._total:  # one more, so that the last ends with a collection
+                self._total, self._cut_short = self._done + 1, "time-limit"
 
     async def _explain(self) -> bool:
         """Trace a leak, if there is one. Returns whether the teardown is still to come."""
@@ -150,11 +163,7 @@ class _Observer:
         await self._tell_collectors(self._step + 1)
         is_due = self._step == collection
         if self._is_sampled(self._step) and (is_due or self._schedule.samples_end(self._step)):
-            # A stretch that was cut short this soon has slow steps, beside which a collection costs little.
-            is_slow = self._step < stretch.last and self._step - stretch.first < _SLOW_STRETCH
-            await self._sample_step(
-                collect=is_due or is_slow or stretch.sampling == "wait" or not self._subject.runs_ahead
-            )
+            await self._sample_step(collect=is_due or stretch.sampling == "wait" or not self._subject.runs_ahead)
         self._count_done(self._step + 1)
 
     def _plan_stretch(self) -> tuple[Stretch, int]:
@@ -181,14 +190,19 @@ class _Observer:
         reading, moment = await self._subject.read(collect=collect), time.monotonic()
         if collect:
             self._schedule.add_collection(self._step, frames.total(reading), lowered=self._subject.was_lowered(reading))
-        is_checkpoint = (
-            collect and self._samples_every_step and self._schedule.takes_dump(self._step, self._total, moment)
-        )
+        is_checkpoint = collect and self._samples_every_step and self._schedule.takes_dump(self._step, self._total)
         if is_checkpoint:
-            reading = reading.joined(await self._subject.read_allocators())
+            self._extend_deadline(_DUMP_TIMEOUT_S)
+            reading = reading.joined(await self._subject.read_allocators(self._most_compiler()))
         self._add(self._step, STEP, reading, moment)
         for collector in self._collectors if is_checkpoint else ():
             await collector.checkpoint(self._subject, self._samples, is_last=self._step == self._total - 1)
+
+    def _most_compiler(self) -> float:
+        """The account can do without a dump between two others, but not without the first and the last."""
+        first = next((sample.step for sample in self._samples if sample.allocators), self._step)
+        is_an_end = self._step in (first, self._total - 1)
+        return account.most_compiler(max(1, self._total - 1 - first)) if is_an_end else math.inf
 
     async def _expecting_failure(self, stretch: Stretch) -> None:
         try:

@@ -10,6 +10,7 @@ from ortmem.analysis.tracing import TracePlan
 from ortmem.measure.kept import RealmTrace
 from ortmem.schema.causes import SourceLine
 from ortmem.schema.record import Ending, Reading
+from ortmem.schema.steps import StepLog
 
 Mark = Callable[[str], Awaitable[None]]
 """Takes a sample under the name of a phase. The subject stands still meanwhile."""
@@ -53,12 +54,13 @@ class Recorder(Protocol):
 
 @dataclass(frozen=True)
 class Notes:
-    """What is known of a subject once it has ended. See `Observed` for the first three."""
+    """What is known of a subject once it has ended. All but the environment goes into `Observed`."""
 
     facts: dict[str, str] = field(default_factory=dict)
     sources: dict[str, str] = field(default_factory=dict)
     wasm_max: int | None = None
     environment: dict[str, Any] = field(default_factory=dict)
+    step_log: StepLog | None = None
 
 
 class Tracer(Protocol):
@@ -103,6 +105,11 @@ class Subject(ABC):
         return {}
 
     @property
+    def step_log(self) -> StepLog | None:
+        """What its steps have done so far, if they can fail without ending it."""
+        return None
+
+    @property
     def pid(self) -> int | None:
         """That of the process which does its work, if that can be read."""
         return None
@@ -131,8 +138,8 @@ class Subject(ABC):
     async def notes(self) -> Notes:
         """See `Notes`."""
 
-    async def read_allocators(self) -> Reading:
-        """A reading with nothing but `allocators`, if it has a browser."""
+    async def read_allocators(self, most_compiler: float) -> Reading:
+        """A reading with nothing but `allocators`, if it has a browser. It waits for a compiler that holds more."""
         return Reading(values={})
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:

@@ -12,7 +12,7 @@ from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
 from ortmem.schema.trial import Trial
-from ortmem.util.units import format_roughly
+from ortmem.util.units import format_roughly, format_time
 
 _FAR_OFF = 1_000_000
 """Steps."""
@@ -34,14 +34,17 @@ def answers(records: Sequence[Record], *, compare: bool) -> Iterator[Answer]:
             continue
         record = leaking[-1]
         result, meter = record.result, METERS[largest_first(record.result.leaks)[0]]
-        amount = f"{format_value(meter.name, result.leaks[meter.name])} {'' if meter.counts else 'of '}{meter.title}"
-        headline = f"{names.title(record)} leaks {amount} a step"
+        rates, period = (result.leaks_per_minute, "minute") if result.leaks_per_minute else (result.leaks, "step")
+        amount = f"{format_value(meter.name, rates[meter.name])} {'' if meter.counts else 'of '}{meter.title}"
+        headline = f"{names.title(record)} leaks {amount} a {period}"
         later = row[row.index(record) + 1 :] if compare else []
         fixed = next((each for each in later if each.result.verdict == "clean"), None)
         if fixed and any(change.kind == "fix" for change in changes.between(record, fixed)):
             headline += f". {fixed.build.label} does not: upgrade to it"
-        details = [what_a_step_is(record.trial)]
-        if (left := result.steps_left or 0) >= _FAR_OFF:
+        details = [] if result.leaks_per_minute else [what_a_step_is(record.trial)]
+        if result.seconds_left:
+            details.append(f"It would reach a limit in about {format_time(result.seconds_left)}.")
+        elif (left := result.steps_left or 0) >= _FAR_OFF:
             details.append(f"The leak is small: it would take about {format_roughly(left)} steps to reach a limit.")
         yield Answer(headline, details)
 

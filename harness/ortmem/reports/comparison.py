@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ortmem.reports import junit
-from ortmem.schema.comparison import Comparison, Difference
+from ortmem.schema.comparison import Comparison, Difference, Levels
+from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
 from ortmem.util.errors import Exit
-from ortmem.util.units import counted
+from ortmem.util.units import counted, format_size
 
 MARKDOWN_FILE = "comparison.md"
 
@@ -25,6 +26,8 @@ def headline(found: Comparison) -> str:
     if regressions := found.of_kind("regression"):
         return f"Memory got worse: {counted(len(regressions), 'regression')}"
     if found.exit_status(()) == Exit.UNMEASURED:
+        if found.levels:
+            return "No peak rose beyond its noise, but not everything could be compared"
         return "Memory could not be compared" + (" in full" if found.pairs else "")
     return f"No memory regression in {counted(found.pairs, 'trial')}"
 
@@ -41,8 +44,17 @@ def sections(found: Comparison) -> dict[str, list[Item]]:
         "Improvements": items(found.of_kind("fix", "level")),
         "Known leaks, which do not fail": items(found.known_leaks),
         "Not compared": [Item(gap.text) for gap in found.not_compared],
+        "Levels and peaks": [Item(_levels(each, has_several=has_several)) for each in found.levels],
     }
     return {heading: lines for heading, lines in listed.items() if lines}
+
+
+def _levels(levels: Levels, *, has_several: bool) -> str:
+    before, after, peak_before, peak_after = (
+        format_size(size) for size in (levels.before, levels.after, levels.peak_before, levels.peak_after)
+    )
+    text = f"{METERS[levels.meter].title}: {before} before and {after} after; peaks of {peak_before} and {peak_after}."
+    return f"{levels.title}: {text}" if has_several else text[0].upper() + text[1:]
 
 
 def as_junit(found: Comparison, records: Sequence[Record]) -> str:

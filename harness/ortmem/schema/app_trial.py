@@ -9,7 +9,10 @@ from pydantic import Field
 
 from ortmem.schema.data import Data
 from ortmem.schema.findings import Finding, finding
+from ortmem.schema.steps import DialogAnswer
 from ortmem.schema.trial import Instrument, Provider, Trial
+
+APP_TIMEOUT_S = 60.0
 
 
 class App(Data):
@@ -32,6 +35,8 @@ class App(Data):
     action_path: str | None = None
     interval: float | None = None
     """The seconds of a step, when the page is only watched."""
+    dialog: DialogAnswer | None = None
+    ignored_errors: list[str] = []
     isolated: bool = False
     microphone: str | None = None
     """The hash of the file."""
@@ -112,12 +117,8 @@ class AppTrial(Trial):
 
     def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
         found = []
-        if "restless" in facts and not self.steps_by_the_clock:
-            found.append(finding("restless", samples=int(facts["restless"])))
         if self.app.attached:
             found.append(finding("attached", is_remote="remote_browser" in facts))
-        if "uncaught" in facts:
-            found.append(finding("uncaught", error=facts["uncaught"]))
         if not found_memory:
             found.append(finding("nothing-found"))
         return found

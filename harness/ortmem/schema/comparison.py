@@ -28,6 +28,19 @@ class Difference(Data):
     """The findings about those causes."""
 
 
+class Levels(Data):
+    """A meter after the last step that both trials took, and at its peak until then."""
+
+    trial: str
+    title: str
+    """The head's id and title."""
+    meter: str
+    before: int
+    after: int
+    peak_before: int
+    peak_after: int
+
+
 class Gap(Data):
     """A trial, or a part of one, that was not compared."""
 
@@ -47,6 +60,7 @@ class Comparison(Data):
     """How many were compared."""
     changes: list[Difference]
     known_leaks: list[Difference]
+    levels: list[Levels] = []
     not_compared: list[Gap]
 
     def of_kind(self, *kinds: Kind) -> list[Difference]:

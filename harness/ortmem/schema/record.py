@@ -10,14 +10,16 @@ from pydantic import Discriminator, Field, JsonValue, Tag, computed_field, model
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.causes import TRACE, Cause, Trace
 from ortmem.schema.data import FORMAT, Data
+from ortmem.schema.decision import Assessment, exit_status
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meters import METERS, PEAK_SUFFIX
 from ortmem.schema.model_trials import HandTrial, NativeTrial, WorkloadTrial
 from ortmem.schema.refs import BuildRef
+from ortmem.schema.steps import StepLog
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 6
+RULES = 7
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -90,6 +92,10 @@ class Observed(Data):
     steps_done: int = 0
     """Warm-up included."""
     ending: Ending | None = None
+    cut_short: Literal["time-limit", "memory-limit"] | None = None
+    """Why it took fewer steps than `clean` needs, although the subject could have gone on."""
+    step_log: StepLog | None = None
+    """Of an application."""
     expected_error: str | None = None
     """What the steps threw, in a scenario whose steps are meant to."""
     facts: dict[str, str] = {}
@@ -196,6 +202,11 @@ class Result(Data):
     """Clean, or just what the scenario expects."""
     steps_left: int | None = None
     """Until the leak reaches a limit."""
+    leaks_per_minute: dict[str, int | float] | None = None
+    seconds_left: int | None = None
+    """These two are of a page that was only watched."""
+    assessments: list[Assessment] = []
+    """What the verdict was decided from."""
     unmeasured: dict[str, str] = {}
     finding_data: list[Finding] = []
     causes: list[Cause] = []
@@ -307,16 +318,19 @@ class Record(Data):
         return self.observed.ending is not None and self.observed.ending.cause == "interrupted"
 
     @property
+    def has_failed_steps(self) -> bool:
+        """Whether it is an application whose steps did not do their work."""
+        is_error = isinstance(self.trial, AppTrial) and self.result.verdict == "error"
+        return is_error or any(each.state == "failed" for each in self.result.assessments)
+
+    @property
     def is_lasting(self) -> bool:
-        """False if the trial was interrupted or never began, as when a download failed: another try may do better."""
-        return not self.is_interrupted and (self.result.verdict != "error" or bool(self.observed.samples))
+        """False if it was interrupted, ran out of time or never began, as when a download failed: try it again."""
+        if self.is_interrupted or self.observed.cut_short == "time-limit":
+            return False
+        return self.result.verdict != "error" or bool(self.observed.samples)
 
 
 def exit_status_of(records: Sequence[Record]) -> Exit:
     """What some trials amount to, taken each by itself."""
-    unexpected = [record.result.verdict for record in records if not record.result.expected]
-    harmless = ("unsupported", "inconclusive")
-    if records and len(unexpected) == len(records) and set(unexpected) <= {*harmless, "error"}:
-        return Exit.UNMEASURED
-    # Beside trials that worked, an error is a finding too.
-    return Exit.OK if set(unexpected) <= set(harmless) else Exit.FINDING
+    return exit_status([record.result.verdict for record in records if not record.result.expected], len(records))

@@ -6,7 +6,7 @@ from typing import Any
 
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.sentences import ALLOCATORS, SENTENCES
-from ortmem.util.units import counted, format_count, format_milliseconds, format_roughly, format_size
+from ortmem.util.units import counted, format_count, format_milliseconds, format_roughly, format_size, format_time
 
 
 def _meter_titles(names: Sequence[str]) -> str:
@@ -20,6 +20,7 @@ _FORMS: dict[str, Callable[[Any], str]] = {
     "size": format_size,
     "count": format_count,
     "duration": format_milliseconds,
+    "time": format_time,
     "roughly": format_roughly,
     "list": ", ".join,
     "allocator": ALLOCATORS.__getitem__,

@@ -39,19 +39,38 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "{wasm_is_level:if} Live wasm memory did not grow at all.",
     ),
     "accounted": (
-        "Outside the meters, steady growth would have shown from {allocator:size} a step in one of the browser's "
-        "allocators, and from {footprint:size} in a process",
-        "; in the renderer's malloc only from {compiler:size}, since V8 was still optimising wasm",
+        "Outside the meters, growth would have shown from {footprint:size} a step in one of the browser's processes",
+        ", and from {allocator:size} in one of their allocators",
         ".",
-        " Playwright has the browser keep the page's traffic, which could hide up to {responses:size} a step.",
+        "{is_coarse:if} Chromium gave no figures for its allocators, as happens while a wasm thread blocks.",
     ),
-    "coarsely-accounted": (
-        "Chromium gave no figures for its allocators, as happens while a wasm thread blocks. So the renderer's memory "
-        "outside the meters was not judged, and that of the other processes only from {footprint:size} a step.",
+    "unattributed": (
+        "The {source} process grew by {rise:size}, in {allocator:allocator}, and no meter explains it.",
+        " These steps do not tell whether that goes on. Try --steps {suggested}.",
+        "{reload:if} The browser keeps things from one load to the next, and its share cannot be told from the "
+        "page's. Measure without --reload.",
+        "{attach:if} That process serves the browser's other tabs too. Close them, or measure without --attach.",
+        "{compiler:if} V8's compiler may hold that much: it was still busy, and its share is not known "
+        "closely enough. Take more --steps.",
+        "{pile:if} It may belong to the things that pile up, whose size no meter has.",
     ),
-    "accounted-as-a-note": ("Memory outside the meters does not count towards this verdict.",),
-    "unaccountable": ("Memory outside the meters was not judged, since things of unknown size pile up.",),
-    "unaccounted": ("Memory outside the meters was not judged: that takes {least:step} after the first ten.",),
+    "process-unexplained": (
+        "{title:capital} grows by {rate:size} a step, and no meter here explains it.",
+        "{is_a_tab:if} It may be a compiler at work, or a leak in JavaScript. More --steps, or Chromium, can tell.",
+    ),
+    "time-limit": (
+        "The time limit of {seconds:time} ended the trial after {steps:step}",
+        " of the {needed:count} that a verdict needs",
+        ".",
+        " Until then, {title} grew by {rate:value} a step.",
+        " To take them all, give --time-limit {enough}",
+        "; or settle for --steps {fewer}",
+        ".",
+    ),
+    "memory-limit": (
+        "The steps were ended after {steps:count} of {needed:count} to keep the tab alive, since its memory had "
+        "grown so much. --steps takes a fixed number.",
+    ),
     "established": ("What {steps:step} did establish: no growth in {meters:meters}.",),
     "over-budget": ("{title:capital} peaked at {peak:value}, over its budget of {limit:value}.",),
     "too-early": ("Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more.",),
@@ -81,8 +100,8 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "forced, so a dropped GPU buffer or wasm memory counts until the next.",
     ),
     "attached": (
-        "The browser is not ortmem's, and may have other tabs. So the growth of its processes is no leak here, and "
-        "--max-memory ends none of them.",
+        "The browser is not ortmem's, and may have other tabs. So only its renderer's growth can be a leak here, "
+        "and --max-memory ends none of its processes.",
         "{is_remote:if} It is not on this machine, so no process memory was read.",
     ),
     "ort-version": (
@@ -94,8 +113,45 @@ SENTENCES: dict[str, tuple[str, ...]] = {
     ),
     "ort-version-unknown": ("The application runs an ort-web that does not say its version.",),
     "watched": ("A step is {milliseconds:duration} of watching.",),
-    "restless": ("The page did not come to rest before {samples:sample}, which may have caught it at work.",),
-    "uncaught": ("The page threw an error that it did not catch, so it may not have done its work: {error}",),
+    "per-minute": (
+        "Growth in {title}: {rate:value} a minute.",
+        " At this rate {event} in about {seconds:time}.",
+    ),
+    "steps-failed": (
+        "",
+        "{at_load:if}Before the first step, ",
+        "In step {step}, ",
+        "{load}",
+        "the page did not catch {thrown}",
+        ", in {source} ({script})",
+        ".",
+        " Something failed in {failed:count} of {steps:step}.",
+        "{never_ran:if} None of the page's code ran in any step.",
+        " There are {others:count} more kinds of failure in the trial's record.",
+    ),
+    "excuse-it": (
+        "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it.",
+    ),
+    "base-path": (
+        "The folder has that file without {path}, so the page seems to be built for that base path. A folder is "
+        "served at /: build it for that, or serve it under {path} yourself and give its URL.",
+    ),
+    "idle-steps": (
+        "From step {step} on, none of the page's code ran and nothing in it changed. Use an action that does its work "
+        "each time.",
+    ),
+    "endless-work": (
+        "Work that ",
+        "{at_load:if}the page began as it loaded",
+        "step {step} began",
+        " was still going after {seconds:time} ({kinds:list}), and was not waited for again. If it is only slow, add "
+        "--wait-for or raise --timeout.",
+    ),
+    "far-off-timer": (
+        "Step {step} left a timer of {seconds:time} pending, which is too far off to wait for. If it does part of the "
+        "work, add --wait-for.",
+    ),
+    "ignored-errors": ("Ignored as asked: {errors:quotes}.",),
     "nothing-found": (
         "No WebAssembly memory or WebGPU device was found. If the page should have one, check the action.",
     ),
@@ -222,27 +278,9 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does, to the last step.",
     ),
     "not-judged": ("Note: {title} grows by {rate:value} a step, which does not count towards this verdict.",),
-    "process-grows": (
-        "Note: {title} grows by {rate:size} a step, which no other meter explains. The C library keeps freed pages, so "
-        "that alone is not called a leak.",
-    ),
-    "tab-grows": (
-        "Note: the tab's process grows by {rate:size} a step, which no meter here explains. It may be a compiler at "
-        "work, or a leak in JavaScript. Chromium can tell.",
-    ),
-    "browser-grows": (
-        "Note: the {source} process grows by {rate:size} a step, in {allocator:allocator}, and no meter "
-        "explains it. That does not count towards this verdict",
-        "{reloads:if}, since the browser keeps things from one load to the next",
-        ".",
-    ),
     "kept-traffic": (
         "The renderer's buffers grow by {growth:size} a step, while the page loads {traffic:size} a step. Playwright "
         "has the browser keep a copy of each response, as DevTools does, so that is not counted as the page's leak.",
-    ),
-    "grew-lately": (
-        "Note: in the last steps only, the {source} process grew by {rate:size} a step, in {allocator:allocator}, "
-        "which no meter explains. More --steps would tell whether that goes on.",
     ),
     "account": (
         "The tab's process holds {footprint:size} of its own: {parts:parts}.",

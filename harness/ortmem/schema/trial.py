@@ -32,6 +32,7 @@ Verdict = Literal[
 
 DEFAULT_WARMUP = 10
 DEFAULT_TIMEOUT_S = 120.0
+DEFAULT_TIME_LIMIT_S = 900.0
 DEFAULT_IDLE_S = 60.0
 MAX_STEPS = 10_000_000
 MAX_THREADS = 64
@@ -66,6 +67,8 @@ class Trial(Data):
     budgets: dict[str, int] = {}
     expect: Expectation = Expectation()
     timeout: float = DEFAULT_TIMEOUT_S
+    time_limit: float | None = None
+    """As the user gave it. See `seconds_allowed`."""
     max_memory: int | None = None
     engine: EngineName = "chromium"
     idle: float = 0
@@ -80,8 +83,13 @@ class Trial(Data):
     @property
     def id(self) -> str:
         """The same wherever the files lie, and in a release that adds a field with a default."""
-        left_out = self._locations | {"explains": True, "snapshots": True}
+        left_out = self._locations | {"explains": True, "snapshots": True, "time_limit": True}
         return short_hash(self.model_dump(mode="json", exclude_defaults=True, exclude=left_out))
+
+    @property
+    def seconds_allowed(self) -> float | None:
+        """For all of its steps. Whoever names their number gets that many, unless they name a limit too."""
+        return self.time_limit or (None if self.steps else DEFAULT_TIME_LIMIT_S)
 
     def allowing(self, at_most: Mapping[str, int]) -> Self:
         """The same trial, in which these leaks are expected, and then no others."""

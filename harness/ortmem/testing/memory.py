@@ -16,9 +16,11 @@ from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.page import AppPage
 from ortmem.reports import tables
+from ortmem.schema.steps import DialogAnswer
 from ortmem.storage import summary
 from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
 from ortmem.util.errors import InputError
+from ortmem.util.text import printable
 from ortmem.workflows.watch import SAMPLE, Watch
 
 T = TypeVar("T")
@@ -89,17 +91,31 @@ class Memory:
         allow: Sizes | None = None,
         meters: Sequence[str] = (),
         explain: bool = True,
+        dialog: DialogAnswer | None = None,
+        ignore_errors: Sequence[str] = (),
+        time_limit: float | None = None,
     ) -> dict[str, Any]:
         """Repeat `action`, which takes nothing or the page, and fail unless the verdict is clean.
 
         `allow` gives the most per step that a meter is known to leak, and `meters` names the only ones to judge.
-        With `explain`, a leak is traced to its line in a few more steps. Returns the result as `summary.json` has it.
+        With `explain`, a leak is traced to its line in a few more steps. `dialog` answers the page's questions,
+        `ignore_errors` has patterns of harmless errors and failed loads, and `time_limit` is in seconds.
+        Returns the result as `summary.json` has it.
         """
         __tracebackhide__ = True
         with failing_without_traceback():
             arguments = _arguments(action, self._page)
             allowed = self._checks.allowances(allow)
-            trial = self._watch.leak_trial(steps=steps, warmup=warmup, allow=allowed, meters=meters, explain=explain)
+            trial = self._watch.leak_trial(
+                steps=steps,
+                warmup=warmup,
+                allow=allowed,
+                meters=meters,
+                explain=explain,
+                dialog=dialog,
+                ignore_errors=ignore_errors,
+                time_limit=time_limit,
+            )
         failures = []
 
         def act() -> None:
@@ -112,6 +128,8 @@ class Memory:
 
         try:
             outcome = self._run(self._watch.check_leaks(trial, lambda: self._bridge.call(act)))
+        except InputError as error:
+            raise pytest.fail.Exception(f"ortmem: {printable(str(error))}", pytrace=False) from None
         except Exception:
             if failures:  # the action's own error, without the frames of the machinery between
                 raise failures[0][0].with_traceback(failures[0][1]) from None
@@ -135,7 +153,7 @@ class Memory:
 
     def _close(self) -> None:
         with suppress(sync_api.Error):
-            self._run(self._watched.tab.close())
+            self._run(self._watched.close())
             self._run(self._browser.leave())
 
 

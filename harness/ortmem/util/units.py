@@ -57,6 +57,14 @@ def format_milliseconds(milliseconds: float) -> str:
     return f"{milliseconds:.3g} ms" if milliseconds >= 1 else f"{milliseconds:.3f} ms"
 
 
+def format_time(seconds: float) -> str:
+    """A long duration, to two digits of the unit that suits it."""
+    for unit, noun in ((86400, "day"), (3600, "hour"), (60, "minute")):
+        if seconds >= 2 * unit:
+            return counted(int(float(f"{seconds / unit:.2g}")), noun)
+    return f"{format_count(float(f'{seconds:.2g}'))} s"
+
+
 def format_roughly(count: float) -> str:
     """To two digits."""
     return f"{int(float(f'{count:.2g}')):,}"

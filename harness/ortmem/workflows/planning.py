@@ -94,5 +94,7 @@ def app_trial_of(request: Actions, address: str | Path) -> AppTrial:
         duration=request.duration,
         meters=listed(request.meter),
         isolate=request.isolate,
+        dialog=request.dialog,
+        ignored_errors=listed(request.ignore_error),
         surroundings=surroundings,
     )

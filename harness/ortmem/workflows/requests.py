@@ -43,7 +43,7 @@ class Measuring(Request):
 
 @dataclass(frozen=True)
 class _Stepping(Request):
-    steps: int | None = flag("--steps", "N", "Measured steps. Default: 256, or fewer slow ones.", int)
+    steps: int | None = flag("--steps", "N", "Measured steps. Default: 256.", int)
     warmup: int | None = flag("--warmup", "N", "Steps before those. Default: 10.", int)
     budgets: Mapping[str, int | str] | None = table("--budget", "METER=SIZE", "The most that a meter may reach.")
 
@@ -74,6 +74,14 @@ class Actions(Request):
     wait_for: str | None = flag("--wait-for", "SELECTOR", "Then wait until this is visible.")
     action: str | Path | None = flag("--action", "FILE.py", "Has step(page), and perhaps setup(page).")
     duration: float | None = flag("--duration", "SECONDS", "With no action, watch so long. Default: 30.", float)
+    dialog: str | None = flag("--dialog", "accept|dismiss", "The answer to each confirm() and prompt().")
+    ignore_error: Names = flag(
+        "--ignore-error",
+        "PATTERN",
+        "An uncaught error or failed load that is harmless. May be repeated.",
+        list[str],
+        (),
+    )
     isolate: bool = switch("--isolate", "Serve a folder cross-origin isolated, for threads.")
     meter: Names = flag("--meter", "NAME", "Judge only this meter. May be repeated.", list[str], ())
     microphone: str | Path | None = flag("--microphone", "FILE.wav", "Play this, over and over, as the microphone.")
@@ -89,6 +97,9 @@ class _Limits(Request):
         "--max-memory", "SIZE", "End a trial that takes more. Default: 3/4 of what is free."
     )
     timeout: float | None = flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.", float)
+    time_limit: float | None = flag(
+        "--time-limit", "SECONDS", "End a trial's steps as inconclusive. Default: 900; none with --steps.", float
+    )
 
 
 @dataclass(frozen=True)
@@ -132,7 +143,7 @@ class RunRequest(Measuring, _Limits, _Baseline, Leaks, _ScenarioSettings, _Sweep
     """Measure a model's memory, and say whether it leaks.
 
     --scenario, --ort, --provider, --bundle and --engine may be repeated; every combination is a trial.
-    Exits with 0 for nothing unexpected, 1 for a finding, 2 for bad input, 125 if nothing was measured.
+    Exits with 0 for nothing unexpected, 1 for a finding, 2 for bad input, 125 if a trial could not be judged.
     """
 
     verb = "run"
@@ -278,7 +289,7 @@ class CompareRequest(Request):
     """Say what is worse in HEAD's results than in BASE's, and what is better.
 
     Writes comparison.md and junit.xml beside report.html. Exits with 1 for a regression, and with 125 if HEAD is
-    unfinished or nothing could be compared.
+    unfinished or inconclusive, its steps failed, or nothing could be compared.
     """
 
     verb = "compare"

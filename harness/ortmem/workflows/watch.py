@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from ortmem.analysis import frames
 from ortmem.analysis.verdict import make_record
+from ortmem.inputs.application import answers_and_excuses
 from ortmem.inputs.settings import Settings
 from ortmem.measure.observer import observe
 from ortmem.measure.runner import here_and_now, safe_memory
@@ -15,12 +16,14 @@ from ortmem.schema.meters import format_value, leak_meters
 from ortmem.schema.meters.wasm import OPAQUE, WALK_METERS
 from ortmem.schema.record import BEFORE_STEPS, STEP, Observed, Record, Sample
 from ortmem.schema.titles import leak_of
-from ortmem.schema.trial import Expectation, Trial
+from ortmem.schema.trial import Expectation
 from ortmem.util import urls
 from ortmem.util.errors import InputError, choose
 from ortmem.util.text import printable
+from ortmem.workflows.flags import listed
 
 SAMPLE = "sample"
+_HOW_TO_ANSWER = 'Pass dialog="accept" or dialog="dismiss", or answer it in page.on("dialog", ...).'
 _MOST_FINDINGS, _LONGEST_FINDING = 10, 800
 
 
@@ -66,19 +69,29 @@ class Watch:
         return frames.at_rest(self.samples[-1])
 
     def leak_trial(
-        self, *, steps: int | None, warmup: int | None, allow: Mapping[str, int], meters: Sequence[str], explain: bool
-    ) -> Trial:
+        self,
+        *,
+        steps: int | None,
+        warmup: int | None,
+        allow: Mapping[str, int],
+        meters: Sequence[str],
+        explain: bool,
+        dialog: str | None,
+        ignore_errors: Sequence[str],
+        time_limit: float | None,
+    ) -> AppTrial:
         """Checks the arguments of a leak check. Playwright's own timeouts, and the test's, are its limit."""
-        settings = Settings.parse({"steps": steps, "warmup": warmup}).model_dump(exclude_defaults=True)
-        named = [meters] if isinstance(meters, str) else meters
-        judged = [choose("leak meter", meter, leak_meters("browser")) for meter in named]
+        given = {"steps": steps, "warmup": warmup, "time_limit": time_limit}
+        settings = Settings.parse(given).model_dump(exclude_defaults=True)
+        judged = [choose("leak meter", meter, leak_meters("browser")) for meter in listed(meters)]
         expect = Expectation(at_most=dict(allow))
-        return self._trial(expect=expect, meters=judged, timeout=86400, explains=explain, **settings)
+        app = answers_and_excuses(dialog, listed(ignore_errors))
+        return self._trial(app, expect=expect, meters=judged, timeout=86400, explains=explain, **settings)
 
-    async def check_leaks(self, trial: Trial, step: Callable[[], Awaitable[object]]) -> Outcome:
+    async def check_leaks(self, trial: AppTrial, step: Callable[[], Awaitable[object]]) -> Outcome:
         """Repeat a step."""
         began = self._now()
-        self._watched.follow(Script(lambda _: step()))
+        self._watched.follow(Script(trial.app, lambda _: step(), how_to_answer=_HOW_TO_ANSWER))
         observed, environment = await observe(self._watched, trial, max_memory=safe_memory())
         self.samples += [each.model_copy(update={"time": round(began + each.time, 4)}) for each in observed.samples]
         return Outcome.of_a_verdict(make_record(trial, observed, here_and_now() | environment))
@@ -96,15 +109,14 @@ class Watch:
         ]
         notes = await self._watched.notes()
         observed = Observed(samples=samples, facts=notes.facts, sources=notes.sources, wasm_max=notes.wasm_max)
-        record = make_record(self._trial(budgets=limits), observed, here_and_now() | notes.environment)
+        record = make_record(self._trial({}, budgets=limits), observed, here_and_now() | notes.environment)
         peaks = [f"{m} {format_value(m, record.result.peak[m])}" for m in limits if m in record.result.peak]
         return Outcome(record, f"peak {', '.join(peaks) or 'not measured'}", _against_budgets(record))
 
-    def _trial(self, **fields: Any) -> Trial:
+    def _trial(self, app: Mapping[str, Any], **fields: Any) -> AppTrial:
         url = self._address()
-        return AppTrial(
-            scenario=self._name, app=App(address=urls.redact(url) if urls.is_url(url) else url[:80]), **fields
-        )
+        address = urls.redact(url) if urls.is_url(url) else url[:80]
+        return AppTrial(scenario=self._name, app=App(address=address, **app), **fields)
 
     def _now(self) -> float:
         return round(time.monotonic() - self._began, 4)

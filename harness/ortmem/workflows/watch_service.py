@@ -50,7 +50,7 @@ async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, out
     lines = _Lines(incoming, outgoing)
     async with ChromiumEngine(None) as engine, engine.attached(address) as browser:
         page = await _page(browser, target_id)
-        watched = await AppPage.watch(browser, page)
+        watched = await AppPage.watch(browser, page, answers_dialogs=False)
         watched.tab.realms.facts["second_playwright"] = ""
         watch = Watch(watched, name, lambda: page.url)
         lines.send(answer=None)
@@ -59,7 +59,7 @@ async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, out
                 lines.send(answer=await _answer(watch, request, lines))
             except (OrtmemError, EndedError, _StepFailedError) as error:
                 lines.send(error=str(error))
-        await watched.tab.close()
+        await watched.close()
 
 
 async def _page(browser: Browser, target_id: str) -> Page:
@@ -80,6 +80,9 @@ async def _answer(watch: Watch, request: dict[str, Any], lines: _Lines) -> objec
         allow=allowances(request.get("allow")),
         meters=request.get("meters", ()),
         explain=request.get("explain", True),
+        dialog=request.get("dialog"),
+        ignore_errors=request.get("ignoreErrors", ()),
+        time_limit=request.get("timeLimit"),
     )
     return _told(await watch.check_leaks(trial, lines.step), request["out"])
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from ortmem.analysis import symptoms
 from ortmem.analysis.comparison import leaks, peaks
 from ortmem.analysis.comparison.pair import Pair
-from ortmem.schema.comparison import Comparison, Difference, Gap
+from ortmem.schema.comparison import Comparison, Difference, Gap, Levels
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
 
@@ -14,6 +14,7 @@ from ortmem.schema.titles import Titles
 def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps: Sequence[Gap] = ()) -> Comparison:
     """`gaps` are what is known to be missing from the folders."""
     found: list[Difference] = []
+    levels: list[Levels] = []
     missed, compared = list(gaps), 0
     names, base_names = Titles(head), Titles(base)
     pairs = paired(base, head)
@@ -22,13 +23,17 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
         found += _endings(pair)
         if symptoms.ran_through(before) and symptoms.ran_through(after):
             found += [*leaks.differences(pair), *peaks.differences(pair)]
-            compared += after.result.verdict != "inconclusive"
+            levels += peaks.levels(pair)
+            compared += 1
+        elif after.has_failed_steps and symptoms.ran_through(before):
+            # Steps that fail take less memory, so only what is worse says anything.
+            found += [each for each in leaks.differences(pair) if each.kind in ("regression", "verdict")]
         elif after.result.verdict == before.result.verdict and after.result.expected:
             compared += 1
         missed += _gaps(pair)
     for record in (each for each in head if all(each is not after for _, after in pairs)):
         text = f"{names.title(record)} has no trial in the base that does the same. It is {record.result.verdict}."
-        missed.append(Gap(trial=record.id, text=text, blocks=not record.is_lasting))
+        missed.append(Gap(trial=record.id, text=text, blocks=_is_unjudged(record)))
         if symptoms.is_usable(record) and not record.result.expected:
             alone = Pair(record, record, "nothing", names.title(record))
             found.append(alone.difference("regression", f"New, and not clean. {record.result.findings[0]}"))
@@ -39,6 +44,7 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
         pairs=compared,
         changes=[each for each in found if each.kind != "verdict"],
         known_leaks=[each for each in found if each.kind == "verdict"],
+        levels=levels,
         not_compared=missed,
     )
 
@@ -68,24 +74,38 @@ def _endings(pair: Pair) -> Iterator[Difference]:
     for finding in after.finding_data:
         if finding.code == "over-budget":
             yield pair.difference("regression", finding.sentence, finding.meter)
-    has_died = not symptoms.ran_through(pair.head) and pair.head.is_lasting and not after.expected
+    has_ended = not symptoms.ran_through(pair.head) and pair.head.is_lasting and not after.expected
+    has_died = has_ended and not (pair.head.has_failed_steps and after.verdict in ("error", "leak", "over-budget"))
     if has_died and after.verdict != before.verdict and pair.base.is_lasting:
         yield pair.difference(
             "regression", f"It was {before.verdict}, and ends as {after.verdict}. {after.findings[0]}"
         )
     elif symptoms.ran_through(pair.head) and pair.base.observed.ending and symptoms.is_usable(pair.base):
         yield pair.difference("fix", f"It ended as {before.verdict}, and now takes all its steps.")
-    if symptoms.ran_through(pair.head) and not symptoms.ran_through(pair.base) and after.leaks and not after.expected:
+    if not pair.head.observed.ending and not symptoms.ran_through(pair.base) and after.leaks and not after.expected:
         yield pair.difference("regression", f"It leaks, and the base does not say whether it did. {after.findings[0]}")
+
+
+def _is_unjudged(record: Record) -> bool:
+    """Whether it could have a leak that was not seen."""
+    return not record.is_lasting or record.has_failed_steps or record.result.verdict == "inconclusive"
 
 
 def _gaps(pair: Pair) -> Iterator[Gap]:
     head = pair.head
     for side, record in (("base", pair.base), ("head", head)):
         result = record.result
-        if result.verdict == "inconclusive" or not (symptoms.ran_through(record) or result.expected):
-            text = f"{pair.head_title}: the {side} is {result.verdict}. {' '.join(result.findings[:2])}"
-            yield Gap(trial=head.id, text=text, blocks=side == "head" and not record.is_lasting)
+        if record.has_failed_steps:
+            causes = (each.sentence for each in result.finding_data if each.code in ("steps-failed", "idle-steps"))
+            text = f"the steps of the {side} did not do their work. {next(causes, result.findings[0])}"
+        elif result.verdict == "inconclusive" and symptoms.ran_through(record):
+            reasons = [each.sentence for each in result.finding_data if each.code != "established"]
+            text = f"the {side} is inconclusive about leaks. {' '.join(reasons[:2])}"
+        elif not (symptoms.ran_through(record) or result.expected):
+            text = f"the {side} is {result.verdict}. {' '.join(result.findings[:2])}"
+        else:
+            continue
+        yield Gap(trial=head.id, text=f"{pair.head_title}: {text}", blocks=side == "head" and _is_unjudged(record))
     if pair.browsers:
         text = (
             f"{pair.head_title}: the browsers differ ({' and '.join(pair.browsers)}), so JavaScript, DOM and process "

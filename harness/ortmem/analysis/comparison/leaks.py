@@ -59,6 +59,8 @@ def _of_one(pair: Pair, meter: str) -> Difference | None:
         return told("fix", text, _causes(pair.base, meter), pair.base) if is_gone else None
     if pair.head.result.expected and pair.head.trial.expect.at_most:
         return told("verdict", f"An allowed leak of {what}: {amount(now)}", causes)
+    if then is None and symptoms.leak_rate(pair.base, meter) is None:
+        return told("regression", f"A leak of {what} that the base could not tell of: {amount(now)}", causes)
     if then is None and now > (1 + share) * _under_the_floor(pair.base, meter):
         return told("regression", f"A new leak of {what}: {amount(now)}", causes)
     new = _new_causes(causes, _causes(pair.base, meter), meter, share)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ortmem.analysis import frames
 from ortmem.analysis.account import COMPILER, RENDERER
 from ortmem.analysis.comparison.pair import Pair
-from ortmem.schema.comparison import Difference
+from ortmem.schema.comparison import Difference, Levels
 from ortmem.schema.meters import METERS, PEAK_SUFFIX, format_value, meter_names
 from ortmem.schema.record import PROCESS, STEP, Record, Sample
 from ortmem.util.units import KIB, MIB
@@ -39,6 +39,24 @@ def differences(pair: Pair) -> Iterator[Difference]:
     yield from found
     if not found and not pair.base.result.leaks and not pair.head.result.leaks and not pair.browsers:
         yield from _of_the_process(pair, before, after)
+
+
+def levels(pair: Pair) -> Iterator[Levels]:
+    """The figures of each meter that both have, over the steps that both have taken."""
+    steps = min(record.observed.steps_done for record in (pair.base, pair.head))
+    sides = [_within(record, steps) for record in (pair.base, pair.head)]
+    for meter in (*_COMPARED, "renderer_rss", "process_rss"):
+        before, after = (_level_and_peak(samples, meter) for samples in sides)
+        if before and after and pair.can_compare(meter) and (before[1] or after[1]):
+            figures = {"before": before[0], "after": after[0], "peak_before": before[1], "peak_after": after[1]}
+            yield Levels(trial=pair.head.id, title=pair.head_title, meter=meter, **figures)
+
+
+def _level_and_peak(samples: Sequence[Sample], meter: str) -> tuple[int, int] | None:
+    ends = [frames.total(sample) for sample in samples if sample.phase == STEP]
+    values = [end[meter] for end in ends if meter in end]
+    is_whole = values and not any(meter in sample.failed for sample in samples)
+    return (values[-1], _peak(samples, meter, None, 0).size) if is_whole else None
 
 
 def _of_a_meter(

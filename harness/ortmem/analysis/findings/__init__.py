@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ortmem.analysis.evidence import Evidence
-from ortmem.analysis.findings import doubts, endings, leaks, levels
+from ortmem.analysis.findings import doubts, endings, leaks, levels, steps
 from ortmem.analysis.findings.causes import about_the_trace
 from ortmem.analysis.findings.idle import about_the_idle_phase
 from ortmem.analysis.findings.inputs import about_guesses
@@ -23,6 +23,8 @@ def find_all(
 ) -> list[Finding]:
     """The most important first."""
     found = [explanation] if explanation else []
+    failures = list(steps.about_failures(trial, evidence.observed))
+    found += failures if verdict == "error" else ()
     if evidence.observed.ending or verdict == "unsupported":
         found += endings.about_the_end(trial, evidence, verdict, error or "")
     if verdict == "unsupported":
@@ -30,8 +32,10 @@ def find_all(
     for meter, limit in evidence.exceeded.items():
         found.append(finding("over-budget", meter, peak=evidence.peak[meter], limit=limit))
     found += leaks.about_leaks(trial, evidence, causes)
+    found += failures if verdict in ("leak", "over-budget", "timeout", "inconclusive") else ()
     if not evidence.observed.ending:
         found += doubts.about_the_verdict(trial, evidence, verdict)
+        found += steps.about_what_did_not_count(evidence.observed)
         found += about_the_idle_phase(trial, evidence)
         found += about_the_trace(evidence)
         found += about_the_version(trial, evidence)

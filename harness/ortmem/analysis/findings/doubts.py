@@ -1,20 +1,29 @@
 """Findings about how far a verdict reaches."""
 
+import math
 from collections.abc import Iterator
 
 import numpy as np
 
-from ortmem.analysis.account import ALLOCATOR_FLOOR, FOOTPRINT_FLOOR, LEAST_ACCOUNTED_STEPS, UNEXPLAINED
+from ortmem.analysis.account import UNEXPLAINED
+from ortmem.analysis.assessments import growing_process
 from ortmem.analysis.evidence import Evidence, tidy
+from ortmem.analysis.horizon import DEFAULT_STEPS
+from ortmem.analysis.schedule import FIRST_LOOK
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meters import METERS, PROCESS_METERS
-from ortmem.schema.record import STEP
+from ortmem.schema.meters import METERS, PROCESS_METERS, largest_first
 from ortmem.schema.trial import Trial, Verdict
+
+_LEAST_SUGGESTED = 80
+"""Steps. The classifier needs so many to tell a trend from chance."""
+_SPARE_TIME = 1.25
 
 
 def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
     """What it covers, and what stands in the way of `clean`."""
     steps = evidence.observed.steps_done - trial.warmup
+    if verdict == "inconclusive" and evidence.observed.cut_short:
+        yield _cut_short(trial, evidence)
     if steps <= 0:
         if verdict == "inconclusive":
             yield finding("too-early", steps=evidence.observed.steps_done, warmup=trial.warmup)
@@ -24,9 +33,9 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
     found_memory = (
         evidence.leaks or evidence.peak.keys() & {"wasm_size", "gpu_buffers"} or "wasm_size" in evidence.failed
     )
-    if trial.steps_by_the_clock:
-        yield from _length_of_a_step(trial, evidence)
-    yield from trial.caveats(evidence.observed.facts, found_memory=bool(found_memory))
+    if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
+        yield finding("watched", milliseconds=1000 * seconds)
+    yield from trial.caveats(evidence.observed.facts, found_memory=bool(found_memory) or verdict == "error")
     for why in dict.fromkeys(evidence.blind.values()):
         yield finding("blind", meters=[meter for meter, reason in evidence.blind.items() if reason == why], reason=why)
     if evidence.is_partial:
@@ -34,25 +43,54 @@ def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Ite
         can_waive = verdict == "inconclusive" and not trial.meters
         before = None if first == last else first
         yield finding("opaque", size=last, unchanged=first == last, before=before, can_waive=can_waive)
-    if verdict != "inconclusive":
+    if verdict != "inconclusive" or evidence.observed.cut_short == "time-limit":
         return
     unclear = evidence.of_kind("unclear")
+    yield from _outside_the_meters(evidence, steps)
     if short := [meter for meter, growth in unclear.items() if growth.too_short]:
         yield finding("too-short", steps=steps, meters=short)
     if level := [meter for meter in evidence.of_kind("flat") if meter not in evidence.blind and evidence.peak[meter]]:
         yield finding("established", meters=level, steps=steps)
     for meter, growth in unclear.items():
         if not growth.too_short:
-            suggested = max(4 * steps, 80)
+            suggested = max(4 * steps, _LEAST_SUGGESTED)
             yield finding("unclear", meter, rise=growth.rise, steps=steps, slowing=growth.slowing, suggested=suggested)
 
 
-def _length_of_a_step(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
-    """As measured: where sampling takes longer than a step was meant to, so does the step."""
-    ends = [each for each in evidence.observed.samples if each.phase == STEP and each.step >= trial.warmup - 1]
-    if len(ends) > 1:
-        first, last = ends[0], ends[-1]
-        yield finding("watched", milliseconds=1000 * (last.time - first.time) / (last.step - first.step))
+def _cut_short(trial: Trial, evidence: Evidence) -> Finding:
+    """Why there were too few steps, and how to get them all."""
+    done, needed = evidence.observed.steps_done, trial.warmup + (trial.steps or DEFAULT_STEPS)
+    steps = max(0, done - trial.warmup)
+    if evidence.observed.cut_short == "memory-limit":
+        return finding("memory-limit", steps=steps, needed=DEFAULT_STEPS)
+    rates = {meter: trend.rate for meter, trend in evidence.of_kind("unclear").items() if trend.rate}
+    meter, allowed = next(iter(largest_first(rates)), None), trial.seconds_allowed or 0
+    pace = max(allowed / done, evidence.seconds_per_step or 0)
+    return finding(
+        "time-limit",
+        meter,
+        seconds=allowed,
+        steps=steps,
+        needed=needed - trial.warmup if needed > done else None,
+        rate=meter and tidy(rates[meter]),
+        enough=math.ceil(_SPARE_TIME * pace * (needed if needed > done else 2 * done)),
+        fewer=steps if steps >= FIRST_LOOK else None,
+    )
+
+
+def _outside_the_meters(evidence: Evidence, steps: int) -> Iterator[Finding]:
+    """Growth of a process that is neither explained nor known to be a leak."""
+    if UNEXPLAINED in evidence.rules.judged:
+        for each in evidence.account.unknowns:
+            cause: dict[str, object] = (
+                {each.doubt: True} if each.doubt else {"suggested": max(4 * steps, _LEAST_SUGGESTED)}
+            )
+            yield finding("unattributed", None, each.process, rise=each.growth.rise, allocator=each.allocator, **cause)
+        if not evidence.account.remainders and UNEXPLAINED not in {*evidence.rules.unreadable, *evidence.blind}:
+            yield finding("too-short", steps=steps, meters=[UNEXPLAINED])
+    if growing := growing_process(evidence):
+        meter, trend = growing
+        yield finding("process-unexplained", meter, rate=trend.rate, is_a_tab=meter == "renderer_rss")
 
 
 def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
@@ -71,36 +109,9 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
         # The floor is that of the coarsest meter, and may be above a leak that was found in another version.
         wasm_is_level=bool(floor) and "wasm_live" in covered and _never_rose(evidence, "wasm_live"),
     )
-    for rest in account.notes:
-        yield finding(
-            "browser-grows",
-            None,
-            rest.process,
-            rate=rest.rate,
-            allocator=rest.allocator,
-            reloads="reload" in trial.demands,
-        )
-    if UNEXPLAINED not in evidence.rules.judged or UNEXPLAINED in trial.unreadable:
-        return
-    if not account.is_taken:
-        yield finding("unaccounted", least=LEAST_ACCOUNTED_STEPS)
-    elif account.is_skipped:
-        yield finding("unaccountable")
-    elif account.is_coarse:
-        yield finding("coarsely-accounted", footprint=FOOTPRINT_FLOOR)
-    elif evidence.rules.browser_grows:
-        yield from () if account.notes else [finding("accounted-as-a-note")]
-    else:
-        compiler = account.compiler_hides if account.compiler_hides > ALLOCATOR_FLOOR else None
-        yield finding(
-            "accounted",
-            allocator=ALLOCATOR_FLOOR,
-            footprint=FOOTPRINT_FLOOR,
-            compiler=compiler,
-            responses=account.responses_hide if account.responses_hide > ALLOCATOR_FLOOR else None,
-        )
-    for rest in account.doubts[:1]:
-        yield finding("grew-lately", None, rest.process, rate=rest.rate, allocator=rest.allocator)
+    if UNEXPLAINED in evidence.rules.judged and account.remainders:
+        floors = {"allocator": account.floor(of_footprints=False), "footprint": account.floor(of_footprints=True)}
+        yield finding("accounted", **floors, is_coarse=account.is_coarse)
 
 
 def _never_rose(evidence: Evidence, meter: str) -> bool:
@@ -121,12 +132,6 @@ def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
         is_told = meter in (*PROCESS_METERS, "wasm_holes") or METERS[meter].is_evidence
         if not is_told and (METERS[meter].can_leak or not METERS[meter].pile_up):
             yield finding("not-judged", meter, rate=tidy(growth.rate))
-    # A browser's processes have the account. A Python process has only its resident size.
-    explained = sum(growth.rate for meter, growth in evidence.trends.items() if METERS[meter].lies_in)
-    if "process_rss" in others and others["process_rss"].rate > 2 * explained:
-        yield finding("process-grows", "process_rss", rate=others["process_rss"].rate)
-    if UNEXPLAINED in trial.unreadable and "renderer_rss" in others and others["renderer_rss"].rate > 2 * explained:
-        yield finding("tab-grows", "renderer_rss", rate=others["renderer_rss"].rate)
     reloads = "reload" in trial.demands
     if reloads and "renderer_rss" in evidence.window:
         read = evidence.window.rows(~np.isnan(evidence.window["renderer_rss"]))

@@ -12,7 +12,7 @@ from ortmem.analysis.limits import nearest_limit
 from ortmem.analysis.survivors import survivor_findings
 from ortmem.schema.causes import Cause
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meters import METERS
+from ortmem.schema.meters import METERS, largest_first
 from ortmem.schema.record import PAGE, STEP
 from ortmem.schema.trial import Trial
 from ortmem.util.units import counted
@@ -27,6 +27,7 @@ def about_leaks(trial: Trial, evidence: Evidence, causes: Sequence[Cause]) -> It
     if not leaks:
         yield from _piled_before_the_end(evidence) if observed.ending else ()
         return
+    yield from _per_minute(evidence) if trial.steps_by_the_clock else ()
     yield from about_causes(causes, observed)
     traced = {cause.meter for cause in causes if cause.group is not None}
     yield from _piles(evidence, traced)
@@ -44,12 +45,20 @@ def about_leaks(trial: Trial, evidence: Evidence, causes: Sequence[Cause]) -> It
         )
     if observed.ending:
         return
-    if limit := nearest_limit(evidence):
+    if (limit := nearest_limit(evidence)) and not trial.steps_by_the_clock:
         yield finding("limit", event=limit.event, steps=limit.steps)
     if any(leak.owner != RUNTIME for leak in leaks):
         yield finding("could-be-a-cache", steps=observed.steps_done)
     if observed.expected_error:
         yield finding("expected-error", error=observed.expected_error)
+
+
+def _per_minute(evidence: Evidence) -> Iterator[Finding]:
+    """For a page that was only watched, whose steps mean nothing to its user."""
+    if seconds := evidence.seconds_per_step:
+        meter, limit = largest_first(evidence.leaks)[0], nearest_limit(evidence)
+        ahead = {"event": limit.event, "seconds": limit.steps * seconds} if limit else {}
+        yield finding("per-minute", meter, rate=tidy(60 * evidence.leaks[meter] / seconds), **ahead)
 
 
 def _about_one(

@@ -90,7 +90,7 @@ class CarriedTab(MortalTab):
         size = sum(self._sizes.values())
         return Reading(values=({PAGE: {"wasm_size": size}} if size else {}) | self._read_processes().values)
 
-    async def read_allocators(self) -> Reading:
+    async def read_allocators(self, most_compiler: float) -> Reading:
         return Reading(values={})
 
     async def buffer_sizes(self, source: str) -> None:

@@ -72,7 +72,7 @@ class Tab(Protocol):
     async def read(self, *, collect: bool) -> Reading:
         """Every meter in every realm and process; see `Subject.read`."""
 
-    async def read_allocators(self) -> Reading:
+    async def read_allocators(self, most_compiler: float) -> Reading:
         """See `Subject`."""
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:

@@ -30,8 +30,8 @@ class TabSubject(Subject, Generic[TabType]):
     async def read(self, *, collect: bool = True) -> Reading:
         return await self.tab.read(collect=collect)
 
-    async def read_allocators(self) -> Reading:
-        return await self.tab.read_allocators()
+    async def read_allocators(self, most_compiler: float) -> Reading:
+        return await self.tab.read_allocators(most_compiler)
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
         return await self.tab.buffer_sizes(source)

@@ -62,13 +62,14 @@ class Reader:
             for each in (unread if details is None else details)
         ]
 
-    async def pulse(self) -> dict[str, Any] | None:
-        """Figures that stand still while nothing happens; None while something is known to be under way."""
-        page, others = self._realms.page, self._scripted()
-        call = f"{probe_call('pulse')} ?? {{}}"
-        answers = {PAGE: await evaluate(page.session, call)}
-        answers |= await self._ask_each([realm for realm in others if not realm.unmetered], call, _PATIENCE_S)
-        return None if any(answer is None or answer.get("pending") for answer in answers.values()) else answers
+    async def ask_scripted(self, method: str, argument: object) -> dict[str, Any]:
+        """By source, what a method of the probe gives. None from a realm that is busy, and `{}` without a probe."""
+        call = f"{probe_call(method, argument)} ?? {{}}"
+        answers: dict[str, Any] = {PAGE: None}
+        with suppress(CdpError):  # between two documents
+            answers[PAGE] = await evaluate(self._realms.page.session, call)
+        others = [realm for realm in self._scripted() if not realm.unmetered]
+        return answers | await self._ask_each(others, call, _PATIENCE_S)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         """See `Tab`."""
@@ -77,8 +78,8 @@ class Reader:
         return probe.whole(reading, sample["facts"], created="created" in sample["facts"])
 
     async def explain(self, address: int) -> str | None:
-        """The C++ exception at an address in some worker's memory."""
-        for realm in list(self._realms.others.values()):
+        """The C++ exception at an address in some realm's memory."""
+        for realm in [*self._realms.others.values(), self._realms.page]:
             has_memory = int(realm.facts.get("wasm_size", 0))
             if has_memory and (text := await self._ask(realm, f"ortmemProbe.explain({address})", _PATIENCE_S)):
                 return str(text)

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
@@ -60,6 +60,8 @@ class Realms:
 
     def __init__(self, page: Session, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
         self.traffic = traffic
+        self.watchers: list[Callable[[Session, str], Awaitable[None]]] = []
+        """Each gets every session with its source, before that runs any script."""
         self.cues = list(cues)
         """What a realm hears as it starts."""
         self.page = Realm(PAGE, PAGE, page)
@@ -71,8 +73,6 @@ class Realms:
         """The script or document of each."""
         self.hosts: set[str] = set()
         """Of its documents."""
-        self.shared_workers: set[str] = set()
-        """The address of each one's script."""
         self._counts: Counter[str] = Counter()
         self._frames: dict[str, str] = {}
         self._wasm_peak = 0
@@ -136,8 +136,8 @@ class Realms:
         if peaks.CUE in self.cues:
             own.peaks = BufferPeaks(session)
             await own.peaks.watch()
-        if self.traffic:
-            await self.traffic.watch(session)
+        watching = [watch(session, own.source) for watch in self.watchers]
+        await asyncio.gather(*watching, *([self.traffic.watch(session)] if self.traffic else []))
         if own.kind in (*DOCUMENTS, WORKER):
             await session.send("Target.setAutoAttach", attaching)
 
@@ -194,7 +194,6 @@ class Realms:
         source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
             self.facts["shared_worker_found"] = ""
-            self.shared_workers.add(info["url"])
         realm = self._add(Realm(source, kind, session))
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:

@@ -16,6 +16,7 @@ from ortmem.measure.engines.chromium.realms import Realms
 from ortmem.measure.engines.chromium.traffic import Traffic
 from ortmem.measure.engines.engine import AskPage, Fetch
 from ortmem.measure.engines.mortal import BROWSER_ENDED, MortalTab
+from ortmem.measure.idle import wait_for_thread_pool
 from ortmem.measure.server.channel import PageGoneError
 from ortmem.measure.subject import EndedError, Tracer
 from ortmem.schema.record import PAGE, Ending, Reading
@@ -24,6 +25,7 @@ from ortmem.util.units import GIB, format_size
 
 _CRASH_NOTICE_S = 1
 _CLOSE_TIMEOUT_S = 5
+_COMPILER_S = 40
 _SIGTRAP = 5
 _REMOTE = "the browser is on another machine"
 
@@ -96,23 +98,35 @@ class ChromiumTab(MortalTab):
         out_of_reach = Reading(values={}, failed=dict.fromkeys(("renderer_rss", "gpu_process_rss"), _REMOTE))
         return reading.joined(out_of_reach if self._browser.is_remote else self.processes.read())
 
-    async def read_allocators(self) -> Reading:
+    async def read_allocators(self, most_compiler: float) -> Reading:
         if self._browser.is_remote:
             return Reading(values={}, failed={"unexplained": _REMOTE})
 
-        async def take() -> dict[str, dict[str, int]]:
-            # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
-            if not any(realm.blocks for realm in self.realms.others.values()):
-                with suppress(CdpError):
-                    return await self._browser.dumps.take(self.processes.main_pid)
-            pids = {kind: await self._browser.pids(kind) for kind in ("browser", "GPU")}
-            pids["renderer"] = [self.processes.main_pid] if self.processes.main_pid else []
-            sizes = {kind: sum(map(system.private_memory, some)) for kind, some in pids.items()}
-            return {kind: {"footprint": size} for kind, size in sizes.items() if size}
-
-        allocators = await self.while_alive(take())
+        allocators = await self.while_alive(self._dump(most_compiler))
         failed = {} if "renderer" in allocators else {"unexplained": "the tab's process cannot be found"}
         return Reading(values={}, failed=failed, allocators=allocators)
+
+    async def _dump(self, most_compiler: float) -> dict[str, dict[str, int]]:
+        pid = self.processes.main_pid
+        # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
+        if not any(realm.blocks for realm in self.realms.others.values()):
+            with suppress(CdpError):
+                dump = await self._browser.dumps.take(pid)
+                if dump.get("renderer", {}).get("compiler", 0) <= most_compiler:
+                    return dump
+                await self._wait_for_the_compiler()
+                return await self._browser.dumps.take(pid)
+        await self._wait_for_the_compiler()  # a footprint does not tell its working memory apart
+        pids = {kind: await self._browser.pids(kind) for kind in ("browser", "GPU")}
+        pids["renderer"] = [pid] if pid else []
+        sizes = {kind: sum(map(system.private_memory, some)) for kind, some in pids.items()}
+        return {kind: {"footprint": size} for kind, size in sizes.items() if size}
+
+    async def _wait_for_the_compiler(self) -> None:
+        """A page that keeps its threads busy is waited for once."""
+        pid, facts = self.processes.main_pid, self.realms.facts
+        if pid and "compiler_busy" not in facts and not await wait_for_thread_pool(pid, _COMPILER_S):
+            facts["compiler_busy"] = ""
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
         async def read() -> list[tuple[int, int]] | None:

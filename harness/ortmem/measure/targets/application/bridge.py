@@ -22,7 +22,12 @@ _TESTED = "1.66"
 
 def twin(kind: Callable[[Any], T], other: Any) -> T:
     """One of Playwright's objects as the class of its other API, synchronous or asynchronous."""
-    return kind(_private(other, "_impl_obj"))
+    return kind(inner(other))
+
+
+def inner(wrapper: Any) -> Any:
+    """The object behind one of either API. Its events come with no wrapper, which the user's handler would get too."""
+    return _private(wrapper, "_impl_obj")
 
 
 def _private(owner: Any, name: str) -> Any:

@@ -1,27 +1,40 @@
 """An application's Playwright page, as a subject."""
 
+import asyncio
+import tempfile
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Self
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 from playwright import async_api
 
-from ortmem.analysis import frames
+from ortmem.analysis import failures, frames
+from ortmem.inputs.application import base_path_of
 from ortmem.measure import probe
-from ortmem.measure.engines.chromium.cdp import CdpError
+from ortmem.measure.engines.chromium.exceptions import Exceptions
 from ortmem.measure.engines.chromium.launch import Browser
+from ortmem.measure.engines.chromium.requests import Requests
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch
 from ortmem.measure.targets.application.bridge import twin
+from ortmem.measure.targets.application.dialogs import Dialogs
+from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.rest import Rest
 from ortmem.measure.targets.tab_subject import TabSubject
+from ortmem.schema.app_trial import APP_TIMEOUT_S, App
 from ortmem.schema.meters import PEAK_SUFFIX
-from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Reading
+from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Ending, Reading
+from ortmem.schema.steps import StepLog
+from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import urls
+from ortmem.util.errors import InputError
 
-REST_S = 20.0
+_FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
+_SOURCE_LINES_TIMEOUT_S = 20
+_MOST_CONSOLE_ERRORS = 3
 
 
 async def _nothing() -> None:
@@ -32,65 +45,135 @@ async def _nothing() -> None:
 class Script:
     """What is done to the page."""
 
+    app: App
     step: Callable[[int], Awaitable[object]]
     setup: Callable[[], Awaitable[object]] = _nothing
     teardown: Callable[[], Awaitable[object]] = _nothing
-    rest: float = REST_S
-    """The longest wait for rest after a step."""
+    timeout: float = APP_TIMEOUT_S
+    """For the work that an action sets going."""
+    how_to_answer: str = "Add --dialog accept or --dialog dismiss."
+
+
+class Outlook(NamedTuple):
+    """Whether anything more can be expected of a page."""
+
+    is_quiet: bool
+    """None of the step's work is under way."""
+    is_dormant: bool
+    """Nor is any other, and no timer is set."""
+    has_step_failed: bool
+    has_any_failure: bool
 
 
 class AppPage(TabSubject[ChromiumTab]):
-    """Follows a script, and samples once the application has come to rest."""
+    """Follows a script, and samples once a step's work is done."""
 
     brings_its_own_files = True
 
-    def __init__(self, tab: ChromiumTab, page: Any) -> None:
+    def __init__(self, tab: ChromiumTab, page: Any, *, answers_dialogs: bool) -> None:
         super().__init__(tab)
-        self.errors: list[str] = []
-        """The first few that the page did not catch."""
         self.console_errors: list[str] = []
         """The first few that it logged, failed requests included."""
         self.environment: dict[str, Any] = {}
-        self._rest = Rest(page, self._pulse, tab.realms.shared_workers)
-        self._script = Script(lambda _: _nothing())
-        self._has_moved = True
-        self._requests = twin(async_api.BrowserContext, page.context).request
-        page.on("pageerror", self._uncaught)
+        exceptions, self._requests = Exceptions(), Requests()
+        tab.realms.watchers += [exceptions.watch, self._requests.watch]
+        self._journal = Journal(exceptions, self._requests, tab.explain)
+        self._rest = Rest(tab.reader.ask_scripted, self._requests)
+        self._dialogs = Dialogs(page, self._journal.add_dialog, answers=answers_dialogs)
+        self._script = Script(App(address=""), lambda _: _nothing())
+        self._has_moved, self._is_stepping = True, False
+        self._wasm_max: int | None = None
+        self._fetcher = twin(async_api.BrowserContext, page.context).request
         page.on("console", self._logged)
         tab.target.transport.on("Page.frameNavigated", self._navigated)
 
     @classmethod
-    async def watch(cls, browser: Browser, page: Any, max_memory: int | None = None, cues: Sequence[str] = ()) -> Self:
+    async def watch(
+        cls,
+        browser: Browser,
+        page: Any,
+        max_memory: int | None = None,
+        cues: Sequence[str] = (),
+        *,
+        answers_dialogs: bool = True,
+    ) -> Self:
         """Start on a page of either API, best before it has loaded anything."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
-        watched = cls(ChromiumTab(browser, target, max_memory, cues), page)
-        await watched.tab.attach()
-        await watched.tab.follow_processes()
+        tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK])
+        watched = cls(tab, page, answers_dialogs=answers_dialogs)
+        await tab.attach()
+        await tab.follow_processes()
         return watched
+
+    async def close(self) -> None:
+        """Leave the page as it was found."""
+        self._dialogs.close()
+        await self.tab.close()
 
     def follow(self, script: Script) -> None:
         """Say what its steps are."""
-        self._script, self._rest.missed = script, 0
+        self._script = script
+        self._journal.restart(script.app.ignored_errors)
+        self._dialogs.restart(script.app.dialog)
         # The script's own deadlines come first, since they can say what was waited for.
-        self.grace = script.rest + 2
+        self.grace = script.timeout + 2
         self.has_teardown = script.teardown is not _nothing
 
+    @property
+    def step_log(self) -> StepLog:
+        return self._journal.log
+
     async def start(self, mark: Mark) -> None:
-        await self._do(self._script.setup(), REST_S)
+        await self._do(self._script.setup())
         await mark(SETUP)
 
     async def run_steps(self, stretch: Stretch, recorder: Recorder) -> None:
-        await self._do(self._script.step(stretch.first), self._script.rest)
+        if stretch.first == DEFAULT_WARMUP:
+            self._refuse_idle_steps()
+        self._journal.step, self._is_stepping = stretch.first, True
+        self._requests.open.clear()
+        try:
+            await self._ask("beginStep")
+            await self._do(self._script.step(stretch.first))
+            signs = [each for each in (await self._ask("endStep")).values() if each]
+        finally:
+            self._is_stepping = False
+        self._journal.end_step(signs)
 
     async def finish(self, mark: Mark) -> None:
+        self._refuse_idle_steps()
         if self.has_teardown:
-            await self._do(self._script.teardown(), self._script.rest)
+            await self._do(self._script.teardown())
             await mark(TEARDOWN)
         self._check_device()
 
-    async def settle(self, limit: float = REST_S) -> None:
-        """Wait for rest."""
-        await self.tab.while_alive(self._rest.wait(limit))
+    async def settle(self) -> None:
+        """Wait until the work that is under way is done."""
+        interval = self._script.app.interval
+        if interval and self._is_stepping:  # nothing was started, but a sample is best taken between two bursts
+            await self.tab.while_alive(self._rest.pause(interval / 2))
+            return
+        kinds, seconds = await self.tab.while_alive(self._rest.wait(self._script.timeout, is_step=self._is_stepping))
+        if kinds:
+            self._journal.add_pending(seconds, kinds)
+
+    async def outlook(self) -> Outlook:
+        """For a script that has been waiting. Raises if the page has asked a question, or has run out of memory."""
+        self._dialogs.refuse_unanswered(self._script.how_to_answer)
+        is_quiet, is_dormant = await self._rest.look()
+        if is_quiet:
+            await self._catch_up()
+        has_step_failed = self._is_stepping and self._journal.has_this_step_failed
+        return Outlook(is_quiet, is_dormant, has_step_failed, bool(self.step_log.failures))
+
+    async def end_if_out_of_memory(self) -> None:
+        """For a page whose work never ended. There, an error that it caught and logged says why too."""
+        await self._catch_up()
+        caught = [self.facts.get("ort_error", "")]
+        caught += [
+            await self.tab.explain(int(text)) or text if text.isdecimal() else text for text in self.console_errors
+        ]
+        await self._end_on_out_of_memory(caught)
 
     async def read(self, *, collect: bool = True) -> Reading:
         """A worker may have come and gone since the last reading, so linear memory has a peak too."""
@@ -101,50 +184,85 @@ class AppPage(TabSubject[ChromiumTab]):
         highest = self.tab.realms.take_wasm_peak()
         if highest > frames.total(reading).get("wasm_size", 0) and "wasm_size" not in reading.failed:
             reading.values[PAGE][f"wasm_size{PEAK_SUFFIX}"] = highest
+        limits = [self._wasm_max, *(memory.limit for memory in reading.memories)]
+        self._wasm_max = max(filter(None, limits), default=None)
         return reading
 
     async def fetch(self, url: str) -> bytes | None:
         """With the page's cookies, and whatever its Content-Security-Policy says."""
         with suppress(async_api.Error):
-            response = await self._requests.get(url, max_redirects=0)
+            response = await self._fetcher.get(url, max_redirects=0)
             body = await response.body() if response.ok else None
             await response.dispose()
             return body
         return None
 
     async def notes(self) -> Notes:
+        if not self.tab.is_suspect:
+            with suppress(EndedError, TimeoutError):
+                async with asyncio.timeout(_SOURCE_LINES_TIMEOUT_S):
+                    await self._journal.catch_up(is_last=True)
+                    await self._find_source_lines()
         noted = probe.Noted.from_facts(self.facts)
-        facts = noted.facts
-        if self.errors:
-            facts["uncaught"] = self.errors[0]
-        if self._rest.missed:
-            facts["restless"] = str(self._rest.missed)
         wasm = {"wasm": ", ".join(noted.wasm_files) or None}
         environment = self.tab.environment | self.environment | wasm | noted.adapter
-        return Notes(facts, dict(self.tab.sources), noted.wasm_max, environment)
+        log = self.step_log.model_copy(update={"base_path": self._base_path()})
+        return Notes(noted.facts, dict(self.tab.sources), noted.wasm_max or self._wasm_max, environment, log)
 
-    async def _do(self, work: Awaitable[object], rest: float) -> None:
+    async def _do(self, work: Awaitable[object]) -> None:
         __tracebackhide__ = True
         try:
             await self.tab.while_alive(work)
         except Exception:
             if ending := await self.tab.death_within(_DEATH_NOTICE_S):
                 raise EndedError(ending) from None
+            self._dialogs.refuse_unanswered(self._script.how_to_answer)
+            await self.tab.while_alive(self._catch_up())
             raise
-        await self.settle(rest)
+        await self.settle()
+        self._dialogs.refuse_unanswered(self._script.how_to_answer)
+        await self.tab.while_alive(self._catch_up())
         self._check_device()
 
-    async def _pulse(self) -> object:
-        with suppress(CdpError):  # between two documents
-            return await self.tab.reader.pulse()
-        return None
+    async def _ask(self, method: str) -> dict[str, Any]:
+        return await self.tab.while_alive(self.tab.reader.ask_scripted(method, None))
 
-    def _uncaught(self, error: Exception) -> None:
-        if len(self.errors) < 3:
-            self.errors.append(str(error).strip()[:300])
+    async def _catch_up(self) -> None:
+        await self._end_on_out_of_memory(await self._journal.catch_up())
+
+    async def _end_on_out_of_memory(self, errors: Sequence[str]) -> None:
+        suspects = [text for text in errors if failures.is_out_of_memory(text, is_full=True)]
+        size = frames.total(await self.read(collect=False)).get("wasm_size", 0) if suspects else 0
+        for text in suspects:
+            if failures.is_out_of_memory(text, is_full=failures.is_full(size, self._wasm_max)):
+                raise EndedError(
+                    Ending(cause="thrown", text=text, during="create" if "run" not in self.facts else None)
+                )
+
+    def _refuse_idle_steps(self) -> None:
+        log, app = self.step_log, self._script.app
+        if app.interval or log.failures or not all(run.is_idle for run in log.runs):
+            return
+        what = f"the click on {', '.join(app.clicks)}" if app.clicks else "the action"
+        raise InputError(
+            f"None of the page's code ran after {what}, and nothing in the page changed, in any step. "
+            "Check that it reaches the control that starts the work, and that the page's script has set that up."
+        )
+
+    def _base_path(self) -> str | None:
+        entry, failed = self._script.app.entry_path, [each.url for each in self.step_log.failures if each.url]
+        return next(filter(None, (base_path_of(url, Path(entry).parent) for url in failed)), None) if entry else None
+
+    async def _find_source_lines(self) -> None:
+        if not (stack_lines := self._journal.stack_lines()):
+            return
+        with tempfile.TemporaryDirectory(prefix="ortmem-") as folder:
+            tracer = self.tab.tracer(self.fetch, Path(folder), ())
+            self._journal.place_exceptions(await tracer.source_lines(stack_lines))
+            await tracer.close()
 
     def _logged(self, message: Any) -> None:
-        if message.type != "error" or len(self.console_errors) == 3:
+        if message.type != "error" or len(self.console_errors) == _MOST_CONSOLE_ERRORS:
             return
         text, url = message.text.strip()[:300], message.location.get("url", "")
         if text.startswith("Failed to load resource") and urls.is_url(url):
@@ -153,4 +271,7 @@ class AppPage(TabSubject[ChromiumTab]):
             self.console_errors.append(text)
 
     def _navigated(self, event: dict[str, Any]) -> None:
-        self._has_moved |= event["frame"]["id"] == self.tab.target.target_id
+        if event["frame"]["id"] == self.tab.target.target_id:
+            self._has_moved = True
+            if not self._is_stepping:
+                self._journal.forget_document()

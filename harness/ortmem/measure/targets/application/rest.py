@@ -1,53 +1,76 @@
-"""Waits until an application is at rest, so that a sample does not catch it in the middle of its work."""
+"""Waits until the work that a step set going is done. `web/probe/work.js` follows that in each realm."""
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Container
+from collections.abc import Awaitable, Callable
 from typing import Any
+
+from ortmem.measure.engines.chromium.requests import Requests
+
+AskRealms = Callable[[str, object], Awaitable[dict[str, Any]]]
+"""Calls a method of each realm's probe. The answer of one that is busy is None."""
 
 _POLL_S = 0.02
 _STILL_POLLS = 2
-_RESTLESS_AFTER = 2
-"""After so many waits in a row in vain, the application is taken to be always busy."""
-_RESTLESS_WAIT_S = 0.25
-_STREAMS = ("eventsource", "websocket", "media")
+"""They leave time for what no probe follows, such as the compiling of a module that was imported."""
+_LAST_POLLS = 5
+"""After the limit. One long task may have taken all the time, with nothing left to do."""
+_ENDLESS_SHARE = 1 / 3
+"""Of the timeout. Work that goes on for longer is taken to be endless."""
 
 
 class Rest:
-    """At rest, no request is open, and the probes' pulse stands still."""
+    """At rest, no realm has any of the step's tasks pending, and none has begun or called back for a moment."""
 
-    def __init__(self, page: Any, pulse: Callable[[], Awaitable[object]], arrived: Container[str]) -> None:
-        """`page` is Playwright's, of either API. It never hears of the end of the requests for `arrived`."""
-        self._pulse, self._arrived = pulse, arrived
-        self._open: set[Any] = set()
-        self._in_vain = 0
-        self.missed = 0
-        """How often it never came to rest."""
-        page.on("request", self._opened)
-        page.on("requestfinished", self._ended)
-        page.on("requestfailed", self._ended)
+    def __init__(self, ask: AskRealms, requests: Requests) -> None:
+        self._ask, self._requests = ask, requests
+        self._never_answer: set[str] = set()
 
-    async def wait(self, limit: float) -> None:
-        """Return at rest, or after `limit` seconds."""
-        deadline = time.monotonic() + (limit if self._in_vain < _RESTLESS_AFTER else min(limit, _RESTLESS_WAIT_S))
-        last, still = None, 0
+    async def wait(self, timeout: float, *, is_step: bool) -> tuple[list[str], float]:
+        """Return at rest, or abandon what goes on. Gives the kinds of work abandoned, and the seconds that it had.
+
+        Outside a step, a loop of timers or frames is a clock or an animation, and is not waited for.
+        """
+        began, last, still, late_polls = time.monotonic(), None, 0, 0
         while True:
-            pulse = None if any(each.url not in self._arrived for each in self._open) else await self._pulse()
-            last, still = pulse, still + 1 if pulse is not None and pulse == last else 0
+            states = await self._ask("workState", not is_step)
+            silent = {source for source, state in states.items() if state is None} - self._never_answer
+            self._never_answer -= {source for source, state in states.items() if state is not None}
+            answered = {source: state for source, state in states.items() if state}
+            is_busy = silent or self._requests.open or any(state["pending"] for state in answered.values())
+            moves = (
+                None if is_busy else (self._requests.moves, {name: each["moves"] for name, each in answered.items()})
+            )
+            last, still = moves, still + 1 if moves is not None and moves == last else 0
             if still == _STILL_POLLS:
-                self._in_vain = 0
-                return
-            if time.monotonic() >= deadline:
-                self._open.clear()  # a request that stays open this long is a stream
-                self._in_vain += 1
-                self.missed += 1
+                if not is_step:
+                    await self._ask("abandonWork", True)
+                return [], 0
+            # A worker that does not answer is in one long task, such as a run, and that is no loop.
+            limit = timeout if silent else _ENDLESS_SHARE * timeout
+            late_polls = late_polls + 1 if time.monotonic() - began >= limit else 0
+            if late_polls > _LAST_POLLS or (late_polls and silent):
+                return await self._abandon(silent), limit
+            await asyncio.sleep(_POLL_S)
+
+    async def pause(self, seconds: float) -> None:
+        """Return once no realm has a request, a run or the like under way, or after so many seconds."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline:
+            states = (await self._ask("workState", True)).values()
+            if not any(state is None or state.get("is_working") for state in states):
                 return
             await asyncio.sleep(_POLL_S)
 
-    def _opened(self, request: Any) -> None:
-        # Playwright is not told when a worker's own script has arrived, and the pulse waits for a worker anyway.
-        if request.resource_type not in _STREAMS and request.url.startswith("http"):
-            self._open.add(request)
+    async def look(self) -> tuple[bool, bool]:
+        """Whether none of the step's work is under way; and whether none at all is, or is due."""
+        states = [state for state in (await self._ask("workState", False)).values() if state != {}]
+        is_quiet = not self._requests.open and all(state and not state["pending"] for state in states)
+        return is_quiet, is_quiet and all(state["is_dormant"] for state in states)
 
-    def _ended(self, request: Any) -> None:
-        self._open.discard(request)
+    async def _abandon(self, silent: set[str]) -> list[str]:
+        kinds = [kind for each in (await self._ask("abandonWork", False)).values() for kind in each or ()]
+        kinds += ["request"] if self._requests.open else []
+        self._requests.abandon()
+        self._never_answer |= silent
+        return list(dict.fromkeys([*kinds, *(["busy worker"] if silent else [])]))

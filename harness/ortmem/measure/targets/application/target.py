@@ -15,9 +15,10 @@ from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.subject import EndedError, Subject
-from ortmem.measure.targets.application.actions import ActionFile, Clicks, ticking
+from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
-from ortmem.measure.targets.application.page import REST_S, AppPage, Script
+from ortmem.measure.targets.application.clicks import Clicks
+from ortmem.measure.targets.application.page import AppPage, Script
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
 from ortmem.measure.targets.target import Resources, Target
 from ortmem.schema.app_trial import AppTrial
@@ -73,7 +74,7 @@ class AppTarget(Target[AppTrial]):
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
             cues = [cue for collector in collectors_for(self.trial) for cue in collector.first_cues]
             watched = await AppPage.watch(browser, page, None if app.attach_url else self.resources.max_memory, cues)
-            stack.push_async_callback(watched.tab.close)
+            stack.push_async_callback(watched.close)
             if self.trial.instrument:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
             watched.environment |= {} if app.attach_url else {"sandbox": browser.is_sandboxed}
@@ -123,7 +124,7 @@ class AppTarget(Target[AppTrial]):
 
     def _script(self, page: Any, watched: AppPage, url: str) -> Script:
         app, action = self.trial.app, self._action
-        clicks = Clicks(page, app.clicks, app.wait_for, self.trial.timeout, watched.errors, watched.console_errors)
+        clicks = Clicks(page, watched, app.clicks, app.wait_for, self.trial.timeout)
 
         async def setup() -> None:
             await self._load(page, url)
@@ -132,13 +133,12 @@ class AppTarget(Target[AppTrial]):
             elif not app.clicks:
                 await clicks.step(0)
 
+        script = Script(app, ticking(app.interval) if app.interval else clicks.step, setup, timeout=self.trial.timeout)
         if action:
-            script = Script(lambda _: action.perform("step", self._bridge, page), setup)
-            teardown = partial(action.perform, "teardown", self._bridge, page)
-            return replace(script, teardown=teardown) if "teardown" in action.functions else script
-        if app.interval:
-            return Script(ticking(app.interval), setup, rest=min(REST_S, app.interval / 2))
-        return Script(clicks.step, setup)
+            script = replace(script, step=lambda _: action.perform("step", self._bridge, page))
+        if action and "teardown" in action.functions:
+            script = replace(script, teardown=partial(action.perform, "teardown", self._bridge, page))
+        return script
 
     async def _load(self, page: Any, url: str) -> None:
         shown, timeout = urls.redact(url) if urls.is_url(url) else self.trial.app.address, self.trial.timeout

@@ -1,0 +1,74 @@
+"""Follows the requests of a tab and of its frames and workers."""
+
+import time
+
+from ortmem.analysis import loads
+from ortmem.analysis.loads import Load
+from ortmem.measure.engines.chromium.cdp import Json, Session
+
+_UNSEEN_BY_SCRIPTS = ("Document", "Script", "Stylesheet", "Image", "Font")
+"""The probe follows fetch and XMLHttpRequest, but cannot see an import() or an element's own request."""
+_FALLBACK_S = 0.03
+"""A page asks for its fallback within this."""
+
+
+class Requests:
+    """`Traffic` has the browser report them."""
+
+    def __init__(self) -> None:
+        self._loads: dict[str, Load] = {}
+        """Of code and models, by request."""
+        self.open: dict[str, str] = {}
+        """The addresses of those that the probe cannot see, by request."""
+        self.moves = 0
+        """Rises whenever one of those ends."""
+        self._endless: set[str] = set()
+
+    async def watch(self, session: Session, source: str) -> None:
+        """A worker's own script is asked for in one session and arrives in another."""
+        session.on("Network.requestWillBeSent", lambda event: self._began(event, source))
+        session.on("Network.responseReceived", self._answered)
+        session.on("Network.loadingFinished", self._ended)
+        session.on("Network.loadingFailed", self._ended)
+
+    def take_loads(self, *, is_last: bool) -> list[Load]:
+        """Those that have arrived or failed since the last call; but none while a fallback may be on its way."""
+        failed_at = max((load.answered or 0 for load in self._loads.values() if load.problem), default=None)
+        if failed_at is not None and not is_last:
+            is_loading = any(load.answered is None for load in self._loads.values())
+            if is_loading or time.perf_counter() - failed_at < _FALLBACK_S:
+                return []
+        ended = [key for key, load in self._loads.items() if load.has_arrived or load.problem]
+        return [self._loads.pop(key) for key in ended]
+
+    def abandon(self) -> None:
+        """Those that are open never end, so their addresses are not waited for again."""
+        self._endless |= set(self.open.values())
+        self.open.clear()
+
+    def _began(self, event: Json, source: str) -> None:
+        request, key = event["request"], event["requestId"]
+        url, is_script = request["url"].partition("?")[0], event.get("type") == "Script"
+        if url.startswith("http") and event.get("type") in _UNSEEN_BY_SCRIPTS and url not in self._endless:
+            self.open[key] = url
+        is_a_load = request["method"] == "GET" and url.startswith(("http", "blob:")) and event.get("type") != "Document"
+        if is_a_load and (kind := loads.kind_of(url, is_script=is_script)):
+            self._loads.setdefault(key, Load(url, kind, source, time.perf_counter()))
+
+    def _answered(self, event: Json) -> None:
+        if load := self._loads.get(event["requestId"]):
+            load.answered = time.perf_counter()
+            load.problem = loads.problem_with(event["response"]["status"], event["response"]["mimeType"])
+            load.has_arrived = not load.problem
+
+    def _ended(self, event: Json) -> None:
+        self.moves += self.open.pop(event["requestId"], None) is not None
+        load = self._loads.get(event["requestId"])
+        if not load or load.problem or "errorText" not in event:
+            return
+        if not event.get("canceled"):
+            cause = event.get("corsErrorStatus", {}).get("corsError") or event.get("blockedReason")
+            load.answered, load.has_arrived = time.perf_counter(), False
+            load.problem = f"failed to load ({cause or event['errorText']})"
+        elif not load.has_arrived:  # the page gave it up
+            del self._loads[event["requestId"]]

@@ -1,0 +1,138 @@
+"""Keeps the log of an application's steps."""
+
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any
+
+from ortmem.analysis import loads
+from ortmem.inputs.scripts import STACK_LINE, package_of, served_path
+from ortmem.measure.engines.chromium.exceptions import Exceptions, Thrown
+from ortmem.measure.engines.chromium.requests import Requests
+from ortmem.schema.causes import SourceLine
+from ortmem.schema.record import BEFORE_STEPS, PAGE
+from ortmem.schema.steps import Incident, PendingWork, StepLog, StepRun
+from ortmem.util import urls
+
+Explain = Callable[[int], Awaitable[str | None]]
+"""Gives the C++ exception at an address, if there is one."""
+
+_MOST_INCIDENTS = 20
+"""Of those that count, and of the others."""
+_MOST_PENDING = 5
+
+
+class Journal:
+    """Takes in what the tab's watchers have heard."""
+
+    def __init__(self, exceptions: Exceptions, requests: Requests, explain: Explain) -> None:
+        self._exceptions, self._requests, self._explain = exceptions, requests, explain
+        self._ignored: Sequence[str] = ()
+        self.step = BEFORE_STEPS
+        self._runs: list[StepRun] = []
+        self._pending: list[PendingWork] = []
+        self._incidents: dict[str, Incident] = {}
+        self._stacks: dict[str, list[str]] = {}
+        self._failed_step: int | None = None
+
+    @property
+    def log(self) -> StepLog:
+        """So far."""
+        incidents = [self._excused(incident) for incident in self._incidents.values()]
+        return StepLog(runs=self._runs, incidents=incidents, pending=self._pending)
+
+    @property
+    def has_this_step_failed(self) -> bool:
+        """As of `catch_up`."""
+        return self._failed_step == self.step
+
+    def restart(self, ignored: Sequence[str]) -> None:
+        """Begin other steps, with the patterns of `--ignore-error`. What went wrong outside any step still holds."""
+        self._incidents = {key: each for key, each in self._incidents.items() if each.step == BEFORE_STEPS}
+        self._ignored, self._runs, self._pending, self._failed_step, self.step = ignored, [], [], None, BEFORE_STEPS
+
+    def forget_document(self) -> None:
+        """Another has taken its place outside any step, so what went wrong in loading it is of no concern."""
+        self._incidents = {key: each for key, each in self._incidents.items() if each.step != BEFORE_STEPS}
+        self._exceptions.take()
+        self._requests.take_loads(is_last=True)
+
+    async def catch_up(self, *, is_last: bool = False) -> list[str]:
+        """Call at rest, when a late handler has had its chance. Returns the texts of the new exceptions that count."""
+        ended, counted = self._requests.take_loads(is_last=is_last), []
+        for load in (load for load in ended if load.problem):
+            url = urls.redact(load.url) if urls.is_url(load.url) else "from a Blob"
+            excuse = "fallback" if loads.has_fallback(load, ended) else None
+            fields = {"text": load.problem, "url": url, "loaded": load.kind, "excuse": excuse}
+            self._add(Incident.model_validate(fields | {"kind": "load", "step": self.step}), load.source)
+        for thrown in self._exceptions.take():
+            text = await self._text_of(thrown)
+            incident = Incident(kind="exception", text=text, step=self.step, place=_place(thrown.stack))
+            self._add(incident, thrown.source, thrown.stack)
+            counted += [text] if self._excused(incident).counts else []
+        return counted
+
+    def add_dialog(self, text: str) -> None:
+        """One has opened."""
+        self._add(Incident(kind="dialog", text=text, step=self.step), PAGE)
+
+    def add_pending(self, seconds: float, kinds: Sequence[str] = ()) -> None:
+        """See `PendingWork`. Each sort is kept once."""
+        if len(self._pending) < _MOST_PENDING and all(each.kinds != list(kinds) for each in self._pending):
+            self._pending.append(PendingWork(step=self.step, kinds=list(kinds), seconds=seconds))
+
+    def end_step(self, signs: Sequence[Mapping[str, Any]]) -> None:
+        """Call after `catch_up`, with each realm's `StepSigns`."""
+
+        def any_realm(sign: str) -> bool:
+            return any(each.get(sign) for each in signs)
+
+        if delays := [each["far_off_ms"] for each in signs if "far_off_ms" in each]:
+            self.add_pending(min(delays) / 1000)
+        # An action that sends no input may be there to let the page's own work go on.
+        code_ran = any_realm("code_ran") or (any_realm("background_ran") and not any_realm("had_input"))
+        step, failed = self.step, self.has_this_step_failed
+        run = StepRun(first=step, last=step, code_ran=code_ran, changed=any_realm("changed"), failed=failed)
+        if self._runs and self._runs[-1].model_copy(update={"first": step, "last": step}) == run:
+            run = self._runs.pop().model_copy(update={"last": step})
+        self._runs.append(run)
+
+    def stack_lines(self) -> list[str]:
+        """Those of the exceptions that count, and have not been placed in the source."""
+        counting = (key for key, incident in self._incidents.items() if self._excused(incident).counts)
+        return [line for key in counting for line in self._stacks.get(key, ())]
+
+    def place_exceptions(self, found: Mapping[str, SourceLine]) -> None:
+        """Give each the first line of its stack that is in the application's own source."""
+        for key, incident in self._incidents.items():
+            lines = (found[line] for line in self._stacks.pop(key, ()) if line in found)
+            if own := next((line for line in lines if not line.package), None):
+                self._incidents[key] = incident.model_copy(update={"place": own.place})
+
+    async def _text_of(self, thrown: Thrown) -> str:
+        if thrown.address is None:
+            return thrown.text
+        return await self._explain(thrown.address) or f"the bare number {thrown.address}"
+
+    def _add(self, incident: Incident, source: str, stack: Sequence[str] = ()) -> None:
+        counts = self._excused(incident).counts
+        if counts:
+            self._failed_step = self.step
+        # Numbers vary from step to step, as in a request's id.
+        key = f"{counts} {re.sub(r'[0-9]+', '', incident.text)} {incident.url or incident.place}"
+        if known := self._incidents.get(key):
+            self._incidents[key] = known.model_copy(update={"count": known.count + 1})
+        elif sum(self._excused(each).counts == counts for each in self._incidents.values()) < _MOST_INCIDENTS:
+            self._incidents[key] = incident.model_copy(update={"source": None if source == PAGE else source})
+            self._stacks[key] = list(stack)
+
+    def _excused(self, incident: Incident) -> Incident:
+        text = incident.description
+        is_ignored = incident.counts and any(pattern in text or re.search(pattern, text) for pattern in self._ignored)
+        return incident.model_copy(update={"excuse": "ignored"}) if is_ignored else incident
+
+
+def _place(stack: Sequence[str]) -> str | None:
+    """The innermost line that is no library's, going by its address; or else the innermost."""
+    frames = [(served_path(frame[2]), frame[3]) for line in stack if (frame := STACK_LINE.fullmatch(line))]
+    own = [frame for frame in frames if not package_of(frame[0])]
+    return ":".join((own or frames)[0]) if frames else None

@@ -1,0 +1,82 @@
+"""What an application's steps did, apart from their memory."""
+
+from typing import Literal
+
+from ortmem.schema.data import Data
+
+DialogAnswer = Literal["accept", "dismiss"]
+LoadKind = Literal["script", "wasm file", "model"]
+
+
+class StepRun(Data):
+    """Consecutive steps that went alike."""
+
+    first: int
+    last: int
+    code_ran: bool
+    """The page's own code ran."""
+    changed: bool
+    """A document or an exact meter changed."""
+    failed: bool = False
+    """An incident that counts happened in each."""
+
+    @property
+    def is_idle(self) -> bool:
+        """Whether nothing came of them."""
+        return not (self.code_ran or self.changed)
+
+
+class Incident(Data):
+    """An uncaught error, a failed load or a dialog, however often it came."""
+
+    kind: Literal["exception", "load", "dialog"]
+    text: str
+    step: int
+    """The first in which it came; -1 before the steps."""
+    count: int = 1
+    source: str | None = None
+    """The worker or frame."""
+    place: str | None = None
+    """An exception's file and line."""
+    url: str | None = None
+    """That of a load, without secrets."""
+    loaded: LoadKind | None = None
+    excuse: Literal["fallback", "ignored"] | None = None
+
+    @property
+    def counts(self) -> bool:
+        """Whether it shows that a step did not do its work."""
+        return self.kind != "dialog" and self.excuse is None
+
+    @property
+    def description(self) -> str:
+        """Its text with its line or address. `--ignore-error` searches this."""
+        if self.kind == "load":
+            return f"the {self.loaded} {self.url} {self.text}"
+        return f"{self.text}, at {self.place}" if self.place else self.text
+
+
+class PendingWork(Data):
+    """Work that a step started and that was not waited for to its end."""
+
+    step: int
+    kinds: list[str] = []
+    """Of that which was still going at the limit."""
+    seconds: float
+    """That limit; or with no kinds, the delay of a timer that was too far off."""
+
+
+class StepLog(Data):
+    """The steps of one trial."""
+
+    runs: list[StepRun] = []
+    incidents: list[Incident] = []
+    """In the order in which they first came."""
+    pending: list[PendingWork] = []
+    base_path: str | None = None
+    """The start of a failed address, without which it names a file of the served folder."""
+
+    @property
+    def failures(self) -> list[Incident]:
+        """The incidents that count."""
+        return [incident for incident in self.incidents if incident.counts]
