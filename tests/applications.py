@@ -6,6 +6,7 @@ import subprocess
 from pathlib import Path
 
 import numpy as np
+from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 
 from ortmem.schema.data import short_hash
@@ -26,17 +27,33 @@ def node_modules(project):
 
 
 def built_search():
-    """The `dist` of a production build of tests/pages/search, which is made again whenever its files change."""
-    project = PAGES / "search"
+    """The `dist` of a production build of tests/pages/search."""
+    return _built(PAGES / "search", lambda public: write_tiny_bert(public / "tiny-bert"))
+
+
+def built_finder():
+    """The `dist` of tests/pages/finder, which has the packages of tests/pages/search."""
+    return _built(PAGES / "finder", lambda public: copy_minilm(public / "minilm"))
+
+
+def _built(project, add_models):
+    """It is made again whenever its files change."""
 
     def fill(folder):
         shutil.copytree(project, folder, dirs_exist_ok=True)
-        (folder / "node_modules").symlink_to(node_modules(project))
-        write_tiny_bert(folder / "public" / "tiny-bert")
+        shutil.copy(PAGES / "search" / "package.json", folder)
+        (folder / "node_modules").symlink_to(node_modules(PAGES / "search"))
+        add_models(folder / "public")
         subprocess.run(["node", "node_modules/vite/bin/vite.js", "build"], cwd=folder, check=True)
 
     content = short_hash([sha256(file) for file in (*sorted(project.rglob("*.*")), Path(__file__))])
-    return cache.ensure("models", f"test-search-build-{content}", fill) / "dist"
+    return cache.ensure("models", f"test-{project.name}-build-{content}", fill) / "dist"
+
+
+def copy_minilm(folder):
+    (folder / "onnx").mkdir(parents=True)
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model_quantized.onnx"):
+        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / name)
 
 
 def line_of(file, text):

@@ -12,7 +12,8 @@ import tarfile
 import threading
 import time
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from functools import partial
+from http.server import BaseHTTPRequestHandler, SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -79,6 +80,44 @@ def running(*command):
 
 def static(folder):
     return running(sys.executable, "-u", "-m", "http.server", "--bind", "127.0.0.1", "--directory", folder, 0)
+
+
+@contextmanager
+def serving(folder, more=None):
+    """A folder and some `more` files, cross-origin isolated. /slow answers late, and /endless never ends."""
+
+    class Handler(SimpleHTTPRequestHandler):
+        extensions_map = {".mjs": "text/javascript", ".wasm": "application/wasm"}
+
+        def do_GET(self):
+            path = urlsplit(self.path).path
+            if path not in ("/slow", "/endless", *(more or ())):
+                return super().do_GET()
+            time.sleep(0.4 * (path == "/slow"))
+            self.send_response(200)
+            self.send_header("Content-Type", self.guess_type(path))
+            self.end_headers()
+            self.wfile.write((more or {}).get(path, b"text"))
+            for _ in range(6000 * (path == "/endless")):
+                time.sleep(0.1)
+                self.wfile.write(b"more")
+            return None
+
+        def end_headers(self):
+            self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+            self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+            super().end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=folder)) as server:
+        server.handle_error = lambda *_: None  # a page may hang up
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}/"
+        finally:
+            server.shutdown()
 
 
 def said(result):

@@ -116,6 +116,15 @@ interface WorkTask {
   hasEnded: boolean;
 }
 
+/** A place in the code, and the tasks that it started in this step. */
+interface WorkSite {
+  kind: string;
+  count: number;
+  last: number;
+  /** The last was started by another task's callback. */
+  hasParent: boolean;
+}
+
 interface WorkState {
   /** The kinds of the step's tasks that have not ended. */
   pending: string[];
@@ -154,7 +163,9 @@ interface Probe extends ProbeCore {
   beginStep(): void;
   workState(ignoresLoops: boolean): Promise<WorkState>;
   /** Sends the step's work to the background, now and whenever the same code starts it again. Returns its kinds. */
-  abandonWork(onlyLoops: boolean): string[];
+  abandonWork(): string[];
+  /** Outside a step: the loops that are going on are clocks or animations. */
+  rememberLoops(): void;
   endStep(): StepSigns;
   /** While a leak is explained, takes the stack. It ends when `thing` is collected, or the result is called. */
   origin(meter: string, made: Made, thing?: object): (() => void) | undefined;

@@ -1,12 +1,12 @@
 """Real models and a browser with WebNN, fetched once into ortmem's cache; and pytest-playwright's browser."""
 
+import json
 import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
-from huggingface_hub import hf_hub_download
 
 import applications
 from bench import webnn
@@ -14,7 +14,7 @@ from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.measure.executors.shared import SharedRunner
 from ortmem.util import cache
-from support import PAGES, PAGES_BROWSER, npm_files, real_files
+from support import PAGES, PAGES_BROWSER, npm_files, real_files, serving
 
 
 @pytest.fixture(scope="session")
@@ -40,6 +40,18 @@ def _share_a_browser(request, shared_runner):
     else:
         with shared_runner.in_use():
             yield
+
+
+@pytest.fixture
+def app(command, tmp_path):
+    """`ortmem app`, into `tmp_path / "out"`. Gives the process, and the first result if there is one."""
+
+    def run(*arguments):
+        done = command("app", *arguments, "--no-explain", "--json", "--out", tmp_path / "out")
+        assert "Traceback" not in done.stderr
+        return done, json.loads(done.stdout)["results"][0] if done.stdout else None
+
+    return run
 
 
 @pytest.fixture
@@ -74,9 +86,7 @@ def embedder(tmp_path_factory):
         package = npm_files("@huggingface/transformers@3.7.6", *(f"dist/{name}" for name in names))
         for name in names:
             shutil.copy(package / name, folder)
-        (folder / "minilm" / "onnx").mkdir(parents=True)
-        for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model_quantized.onnx"):
-            shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / "minilm" / name)
+        applications.copy_minilm(folder / "minilm")
 
     folder = shutil.copytree(PAGES / "embedder", tmp_path_factory.mktemp("embedder") / "dist")
     return shutil.copytree(cache.ensure("models", "test-transformers", fill), folder, dirs_exist_ok=True)
@@ -86,6 +96,13 @@ def embedder(tmp_path_factory):
 def search():
     """The built application of tests/pages/search."""
     return applications.built_search()
+
+
+@pytest.fixture(scope="session")
+def steps_site():
+    """The address of tests/pages/steps."""
+    with serving(PAGES / "steps", {"/weights.bin": b"weights"}) as url:
+        yield url
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,5 @@
 """`ortmem app`."""
 
-import json
 import re
 import shutil
 import socket
@@ -12,16 +11,6 @@ import ortmem
 from support import PAGES, ROOT, said, slow, static
 
 FEW = ("--warmup", 2, "--steps", 3)
-
-
-@pytest.fixture
-def app(command, tmp_path):
-    def run(*arguments):
-        done = command("app", *arguments, "--no-explain", "--json", "--out", tmp_path / "out")
-        assert "Traceback" not in done.stderr
-        return done, json.loads(done.stdout)["results"][0] if done.stdout else None
-
-    return run
 
 
 @pytest.mark.slow

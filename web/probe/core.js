@@ -199,6 +199,13 @@
   };
   Object.defineProperty(globalThis, "ortmemProbe", { value: probe });
 
+  // Chromium gives a worker these only after the probe has run, on a prototype. Stand-ins can be watched from the start.
+  const workerScope = /** @type {any} */ (globalThis).WorkerGlobalScope?.prototype;
+  for (const name of workerScope ? ["setTimeout", "setInterval", "clearTimeout", "clearInterval"] : []) {
+    /** @type {any} */ (globalThis)[name] ??= (/** @type {unknown[]} */ ...args) =>
+      workerScope[name].apply(globalThis, args);
+  }
+
   /** @type {WeakMap<Worker, (() => void) | undefined>} */
   const workerEnds = new WeakMap();
   probe.observe(globalThis, "Worker", (worker) => {

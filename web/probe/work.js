@@ -7,20 +7,21 @@
   // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.
   const PROMISE_DEPTH = 48;
   const RECENT_MS = 1000;
-  const CALLBACK_KINDS = ["timer", "interval", "animation frame", "idle callback"];
+  /** What a clock or an animation is made of. */
+  const LOOP_KINDS = ["timer", "interval", "animation frame", "idle callback", "message"];
   const now = Date.now;
 
   let step = 0;
-  let backgroundTurns = 0;
-  let moves = 0;
-  let unfinished = 0;
-  let working = 0;
+  /** @type {WorkTask | undefined} The one whose callback is running, where that is known. */
+  let running;
+  let turnsLeft = 0;
   let backgroundRan = false;
+  const counts = { moves: 0, movesOutsideLoops: 0, unfinished: 0, working: 0 };
   /** @type {Set<WorkTask>} The step's that have not ended. */
   const pending = new Set();
-  /** @type {Map<number, {kind: string, count: number, last: number}>} The places in the code where it started any. */
+  /** @type {Map<number, WorkSite>} The places in the code where it started any. */
   const sites = new Map();
-  /** @type {Set<number>} The places whose work was waited for in vain. */
+  /** @type {Set<number>} The places whose tasks are background, whoever starts them. */
   const endless = new Set();
 
   /** A number for the calling stack. Keeping the text would add to the heap that is being measured. */
@@ -33,51 +34,58 @@
 
   const settled = Promise.resolve();
   const countDown = () => {
-    if (--backgroundTurns > 0) settled.then(countDown);
+    if (--turnsLeft > 0) settled.then(countDown);
+    else running = undefined;
   };
-  let isInBackground = false;
-  const runsInBackground = () => isInBackground && backgroundTurns > 0;
+
+  /** @param {{kind: string, site: number}} task */
+  const isLoop = ({ kind, site }) =>
+    kind === "interval" || (LOOP_KINDS.includes(kind) && (sites.get(site)?.count ?? 0) > 1);
 
   /** @param {WorkTask} task */
-  const isLoop = ({ kind, site }) =>
-    kind === "interval" || (CALLBACK_KINDS.includes(kind) && (sites.get(site)?.count ?? 0) > 1);
+  const move = (task) => {
+    counts.moves++;
+    if (!isLoop(task)) counts.movesOutsideLoops++;
+  };
+
+  /** @param {WorkTask} task @param {1 | -1} change */
+  const count = ({ kind }, change) => {
+    counts.unfinished += change;
+    if (!LOOP_KINDS.includes(kind)) counts.working += change;
+  };
 
   /** @type {Work} */
   const work = {
-    runsInBackground,
+    runsInBackground: () => running !== undefined && running.step !== step,
 
     start(kind, farOffMs) {
       ortmemProbe.installClasses();
-      unfinished++;
-      if (!CALLBACK_KINDS.includes(kind)) working++;
       const task = { kind, step: BACKGROUND, site: 0, farOffMs, hasEnded: false };
-      if (runsInBackground()) return task;
+      count(task, 1);
+      if (work.runsInBackground()) return task;
       task.site = callSite();
       if (endless.has(task.site)) return task;
       pending.add(task);
       if (farOffMs) return task;
       task.step = step;
-      sites.set(task.site, { kind, count: (sites.get(task.site)?.count ?? 0) + 1, last: now() });
-      if (!isLoop(task)) moves++;
+      const before = sites.get(task.site)?.count ?? 0;
+      sites.set(task.site, { kind, count: before + 1, last: now(), hasParent: running !== undefined });
+      move(task);
       return task;
     },
 
     resume(task) {
-      isInBackground = task.step !== step;
-      if (isInBackground) {
-        backgroundRan = true;
-        if (backgroundTurns === 0) settled.then(countDown);
-        backgroundTurns = PROMISE_DEPTH;
-      } else if (!isLoop(task)) {
-        moves++;
-      }
+      running = task;
+      if (turnsLeft === 0) settled.then(countDown);
+      turnsLeft = PROMISE_DEPTH;
+      if (task.step === step) move(task);
+      else backgroundRan = true;
     },
 
     end(task) {
       if (!task || task.hasEnded) return;
       task.hasEnded = true;
-      unfinished--;
-      if (!CALLBACK_KINDS.includes(task.kind)) working--;
+      count(task, -1);
       pending.delete(task);
     },
   };
@@ -97,34 +105,39 @@
     const awaited = [...pending].filter((task) => !task.farOffMs && !(ignoresLoops && isLoop(task)));
     return {
       pending: [...new Set(awaited.map(({ kind }) => kind))],
-      moves,
-      is_working: working > 0,
-      is_dormant: !unfinished,
+      moves: ignoresLoops ? counts.movesOutsideLoops : counts.moves,
+      is_working: counts.working > 0,
+      is_dormant: counts.unfinished === 0,
     };
   };
 
-  ortmemProbe.abandonWork = (onlyLoops) => {
-    const kinds = new Set();
+  /** Those that are pending, or that came again a moment ago: a cycle has only one of its calls pending at a time. */
+  const activeSites = () => {
+    const awaited = new Set([...pending].map(({ site }) => site));
+    return [...sites].filter(([site, { count, last }]) => awaited.has(site) || (count > 1 && now() - last < RECENT_MS));
+  };
+
+  ortmemProbe.abandonWork = () => {
+    const active = activeSites();
+    for (const [site] of active) endless.add(site);
     for (const task of pending) {
-      if (task.farOffMs || (onlyLoops && !isLoop(task))) continue;
-      endless.add(task.site);
-      kinds.add(task.kind);
       task.step = BACKGROUND;
-      pending.delete(task);
+      if (!task.farOffMs) pending.delete(task);
     }
-    // A cycle of several calls has only one of them pending at a time.
-    for (const [site, { kind, count, last }] of onlyLoops ? [] : sites) {
-      if (count === 1 || now() - last > RECENT_MS) continue;
-      endless.add(site);
-      kinds.add(kind);
+    return active.map(([, { kind }]) => kind);
+  };
+
+  // A loop that goes through a message, as React's effects do, loses its parent and would seem to be each step's.
+  ortmemProbe.rememberLoops = () => {
+    for (const [site, { kind, hasParent }] of activeSites()) {
+      if (!hasParent && kind !== "interval" && isLoop({ kind, site })) endless.add(site);
     }
-    return [...kinds];
   };
 
   ortmemProbe.endStep = () => {
     const farOff = [...pending].flatMap(({ farOffMs }) => farOffMs ?? []);
     /** @type {StepSigns} A realm that has never begun a step was made in this one. */
-    const signs = { code_ran: step === 0 || sites.size > 0, background_ran: backgroundRan };
+    const signs = { code_ran: step === 0 || sites.size + farOff.length > 0, background_ran: backgroundRan };
     if (farOff.length) signs.far_off_ms = farOff.reduce((least, delay) => Math.min(least, delay));
     ortmemProbe.emit("end-step", signs);
     return signs;

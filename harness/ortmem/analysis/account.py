@@ -142,6 +142,8 @@ class _Ledger:
         growth = classify(left, steps=steps, floor=floor, noise=noise)
         if growth.kind != "steady" and not ends_are_usable:
             return Remainder(process, allocator, Growth("unclear", rise=max(0, left[-1] - left[0])), floor, "compiler")
+        if growth.kind == "steady" and growth.rise <= compiler.max():  # too near what it reports to blame the page
+            return Remainder(process, allocator, growth, floor, "compiler")
         if growth.kind == "unclear":
             rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
             is_level = is_within_noise(left, steps=steps, floor=floor, noise=one_off)

@@ -87,8 +87,8 @@ def _outside_the_meters(evidence: Evidence) -> Iterator[Assessment]:
         yield Assessment(subject=UNEXPLAINED, state="grows")
     elif not account.remainders:
         yield _unknown(UNEXPLAINED, "too-short")
-    elif growing := [*account.leaks, *account.unknowns]:
-        yield _unknown(UNEXPLAINED, "unattributed" if growing[0].doubt else "unclear")
+    elif growing := [*account.leaks, *account.unknowns]:  # the compiler finishes, so more steps can tell
+        yield _unknown(UNEXPLAINED, "unclear" if growing[0].doubt in (None, "compiler") else "unattributed")
     else:
         yield Assessment(subject=UNEXPLAINED, state="level", floor=account.floor(of_footprints=True))
 

@@ -44,7 +44,7 @@ class Rest:
             last, still = moves, still + 1 if moves is not None and moves == last else 0
             if still == _STILL_POLLS:
                 if not is_step:
-                    await self._ask("abandonWork", True)
+                    await self._ask("rememberLoops", None)
                 return [], 0
             # A worker that does not answer is in one long task, such as a run, and that is no loop.
             limit = timeout if silent else _ENDLESS_SHARE * timeout
@@ -69,7 +69,7 @@ class Rest:
         return is_quiet, is_quiet and all(state["is_dormant"] for state in states)
 
     async def _abandon(self, silent: set[str]) -> list[str]:
-        kinds = [kind for each in (await self._ask("abandonWork", False)).values() for kind in each or ()]
+        kinds = [kind for each in (await self._ask("abandonWork", None)).values() for kind in each or ()]
         kinds += ["request"] if self._requests.open else []
         self._requests.abandon()
         self._never_answer |= silent
