@@ -7,7 +7,7 @@ PYTEST := $(BIN)/pytest
 .PHONY: demo test test-slow bench releases lint format setup engines
 
 demo: setup
-	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 10 --exit-zero
+	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 12 --exit-zero
 
 test: setup engines lint
 	$(BIN)/python -m compileall -q harness

@@ -10,7 +10,7 @@ test("searching leaks nothing", async ({ page, memory }) => {
       await page.locator("#search").click();
       await expect(page.locator("#done")).toBeVisible({ timeout: 30_000 });
     },
-    { steps: 4, meters: ["wasm_live", "sessions"] },
+    { steps: 40 },
   );
   await memory.assertPeak({ wasm_size: "64 MiB" });
 });

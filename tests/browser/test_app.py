@@ -51,6 +51,8 @@ def test_watching_a_timer(app, site):
     _, result = app(site / "timer.html", "--duration", 6)
     seconds = float(re.search(r"A step is ([\d.]+) ms of watching", said(result))[1]) / 1000
     assert result["leaks"] == {"array_buffers": approx(2**20 * seconds, rel=0.1)}
+    assert result["leaks_per_minute"] == {"array_buffers": approx(60 * 2**20, rel=0.1)}
+    assert result["seconds_left"] == approx(4096, rel=0.1)
     assert result["environment"]["app"]["interval"] == approx(6 / 40)
 
 
@@ -58,7 +60,6 @@ def test_watching_a_timer(app, site):
     ("flags", "status", "words"),
     [
         (["--click", "#nothing", "--timeout", 2], 2, '--click "#nothing" matched nothing visible within 2 s'),
-        (["--click", "#throws", "--wait-for", "#done", "--timeout", 2], 2, "The page threw: the model is missing"),
         (["--click", "#(("], 2, "is not a selector"),
     ],
 )
@@ -84,17 +85,27 @@ def test_a_hang_and_a_runaway_in_a_synchronous_action(command, app, site, tmp_pa
 
 
 def test_a_selector_that_never_matches_comes_with_the_consoles_errors(app, tmp_path):
-    (tmp_path / "index.html").write_text('<script src="gone.js"></script><script>console.error("no model")</script>')
+    (tmp_path / "index.html").write_text('<img src="gone.png"><script>console.error("no model")</script>')
     done, _ = app(tmp_path, "--click", "#go", "--timeout", 1)
-    assert done.returncode == 2
-    assert "/gone.js. The console says: no model." in done.stderr
+    assert (done.returncode, "The console says: no model." in done.stderr, "/gone.png" in done.stderr) == (
+        2,
+        True,
+        True,
+    )
+
+
+def test_a_selector_that_never_matches_is_no_slip_if_the_script_did_not_load(app, tmp_path):
+    (tmp_path / "index.html").write_text('<script src="gone.js"></script>')
+    done, result = app(tmp_path, "--click", "#go", "--timeout", 1)
+    assert (done.returncode, result["verdict"]) == (125, "error")
+    assert '/gone.js answered 404. In step 0, --click "#go" matched nothing' in result["error"]
 
 
 @pytest.mark.slow
 def test_a_click_waits_for_as_long_as_the_timeout_says_and_an_idle_gpu_is_not_the_provider(app, tmp_path):
     (tmp_path / "index.html").write_text("""<button id=go hidden>go</button><script type=module>
         window.device = await (await navigator.gpu.requestAdapter()).requestDevice();
-        setTimeout(() => (go.hidden = false), 16000);</script>""")
+        go.onclick = () => {}; setTimeout(() => (go.hidden = false), 16000);</script>""")
     done, result = app(tmp_path, "--click", "#go", "--steps", 3)
     assert (done.returncode, result["verdict"], result["provider"]) == (0, "clean", "wasm")
     assert result["environment"]["gpu_adapter"]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sysconfig
 from pathlib import Path
@@ -15,12 +16,13 @@ from support import PAGES, PAGES_BROWSER, ROOT, slow, static
 
 @pytest.mark.parametrize("keeps_options", [True, slow(False)])
 def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
-    search, browser_type_launch_args, tmp_path, keeps_options
+    search, steps_site, browser_type_launch_args, tmp_path, keeps_options
 ):
     example = ROOT / "examples" / "memory.spec.ts"
     assert example.read_text() in (ROOT / "docs" / "ci.md").read_text()
     text = example.read_text()
     (tmp_path / example.name).write_text(text if keeps_options else re.sub(r"\{ steps: .*\}", "{}", text))
+    shutil.copy(PAGES / "steps" / "steps.spec.js", tmp_path)
     (tmp_path / "package.json").write_text("{}")
     packages = [
         f"@playwright/test@{json.loads((ROOT / 'package.json').read_text())['devDependencies']['@playwright/test']}"
@@ -29,15 +31,19 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
     subprocess.run([*install, *packages, ROOT / "packages" / "playwright"], cwd=tmp_path, check=True)
     launch = {"executablePath": browser_type_launch_args["executable_path"], "args": [PAGES_BROWSER]}
     with static(search) as url:
-        projects = [{"name": name, "use": {"baseURL": f"{url}?{name}"}} for name in ("dispose", "fixed")]
+        addresses = {"fixed": f"{url}?fixed", "dispose": f"{url}?dispose", "steps": steps_site}
+        projects = [
+            {"name": name, "use": {"baseURL": address}, "testMatch": "steps.*" if name == "steps" else example.name}
+            for name, address in addresses.items()
+        ]
         config = {"workers": 2, "timeout": 120_000, "use": {"launchOptions": launch}, "projects": projects}
         (tmp_path / "playwright.config.js").write_text(f"module.exports = {json.dumps(config)};")
         program = {"ORTMEM": str(Path(sysconfig.get_path("scripts"), "ortmem"))}
         command = ["npx", "playwright", "test", "--reporter", "json"]
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | program, capture_output=True, check=False)
-    (suite,) = json.loads(done.stdout)["suites"]
-    results = {test["projectName"]: test["results"][0] for spec in suite["specs"] for test in spec["tests"]}
-    assert [results[name]["status"] for name in ("dispose", "fixed")] == ["failed", "passed"], results
+    specs = [spec for suite in json.loads(done.stdout)["suites"] for spec in suite["specs"]]
+    results = {test["projectName"]: test["results"][0] for spec in specs for test in spec["tests"]}
+    assert [results[name]["status"] for name in addresses] == ["passed", "failed", "passed"], results
     line = line_of(PAGES / "search" / "src" / "worker.js", "await pipeline(")
     assert f"It is made at src/worker.js:{line}, in load()" in results["dispose"]["error"]["message"]
     attached = [each for each in results["dispose"]["attachments"] if each["name"] == "ortmem report"]

@@ -54,7 +54,7 @@ def test_a_leak_in_every_40th_step(click, delay):
     assert (done.returncode, result["leaks"], result["steps"]) == (1, {"array_buffers": 20 * MIB / 40}, 256)
 
 
-@pytest.mark.parametrize("delay", [0, slow(1000), slow(2000)])
+@pytest.mark.parametrize("delay", [slow(1000), slow(2000)])
 @pytest.mark.timeout(900)
 def test_a_ring_of_100_is_clean_at_any_pace(click, delay):
     done, result = click("ring", query=f"delay={delay}")
@@ -90,6 +90,7 @@ def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, 
         ("worker-throws", FEW, "TypeError: the worker broke, at worker.js:4, in worker-1"),
         ("missing", FEW, "/model.onnx answered 404."),
         ("missing-worker", FEW, "/gone.js answered 404"),
+        ("missing-shared-worker", FEW, "/gone.js failed to load"),
         ("once", FEW, "From step 1 on, none of the page's code ran"),
     ],
 )

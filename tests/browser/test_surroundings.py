@@ -40,7 +40,7 @@ def test_a_microphone_a_camera_a_login_and_a_flag(command, tmp_path):
         const pitch = () => (analyser.getByteFrequencyData(levels), levels.indexOf(Math.max(...levels)));
         while (Math.abs((pitch() * context.sampleRate) / 2048 - 3000) > 100) await new Promise(setTimeout);
         go.hidden = !(document.cookie === "user=secret" && window.gc && stream.getVideoTracks().length);
-        for (const track of stream.getTracks()) track.stop();""",
+        go.onclick = () => stream.getTracks().forEach((track) => track.stop());""",
     )
     cookie = {"name": "user", "value": "secret", "domain": "127.0.0.1", "path": "/"}
     (tmp_path / "login.json").write_text(json.dumps({"cookies": [cookie]}), encoding="utf-8-sig")
@@ -70,7 +70,7 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
         ("popup-1", 8192, "popup.html"),
         ("shared-worker-1", 4096, "shared.js"),
     ]
-    assert "did not come to rest" not in said(result)
+    assert "was still going" not in said(result)
 
 
 @pytest.fixture
@@ -108,7 +108,7 @@ def test_attaching_leaves_the_browser_as_it_was(running_browser, tmp_path):
 
 def test_a_browser_on_another_machine_has_no_process_meters(running_browser, tmp_path, monkeypatch):
     monkeypatch.setattr("ortmem.util.system.listener", lambda *_: None)
-    site = write_site(tmp_path / "site", "go.hidden = false")
+    site = write_site(tmp_path / "site", "go.onclick = () => {}; go.hidden = false")
     (result,) = ortmem.app(site, click="#go", attach=running_browser, steps=3, out=tmp_path / "out").to_dict()[
         "results"
     ]

@@ -43,17 +43,22 @@ def test_growth_that_is_not_steady_is_no_leak(accounted, malloc):
     assert accounted({"malloc": malloc}).verdict == "clean"
 
 
-def test_growth_in_the_last_steps_only_is_said(accounted):
+def test_growth_in_the_last_steps_only_is_not_clean(accounted):
     result = accounted({"malloc": lambda step: MIB * max(0, step - 220)})
-    assert "in the last steps only, the renderer process grew" in " ".join(result.findings)
+    assert (result.verdict, "The renderer process grew by 45.0 MiB" in result.findings[0]) == ("inconclusive", True)
 
 
 def test_only_what_the_compiler_reports_is_put_down_to_it(accounted):
-    compiling = {"compiler": lambda step: 2 * MIB * step, "malloc": lambda step: 3 * MIB * step}
-    result = accounted(compiling)
-    assert (result.verdict, "V8 was still optimising" in " ".join(result.findings)) == ("clean", True)
+    compiling = {"compiler": lambda step: MIB * step, "malloc": lambda step: 5 * MIB * step // 4}
+    assert accounted(compiling).verdict == "clean"
     assert accounted({"malloc": compiling["malloc"]}).verdict == "leak"
+    assert accounted(compiling | {"malloc": lambda step: 7 * MIB * step // 4}).verdict == "inconclusive"
+    assert accounted(compiling | {"malloc": lambda step: 6 * MIB * step}).leaks == {"unexplained": 5 * MIB}
     assert accounted(compiling | {"partition_alloc": lambda step: MIB * step}).leaks == {"unexplained": MIB}
+
+
+def test_a_compiler_that_could_hide_too_much_is_not_clean(accounted):
+    assert accounted({"compiler": lambda _: 2000 * MIB, "malloc": lambda _: 2100 * MIB}).verdict == "inconclusive"
 
 
 def test_a_meter_explains_only_the_allocator_that_it_lies_in(accounted):
@@ -70,13 +75,52 @@ def test_responses_that_playwright_keeps_are_not_the_pages(accounted):
     assert [accounted(**given).verdict, accounted(given["allocators"]).verdict] == ["clean", "leak"]
 
 
-@pytest.mark.parametrize("fields", [{"reload": True}, {"provider": "webgpu"}])
-def test_where_the_browser_grows_by_itself_it_is_the_first_note(accounted, fields):
-    result = accounted({"malloc": lambda step: MIB * step}, facts=["gpu_device"], **fields)
-    assert (result.verdict, result.findings[1].startswith("Note: the renderer process grows by 1.00 MiB")) == (
-        "clean",
-        True,
-    )
+@pytest.mark.parametrize(
+    ("fields", "process", "verdict"),
+    [
+        ({"provider": "webgpu"}, "renderer", "leak"),
+        ({"reload": True}, "renderer", "inconclusive"),
+        ({}, "network", "leak"),
+    ],
+)
+def test_no_kind_of_trial_or_process_is_exempt(accounted, fields, process, verdict):
+    growing = {"malloc": lambda step: 5 * MIB * step}
+    results = [accounted(each, process=process, facts=["gpu_device"], **fields) for each in (growing, {})]
+    assert [result.verdict for result in results] == [verdict, "clean"]
+
+
+def test_a_gpu_driver_is_judged_by_what_it_uses_and_not_by_what_it_reserves(accounted):
+    def verdict(allocator):
+        growing = {allocator: lambda step: 5 * MIB * step}
+        return accounted(growing, process="GPU", facts=["gpu_device"], provider="webgpu").verdict
+
+    assert [verdict("malloc"), verdict("footprint")] == ["clean", "leak"]
+
+
+@pytest.mark.parametrize(
+    ("steps", "size", "facts", "verdict"),
+    [
+        (30, 5 * MIB, [], "leak"),
+        (30, 5 * MIB, ["compiler_busy"], "inconclusive"),
+        (250, 5 * MIB, ["compiler_busy"], "leak"),
+        (14, 5 * MIB, [], "inconclusive"),
+        (14, 100 * KIB, [], "clean"),
+    ],
+)
+def test_footprints_alone_and_two_dumps_alone_are_judged_too(make_trial, make_observed, steps, size, facts, verdict):
+    observed = make_observed(steps, facts=dict.fromkeys(facts, ""))
+    samples = [
+        each.model_copy(update={"allocators": each.allocators and {"renderer": {"footprint": size * each.step}}})
+        for each in observed.samples
+    ]
+    assert judge(make_trial(), observed.model_copy(update={"samples": samples})).verdict == verdict
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(5 * MIB, "inconclusive"), (MIB // 2, "clean")])
+def test_a_process_that_grows_in_another_engine_is_not_clean(make_trial, make_observed, size, verdict):
+    observed = make_observed(meters={"renderer_rss": lambda step: size * step})
+    samples = [each.model_copy(update={"allocators": {}}) for each in observed.samples]
+    assert judge(make_trial(engine="firefox"), observed.model_copy(update={"samples": samples})).verdict == verdict
 
 
 def test_compiled_code_is_taken_out_of_the_javascript_heap_only_on_evidence(accounted):
@@ -118,21 +162,15 @@ def test_a_run_too_short_for_one_meter_says_what_it_did_establish(make_trial, ma
     assert "did establish: no growth in live wasm memory." in " ".join(result.findings)
 
 
-def test_clean_does_not_claim_an_account_that_was_skipped(accounted):
+def test_growth_beside_a_pile_of_unknown_size_is_not_clean(accounted):
     result = accounted({"malloc": lambda step: MIB * step}, meters={"webnn_tensors": lambda step: step})
-    assert (result.verdict, "was not judged, since things of unknown size" in result.findings[1]) == ("clean", True)
+    assert (result.verdict, "the things that pile up" in result.findings[0]) == ("inconclusive", True)
 
 
-def test_clean_beside_a_process_that_grows_speaks_only_of_the_meters(accounted):
-    assert accounted({"malloc": lambda step: MIB * step}, reload=True).findings[0] == (
-        "No leak: nothing grew by more than 1,024 B a step in 256 steps, among the meters. "
-        "Live wasm memory did not grow at all."
-    )
-
-
-def test_clean_without_an_account_speaks_only_of_the_meters(make_trial, make_observed):
-    result = judge(make_trial(), make_observed(20))
-    assert (result.verdict, "in 10 steps, among the meters." in result.findings[0]) == ("clean", True)
+def test_without_dumps_nothing_is_clean(make_trial, make_observed):
+    observed = make_observed()
+    samples = [each.model_copy(update={"allocators": {}}) for each in observed.samples]
+    assert judge(make_trial(), observed.model_copy(update={"samples": samples})).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(("malloc", "is_said"), [(400 * MIB, False), (600 * MIB, True)])
@@ -142,9 +180,14 @@ def test_parts_that_exceed_their_process_say_so(accounted, malloc, is_said):
 
 
 def test_each_playwright_keeps_a_copy_of_the_traffic(accounted):
-    kept, loading = {"partition_alloc": lambda step: 4 * MIB * step}, {"traffic": lambda step: 3 * MIB * step // 2}
+    kept, loading = {"partition_alloc": lambda step: 2 * MIB * step}, {"traffic": lambda step: 3 * MIB * step // 4}
     assert accounted(kept, meters=loading).verdict == "leak"
     assert accounted(kept, meters=loading, facts=["second_playwright"]).verdict == "clean"
+
+
+def test_much_traffic_hides_no_more_than_the_browser_keeps(accounted):
+    loading = {"traffic": lambda step: 23 * MIB * step}
+    assert accounted({"partition_alloc": lambda step: 5 * MIB * step}, meters=loading).verdict == "leak"
 
 
 def test_uneven_growth_in_a_few_early_steps_may_be_compiled_code(make_trial, make_observed):

@@ -1,56 +1,147 @@
-"""How many steps are taken, and which of them are sampled."""
+"""How many steps are taken, and which of them are sampled. The real observer steps a simulated subject."""
+
+import asyncio
+from types import SimpleNamespace
 
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
-from ortmem.analysis.horizon import Horizon
 from ortmem.analysis.rules import Rules
 from ortmem.analysis.schedule import Schedule
-from ortmem.util.units import GIB, MIB
+from ortmem.analysis.verdict import judge
+from ortmem.cli.pace import Pace
+from ortmem.measure import observer
+from ortmem.measure.subject import Notes, Subject
+from ortmem.schema.meters import COLLECTED_METERS
+from ortmem.schema.meters.wasm import WALK_METERS
+from ortmem.schema.record import Reading
+from ortmem.util.units import GIB, KIB, MIB
+
+
+class Simulated(Subject):
+    """One meter is a function of the step. Like a workload's page, it takes steps by itself for a quarter second."""
+
+    runs_ahead = True
+
+    def __init__(self, meter, grows, seconds):
+        self.meter, self.grows, self.seconds = meter, grows, seconds
+        self.step, self.clock = 0, 0.0
+
+    async def start(self, mark):
+        pass
+
+    finish = start
+
+    async def run_steps(self, stretch, recorder):
+        began = self.clock
+        for self.step in range(stretch.first, stretch.last + 1):
+            recorder.reach(self.step)
+            self.clock += self.seconds(self.step)
+            if self.step == stretch.last or self.clock - began > 0.25:
+                return
+            if stretch.sampling != "none" and observer.schedule.is_sampled(self.step):
+                recorder.keep(self.step, "step", await self.read(collect=False), self.clock - began)
+
+    async def read(self, *, collect=True):
+        values = dict.fromkeys((*WALK_METERS, "wasm_size", "js_heap"), MIB) | {self.meter: self.grows(self.step)}
+        return Reading(values={"page": {k: v for k, v in values.items() if collect or k not in COLLECTED_METERS}})
+
+    async def read_allocators(self, most_compiler):
+        return Reading(values={}, allocators={"renderer": {"footprint": 100 * MIB}})
+
+    def read_from_outside(self):
+        return Reading(values={})
+
+    async def notes(self):
+        return Notes()
 
 
 @pytest.fixture
-def steps_taken(make_trial, make_observed):
-    def run(grows, seconds_a_step, meter="wasm_live", max_memory=None):
-        samples, rules = make_observed(1034, meters={meter: grows}).samples, Rules.for_trial(make_trial(), {})
-        horizon, done = Horizon(max_memory), 0
-        horizon.update(samples[:10], rules, 0, 0)
-        while done < horizon.steps:
-            done += 1
-            so_far = [sample for sample in samples if sample.step < 10 + done]
-            horizon.update(so_far, rules, done, (10 + done) * seconds_a_step)
-        return done
+def simulate(make_trial, monkeypatch):
+    def run(grows, seconds=lambda _: 0.01, meter="wasm_blocks", max_memory=None, **fields):
+        subject, trial = Simulated(meter, grows, seconds), make_trial(**fields)
+        monkeypatch.setattr(observer, "time", SimpleNamespace(monotonic=lambda: subject.clock))
+        observed, _ = asyncio.run(observer.observe(subject, trial, max_memory=max_memory))
+        return judge(trial, observed)
 
     return run
 
 
+@pytest.mark.parametrize("seconds", [0.01, 3])
 @pytest.mark.parametrize(
-    ("grows", "seconds", "least", "most"),
+    ("grows", "verdict", "steps"),
     [
-        (lambda _: 0, 0.01, 256, 256),
-        (lambda step: 480 * step, 0.01, 256, 256),
-        (lambda step: 480 * max(0, step - 250), 0.01, 512, 512),
-        (lambda step: 10_000 * round(step**0.5), 0.01, 1024, 1024),
-        # Slow steps: 15 s if nothing grows, and two minutes if something does.
-        (lambda _: 0, 0.2, 65, 67),
-        (lambda step: 480 * step, 0.2, 256, 256),
-        (lambda step: 480 * step, 1, 110, 125),
-        # Very slow ones: as many as a verdict needs at least.
-        (lambda _: 0, 10, 20, 20),
-        (lambda step: 480 * step, 10, 40, 40),
-        (lambda step: 100 * MIB * step, 10, 20, 20),
-        (lambda step: 480 * min(step, 15), 10, 40, 40),
-        (lambda step: 480 * (step // 24), 10, 62, 80),
-        (lambda step: 10_000 * round(step**0.5), 10, 160, 160),
+        (lambda _: 0, "clean", 256),
+        (lambda step: 6 * step, "leak", 256),
+        (lambda step: min(step, 100), "clean", 256),
+        (lambda step: step // 40, "leak", 256),
     ],
 )
-def test_the_steps_follow_from_the_time_and_the_doubt(steps_taken, grows, seconds, least, most):
-    assert least <= steps_taken(grows, seconds) <= most
+def test_the_steps_do_not_follow_the_time(simulate, grows, verdict, steps, seconds):
+    result = simulate(grows, lambda _: seconds)
+    assert (result.verdict, result.steps) == (verdict, steps)
 
 
-def test_it_stops_early_where_memory_is_at_risk(steps_taken):
-    assert steps_taken(lambda step: 16 * MIB * step, 0.01, "array_buffers") == 130
-    assert steps_taken(lambda step: 8 * MIB * step, 0.01, "renderer_rss", max_memory=GIB) < 86
-    assert 9 + 5 * steps_taken(lambda step: 5 * step, 0.01, "wasm_memories") < 124 - 45
+@pytest.mark.parametrize(
+    ("grows", "steps"), [(lambda step: max(0, step - 250), 512), (lambda step: round(100 * step**0.5), 1024)]
+)
+def test_doubt_doubles_them(simulate, grows, steps):
+    assert simulate(grows).steps == steps
+
+
+SHAPES = {
+    "steady": lambda size, _: lambda step: size * step,
+    "ring": lambda size, length: lambda step: size * min(step, length),
+    "rare": lambda size, period: lambda step: size * (step // period),
+    "late": lambda size, start: lambda step: size * max(0, step - start),
+    "pool": lambda size, period: lambda step: size * (step % period),
+}
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture], max_examples=40)
+@given(
+    shape=st.sampled_from(sorted(SHAPES)),
+    size=st.sampled_from([KIB, MIB, 23 * MIB]),
+    length=st.integers(2, 220),
+    meter=st.sampled_from(["wasm_live", "array_buffers"]),
+    durations=st.lists(st.sampled_from([0.001, 0.05, 0.3, 1, 2]), min_size=1, max_size=4),
+    stretch=st.sampled_from([1.5, 4, 20, 1000]),
+)
+def test_stretching_the_steps_never_turns_leak_into_clean_or_back(
+    simulate, shape, size, length, meter, durations, stretch
+):
+    def measure(factor):
+        return simulate(SHAPES[shape](size, length), lambda step: factor * durations[step % len(durations)], meter)
+
+    fast, slow = measure(1), measure(stretch)
+    is_cut_off = any(each.reason == "time-limit" for each in slow.assessments)
+    assert (slow.verdict, slow.leaks) == (("inconclusive", {}) if is_cut_off else (fast.verdict, fast.leaks))
+
+
+def test_the_time_limit_gives_no_verdict_either_way(simulate):
+    for grows in (lambda _: 0, lambda step: step):
+        result = simulate(grows, lambda _: 10)
+        assert (result.verdict, result.steps, result.expected) == ("inconclusive", 82, False)
+        assert "give --time-limit 3325; or settle for --steps 82" in result.findings[0]
+    assert simulate(lambda _: 0, lambda _: 10, time_limit=3325).verdict == "clean"
+
+
+def test_steps_that_the_user_named_have_no_limit_unless_one_is_named_too(simulate):
+    verdicts = [simulate(lambda _: 0, lambda _: 100, steps=20, **more).verdict for more in ({}, {"time_limit": 900})]
+    assert verdicts == ["clean", "inconclusive"]
+
+
+@pytest.mark.parametrize("meter", ["wasm_live", "array_buffers"])
+def test_a_large_leak_ends_the_steps_long_before_2_gib(simulate, meter):
+    result = simulate(lambda step: 23 * MIB * step, meter=meter)
+    assert (result.verdict, result.peak[meter] < GIB) == ("leak", True)
+
+
+def test_it_stops_early_where_memory_is_at_risk_and_is_then_never_clean(simulate):
+    result = simulate(lambda step: 8 * MIB * step, meter="renderer_rss", max_memory=GIB)
+    assert (result.verdict, result.steps < 86) == ("inconclusive", True)
+    assert 9 + 5 * simulate(lambda step: 5 * step, lambda _: 1, "wasm_memories").steps < 124 - 45
 
 
 def collected_steps(make_trial, array_buffers):
@@ -65,3 +156,19 @@ def collected_steps(make_trial, array_buffers):
 def test_garbage_is_collected_seldom_until_something_moves(make_trial):
     assert len(collected_steps(make_trial, lambda _: 0)) <= 22
     assert set(range(116, 256)) <= set(collected_steps(make_trial, lambda step: MIB * max(0, step - 99)))
+
+
+def test_a_long_run_says_once_what_fewer_steps_would_save_and_miss(make_trial):
+    pace, notices = Pace(make_trial()), []
+    for done in range(1, 8):
+        pace.add(done, 60 + 4.0 * done)
+        notices.append(pace.take_notice(266))
+    (notice,) = filter(None, notices)
+    assert (notices.index(notice), pace.seconds_left(266)) == (3, 4 * 259)
+    for words in (
+        "about 17 minutes",
+        "past the time limit of 15 minutes",
+        "--steps 40 would take 3 minutes",
+        "13 steps",
+    ):
+        assert words in notice

@@ -159,7 +159,9 @@ def test_a_long_trial_has_few_samples():
     ("kinds", "status"),
     [
         (["clean", "expected"], 0),
-        (["clean", "unsupported"], 0),
+        (["clean", "unsupported"], 125),
+        (["clean", "inconclusive"], 125),
+        (["leak", "inconclusive"], 1),
         (["clean", "leak"], 1),
         (["other-leak"], 1),
         (["clean", "error"], 1),
@@ -172,6 +174,7 @@ def test_exit_status(make_record, make_observed, kinds, status):
     records = {
         "clean": make_record(),
         "leak": make_record(observed=leaking),
+        "inconclusive": make_record(observed=make_observed(5)),
         "expected": make_record(observed=leaking, expect={"verdict": "leak"}),
         "other-leak": make_record(observed=leaking, expect={"verdict": "leak", "leaks": ["gpu_buffers"]}),
     }

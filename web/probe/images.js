@@ -47,7 +47,7 @@
     Object.defineProperty(prototype, "data", {
       get() {
         const data = read.call(this);
-        ortmemProbe.emit("message-read");
+        ortmemProbe.emit("message-read", this);
         if (this.isTrusted) findImages(data, MESSAGE_DEPTH);
         return data;
       },

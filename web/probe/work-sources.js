@@ -144,9 +144,24 @@ ortmemProbe.on("follow-work", () => {
     return call([resuming(task, callback, () => work.end(task)), ...rest]);
   });
 
+  // Only an animation that the page waits for. The browser marks this promise as handled.
+  const finished = scope.Animation && Object.getOwnPropertyDescriptor(Animation.prototype, "finished")?.get;
+  if (finished) {
+    Object.defineProperty(Animation.prototype, "finished", {
+      get() {
+        const [promise, task] = [finished.call(this), work.start("animation")];
+        const ended = () => finish(task);
+        promise.then(ended, ended);
+        return promise;
+      },
+    });
+  }
+
   // Whoever gets a message has it before answering `workState`, so it is enough that sending one is a move.
   const sent = () => work.end(work.start("message"));
-  ortmemProbe.observe(scope, "postMessage", sent);
+  // A window's must stay as it is: its caller becomes the `source` of the message. So that counts as it is read.
+  ortmemProbe.observe(!scope.document && scope, "postMessage", sent);
+  ortmemProbe.on("message-read", (event) => scope.document && event.target === scope && sent());
   for (const name of ["Worker", "MessagePort", "BroadcastChannel"]) {
     ortmemProbe.withClass(name, ({ prototype }) => {
       if (name === "MessagePort") work.deliverMessages = messageTurn(prototype.postMessage);

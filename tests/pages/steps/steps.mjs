@@ -53,7 +53,8 @@ const CASES = {
   },
   busy: keepsAfter(() => sleep(delay)),
   animated: keepsAfter(async () => {
-    for (let count = 0; count < 24; count++) await frame();
+    for (let count = 0; count < 12; count++) await frame();
+    await done.animate({ opacity: [0, 1] }, 250).finished;
     await new Promise(requestIdleCallback);
   }),
   requested: keepsAfter(async () => (await fetch("slow")).text()),
@@ -88,6 +89,7 @@ const CASES = {
   },
   missing: async () => (await fetch("model.onnx")).ok && keep(),
   "missing-worker": () => void new Worker("gone.js"),
+  "missing-shared-worker": () => void new SharedWorker("gone.js"),
   "falls-back": async () => (await fetch("local/weights.bin")).ok || fetch("weights.bin"),
   async harmless() {
     new Image().src = "icon.png";

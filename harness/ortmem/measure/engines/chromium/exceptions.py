@@ -6,7 +6,8 @@ A listener in the page would not do: it is told nothing about a script from anot
 from contextlib import suppress
 from dataclasses import dataclass
 
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
+from ortmem.measure.engines.chromium.cdp import CdpError, Json
+from ortmem.measure.engines.chromium.realms import Realm
 
 _LONGEST_TEXT = 400
 _MOST = 100
@@ -31,8 +32,9 @@ class Exceptions:
         self._thrown: dict[tuple[str, int], Thrown] = {}
         """Since they were last taken."""
 
-    async def watch(self, session: Session, source: str) -> None:
-        """Hear a session's from now on."""
+    async def watch(self, realm: Realm) -> None:
+        """Hear those of a realm's session from now on."""
+        session, source = realm.session, realm.source
         session.on("Runtime.exceptionThrown", lambda event: self._add(event["exceptionDetails"], source))
         # A rejection is reported as its task ends, and taken back if it gets a handler later.
         session.on("Runtime.exceptionRevoked", lambda event: self._revoke(event["exceptionId"], source))
@@ -51,13 +53,7 @@ class Exceptions:
         if len(self._thrown) == _MOST:
             return
         value = details.get("exception", {})
-        description = str(value.get("description") or value.get("value") or details["text"].removeprefix("Uncaught "))
-        message, _, own_stack = description.partition("\n    at ")
-        if value.get("className") == "Object":
-            members = (
-                f"{each['name']}: {each.get('value')}" for each in value.get("preview", {}).get("properties", ())
-            )
-            message = f"{{{', '.join(members)}}}"
+        message, _, own_stack = _description(value, details["text"]).partition("\n    at ")
         frames = details.get("stackTrace", {}).get("callFrames") or [details]
         stack = f"    at {own_stack}".splitlines() if own_stack else []
         stack += [
@@ -68,3 +64,13 @@ class Exceptions:
         address = value.get("value") if isinstance(value.get("value"), int) and value["type"] == "number" else None
         text = " ".join(message.split())[:_LONGEST_TEXT]
         self._thrown[source, details["exceptionId"]] = Thrown(source, text, address, stack)
+
+
+def _description(value: Json, otherwise: str) -> str:
+    """Of anything that can be thrown. An `Error` has its stack in it."""
+    if value.get("className") == "Object":
+        members = (f"{each['name']}: {each.get('value')}" for each in value.get("preview", {}).get("properties", ()))
+        return f"{{{', '.join(members)}}}"
+    if value.get("type") == "string":
+        return f'"{value["value"]}"'
+    return str(value.get("description") or value.get("subtype") or value.get("type") or otherwise)

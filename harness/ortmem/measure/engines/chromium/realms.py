@@ -31,6 +31,8 @@ class Realm:
     session: Session
     context: int | None = None
     """For a frame that has no session of its own, and shares that one's JavaScript heap."""
+    url: str = ""
+    """The address that it was started with."""
     facts: dict[str, str] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
@@ -60,8 +62,8 @@ class Realms:
 
     def __init__(self, page: Session, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
         self.traffic = traffic
-        self.watchers: list[Callable[[Session, str], Awaitable[None]]] = []
-        """Each gets every session with its source, before that runs any script."""
+        self.watchers: list[Callable[[Realm], Awaitable[None]]] = []
+        """Each gets every realm that has a session of its own, before that runs any script."""
         self.cues = list(cues)
         """What a realm hears as it starts."""
         self.page = Realm(PAGE, PAGE, page)
@@ -132,12 +134,12 @@ class Realms:
         session.on("Target.attachedToTarget", lambda event: self.adopt(session.inner(event["sessionId"]), event))
         # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
         attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
-        await session.send("Runtime.addBinding", {"name": _BINDING})
+        # At once, since a worker whose script fails to load answers nothing.
+        watching = [*(watch(own) for watch in self.watchers), *([self.traffic.watch(session)] if self.traffic else [])]
+        await asyncio.gather(*watching, session.send("Runtime.addBinding", {"name": _BINDING}))
         if peaks.CUE in self.cues:
             own.peaks = BufferPeaks(session)
             await own.peaks.watch()
-        watching = [watch(session, own.source) for watch in self.watchers]
-        await asyncio.gather(*watching, *([self.traffic.watch(session)] if self.traffic else []))
         if own.kind in (*DOCUMENTS, WORKER):
             await session.send("Target.setAutoAttach", attaching)
 
@@ -194,7 +196,7 @@ class Realms:
         source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
             self.facts["shared_worker_found"] = ""
-        realm = self._add(Realm(source, kind, session))
+        realm = self._add(Realm(source, kind, session, url=info["url"]))
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:
             realm.unmetered = "started before the probe"

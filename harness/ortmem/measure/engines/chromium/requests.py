@@ -1,15 +1,23 @@
 """Follows the requests of a tab and of its frames and workers."""
 
 import time
+from collections.abc import Callable
+from typing import NamedTuple
 
 from ortmem.analysis import loads
 from ortmem.analysis.loads import Load
-from ortmem.measure.engines.chromium.cdp import Json, Session
+from ortmem.measure.engines.chromium.cdp import Json
+from ortmem.measure.engines.chromium.realms import SHARED_WORKER, Realm
 
 _UNSEEN_BY_SCRIPTS = ("Document", "Script", "Stylesheet", "Image", "Font")
 """The probe follows fetch and XMLHttpRequest, but cannot see an import() or an element's own request."""
 _FALLBACK_S = 0.03
 """A page asks for its fallback within this."""
+
+
+class _Open(NamedTuple):
+    url: str
+    source: str
 
 
 class Requests:
@@ -18,15 +26,20 @@ class Requests:
     def __init__(self) -> None:
         self._loads: dict[str, Load] = {}
         """Of code and models, by request."""
-        self.open: dict[str, str] = {}
-        """The addresses of those that the probe cannot see, by request."""
+        self.open: dict[str, _Open] = {}
+        """Those that the probe cannot see, by request."""
         self.moves = 0
         """Rises whenever one of those ends."""
         self._endless: set[str] = set()
+        self._shared_workers: set[str] = set()
 
-    async def watch(self, session: Session, source: str) -> None:
+    async def watch(self, realm: Realm) -> None:
         """A worker's own script is asked for in one session and arrives in another."""
-        session.on("Network.requestWillBeSent", lambda event: self._began(event, source))
+        session = realm.session
+        if realm.kind == SHARED_WORKER:
+            self._watch_shared_worker(realm)
+        session.on_close.append(lambda: self._forget(lambda request: request.source == realm.source))
+        session.on("Network.requestWillBeSent", lambda event: self._began(event, realm.source))
         session.on("Network.responseReceived", self._answered)
         session.on("Network.loadingFinished", self._ended)
         session.on("Network.loadingFailed", self._ended)
@@ -43,14 +56,33 @@ class Requests:
 
     def abandon(self) -> None:
         """Those that are open never end, so their addresses are not waited for again."""
-        self._endless |= set(self.open.values())
+        self._endless |= {request.url for request in self.open.values()}
         self.open.clear()
+
+    def _watch_shared_worker(self, realm: Realm) -> None:
+        """No session is told how the request for its script ends. If that fails, it closes without having started."""
+        url = realm.url.partition("?")[0]
+        self._shared_workers.add(url)
+        self._forget(lambda request: request.url == url)
+
+        def closed() -> None:
+            if realm.starting and not realm.starting.done():
+                now = time.perf_counter()
+                self._loads[realm.source] = Load(url, "script", realm.source, now, now, "failed to load")
+
+        realm.session.on_close.append(closed)
+
+    def _forget(self, has_ended: Callable[[_Open | Load], bool]) -> None:
+        self.open = {key: each for key, each in self.open.items() if not has_ended(each)}
+        self._loads = {key: each for key, each in self._loads.items() if each.answered or not has_ended(each)}
 
     def _began(self, event: Json, source: str) -> None:
         request, key = event["request"], event["requestId"]
         url, is_script = request["url"].partition("?")[0], event.get("type") == "Script"
+        if url in self._shared_workers:
+            return
         if url.startswith("http") and event.get("type") in _UNSEEN_BY_SCRIPTS and url not in self._endless:
-            self.open[key] = url
+            self.open[key] = _Open(url, source)
         is_a_load = request["method"] == "GET" and url.startswith(("http", "blob:")) and event.get("type") != "Document"
         if is_a_load and (kind := loads.kind_of(url, is_script=is_script)):
             self._loads.setdefault(key, Load(url, kind, source, time.perf_counter()))

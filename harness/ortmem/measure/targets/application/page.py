@@ -58,7 +58,7 @@ class Outlook(NamedTuple):
     """Whether anything more can be expected of a page."""
 
     is_quiet: bool
-    """None of the step's work is under way."""
+    """None of the step's work is under way, loops of timers and frames aside."""
     is_dormant: bool
     """Nor is any other, and no timer is set."""
     has_step_failed: bool
@@ -135,7 +135,8 @@ class AppPage(TabSubject[ChromiumTab]):
         try:
             await self._ask("beginStep")
             await self._do(self._script.step(stretch.first))
-            signs = [each for each in (await self._ask("endStep")).values() if each]
+            # A realm that is too busy to say, or has no probe, may have done anything.
+            signs = [each or {"code_ran": True} for each in (await self._ask("endStep")).values()]
         finally:
             self._is_stepping = False
         self._journal.end_step(signs)

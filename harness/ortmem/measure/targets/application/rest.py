@@ -63,8 +63,8 @@ class Rest:
             await asyncio.sleep(_POLL_S)
 
     async def look(self) -> tuple[bool, bool]:
-        """Whether none of the step's work is under way; and whether none at all is, or is due."""
-        states = [state for state in (await self._ask("workState", False)).values() if state != {}]
+        """Whether nothing but loops is left of the step's work; and whether nothing at all is under way or due."""
+        states = [state for state in (await self._ask("workState", True)).values() if state != {}]
         is_quiet = not self._requests.open and all(state and not state["pending"] for state in states)
         return is_quiet, is_quiet and all(state["is_dormant"] for state in states)
 
