@@ -82,3 +82,13 @@ def test_a_saved_live_run_opens(command):
     assert before.keys() <= now.keys()
     for key in ("verdict", "leaks", "peak", "final", "steps", "wasm_max"):
         assert now[key] == before[key]
+
+
+@pytest.mark.parametrize("name", ["app", "compare"])
+def test_findings_that_have_no_words_today_keep_theirs_and_their_data(command, tmp_path, name):
+    folder = shutil.copytree(STORED / "rules-6" / name, tmp_path / "old")
+    results = ortmem.load(folder)
+    assert_holds_all_of(results.to_dict(), json.loads((folder / "summary.json").read_text()))
+    assert command("report", folder, "--out", "copy").returncode == 0
+    assert ortmem.load(tmp_path / "copy").to_dict() == results.to_dict()
+    assert all(record.trial.id == record.id for record in store.read(folder).records)

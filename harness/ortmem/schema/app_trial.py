@@ -118,7 +118,7 @@ class AppTrial(Trial):
     def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
         found = []
         if self.app.attached:
-            found.append(finding("attached", is_remote="remote_browser" in facts))
+            found.append(finding("shared-browser", is_remote="remote_browser" in facts))
         if not found_memory:
             found.append(finding("nothing-found"))
         return found

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pydantic import JsonValue
+from pydantic import Field, JsonValue
 
 from ortmem.schema import rendering
 from ortmem.schema.data import Data
@@ -17,10 +17,14 @@ class Finding(Data):
     source: str | None = None
     """The worker or frame that it is about."""
     figures: dict[str, JsonValue] = {}
+    stored_words: str | None = Field(default=None, exclude=True)
+    """Those of a stored finding whose code this version has no words for."""
 
     @property
     def sentence(self) -> str:
         """In words."""
+        if self.stored_words is not None:
+            return self.stored_words
         title = METERS[self.meter].title if self.meter else None
         return rendering.render(self.code, {"meter": self.meter, "title": title, "source": self.source} | self.figures)
 

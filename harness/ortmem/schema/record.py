@@ -240,7 +240,9 @@ class Result(Data):
         for index, text in enumerate(fields["findings"]):
             kept.append(finding("text", text=str(text)))
             with suppress(LookupError, TypeError, ValueError, AttributeError, OverflowError):
-                if (stored := Finding.model_validate(fields["finding_data"][index])).sentence:
+                stored = Finding.model_validate(fields["finding_data"][index])
+                kept[-1] = stored.model_copy(update={"stored_words": str(text)})
+                if stored.sentence:
                     kept[-1] = stored
         return fields | {"finding_data": kept}
 

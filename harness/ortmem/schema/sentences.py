@@ -38,7 +38,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         ".",
         "{wasm_is_level:if} Live wasm memory did not grow at all.",
     ),
-    "accounted": (
+    "account-floors": (
         "Outside the meters, growth would have shown from {footprint:size} a step in one of the browser's processes",
         ", and from {allocator:size} in one of their allocators",
         ".",
@@ -99,7 +99,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         " The device says that it is {device}. Its processes cannot be read or limited, and no collection can be "
         "forced, so a dropped GPU buffer or wasm memory counts until the next.",
     ),
-    "attached": (
+    "shared-browser": (
         "The browser is not ortmem's, and may have other tabs. So only its renderer's growth can be a leak here, "
         "and --max-memory ends none of its processes.",
         "{is_remote:if} It is not on this machine, so no process memory was read.",

@@ -111,7 +111,7 @@ def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
     )
     if UNEXPLAINED in evidence.rules.judged and account.remainders:
         floors = {"allocator": account.floor(of_footprints=False), "footprint": account.floor(of_footprints=True)}
-        yield finding("accounted", **floors, is_coarse=account.is_coarse)
+        yield finding("account-floors", **floors, is_coarse=account.is_coarse)
 
 
 def _never_rose(evidence: Evidence, meter: str) -> bool:
