@@ -32,11 +32,14 @@ runs:
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
       run: |
-        if [ ! -x "$RUNNER_TEMP/ortmem-tool/bin/ortmem" ]; then
+        if [ "$RUNNER_OS" = Windows ]; then tool=Scripts/python.exe; else tool=bin/python; fi
+        tool="$RUNNER_TEMP/ortmem-tool/$tool"
+        if ! "$tool" -m ortmem --version 2> /dev/null; then
           "$PYTHON" -m venv "$RUNNER_TEMP/ortmem-tool"
-          "$RUNNER_TEMP/ortmem-tool/bin/pip" install --quiet "$GITHUB_ACTION_PATH"
+          "$tool" -m pip install --quiet "$GITHUB_ACTION_PATH"
         fi
-        "$RUNNER_TEMP/ortmem-tool/bin/ortmem" setup
+        "$tool" -m ortmem setup
+        echo "python=$tool" >> "$GITHUB_OUTPUT"
 
     - id: restore
       name: Get the base branch's results
@@ -51,8 +54,10 @@ runs:
       shell: bash
       env:
         COMMAND: ${{ inputs.command }}
+        PYTHON: ${{ steps.install.outputs.python }}
+        PYTHONUTF8: "1"
         FOLDER: ${{ runner.temp }}/ortmem/${{ inputs.name }}
-      run: '"$RUNNER_TEMP/ortmem-tool/bin/python" "$GITHUB_ACTION_PATH/packages/action/measure.py"'
+      run: '"$PYTHON" "$GITHUB_ACTION_PATH/packages/action/measure.py"'
 
     - name: Keep these results for the pull requests to come
       if: steps.measure.outputs.is_a_baseline == 'true'

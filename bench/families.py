@@ -136,6 +136,6 @@ def try_case(verb: str, case: Case) -> str:
 def _in_an_app(case: Case) -> list[dict[str, Any]]:
     with tempfile.TemporaryDirectory() as folder:
         site = Path(shutil.copytree(_KEEPING, Path(folder, "site")))
-        (site / "settings.json").write_text(json.dumps(case.settings))
+        (site / "settings.json").write_text(json.dumps(case.settings), encoding="utf-8")
         results = ortmem.app(site, click="#go", wait_for="#go", isolate=True, out=Path(folder, "out"))
         return list(results.to_dict()["results"])

@@ -36,7 +36,9 @@ def main(folder: str) -> None:
         for name, row in table.items()
         if any(row.values())
     ]
-    Path(releases.__file__).with_name(releases.TABLE).write_text("{\n" + ",\n".join(blocks) + "\n}\n")
+    Path(releases.__file__).with_name(releases.TABLE).write_text(
+        "{\n" + ",\n".join(blocks) + "\n}\n", encoding="utf-8", newline=""
+    )
 
 
 def _known(record: Record) -> list[dict[str, object]]:

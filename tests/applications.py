@@ -1,6 +1,7 @@
 """Builds the applications that the tests measure. What they download stays in ortmem's cache."""
 
 import json
+import os
 import shutil
 import subprocess
 from pathlib import Path
@@ -36,6 +37,50 @@ def built_finder():
     return _built(PAGES / "finder", lambda public: copy_minilm(public / "minilm"))
 
 
+BUNDLERS = {
+    "vite": "vite/bin/vite.js build",
+    "vite-elsewhere": "vite/bin/vite.js build --outDir ../dist --emptyOutDir",
+    "webpack": "webpack/bin/webpack.js ./src/main.js --mode production --devtool nosources-source-map -o dist/src"
+    " --output-filename main.min.js",
+    "esbuild": "esbuild/bin/esbuild src/main.js src/worker.js --bundle --minify --sourcemap --format=esm "
+    "--outdir=dist/js",
+    "next": "next/dist/bin/next build",
+}
+
+
+def bundled_project():
+    """A copy of tests/pages/bundled with its packages in it. Turbopack follows no link out of a project."""
+
+    def fill(folder):
+        project = shutil.copytree(PAGES / "bundled", folder / "project")
+        shutil.copytree(node_modules(PAGES / "bundled"), project / "node_modules", symlinks=True, copy_function=os.link)
+
+    return cache.ensure("models", f"test-bundled-project-{_content(PAGES / 'bundled')}", fill) / "project"
+
+
+def bundled_by(bundler):
+    """The folder that one of `BUNDLERS` makes of it."""
+
+    def fill(folder):
+        project = shutil.copytree(bundled_project(), folder / "project", symlinks=True, copy_function=os.link)
+        script, *arguments = BUNDLERS[bundler].split()
+        quiet = os.environ | {"NEXT_TELEMETRY_DISABLED": "1"}
+        subprocess.run(["node", f"node_modules/{script}", *arguments], cwd=project, env=quiet, check=True)
+        if bundler != "vite-elsewhere":
+            (project / ("out" if bundler == "next" else "dist")).rename(folder / "dist")
+        if entry := {"webpack": "src/main.min.js", "esbuild": "js/main.js"}.get(bundler):
+            page = (project / "index.html").read_text().replace("src/main.js", entry)
+            kind = "" if bundler == "webpack" else 'type="module" '
+            (folder / "dist" / "index.html").write_text(page.replace('type="module" ', kind))
+        shutil.rmtree(project)
+
+    return cache.ensure("models", f"test-bundled-{bundler}-{_content(PAGES / 'bundled')}", fill) / "dist"
+
+
+def _content(project):
+    return short_hash([sha256(file) for file in (*sorted(project.rglob("*.*")), Path(__file__))])
+
+
 def _built(project, add_models):
     """It is made again whenever its files change."""
 
@@ -46,8 +91,7 @@ def _built(project, add_models):
         add_models(folder / "public")
         subprocess.run(["node", "node_modules/vite/bin/vite.js", "build"], cwd=folder, check=True)
 
-    content = short_hash([sha256(file) for file in (*sorted(project.rglob("*.*")), Path(__file__))])
-    return cache.ensure("models", f"test-{project.name}-build-{content}", fill) / "dist"
+    return cache.ensure("models", f"test-{project.name}-build-{_content(project)}", fill) / "dist"
 
 
 def copy_minilm(folder):

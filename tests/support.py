@@ -242,6 +242,7 @@ class Mirror:
                 self.send_error(502)
 
             do_POST = do_CONNECT
+            do_HEAD = do_GET
 
             def has_login(self, header, login):
                 return not login or self.headers[header] == f"Basic {base64.b64encode(login.encode()).decode()}"

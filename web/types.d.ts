@@ -104,6 +104,17 @@ interface Made {
   size?: (thing: any) => number;
 }
 
+/** The bytes of a block of texels, and how many it has across and down. */
+type TexelBlock = [bytes: number, across?: number, down?: number];
+
+interface TextureShape {
+  width: number;
+  height: number;
+  /** Or its layers, which unlike a depth do not halve with each level. */
+  depth?: number;
+  is3d?: boolean;
+}
+
 /** Something that will call the page's code again. */
 interface WorkTask {
   kind: string;
@@ -158,6 +169,9 @@ interface StepSigns {
 
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
+  /** With so many mipmap levels, or as many as it can have. */
+  textureSize(shape: TextureShape, block: TexelBlock, levels?: number): number;
+  webglBlock(format: number, formatName: string, typeName: string): TexelBlock;
   work: Work;
   /** All that is under way goes to the background. */
   beginStep(): void;

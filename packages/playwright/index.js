@@ -38,7 +38,8 @@ function answerDialogs(page, answer) {
   const opened = (dialog) => {
     if (handlers(page.context()) > 1 || handlers(dialog.page())) return;
     const isQuestion = ["confirm", "prompt"].includes(dialog.type());
-    if (isQuestion && !answer) unanswered ||= `${dialog.type()}(${JSON.stringify(dialog.message())})`;
+    const message = JSON.stringify(dialog.message()).replaceAll("##", "# #"); // no command for a CI runner
+    if (isQuestion && !answer) unanswered ||= `${dialog.type()}(${message})`;
     const isAccepted = !isQuestion || answer?.toLowerCase() === "accept";
     (isAccepted ? dialog.accept(dialog.defaultValue()) : dialog.dismiss()).catch(() => {}); // its page has closed
   };

@@ -47,17 +47,21 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
     assert [step["id"] for step in steps if "run" in step] == ["install", "measure", "conclude"]
 
-    def job(name, base_branch, **settings):
+    def job(name, base_branch, selector="#go", system="Linux", **settings):
         temp = tmp_path / name
         build(temp / "my dist", **settings)
-        (temp / "ortmem-tool").symlink_to(sys.prefix)
+        python = temp / "ortmem-tool" / ("Scripts/python.exe" if system == "Windows" else "bin/python")
+        python.parent.mkdir(parents=True)
+        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+        python.chmod(0o755)
         values = {
             "runner.temp": str(temp),
             "inputs.name": "memory",
-            "inputs.command": "app 'my dist' " + " ".join(JUDGED),
+            "inputs.command": "app 'my dist' " + " ".join(JUDGED).replace("#go", selector),
         }
         files = {f"GITHUB_{each}": str(temp / each) for each in ("OUTPUT", "STEP_SUMMARY")}
         github = {"RUNNER_TEMP": str(temp), "GITHUB_ACTION_PATH": str(ROOT), "GITHUB_BASE_REF": base_branch, **files}
+        github["RUNNER_OS"] = system
 
         def filled(text):
             return re.sub(r"\$\{\{ (.+?) \}\}", lambda match: values.get(match[1], ""), text)
@@ -66,12 +70,13 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
             if "run" in step:
                 env = os.environ | github | {key: filled(text) for key, text in step["env"].items()}
                 status = subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=temp, env=env).returncode
-            if step.get("id") == "measure":
+            if step.get("id") in ("install", "measure"):
                 outputs = (line.split("=", 1) for line in (temp / "OUTPUT").read_text().splitlines())
-                values |= {f"steps.measure.outputs.{key}": value for key, value in outputs}
+                values |= {f"steps.{step['id']}.outputs.{key}": value for key, value in outputs}
             elif "cache/restore" in step.get("uses", "") and (tmp_path / "cache").exists():
                 shutil.copytree(tmp_path / "cache", filled(step["with"]["path"]))
             elif "cache/save" in step.get("uses", "") and values["steps.measure.outputs.is_a_baseline"] == "true":
+                shutil.rmtree(tmp_path / "cache", ignore_errors=True)
                 shutil.copytree(filled(step["with"]["path"]), tmp_path / "cache")
         return status, (temp / "STEP_SUMMARY").read_text()
 
@@ -83,6 +88,9 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
     assert "history.push" not in summary
     same = ortmem.compare(tmp_path / "cache", tmp_path / "cache", out=tmp_path / "same")
     assert (same.exit_status, same.to_dict()["changes"], len(same.to_dict()["known_leaks"])) == (0, [], 1)
+    # Nothing can be compared once the selector has changed, so that push has to become the base.
+    assert job("renamed", "", "button", "Windows")[0] == 125
+    assert ortmem.load(tmp_path / "cache").to_dict()["results"][0]["environment"]["app"]["clicks"] == ["button"]
 
 
 @pytest.mark.slow

@@ -1,5 +1,6 @@
 """What each verb leaves when it is interrupted."""
 
+import os
 import signal
 import subprocess
 import time
@@ -8,7 +9,7 @@ import psutil
 import pytest
 
 import ortmem
-from support import COMMAND, cli, posix_only
+from support import COMMAND, cli, linux_only, posix_only, slow, survivors
 
 pytestmark = posix_only
 
@@ -77,3 +78,43 @@ def test_an_application_keeps_its_samples(interrupt, site, tmp_path):
     (result,) = interrupt(arguments, lambda _: (tmp_path / "due").exists())["results"]
     assert (result["verdict"], list(result["leaks"])) == ("inconclusive", ["js_heap"])
     assert result["findings"][0].startswith("Interrupted after 1")
+
+
+@linux_only
+@pytest.mark.parametrize(
+    ("engine", "name"),
+    [
+        ("firefox", "SIGKILL"),
+        ("webkit", "SIGHUP"),
+        slow("firefox", "SIGHUP"),
+        slow("webkit", "SIGKILL"),
+        slow("chromium", "SIGHUP"),
+        slow("chromium", "SIGKILL"),
+    ],
+)
+def test_a_hang_up_or_a_kill_leaves_no_process_and_no_folder(mirror, tmp_path, engine, name):
+    (tmp_path / "w.mjs").write_text(f'export const step = (_, i) => i > 12 && fetch("{mirror.url}/now");')
+    (tmp_path / "temporary").mkdir()
+    mirror.files["/now"] = b""
+    command = [*COMMAND, "run", "--scenario", "w.mjs", "--ort", "1.31.1", "--engine", engine, "--steps", "999999"]
+    terminal, its_end = os.openpty()
+    streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_end)
+    variables = os.environ | {"TMPDIR": str(tmp_path / "temporary")}
+    with psutil.Popen(
+        [*command, "--out", "out"], cwd=tmp_path, env=variables, start_new_session=True, **streams
+    ) as job:
+        os.close(its_end)
+        while not mirror.requests:
+            assert job.poll() is None
+            os.read(terminal, 2**16)
+        family = job.children(recursive=True)
+        os.close(terminal)
+        if name == "SIGHUP":  # as a shell passes it on to the whole job
+            os.killpg(job.pid, signal.SIGHUP)
+        else:
+            job.kill()
+    assert survivors(family) == []
+    assert list((tmp_path / "temporary").iterdir()) == []
+    if name == "SIGHUP":
+        (result,) = ortmem.load(tmp_path / "out").to_dict()["results"]
+        assert (job.returncode, result["findings"][0].startswith("Interrupted after")) == (130, True)

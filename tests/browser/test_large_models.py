@@ -41,6 +41,22 @@ def test_the_size_that_fits_passes_the_budget_and_3_percent_more_does_not(comman
     assert "grows with the square of seq" in command("report", "fit").stdout
 
 
+@pytest.mark.slow
+def test_a_search_that_lands_near_the_budget_at_once_still_gives_the_order_and_the_excess(command, attention):
+    done = command("fit", attention, "--grow", "seq", "--budget", "wasm_size=256MiB", "--ort", "1.31.1")
+    assert ("with the square of seq" in done.stdout, "448 KiB over its budget" in done.stdout) == (True, True)
+
+
+@pytest.mark.parametrize("seq", [6000, slow(32_000)])
+def test_the_peak_of_live_memory_includes_a_run_and_a_budget_is_judged_on_that(measure, attention, seq):
+    given = {"dims": {"seq": seq}, "bundle": "wasm", "warmup": 0, "steps": 1}
+    (over,) = measure(attention, budgets={"wasm_live": "64MiB"}, **given)
+    least, most = over["peak"]["wasm_live"], over["peak"]["wasm_heap_span"]
+    assert (over["verdict"], 4 * seq**2 < least <= most < 4 * seq**2 + 16 * MIB) == ("over-budget", True)
+    (between,) = measure(attention, budgets={"wasm_live": (least + most) // 2}, **given)
+    assert "on either side of the budget" in between["unmeasured"]["wasm_live"]
+
+
 def test_a_generation_ends_with_the_models_positions(tmp_path):
     arguments = {"grow": "tokens", "params": {"prompt": 448}, "ort": "1.31.1", "bundle": "wasm", "out": tmp_path}
     found = ortmem.fit("generated:decoder", **arguments).to_dict()

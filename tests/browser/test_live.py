@@ -13,7 +13,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.inputs.models import generated
-from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, said, static
+from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, said, slow, static
 
 MIB = 2**20
 PATIENCE = 120_000
@@ -242,3 +242,30 @@ def test_an_export_loads_ort_from_the_cdn_and_isolates_itself_for_threads(page, 
         settle(page)
         assert assert_live_falls_and_size_stays(page)["workers"] == 1
     assert f"{dist}ort-wasm-simd-threaded.wasm" in mirror.requests
+
+
+def test_saving_is_no_leak(page, server, tmp_path):
+    visit(page, server, ort="1.31.1", bundle="wasm")
+    run_steps(page, 14)
+    for _ in range(3):
+        save(page, tmp_path / "run.json")
+        run_steps(page, 2)
+    expect(page.locator("#verdict")).to_have_text("clean")
+    saved = json.loads(save(page, tmp_path / "run.json").read_bytes())
+    assert not any("blobs" in sample["values"]["page"] for sample in saved["samples"])
+
+
+@pytest.mark.parametrize(
+    ("version", "words"),
+    [
+        ("1.20.1", "has ended higher in each of the last 13 rounds"),
+        slow("1.31.1", "ends no higher than after the round"),
+    ],
+)
+def test_rounds_by_hand_say_whether_live_memory_rises(page, server, version, words):
+    visit(page, server, ort=version, bundle="wasm")
+    for _ in range(14):
+        for name in ("Create", "Run", "Release"):
+            press(page, name)
+        expect(page.locator("#round")).not_to_contain_text("no leak")
+    expect(page.locator("#round")).to_contain_text(words)

@@ -1,6 +1,7 @@
 """A step lasts until its work is done, and one that failed is no evidence."""
 
 import json
+import re
 import shutil
 
 import pytest
@@ -190,3 +191,16 @@ def test_a_head_whose_steps_fail_has_fixed_nothing(command, tmp_path):
     assert "the steps of the head did not do their work" in " ".join(done.stdout.split())
     same = measure("same", "kept.push(new ArrayBuffer(1e6));", "--baseline", "base-out")
     assert (same.returncode, "ArrayBuffers: 17.2 MiB before and 17.2 MiB after" in same.stdout) == (0, True)
+
+
+def test_a_hidden_model_says_why_it_was_not_served_and_no_error_acts_on_a_ci_runner(command, tmp_path):
+    (tmp_path / "site" / ".models").mkdir(parents=True)
+    (tmp_path / "site" / ".models" / "m.onnx").touch()
+    (tmp_path / "site" / "index.html").write_text(r"""<button>Go</button><script>
+        document.querySelector("button").onclick = () => fetch(".models/m.onnx").then(() => {
+          throw Error("x\n::error::y ##[error]z");
+        });</script>""")
+    done = command("app", "site", "--click", "button", *FEW, "--ignore-error", "x ::", "--out", "out")
+    assert "/.models/m.onnx answered 404 (ortmem serves no hidden file or folder)" in done.stdout
+    for text in (done.stdout, *(command("report", "out", flag).stdout for flag in ("--markdown", "--json"))):
+        assert ("]z" in text, "##[" in text, re.search(r"^\s*::", text, re.MULTILINE)) == (True, False, None)

@@ -63,3 +63,9 @@ def test_an_application_is_named_by_its_content_and_not_its_place(tmp_path):
     assert trial("copy", "1").id == first.id
     assert len({first.id, trial("main", "2").id, trial("main", "1", clicks=["#go"]).id}) == 3
     assert (first.is_fully_identified, app_trial(URL, Settings()).is_fully_identified) == (True, False)
+
+
+def test_a_storage_state_that_is_nested_too_deeply(command, tmp_path):
+    (tmp_path / "login.json").write_text("[" * 200_000)
+    done = command("app", URL, "--storage-state", "login.json")
+    assert (done.returncode, "nested too deeply" in done.stderr) == (2, True)

@@ -1,6 +1,7 @@
 """Models at an address: secrets, busy servers, proxies and the hub."""
 
 import json
+import os
 
 import huggingface_hub
 import numpy as np
@@ -11,7 +12,7 @@ from ortmem import InputError, UnavailableError
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models.load import load
-from support import TINY_FILES, save_model
+from support import TINY_FILES, cli, save_model
 
 
 @pytest.fixture
@@ -104,3 +105,13 @@ def test_npm_in_a_project_of_another_package_manager_keeps_that_projects_registr
     monkeypatch.chdir(tmp_path)
     (ref,) = Catalog().resolve("latest")
     assert (ref.version, sorted(fetch(ref, "default").files)) == ("1.20.1", sorted(TINY_FILES))
+
+
+@pytest.mark.parametrize(
+    ("status", "words"), [(403, "accept its terms at https://huggingface.co/me/repo"), (404, "has no")]
+)
+def test_a_gated_repository_is_not_said_to_be_missing(mirror, tmp_path, status, words):
+    mirror.refusals += [status] * 9
+    variables = os.environ | {"HF_ENDPOINT": mirror.url, "HF_HOME": str(tmp_path), "no_proxy": "127.0.0.1"}
+    done = cli("run", "hf:me/repo/m.onnx", env=variables, cwd=tmp_path)
+    assert (done.returncode, words in done.stderr) == (2, True)

@@ -32,8 +32,11 @@ def test_a_budget_is_bracketed_within_2_percent(answer, power, budget):
 
     sizes, low, high = search(outcome, budget * MIB)
     assert low.size <= answer < high.size <= max(low.size + 1, 1.02 * low.size)
+    if extra := fitting.size_for_the_order(sizes, "wasm_size", IDLE):
+        sizes.append(outcome(extra))
+        assert fitting.size_for_the_order(sizes, "wasm_size", IDLE) is None
     order = fitting.order_of_growth(sizes, "wasm_size", IDLE)
-    assert order is None or math.isclose(order, power, abs_tol=0.01)
+    assert len(sizes) == fitting.MOST_TRIALS if order is None else math.isclose(order, power, abs_tol=0.01)
 
 
 @given(positions=st.sampled_from([64, 77, 448, 512, 1024, 1500, 2048, 4096]))

@@ -42,7 +42,7 @@ def test_what_is_a_load(path, kind):
 
 
 def test_a_page_in_place_of_a_model_is_a_failed_load():
-    problems = [loads.problem_with(200, kind) for kind in ("text/html", "application/octet-stream")]
+    problems = [loads.problem_with(200, "OK", kind) for kind in ("text/html", "application/octet-stream")]
     assert problems == ["answered with an HTML page", None]
 
 

@@ -106,3 +106,17 @@ def test_whoever_waited_for_the_lock_keeps_the_next_writer_out(tmp_path, make_re
         fcntl.flock(waiting, fcntl.LOCK_EX | fcntl.LOCK_NB)
         with pytest.raises(InputError, match="Another ortmem"), Store.create(tmp_path, resume=True):
             pass
+
+
+@pytest.mark.parametrize(
+    ("kept", "status", "words"), [(0, 2, "has lost its trials: trials/"), (1, 125, "1 of 2 trials")]
+)
+def test_a_folder_that_has_lost_trials_says_which(command, tmp_path, make_record, kept, status, words):
+    with store.Store.create(tmp_path / "out") as written:
+        for version in ("1.21.0", "1.22.0"):
+            written.add(make_record(version=version))
+    lost = sorted((tmp_path / "out" / "trials").iterdir())[kept:]
+    for file in lost:
+        file.unlink()
+    done = command("report", "out")
+    assert (done.returncode, words in done.stderr, lost[0].name in done.stderr) == (status, True, True)

@@ -3,6 +3,10 @@
 import { read } from "./display.js";
 import { byId } from "./dom.js";
 
+// Bytes by which the allocator's padding moves the same blocks.
+const PADDING = 64;
+const LEAST_RISES = 3;
+
 /** @param {HandSample | undefined} sample @param {string} meter */
 const amount = (sample, meter) => {
   const value = sample && read(sample, meter);
@@ -64,6 +68,24 @@ export function describeClick(samples, held) {
   const change = live - (amount(before, "wasm_live") ?? 0);
   const moved = `${change < 0 ? "gave back" : "took"} ${ortmemUnits.size(Math.abs(change))} of live memory.`;
   if (now?.phase !== "release") return `${now?.phase === "run" ? "Run" : "Create"} ${moved}${holding}`;
-  const stays = ` Linear memory stays at ${ortmemUnits.size(size)} because it cannot shrink. That is no leak: the free part is used again.`;
-  return `Release ${moved}${stays}${holding || " A small leak shows only over many rounds: use Run steps."}`;
+  const stays = ` Linear memory stays at ${ortmemUnits.size(size)} because it cannot shrink, and the free part is used again.`;
+  return `Release ${moved}${stays}${holding || describeRounds(samples)}`;
+}
+
+/** How the round that has just ended compares with those before it. @param {HandSample[]} samples */
+function describeRounds(samples) {
+  const sinceSteps = samples.slice(samples.findLastIndex(({ click }) => !click) + 1);
+  const ends = sinceSteps.filter((sample) => sample.phase === "release" && !amount(sample, "sessions"));
+  /** @param {string} meter @param {number} index */
+  const gain = (meter, index) => (amount(ends[index], meter) ?? 0) - (amount(ends[index - 1], meter) ?? 0);
+  if (ends.length < 2) return " Whether it leaks shows only over several rounds, or with Run steps.";
+  let rises = 0;
+  for (let index = ends.length - 1; index > 0; index--) {
+    if (gain("wasm_live", index) <= (gain("wasm_blocks", index) > 0 ? 0 : PADDING)) break;
+    rises++;
+  }
+  if (!rises) return " Live memory ends no higher than after the round before.";
+  const higher = ` Live memory ends ${ortmemUnits.size(gain("wasm_live", ends.length - 1))} higher than after the round before`;
+  if (rises < LEAST_RISES) return `${higher}.`;
+  return `${higher}, and has ended higher in each of the last ${rises} rounds, as it does with a leak.`;
 }

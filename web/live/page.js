@@ -15,6 +15,7 @@ const recording = new Recording(located(live.config), live, refresh);
 let stepping;
 let isBusy = false;
 let nextDrawing = 0;
+let savedUrl = "";
 
 /**
  * An exported page knows its files only relative to itself, and a workload's own are relative to its folder.
@@ -159,8 +160,10 @@ onPress("stop", () => stepping?.abort());
 onPress("again", () => location.reload());
 onPress("save", () =>
   busy("steps", "Saving…", async () => {
-    const href = URL.createObjectURL(new Blob([await recording.save()], { type: "application/json" }));
-    Object.assign(document.createElement("a"), { href, download: "ortmem-run.json" }).click();
+    URL.revokeObjectURL(savedUrl);
+    // The browser's own function, so that the page's work is in none of its meters.
+    savedUrl = ortmemProbe.createObjectURL(new Blob([await recording.save()], { type: "application/json" }));
+    Object.assign(document.createElement("a"), { href: savedUrl, download: "ortmem-run.json" }).click();
     return "Saved. Read it with: ortmem report ortmem-run.json --open";
   }),
 );

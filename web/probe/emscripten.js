@@ -121,6 +121,7 @@
       count?.(-1);
       end?.();
     });
+    if (!("session" in ortmemProbe.facts)) ortmemProbe.emit("first-session");
     ortmemProbe.note("session");
   };
   // The sizes of what runs are given. ort keeps some things for each size that it has seen.

@@ -1,15 +1,32 @@
-// The version of ort-web, wherever it is bundled. As it loads, it defines `env.versions.web`.
+// The version of ort-web, wherever it is bundled. From 1.16 on it is in `env.versions.web`, and before in the wasm file.
 {
-  /** @param {any} versions @param {unknown} name */
-  const defined = (versions, name) => {
-    if (name !== "web" || typeof versions.common !== "string" || typeof versions.web !== "string") return;
+  const STATIC_DATA = 4 * 1024 * 1024;
+  const BEFORE_1_16 = /\0(1\.(?:\d|1[0-5])\.\d)\0/;
+  /** @type {WeakRef<any> | undefined} */
+  let env;
+
+  /** @param {any} versions */
+  const noteFrom = (versions) => {
+    if (typeof versions?.common !== "string" || typeof versions.web !== "string") return;
     ortmemProbe.note(`ort_version:${versions.web.slice(0, 80)}`);
   };
   Object.defineProperty = new Proxy(Object.defineProperty, {
     apply(target, self, args) {
       const result = Reflect.apply(target, self, args);
-      defined(result, args[1]);
+      if (args[1] === "web") noteFrom(result);
+      // 1.16 only assigns its version, some time after this.
+      if (args[1] === "logLevel" && Object.hasOwn(result, "versions")) env = new WeakRef(result);
       return result;
     },
+  });
+
+  const isKnown = () => Object.keys(ortmemProbe.facts).some((fact) => fact.startsWith("ort_version:"));
+  ortmemProbe.on("first-session", () => {
+    noteFrom(env?.deref()?.versions);
+    for (const [memory, { isOrts }] of isKnown() ? [] : ortmemProbe.memoryRows()) {
+      const data = memory && isOrts ? new Uint8Array(memory.buffer).slice(0, STATIC_DATA) : undefined;
+      const found = BEFORE_1_16.exec(new TextDecoder("latin1").decode(data));
+      if (found) ortmemProbe.note(`ort_version:${found[1]}`);
+    }
   });
 }

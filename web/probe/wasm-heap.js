@@ -55,13 +55,33 @@
     });
     // The top chunk extends to the end of linear memory without the memory having to grow.
     const above = Math.max(0, memory.buffer.byteLength - top - (states.get(memory)?.allocator.footSize ?? 0));
-    return { ...heap, free: heap.holes + above, largest: Math.max(heap.largest, above) };
+    const topSize = new Uint32Array(memory.buffer)[(top >>> 2) + 1];
+    const span = heap.live + heap.holes + topSize - (topSize & 7);
+    return { ...heap, top, span, free: heap.holes + above, largest: Math.max(heap.largest, above) };
   };
 
-  const NAMES = ["wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free"];
+  // No script runs inside a create or a run, but for when malloc has the memory grow. Then the heap holds what is
+  // live, and the block that was asked for reaches at least the memory's old end.
+  const PAGE = 65536;
+  const OVERGROWTH = 1.2; // Emscripten adds a fifth, unless it needs more
+  /** @type {WeakMap<WebAssembly.Memory, number>} The most that was known to be live since the last sample. */
+  let peaks = new WeakMap();
+  ortmemProbe.observe(WebAssembly.Memory.prototype, "grow", (pages, memory) => {
+    if (!ortmemProbe.memoryRows().some(([each, { isOrts }]) => each === memory && isOrts)) return;
+    try {
+      const [before, after, { live, top }] = [Number(pages) * PAGE, memory.buffer.byteLength, measure(memory)];
+      const reached = after > OVERGROWTH * before + PAGE ? after - PAGE : before;
+      peaks.set(memory, Math.max(peaks.get(memory) ?? 0, live + Math.max(0, reached - top - PAGE)));
+    } catch {
+      // The next sample reports a heap that cannot be read. This call is ort's, and must not fail for it.
+    }
+  });
+
+  const NAMES = ["wasm_live", "wasm_blocks", "wasm_free", "wasm_holes", "wasm_largest_free", "wasm_heap_span"];
   ortmemProbe.meter(NAMES, (peek, sample) => {
     /** @type {Record<string, number>} */
     const totals = {};
+    let beyondLive = 0;
     for (const [memory, { number, size, module, limit, isOrts }] of ortmemProbe.memoryRows()) {
       // Looking for an allocator that is not there takes too long for a peek.
       const heap = memory && (peek ? states.has(memory) : findHeap(memory)) && measure(memory);
@@ -70,11 +90,16 @@
         ? { wasm_live: heap.live, wasm_blocks: heap.blocks, wasm_holes: heap.holes }
         : { wasm_opaque: size };
       sample.memories.push({ number, module, limit, is_orts: Boolean(isOrts), values });
-      for (const [name, value] of Object.entries(heap ? { ...values, wasm_free: heap.free } : values)) {
+      for (const [name, value] of Object.entries(
+        heap ? { ...values, wasm_free: heap.free, wasm_heap_span: heap.span } : values,
+      )) {
         totals[name] = (totals[name] ?? 0) + value;
       }
       if (heap) totals.wasm_largest_free = Math.max(totals.wasm_largest_free ?? 0, heap.largest);
+      if (heap) beyondLive = Math.max(beyondLive, (peaks.get(memory) ?? 0) - heap.live);
     }
-    return totals;
+    if (peek) return totals;
+    peaks = new WeakMap();
+    return beyondLive ? { ...totals, wasm_live_peak: totals.wasm_live + beyondLive } : totals;
   });
 }

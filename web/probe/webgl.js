@@ -1,18 +1,9 @@
 // WebGL's textures, renderbuffers and buffers, sized from the calls that fill them. A driver may pad or copy them.
 {
-  const CHANNELS = /** @type {Record<string, number>} */ ({
-    RGBA: 4,
-    RGB: 3,
-    RG: 2,
-    R: 1,
-    RED: 1,
-    ALPHA: 1,
-    LUMINANCE: 1,
-  });
-  const TYPE_BYTES = /** @type {Record<string, number>} */ ({ FLOAT: 4, HALF_FLOAT: 2 });
   const HALF_FLOAT_OES = 0x8d61;
 
-  /** @typedef {{gl: WeakRef<any>, parts: Map<string, number>}} Storage */
+  // `bases` has, for each face, what its levels would take if they were made from the first.
+  /** @typedef {{gl: WeakRef<any>, parts: Map<string, number>, bases: Map<number, number>}} Storage */
   /** @type {WeakMap<object, Storage>} */
   const storages = new WeakMap();
   /** @type {Map<number, string>} */
@@ -33,64 +24,81 @@
   };
 
   /** @param {any} gl @param {number} format @param {number} [type] */
-  const pixelBytes = (gl, format, type = 0) => {
-    const name = nameOf(gl, format);
-    const [, channels, bits] = name.match(/^S?(RGBA|RGB|RG|R)(8|16|32)(?!_ALPHA)/) ?? [];
-    if (channels) return (CHANNELS[channels] * Number(bits)) / 8;
-    return name in CHANNELS ? CHANNELS[name] * (TYPE_BYTES[nameOf(gl, type)] ?? 1) : 4;
-  };
+  const blockOf = (gl, format, type = 0) => ortmemProbe.webglBlock(format, nameOf(gl, format), nameOf(gl, type));
 
-  /** What is bound to a target gets one part, or is replaced whole. */
-  const fill = (/** @type {any} */ gl, /** @type {number} */ target, /** @type {number} */ size, part = "") => {
+  /** That of what is bound to a target. @param {any} gl @param {number} target @returns {Storage | undefined} */
+  const storageAt = (gl, target) => {
     const kind = nameOf(gl, target).replace(/_(POSI|NEGA)TIVE_.$/, "");
     const binding =
       gl[kind.startsWith("TEXTURE_") ? kind.replace("_", "_BINDING_") : `${kind.replace(/_BINDING$/, "")}_BINDING`];
     const bound = binding && gl.getParameter(binding);
-    if (!bound) return;
-    const storage = storages.get(bound) ?? { gl: new WeakRef(gl), parts: new Map() };
+    if (!bound) return undefined;
+    const storage = storages.get(bound) ?? { gl: new WeakRef(gl), parts: new Map(), bases: new Map() };
     storages.set(bound, storage);
-    storage.parts.set(part, size || 0);
     (kind.includes("_BUFFER") ? keepBuffer : keepTexture)(bound, storage);
+    return storage;
+  };
+
+  /** @param {any} gl @param {number} target @param {number} size */
+  const fillWhole = (gl, target, size) => storageAt(gl, target)?.parts.set("", size || 0);
+
+  /** @param {any} gl @param {number} target @param {number} level @param {TextureShape} shape @param {TexelBlock} block */
+  const fillLevel = (gl, target, level, shape, block) => {
+    const storage = storageAt(gl, target);
+    const whole = { ...shape, is3d: target === gl.TEXTURE_3D };
+    storage?.parts.set(`${target} ${level}`, ortmemProbe.textureSize(whole, block));
+    if (level === 0) storage?.bases.set(target, ortmemProbe.textureSize(whole, block, Number.POSITIVE_INFINITY));
   };
 
   /** @param {any} source */
-  const pixelsOf = (source) =>
-    (source.naturalWidth ?? source.videoWidth ?? source.displayWidth ?? source.width) *
-    (source.naturalHeight ?? source.videoHeight ?? source.displayHeight ?? source.height);
-  /** @param {number} levels */
-  const withMipmaps = (levels) => (1 - 4 ** -levels) / (1 - 1 / 4);
+  const shapeOf = (source) => ({
+    width: source.naturalWidth ?? source.videoWidth ?? source.displayWidth ?? source.width,
+    height: source.naturalHeight ?? source.videoHeight ?? source.displayHeight ?? source.height,
+  });
 
   /** @type {Record<string, (gl: any, args: any[]) => void>} */
   const CALLS = {
     texImage2D(gl, args) {
       const [target, level, format, width, height] = args;
-      const [pixels, type] = args.length === 6 ? [pixelsOf(args[5]), args[4]] : [width * height, args[7]];
-      fill(gl, target, pixels * pixelBytes(gl, format, type), `${target} ${level}`);
+      const [shape, type] = args.length === 6 ? [shapeOf(args[5]), args[4]] : [{ width, height }, args[7]];
+      fillLevel(gl, target, level, shape, blockOf(gl, format, type));
     },
     texImage3D(gl, [target, level, format, width, height, depth, , , type]) {
-      fill(gl, target, width * height * depth * pixelBytes(gl, format, type), `${level}`);
+      fillLevel(gl, target, level, { width, height, depth }, blockOf(gl, format, type));
     },
     copyTexImage2D(gl, [target, level, format, , , width, height]) {
-      fill(gl, target, width * height * pixelBytes(gl, format), `${target} ${level}`);
+      fillLevel(gl, target, level, { width, height }, blockOf(gl, format));
     },
-    compressedTexImage2D(gl, [target, level, , , , , data]) {
-      fill(gl, target, data?.byteLength ?? data, `${target} ${level}`);
+    // Not by their data, which may be a part of a wasm memory.
+    compressedTexImage2D(gl, [target, level, format, width, height]) {
+      fillLevel(gl, target, level, { width, height }, blockOf(gl, format));
+    },
+    compressedTexImage3D(gl, [target, level, format, width, height, depth]) {
+      fillLevel(gl, target, level, { width, height, depth }, blockOf(gl, format));
+    },
+    generateMipmap(gl, [target]) {
+      const storage = storageAt(gl, target);
+      if (!storage?.bases.size) return; // one of texStorage has its levels
+      for (const part of storage.parts.keys()) if (!part.endsWith(" 0")) storage.parts.delete(part);
+      for (const [face, size] of storage.bases) storage.parts.set(`${face} 0`, size);
     },
     texStorage2D(gl, [target, levels, format, width, height]) {
-      const faces = target === gl.TEXTURE_CUBE_MAP ? 6 : 1;
-      fill(gl, target, Math.round(faces * width * height * pixelBytes(gl, format) * withMipmaps(levels)));
+      const depth = target === gl.TEXTURE_CUBE_MAP ? 6 : 1;
+      fillWhole(gl, target, ortmemProbe.textureSize({ width, height, depth }, blockOf(gl, format), levels));
     },
     texStorage3D(gl, [target, levels, format, width, height, depth]) {
-      fill(gl, target, Math.round(width * height * depth * pixelBytes(gl, format) * withMipmaps(levels)));
+      const shape = { width, height, depth, is3d: target === gl.TEXTURE_3D };
+      fillWhole(gl, target, ortmemProbe.textureSize(shape, blockOf(gl, format), levels));
     },
     renderbufferStorage(gl, [target, format, width, height]) {
-      fill(gl, target, width * height * pixelBytes(gl, format));
+      fillWhole(gl, target, ortmemProbe.textureSize({ width, height }, blockOf(gl, format)));
     },
     renderbufferStorageMultisample(gl, [target, samples, format, width, height]) {
-      fill(gl, target, Math.max(1, samples) * width * height * pixelBytes(gl, format));
+      fillWhole(gl, target, ortmemProbe.textureSize({ width, height, depth: samples || 1 }, blockOf(gl, format)));
     },
-    bufferData(gl, [target, data, , , length]) {
-      fill(gl, target, length ? length * data.BYTES_PER_ELEMENT : (data?.byteLength ?? data));
+    bufferData(gl, [target, data, , offset = 0, length = 0]) {
+      const element = data?.BYTES_PER_ELEMENT ?? 1;
+      fillWhole(gl, target, typeof data === "number" ? data : length * element || data?.byteLength - offset * element);
     },
   };
 

@@ -86,16 +86,25 @@ ortmemProbe.withApi("gpu", () => {
     ortmemProbe.observe(GPUComputePassEncoder.prototype, name, () => ortmemProbe.note("gpu_dispatch"));
   }
 
+  /** @type {Record<string, number>} */
+  const DEPTH_BYTES = { stencil8: 1, depth16unorm: 2, "depth32float-stencil8": 5 };
+  /** @param {string} format @returns {TexelBlock} */
+  const blockOf = (format) => {
+    const [, across, down] = format.match(/^astc-(\d+)x(\d+)/) ?? [];
+    if (across) return [16, Number(across), Number(down)];
+    if (/^(bc|etc2|eac)/.test(format)) return [/^(bc1|bc4|etc2-rgb8|eac-r11)/.test(format) ? 8 : 16, 4, 4];
+    const [, channels, bits] = format.match(/^(rgba|bgra|rg|r)(8|16|32)/) ?? [];
+    return [channels ? (channels.length * Number(bits)) / 8 : (DEPTH_BYTES[format] ?? 4)];
+  };
+
   /** @type {WeakSet<GPUTexture>} */
   const destroyed = new WeakSet();
   /** @param {GPUTexture} texture @param {Set<BufferRow>} owner */
   const textureSize = (texture, owner) => {
     if (destroyed.has(texture) || ended.has(owner)) return 0;
-    const { format, width, height, depthOrArrayLayers, sampleCount, mipLevelCount } = texture;
-    const [, channels = "rgba", bits = 8] = format.match(/^(rgba|bgra|rg|r)(8|16|32)/) ?? [];
-    const pixel = /^(bc|etc|eac|astc)/.test(format) ? 1 : (channels.length * Number(bits)) / 8;
-    const mipmaps = (1 - 4 ** -mipLevelCount) / (1 - 1 / 4);
-    return Math.round(width * height * depthOrArrayLayers * sampleCount * pixel * mipmaps);
+    const { width, height, depthOrArrayLayers: depth, dimension, sampleCount, mipLevelCount } = texture;
+    const shape = { width, height, depth, is3d: dimension === "3d" };
+    return sampleCount * ortmemProbe.textureSize(shape, blockOf(texture.format), mipLevelCount);
   };
   const keepTexture = ortmemProbe.holding("gpu_textures", textureSize);
   ortmemProbe.observe(GPUDevice.prototype, "createTexture", (made, device) => keepTexture(made, devices.get(device)));

@@ -57,11 +57,12 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
             owner=leak.owner or (APPLICATION if _is_the_applications(lead) else None),
             bytes_per_step=None if meter.counts else tidy(share * leak.rate),
             count_per_step=tidy(share * leak.rate) if meter.counts else count and tidy(count),
-            remedy=_remedy(leak, lead),
+            remedy=_remedy(leak, lead, releases.lacks_release(trial, evidence)),
         )
     if left > _LEAST_REST:
         history = releases.history_of(leak, trial, evidence) if leak.owner == RUNTIME else None
         count_left = leak.rate if meter.counts else leak.count
+        advice = releases.remedy_for_pile(traced, trial, evidence) or _advice(traced)
         is_session = leak.holder == "unreleased"
         yield Cause(
             what="InferenceSession" if is_session else meter.title,
@@ -72,7 +73,7 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
             count_per_step=count_left and tidy(left * count_left),
             held_by=[leak.held_by] if leak.held_by else [],
             fixed_in=history and history.fixed_in,
-            remedy=f"Upgrade to ort-web {history.fixed_in}." if history and history.fixed_in else _advice(traced),
+            remedy=f"Upgrade to ort-web {history.fixed_in}." if history and history.fixed_in else advice,
         )
 
 
@@ -138,16 +139,13 @@ def _advice(meter: str) -> str | None:
     return words.remedy if words else METERS[meter].remedy
 
 
-def _remedy(leak: Leak, lead: Kept) -> str:
+def _remedy(leak: Leak, lead: Kept, lacks_release: bool) -> str:
     if lead.meter == "failed_calls":
         return "ort-web does not free what a failed call held. Avoid the failure, or use the jspi bundle."
     if lead.meter == "sessions":
-        is_wrapped = lead.package and "transformers" in lead.package
-        return (
-            "Call dispose() on the pipeline or model."
-            if is_wrapped
-            else "Call release() on it, or keep one and reuse it."
-        )
+        if lead.package and "transformers" in lead.package:
+            return "Call dispose() on the pipeline or model."
+        return releases.WITHOUT_RELEASE if lacks_release else "Call release() on it, or keep one and reuse it."
     if lead.meter == "wasm_live":
         return "Free what that call returns, as its library says: often with free(), delete() or close()."
     if lead.meter == "gpu_buffers":

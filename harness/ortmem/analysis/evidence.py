@@ -15,6 +15,7 @@ from ortmem.analysis.trends import Place, Trend, trends
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS
 from ortmem.schema.meters.wasm import OPAQUE
 from ortmem.schema.record import FAILURE, STEP, MemoryReading, Observed
+from ortmem.util.units import format_size
 
 _NO_SUCH_METER = "this subject has no such meter"
 
@@ -115,11 +116,26 @@ class Evidence:
         return {meter: limit for meter, limit in self.rules.budgets.items() if self.peak.get(meter, 0) > limit}
 
     @property
+    def most_live(self) -> int | None:
+        """What live wasm memory cannot have passed at any time. Its `peak` is what it is known to have reached."""
+        if "wasm_heap_span" not in self.peak or "wasm_live" not in self.peak:
+            return None
+        sampled = max(frames.total(sample).get("wasm_size", 0) for sample in self.observed.samples)
+        came_and_went = max(0, self.peak.get("wasm_size", 0) - sampled)
+        return self.peak["wasm_heap_span"] + came_and_went
+
+    @property
     def unmeasured(self) -> dict[str, str]:
         """Why each meter is missing, from all samples or from some."""
         reasons = {meter: why for sample in self.observed.samples for meter, why in sample.failed.items()}
         if self.flows.doubt:
             reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
+        budget, most = self.rules.budgets.get("wasm_live"), self.most_live
+        if budget is not None and most and self.peak["wasm_live"] <= budget < most:
+            reasons["wasm_live"] = (
+                f"its peak inside a create or a run lies between {format_size(self.peak['wasm_live'])} and "
+                f"{format_size(most)}, on either side of the budget. `ortmem profile` gives it exactly"
+            )
         measured = {*self.peak, "wasm_opaque"}
         if self.account.remainders:
             measured.add(UNEXPLAINED)

@@ -10,6 +10,8 @@ from ortmem.util.units import MIB
 
 MOST_TRIALS = 12
 CLOSE = 1.02
+_APART = 1.25
+"""Sizes nearer than this factor differ as much by how linear memory grows as by what they need."""
 _LARGEST = 2**31
 _LEAST_RISE = MIB
 _LIMITS: dict[str, Limit] = {"out-of-memory": "memory", "timeout": "timeout", "crash": "crash"}
@@ -70,8 +72,18 @@ def next_size(sizes: Sequence[Size], limits: Mapping[str, int], idle: Mapping[st
 def order_of_growth(sizes: Sequence[Size], meter: str, idle: Mapping[str, int]) -> float | None:
     """From the largest size that ran, and the largest that is at most four fifths of it, if memory rose at both."""
     risen = _risen(sizes, meter, idle)
-    smaller = [each for each in risen if 1.25 * each[0] <= risen[-1][0]]
+    smaller = [each for each in risen if _APART * each[0] <= risen[-1][0]]
     return _power(smaller[-1], risen[-1]) if smaller else None
+
+
+def size_for_the_order(sizes: Sequence[Size], meter: str, idle: Mapping[str, int]) -> int | None:
+    """One more to try, if the search has left only sizes too close together to show how memory grows."""
+    risen = _risen(sizes, meter, idle)
+    if not risen or len(sizes) >= MOST_TRIALS or order_of_growth(sizes, meter, idle) is not None:
+        return None
+    largest = risen[-1][0]
+    low = max((each.size for each in sizes if each.size * _APART <= largest), default=0)
+    return _untried(largest / _APART**2, sizes, low, largest / _APART) if low < largest // _APART**3 else None
 
 
 def _predicted(sizes: Sequence[Size], limits: Mapping[str, int], idle: Mapping[str, int], low: Size) -> float | None:

@@ -8,6 +8,8 @@ from urllib.parse import urlsplit
 
 from ortmem.schema.steps import LoadKind
 
+NOT_SERVED = "Not served: "
+"""Begins the status text with which a folder's server says why."""
 _SCRIPT = re.compile(r"\.[cm]?js$")
 _WEIGHTS = re.compile(r"\.(onnx(_data\w*)?|ort|bin|data|safetensors|gguf|tflite|task|pb)$|/(model|weights)s?$")
 # A library asks for these before any weights. A config.json at the root of a site is more likely the site's own.
@@ -43,10 +45,16 @@ def kind_of(url: str, *, is_script: bool) -> LoadKind | None:
     return "model" if _WEIGHTS.search(path) or _MODEL_DESCRIPTION.search(path) else None
 
 
-def problem_with(status: int, media_type: str) -> str | None:
+def answer(status: int, status_text: str) -> str:
+    """To follow an address in a sentence."""
+    why = f" ({status_text.removeprefix(NOT_SERVED)})" if status_text.startswith(NOT_SERVED) else ""
+    return f"answered {status}{why}"
+
+
+def problem_with(status: int, status_text: str, media_type: str) -> str | None:
     """What is wrong with a response. A server for single-page applications answers any address with its page."""
     if status >= 400:
-        return f"answered {status}"
+        return answer(status, status_text)
     return "answered with an HTML page" if media_type == "text/html" else None
 
 

@@ -11,9 +11,14 @@ from semver import Version
 from ortmem.analysis.blame import Leak
 from ortmem.analysis.evidence import Evidence
 from ortmem.schema.data import Data
+from ortmem.schema.meters import METERS
 from ortmem.schema.trial import Trial
 
 TABLE = "releases.json"
+WITHOUT_RELEASE = (
+    "Keep one and reuse it, or call session.handler.dispose() when done with it: this version has no release(), "
+    "which came with 1.16.0."
+)
 
 
 class KnownLeak(Data):
@@ -66,6 +71,20 @@ def version_of(trial: Trial, evidence: Evidence) -> str | None:
     build, loaded = trial.measured_build, evidence.observed.ort_versions
     version = None if build.sha256 else build.version or (loaded[0] if len(loaded) == 1 else None)
     return version if version and Version.is_valid(version) and trial.host == "browser" else None
+
+
+def lacks_release(trial: Trial, evidence: Evidence) -> bool:
+    """Whether the sessions of the version that ran have no `release()`."""
+    version = version_of(trial, evidence)
+    return version is not None and Version.parse(version).finalize_version() < Version(1, 16)
+
+
+def remedy_for_pile(meter: str, trial: Trial, evidence: Evidence) -> str | None:
+    """What to do about things that pile up, as it works on the version that ran."""
+    if meter == "sessions" and lacks_release(trial, evidence):
+        return WITHOUT_RELEASE
+    words = METERS[meter].pile_up
+    return words and words.remedy
 
 
 def known_leaks(version: str) -> Iterator[History]:

@@ -12,7 +12,7 @@ import typer
 
 from ortmem.cli import cache, doctor, isolated, scenarios, setup, verbs, watch
 from ortmem.cli.options import command_for, fill_bare_flags
-from ortmem.cli.streams import guard_streams
+from ortmem.cli.streams import guard_streams, leave_the_terminal
 from ortmem.util.errors import Exit, OrtmemError
 from ortmem.workflows import requests
 from ortmem.workflows.flags import Request
@@ -64,6 +64,8 @@ def main() -> None:
     """The `ortmem` program."""
     # A job that is cancelled or timed out cleans up as it does for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup
+        signal.signal(signal.SIGHUP, _hang_up)
     # Most objects are those of imported modules. Collecting among them is a tenth of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
@@ -78,6 +80,13 @@ def main() -> None:
         # Python's own status for this is 1, which would read as a finding.
         advice = "This is a bug in ortmem, and says nothing about what was measured. Please report it with the above."
         _fail(f"{traceback.format_exc()}\nortmem: {advice}", Exit.UNMEASURED)
+
+
+def _hang_up(number: int, _: object) -> NoReturn:
+    """The terminal has closed. The shell may say so again, which must not cut the clean-up short."""
+    signal.signal(number, signal.SIG_IGN)
+    leave_the_terminal()
+    raise KeyboardInterrupt
 
 
 def _fail(message: str, status: Exit) -> NoReturn:

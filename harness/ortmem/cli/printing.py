@@ -1,6 +1,5 @@
 """Prints results in the way that suits them."""
 
-import json
 from textwrap import indent
 
 import typer
@@ -19,6 +18,7 @@ from ortmem.schema.fitting import Fitting
 from ortmem.schema.nightly import NightSummary
 from ortmem.schema.titles import Titles
 from ortmem.storage.store import Contents
+from ortmem.util.text import printable_json
 from ortmem.workflows.flags import Request, listed
 from ortmem.workflows.requests import CompareRequest, RunRequest
 
@@ -28,7 +28,7 @@ _FEW_VERSIONS = 4
 def as_json(contents: Contents) -> None:
     """The summary. What went wrong is told on standard error too."""
     _tell_if_unfinished(contents)
-    typer.echo(json.dumps(Results(contents).to_dict(), indent=2))
+    typer.echo(printable_json(Results(contents).to_dict()))
     conclusion, names = contents.run.conclusion, Titles(contents.records)
     if isinstance(conclusion, Bisection):
         if conclusion.outcome != "found":

@@ -1,6 +1,8 @@
 """Keeps standard output and standard error from deciding the exit status."""
 
 import io
+import os
+import stat
 import sys
 from contextlib import suppress
 from typing import Any
@@ -25,3 +27,12 @@ def guard_streams() -> None:
         if not stream.isatty():
             file = io.BufferedWriter(_ForgivingFile(stream.fileno(), "w", closefd=False))
             setattr(sys, name, io.TextIOWrapper(file, stream.encoding, stream.errors, line_buffering=True))
+
+
+def leave_the_terminal() -> None:
+    """Drop what would be written to it, since a write to one that has closed fails."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    for descriptor in (1, 2):
+        with suppress(OSError):
+            if stat.S_ISCHR(os.fstat(descriptor).st_mode):  # isatty() is false once it has closed
+                os.dup2(nowhere, descriptor)

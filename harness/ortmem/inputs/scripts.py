@@ -16,8 +16,19 @@ STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+
 """A script's frame in V8's stack traces: the function, the address, the line and the column."""
 
 _TRIAL = re.compile(r"^trial/[^/]+/(files/)?")
-_IN_A_PACKAGE = re.compile(r".*(?:^|/)(?:node_modules/(?:\.vite/deps/)?|npm/)((?:@[^/]+/)?[^/@]+)")
-_ORT_FILE = re.compile(r"ort([.-][\w.-]+)?\.m?js")
+_NAME = r"((?:@[^/]+/)?[^/@]+)"
+_IN_A_PACKAGE = re.compile(rf".*(?:^|/)(?:node_modules|npm)/{_NAME}")
+_PREBUNDLED = re.compile(r"(?:^|/)\.vite/deps/(@[^_/]+_)?([^_/]+?)(_[^/]*)?\.js$")
+"""Vite's dev server names a dependency after what was imported, with _ for each /."""
+_VERSIONED = re.compile(rf"(?:npm:|v\d+/|stable/)?{_NAME}@[\w^~]")
+"""The path of a package on any CDN, or on a mirror of one."""
+_ON_A_CDN = re.compile(
+    rf"https?://(?:unpkg\.com|esm\.sh|esm\.run|cdn\.skypack\.dev|cdnjs\.cloudflare\.com/ajax/libs)/{_NAME}"
+)
+_KNOWN_FILES = {
+    re.compile(r"ort([.-][\w.-]+)?\.m?js"): ORT,
+    re.compile(r"transformers(\.web)?\.min\.m?js"): "@huggingface/transformers",
+}
 _LONGEST_CODE, _MINIFIED_LINE = 160, 400
 
 
@@ -38,12 +49,30 @@ def is_ortmems(url: str) -> bool:
 def package_of(path: str, wasm_modules: Collection[str] = ()) -> str | None:
     """The library that a file belongs to, going by its path. A wasm module's glue code is named after it."""
     name = posixpath.basename(path)
-    if _ORT_FILE.fullmatch(name):
-        return ORT
-    if packaged := _IN_A_PACKAGE.match(path):
-        return packaged[1].removesuffix(".js") if ".vite/deps" in path else packaged[1]
-    is_glue = f"{posixpath.splitext(name)[0]}.wasm" in wasm_modules
-    return name if is_glue or re.search(r"\.min\.m?js$", name) else None
+    if known := next((package for pattern, package in _KNOWN_FILES.items() if pattern.fullmatch(name)), None):
+        return known if known == ORT or not _IN_A_PACKAGE.match(path) else _IN_A_PACKAGE.findall(path)[0]
+    if prebundled := _PREBUNDLED.search(path):
+        return (prebundled[1] or "").replace("_", "/") + prebundled[2]
+    if packaged := _IN_A_PACKAGE.match(path) or _VERSIONED.match(path):
+        return packaged[1]
+    return name if f"{posixpath.splitext(name)[0]}.wasm" in wasm_modules else None
+
+
+class Owner(NamedTuple):
+    """Whose a script is, going by its address."""
+
+    package: str | None
+    is_a_guess: bool
+    """Its source map knows better, if it has one."""
+
+
+def owner_of(url: str, wasm_modules: Collection[str] = ()) -> Owner:
+    """A minified file is a library's as a rule, but a bundler gives the application's own such a name too."""
+    path = served_path(url)
+    on_a_cdn = _ON_A_CDN.match(url.partition("?")[0])
+    if package := package_of(path, wasm_modules) or (on_a_cdn and on_a_cdn[1]):
+        return Owner(package, is_a_guess=bool(_PREBUNDLED.search(path)))  # a shared chunk is named after no package
+    return Owner(posixpath.basename(path) if re.search(r"\.min\.m?js$", path) else None, is_a_guess=True)
 
 
 class Variable(NamedTuple):
@@ -56,7 +85,7 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
-    """One of a library has neither text nor map, since its lines are of no use."""
+    """One that is known to be a library's has neither text nor map, since its lines are of no use."""
 
     path: str
     package: str | None = None
@@ -84,7 +113,7 @@ class Script:
         """A variable of the generated script, which a function that begins at `near` can use."""
         tokens = self._tokens.get(name, [])
         if not is_top_level:
-            return Variable(min(tokens, key=lambda token: _distance(token, near)).name if tokens else name)
+            return self._in_a_function(tokens, near) if tokens else Variable(name)
         if not tokens:  # it has kept its name
             lines = [self.line_at(ScriptPosition("", number, column)) for number, column in self._mentions(name)]
             return _variable_in(name, lines)
@@ -99,8 +128,20 @@ class Script:
         own = [each for each in found if each.declared]
         return own[0] if len(own) == 1 else Variable(names.pop() if len(names) == 1 else name)
 
+    def _in_a_function(self, tokens: Sequence[NamedToken], near: ScriptPosition) -> Variable:
+        """Some bundlers wrap each module in one, and then the variable is still at the top level of its source."""
+        nearest = min(tokens, key=lambda token: _distance(token, near))
+        same = [each for each in tokens if (each.name, each.source.file) == (nearest.name, nearest.source.file)]
+        declaring = [each for each in same if _declares(self._code_of(each), each.name)]
+        if len({each.source for each in declaring}) != 1 or not self._is_declaration(declaring[0]):
+            return Variable(nearest.name)
+        return _variable_in(nearest.name, [self._in_the_source(each.source, None) for each in same])
+
+    def _code_of(self, token: NamedToken) -> str:
+        return (self.source_map.code(token.source) if self.source_map else None) or ""
+
     def _is_declaration(self, token: NamedToken) -> bool:
-        code = (self.source_map.code(token.source) if self.source_map else None) or ""
+        code = self._code_of(token)
         return not code[:1].isspace() and _declares(code, token.name)
 
     def _mentions(self, name: str) -> Iterator[tuple[int, int]]:
@@ -113,8 +154,7 @@ class Script:
         assert self.source_map
         path = self.source_map.path(position.file, posixpath.dirname(self.path))
         is_ignored = self.source_map.is_ignored(position.file)
-        package = package_of(path) or (posixpath.basename(path) if is_ignored else None)
-        path = path[max(0, path.find("node_modules/")) :]
+        package = package_of(path) or self.package or (posixpath.basename(path) if is_ignored else None)
         code = None if package else _shortened(self.source_map.code(position) or "")
         return SourceLine(function=function, file=path, line=position.line, code=code, package=package)
 

@@ -1,19 +1,20 @@
 """From a position in a generated script to the one in its source, by the script's source map."""
 
-import base64
 import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
-from urllib.parse import unquote, unquote_to_bytes
+from typing import Any, NamedTuple
+from urllib.parse import unquote
+from urllib.request import urlopen
 
 import ecma426
 
 _COMMENT = re.compile(r"^\s*//[#@] sourceMappingURL=(\S+)\s*$", re.MULTILINE)
-_BROKEN = (ValueError, LookupError, TypeError, AttributeError)
+_BROKEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_BUNDLER_PREFIX = re.compile(r"^(turbopack:///(\[project\]/)?|webpack(-internal)?://(@[^/]+/)?[^/]*/(\([\w-]+\)/)?)")
+"""What follows one of these is a path from the project's root."""
 
 
 class Position(NamedTuple):
@@ -32,11 +33,22 @@ class NamedToken(NamedTuple):
     column: int
 
 
+class _Source(NamedTuple):
+    root: str
+    content: str | None
+    is_ignored: bool
+
+
 class SourceMap:
     """A script's map."""
 
     def __init__(self, text: bytes) -> None:
         self._index = ecma426.loads(text)
+        raw: Any = self._index.raw
+        # The library joins the mappings of an index map's sections, and leaves what else they say of their sources.
+        parts = [section["map"] for section in raw["sections"]] if "sections" in raw else [raw]
+        self._sources = {name: source for part in parts for name, source in _sources_of(part)}
+        self._roots: dict[str, str] = {}
 
     @classmethod
     def parse(cls, text: bytes | None) -> "SourceMap | None":
@@ -48,9 +60,8 @@ class SourceMap:
     @classmethod
     def inline(cls, address: str) -> "SourceMap | None":
         """The map in a `data:` address."""
-        kind, _, data = address.partition(",")
-        with suppress(ValueError):
-            return cls.parse(base64.b64decode(data) if kind.endswith("base64") else unquote_to_bytes(data))
+        with suppress(ValueError, OSError), urlopen(address) as content:
+            return cls.parse(content.read())
         return None
 
     @classmethod
@@ -81,27 +92,53 @@ class SourceMap:
 
     def code(self, position: Position) -> str | None:
         """A line of the source, if the map carries that."""
-        with suppress(*_BROKEN):
-            return str(self._contents[position.file].split("\n")[position.line - 1])
-        return None
+        content = self._sources[position.file].content
+        lines = content.split("\n") if content else []
+        return lines[position.line - 1] if 0 < position.line <= len(lines) else None
 
     def is_ignored(self, file: str) -> bool:
         """Whether the bundler has marked a source as somebody else's."""
-        with suppress(*_BROKEN):
-            raw = self._index.raw
-            return self._index.sources.index(file) in (raw.get("ignoreList") or raw["x_google_ignoreList"])
-        return False
+        return self._sources[file].is_ignored
 
     def path(self, file: str, script_folder: str) -> str:
-        """A source's path in its project. `script_folder` is where the script is served, without a leading slash."""
-        root = self._index.raw.get("sourceRoot")
-        file = posixpath.join(root, file) if isinstance(root, str) else file
-        if "://" in file:
-            return posixpath.normpath(file.partition("://")[2].partition("/")[2]).lstrip("/")
-        if not file.startswith(("../", "/")):
-            file = posixpath.join(script_folder, file)
-        return re.sub(r"^(\.\./)+", "", posixpath.normpath(file))
+        """A source's path from its project's root. `script_folder` is where the script is served, without a slash."""
+        path = self._resolved(file, script_folder)
+        if "node_modules/" in path:
+            return path[path.index("node_modules/") :]
+        if not path.startswith(("../", "/")):
+            return path
+        if script_folder not in self._roots:
+            self._roots[script_folder] = self._project_root(script_folder)
+        return re.sub(r"^(\.\./|/)+", "", path.removeprefix(self._roots[script_folder]))
 
-    @cached_property
-    def _contents(self) -> dict[str, str]:
-        return dict(zip(self._index.sources, self._index.raw["sourcesContent"], strict=False))
+    def _resolved(self, file: str, script_folder: str) -> str:
+        """From the root of the project or of the site; or where it lies outside those, beginning with ../ or /."""
+        file = posixpath.join(self._sources[file].root, file) if "://" not in file else file
+        if named := _BUNDLER_PREFIX.match(file):
+            file = file[named.end() :]
+        elif "://" in file:
+            scheme, _, rest = unquote(file).partition("://")
+            file = ("/" if scheme == "file" else "") + rest.partition("/")[2]
+        else:
+            file = posixpath.join(script_folder, file)
+        return posixpath.normpath(file.partition("?")[0].replace("\\", "/"))
+
+    def _project_root(self, script_folder: str) -> str:
+        """No map says where that is. It has the `src` that is above all the project's own files, or node_modules."""
+        paths = [self._resolved(name, script_folder) for name in self._sources]
+        own = [path for path in paths if path.startswith(("../", "/")) and "node_modules/" not in path]
+        roots = [path[: path.rindex("/src/") + 1] for path in own if "/src/" in path]
+        roots = sorted(roots, key=len)[:1] + [
+            path.partition("node_modules/")[0] for path in paths if "node_modules/" in path
+        ]
+        absolute = [posixpath.dirname(path) for path in own if path.startswith("/")]
+        roots.append(f"{posixpath.commonpath(absolute)}/" if absolute else "")
+        return next((root for root in roots if all(path.startswith(root) for path in own)), "")
+
+
+def _sources_of(part: dict[str, Any]) -> Iterator[tuple[str, _Source]]:
+    contents, root = part.get("sourcesContent") or [], part.get("sourceRoot")
+    ignored = set(part.get("ignoreList") or part.get("x_google_ignoreList") or ())
+    for index, name in enumerate(part.get("sources", ())):
+        content = contents[index] if index < len(contents) and isinstance(contents[index], str) else None
+        yield name or "", _Source(root if isinstance(root, str) else "", content, index in ignored)

@@ -64,6 +64,8 @@ def read_storage_state(path: Path) -> Any:
         state = json.loads(content)
     except ValueError as error:
         raise InputError(f"{path} is not JSON. {remedy}") from error
+    except RecursionError as error:
+        raise InputError(f"{path} is nested too deeply to be a storage state. {remedy}") from error
     if not isinstance(state, dict) or not any(isinstance(state.get(key), list) for key in ("cookies", "origins")):
         raise InputError(f'{path} has neither "cookies" nor "origins". {remedy}')
     return state

@@ -109,6 +109,7 @@ async def _held_by(trace: RealmTrace, path: Sequence[Link]) -> dict[str, Any]:
         if near and (script := await trace.script(near.script)):
             name, declared, added_to = script.variable(name, near, is_top_level=is_top_level)
             lines = {"held_at": declared, "kept_at": added_to} if declared else lines
+            names = ["module"] if declared and not is_top_level else names  # what is above it is the bundler's
         names.append(name)
     return {"held_by": _shortened(names) if len(names) > 1 else [], **lines}
 

@@ -46,8 +46,11 @@ def sentences(found: Fitting) -> Iterator[str]:
     else:
         yield "No larger size was tried."
     title = METERS[found.meter].title
+    peaks = [each.peak[found.meter] for each in found.sizes if found.meter in each.peak]
     if found.order is None:
-        yield f"Over these sizes, {title} grew too little to tell how it depends on {found.grow}."
+        ends = dict.fromkeys(format_value(found.meter, peak) for peak in (min(peaks), max(peaks))) if peaks else ()
+        seen = f"The peak of {title} was {' to '.join(ends)}. " if ends else ""
+        yield f"{seen}These sizes do not tell how {title} depends on {found.grow}."
     elif abs(found.order - round(found.order)) <= _NEAR_AN_ORDER and round(found.order) in _ORDERS:
         yield f"What a run adds to {title} grows {_ORDERS[round(found.order)]} {found.grow} (power {found.order:.1f})."
     else:

@@ -33,6 +33,7 @@ _FEW = 6
 """Up to so many trials have all their findings at the top."""
 _POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
 """Points in the timelines of a whole report, and the bounds for one."""
+_LABELS = {"peaks": "peaks of processes"}
 _DEAD_HEAT = 1.3
 _SCRIPTS = (
     "ui/units.js",
@@ -149,7 +150,7 @@ def _trial(record: Record, stacks: stored.Stacks | None, points: int) -> dict[st
         "headings": phases.headings(meters),
         "phases": list(phases.rows(record, meters)),
         "unmeasured": reasons,
-        "environment": list(_flattened(summary.environment(record))),
+        "environment": [(_LABELS.get(key, key), value) for key, value in _flattened(summary.environment(record))],
         "views": [(stored.TITLES[view], list(call_sites.rows(stacks, view))) for view in views if stacks],
         "inferred": call_sites.about_names(record, stacks) if stacks else None,
         "charts": {

@@ -119,6 +119,8 @@ class AppTrial(Trial):
         found = []
         if self.app.attached:
             found.append(finding("shared-browser", is_remote="remote_browser" in facts))
+        if "not_served" in facts:
+            found.append(finding("not-served", refusal=facts["not_served"]))
         if not found_memory:
             found.append(finding("nothing-found"))
         return found

@@ -72,7 +72,13 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "grown so much. --steps takes a fixed number.",
     ),
     "established": ("What {steps:step} did establish: no growth in {meters:meters}.",),
-    "over-budget": ("{title:capital} peaked at {peak:value}, over its budget of {limit:value}.",),
+    "over-budget": (
+        "{title:capital} peaked at {peak:value}",
+        "{at_least:if} or more",
+        ", ",
+        "{excess:value} ",
+        "over its budget of {limit:value}.",
+    ),
     "too-early": ("Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more.",),
     "too-short": (
         "{steps:step} cannot tell a leak from a one-off in {meters:meters}. Raise --steps, or leave it out.",
@@ -152,6 +158,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         "work, add --wait-for.",
     ),
     "ignored-errors": ("Ignored as asked: {errors:quotes}.",),
+    "not-served": ("The page was refused {refusal}. If it needs that, serve it yourself and give the URL.",),
     "nothing-found": (
         "No WebAssembly memory or WebGPU device was found. If the page should have one, check the action.",
     ),
@@ -313,6 +320,7 @@ SENTENCES: dict[str, tuple[str, ...]] = {
         ".",
         "{in_wasm:if} A budget on linear memory (`wasm_size`) has no such gap.",
     ),
+    "bounded-peak": ("{title:capital} peaked at between {least:size} and {most:size}, which is within its budget.",),
     "allocations": (
         "A step makes {allocations:allocation} ({size:size}) and {frees:free}",
         "; the busiest makes {busiest:count}",

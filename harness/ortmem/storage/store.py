@@ -31,6 +31,7 @@ from ortmem.util.errors import Exit, InputError, OrtmemError, UnavailableError
 from ortmem.util.files import replacing, user_path, write_text
 
 _RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
+_MOST_NAMED = 3
 _DERIVING_SHARE = 0.02
 """Of a run's time, the most for writing the summary and the CSV again, which takes longer with each trial."""
 
@@ -228,7 +229,22 @@ def read(folder: Path) -> Contents:
     has_run = (folder / "run.json").is_file()
     if not records and not has_run:
         raise InputError(f"{folder} holds no ortmem results. Name the folder that has summary.json and trials/.")
-    return Contents(folder, parse(folder / "run.json", Run) if has_run else Run(unfinished=INTERRUPTED), records)
+    run = parse(folder / "run.json", Run) if has_run else Run(unfinished=INTERRUPTED)
+    lost = [f"trials/{trial}.json" for trial in _summarised(folder) if all(trial != each.id for each in records)]
+    named = ", ".join(lost[:_MOST_NAMED]) + (f" and {len(lost) - _MOST_NAMED} more" if len(lost) > _MOST_NAMED else "")
+    if not records and (lost or not (run.unfinished or (folder / "summary.json").is_file())):
+        raise InputError(f"{folder} has lost its trials: {named or 'trials/*.json'}. Put them back, or measure again.")
+    if lost and not run.unfinished:
+        counts = {"finished": len(records), "planned": len(records) + len(lost)}
+        run = run.model_copy(update={"unfinished": Unfinished(reason=f"the folder has lost {named}", **counts)})
+    return Contents(folder, run, records)
+
+
+def _summarised(folder: Path) -> list[str]:
+    """The ids of the trials that a folder's summary lists. It is derived, so one that cannot be read lists none."""
+    with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
+        return [str(result["trial"]) for result in json.loads((folder / "summary.json").read_bytes())["results"]]
+    return []
 
 
 def _read_records(folder: Path) -> list[Record]:

@@ -149,7 +149,7 @@ class Memory:
         try:
             return self._bridge.run(self._page, work)
         except EndedError as ended:
-            raise pytest.fail.Exception(f"ortmem: {ended}", pytrace=False) from None
+            raise pytest.fail.Exception(f"ortmem: {printable(str(ended))}", pytrace=False) from None
 
     def _close(self) -> None:
         with suppress(sync_api.Error):

@@ -65,7 +65,7 @@ def get_json(url: str) -> Any:
     with get(url) as response:
         try:
             return json.loads(response.read())
-        except ValueError as error:
+        except (ValueError, RecursionError) as error:
             raise HttpError(url, "the answer is not JSON", response.status_code) from error
 
 

@@ -37,7 +37,7 @@ class ProcessMeter:
         peak = self._polled_peak
         if self.exact_peaks and rss:
             with suppress(OSError):
-                status = (_PROC / str(self.process.pid) / "status").read_text()
+                status = (_PROC / str(self.process.pid) / "status").read_text("utf-8")
                 if match := re.search(r"VmHWM:\s*(\d+) kB", status):
                     peak = max(peak, int(match[1]) * 1024)
             self._reset_kernel_peak()
@@ -46,8 +46,8 @@ class ProcessMeter:
 
     def _reset_kernel_peak(self) -> bool:
         try:
-            with (_PROC / str(self.process.pid) / "clear_refs").open("r+") as file:
-                file.write("5")
+            with (_PROC / str(self.process.pid) / "clear_refs").open("r+b", buffering=0) as file:
+                file.write(b"5")
         except OSError:
             return False
         return True
@@ -94,7 +94,7 @@ def available_memory() -> int:
 def container_headroom(membership: Path, root: Path) -> list[int]:
     """What is left under each cgroup limit that applies, for version 2 and version 1."""
     try:
-        lines = membership.read_text().splitlines()
+        lines = membership.read_text("utf-8").splitlines()
     except OSError:
         return []
     left = []
@@ -111,8 +111,8 @@ def container_headroom(membership: Path, root: Path) -> list[int]:
         own = Path(path.lstrip("/"))
         for group in (top / own, *(top / parent for parent in own.parents)):
             with suppress(OSError, ValueError):  # no such level here, or the limit is "max"
-                limit, used = (int((group / name).read_text()) for name in names[:2])
-                cached = re.search(rf"^{names[2]} (\d+)", (group / "memory.stat").read_text(), re.MULTILINE)
+                limit, used = (int((group / name).read_text("utf-8")) for name in names[:2])
+                cached = re.search(rf"^{names[2]} (\d+)", (group / "memory.stat").read_text("utf-8"), re.MULTILINE)
                 left.append(max(0, limit - used + (int(cached[1]) if cached else 0)))
     return left
 
@@ -156,7 +156,7 @@ def listener(pid: int, port: int) -> psutil.Process | None:
 def thread_name(pid: int, thread: int) -> str:
     """Empty where the system does not say. Linux keeps 15 letters of it."""
     try:
-        return (_PROC / str(pid) / "task" / str(thread) / "comm").read_text(errors="replace").strip()
+        return (_PROC / str(pid) / "task" / str(thread) / "comm").read_text("utf-8", errors="replace").strip()
     except OSError:
         return ""
 

@@ -4,10 +4,19 @@ import json
 import re
 from typing import Any
 
+_RUNNER_COMMAND = re.compile(r"(?<![!-~]):(?=:[^:\n]*[a-zA-Z][^\n]*::)|#(?=#\w*\[)")
+"""The first character of `::NAME::` after a space, where a line may wrap, and of `##[NAME]` or `##vso[NAME]`."""
+
 
 def printable(text: str) -> str:
-    """Text without control codes, tabs and line ends aside, and without what UTF-8 cannot encode."""
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+    """Text that acts neither on a terminal nor on a CI runner that reads the log, and that UTF-8 can encode."""
+    shown = re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "\ufffd", text)
+    return _RUNNER_COMMAND.sub(r"\g<0> ", shown)
+
+
+def printable_json(value: Any) -> str:
+    """The same for JSON, whose values stay as they are."""
+    return json.dumps(value, indent=2).replace("##", "#\\u0023")
 
 
 def typed(text: str) -> Any:

@@ -42,6 +42,7 @@ def perform(request: FitRequest, caller: Caller) -> Contents:
                     return
                 sizes.append(tried)
             size = fitting.next_size(sizes, _limits(records), _idle(records), sizer.leap)
+            size = size or fitting.size_for_the_order(sizes, _followed(sizes, records), _idle(records))
         batch.store.conclude(_conclusion(request.grow, sizes, records, None))
 
     return session.measure(work)
@@ -53,6 +54,8 @@ class _Sizer:
     def __init__(self, request: FitRequest, caller: Caller) -> None:
         plan = plan_of(request if request.scenario else replace(request, scenario="cycle", params=None))
         trials = plan.resolved(open_catalog(False, caller.progress), [request.ort])
+        if trials and "wasm_live" in trials[0].budgets:
+            raise InputError("The peak of wasm_live inside a run is known only roughly. Fit a budget on wasm_size.")
         if len(trials) != 1:
             raise InputError(f"fit measures one build, and --ort names {len(trials)}. Name one version.")
         feeds = trials[0].model.feeds
@@ -110,18 +113,17 @@ def _why_not(record: Record) -> str:
     return result.error or blind[0]
 
 
+def _followed(sizes: list[Size], records: list[Record]) -> str:
+    """The meter whose growth is told."""
+    trial, peaks = records[0].trial if records else None, {meter for each in sizes for meter in each.peak}
+    on_the_gpu = ["gpu_buffers"] if trial and "webgpu" in trial.demands else []
+    wanted = (*(trial.budgets if trial else ()), *on_the_gpu, "wasm_size", "process_rss")
+    return next((each for each in wanted if each in peaks), "wasm_size")
+
+
 def _conclusion(grow: str, sizes: list[Size], records: list[Record], unmeasured: str | None) -> Fitting:
     low, high = fitting.bracket(sizes)
-    trial = records[0].trial if records else None
-    budgets = trial.budgets if trial else {}
-    peaks = {meter for each in sizes for meter in each.peak}
-    followed = (
-        *budgets,
-        *(("gpu_buffers",) if trial and "webgpu" in trial.demands else ()),
-        "wasm_size",
-        "process_rss",
-    )
-    meter = next((each for each in followed if each in peaks), "wasm_size")
+    budgets, meter = records[0].trial.budgets if records else {}, _followed(sizes, records)
     order = fitting.order_of_growth(sizes, meter, _idle(records))
     if low is None and high and high.limit == "model":
         unmeasured = f"The model refused the first size, {high.size}. Give one that it takes with --dim. {high.reason}"

@@ -19,6 +19,7 @@ from ortmem.reports import html
 from ortmem.storage import summary
 from ortmem.util.background import in_thread
 from ortmem.util.errors import OrtmemError, UnavailableError
+from ortmem.util.text import printable
 from ortmem.workflows.folders import writing
 from ortmem.workflows.watch import Outcome, Watch
 
@@ -58,7 +59,7 @@ async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, out
             try:
                 lines.send(answer=await _answer(watch, request, lines))
             except (OrtmemError, EndedError, _StepFailedError) as error:
-                lines.send(error=str(error))
+                lines.send(error=printable(str(error)))
         await watched.close()
 
 

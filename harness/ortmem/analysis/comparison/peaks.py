@@ -121,7 +121,9 @@ def _within(record: Record, steps: int) -> list[Sample]:
 
 def _peak(samples: Sequence[Sample], meter: str, source: str | None, rate: float) -> _Peak:
     read = [(each, each.values.get(source, {}) if source else frames.total(each)) for each in samples]
-    size = max((max(values.get(meter, 0), values.get(meter + PEAK_SUFFIX, 0)) for _, values in read), default=0)
+    # That of live wasm memory is only a bound, which depends on when linear memory grew. That one is compared too.
+    names = (meter,) if meter == "wasm_live" else (meter, meter + PEAK_SUFFIX)
+    size = max((values.get(name, 0) for _, values in read for name in names), default=0)
     ends = [values[meter] - rate * each.step for each, values in read if each.phase == STEP and meter in values]
     ends = ends[len(ends) // 3 :]
     return _Peak(size, max(ends) - median(ends) if ends and not rate else 0)

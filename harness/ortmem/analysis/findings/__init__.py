@@ -12,6 +12,9 @@ from ortmem.schema.causes import Cause
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.trial import Trial, Verdict
 
+_CLOSE = 1.02
+"""Two sizes within this factor may be printed alike."""
+
 
 def find_all(
     trial: Trial,
@@ -30,7 +33,11 @@ def find_all(
     if verdict == "unsupported":
         return found
     for meter, limit in evidence.exceeded.items():
-        found.append(finding("over-budget", meter, peak=evidence.peak[meter], limit=limit))
+        peak = evidence.peak[meter]
+        excess = peak - limit if peak < _CLOSE * limit else None
+        found.append(
+            finding("over-budget", meter, peak=peak, limit=limit, excess=excess, at_least=meter == "wasm_live")
+        )
     found += leaks.about_leaks(trial, evidence, causes)
     found += failures if verdict in ("leak", "over-budget", "timeout", "inconclusive") else ()
     if not evidence.observed.ending:

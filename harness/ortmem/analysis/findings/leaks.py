@@ -25,12 +25,12 @@ def about_leaks(trial: Trial, evidence: Evidence, causes: Sequence[Cause]) -> It
         return
     leaks = blame.find_leaks(trial, evidence)
     if not leaks:
-        yield from _piled_before_the_end(evidence) if observed.ending else ()
+        yield from _piled_before_the_end(trial, evidence) if observed.ending else ()
         return
     yield from _per_minute(evidence) if trial.steps_by_the_clock else ()
     yield from about_causes(causes, observed)
     traced = {cause.meter for cause in causes if cause.group is not None}
-    yield from _piles(evidence, traced)
+    yield from _piles(trial, evidence, traced)
     told: list[Finding] = []
     has_lead = bool(traced) or any(each.reason in ("own", "pile") for each in leaks)
     # What only an application makes is told first, since it is what can be acted on.
@@ -113,17 +113,17 @@ def _about_one(
         yield finding(f"blame-{leak.reason}")
 
 
-def _piles(evidence: Evidence, traced: set[str]) -> Iterator[Finding]:
+def _piles(trial: Trial, evidence: Evidence, traced: set[str]) -> Iterator[Finding]:
     """What the application piles up."""
     for meter, trend in sorted(evidence.trends.items(), key=lambda entry: entry[0] == "wasm_memories"):
-        if (words := METERS[meter].pile_up) and trend.kind == "steady":
+        if METERS[meter].pile_up and trend.kind == "steady":
             sized = next((name for name in evidence.leaks if METERS[name].leaks_with == meter), None)
             size = evidence.leaks[sized] / trend.rate if sized else None
-            remedy = None if meter in traced else words.remedy
+            remedy = None if meter in traced else releases.remedy_for_pile(meter, trial, evidence)
             yield _pile(meter, int(evidence.window[meter][-1]), rate=tidy(trend.rate), size=size, remedy=remedy)
 
 
-def _piled_before_the_end(evidence: Evidence) -> Iterator[Finding]:
+def _piled_before_the_end(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
     """Too few steps ended for a verdict on growth, but each of them left more behind, warm-up included."""
     totals = [frames.total(sample) for sample in evidence.observed.samples if sample.phase == STEP]
     for meter in METERS.values():
@@ -136,7 +136,13 @@ def _piled_before_the_end(evidence: Evidence) -> Iterator[Finding]:
                 if gained > 0 and meter.name in ("sessions", "wasm_memories")
                 else None
             )
-            yield _pile(meter.name, counts[-1], rate=None, size=size, remedy=meter.pile_up.remedy)
+            yield _pile(
+                meter.name,
+                counts[-1],
+                rate=None,
+                size=size,
+                remedy=releases.remedy_for_pile(meter.name, trial, evidence),
+            )
 
 
 def _pile(meter: str, count: int, **figures: object) -> Finding:

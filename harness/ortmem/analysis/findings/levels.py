@@ -53,7 +53,11 @@ def generation(evidence: Evidence) -> Iterator[Finding]:
 def sampled_peaks(evidence: Evidence) -> Iterator[Finding]:
     """The budgets that were met by a meter which may have been higher between two readings."""
     for meter in evidence.rules.budgets:
-        if meter in evidence.peak and meter not in evidence.exceeded and not METERS[meter].has_true_peak:
+        if meter not in evidence.peak or meter in (*evidence.exceeded, *evidence.blind) or METERS[meter].has_true_peak:
+            continue
+        if meter == "wasm_live" and evidence.most_live:
+            yield finding("bounded-peak", meter, least=evidence.peak[meter], most=evidence.most_live)
+        else:
             stops = meter == "array_buffers" and "stopped_at_peaks" in evidence.observed.facts
             yield finding("sampled-peak", meter, peak=evidence.peak[meter], stops=stops, in_wasm=meter == "wasm_live")
 

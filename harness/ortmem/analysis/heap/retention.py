@@ -1,5 +1,7 @@
 """What keeps each node of a heap alive, and which of them hang on the ones that another snapshot lacks."""
 
+import re
+from collections import deque
 from collections.abc import Collection, Iterable
 
 import numpy as np
@@ -7,6 +9,7 @@ import numpy as np
 from ortmem.analysis.heap.graph import HeapGraph, Mask, numbers_of
 
 UNREACHED = -1
+_WEAK_PAIR = re.compile(r" pair in (WeakMap|ephemeron table)")
 
 
 class Retention:
@@ -23,7 +26,8 @@ class Retention:
         """By which each was reached."""
         is_changed = graph.has_identity & ~np.isin(graph.ids, other.ids[other.has_identity], kind="table")
         from_inspector = graph.edges_named("internal", lambda name: name.endswith("DevTools console"))
-        self._holds = _holding_edges(graph, is_changed, probe_scripts) & ~from_inspector
+        self._is_pair = graph.edges_named("internal", _WEAK_PAIR.search)
+        self._holds = _holding_edges(graph, is_changed, probe_scripts, self._is_pair) & ~from_inspector
         self.parents[0] = 0
         changed = [node for node in self._spread([0], stop_at=is_changed) if is_changed[node]]
         self.behind = self._spread(changed)
@@ -47,17 +51,24 @@ class Retention:
         return nodes[::-1]
 
     def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> list[int]:
-        """Breadth first."""
+        """Breadth first. A WeakMap's key holds its value only where nothing else does."""
         first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
         parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self._holds)
         stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
-        reached = list(starts)
-        for node in reached:
-            if stops[node]:
-                continue
-            for edge in range(first_edges[node], first_edges[node + 1]):
+        is_pair, reached = numbers_of(self._is_pair), list(starts)
+        pairs: deque[tuple[int, int]] = deque()
+        for visited, node in enumerate(reached, 1):
+            for edge in () if stops[node] else range(first_edges[node], first_edges[node + 1]):
                 if holds[edge] and parents[target := targets[edge]] == UNREACHED:
-                    parents[target], edges[target] = node, edge
+                    if is_pair[edge]:
+                        pairs.append((node, edge))
+                    else:
+                        parents[target], edges[target] = node, edge
+                        reached.append(target)
+            while pairs and visited == len(reached):
+                key, edge = pairs.popleft()
+                if parents[target := targets[edge]] == UNREACHED:
+                    parents[target], edges[target] = key, edge
                     reached.append(target)
         return reached
 
@@ -71,7 +82,7 @@ class Retention:
         return inherited
 
 
-def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection[str]) -> Mask:
+def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection[str], pairs: Mask) -> Mask:
     """The edges by which the page keeps something: not weak ones, nor those into V8's code and caches or the probe."""
     is_barred = graph.has_type("code", "object shape") & ~is_changed
     # A snapshot makes nodes of no size for the values of numbers, with new ids each time.
@@ -80,7 +91,6 @@ def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection
     is_barred[graph.targets[graph.edges_named("property", lambda name: name == "ortmemProbe")]] = True
     holds: Mask = ~graph.has_edge_type("weak") & ~is_barred[graph.targets]
     # A WeakMap's value has an edge from its key and one from the table, and it is the key that decides.
-    pairs = graph.edges_named("internal", lambda name: "pair in ephemeron table" in name)
     is_table = graph.has_type("array") | graph.natives_named(lambda name: "HashTable" in name)
     holds[np.flatnonzero(pairs)[is_table[graph.sources(pairs)]]] = False
     return holds

@@ -91,7 +91,9 @@ def _fill(ref: BuildRef, staging: Path) -> None:
         except wasm.WasmError as error:
             raise failure(f"{binary.name} of ort-web {ref.version} is damaged: {error}.") from error
     sizes = {file.name: file.stat().st_size for file in sorted(staging.iterdir())}
-    (staging / _MANIFEST).write_text(json.dumps({"source": origin, "integrity": integrity, "sizes": sizes}))
+    (staging / _MANIFEST).write_text(
+        json.dumps({"source": origin, "integrity": integrity, "sizes": sizes}), encoding="utf-8"
+    )
 
 
 def _is_whole(folder: Path) -> bool:

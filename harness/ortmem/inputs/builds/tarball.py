@@ -33,7 +33,7 @@ def manifest_version(manifest: bytes) -> str | None:
     try:
         package = json.loads(manifest)
         return str(package["version"]) if package["name"].endswith(PACKAGE) else None
-    except (ValueError, KeyError, TypeError, AttributeError):
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
 
 

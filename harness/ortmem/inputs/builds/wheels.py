@@ -45,7 +45,15 @@ class Python:
         pip = [self.program, "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", self.program]
         command = [*pip, "--disable-pip-version-check", "--no-input", *arguments]
         try:
-            done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=timeout)
+            done = subprocess.run(
+                command,
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                encoding="utf-8",
+                errors="replace",
+                env=os.environ | {"PYTHONIOENCODING": "utf-8"},
+                timeout=timeout,
+            )
         except subprocess.TimeoutExpired as error:
             raise UnavailableError(f"`pip {arguments[0]}` took over {timeout:g} s. Check the network.") from error
         if done.returncode:
@@ -127,7 +135,9 @@ def module_path(python: Python, version: str) -> list[Path]:
 def _tag_of(program: str) -> str:
     try:
         asked = [program, "-c", "import sys; print(sys.implementation.cache_tag)"]
-        tag = subprocess.run(asked, stdin=subprocess.DEVNULL, capture_output=True, text=True, timeout=30).stdout.strip()
+        tag = subprocess.run(
+            asked, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace", timeout=30
+        ).stdout.strip()
     except (OSError, subprocess.TimeoutExpired):
         tag = ""
     if not re.fullmatch(r"\w+-\d+", tag):

@@ -26,7 +26,7 @@ def download(url: str) -> Path:
     entry = f"{stem}-{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:12]}"
 
     def fill(staging: Path) -> None:
-        (staging / _STAMP).write_text(json.dumps(_stamp(net.save(url, staging / "file"))))
+        (staging / _STAMP).write_text(json.dumps(_stamp(net.save(url, staging / "file"))), encoding="utf-8")
 
     cached = cache.folder("models", entry)
     stale = cached.is_dir() and _has_changed(url, cached)
@@ -91,7 +91,13 @@ class HubFile:
             where = f"{self.repo}@{self.revision}" if self.revision else self.repo
             cause = error.__cause__ if isinstance(error, errors.LocalEntryNotFoundError) else error
             status = getattr(getattr(cause, "response", None), "status_code", None)
-            if status in (401, 403, 404) or isinstance(error, errors.HFValidationError):
+            if status == 403 or isinstance(cause, errors.GatedRepoError):
+                page = self.repo if self.repo_type == "model" else f"{self.repo_type}s/{self.repo}"
+                raise InputError(
+                    f"Hugging Face refuses access to {where}. If it is gated, accept its terms at "
+                    f"https://huggingface.co/{page}, and set HF_TOKEN to a token of that account."
+                ) from error
+            if status in (401, 404) or isinstance(error, errors.HFValidationError):
                 raise InputError(
                     f"Hugging Face has no {self.path} in {where}. Check the names; if it is private, set HF_TOKEN."
                 ) from error

@@ -45,7 +45,7 @@ def symbols_of(path: Path) -> dict[int, Symbol]:
     name = "symbols.json"
 
     def fill(staging: Path) -> None:
-        (staging / name).write_text(json.dumps(symbols(Module.parse(path.read_bytes()))))
+        (staging / name).write_text(json.dumps(symbols(Module.parse(path.read_bytes()))), encoding="utf-8")
 
     key = f"symbols-{_VERSION}-{sha256(path)[:16]}"
     folder = cache.ensure("profiling", key, fill, lambda folder: (folder / name).is_file())

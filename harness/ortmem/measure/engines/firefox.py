@@ -5,11 +5,13 @@ import json
 import os
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from ortmem.measure.engines.json_socket import Json, JsonSocket
 from ortmem.measure.engines.launched import POLL_S, LaunchedBrowser, output_of
 
 _FLAGS = ("--headless", "--no-remote", "--remote-debugging-port", "0", "--remote-allow-system-access")
+_LONGEST_WRAPPER = 2**14
 _TAB_PID = "gBrowser.selectedBrowser.browsingContext.currentWindowGlobal.osPid"
 _PREFERENCES: dict[str, object] = {
     "dom.testing.testutils.enabled": True,  # TestUtils.gc()
@@ -73,6 +75,15 @@ class Firefox(LaunchedBrowser):
     @classmethod
     def describe(cls, program: str) -> str:
         return output_of([program, "--version"], cls.name).strip().removeprefix("Mozilla ") or "Firefox"
+
+    @classmethod
+    def confined_to(cls, program: str) -> Path | None:
+        """Ubuntu's is a snap, which its /usr/bin/firefox only starts."""
+        real, start = Path(program).resolve(), b""
+        with suppress(OSError), real.open("rb") as file:
+            start = file.read(_LONGEST_WRAPPER)
+        is_a_snap = real.name == "snap" or (start.startswith(b"#!") and b"/snap/bin/firefox" in start)
+        return Path.home() / "snap" / "firefox" / "common" if is_a_snap else None
 
     async def visit(self, url: str) -> None:
         lines = (f"user_pref({json.dumps(name)}, {json.dumps(value)});\n" for name, value in _PREFERENCES.items())

@@ -4,15 +4,17 @@ import asyncio
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
-from typing import ClassVar
+from typing import IO, ClassVar
 
 import psutil
 
+from ortmem.measure.engines import reaper
 from ortmem.measure.engines.carried import CarriedTab
 from ortmem.measure.engines.engine import TabOptions
 from ortmem.measure.engines.mortal import BROWSER_ENDED
@@ -38,6 +40,7 @@ class LaunchedBrowser(ABC):
         self.program, self.description, self.folder, self.stack = program, description, folder, stack
         self.process: psutil.Popen | None = None
         self._has_loaded = False
+        self._reaper = stack.enter_context(_reaping(folder))
 
     @classmethod
     @abstractmethod
@@ -48,6 +51,11 @@ class LaunchedBrowser(ABC):
     @abstractmethod
     def describe(cls, program: str) -> str:
         """Its name and version. Blocks. Raises `UnavailableError` if it could not run here."""
+
+    @classmethod
+    def confined_to(cls, program: str) -> Path | None:
+        """Where its profile must be, if it is in a container that hides the system's temporary folder."""
+        return None
 
     @abstractmethod
     async def visit(self, url: str) -> None:
@@ -72,7 +80,7 @@ class LaunchedBrowser(ABC):
             return None
         if self._has_loaded:
             return BROWSER_ENDED
-        said = " ".join((self.folder / "log").read_text(errors="replace").split())[-_LOG_TAIL:]
+        said = " ".join((self.folder / "log").read_text("utf-8", errors="replace").split())[-_LOG_TAIL:]
         return Ending(cause="error", text=f"{self.program} ended before it loaded the page. {said}".strip())
 
     async def why_lost(self, tab: int | None) -> Ending:
@@ -87,9 +95,10 @@ class LaunchedBrowser(ABC):
 
     def start(self, command: Sequence[str], variables: Mapping[str, str], keeps: Sequence[int] = ()) -> psutil.Popen:
         """A process that writes only into this trial's folder. It inherits the file descriptors in `keeps`."""
-        homes = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR")
+        homes = ("HOME", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_RUNTIME_DIR", "TMPDIR")
+        own = {} if self.confined_to(self.program) else dict.fromkeys(homes, str(self.folder))  # a container sets them
         direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
-        environment = {**os.environ, **dict.fromkeys(homes, str(self.folder)), "no_proxy": direct, **variables}
+        environment = {**os.environ, **own, "no_proxy": direct, **variables}
         try:
             with (self.folder / "log").open("ab") as log:
                 process = psutil.Popen(
@@ -104,6 +113,8 @@ class LaunchedBrowser(ABC):
         except OSError as error:
             raise UnavailableError(f"{command[0]} did not start: {error.strerror}. {remedy(self.name)}") from error
         self.stack.callback(_end, process)
+        with suppress(OSError):
+            self._reaper.write(b"%d\n" % process.pid)
         return process
 
 
@@ -129,7 +140,10 @@ class LaunchedEngine:
     async def open_tab(self, options: TabOptions) -> AsyncIterator[CarriedTab]:
         await self.check()
         async with AsyncExitStack() as stack:
-            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="ortmem-", ignore_cleanup_errors=True))
+            if parent := self._kind.confined_to(self.program):
+                parent.mkdir(parents=True, exist_ok=True)
+            made = tempfile.TemporaryDirectory(prefix="ortmem-", dir=parent, ignore_cleanup_errors=True)
+            folder = stack.enter_context(made)
             tab = CarriedTab(self._kind(self.program, self._description, Path(folder), stack), options)
             stack.callback(tab.close)
             yield tab
@@ -150,12 +164,38 @@ def remedy(name: EngineName) -> str:
     return f"Run `ortmem setup --engine {name}`, or set ORTMEM_{name.upper()} to its path."
 
 
-def output_of(command: Sequence[str], name: EngineName) -> str:
+def output_of(command: Sequence[str], name: EngineName, variables: Mapping[str, str] | None = None) -> str:
     """What a quick command prints. Blocks."""
     try:
-        return subprocess.run(command, capture_output=True, text=True, timeout=_VERSION_TIMEOUT_S, check=True).stdout
+        done = subprocess.run(
+            command,
+            capture_output=True,
+            env={**os.environ, **(variables or {})},
+            timeout=_VERSION_TIMEOUT_S,
+            check=True,
+        )
     except (OSError, subprocess.SubprocessError) as error:
         raise UnavailableError(f"{command[0]} does not start. {remedy(name)}") from error
+    return done.stdout.decode(errors="replace")
+
+
+@contextmanager
+def _reaping(folder: Path) -> Iterator[IO[bytes]]:
+    """Gives where to write the id of each process that must not outlive ortmem, even if that is killed."""
+    command = [sys.executable, "-I", "-S", reaper.__file__, str(folder)]
+    with subprocess.Popen(
+        command,
+        bufsize=0,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL,
+        start_new_session=True,
+    ) as process:
+        assert process.stdin
+        try:
+            yield process.stdin
+        finally:
+            process.kill()  # those processes have ended, and their ids may pass to others
 
 
 def _end(process: psutil.Popen) -> None:

@@ -37,18 +37,21 @@ class WebKit(LaunchedBrowser):
 
     @classmethod
     def usual_programs(cls) -> Iterable[str]:
-        return [str(path) for place in _PLACES for path in sorted(Path("/usr").glob(place), reverse=True)]
+        found = [str(path) for place in _PLACES for path in sorted(Path("/usr").glob(place), reverse=True)]
+        # The one for GTK 4 needs a sandbox that a container may not allow.
+        return sorted(found, key=lambda path: "webkit2gtk" not in path)
 
     @classmethod
     def describe(cls, program: str) -> str:
         if not shutil.which("Xvfb"):
             raise UnavailableError(f"WebKitGTK needs a virtual display, and there is no Xvfb. {remedy(cls.name)}")
         # It wants a display even to say its version.
-        with subprocess.Popen([*_XVFB, "1"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as display:
+        with subprocess.Popen([*_XVFB, "1"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as display:
             assert display.stdout
             try:
-                asking = [program, f"--display=:{display.stdout.readline().strip()}", "--version"]
-                found = re.search(r"WebKitGTK [\d.]+", output_of(asking, cls.name))
+                # GTK 4 has no --display.
+                variables = {"DISPLAY": f":{display.stdout.readline().decode().strip()}", "GDK_BACKEND": "x11"}
+                found = re.search(r"WebKitGTK [\d.]+", output_of([program, "--version"], cls.name, variables))
             finally:
                 display.terminate()
         return found[0] if found else "WebKitGTK"
@@ -78,7 +81,7 @@ class WebKit(LaunchedBrowser):
 
     async def _start_display(self) -> str:
         reading, writing = os.pipe()
-        with os.fdopen(reading) as told:
+        with os.fdopen(reading, encoding="ascii") as told:
             try:
                 self.start([*_XVFB, str(writing)], {}, [writing])
             finally:

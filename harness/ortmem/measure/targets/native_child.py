@@ -117,7 +117,7 @@ def _tensor(feed: dict[str, Any], seed: int) -> Any:
 
 def main() -> None:
     """Serve commands until the input ends."""
-    answers = os.fdopen(os.dup(1), "w")
+    answers = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # whatever a library prints must not be taken for an answer
     # A launcher, such as a venv's python.exe on Windows, is another process than this one.
     print(os.getpid(), file=answers, flush=True)

@@ -67,6 +67,7 @@ METERS = [
         on_live_page=True,
         leak_finding="wasm-blocks-leak",
     ),
+    _wasm("wasm_heap_span", "the most that the wasm heap has spanned", is_evidence=True),
     _wasm("wasm_free", "free wasm memory"),
     _wasm("wasm_holes", "holes in the wasm heap", note_floor=KIB, noise=64 * KIB),
     _wasm("wasm_largest_free", "largest free wasm block", is_maximum=True),

@@ -2,12 +2,13 @@
 
 import asyncio
 import urllib.request
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
 from ortmem.measure.engines.chromium.cdp import CdpError, Json, Transport
+from ortmem.measure.engines.chromium.tunnel import tunnelling
 
 DEAD_PROXY = "http://background.invalid"
 """The browser's own, which is never looked up. Each context names another, or bypasses it."""
@@ -42,12 +43,11 @@ class Proxy:
         """For a context that is made over CDP."""
         return ";".join(f"{scheme}={server}" for scheme, server in self.servers.items()) or "direct://"
 
-    @property
-    def for_playwright(self) -> dict[str, str]:
-        """For a context that Playwright makes."""
+    async def for_playwright(self, stack: AsyncExitStack) -> dict[str, str]:
+        """For a context that Playwright makes, and that ends before `stack` does."""
         if server := self.servers.get("https") or self.servers.get("http"):
             return {"server": server, "bypass": ",".join(filter(None, [self.bypass, _LOOPBACK])), **self.login}
-        return {"server": DEAD_PROXY, "bypass": f"*,{_LOOPBACK}"}
+        return {"server": await stack.enter_async_context(tunnelling()), "bypass": f"*,{_LOOPBACK}"}
 
     async def answer_challenges(self, browser: Transport) -> None:
         """Give the proxy its password, once for each request, and give it to nobody else."""

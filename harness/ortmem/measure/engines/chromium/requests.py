@@ -90,7 +90,7 @@ class Requests:
     def _answered(self, event: Json) -> None:
         if load := self._loads.get(event["requestId"]):
             load.answered = time.perf_counter()
-            load.problem = loads.problem_with(event["response"]["status"], event["response"]["mimeType"])
+            load.problem = loads.problem_with(*(event["response"][key] for key in ("status", "statusText", "mimeType")))
             load.has_arrived = not load.problem
 
     def _ended(self, event: Json) -> None:

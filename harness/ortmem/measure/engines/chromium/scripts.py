@@ -4,7 +4,7 @@ from collections.abc import Collection
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
-from ortmem.inputs.scripts import Script, is_ortmems, package_of, served_path
+from ortmem.inputs.scripts import Script, is_ortmems, owner_of, package_of, served_path
 from ortmem.inputs.source_maps import SourceMap
 from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
 from ortmem.measure.engines.engine import Fetch
@@ -54,13 +54,15 @@ class Scripts:
 
     async def _load(self, about: Json) -> Script:
         path, text = served_path(about["url"]), ""
-        if package := package_of(path, self._wasm_modules):
+        package, is_a_guess = owner_of(about["url"], self._wasm_modules)
+        source_map = await self._source_map(about) if is_a_guess else None
+        if package and not source_map:
             return Script(path, package)
         with suppress(CdpError):
             text = (await self._session.send("Debugger.getScriptSource", {"scriptId": about["scriptId"]}))[
                 "scriptSource"
             ]
-        return Script(path, None, text, about["startLine"] + 1, await self._source_map(about))
+        return Script(path, package_of(path), text, about["startLine"] + 1, source_map)
 
     async def _source_map(self, about: Json) -> SourceMap | None:
         url, named = about["url"], about.get("sourceMapURL", "")

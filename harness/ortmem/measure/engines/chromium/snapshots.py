@@ -12,8 +12,11 @@ from ortmem.measure.engines.chromium.cdp import Session
 async def save(session: Session, path: Path, *, ends_tracking: bool = False) -> None:
     """Stream one to a file, which DevTools opens. One that ends tracking has the stack of each allocation."""
     with (
-        path.open("w", encoding="utf-8") as file,
-        session.listening("HeapProfiler.addHeapSnapshotChunk", lambda event: file.writelines([event["chunk"]])),
+        path.open("wb") as file,
+        session.listening(
+            "HeapProfiler.addHeapSnapshotChunk",
+            lambda event: file.writelines([event["chunk"].encode(errors="replace")]),
+        ),
     ):
         await session.send(f"HeapProfiler.{'stopTrackingHeapObjects' if ends_tracking else 'takeHeapSnapshot'}")
 

@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
 from ortmem.analysis import loads
-from ortmem.inputs.scripts import STACK_LINE, package_of, served_path
+from ortmem.inputs.scripts import STACK_LINE, owner_of, served_path
 from ortmem.measure.engines.chromium.exceptions import Exceptions, Thrown
 from ortmem.measure.engines.chromium.requests import Requests
 from ortmem.schema.causes import SourceLine
@@ -133,6 +133,6 @@ class Journal:
 
 def _place(stack: Sequence[str]) -> str | None:
     """The innermost line that is no library's, going by its address; or else the innermost."""
-    frames = [(served_path(frame[2]), frame[3]) for line in stack if (frame := STACK_LINE.fullmatch(line))]
-    own = [frame for frame in frames if not package_of(frame[0])]
-    return ":".join((own or frames)[0]) if frames else None
+    frames = [frame for line in stack if (frame := STACK_LINE.fullmatch(line))]
+    chosen = next((frame for frame in frames if not owner_of(frame[2]).package), frames[0] if frames else None)
+    return chosen and f"{served_path(chosen[2])}:{chosen[3]}"

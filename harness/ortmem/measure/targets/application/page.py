@@ -18,7 +18,7 @@ from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.requests import Requests
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch
-from ortmem.measure.targets.application.bridge import twin
+from ortmem.measure.targets.application.bridge import inner, twin
 from ortmem.measure.targets.application.dialogs import Dialogs
 from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.rest import Rest
@@ -83,7 +83,7 @@ class AppPage(TabSubject[ChromiumTab]):
         self._script = Script(App(address=""), lambda _: _nothing())
         self._has_moved, self._is_stepping = True, False
         self._wasm_max: int | None = None
-        self._fetcher = twin(async_api.BrowserContext, page.context).request
+        self._fetcher = async_api.APIRequestContext(inner(page).context.request)
         page.on("console", self._logged)
         tab.target.transport.on("Page.frameNavigated", self._navigated)
 

@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 
 from playwright import async_api
 
+from ortmem.analysis import loads
 from ortmem.inputs.surroundings import read_storage_state
 from ortmem.measure.collectors import collectors_for
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
@@ -63,11 +64,15 @@ class AppTarget(Target[AppTrial]):
     async def open(self) -> AsyncIterator[Subject]:
         from ortmem.measure.server import static_folder
 
+        def refused(path: str, why: str) -> None:
+            watched.tab.realms.facts.setdefault("not_served", f"{path}: {why}")
+
         app = self.trial.app
         async with AsyncExitStack() as stack:
             url = app.url or app.address
             if app.entry_path:
-                url = await stack.enter_async_context(static_folder.serving(Path(app.entry_path), isolate=app.isolated))
+                serving = static_folder.serving(Path(app.entry_path), refused, isolate=app.isolated)
+                url = await stack.enter_async_context(serving)
             browser, page = await (
                 self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_browser(stack)
             )
@@ -88,7 +93,7 @@ class AppTarget(Target[AppTrial]):
         browser = await self._engine.browser_for("webgpu", calm=False, sandbox=sandbox, more=app.launch_args)
         stack.push_async_callback(self._engine.close_browser)
         options = {
-            "proxy": Proxy.from_environment().for_playwright,
+            "proxy": await Proxy.from_environment().for_playwright(stack),
             "permissions": [name for name, given in (("microphone", app.microphone), ("camera", app.camera)) if given],
             "storage_state": read_storage_state(Path(app.storage_state_path)) if app.storage_state_path else None,
         }
@@ -144,7 +149,11 @@ class AppTarget(Target[AppTrial]):
         shown, timeout = urls.redact(url) if urls.is_url(url) else self.trial.app.address, self.trial.timeout
         try:
             response = await self._bridge.call(page.goto, url, timeout=1000 * timeout)
-            problem = f"the server answered {response.status}" if response and not response.ok else None
+            problem = (
+                f"the server {loads.answer(response.status, response.status_text)}"
+                if response and not response.ok
+                else None
+            )
         except async_api.TimeoutError:
             problem = f"it had not finished after {timeout:g} s. If it is only slow, raise --timeout"
         except async_api.Error as error:

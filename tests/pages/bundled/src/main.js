@@ -1,0 +1,3 @@
+import { search } from "./search.js";
+
+document.getElementById("search").onclick = search;

@@ -1,0 +1,3 @@
+import { remember } from "./store.js";
+
+addEventListener("message", () => remember(8192));

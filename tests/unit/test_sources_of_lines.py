@@ -1,0 +1,75 @@
+"""Whose a script is, and what a source map calls its files."""
+
+import json
+
+import pytest
+
+from ortmem.inputs.scripts import Script, owner_of
+from ortmem.inputs.source_maps import SourceMap
+from ortmem.schema.causes import ScriptPosition
+
+
+def plain(sources, **more):
+    """Line N of the script comes from the first line of source N."""
+    return {"version": 3, "sources": sources, "mappings": ";".join(["AAAA", *["ACAA"] * (len(sources) - 1)]), **more}
+
+
+def lines(fields, count, path="assets/app.js"):
+    script = Script(path, source_map=SourceMap.parse(json.dumps(fields).encode()))
+    return [script.line_at(ScriptPosition("", line, 1)) for line in range(1, count + 1)]
+
+
+@pytest.mark.parametrize(
+    ("sources", "files"),
+    [
+        (["turbopack:///[project]/src/App.jsx"], ["src/App.jsx"]),
+        (["webpack://@scope/name/./src/App.jsx", "webpack://_N_E/./app/page.js?1f"], ["src/App.jsx", "app/page.js"]),
+        (["webpack:///./src/App.jsx"], ["src/App.jsx"]),
+        (
+            ["file:///home/me/my%20app/src/App.jsx", "file:///home/me/my%20app/src/a/b.js"],
+            ["src/App.jsx", "src/a/b.js"],
+        ),
+        (["file:///C:/app/pages/a.js", "file:///C:/app/node_modules/b/i.js"], ["pages/a.js", "node_modules/b/i.js"]),
+        (["../../search/src/App.jsx", "../../node_modules/b/i.js"], ["src/App.jsx", "node_modules/b/i.js"]),
+        (["../../src/worker.js"], ["src/worker.js"]),
+        (["../../src/App.jsx", "../../../ui/src/List.jsx"], ["src/App.jsx", "ui/src/List.jsx"]),
+    ],
+)
+def test_a_source_is_named_from_its_projects_root(sources, files):
+    assert [line.file for line in lines(plain(sources), len(sources))] == files
+
+
+def test_an_index_map_has_its_code_and_its_ignore_list():
+    sections = [
+        {"offset": {"line": 0, "column": 0}, "map": plain(["../../runtime.js"], ignoreList=[0])},
+        {"offset": {"line": 1, "column": 0}, "map": plain(["../../own.js"], sourcesContent=["kept.push(x);"])},
+    ]
+    found = lines({"version": 3, "sections": sections}, 2)
+    assert [(line.file, line.package, line.code) for line in found] == [
+        ("runtime.js", "runtime.js", None),
+        ("own.js", None, "kept.push(x);"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("url", "package"),
+    [
+        ("http://localhost/node_modules/.vite/deps/@huggingface_transformers.js?v=1", "@huggingface/transformers"),
+        ("http://localhost/node_modules/.vite/deps/react-dom_client.js", "react-dom"),
+        ("http://localhost/node_modules/.pnpm/a@1.0.0/node_modules/a/index.js", "a"),
+        ("https://unpkg.com/@huggingface/transformers@3.7.6/dist/transformers.js", "@huggingface/transformers"),
+        ("https://unpkg.com/sql.js/dist/sql-wasm.js", "sql.js"),
+        ("https://cdn.jsdelivr.net/npm/@xenova/transformers@2/dist/transformers.min.js", "@xenova/transformers"),
+        ("https://esm.sh/preact@10.1.0/es2022/preact.mjs", "preact"),
+        ("http://127.0.0.1:8000/left-pad@1.3.0/index.js", "left-pad"),
+        ("http://localhost/vendor/chart.min.js", "chart.min.js"),
+        ("http://localhost/@vite/client", None),
+        ("http://localhost/src/main.js", None),
+    ],
+)
+def test_the_package_of_an_address(url, package):
+    assert owner_of(url).package == package
+
+
+def test_a_minified_name_gives_way_to_a_map():
+    assert [owner_of(f"http://site/{name}").is_a_guess for name in ("main.min.js", "ort.min.js")] == [True, False]
