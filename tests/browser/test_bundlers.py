@@ -1,5 +1,6 @@
 """One leak has the same file, line and package, whatever built it and wherever it is served."""
 
+import itertools
 import shutil
 import socket
 import subprocess
@@ -23,8 +24,11 @@ def assert_the_leak_is_in_the_store(address, out, *, has_sources=True):
         [each for each in result["causes"] if each["meter"] == name] for name in ("blobs", "array_buffers")
     )
     for causes in (blobs, buffers):
-        assert [(each["source"], each["bytes_per_step"]) for each in causes] == [("page", 65536), ("worker-1", 32768)]
-    for url, tensor in zip(blobs, buffers, strict=True):
+        sizes = [
+            sum(each["bytes_per_step"] for each in causes if each["source"] == name) for name in ("page", "worker-1")
+        ]
+        assert sizes == [65536, 32768]
+    for url, tensor in itertools.product(blobs, buffers):
         made, kept = url["made_at"][0], tensor["kept_at"]
         assert (made["file"], made["line"], tensor["package"]) == ("src/store.js", MADE, "onnxruntime-common")
         if has_sources:

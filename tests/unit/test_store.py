@@ -112,7 +112,7 @@ def test_whoever_waited_for_the_lock_keeps_the_next_writer_out(tmp_path, make_re
     ("kept", "status", "words"), [(0, 2, "has lost its trials: trials/"), (1, 125, "1 of 2 trials")]
 )
 def test_a_folder_that_has_lost_trials_says_which(command, tmp_path, make_record, kept, status, words):
-    with store.Store.create(tmp_path / "out") as written:
+    with Store.create(tmp_path / "out") as written:
         for version in ("1.21.0", "1.22.0"):
             written.add(make_record(version=version))
     lost = sorted((tmp_path / "out" / "trials").iterdir())[kept:]

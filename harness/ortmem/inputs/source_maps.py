@@ -12,6 +12,7 @@ from urllib.request import urlopen
 import ecma426
 
 _COMMENT = re.compile(r"^\s*//[#@] sourceMappingURL=(\S+)\s*$", re.MULTILINE)
+_WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _BROKEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
 _BUNDLER_PREFIX = re.compile(r"^(turbopack:///(\[project\]/)?|webpack(-internal)?://(@[^/]+/)?[^/]*/(\([\w-]+\)/)?)")
 """What follows one of these is a path from the project's root."""
@@ -49,6 +50,7 @@ class SourceMap:
         parts = [section["map"] for section in raw["sections"]] if "sections" in raw else [raw]
         self._sources = {name: source for part in parts for name, source in _sources_of(part)}
         self._roots: dict[str, str] = {}
+        self._lines: dict[str, list[str]] = {}
 
     @classmethod
     def parse(cls, text: bytes | None) -> "SourceMap | None":
@@ -84,17 +86,24 @@ class SourceMap:
         return Position(found.source, found.original_line + 1) if found.source else None
 
     def named_tokens(self) -> Iterator[NamedToken]:
-        """In the order of the generated script."""
+        """In the order of the generated script. Turbopack's maps have no names, so those are read in the source."""
+        has_names = any(token.name for token in self._index.tokens)
         for token in self._index.tokens:
-            if token.name:
+            name = token.name if has_names else self._word_at(token.source, token.original_line, token.original_column)
+            if name:
                 source = Position(token.source, token.original_line + 1)
-                yield NamedToken(token.name, source, token.generated_line + 1, token.generated_column + 1)
+                yield NamedToken(name, source, token.generated_line + 1, token.generated_column + 1)
+
+    def _word_at(self, file: str, line: int, column: int) -> str | None:
+        word = _WORD.match(self.code(Position(file, line + 1)) or "", column) if file else None
+        return word[0] if word else None
 
     def code(self, position: Position) -> str | None:
         """A line of the source, if the map carries that."""
-        content = self._sources[position.file].content
-        lines = content.split("\n") if content else []
-        return lines[position.line - 1] if 0 < position.line <= len(lines) else None
+        if position.file not in self._lines:
+            self._lines[position.file] = (self._sources[position.file].content or "").split("\n")
+        lines = self._lines[position.file]
+        return lines[position.line - 1] or None if 0 < position.line <= len(lines) else None
 
     def is_ignored(self, file: str) -> bool:
         """Whether the bundler has marked a source as somebody else's."""
