@@ -22,6 +22,7 @@ import psutil
 import pytest
 from onnx import helper
 
+import ortmem
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.schema.refs import BuildRef
 from ortmem.util import cache
@@ -122,6 +123,11 @@ def serving(folder, more=None):
 
 def said(result):
     return " ".join(result["findings"])
+
+
+def live_between_calls(folder):
+    """The highest sample of live wasm memory in the only trial of a results folder."""
+    return ortmem.load(folder).samples.query("meter == 'wasm_live'")["value"].max()
 
 
 def browser_processes(parent=None):

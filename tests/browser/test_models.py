@@ -12,7 +12,7 @@ from pytest import approx
 from ortmem.inputs.models import generated
 from ortmem.inputs.models.signature import TENSOR_TYPES
 from ortmem.util.units import MIB
-from support import MINILM_FP32, PAGES, SILERO, identity_model, said, save_model
+from support import MINILM_FP32, PAGES, SILERO, identity_model, live_between_calls, said, save_model
 
 MINILM = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
 
@@ -30,10 +30,10 @@ def echo(measure):
 
 
 @pytest.mark.slow
-def test_minilm_needs_no_flags(measure):
-    (result,) = measure(MINILM, steps=3)
+def test_minilm_needs_no_flags(measure, tmp_path):
+    (result,) = measure(MINILM, steps=3, out=tmp_path / "out")
     assert result["verdict"] == "clean"
-    assert result["peak"]["wasm_live"] - result["final"]["wasm_live"] == approx(23 * MIB, rel=0.1)
+    assert live_between_calls(tmp_path / "out") - result["final"]["wasm_live"] == approx(23 * MIB, rel=0.1)
 
 
 def test_minilm_leaks_a_run_that_has_too_many_tokens(measure):

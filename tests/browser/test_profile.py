@@ -8,7 +8,7 @@ from pytest import approx
 import ortmem
 from ortmem.inputs.wasm import allocator
 from ortmem.inputs.wasm.module import Export, Id, Kind, Module, sized
-from support import PAGES, SILERO, real_files, said
+from support import PAGES, SILERO, live_between_calls, real_files, said
 
 
 def test_steady_state_allocates_in_every_run(command, tmp_path):
@@ -22,8 +22,9 @@ def test_steady_state_allocates_in_every_run(command, tmp_path):
     assert 0 < profile["latency_ms"]["median"] <= profile["latency_ms"]["p99"] <= profile["latency_ms"]["max"]
     assert profile["remedies"]["preallocated outputs"] < 40 == profile["remedies"]["the arena"]
     # While it is created, the 1 MiB of weights is there three times: as the file, as a tensor, and packed.
-    assert profile["peak_live"]["create"] - result["peak"]["wasm_live"] == approx(2 * 2**20, rel=0.02)
-    assert profile["peak_live"]["run"] - result["peak"]["wasm_live"] == approx(7000, rel=0.3)
+    at_rest = live_between_calls(tmp_path)
+    assert profile["peak_live"]["create"] - at_rest == approx(2 * 2**20, rel=0.02)
+    assert profile["peak_live"]["run"] - at_rest == approx(7000, rel=0.3)
 
     allocated = results.stacks.query("view == 'allocated'")
     assert allocated["count"].sum() == 40

@@ -4,7 +4,7 @@ import pytest
 from pytest import approx
 
 from ortmem.util.units import GIB, MIB
-from support import PAGES, said, slow
+from support import PAGES, live_between_calls, said, slow
 
 
 @pytest.mark.parametrize(("version", "limit"), [("1.9.0", 2 * GIB), slow("1.12.1", 2 * GIB), ("1.13.1", 4 * GIB)])
@@ -14,10 +14,10 @@ def test_old_builds_are_clean_and_declare_their_limit(measure, version, limit):
 
 
 @pytest.mark.parametrize("version", [slow("1.21.0"), "1.31.1"])
-def test_cycle_is_clean_again(measure, version):
-    (result,) = measure(ort=version)
+def test_cycle_is_clean_again(measure, version, tmp_path):
+    (result,) = measure(ort=version, out=tmp_path / "out")
     assert (result["verdict"], result["wasm_max"], result["error"]) == ("clean", 4 * GIB, None)
-    assert result["peak"]["wasm_live"] - result["final"]["wasm_live"] == approx(MIB, rel=0.1)
+    assert live_between_calls(tmp_path / "out") - result["final"]["wasm_live"] == approx(MIB, rel=0.1)
     assert result["peak"]["wasm_size"] == result["final"]["wasm_size"] == 16 * MIB
     assert (result["peak"]["sessions"], result["final"]["sessions"]) == (1, 0)
 
@@ -37,10 +37,11 @@ def test_cycle_leaks(measure, version, blocks, size):
     ("version", "size", "after", "verdict"),
     [("1.15.1", 228, 2.4, "leak"), slow("1.31.1", 203, 4.1, "clean")],
 )
-def test_high_water(measure, version, size, after, verdict):
-    (result,) = measure(scenario="high-water", ort=version)
+def test_high_water(measure, version, size, after, verdict, tmp_path):
+    (result,) = measure(scenario="high-water", ort=version, out=tmp_path / "out")
     assert result["final"]["wasm_size"] == approx(size * MIB, rel=0.05)
-    assert result["peak"]["wasm_live"] == approx(60 * MIB, rel=0.05)
+    assert live_between_calls(tmp_path / "out") == approx(60 * MIB, rel=0.05)
+    assert 2 * 60 * MIB < result["peak"]["wasm_live"] <= result["peak"]["wasm_size"]  # inside the create
     assert result["final"]["wasm_live"] == approx(after * MIB, rel=0.05)
     assert "high-water mark" in said(result)
     # 1.15.1 has the small leak of every cycle, and none that the forest adds.

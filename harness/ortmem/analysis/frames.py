@@ -76,6 +76,12 @@ def peaks(samples: Sequence[Sample]) -> dict[str, int]:
     return {meter: value for meter, value in highest.items() if meter not in FLOW_METERS}
 
 
+def live_between_calls(samples: Sequence[Sample]) -> int | None:
+    """The highest sample of `wasm_live`. Its peak is a bound that depends on when linear memory grew."""
+    read = (total(sample).get("wasm_live") for sample in samples if not sample.is_traced)
+    return max((value for value in read if value is not None), default=None)
+
+
 def is_collected(sample: Reading) -> bool:
     """Whether the meters that need a garbage collection were tried in a sample."""
     tried = set(sample.failed).union(*sample.values.values())

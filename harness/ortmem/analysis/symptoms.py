@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Protocol
 
-from ortmem.analysis import failures
+from ortmem.analysis import failures, frames
 from ortmem.analysis.assessments import assess
 from ortmem.analysis.evidence import Evidence
 from ortmem.analysis.rules import Rules
@@ -101,10 +101,9 @@ class Level:
     def side(self, record: Record) -> Side | None:
         """See `Symptom`."""
         value = level(record, self.meter)
-        if value is None and record.result.verdict in ("over-budget", "out-of-memory"):
-            # A trial that was cut short would only have gone higher.
-            reached = record.result.peak.get(self.meter, 0)
-            value = reached if reached > self.threshold else None
+        reached = record.result.peak.get(self.meter, 0)
+        if record.result.verdict in ("over-budget", "out-of-memory") and reached > self.threshold:
+            value = reached  # a trial that was cut short would only have gone higher
         return None if value is None else "bad" if (value > self.threshold) == self.bad_above else "good"
 
     def figure(self, tries: Tries) -> str:
@@ -190,7 +189,12 @@ def level(record: Record, meter: str) -> int | None:
     if meter == LIMIT:
         return result.wasm_max if result.verdict not in ("unsupported", "error") else None
     whole = (ran_through(record) or result.expected) and meter not in result.unmeasured
-    return result.peak.get(meter) if whole else None
+    return comparable_peak(record, meter) if whole else None
+
+
+def comparable_peak(record: Record, meter: str) -> int | None:
+    """A meter's peak as two trials can be compared by."""
+    return frames.live_between_calls(record.observed.samples) if meter == "wasm_live" else record.result.peak.get(meter)
 
 
 def leak_rate(record: Record, meter: str) -> float | None:

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from ortmem.analysis import changes
-from ortmem.analysis.symptoms import LEVELS, format_level, level_title
+from ortmem.analysis.symptoms import LEVELS, comparable_peak, format_level, level_title
 from ortmem.reports import phases, terminal
 from ortmem.reports.terminal import plain
 from ortmem.schema.bisection import Bisection, Stop
@@ -47,7 +47,7 @@ def _table(row: Sequence[Record], found: Sequence[changes.Change]) -> Table:
     for record in row:
         here = [change for change in found if change.trial == record.id]
         moved = {change.meter for change in here}
-        levels = {meter: record.result.peak.get(meter) for meter in meters}
+        levels = {meter: comparable_peak(record, meter) for meter in meters}
         levels |= dict.fromkeys(limits, record.result.wasm_max)
         cells = [
             Text("-" if value is None else format_level(meter, value), _MARKS["level"][1] if meter in moved else "")

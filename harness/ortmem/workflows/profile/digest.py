@@ -62,7 +62,7 @@ def tensors_of(runs: Sequence[Mapping[str, Any]], counted: Observed) -> dict[str
     peak = tensors.find_peak(runs[0]) if runs else None
     if peak is None:
         return {}
-    idle = frames.peaks(counted.samples).get("wasm_live", 0)
+    idle = frames.live_between_calls(counted.samples) or 0
     parts = {"weights": idle, **peak.parts}
     return {"peak_node": peak.node, "peak_tensors": peak.tensors, "peak_parts": parts, "by_node": peak.by_node}
 
@@ -76,7 +76,7 @@ def latency_of(timed: Observed) -> Latency | None:
     return Latency(median=median, p99=p99, max=most, runs=len(runs))
 
 
-def findings(result: Result, traced: Result, profile: Profile, stacks: Stacks | None) -> Iterator[Finding]:
+def findings(result: Result, traced: Observed, profile: Profile, stacks: Stacks | None) -> Iterator[Finding]:
     """What a profile adds to a trial's findings."""
     if stacks and "leaked" in stacks.views:
         blocks, size = map(tidy, stored.total(stacks.views["leaked"]))
@@ -93,7 +93,7 @@ def findings(result: Result, traced: Result, profile: Profile, stacks: Stacks | 
     if profile.latency_ms:
         yield finding("latency", **dict(profile.latency_ms))
     if profile.peak_live:
-        yield finding("peak-live", peaks=profile.peak_live, sampled=traced.peak.get("wasm_live"))
+        yield finding("peak-live", peaks=profile.peak_live, sampled=frames.live_between_calls(traced.samples))
     base = result.allocations_per_step
     for name, count in profile.remedies.items():
         if count is not None and base is not None:

@@ -77,7 +77,7 @@ async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mappin
         remedies={name: each.result.allocations_per_step for name, each in tried.items()},
         unmeasured=unmeasured,
     )
-    result = result.with_findings(after=list(digest.findings(result, traced.result, profile, found)))
+    result = result.with_findings(after=list(digest.findings(result, traced.observed, profile, found)))
     record = counted.model_copy(update={"result": result.model_copy(update={"profile": profile})})
     batch.store.add(record, {stacks.ATTACHMENT: found.model_dump_json().encode()} if found else None)
 
