@@ -36,7 +36,7 @@ def assert_the_leak_is_in_the_store(address, out, *, has_sources=True):
             assert tensor["held_by"][1] == "tensors"
 
 
-@pytest.mark.parametrize("bundler", ["next", "webpack", slow("vite"), slow("vite-elsewhere"), slow("esbuild")])
+@pytest.mark.parametrize("bundler", ["next", slow("webpack"), slow("vite"), slow("vite-elsewhere"), slow("esbuild")])
 def test_a_build(bundler, tmp_path):
     assert_the_leak_is_in_the_store(applications.bundled_by(bundler), tmp_path, has_sources=bundler != "webpack")
 
