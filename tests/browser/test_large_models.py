@@ -141,7 +141,8 @@ def test_a_budget_sees_a_buffer_that_lives_only_during_a_create(measure):
     budgets = {"array_buffers": "16MiB", "wasm_live": "1GiB"}
     (result,) = measure("generated:stack-external", budgets=budgets, bundle="wasm", warmup=0, steps=1)
     assert (result["verdict"], result["peak"]["array_buffers"]) == ("over-budget", approx(64 * MIB, rel=0.02))
-    assert "The budget on live wasm memory was checked against the highest sample" in said(result)
+    assert 64 * MIB < result["peak"]["wasm_live"] <= result["peak"]["wasm_heap_span"]
+    assert "Live wasm memory peaked at between" in said(result)
 
 
 @pytest.mark.parametrize(("length", "ran"), [(256, True), (77, False)])

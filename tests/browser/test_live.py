@@ -78,7 +78,7 @@ def test_from_the_index_to_a_saved_verdict(page, server, complaints, tmp_path):
     assert page.url == f"{server}live?scenario=cycle&ort=1.20.1&bundle=wasm"
     expect(page.get_by_role("button", name="Release")).to_be_disabled()
     assert_live_falls_and_size_stays(page)
-    expect(page.locator("#round")).to_contain_text(re.compile(r"Release gave back 1\.\d\d MiB .* That is no leak"))
+    expect(page.locator("#round")).to_contain_text(re.compile(r"Release gave back 1\.\d\d MiB .* over several rounds"))
     run_steps(page, 20)
     expect(page.locator("#verdict")).to_have_text("leak")
     assert page.url.endswith("&steps=20")

@@ -24,7 +24,7 @@ def test_cycle_is_clean_again(measure, version, tmp_path):
 
 @pytest.mark.parametrize(("version", "blocks", "size"), [slow("1.14.0", 5, 400), ("1.20.1", 6, 480)])
 def test_cycle_leaks(measure, version, blocks, size):
-    (result,) = measure(ort=version)
+    (result,) = measure(ort=version, steps=40)
     assert (result["verdict"], result["expected"]) == ("leak", False)
     assert result["leaks"].keys() == {"wasm_live", "wasm_blocks"}
     assert size <= result["leaks"]["wasm_live"] <= size + 32  # a vector that doubles adds up to 32 B

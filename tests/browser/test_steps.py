@@ -49,7 +49,7 @@ def test_late_work_with_default_settings(click, name, delay, flags):
     assert (result["verdict"], result["leaks"]) == ("leak", {"array_buffers": MIB})
 
 
-@pytest.mark.parametrize("delay", [0, slow(1000)])
+@pytest.mark.parametrize("delay", [slow(0), slow(1000)])
 def test_a_leak_in_every_40th_step(click, delay):
     done, result = click("rare", "--wait-for", "#done", query=f"delay={delay}")
     assert (done.returncode, result["leaks"], result["steps"]) == (1, {"array_buffers": 20 * MIB / 40}, 256)

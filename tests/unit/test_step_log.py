@@ -73,7 +73,7 @@ def test_one_models_fallback_does_not_excuse_another():
     assert [loads.has_fallback(each, [*failed, arrived]) for each in failed] == [True, False]
 
 
-@pytest.mark.parametrize("states", itertools.product(["grows", "level", "unknown", "failed"], repeat=2))
+@pytest.mark.parametrize("states", list(itertools.product(["grows", "level", "unknown", "failed"], repeat=2)))
 def test_the_table(states):
     found = [Assessment(subject=str(index), state=state) for index, state in enumerate(states)]
     ranked = {"grows": "leak", "failed": "error", "unknown": "inconclusive", "level": "clean"}

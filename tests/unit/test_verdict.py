@@ -203,3 +203,11 @@ def test_guessed_inputs_are_blamed_only_where_they_can_be_the_cause(make_trial, 
     model = make_trial().model.model_copy(update={"feeds": [Feed(**plan | guessed, guessed_value=True)]})
     observed = Observed(ending=Ending(cause="thrown", text=text, during="run"), facts=facts)
     assert ("guessed inputs" in " ".join(judge(make_trial(model=model), observed).findings)) == is_blamed
+
+
+@pytest.mark.parametrize(
+    ("there_at", "verdict"), [({20}, "clean"), ({29}, "inconclusive"), (range(30), "inconclusive")]
+)
+def test_a_memory_that_cannot_be_read_matters_if_it_outlasts_the_steps(make_trial, make_observed, there_at, verdict):
+    observed = make_observed(meters={"wasm_opaque": lambda step: MIB if step in there_at else 0})
+    assert judge(make_trial(), observed).verdict == verdict

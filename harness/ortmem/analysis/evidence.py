@@ -151,8 +151,8 @@ class Evidence:
 
     @property
     def is_partial(self) -> bool:
-        """Whether the heap meters leave out a memory that was there after a measured step."""
-        return "wasm_opaque" in self.window and bool((self.window["wasm_opaque"] > 0).any())
+        """Whether the heap meters leave out a memory that outlasted the steps. One that has gone has kept nothing."""
+        return "wasm_opaque" in self.window and bool((self.window["wasm_opaque"][-1:] > 0).any())
 
     @property
     def blind(self) -> dict[str, str]:

@@ -86,10 +86,12 @@ class SourceMap:
         return Position(found.source, found.original_line + 1) if found.source else None
 
     def named_tokens(self) -> Iterator[NamedToken]:
-        """In the order of the generated script. Turbopack's maps have no names, so those are read in the source."""
-        has_names = any(token.name for token in self._index.tokens)
+        """In the order of the generated script. Turbopack maps most files without names, so those are read there."""
+        named = {token.source for token in self._index.tokens if token.name}
         for token in self._index.tokens:
-            name = token.name if has_names else self._word_at(token.source, token.original_line, token.original_column)
+            name = token.name
+            if token.source not in named:
+                name = self._word_at(token.source, token.original_line, token.original_column)
             if name:
                 source = Position(token.source, token.original_line + 1)
                 yield NamedToken(name, source, token.generated_line + 1, token.generated_column + 1)
