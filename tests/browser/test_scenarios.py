@@ -1,5 +1,7 @@
 """The built-in wasm scenarios, on real builds, against figures measured with separate scripts."""
 
+import re
+
 import pytest
 from pytest import approx
 
@@ -37,11 +39,12 @@ def test_cycle_leaks(measure, version, blocks, size):
     ("version", "size", "after", "verdict"),
     [("1.15.1", 228, 2.4, "leak"), slow("1.31.1", 203, 4.1, "clean")],
 )
-def test_high_water(measure, version, size, after, verdict, tmp_path):
+def test_high_water(measure, command, version, size, after, verdict, tmp_path):
     (result,) = measure(scenario="high-water", ort=version, out=tmp_path / "out")
     assert result["final"]["wasm_size"] == approx(size * MIB, rel=0.05)
     assert live_between_calls(tmp_path / "out") == approx(60 * MIB, rel=0.05)
     assert 2 * 60 * MIB < result["peak"]["wasm_live"] <= result["peak"]["wasm_size"]  # inside the create
+    assert re.search(r"peak +\d+ MiB +>=1\d\d MiB", command("report", "out").stdout)
     assert result["final"]["wasm_live"] == approx(after * MIB, rel=0.05)
     assert "high-water mark" in said(result)
     # 1.15.1 has the small leak of every cycle, and none that the forest adds.

@@ -41,7 +41,12 @@ def rows(record: Record, meters: Sequence[str]) -> Iterator[Row]:
     for sample in _shown(record.observed.samples):
         yield Row("phase", cells("end of step" if sample.phase == STEP else sample.phase, frames.at_rest(sample)))
     if record.result.peak:
-        yield Row("peak", cells("peak", record.result.peak))
+        name, *peaks = cells("peak", record.result.peak)
+        marked = (
+            f">={peak}" if meter == "wasm_live" and meter in record.result.peak else peak
+            for meter, peak in zip(meters, peaks, strict=True)
+        )
+        yield Row("peak", [name, *marked])
     if record.result.leaks.keys() & meters:
         yield Row("leak", cells("per step", record.result.leaks, "+"))
 
