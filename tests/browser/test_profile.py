@@ -124,7 +124,8 @@ def test_every_release_is_counted_exactly(measure, bundle):
 
 @pytest.mark.slow
 def test_a_bisect_follows_allocations(command, tmp_path):
-    flags = ["--scenario", "steady-state", "--budget", "allocations=38", "--json", "--out", tmp_path]
+    # A run makes 36, 38 or 40, and a rare one makes one more, which a budget sees.
+    flags = ["--scenario", "steady-state", "--budget", "allocations=37", "--json", "--out", tmp_path]
     found = json.loads(command("bisect", "--good", "1.22.0", "--bad", "1.31.1", *flags).stdout)
     counts = {result["ort"]: result["allocations_per_step"] for result in found["results"]}
-    assert counts[found["good"]] <= 38 < counts[found["bad"]]
+    assert counts[found["good"]] <= 37 < counts[found["bad"]]
