@@ -57,6 +57,7 @@ def test_the_peak_of_live_memory_includes_a_run_and_a_budget_is_judged_on_that(m
     assert "on either side of the budget" in between["unmeasured"]["wasm_live"]
 
 
+@pytest.mark.slow
 def test_a_generation_ends_with_the_models_positions(tmp_path):
     arguments = {"grow": "tokens", "params": {"prompt": 448}, "ort": "1.31.1", "bundle": "wasm", "out": tmp_path}
     found = ortmem.fit("generated:decoder", **arguments).to_dict()

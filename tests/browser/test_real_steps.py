@@ -41,7 +41,7 @@ def test_it_leaks_with_a_pipeline_for_each_search(app, finder, flags):
     assert result["peak"]["wasm_live"] < GIB
 
 
-@pytest.mark.parametrize("setting", ["provider=webgpu", "threads=2"])
+@pytest.mark.parametrize("setting", ["provider=webgpu", slow("threads=2")])
 @pytest.mark.parametrize(("keep", "flags"), [("message", ("--steps", 15)), slow("message", ()), slow("blob", ())])
 def test_memory_with_no_meter_is_judged_on_webgpu_and_with_threads(app, tmp_path, setting, keep, flags):
     names = ("ort.min.mjs", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm")
