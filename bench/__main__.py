@@ -14,8 +14,8 @@ import psutil
 import ortmem
 from bench import accuracy, families, peers, soak, speed
 from bench.common import Row
+from ortmem.jobs import doctor
 from ortmem.util.units import format_size
-from ortmem.workflows import doctor
 
 PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "alarms": accuracy.false_alarms,
@@ -41,7 +41,7 @@ def main() -> int:
     if unknown := set(names) - PARTS.keys():
         parser.error(f"no part is called {min(unknown)}. Choose from {', '.join(PARTS)}.")
     compileall.compile_dir(Path(ortmem.__file__).parent, quiet=1)  # as an installed package is
-    browser = Path(doctor.browser_starts(None).detail).name
+    browser = Path(doctor.check_all(None)[0].detail).name
     machine = f"{os.cpu_count()} cores, {format_size(psutil.virtual_memory().total)}, {platform.machine()}"
     print(f"{browser}, Python {platform.python_version()}, {platform.system()}, {machine}\n")
     print("| What | Target | Measured | Met |\n| --- | --- | --- | --- |", flush=True)

@@ -8,12 +8,13 @@ import subprocess
 import sys
 from pathlib import Path
 
-from ortmem.analysis import blame, changes, releases, symptoms
-from ortmem.analysis.evidence import Evidence
-from ortmem.analysis.rules import Rules
-from ortmem.reports import markdown
+from ortmem.analysis.causes import blame, releases
+from ortmem.analysis.compare import changes, symptoms
+from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.render import markdown
 from ortmem.schema.record import Record
 from ortmem.storage import store
+from ortmem.verbs.dispatch import view_of
 
 SCENARIOS = "cycle overlapping-runs failed-run failed-create never-released second-session dynamic-shapes gpu-outputs"
 
@@ -24,7 +25,9 @@ def main(folder: str) -> None:
     scenarios = [word for name in SCENARIOS.split() for word in ("--scenario", name)]
     subprocess.run([sys.executable, "-m", "ortmem", "run", *scenarios, *flags], check=True)
     contents = store.read(Path(folder))
-    (Path(__file__).parents[1] / "reports" / "releases.md").write_text(markdown.report(contents), encoding="utf-8")
+    (Path(__file__).parents[1] / "reports" / "releases.md").write_text(
+        markdown.render(view_of(contents)), encoding="utf-8"
+    )
     table = {
         row[0].trial.scenario: {record.build.version: _known(record) for record in row if symptoms.is_usable(record)}
         for row in changes.series(contents.records)
@@ -45,7 +48,7 @@ def _known(record: Record) -> list[dict[str, object]]:
     """Its leaks that are the runtime's. A scenario that expects an application's leak says nothing of the version."""
     if record.trial.expect.verdict == "leak" and not record.trial.expect.step_fails:
         return []
-    evidence = Evidence.from_observed(record.observed, Rules.for_trial(record.trial, record.observed.facts))
+    evidence = Evidence.for_trial(record.trial, record.observed)
     leaks = [leak for leak in blame.find_leaks(record.trial, evidence) if leak.owner == blame.RUNTIME]
     return [releases.KnownLeak.from_leak(leak).model_dump(exclude_none=True) for leak in leaks]
 

@@ -16,7 +16,7 @@ interface MemoryReading {
   number: number;
   module?: string;
   limit?: number | null;
-  is_orts: boolean;
+  belongs_to_ort: boolean;
   values: Record<string, number>;
 }
 
@@ -30,7 +30,7 @@ interface MemoryRow {
   limit?: number | null;
   /** JavaScript made it, and gave that limit. */
   isDeclared?: boolean;
-  isOrts?: boolean;
+  belongsToOrt?: boolean;
 }
 
 /** A heap as it was after warm-up. */
@@ -375,13 +375,14 @@ interface HeapMap {
 
 type FlameNode = [frame: number, weight: number, children: FlameNode[]];
 
-interface TrialCharts {
-  timeline: Timeline | null;
-  growth: LeakGrowth[];
+/** The data of each kind of chart in a report. */
+interface ReportCharts {
+  timeline: Timeline;
+  growth: LeakGrowth;
   nodes: Array<[node: string, op: string, bytes: number]>;
+  sizes: FitChart;
   heaps: HeapMap[];
-  frames: Array<[label: string, kind: string]>;
-  flames: Array<{ counts: boolean; root: FlameNode }>;
+  flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; root: FlameNode };
 }
 
 interface Charts {
@@ -408,10 +409,10 @@ interface FitChart {
 
 declare var ortmemCurves: {
   fit(parent: HTMLElement, chart: FitChart): void;
-  nodes(parent: HTMLElement, levels: TrialCharts["nodes"]): void;
+  nodes(parent: HTMLElement, levels: ReportCharts["nodes"]): void;
 };
 declare var ortmemHeapMap: (parent: HTMLElement, title: string, heap: HeapMap) => void;
-declare var ortmemFlame: (parent: HTMLElement, frames: TrialCharts["frames"], flame: TrialCharts["flames"][0]) => void;
+declare var ortmemFlame: (parent: HTMLElement, flame: ReportCharts["flame"]) => void;
 
 // The live page.
 

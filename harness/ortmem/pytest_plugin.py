@@ -47,6 +47,18 @@ def pytest_collection_modifyitems(items: list[pytest.Item]) -> None:
 
 
 @pytest.hookimpl(wrapper=True)
+def pytest_runtest_setup(item: pytest.Item) -> Generator[None, Any, Any]:
+    try:
+        return (yield)
+    except pytest.FixtureLookupError as error:
+        if error.argname != "page" or not _watches_a_page(item):
+            raise
+    pytest.fail(
+        '`memory` needs the `page` of pytest-playwright. Install the extra: pip install ".[pytest]".', pytrace=False
+    )
+
+
+@pytest.hookimpl(wrapper=True)
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, Any, Any]:
     if fixturedef.argname == "launch_browser" and any(map(_watches_a_page, request.session.items)):
         from ortmem.testing.memory import offer_browser

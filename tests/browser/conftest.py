@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from contextlib import closing
 
 import pytest
 
@@ -12,8 +13,8 @@ import applications
 from bench import webnn
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
-from ortmem.measure.executors.shared import SharedRunner
 from ortmem.util import cache
+from sharing import SharedBrowser
 from support import PAGES, PAGES_BROWSER, npm_files, real_files, serving
 
 
@@ -26,20 +27,17 @@ def browser_type_launch_args(playwright):
 
 
 @pytest.fixture(scope="session")
-def shared_runner():
-    runner = SharedRunner()
-    yield runner
-    runner.close()
+def shared_browser():
+    with closing(SharedBrowser()) as shared:
+        yield shared
 
 
 @pytest.fixture(autouse=True)
-def _share_a_browser(request, shared_runner):
+def _share_a_browser(request, shared_browser, monkeypatch):
     if request.node.get_closest_marker("own_browser"):
-        shared_runner.close()
-        yield
+        shared_browser.close()
     else:
-        with shared_runner.in_use():
-            yield
+        shared_browser.lend(monkeypatch)
 
 
 @pytest.fixture

@@ -7,13 +7,14 @@ from onnx import TensorProto
 from playwright.sync_api import expect
 
 import ortmem
-from ortmem.analysis.grid import build_grid
-from ortmem.reports import nightly
-from ortmem.schema.bisection import Bisection, Stop
-from ortmem.schema.nightly import Event, NightSummary
+from ortmem.analysis.compare.bisection import Bisection, Stop
+from ortmem.analysis.compare.changes import build_grid
+from ortmem.inputs.wasm.rewrite import Event
+from ortmem.jobs.session import writing
 from ortmem.schema.record import Observed, Sample
 from ortmem.storage import store
-from ortmem.workflows.folders import writing
+from ortmem.verbs import nightly
+from ortmem.verbs.nightly.night import NightSummary
 from support import HOSTILE, STORED, identity_model
 
 

@@ -75,7 +75,7 @@ def test_an_installed_copy_runs_outside_the_checkout(tmp_path, way):
         (source,) = tmp_path.glob("*.whl")
     subprocess.run([*pip, "install", "--no-deps", "--target", tmp_path / "site", source], check=True)
     options = {"cwd": tmp_path, "env": {**os.environ, "PYTHONPATH": str(tmp_path / "site")}}
-    where = "from ortmem.util.paths import shipped; print(shipped('web'))"
+    where = "from ortmem.util.files import shipped; print(shipped('web'))"
     assert Path(subprocess.check_output([sys.executable, "-c", where], text=True, **options)).is_relative_to(tmp_path)
     assert (tmp_path / "site/ortmem/py.typed").is_file()
     done = cli("run", "--ort", "1.20.1", "--steps", 8, "--json", **options)

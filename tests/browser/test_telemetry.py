@@ -8,13 +8,13 @@ import pytest
 
 from ortmem.inputs.builds import wheels
 from ortmem.inputs.models import generated
-from ortmem.util import paths
-from ortmem.workflows.advise import converter
+from ortmem.util.cache import cache_root
+from ortmem.verbs.advise import converter
 
 
 @pytest.fixture
 def queued(mirror, tmp_path, monkeypatch):
-    monkeypatch.setenv("ORTMEM_CACHE", os.fspath(paths.cache_root()))
+    monkeypatch.setenv("ORTMEM_CACHE", os.fspath(cache_root()))
     monkeypatch.delenv("ORT_DISABLE_TELEMETRY")
     monkeypatch.setenv("https_proxy", mirror.url)
     for name in ("HOME", "XDG_CACHE_HOME"):

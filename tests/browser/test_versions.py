@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 import ortmem
-from ortmem.measure.executors import local
+from ortmem.jobs import local
 from ortmem.util.units import GIB, MIB
 from support import PAGES, STORED, cli
 

@@ -1,6 +1,7 @@
 import pytest
 
-from ortmem.analysis import schedule, verdict
+from ortmem.analysis.steps import schedule
+from ortmem.analysis.verdict import judge
 from ortmem.schema.model_trials import WorkloadTrial
 from ortmem.schema.record import Observed, Sample
 from ortmem.schema.refs import BuildRef, FileRef, ModelRef, Workload
@@ -43,6 +44,6 @@ def make_observed():
 def make_record(make_trial, make_observed):
     def make(order=0, observed=None, **fields):
         trial, observed = make_trial(**fields), observed or make_observed()
-        return verdict.make_record(trial, observed, {}).model_copy(update={"order": order})
+        return judge.make_record(trial, observed, {}).model_copy(update={"order": order})
 
     return make

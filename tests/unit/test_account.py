@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from ortmem.analysis.verdict import judge
+from ortmem.analysis.verdict.judge import judge
 from ortmem.util.units import KIB, MIB
 
 

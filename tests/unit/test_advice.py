@@ -8,11 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import ortmem
-from ortmem.analysis import advice as outcome
-from ortmem.analysis.outputs import difference, say_nothing
-from ortmem.reports.advice import headline, sentences
-from ortmem.schema.advice import Advice, Variant
+from ortmem.render import markdown
 from ortmem.util.units import MIB
+from ortmem.verbs.advise import ranking, view
+from ortmem.verbs.advise.outputs import difference, say_nothing
+from ortmem.verbs.advise.ranking import Advice, Variant
 
 
 def output(values, kind="float32"):
@@ -55,10 +55,10 @@ def test_other_types_and_missing_outputs():
 @given(st.lists(st.tuples(st.integers(16, 400), st.sampled_from(["equal", "different", "unchecked"])), min_size=1))
 def test_the_best_is_the_smallest_with_equal_outputs(drawn):
     variants = [variant(str(index), *each) for index, each in enumerate(drawn)]
-    best = outcome.best_of(variants)
+    best = ranking.best_of(variants)
     least = min((size * MIB for size, outputs in drawn if outputs == "equal"), default=None)
     assert (best and best.peak["wasm_size"]) == least
-    assert best is None or (best.outputs, outcome.ranked(variants)[0]) == ("equal", best)
+    assert best is None or (best.outputs, ranking.ranked(variants)[0]) == ("equal", best)
 
 
 def test_the_words_for_each_outcome():
@@ -69,10 +69,10 @@ def test_the_words_for_each_outcome():
         variant("pattern-on", 300, live=60),
         variant("external-data", 50, "different"),
     ]
-    names = {"baseline": "baseline", "reference": "baseline", "best": outcome.best_of(variants).name}
+    names = {"baseline": "baseline", "reference": "baseline", "best": ranking.best_of(variants).name}
     advice = Advice(variants=variants, tolerance=1e-3, budgets={"wasm_size": 100 * MIB, "gpu_buffers": 1}, **names)
-    text = " ".join(sentences(advice))
-    assert headline(advice).startswith("Use ORT format: linear memory from 200 MiB to 177 MiB")
+    text = markdown.render(view.show(advice, []))
+    assert text.startswith("# Use ORT format: linear memory from 200 MiB to 177 MiB")
     for words in ("Did nothing: the arena off.", "Hurts: the memory pattern on", "Rejected: external-data"):
         assert words in text
     assert "is not met: ort-format peaks at 177 MiB. No variant meets it." in text

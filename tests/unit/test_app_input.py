@@ -4,6 +4,7 @@ import pytest
 
 import ortmem
 from ortmem.inputs.application import app_trial
+from ortmem.inputs.options import Actions
 from ortmem.inputs.settings import Settings
 from ortmem.util.errors import InputError
 from support import ROOT
@@ -17,15 +18,15 @@ URL = "http://127.0.0.1:1/"
         ("localhost:5173", {}, "must start with http://"),
         (".", {}, "has no index.html"),
         (__file__, {}, "is not a page"),
-        (URL, {"clicks": ["a"], "duration": 5}, "--duration is for watching"),
+        (URL, {"click": ["a"], "duration": 5}, "--duration is for watching"),
         (URL, {"duration": float("nan")}, "--duration must be"),
         (URL, {"isolate": True}, "own server decides"),
-        (URL, {"meters": ["wasm_size"]}, "Unknown leak meter"),
+        (URL, {"meter": ["wasm_size"]}, "Unknown leak meter"),
     ],
 )
 def test_bad_flags(address, given, words):
     with pytest.raises(InputError, match=words):
-        app_trial(address, Settings(), **given)
+        app_trial(address, Settings(), Actions(**given))
 
 
 @pytest.mark.parametrize(
@@ -57,12 +58,12 @@ def test_an_application_is_named_by_its_content_and_not_its_place(tmp_path):
         (tmp_path / folder).mkdir(exist_ok=True)
         (tmp_path / folder / "index.html").write_text("<script src=app.js></script>")
         (tmp_path / folder / "app.js").write_text(script)
-        return app_trial(str(tmp_path / folder), Settings(), **given)
+        return app_trial(str(tmp_path / folder), Settings(), Actions(**given))
 
     first = trial("main", "1")
     assert trial("copy", "1").id == first.id
-    assert len({first.id, trial("main", "2").id, trial("main", "1", clicks=["#go"]).id}) == 3
-    assert (first.is_fully_identified, app_trial(URL, Settings()).is_fully_identified) == (True, False)
+    assert len({first.id, trial("main", "2").id, trial("main", "1", click=["#go"]).id}) == 3
+    assert (first.is_fully_identified, app_trial(URL, Settings(), Actions()).is_fully_identified) == (True, False)
 
 
 def test_a_storage_state_that_is_nested_too_deeply(command, tmp_path):

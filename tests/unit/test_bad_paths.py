@@ -88,4 +88,4 @@ def test_a_bug_exits_125_and_says_so(command, monkeypatch):
 def test_the_cache_names_its_kinds_in_full(command, empty_cache):
     for kind in ("profiling", "native"):
         cache.ensure(kind, "entry", lambda _: None)
-    assert [line.split()[0] for line in command("cache").stdout.splitlines()[:2]] == ["profiling", "native"]
+    assert [line.split()[0] for line in command("cache").stdout.splitlines()[2:4]] == ["profiling", "native"]

@@ -9,17 +9,21 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from ortmem.analysis import changes
-from ortmem.analysis.search import Search
+from ortmem.analysis.compare import changes
+from ortmem.analysis.compare.bisection import Bisection, Search, Stop
 from ortmem.inputs.builds.versions import compare_url
-from ortmem.reports import markdown, versions
-from ortmem.schema.bisection import Bisection, Stop
+from ortmem.jobs.bisecting import bisect
+from ortmem.render import markdown, terminal
+from ortmem.render.blocks import Paragraph
 from ortmem.schema.record import Ending, Observed
 from ortmem.schema.run import Run
+from ortmem.schema.titles import Titles
 from ortmem.storage.store import Contents
 from ortmem.util.background import run_blocking
 from ortmem.util.units import MIB
-from ortmem.workflows.bisection import bisect
+from ortmem.verbs.bisect import view
+from ortmem.views.folder import folder_view
+from ortmem.views.versions import by_version
 
 
 def search(sides):
@@ -177,9 +181,9 @@ def test_a_sweep_marks_every_change_of_a_history_that_goes_back_and_forth(histor
         ("fix", "1.4.0", "1.5.0"),
         ("level", "1.5.0", "1.6.0"),
     ]
-    page = markdown.report(Contents(Path(), Run(command="ortmem run"), records))
+    page = markdown.render(folder_view(Contents(Path(), Run(command="ortmem run"), records)))
     assert "1.1.0 and 1.5.0 to 1.7.0 (fails nothing)" in page
-    assert "| 1.2.0 | **480 B** |" in page
+    assert "| 1.2.0 | ▲ 480 B |" in page
 
 
 def test_a_sweep_calls_a_passed_budget_a_regression_once(make_record, make_observed):
@@ -193,7 +197,7 @@ def test_a_sweep_calls_a_passed_budget_a_regression_once(make_record, make_obser
         for version, size in sizes.items()
     ]
     console = Console(width=200, file=StringIO())
-    console.print(versions.sweep(records))
+    terminal.show(console, by_version([records], Titles(records), compare=True))
     text = console.file.getvalue()
     assert "1.21.0: regression: linear memory 32.0 MiB, over its budget of 20.0 MiB" in text
     assert text.count("over its budget") == 1
@@ -218,7 +222,7 @@ def test_another_browser_is_not_a_regression(history):
 
 
 def test_names_stay_text_in_markdown():
-    assert markdown.escape("<img src=x>|[a](b) @me\n_x_ wasm_live") == (
+    assert markdown.render([Paragraph("<img src=x>|[a](b) @me\n_x_ wasm_live")]).strip() == (
         r"\<img src=x\>\|\[a\](b) @<!-- -->me \_x\_ wasm_live"
     )
 
@@ -237,4 +241,4 @@ def test_a_bisect_says_which_version_to_take_unless_it_is_in_doubt(good, bad, do
         Stop(version=bad, side="bad", figure="leaks", trials=["b"]),
     ]
     found = Bisection(outcome="found", symptom="a leak", good=good, bad=bad, doubt=doubt, path=path)
-    assert list(versions.answer(found))[-1] == last
+    assert list(view.show(found, []))[1].blocks[0].items[-1] == last

@@ -98,7 +98,7 @@ def test_a_version_that_the_cdn_lacks(cdn):
 def test_processes_at_once_download_once(registry):
     tarball = registry.publish("1.20.1")
     script = (
-        "from ortmem.inputs.builds.fetch import fetch; from ortmem.schema.trial import BuildRef;"
+        "from ortmem.inputs.builds.fetch import fetch; from ortmem.schema.refs import BuildRef;"
         "assert len(fetch(BuildRef(version='1.20.1', kind='published'), 'default').files) == 2"
     )
     processes = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]

@@ -3,8 +3,10 @@ import pandas as pd
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmem.reports import charts, phases
-from ortmem.schema.stacks import Frame, Stack, Stacks
+from ortmem.render.blocks import Table
+from ortmem.schema.profile import Frame, Stack, Stacks
+from ortmem.views import charts
+from ortmem.views.trial import meters_of, trial_blocks
 
 
 @given(st.integers(0, 2**32), st.integers(1, 3000), st.integers(10, 400))
@@ -30,6 +32,7 @@ def test_a_flame_adds_up_from_the_outermost_frame():
     frames = [Frame(name=name, kind="named") for name in "abc"]
     leaked = [Stack((1, 0), 1, 30), Stack((2, 0), 1, 50), Stack((0,), 1, 20), Stack((2,), -1, -8)]
     flame = charts.flame(Stacks(frames=frames, views={"leaked": leaked}), "leaked")
+    assert flame.pop("frames") == {0: ("a", "named"), 1: ("b", "named"), 2: ("c", "named")}
     assert flame == {"counts": False, "root": [-1, 100, [[0, 100, [[2, 50, []], [1, 30, []]]]]]}
 
 
@@ -38,5 +41,8 @@ def test_a_minor_meter_gets_a_column_when_it_leaks(make_record, make_observed):
         make_record(observed=make_observed(meters={"array_buffers": size}))
         for size in (lambda _: 2**16, lambda step: step * 2**16)
     )
-    assert "array_buffers" not in phases.meters_of([level])
-    assert list(phases.rows(leaking, phases.meters_of([leaking])))[-1].cells[-1] == "+64.0 KiB"
+    assert "array_buffers" not in meters_of([level])
+    assert (
+        next(block for block in trial_blocks(leaking, None, 100) if isinstance(block, Table)).rows[-1].cells[-1]
+        == "+64.0 KiB"
+    )

@@ -3,11 +3,12 @@
 import json
 import subprocess
 import sys
+import tomllib
 
 import pytest
 
 from ortmem.cli.options import fill_bare_flags
-from support import cli
+from support import ROOT, cli
 
 
 @pytest.mark.parametrize(
@@ -61,15 +62,17 @@ def test_help_imports_nothing_heavy():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
 
 
-def test_a_run_starts_its_browser_before_it_needs_pandas_or_aiohttp():
-    imports = "import sys, ortmem.api, ortmem.workflows.run"
-    script = f"{imports}; print({{'pandas', 'aiohttp', 'onnx'}} & set(sys.modules))"
+def test_the_command_needs_neither_pandas_nor_onnx_nor_pytest():
+    imports = "import sys, ortmem.cli.verbs, ortmem.verbs.run.workflow, ortmem.jobs.watch_service"
+    script = f"{imports}; print({{'pandas', 'onnx', 'pytest'}} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert [name for name in project["dependencies"] if name.startswith("pytest")] == []
 
 
 def test_a_report_needs_no_browser():
-    modules = "ortmem.reports.html, ortmem.reports.markdown, ortmem.reports.nightly, ortmem.reports.terminal"
-    script = f"import sys, {modules}, ortmem.results; print('playwright' in sys.modules)"
+    modules = "ortmem.render.html, ortmem.render.markdown, ortmem.render.terminal, ortmem.verbs.nightly.view"
+    script = f"import sys, {modules}, ortmem.views.folder; print('playwright' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 

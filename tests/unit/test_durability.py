@@ -8,7 +8,7 @@ import sys
 import time
 
 import ortmem
-from ortmem.storage.store import Store
+from ortmem.jobs.session import writing
 from ortmem.util import cache
 from support import STORED, posix_only
 
@@ -25,13 +25,14 @@ from ortmem import OrtmemError
 record = store.read(pathlib.Path({str(STORED / "format-1")!r})).records[0]
 record = record.model_copy(update={{"observed": record.observed.model_copy(update={{"details": []}})}})
 resource.setrlimit(resource.RLIMIT_FSIZE, (int(sys.argv[2]),) * 2)
+from ortmem.schema.run import Run
 
 def fill(staging):
     for name in "abc":
         (staging / name).write_bytes(bytes(5000))
 
 try:
-    with store.Store.create(sys.argv[1], resume=True) as stored:
+    with store.Store.create(sys.argv[1], Run(), lambda _: "", resume=True) as stored:
         for number in itertools.count(len(stored.records)):
             cache.ensure("models", str(number % 3), fill, valid=lambda _: False)
             stored.add(record.model_copy(update={{"id": str(number), "order": number}}))
@@ -84,5 +85,5 @@ def test_resuming_clears_away_what_a_kill_left(tmp_path):
     (tmp_path / "trials").mkdir()
     for name in (".samples.csv.0123abcd.partial", "trials/.a.json.0123abcd.partial", ".mine.partial"):
         (tmp_path / name).touch()
-    with Store.create(tmp_path, resume=True):
+    with writing(tmp_path, "run", None, resume=True):
         assert [path.name for path in tmp_path.rglob("*.partial")] == [".mine.partial"]

@@ -11,7 +11,7 @@ import typer
 import ortmem
 from ortmem import cli
 from ortmem.storage import store
-from ortmem.storage.history import History
+from ortmem.verbs.nightly.history import History
 from support import STORED
 
 FIRST = STORED / "first-release"

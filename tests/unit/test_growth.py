@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pytest import approx
 
-from ortmem.analysis.growth import classify
+from ortmem.analysis.growth.classifier import classify
 
 JS = {"floor": 4096, "noise": 65536}
 bases = st.integers(0, 2**32)

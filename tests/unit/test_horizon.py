@@ -7,26 +7,25 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ortmem.analysis.rules import Rules
-from ortmem.analysis.schedule import Schedule
-from ortmem.analysis.verdict import judge
-from ortmem.cli.pace import Pace
+from ortmem.analysis.steps.schedule import Schedule
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.cli.progress import Pace
 from ortmem.measure import observer
-from ortmem.measure.subject import Notes, Subject
-from ortmem.schema.meters import COLLECTED_METERS
-from ortmem.schema.meters.wasm import WALK_METERS
+from ortmem.measure.processes import Processes
+from ortmem.measure.subject import Gauges, Notes, Subject
+from ortmem.schema.meters import COLLECTED_METERS, WALK_METERS
 from ortmem.schema.record import Reading
 from ortmem.util.units import GIB, KIB, MIB
 
 
-class Simulated(Subject):
+class Simulated(Gauges, Subject):
     """One meter is a function of the step. Like a workload's page, it takes steps by itself for a quarter second."""
 
     runs_ahead = True
 
     def __init__(self, meter, grows, seconds):
         self.meter, self.grows, self.seconds = meter, grows, seconds
-        self.step, self.clock = 0, 0.0
+        self.step, self.clock, self.gauges, self.processes = 0, 0.0, self, Processes()
 
     async def start(self, mark):
         pass
@@ -50,9 +49,6 @@ class Simulated(Subject):
     async def read_allocators(self, most_compiler):
         return Reading(values={}, allocators={"renderer": {"footprint": 100 * MIB}})
 
-    def read_from_outside(self):
-        return Reading(values={})
-
     async def notes(self):
         return Notes()
 
@@ -62,8 +58,7 @@ def simulate(make_trial, monkeypatch):
     def run(grows, seconds=lambda _: 0.01, meter="wasm_blocks", max_memory=None, **fields):
         subject, trial = Simulated(meter, grows, seconds), make_trial(**fields)
         monkeypatch.setattr(observer, "time", SimpleNamespace(monotonic=lambda: subject.clock))
-        observed, _ = asyncio.run(observer.observe(subject, trial, max_memory=max_memory))
-        return judge(trial, observed)
+        return asyncio.run(observer.Observer(subject, trial, max_memory).run({})).result
 
     return run
 

@@ -5,7 +5,7 @@ import sys
 import time
 from concurrent.futures import wait
 
-from ortmem.util.background import run_blocking, start_thread
+from ortmem.util.background import _start_thread, run_blocking
 
 
 def interrupted_at(moment):
@@ -40,11 +40,11 @@ def interrupted_at(moment):
 
 
 def is_starting(frame):
-    return frame is not None and (frame.f_code is start_thread.__code__ or is_starting(frame.f_back))
+    return frame is not None and (frame.f_code is _start_thread.__code__ or is_starting(frame.f_back))
 
 
 def test_an_interrupt_at_any_moment_waits_for_the_clean_up_and_never_hangs():
-    outcomes = [start_thread(lambda moment=moment: interrupted_at(moment)) for moment in range(1, 60)]
+    outcomes = [_start_thread(lambda moment=moment: interrupted_at(moment)) for moment in range(1, 60)]
     assert not wait(outcomes, timeout=60).not_done
     ended = ("began", "cleaning up", "cleaned up")
     seen = {outcome.result() for outcome in outcomes}

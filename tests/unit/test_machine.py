@@ -11,9 +11,9 @@ from types import SimpleNamespace
 import pytest
 
 from ortmem import UnavailableError
+from ortmem.jobs.local import jobs_that_fit
 from ortmem.measure.engines import install
 from ortmem.measure.engines.chromium import find
-from ortmem.measure.executors.local import jobs_that_fit
 from ortmem.measure.targets.application import bridge
 from ortmem.util import system
 from ortmem.util.background import run_blocking

@@ -6,8 +6,8 @@ import pytest
 
 import ortmem
 from ortmem import UnavailableError
+from ortmem.jobs.session import writing
 from ortmem.schema.refs import FileRef, ModelRef
-from ortmem.workflows.folders import writing
 
 LEAK = {"wasm_live": lambda step: 4_000_000 + 500 * step}
 
@@ -48,7 +48,7 @@ def test_titles_say_what_differs(command, tmp_path, make_record):
         make_record(5, scenario="u", model=model("a.onnx", "2")),
     )
     lines = command("report", "out").stdout.splitlines()
-    assert [line.removesuffix(": clean") for line in lines if line.endswith(": clean")] == [
+    assert [line.removesuffix(": clean") for line in dict.fromkeys(lines) if line.endswith(": clean")] == [
         "s on 1.31.1 (a.onnx)",
         "s on 1.31.1 (b.onnx)",
         "t on 1.31.1 (enableMemPattern=true)",

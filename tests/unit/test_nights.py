@@ -7,17 +7,19 @@ from xml.etree import ElementTree
 import pytest
 
 from ortmem import InputError
-from ortmem.analysis.nights import summarise_night
 from ortmem.inputs.builds.versions import Index
+from ortmem.jobs.batch import Batch
+from ortmem.jobs.session import writing
 from ortmem.measure.progress import Progress
-from ortmem.reports import nightly as pages
+from ortmem.render import junit, markdown
 from ortmem.schema.record import Ending, Observed
 from ortmem.schema.refs import BuildRef
-from ortmem.storage.history import History
-from ortmem.storage.store import Store, read
+from ortmem.storage.store import read
 from ortmem.util.background import run_blocking
-from ortmem.workflows.batch import Batch
-from ortmem.workflows.nightly import config, night
+from ortmem.verbs.nightly import config, view
+from ortmem.verbs.nightly.history import History
+from ortmem.verbs.nightly.night import summarise_night
+from ortmem.verbs.nightly.workflow import run_checks
 from support import STORED
 
 DEV = "1.22.0-dev.20250306-ccf8fdd9ea"
@@ -42,14 +44,21 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
             index=lambda: Index(list(published)), published=lambda name: BuildRef(version=name, kind="published")
         )
         watched = config.Config("all", last, False, tmp_path / "history", {"cycle": make_trial(**fields)})
-        with Store.create(tmp_path / str(next(numbers))) as store, History.open(watched.history, conditions) as kept:
-            checks = run_blocking(night.run_checks(watched, catalog, Batch(Executor(), store, Progress(), kept), kept))
+        with (
+            writing(tmp_path / str(next(numbers)), "run", None) as store,
+            History.open(watched.history, conditions) as kept,
+        ):
+            checks = run_blocking(run_checks(watched, catalog, Batch(Executor(), store, Progress(), kept), kept))
             if commit:
                 kept.commit({check.name: check.state for check in checks})
         run.checks = checks
         return summarise_night(checks, conditions, len(store.records))
 
     return run
+
+
+def as_markdown(night):
+    return markdown.render(view.show(night, []))
 
 
 def regressions(result, *, new):
@@ -63,7 +72,7 @@ def test_a_regression_fails_once_and_is_known_after(tonight):
     published |= {DEV: 480, "1.22.0": 480}
     second = tonight(published)
     assert (second.exit_status(), regressions(second, new=True), second.measured) == (1, ["1.22.0"], 2)
-    assert f"Bisected to 1.21.0 and {DEV}" in pages.as_markdown(second)
+    assert f"Bisected to 1.21.0 and {DEV}" in as_markdown(second)
     third = tonight(published)
     assert (third.exit_status(), regressions(third, new=False), third.measured) == (0, ["1.14.0", "1.22.0"], 0)
 
@@ -80,7 +89,7 @@ def test_a_changed_browser_or_scenario_is_not_blamed_on_a_new_version(tonight, c
     tonight({"1.20.0": 0, "1.21.0": 0})
     result = tonight({"1.20.0": 480, "1.21.0": 480, "1.22.0": 480}, **change)
     assert (result.exit_status(), tonight.checks[0].state.events, result.measured) == (0, [], 3)
-    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in pages.as_markdown(result)
+    assert "1.21.0 went from clean to leak. That is not ort-web's doing." in as_markdown(result)
 
 
 def test_a_regression_on_the_night_that_the_browser_changes_still_fails(tonight):
@@ -91,8 +100,8 @@ def test_a_regression_on_the_night_that_the_browser_changes_still_fails(tonight)
 def test_a_failed_download_is_tried_again_and_hides_nothing(tonight):
     tonight({"1.21.0": 0})
     failed = tonight({"1.21.0": 0, "1.22.0": None})
-    assert (failed.exit_status(), "## Not measured" in pages.as_markdown(failed)) == (0, True)
-    assert ElementTree.fromstring(pages.as_junit(tonight.checks)).get("skipped") == "1"
+    assert (failed.exit_status(), "## Not measured" in as_markdown(failed)) == (0, True)
+    assert ElementTree.fromstring(junit.render("night", view.test_cases(tonight.checks))).get("skipped") == "1"
     assert regressions(tonight({"1.21.0": 0, "1.22.0": 480}), new=True) == ["1.22.0"]
 
 

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortmem.measure.server import static_folder
-from ortmem.reports import markdown
+from ortmem.render import markdown
+from ortmem.render.blocks import Code, Findings, Paragraph, Row, Section, Table
 from ortmem.util.text import printable, printable_json
 from support import posix_only
 
@@ -66,7 +67,9 @@ def acts_on_a_runner(log):
 def test_no_text_acts_on_a_runner(pieces):
     text = "".join(pieces)
     assert not acts_on_a_runner(printable(text))
-    assert not acts_on_a_runner("\n".join(markdown.bullet(text)))
+    assert not acts_on_a_runner(
+        markdown.render([Findings([text]), Paragraph(text), Code(text), Section(text, [Table([text], [Row([text])])])])
+    )
     assert (acts_on_a_runner(printable_json([text])), json.loads(printable_json([text]))) == (False, [text])
 
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from ortmem.analysis.verdict import judge
+from ortmem.analysis.verdict.judge import judge
 from ortmem.inputs.source_maps import Position, SourceMap
 from ortmem.inputs.wasm.symbols import function_name, infer
 from ortmem.util.units import format_milliseconds

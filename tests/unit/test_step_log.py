@@ -4,16 +4,18 @@ import itertools
 
 import pytest
 
-from ortmem.analysis import comparison, loads
-from ortmem.analysis.loads import Load
-from ortmem.analysis.verdict import judge, make_record
+from ortmem.analysis.compare import folders
+from ortmem.analysis.verdict import loads
+from ortmem.analysis.verdict.assessments import decide
+from ortmem.analysis.verdict.judge import judge, make_record
+from ortmem.analysis.verdict.loads import Load
 from ortmem.inputs.application import answers_and_excuses, base_path_of
-from ortmem.reports import comparison as words
 from ortmem.schema.app_trial import App, AppTrial
-from ortmem.schema.decision import Assessment, decide
+from ortmem.schema.record import Assessment
 from ortmem.schema.steps import Incident, StepLog, StepRun
 from ortmem.util.errors import InputError
 from ortmem.util.units import KIB, MIB
+from ortmem.verbs.compare import view
 
 LEAK = {"array_buffers": lambda step: MIB * step}
 THROWN = Incident(kind="exception", text="ReferenceError: x", step=0, place="main.js:3")
@@ -104,7 +106,7 @@ def test_a_watched_page_gives_its_growth_per_minute_and_the_time_to_its_limit(ma
 def compare(make_observed):
     def run(base, head, steps=30):
         records = [make_record(app(), make_observed(steps, **fields), {}) for fields in (base, head)]
-        found = comparison.compare(records[:1], records[1:], "base")
+        found = folders.compare(records[:1], records[1:], "base")
         return found, found.exit_status(records[1:])
 
     return run
@@ -112,7 +114,12 @@ def compare(make_observed):
 
 def test_a_head_whose_steps_failed_has_fixed_nothing(compare):
     found, status = compare({"meters": LEAK}, {"step_log": FAILING})
-    assert (status, found.changes, found.levels, words.headline(found)) == (125, [], [], "Memory could not be compared")
+    assert (status, found.changes, found.levels, next(view.show(found, [])).text) == (
+        125,
+        [],
+        [],
+        "Memory could not be compared",
+    )
     assert "ReferenceError: x, at main.js:3" in found.not_compared[0].text
 
 

@@ -6,14 +6,15 @@ import pytest
 
 import ortmem
 from ortmem import InputError, UnavailableError
+from ortmem.jobs.session import writing
 from ortmem.schema.record import Observed, Sample
-from ortmem.storage.store import Store, read
+from ortmem.storage.store import read
 from support import STORED, posix_only
 
 
 def test_records_come_back_whole_and_in_order(tmp_path, make_record):
     records = [make_record(order, version=f"1.{20 + order}.0") for order in range(3)]
-    with Store.create(tmp_path) as store:
+    with writing(tmp_path, "run", None) as store:
         for index in (0, 2, 1):
             store.add(records[index], {"heap.bin": b"map"})
     loaded = ortmem.load(tmp_path)
@@ -49,17 +50,17 @@ def test_an_id_follows_content_and_not_place(make_trial):
 
 
 def test_a_folder_is_not_shared_or_overwritten(tmp_path, make_record):
-    with Store.create(tmp_path) as store:
-        with pytest.raises(InputError, match="Another ortmem"), Store.create(tmp_path):
+    with writing(tmp_path, "run", None) as store:
+        with pytest.raises(InputError, match="Another ortmem"), writing(tmp_path, "run", None):
             pass
         store.add(make_record())
-    with pytest.raises(InputError, match="holds results already"), Store.create(tmp_path):
+    with pytest.raises(InputError, match="holds results already"), writing(tmp_path, "run", None):
         pass
 
 
 def test_default_folders_are_new_each_time(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    with Store.create(None) as first, Store.create(None) as second:
+    with writing(None, "run", None) as first, writing(None, "run", None) as second:
         assert first.folder != second.folder
     assert list((tmp_path / "reports").iterdir()) == []
 
@@ -68,7 +69,7 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, make_record, monkeyp
     def full(_):
         raise OSError(28, "No space left on device")
 
-    with Store.create(tmp_path) as store:
+    with writing(tmp_path, "run", None) as store:
         store.add(make_record())
         before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
         monkeypatch.setattr(os, "fsync", full)
@@ -80,7 +81,7 @@ def test_a_full_disk_leaves_earlier_results_whole(tmp_path, make_record, monkeyp
 
 def test_names_cannot_run_as_formulas(tmp_path, make_record):
     sample = Sample(step=-1, phase='=cmd("a,b")\n', time=0, values={"page": {"js_heap": 1}})
-    with Store.create(tmp_path) as store:
+    with writing(tmp_path, "run", None) as store:
         store.add(make_record(observed=Observed(samples=[sample]), scenario="@x"))
     with (tmp_path / "samples.csv").open(newline="") as file:
         (row,) = csv.DictReader(file)
@@ -99,12 +100,12 @@ def test_a_record_that_cannot_be_read_is_named(tmp_path, content, words):
 def test_whoever_waited_for_the_lock_keeps_the_next_writer_out(tmp_path, make_record):
     import fcntl
 
-    with Store.create(tmp_path) as store:
+    with writing(tmp_path, "run", None) as store:
         store.add(make_record())
         waiting = (tmp_path / ".lock").open()
     with waiting:
         fcntl.flock(waiting, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        with pytest.raises(InputError, match="Another ortmem"), Store.create(tmp_path, resume=True):
+        with pytest.raises(InputError, match="Another ortmem"), writing(tmp_path, "run", None, resume=True):
             pass
 
 
@@ -112,7 +113,7 @@ def test_whoever_waited_for_the_lock_keeps_the_next_writer_out(tmp_path, make_re
     ("kept", "status", "words"), [(0, 2, "has lost its trials: trials/"), (1, 125, "1 of 2 trials")]
 )
 def test_a_folder_that_has_lost_trials_says_which(command, tmp_path, make_record, kept, status, words):
-    with Store.create(tmp_path / "out") as written:
+    with writing(tmp_path / "out", "run", None) as written:
         for version in ("1.21.0", "1.22.0"):
             written.add(make_record(version=version))
     lost = sorted((tmp_path / "out" / "trials").iterdir())[kept:]

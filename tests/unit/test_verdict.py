@@ -4,8 +4,8 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from ortmem.analysis import schedule
-from ortmem.analysis.verdict import judge
+from ortmem.analysis.steps import schedule
+from ortmem.analysis.verdict.judge import judge
 from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
 from ortmem.schema.meters import leak_meters

@@ -142,7 +142,7 @@
     for (const [module, state] of modules.entries()) {
       if (state.row || !module._OrtCreateSession) continue;
       state.row = ortmemProbe.memoryRows().find(([memory]) => memory && memory.buffer === module.HEAPU8?.buffer)?.[1];
-      if (state.row) state.row.isOrts = true;
+      if (state.row) state.row.belongsToOrt = true;
     }
   };
   ortmemProbe.ortState = (row) => {

@@ -23,8 +23,8 @@
   const isKnown = () => Object.keys(ortmemProbe.facts).some((fact) => fact.startsWith("ort_version:"));
   ortmemProbe.on("first-session", () => {
     noteFrom(env?.deref()?.versions);
-    for (const [memory, { isOrts }] of isKnown() ? [] : ortmemProbe.memoryRows()) {
-      const data = memory && isOrts ? new Uint8Array(memory.buffer).slice(0, STATIC_DATA) : undefined;
+    for (const [memory, { belongsToOrt }] of isKnown() ? [] : ortmemProbe.memoryRows()) {
+      const data = memory && belongsToOrt ? new Uint8Array(memory.buffer).slice(0, STATIC_DATA) : undefined;
       const found = BEFORE_1_16.exec(new TextDecoder("latin1").decode(data));
       if (found) ortmemProbe.note(`ort_version:${found[1]}`);
     }

@@ -67,7 +67,7 @@
   /** @type {WeakMap<WebAssembly.Memory, number>} The most that was known to be live since the last sample. */
   let peaks = new WeakMap();
   ortmemProbe.observe(WebAssembly.Memory.prototype, "grow", (pages, memory) => {
-    if (!ortmemProbe.memoryRows().some(([each, { isOrts }]) => each === memory && isOrts)) return;
+    if (!ortmemProbe.memoryRows().some(([each, { belongsToOrt }]) => each === memory && belongsToOrt)) return;
     try {
       const [before, after, { live, top }] = [Number(pages) * PAGE, memory.buffer.byteLength, measure(memory)];
       const reached = after > OVERGROWTH * before + PAGE ? after - PAGE : before;
@@ -82,14 +82,14 @@
     /** @type {Record<string, number>} */
     const totals = {};
     let beyondLive = 0;
-    for (const [memory, { number, size, module, limit, isOrts }] of ortmemProbe.memoryRows()) {
+    for (const [memory, { number, size, module, limit, belongsToOrt }] of ortmemProbe.memoryRows()) {
       // Looking for an allocator that is not there takes too long for a peek.
       const heap = memory && (peek ? states.has(memory) : findHeap(memory)) && measure(memory);
       /** @type {Record<string, number>} */
       const values = heap
         ? { wasm_live: heap.live, wasm_blocks: heap.blocks, wasm_holes: heap.holes }
         : { wasm_opaque: size };
-      sample.memories.push({ number, module, limit, is_orts: Boolean(isOrts), values });
+      sample.memories.push({ number, module, limit, belongs_to_ort: Boolean(belongsToOrt), values });
       for (const [name, value] of Object.entries(
         heap ? { ...values, wasm_free: heap.free, wasm_heap_span: heap.span } : values,
       )) {

@@ -1,6 +1,6 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
 ortmemProbe.withApi("gpu", () => {
-  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, isOrts: boolean, count?: (sign: -1) => void, end?: () => void}} BufferRow */
+  /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, belongsToOrt: boolean, count?: (sign: -1) => void, end?: () => void}} BufferRow */
   /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
   const devices = new WeakMap();
   /** @type {WeakMap<GPUBuffer, BufferRow>} */
@@ -71,7 +71,14 @@ ortmemProbe.withApi("gpu", () => {
     const count = ortmemProbe.remember("gpu_buffers", buffer.size);
     count?.(1);
     const end = ortmemProbe.origin("gpu_buffers", BUFFER, buffer);
-    const row = { size: buffer.size, owner, ref: new WeakRef(buffer), isOrts: ortmemProbe.isInsideOrt(), count, end };
+    const row = {
+      size: buffer.size,
+      owner,
+      ref: new WeakRef(buffer),
+      belongsToOrt: ortmemProbe.isInsideOrt(),
+      count,
+      end,
+    };
     rows.set(buffer, row);
     owner.add(row);
     live.add(row);
@@ -120,7 +127,7 @@ ortmemProbe.withApi("gpu", () => {
     const values = {
       gpu_buffers: bytes,
       gpu_buffers_peak: peakBytes,
-      ort_gpu_buffers: [...live].reduce((sum, row) => sum + (row.isOrts ? row.size : 0), 0),
+      ort_gpu_buffers: [...live].reduce((sum, row) => sum + (row.belongsToOrt ? row.size : 0), 0),
       gpu_buffer_count: live.size,
       gpu_buffer_count_peak: peakCount,
     };

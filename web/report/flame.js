@@ -3,7 +3,7 @@
   const NARROWEST = 0.004;
   const LEAST_NAMED = 0.03;
 
-  globalThis.ortmemFlame = (parent, frames, { counts, root }) => {
+  globalThis.ortmemFlame = (parent, { frames, counts, root }) => {
     const amount = counts ? ortmemUnits.count : ortmemUnits.size;
 
     /**

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from ortmem.schema.meter import WASM_LIVE
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS, PEAK_SUFFIX, meter_names
 from ortmem.schema.record import STEP, Reading, Sample
 
@@ -36,13 +37,11 @@ class StepTable:
         return self.columns[meter]
 
     def rows(self, which: slice | NDArray[np.bool_]) -> "StepTable":
-        """Some of its rows."""
         columns = {meter: values[which] for meter, values in self.columns.items()}
         return StepTable(self.steps[which], self.collected[which], columns)
 
 
 def rows(samples: Sequence[Sample]) -> Iterator[tuple[int, str, float, str, str, int]]:
-    """One row of `COLUMNS` for each sample, source and meter."""
     return (
         (sample.step, sample.phase, sample.time, source, meter, value)
         for sample in samples
@@ -52,7 +51,6 @@ def rows(samples: Sequence[Sample]) -> Iterator[tuple[int, str, float, str, str,
 
 
 def total(sample: Reading) -> dict[str, int]:
-    """Each meter over all of a sample's sources."""
     totals: dict[str, int] = {}
     for values in sample.values.values():
         for meter, value in values.items():
@@ -62,7 +60,6 @@ def total(sample: Reading) -> dict[str, int]:
 
 
 def at_rest(sample: Reading) -> dict[str, int]:
-    """A sample's totals without the peaks and the flows that led up to it."""
     return {meter: value for meter, value in total(sample).items() if meter in METERS and meter not in FLOW_METERS}
 
 
@@ -78,7 +75,7 @@ def peaks(samples: Sequence[Sample]) -> dict[str, int]:
 
 def live_between_calls(samples: Sequence[Sample]) -> int | None:
     """The highest sample of `wasm_live`. Its peak is a bound that depends on when linear memory grew."""
-    read = (total(sample).get("wasm_live") for sample in samples if not sample.is_traced)
+    read = (total(sample).get(WASM_LIVE) for sample in samples if not sample.is_traced)
     return max((value for value in read if value is not None), default=None)
 
 
@@ -89,7 +86,6 @@ def is_collected(sample: Reading) -> bool:
 
 
 def by_step(samples: Sequence[Sample]) -> StepTable:
-    """The ends of the steps."""
     ends = [sample for sample in samples if sample.phase == STEP]
     totals = [at_rest(end) for end in ends]
     steps = np.array([end.step for end in ends], dtype=np.int64)

@@ -5,17 +5,15 @@ import gc
 import signal
 import sys
 import traceback
-from collections.abc import Callable
 from typing import Annotated, NoReturn
 
 import typer
 
-from ortmem.cli import cache, doctor, isolated, scenarios, setup, verbs, watch
+from ortmem.cli import tools
 from ortmem.cli.options import command_for, fill_bare_flags
 from ortmem.cli.streams import guard_streams, leave_the_terminal
 from ortmem.util.errors import Exit, OrtmemError
-from ortmem.workflows import requests
-from ortmem.workflows.flags import Request
+from ortmem.verbs import VERBS
 
 program = typer.Typer(
     help="Is onnxruntime-web leaking, or does wasm memory just not shrink? Measured in a real Chromium.",
@@ -25,24 +23,12 @@ program = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-_HANDLERS: dict[type[Request], Callable[..., None]] = {
-    requests.RunRequest: verbs.measure,
-    requests.AppRequest: verbs.measure,
-    requests.BisectRequest: verbs.measure,
-    requests.ProfileRequest: verbs.measure,
-    requests.AdviseRequest: verbs.measure,
-    requests.FitRequest: verbs.measure,
-    requests.CompareRequest: verbs.report,
-    requests.ServeRequest: verbs.serve,
-    requests.NightlyRequest: verbs.measure,
-    requests.ReportRequest: verbs.report,
-}
-for request_type, handler in _HANDLERS.items():
-    program.command(request_type.verb)(command_for(request_type, handler))
-for function in (isolated.isolated, scenarios.scenarios, setup.setup, doctor.doctor):
+for kind in VERBS:
+    program.command(kind.verb)(command_for(kind))
+for function in (tools.isolated, tools.scenarios, tools.setup, tools.doctor):
     program.command()(function)
-program.command(hidden=True)(watch.watch)
-program.add_typer(cache.app, name="cache")
+program.command(hidden=True)(tools.watch)
+program.add_typer(tools.cache_commands, name="cache")
 
 
 def _print_version(asked: bool) -> None:
@@ -61,7 +47,6 @@ def _root(
 
 
 def main() -> None:
-    """The `ortmem` program."""
     # A job that is cancelled or timed out cleans up as it does for Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # not under nohup

@@ -3,23 +3,31 @@
 import inspect
 import re
 from collections.abc import Callable
-from dataclasses import MISSING, Field, fields
-from typing import Annotated, Any, TypeVar
+from dataclasses import MISSING, Field
+from functools import partial
+from inspect import Parameter
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ortmem.workflows.flags import Flag, Request
+from ortmem.util.flags import Flag, Request
 
-RequestType = TypeVar("RequestType", bound=Request)
 
-Browser = Annotated[
-    str | None,
-    Option("--browser", metavar="PATH", help="The Chromium to use; also ORTMEM_BROWSER.", show_default=False),
+def _log_everything(is_verbose: bool) -> None:
+    if is_verbose:
+        from ortmem.cli.output import log_everything
+
+        log_everything()
+
+
+Verbose = Annotated[bool, Option("--verbose", callback=_log_everything, help="Log launches, requests and steps.")]
+BrowserPath = Annotated[
+    str | None, Option("--browser", metavar="PATH", help="The Chromium to use; also ORTMEM_BROWSER.")
 ]
 Open = Annotated[bool, Option("--open", help="Open the page in your browser.")]
-Json = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object and nothing else.")]
 ExitZero = Annotated[bool, Option("--exit-zero", help="Exit with 0 on a finding.")]
-Markdown = Annotated[bool, Option("--markdown", help="Print Markdown and nothing else.")]
+AsMarkdown = Annotated[bool, Option("--markdown", help="Print Markdown and nothing else.")]
 
 _BARE = "default"
 """Stands for the value of a flag that was given none."""
@@ -30,22 +38,28 @@ _OPTIONAL_VALUES = {
 """For each flag whose value is optional, the words that are taken for one."""
 
 
-def command_for(request_type: type[RequestType], handle: Callable[..., None]) -> Callable[..., None]:
-    """A function for typer. `handle` takes the request, and after it the flags that only the command line has."""
-    flags: dict[str, Flag] = {each.name: each.metadata["flag"] for each in fields(request_type)}
+def command_for(kind: type[Request]) -> Callable[..., None]:
+    """A function for typer, with the request's flags and then those that only the command line has."""
+    flags: dict[str, Flag] = {each.name: each.metadata["flag"] for each in kind.flags()}
+    own = (
+        {"opens": Open, "as_json": AsJson, "as_markdown": AsMarkdown, "exit_zero": ExitZero}
+        if kind.output
+        else {"opens": Open}
+    )
 
-    def command(**given: Any) -> None:
+    def command(verbose: bool, **given: Any) -> None:
+        from ortmem.cli import verbs
+
         asked = {name: flag.read(value) for name, flag in flags.items() if (value := given.pop(name)) is not None}
         asked |= {name: True for name in _OPTIONAL_VALUES if asked.get(name) == _BARE}
-        handle(request_type(**asked), **given)
+        (verbs.perform_and_print if kind.output else verbs.serve)(kind.from_flags(asked), **given)
 
-    parameters = [_parameter(each, each.name in request_type.unlisted) for each in fields(request_type)]
-    _, *own = inspect.signature(handle).parameters.values()
-    parameters += [parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY) for parameter in own]
-    described: Any = command
-    described.__signature__ = inspect.Signature(parameters)
-    described.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    described.__doc__ = request_type.__doc__
+    parameters = [_parameter(each, kind) for each in kind.flags()]
+    for name, annotation in (own | {"verbose": Verbose}).items():
+        parameters.append(Parameter(name, Parameter.KEYWORD_ONLY, default=False, annotation=annotation))
+    vars(command)["__signature__"] = inspect.Signature(parameters)
+    command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    command.__doc__ = kind.__doc__
     return command
 
 
@@ -60,15 +74,10 @@ def fill_bare_flags(arguments: list[str]) -> list[str]:
     return [f"{word}={_BARE}" if is_bare(word, following) else word for word, following in pairs]
 
 
-def _parameter(field: Field[Any], hidden: bool) -> inspect.Parameter:
+def _parameter(field: Field[Any], kind: type[Request]) -> Parameter:
     """Its default is None, so that the request's own stands for whatever was not typed."""
     flag: Flag = field.metadata["flag"]
-    about: dict[str, Any] = {"metavar": flag.metavar, "help": flag.help, "show_default": False, "hidden": hidden}
-    parser = Option(flag.name, **about) if flag.name else Argument(**about)
-    if field.default is MISSING:
-        kind, default = flag.kind, inspect.Parameter.empty
-    else:
-        kind, default = flag.kind | None, None
-    return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, parser]
-    )
+    about: dict[str, Any] = {"help": kind.helps.get(field.name, flag.help), "hidden": field.name in kind.unlisted}
+    parser = (partial(Option, flag.name) if flag.name else Argument)(metavar=flag.metavar, show_default=False, **about)
+    value_type, default = (flag.kind, Parameter.empty) if field.default is MISSING else (flag.kind | None, None)
+    return Parameter(field.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[value_type, parser])

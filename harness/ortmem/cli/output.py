@@ -1,8 +1,11 @@
 """The two consoles, and the user's browser."""
 
+import logging
+import platform
 import subprocess
 import sys
 from contextlib import suppress
+from importlib.metadata import version
 
 from rich.console import Console
 
@@ -12,11 +15,10 @@ _OPENING_S = 2
 
 # In a pipe or a log, a sentence stays on one line, where it can be searched for.
 out = Console(highlight=False, markup=False, emoji=False, width=None if sys.stdout.isatty() else 2000)
-err = Console(highlight=False, markup=False, emoji=False, stderr=True)
+err = Console(highlight=False, markup=False, emoji=False, stderr=True, width=None if sys.stderr.isatty() else 2000)
 
 
 def tell(message: str) -> None:
-    """Print a line to standard error, unwrapped so that it can be searched for and copied."""
     err.print(printable(message), soft_wrap=True)
 
 
@@ -30,3 +32,22 @@ def open_page(url: str) -> None:
     with suppress(subprocess.TimeoutExpired):
         if opener.wait(_OPENING_S):
             tell(f"ortmem: no browser could be opened. Set BROWSER, or go to {url}")
+
+
+class _TellingHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(f"{record.relativeCreated / 1000:8.3f} {record.name.removeprefix('ortmem.')}: {record.getMessage()}")
+
+
+def log_everything() -> None:
+    """ortmem's own log. Those of its libraries would have whole addresses in them, with their secrets."""
+    log = logging.getLogger("ortmem")
+    log.handlers = [_TellingHandler()]
+    log.setLevel(logging.DEBUG)
+    log.debug(
+        "ortmem %s, Playwright %s, Python %s on %s",
+        version("ortmem"),
+        version("playwright"),
+        platform.python_version(),
+        platform.platform(),
+    )

@@ -6,13 +6,12 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import typer
 from rich import progress as bars
 
-from ortmem.analysis import fitting
-from ortmem.cli.output import err, tell
-from ortmem.cli.pace import Pace
+from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.cli.output import err, open_page, tell
 from ortmem.measure.progress import Progress
-from ortmem.schema.record import Record
 from ortmem.schema.titles import title
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
@@ -20,13 +19,60 @@ from ortmem.util.text import printable
 from ortmem.util.units import format_time
 
 _TELLING_INTERVAL_S = 20
+_KNOWN_AFTER = 3
+"""Steps after the first, which loads things and says nothing about the others."""
+_LONG_S = 120
+_SHORT_STEPS = 40
+
+
+class Pace:
+    def __init__(self, trial: Trial) -> None:
+        self._trial = trial
+        self._first: tuple[int, float] | None = None
+        self._done, self._seconds_a_step = 0, 0.0
+        self._has_told = False
+
+    def add(self, done: int, moment: float) -> None:
+        self._first = self._first or (done, moment)
+        self._done, timed = done, done - self._first[0]
+        if timed >= _KNOWN_AFTER:
+            self._seconds_a_step = (moment - self._first[1]) / timed
+
+    def seconds_left(self, planned: int) -> float | None:
+        return self._seconds_a_step * (planned - self._done) if self._seconds_a_step else None
+
+    def take_notice(self, planned: int) -> str | None:
+        """What to say of a long run. It is given once, and only while fewer steps would still save time."""
+        trial, left = self._trial, self.seconds_left(planned) or 0
+        if self._has_told or left < _LONG_S or trial.steps_by_the_clock:
+            return None
+        self._has_told = True
+        notice = f"a step takes {format_time(self._seconds_a_step)}, so about {format_time(left)} are left."
+        if trial.seconds_allowed and self._seconds_a_step * planned > trial.seconds_allowed:
+            notice += (
+                f" That is past the time limit of {format_time(trial.seconds_allowed)}, which ends it as inconclusive"
+                " unless a large leak shows first. Raise --time-limit to go on."
+            )
+        short = trial.warmup + _SHORT_STEPS
+        if not trial.steps and self._done < short:
+            notice += (
+                f" --steps {_SHORT_STEPS} would take {format_time(self._seconds_a_step * short)} in all. That could"
+                f" miss a leak that comes less often than every {_SHORT_STEPS // LEAST_STEPS} steps, and take a cache"
+                f" that needs over {short} steps to fill for a leak."
+            )
+        return notice
 
 
 class Messages(Progress):
-    """Prints each message once."""
-
-    def __init__(self) -> None:
+    def __init__(self, *, opens: bool = False) -> None:
+        self._opens = opens
         self._told: set[str] = set()
+
+    def serving(self, url: str) -> None:
+        typer.echo(f"Serving on {url}")
+        tell("Press Ctrl-C to stop.")
+        if self._opens:
+            open_page(url)
 
     def warn(self, message: str) -> None:
         self.tell(f"ortmem: {message}")
@@ -42,8 +88,6 @@ class Messages(Progress):
 
 
 class Bars(Messages):
-    """A bar for all trials, and one for each that is running."""
-
     def __init__(self, display: bars.Progress) -> None:
         super().__init__()
         self._display = display
@@ -55,14 +99,12 @@ class Bars(Messages):
         self.done = self.total = 0
 
     def keep_telling(self, stop: threading.Event) -> None:
-        """Print a line now and then, so that a log shows that something is going on."""
         began = time.monotonic()
         while not stop.wait(_TELLING_INTERVAL_S):
             doing = "; ".join(self._doing.copy().values()) or "preparing"
             tell(f"... {time.monotonic() - began:.0f} s, {doing}")
 
     def what_is_kept(self) -> str:
-        """A sentence for a command that was interrupted, or nothing."""
         if not self._store or not self._store.records:
             return ""
         finished, planned = self._store.counts
@@ -92,9 +134,7 @@ class Bars(Messages):
         if notice := pace.take_notice(planned):
             tell(f"{title(trial)}: {notice}")
 
-    def finished(self, trial: Trial, record: Record | None) -> None:
-        if record and record.is_interrupted:
-            return
+    def finished(self, trial: Trial, outcome: str) -> None:
         self.done += 1
         self._doing.pop(id(trial), None)
         self._paces.pop(id(trial), None)
@@ -102,20 +142,11 @@ class Bars(Messages):
         if (bar := self._running.pop(id(trial), None)) is not None:
             self._display.remove_task(bar)
         if not err.is_terminal:
-            tell(f"[{self.done}/{self.total}] {title(trial)}: {_outcome(record)}")
-
-
-def _outcome(record: Record | None) -> str:
-    """A trial of `fit` is too short to say anything of leaks."""
-    if record is None:
-        return "done"
-    size = fitting.size_of(0, record) if getattr(record.trial, "sized", None) else None
-    return ("does not fit" if size.limit else "fits") if size else record.result.verdict
+            tell(f"[{self.done}/{self.total}] {title(trial)}: {outcome}")
 
 
 @contextmanager
 def showing() -> Iterator[Bars]:
-    """Show progress for as long as the block lasts."""
     columns = (
         bars.TextColumn("{task.description}", markup=False),
         bars.BarColumn(),

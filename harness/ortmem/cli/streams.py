@@ -18,7 +18,6 @@ class _ForgivingFile(io.FileIO):
 
 
 def guard_streams() -> None:
-    """Have both streams escape what their encoding lacks, and outlive a closed pipe."""
     for name in ("stdout", "stderr"):
         stream = getattr(sys, name)
         if stream is None or stream is not getattr(sys, f"__{name}__"):

@@ -1,87 +1,62 @@
-"""The verbs that have a request: hand it to its workflow, print what comes of it, and exit."""
+"""Hands a request to its verb, prints what comes of it, and exits."""
 
 import sys
-from contextlib import redirect_stdout
-from typing import TYPE_CHECKING
+from contextlib import redirect_stdout, suppress
 
 import typer
 
-from ortmem import workflows
-from ortmem.cli import options as flags
+from ortmem.cli import output, progress
+from ortmem.render import markdown, terminal
+from ortmem.render.blocks import Paragraph
+from ortmem.schema.titles import Titles
+from ortmem.storage import summary
+from ortmem.storage.store import REPORT_FILE, Contents
 from ortmem.util.errors import Exit, InputError
-from ortmem.workflows.flags import Request
-from ortmem.workflows.requests import ServeRequest
-
-if TYPE_CHECKING:
-    from ortmem.storage.store import Contents
+from ortmem.util.flags import Request
+from ortmem.util.text import printable_json
+from ortmem.verbs import dispatch
 
 
-def measure(
-    request: Request, opens: flags.Open = False, as_json: flags.Json = False, exit_zero: flags.ExitZero = False
-) -> None:
-    """Any verb that fills a results folder."""
-    contents = _perform(request)
-    from ortmem.cli import printing
-
-    if as_json:
-        printing.as_json(contents)
-    else:
-        printing.as_text(contents, request)
-    _leave(contents, opens=opens, exit_zero=exit_zero)
-
-
-def report(
-    request: Request,
-    markdown: flags.Markdown = False,
-    opens: flags.Open = False,
-    as_json: flags.Json = False,
-    exit_zero: flags.ExitZero = False,
-) -> None:
-    """The same, or as Markdown."""
-    if not markdown:
-        return measure(request, opens, as_json, exit_zero)
-    if as_json:
+def perform_and_print(request: Request, *, opens: bool, as_json: bool, as_markdown: bool, exit_zero: bool) -> None:
+    if as_json and as_markdown:
         raise InputError("--markdown and --json each take all of standard output. Choose one.")
-    from ortmem.cli import printing
-
     contents = _perform(request)
-    printing.as_markdown(contents)
-    return _leave(contents, opens=opens, exit_zero=exit_zero)
+    status, report = dispatch.exit_status(contents), contents.folder / REPORT_FILE
+    if contents.run.unfinished:
+        output.tell(f"ortmem: {contents.run.unfinished.sentence}")
+    if as_json:
+        typer.echo(printable_json(summary.document(contents.records, contents.run.summary_keys)))
+        _tell_what_went_wrong(contents, status)
+    elif as_markdown or request.output == "markdown":
+        typer.echo(markdown.render(dispatch.view_of(contents)), nl=False)
+        output.tell(f"Results: {contents.folder}")
+    else:
+        where = Paragraph(f"\nResults: {contents.folder}\nReport: {report}", "muted")
+        terminal.show(output.out, [*dispatch.view_of(contents), where])
+    if opens:
+        output.open_page(report.absolute().as_uri())
+    raise typer.Exit(Exit.OK if exit_zero and status == Exit.FINDING else status)
 
 
-def serve(request: ServeRequest, opens: flags.Open = False) -> None:
-    """Serves until Ctrl-C."""
-    from ortmem.cli import output, progress
-    from ortmem.workflows.serve import listen
-
-    def on_listening(url: str) -> None:
-        typer.echo(f"Serving on {url}")
-        output.tell("Press Ctrl-C to stop.")
-        if opens:
-            output.open_page(url)
-
-    listen.serve(request, progress.Messages(), on_listening)
+def serve(request: Request, *, opens: bool) -> None:
+    dispatch.perform(request, progress.Messages(opens=opens), Request.as_command)
 
 
-def _perform(request: Request) -> "Contents":
-    from ortmem.cli import output, progress
-    from ortmem.workflows.caller import Caller
-
+def _perform(request: Request) -> Contents:
     # What an action prints is not the result.
-    with progress.showing() as shown, redirect_stdout(sys.stderr):
-        try:
-            return workflows.perform(request, Caller(shown, Request.as_command))
-        except KeyboardInterrupt:
-            pass
+    with progress.showing() as shown, redirect_stdout(sys.stderr), suppress(KeyboardInterrupt):
+        contents = dispatch.perform(request, shown, Request.as_command)
+        assert contents
+        return contents
     output.tell(f"ortmem: interrupted. {shown.what_is_kept()}".rstrip())
     raise KeyboardInterrupt
 
 
-def _leave(contents: "Contents", *, opens: bool, exit_zero: bool) -> None:
-    from ortmem.cli import output
-    from ortmem.results import Results
-
-    results = Results(contents)
-    if opens:
-        output.open_page(results.report.absolute().as_uri())
-    raise typer.Exit(Exit.OK if exit_zero and results.exit_status == Exit.FINDING else results.exit_status)
+def _tell_what_went_wrong(contents: Contents, status: int) -> None:
+    """Whoever reads only the JSON would not know what its exit status means."""
+    if dispatch.conclusion_of(contents) and status in (Exit.BAD_INPUT, Exit.UNMEASURED):
+        terminal.show(output.err, dispatch.view_of(contents))
+    names = Titles(contents.records)
+    for record in contents.records:
+        if record.result.error and not record.result.expected:
+            output.tell("\n".join([f"{names.title(record)}:", *record.result.findings]))

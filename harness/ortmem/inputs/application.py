@@ -2,13 +2,15 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import unquote, urlsplit
 
+from ortmem.inputs.options import Actions
 from ortmem.inputs.settings import Settings
+from ortmem.inputs.surroundings import app_surroundings
 from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial
 from ortmem.schema.data import short_hash
 from ortmem.schema.meters import leak_meters
@@ -17,6 +19,7 @@ from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import urls
 from ortmem.util.errors import InputError, choose
 from ortmem.util.files import sha256, user_path
+from ortmem.util.flags import listed
 from ortmem.util.units import GIB
 
 _INDEX = "index.html"
@@ -26,36 +29,22 @@ _TICK_S, _LEAST_TICKS, _MOST_TICKS = 0.2, 20, 90
 _MOST_HASHED_FILES, _MOST_HASHED_BYTES = 10_000, 4 * GIB
 
 
-def app_trial(
-    address: str,
-    settings: Settings,
-    *,
-    clicks: Sequence[str] = (),
-    wait_for: str | None = None,
-    action: str | Path | None = None,
-    duration: float | None = None,
-    meters: Sequence[str] = (),
-    isolate: bool = False,
-    dialog: str | None = None,
-    ignored_errors: Sequence[str] = (),
-    surroundings: Mapping[str, Any] | None = None,
-) -> AppTrial:
-    """The trial of one application, at a URL or in a folder. `surroundings` are from `app_surroundings`."""
+def app_trial(address: str, settings: Settings, actions: Actions) -> AppTrial:
+    action, clicks, wait_for, duration = actions.action, listed(actions.click), actions.wait_for, actions.duration
+    app = app_surroundings(actions)
     if action and (clicks or wait_for):
         raise InputError("--action replaces --click and --wait-for. Do those in its step(page).")
     if duration is not None and (action or clicks):
         raise InputError("--duration is for watching with no action. Use --steps to repeat one more often.")
     if duration is not None and not 1 <= duration <= _MAX_DURATION_S:
         raise InputError(f"--duration must be from 1 to {_MAX_DURATION_S:,} seconds, not {duration:g}.")
-    if isolate and urls.is_url(address):
+    if actions.isolate and urls.is_url(address):
         raise InputError("--isolate sets the headers of a folder's server. A URL's own server decides its headers.")
     fields: dict[str, Any] = {"timeout": APP_TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
-    app = dict(surroundings or {})
     is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
     app |= {"address": address.partition("?")[0], "url": address} if is_its_own else _located(address)
-    app |= {"clicks": list(clicks), "wait_for": wait_for, "isolated": isolate} | answers_and_excuses(
-        dialog, ignored_errors
-    )
+    app |= {"clicks": clicks, "wait_for": wait_for, "isolated": actions.isolate}
+    app |= answers_and_excuses(actions.dialog, listed(actions.ignore_error))
     if action:
         path = user_path(action).absolute()
         if not path.is_file():
@@ -65,12 +54,11 @@ def app_trial(
         seconds = duration or _DEFAULT_DURATION_S
         steps = fields.setdefault("steps", max(_LEAST_TICKS, min(_MOST_TICKS, int(seconds / _TICK_S))))
         app["interval"] = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
-    judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in meters]
+    judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in listed(actions.meter)]
     return AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
 
 
 def answers_and_excuses(dialog: str | None, ignored_errors: Sequence[str]) -> dict[str, Any]:
-    """Those fields of `App`, checked."""
     for pattern in ignored_errors:
         try:
             matches_all = re.search(pattern, "") is not None
@@ -106,7 +94,6 @@ def _located(address: str) -> dict[str, Any]:
 
 
 def _entry(address: str) -> Path:
-    """The page that a folder, or an HTML file in one, stands for."""
     path = user_path(address).absolute()
     if not path.exists():
         raise InputError(f'There is no folder "{address}". An address must start with http:// or https://.')

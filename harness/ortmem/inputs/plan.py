@@ -14,19 +14,17 @@ from ortmem.inputs.models import feeds
 from ortmem.inputs.models.load import load as load_model
 from ortmem.inputs.scenario import ABOUT_THE_MODEL
 from ortmem.inputs.settings import Settings, merged
-from ortmem.schema.engines import EngineName
+from ortmem.schema.meter import IDLE_CPU
 from ortmem.schema.meters import COUNTED_METERS, METERS
 from ortmem.schema.model_trials import ModelTrial, NativeTrial, WorkloadTrial
 from ortmem.schema.refs import BuildRef, ModelRef
-from ortmem.schema.trial import DEFAULT_IDLE_S, Bundle, Provider
+from ortmem.schema.trial import DEFAULT_IDLE_S, Bundle, EngineName, Provider
 from ortmem.util.errors import InputError, choose, suggest
 
 _USE_FURTHER_MODELS = ("generate", "pipeline")
 
 
 class Plan:
-    """Scenarios with their models and settings, ready to be tried on any build."""
-
     def __init__(
         self,
         model: str | Path | None,
@@ -77,7 +75,6 @@ class Plan:
         return self._on(rows)
 
     def trials(self, builds: Sequence[BuildRef]) -> list[ModelTrial]:
-        """The same on given builds."""
         return self._on([{variant.package: build for row in self._variants for variant in row} for build in builds])
 
     def _on(self, rows: Sequence[Mapping[str, BuildRef | None]]) -> list[ModelTrial]:
@@ -94,11 +91,8 @@ class Plan:
         return list({trial.id: trial for trial in trials}.values())
 
     def remedies(self, trial: ModelTrial) -> dict[str, ModelTrial]:
-        """A trial with each of its scenario's remedies applied."""
         return {
-            name: trial.model_copy(
-                update={"options": merged(trial.options, remedy.options), "params": trial.params | remedy.params}
-            )
+            name: trial.replace(options=merged(trial.options, remedy.options), params=trial.params | remedy.params)
             for name, remedy in self._remedies[trial.scenario].items()
         }
 
@@ -110,7 +104,7 @@ class Plan:
         given = {name: value for name, value in settings if value is not None}
         fields: dict[str, Any] = {name: value for name, value in merged(own, given).items() if value is not None}
         inputs = feeds.Given(**{name: fields.pop(name) for name in ABOUT_THE_MODEL})
-        if "idle_cpu" in fields["budgets"]:
+        if IDLE_CPU in fields["budgets"]:
             fields.setdefault("idle", DEFAULT_IDLE_S)
         reference = str(model) if model is not None else file.model or scenarios.DEFAULT_MODEL
         return dict(
@@ -145,7 +139,6 @@ def _meters(scenario: scenarios.Scenario, provider: str) -> list[str]:
 
 
 def catalog_for(provider: Provider, catalog: Catalog) -> Catalog:
-    """The given one, or for `native`, that of the Python package."""
     if provider != "native":
         return catalog
     if catalog.is_direct:
@@ -163,7 +156,6 @@ def _bundles(scenario: scenarios.Scenario, provider: Any, chosen: Sequence[str])
 
 
 def check_countable(trial: ModelTrial) -> None:
-    """Refuse to count allocations where that cannot be done."""
     if trial.is_rewritten and trial.threads > 1:
         raise InputError(
             "Allocations cannot be counted with threads, each of which has its own counters. Use --threads 1."

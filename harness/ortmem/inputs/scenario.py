@@ -15,8 +15,7 @@ from ortmem.schema.meters import leak_meters
 from ortmem.schema.refs import Workload
 from ortmem.schema.trial import Bundle, Provider, Verdict
 from ortmem.util.errors import InputError, choose
-from ortmem.util.files import read_toml, user_path
-from ortmem.util.paths import shipped
+from ortmem.util.files import read_toml, shipped, user_path
 
 DEFAULT_MODEL = "generated:matmul"
 ABOUT_THE_MODEL = {"dims", "shapes", "inputs", "feedback"}
@@ -71,8 +70,6 @@ class ScenarioFile(Settings):
 
 @dataclass(frozen=True)
 class Scenario:
-    """A scenario with its paths resolved."""
-
     name: str
     file: ScenarioFile
     workload: Workload
@@ -80,12 +77,10 @@ class Scenario:
 
 
 def built_in() -> list[str]:
-    """The names of the scenarios that ship with ortmem."""
     return sorted(path.stem for path in shipped("scenarios").glob("*.toml"))
 
 
 def load(reference: str | Path) -> Scenario:
-    """A scenario by name or by path."""
     path = user_path(reference)
     ending = path.suffix.lower()
     if ending in workload.SCRIPT_ENDINGS:

@@ -42,7 +42,6 @@ def served_path(url: str) -> str:
 
 
 def is_ortmems(url: str) -> bool:
-    """Whether it is the code that runs a workload."""
     return bool(re.search(r"/trial/[^/]+/ortmem/", url))
 
 
@@ -59,8 +58,6 @@ def package_of(path: str, wasm_modules: Collection[str] = ()) -> str | None:
 
 
 class Owner(NamedTuple):
-    """Whose a script is, going by its address."""
-
     package: str | None
     is_a_guess: bool
     """Its source map knows better, if it has one."""
@@ -95,7 +92,6 @@ class Script:
     source_map: SourceMap | None = None
 
     def line_at(self, position: ScriptPosition) -> SourceLine:
-        """A frame."""
         if self.source_map and (found := self.source_map.find(position.line, position.column)):
             return self._in_the_source(found, self._function_name(position))
         code = self._generated(position.line)

@@ -48,7 +48,6 @@ _CONFIG_SECTIONS = ("session", "optimization", "ep", "memory")
 
 
 def one_of(what: str, literal: Any) -> BeforeValidator:
-    """Accepts a member of a `Literal` in any letter case."""
     return BeforeValidator(lambda word: choose(what, str(word), get_args(literal)))
 
 
@@ -94,7 +93,6 @@ class Checked(BaseModel):
 
     @classmethod
     def parse(cls, fields: Mapping[str, Any], where: str = "") -> Self:
-        """Validate, or raise an `InputError` that starts with `where`."""
         try:
             return cls.model_validate(fields)
         except ValidationError as error:
@@ -169,7 +167,6 @@ def _option_value(name: str, value: JsonValue) -> JsonValue:
 
 
 def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
-    """`base` with `over` laid on it, table by table."""
     return dict(base) | {
         key: merged(base[key], value) if isinstance(value, dict) and isinstance(base.get(key), dict) else value
         for key, value in over.items()
@@ -177,7 +174,6 @@ def merged(base: Mapping[str, Any], over: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def allowances(given: Mapping[str, int | str] | None) -> dict[str, int]:
-    """Known leaks, in bytes or counts per step."""
     return {
         choose("leak meter", str(meter).replace("-", "_"), leak_meters()): parse_size(size)
         for meter, size in (given or {}).items()

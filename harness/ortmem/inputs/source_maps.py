@@ -41,8 +41,6 @@ class _Source(NamedTuple):
 
 
 class SourceMap:
-    """A script's map."""
-
     def __init__(self, text: bytes) -> None:
         self._index = ecma426.loads(text)
         raw: Any = self._index.raw
@@ -61,7 +59,6 @@ class SourceMap:
 
     @classmethod
     def inline(cls, address: str) -> "SourceMap | None":
-        """The map in a `data:` address."""
         with suppress(ValueError, OSError), urlopen(address) as content:
             return cls.parse(content.read())
         return None
@@ -101,14 +98,12 @@ class SourceMap:
         return word[0] if word else None
 
     def code(self, position: Position) -> str | None:
-        """A line of the source, if the map carries that."""
         if position.file not in self._lines:
             self._lines[position.file] = (self._sources[position.file].content or "").split("\n")
         lines = self._lines[position.file]
         return lines[position.line - 1] or None if 0 < position.line <= len(lines) else None
 
     def is_ignored(self, file: str) -> bool:
-        """Whether the bundler has marked a source as somebody else's."""
         return self._sources[file].is_ignored
 
     def path(self, file: str, script_folder: str) -> str:

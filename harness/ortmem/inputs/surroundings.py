@@ -1,13 +1,15 @@
 """What an application needs of its browser: devices, a login, flags, or one that is running already."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from ortmem.inputs.options import Actions
 from ortmem.util import urls
-from ortmem.util.errors import InputError
+from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.files import sha256, user_path
+from ortmem.util.flags import listed
+from ortmem.util.text import Json
 
 _FAKE_DEVICES = (
     "--use-fake-device-for-media-stream",
@@ -18,15 +20,9 @@ _PLAYWRIGHTS_OWN = ("--user-data-dir", "--remote-debugging-pipe")
 _VIDEO_STARTS = {".y4m": b"YUV4MPEG2", ".mjpeg": b"\xff\xd8"}
 
 
-def app_surroundings(
-    *,
-    microphone: str | Path | None,
-    camera: bool | str | Path,
-    storage_state: str | Path | None,
-    browser_args: Sequence[str],
-    attach: str | None,
-) -> dict[str, Any]:
-    """Fields of an `App`, checked."""
+def app_surroundings(actions: Actions) -> Json:
+    microphone, camera, storage_state = actions.microphone, actions.camera, actions.storage_state
+    browser_args, attach = listed(actions.browser_arg), actions.attach
     if attach:
         if microphone or camera or storage_state or browser_args:
             raise InputError(
@@ -98,8 +94,5 @@ def _video(name: str | Path) -> Path:
 
 
 def _start_of(path: Path, flag: str, size: int) -> bytes:
-    try:
-        with path.open("rb") as file:
-            return file.read(size)
-    except OSError as error:
-        raise InputError(f"Cannot read {path} for {flag}: {error.strerror}. Check the path.") from error
+    with explaining_os_errors(f"Cannot read {path} for {flag}", "Check the path."), path.open("rb") as file:
+        return file.read(size)

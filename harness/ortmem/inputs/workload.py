@@ -8,9 +8,8 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from ortmem.schema.refs import FileRef, Workload
-from ortmem.util.errors import InputError
-from ortmem.util.files import refuse_utf16, sha256, user_path
-from ortmem.util.paths import shipped
+from ortmem.util.errors import InputError, explaining_os_errors
+from ortmem.util.files import refuse_utf16, sha256, shipped, user_path
 from ortmem.util.units import MIB
 
 SCRIPT_ENDINGS = (".mjs", ".js")
@@ -33,14 +32,12 @@ def collect(entry: Path, extra: Iterable[Path] = ()) -> Workload:
             continue
         if len(found) == _MAX_FILES:
             raise InputError(f"The workload {entry} needs over {_MAX_FILES:,} files. Bundle it first.")
-        try:
+        with explaining_os_errors(f"Cannot read {path}"):
             found[path] = FileRef.from_path(path)
             if path == entry or path.suffix.lower() == ".mjs":
                 refuse_utf16(path)
             if path.suffix.lower() in SCRIPT_ENDINGS and found[path].size <= _MAX_SCANNED_BYTES:
                 waiting += _named_files(path, entry.parent)
-        except OSError as error:
-            raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     root = os.path.commonpath([path.parent for path in found])
     files = {path.relative_to(root).as_posix(): found[path] for path in sorted(found)}
     return Workload(entry=entry.relative_to(root).as_posix(), files=files)

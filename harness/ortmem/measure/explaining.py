@@ -8,38 +8,35 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ortmem.analysis import blame, failures
-from ortmem.analysis.evidence import Evidence
-from ortmem.analysis.rules import Rules
-from ortmem.analysis.tracing import LEAST_STEPS, TracePlan
+from ortmem.analysis.causes import blame
+from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS, TracePlan
+from ortmem.analysis.verdict import failures
+from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.kept import kept_in
-from ortmem.measure.subject import EndedError, Stretch, Subject, Tracer
+from ortmem.measure.subject import EndedError, Recorder, Stretch, Subject
 from ortmem.schema.causes import Trace
-from ortmem.schema.record import Observed, Reading
 from ortmem.schema.trial import Trial
-from ortmem.util.errors import UnavailableError
+from ortmem.util.errors import UnavailableError, explaining_os_errors
 
 _MOST_SECONDS = 60
 _SNAPSHOTS_TIMEOUT_S = 300
 _CLOSE_TIMEOUT_S = 10
 _SLOWDOWN = 4
-"""Of a step, by taking the stack of each allocation."""
+"""How much longer a step takes while each allocation has its stack taken."""
 _REGULAR = 0.7
 
 
 class Explainer:
-    """Of one trial, after its last measured step."""
-
-    def __init__(self, subject: Subject, trial: Trial, observed: Observed) -> None:
-        self._subject, self._trial, self._observed = subject, trial, observed
+    def __init__(self, subject: Subject, trial: Trial, evidence: Evidence) -> None:
+        self._subject, self._trial, self._evidence, self._observed = subject, trial, evidence, evidence.observed
         self.steps = 0
-        """How many it has taken."""
         self.is_subject_lost = False
         """It died or hung in one of them, which says nothing about the measured steps."""
 
     async def run(self) -> Trace | None:
-        """None if there is nothing to explain."""
-        plan = self._plan()
+        leaks = blame.find_leaks(self._trial, self._evidence) if self._trial.explains else []
+        plan = TracePlan.for_leaks(leaks, self._evidence)
         if not plan and not self._trial.snapshots:
             return None
         modules = {memory.module for memory in self._observed.samples[-1].memories if memory.module}
@@ -62,21 +59,6 @@ class Explainer:
             self._keep_snapshots(Path(folder))
         return trace
 
-    async def mark(self, phase: str) -> None:
-        """See `Recorder`, as for the next two."""
-
-    def keep(self, step: int, phase: str, reading: Reading, seconds: float) -> None:
-        return
-
-    def reach(self, step: int) -> None:
-        return
-
-    def _plan(self) -> TracePlan | None:
-        if not self._trial.explains:
-            return None
-        evidence = Evidence.from_observed(self._observed, Rules.for_trial(self._trial, self._observed.facts))
-        return TracePlan.for_leaks(blame.find_leaks(self._trial, evidence), evidence)
-
     async def _trace(self, tracer: Tracer, plan: TracePlan) -> Trace:
         if self._trial.idle:
             return Trace(steps=0, problem="Further steps would add to what the idle phase measures.")
@@ -86,7 +68,7 @@ class Explainer:
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             await tracer.start(plan)
         deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps
-        while self.steps < LEAST_STEPS or (self.steps < plan.most_steps and time.monotonic() < deadline):
+        while self.steps < LEAST_TRACED_STEPS or (self.steps < plan.most_steps and time.monotonic() < deadline):
             await tracer.mark_step()
             await self._step()
             if self.steps == wanted:
@@ -104,7 +86,7 @@ class Explainer:
         self.steps += 1
         try:
             async with asyncio.timeout(_SLOWDOWN * self._trial.timeout + self._subject.grace):
-                await self._subject.run_steps(Stretch(step, step, "none", step_fails), self)
+                await self._subject.run_steps(Stretch(step, step, "none", step_fails), Recorder())
         except EndedError as ended:
             if not (step_fails and failures.is_ordinary(ended.ending)):
                 raise
@@ -119,9 +101,7 @@ class Explainer:
 
     def _keep_snapshots(self, folder: Path) -> None:
         if self._trial.snapshots:
-            try:
+            with explaining_os_errors(
+                f"Cannot write snapshots to {self._trial.snapshots}", "Make room.", UnavailableError
+            ):
                 shutil.copytree(folder, self._trial.snapshots, dirs_exist_ok=True)
-            except OSError as error:
-                raise UnavailableError(
-                    f"Cannot write snapshots to {self._trial.snapshots}: {error}. Make room."
-                ) from error

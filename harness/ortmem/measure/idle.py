@@ -13,7 +13,7 @@ from ortmem.util import system
 _POLL_S = 0.25
 _QUIET_POLLS = 4
 _QUIET_SHARE = 0.05
-"""Of one core."""
+"""A share of one core."""
 
 
 async def wait_until_quiet(pid: int, limit: float) -> dict[str, Any] | None:
@@ -68,7 +68,6 @@ def _used(process: psutil.Process) -> float:
 
 
 def _by_thread(process: psutil.Process) -> dict[tuple[int, str], float]:
-    """Seconds, by id and name."""
     with suppress(psutil.AccessDenied):
         return {
             (thread.id, system.thread_name(process.pid, thread.id)): thread.user_time + thread.system_time

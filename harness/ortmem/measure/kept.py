@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Any
 
-from ortmem.analysis.heap.growth import HeapGrowth, Held
-from ortmem.analysis.heap.naming import Link
+from ortmem.analysis.causes.heap.growth import HeapGrowth, Held
+from ortmem.analysis.causes.heap.naming import Link
 from ortmem.inputs.scripts import Script
 from ortmem.schema.causes import Kept, ScriptPosition, SourceLine
+from ortmem.schema.meter import DOM_NODES, SESSIONS
 
 Frame = tuple[Script, ScriptPosition]
 
@@ -18,14 +19,10 @@ _PATH_START, _PATH_END = 3, 5
 
 @dataclass(frozen=True)
 class RealmTrace:
-    """What a tracer saw in the realms that share one JavaScript heap."""
-
     source: str
     script: Callable[[str], Awaitable[Script | None]]
     rows: list[dict[str, Any]]
-    """From `web/probe/origins.js`."""
     stacks: dict[str, list[Frame]]
-    """By the name that the rows have."""
     heap: HeapGrowth | None
 
 
@@ -55,7 +52,7 @@ async def _things(trace: RealmTrace) -> list[tuple[Kept, object]]:
             fields[amount] += row.get(amount, 0) * (holding.kept_share if holding else 1)
     found: list[tuple[Kept, object]] = []
     for fields, holding in sums.values():
-        if fields["meter"] == "sessions":
+        if fields["meter"] == SESSIONS:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
         path = await _held_by(trace, holding.path) if holding else {}
         holder = (trace.source, holding.holder) if holding and holding.holder is not None else None
@@ -67,7 +64,7 @@ async def _things(trace: RealmTrace) -> list[tuple[Kept, object]]:
 def _holder_of_sessions(trace: RealmTrace, count: float, rows: Sequence[dict[str, Any]]) -> Held | None:
     """The probe knows a session by its address and a snapshot by its shape, so only their number ties the two."""
     holders = [held for number, held in (trace.heap.sessions if trace.heap else ()) if number == count]
-    alike = [row for row in rows if (row["meter"], row["count"]) == ("sessions", count)]
+    alike = [row for row in rows if (row["meter"], row["count"]) == (SESSIONS, count)]
     return holders[0] if len(holders) == len(alike) == 1 else None
 
 
@@ -81,7 +78,7 @@ async def _objects(trace: RealmTrace) -> list[tuple[Kept, object]]:
                 {"what": gain.what, "steps": set(), "count": 0, "size": 0} | made | await _held_by(trace, gain.path)
             )
         sums[key]["steps"] |= gain.steps
-        if gain.meter == "dom_nodes":
+        if gain.meter == DOM_NODES:
             sums[key]["count"] += gain.amount
         else:
             sums[key]["count"] += gain.count
@@ -133,7 +130,7 @@ def _with_newest_handed_over(found: Sequence[tuple[Kept, object]], steps: int) -
                 "count": first.count + kept.count,
                 "size": first.size + kept.size,
             }
-            others[0] = (first.model_copy(update=sums), its_holder)
+            others[0] = (first.replace(**sums), its_holder)
         else:
             others.append((kept, holder))
     return [each for others in alike.values() for each in others]
@@ -149,5 +146,5 @@ def _grouped(found: Sequence[tuple[Kept, object]]) -> list[Kept]:
         number = next((numbers[key] for key in keys if key in numbers), len(grouped))
         for key in keys:
             numbers.setdefault(key, number)
-        grouped.append(kept.model_copy(update={"group": number}))
+        grouped.append(kept.replace(group=number))
     return grouped

@@ -1,51 +1,61 @@
 """Steps and samples a subject. Warm-up, the number of steps and when to collect garbage are decided here."""
 
 import asyncio
+import logging
 import math
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from typing import Any, Literal
 
-from ortmem.analysis import account, failures, frames, schedule
-from ortmem.analysis.horizon import Horizon
-from ortmem.analysis.rules import Rules
-from ortmem.measure.collectors import collectors_for
+from ortmem.analysis import frames
+from ortmem.analysis.growth.trends import Trend, trends
+from ortmem.analysis.steps import schedule
+from ortmem.analysis.steps.horizon import Horizon
+from ortmem.analysis.verdict import account, failures
+from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.analysis.verdict.judge import make_record
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.measure.collectors import Collecting
 from ortmem.measure.explaining import Explainer
 from ortmem.measure.idle import wait_until_quiet
-from ortmem.measure.subject import EndedError, Notes, Sampling, Stretch, Subject
+from ortmem.measure.subject import EndedError, Notes, Recorder, Sampling, Stretch, Subject
 from ortmem.schema.causes import TRACE
+from ortmem.schema.meter import IDLE_CPU, WASM_LIVE
 from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS
-from ortmem.schema.record import BEFORE_STEPS, FAILURE, IDLE, PROCESS, STEP, TEARDOWN, Ending, Observed, Reading, Sample
+from ortmem.schema.record import (
+    BEFORE_STEPS,
+    FAILURE,
+    IDLE,
+    PROCESS,
+    STEP,
+    TEARDOWN,
+    Ending,
+    Observed,
+    Reading,
+    Record,
+    Sample,
+)
+from ortmem.schema.titles import title
 from ortmem.schema.trial import Trial
+from ortmem.util.text import Json
 from ortmem.util.units import counted
 
 OnStep = Callable[[int, int], None]
-"""Gets the steps done and the steps now planned."""
 
 _LAST_SAMPLE_TIMEOUT_S = 15
+_log = logging.getLogger(__name__)
 _DUMP_TIMEOUT_S = 60
 """A dump may wait for the compiler, which is no part of the step."""
 
 
-async def observe(
-    subject: Subject, trial: Trial, on_step: OnStep | None = None, max_memory: int | None = None
-) -> tuple[Observed, dict[str, Any]]:
-    """Step and sample a subject to its end. Returns that, and what the subject knows of its environment.
-
-    A cancellation ends it as `interrupted`. The caller stores that, and then passes the cancellation on.
-    """
-    return await _Observer(subject, trial, on_step, max_memory).run()
-
-
-class _Observer:
-    """See `Recorder` for the public methods."""
-
-    def __init__(self, subject: Subject, trial: Trial, on_step: OnStep | None, max_memory: int | None) -> None:
-        self._subject, self._trial, self._on_step = subject, trial, on_step
-        self._collectors = collectors_for(trial)
+class Observer(Recorder):
+    def __init__(self, subject: Subject, trial: Trial, max_memory: int, on_step: OnStep | None = None) -> None:
+        self._subject, self._gauges, self._trial, self._on_step = subject, subject.gauges, trial, on_step
+        self._collecting = Collecting(trial)
+        self._trends: tuple[int, dict[str, Trend]] | None = None
         self._schedule = schedule.Schedule(Rules.for_trial(trial, {}), fixed_steps=trial.steps)
         self._horizon = Horizon(max_memory)
-        self._samples_every_step = not any(collector.spoils_samples for collector in self._collectors)
+        self._samples_every_step = not self._collecting.spoils_samples
         self._samples: list[Sample] = []
         self._step, self._done, self._total = BEFORE_STEPS, 0, 0
         self._cut_short: Literal["time-limit", "memory-limit"] | None = None
@@ -57,7 +67,8 @@ class _Observer:
         self._deadline: asyncio.Timeout | None = None
         self._began = self._stretch_began = time.monotonic()
 
-    async def run(self) -> tuple[Observed, dict[str, Any]]:
+    async def run(self, environment: Mapping[str, Any]) -> Record:
+        """Step and sample to the end. A cancellation ends it as `interrupted`, and is the caller's to pass on."""
         ending = None
         try:
             await self._within(self._start(), "Set-up")
@@ -72,21 +83,24 @@ class _Observer:
         except asyncio.CancelledError:
             ending = Ending(cause="interrupted", text=f"Interrupted after {counted(self._done, 'step')}.")
         notes = self._notes or await self._subject.notes()
-        return self._observed(notes, ending), notes.environment
+        why = ending.text if ending else self._cut_short or "all its steps were taken"
+        _log.debug("%s ended after %s: %s", title(self._trial), counted(self._done, "step"), why)
+        observed = self._observed(notes, ending)
+        return make_record(self._trial, observed, {**environment, **notes.environment}, self._known_trends())
+
+    def _known_trends(self) -> dict[str, Trend]:
+        """Classifying takes long, so the horizon, the tracing and the verdict share it."""
+        ends = sum(sample.phase == STEP for sample in self._samples)
+        if not self._trends or self._trends[0] != ends:
+            self._trends = ends, trends(self._samples, Rules.for_trial(self._trial, {}))
+        return self._trends[1]
+
+    def _digest(self, observed: Observed) -> Evidence:
+        return Evidence.for_trial(self._trial, observed, self._known_trends())
 
     def _observed(self, notes: Notes, ending: Ending | None = None) -> Observed:
-        return Observed(
-            samples=self._samples,
-            steps_done=self._done,
-            ending=ending,
-            cut_short=self._cut_short,
-            step_log=notes.step_log,
-            expected_error=self._expected_error,
-            details=self._details or [],
-            facts=notes.facts,
-            sources=notes.sources,
-            wasm_max=notes.wasm_max,
-        )
+        steps: Json = {"steps_done": self._done, "cut_short": self._cut_short, "expected_error": self._expected_error}
+        return Observed(samples=self._samples, ending=ending, details=self._details or [], **steps, **vars(notes))
 
     async def mark(self, phase: str) -> None:
         self._add(self._step, phase, await self._subject.read(collect=self._collects_at_marks), time.monotonic())
@@ -106,7 +120,7 @@ class _Observer:
 
     async def _start(self) -> None:
         await self._subject.start(self.mark)
-        await self._tell_collectors(steps_done=0)
+        await self._collecting.reach(self._gauges, 0)
 
     async def _take_steps(self) -> None:
         trial, began = self._trial, time.monotonic()
@@ -119,7 +133,7 @@ class _Observer:
                 continue
             if not trial.steps and self._samples_every_step:
                 so_far = self._observed(Notes(step_log=self._subject.step_log))
-                self._horizon.update(so_far, Rules.for_trial(trial, self._subject.facts))
+                self._horizon.update(so_far, Rules.for_trial(trial, self._gauges.facts), self._digest)
                 self._total, self._cut_short = trial.warmup + self._horizon.steps, self._horizon.cut_short
             is_late = time.monotonic() - began > (trial.seconds_allowed or math.inf)
             if is_late and self._done + 1 < self._total:  # one more, so that the last ends with a collection
@@ -130,7 +144,7 @@ class _Observer:
         if not (self._trial.explains or self._trial.snapshots) or self._details is None:
             return True
         notes = await self._subject.notes()
-        explainer = Explainer(self._subject, self._trial, self._observed(notes))
+        explainer = Explainer(self._subject, self._trial, self._digest(self._observed(notes)))
         if trace := await explainer.run():
             self._details.append({"name": TRACE, **trace.model_dump(mode="json", exclude_defaults=True)})
         if explainer.steps or explainer.is_subject_lost:
@@ -141,37 +155,40 @@ class _Observer:
     async def _finish(self) -> None:
         self._collects_at_marks = True
         await self._subject.finish(self.mark)
-        ends = [frames.total(each).get("wasm_live") for each in self._samples if each.phase in (STEP, TEARDOWN)]
+        ends = [frames.total(each).get(WASM_LIVE) for each in self._samples if each.phase in (STEP, TEARDOWN)]
         if self._details and ends[-2:-1] != ends[-1:] and self._samples[-1].phase == TEARDOWN:
-            for collector in self._collectors:
-                self._details += await collector.after_teardown(self._subject)
+            self._details += [
+                each | {"name": "holders_after_teardown"} for each in await self._gauges.details(["holders"])
+            ]
 
     async def _idle(self) -> None:
-        if not (self._trial.idle and self._subject.pid):
+        pid = self._gauges.processes.main_pid
+        if not (self._trial.idle and pid):
             return
-        idled = await wait_until_quiet(self._subject.pid, self._trial.idle)
+        idled = await wait_until_quiet(pid, self._trial.idle)
         await self._within(self.mark(IDLE), "The sample after the idle phase")
         if idled and self._details is not None:
             self._details.append({"name": IDLE, "source": PROCESS, **idled})
-            self._samples[-1].values[PROCESS]["idle_cpu"] = idled["cpu_ms"]
+            self._samples[-1].values[PROCESS][IDLE_CPU] = idled["cpu_ms"]
 
     async def _run_stretch(self) -> None:
         stretch, collection = self._plan_stretch()
         self._step, self._stretch_began = stretch.first, time.monotonic()
         await self._expecting_failure(stretch)
         # Before the sample that the measured steps are compared with, so that a collector's own cost is no growth.
-        await self._tell_collectors(self._step + 1)
+        await self._collecting.reach(self._gauges, self._step + 1)
         is_due = self._step == collection
         if self._is_sampled(self._step) and (is_due or self._schedule.samples_end(self._step)):
             await self._sample_step(collect=is_due or stretch.sampling == "wait" or not self._subject.runs_ahead)
         self._count_done(self._step + 1)
+        seconds = time.monotonic() - self._stretch_began
+        _log.debug("steps %d to %d of %d took %.3f s", stretch.first, self._step, self._total, seconds)
 
     def _plan_stretch(self) -> tuple[Stretch, int]:
-        """The next one, and the step that is due to end with a collection."""
         first, budgets, runs_ahead = self._done, self._trial.budgets, self._subject.runs_ahead
         # The table of phases shows the last step, and a budget has to hold at every phase.
         self._collects_at_marks = first == self._total - 1 or any(meter in budgets for meter in COLLECTED_METERS)
-        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS if meter != "idle_cpu")
+        must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS if meter != IDLE_CPU)
         collection = self._schedule.next_collection(first, self._total)
         samples_phases = self._schedule.samples_phases(first)
         # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.
@@ -193,10 +210,10 @@ class _Observer:
         is_checkpoint = collect and self._samples_every_step and self._schedule.takes_dump(self._step, self._total)
         if is_checkpoint:
             self._extend_deadline(_DUMP_TIMEOUT_S)
-            reading = reading.joined(await self._subject.read_allocators(self._most_compiler()))
+            reading = reading.joined(await self._gauges.read_allocators(self._most_compiler()))
         self._add(self._step, STEP, reading, moment)
-        for collector in self._collectors if is_checkpoint else ():
-            await collector.checkpoint(self._subject, self._samples, is_last=self._step == self._total - 1)
+        if is_checkpoint:
+            await self._collecting.checkpoint(self._gauges, self._samples, is_last=self._step == self._total - 1)
 
     def _most_compiler(self) -> float:
         """The account can do without a dump between two others, but not without the first and the last."""
@@ -219,15 +236,8 @@ class _Observer:
         is_an_end = step in (self._trial.warmup - 1, self._total - 1)
         return is_an_end or (self._samples_every_step and schedule.is_sampled(step))
 
-    async def _tell_collectors(self, steps_done: int) -> None:
-        for collector in self._collectors:
-            if steps_done == max(0, self._trial.warmup - 1):
-                await collector.prepare(self._subject)
-            if steps_done == self._trial.warmup:
-                await collector.baseline(self._subject)
-
     async def _read_details(self) -> None:
-        self._details = [each for collector in self._collectors for each in await collector.finish(self._subject)]
+        self._details = await self._collecting.finish(self._subject)
 
     def _add(self, step: int, phase: str, reading: Reading, moment: float) -> None:
         elapsed = max(round(moment - self._began, 4), self._samples[-1].time if self._samples else 0)
@@ -254,14 +264,14 @@ class _Observer:
             ) or not self._subject.runs_ahead
             what = what or (f"Step {self._step}" if is_exact else f"Step {self._step}, or one soon after it,")
             text = f"{what} did not finish in {self._trial.timeout:g} s."
-            raise EndedError(Ending(cause="timeout", text=text)) from None
+            raise EndedError.by("timeout", text) from None
         finally:
             self._deadline = None
 
     async def _sample_the_end(self, *, responsive: bool) -> None:
         try:
             async with asyncio.timeout(_LAST_SAMPLE_TIMEOUT_S):
-                reading = await self._subject.read() if responsive else self._subject.read_from_outside()
+                reading = await self._subject.read() if responsive else self._gauges.read_from_outside()
                 if any(reading.values.values()):
                     self._add(self._step, FAILURE, reading, time.monotonic())
                 if responsive and self._details is None:

@@ -3,7 +3,6 @@
 import sys
 import warnings
 
-from ortmem.schema.record import Record
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
 
@@ -22,6 +21,9 @@ class Progress:
     def tell(self, message: str) -> None:
         """Something that went well, and that a program would not need to hear."""
 
+    def serving(self, url: str) -> None:
+        """Pages are ready at this address, until Ctrl-C."""
+
     def storing(self, store: Store) -> None:
         """Results go here from now on."""
 
@@ -34,5 +36,5 @@ class Progress:
     def stepped(self, trial: Trial, done: int, planned: int) -> None:
         """A step has ended. `planned` rises when the verdict needs more."""
 
-    def finished(self, trial: Trial, record: Record | None) -> None:
-        """A trial is in the store, or with no record, has served its purpose."""
+    def finished(self, trial: Trial, outcome: str) -> None:
+        """`outcome` is a word or two, such as its verdict."""

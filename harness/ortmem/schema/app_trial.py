@@ -8,7 +8,6 @@ from urllib.parse import urlsplit
 from pydantic import Field
 
 from ortmem.schema.data import Data
-from ortmem.schema.findings import Finding, finding
 from ortmem.schema.steps import DialogAnswer
 from ortmem.schema.trial import Instrument, Provider, Trial
 
@@ -16,12 +15,9 @@ APP_TIMEOUT_S = 60.0
 
 
 class App(Data):
-    """An application, and what is done to it in a step."""
-
     address: str
     """As the user named it, without secrets."""
     url: str | None = Field(default=None, exclude=True, repr=False)
-    """With them. It is never stored."""
     url_hash: str | None = None
     """Tells apart addresses that differ only in their query or fragment."""
     entry_path: str | None = None
@@ -39,14 +35,12 @@ class App(Data):
     ignored_errors: list[str] = []
     isolated: bool = False
     microphone: str | None = None
-    """The hash of the file."""
     microphone_path: str | None = None
     camera: bool | str = False
-    """The same, or True for the browser's own test picture."""
+    """The hash of the file, or True for the browser's own test picture."""
     camera_path: str | None = None
     storage_state_path: str | None = None
     browser_args: list[str] = []
-    """Without secrets."""
     launch_args: list[str] = Field(default=[], exclude=True, repr=False)
     attached: str | None = None
     """The address of somebody else's browser, without secrets."""
@@ -54,8 +48,6 @@ class App(Data):
 
 
 class AppTrial(Trial):
-    """The application brings its own code, model and build."""
-
     _locations = {"app": {"entry_path", "action_path", "microphone_path", "camera_path", "storage_state_path"}}
 
     app: App
@@ -63,8 +55,8 @@ class AppTrial(Trial):
 
     @property
     def id(self) -> str:
-        unplaced = self.app.model_copy(update={"address": ""}) if self.app.content else self.app
-        return super(AppTrial, self.model_copy(update={"app": unplaced})).id
+        unplaced = self.app.replace(address="") if self.app.content else self.app
+        return super(AppTrial, self.replace(app=unplaced)).id
 
     @property
     def is_fully_identified(self) -> bool:
@@ -77,7 +69,7 @@ class AppTrial(Trial):
         return ["app", super().purpose, *doing, self.instrument]
 
     @property
-    def likenesses(self) -> list[object]:
+    def pairing_keys(self) -> list[object]:
         path = urlsplit(self.app.address).path if self.app.url_hash else PurePath(self.app.address).name
         return [self.app.action, self.app.url_hash, path, self.app.address]
 
@@ -92,7 +84,6 @@ class AppTrial(Trial):
 
     @property
     def step_in_words(self) -> str:
-        """To follow "A step is"."""
         if self.app.clicks:
             return f"a click on {', then on '.join(self.app.clicks)}"
         return "a while of watching" if self.app.interval else "one call of your action"
@@ -114,13 +105,3 @@ class AppTrial(Trial):
     @property
     def steps_by_the_clock(self) -> bool:
         return bool(self.app.interval)
-
-    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
-        found = []
-        if self.app.attached:
-            found.append(finding("shared-browser", is_remote="remote_browser" in facts))
-        if "not_served" in facts:
-            found.append(finding("not-served", refusal=facts["not_served"]))
-        if not found_memory:
-            found.append(finding("nothing-found"))
-        return found

@@ -5,14 +5,12 @@ from typing import NamedTuple
 from ortmem.schema.data import Data
 
 TRACE = "trace"
-"""The name of a `Trace` among a trial's details."""
 
 
 class ScriptPosition(NamedTuple):
     """A place in a script as the browser has it, counted from 1."""
 
     script: str
-    """The browser's id for it."""
     line: int
     column: int
     function: str = ""
@@ -32,7 +30,6 @@ class SourceLine(Data):
 
     @property
     def place(self) -> str:
-        """As an editor takes it."""
         return f"{self.file}:{self.line}" + (f":{self.column}" if self.column else "")
 
 
@@ -52,7 +49,7 @@ class Origin(Data):
     kept_at: SourceLine | None = None
     """The line of that file which adds to the variable, if only one does."""
     group: int | None = None
-    """The same for what has one holder or was made at one line, and so is one fault."""
+    """Things with one holder, or made at one line, share a group: they are one fault."""
 
 
 class Kept(Origin):
@@ -68,14 +65,11 @@ class Kept(Origin):
 
 
 class Trace(Data):
-    """What the steps after the measured ones showed."""
-
     steps: int
     kept: list[Kept] = []
     inspectors: dict[str, dict[str, float]] = {}
     """By source and meter, the growth per step of what only the inspector's handles keep alive."""
     problem: str | None = None
-    """Why there is none, or only a part."""
 
 
 class Cause(Origin):

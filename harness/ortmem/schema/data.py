@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
@@ -10,10 +11,12 @@ FORMAT = 1
 
 
 class Data(BaseModel):
-    """An immutable value that can be stored as JSON."""
-
     # Each command uses a few of these, and building them all would slow its start.
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with other values, which are not validated."""
+        return self.model_copy(update=fields)
 
 
 def short_hash(value: object) -> str:

@@ -1,16 +1,14 @@
 """Trials of a model: with a workload in a page, in a Python process, or driven by hand."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
 from typing import Any, ClassVar, Self
 
 from pydantic import JsonValue
 
-from ortmem.schema.engines import ENGINE_TITLES
-from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meters.meter import Host
-from ortmem.schema.refs import BuildRef, Feed, FileRef, ModelRef, Workload
+from ortmem.schema.meter import Host
+from ortmem.schema.refs import BuildRef, FileRef, ModelRef, Workload
 from ortmem.schema.trial import Bundle, Instrument, Provider, Trial
 
 _MODEL_LOCATIONS = {
@@ -22,8 +20,6 @@ _MODEL_LOCATIONS = {
 
 
 class ModelTrial(Trial):
-    """One scenario and model on one build, provider and set of options."""
-
     package: ClassVar[str] = "ort-web"
     _locations = {
         "build": {"path"},
@@ -54,23 +50,20 @@ class ModelTrial(Trial):
     """The size that `fit` tries with it, as `seq=128`."""
 
     def on_build(self, build: BuildRef, repeat: int = 0) -> Self:
-        """The same trial on another build."""
-        return self.model_copy(update={"build": build, "repeat": repeat})
+        return self.replace(build=build, repeat=repeat)
 
     @property
     def is_rewritten(self) -> bool:
-        """Whether its wasm file is served with the allocator wrapped."""
         return self.instrument in ("count", "trace", "nodes")
 
     def files(self) -> list[FileRef]:
-        """The files of the workload, the model and its inputs."""
         files = list(self.workload.files.values())
         for model in (self.model, *self.models.values()):
             files += [model.file, *model.external_data.values(), *(feed.file for feed in model.feeds if feed.file)]
         return files
 
     def relocated(self, place: Callable[[str], str], build_path: str | None) -> Self:
-        """The same trial on another machine, where `place` gives the path of the file with a hash."""
+        """A copy for another machine, where `place` gives the path of the file with a hash."""
         fields = self.model_dump()
         fields["build"]["path"], files = build_path, list(fields["workload"]["files"].values())
         for model in (fields["model"], *fields["models"].values()):
@@ -91,7 +84,7 @@ class ModelTrial(Trial):
         return [type(self).__name__, super().purpose, settings, {feed.name: feed.dims for feed in self.model.feeds}]
 
     @property
-    def likenesses(self) -> list[object]:
+    def pairing_keys(self) -> list[object]:
         return [self.engine, self.build.label, self.bundle, PurePath(self.model.name).name, self.options, self.seed]
 
     @property
@@ -101,10 +94,6 @@ class ModelTrial(Trial):
     @property
     def runtime(self) -> str:
         return f"{self.package} {self.build.label}"
-
-    @property
-    def feeds(self) -> Sequence[Feed]:
-        return self.model.feeds
 
     @property
     def demands(self) -> set[str]:
@@ -154,27 +143,13 @@ class ModelTrial(Trial):
         shapes = " ".join(f"{feed.name} {feed.dims}" for feed in self.model.feeds)
         return [self.model.name, f"model {self.model.file.sha256[:7]}", shapes]
 
-    @property
-    def has_its_own_model(self) -> bool:
-        return not self.model.name.startswith("generated:")
-
 
 class WorkloadTrial(ModelTrial):
-    """A workload runs the model in a page."""
-
     def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
         return super().columns(facts) | {"bundle": self.bundle}
 
-    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
-        if self.engine == "chromium":
-            return []
-        device = facts.get("device", "").partition("\n")[0] or None
-        return [finding("other-engine", engine=ENGINE_TITLES[self.engine], device=device)]
-
 
 class NativeTrial(ModelTrial):
-    """The Python package runs the model. Its provider is `native`."""
-
     host: ClassVar[Host] = "python"
     package = "onnxruntime"
 
@@ -185,17 +160,9 @@ class HandTrial(WorkloadTrial):
     keeps_time = False
 
     by_hand: str
-    """When the page was opened."""
-
-    @property
-    def chose_its_meters(self) -> bool:
-        return False
 
     def labels(self) -> dict[str, str | None]:
         return {"engine": None}
 
     def qualifiers(self) -> list[str]:
         return [*super().qualifiers(), "by hand"]
-
-    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
-        return [Finding(code="by-hand")]

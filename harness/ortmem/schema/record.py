@@ -5,15 +5,15 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import Discriminator, Field, JsonValue, Tag, computed_field, model_validator
+from pydantic import AliasChoices, Discriminator, Field, JsonValue, Tag, computed_field, model_validator
 
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.causes import TRACE, Cause, Trace
 from ortmem.schema.data import FORMAT, Data
-from ortmem.schema.decision import Assessment, exit_status
-from ortmem.schema.findings import Finding, finding
+from ortmem.schema.findings import Finding
 from ortmem.schema.meters import METERS, PEAK_SUFFIX
 from ortmem.schema.model_trials import HandTrial, NativeTrial, WorkloadTrial
+from ortmem.schema.profile import Profile
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.steps import StepLog
 from ortmem.schema.trial import Verdict
@@ -23,7 +23,6 @@ RULES = 7
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
-"""The step of the samples taken before the first step."""
 
 LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "failure"
 OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
@@ -31,25 +30,21 @@ IDLE = "idle"
 PAGE, PROCESS = "page", "process"
 
 Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
+EndCause = Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
 _HEAP_MAP_KEYS = {"source", "size", "cell", "start", "top", "used"}
 
 
 class MemoryReading(Data):
-    """One wasm memory's share of a reading."""
-
     source: str = PAGE
     number: int
     """Counts the memories of its source from 1."""
     module: str | None = None
-    """The name of its wasm file, if that is known."""
     limit: int | None = None
-    is_orts: bool = False
+    belongs_to_ort: bool = Field(False, validation_alias=AliasChoices("belongs_to_ort", "is_orts"))
     values: dict[str, Int64]
 
 
 class Reading(Data):
-    """Every meter at one moment."""
-
     values: dict[str, dict[str, Int64]]
     """By source, then by meter. A meter with nothing to read is left out."""
     failed: dict[str, str] = {}
@@ -59,14 +54,11 @@ class Reading(Data):
     """At a few steps: by process, its `footprint` and the live bytes of the browser's own allocators."""
 
     def joined(self, other: "Reading") -> "Reading":
-        """With a reading of other sources."""
         both = {name: getattr(self, name) | getattr(other, name) for name in ("values", "failed", "allocators")}
-        return self.model_copy(update=both)
+        return self.replace(**both)
 
 
 class Sample(Reading):
-    """A reading, placed in its trial."""
-
     step: Int64
     phase: str
     time: float
@@ -76,9 +68,7 @@ class Sample(Reading):
 
 
 class Ending(Data):
-    """Why a trial stopped early."""
-
-    cause: Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
+    cause: EndCause
     """`thrown` is an error out of the workload, which the analysis sorts further."""
     text: str
     during: str | None = None
@@ -86,8 +76,6 @@ class Ending(Data):
 
 
 class Observed(Data):
-    """Everything that measuring a subject gave."""
-
     samples: list[Sample] = []
     steps_done: int = 0
     """Warm-up included."""
@@ -95,20 +83,17 @@ class Observed(Data):
     cut_short: Literal["time-limit", "memory-limit"] | None = None
     """Why it took fewer steps than `clean` needs, although the subject could have gone on."""
     step_log: StepLog | None = None
-    """Of an application."""
     expected_error: str | None = None
     """What the steps threw, in a scenario whose steps are meant to."""
     facts: dict[str, str] = {}
     """What the probes noted on the way, such as the proof that a provider ran."""
     sources: dict[str, str] = {}
-    """The script of each worker."""
     wasm_max: int | None = None
     details: list[dict[str, Any]] = []
     """What was read once, after the last step. Each has a `name` and a `source`, and `unread` if it failed."""
 
     @property
     def figures(self) -> dict[str, float]:
-        """What the workload reported."""
         found = {}
         for name, text in self.facts.items():
             with suppress(ValueError):
@@ -118,17 +103,41 @@ class Observed(Data):
 
     @property
     def ort_versions(self) -> list[str]:
-        """Those that ort-web named as it loaded."""
         return sorted(name.partition(":")[2] for name in self.facts if name.startswith("ort_version:"))
 
     @property
     def trace(self) -> Trace | None:
-        """What explaining its leak found."""
         return next((Trace.model_validate(each) for each in self.detail(TRACE)), None)
 
     def detail(self, name: str) -> list[dict[str, Any]]:
-        """The details of one kind that could be read."""
         return [each for each in self.details if each["name"] == name and "unread" not in each]
+
+
+AssessedState = Literal["grows", "level", "unknown", "failed"]
+Reason = Literal[
+    "unreadable",
+    "unclear",
+    "too-short",
+    "unattributed",
+    "warm-up-only",
+    "time-limit",
+    "memory-limit",
+    "incident",
+    "idle",
+]
+
+STEPS = "steps"
+"""The subject of the assessment of the steps themselves, which alone can have `failed`."""
+
+
+class Assessment(Data):
+    subject: str
+    """A meter, or `STEPS`."""
+    state: AssessedState
+    floor: float | None = None
+    """If it is level: the most per step by which it could still be growing."""
+    reason: Reason | None = None
+    is_accepted: bool = False
 
 
 class Survivors(Data):
@@ -139,58 +148,7 @@ class Survivors(Data):
     strings: list[str]
 
 
-class Latency(Data):
-    """How long a run takes, in milliseconds."""
-
-    median: float
-    p99: float
-    max: float
-    runs: int
-
-
-class PeakTensor(Data):
-    """One that is live at the peak of a run."""
-
-    tensor: str
-    node: str
-    """The one that made it."""
-    shape: list[int]
-    bytes: int
-
-
-class NodeLevel(Data):
-    """The most that is live while a node runs, beyond what was before the run."""
-
-    node: str
-    op: str
-    bytes: int
-
-
-class Profile(Data):
-    """A profile's figures. Its stacks are an attachment."""
-
-    latency_ms: Latency | None = None
-    named_share: float | None = None
-    """Of the allocations, those with a named ORT function on their stack."""
-    sizes: list[tuple[int, float]] = []
-    """A size that malloc is asked for, and how often each step."""
-    peak_live: dict[str, int] = {}
-    """The most that was live inside a `create` and inside a `run`."""
-    peak_node: NodeLevel | None = None
-    """The first that comes within 2% of the largest run's peak."""
-    peak_tensors: list[PeakTensor] = []
-    """The largest first."""
-    peak_parts: dict[str, int] = {}
-    """What is live then: `weights` with the rest of the runtime, `inputs`, `tensors` and `scratch`."""
-    by_node: list[NodeLevel] = []
-    remedies: dict[str, float | None] = {}
-    """Allocations per step with each of the scenario's remedies."""
-    unmeasured: dict[str, str] = {}
-
-
 class Result(Data):
-    """A trial's verdict with its evidence."""
-
     verdict: Verdict
     leaks: dict[str, int | float]
     peak: dict[str, int]
@@ -206,11 +164,9 @@ class Result(Data):
     seconds_left: int | None = None
     """These two are of a page that was only watched."""
     assessments: list[Assessment] = []
-    """What the verdict was decided from."""
     unmeasured: dict[str, str] = {}
     finding_data: list[Finding] = []
     causes: list[Cause] = []
-    """The largest first."""
     floor: int | None = None
     """For `clean`: the most bytes a step by which any meter could still be growing."""
     account: dict[str, dict[str, int]] = {}
@@ -227,28 +183,27 @@ class Result(Data):
     @computed_field  # type: ignore[prop-decorator]
     @property
     def findings(self) -> list[str]:
-        """The findings in words, the most important first."""
         return [each.sentence for each in self.finding_data]
 
     @model_validator(mode="before")
     @classmethod
-    def _keep_stored_words(cls, fields: Any) -> Any:
-        """A stored finding that has no data, or data that this version has no words for, stays the sentence it was."""
+    def _attach_sentences(cls, fields: Any) -> Any:
+        """A stored finding keeps the sentence that it had. The first release stored nothing else of it."""
         if not isinstance(fields, dict) or not isinstance(fields.get("findings"), list):
             return fields
-        kept = []
-        for index, text in enumerate(fields["findings"]):
-            kept.append(finding("text", text=str(text)))
-            with suppress(LookupError, TypeError, ValueError, AttributeError, OverflowError):
-                stored = Finding.model_validate(fields["finding_data"][index])
-                kept[-1] = stored.model_copy(update={"stored_words": str(text)})
-                if stored.sentence:
-                    kept[-1] = stored
-        return fields | {"finding_data": kept}
+        found = []
+        for index, text in enumerate(map(str, fields["findings"])):
+            data = Finding(code="text", figures={"text": text})
+            with suppress(LookupError, TypeError, ValueError):
+                data = Finding.model_validate(fields["finding_data"][index])
+            found.append(data.replace(sentence=text))
+        return fields | {"finding_data": found}
 
     def with_findings(self, before: Sequence[Finding] = (), after: Sequence[Finding] = ()) -> Self:
-        """With what a workflow found beyond this one trial."""
-        return self.model_copy(update={"finding_data": [*before, *self.finding_data, *after]})
+        return self.replace(finding_data=[*before, *self.finding_data, *after])
+
+    def sentences_of(self, *codes: str) -> list[str]:
+        return [each.sentence for each in self.finding_data if each.code in codes]
 
 
 def _kind_of_trial(trial: Any) -> str:
@@ -272,8 +227,6 @@ AnyTrial = Annotated[
 
 
 class Record(Data):
-    """One trial's file in the store."""
-
     format: int = FORMAT
     id: Annotated[str, Field(pattern=r"^\w+$")]
     trial: AnyTrial
@@ -281,14 +234,13 @@ class Record(Data):
     observed: Observed
     result: Result
     rules: int = 1
-    """See `RULES`."""
     order: int = 0
     """Its place among the trials that were asked for."""
     merged_from: str | None = None
     """The folder that a merge took it from."""
 
     @model_validator(mode="after")
-    def _hangs_together(self) -> Self:
+    def _check_consistency(self) -> Self:
         """What the views rely on, which an edit by hand can break."""
         result, samples = self.result, self.observed.samples
         sampled = {name for sample in samples for values in sample.values.values() for name in values}
@@ -311,17 +263,14 @@ class Record(Data):
 
     @property
     def build(self) -> BuildRef:
-        """See `Trial.measured_build`."""
         return self.trial.measured_build
 
     @property
     def is_interrupted(self) -> bool:
-        """Whether the user ended it."""
         return self.observed.ending is not None and self.observed.ending.cause == "interrupted"
 
     @property
     def has_failed_steps(self) -> bool:
-        """Whether it is an application whose steps did not do their work."""
         is_error = isinstance(self.trial, AppTrial) and self.result.verdict == "error"
         return is_error or any(each.state == "failed" for each in self.result.assessments)
 
@@ -334,5 +283,8 @@ class Record(Data):
 
 
 def exit_status_of(records: Sequence[Record]) -> Exit:
-    """What some trials amount to, taken each by itself."""
-    return exit_status([record.result.verdict for record in records if not record.result.expected], len(records))
+    unexpected = [record.result.verdict for record in records if not record.result.expected]
+    unjudged = {"unsupported", "inconclusive"}
+    if len(unexpected) == len(records):  # beside trials that worked, an error is a finding
+        unjudged.add("error")
+    return Exit.OK if not unexpected else Exit.UNMEASURED if unjudged.issuperset(unexpected) else Exit.FINDING

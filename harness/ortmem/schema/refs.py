@@ -18,7 +18,6 @@ class FileRef(Data):
 
     @classmethod
     def from_path(cls, path: Path) -> Self:
-        """Hash a file."""
         return cls(path=str(path.absolute()), sha256=sha256(path), size=path.stat().st_size)
 
 
@@ -42,13 +41,10 @@ class BuildRef(Data):
 
     @property
     def label(self) -> str:
-        """The version, told apart from the published one when the build is local."""
         return f"{self.version}+{self.sha256[:7]}" if self.sha256 else self.version
 
 
 class Feed(Data):
-    """How the page makes one input tensor."""
-
     name: str
     type: str
     dims: list[int]
@@ -66,8 +62,6 @@ class Feed(Data):
 
 
 class ModelRef(Data):
-    """A model with the inputs to run it on."""
-
     name: str
     file: FileRef
     external_data: dict[str, FileRef] = {}
@@ -77,6 +71,10 @@ class ModelRef(Data):
     feedback: dict[str, str] = {}
     unsupported: str | None = None
     """Why no build of ort-web can run this model."""
+
+    @property
+    def named_sizes(self) -> dict[str, int]:
+        return {name: size for feed in self.feeds for name, size in zip(feed.symbols, feed.dims, strict=False) if name}
 
 
 class Workload(Data):

@@ -9,20 +9,15 @@ LoadKind = Literal["script", "wasm file", "model"]
 
 
 class StepRun(Data):
-    """Consecutive steps that went alike."""
-
     first: int
     last: int
     code_ran: bool
-    """The page's own code ran."""
     changed: bool
-    """A document or an exact meter changed."""
     failed: bool = False
     """An incident that counts happened in each."""
 
     @property
     def is_idle(self) -> bool:
-        """Whether nothing came of them."""
         return not (self.code_ran or self.changed)
 
 
@@ -35,11 +30,9 @@ class Incident(Data):
     """The first in which it came; -1 before the steps."""
     count: int = 1
     source: str | None = None
-    """The worker or frame."""
     place: str | None = None
-    """An exception's file and line."""
     url: str | None = None
-    """That of a load, without secrets."""
+    """The address of a load, without secrets."""
     loaded: LoadKind | None = None
     excuse: Literal["fallback", "ignored"] | None = None
 
@@ -61,14 +54,12 @@ class PendingWork(Data):
 
     step: int
     kinds: list[str] = []
-    """Of that which was still going at the limit."""
+    """The kinds of work that were still going at the limit."""
     seconds: float
     """That limit; or with no kinds, the delay of a timer that was too far off."""
 
 
 class StepLog(Data):
-    """The steps of one trial."""
-
     runs: list[StepRun] = []
     incidents: list[Incident] = []
     """In the order in which they first came."""
@@ -78,5 +69,4 @@ class StepLog(Data):
 
     @property
     def failures(self) -> list[Incident]:
-        """The incidents that count."""
         return [incident for incident in self.incidents if incident.counts]

@@ -5,15 +5,14 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from ortmem.schema.meters import METERS, format_value, largest_first
 from ortmem.schema.record import Record, Result
 from ortmem.schema.trial import Trial
+from ortmem.util.groups import grouped
 
 
 def series_title(trial: Trial, more: Sequence[str] = ()) -> str:
-    """A trial in a few words, without its version."""
     return trial.scenario + _in_brackets([*trial.qualifiers(), *more])
 
 
 def title(trial: Trial, more: Sequence[str] = ()) -> str:
-    """A trial in a few words."""
     return f"{trial.scenario} on {trial.subject}" + _in_brackets([*trial.qualifiers(), *more])
 
 
@@ -22,27 +21,19 @@ class Titles:
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._differences: dict[str, list[str]] = {record.id: [] for record in records}
-        for group in _grouped(records, lambda record: series_title(record.trial)):
+        for group in _namesakes(records, lambda record: series_title(record.trial)):
             self._add_differences(group, [record.trial.choices() for record in group])
         resorts = {record.id: _last_resorts(record) for record in records}
         for index in range(-max(map(len, resorts.values()), default=0), 0):
-            for group in _grouped(
-                records, lambda record: (self.title(record), record.trial.repeat, type(record.trial))
-            ):
+            for group in _namesakes(records, lambda each: (self.title(each), each.trial.repeat, type(each.trial))):
                 if len(resorts[group[0].id]) >= -index:
                     self._add_differences(group, [{"": resorts[record.id][index]} for record in group])
 
     def title(self, record: Record) -> str:
-        """See `title`."""
         return title(record.trial, self._differences[record.id])
 
     def series(self, record: Record) -> str:
-        """See `series_title`."""
         return series_title(record.trial, self._differences[record.id])
-
-    def variant(self, record: Record) -> str:
-        """What its title has in brackets."""
-        return ", ".join([*record.trial.qualifiers(), *self._differences[record.id]])
 
     def _add_differences(self, group: Sequence[Record], described: Sequence[Mapping[str, str]]) -> None:
         for key in dict.fromkeys(key for each in described for key in each):
@@ -58,11 +49,8 @@ def _last_resorts(record: Record) -> list[str]:
     return [*record.trial.contents(), origin, str(record.environment.get("browser", "")), f"trial {record.id[:7]}"]
 
 
-def _grouped(records: Sequence[Record], key: Callable[[Record], Hashable]) -> list[list[Record]]:
-    groups: dict[Hashable, list[Record]] = {}
-    for record in records:
-        groups.setdefault(key(record), []).append(record)
-    return [group for group in groups.values() if len(group) > 1]
+def _namesakes(records: Sequence[Record], key: Callable[[Record], Hashable]) -> list[list[Record]]:
+    return [group for group in grouped(records, key).values() if len(group) > 1]
 
 
 def _in_brackets(parts: Sequence[str]) -> str:
@@ -70,7 +58,6 @@ def _in_brackets(parts: Sequence[str]) -> str:
 
 
 def leak_of(result: Result) -> str:
-    """The largest leak per step, in bytes if it has any."""
     if not result.leaks:
         return ""
     meter = METERS[largest_first(result.leaks)[0]]

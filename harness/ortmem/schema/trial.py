@@ -3,15 +3,22 @@
 This is what trials of every target have in common, and what analysis and reports may ask of any of them.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar, Literal, Self
 
 from ortmem.schema.data import Data, short_hash
-from ortmem.schema.engines import EngineName, unreadable_in
-from ortmem.schema.findings import Finding
-from ortmem.schema.meters.meter import Host
-from ortmem.schema.refs import BuildRef, Feed
+from ortmem.schema.meter import Host
+from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS, meter_names
+from ortmem.schema.refs import BuildRef
 
+EngineName = Literal["chromium", "firefox", "webkit", "remote"]
+
+ENGINE_TITLES: dict[EngineName, str] = {
+    "chromium": "Chromium",
+    "firefox": "Firefox",
+    "webkit": "WebKit",
+    "remote": "a remote browser",
+}
 WebProvider = Literal["wasm", "webgpu", "webnn"]
 Provider = Literal[WebProvider, "native"]
 Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
@@ -39,8 +46,6 @@ MAX_THREADS = 64
 
 
 class Expectation(Data):
-    """What a scenario is meant to show; seeing just that is no finding."""
-
     verdict: Verdict = "clean"
     leaks: list[str] = []
     """The meters that may leak. Empty: any."""
@@ -57,7 +62,6 @@ class Trial(Data):
     keeps_time: ClassVar[bool] = True
     """Whether the time between its samples means anything."""
     _locations: ClassVar[dict[str, Any]] = {}
-    """The fields that say where its files lie, which are no part of its id."""
 
     scenario: str
     warmup: int = DEFAULT_WARMUP
@@ -68,7 +72,7 @@ class Trial(Data):
     expect: Expectation = Expectation()
     timeout: float = DEFAULT_TIMEOUT_S
     time_limit: float | None = None
-    """As the user gave it. See `seconds_allowed`."""
+    """As the user gave it. `seconds_allowed` has the default."""
     max_memory: int | None = None
     engine: EngineName = "chromium"
     idle: float = 0
@@ -78,11 +82,10 @@ class Trial(Data):
     explains: bool = False
     """A leak is followed to its lines and holders, in further steps."""
     snapshots: str | None = None
-    """The folder to keep heap snapshots in."""
 
     @property
     def id(self) -> str:
-        """The same wherever the files lie, and in a release that adds a field with a default."""
+        """A hash that stays the same wherever the files lie, and when a release adds a field with a default."""
         left_out = self._locations | {"explains": True, "snapshots": True, "time_limit": True}
         return short_hash(self.model_dump(mode="json", exclude_defaults=True, exclude=left_out))
 
@@ -92,13 +95,12 @@ class Trial(Data):
         return self.time_limit or (None if self.steps else DEFAULT_TIME_LIMIT_S)
 
     def allowing(self, at_most: Mapping[str, int]) -> Self:
-        """The same trial, in which these leaks are expected, and then no others."""
-        expect = self.expect.model_copy(update={"at_most": dict(at_most)})
-        return self.model_copy(update={"expect": expect}) if at_most else self
+        expect = self.expect.replace(at_most=dict(at_most))
+        return self.replace(expect=expect) if at_most else self
 
     @property
     def series_id(self) -> str:
-        """The same for trials that differ in nothing but their build."""
+        """An id that trials share if they differ in nothing but their build."""
         return self.id
 
     @property
@@ -107,7 +109,7 @@ class Trial(Data):
         return self.scenario
 
     @property
-    def likenesses(self) -> list[object]:
+    def pairing_keys(self) -> list[object]:
         """What pairs the trials of one purpose, where there are several; the most telling first."""
         return []
 
@@ -123,23 +125,11 @@ class Trial(Data):
 
     @property
     def subject(self) -> str:
-        """What its title says that it ran on."""
         return self.measured_build.label
 
     @property
     def runtime(self) -> str | None:
-        """The package and its version in words, if ortmem chose them."""
         return None
-
-    @property
-    def feeds(self) -> Sequence[Feed]:
-        """The inputs that ortmem makes for it."""
-        return ()
-
-    @property
-    def has_its_own_model(self) -> bool:
-        """Whether the user brought one, whose inputs ortmem may have had to guess."""
-        return False
 
     @property
     def demands(self) -> set[str]:
@@ -148,16 +138,11 @@ class Trial(Data):
 
     @property
     def unreadable(self) -> dict[str, str]:
-        """The meters that its engine cannot read, and why."""
-        return unreadable_in(self.engine)
-
-    @property
-    def chose_its_meters(self) -> bool:
-        """Whether `meters` is the user's choice, which waives memory that cannot be read."""
-        return bool(self.meters)
+        needs_the_machine = (*COLLECTED_METERS, *PROCESS_METERS) if self.engine == "remote" else ()
+        lacking = () if self.engine == "chromium" else meter_names(lambda meter: meter.needs_chromium)
+        return dict.fromkeys((*lacking, *needs_the_machine), f"ortmem cannot read it in {ENGINE_TITLES[self.engine]}")
 
     def provider_used(self, facts: Mapping[str, str]) -> Provider:
-        """The provider that it ran on, given what the probes noted."""
         raise NotImplementedError
 
     def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
@@ -169,7 +154,6 @@ class Trial(Data):
         return {"engine": self.engine if self.host == "browser" else None}
 
     def environment(self) -> dict[str, Any]:
-        """Its settings, as a summary's `environment` has them."""
         return self.model_dump(include={"warmup", "budgets"})
 
     def qualifiers(self) -> list[str]:
@@ -187,9 +171,4 @@ class Trial(Data):
 
     @property
     def steps_by_the_clock(self) -> bool:
-        """Whether a step is a while of watching, and no action."""
         return False
-
-    def caveats(self, facts: Mapping[str, str], *, found_memory: bool) -> list[Finding]:
-        """What could make its verdict say less than it seems to. `found_memory`: any in wasm or on a GPU."""
-        return []

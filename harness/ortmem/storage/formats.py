@@ -1,6 +1,8 @@
 """Stored values as files, and the migrations that open those of earlier releases."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -8,7 +10,7 @@ from pydantic import ValidationError
 
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.run import INTERRUPTED, Run
-from ortmem.util.errors import InputError
+from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.files import user_path, write_text
 
 Stored = TypeVar("Stored", bound=Data)
@@ -17,25 +19,26 @@ _CONCLUDING_KEYS = {"bisect": "outcome", "advise": "variants", "nightly": "regre
 
 
 def write(path: Path, value: Data) -> None:
-    """Store a value as JSON, atomically."""
     write_text(path, json.dumps(value.model_dump()))
 
 
 def parse(path: Path, kind: type[Stored]) -> Stored:
-    """A stored value."""
-    try:
+    with explaining_os_errors(f"Cannot read {path}"):
         return decode(user_path(path).read_bytes(), kind, str(path), "Move it away to read the rest.")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
 
 
 def decode(content: bytes, kind: type[Stored], name: str, remedy: str) -> Stored:
-    """A value from its file's bytes."""
-    try:
+    with checking(name, remedy):
         fields = json.loads(content)
         if fields["format"] > FORMAT:
             raise InputError(f"{name} has format {fields['format']}, from a later ortmem. Upgrade to read it.")
         return kind.model_validate(_with_workflow(fields) if issubclass(kind, Run) else fields)
+
+
+@contextmanager
+def checking(name: str, remedy: str) -> Iterator[None]:
+    try:
+        yield
     except ValidationError as error:
         problem = error.errors()[0]
         where = ".".join(map(str, problem["loc"]))

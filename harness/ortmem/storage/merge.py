@@ -12,9 +12,7 @@ def merge(contents: Sequence[Contents], into: Store) -> None:
     """Copy every measurement once. Shards of one run fall back into its order; other folders follow one another."""
     runs = [each.run.shard.of if each.run.shard else index for index, each in enumerate(contents)]
     placed = [
-        (runs.index(run), record, source)
-        for run, source in zip(runs, contents, strict=True)
-        for record in source.records
+        (runs.index(run), record, each) for run, each in zip(runs, contents, strict=True) for record in each.records
     ]
     placed.sort(key=lambda entry: (entry[0], entry[1].order))
     by_trial: dict[str, list[tuple[Record, Contents]]] = {}
@@ -32,12 +30,11 @@ def merge(contents: Sequence[Contents], into: Store) -> None:
                 changes["id"] = short_hash(f"{trial_id} {number}")
             if len(contents) > 1:
                 changes["merged_from"] = record.merged_from or str(source.folder)
-            into.add_copy(record.model_copy(update=changes), source.folder / "trials" / record.id)
+            into.add_copy(record.replace(**changes), source.folder / "trials" / record.id)
             order += 1
 
 
 def unfinished(contents: Sequence[Contents]) -> Unfinished | None:
-    """Why the merged folder lacks trials, if it does."""
     if len(contents) == 1:
         return contents[0].run.unfinished
     for each in contents:

@@ -10,7 +10,7 @@ import json
 import shutil
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
@@ -19,41 +19,37 @@ from pathlib import Path
 from typing import Any
 
 from ortmem.schema.data import Data
+from ortmem.schema.profile import STACKS_FILE, Stacks
 from ortmem.schema.record import Record
 from ortmem.schema.run import INTERRUPTED, Run, Unfinished
-from ortmem.schema.stacks import ATTACHMENT, Stacks
 from ortmem.schema.titles import title
 from ortmem.schema.trial import Trial
 from ortmem.storage import summary
 from ortmem.storage.formats import parse, write
 from ortmem.storage.lock import claimed
-from ortmem.util.errors import Exit, InputError, OrtmemError, UnavailableError
+from ortmem.util.errors import Exit, InputError, OrtmemError, UnavailableError, explaining_os_errors
 from ortmem.util.files import replacing, user_path, write_text
 
-_RESULT_FILES = ("summary.json", "samples.csv", "report.html", "run.json", "trials/*.json")
+REPORT_FILE = "report.html"
+_RESULT_FILES = ("summary.json", "samples.csv", REPORT_FILE, "run.json", "trials/*.json")
 _MOST_NAMED = 3
 _DERIVING_SHARE = 0.02
-"""Of a run's time, the most for writing the summary and the CSV again, which takes longer with each trial."""
+"""The share of a run's time for writing the summary and the CSV again, which takes longer with each trial."""
 
 
 @dataclass(frozen=True)
 class Contents:
-    """A results folder as it was read."""
-
     folder: Path
     run: Run
     records: list[Record]
 
     @cached_property
     def stacks(self) -> dict[str, Stacks]:
-        """The stacks of each trial that was profiled."""
-        paths = {record.id: self.folder / "trials" / record.id / ATTACHMENT for record in self.records}
+        paths = {record.id: self.folder / "trials" / record.id / STACKS_FILE for record in self.records}
         return {trial: parse(path, Stacks) for trial, path in paths.items() if path.is_file()}
 
 
 class Store:
-    """A results folder that this process is writing."""
-
     def __init__(self, folder: Path, run: Run, records: Sequence[Record] = ()) -> None:
         self.folder = folder
         self.run = run
@@ -65,28 +61,21 @@ class Store:
     @classmethod
     @contextmanager
     def create(
-        cls,
-        out: str | Path | None,
-        run: Run | None = None,
-        *,
-        resume: bool = False,
-        report: tuple[str, Callable[[Contents], str]] | None = None,
+        cls, out: str | Path | None, run: Run, render: Callable[[Contents], str], *, resume: bool = False
     ) -> Iterator["Store"]:
         """Claim `out`, or a new folder under `reports/`. One that stays empty is removed again.
 
-        `report` is a file's name and what renders it. It is written last, however the block ends.
+        `render` makes the report, which is written last, however the block ends.
         """
         if resume and out is None:
             raise InputError("--resume needs the folder to continue: add --out FOLDER.")
-        try:
-            folder, made = (_new_folder(), True) if out is None else _named_folder(user_path(out))
-        except OSError as error:
-            raise InputError(f"Cannot write results to {out or 'reports'}: {error.strerror}. Use --out.") from error
+        with explaining_os_errors(f"Cannot write results to {out or 'reports'}", "Use --out."):
+            folder, made = _make_folder(out)
         with claimed(folder, remove_if_empty=made):
             if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
                 raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
-            under_way = INTERRUPTED.model_copy()  # a merge may bring an interruption of its own, which stays
-            run = (run or Run()).model_copy(update={"unfinished": under_way})
+            under_way = INTERRUPTED.replace()  # a merge may bring an interruption of its own, which stays
+            run = run.replace(unfinished=under_way)
             store = cls(folder, run, _read_records(folder) if resume else ())
             try:
                 yield store
@@ -94,22 +83,20 @@ class Store:
                 with suppress(UnavailableError):  # the first error says more
                     if store._has_written_run:
                         store._stop(error)
-                        store._write_report(report)
+                        store.attach(REPORT_FILE, render(store.contents))
                 raise
             if store.run.unfinished is under_way:
                 store.describe(unfinished=None)
             if store._records or store._has_written_run:
                 store._catch_up()
-                store._write_report(report)
+                store.attach(REPORT_FILE, render(store.contents))
 
     @property
     def records(self) -> list[Record]:
-        """In the order that they were asked for."""
         return sorted(self._records.values(), key=lambda record: record.order)
 
     @property
     def contents(self) -> Contents:
-        """What reading the folder would give."""
         return Contents(self.folder, self.run, self.records)
 
     @property
@@ -121,15 +108,12 @@ class Store:
         return sum(not record.is_interrupted for record in found), len(self._expected)
 
     def expect(self, trials: Sequence[Trial]) -> None:
-        """Say which trials the folder is to hold, where that is known beforehand."""
         self._expected = [trial.id for trial in trials]
 
     def get(self, trial_id: str) -> Record | None:
-        """A trial's record, if it is here."""
         return self._records.get(trial_id)
 
     def attachments(self, trial_id: str) -> Path:
-        """The folder for a trial's further files."""
         return self.folder / "trials" / trial_id
 
     def describe(self, **fields: Any) -> None:
@@ -149,7 +133,6 @@ class Store:
             self._catch_up()
 
     def add_copy(self, record: Record, attachments: Path) -> None:
-        """Take over a record of another folder, with the folder of its attachments."""
         with self._writing():
             if attachments.is_dir():
                 shutil.copytree(attachments, self.attachments(record.id), dirs_exist_ok=True)
@@ -162,23 +145,16 @@ class Store:
             for record in self.records:
                 place = places[record.id] if record.id in places else next(after)
                 if place != record.order:
-                    self._write_record(record.model_copy(update={"order": place}))
+                    self._write_record(record.replace(order=place))
 
     def conclude(self, conclusions: Mapping[str, Any] | Data) -> None:
-        """Store what was made of all the trials together."""
         self.describe(conclusions=conclusions.model_dump(mode="json") if isinstance(conclusions, Data) else conclusions)
         self._catch_up()
 
     def attach(self, name: str, text: str) -> Path:
-        """Write a report into the folder."""
         with self._writing():
             write_text(self.folder / name, text)
         return self.folder / name
-
-    def _write_report(self, report: tuple[str, Callable[[Contents], str]] | None) -> None:
-        if report:
-            name, render = report
-            self.attach(name, render(self.contents))
 
     def _stop(self, error: BaseException) -> None:
         unfinished = INTERRUPTED
@@ -186,7 +162,7 @@ class Store:
             status = error.exit_status if isinstance(error, OrtmemError) else Exit.UNMEASURED
             unfinished = Unfinished(reason=f"the command failed. {error}", exit_status=status)
         finished, planned = self.counts
-        self.describe(unfinished=unfinished.model_copy(update={"finished": finished, "planned": planned}))
+        self.describe(unfinished=unfinished.replace(finished=finished, planned=planned))
         self._catch_up()
 
     def _catch_up(self) -> None:
@@ -202,15 +178,11 @@ class Store:
             write_text(self.folder / "summary.json", text + "\n")
         self._is_derived, self._derive_after = True, began + (time.monotonic() - began) / _DERIVING_SHARE
 
-    @contextmanager
-    def _writing(self, lost: str = "") -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise UnavailableError(
-                f"Cannot write results to {self.folder}: {error.strerror}. The trials stored there are safe; "
-                f"make room, then go on with --resume, or read them with `ortmem report`.{lost}"
-            ) from error
+    def _writing(self, lost: str = "") -> AbstractContextManager[None]:
+        remedy = (
+            "The trials stored there are safe; make room, then go on with --resume, or read them with `ortmem report`."
+        )
+        return explaining_os_errors(f"Cannot write results to {self.folder}", remedy + lost, UnavailableError)
 
     def _write_run(self) -> None:
         write(self.folder / "run.json", self.run)
@@ -224,7 +196,6 @@ class Store:
 
 
 def read(folder: Path) -> Contents:
-    """A results folder."""
     records = _read_records(folder)
     has_run = (folder / "run.json").is_file()
     if not records and not has_run:
@@ -236,7 +207,7 @@ def read(folder: Path) -> Contents:
         raise InputError(f"{folder} has lost its trials: {named or 'trials/*.json'}. Put them back, or measure again.")
     if lost and not run.unfinished:
         counts = {"finished": len(records), "planned": len(records) + len(lost)}
-        run = run.model_copy(update={"unfinished": Unfinished(reason=f"the folder has lost {named}", **counts)})
+        run = run.replace(unfinished=Unfinished(reason=f"the folder has lost {named}", **counts))
     return Contents(folder, run, records)
 
 
@@ -252,18 +223,16 @@ def _read_records(folder: Path) -> list[Record]:
     return sorted(records, key=lambda record: record.order)
 
 
-def _named_folder(folder: Path) -> tuple[Path, bool]:
-    existed = folder.is_dir()
-    folder.mkdir(parents=True, exist_ok=True)
-    return folder, not existed
-
-
-def _new_folder() -> Path:
+def _make_folder(out: str | Path | None) -> tuple[Path, bool]:
+    """Gives it, and whether it is new."""
+    if out is not None:
+        existed = (folder := user_path(out)).is_dir()
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder, not existed
     stamp = datetime.now().strftime("%Y-%m-%d-%H%M%S")
     Path("reports").mkdir(exist_ok=True)
     for attempt in count(1):
-        folder = Path("reports") / (stamp if attempt == 1 else f"{stamp}-{attempt}")
         with suppress(FileExistsError):
-            folder.mkdir()
-            return folder
-    raise AssertionError
+            (folder := Path("reports", stamp if attempt == 1 else f"{stamp}-{attempt}")).mkdir()
+            break
+    return folder, True

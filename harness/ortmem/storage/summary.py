@@ -15,21 +15,18 @@ SAMPLE_COLUMNS = ["trial", *frames.COLUMNS, *_TRIAL_COLUMNS]
 
 
 def environment(record: Record) -> dict[str, Any]:
-    """Where and how a trial ran."""
     observed = record.observed
     versions = {"ort_version": ", ".join(observed.ort_versions)} if observed.ort_versions else {}
     return {**record.environment, **versions, **record.trial.environment(), "workers": observed.sources}
 
 
 def result(record: Record) -> dict[str, Any]:
-    """One member of `results` in the summary."""
     names = record.trial.columns(record.observed.facts) | record.trial.labels()
     figures = record.result.model_dump(mode="json")
     return {**names, **figures, "rules": record.rules, "trial": record.id, "environment": environment(record)}
 
 
 def document(records: Sequence[Record], conclusions: Mapping[str, Any]) -> dict[str, Any]:
-    """What `summary.json` holds and `--json` prints."""
     return {"format": FORMAT, "results": [result(record) for record in records], **conclusions}
 
 

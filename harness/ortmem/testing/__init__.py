@@ -3,4 +3,3 @@
 PROPERTY = "ortmem"
 """The user property in which a check's line travels, from an xdist worker too."""
 BUDGET, ALLOW = "ortmem_budget", "ortmem_allow"
-"""The markers."""

@@ -11,13 +11,13 @@ from typing import Any
 import pytest
 
 from ortmem.inputs.settings import allowances
-from ortmem.reports import html
+from ortmem.jobs.session import writing
+from ortmem.jobs.watch import Outcome
+from ortmem.storage.store import REPORT_FILE
 from ortmem.testing import ALLOW, BUDGET, PROPERTY
 from ortmem.util.errors import OrtmemError
 from ortmem.util.files import user_path
 from ortmem.util.text import printable
-from ortmem.workflows.folders import writing
-from ortmem.workflows.watch import Outcome
 
 Sizes = Mapping[str, int | str]
 
@@ -33,8 +33,6 @@ def failing_without_traceback() -> Iterator[None]:
 
 
 class Checks:
-    """Those of one test."""
-
     def __init__(self, item: pytest.Item, temporary: pytest.TempPathFactory) -> None:
         self._item, self._temporary = item, temporary
         self.name = item.nodeid
@@ -43,15 +41,12 @@ class Checks:
         self._out = user_path(out, item.config.invocation_params.dir) if out else None
 
     def budgets(self, given: Sizes | None) -> dict[str, Any]:
-        """Those of the markers, under those given."""
         return self._marked(BUDGET) | dict(given or {})
 
     def allowances(self, given: Sizes | None) -> dict[str, int]:
-        """The same for known leaks, in bytes or counts per step."""
         return allowances(self._marked(ALLOW) | dict(given or {}))
 
     def folder(self) -> Path:
-        """A new one for results, named after the test."""
         parent = self._out or self._temporary.getbasetemp() / "ortmem"
         parent.mkdir(parents=True, exist_ok=True)
         stem = re.sub(r"[^\w.-]+", "-", self._item.name).strip("-")[:60]
@@ -63,7 +58,7 @@ class Checks:
         if report is None and (outcome.problems or self._out):
             with writing(self.folder(), "pytest", self.command) as store:
                 store.add(outcome.record)
-            report = store.folder / html.FILE
+            report = store.folder / REPORT_FILE
         line = f"{'FAILED' if outcome.problems else 'ok'}, {outcome.what}"
         self._item.user_properties.append((PROPERTY, printable(line)))
         if outcome.problems:

@@ -10,18 +10,18 @@ import pandas as pd
 import pytest
 from playwright import async_api, sync_api
 
+from ortmem.analysis import frames
+from ortmem.jobs.watch import SAMPLE, Watch
 from ortmem.measure.engines.chromium import find
 from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.page import AppPage
-from ortmem.reports import tables
 from ortmem.schema.steps import DialogAnswer
 from ortmem.storage import summary
 from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
 from ortmem.util.errors import InputError
 from ortmem.util.text import printable
-from ortmem.workflows.watch import SAMPLE, Watch
 
 T = TypeVar("T")
 
@@ -35,21 +35,17 @@ def offer_browser(browser_type: Any, launch_args: dict[str, Any]) -> None:
 
 
 class Watches:
-    """The pages that one test measures."""
-
     def __init__(self, checks: Checks) -> None:
         self._checks = checks
         self._memories: dict[sync_api.Page, Memory] = {}
 
     def start(self, page: object) -> None:
-        """Put the probe into a page, if it is one that can be measured."""
         if isinstance(page, sync_api.Page) and page not in self._memories:
             browser = page.context.browser
             if browser and browser.browser_type.name == "chromium":
                 self._memories[page] = Memory(page, browser, self._checks)
 
     def memory_of(self, page: object) -> "Memory":
-        """A page's fixture."""
         if not isinstance(page, sync_api.Page):
             pytest.fail("ortmem measures the synchronous `page` of pytest-playwright.", pytrace=False)
         self.start(page)
@@ -58,7 +54,6 @@ class Watches:
         return self._memories[page]
 
     def close(self) -> None:
-        """Leave the pages as they were found."""
         for memory in self._memories.values():
             memory._close()
 
@@ -75,7 +70,7 @@ class Memory:
     @property
     def samples(self) -> pd.DataFrame:
         """All so far, with a row for each sample, source and meter: step, phase, time, source, meter, value."""
-        return tables.long_frame(self._watch.samples)
+        return pd.DataFrame(frames.rows(self._watch.samples), columns=frames.COLUMNS).astype(frames.TYPES)
 
     def sample(self, phase: str = SAMPLE) -> dict[str, int]:
         """Wait until the application is at rest, and read it. A meter that cannot be read is absent."""
@@ -105,17 +100,9 @@ class Memory:
         __tracebackhide__ = True
         with failing_without_traceback():
             arguments = _arguments(action, self._page)
-            allowed = self._checks.allowances(allow)
-            trial = self._watch.leak_trial(
-                steps=steps,
-                warmup=warmup,
-                allow=allowed,
-                meters=meters,
-                explain=explain,
-                dialog=dialog,
-                ignore_errors=ignore_errors,
-                time_limit=time_limit,
-            )
+            stepping = {"steps": steps, "warmup": warmup, "time_limit": time_limit, "explain": explain}
+            judging = {"allow": self._checks.allowances(allow), "meters": meters, "ignore_errors": ignore_errors}
+            trial = self._watch.leak_trial({**stepping, **judging, "dialog": dialog})
         failures = []
 
         def act() -> None:

@@ -7,18 +7,17 @@ from typing import Any, get_args
 import pytest
 
 from ortmem import api
-from ortmem.analysis.verdict import judge
+from ortmem.analysis.verdict.judge import judge
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import Catalog
+from ortmem.jobs.watch import Outcome
 from ortmem.results import Results
-from ortmem.schema.engines import EngineName
 from ortmem.schema.record import Record
 from ortmem.schema.titles import title
-from ortmem.schema.trial import Expectation, Provider
+from ortmem.schema.trial import EngineName, Expectation, Provider
 from ortmem.storage import store
 from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
 from ortmem.util.errors import OrtmemError, choose
-from ortmem.workflows.watch import Outcome
 
 
 @cache
@@ -57,7 +56,7 @@ class Trials:
     def assert_no_leak(
         self, model: str | Path | None = None, *, allow: Sizes | None = None, **arguments: Any
     ) -> Results:
-        """The same, and fail unless every verdict is clean. What a build cannot run at all is skipped."""
+        """Measure as `run` does, and fail unless every verdict is clean. What a build cannot run at all is skipped."""
         __tracebackhide__ = True
         with failing_without_traceback():
             at_most = self._checks.allowances(allow)
@@ -66,8 +65,8 @@ class Trials:
             if record.result.verdict != "unsupported":
                 # A leak that the scenario expects is still a leak.
                 expect = Expectation(step_fails=record.trial.expect.step_fails, at_most=at_most)
-                result = judge(record.trial.model_copy(update={"expect": expect}), record.observed)
-                judged = record.model_copy(update={"result": result})
+                result = judge(record.trial.replace(expect=expect), record.observed)
+                judged = record.replace(result=result)
                 self._checks.conclude(Outcome.of_a_verdict(judged, f"{title(record.trial)}: "), results.report)
         if unsupported := [record for record in records if record.result.verdict == "unsupported"]:
             pytest.skip(f"ortmem: {unsupported[0].result.findings[0]}")
@@ -81,5 +80,5 @@ class Trials:
             "out": given.get("out") or self._checks.folder(),
         }
         with failing_without_traceback():
-            results = api.run(model, **given)
+            results: Results = api.OFFERED["run"](model, **given)
         return results, store.read(results.folder).records

@@ -1,112 +1,95 @@
-"""Runs the asynchronous core from anywhere: a script, a notebook or a test whose thread has a loop."""
+"""The one way onto an event loop, which works from a script, a notebook or a test whose thread has a loop already."""
 
 import asyncio
-import concurrent.futures
-import sys
+import logging
 import threading
-from collections.abc import AsyncIterator, Callable, Coroutine, Iterable
-from contextlib import asynccontextmanager, suppress
-from importlib import import_module
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine, Iterable
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 LoopRunner = Callable[[Coroutine[Any, Any, Any]], Any]
-"""Runs a coroutine to its end, as `asyncio.run` does."""
+_log = logging.getLogger(__name__)
+_unowned: set[asyncio.Task[Any]] = set()
 
 
-def new_loop() -> asyncio.AbstractEventLoop:
-    """An event loop that can start processes. On Windows, a notebook's policy makes one that cannot."""
-    if sys.platform == "win32":
-        return asyncio.ProactorEventLoop()
-    return asyncio.SelectorEventLoop()
-
-
-def run_on_own_loop(work: Coroutine[Any, Any, T]) -> T:
-    """`asyncio.run`, on such a loop."""
-    with asyncio.Runner(loop_factory=new_loop) as runner:
+def _run_on_a_new_loop(work: Coroutine[Any, Any, T]) -> T:
+    # On Windows, a notebook's policy makes a loop that cannot start processes.
+    with asyncio.Runner(loop_factory=getattr(asyncio, "ProactorEventLoop", asyncio.SelectorEventLoop)) as runner:
         return runner.run(work)
 
 
-def run_blocking(work: Coroutine[Any, Any, T], runner: LoopRunner = run_on_own_loop) -> T:
-    """Run a coroutine on a thread of its own. Ctrl-C cancels it, and waits for it to clean up."""
-    ended = _Latch()
+class LoopThread(Generic[T]):
+    def __init__(self, work: Coroutine[Any, Any, T], runner: LoopRunner) -> None:
+        self._task: Future[asyncio.Task[Any] | None] = Future()
+        self._running = threading.Lock()
+        self._running.acquire()
+        self._has_ended = False
+        self.outcome: Future[T] = _start_thread(lambda: self._run(work, runner))
 
-    def run_and_tell(main: Coroutine[Any, Any, Any]) -> Any:
-        try:
-            return runner(main)
-        finally:
-            ended.open()
-
-    outcome, cancel = _start_coroutine(work, run_and_tell)
-    try:
-        ended.wait()
-    except BaseException:
-        cancel()
-        ended.wait()
-        raise
-    return outcome.result()
-
-
-class _Latch:
-    """A wait that is safe to interrupt. An event or a future can be left locked, and whoever sets it then hangs."""
-
-    def __init__(self) -> None:
-        self._is_open = False
-        self._lock = threading.Lock()
-        self._lock.acquire()
-
-    def open(self) -> None:
-        self._is_open = True
-        self._lock.release()
+    def cancel(self) -> None:
+        self._task.add_done_callback(self._cancel_task)
 
     def wait(self) -> None:
-        while not self._is_open:
-            self._lock.acquire(timeout=0.2)  # in slices, because Windows cannot interrupt one long wait
+        """Is safe to interrupt. A wait on a future is not: it can leave that locked, and its thread then hangs."""
+        while not self._has_ended:
+            self._running.acquire(timeout=0.2)  # in slices, because Windows cannot interrupt one long wait
 
+    async def result(self) -> T:
+        """For a coroutine on another loop. A cancellation is passed on to the work, which decides what comes of it."""
+        waiting = asyncio.wrap_future(self.outcome)
+        try:
+            return await asyncio.shield(waiting)
+        except asyncio.CancelledError:
+            self.cancel()
+            return await waiting
 
-async def in_other_loop(work: Coroutine[Any, Any, T], runner: LoopRunner) -> T:
-    """The same from a coroutine. A cancellation is passed on to `work`, which decides what comes of it."""
-    outcome, cancel = _start_coroutine(work, runner)
-    waiting = asyncio.wrap_future(outcome)
-    try:
-        return await asyncio.shield(waiting)
-    except asyncio.CancelledError:
-        cancel()
-        return await waiting
-
-
-def _start_coroutine(
-    work: Coroutine[Any, Any, T], runner: LoopRunner
-) -> tuple[concurrent.futures.Future[T], Callable[[], None]]:
-    """Its outcome, and a function that cancels it."""
-    running: concurrent.futures.Future[asyncio.Task[Any] | None] = concurrent.futures.Future()
-
-    async def main() -> T:
-        running.set_result(asyncio.current_task())
+    async def _main(self, work: Coroutine[Any, Any, T]) -> T:
+        self._task.set_result(asyncio.current_task())
         return await work
 
-    def cancel_task(started: concurrent.futures.Future[asyncio.Task[Any] | None]) -> None:
-        if task := started.result():
+    def _run(self, work: Coroutine[Any, Any, T], runner: LoopRunner) -> Any:
+        try:
+            return runner(self._main(work))
+        finally:
+            self._has_ended = True
+            self._running.release()
+
+    def _cancel_task(self, _: object) -> None:
+        if task := self._task.result():
             with suppress(RuntimeError):  # the loop has just finished
                 task.get_loop().call_soon_threadsafe(task.cancel)
 
-    return start_thread(lambda: runner(main())), lambda: running.add_done_callback(cancel_task)
 
-
-async def in_thread(function: Callable[[], T]) -> T:
-    """Like `asyncio.to_thread`, but a cancelled caller does not have to wait for a download to end."""
-    return await asyncio.wrap_future(start_thread(function))
-
-
-@asynccontextmanager
-async def importing(*modules: str) -> AsyncIterator[None]:
-    """Import modules meanwhile. Whatever needs one sooner waits at its own `import`, which also reports a failure."""
-    imports = asyncio.wrap_future(start_thread(lambda: [import_module(name) for name in modules]))
+def run_blocking(work: Coroutine[Any, Any, T], runner: LoopRunner = _run_on_a_new_loop) -> T:
+    """Ctrl-C cancels the work, and waits for it to clean up."""
+    thread = LoopThread(work, runner)
     try:
-        yield
-    finally:
-        with suppress(Exception):
-            await imports  # Python must not end in the middle of one
+        thread.wait()
+    except BaseException:
+        thread.cancel()
+        thread.wait()
+        raise
+    return thread.outcome.result()
+
+
+async def in_thread(function: Callable[..., T], *arguments: object) -> T:
+    """Like `asyncio.to_thread`, but a cancelled caller does not have to wait for a download to end."""
+    return await asyncio.wrap_future(_start_thread(lambda: function(*arguments)))
+
+
+def start_task(work: Coroutine[Any, Any, T], owner: set[asyncio.Task[Any]] = _unowned) -> asyncio.Task[T]:
+    """A task that nobody has to await. `owner` holds it while it runs, since a loop holds its tasks only weakly."""
+
+    def ended(task: asyncio.Task[T]) -> None:
+        owner.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            _log.debug("a task ended with %r", error)
+
+    owner.add(task := asyncio.create_task(work))
+    task.add_done_callback(ended)
+    return task
 
 
 async def together(works: Iterable[Coroutine[Any, Any, None]]) -> None:
@@ -119,9 +102,8 @@ async def together(works: Iterable[Coroutine[Any, Any, None]]) -> None:
         raise failures.exceptions[0] from None
 
 
-def start_thread(function: Callable[[], T]) -> concurrent.futures.Future[T]:
-    """Call a function on a thread that does not keep Python from ending."""
-    outcome: concurrent.futures.Future[T] = concurrent.futures.Future()
+def _start_thread(function: Callable[[], T]) -> Future[T]:
+    outcome: Future[T] = Future()
     outcome.set_running_or_notify_cancel()
 
     def run() -> None:

@@ -10,17 +10,16 @@ from pathlib import Path
 from typing import Literal, get_args
 
 from filelock import FileLock, Timeout
+from platformdirs import user_cache_path
 
-from ortmem.util.errors import UnavailableError
-from ortmem.util.paths import cache_root
+from ortmem.util.errors import UnavailableError, explaining_os_errors
+from ortmem.util.files import user_path
 
 Kind = Literal["builds", "models", "profiling", "native"]
 
 
 @dataclass(frozen=True)
 class Entry:
-    """One cached build or model."""
-
     kind: Kind
     name: str
     size: int
@@ -28,7 +27,6 @@ class Entry:
 
 
 def folder(kind: Kind, name: str) -> Path:
-    """Where an entry is, or will be."""
     return cache_root() / kind / name
 
 
@@ -47,10 +45,13 @@ def locked(kind: Kind, name: str, *, wait: bool = True) -> Iterator[Path]:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def ensure(kind: Kind, name: str, fill: Callable[[Path], None], valid: Callable[[Path], bool] = Path.is_dir) -> Path:
-    """An entry's folder, made by `fill` unless a valid one is there."""
+def ensure(kind: Kind, name: str, fill: Callable[[Path], object], valid: Callable[[Path], bool] = Path.is_dir) -> Path:
     target = folder(kind, name)
-    try:
+    with explaining_os_errors(
+        f"Cannot write to the cache in {cache_root()}",
+        "Free some room, or point ORTMEM_CACHE at another folder.",
+        UnavailableError,
+    ):
         if not valid(target):
             with locked(kind, name) as staging:
                 if not valid(target):
@@ -60,18 +61,19 @@ def ensure(kind: Kind, name: str, fill: Callable[[Path], None], valid: Callable[
                         with locked(kind, f"{name}.old") as discarded:
                             target.rename(discarded)
                     staging.rename(target)
-    except OSError as error:
-        raise UnavailableError(
-            f"Cannot write to the cache in {cache_root()}: {error.strerror or error}. "
-            "Free some room, or point ORTMEM_CACHE at another folder."
-        ) from error
     with suppress(OSError):  # a read-only cache still serves
         os.utime(target)
     return target
 
 
+def ensure_file(kind: Kind, name: str, file: str, make: Callable[[], bytes]) -> Path:
+    return (
+        ensure(kind, name, lambda staging: (staging / file).write_bytes(make()), lambda at: (at / file).is_file())
+        / file
+    )
+
+
 def entries() -> list[Entry]:
-    """Everything cached."""
     found = []
     for kind in get_args(Kind):
         for path in sorted((cache_root() / kind).glob("*/")):
@@ -94,3 +96,8 @@ def prune(unused_days: float) -> list[Entry]:
             with suppress(Timeout), locked(kind, left.name.removeprefix(f"{kind}-"), wait=False):
                 pass
     return removed
+
+
+def cache_root() -> Path:
+    chosen = os.environ.get("ORTMEM_CACHE")
+    return user_path(chosen).absolute() if chosen else user_cache_path("ortmem")

@@ -1,13 +1,12 @@
 """The errors that reach a user, and the exit statuses."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 from enum import IntEnum
 
 
 class Exit(IntEnum):
-    """Exit statuses of the command line."""
-
     OK = 0
     FINDING = 1
     BAD_INPUT = 2
@@ -32,7 +31,6 @@ class UnavailableError(OrtmemError):
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `choices`, or lists them when none is near."""
     by_folded = {choice.casefold(): choice for choice in choices}
     if near := get_close_matches(word.casefold(), by_folded, n=1):
         return f'Did you mean "{by_folded[near[0]]}"?'
@@ -43,9 +41,17 @@ def suggest(word: str, choices: Iterable[str]) -> str:
 
 
 def choose(what: str, word: str, choices: Iterable[str]) -> str:
-    """The member of `choices` that `word` names, whatever its letter case."""
     names = list(choices)
     for name in names:
         if name.casefold() == word.strip().casefold():
             return name
     raise InputError(f'Unknown {what} "{word}". {suggest(word, names)}')
+
+
+@contextmanager
+def explaining_os_errors(failure: str, remedy: str = "", kind: type[OrtmemError] = InputError) -> Iterator[None]:
+    """Raises an `OSError` of the block as "FAILURE: its cause. REMEDY"."""
+    try:
+        yield
+    except OSError as error:
+        raise kind(f"{failure}: {error.strerror or error}. {remedy}".rstrip()) from error

@@ -1,4 +1,4 @@
-"""Reading what people saved, and writing so that a kill leaves nothing half done."""
+"""Finding files, reading what people saved, and writing so that a kill leaves nothing half done."""
 
 import codecs
 import hashlib
@@ -12,9 +12,9 @@ import unicodedata
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Literal
 
-from ortmem.util.errors import InputError
+from ortmem.util.errors import InputError, explaining_os_errors
 
 MAX_TEXT_BYTES = 1024 * 1024
 _LONGEST_SHOWN = 200
@@ -23,7 +23,6 @@ _UTF16_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def sha256(path: Path) -> str:
-    """The hash of a file, read in pieces."""
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
@@ -52,12 +51,8 @@ def user_path(given: str | Path, folder: Path = Path()) -> Path:
 
 
 def read_typed_text(path: Path) -> str:
-    """A hand-written file's text."""
-    try:
-        with user_path(path).open("rb") as file:
-            raw = file.read(MAX_TEXT_BYTES + 1)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+    with explaining_os_errors(f"Cannot read {path}"), user_path(path).open("rb") as file:
+        raw = file.read(MAX_TEXT_BYTES + 1)
     if len(raw) > MAX_TEXT_BYTES:
         raise InputError(f"{path} is over 1 MiB, too large for a settings file. Is it the right file?")
     try:
@@ -67,7 +62,6 @@ def read_typed_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """A hand-written TOML file."""
     text = read_typed_text(path)
     try:
         return tomllib.loads(text)
@@ -117,6 +111,12 @@ def remove_partials(folder: Path, *patterns: str) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
-    """Write UTF-8 text atomically."""
     with replacing(path) as file:
         file.write(text.encode(errors="backslashreplace"))
+
+
+def shipped(name: Literal["web", "scenarios"]) -> Path:
+    """A folder that ships inside the wheel and lies at the top of a checkout."""
+    package = Path(__file__).resolve().parents[1]
+    installed = package / "_data" / name
+    return installed if installed.is_dir() else package.parents[1] / name

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
     import httpx2
     import tenacity
 
+_log = logging.getLogger(__name__)
 _TIMEOUT_S = 30
 _BUSY_STATUSES = (429, 503)
 _TRIES = 4
@@ -51,6 +53,7 @@ def get(url: str) -> Iterator["httpx2.Response"]:
             response = retrying(client.send, client.build_request("GET", url), stream=True)
         except (httpx2.HTTPError, httpx2.InvalidURL, UnicodeError) as error:
             raise HttpError(url, str(error).rstrip(".") or type(error).__name__) from error
+        _log.debug("GET %s: %d", redact(url), response.status_code)
         with closing(response):
             if not response.is_success:
                 raise HttpError(url, f"HTTP {response.status_code} {response.reason_phrase}", response.status_code)
@@ -61,7 +64,6 @@ def get(url: str) -> Iterator["httpx2.Response"]:
 
 
 def get_json(url: str) -> Any:
-    """A parsed JSON response."""
     with get(url) as response:
         try:
             return json.loads(response.read())
@@ -70,7 +72,6 @@ def get_json(url: str) -> Any:
 
 
 def get_start(url: str, size: int) -> io.BytesIO:
-    """The first `size` bytes of a file, or all of a shorter one."""
     with get(url) as response:
         return io.BytesIO(next(response.iter_bytes(size), b""))
 
@@ -89,6 +90,5 @@ def _response_of(state: "tenacity.RetryCallState") -> "httpx2.Response":
 
 
 def _pause(state: "tenacity.RetryCallState") -> float:
-    """As long as the server asks for, or else twice as long each time."""
     asked = _response_of(state).headers.get("Retry-After", "")
     return min(_LONGEST_PAUSE_S, float(asked) if asked.isdecimal() else 2.0 ** (state.attempt_number - 2))

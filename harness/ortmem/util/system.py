@@ -1,22 +1,29 @@
-"""Process and machine memory. Everything that only Linux can do is here, with its portable fallback."""
+"""Processes, and the memory of those and of the machine. What only one system can do is here, with its fallback."""
 
 import ctypes
+import logging
 import os
 import re
 import signal
+import subprocess
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 import psutil
 
+from ortmem.util.errors import UnavailableError, explaining_os_errors
+from ortmem.util.text import Json
+from ortmem.util.urls import redact_argument
+
 _PROC = Path("/proc")
 _CGROUP = Path("/sys/fs/cgroup")
+_log = logging.getLogger(__name__)
 
 
 class ProcessMeter:
-    """One process's resident memory, and its peak since the last reading."""
-
     def __init__(self, pid: int) -> None:
         self.process = psutil.Process(pid)
         self._polled_peak = 0
@@ -87,7 +94,6 @@ def private_memory(pid: int) -> int:
 
 
 def available_memory() -> int:
-    """Bytes that can be taken without swapping or passing a container's limit."""
     return min([psutil.virtual_memory().available, *container_headroom(_PROC / "self/cgroup", _CGROUP)])
 
 
@@ -102,10 +108,7 @@ def container_headroom(membership: Path, root: Path) -> list[int]:
         if not controllers:
             top, names = root, ("memory.max", "memory.current", "inactive_file")
         elif "memory" in controllers.split(","):
-            top, names = (
-                root / "memory",
-                ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file"),
-            )
+            top, names = root / "memory", ("memory.limit_in_bytes", "memory.usage_in_bytes", "total_inactive_file")
         else:
             continue
         own = Path(path.lstrip("/"))
@@ -118,7 +121,6 @@ def container_headroom(membership: Path, root: Path) -> list[int]:
 
 
 def cores() -> int:
-    """How many this process may use."""
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -128,7 +130,6 @@ def is_root() -> bool:
 
 
 def needs_vulkan() -> bool:
-    """Whether headless Chromium reaches a GPU only through Vulkan."""
     return psutil.LINUX
 
 
@@ -173,3 +174,16 @@ def is_alive(pid: int) -> bool:
     with suppress(psutil.Error):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def run_program(
+    command: Sequence[str], timeout: float, failure: str, remedy: str = "", **options: Any
+) -> subprocess.CompletedProcess[str]:
+    """Gives what a program printed, whatever its status. Raises `UnavailableError` if it does not start or end."""
+    _log.debug("running %s", " ".join(map(redact_argument, command)))
+    quietly: Json = {"stdin": subprocess.DEVNULL, "capture_output": True, "encoding": "utf-8", "errors": "replace"}
+    try:
+        with explaining_os_errors(failure, remedy, UnavailableError):
+            return subprocess.run(command, timeout=timeout, check=False, **quietly, **options)
+    except subprocess.TimeoutExpired as error:
+        raise UnavailableError(f"{failure}: no answer in {timeout:g} s. {remedy}".rstrip()) from error

@@ -7,25 +7,17 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup, escape
 
-from ortmem.util.paths import shipped
+from ortmem.util.files import shipped
 from ortmem.util.text import printable
 from ortmem.util.units import counted, format_size
 
 
 def render(template: str, /, **values: Any) -> str:
-    """A page, with every value escaped."""
     return printable(_environment().get_template(template).render(values))
-
-
-def compile_ahead(*names: str) -> None:
-    """Make later calls of `render` faster."""
-    for name in names:
-        _environment().get_template(name)
 
 
 @cache
 def plotly_script() -> str:
-    """plotly.js, which the Python package carries."""
     from plotly.offline import get_plotlyjs
 
     return str(get_plotlyjs())

@@ -4,6 +4,7 @@ import json
 import re
 from typing import Any
 
+Json = dict[str, Any]
 _RUNNER_COMMAND = re.compile(r"(?<![!-~]):(?=:[^:\n]*[a-zA-Z][^\n]*::)|#(?=#\w*\[)")
 """The first character of `::NAME::` after a space, where a line may wrap, and of `##[NAME]` or `##vso[NAME]`."""
 
@@ -15,7 +16,7 @@ def printable(text: str) -> str:
 
 
 def printable_json(value: Any) -> str:
-    """The same for JSON, whose values stay as they are."""
+    """JSON that no CI runner acts on, with its values as they are."""
     return json.dumps(value, indent=2).replace("##", "#\\u0023")
 
 
@@ -30,3 +31,7 @@ def typed(text: str) -> Any:
 def shape_of(text: str) -> list[str]:
     """The sizes in `1,576`, `1x576` or `[1, 576]`."""
     return [size for size in re.split(r"[\s,x\[\]()]+", text) if size]
+
+
+def shortened(text: str, longest: int) -> str:
+    return text if len(text) <= longest else f"{text[:longest]}..."

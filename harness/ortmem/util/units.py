@@ -28,7 +28,6 @@ def parse_size(text: str | int) -> int:
 
 
 def format_size(size: float) -> str:
-    """A size in binary units to three or four digits; exact below 10 KiB."""
     if abs(size) < 10 * KIB:
         return f"{format_count(size)} B"
     for unit, name in ((KIB, "KiB"), (MIB, "MiB"), (GIB, "GiB")):
@@ -40,25 +39,21 @@ def format_size(size: float) -> str:
 
 
 def format_count(count: float) -> str:
-    """A count with thousands separators, and decimals only where it has some."""
     return f"{count:,.2f}".rstrip("0").rstrip(".")
 
 
 def counted(count: float, noun: str) -> str:
-    """`1 block`, `6 blocks`."""
     plural = f"{noun[:-1]}ies" if noun.endswith("ry") else f"{noun}s"
     return f"{format_count(count)} {noun if count == 1 else plural}"
 
 
 def format_milliseconds(milliseconds: float) -> str:
-    """A duration to about three digits, with no exponent."""
     if milliseconds >= 999.5:
         return f"{milliseconds / 1000:,.2f} s"
     return f"{milliseconds:.3g} ms" if milliseconds >= 1 else f"{milliseconds:.3f} ms"
 
 
 def format_time(seconds: float) -> str:
-    """A long duration, to two digits of the unit that suits it."""
     for unit, noun in ((86400, "day"), (3600, "hour"), (60, "minute")):
         if seconds >= 2 * unit:
             return counted(int(float(f"{seconds / unit:.2g}")), noun)
@@ -66,5 +61,4 @@ def format_time(seconds: float) -> str:
 
 
 def format_roughly(count: float) -> str:
-    """To two digits."""
     return f"{int(float(f'{count:.2g}')):,}"

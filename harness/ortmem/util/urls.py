@@ -7,7 +7,6 @@ from ortmem.util.errors import InputError
 
 
 def is_url(text: str) -> bool:
-    """Whether `text` is meant as an HTTP address."""
     return text.lower().startswith(("http://", "https://"))
 
 

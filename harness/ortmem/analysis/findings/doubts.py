@@ -5,69 +5,115 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from ortmem.analysis.account import UNEXPLAINED
-from ortmem.analysis.assessments import growing_process
-from ortmem.analysis.evidence import Evidence, tidy
-from ortmem.analysis.horizon import DEFAULT_STEPS
-from ortmem.analysis.schedule import FIRST_LOOK
+from ortmem.analysis.findings.case import Case
+from ortmem.analysis.steps.horizon import DEFAULT_STEPS
+from ortmem.analysis.steps.schedule import FIRST_LOOK
+from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt
+from ortmem.analysis.verdict.assessments import growing_process
+from ortmem.analysis.verdict.evidence import tidy
+from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meter import GPU_BUFFERS, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
 from ortmem.schema.meters import METERS, PROCESS_METERS, largest_first
-from ortmem.schema.trial import Trial, Verdict
+from ortmem.schema.model_trials import HandTrial
+from ortmem.schema.trial import ENGINE_TITLES
 
 _LEAST_SUGGESTED = 80
 """Steps. The classifier needs so many to tell a trend from chance."""
 _SPARE_TIME = 1.25
+_TOO_SHORT = "{steps:step} cannot tell a leak from a one-off in {meters:meters}. Raise --steps, or leave it out."
+_DOUBTS: dict[Doubt, str] = {
+    "reload": "The browser keeps things from one load to the next, and its share cannot be told from the page's. "
+    "Measure without --reload.",
+    "attach": "That process serves the browser's other tabs too. Close them, or measure without --attach.",
+    "compiler": "V8's compiler may hold that much: it was still busy, and its share is not known closely enough. "
+    "Take more --steps.",
+    "pile": "It may belong to the things that pile up, whose size no meter has.",
+}
 
 
-def about_the_verdict(trial: Trial, evidence: Evidence, verdict: Verdict) -> Iterator[Finding]:
-    """What it covers, and what stands in the way of `clean`."""
-    steps = evidence.observed.steps_done - trial.warmup
-    if verdict == "inconclusive" and evidence.observed.cut_short:
-        yield _cut_short(trial, evidence)
-    if steps <= 0:
-        if verdict == "inconclusive":
-            yield finding("too-early", steps=evidence.observed.steps_done, warmup=trial.warmup)
+def about_the_verdict(case: Case) -> Iterator[Finding]:
+    trial, evidence, is_inconclusive = case.trial, case.evidence, case.verdict == "inconclusive"
+    if is_inconclusive and case.observed.cut_short:
+        yield _cut_short(case)
+    if case.steps <= 0:
+        words = "Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more."
+        if is_inconclusive:
+            yield finding("too-early", words, steps=case.observed.steps_done, warmup=trial.warmup)
         return
-    if verdict == "clean":
-        yield from _clean(trial, evidence, steps)
-    found_memory = (
-        evidence.leaks or evidence.peak.keys() & {"wasm_size", "gpu_buffers"} or "wasm_size" in evidence.failed
-    )
+    if case.verdict == "clean":
+        yield from _clean(case)
     if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
-        yield finding("watched", milliseconds=1000 * seconds)
-    yield from trial.caveats(evidence.observed.facts, found_memory=bool(found_memory) or verdict == "error")
+        yield finding("watched", "A step is {milliseconds:duration} of watching.", milliseconds=1000 * seconds)
+    yield from _limits_of_an_application(case) if isinstance(trial, AppTrial) else _limits_of_the_engine(case)
     for why in dict.fromkeys(evidence.blind.values()):
-        yield finding("blind", meters=[meter for meter, reason in evidence.blind.items() if reason == why], reason=why)
+        words = "Not measured, so a leak there would go unseen: {meters:meters}. The reason: {reason}."
+        yield finding("blind", words, meters=[name for name, each in evidence.blind.items() if each == why], reason=why)
     if evidence.is_partial:
-        first, last = map(int, np.nan_to_num(evidence.window["wasm_opaque"][[0, -1]]))
-        can_waive = verdict == "inconclusive" and not trial.meters
-        before = None if first == last else first
-        yield finding("opaque", size=last, unchanged=first == last, before=before, can_waive=can_waive)
-    if verdict != "inconclusive" or evidence.observed.cut_short == "time-limit":
-        return
-    unclear = evidence.of_kind("unclear")
-    yield from _outside_the_meters(evidence, steps)
-    if short := [meter for meter, growth in unclear.items() if growth.too_short]:
-        yield finding("too-short", steps=steps, meters=short)
-    if level := [meter for meter in evidence.of_kind("flat") if meter not in evidence.blind and evidence.peak[meter]]:
-        yield finding("established", meters=level, steps=steps)
-    for meter, growth in unclear.items():
-        if not growth.too_short:
-            suggested = max(4 * steps, _LEAST_SUGGESTED)
-            yield finding("unclear", meter, rise=growth.rise, steps=steps, slowing=growth.slowing, suggested=suggested)
+        first, last = map(int, np.nan_to_num(evidence.window[WASM_OPAQUE][[0, -1]]))
+        words = (
+            "Live bytes were not measured in {size:size} of linear memory, whose allocator is not Emscripten's or "
+            "Rust's.[{unchanged:if} It was the same size after warm-up.][ It was {before:size} after warm-up.]"
+            "[{can_waive:if} To judge the rest without it, name the meters to judge.]"
+        )
+        before, can_waive = None if first == last else first, is_inconclusive and not trial.meters
+        yield finding("opaque", words, size=last, unchanged=first == last, before=before, can_waive=can_waive)
+    if is_inconclusive and case.observed.cut_short != "time-limit":
+        yield from _unclear_growth(case)
 
 
-def _cut_short(trial: Trial, evidence: Evidence) -> Finding:
-    """Why there were too few steps, and how to get them all."""
-    done, needed = evidence.observed.steps_done, trial.warmup + (trial.steps or DEFAULT_STEPS)
-    steps = max(0, done - trial.warmup)
-    if evidence.observed.cut_short == "memory-limit":
-        return finding("memory-limit", steps=steps, needed=DEFAULT_STEPS)
+def _limits_of_the_engine(case: Case) -> Iterator[Finding]:
+    if isinstance(case.trial, HandTrial):
+        yield finding(
+            "by-hand",
+            "A page opened by hand cannot read JavaScript memory, so a leak there would go unseen. Nor can it force a "
+            "collection, so a dropped GPU buffer or wasm memory counts until the next. `ortmem run` has neither limit.",
+        )
+    elif case.trial.engine != "chromium":
+        words = (
+            "In {engine}, JavaScript, ArrayBuffers, the DOM and the browser's own memory are not measured, so a leak "
+            "there would go unseen.[ The device says that it is {device}. Its processes cannot be read or limited, and "
+            "no collection can be forced, so a dropped GPU buffer or wasm memory counts until the next.]"
+        )
+        device = case.observed.facts.get("device", "").partition("\n")[0] or None
+        yield finding("other-engine", words, engine=ENGINE_TITLES[case.trial.engine], device=device)
+
+
+def _limits_of_an_application(case: Case) -> Iterator[Finding]:
+    facts, evidence = case.observed.facts, case.evidence
+    if "attach" in case.trial.demands:
+        words = (
+            "The browser is not ortmem's, and may have other tabs. So only its renderer's growth can be a leak here, "
+            "and --max-memory ends none of its processes."
+            "[{is_remote:if} It is not on this machine, so no process memory was read.]"
+        )
+        yield finding("shared-browser", words, is_remote="remote_browser" in facts)
+    if "not_served" in facts:
+        words = "The page was refused {refusal}. If it needs that, serve it yourself and give the URL."
+        yield finding("not-served", words, refusal=facts["not_served"])
+    has_memory = evidence.peak.keys() & {WASM_SIZE, GPU_BUFFERS} or WASM_SIZE in evidence.failed
+    if not (has_memory or evidence.leaks or case.verdict == "error"):
+        words = "No WebAssembly memory or WebGPU device was found. If the page should have one, check the action."
+        yield finding("nothing-found", words)
+
+
+def _cut_short(case: Case) -> Finding:
+    trial, evidence, steps = case.trial, case.evidence, max(0, case.steps)
+    if case.observed.cut_short == "memory-limit":
+        words = (
+            "The steps were ended after {steps:count} of {needed:count} to keep the tab alive, since its memory had "
+            "grown so much. --steps takes a fixed number."
+        )
+        return finding("memory-limit", words, steps=steps, needed=DEFAULT_STEPS)
+    done, needed = case.observed.steps_done, trial.warmup + (trial.steps or DEFAULT_STEPS)
     rates = {meter: trend.rate for meter, trend in evidence.of_kind("unclear").items() if trend.rate}
     meter, allowed = next(iter(largest_first(rates)), None), trial.seconds_allowed or 0
     pace = max(allowed / done, evidence.seconds_per_step or 0)
     return finding(
         "time-limit",
+        "The time limit of {seconds:time} ended the trial after {steps:step}[ of the {needed:count} that a verdict "
+        "needs].[ Until then, {title} grew by {rate:value} a step.] To take them all, give --time-limit {enough}"
+        "[; or settle for --steps {fewer}].",
         meter,
         seconds=allowed,
         steps=steps,
@@ -78,63 +124,101 @@ def _cut_short(trial: Trial, evidence: Evidence) -> Finding:
     )
 
 
-def _outside_the_meters(evidence: Evidence, steps: int) -> Iterator[Finding]:
-    """Growth of a process that is neither explained nor known to be a leak."""
+def _unclear_growth(case: Case) -> Iterator[Finding]:
+    evidence, steps, suggested = case.evidence, case.steps, max(4 * case.steps, _LEAST_SUGGESTED)
+    yield from _outside_the_meters(case, suggested)
+    unclear = evidence.of_kind("unclear")
+    if short := [meter for meter, growth in unclear.items() if growth.too_short]:
+        yield finding("too-short", _TOO_SHORT, steps=steps, meters=short)
+    if level := [meter for meter in evidence.of_kind("flat") if meter not in evidence.blind and evidence.peak[meter]]:
+        words = "What {steps:step} did establish: no growth in {meters:meters}."
+        yield finding("established", words, meters=level, steps=steps)
+    words = (
+        "{title:capital} changed by {rise:value} over {steps:step}, neither steadily nor to a level that it stays at."
+        "[{slowing:if} It is slowing, as a cache that fills does.] Try --steps {suggested}."
+    )
+    for meter, each in unclear.items():
+        if not each.too_short:
+            yield finding(
+                "unclear", words, meter, rise=each.rise, steps=steps, slowing=each.slowing, suggested=suggested
+            )
+
+
+def _outside_the_meters(case: Case, suggested: int) -> Iterator[Finding]:
+    evidence = case.evidence
     if UNEXPLAINED in evidence.rules.judged:
         for each in evidence.account.unknowns:
-            cause: dict[str, object] = (
-                {each.doubt: True} if each.doubt else {"suggested": max(4 * steps, _LEAST_SUGGESTED)}
+            words = (
+                f"The {{source}} process grew by {{rise:size}}, in {ALLOCATOR_TITLES[each.allocator]}, and no meter "
             )
-            yield finding("unattributed", None, each.process, rise=each.growth.rise, allocator=each.allocator, **cause)
+            words += "explains it.[ These steps do not tell whether that goes on. Try --steps {suggested}.]"
+            words += f" {_DOUBTS[each.doubt]}" if each.doubt else ""
+            why: dict[str, int] = {each.doubt: True} if each.doubt else {"suggested": suggested}
+            yield finding(
+                "unattributed", words, None, each.process, rise=each.growth.rise, allocator=each.allocator, **why
+            )
         if not evidence.account.remainders and UNEXPLAINED not in {*evidence.rules.unreadable, *evidence.blind}:
-            yield finding("too-short", steps=steps, meters=[UNEXPLAINED])
+            yield finding("too-short", _TOO_SHORT, steps=case.steps, meters=[UNEXPLAINED])
     if growing := growing_process(evidence):
         meter, trend = growing
-        yield finding("process-unexplained", meter, rate=trend.rate, is_a_tab=meter == "renderer_rss")
+        words = (
+            "{title:capital} grows by {rate:size} a step, and no meter here explains it.[{is_a_tab:if} It may be a "
+            "compiler at work, or a leak in JavaScript. More --steps, or Chromium, can tell.]"
+        )
+        yield finding("process-unexplained", words, meter, rate=trend.rate, is_a_tab=meter == RENDERER_RSS)
 
 
-def _clean(trial: Trial, evidence: Evidence, steps: int) -> Iterator[Finding]:
-    """The verdict with its horizon and its floors."""
-    account, floor = evidence.account, evidence.floor
+def _clean(case: Case) -> Iterator[Finding]:
+    evidence, account, floor = case.evidence, case.evidence.account, case.evidence.floor
     covered = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured]
     in_use = [meter for meter in covered if evidence.peak.get(meter)] or covered
-    named = covered if trial.meters else in_use if trial.unreadable else None
-    has_settled = bool(evidence.of_kind("settled"))
+    live = evidence.window.columns.get(WASM_LIVE) if floor and WASM_LIVE in covered else None
     yield finding(
         "clean",
-        meters=named,
-        steps=steps,
+        "No leak[ in {meters:meters}]: nothing grew[ by more than {floor:size} a step] in {steps:step}, among the "
+        "meters[{has_settled:if}, apart from what stayed within bounds]."
+        "[{wasm_is_level:if} Live wasm memory did not grow at all.]",
+        meters=covered if case.trial.meters else in_use if case.trial.unreadable else None,
+        steps=case.steps,
         floor=floor or None,
-        has_settled=has_settled,
+        has_settled=bool(evidence.of_kind("settled")),
         # The floor is that of the coarsest meter, and may be above a leak that was found in another version.
-        wasm_is_level=bool(floor) and "wasm_live" in covered and _never_rose(evidence, "wasm_live"),
+        wasm_is_level=live is not None and bool((live <= live[0]).all()),
     )
     if UNEXPLAINED in evidence.rules.judged and account.remainders:
+        words = (
+            "Outside the meters, growth would have shown from {footprint:size} a step in one of the browser's processes"
+            "[, and from {allocator:size} in one of their allocators]."
+            "[{is_coarse:if} Chromium gave no figures for its allocators, as happens while a wasm thread blocks.]"
+        )
         floors = {"allocator": account.floor(of_footprints=False), "footprint": account.floor(of_footprints=True)}
-        yield finding("account-floors", **floors, is_coarse=account.is_coarse)
+        yield finding("account-floors", words, **floors, is_coarse=account.is_coarse)
 
 
-def _never_rose(evidence: Evidence, meter: str) -> bool:
-    """Whether no measured step ended above the first."""
-    return meter in evidence.window and bool((evidence.window[meter] <= evidence.window[meter][0]).all())
-
-
-def about_other_growth(trial: Trial, evidence: Evidence) -> Iterator[Finding]:
-    """Growth that is no leak, or that this scenario does not judge."""
+def about_other_growth(case: Case) -> Iterator[Finding]:
+    evidence = case.evidence
     for meter, growth in evidence.of_kind("settled").items():
         if growth.rise > METERS[meter].noise and not METERS[meter].count_of:
-            yield finding("settled", meter, rise=growth.rise)
-    if evidence.account.kept_traffic:
-        yield finding("kept-traffic", growth=evidence.account.kept_traffic[0], traffic=evidence.account.kept_traffic[1])
-    others = evidence.of_kind("steady", judged=False)
-    for meter, growth in others.items():
+            words = (
+                "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does, to the last step."
+            )
+            yield finding("settled", words, meter, rise=growth.rise)
+    if kept := evidence.account.kept_traffic:
+        words = (
+            "The renderer's buffers grow by {growth:size} a step, while the page loads {traffic:size} a step. "
+            "Playwright has the browser keep a copy of each response, as DevTools does, so that is not counted as the "
+            "page's leak."
+        )
+        yield finding("kept-traffic", words, growth=kept[0], traffic=kept[1])
+    for meter, growth in evidence.of_kind("steady", judged=False).items():
         # Holes and what piles up have findings of their own.
-        is_told = meter in (*PROCESS_METERS, "wasm_holes") or METERS[meter].is_evidence
+        is_told = meter in (*PROCESS_METERS, WASM_HOLES) or METERS[meter].is_evidence
         if not is_told and (METERS[meter].can_leak or not METERS[meter].pile_up):
-            yield finding("not-judged", meter, rate=tidy(growth.rate))
-    reloads = "reload" in trial.demands
-    if reloads and "renderer_rss" in evidence.window:
-        read = evidence.window.rows(~np.isnan(evidence.window["renderer_rss"]))
+            words = "Note: {title} grows by {rate:value} a step, which does not count towards this verdict."
+            yield finding("not-judged", words, meter, rate=tidy(growth.rate))
+    if "reload" in case.trial.demands and RENDERER_RSS in evidence.window:
+        read = evidence.window.rows(~np.isnan(evidence.window[RENDERER_RSS]))
         if len(read) > 1:
-            first, last = map(int, read["renderer_rss"][[0, -1]])
-            yield finding("reloads", reloads=int(read.steps[-1] - read.steps[0]), first=first, last=last)
+            first, last = map(int, read[RENDERER_RSS][[0, -1]])
+            words = "Over {reloads:reload} the renderer went from {first:size} to {last:size}."
+            yield finding("reloads", words, reloads=int(read.steps[-1] - read.steps[0]), first=first, last=last)

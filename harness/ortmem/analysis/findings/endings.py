@@ -2,50 +2,69 @@
 
 from collections.abc import Iterator
 
-from ortmem.analysis import failures, frames
-from ortmem.analysis.evidence import Evidence
+from ortmem.analysis import frames
+from ortmem.analysis.findings.case import Case
 from ortmem.analysis.findings.inputs import about_failed_guesses
+from ortmem.analysis.verdict import failures
 from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meter import SESSIONS, WASM_FREE, WASM_LARGEST_FREE, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import PROCESS_METERS
+from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import FAILURE
-from ortmem.schema.trial import Trial, Verdict
 
 
-def about_the_end(trial: Trial, evidence: Evidence, verdict: Verdict, error: str) -> Iterator[Finding]:
-    """What happened, and what to try."""
-    observed = evidence.observed
+def about_the_end(case: Case, error: str) -> Iterator[Finding]:
+    observed, verdict, in_browser = case.observed, case.verdict, case.trial.host == "browser"
     thrown = observed.ending if observed.ending and observed.ending.cause == "thrown" else None
     last = observed.samples[-1] if observed.samples else None
     if not thrown or verdict == "unsupported":
-        yield finding("ended", error=error)
+        yield finding("ended", "{error}", error=error)
     elif verdict == "out-of-memory":
-        yield from _ceiling(evidence, error, thrown.during)
+        yield from _ceiling(case, error, thrown.during)
     else:
         step = last.step if last else -1
         where = "Teardown" if observed.steps_done > step >= 0 else f"Step {step}" if step >= 0 else "Set-up"
-        yield finding("thrown", where=where, error=error)
+        yield finding("thrown", "{where} failed: {error}", where=where, error=error)
         # Inputs that a run has got through are not at fault.
-        if verdict == "error" and thrown.during == "run" and "run" not in observed.facts:
-            yield from about_failed_guesses(trial.feeds, observed.facts, error)
+        if (
+            verdict == "error"
+            and thrown.during == "run"
+            and "run" not in observed.facts
+            and isinstance(case.trial, ModelTrial)
+        ):
+            yield from about_failed_guesses(case.trial.model.feeds, observed.facts, error)
     if verdict == "timeout":
-        yield finding("stuck", in_browser=trial.host == "browser")
-    held = sum(evidence.peak.get(meter, 0) for meter in PROCESS_METERS)
-    if last and last.phase == FAILURE and verdict == "over-budget" and held and trial.host == "browser":
-        size = frames.total(last).get("wasm_size", 0)
-        yield finding("outside-wasm" if size < held / 2 else "inside-wasm", size=size)
+        words = "[{in_browser:if}The page is spinning or waits for a promise that never settles. ]"
+        yield finding("stuck", words + "If it is only slow, raise --timeout.", in_browser=in_browser)
+    held = sum(case.evidence.peak.get(meter, 0) for meter in PROCESS_METERS)
+    if last and last.phase == FAILURE and verdict == "over-budget" and held and in_browser:
+        size = frames.total(last).get(WASM_SIZE, 0)
+        if size < held / 2:
+            words = (
+                "The memory is outside the wasm heap, which was {size:size}: it is in JavaScript, on the GPU, or the "
+                "browser's own, as when V8 compiles a very large wasm function."
+            )
+            yield finding("outside-wasm", words, size=size)
+        else:
+            yield finding("inside-wasm", "Most of it is wasm linear memory, which had reached {size:size}.", size=size)
 
 
-def _ceiling(evidence: Evidence, error: str, during: str | None) -> Iterator[Finding]:
+def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
     if text := failures.over_a_gpu_limit(error):
-        yield finding("ended", error=text)
+        yield finding("ended", "{error}", error=text)
         return
-    final = evidence.final
-    if final.get("sessions") and during != "run":
-        yield finding("sessions-fitted", sessions=final["sessions"], error=error)
+    final = case.evidence.final
+    if (sessions := final.get(SESSIONS)) and during != "run":
+        yield finding("sessions-fitted", "{sessions:session} fitted, then: {error}", sessions=sessions, error=error)
     else:
-        yield finding("ran-out", error=error)
+        yield finding("ran-out", "Memory ran out: {error}", error=error)
     if "overflow" in error:
-        yield finding("tensor-too-large")
-    elif "wasm_live" in final:
-        sizes = {"live": final["wasm_live"], "free": final["wasm_free"], "largest": final["wasm_largest_free"]}
-        yield finding("heap-at-the-end", size=final["wasm_size"], limit=evidence.observed.wasm_max, **sizes)
+        words = "A tensor would take 4 GiB or more, which no wasm memory holds. Use smaller inputs."
+        yield finding("tensor-too-large", words)
+    elif WASM_LIVE in final:
+        words = (
+            "Linear memory reached {size:size} ({size:count} bytes)[ of a declared limit of {limit:size}]: "
+            "{live:size} live and {free:size} in holes, of which the largest is {largest:size}."
+        )
+        sizes = {"live": final[WASM_LIVE], "free": final[WASM_FREE], "largest": final[WASM_LARGEST_FREE]}
+        yield finding("heap-at-the-end", words, size=final[WASM_SIZE], limit=case.observed.wasm_max, **sizes)

@@ -6,9 +6,10 @@ import re
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
+from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding, finding
+from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import Feed
-from ortmem.schema.trial import Trial
 
 _NOT_ABOUT_INPUTS = re.compile(
     r"Session (already started|mismatch)|invalid session|is missing in 'feeds'|shader|not implemented|"
@@ -19,21 +20,26 @@ _MOST_SCALES, _MOST_SHOWN = 8, 4
 _SUGGESTED_SIZES = (100, 300, 2000)
 
 
-def about_guesses(trial: Trial, facts: Mapping[str, str]) -> Iterator[Finding]:
+def about_guesses(case: Case) -> Iterator[Finding]:
     """The shapes that ran, where the user did not give them. A generation makes its own."""
+    if not isinstance(case.trial, ModelTrial):
+        return
+    facts, model = case.observed.facts, case.trial.model
     for name, shapes in facts.items():
         if name.startswith("ran_with:"):
             flags = [_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items()]
-            yield finding("other-shapes", flags=" ".join(flags), is_the_first=name == "ran_with:model")
-    guessed = [feed for feed in trial.feeds if feed.guessed_shape]
+            words = "The shapes that ortmem guessed first[{is_the_first:if} for the model] failed. "
+            words += "It ran as with `{flags}`."
+            yield finding("other-shapes", words, flags=" ".join(flags), is_the_first=name == "ran_with:model")
+    told = list(dict.fromkeys(text for feed in model.feeds if feed.guessed_shape for text in _guessed(feed)))
     is_told = "ran_with:model" in facts or "figure:tokens generated" in facts
-    if guessed and trial.has_its_own_model and "run" in facts and not is_told:
-        told = list(dict.fromkeys(text for feed in guessed for text in _guessed(feed)))
-        yield finding("guessed-shapes", shapes=told[:_MOST_SHOWN], more=max(0, len(told) - _MOST_SHOWN) or None)
+    if told and not model.name.startswith("generated:") and "run" in facts and not is_told:
+        words = "ortmem guessed these sizes: {shapes:list}[ and {more:count} more]. "
+        words += "Memory depends on them: set yours with --dim or --shape."
+        yield finding("guessed-shapes", words, shapes=told[:_MOST_SHOWN], more=max(0, len(told) - _MOST_SHOWN) or None)
 
 
 def _guessed(feed: Feed) -> list[str]:
-    """Its named dimensions, or if it has others too, its whole shape."""
     names = [feed.symbols[axis] for axis in feed.guessed_axes]
     if names and all(names):
         return [f"{feed.symbols[axis]}={feed.dims[axis]}" for axis in feed.guessed_axes]
@@ -52,7 +58,9 @@ def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error:
             lines.append(f"{feed.name} ({feed.type} {feed.dims}): {' '.join(flags)}")
     if lines and not _NOT_ABOUT_INPUTS.search(error):
         sizes = [max(shape) for each in tried for shape in list(each.values())[:1]]
-        yield finding("guessed-inputs", inputs=lines, sizes=list(map(str, sizes)) or None)
+        words = "ortmem guessed inputs, and the model may need others.[ These sizes failed too: {sizes:list}.] "
+        words += "Flags like these set them:{inputs:lines}"
+        yield finding("guessed-inputs", words, inputs=lines, sizes=list(map(str, sizes)) or None)
 
 
 def _other_shape(feed: Feed) -> list[str]:

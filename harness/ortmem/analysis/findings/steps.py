@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from ortmem.analysis.assessments import first_idle_step
+from ortmem.analysis.findings.case import Case
+from ortmem.analysis.verdict.assessments import first_idle_step
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Observed
 from ortmem.schema.steps import StepLog
@@ -12,15 +13,20 @@ _MOST_EXCUSED = 3
 
 
 def about_failures(trial: Trial, observed: Observed) -> Iterator[Finding]:
-    """The first cause, if the steps did not do their work."""
     log = observed.step_log or StepLog()
     idle_from = None if trial.steps_by_the_clock else first_idle_step(log, trial.warmup)
     if not log.failures:
-        yield from () if idle_from is None or observed.ending else [finding("idle-steps", step=idle_from)]
+        if idle_from is not None and not observed.ending:
+            words = "From step {step} on, none of the page's code ran and nothing in it changed. "
+            yield finding("idle-steps", words + "Use an action that does its work each time.", step=idle_from)
         return
     first, failed = log.failures[0], sum(run.last - run.first + 1 for run in log.runs if run.failed)
     yield finding(
         "steps-failed",
+        "[{at_load:if}Before the first step, ][In step {step}, ][{load}][the page did not catch {thrown}]"
+        "[, in {source} ({script})].[ Something failed in {failed:count} of {steps:step}.]"
+        "[{never_ran:if} None of the page's code ran in any step.]"
+        "[ There are {others:count} more kinds of failure in the trial's record.]",
         None,
         first.source,
         step=first.step if first.step >= 0 else None,
@@ -33,15 +39,31 @@ def about_failures(trial: Trial, observed: Observed) -> Iterator[Finding]:
         others=len(log.failures) - 1 or None,
         never_ran=idle_from == 0,
     )
-    yield finding("base-path", path=log.base_path) if log.base_path else finding("excuse-it")
+    if log.base_path:
+        words = (
+            "The folder has that file without {path}, so the page seems to be built for that base path. A folder is "
+            "served at /: build it for that, or serve it under {path} yourself and give its URL."
+        )
+        yield finding("base-path", words, path=log.base_path)
+    else:
+        words = "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it."
+        yield finding("excuse-it", words)
 
 
-def about_what_did_not_count(observed: Observed) -> Iterator[Finding]:
-    """Work that was left pending, and errors that were excused."""
-    log = observed.step_log or StepLog()
+def about_what_did_not_count(case: Case) -> Iterator[Finding]:
+    log = case.observed.step_log or StepLog()
     for work in log.pending:
         when = {"step": work.step if work.step >= 0 else None, "at_load": work.step < 0}
-        code = "endless-work" if work.kinds else "far-off-timer"
-        yield finding(code, kinds=work.kinds or None, seconds=work.seconds, **when)
+        if work.kinds:
+            words = (
+                "Work that [{at_load:if}the page began as it loaded][step {step} began] was still going after "
+                "{seconds:time} ({kinds:list}), and was not waited for again. If it is only slow, add --wait-for or "
+                "raise --timeout."
+            )
+            yield finding("endless-work", words, kinds=work.kinds, seconds=work.seconds, **when)
+        else:
+            words = "Step {step} left a timer of {seconds:time} pending, which is too far off to wait for. "
+            words += "If it does part of the work, add --wait-for."
+            yield finding("far-off-timer", words, seconds=work.seconds, **when)
     if ignored := [each.description for each in log.incidents if each.excuse == "ignored"]:
-        yield finding("ignored-errors", errors=ignored[:_MOST_EXCUSED])
+        yield finding("ignored-errors", "Ignored as asked: {errors:quotes}.", errors=ignored[:_MOST_EXCUSED])

@@ -4,55 +4,36 @@ import hashlib
 import json
 import os
 import re
+import shutil
 import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
-from typing import Protocol
 
 from ortmem.inputs.builds import cdn, quirks, tarball, versions
 from ortmem.inputs.builds.npm import Npm
-from ortmem.inputs.builds.versions import Index
+from ortmem.inputs.builds.versions import Index, Source
 from ortmem.schema.refs import BuildRef
 from ortmem.util import cache
+from ortmem.util.cache import cache_root
 from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.files import sha256, user_path, write_text
-from ortmem.util.paths import cache_root
 
 _INDEX_FRESH_S = 600
 
 
-class Lister(Protocol):
-    """What knows the published versions."""
-
-    key: str
-    """Tells its index from another's."""
-
-    def index(self) -> Index: ...
-
-    def guess(self, spec: str) -> str | None: ...
-
-
-class Source(Lister, Protocol):
-    """Where published builds come from."""
-
-    name: str
-
-    def download(self, version: str, target: Path, pick: quirks.Pick = ...) -> str: ...
-
-
-def default_source() -> Source:
-    """npm, or the CDN on a machine without it."""
-    return Npm.find() or cdn.Cdn(cdn.default_base())
+def default_source() -> Npm | cdn.Cdn:
+    program = shutil.which("npm")
+    return Npm(program) if program else cdn.Cdn(cdn.default_base())
 
 
 class Catalog:
     """Resolves specs. With `cdn_base`, to builds that the page loads straight from that CDN."""
 
     def __init__(
-        self, cdn_base: str | None = None, warn: Callable[[str], None] = warnings.warn, source: Lister | None = None
+        self, cdn_base: str | None = None, warn: Callable[[str], None] = warnings.warn, source: Source | None = None
     ) -> None:
         self.is_direct, self.warn = cdn_base is not None, warn
         self._source = source or (default_source() if cdn_base is None else cdn.Cdn(cdn_base))
@@ -61,7 +42,6 @@ class Catalog:
         self._live: Index | None = None
 
     def resolve(self, spec: str | Path, *, dev: bool = False) -> list[BuildRef]:
-        """The builds that a spec names."""
         text = versions.normalise(str(spec))
         if isinstance(spec, Path) or _is_path(spec, text):
             return [self._local(user_path(spec))]
@@ -84,17 +64,14 @@ class Catalog:
 
     @property
     def dates(self) -> dict[str, str]:
-        """When versions were published, if the source has been asked and says."""
         return self._live.dates if self._live else {}
 
     def published(self, version: str) -> BuildRef:
-        """The build of a version that is known to exist."""
         if self.is_direct and isinstance(self._source, cdn.Cdn):
             return BuildRef(version=version, kind="cdn", cdn=self._source.key, cdn_login=self._source.login)
         return BuildRef(version=version, kind="published")
 
     def index(self) -> Index:
-        """The source's list of versions, as of now."""
         if self._live is None:
             self._live = self._source.index()
             with suppress(OSError):
@@ -107,7 +84,6 @@ class Catalog:
         return _local(path)
 
     def _at_hand(self) -> list[str]:
-        """The versions that need no network."""
         return [] if self.is_direct else [path.name for path in cache.folder("builds", "").glob("*/")]
 
     def _versions(self, spec: str, *, dev: bool) -> list[str]:
@@ -130,11 +106,9 @@ class Catalog:
             return found
 
     def _recent_index(self) -> Index | None:
-        try:
+        with suppress(OSError, ValueError, TypeError):
             if time.time() - self._index_file.stat().st_mtime < _INDEX_FRESH_S:
                 return Index(**json.loads(self._index_file.read_bytes()))
-        except (OSError, ValueError, TypeError):
-            pass
         return None
 
 

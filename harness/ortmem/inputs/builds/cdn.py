@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from ortmem.inputs.builds import quirks, versions
 from ortmem.inputs.builds.tarball import PACKAGE
-from ortmem.inputs.builds.versions import Index
+from ortmem.inputs.builds.versions import Index, Source
 from ortmem.util import net, urls
 from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.files import sha256
@@ -19,11 +19,10 @@ _JSDELIVR_API = "https://data.jsdelivr.com"
 
 
 def default_base() -> str:
-    """The CDN to use when none is named."""
     return os.environ.get("ORTMEM_CDN") or JSDELIVR
 
 
-class Cdn:
+class Cdn(Source):
     """One CDN. Its version list and file hashes come from jsDelivr's data API, where it has one."""
 
     name = "cdn"
@@ -42,7 +41,6 @@ class Cdn:
         self._api = f"{api}/v1/packages/npm/{PACKAGE}"
 
     def index(self) -> Index:
-        """The published versions."""
         try:
             answer = net.get_json(self._api)
             return Index([entry["version"] for entry in answer["versions"]], answer.get("tags", {}))
@@ -64,14 +62,12 @@ class Cdn:
         return None
 
     def dist_url(self, version: str) -> str:
-        """The address of a version's `dist` folder."""
         base = self._base_of(version)
         if base is None:
             raise UnavailableError(f"{self.key} does not serve ort-web {version}. Get it through npm.")
         return f"{base}/{PACKAGE}@{version}/dist/"
 
     def download(self, version: str, target: Path, pick: quirks.Pick = quirks.served) -> str:
-        """Copy some of a version's files into `target`. Returns how they were checked."""
         dist = self.dist_url(version)
         hashes = self._hashes(version)
 
@@ -107,7 +103,6 @@ class Cdn:
 
 
 def existing(dist: str, names: Iterable[str]) -> list[str]:
-    """Those of `names` that a `dist` address serves."""
     found = []
     for name in names:
         try:

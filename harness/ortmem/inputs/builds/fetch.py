@@ -19,8 +19,6 @@ _MANIFEST = "manifest.json"
 
 @dataclass(frozen=True)
 class Build:
-    """A build's files, in a folder or at an address."""
-
     files: list[str]
     source: str
     integrity: str | None = None
@@ -28,7 +26,6 @@ class Build:
     url: str | None = None
 
     def declared_maximum(self, name: str) -> int | None:
-        """The limit of the memory that one of the build's wasm files defines."""
         try:
             with (self.folder / name).open("rb") if self.folder else net.get_start(f"{self.url}{name}", MIB) as stream:
                 return wasm.declared_maximum(stream)

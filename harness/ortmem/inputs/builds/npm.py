@@ -4,24 +4,21 @@ import base64
 import hashlib
 import json
 import os
-import shutil
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
 
 from ortmem.inputs.builds import quirks, tarball
 from ortmem.inputs.builds.tarball import PACKAGE
-from ortmem.inputs.builds.versions import Index
+from ortmem.inputs.builds.versions import Index, Source
 from ortmem.util.errors import InputError, UnavailableError
+from ortmem.util.system import run_program
 
 _INDEX_TIMEOUT_S = 45
 _DOWNLOAD_TIMEOUT_S = 900
 
 
-class Npm:
-    """The registry that npm is configured to use."""
-
+class Npm(Source):
     name = "npm"
 
     def __init__(self, program: str) -> None:
@@ -29,26 +26,13 @@ class Npm:
         registries = [value for key, value in os.environ.items() if key.lower() == "npm_config_registry"]
         self.key = " ".join(["npm", *registries])
 
-    @classmethod
-    def find(cls) -> "Npm | None":
-        """npm, if it is installed."""
-        program = shutil.which("npm")
-        return cls(program) if program else None
-
     def index(self) -> Index:
         """The published versions. Without retries: offline, the caller has a stored index to use."""
         asked = ["view", PACKAGE, "name", "versions", "dist-tags", "time", "--fetch-retries=0"]
         answer = _first(self._ask(asked, _INDEX_TIMEOUT_S))
         versions = answer.get("versions", [])
-        return Index(
-            versions=[versions] if isinstance(versions, str) else versions,
-            tags=answer.get("dist-tags", {}),
-            dates=answer.get("time", {}),
-        )
-
-    def guess(self, spec: str) -> str | None:
-        """Nothing resolves without the index: `npm pack` needs the same document."""
-        return None
+        listed = [versions] if isinstance(versions, str) else versions
+        return Index(listed, answer.get("dist-tags", {}), answer.get("time", {}))
 
     def download(self, version: str, target: Path, pick: quirks.Pick = quirks.served) -> str:
         """Unpack a version into `target`. Returns the integrity that it was checked against."""
@@ -69,19 +53,10 @@ class Npm:
     def _ask(self, arguments: list[str], timeout: float) -> Any:
         shown = f"`npm {' '.join(arguments[:2])}`"
         remedy = "Check the network and `npm config get registry`, or use --cdn."
-        try:
-            # It runs in the user's folder, whose .npmrc may name the registry. Without --force it would refuse to
-            # when that project's devEngines asks for another package manager or Node.js.
-            done = subprocess.run(
-                [self._program, *arguments, "--json", "--no-update-notifier", "--force", "--loglevel=error"],
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                timeout=timeout,
-                check=False,
-            )
-        except (OSError, subprocess.TimeoutExpired) as error:
-            cause = error.strerror if isinstance(error, OSError) else f"no answer in {timeout} s"
-            raise UnavailableError(f"{shown} failed: {cause}. {remedy}") from error
+        # It runs in the user's folder, whose .npmrc may name the registry. Without --force it would refuse to
+        # when that project's devEngines asks for another package manager or Node.js.
+        command = [self._program, *arguments, "--json", "--no-update-notifier", "--force", "--loglevel=error"]
+        done = run_program(command, timeout, f"{shown} failed", remedy)
         try:
             answer = json.loads(done.stdout)
         except ValueError:
@@ -89,7 +64,7 @@ class Npm:
         if done.returncode == 0 and answer:
             return answer
         reported = answer.get("error", {}).get("summary") if isinstance(answer, dict) else None
-        cause = (reported or done.stderr.decode(errors="replace").strip() or "no answer").splitlines()[0]
+        cause = (reported or done.stderr.strip() or "no answer").splitlines()[0]
         raise UnavailableError(f"{shown} failed: {cause.rstrip('.')}. {remedy}")
 
 

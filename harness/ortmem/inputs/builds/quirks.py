@@ -65,25 +65,21 @@ def served(names: Collection[str]) -> list[str]:
 
 
 def source_maps(names: Collection[str]) -> list[str]:
-    """The source maps of the served files."""
     return [f"{name}.map" for name in served(names) if f"{name}.map" in names]
 
 
 def bundle_file(bundle: Bundle, ending: str, names: Collection[str]) -> str | None:
-    """A bundle's classic script (`js`) or ES module (`mjs`) among a build's files."""
     stem = BUNDLE_STEMS[bundle]
     return next((name for name in (f"{stem}.min.{ending}", f"{stem}.{ending}") if name in names), None)
 
 
 def lacks_bundle(trial: ModelTrial, names: Collection[str]) -> str | None:
-    """In words, if a build's files do not have the trial's bundle."""
     if bundle_file(trial.bundle, "js", names):
         return None
     return f'ort-web {trial.build.label} has no "{trial.bundle}" bundle. Choose another with --bundle.'
 
 
 def unsupported(trial: ModelTrial) -> str | None:
-    """Why this trial's version is known not to run it, if it is."""
     if not Version.is_valid(trial.build.version):
         return None
     version = Version.parse(trial.build.version).finalize_version()

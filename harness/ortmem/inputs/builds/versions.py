@@ -1,6 +1,7 @@
 """Version specs, resolved against a list of published versions. Pure."""
 
 import re
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -16,8 +17,6 @@ _FORMS = "Give 1.22.0, 1.22, latest, dev, 1.13.1..1.22.0, all, a tarball or a di
 
 @dataclass(frozen=True)
 class Index:
-    """What a source says is published."""
-
     versions: list[str]
     tags: dict[str, str] = field(default_factory=dict)
     dates: dict[str, str] = field(default_factory=dict)
@@ -28,8 +27,18 @@ class Index:
         return [str(v) for v in parsed if v >= OLDEST and (not v.prerelease or (dev and is_dev(str(v))))]
 
 
+class Source(ABC):
+    key: str
+    """Tells its index from another's."""
+
+    @abstractmethod
+    def index(self) -> Index: ...
+
+    def guess(self, spec: str) -> str | None:
+        return None
+
+
 def is_dev(version: str) -> bool:
-    """Whether a version is a nightly build of the main branch."""
     return "-dev." in version
 
 
@@ -43,22 +52,18 @@ def compare_url(one: str, other: str) -> str:
 
 
 def normalise(spec: str) -> str:
-    """A spec without blanks, a leading `v` or the package's name."""
     return re.sub(r"^(onnxruntime-web@)?(v(?=\d))?", "", spec.strip().lower())
 
 
 def is_exact(spec: str) -> bool:
-    """Whether a normalised spec names one version without any index."""
     return Version.is_valid(spec)
 
 
 def is_range(spec: str) -> bool:
-    """Whether a normalised spec may name several versions."""
     return spec == "all" or ".." in spec
 
 
 def check(spec: str) -> None:
-    """Refuse a normalised spec that no index could satisfy."""
     for end in map(normalise, spec.split("..", 1)):
         if not (is_exact(end) or _MINOR.fullmatch(end) or end in ("latest", "dev") or spec == "all"):
             raise InputError(f'"{spec}" is not an ort-web version or an existing path. {_FORMS}')
@@ -67,7 +72,6 @@ def check(spec: str) -> None:
 
 
 def resolve(spec: str, index: Index, *, dev: bool = False) -> list[str]:
-    """The versions that a normalised spec names."""
     check(spec)
     if not is_range(spec):
         return [_one(spec, index)]
@@ -85,7 +89,6 @@ def resolve(spec: str, index: Index, *, dev: bool = False) -> list[str]:
 
 
 def _span(end: str, index: Index) -> tuple[Version, Version]:
-    """The lowest and highest version that one end of a range stands for."""
     if _MINOR.fullmatch(end):
         major, minor = map(int, end.split("."))
         return Version(major, minor, 0), Version(major, minor, 999_999)

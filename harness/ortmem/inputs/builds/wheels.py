@@ -2,9 +2,9 @@
 
 import os
 import re
-import subprocess
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache as remembered
 from importlib import metadata
@@ -14,9 +14,11 @@ from semver import Version
 
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.builds.versions import Source
 from ortmem.schema.refs import BuildRef
 from ortmem.util import cache
 from ortmem.util.errors import InputError, UnavailableError
+from ortmem.util.system import run_program
 
 PACKAGE = "onnxruntime"
 EXTRA = "Install the onnxruntime extra: pip install '.[onnxruntime]' in ortmem's folder."
@@ -27,44 +29,32 @@ _LISTING_S, _INSTALLING_S = 45, 900
 
 @dataclass(frozen=True)
 class Python:
-    """The interpreter that runs a native trial."""
-
     program: str
     tag: str
     """Which wheels it takes, such as `cpython-311`."""
 
     @staticmethod
     def from_environment() -> "Python":
-        """ortmem's own, or that of ORTMEM_PYTHON."""
-        named = os.environ.get("ORTMEM_PYTHON")
-        return Python(named, _tag_of(named)) if named else Python(sys.executable, sys.implementation.cache_tag)
+        if not (named := os.environ.get("ORTMEM_PYTHON")):
+            return Python(sys.executable, sys.implementation.cache_tag)
+        if not re.fullmatch(r"\w+-\d+", tag := _answer_of(named, "import sys; print(sys.implementation.cache_tag)")):
+            raise InputError(f"ORTMEM_PYTHON is {named}, which does not run as Python 3. Correct it, or unset it.")
+        return Python(named, tag)
 
     def pip(self, *arguments: str, timeout: float) -> str:
         """What a pip command prints. An interpreter with no pip, as uv makes them, is served by ortmem's."""
-        own = self.program == sys.executable or _has_pip(self.program)
+        own = self.program == sys.executable or _answer_of(self.program, "import pip; print(pip)")
         pip = [self.program, "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", self.program]
         command = [*pip, "--disable-pip-version-check", "--no-input", *arguments]
-        try:
-            done = subprocess.run(
-                command,
-                stdin=subprocess.DEVNULL,
-                capture_output=True,
-                encoding="utf-8",
-                errors="replace",
-                env=os.environ | {"PYTHONIOENCODING": "utf-8"},
-                timeout=timeout,
-            )
-        except subprocess.TimeoutExpired as error:
-            raise UnavailableError(f"`pip {arguments[0]}` took over {timeout:g} s. Check the network.") from error
+        failure, environment = f"`pip {arguments[0]}` failed", os.environ | {"PYTHONIOENCODING": "utf-8"}
+        done = run_program(command, timeout, failure, "Check the network.", env=environment)
         if done.returncode:
             said = done.stderr.strip().rpartition("\n")[2].removeprefix("ERROR: ").rstrip(".")
-            raise UnavailableError(f"`pip {arguments[0]}` failed: {said}. Check the network and `pip config list`.")
+            raise UnavailableError(f"{failure}: {said}. Check the network and `pip config list`.")
         return done.stdout
 
 
-class _Pip:
-    """A catalog's source."""
-
+class _Pip(Source):
     def __init__(self, python: Python) -> None:
         self._python = python
         self.key = f"pip {python.tag} {os.environ.get('PIP_INDEX_URL', '')}"
@@ -74,19 +64,13 @@ class _Pip:
         listed = re.search(r"^Available versions: (.*)", printed, re.MULTILINE)
         return versions.Index(listed[1].split(", ") if listed else [])
 
-    def guess(self, spec: str) -> str | None:
-        return None
-
 
 class WheelCatalog(Catalog):
-    """Resolves specs to the versions that have a wheel for the chosen Python."""
-
     def __init__(self, warn: Callable[[str], None]) -> None:
         self._python = Python.from_environment()
         super().__init__(warn=warn, source=_Pip(self._python))
 
     def published(self, version: str) -> BuildRef:
-        """See `Catalog`."""
         return BuildRef(version=version, kind="wheel")
 
     def _local(self, path: Path) -> BuildRef:
@@ -107,7 +91,6 @@ class WheelCatalog(Catalog):
 
 
 def installed() -> str | None:
-    """The version that the extra brought, if it is there."""
     try:
         return metadata.version(PACKAGE)
     except metadata.PackageNotFoundError:
@@ -132,19 +115,7 @@ def module_path(python: Python, version: str) -> list[Path]:
 
 
 @remembered
-def _tag_of(program: str) -> str:
-    try:
-        asked = [program, "-c", "import sys; print(sys.implementation.cache_tag)"]
-        tag = subprocess.run(
-            asked, stdin=subprocess.DEVNULL, capture_output=True, encoding="utf-8", errors="replace", timeout=30
-        ).stdout.strip()
-    except (OSError, subprocess.TimeoutExpired):
-        tag = ""
-    if not re.fullmatch(r"\w+-\d+", tag):
-        raise InputError(f"ORTMEM_PYTHON is {program}, which does not run as Python 3. Correct it, or unset it.")
-    return tag
-
-
-@remembered
-def _has_pip(program: str) -> bool:
-    return not subprocess.run([program, "-c", "import pip"], stdin=subprocess.DEVNULL, capture_output=True).returncode
+def _answer_of(program: str, code: str) -> str:
+    with suppress(UnavailableError):
+        return run_program([program, "-c", code], 30, program).stdout.strip()
+    return ""

@@ -16,7 +16,6 @@ class Formula(NamedTuple):
     constant: int = 0
 
     def size(self, sizes: Mapping[str, int]) -> int:
-        """Given that of each part."""
         return math.floor(sum(factor * sizes[name] for name, factor in self.parts.items())) + self.constant
 
 
@@ -35,7 +34,6 @@ def formula_of(symbol: str, symbols: Collection[str]) -> Formula | None:
 
 
 def formulas(symbols: Collection[str]) -> dict[str, Formula]:
-    """Those of a model, by name."""
     return {symbol: found for symbol in symbols if (found := formula_of(symbol, symbols))}
 
 

@@ -25,8 +25,6 @@ class TooLargeError(InputError):
 
 @dataclass(frozen=True)
 class Given:
-    """What the user said about a model's inputs."""
-
     dims: Mapping[str, int] = field(default_factory=dict)
     shapes: Mapping[str, list[int]] = field(default_factory=dict)
     inputs: Mapping[str, Any] = field(default_factory=dict)
@@ -35,7 +33,6 @@ class Given:
 
 
 def bind(model: Model, given: Given) -> ModelRef:
-    """A model with a plan for each of its inputs."""
     signature = model.signature
     inputs = {value.name: value for value in signature.inputs if value.is_tensor}
     fetches = {value.name: value for value in signature.outputs if value.is_tensor}
@@ -104,7 +101,6 @@ def bind(model: Model, given: Given) -> ModelRef:
 
 
 def names_a_file(value: Any) -> bool:
-    """Whether what was given for an input is the path of its values."""
     return isinstance(value, Path) or (isinstance(value, str) and value.lower().endswith(".npy"))
 
 

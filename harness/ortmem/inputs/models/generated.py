@@ -11,7 +11,6 @@ NAMES = ("matmul", "stack", "stack-external", "forest", "bad-reshape", "unknown-
 
 
 def path(name: str) -> Path:
-    """A generated model's file."""
     name = choose("generated model", name, NAMES)
     recipes_hash = sha256(Path(__file__).with_name("recipes.py"))[:8]
 

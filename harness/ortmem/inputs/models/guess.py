@@ -30,7 +30,6 @@ _WHISPER_SIZES = {"feature_size": 80, "encoder_sequence_length": 3000}
 
 
 def size(value: Value, axis: int, *, names_a_sample_rate: bool = False) -> int:
-    """The size of one dynamic dimension."""
     dims = value.dims or []
     symbol = dims[axis] if axis < len(dims) else None
     name = symbol.lower() if isinstance(symbol, str) else ""
@@ -60,7 +59,6 @@ def part_size(name: str, factor: float) -> int:
 
 
 def is_a_sample_rate(name: str) -> bool:
-    """Of an input."""
     return bool(re.fullmatch(r"sr|sampl(e|ing)_?rate", name.lower()))
 
 

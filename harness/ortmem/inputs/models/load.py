@@ -1,30 +1,30 @@
-"""From what the user typed as MODEL to local files and a signature."""
+"""From what the user typed as MODEL to local files and a signature, laid out as a library wants them."""
 
 import mmap
 import re
-from collections.abc import Callable
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ortmem.inputs.models import generated, onnx_format, ort_format
 from ortmem.inputs.models.remote import HubFile, download, sibling_url
 from ortmem.inputs.models.signature import MalformedError, Signature
-from ortmem.schema.refs import FileRef
+from ortmem.schema.refs import FileRef, ModelRef
 from ortmem.util import urls
-from ortmem.util.errors import InputError
+from ortmem.util.errors import InputError, UnavailableError, explaining_os_errors
 from ortmem.util.files import user_path
 from ortmem.util.units import GIB
 
 _MAX_FILE = 4 * GIB
 
 Fetch = Callable[[str], Path]
-"""Gets a file that lies beside the model."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """A model on the local disk."""
-
     name: str
     file: FileRef
     external_data: dict[str, FileRef]
@@ -32,7 +32,6 @@ class Model:
 
 
 def is_path(reference: str) -> bool:
-    """Whether a model reference is a file's path."""
     return not (urls.is_url(reference) or reference.lower().startswith(("hf:", generated.PREFIX)))
 
 
@@ -102,3 +101,36 @@ def _locate(reference: str) -> tuple[Path, Fetch]:
     else:
         path = user_path(reference)
     return path, lambda name: user_path(path.parent / name)
+
+
+def is_ort_format(model: ModelRef) -> bool:
+    with Path(model.file.path).open("rb") as file:
+        return file.read(8)[4:] == ort_format.IDENTIFIER
+
+
+@contextmanager
+def together_on_disk(model: ModelRef) -> Iterator[Path]:
+    """The model's file with the ending of its format, and its external data beside it.
+
+    A download has neither. onnxruntime refuses symbolic links to external data, so those are hard links or copies.
+    """
+    path, ending = Path(model.file.path), ".ort" if is_ort_format(model) else ".onnx"
+    files = {location: Path(file.path) for location, file in model.external_data.items()}
+    beside = all(file == path.parent / location and not file.is_symlink() for location, file in files.items())
+    if path.suffix == ending and beside:
+        yield path
+        return
+    with tempfile.TemporaryDirectory(prefix="ortmem-model-") as name:
+        staged = Path(name) / f"{model.file.sha256[:16]}{ending}"
+        with explaining_os_errors(f"Cannot copy {model.name} to {name}", "Set TMPDIR.", UnavailableError):
+            for location, file in {staged.name: path, **files}.items():
+                _place(file.resolve(), staged.parent / location.replace("\\", "/"))
+        yield staged
+
+
+def _place(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    try:
+        target.hardlink_to(source)
+    except OSError:  # another file system
+        shutil.copyfile(source, target)

@@ -44,7 +44,6 @@ class _Message:
         return next(self.children(wanted), None)
 
     def number(self, wanted: int) -> int | None:
-        """The first value of an integer field, packed or not."""
         for number, value in self:
             if number == wanted:
                 return value if isinstance(value, int) else value._varint(value._start)[0]
@@ -69,7 +68,6 @@ class _Message:
 
 
 def read(data: mmap) -> Signature:
-    """The signature of a serialized `ModelProto`."""
     model = _Message(data, 0, len(data))
     if data[0] != 0x08:  # every writer starts with field 1, the IR version
         raise MalformedError("it is not an ONNX model")
@@ -114,7 +112,6 @@ def _dim(dim: _Message) -> Dim:
 
 
 def _all_tensors(model: _Message, graph: _Message) -> Iterator[_Message]:
-    """Those of the graph and of the model's own functions."""
     yield from _graph_tensors(graph, 0)
     for function in model.children(25):
         in_nodes = (attribute for node in function.children(7) for attribute in node.children(5))
@@ -123,7 +120,6 @@ def _all_tensors(model: _Message, graph: _Message) -> Iterator[_Message]:
 
 
 def _graph_tensors(graph: _Message, depth: int) -> Iterator[_Message]:
-    """Initializers and constants, those of subgraphs included."""
     if depth > _MAX_DEPTH:
         raise MalformedError("its subgraphs nest without end")
     yield from graph.children(5)

@@ -49,7 +49,6 @@ class _Table:
 
 
 def read(data: mmap) -> Signature:
-    """The signature of a serialized `InferenceSession` table."""
     try:
         return _signature(data)
     except (struct.error, TypeError) as error:  # an offset that is past the end, or before the start

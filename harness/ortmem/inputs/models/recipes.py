@@ -11,7 +11,6 @@ from onnx import GraphProto, NodeProto, TensorProto, ValueInfoProto, helper, num
 
 
 def write(name: str, path: Path) -> None:
-    """Save a generated model."""
     graph = _GRAPHS[name]()
     domains = {"": 13} | {node.domain: 1 for node in graph.node if node.domain}
     opsets = [helper.make_opsetid(domain, version) for domain, version in domains.items()]

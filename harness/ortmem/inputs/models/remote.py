@@ -56,8 +56,6 @@ def _has_changed(url: str, folder: Path) -> bool:
 
 @dataclass(frozen=True)
 class HubFile:
-    """A file in a Hugging Face repository."""
-
     repo: str
     repo_type: str
     revision: str | None
@@ -78,11 +76,9 @@ class HubFile:
         return cls(uri.id, uri.type, uri.revision, uri.path_in_repo)
 
     def sibling(self, name: str) -> Self:
-        """A file beside this one."""
         return replace(self, path=str(PurePosixPath(self.path).parent / name))
 
     def download(self) -> Path:
-        """The file, through the hub's own client and cache."""
         from huggingface_hub import errors, hf_hub_download
 
         try:

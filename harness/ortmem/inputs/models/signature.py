@@ -33,8 +33,6 @@ class MalformedError(ValueError):
 
 @dataclass(frozen=True)
 class Value:
-    """An input or output."""
-
     name: str
     type: str
     """An element type, or `sequence`, `map` or `optional` for what is not a plain tensor."""
@@ -43,16 +41,13 @@ class Value:
 
     @property
     def is_tensor(self) -> bool:
-        """Whether ort-web can pass this value in or out."""
         return self.type in TENSOR_TYPES.values()
 
 
 @dataclass(frozen=True)
 class Signature:
-    """A model without its weights."""
-
     inputs: list[Value]
-    """Those that must be fed: no initializers."""
+    """Only what must be fed: no initializers."""
     outputs: list[Value]
     external_data: dict[str, int] = field(default_factory=dict)
     """Each file's location, and the least size that holds its tensors."""
@@ -61,5 +56,4 @@ class Signature:
 
 
 def type_name(number: int) -> str:
-    """An ONNX element type's name."""
     return TENSOR_TYPES.get(number) or _OTHER_TYPES.get(number) or f"type {number}"

@@ -36,7 +36,6 @@ class Allocator:
 
 
 def find(module: Module) -> Allocator:
-    """A module's allocator. Raises `WasmError` unless there is exactly one."""
     exported = {each.number for each in module.exports if each.kind == Kind.FUNCTION and each.number in module.bodies}
     mallocs, frees = (
         {number: _addresses(module.bodies[number]) for number in exported if module.signature(number) == signature}
@@ -69,6 +68,5 @@ def _addresses(body: bytes) -> dict[int, bytes]:
 
 
 def _densest(addresses: set[int]) -> list[int]:
-    """The most of them that one `malloc_state` could hold."""
     windows = ([each for each in addresses if 0 <= each - first < _STATE_BYTES] for first in addresses)
     return max(windows, key=len, default=[])

@@ -14,8 +14,6 @@ class WasmError(ValueError):
 
 
 class Stream(Protocol):
-    """A file or an HTTP response."""
-
     def read(self, size: int, /) -> bytes: ...
 
 
@@ -36,7 +34,6 @@ def declared_maximum(stream: Stream) -> int | None:
 
 
 def check_whole(file: BinaryIO) -> None:
-    """Refuse a file whose sections do not end where it does, or that has no code."""
     length = file.seek(0, 2)
     file.seek(0)
     seen = set()
@@ -57,7 +54,6 @@ def sections(stream: Stream) -> Iterator[tuple[int, int]]:
 
 
 def leb128(stream: Stream) -> int:
-    """The next unsigned number."""
     value = 0
     for shift in range(0, 70, 7):
         byte = take(stream, 1)[0]
@@ -68,7 +64,6 @@ def leb128(stream: Stream) -> int:
 
 
 def take(stream: Stream, size: int) -> bytes:
-    """Exactly so many bytes."""
     data = stream.read(size) if 0 <= size < 2**30 else b""
     if len(data) != size:
         raise WasmError("it is cut short")

@@ -9,9 +9,12 @@ from dataclasses import dataclass
 from enum import IntEnum
 from functools import cached_property
 from io import BytesIO
+from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from ortmem.inputs.wasm.binary import HEADER, WasmError, leb128, sections, take
+from ortmem.util import cache
+from ortmem.util.files import sha256
 
 T = TypeVar("T")
 
@@ -48,8 +51,6 @@ _PLACES = {kind: place for place, kind in enumerate(Id)}
 
 
 class Kind(IntEnum):
-    """What can be imported or exported."""
-
     FUNCTION = 0
     TABLE = 1
     MEMORY = 2
@@ -64,26 +65,20 @@ class FunctionType(NamedTuple):
     results: bytes
 
     def encode(self) -> bytes:
-        """As an entry of the type section."""
         return bytes([_FUNCTION_TYPE]) + sized(self.params) + sized(self.results)
 
 
 class Export(NamedTuple):
-    """One export."""
-
     name: str
     kind: Kind
     number: int
 
     def encode(self) -> bytes:
-        """As an entry of the export section."""
         return sized(self.name.encode()) + bytes([self.kind]) + unsigned(self.number)
 
 
 @dataclass(frozen=True)
 class Section:
-    """One section."""
-
     id: Id
     content: bytes
     size_width: int = 0
@@ -98,7 +93,6 @@ class Module:
 
     @classmethod
     def parse(cls, binary: bytes) -> "Module":
-        """Split a file, and check that its functions, types and exports agree."""
         stream, found, start = BytesIO(binary), [], len(HEADER)
         for number, size in sections(stream):
             if number not in _PLACES:
@@ -114,7 +108,6 @@ class Module:
         return module
 
     def encode(self) -> bytes:
-        """The file."""
         parts = [HEADER]
         for section in self.sections:
             parts += [bytes([section.id]), unsigned(len(section.content), section.size_width), section.content]
@@ -127,12 +120,10 @@ class Module:
 
     @cached_property
     def types(self) -> list[FunctionType]:
-        """The type section."""
         return self._entries(Id.TYPE, _signature)
 
     @cached_property
     def exports(self) -> list[Export]:
-        """The export section."""
         return self._entries(Id.EXPORT, lambda stream: Export(_name(stream), _kind(stream), leb128(stream)))
 
     @cached_property
@@ -142,11 +133,9 @@ class Module:
 
     @cached_property
     def type_numbers(self) -> dict[int, int]:
-        """The type of each function that is not imported."""
         return dict(enumerate(self._entries(Id.FUNCTION, leb128), self._imports.count(Kind.FUNCTION)))
 
     def signature(self, function: int) -> FunctionType:
-        """The type of a function that is not imported."""
         return self.types[self.type_numbers[function]]
 
     @cached_property
@@ -229,7 +218,6 @@ def unsigned(value: int, width: int = 0) -> bytes:
 
 
 def sized(content: bytes) -> bytes:
-    """Bytes after their length."""
     return unsigned(len(content)) + content
 
 
@@ -283,3 +271,10 @@ def _segment(stream: BytesIO) -> tuple[int | None, bytes]:
     if flags > 2 or opcode + end != b"\x41\x0b":
         raise WasmError("a data segment has no fixed address")
     return address, _sized(stream)
+
+
+def derived(path: Path, kind: str, file: str, make: Callable[[Module], bytes]) -> Path:
+    """What is made of a wasm file, from the cache if it is there. Blocks. Give a new `kind` when the output changes."""
+    return cache.ensure_file(
+        "profiling", f"{kind}-{sha256(path)[:16]}", file, lambda: make(Module.parse(path.read_bytes()))
+    )

@@ -7,12 +7,8 @@ from io import BytesIO
 from pathlib import Path
 
 from ortmem.inputs.wasm.binary import leb128, take
-from ortmem.inputs.wasm.module import Module
-from ortmem.util import cache
-from ortmem.util.files import sha256
+from ortmem.inputs.wasm.module import Module, derived
 
-_VERSION = 1
-"""Raise it when the output changes, so that no cached file is used."""
 _COSTLY_BYTES = 20_000
 _MOST_OPTIMISED_BYTES = 100_000
 """JavaScriptCore's `maximumOMGCandidateCost`."""
@@ -21,18 +17,10 @@ _TYPED_REFERENCES = (b"\x63", b"\x64")
 
 
 def padded(path: Path) -> Path:
-    """The padded copy of a wasm file, from the cache if it is there. Blocks."""
-    name = "module.wasm"
-
-    def fill(staging: Path) -> None:
-        (staging / name).write_bytes(pad(Module.parse(path.read_bytes())).encode())
-
-    key = f"padded-{_VERSION}-{sha256(path)[:16]}"
-    return cache.ensure("profiling", key, fill, lambda folder: (folder / name).is_file()) / name
+    return derived(path, "padded-1", "module.wasm", lambda module: pad(module).encode())
 
 
 def pad(module: Module) -> Module:
-    """Each costly function begins with a block of `nop`s that it branches over."""
     costly = {
         number: body for number, body in module.bodies.items() if _COSTLY_BYTES <= len(body) <= _MOST_OPTIMISED_BYTES
     }

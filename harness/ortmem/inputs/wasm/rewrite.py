@@ -10,12 +10,20 @@ from pathlib import Path
 
 from ortmem.inputs.wasm import allocator
 from ortmem.inputs.wasm.binary import WasmError
-from ortmem.inputs.wasm.module import F64, FUNCREF, I32, Export, FunctionType, Id, Kind, Module, sized, unsigned
-from ortmem.util import cache
-from ortmem.util.files import sha256
+from ortmem.inputs.wasm.module import (
+    F64,
+    FUNCREF,
+    I32,
+    Export,
+    FunctionType,
+    Id,
+    Kind,
+    Module,
+    derived,
+    sized,
+    unsigned,
+)
 
-_VERSION = 1
-"""Raise it when the output changes, so that no cached file is used."""
 _PREFIX = "ortmem_"
 _COUNTERS = ("allocations", "frees", "bytes")
 _HOOK = FunctionType(I32 * 3, b"")
@@ -38,14 +46,7 @@ class Event(IntEnum):
 
 
 def rewritten(path: Path) -> Path:
-    """The rewritten copy of a wasm file, from the cache if it is there. Blocks."""
-    name = "module.wasm"
-
-    def fill(staging: Path) -> None:
-        (staging / name).write_bytes(rewrite(Module.parse(path.read_bytes())).encode())
-
-    key = f"counted-{_VERSION}-{sha256(path)[:16]}"
-    return cache.ensure("profiling", key, fill, lambda folder: (folder / name).is_file()) / name
+    return derived(path, "counted-1", "module.wasm", lambda module: rewrite(module).encode())
 
 
 def rewrite(module: Module) -> Module:

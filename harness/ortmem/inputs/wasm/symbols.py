@@ -13,12 +13,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortmem.inputs.wasm.binary import leb128
-from ortmem.inputs.wasm.module import Module
-from ortmem.util import cache
-from ortmem.util.files import sha256
+from ortmem.inputs.wasm.module import Module, derived
 
-_VERSION = 1
-"""Raise it when the output changes, so that no cached file is used."""
 _CONSTANT = re.compile(rb"\x41([\x80-\xff]{1,3}[\x00-\x3f])")
 _LONGEST_STRING = 4096
 _FEW_MENTIONS = 2
@@ -33,27 +29,18 @@ _NOT_ORTS = ("std::", "absl::", "gsl::", "Eigen::", "SafeInt")
 
 
 class Symbol(NamedTuple):
-    """What is known of a function."""
-
     name: str | None
     file: str | None
     inferred: bool
 
 
 def symbols_of(path: Path) -> dict[int, Symbol]:
-    """The symbols of a wasm file by function number, from the cache if they are there. Blocks."""
-    name = "symbols.json"
-
-    def fill(staging: Path) -> None:
-        (staging / name).write_text(json.dumps(symbols(Module.parse(path.read_bytes()))), encoding="utf-8")
-
-    key = f"symbols-{_VERSION}-{sha256(path)[:16]}"
-    folder = cache.ensure("profiling", key, fill, lambda folder: (folder / name).is_file())
-    return {int(number): Symbol(*fields) for number, fields in json.loads((folder / name).read_bytes()).items()}
+    """By function number. Blocks."""
+    file = derived(path, "symbols-1", "symbols.json", lambda module: json.dumps(symbols(module)).encode())
+    return {int(number): Symbol(*fields) for number, fields in json.loads(file.read_bytes()).items()}
 
 
 def symbols(module: Module) -> dict[int, Symbol]:
-    """From the name section if there is one, else inferred."""
     if module.names:
         return {number: Symbol(name, None, inferred=False) for number, name in module.names.items()}
     data = module.static_data()

@@ -1,114 +1,160 @@
-"""What a workload's trial needs of a browser."""
+"""What a trial needs of a browser, whichever it is."""
 
+import asyncio
+import logging
+from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
+from ortmem.analysis.verdict import failures
+from ortmem.measure.engines.chromium.scripts import Fetch
+from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import Processes
-from ortmem.measure.subject import Tracer
-from ortmem.schema.record import Reading
+from ortmem.measure.server.http import Server
+from ortmem.measure.subject import EndedError, Gauges
+from ortmem.schema.meter import WASM_SIZE
+from ortmem.schema.record import PAGE, Ending, Reading
 from ortmem.schema.trial import DEFAULT_TIMEOUT_S, Provider
-
-if TYPE_CHECKING:
-    from ortmem.measure.server.http import Server
+from ortmem.util.background import start_task
+from ortmem.util.text import Json
 
 T = TypeVar("T")
-
 AskPage = Callable[[str, object], Awaitable[Any]]
-"""Calls a method of the page's own probe with an argument."""
-Fetch = Callable[[str], Awaitable[bytes | None]]
-"""Gets a file from the page's server, if it has that."""
+BROWSER_ENDED = Ending(cause="crash", text="The whole browser ended, killed or crashed.")
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TabOptions:
-    """How to open a tab."""
-
     provider: Provider
     max_memory: int
-    """A tab that takes more is killed."""
     first_cues: Sequence[str] = ()
-    keeps_compiler_as_it_comes: bool = False
-    """Otherwise the browser may hold back its optimising compiler, to leave the page a core."""
+    limits_compiler_threads: bool = True
+    """Hold back the optimising compiler, to leave the page a core."""
     patience: float = DEFAULT_TIMEOUT_S
     """Seconds to wait for a browser that somebody else has to open."""
 
 
-class Tab(Protocol):
-    """A page with its frames and workers, which are its realms. A call on one that has died raises `EndedError`."""
+class Tab(Gauges):
+    """A page with its frames and workers, which are its realms. It is killed if it takes more than `max_memory`."""
 
-    processes: Processes
+    carried_cues: Sequence[str] | None = None
+    """The first cues, if its pages have to bring the probe along. None if the engine puts that in."""
+    sources: Mapping[str, str]
+    ask_page: AskPage
+
+    def __init__(self, max_memory: int | None) -> None:
+        self.processes = Processes()
+        self.is_suspect = False
+        """It died, or was given up on while it was busy."""
+        self._death: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        if max_memory:
+            start_task(self.processes.guard("tab", max_memory, self._die), self._tasks)
 
     @property
-    def carried_cues(self) -> Sequence[str] | None:
-        """The first cues, if its pages have to bring the probe along. None if the engine puts that in."""
-
-    @property
-    def facts(self) -> Mapping[str, str]:
-        """What its probes have noted, the ended ones included."""
-
-    @property
-    def sources(self) -> Mapping[str, str]:
-        """The script or document of each frame and worker that it has had."""
-
-    @property
-    def environment(self) -> dict[str, Any]:
+    @abstractmethod
+    def environment(self) -> Json:
         """The part of a record's environment that names the browser."""
 
-    def ask_page_through(self, ask: AskPage) -> None:
-        """Reach the page's own probe this way from now on."""
-
+    @abstractmethod
     async def navigate(self, url: str | None) -> None:
         """Start to load an address, or with None, to load the page again."""
 
+    @abstractmethod
     async def follow_processes(self) -> None:
         """Find the processes of the page that has loaded."""
 
-    async def while_alive(self, work: Awaitable[T]) -> T:
-        """Wait for something that would never come from a page that has died."""
+    @abstractmethod
+    def reading_of(self, sample: Mapping[str, Any]) -> Reading:
+        """Takes in a sample that the page took by itself, while it had no other realm."""
 
-    async def read(self, *, collect: bool) -> Reading:
-        """Every meter in every realm and process; see `Subject.read`."""
+    @abstractmethod
+    async def explain(self, address: int) -> str | None:
+        """The C++ exception at an address in some realm's memory."""
 
-    async def read_allocators(self, most_compiler: float) -> Reading:
-        """See `Subject`."""
+    @abstractmethod
+    async def _ask_all(self, method: str, argument: object) -> Json:
+        """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
 
-    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
-        """See `Subject`."""
+    @abstractmethod
+    def _last_wasm_size(self) -> int: ...
+
+    @abstractmethod
+    async def _why_lost(self, error: Exception) -> Ending: ...
 
     def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
-        """See `Subject`."""
-
-    def reading_of(self, sample: Mapping[str, Any]) -> Reading:
-        """A sample that the page took by itself, while it had no other realm."""
+        return None
 
     def read_from_outside(self) -> Reading:
-        """See `Subject`."""
+        size = self._last_wasm_size()
+        return Reading(values={PAGE: {WASM_SIZE: size}} if size else {}).joined(super().read_from_outside())
 
     async def cue(self, name: str) -> None:
-        """Tell every probe, and those of workers to come."""
+        await self._ask_all("cue", name)
 
-    async def details(self, names: Sequence[str]) -> list[dict[str, Any]]:
-        """See `Subject`."""
+    async def details(self, names: Sequence[str]) -> list[Json]:
+        answers = await self._ask_all("details", list(names))
+        unread = [{"name": name, "unread": "it did not answer"} for name in names]
+        return [
+            {**each, "source": source}
+            for source, details in answers.items()
+            for each in (unread if details is None else details)
+        ]
 
-    async def explain(self, address: int) -> str | None:
-        """The C++ exception at an address in some worker's memory."""
+    def check_device(self) -> None:
+        if ending := failures.device_error(self.facts):
+            raise EndedError(ending)
+
+    async def while_alive(self, work: Awaitable[T]) -> T:
+        """Wait for something that would never come from a page that has died."""
+        task = asyncio.ensure_future(work)
+        either: list[asyncio.Future[Any]] = [task, self._death]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+            if task.done():
+                return task.result()
+        except ProtocolError as error:
+            self._die(await self._why_lost(error))
+        except asyncio.CancelledError:
+            self.is_suspect = True
+            raise
+        finally:
+            task.cancel()
+        raise EndedError(self._death.result())
+
+    async def death_within(self, seconds: float) -> Ending | None:
+        """How it died, if it does. A call on a dying page fails a moment before the browser says why."""
+        await asyncio.wait([self._death], timeout=seconds)
+        return self._death.result() if self._death.done() else None
+
+    def _die(self, ending: Ending) -> None:
+        self.is_suspect = True
+        if not self._death.done():
+            _log.debug("the tab died: %s", ending.text)
+            self._death.set_result(ending)
+
+    async def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
 
 
-class Engine(Protocol):
-    """A kind of browser. It starts one when a tab is first asked for."""
-
-    @property
-    def own_server(self) -> "Server | None":
-        """The one that its pages must come from, if the runner's cannot be reached."""
+class Engine(ABC):
+    own_server: Server | None = None
+    """The one that its pages must come from, if the runner's cannot be reached."""
 
     async def check(self) -> None:
         """Raise `UnavailableError` if there is no such browser."""
+        return
 
+    @abstractmethod
     async def describe(self) -> str:
         """The browser's name and version."""
 
+    @abstractmethod
     def open_tab(self, options: TabOptions) -> AbstractAsyncContextManager[Tab]:
         """An empty tab that shares nothing with earlier ones."""

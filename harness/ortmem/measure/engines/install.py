@@ -8,48 +8,34 @@ from collections.abc import Callable, Iterator
 
 from ortmem.util import system
 
-Command = list[str]
-
-# For each package manager, the ways to try in turn; each is a list of commands.
-_CHROMIUM: dict[str, list[list[str]]] = {
-    "apt-get": [
-        ["apt-get update", "apt-get install -y --no-install-recommends chromium-headless-shell"],
-        ["apt-get install -y --no-install-recommends chromium"],
-    ],
-    "dnf": [["dnf install -y chromium"]],
-    "zypper": [["zypper --non-interactive install chromium"]],
-    "pacman": [["pacman -S --noconfirm chromium"]],
-    "apk": [["apk add chromium"]],
-    "brew": [["brew install --cask google-chrome"]],
+_MANAGERS = {
+    "apt-get": "install -y --no-install-recommends",
+    "dnf": "install -y",
+    "zypper": "--non-interactive install",
+    "pacman": "-S --noconfirm",
+    "apk": "add",
+    "brew": "install --cask",
 }
-_APT = "apt-get install -y --no-install-recommends"
-_SYSTEM: dict[str, dict[str, list[list[str]]]] = {
-    "chromium": _CHROMIUM,
-    "firefox": {
-        "apt-get": [["apt-get update", f"{_APT} firefox-esr"], [f"{_APT} firefox"]],
-        "dnf": [["dnf install -y firefox"]],
-        "zypper": [["zypper --non-interactive install MozillaFirefox"]],
-        "pacman": [["pacman -S --noconfirm firefox"]],
-        "apk": [["apk add firefox"]],
-        "brew": [["brew install --cask firefox"]],
-    },
+_PACKAGES = {
+    "chromium": {"apt-get": "chromium-headless-shell | chromium", "brew": "google-chrome"},
+    "firefox": {"apt-get": "firefox-esr | firefox", "zypper": "MozillaFirefox"},
     "webkit": {
-        "apt-get": [["apt-get update", f"{_APT} webkit2gtk-driver xvfb"]],
-        "dnf": [["dnf install -y webkit2gtk4.1-devel xorg-x11-server-Xvfb"]],
-        "pacman": [["pacman -S --noconfirm webkit2gtk-4.1 xorg-server-xvfb"]],
+        "apt-get": "webkit2gtk-driver xvfb",
+        "dnf": "webkit2gtk4.1-devel xorg-x11-server-Xvfb",
+        "pacman": "webkit2gtk-4.1 xorg-server-xvfb",
     },
 }
+"""What to try in turn, where the package is not named after the browser. WebKit has only those that are listed."""
 
 
-def attempts(engine: str = "chromium") -> Iterator[list[Command]]:
-    """The ways to get a browser on this machine, best first."""
-    playwright = [sys.executable, "-m", "playwright", "install"]
+def attempts(engine: str = "chromium") -> Iterator[list[list[str]]]:
     if engine == "chromium":
-        yield [[*playwright, "--no-shell", "chromium"]]
-    manager = next((name for name in _SYSTEM[engine] if shutil.which(name)), None)
-    sudo = [] if system.is_root() or manager == "brew" else ["sudo"]
-    for commands in _SYSTEM[engine][manager] if manager else ():
-        yield [[*sudo, *shlex.split(command)] for command in commands]
+        yield [[sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]]
+    if manager := next(filter(shutil.which, _PACKAGES[engine] if engine == "webkit" else _MANAGERS), None):
+        program = [manager] if system.is_root() or manager == "brew" else ["sudo", manager]
+        for index, packages in enumerate(_PACKAGES[engine].get(manager, engine).split("|")):
+            update = [[*program, "update"]] if manager == "apt-get" and not index else []
+            yield [*update, [*program, *_MANAGERS[manager].split(), *packages.split()]]
 
 
 def install(works: Callable[[], bool], say: Callable[[str], None], engine: str = "chromium") -> bool:

@@ -1,12 +1,13 @@
 """An engine that starts a new browser for each trial, with a profile of its own, and leaves none of it behind."""
 
 import asyncio
+import logging
 import os
 import shutil
 import subprocess
 import sys
 import tempfile
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
@@ -15,24 +16,24 @@ from typing import IO, ClassVar
 import psutil
 
 from ortmem.measure.engines import reaper
-from ortmem.measure.engines.carried import CarriedTab
-from ortmem.measure.engines.engine import TabOptions
-from ortmem.measure.engines.mortal import BROWSER_ENDED
-from ortmem.schema.engines import ENGINE_TITLES, EngineName
+from ortmem.measure.engines.carried import CarriedTab, Driver
+from ortmem.measure.engines.engine import BROWSER_ENDED, Engine, TabOptions
 from ortmem.schema.record import Ending
+from ortmem.schema.trial import ENGINE_TITLES, EngineName
 from ortmem.util import system
 from ortmem.util.background import in_thread
-from ortmem.util.errors import InputError, UnavailableError
+from ortmem.util.errors import InputError, UnavailableError, explaining_os_errors
+from ortmem.util.system import run_program
+from ortmem.util.text import Json
 
 POLL_S = 0.05
 _NOTICE_POLLS = 20
 _VERSION_TIMEOUT_S = 30
 _LOG_TAIL = 300
+_log = logging.getLogger(__name__)
 
 
-class LaunchedBrowser(ABC):
-    """See `Driver`. Whatever it puts on `stack` ends with its trial."""
-
+class LaunchedBrowser(Driver):
     name: ClassVar[EngineName]
     is_local = True
 
@@ -58,24 +59,14 @@ class LaunchedBrowser(ABC):
         return None
 
     @abstractmethod
-    async def visit(self, url: str) -> None:
-        """See `Driver`."""
-
-    @abstractmethod
     async def tab_pid(self) -> int | None:
-        """See `Driver.find_tab`."""
+        """The id of the process that the page is in."""
 
     async def find_tab(self) -> int | None:
-        """See `Driver`."""
         self._has_loaded = True
         return await self.tab_pid()
 
-    async def collect(self) -> None:
-        """See `Driver`."""
-        return
-
     def ending(self) -> Ending | None:
-        """See `Driver`."""
         if self.process is None or self.process.poll() is None:
             return None
         if self._has_loaded:
@@ -84,7 +75,7 @@ class LaunchedBrowser(ABC):
         return Ending(cause="error", text=f"{self.program} ended before it loaded the page. {said}".strip())
 
     async def why_lost(self, tab: int | None) -> Ending:
-        """See `Driver`. The connection closes a moment before the process is gone."""
+        """The connection closes a moment before the process is gone."""
         for _ in range(_NOTICE_POLLS):
             await asyncio.sleep(POLL_S)
             if ending := self.ending():
@@ -99,30 +90,18 @@ class LaunchedBrowser(ABC):
         own = {} if self.confined_to(self.program) else dict.fromkeys(homes, str(self.folder))  # a container sets them
         direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
         environment = {**os.environ, **own, "no_proxy": direct, **variables}
-        try:
-            with (self.folder / "log").open("ab") as log:
-                process = psutil.Popen(
-                    command,
-                    env=environment,
-                    stdin=subprocess.DEVNULL,
-                    stdout=log,
-                    stderr=log,
-                    pass_fds=keeps,
-                    start_new_session=True,
-                )
-        except OSError as error:
-            raise UnavailableError(f"{command[0]} did not start: {error.strerror}. {remedy(self.name)}") from error
+        failing = explaining_os_errors(f"{command[0]} did not start", remedy(self.name), UnavailableError)
+        with failing, (self.folder / "log").open("ab") as log:
+            streams: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "pass_fds": keeps}
+            process = psutil.Popen(command, env=environment, start_new_session=True, **streams)
+        _log.debug("started %s as process %d", command[0], process.pid)
         self.stack.callback(_end, process)
         with suppress(OSError):
             self._reaper.write(b"%d\n" % process.pid)
         return process
 
 
-class LaunchedEngine:
-    """See `Engine`."""
-
-    own_server = None
-
+class LaunchedEngine(Engine):
     def __init__(self, kind: type[LaunchedBrowser]) -> None:
         self._kind = kind
         self.program = self._description = ""
@@ -145,7 +124,7 @@ class LaunchedEngine:
             made = tempfile.TemporaryDirectory(prefix="ortmem-", dir=parent, ignore_cleanup_errors=True)
             folder = stack.enter_context(made)
             tab = CarriedTab(self._kind(self.program, self._description, Path(folder), stack), options)
-            stack.callback(tab.close)
+            stack.push_async_callback(tab.close)
             yield tab
 
     def _find(self) -> str:
@@ -160,36 +139,24 @@ class LaunchedEngine:
 
 
 def remedy(name: EngineName) -> str:
-    """For a browser that is missing."""
     return f"Run `ortmem setup --engine {name}`, or set ORTMEM_{name.upper()} to its path."
 
 
 def output_of(command: Sequence[str], name: EngineName, variables: Mapping[str, str] | None = None) -> str:
-    """What a quick command prints. Blocks."""
-    try:
-        done = subprocess.run(
-            command,
-            capture_output=True,
-            env={**os.environ, **(variables or {})},
-            timeout=_VERSION_TIMEOUT_S,
-            check=True,
-        )
-    except (OSError, subprocess.SubprocessError) as error:
-        raise UnavailableError(f"{command[0]} does not start. {remedy(name)}") from error
-    return done.stdout.decode(errors="replace")
+    failure = f"{command[0]} does not start"
+    done = run_program(command, _VERSION_TIMEOUT_S, failure, remedy(name), env={**os.environ, **(variables or {})})
+    if done.returncode:
+        raise UnavailableError(f"{failure}. {remedy(name)}")
+    return done.stdout
 
 
 @contextmanager
 def _reaping(folder: Path) -> Iterator[IO[bytes]]:
     """Gives where to write the id of each process that must not outlive ortmem, even if that is killed."""
     command = [sys.executable, "-I", "-S", reaper.__file__, str(folder)]
+    null = subprocess.DEVNULL
     with subprocess.Popen(
-        command,
-        bufsize=0,
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.DEVNULL,
-        start_new_session=True,
+        command, 0, stdin=subprocess.PIPE, stdout=null, stderr=null, start_new_session=True
     ) as process:
         assert process.stdin
         try:

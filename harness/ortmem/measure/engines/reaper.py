@@ -14,7 +14,6 @@ _TRIES, _PAUSE_S = 20, 0.1
 
 
 def main() -> None:
-    """Blocks until ortmem has gone."""
     for pid in [int(line) for line in sys.stdin]:
         with suppress(OSError):
             if sys.platform == "win32":

@@ -14,11 +14,12 @@ from pathlib import Path
 import aiohttp
 import psutil
 
-from ortmem.measure.engines.json_socket import Json, JsonSocket
+from ortmem.measure.engines import protocol
 from ortmem.measure.engines.launched import POLL_S, LaunchedBrowser, output_of, remedy
-from ortmem.measure.server.channel import PageGoneError
-from ortmem.util.background import in_thread
+from ortmem.measure.engines.protocol import GoneError, Session
+from ortmem.util.background import in_thread, start_task
 from ortmem.util.errors import UnavailableError
+from ortmem.util.text import Json
 
 _PLACES = ("lib/*/webkit*gtk-*/MiniBrowser", "lib*/webkit*gtk-*/MiniBrowser")
 _VARIABLES = {"WEBKIT_DISABLE_COMPOSITING_MODE": "1", "JSC_useSharedArrayBuffer": "1", "NO_AT_BRIDGE": "1"}
@@ -29,8 +30,6 @@ _WORKER_PATIENCE_S = 0.5
 
 
 class WebKit(LaunchedBrowser):
-    """See `LaunchedBrowser`."""
-
     name = "webkit"
     _inspector: "_Inspector | None" = None
     _port = 0
@@ -91,16 +90,15 @@ class WebKit(LaunchedBrowser):
         raise UnavailableError(f"Xvfb, the virtual display, did not start. {remedy(self.name)}")
 
     async def _connect(self) -> "_Inspector":
-        inspector = _Inspector()
         while True:
             try:
                 async with aiohttp.request("GET", f"http://127.0.0.1:{self._port}/") as listing:
                     paths = re.findall(r"/socket/\d+/\d+/WebPage", await listing.text())
             except aiohttp.ClientError as error:
-                raise PageGoneError(str(error)) from error
+                raise GoneError(str(error)) from error
             if paths:
                 address = f"ws://127.0.0.1:{self._port}{paths[-1]}"
-                inspector.socket = await JsonSocket.connect(address, self.stack, inspector.hear)
+                inspector = _Inspector(await protocol.connect(address, self.stack))
                 await inspector.has_page.wait()
                 await inspector.collect()  # by its answer, workers are being reported
                 return inspector
@@ -110,51 +108,46 @@ class WebKit(LaunchedBrowser):
 class _Inspector:
     """Commands for the page go inside those for its target, and a worker's inside the page's."""
 
-    socket: JsonSocket
-
-    def __init__(self) -> None:
-        self.has_page = asyncio.Event()
-        self._target = ""
-        self._workers: dict[str, asyncio.Task[Json] | None] = {}
-        """Each with its last collection."""
+    def __init__(self, browser: Session) -> None:
+        self.has_page, self._target = asyncio.Event(), ""
+        self._page = page = Session(
+            lambda message: browser.send("Target.sendMessageToTarget", self._wrapped(message)), {}
+        )
+        self._workers: dict[str, Session] = {}
+        self._collections: dict[str, asyncio.Task[Json]] = {}
+        browser.on_close.append(page.close)
+        browser.on("Target.targetCreated", lambda event: self._target_created(event["targetInfo"]))
+        browser.on("Target.dispatchMessageFromTarget", lambda event: page.receive(json.loads(event["message"])))
+        page.on("Worker.workerCreated", lambda event: self._worker_created(event["workerId"]))
+        page.on("Worker.workerTerminated", lambda event: self._workers.pop(event["workerId"], None))
+        page.on("Worker.dispatchMessageFromWorker", self._from_a_worker)
 
     async def collect(self) -> None:
-        command = self.socket.command("Heap.gc")
-        await self.socket.ask(command, self._for_the_page(command))
-        started = []
-        for worker, last in self._workers.items():
-            if last is None or last.done():
-                command = self.socket.command("Heap.gc")
-                task = asyncio.create_task(self.socket.ask(command, self._for_a_worker(worker, command)))
-                task.add_done_callback(lambda done: done.cancelled() or done.exception())
-                self._workers[worker] = task
-                started.append(task)
+        await self._page.send("Heap.gc")
+        blocked = {name: task for name, task in self._collections.items() if not task.done()}
+        started = {
+            name: start_task(each.send("Heap.gc")) for name, each in self._workers.items() if name not in blocked
+        }
+        self._collections = blocked | started
         if started:
-            await asyncio.wait(started, timeout=_WORKER_PATIENCE_S)
+            await asyncio.wait(started.values(), timeout=_WORKER_PATIENCE_S)
 
-    def hear(self, connection: JsonSocket, message: Json) -> None:
-        self.socket, params = connection, message.get("params", {})
-        match message.get("method"):
-            case "Target.dispatchMessageFromTarget" | "Worker.dispatchMessageFromWorker":
-                self.hear(connection, json.loads(params["message"]))
-            case "Target.targetCreated" if params["targetInfo"]["type"] == "page":
-                self._target = params["targetInfo"]["targetId"]
-                connection.post(self._for_the_page(connection.command("Worker.enable")))
-                self.has_page.set()
-            case "Worker.workerCreated":
-                self._workers[params["workerId"]] = None
-                resuming = connection.command("Worker.initialized", {"workerId": params["workerId"]})
-                connection.post(self._for_the_page(resuming))
-            case "Worker.workerTerminated":
-                if last := self._workers.pop(params["workerId"], None):
-                    last.cancel()
-            case _:
-                connection.settle(message)
+    def _wrapped(self, message: Json) -> Json:
+        return {"targetId": self._target, "message": json.dumps(message)}
 
-    def _for_the_page(self, command: Json) -> Json:
-        params = {"targetId": self._target, "message": json.dumps(command)}
-        return self.socket.command("Target.sendMessageToTarget", params)
+    def _target_created(self, about: Json) -> None:
+        if about["type"] == "page":
+            self._target = about["targetId"]
+            start_task(self._page.send("Worker.enable"))
+            self.has_page.set()
 
-    def _for_a_worker(self, worker: str, command: Json) -> Json:
-        params = {"workerId": worker, "message": json.dumps(command)}
-        return self._for_the_page(self.socket.command("Worker.sendMessageToWorker", params))
+    def _worker_created(self, name: str) -> None:
+        send, about = self._page.send, {"workerId": name}
+        self._workers[name] = Session(
+            lambda each: send("Worker.sendMessageToWorker", about | {"message": json.dumps(each)}), {}
+        )
+        start_task(send("Worker.initialized", about))
+
+    def _from_a_worker(self, event: Json) -> None:
+        if worker := self._workers.get(event["workerId"]):
+            worker.receive(json.loads(event["message"]))

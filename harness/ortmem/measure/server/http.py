@@ -1,12 +1,14 @@
 """Serves sites, cross-origin isolated. It serves only the files that it was handed, and only to its own pages."""
 
 import asyncio
+import logging
 import mimetypes
 import secrets
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from ssl import SSLContext
+from typing import Self
 
 from aiohttp import web
 from aiohttp.abc import AbstractStreamWriter
@@ -16,14 +18,13 @@ from ortmem.inputs.wasm.binary import WasmError
 from ortmem.inputs.wasm.padding import padded
 from ortmem.inputs.wasm.rewrite import rewritten
 from ortmem.measure.server import origin_guard
-from ortmem.measure.server.channel import Channel
-from ortmem.measure.server.site import Site, publish, workload_folder
+from ortmem.measure.server.origin_guard import LOOPBACK
+from ortmem.measure.server.site import Channel, Site, publish, workload_folder
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Ending
 from ortmem.util import templates
 from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError, UnavailableError
-from ortmem.util.paths import shipped
 
 ISOLATION = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
 """These give a page SharedArrayBuffer, which threads need."""
@@ -34,6 +35,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
 }
+_log = logging.getLogger(__name__)
 _LARGEST_SENDFILE = 2**31 - 2
 """What Windows transmits in one call."""
 # A system's own table may lack these, and a browser refuses a module or wasm file without them.
@@ -41,8 +43,6 @@ _TYPES = {".js": "text/javascript", ".mjs": "text/javascript", ".wasm": "applica
 
 
 class Server:
-    """A server, which `listening` starts."""
-
     def __init__(self, secret: str | None = None) -> None:
         """With a `secret`, every address begins with it, and a page goes to `/SECRET/` when its trial has ended."""
         self.origin = ""
@@ -52,29 +52,14 @@ class Server:
 
     @asynccontextmanager
     async def listening(
-        self,
-        host: str = origin_guard.LOOPBACK,
-        port: int = 0,
-        routes: Iterable[web.RouteDef] = (),
-        tls: SSLContext | None = None,
-    ) -> AsyncIterator["Server"]:
-        """Listen for as long as the block lasts; by default, on a free loopback port."""
+        self, host: str = LOOPBACK, port: int = 0, routes: Iterable[web.RouteDef] = (), tls: SSLContext | None = None
+    ) -> AsyncIterator[Self]:
         app = web.Application(middlewares=[origin_guard.guard(host)])
-        own = {
-            "/blank": _serve_blank,
-            "/features.js": _serve_features,
-            "/trial/{token}/channel": self._connect,
-            "/trial/{token}/{name:.+}": self._serve,
-        }
+        own = {"/trial/{token}/channel": self._connect, "/trial/{token}/{name:.+}": self._serve}
         app.add_routes([*(web.get(self.prefix + path, handler) for path, handler in own.items()), *routes])
         app.on_response_prepare.append(_add_headers)
         async with running(app, host, port, tls) as self.origin:
             yield self
-
-    @property
-    def blank_url(self) -> str:
-        """An empty page with a trial's headers, from which to ask what the browser can do."""
-        return f"{self.origin}/blank"
 
     @contextmanager
     def site(self, trial: ModelTrial, build: Build, carried_cues: Sequence[str] | None = None) -> Iterator[Site]:
@@ -143,7 +128,7 @@ class Server:
 
 @asynccontextmanager
 async def running(app: web.Application, host: str, port: int, tls: SSLContext | None = None) -> AsyncIterator[str]:
-    """Serve an application for as long as the block lasts. Gives its origin."""
+    app.on_response_prepare.append(_log_response)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
@@ -170,12 +155,9 @@ async def _rewritten(site: Site, path: Path) -> Path | None:
     return None
 
 
-async def _serve_blank(_: web.Request) -> web.Response:
-    return web.Response(content_type="text/html")
-
-
-async def _serve_features(_: web.Request) -> web.StreamResponse:
-    return file_response(shipped("web") / "runner" / "features.js", "features.js")
+async def _log_response(request: web.Request, response: web.StreamResponse) -> None:
+    """By the file's name alone, since the rest of an address may be a secret."""
+    _log.debug("served %s %s: %d", request.method, request.path.rpartition("/")[2] or "/", response.status)
 
 
 async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
@@ -183,7 +165,6 @@ async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
 
 
 def file_response(path: Path | None, name: str) -> web.StreamResponse:
-    """Just this file, with the type that its name in the address implies."""
     if path is None:
         raise web.HTTPNotFound
     headers = {"Content-Type": _type_of(name)}

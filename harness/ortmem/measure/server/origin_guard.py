@@ -13,18 +13,15 @@ _USUAL_PORT = 8765
 
 
 def is_loopback(host: str) -> bool:
-    """Whether only this machine reaches an address."""
     address = _address(host)
     return address.is_loopback if address else host.lower() == "localhost"
 
 
 def is_everywhere(host: str) -> bool:
-    """Whether an address stands for all of this machine's."""
     return bool((address := _address(host)) and address.is_unspecified)
 
 
 def origin(host: str, port: int, scheme: str = "http") -> str:
-    """Where a browser on this machine finds a server."""
     name = "localhost" if is_everywhere(host) else host
     return f"{scheme}://{f'[{name}]' if ':' in name else name}:{port}"
 
@@ -40,14 +37,12 @@ def usual_port(host: str) -> int:
 
 
 def outer_addresses(host: str) -> list[str]:
-    """Those at which another machine may find a server that listens everywhere."""
     cards = psutil.net_if_addrs().values() if is_everywhere(host) else []
     found = [each.address for card in cards for each in card if each.family == socket.AF_INET]
     return [address for address in found if not is_loopback(address)]
 
 
 def warning(host: str, url: str) -> str:
-    """What somebody who listens beyond loopback has to know."""
     port = urlsplit(url).port or 80
     others = ", ".join(origin(address, port) for address in outer_addresses(host))
     hint = f" From a phone, try {others}." if others else ""
@@ -58,7 +53,6 @@ def warning(host: str, url: str) -> str:
 
 
 def insecure_context(port: int) -> str:
-    """What plain HTTP costs."""
     return (
         "Plain HTTP to another machine is not a secure context, so the browser withholds WebGPU, WebNN and threads. "
         f"For those, forward the port (adb reverse tcp:{port} tcp:{port}) and open localhost."

@@ -1,7 +1,10 @@
 """The files that a trial's page needs, wherever they are served from."""
 
 import asyncio
+import json
 import posixpath
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,51 +15,62 @@ from ortmem.inputs.builds.fetch import Build
 from ortmem.inputs.models import dimensions, guess
 from ortmem.inputs.workload import is_built_in
 from ortmem.measure import probe
-from ortmem.measure.server.channel import Channel
+from ortmem.measure.engines.protocol import GoneError
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Ending
 from ortmem.schema.refs import ModelRef
-from ortmem.util.paths import shipped
+from ortmem.util.files import shipped
+
+
+class Channel:
+    def __init__(self, send_text: Callable[[str], Awaitable[None]], hang_up: Callable[[], object]) -> None:
+        self._send_text, self.hang_up = send_text, hang_up
+        self._inbox: asyncio.Queue[str | None] = asyncio.Queue()
+
+    def deliver(self, text: str | None) -> None:
+        """Take a message from the page; None once it has gone."""
+        self._inbox.put_nowait(text)
+
+    async def send(self, *command: object) -> None:
+        """Send a command and its arguments. If the page has gone, `receive` says so."""
+        with suppress(ConnectionError):
+            await self._send_text(json.dumps(command))
+
+    async def receive(self) -> dict[str, Any]:
+        text = await self._inbox.get()
+        if text is None:
+            self.deliver(None)
+            raise GoneError("its connection closed")
+        return dict(json.loads(text))
 
 
 @dataclass
 class Site:
-    """One trial's page and files, under one address."""
-
     root: str
     page: str = ""
     texts: dict[str, str] = field(default_factory=dict)
-    """Files that are on no disk, such as the page."""
     files: dict[str, Path] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
     """What the page asked for in vain."""
     rewrites: bool = False
     """Serves the build's wasm files with their allocator wrapped."""
     refusal: Ending | None = None
-    """Why it could not."""
     channels: asyncio.Queue[Channel] = field(default_factory=asyncio.Queue)
-    """Each connection that its page has made."""
     connections: list[Channel] = field(default_factory=list)
-    """Those that are open."""
     pads: bool = False
-    """See `ModelTrial.padded`."""
 
     @property
     def url(self) -> str:
-        """The page's address."""
         return self.address(self.page)
 
     def address(self, name: str) -> str:
-        """Where a file or a folder of the site is."""
         return self.root + quote(name)
 
     def add(self, name: str, path: str | Path) -> str:
-        """Serve a file, and get its address."""
         self.files[name] = Path(path)
         return self.address(name)
 
     def add_shipped(self, *folders: str) -> None:
-        """Serve folders of `web/`, under `ortmem/`."""
         for folder in folders:
             for file in (shipped("web") / folder).iterdir():
                 if not file.name.endswith(".d.ts"):
@@ -75,7 +89,6 @@ def workload_folder(trial: ModelTrial) -> str:
 
 
 def publish(trial: ModelTrial, build: Build, site: Site) -> dict[str, Any]:
-    """Add a trial's files to its site. Returns the page's `TrialConfig`."""
     if build.folder:
         for name in build.files:
             site.add(f"ort/{name}", build.folder / name)
@@ -98,7 +111,7 @@ def publish(trial: ModelTrial, build: Build, site: Site) -> dict[str, Any]:
 def _publish_model(model: ModelRef, folder: str, site: Site, *, may_retry: bool) -> dict[str, Any]:
     """Returns its `ModelPlan`."""
     ending = ".ort" if model.name.lower().endswith(".ort") else ".onnx"
-    sizes = {name: size for feed in model.feeds for name, size in zip(feed.symbols, feed.dims, strict=False) if name}
+    sizes = model.named_sizes
     return {
         "url": site.add(f"{folder}/model{ending}", model.file.path),
         "externalData": [

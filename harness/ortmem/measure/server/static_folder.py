@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from ortmem.analysis.loads import NOT_SERVED
+from ortmem.analysis.verdict.loads import NOT_SERVED
 from ortmem.measure.server import origin_guard
 from ortmem.measure.server.http import ISOLATION, file_response, running
 
@@ -62,7 +62,6 @@ def why_private(folder: Path, path: Path) -> str | None:
 
 
 def _is_a_package(parts: Sequence[str]) -> bool:
-    """Whether a path ends in node_modules, or in a package that lies there."""
     return _PACKAGES in parts[-2:] or (len(parts) > 2 and parts[-3] == _PACKAGES and parts[-2].startswith("@"))
 
 

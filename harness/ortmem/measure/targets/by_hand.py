@@ -6,8 +6,8 @@ from typing import Any
 
 from pydantic import JsonValue, field_validator
 
-from ortmem.analysis import failures
-from ortmem.analysis.verdict import make_record
+from ortmem.analysis.verdict import failures
+from ortmem.analysis.verdict.judge import make_record
 from ortmem.measure import probe
 from ortmem.schema.data import Data
 from ortmem.schema.meters import METERS, PEAK_SUFFIX, leak_meters, meter_names
@@ -17,7 +17,7 @@ from ortmem.schema.run import Run
 from ortmem.schema.trial import Expectation
 from ortmem.storage.formats import decode
 from ortmem.storage.store import Contents
-from ortmem.util.errors import InputError
+from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.units import MIB, format_size
 
 MAX_BYTES = 256 * MIB
@@ -27,7 +27,6 @@ _OUT_OF_REACH = dict.fromkeys(
     "a page that is opened by hand cannot read it",
 )
 _CLICKS = "clicks"
-"""Stands for the scenario when its workload never ran."""
 
 
 class _Taken(Sample):
@@ -48,8 +47,6 @@ class _Taken(Sample):
 
 
 class Saved(Data):
-    """The file."""
-
     format: int
     opened: str
     browser: str
@@ -63,29 +60,25 @@ class Saved(Data):
 
 
 def parse(content: bytes, name: str) -> Saved:
-    """A saved run's bytes."""
     return decode(content, Saved, name, "Name a results folder, or a file from a page's Save result.")
 
 
 def read(path: Path) -> Contents:
-    """A saved run as results, which have no folder yet."""
-    try:
+    with explaining_os_errors(f"Cannot read {path}"):
         if path.stat().st_size > MAX_BYTES:
             raise InputError(f"{path} is over {format_size(MAX_BYTES)}, which no saved run is. Is it the right file?")
         record = judged(parse(path.read_bytes(), str(path)))
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     return Contents(path, Run(workflow="report"), [record])
 
 
 def judged(saved: Saved) -> Record:
     """The record of a run. Its steps are the workload's; or if it took none, the rounds of clicks."""
     trial, taken = saved.trial, saved.samples
-    noted = probe.Noted.from_facts(saved.facts)
+    noted = probe.Noted(saved.facts)
     facts, files = noted.facts, noted.wasm_files
     stepped = [sample for sample in taken if not sample.click and sample.phase != LOAD]
     if not stepped and any(sample.click for sample in taken):
-        trial = trial.model_copy(update={"scenario": _CLICKS, "expect": Expectation(), "meters": [], "params": {}})
+        trial = trial.replace(scenario=_CLICKS, expect=Expectation(), meters=[], params={})
         taken = list(_as_steps(taken))
     taken, ending, expected_error = _until_the_end(taken, trial.expect)
     ends = [sample.step for sample in taken if sample.phase == STEP]
@@ -120,11 +113,11 @@ def _as_steps(taken: Sequence[_Taken]) -> Iterator[_Taken]:
         if not sample.click:
             yield sample
             continue
-        numbered = sample.model_copy(update={"step": step, "click": False})
+        numbered = sample.replace(step=step, click=False)
         yield numbered
         held += {"create": 1, "release": -1}.get(sample.phase, 0)
         if sample.phase == "release" and not held:
-            yield numbered.model_copy(update={"phase": STEP})
+            yield numbered.replace(phase=STEP)
             step += 1
 
 
@@ -139,14 +132,14 @@ def _until_the_end(taken: Sequence[_Taken], expect: Expectation) -> tuple[list[_
                 continue
             ending = ending or failures.DID_NOT_FAIL
         if ending:
-            return [*taken[:index], sample.model_copy(update={"phase": FAILURE})], ending, expected
+            return [*taken[:index], sample.replace(phase=FAILURE)], ending, expected
     return list(taken), None, expected
 
 
 def _sample(taken: _Taken, facts: dict[str, str]) -> Sample:
     silent = {meter: f"{source} did not answer" for source in taken.silent for meter in probe.WORKER_METERS}
     read = Reading(values=taken.values, failed=silent | taken.failed | _OUT_OF_REACH, memories=taken.memories)
-    reading = probe.whole(read, facts, created=taken.created)
+    reading = probe.whole([read], facts, created=taken.created)
     return Sample(step=taken.step, phase=taken.phase, time=taken.time, **dict(reading))
 
 

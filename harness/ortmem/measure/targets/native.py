@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import logging
 import os
 import signal
 import tempfile
@@ -11,58 +12,54 @@ from pathlib import Path
 from typing import IO, Any
 
 from ortmem.inputs.builds import wheels
-from ortmem.inputs.models.staging import together_on_disk
+from ortmem.inputs.models.load import together_on_disk
 from ortmem.measure.processes import Processes
-from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
-from ortmem.measure.targets.target import Target
+from ortmem.measure.subject import EndedError, Gauges, Mark, Notes, Recorder, Stretch, Subject
+from ortmem.schema.meter import MALLOC_LIVE, PROCESS_RSS
 from ortmem.schema.model_trials import NativeTrial
 from ortmem.schema.record import LOAD, PROCESS, SETUP, TEARDOWN, Ending, Reading
 from ortmem.util.background import in_thread
 from ortmem.util.errors import UnavailableError
-from ortmem.util.files import sha256
-from ortmem.util.paths import shipped
-from ortmem.util.units import format_size
+from ortmem.util.files import sha256, shipped
 
 _OPTIONS = {"enableCpuMemArena", "enableMemPattern", "graphOptimizationLevel", "freeDimensionOverrides", "extra"}
 # glibc counts what lies in a thread's cache of freed blocks as in use, and numpy's threads would only add stacks.
 _QUIET = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "OPENBLAS_NUM_THREADS": "1"}
 
 
-class NativeTarget(Target[NativeTrial]):
-    """Installs the version if need be, and starts a new process."""
+_log = logging.getLogger(__name__)
 
-    trial_type = NativeTrial
 
-    @asynccontextmanager
-    async def open(self) -> AsyncIterator[Subject]:
-        trial = self.trial
-        if reason := trial.model.unsupported or _unsupported(trial):
-            raise EndedError(Ending(cause="unsupported", text=reason))
-        python = wheels.Python.from_environment()
+@asynccontextmanager
+async def open_native(trial: NativeTrial, max_memory: int) -> AsyncIterator[Subject]:
+    if reason := trial.model.unsupported or _unsupported(trial):
+        raise EndedError.by("unsupported", reason)
+    python = wheels.Python.from_environment()
+    try:
+        folders = await in_thread(lambda: wheels.module_path(python, trial.build.version))
+    except UnavailableError as error:
+        raise EndedError.by("error", str(error)) from error
+    with together_on_disk(trial.model) as model, tempfile.TemporaryFile() as log:
+        child = await asyncio.create_subprocess_exec(
+            python.program,
+            Path(__file__).with_name("native_child.py"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=log,
+            env=os.environ | _QUIET | ({"PYTHONPATH": os.pathsep.join(map(str, folders))} if folders else {}),
+            start_new_session=True,
+        )
+        _log.debug("started %s as process %d", python.program, child.pid)
+        subject = _Child(child, log, trial, model)
+        guard = asyncio.create_task(subject.processes.guard("process", max_memory, subject.stopped.append))
         try:
-            folders = await in_thread(lambda: wheels.module_path(python, trial.build.version))
-        except UnavailableError as error:
-            raise EndedError(Ending(cause="error", text=str(error))) from error
-        with together_on_disk(trial.model) as model, tempfile.TemporaryFile() as log:
-            child = await asyncio.create_subprocess_exec(
-                python.program,
-                Path(__file__).with_name("native_child.py"),
-                stdin=asyncio.subprocess.PIPE,
-                stdout=asyncio.subprocess.PIPE,
-                stderr=log,
-                env=os.environ | _QUIET | ({"PYTHONPATH": os.pathsep.join(map(str, folders))} if folders else {}),
-                start_new_session=True,
-            )
-            subject = _Child(child, log, trial, model)
-            guard = asyncio.create_task(subject.guard(self.resources.max_memory))
-            try:
-                yield subject
-            finally:
-                guard.cancel()
-                subject.processes.kill()
-                with suppress(ProcessLookupError):
-                    child.kill()
-                await child.wait()
+            yield subject
+        finally:
+            guard.cancel()
+            subject.processes.kill()
+            with suppress(ProcessLookupError):
+                child.kill()
+            await child.wait()
 
 
 def _twin(trial: NativeTrial) -> str | None:
@@ -91,38 +88,31 @@ def _unsupported(trial: NativeTrial) -> str | None:
     return f"The native provider does not have {', '.join(lacking)}." if lacking else None
 
 
-class _Child(Subject):
-    """Drives `native_child.py` through the phases of `cycle.mjs` or `steady-state.mjs`. See `Subject`."""
+class _Child(Gauges, Subject):
+    """Drives `native_child.py` through the phases of `cycle.mjs` or `steady-state.mjs`."""
 
     def __init__(self, child: asyncio.subprocess.Process, log: IO[bytes], trial: NativeTrial, model: Path) -> None:
         self._child, self._log, self._cycles = child, log, _twin(trial) == "cycle"
-        self._version = trial.build.version
-        self._stopped: Ending | None = None
+        self.gauges, self._version = self, trial.build.version
+        self.stopped: list[Ending] = []
         self._described: dict[str, str] = {}
-        self.processes = Processes("process_rss")
+        self.processes = Processes(PROCESS_RSS)
         self._send(
             trial.model.model_dump(include={"feeds", "fetches", "feedback"})
             | trial.model_dump(include={"options", "threads", "seed"})
             | {"model": str(model), "from": trial.params.get("from")}
         )
 
-    async def guard(self, limit: int) -> None:
-        def stop(held: int) -> None:
-            text = f"The process was stopped at {format_size(held)}, past --max-memory {format_size(limit)}."
-            self._stopped = Ending(cause="over-budget", text=text)
-
-        await self.processes.guard(limit, stop)
-
     async def start(self, mark: Mark) -> None:
-        self.processes.follow("process_rss", await self._receive())
+        self.processes.follow(PROCESS_RSS, await self._receive())
         try:
             self._described = await self._ask("describe")
         except EndedError as ended:
             if ended.ending.cause != "thrown":
                 raise
-            raise EndedError(Ending(cause="error", text=f"onnxruntime did not start. {ended}")) from None
+            raise EndedError.by("error", f"onnxruntime did not start. {ended}") from None
         if (found := self._described["onnxruntime"]) != self._version:
-            raise EndedError(Ending(cause="error", text=f"Python imported onnxruntime {found}, not {self._version}."))
+            raise EndedError.by("error", f"Python imported onnxruntime {found}, not {self._version}.")
         await mark(LOAD)
         if not self._cycles:
             await self._do("create", mark)
@@ -138,18 +128,11 @@ class _Child(Subject):
             await self._do("release", mark)
         await mark(TEARDOWN)
 
-    @property
-    def pid(self) -> int | None:
-        return self.processes.main_pid
-
     async def read(self, *, collect: bool = True) -> Reading:
         inside, outside = await self._ask("sample"), self.processes.read()
-        failed = {} if "malloc_live" in inside else {"malloc_live": "only glibc 2.33 and later report it"}
+        failed = {} if MALLOC_LIVE in inside else {MALLOC_LIVE: "only glibc 2.33 and later report it"}
         values = inside | outside.values[PROCESS]
         return Reading(values={PROCESS: values}, failed=failed | outside.failed)
-
-    def read_from_outside(self) -> Reading:
-        return Reading(values=self.processes.read().values)
 
     async def notes(self) -> Notes:
         return Notes(environment={**self._described, "peaks": self.processes.peaks})
@@ -167,7 +150,7 @@ class _Child(Subject):
         assert self._child.stdout
         line = await self._child.stdout.readline()
         if not line.endswith(b"\n"):
-            raise EndedError(self._stopped or self._crash(await self._child.wait()))
+            raise EndedError(self.stopped[0] if self.stopped else self._crash(await self._child.wait()))
         return json.loads(line)
 
     async def _ask(self, command: str) -> Any:

@@ -42,11 +42,9 @@ class Runtime:
         onnxruntime.set_default_logger_severity(_ERRORS_ONLY)
 
     def describe(self) -> dict[str, str]:
-        """What was really imported."""
         return {"onnxruntime": self._ort.__version__, "python": f"Python {sys.version.split()[0]}"}
 
     def create(self) -> None:
-        """Make the session."""
         path = self._trial["model"]
         source = Path(path).read_bytes() if self._trial["from"] == "bytes" else path
         self._session = self._ort.InferenceSession(source, self._options(), providers=["CPUExecutionProvider"])
@@ -56,17 +54,14 @@ class Runtime:
         self._session._model_bytes = None
 
     def run(self) -> None:
-        """Run it once."""
         names = self._trial["fetches"]
         outputs = dict(zip(names, self._session.run(names, {**self._feeds, **self._carried})))  # noqa: B905 (3.8)
         self._carried = {name: outputs[output] for output, name in self._trial["feedback"].items()}
 
     def release(self) -> None:
-        """Drop it."""
         self._session, self._carried = None, {}
 
     def sample(self) -> dict[str, int]:
-        """The meters that only this process can read."""
         gc.collect()
         info = self._mallinfo() if self._mallinfo else None
         return {"sessions": len(self._alive), **({"malloc_live": info.uordblks + info.hblkhd} if info else {})}
@@ -116,7 +111,6 @@ def _tensor(feed: dict[str, Any], seed: int) -> Any:
 
 
 def main() -> None:
-    """Serve commands until the input ends."""
     answers = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(2, 1)  # whatever a library prints must not be taken for an answer
     # A launcher, such as a venv's python.exe on Windows, is another process than this one.

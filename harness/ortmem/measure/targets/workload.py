@@ -10,13 +10,13 @@ from urllib.parse import unquote
 from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build, fetch
 from ortmem.measure import probe
-from ortmem.measure.collectors import collectors_for
-from ortmem.measure.engines.engine import Tab, TabOptions
-from ortmem.measure.server.channel import Channel
-from ortmem.measure.server.site import Site
-from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject, Tracer
-from ortmem.measure.targets.tab_subject import TabSubject
-from ortmem.measure.targets.target import Target
+from ortmem.measure.collectors import Collecting
+from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.engine import Engine, Tab, TabOptions
+from ortmem.measure.server.http import Server
+from ortmem.measure.server.site import Channel, Site
+from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
+from ortmem.schema.meter import RENDERER_RSS
 from ortmem.schema.meters import METERS
 from ortmem.schema.model_trials import WorkloadTrial
 from ortmem.schema.record import LOAD, PAGE, SETUP, TEARDOWN, Ending, Reading
@@ -24,50 +24,39 @@ from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError, UnavailableError
 
 
-class WorkloadTarget(Target[WorkloadTrial]):
-    """Fetches the build, and serves it with the model to a new tab."""
-
-    trial_type = WorkloadTrial
-
-    @asynccontextmanager
-    async def open(self) -> AsyncIterator[Subject]:
-        trial = self.trial
-        engine = self.resources.engine
-        refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
-        if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
-            raise EndedError(Ending(cause="unsupported", text=reason))
-        await engine.check()  # before a download, which is in vain without a browser
-        try:
-            build = await in_thread(lambda: fetch(trial.build, trial.bundle))
-        except UnavailableError as error:
-            raise EndedError(Ending(cause="error", text=str(error))) from error
-        if reason := quirks.lacks_bundle(trial, build.files):
-            raise EndedError(Ending(cause="unsupported", text=reason))
-        cues = [cue for collector in collectors_for(trial) for cue in collector.first_cues]
-        # The compiler's working memory is part of the renderer's peak.
-        options = TabOptions(
-            trial.provider,
-            self.resources.max_memory,
-            cues,
-            "renderer_rss" in trial.budgets or bool(trial.idle),
-            trial.timeout,
-        )
-        async with engine.open_tab(options) as tab:
-            with (engine.own_server or await self.resources.server()).site(trial, build, tab.carried_cues) as site:
-                yield WorkloadPage(tab, site, trial, build)
+@asynccontextmanager
+async def open_workload(
+    trial: WorkloadTrial, engine: Engine, server: Server, max_memory: int
+) -> AsyncIterator[Subject]:
+    refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
+    if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
+        raise EndedError.by("unsupported", reason)
+    await engine.check()  # before a download, which is in vain without a browser
+    try:
+        build = await in_thread(fetch, trial.build, trial.bundle)
+    except UnavailableError as error:
+        raise EndedError.by("error", str(error)) from error
+    if reason := quirks.lacks_bundle(trial, build.files):
+        raise EndedError.by("unsupported", reason)
+    # The compiler's working memory is part of the renderer's peak.
+    limits_compiler = not (RENDERER_RSS in trial.budgets or trial.idle)
+    options = TabOptions(trial.provider, max_memory, Collecting(trial).first_cues, limits_compiler, trial.timeout)
+    async with engine.open_tab(options) as tab:
+        with (engine.own_server or server).site(trial, build, tab.carried_cues) as site:
+            yield WorkloadPage(tab, site, trial, build)
 
 
-class WorkloadPage(TabSubject[Tab]):
+class WorkloadPage(Subject):
     """With `reload`, each step is a visit of its own."""
 
     grace = 0.25  # the page's longest stretch
     _channel: Channel
 
     def __init__(self, tab: Tab, site: Site, trial: WorkloadTrial, build: Build) -> None:
-        super().__init__(tab)
+        self.gauges = self.tab = tab
         self._site, self._trial, self._build = site, trial, build
         self._uncollected: Mapping[str, int] = {}
-        tab.ask_page_through(self._ask_probe)
+        tab.ask_page = lambda method, argument: self._command(["probe", method, argument])
 
     @property
     def runs_ahead(self) -> bool:
@@ -92,14 +81,10 @@ class WorkloadPage(TabSubject[Tab]):
         await self._perform("teardown", mark)
         await mark(TEARDOWN)
 
-    async def cue(self, name: str) -> None:
-        if not self._trial.reload:  # no document lives to compare one step with another
-            await super().cue(name)
-
     def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
-        return None if self._trial.reload else super().tracer(folder, wasm_modules)
+        return None if self._trial.reload else self.tab.tracer(self._fetch, folder, wasm_modules)
 
-    async def fetch(self, url: str) -> bytes | None:
+    async def _fetch(self, url: str) -> bytes | None:
         """A workload's source maps are not served, but lie beside its files."""
         name, workload = unquote(url.removeprefix(f"{self._site.root}files/")), self._trial.workload
         root = Path(workload.files[workload.entry].path.removesuffix(str(Path(workload.entry))))
@@ -113,12 +98,9 @@ class WorkloadPage(TabSubject[Tab]):
         return any(after.get(name, 0) < value for name, value in self._uncollected.items() if name in steady)
 
     async def notes(self) -> Notes:
-        noted, build = probe.Noted.from_facts(self.tab.facts), self._build
-        declared = (
-            [noted.wasm_max]
-            if noted.wasm_max
-            else await in_thread(lambda: list(map(build.declared_maximum, noted.wasm_files)))
-        )
+        noted, build = probe.Noted(self.tab.facts), self._build
+        declared = filter(None, map(build.declared_maximum, noted.wasm_files))
+        wasm_max = noted.wasm_max or await in_thread(lambda: max(declared, default=None))
         described = {
             "source": build.source,
             "integrity": build.integrity,
@@ -126,7 +108,7 @@ class WorkloadPage(TabSubject[Tab]):
             "wasm": ", ".join(noted.wasm_files) or None,
         }
         environment = {"build": described, **self.tab.environment, **noted.adapter}
-        return Notes(noted.facts, dict(self.tab.sources), max(filter(None, declared), default=None), environment)
+        return Notes(noted.facts, dict(self.tab.sources), wasm_max, environment)
 
     async def _visit(self, url: str | None) -> None:
         await self.tab.navigate(url)
@@ -139,11 +121,7 @@ class WorkloadPage(TabSubject[Tab]):
         self.has_teardown = answer["hasTeardown"]
         await self._raise_failure(answer.get("failure"))
 
-    async def _ask_probe(self, method: str, argument: object) -> Any:
-        return await self._command(["probe", method, argument])
-
     async def _command(self, command: list[object], mark: Mark | None = None, recorder: Recorder | None = None) -> Any:
-        """Send a command, and take in what the page has to tell until it answers."""
         await self._channel.send(*command)
         while True:
             message = await self.tab.while_alive(self._channel.receive())
@@ -156,17 +134,17 @@ class WorkloadPage(TabSubject[Tab]):
                 if mark:
                     await mark(message["mark"])
                 await self._channel.send("resume")
-            self._check_device()
+            self.tab.check_device()
 
     def _keep(self, samples: list[dict[str, Any]], recorder: Recorder) -> None:
         for sample in samples:
             reading = self.tab.reading_of(sample)
-            if sample is samples[-1] and self.pid:  # the processes can be read only as they are now
+            if sample is samples[-1] and self.tab.processes.main_pid:  # the processes can be read only as they are now
                 reading = reading.joined(self.tab.processes.read())
             recorder.keep(sample["step"], sample["phase"], reading, sample["seconds"])
 
     async def _raise_failure(self, failure: dict[str, Any] | None) -> None:
-        self._check_device()
+        self.tab.check_device()
         if not failure:
             return
         if self._site.refusal:

@@ -1,160 +1,43 @@
-"""The one way to speak the Chrome DevTools Protocol, to the browser or to a target inside it."""
+"""The Chrome DevTools Protocol, spoken through Playwright."""
 
 import asyncio
-import itertools
 import json
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+import re
+from collections.abc import Awaitable
 from functools import partial
-from typing import Any, Protocol
+from typing import Any
 
 from playwright.async_api import CDPSession
 from playwright.async_api import Error as PlaywrightError
 
-Json = dict[str, Any]
-Handler = Callable[[Json], None]
-
-
-class CdpError(Exception):
-    """A command was refused, or a script that it ran threw."""
-
-
-class GoneError(CdpError):
-    """The target has ended."""
-
-
-class Transport(Protocol):
-    """A CDP session."""
-
-    async def send(self, method: str, params: Json | None = None) -> Json:
-        """Send a command and wait for its answer, which a crashed or busy target never gives."""
-
-    def on(self, event: str, handler: Handler) -> None:
-        """Listen to an event."""
+from ortmem.measure.engines.protocol import GoneError, Handler, ProtocolError, Session
+from ortmem.util.text import Json
 
 
 class PlaywrightTransport:
-    """A session that Playwright opened."""
-
     def __init__(self, session: CDPSession) -> None:
         self._session = session
 
     async def send(self, method: str, params: Json | None = None) -> Json:
-        """See `Transport`."""
         try:
             return await self._session.send(method, params)
         except PlaywrightError as error:
             gone = "closed" in error.message or "No session with given id" in error.message
-            raise (GoneError if gone else CdpError)(error.message) from error
+            raise (GoneError if gone else ProtocolError)(error.message) from error
 
     def on(self, event: str, handler: Handler) -> None:
-        """See `Transport`."""
-        self._session.on(event, handler)  # type: ignore[call-overload, unused-ignore]
+        self._session.on(event, handler)  # type: ignore[call-overload, arg-type, unused-ignore]
 
 
-class Session:
-    """A session with a tab, or with a frame or worker inside one.
+Transport = PlaywrightTransport | Session
+
+
+class Tabs:
+    """A browser's sessions with its tabs.
 
     Playwright passes on only the messages of sessions that it knows. So a tab's are wrapped in
     `Target.sendMessageToTarget`, and those of its frames and workers travel flat inside that wrapping.
     """
-
-    def __init__(self, post: Callable[[Json], Awaitable[Json]], family: dict[str, "Session"], name: str = "") -> None:
-        self._post, self._family, self._name = post, family, name
-        self._ids = itertools.count(1)
-        self._pending: dict[int, asyncio.Future[Json]] = {}
-        self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
-        self._inner: set[str] = set()
-        self._told: set[asyncio.Task[Json]] = set()
-        self.on_close: list[Callable[[], None]] = []
-        self.detach: Callable[[], Awaitable[Json]] | None = None
-        """Ends one that is not inside another, and undoes all that it has set."""
-        self.closed = False
-        family[name] = self
-        self.on("Target.detachedFromTarget", lambda event: self._close_inner(event["sessionId"]))
-
-    def inner(self, session_id: str) -> "Session":
-        """A session that this one attached with `flatten: true`."""
-        self._inner.add(session_id)
-        return Session(self._post, self._family, session_id)
-
-    async def send(self, method: str, params: Json | None = None) -> Json:
-        """See `Transport`."""
-        if self.closed:
-            raise GoneError("the target has ended")
-        number = next(self._ids)
-        answer = self._pending[number] = asyncio.get_running_loop().create_future()
-        message = {"id": number, "method": method, "params": params or {}}
-        try:
-            await self._post(message | {"sessionId": self._name} if self._name else message)
-            reply = await answer
-        finally:
-            del self._pending[number]
-        if "error" in reply:
-            text = reply["error"].get("message", "refused")
-            raise (GoneError if self.closed or "ession with given id" in text else CdpError)(text)
-        return dict(reply["result"])
-
-    def on(self, event: str, handler: Handler) -> None:
-        """See `Transport`."""
-        self._handlers[event].append(handler)
-
-    def off(self, event: str, handler: Handler) -> None:
-        """Stop listening."""
-        self._handlers[event] = [each for each in self._handlers[event] if each != handler]
-
-    def tell(self, method: str) -> None:
-        """Send a command whose answer nobody waits for."""
-        task = asyncio.create_task(self.send(method))
-        self._told.add(task)
-        task.add_done_callback(self._told.discard)
-        task.add_done_callback(lambda _: task.cancelled() or task.exception())
-
-    @contextmanager
-    def listening(self, event: str, handler: Handler) -> Iterator[None]:
-        """Listen to an event for as long as a block lasts."""
-        self.on(event, handler)
-        try:
-            yield
-        finally:
-            self.off(event, handler)
-
-    def receive(self, message: Json) -> None:
-        """Take an answer or an event, for this session or one inside it."""
-        if session := self._family.get(message.get("sessionId", "")):
-            session._deliver(message)
-
-    def close(self) -> None:
-        """Fail what is pending, here and in the sessions inside this one."""
-        if self.closed:
-            return
-        self.closed = True
-        del self._family[self._name]
-        for session_id in list(self._inner):
-            self._close_inner(session_id)
-        for number in self._pending:
-            self._deliver({"id": number, "error": {"message": "the target has ended"}})
-        for callback in self.on_close:
-            callback()
-        self._handlers.clear()
-        self.on_close.clear()
-
-    def _deliver(self, message: Json) -> None:
-        if "method" in message:
-            for handler in self._handlers.get(message["method"], ()):
-                handler(message.get("params", {}))
-        elif (answer := self._pending.get(message.get("id", 0))) and not answer.done():
-            answer.set_result(message)
-
-    def _close_inner(self, session_id: str) -> None:
-        self._inner.discard(session_id)
-        if session := self._family.get(session_id):
-            session.close()
-
-
-class Tabs:
-    """A browser's sessions with its tabs."""
 
     def __init__(self, browser: Transport) -> None:
         self._browser = browser
@@ -163,7 +46,6 @@ class Tabs:
         browser.on("Target.detachedFromTarget", lambda event: self._drop(event["sessionId"]))
 
     async def attach(self, target_id: str) -> Session:
-        """A new session with a tab."""
         attached = await self._browser.send("Target.attachToTarget", {"targetId": target_id, "flatten": False})
 
         def post(message: Json) -> Awaitable[Json]:
@@ -174,7 +56,6 @@ class Tabs:
         return session
 
     def close(self) -> None:
-        """The browser has ended, and with it all of these."""
         for session_id in list(self._sessions):
             self._drop(session_id)
 
@@ -188,14 +69,39 @@ class Tabs:
 
 
 async def evaluate(transport: Transport, expression: str, context: int | None = None) -> Any:
-    """The value of a JavaScript expression, by default in the target's own context."""
     params: Json = {"expression": expression, "returnByValue": True, "awaitPromise": True}
     params |= {} if context is None else {"contextId": context}
     return value_of(await transport.send("Runtime.evaluate", params))
 
 
 def value_of(answer: Json) -> Any:
-    """The value in the answer to `Runtime.evaluate` or `Runtime.callFunctionOn`."""
     if details := answer.get("exceptionDetails"):
-        raise CdpError(details.get("exception", {}).get("description") or details["text"])
+        raise ProtocolError(details.get("exception", {}).get("description") or details["text"])
     return answer["result"].get("value")
+
+
+def playwright_cause(error: PlaywrightError) -> str:
+    return re.sub(r"^\w+\.\w+: ", "", error.message.partition("\n")[0])
+
+
+class Tracing:
+    """Takes short traces, one at a time, of a browser or a tab."""
+
+    def __init__(self, transport: Transport) -> None:
+        self._transport, self._complete = transport, asyncio.Event()
+        self._events: list[Json] = []
+        transport.on("Tracing.dataCollected", lambda event: self._events.extend(event["value"]))
+        transport.on("Tracing.tracingComplete", lambda _: self._complete.set())
+
+    async def around(self, method: str, params: Json, category: str, **config: object) -> tuple[Json, list[Json]]:
+        """A command's answer, and the events of one category meanwhile."""
+        self._events.clear()
+        self._complete.clear()
+        config |= {"includedCategories": [f"disabled-by-default-{category}"], "excludedCategories": ["*"]}
+        await self._transport.send("Tracing.start", {"traceConfig": config})
+        try:
+            answer = await self._transport.send(method, params)
+        finally:
+            await self._transport.send("Tracing.end")
+        await self._complete.wait()
+        return answer, self._events

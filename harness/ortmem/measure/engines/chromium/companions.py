@@ -1,11 +1,12 @@
 """Finds a tab's popups and shared workers. They are no children of its session, so the browser has to be asked."""
 
-import asyncio
 from contextlib import suppress
 from urllib.parse import urlsplit
 
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
 from ortmem.measure.engines.chromium.realms import Realms
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.util.background import start_task
+from ortmem.util.text import Json
 
 _ATTACHING = {
     "autoAttach": True,
@@ -16,24 +17,19 @@ _ATTACHING = {
 
 
 class Companions:
-    """Those of one tab. Whatever else the browser starts meanwhile is let go at once."""
-
     def __init__(self, browser: Session, realms: Realms, target_id: str) -> None:
         self._browser, self._realms = browser, realms
         self._windows = {target_id}
         self._context: str | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
 
     async def watch(self) -> None:
-        """Call before the page navigates."""
         about = await self._browser.send("Target.getTargetInfo", {"targetId": next(iter(self._windows))})
         self._context = about["targetInfo"].get("browserContextId")
         self._browser.on("Target.attachedToTarget", self._attached)
         await self._browser.send("Target.setAutoAttach", _ATTACHING)
 
     async def close(self) -> None:
-        """Stop, so that nothing waits for ortmem any more."""
-        with suppress(CdpError):
+        with suppress(ProtocolError):
             if self._browser.detach:
                 await self._browser.detach()
 
@@ -50,10 +46,4 @@ class Companions:
             self._windows.add(about["targetId"])
             self._realms.adopt(self._browser.inner(event["sessionId"]), event)
         else:
-            task = asyncio.create_task(self._let_go(event["sessionId"]))
-            self._tasks.add(task)
-            task.add_done_callback(self._tasks.discard)
-
-    async def _let_go(self, session_id: str) -> None:
-        with suppress(CdpError):
-            await self._browser.send("Target.detachFromTarget", {"sessionId": session_id})
+            start_task(self._browser.send("Target.detachFromTarget", {"sessionId": event["sessionId"]}))

@@ -4,14 +4,11 @@ import asyncio
 import re
 from collections import Counter
 
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Transport
+from ortmem.measure.engines.chromium.cdp import Tracing
+from ortmem.measure.engines.protocol import ProtocolError
+from ortmem.util.text import Json
 
 _TIMEOUT_S = 20
-_TRACE = {
-    "includedCategories": ["disabled-by-default-memory-infra"],
-    "excludedCategories": ["*"],
-    "memoryDumpConfig": {"triggers": []},
-}
 _ALLOCATORS = {
     "malloc/allocated_objects": "malloc",
     "partition_alloc/allocated_objects": "partition_alloc",
@@ -29,35 +26,19 @@ _CODE = re.compile(r"v8/(main|workers)/heap/(code|trusted)_")
 _PROCESSES = {"Browser": "browser", "GPU Process": "GPU", "Renderer": "other renderer"}
 
 
-class Dumps:
-    """Those of one browser. Only one trace can run in it at a time, so each dump has a short one of its own."""
-
-    def __init__(self, browser: Transport) -> None:
-        self._browser = browser
-        self._events: list[Json] = []
-        self._complete = asyncio.Event()
-        browser.on("Tracing.dataCollected", lambda event: self._events.extend(event["value"]))
-        browser.on("Tracing.tracingComplete", lambda _: self._complete.set())
-
-    async def take(self, renderer: int | None) -> dict[str, dict[str, int]]:
-        """See `Reading.allocators`. `renderer` is the tab's own process. Raises `CdpError` if there is no dump."""
-        self._events.clear()
-        self._complete.clear()
-        try:
-            async with asyncio.timeout(_TIMEOUT_S):
-                await self._browser.send("Tracing.start", {"traceConfig": _TRACE})
-                try:
-                    # The finer levels take five times as long, and count V8's malloc twice.
-                    answer = await self._browser.send("Tracing.requestMemoryDump", {"levelOfDetail": "background"})
-                finally:
-                    await self._browser.send("Tracing.end")
-                await self._complete.wait()
-        except TimeoutError:
-            raise CdpError("the browser did not answer") from None
-        found = by_process(self._events, renderer)
-        if not answer["success"] or not found:
-            raise CdpError("the browser could not take it")
-        return found
+async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[str, int]]:
+    """For `Reading.allocators`. `renderer` is the tab's own process. Raises `ProtocolError` if there is no dump."""
+    # The finer levels take five times as long, and count V8's malloc twice.
+    request = ("Tracing.requestMemoryDump", {"levelOfDetail": "background"})
+    try:
+        async with asyncio.timeout(_TIMEOUT_S):
+            answer, events = await tracing.around(*request, "memory-infra", memoryDumpConfig={"triggers": []})
+    except TimeoutError:
+        raise ProtocolError("the browser did not answer") from None
+    found = by_process(events, renderer)
+    if not answer["success"] or not found:
+        raise ProtocolError("the browser could not take it")
+    return found
 
 
 def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, int]]:

@@ -1,32 +1,31 @@
 """Chromium as an engine: one browser at a time, replaced when a trial needs other flags or may have left something."""
 
 import asyncio
+import inspect
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Self
+from typing import Any, Self
+from urllib.parse import urlsplit
 
-from playwright.async_api import BrowserType
+from playwright.async_api import BrowserType, async_playwright
+from playwright.async_api import Error as PlaywrightError
 
-from ortmem.measure.engines.chromium.attach import attaching
-from ortmem.measure.engines.chromium.cdp import CdpError
-from ortmem.measure.engines.chromium.driver import open_chromium
+from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.find import candidates
 from ortmem.measure.engines.chromium.launch import Browser, flags_for
 from ortmem.measure.engines.chromium.tab import ChromiumTab
-from ortmem.measure.engines.engine import TabOptions
+from ortmem.measure.engines.engine import Engine, TabOptions
+from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.subject import EndedError
-from ortmem.schema.record import Ending
 from ortmem.schema.trial import Provider
 from ortmem.util import system
 from ortmem.util.errors import UnavailableError
 
-_OPENING_TIMEOUT_S = 60
+_OPENING_TIMEOUT_S, _ATTACHING_TIMEOUT_MS = 60, 30_000
 
 
-class ChromiumEngine:
-    """See `Engine`. Use it in an `async with` block."""
-
-    own_server = None
+class ChromiumEngine(Engine):
+    """Use it in an `async with` block."""
 
     def __init__(self, program: str | None, chromium: BrowserType | None = None) -> None:
         """`program` is the executable that the user named. Without `chromium`, it starts its own Playwright."""
@@ -50,23 +49,41 @@ class ChromiumEngine:
         self._candidates = self._candidates or candidates(self.program, chromium.executable_path)
 
     async def _playwrights(self) -> BrowserType:
-        self._chromium = self._chromium or await open_chromium(self._stack)
+        self._chromium = self._chromium or (await self._stack.enter_async_context(async_playwright())).chromium
         return self._chromium
 
     @asynccontextmanager
     async def attached(self, url: str) -> AsyncIterator[Browser]:
-        """Somebody else's browser, for as long as a block lasts."""
-        async with attaching(await self._playwrights(), url) as browser:
+        chromium, parts = await self._playwrights(), urlsplit(url)
+        # Otherwise Playwright redirects the browser's downloads, and overrides the focus and colour scheme of its tabs.
+        has_choice = "no_defaults" in inspect.signature(chromium.connect_over_cdp).parameters
+        as_it_is: dict[str, Any] = {"no_defaults": True} if has_choice else {}
+        try:
+            running = await chromium.connect_over_cdp(url, timeout=_ATTACHING_TIMEOUT_MS, **as_it_is)
+        except PlaywrightError as error:
+            cause = playwright_cause(error).replace(parts.path[1:] or url, "")
+            raise UnavailableError(
+                f"Cannot attach to a browser at {parts.hostname}:{parts.port}: {cause.rstrip('.')}. "
+                "Start it with --remote-debugging-port and a --user-data-dir of its own, and check the port."
+            ) from error
+        for context in running.contexts:
+            context.on("dialog", lambda _: None)  # with no listener, Playwright dismisses those of every tab
+        browser = await Browser.join(running, port=parts.port)
+        try:
             yield browser
+        finally:
+            await browser.leave()
+            with suppress(PlaywrightError):
+                await running.close()  # for a browser that Playwright did not start, this only hangs up
 
     async def describe(self) -> str:
         return (await self.browser_for("wasm")).description
 
     async def browser_for(
-        self, provider: Provider, *, calm: bool = True, sandbox: bool = False, more: Sequence[str] = ()
+        self, provider: Provider, *, limits_compiler: bool = True, sandbox: bool = False, more: Sequence[str] = ()
     ) -> Browser:
-        """A running browser; see `flags_for`. With `sandbox`, that is on wherever it starts. It never does for root."""
-        flags = flags_for(provider, calm=calm, more=more)
+        """A running browser. With `sandbox`, that is on wherever it starts. It never does for root."""
+        flags = flags_for(provider, limits_compiler=limits_compiler, more=more)
         if self._browser and (self._launched_as != (flags, sandbox) or not self._browser.alive):
             await self.close_browser()
         await self.check()
@@ -80,13 +97,13 @@ class ChromiumEngine:
 
     @asynccontextmanager
     async def open_tab(self, options: TabOptions) -> AsyncIterator[ChromiumTab]:
-        browser = await self.browser_for(options.provider, calm=not options.keeps_compiler_as_it_comes)
+        browser = await self.browser_for(options.provider, limits_compiler=options.limits_compiler_threads)
         try:
             async with asyncio.timeout(_OPENING_TIMEOUT_S):
                 target = await browser.open_target()
-        except (CdpError, TimeoutError) as error:
+        except (ProtocolError, TimeoutError) as error:
             await self.close_browser()
-            raise EndedError(Ending(cause="error", text=f"The browser did not open a tab. {error}")) from error
+            raise EndedError.by("error", f"The browser did not open a tab. {error}") from error
         tab = ChromiumTab(browser, target, options.max_memory, options.first_cues)
         try:
             await tab.attach()
@@ -100,7 +117,6 @@ class ChromiumEngine:
                 await browser.close_target(target)
 
     async def close_browser(self) -> None:
-        """End the browser. The next trial starts another."""
         browser, self._browser = self._browser, None
         if browser:
             await browser.close()

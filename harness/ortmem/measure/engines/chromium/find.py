@@ -32,7 +32,6 @@ _WINDOWS_APPS = ("Google/Chrome/Application/chrome.exe", "Microsoft/Edge/Applica
 
 
 def named_browser(given: str | Path | None) -> str | None:
-    """The browser that `--browser` or `ORTMEM_BROWSER` names, if either does."""
     name = str(given or os.environ.get("ORTMEM_BROWSER") or "")
     if not name:
         return None

@@ -1,6 +1,7 @@
 """Starts Chromium, opens tabs in it, and makes sure that nothing of it is left afterwards."""
 
 import asyncio
+import logging
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,15 +12,18 @@ from playwright.async_api import Browser as PlaywrightBrowser
 from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
 
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, PlaywrightTransport, Session, Tabs, evaluate
-from ortmem.measure.engines.chromium.dumps import Dumps
+from ortmem.measure.engines.chromium.cdp import PlaywrightTransport, Tabs, Tracing
 from ortmem.measure.engines.chromium.proxy import DEAD_PROXY, Proxy
+from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.trial import Provider
 from ortmem.util import system
 from ortmem.util.errors import UnavailableError
+from ortmem.util.text import Json
+from ortmem.util.urls import redact_argument
 
 _LAUNCH_TIMEOUT_S = 60
 _CLOSE_TIMEOUT_S = 5
+_log = logging.getLogger(__name__)
 
 _FLAGS = (
     "--enable-precise-memory-info",
@@ -39,16 +43,19 @@ _KEEP_ADDRESSES = "--no-compact"
 """V8 forgets where a traced object was made when it moves one that it has numbered."""
 
 
-def flags_for(provider: Provider, *, calm: bool = False, more: Sequence[str] = ()) -> tuple[str, ...]:
+def flags_for(provider: Provider, *, limits_compiler: bool = False, more: Sequence[str] = ()) -> tuple[str, ...]:
     """The command line for trials on a provider.
 
-    `calm` keeps V8's optimising compiler off two cores. On a small machine it otherwise takes every thread of the
-    renderer's pool from about the 15th session on, and the page's next `fetch` waits for seconds.
+    `limits_compiler` keeps V8's optimising compiler off two cores. On a small machine it otherwise takes every thread
+    of the renderer's pool from about the 15th session on, and the page's next `fetch` waits for seconds.
     """
     features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
     # Chromium heeds only the last of two such flags.
     features += [flag.partition("=")[2] for flag in more if flag.startswith("--enable-features=")]
-    for_v8 = [_KEEP_ADDRESSES, *([f"--wasm-num-compilation-tasks={max(1, system.cores() - 2)}"] if calm else [])]
+    for_v8 = [
+        _KEEP_ADDRESSES,
+        *([f"--wasm-num-compilation-tasks={max(1, system.cores() - 2)}"] if limits_compiler else []),
+    ]
     for_v8 += [flag.partition("=")[2] for flag in more if flag.startswith("--js-flags=")]
     flags = [*_FLAGS, *(flag for flag in more if not flag.startswith(("--enable-features=", "--js-flags=")))]
     flags.append(f"--js-flags={' '.join(for_v8)}")
@@ -81,9 +88,8 @@ class Browser:
         self._session, self._transport = session, PlaywrightTransport(session)
         self.version = browser.version
         self.program = "Chromium"
-        """The executable, where ortmem started it."""
         self._answers_proxy = False
-        self._tabs, self.dumps = Tabs(self._transport), Dumps(self._transport)
+        self._tabs, self.tracing = Tabs(self._transport), Tracing(self._transport)
         self._processes: set[psutil.Process] = set()
         self._root: psutil.Process | None = psutil.Process()
         """What its processes descend from. None if they are on another machine."""
@@ -115,6 +121,7 @@ class Browser:
             try:
                 return await cls._launch(chromium, program, flags, sandbox)
             except UnavailableError as error:
+                _log.debug("%s", error)
                 failures.append(str(error))
         raise UnavailableError(" ".join([*failures, "It has to be Chromium, Chrome or Edge. Run `ortmem setup`."]))
 
@@ -130,8 +137,9 @@ class Browser:
             )
             browser = await cls.join(launched, is_sandboxed=sandbox)
             browser.program = program
+            _log.debug("started %s %s with %s", program, browser.version, " ".join(map(redact_argument, flags)))
             return browser
-        except (PlaywrightError, CdpError) as error:
+        except (PlaywrightError, ProtocolError) as error:
             lines = str(error).splitlines()
             said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
             cause = (said or lines)[0].removeprefix("BrowserType.launch: ").rstrip(".")
@@ -139,26 +147,21 @@ class Browser:
 
     @property
     def description(self) -> str:
-        """Its name and version."""
         return f"{Path(self.program).name} {self.version}"
 
     @property
     def alive(self) -> bool:
-        """Whether the browser is still there."""
         return self.playwright.is_connected()
 
     @property
     def is_remote(self) -> bool:
-        """Whether its processes are out of reach."""
         return self._root is None
 
     async def own_session(self) -> Session:
-        """A new session with the browser itself, inside which others can be flat."""
         listed = await self._transport.send("Target.getTargetInfo")
         return await self._tabs.attach(listed["targetInfo"]["targetId"])
 
     async def open_target(self) -> PageTarget:
-        """An empty page in a fresh context."""
         proxy = Proxy.from_environment()
         network = {"proxyServer": proxy.rules, "proxyBypassList": proxy.bypass}
         if proxy.login and not self._answers_proxy:
@@ -171,21 +174,18 @@ class Browser:
         return PageTarget(await self._tabs.attach(target["targetId"]), target["targetId"], context_id)
 
     async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
-        """A session of ortmem's own with a Playwright page."""
         target_id = await self.target_id_of(context, page)
         return PageTarget(await self._tabs.attach(target_id), target_id)
 
     async def target_id_of(self, context: BrowserContext, page: Page) -> str:
-        """What the browser calls a Playwright page."""
         session = await context.new_cdp_session(page)
         about = await session.send("Target.getTargetInfo")
         await session.detach()
         return str(about["targetInfo"]["targetId"])
 
     async def close_target(self, tab: PageTarget) -> None:
-        """Discard a tab's context, crashed or not."""
         tab.transport.close()
-        with suppress(CdpError, TimeoutError):
+        with suppress(ProtocolError, TimeoutError):
             async with asyncio.timeout(_CLOSE_TIMEOUT_S):
                 await self._transport.send("Target.disposeBrowserContext", {"browserContextId": tab.context_id})
 
@@ -204,23 +204,11 @@ class Browser:
         return [entry["id"] for entry in listed if entry["type"] == kind and entry["id"] in own]
 
     async def renderer_of(self, tab: PageTarget) -> int | None:
-        """The process that a loaded page runs in."""
         renderers = await self.pids("renderer")
         if len(renderers) <= 1:
             return renderers[0] if renderers else None
         # Full Chromium has spare renderers, and only a trace says which one a frame is in.
-        events: list[Json] = []
-        complete = asyncio.Event()
-        tab.transport.on("Tracing.dataCollected", lambda event: events.extend(event["value"]))
-        tab.transport.on("Tracing.tracingComplete", lambda _: complete.set())
-        categories = {
-            "includedCategories": ["disabled-by-default-devtools.timeline"],
-            "excludedCategories": ["*"],
-        }
-        await tab.transport.send("Tracing.start", {"traceConfig": categories})
-        await evaluate(tab.transport, "0")
-        await tab.transport.send("Tracing.end")
-        await complete.wait()
+        _, events = await Tracing(tab.transport).around("Runtime.evaluate", {"expression": "0"}, "devtools.timeline")
         for event in events:
             if event.get("name") == "TracingStartedInBrowser":
                 for frame in event["args"]["data"].get("frames", ()):
@@ -229,7 +217,6 @@ class Browser:
         return None
 
     async def close(self) -> None:
-        """End the browser and every process of its."""
         self.on_death = None
         for process in list(self._processes):
             with suppress(psutil.Error):
@@ -242,7 +229,6 @@ class Browser:
             system.kill(list(self._processes))
 
     async def leave(self) -> None:
-        """Stop watching a browser that is somebody else's."""
         self.on_death = None
         self.playwright.remove_listener("disconnected", self._disconnected)
         self._tabs.close()

@@ -2,13 +2,16 @@
 
 import asyncio
 import urllib.request
-from contextlib import AsyncExitStack, suppress
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Transport
-from ortmem.measure.engines.chromium.tunnel import tunnelling
+from ortmem.measure.engines.chromium.cdp import Transport
+from ortmem.util.background import start_task
+from ortmem.util.text import Json
+from ortmem.util.units import KIB
 
 DEAD_PROXY = "http://background.invalid"
 """The browser's own, which is never looked up. Each context names another, or bypasses it."""
@@ -17,17 +20,13 @@ _LOOPBACK = "localhost,127.0.0.1,[::1]"
 
 @dataclass(frozen=True)
 class Proxy:
-    """`http_proxy`, `https_proxy` and `no_proxy`."""
-
     servers: dict[str, str]
     """By the scheme that each is for, without credentials."""
     bypass: str
     login: dict[str, str]
-    """`username` and `password`, or nothing."""
 
     @classmethod
     def from_environment(cls) -> Self:
-        """Read the variables, or the system's settings."""
         named = urllib.request.getproxies()
         servers, login = {}, {}
         for scheme in ("http", "https"):
@@ -40,7 +39,6 @@ class Proxy:
 
     @property
     def rules(self) -> str:
-        """For a context that is made over CDP."""
         return ";".join(f"{scheme}={server}" for scheme, server in self.servers.items()) or "direct://"
 
     async def for_playwright(self, stack: AsyncExitStack) -> dict[str, str]:
@@ -51,17 +49,10 @@ class Proxy:
 
     async def answer_challenges(self, browser: Transport) -> None:
         """Give the proxy its password, once for each request, and give it to nobody else."""
-        tasks: set[asyncio.Task[None]] = set()
         answered: set[str] = set()
 
-        async def send(method: str, params: Json) -> None:
-            with suppress(CdpError):  # its tab has closed
-                await browser.send(method, params)
-
         def reply(method: str, event: Json, **params: Json) -> None:
-            task = asyncio.create_task(send(method, {"requestId": event["requestId"], **params}))
-            tasks.add(task)
-            task.add_done_callback(tasks.discard)
+            start_task(browser.send(method, {"requestId": event["requestId"], **params}))
 
         def challenged(event: Json) -> None:
             response = {"response": "CancelAuth"}
@@ -73,3 +64,40 @@ class Proxy:
         browser.on("Fetch.requestPaused", lambda event: reply("Fetch.continueRequest", event))
         browser.on("Fetch.authRequired", challenged)
         await browser.send("Fetch.enable", {"handleAuthRequests": True})
+
+
+@asynccontextmanager
+async def tunnelling() -> AsyncIterator[str]:
+    """Gives the address of a proxy on loopback that only passes connections on.
+
+    A context of Playwright's escapes the browser's dead proxy only by naming another. The browser bypasses that one for
+    `*`, but Playwright's own requests (`page.request`, and source maps) take a bypass rule as a suffix, and come here.
+    """
+    connections: set[asyncio.Task[None]] = set()
+
+    def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        start_task(_tunnel(reader, writer), connections)
+
+    with closing(await asyncio.start_server(connected, "127.0.0.1", 0)) as server:
+        try:
+            yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        finally:
+            for task in connections:
+                task.cancel()
+
+
+async def _tunnel(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer), suppress(OSError, ValueError, asyncio.IncompleteReadError, asyncio.LimitOverrunError):
+        method, address, _ = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split(" ", 2)
+        if method == "CONNECT":
+            target = urlsplit(f"//{address}")
+            far_reader, far_writer = await asyncio.open_connection(target.hostname, target.port)
+            writer.write(b"HTTP/1.1 200 OK\r\n\r\n")
+            await asyncio.gather(_copy(reader, far_writer), _copy(far_reader, writer))
+
+
+async def _copy(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    with closing(writer), suppress(OSError):
+        while chunk := await reader.read(64 * KIB):
+            writer.write(chunk)
+            await writer.drain()

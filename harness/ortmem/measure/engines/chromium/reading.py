@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from ortmem.measure import probe
-from ortmem.measure.engines.chromium.cdp import CdpError, GoneError, Json, evaluate, value_of
+from ortmem.measure.engines.chromium.cdp import evaluate, value_of
 from ortmem.measure.engines.chromium.realms import (
     DOCUMENTS,
     FRAME,
@@ -19,18 +19,33 @@ from ortmem.measure.engines.chromium.realms import (
     probe_call,
 )
 from ortmem.measure.engines.engine import AskPage
+from ortmem.measure.engines.protocol import GoneError, ProtocolError
+from ortmem.schema.meter import (
+    ARRAY_BUFFERS,
+    DOM_NODES,
+    FRAMES,
+    JS_HEAP,
+    LISTENERS,
+    POPUPS,
+    THREAD_JS_HEAP,
+    TRAFFIC,
+    WASM_SIZE,
+    WORKERS,
+)
 from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, Reading
+from ortmem.util.background import start_task
+from ortmem.util.text import Json
 
 _HEAP_USAGE = {
-    "js_heap": "usedSize",
-    "array_buffers": "backingStorageSize",
-    "dom_nodes": "nodes",
-    "listeners": "jsEventListeners",
+    JS_HEAP: "usedSize",
+    ARRAY_BUFFERS: "backingStorageSize",
+    DOM_NODES: "nodes",
+    LISTENERS: "jsEventListeners",
 }
 _COUNT_LISTENERS = "Object.values(getEventListeners(globalThis)).flat().length"
 """The browser counts none in a worker, so only those on its global scope are seen there."""
-_COUNTED_REALMS = {"workers": (WORKER, SHARED_WORKER), "frames": (FRAME,), "popups": (POPUP,)}
+_COUNTED_REALMS = {WORKERS: (WORKER, SHARED_WORKER), FRAMES: (FRAME,), POPUPS: (POPUP,)}
 _FRAME_S = 0.25
 _PING_S = 0.25
 _PATIENCE_S = 5
@@ -38,49 +53,35 @@ _DETAILS_TIMEOUT_S = 30
 
 
 class Reader:
-    """Asks the probes."""
-
-    def __init__(self, realms: Realms) -> None:
-        self._realms = realms
+    def __init__(self, realms: Realms, ask_page: AskPage) -> None:
+        self._realms, self._ask_page = realms, ask_page
         self._isolates: dict[str, str] = {}
         self._collect = True
-        self.ask_page: AskPage = lambda method, argument: evaluate(realms.page.session, probe_call(method, argument))
 
-    async def cue(self, name: str) -> None:
-        """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
-        if name not in self._realms.cues:
-            self._realms.cues.append(name)
-        await self._ask_all("cue", name, _PATIENCE_S)
-
-    async def details(self, names: Sequence[str]) -> list[Json]:
-        """See `Subject`."""
-        answers = await self._ask_all("details", list(names), _DETAILS_TIMEOUT_S)
-        unread = [{"name": name, "unread": "it did not answer"} for name in names]
-        return [
-            {**each, "source": source}
-            for source, details in answers.items()
-            for each in (unread if details is None else details)
-        ]
+    async def ask_all(self, method: str, argument: object) -> Json:
+        timeout, page = (
+            _DETAILS_TIMEOUT_S if method == "details" else _PATIENCE_S,
+            await self._ask_page(method, argument),
+        )
+        return {PAGE: page} | await self._ask_each(self._scripted(), probe_call(method, argument), timeout)
 
     async def ask_scripted(self, method: str, argument: object) -> dict[str, Any]:
         """By source, what a method of the probe gives. None from a realm that is busy, and `{}` without a probe."""
         call = f"{probe_call(method, argument)} ?? {{}}"
         answers: dict[str, Any] = {PAGE: None}
-        with suppress(CdpError):  # between two documents
+        with suppress(ProtocolError):  # between two documents
             answers[PAGE] = await evaluate(self._realms.page.session, call)
         others = [realm for realm in self._scripted() if not realm.unmetered]
         return answers | await self._ask_each(others, call, _PATIENCE_S)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
-        """See `Tab`."""
         self._note(self._realms.page, sample)
         reading = probe.reading_of(PAGE, sample, dict.fromkeys(_COUNTED_REALMS, 0), is_collected=False)
-        return probe.whole(reading, sample["facts"], created="created" in sample["facts"])
+        return probe.whole([reading], sample["facts"], created="created" in sample["facts"])
 
     async def explain(self, address: int) -> str | None:
-        """The C++ exception at an address in some realm's memory."""
         for realm in [*self._realms.others.values(), self._realms.page]:
-            has_memory = int(realm.facts.get("wasm_size", 0))
+            has_memory = int(realm.facts.get(WASM_SIZE, 0))
             if has_memory and (text := await self._ask(realm, f"ortmemProbe.explain({address})", _PATIENCE_S)):
                 return str(text)
         return None
@@ -97,23 +98,15 @@ class Reader:
         for realm, reading in zip(others, await asyncio.gather(*map(self._read_other, others)), strict=True):
             if reading and realms.is_alive(realm):
                 readings[realm.source] = reading
-        values = {source: dict(reading.values[source]) for source, reading in readings.items()}
+        of_the_tab = readings[PAGE].values[PAGE]
         for meter, kinds in _COUNTED_REALMS.items():
-            values[PAGE][meter] = sum(realm.kind in kinds and realm.source in readings for realm in others)
+            of_the_tab[meter] = sum(realm.kind in kinds and realm.source in readings for realm in others)
         if realms.traffic:
-            values[PAGE]["traffic"] = realms.traffic.bytes
-        failed = {meter: why for reading in readings.values() for meter, why in reading.failed.items()}
-        memories = [memory for reading in readings.values() for memory in reading.memories]
-        joined = Reading(values=values, failed=failed, memories=memories)
-        return probe.whole(joined, realms.facts, created="created" in realms.page.facts)
+            of_the_tab[TRAFFIC] = realms.traffic.bytes
+        return probe.whole(readings.values(), realms.facts, created="created" in realms.page.facts)
 
     def _scripted(self) -> list[Realm]:
         return [realm for realm in self._realms.others.values() if not realm.is_thread.is_set()]
-
-    async def _ask_all(self, method: str, argument: object, timeout: float) -> dict[str, Any]:
-        """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
-        page = await self.ask_page(method, argument)
-        return {PAGE: page} | await self._ask_each(self._scripted(), probe_call(method, argument), timeout)
 
     async def _ask_each(self, realms: Sequence[Realm], expression: str, timeout: float) -> dict[str, Any]:
         answers = await asyncio.gather(*(self._ask(realm, expression, timeout) for realm in realms))
@@ -126,7 +119,7 @@ class Reader:
 
     async def _ask(self, realm: Realm, expression: str, timeout: float) -> Any:
         if not (realm.unmetered or realm.is_busy):
-            with suppress(CdpError, TimeoutError):
+            with suppress(ProtocolError, TimeoutError):
                 async with asyncio.timeout(timeout):
                     if realm.starting:
                         await asyncio.wait([realm.starting])
@@ -143,8 +136,7 @@ class Reader:
             return probe.unread(realm.source, realm.unmetered)
         try:
             if not realm.is_thread.is_set():
-                reading = realm.stalled = asyncio.create_task(self._read(realm))
-                reading.add_done_callback(lambda task: task.cancelled() or task.exception())
+                reading = realm.stalled = start_task(self._read(realm))
                 joined = asyncio.create_task(realm.is_thread.wait())
                 try:
                     await asyncio.wait([reading, joined], timeout=_PATIENCE_S, return_when="FIRST_COMPLETED")
@@ -160,19 +152,18 @@ class Reader:
             # A thread that blocks cannot be made to collect, so its garbage must not count towards js_heap.
             async with asyncio.timeout(_PATIENCE_S):
                 usage = await realm.session.send("Runtime.getHeapUsage")
-            return Reading(values={realm.source: {"thread_js_heap": usage["usedSize"]}})
+            return Reading(values={realm.source: {THREAD_JS_HEAP: usage["usedSize"]}})
         except GoneError:
             return None
         except TimeoutError:
-            return Reading(values={realm.source: {}}, failed={"thread_js_heap": f"{realm.source} did not answer"})
-        except CdpError as error:
+            return Reading(values={realm.source: {}}, failed={THREAD_JS_HEAP: f"{realm.source} did not answer"})
+        except ProtocolError as error:
             return probe.unread(realm.source, f"could not be read ({error})")
 
     async def _is_responsive(self, thread: Realm) -> bool:
         """A worker that shares a memory may block in wasm for good, or go back to its event loop like any other."""
         if thread.ping is None or thread.ping.done():
-            thread.ping = asyncio.create_task(evaluate(thread.session, "new Promise((done) => setTimeout(done))"))
-            thread.ping.add_done_callback(lambda task: task.cancelled() or task.exception())
+            thread.ping = start_task(evaluate(thread.session, "new Promise((done) => setTimeout(done))"))
             await asyncio.wait([thread.ping], timeout=_PING_S if thread.isolate is None else _PATIENCE_S)
         return thread.ping.done()
 
@@ -181,7 +172,7 @@ class Reader:
         # Before the probe's sample, so that its garbage is left out.
         outside, failed = await self._read_heap(realm) if has_heap else ({}, {})
         if realm is self._realms.page:
-            probed = await self.ask_page("sample", None)
+            probed = await self._ask_page("sample", None)
         else:
             probed = await evaluate(realm.session, probe_call("sample"), realm.context)
         if probed is None:
@@ -197,13 +188,13 @@ class Reader:
             if any(values[meter] > count for meter, count in realm.dom_counts.items()):
                 await _drop_removed_elements(realm)
                 values = await _heap_usage(realm)
-            realm.dom_counts = {meter: values[meter] for meter in ("dom_nodes", "listeners")}
+            realm.dom_counts = {meter: values[meter] for meter in (DOM_NODES, LISTENERS)}
         else:
             counting = {"expression": _COUNT_LISTENERS, "includeCommandLineAPI": True, "returnByValue": True}
-            values["listeners"] = value_of(await realm.session.send("Runtime.evaluate", counting))
-        if realm.peaks and "array_buffers" in values:
-            values[f"array_buffers{PEAK_SUFFIX}"] = max(realm.peaks.take(), values["array_buffers"])
-        too_old = {} if "array_buffers" in values else {"array_buffers": "this browser is too old to report them"}
+            values[LISTENERS] = value_of(await realm.session.send("Runtime.evaluate", counting))
+        if realm.peaks and ARRAY_BUFFERS in values:
+            values[f"array_buffers{PEAK_SUFFIX}"] = max(realm.peaks.take(), values[ARRAY_BUFFERS])
+        too_old = {} if ARRAY_BUFFERS in values else {ARRAY_BUFFERS: "this browser is too old to report them"}
         return values, too_old
 
     async def _collect_garbage(self, realm: Realm) -> bool:
@@ -228,7 +219,7 @@ async def _heap_usage(realm: Realm) -> dict[str, int]:
 
 async def _drop_removed_elements(realm: Realm) -> None:
     """The browser may hold them until its next frame, and a count of nodes allows for no noise."""
-    with suppress(CdpError, TimeoutError):  # a hidden document renders no frame
+    with suppress(ProtocolError, TimeoutError):  # a hidden document renders no frame
         async with asyncio.timeout(_FRAME_S):
             await evaluate(realm.session, probe_call("render"))
     await realm.session.send("HeapProfiler.collectGarbage")

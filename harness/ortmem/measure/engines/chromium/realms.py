@@ -9,11 +9,12 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ortmem.measure import probe
-from ortmem.measure.engines.chromium import peaks
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate, value_of
-from ortmem.measure.engines.chromium.peaks import BufferPeaks
-from ortmem.measure.engines.chromium.traffic import Traffic
+from ortmem.measure.engines.chromium.cdp import evaluate, value_of
+from ortmem.measure.engines.chromium.watchers import PEAKS_CUE, BufferPeaks, Traffic
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Reading
+from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
 DOCUMENTS = (PAGE, FRAME, POPUP)
@@ -24,15 +25,12 @@ _UNREADY_START_S = 0.2
 
 @dataclass
 class Realm:
-    """One JavaScript global scope."""
-
     source: str
     kind: str
     session: Session
     context: int | None = None
     """For a frame that has no session of its own, and shares that one's JavaScript heap."""
     url: str = ""
-    """The address that it was started with."""
     facts: dict[str, str] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
@@ -48,7 +46,6 @@ class Realm:
 
     @property
     def is_busy(self) -> bool:
-        """Whether it still owes an answer."""
         return self.stalled is not None and not self.stalled.done()
 
     @property
@@ -58,46 +55,36 @@ class Realm:
 
 
 class Realms:
-    """Those of one tab."""
-
     def __init__(self, page: Session, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
         self.traffic = traffic
         self.watchers: list[Callable[[Realm], Awaitable[None]]] = []
         """Each gets every realm that has a session of its own, before that runs any script."""
         self.cues = list(cues)
-        """What a realm hears as it starts."""
         self.page = Realm(PAGE, PAGE, page)
         self.others: dict[str, Realm] = {}
-        """Those that are alive, by source."""
         self.facts: dict[str, str] = {}
-        """What any of them has noted, the ended ones included."""
         self.sources: dict[str, str] = {}
-        """The script or document of each."""
         self.hosts: set[str] = set()
-        """Of its documents."""
         self._counts: Counter[str] = Counter()
         self._frames: dict[str, str] = {}
         self._wasm_peak = 0
 
     async def attach(self, target_id: str) -> None:
-        """Call before the page navigates."""
         await self._watch_documents(self.page, target_id)
         # An empty page can be filled in place, with no new document for the probe to come with.
         if await evaluate(self.page.session, 'location.href === "about:blank" && !document.scripts.length'):
             await evaluate(self.page.session, self._probe())
 
     def close(self) -> None:
-        """Stop waiting for any of them."""
         for realm in list(self.others.values()):
             self._forget(realm)
 
     @property
     def wasm_size(self) -> int:
         """Linear memory as last reported, which needs no answer from a page that is busy."""
-        return sum(int(realm.facts.get("wasm_size", 0)) for realm in (self.page, *self.others.values()))
+        return sum(int(realm.facts.get(WASM_SIZE, 0)) for realm in (self.page, *self.others.values()))
 
     def take_wasm_peak(self) -> int:
-        """The most that it has been since the last call."""
         peak, self._wasm_peak = self._wasm_peak, 0
         return peak
 
@@ -106,14 +93,12 @@ class Realms:
         return [self.page, *(realm for realm in self.others.values() if not (realm.blocks or realm.unmetered))]
 
     def is_alive(self, realm: Realm) -> bool:
-        """Whether it is still there."""
         return realm is self.page or self.others.get(realm.source) is realm
 
     def note(self, realm: Realm, fact: str, value: str) -> None:
-        """Take a fact from a realm's probe."""
         changed = realm.facts.get(fact) != value
         realm.facts[fact] = self.facts[fact] = value
-        if fact == "wasm_size" and changed:
+        if fact == WASM_SIZE and changed:
             self._wasm_peak = max(self._wasm_peak, self.wasm_size)
         if fact == "thread" and realm.kind not in DOCUMENTS:
             realm.is_thread.set()
@@ -124,7 +109,6 @@ class Realms:
         return "\n".join([probe.source(), *(probe_call("cue", name) for name in self.cues)])
 
     async def _watch(self, own: Realm, frames: dict[int, Realm]) -> None:
-        """Hear a session's facts, and hold back whatever it starts."""
         session = own.session
 
         def noted(event: Json) -> None:
@@ -137,14 +121,13 @@ class Realms:
         # At once, since a worker whose script fails to load answers nothing.
         watching = [*(watch(own) for watch in self.watchers), *([self.traffic.watch(session)] if self.traffic else [])]
         await asyncio.gather(*watching, session.send("Runtime.addBinding", {"name": _BINDING}))
-        if peaks.CUE in self.cues:
+        if PEAKS_CUE in self.cues:
             own.peaks = BufferPeaks(session)
             await own.peaks.watch()
         if own.kind in (*DOCUMENTS, WORKER):
             await session.send("Target.setAutoAttach", attaching)
 
     async def _watch_documents(self, own: Realm, frame_id: str) -> None:
-        """The page, or a frame in another process; and the frames that share its session."""
         session = own.session
         frames: dict[int, Realm] = {}
 
@@ -184,13 +167,12 @@ class Realms:
         return f"{kind.replace('_', '-')}-{self._counts[kind]}"
 
     def _frame_source(self, frame_id: str, kind: str = FRAME) -> str:
-        """The same through a frame's navigations, and its moves between processes."""
+        """A frame's name, which lasts through its navigations and its moves between processes."""
         if frame_id not in self._frames:
             self._frames[frame_id] = self._new_source(kind)
         return self._frames[frame_id]
 
     def adopt(self, session: Session, event: Json) -> None:
-        """Take in a target that has been attached to, by its `Target.attachedToTarget`."""
         info = event["targetInfo"]
         kind = {"iframe": FRAME, "page": POPUP}.get(info["type"], info["type"])
         source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
@@ -215,13 +197,12 @@ class Realms:
                 task.cancel()
 
     async def _start(self, realm: Realm, target_id: str) -> None:
-        """Probe a target while it waits for the debugger, before its first line."""
         async with asyncio.TaskGroup() as group:
             probing = group.create_task(self._put_probe(realm, target_id))
             # These may have no scope to answer from until they have been resumed.
             is_unready = realm.kind in ("service_worker", POPUP)
             await asyncio.wait([probing], timeout=_UNREADY_START_S if is_unready else None)
-            with suppress(CdpError):
+            with suppress(ProtocolError):
                 await realm.session.send("Runtime.runIfWaitingForDebugger")
 
     async def _put_probe(self, realm: Realm, target_id: str) -> None:
@@ -231,12 +212,11 @@ class Realms:
             else:
                 evaluating = realm.session.send("Runtime.evaluate", {"expression": self._probe()})
                 value_of((await asyncio.gather(self._watch(realm, {}), evaluating))[1])
-        except CdpError as error:
+        except ProtocolError as error:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
 
 
 def probe_call(method: str, argument: object = None) -> str:
-    """The expression that calls a method of a realm's probe, if it has one."""
     return f"globalThis.ortmemProbe?.{method}({'' if argument is None else json.dumps(argument)})"
 
 

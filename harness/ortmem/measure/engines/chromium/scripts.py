@@ -1,19 +1,20 @@
 """Gets the scripts of a JavaScript heap from its debugger, with their source maps."""
 
-from collections.abc import Collection
+from collections.abc import Awaitable, Callable, Collection
 from contextlib import suppress
 from urllib.parse import urljoin, urlsplit
 
 from ortmem.inputs.scripts import Script, is_ortmems, owner_of, package_of, served_path
 from ortmem.inputs.source_maps import SourceMap
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
-from ortmem.measure.engines.engine import Fetch
-from ortmem.util.background import in_thread
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.util.background import in_thread, start_task
+from ortmem.util.text import Json
+
+Fetch = Callable[[str], Awaitable[bytes | None]]
+"""Gets a file from the page's server, if it has that."""
 
 
 class Scripts:
-    """Those of one session."""
-
     def __init__(self, session: Session, fetch: Fetch, wasm_modules: Collection[str]) -> None:
         self._session, self._fetch, self._wasm_modules = session, fetch, wasm_modules
         self._listed: dict[str, Json] = {}
@@ -31,7 +32,6 @@ class Scripts:
             self.debugger_id = (await self._session.send("Debugger.enable"))["debuggerId"]
 
     async def close(self) -> None:
-        """Stop the debugger, and with it every breakpoint."""
         if self._is_open:
             self._is_open = False
             self._session.off("Debugger.paused", self._resume)
@@ -39,7 +39,6 @@ class Scripts:
             await self._session.send("Debugger.disable")
 
     def id_of(self, url: str) -> str:
-        """The id of the first script with an address."""
         return next((number for number, about in self._listed.items() if about["url"] == url), "")
 
     async def get(self, script_id: str) -> Script | None:
@@ -58,7 +57,7 @@ class Scripts:
         source_map = await self._source_map(about) if is_a_guess else None
         if package and not source_map:
             return Script(path, package)
-        with suppress(CdpError):
+        with suppress(ProtocolError):
             text = (await self._session.send("Debugger.getScriptSource", {"scriptId": about["scriptId"]}))[
                 "scriptSource"
             ]
@@ -79,4 +78,4 @@ class Scripts:
         self._listed[event["scriptId"]] = event
 
     def _resume(self, _: Json) -> None:
-        self._session.tell("Debugger.resume")
+        start_task(self._session.send("Debugger.resume"))

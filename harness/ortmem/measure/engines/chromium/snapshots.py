@@ -5,8 +5,8 @@ import tempfile
 from collections import Counter
 from pathlib import Path
 
-from ortmem.analysis.heap.graph import HeapGraph
-from ortmem.measure.engines.chromium.cdp import Session
+from ortmem.analysis.causes.heap.graph import HeapGraph
+from ortmem.measure.engines.protocol import Session
 
 
 async def save(session: Session, path: Path, *, ends_tracking: bool = False) -> None:
@@ -22,7 +22,6 @@ async def save(session: Session, path: Path, *, ends_tracking: bool = False) -> 
 
 
 def read(path: Path) -> HeapGraph:
-    """A saved one."""
     with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as text:
         return HeapGraph(text)
 

@@ -4,23 +4,29 @@ import asyncio
 import signal
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ortmem.measure.engines.chromium import snapshots
-from ortmem.measure.engines.chromium.cdp import CdpError, Json
+from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.companions import Companions
+from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
-from ortmem.measure.engines.chromium.realms import Realms
-from ortmem.measure.engines.chromium.traffic import Traffic
-from ortmem.measure.engines.engine import AskPage, Fetch
-from ortmem.measure.engines.mortal import BROWSER_ENDED, MortalTab
+from ortmem.measure.engines.chromium.realms import Realms, probe_call
+from ortmem.measure.engines.chromium.scripts import Fetch
+from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.watchers import Traffic
+from ortmem.measure.engines.engine import BROWSER_ENDED, Tab
+from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.idle import wait_for_thread_pool
-from ortmem.measure.server.channel import PageGoneError
-from ortmem.measure.subject import EndedError, Tracer
+from ortmem.measure.subject import EndedError
+from ortmem.schema.meter import GPU_PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
 from ortmem.schema.record import PAGE, Ending, Reading
 from ortmem.util import system
+from ortmem.util.background import start_task
+from ortmem.util.text import Json
 from ortmem.util.units import GIB, format_size
 
 _CRASH_NOTICE_S = 1
@@ -30,24 +36,21 @@ _SIGTRAP = 5
 _REMOTE = "the browser is on another machine"
 
 
-class ChromiumTab(MortalTab):
-    """See `Tab`."""
-
-    carried_cues = None
-    _losses = (CdpError, PageGoneError)
-
+class ChromiumTab(Tab):
     def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
         super().__init__(max_memory)
         self._browser, self.target = browser, target
         self.realms = Realms(target.transport, cues, None if target.context_id else Traffic())
-        self.reader = Reader(self.realms)
+        self.facts, self.sources = self.realms.facts, self.realms.sources
+        self.ask_page = lambda method, argument: evaluate(target.transport, probe_call(method, argument))
+        self.reader = Reader(self.realms, lambda method, argument: self.ask_page(method, argument))
         self._companions: Companions | None = None
         browser.on_death = self._crashed
         if target.context_id:  # in a Playwright page, dialogs are the action's business
-            target.transport.on("Page.javascriptDialogOpening", lambda _: self._spawn(self._dismiss_dialog()))
+            accept = partial(target.transport.send, "Page.handleJavaScriptDialog", {"accept": True})
+            target.transport.on("Page.javascriptDialogOpening", lambda _: start_task(accept(), self._tasks))
 
     async def attach(self) -> None:
-        """Call before the page navigates."""
         await self.while_alive(asyncio.gather(self.realms.attach(self.target.target_id), self._find_companions()))
         if self._browser.is_remote:
             self.realms.facts["remote_browser"] = ""
@@ -57,11 +60,10 @@ class ChromiumTab(MortalTab):
         await self._companions.watch()
 
     async def close(self) -> None:
-        """Stop watching."""
         self._browser.on_death = None
         self.realms.close()
-        self._stop_tasks()
-        with suppress(TimeoutError, CdpError):
+        await super().close()
+        with suppress(TimeoutError, ProtocolError):
             async with asyncio.timeout(_CLOSE_TIMEOUT_S):
                 if self._companions:
                     await self._companions.close()
@@ -69,53 +71,42 @@ class ChromiumTab(MortalTab):
                     await self.target.transport.detach()
 
     @property
-    def facts(self) -> Mapping[str, str]:
-        return self.realms.facts
-
-    @property
-    def sources(self) -> Mapping[str, str]:
-        return self.realms.sources
-
-    @property
     def environment(self) -> dict[str, Any]:
         return {"browser": self._browser.description, "peaks": self.processes.peaks}
-
-    def ask_page_through(self, ask: AskPage) -> None:
-        self.reader.ask_page = ask
 
     async def navigate(self, url: str | None) -> None:
         send = self.target.transport.send
         answer = await self.while_alive(send("Page.navigate", {"url": url}) if url else send("Page.reload"))
         if refused := answer.get("errorText"):
-            raise EndedError(Ending(cause="error", text=f"The browser could not open the page: {refused}."))
+            raise EndedError.by("error", f"The browser could not open the page: {refused}.")
 
     async def follow_processes(self) -> None:
-        self.processes.follow("renderer_rss", await self.while_alive(self._browser.renderer_of(self.target)))
-        self.processes.follow("gpu_process_rss", next(iter(await self.while_alive(self._browser.pids("GPU"))), None))
+        self.processes.follow(RENDERER_RSS, await self.while_alive(self._browser.renderer_of(self.target)))
+        self.processes.follow(GPU_PROCESS_RSS, next(iter(await self.while_alive(self._browser.pids("GPU"))), None))
 
-    async def read(self, *, collect: bool) -> Reading:
+    async def read(self, *, collect: bool = True) -> Reading:
         reading = await self.while_alive(self.reader.read(collect=collect))
-        out_of_reach = Reading(values={}, failed=dict.fromkeys(("renderer_rss", "gpu_process_rss"), _REMOTE))
+        out_of_reach = Reading(values={}, failed=dict.fromkeys((RENDERER_RSS, GPU_PROCESS_RSS), _REMOTE))
         return reading.joined(out_of_reach if self._browser.is_remote else self.processes.read())
 
     async def read_allocators(self, most_compiler: float) -> Reading:
         if self._browser.is_remote:
-            return Reading(values={}, failed={"unexplained": _REMOTE})
+            return Reading(values={}, failed={UNEXPLAINED: _REMOTE})
 
         allocators = await self.while_alive(self._dump(most_compiler))
-        failed = {} if "renderer" in allocators else {"unexplained": "the tab's process cannot be found"}
+        failed = {} if "renderer" in allocators else {UNEXPLAINED: "the tab's process cannot be found"}
         return Reading(values={}, failed=failed, allocators=allocators)
 
     async def _dump(self, most_compiler: float) -> dict[str, dict[str, int]]:
         pid = self.processes.main_pid
         # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
         if not any(realm.blocks for realm in self.realms.others.values()):
-            with suppress(CdpError):
-                dump = await self._browser.dumps.take(pid)
+            with suppress(ProtocolError):
+                dump = await take_dump(self._browser.tracing, pid)
                 if dump.get("renderer", {}).get("compiler", 0) <= most_compiler:
                     return dump
                 await self._wait_for_the_compiler()
-                return await self._browser.dumps.take(pid)
+                return await take_dump(self._browser.tracing, pid)
         await self._wait_for_the_compiler()  # a footprint does not tell its working memory apart
         pids = {kind: await self._browser.pids(kind) for kind in ("browser", "GPU")}
         pids["renderer"] = [pid] if pid else []
@@ -130,29 +121,29 @@ class ChromiumTab(MortalTab):
 
     async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
         async def read() -> list[tuple[int, int]] | None:
-            with suppress(CdpError, KeyError):  # it may have ended
+            with suppress(ProtocolError, KeyError):  # it may have ended
                 return await snapshots.buffer_sizes((self.realms.others | {PAGE: self.realms.page})[source].session)
             return None
 
         return await self.while_alive(read())
 
     def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer:
-        from ortmem.measure.engines.chromium.tracer import ChromiumTracer
 
-        return ChromiumTracer(self.realms, self.while_alive, fetch, folder, wasm_modules)
+        return Tracer(self.realms, self.while_alive, fetch, folder, wasm_modules)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)
 
-    def read_from_outside(self) -> Reading:
-        size = self.realms.wasm_size
-        return Reading(values=({PAGE: {"wasm_size": size}} if size else {}) | self.processes.read().values)
+    def _last_wasm_size(self) -> int:
+        return self.realms.wasm_size
 
     async def cue(self, name: str) -> None:
-        await self.while_alive(self.reader.cue(name))
+        if name not in self.realms.cues:
+            self.realms.cues.append(name)
+        await super().cue(name)
 
-    async def details(self, names: Sequence[str]) -> list[Json]:
-        return await self.while_alive(self.reader.details(names))
+    async def _ask_all(self, method: str, argument: object) -> Json:
+        return await self.while_alive(self.reader.ask_all(method, argument))
 
     async def explain(self, address: int) -> str | None:
         return await self.reader.explain(address)
@@ -166,10 +157,6 @@ class ChromiumTab(MortalTab):
             self._die(BROWSER_ENDED)
         elif event["targetId"] == self.target.target_id:
             self._die(describe_crash(event["status"], event["errorCode"], self.processes.highest))
-
-    async def _dismiss_dialog(self) -> None:
-        with suppress(CdpError):
-            await self.target.transport.send("Page.handleJavaScriptDialog", {"accept": True})
 
 
 def describe_crash(status: str, code: int, held: int) -> Ending:

@@ -8,33 +8,32 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ortmem.analysis.heap import growth
-from ortmem.analysis.heap.growth import HeapGrowth
-from ortmem.analysis.tracing import TracePlan
+from ortmem.analysis.causes.heap import growth
+from ortmem.analysis.causes.heap.growth import HeapGrowth
+from ortmem.analysis.causes.tracing import TracePlan
 from ortmem.inputs.scripts import STACK_LINE
 from ortmem.measure.engines.chromium import snapshots
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session, evaluate
+from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
-from ortmem.measure.engines.chromium.scripts import Scripts
-from ortmem.measure.engines.engine import Fetch
+from ortmem.measure.engines.chromium.scripts import Fetch, Scripts
+from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.measure.kept import Frame, RealmTrace
 from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.schema.meter import DOM_NODES
 from ortmem.util.background import in_thread
+from ortmem.util.text import Json
 
 _ASYNC_DEPTH = 32
 _DEEPEST = 100
 _MOST_REALMS = 16
-"""Of workers or frames that pile up, the first ones are enough."""
+"""Where workers or frames pile up, the first ones are enough."""
 _OBJECTS = "ortmem"
 
 Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
-"""See `Tab.while_alive`."""
 
 
 @dataclass
 class _Heap:
-    """The realms that have one session, and so one JavaScript heap."""
-
     realms: list[Realm]
     scripts: Scripts
     probe_scripts: set[str] = field(default_factory=set)
@@ -49,13 +48,12 @@ class _Heap:
         return self.realms[0].source
 
 
-class ChromiumTracer:
-    """See `Tracer`."""
+class Tracer:
+    """Finds where things are made and what holds them, over the steps between `start` and `finish`."""
 
     def __init__(
         self, realms: Realms, while_alive: Guard, fetch: Fetch, folder: Path, wasm_modules: Collection[str]
     ) -> None:
-        """Snapshots go to `folder`."""
         self._folder, self._while_alive = folder, while_alive
         self._heaps: dict[Session, _Heap] = {}
         self._reported: dict[str, tuple[_Heap, Json]] = {}
@@ -78,11 +76,12 @@ class ChromiumTracer:
             }.items():
                 heap, stack = self._reported[name]
                 # A framework renders in a task of its own, and whatever scheduled that did not ask for these nodes.
-                own_task = {"callFrames": stack["callFrames"]} if meter == "dom_nodes" else stack
+                own_task = {"callFrames": stack["callFrames"]} if meter == DOM_NODES else stack
                 trace.stacks[name] = await self._while_alive(self._frames(heap, own_task))
         return traces
 
     async def source_lines(self, stack_lines: Collection[str]) -> dict[str, SourceLine]:
+        """What lines of V8's stack traces are in the source. It needs no `start`."""
         found: dict[str, SourceLine] = {}
 
         async def look_in(heap: _Heap) -> None:
@@ -103,12 +102,11 @@ class ChromiumTracer:
         await self._in_each_heap(self._close)
 
     async def _in_each_heap(self, work: Callable[[_Heap], Awaitable[Any]]) -> list[Any]:
-        """What comes of it in those that have not ended."""
         found = []
 
         async def in_turn() -> None:
             for heap in self._heaps.values():
-                with suppress(CdpError):
+                with suppress(ProtocolError):
                     found.append(await work(heap))
 
         await self._while_alive(in_turn())
@@ -144,7 +142,7 @@ class ChromiumTracer:
             heap.is_tracked = True
 
     async def _break_on_exports(self, heap: _Heap, realm: Realm, memories: Sequence[int]) -> None:
-        """See `web/probe/origins-wasm.js`."""
+        """Has `web/probe/origins-wasm.js` hear of every call into these memories, through breakpoints."""
         send = heap.session.send
         await heap.scripts.open()
         asking: Json = {"expression": probe_call("followBlocks", list(memories)), "objectGroup": _OBJECTS}
@@ -181,7 +179,7 @@ class ChromiumTracer:
         """A method of the probe that gives rows, in each realm that is still there."""
         rows: list[Json] = []
         for realm in heap.realms:
-            with suppress(CdpError):
+            with suppress(ProtocolError):
                 # As text, since the inspector takes long to turn many objects into values.
                 text = await evaluate(heap.session, f"JSON.stringify({probe_call(method)} ?? [])", realm.context)
                 rows += [row | {"source": realm.source} for row in json.loads(text)]
@@ -204,7 +202,7 @@ class ChromiumTracer:
     async def _sender(self, receiver: _Heap, stack_id: Json) -> tuple[_Heap, Json | None]:
         for heap in self._heaps.values():
             if heap.scripts.debugger_id == stack_id.get("debuggerId"):
-                with suppress(CdpError):
+                with suppress(ProtocolError):
                     answer = await heap.session.send("Debugger.getStackTrace", {"stackTraceId": stack_id})
                     return heap, answer["stackTrace"]
         return receiver, None

@@ -13,7 +13,6 @@ from typing import Any, Self
 
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge
-from ortmem.schema.record import Ending
 from ortmem.util.errors import InputError
 from ortmem.util.files import refuse_utf16
 
@@ -22,8 +21,6 @@ _STAGES = ("setup", "step", "teardown")
 
 @dataclass(frozen=True)
 class ActionFile:
-    """A Python file with `step(page)`, and perhaps `setup(page)` and `teardown(page)`."""
-
     path: Path
     functions: dict[str, Callable[[Any], Any]]
 
@@ -50,18 +47,16 @@ class ActionFile:
 
     @property
     def is_async(self) -> bool:
-        """Whether it is written for Playwright's asynchronous API."""
         return inspect.iscoroutinefunction(self.functions["step"])
 
     async def perform(self, stage: str, bridge: Bridge, page: Any) -> None:
-        """Call one of its functions, if it has that."""
         try:
             if stage in self.functions:
                 await bridge.call(self.functions[stage], page)
         except Exception as error:
             if "element is not enabled" in str(error):
                 raise InputError(f"The control stayed disabled. {_located(self.path, error)}") from error
-            raise EndedError(Ending(cause="error", text=_located(self.path, error))) from error
+            raise EndedError.by("error", _located(self.path, error)) from error
 
 
 def ticking(interval: float) -> Callable[[int], Awaitable[None]]:

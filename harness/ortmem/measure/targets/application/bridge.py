@@ -41,8 +41,6 @@ def _private(owner: Any, name: str) -> Any:
 
 
 class Bridge:
-    """Runs a coroutine, and the synchronous functions that it calls."""
-
     def __init__(self) -> None:
         self._jobs: asyncio.Queue[tuple[Callable[[], Any], asyncio.Future[Any]] | None] = asyncio.Queue()
 

@@ -12,7 +12,6 @@ from playwright.async_api import Locator, Page
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.actions import one_line
 from ortmem.measure.targets.application.page import AppPage
-from ortmem.schema.record import Ending
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util.errors import InputError
 
@@ -26,8 +25,6 @@ _DORMANT_S = 5
 
 @dataclass(frozen=True)
 class Clicks:
-    """Clicks on selectors in turn, then waits for one. Each may match in any frame."""
-
     page: Page
     watched: AppPage
     selectors: Sequence[str]
@@ -47,7 +44,7 @@ class Clicks:
                 await target.click(timeout=max(1, 1000 * (deadline - time.monotonic())))
             except PlaywrightError as error:
                 text = f'The click on "{selector}" in step {index} did not finish: {one_line(error)}'
-                raise EndedError(Ending(cause="timeout", text=text + self._logged())) from error
+                raise EndedError.by("timeout", text + self._logged()) from error
         if not self.wait_for:
             return
         await self._wait(_WAIT_FOR, self.wait_for, deadline, index)
@@ -89,15 +86,12 @@ class Clicks:
         what = "was still disabled after" if is_disabled else "matched nothing visible within"
         text = f'{flag} "{selector}" {what} {waited:.0f} s.'
         if self.watched.step_log.failures:
-            raise EndedError(Ending(cause="error", text=f"In step {index}, {text}"))
+            raise EndedError.by("error", f"In step {index}, {text}")
         if is_disabled and index < DEFAULT_WARMUP:
             remedy = "Click first on what enables it; or if the page is only slow, raise --timeout."
             raise InputError(f"{f'In step {index}, ' if index else ''}{text}{self._logged()} {remedy}")
         if index:
-            cause = "error" if is_disabled else "timeout"
-            raise EndedError(
-                Ending.model_validate({"cause": cause, "text": f"In step {index}, {text}{self._logged()}"})
-            )
+            raise EndedError.by("error" if is_disabled else "timeout", f"In step {index}, {text}{self._logged()}")
         raise InputError(f"{text}{self._logged()} Check the selector, or raise --timeout.")
 
     def _logged(self) -> str:

@@ -1,6 +1,5 @@
 """Answers a page's dialogs, unless the user's own code does."""
 
-import asyncio
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -9,6 +8,7 @@ from playwright import async_api
 
 from ortmem.measure.targets.application.bridge import inner
 from ortmem.schema.steps import DialogAnswer
+from ortmem.util.background import start_task
 from ortmem.util.errors import InputError
 
 _QUESTIONS = ("confirm", "prompt")
@@ -16,18 +16,16 @@ _LONGEST_MESSAGE = 200
 
 
 class Dialogs:
-    """Those of one page and its popups, until `close`. Playwright dismisses one only while nobody listens."""
+    """Answers the dialogs of a page and its popups. Playwright dismisses one only while nobody listens."""
 
     def __init__(self, page: Any, record: Callable[[str], None], *, answers: bool) -> None:
         """Without `answers`, another program has the page and answers them."""
         self._page, self._record, self._answers = inner(page), record, answers
         self._answer: DialogAnswer | None = None
         self._unanswered: str | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
         self._page.context.on("dialog", self._opened)
 
     def close(self) -> None:
-        """Leave them to Playwright."""
         self._page.context.remove_listener("dialog", self._opened)
 
     def restart(self, answer: DialogAnswer | None) -> None:
@@ -35,7 +33,6 @@ class Dialogs:
         self._answer, self._unanswered = answer, None
 
     def refuse_unanswered(self, how_to_answer: str) -> None:
-        """Raise if a question was dismissed that nobody meant to be."""
         if asked := self._unanswered:
             self._unanswered = None
             raise InputError(f"The page asks a question that nobody answers: {asked}. {how_to_answer}")
@@ -43,9 +40,7 @@ class Dialogs:
     def _opened(self, dialog: Any) -> None:
         emitters = filter(None, (self._page.context, dialog.page))
         has_handler = sum(len(emitter.listeners("dialog")) for emitter in emitters) > 1
-        task = asyncio.create_task(self._handle(dialog, must_answer=self._answers and not has_handler))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+        start_task(self._handle(dialog, must_answer=self._answers and not has_handler))
 
     async def _handle(self, opened: Any, *, must_answer: bool) -> None:
         dialog = async_api.Dialog(opened)

@@ -1,13 +1,14 @@
 """Keeps the log of an application's steps."""
 
+import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from ortmem.analysis import loads
+from ortmem.analysis.verdict import loads
 from ortmem.inputs.scripts import STACK_LINE, owner_of, served_path
-from ortmem.measure.engines.chromium.exceptions import Exceptions, Thrown
-from ortmem.measure.engines.chromium.requests import Requests
+from ortmem.measure.targets.application.exceptions import Exceptions, Thrown
+from ortmem.measure.targets.application.requests import Requests
 from ortmem.schema.causes import SourceLine
 from ortmem.schema.record import BEFORE_STEPS, PAGE
 from ortmem.schema.steps import Incident, PendingWork, StepLog, StepRun
@@ -17,13 +18,12 @@ Explain = Callable[[int], Awaitable[str | None]]
 """Gives the C++ exception at an address, if there is one."""
 
 _MOST_INCIDENTS = 20
-"""Of those that count, and of the others."""
+"""For the incidents that count, and again for the others."""
 _MOST_PENDING = 5
+_log = logging.getLogger(__name__)
 
 
 class Journal:
-    """Takes in what the tab's watchers have heard."""
-
     def __init__(self, exceptions: Exceptions, requests: Requests, explain: Explain) -> None:
         self._exceptions, self._requests, self._explain = exceptions, requests, explain
         self._ignored: Sequence[str] = ()
@@ -36,13 +36,11 @@ class Journal:
 
     @property
     def log(self) -> StepLog:
-        """So far."""
         incidents = [self._excused(incident) for incident in self._incidents.values()]
         return StepLog(runs=self._runs, incidents=incidents, pending=self._pending)
 
     @property
     def has_this_step_failed(self) -> bool:
-        """As of `catch_up`."""
         return self._failed_step == self.step
 
     def restart(self, ignored: Sequence[str]) -> None:
@@ -72,11 +70,9 @@ class Journal:
         return counted
 
     def add_dialog(self, text: str) -> None:
-        """One has opened."""
         self._add(Incident(kind="dialog", text=text, step=self.step), PAGE)
 
     def add_pending(self, seconds: float, kinds: Sequence[str] = ()) -> None:
-        """See `PendingWork`. Each sort is kept once."""
         if len(self._pending) < _MOST_PENDING and all(each.kinds != list(kinds) for each in self._pending):
             self._pending.append(PendingWork(step=self.step, kinds=list(kinds), seconds=seconds))
 
@@ -92,21 +88,19 @@ class Journal:
         code_ran = any_realm("code_ran") or (any_realm("background_ran") and not any_realm("had_input"))
         step, failed = self.step, self.has_this_step_failed
         run = StepRun(first=step, last=step, code_ran=code_ran, changed=any_realm("changed"), failed=failed)
-        if self._runs and self._runs[-1].model_copy(update={"first": step, "last": step}) == run:
-            run = self._runs.pop().model_copy(update={"last": step})
+        if self._runs and self._runs[-1].replace(first=step, last=step) == run:
+            run = self._runs.pop().replace(last=step)
         self._runs.append(run)
 
     def stack_lines(self) -> list[str]:
-        """Those of the exceptions that count, and have not been placed in the source."""
         counting = (key for key, incident in self._incidents.items() if self._excused(incident).counts)
         return [line for key in counting for line in self._stacks.get(key, ())]
 
     def place_exceptions(self, found: Mapping[str, SourceLine]) -> None:
-        """Give each the first line of its stack that is in the application's own source."""
         for key, incident in self._incidents.items():
             lines = (found[line] for line in self._stacks.pop(key, ()) if line in found)
             if own := next((line for line in lines if not line.package), None):
-                self._incidents[key] = incident.model_copy(update={"place": own.place})
+                self._incidents[key] = incident.replace(place=own.place)
 
     async def _text_of(self, thrown: Thrown) -> str:
         if thrown.address is None:
@@ -115,20 +109,21 @@ class Journal:
 
     def _add(self, incident: Incident, source: str, stack: Sequence[str] = ()) -> None:
         counts = self._excused(incident).counts
+        _log.debug("in step %d, %s: %s", self.step, incident.kind, incident.description)
         if counts:
             self._failed_step = self.step
         # Numbers vary from step to step, as in a request's id.
         key = f"{counts} {re.sub(r'[0-9]+', '', incident.text)} {incident.url or incident.place}"
         if known := self._incidents.get(key):
-            self._incidents[key] = known.model_copy(update={"count": known.count + 1})
+            self._incidents[key] = known.replace(count=known.count + 1)
         elif sum(self._excused(each).counts == counts for each in self._incidents.values()) < _MOST_INCIDENTS:
-            self._incidents[key] = incident.model_copy(update={"source": None if source == PAGE else source})
+            self._incidents[key] = incident.replace(source=None if source == PAGE else source)
             self._stacks[key] = list(stack)
 
     def _excused(self, incident: Incident) -> Incident:
         text = incident.description
         is_ignored = incident.counts and any(pattern in text or re.search(pattern, text) for pattern in self._ignored)
-        return incident.model_copy(update={"excuse": "ignored"}) if is_ignored else incident
+        return incident.replace(excuse="ignored") if is_ignored else incident
 
 
 def _place(stack: Sequence[str]) -> str | None:

@@ -1,8 +1,8 @@
 """An application's Playwright page, as a subject."""
 
 import asyncio
-import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+import logging
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,20 +10,22 @@ from typing import Any, NamedTuple, Self
 
 from playwright import async_api
 
-from ortmem.analysis import failures, frames
+from ortmem.analysis import frames
+from ortmem.analysis.verdict import failures
 from ortmem.inputs.application import base_path_of
 from ortmem.measure import probe
-from ortmem.measure.engines.chromium.exceptions import Exceptions
 from ortmem.measure.engines.chromium.launch import Browser
-from ortmem.measure.engines.chromium.requests import Requests
 from ortmem.measure.engines.chromium.tab import ChromiumTab
-from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch
+from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
 from ortmem.measure.targets.application.bridge import inner, twin
 from ortmem.measure.targets.application.dialogs import Dialogs
+from ortmem.measure.targets.application.exceptions import Exceptions
 from ortmem.measure.targets.application.journal import Journal
-from ortmem.measure.targets.application.rest import Rest
-from ortmem.measure.targets.tab_subject import TabSubject
+from ortmem.measure.targets.application.requests import Requests
+from ortmem.measure.targets.application.waiting import WorkWaiter
 from ortmem.schema.app_trial import APP_TIMEOUT_S, App
+from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Ending, Reading
 from ortmem.schema.steps import StepLog
@@ -35,6 +37,7 @@ _FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
 _SOURCE_LINES_TIMEOUT_S = 20
 _MOST_CONSOLE_ERRORS = 3
+_log = logging.getLogger(__name__)
 
 
 async def _nothing() -> None:
@@ -43,8 +46,6 @@ async def _nothing() -> None:
 
 @dataclass(frozen=True)
 class Script:
-    """What is done to the page."""
-
     app: App
     step: Callable[[int], Awaitable[object]]
     setup: Callable[[], Awaitable[object]] = _nothing
@@ -65,20 +66,16 @@ class Outlook(NamedTuple):
     has_any_failure: bool
 
 
-class AppPage(TabSubject[ChromiumTab]):
-    """Follows a script, and samples once a step's work is done."""
-
-    brings_its_own_files = True
-
+class AppPage(Subject):
     def __init__(self, tab: ChromiumTab, page: Any, *, answers_dialogs: bool) -> None:
-        super().__init__(tab)
+        self.gauges = self.tab = tab
         self.console_errors: list[str] = []
         """The first few that it logged, failed requests included."""
         self.environment: dict[str, Any] = {}
         exceptions, self._requests = Exceptions(), Requests()
         tab.realms.watchers += [exceptions.watch, self._requests.watch]
         self._journal = Journal(exceptions, self._requests, tab.explain)
-        self._rest = Rest(tab.reader.ask_scripted, self._requests)
+        self._waiter = WorkWaiter(tab.reader.ask_scripted, self._requests)
         self._dialogs = Dialogs(page, self._journal.add_dialog, answers=answers_dialogs)
         self._script = Script(App(address=""), lambda _: _nothing())
         self._has_moved, self._is_stepping = True, False
@@ -95,23 +92,21 @@ class AppPage(TabSubject[ChromiumTab]):
         max_memory: int | None = None,
         cues: Sequence[str] = (),
         *,
-        answers_dialogs: bool = True,
+        answers: bool = True,
     ) -> Self:
-        """Start on a page of either API, best before it has loaded anything."""
+        """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
         tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK])
-        watched = cls(tab, page, answers_dialogs=answers_dialogs)
+        watched = cls(tab, page, answers_dialogs=answers)
         await tab.attach()
         await tab.follow_processes()
         return watched
 
     async def close(self) -> None:
-        """Leave the page as it was found."""
         self._dialogs.close()
         await self.tab.close()
 
     def follow(self, script: Script) -> None:
-        """Say what its steps are."""
         self._script = script
         self._journal.restart(script.app.ignored_errors)
         self._dialogs.restart(script.app.dialog)
@@ -146,22 +141,24 @@ class AppPage(TabSubject[ChromiumTab]):
         if self.has_teardown:
             await self._do(self._script.teardown())
             await mark(TEARDOWN)
-        self._check_device()
+        self.tab.check_device()
 
     async def settle(self) -> None:
-        """Wait until the work that is under way is done."""
         interval = self._script.app.interval
         if interval and self._is_stepping:  # nothing was started, but a sample is best taken between two bursts
-            await self.tab.while_alive(self._rest.pause(interval / 2))
+            await self.tab.while_alive(self._waiter.pause(interval / 2))
             return
-        kinds, seconds = await self.tab.while_alive(self._rest.wait(self._script.timeout, is_step=self._is_stepping))
+        kinds, seconds = await self.tab.while_alive(
+            self._waiter.wait_until_idle(self._script.timeout, is_step=self._is_stepping)
+        )
         if kinds:
+            _log.debug("gave up waiting for %s after %g s", ", ".join(kinds), seconds)
             self._journal.add_pending(seconds, kinds)
 
     async def outlook(self) -> Outlook:
         """For a script that has been waiting. Raises if the page has asked a question, or has run out of memory."""
         self._dialogs.refuse_unanswered(self._script.how_to_answer)
-        is_quiet, is_dormant = await self._rest.look()
+        is_quiet, is_dormant = await self._waiter.look()
         if is_quiet:
             await self._catch_up()
         has_step_failed = self._is_stepping and self._journal.has_this_step_failed
@@ -170,7 +167,7 @@ class AppPage(TabSubject[ChromiumTab]):
     async def end_if_out_of_memory(self) -> None:
         """For a page whose work never ended. There, an error that it caught and logged says why too."""
         await self._catch_up()
-        caught = [self.facts.get("ort_error", "")]
+        caught = [self.tab.facts.get("ort_error", "")]
         caught += [
             await self.tab.explain(int(text)) or text if text.isdecimal() else text for text in self.console_errors
         ]
@@ -183,13 +180,16 @@ class AppPage(TabSubject[ChromiumTab]):
             await self.tab.follow_processes()
         reading = await super().read(collect=collect)
         highest = self.tab.realms.take_wasm_peak()
-        if highest > frames.total(reading).get("wasm_size", 0) and "wasm_size" not in reading.failed:
+        if highest > frames.total(reading).get(WASM_SIZE, 0) and WASM_SIZE not in reading.failed:
             reading.values[PAGE][f"wasm_size{PEAK_SUFFIX}"] = highest
         limits = [self._wasm_max, *(memory.limit for memory in reading.memories)]
         self._wasm_max = max(filter(None, limits), default=None)
         return reading
 
-    async def fetch(self, url: str) -> bytes | None:
+    def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer:
+        return self.tab.tracer(self._fetch, folder, wasm_modules)
+
+    async def _fetch(self, url: str) -> bytes | None:
         """With the page's cookies, and whatever its Content-Security-Policy says."""
         with suppress(async_api.Error):
             response = await self._fetcher.get(url, max_redirects=0)
@@ -204,10 +204,10 @@ class AppPage(TabSubject[ChromiumTab]):
                 async with asyncio.timeout(_SOURCE_LINES_TIMEOUT_S):
                     await self._journal.catch_up(is_last=True)
                     await self._find_source_lines()
-        noted = probe.Noted.from_facts(self.facts)
+        noted = probe.Noted(self.tab.facts)
         wasm = {"wasm": ", ".join(noted.wasm_files) or None}
         environment = self.tab.environment | self.environment | wasm | noted.adapter
-        log = self.step_log.model_copy(update={"base_path": self._base_path()})
+        log = self.step_log.replace(base_path=self._base_path())
         return Notes(noted.facts, dict(self.tab.sources), noted.wasm_max or self._wasm_max, environment, log)
 
     async def _do(self, work: Awaitable[object]) -> None:
@@ -223,7 +223,7 @@ class AppPage(TabSubject[ChromiumTab]):
         await self.settle()
         self._dialogs.refuse_unanswered(self._script.how_to_answer)
         await self.tab.while_alive(self._catch_up())
-        self._check_device()
+        self.tab.check_device()
 
     async def _ask(self, method: str) -> dict[str, Any]:
         return await self.tab.while_alive(self.tab.reader.ask_scripted(method, None))
@@ -233,11 +233,11 @@ class AppPage(TabSubject[ChromiumTab]):
 
     async def _end_on_out_of_memory(self, errors: Sequence[str]) -> None:
         suspects = [text for text in errors if failures.is_out_of_memory(text, is_full=True)]
-        size = frames.total(await self.read(collect=False)).get("wasm_size", 0) if suspects else 0
+        size = frames.total(await self.read(collect=False)).get(WASM_SIZE, 0) if suspects else 0
         for text in suspects:
             if failures.is_out_of_memory(text, is_full=failures.is_full(size, self._wasm_max)):
                 raise EndedError(
-                    Ending(cause="thrown", text=text, during="create" if "run" not in self.facts else None)
+                    Ending(cause="thrown", text=text, during="create" if "run" not in self.tab.facts else None)
                 )
 
     def _refuse_idle_steps(self) -> None:
@@ -257,10 +257,9 @@ class AppPage(TabSubject[ChromiumTab]):
     async def _find_source_lines(self) -> None:
         if not (stack_lines := self._journal.stack_lines()):
             return
-        with tempfile.TemporaryDirectory(prefix="ortmem-") as folder:
-            tracer = self.tab.tracer(self.fetch, Path(folder), ())
-            self._journal.place_exceptions(await tracer.source_lines(stack_lines))
-            await tracer.close()
+        tracer = self.tracer(Path(), ())
+        self._journal.place_exceptions(await tracer.source_lines(stack_lines))
+        await tracer.close()
 
     def _logged(self, message: Any) -> None:
         if message.type != "error" or len(self.console_errors) == _MOST_CONSOLE_ERRORS:

@@ -11,19 +11,18 @@ from urllib.parse import urlsplit
 
 from ortmem.inputs.wasm.binary import WasmError
 from ortmem.inputs.wasm.rewrite import rewritten
-from ortmem.measure.engines.chromium.cdp import CdpError, Json, Session
+from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util import cache
-from ortmem.util.background import in_thread
+from ortmem.util.background import in_thread, start_task
 from ortmem.util.errors import UnavailableError
+from ortmem.util.text import Json
 
 SERVED = "served_wasm:"
-"""Begins the fact that has the hash of a wasm file, by its name."""
 
 _STALE_HEADERS = ("content-length", "content-encoding", "etag")
 
 
 def original_path(digest: str) -> Path:
-    """Where a file that an application loaded is kept, for its names."""
     return cache.folder("profiling", f"served-{digest}") / "module.wasm"
 
 
@@ -31,12 +30,7 @@ def original_path(digest: str) -> Path:
 async def rewriting_wasm(browser: Session, facts: dict[str, str]) -> AsyncIterator[None]:
     """In a whole browser, for as long as a block lasts. One that is not understood goes through untouched."""
     tasks: set[asyncio.Task[None]] = set()
-
-    def paused(event: Json) -> None:
-        tasks.add(task := asyncio.create_task(_answer(browser, event, facts)))
-        task.add_done_callback(tasks.discard)
-
-    browser.on("Fetch.requestPaused", paused)
+    browser.on("Fetch.requestPaused", lambda event: start_task(_answer(browser, event, facts), tasks))
     await browser.send("Fetch.enable", {"patterns": [{"urlPattern": "*.wasm*", "requestStage": "Response"}]})
     try:
         yield
@@ -47,7 +41,7 @@ async def rewriting_wasm(browser: Session, facts: dict[str, str]) -> AsyncIterat
 
 async def _answer(browser: Session, event: Json, facts: dict[str, str]) -> None:
     request, name = {"requestId": event["requestId"]}, posixpath.basename(urlsplit(event["request"]["url"]).path)
-    with suppress(CdpError):  # its page has gone
+    with suppress(ProtocolError):  # its page has gone
         if event.get("responseStatusCode") == 200 and name.endswith(".wasm"):
             content = base64.b64decode((await browser.send("Fetch.getResponseBody", request))["body"])
             digest = hashlib.sha256(content).hexdigest()[:16]
@@ -63,8 +57,4 @@ async def _answer(browser: Session, event: Json, facts: dict[str, str]) -> None:
 
 
 def _rewritten(content: bytes, digest: str) -> bytes:
-    def fill(staging: Path) -> None:
-        (staging / original_path(digest).name).write_bytes(content)
-
-    cache.ensure("profiling", f"served-{digest}", fill)
-    return rewritten(original_path(digest)).read_bytes()
+    return rewritten(cache.ensure_file("profiling", f"served-{digest}", "module.wasm", lambda: content)).read_bytes()

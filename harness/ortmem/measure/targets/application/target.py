@@ -7,49 +7,46 @@ from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from playwright import async_api
+from playwright import async_api, sync_api
 
-from ortmem.analysis import loads
+from ortmem.analysis.verdict import loads
 from ortmem.inputs.surroundings import read_storage_state
-from ortmem.measure.collectors import collectors_for
+from ortmem.measure.collectors import Collecting
+from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.proxy import Proxy
+from ortmem.measure.server import static_folder
 from ortmem.measure.subject import EndedError, Subject
 from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.clicks import Clicks
 from ortmem.measure.targets.application.page import AppPage, Script
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
-from ortmem.measure.targets.target import Resources, Target
 from ortmem.schema.app_trial import AppTrial
-from ortmem.schema.record import Ending
 from ortmem.util import urls
-from ortmem.util.background import in_other_loop
+from ortmem.util.background import LoopThread
 from ortmem.util.errors import InputError, UnavailableError
 
 T = TypeVar("T")
 
 
-class AppTarget(Target[AppTrial]):
+class AppTarget:
     """An action that is written for Playwright's synchronous API gets a thread and a Playwright of its own."""
 
-    trial_type = AppTrial
-
-    def __init__(self, trial: AppTrial, resources: Resources) -> None:
-        super().__init__(trial, resources)
+    def __init__(self, trial: AppTrial, engine: ChromiumEngine, max_memory: int) -> None:
+        self.trial, self._max_memory = trial, max_memory
         self._action = ActionFile.load(Path(trial.app.action_path)) if trial.app.action_path else None
         self._is_sync = self._action is not None and not self._action.is_async
-        self._bridge, self._engine = Bridge(), resources.chromium
+        self._bridge, self._engine = Bridge(), engine
 
     async def host(self, work: Coroutine[Any, Any, T]) -> T:
-        return await in_other_loop(work, self._run_beside_sync_playwright) if self._is_sync else await work
+        return await LoopThread(work, self._run_beside_sync_playwright).result() if self._is_sync else await work
 
     def _run_beside_sync_playwright(self, work: Coroutine[Any, Any, T]) -> T:
-        from playwright.sync_api import sync_playwright
 
         try:
-            playwright = sync_playwright().start()
+            playwright = sync_api.sync_playwright().start()
         except NotImplementedError as error:  # a notebook on Windows has loops that cannot start a process
             raise UnavailableError(
                 "Playwright's synchronous API cannot start here. Use async def in the action."
@@ -62,7 +59,6 @@ class AppTarget(Target[AppTrial]):
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[Subject]:
-        from ortmem.measure.server import static_folder
 
         def refused(path: str, why: str) -> None:
             watched.tab.realms.facts.setdefault("not_served", f"{path}: {why}")
@@ -77,8 +73,8 @@ class AppTarget(Target[AppTrial]):
                 self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_browser(stack)
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
-            cues = [cue for collector in collectors_for(self.trial) for cue in collector.first_cues]
-            watched = await AppPage.watch(browser, page, None if app.attach_url else self.resources.max_memory, cues)
+            cues = Collecting(self.trial).first_cues
+            watched = await AppPage.watch(browser, page, None if app.attach_url else self._max_memory, cues)
             stack.push_async_callback(watched.close)
             if self.trial.instrument:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
@@ -90,7 +86,7 @@ class AppTarget(Target[AppTrial]):
         app = self.trial.app
         # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
         sandbox = not (app.microphone_path or app.camera_path)
-        browser = await self._engine.browser_for("webgpu", calm=False, sandbox=sandbox, more=app.launch_args)
+        browser = await self._engine.browser_for("webgpu", limits_compiler=False, sandbox=sandbox, more=app.launch_args)
         stack.push_async_callback(self._engine.close_browser)
         options = {
             "proxy": await Proxy.from_environment().for_playwright(stack),
@@ -102,7 +98,7 @@ class AppTarget(Target[AppTrial]):
         except async_api.Error as error:
             if not app.storage_state_path:
                 raise
-            cause = error.message.partition("\n")[0].removeprefix("Browser.new_context: ")
+            cause = playwright_cause(error)
             raise InputError(f"The browser refused {app.storage_state_path}: {cause}. Save it again.") from error
         return browser, await self._bridge.call(context.new_page)
 
@@ -123,7 +119,6 @@ class AppTarget(Target[AppTrial]):
 
     def _playwrights(self, browser: Browser) -> Any:
         """Whatever a page hands out is of the API that made it."""
-        from playwright import sync_api
 
         return twin(sync_api.Browser, browser.playwright) if self._is_sync else browser.playwright
 
@@ -150,17 +145,15 @@ class AppTarget(Target[AppTrial]):
         try:
             response = await self._bridge.call(page.goto, url, timeout=1000 * timeout)
             problem = (
-                f"the server {loads.answer(response.status, response.status_text)}"
-                if response and not response.ok
-                else None
+                response and not response.ok and f"the server {loads.answer(response.status, response.status_text)}"
             )
         except async_api.TimeoutError:
             problem = f"it had not finished after {timeout:g} s. If it is only slow, raise --timeout"
         except async_api.Error as error:
-            problem = error.message.partition("\n")[0].removeprefix("Page.goto: ").partition(" at http")[0]
+            problem = playwright_cause(error).partition(" at http")[0]
         if problem:
             text = f"{shown} did not load: {problem}. Check the address, and that its server is running."
-            raise EndedError(Ending(cause="error", text=text))
+            raise EndedError.by("error", text)
 
 
 async def _close_with_popups(page: async_api.Page) -> None:

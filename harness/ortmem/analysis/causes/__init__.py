@@ -1,0 +1,1 @@
+"""Whose fault is a leak, and where is it made?"""

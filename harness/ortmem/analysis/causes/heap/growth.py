@@ -1,0 +1,232 @@
+"""What a heap gained between two snapshots, by holder. What a holder gave up meanwhile is taken off."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
+from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, edge_label, is_a_key
+from ortmem.analysis.causes.heap.retention import Retention
+from ortmem.schema.causes import ScriptPosition
+from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP
+
+THING = "ortmem thing "
+"""How `web/probe/origins.js` begins the key of a weak reference to something that it follows."""
+
+_STEP_MARK = "ortmem step "
+_METERS = (JS_HEAP, ARRAY_BUFFERS, DOM_NODES)
+_MOST_GAINS = 40
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What one function added to one holder, in one meter."""
+
+    meter: str
+    what: str
+    steps: frozenset[int]
+    count: float
+    amount: float
+    holder: int
+    stack: list[ScriptPosition]
+    path: list[Link]
+
+
+@dataclass(frozen=True)
+class Held:
+    holder: int | None
+    """None if it is older than the first snapshot, as a listener's function may be."""
+    path: list[Link]
+    kept_share: float
+    """Of what its holder gained, the share that did not replace something older."""
+
+
+@dataclass(frozen=True)
+class HeapGrowth:
+    """Holders are numbered, so that what shares one can be told."""
+
+    gains: list[Gain]
+    things: dict[str, Held]
+    sessions: list[tuple[int, Held]]
+    inspectors: tuple[dict[str, int], dict[str, int]]
+    """By meter, what only the inspector keeps alive: before, and after."""
+
+
+def compare(
+    before: HeapGraph, after: HeapGraph, probe_scripts: Collection[str], callbacks: Mapping[str, str]
+) -> HeapGrowth:
+    """`callbacks` has, by token, what the browser holds a function as."""
+    numbers: dict[object, int] = {}
+    freed, added = (_Holdings(Retention(*pair, probe_scripts), numbers) for pair in ((before, after), (after, before)))
+    things = _things(after)
+    namer = Namer(added.retention, {things[token]: label for token, label in callbacks.items() if token in things})
+    paths: dict[object, list[Link]] = {}
+
+    def held(node: int) -> Held:
+        holder = added.holders.get(node)
+        count = added.counts[holder] if holder is not None else 0
+        key = (holder, after.names[node]) if holder is not None else node
+        paths[key] = paths.get(key) or namer.path(node)
+        return Held(holder, paths[key], max(0, 1 - freed.counts[holder] / count) if holder is not None and count else 1)
+
+    sessions = defaultdict(list)
+    for node in after.sources(after.edges_named("property", lambda name: name == "sessionId")).tolist():
+        if node in added.holders and after.follow(node, "inputNames") is not None:
+            sessions[added.holders[node]].append(int(added.retention.parents[node]))
+    return HeapGrowth(
+        gains=[gain for meter in _METERS for gain in _gains(meter, added, freed, namer)],
+        things={token: held(node) for token, node in things.items()},
+        sessions=[(len(nodes), held(nodes[0])) for nodes in sessions.values()],
+        inspectors=(freed.retention.inspectors, added.retention.inspectors),
+    )
+
+
+@dataclass
+class _Sum:
+    amount: int = 0
+    entries: Counter[int] = field(default_factory=Counter)
+
+
+class _Holdings:
+    """The changed nodes of one snapshot. An entry is the outermost of those that came or went together.
+
+    A holder is an unchanged object, which has the same id in both snapshots, and the names from it to its entries.
+    """
+
+    def __init__(self, retention: Retention, numbers: dict[object, int]) -> None:
+        self.retention, self._numbers = retention, numbers
+        self.holders: dict[int, int] = {}
+        self.counts: Counter[int] = Counter()
+        self._entries: dict[int, int] = {}
+        graph, parents = retention.graph, numbers_of(retention.parents)
+        is_changed, is_container = numbers_of(retention.is_changed), numbers_of(self._containers())
+        self._is_named = graph.has_identity & ~retention.is_changed & ~graph.has_type("array", "hidden")
+        self._routes: dict[int, tuple[int, tuple[str, ...]]] = {}
+        for node in retention.behind:
+            parent = parents[node]
+            if is_changed[node] and is_changed[parent] and not is_container[parent]:
+                self._entries[node], self.holders[node] = self._entries[parent], self.holders[parent]
+            elif is_changed[node]:
+                self._entries[node], self.holders[node] = node, self._holder(node)
+                self.counts[self.holders[node]] += not is_container[node]
+
+    @cached_property
+    def step_marks(self) -> list[int]:
+        """The id that each step began with. Every realm of the heap has made a mark for it."""
+        graph = self.retention.graph
+        first: dict[str, int] = {}
+        for edge in self._mark_edges:
+            name, mark = graph.edge(edge)[1], int(graph.ids[graph.targets[edge]])
+            first[name] = min(mark, first.get(name, mark))
+        return sorted(first.values())
+
+    @cached_property
+    def has_true_stacks(self) -> bool:
+        """V8 can give an object the stack of one that lay at its address before. The marks' own is known."""
+        graph = self.retention.graph
+        stacks = [graph.allocated_by(int(graph.traces[graph.targets[edge]])) for edge in self._mark_edges]
+        return all(stack[0].function.endswith("markStep") for stack in stacks if stack)
+
+    @cached_property
+    def _mark_edges(self) -> list[int]:
+        is_mark = self.retention.graph.edges_named("property", lambda name: name.startswith(_STEP_MARK))
+        return list(np.flatnonzero(is_mark).tolist())
+
+    def sums(self, meter: str) -> dict[tuple[int, int], _Sum]:
+        graph, parents = self.retention.graph, self.retention.parents
+        amounts, traces = numbers_of(graph.amounts[meter]), numbers_of(graph.traces)
+        found: dict[tuple[int, int], _Sum] = {}
+        for node, entry in self._entries.items():
+            if not amounts[node]:
+                continue
+            made = entry
+            if meter == ARRAY_BUFFERS and node != entry:
+                made = int(parents[node])
+                if made != entry and graph.edge(self.retention.edges[made])[1] == "buffer":
+                    made = int(parents[made])  # the typed array
+            key = (self.holders[node], traces[made])
+            total = found.get(key) or found.setdefault(key, _Sum())
+            total.amount += amounts[node]
+            total.entries[made] += amounts[node]
+        return found
+
+    def _containers(self) -> Mask:
+        """A new array or object that holds old ones has only replaced another, so its new members are the entries."""
+        graph, retention = self.retention.graph, self.retention
+        found = graph.has_type("array", "hidden")
+        holds_old = np.zeros(len(graph), bool)
+        is_old = numbers_of(graph.has_type("object", "native") & ~retention.is_changed)
+        marks, parents = numbers_of(holds_old), numbers_of(retention.parents)
+        for node in reversed(retention.behind):
+            if is_old[node] or marks[node]:
+                marks[parents[node]] = True
+        return found | holds_old
+
+    def _holder(self, entry: int) -> int:
+        graph = self.retention.graph
+        parent = int(self.retention.parents[entry])
+        anchor, labels = self._route(parent)
+        function = graph.locations.get(entry) if graph.type(entry) == "closure" else None
+        return self._numbers.setdefault((anchor, self._longer(labels, entry), function), len(self._numbers))
+
+    def _route(self, node: int) -> tuple[int, tuple[str, ...]]:
+        """The id of the nearest unchanged object at or above a node, and the names that lead from there to it."""
+        below = []
+        while node not in self._routes and node and not self._is_named[node]:
+            below.append(node)
+            node = int(self.retention.parents[node])
+        anchor, labels = self._routes.get(node) or (int(self.retention.graph.ids[node]), ())
+        for each in reversed(below):
+            anchor, labels = self._routes[each] = anchor, self._longer(labels, each)
+        return anchor, labels
+
+    def _longer(self, labels: tuple[str, ...], node: int) -> tuple[str, ...]:
+        """With the name by which a node is held, unless that is a key or comes again, as in a linked list."""
+        graph, parent = self.retention.graph, int(self.retention.parents[node])
+        edge_type, name = graph.edge(self.retention.edges[node])
+        label = edge_label(graph, parent, edge_type, name)
+        if edge_type == "property" and is_a_key(graph, parent, name):
+            label = MEMBER
+        return labels if label is None or label in labels else (*labels, label)
+
+
+def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list[Gain]:
+    graph, sums = added.retention.graph, added.sums(meter)
+    totals: list[Counter[int]] = [Counter(), Counter()]
+    for total, found in zip(totals, (sums, freed.sums(meter)), strict=True):
+        for (holder, _), each in found.items():
+            total[holder] += each.amount
+    marks = added.step_marks
+    kept = {holder: 1 - totals[1][holder] / amount for holder, amount in totals[0].items()}
+    largest = sorted(sums.items(), key=lambda item: -item[1].amount * kept[item[0][0]])[:_MOST_GAINS]
+    gains = []
+    for (holder, trace), each in (item for item in largest if kept[item[0][0]] > 0):
+        entries, example = list(each.entries), each.entries.most_common(1)[0][0]
+        count = int((graph.names[entries] == graph.names[example]).sum())
+        steps = frozenset(np.searchsorted(marks, graph.ids[entries]).tolist())
+        # V8 numbers new objects only every 50 ms, so ids cannot tell quick steps apart.
+        if marks and len(entries) % len(marks) == 0:
+            steps = frozenset(range(1, len(marks) + 1))
+        gains.append(
+            Gain(
+                meter=meter,
+                what=namer.what(example),
+                steps=steps,
+                count=(len(entries) if "string" in graph.type(example) else count) * kept[holder],
+                amount=each.amount * kept[holder],
+                holder=holder,
+                stack=graph.allocated_by(trace) if added.has_true_stacks else [],
+                path=namer.path(example),
+            )
+        )
+    return gains
+
+
+def _things(graph: HeapGraph) -> dict[str, int]:
+    """The node of each that is alive, by token."""
+    references = np.flatnonzero(graph.edges_named("property", lambda name: name.startswith(THING)))
+    found = {graph.edge(edge)[1]: graph.follow(int(graph.targets[edge]), "target") for edge in references.tolist()}
+    return {token: node for token, node in found.items() if node is not None}

@@ -1,0 +1,113 @@
+"""Objects, and the paths that hold them, in the names that a developer knows."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
+
+from ortmem.analysis.causes.heap.graph import HeapGraph
+from ortmem.analysis.causes.heap.retention import Retention
+from ortmem.schema.causes import ScriptPosition
+
+MEMBER = "[]"
+_BROWSER_HOLDERS = {
+    "HTMLDocument": "document",
+    "EventListener": "listener",
+    "blink::DOMTimer": "timer",
+    "ScheduledAction": "timer",
+}
+_GLOBAL = re.compile(r"Window\b|\w*GlobalScope\b")
+_LONGEST_NAME = 40
+_DICTIONARY_KEYS = 12
+_FIELD = re.compile(r"[A-Za-z_$#][A-Za-z_$]*")
+_BUNDLE_VARIABLES = 30
+"""An outermost function with so many is the one that a bundler wraps all modules in."""
+
+
+class Link(NamedTuple):
+    """One name in a path. A variable's may be minified, so it comes with a place that can use it."""
+
+    name: str
+    near: ScriptPosition | None = None
+    is_top_level: bool = False
+
+
+class Namer:
+    def __init__(self, retention: Retention, callbacks: Mapping[int, str]) -> None:
+        """`callbacks` says what the browser holds some closures as, such as `listeners["click"]`."""
+        self._retention, self._graph, self._callbacks = retention, retention.graph, callbacks
+
+    def path(self, node: int) -> list[Link]:
+        """From the innermost root: the global object, a module or the browser."""
+        graph, links = self._graph, [Link("the browser")]
+        closure = None
+        for each in self._retention.path(node):
+            parent, kind, name = int(self._retention.parents[each]), graph.type(each), graph.name(each)
+            edge_type, edge_name = graph.edge(self._retention.edges[each])
+            if edge_type == "context":
+                is_top_level = self._is_top_level(parent)
+                near = closure or self._users.get(parent)
+                if is_top_level:
+                    links = [Link("module" if self._is_module(parent) else "script")]
+                links.append(Link(edge_name, near, is_top_level))
+            elif label := edge_label(graph, parent, edge_type, edge_name):
+                # A key may be a user's data, and says nothing of the code.
+                links.append(Link(MEMBER if _is_large(graph, parent) and not _FIELD.fullmatch(label) else label))
+            if kind in ("object", "native") and _GLOBAL.match(name):
+                links = [Link("window" if name.startswith("Window") else "self")]
+            elif kind == "native" and name in _BROWSER_HOLDERS and links[-1].name != _BROWSER_HOLDERS[name]:
+                links.append(Link(_BROWSER_HOLDERS[name]))
+            if each in self._callbacks and links[-1].name in ("listener", "timer"):
+                links[-1] = Link(self._callbacks[each])
+            if kind == "closure" and each != node:
+                links.append(Link("closure"))
+                closure = graph.locations.get(each)
+        return links if self._retention.parents[node] >= 0 else []
+
+    def what(self, node: int) -> str:
+        kind, name = self._graph.type(node), self._graph.name(node)
+        if kind == "closure" or "string" in kind:
+            return kind.split()[-1]
+        if name.startswith("<"):
+            return f"{name.split()[0].rstrip('>')}>"
+        return "closure" if name.startswith("system / Context") else name[:_LONGEST_NAME] or "Object"
+
+    def _is_module(self, context: int) -> bool:
+        extension = self._graph.follow(context, "extension")
+        return extension is not None and "Module" in self._graph.name(extension)
+
+    def _is_top_level(self, context: int) -> bool:
+        outer = self._graph.follow(context, "previous")
+        parent = self._graph.name(int(self._retention.parents[context]))
+        is_outermost = outer is not None and "NativeContext" in self._graph.name(outer)
+        is_a_bundles = len(self._graph.edges(context)) >= _BUNDLE_VARIABLES
+        return is_outermost and (self._is_module(context) or "ScriptContextTable" in parent or is_a_bundles)
+
+    @cached_property
+    def _users(self) -> dict[int, ScriptPosition]:
+        """For each context, a function that closes over it."""
+        found: dict[int, ScriptPosition] = {}
+        for closure, place in self._graph.locations.items():
+            context = self._graph.follow(closure, "context") if self._graph.type(closure) == "closure" else None
+            while context is not None and context not in found:
+                found[context] = place
+                context = self._graph.follow(context, "previous")
+        return found
+
+
+def edge_label(graph: HeapGraph, parent: int, edge_type: str, name: str) -> str | None:
+    """None for a link that only V8 or the browser knows of."""
+    parent_type = graph.type(parent)
+    if edge_type in ("property", "context"):
+        return None if name.startswith("<symbol") else MEMBER if name.isdecimal() else name[:_LONGEST_NAME]
+    is_member = (edge_type == "element" and parent_type == "object") or (parent_type == "array" and name.isdecimal())
+    return MEMBER if is_member else None
+
+
+def is_a_key(graph: HeapGraph, holder: int, name: str) -> bool:
+    """Whether a property may be one of many in an object that serves as a map."""
+    return _is_large(graph, holder) or not _FIELD.fullmatch(name)
+
+
+def _is_large(graph: HeapGraph, node: int) -> bool:
+    return graph.name(node) == "Object" and len(graph.edges(node)) > _DICTIONARY_KEYS

@@ -1,0 +1,94 @@
+"""What keeps each node of a heap alive, and which of them hang on the ones that another snapshot lacks."""
+
+import re
+from collections import deque
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
+
+UNREACHED = -1
+_WEAK_PAIR = re.compile(r" pair in (WeakMap|ephemeron table)")
+
+
+class Retention:
+    """A shortest path from the root to each of the page's nodes, which avoids changed nodes wherever it can.
+
+    So the nodes behind the changed ones are exactly those that would be freed with them.
+    """
+
+    def __init__(self, graph: HeapGraph, other: HeapGraph, probe_scripts: Collection[str]) -> None:
+        """A node has changed if `other` lacks it: it is new, or it has been freed since."""
+        self.graph = graph
+        self.parents = np.full(len(graph), UNREACHED, np.int32)
+        self.edges = np.zeros(len(graph), np.int32)
+        is_changed = graph.has_identity & ~np.isin(graph.ids, other.ids[other.has_identity], kind="table")
+        from_inspector = graph.edges_named("internal", lambda name: name.endswith("DevTools console"))
+        self._is_pair = graph.edges_named("internal", _WEAK_PAIR.search)
+        self._holds = _holding_edges(graph, is_changed, probe_scripts, self._is_pair) & ~from_inspector
+        self.parents[0] = 0
+        changed = [node for node in self._spread([0], stop_at=is_changed) if is_changed[node]]
+        self.behind = self._spread(changed)
+        """The changed nodes and all that only they keep alive, each after its parent."""
+        self.is_changed = self._inherited(is_changed)
+        handles = np.unique(graph.targets[from_inspector])
+        handles = handles[self.parents[handles] == UNREACHED]
+        pages = self.parents.copy()
+        self.parents[handles] = 0
+        inspected = self._spread(handles.tolist())
+        self.inspectors = {meter: int(amounts[inspected].sum()) for meter, amounts in graph.amounts.items()}
+        """What only the inspector's handles keep alive, by meter."""
+        self.parents = pages
+
+    def path(self, node: int) -> list[int]:
+        nodes, parents = [], numbers_of(self.parents)
+        while node > 0 and parents[node] != UNREACHED:
+            nodes.append(node)
+            node = parents[node]
+        return nodes[::-1]
+
+    def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> list[int]:
+        """Breadth first. A WeakMap's key holds its value only where nothing else does."""
+        first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
+        parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self._holds)
+        stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
+        is_pair, reached = numbers_of(self._is_pair), list(starts)
+        pairs: deque[tuple[int, int]] = deque()
+        for visited, node in enumerate(reached, 1):
+            for edge in () if stops[node] else range(first_edges[node], first_edges[node + 1]):
+                if holds[edge] and parents[target := targets[edge]] == UNREACHED:
+                    if is_pair[edge]:
+                        pairs.append((node, edge))
+                    else:
+                        parents[target], edges[target] = node, edge
+                        reached.append(target)
+            while pairs and visited == len(reached):
+                key, edge = pairs.popleft()
+                if parents[target := targets[edge]] == UNREACHED:
+                    parents[target], edges[target] = key, edge
+                    reached.append(target)
+        return reached
+
+    def _inherited(self, is_changed: Mask) -> Mask:
+        """A node with no identity of its own, such as a buffer's bytes, has changed if what holds it has."""
+        inherited, has_identity = is_changed.copy(), numbers_of(self.graph.has_identity)
+        changed, parents = numbers_of(inherited), numbers_of(self.parents)
+        for node in self.behind:
+            if not has_identity[node]:
+                changed[node] = changed[parents[node]]
+        return inherited
+
+
+def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection[str], pairs: Mask) -> Mask:
+    """The edges by which the page keeps something: not weak ones, nor those into V8's code and caches or the probe."""
+    is_barred = graph.has_type("code", "object shape") & ~is_changed
+    # A snapshot makes nodes of no size for the values of numbers, with new ids each time.
+    is_barred |= graph.has_type("number", "string") & (graph.sizes == 0)
+    is_barred[[node for node, place in graph.locations.items() if place.script in probe_scripts]] = True
+    is_barred[graph.targets[graph.edges_named("property", lambda name: name == "ortmemProbe")]] = True
+    holds: Mask = ~graph.has_edge_type("weak") & ~is_barred[graph.targets]
+    # A WeakMap's value has an edge from its key and one from the table, and it is the key that decides.
+    is_table = graph.has_type("array") | graph.natives_named(lambda name: "HashTable" in name)
+    holds[np.flatnonzero(pairs)[is_table[graph.sources(pairs)]]] = False
+    return holds

@@ -1,0 +1,174 @@
+"""Splits each leak into its causes, by what the traced steps kept."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from ortmem.analysis.causes import releases
+from ortmem.analysis.causes.blame import APPLICATION, Leak
+from ortmem.analysis.verdict.evidence import Evidence, tidy
+from ortmem.schema.causes import Cause, Kept, Origin, Trace
+from ortmem.schema.meter import (
+    ARRAY_BUFFERS,
+    DOM_NODES,
+    FAILED_CALLS,
+    FRAMES,
+    GPU_BUFFERS,
+    JS_HEAP,
+    LISTENERS,
+    POPUPS,
+    SESSIONS,
+    UNDISPOSED_OUTPUTS,
+    WASM_LIVE,
+    WASM_MEMORIES,
+    WASM_OPAQUE,
+    WASM_SIZE,
+)
+from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS, format_value
+from ortmem.schema.trial import Trial
+
+UNTRACED = ("runtime", "patterns", "inputs")
+"""The reasons for a leak that no line of the application is to blame for."""
+
+_PILES = (SESSIONS, UNDISPOSED_OUTPUTS, *REALM_COUNTS, WASM_MEMORIES)
+_LEAST_BYTES = {JS_HEAP: 256}
+"""A step, of one cause."""
+_LEAST_REST, _LEAST_RARE = 0.05, 0.3
+
+
+def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list[Cause]:
+    """The largest first. Those of one leak add up to it, since what was not traced is a cause too."""
+    trace = evidence.observed.trace or Trace(steps=0)
+    found = [cause for leak in leaks for cause in _split(leak, trial, evidence, trace)]
+    return sorted(found, key=lambda cause: (-(cause.bytes_per_step or 0), -(cause.count_per_step or 0)))
+
+
+def lead_of(group: int | None, trace: Trace) -> Kept | None:
+    """What a group's objects hang on, if the probe saw that made: a listener or a session, say."""
+    exact = [kept for kept in trace.kept if kept.group == group and kept.is_exact]
+    return min(exact, key=lambda kept: (not is_own(kept), kept.meter == DOM_NODES, len(kept.held_by)), default=None)
+
+
+def is_own(origin: Origin) -> bool:
+    return bool(origin.made_at) and not origin.made_at[0].package
+
+
+def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterator[Cause]:
+    meter, left = METERS[leak.meter], 1.0
+    traced = traced_meter(leak, evidence)
+    rate = leak.rate if traced == leak.meter or not evidence.grows(traced) else evidence.trends[traced].rate
+    for kept, share in _shares(_candidates(traced, leak, trace), rate, trace.steps, is_sized=_is_sized(traced, leak)):
+        left -= share
+        count: float | None = share * rate
+        if _is_sized(traced, leak):  # how often a rare thing comes was not measured, only how much it adds up to
+            count = kept.count / trace.steps if len(kept.steps) >= trace.steps else None
+        origin: dict[str, Any] = {name: getattr(kept, name) for name in Origin.model_fields}
+        lead = lead_of(kept.group, trace) or kept
+        if not is_own(kept) and is_own(lead):
+            origin |= {"made_at": lead.made_at, "is_exact": True}
+        yield Cause(
+            **origin | {"held_by": kept.held_by or ([leak.held_by] if leak.held_by else [])},
+            meter=leak.meter,
+            source=leak.place.source,
+            owner=leak.owner or (APPLICATION if _is_the_applications(lead) else None),
+            bytes_per_step=None if meter.counts else tidy(share * leak.rate),
+            count_per_step=tidy(share * leak.rate) if meter.counts else count and tidy(count),
+            remedy=_remedy(leak, lead, releases.lacks_release(trial, evidence)),
+        )
+    if left > _LEAST_REST:
+        history = releases.history_of(leak, trial, evidence)
+        count_left = leak.rate if meter.counts else leak.count
+        advice = releases.remedy_for_pile(traced, trial, evidence) or _advice(traced)
+        is_session = leak.holder == "unreleased"
+        yield Cause(
+            what="InferenceSession" if is_session else meter.title,
+            meter=leak.meter,
+            source=leak.place.source,
+            owner=leak.owner,
+            bytes_per_step=None if meter.counts else tidy(left * leak.rate),
+            count_per_step=count_left and tidy(left * count_left),
+            held_by=[leak.held_by] if leak.held_by else [],
+            fixed_in=history and history.fixed_in,
+            remedy=f"Upgrade to ort-web {history.fixed_in}." if history and history.fixed_in else advice,
+        )
+
+
+def traced_meter(leak: Leak, evidence: Evidence) -> str:
+    """The meter that counts the things whose origin explains this leak."""
+    meter = METERS[leak.meter]
+    if leak.reason == "failures":
+        return FAILED_CALLS
+    if leak.meter in (*IN_THE_WASM_HEAP, WASM_SIZE, WASM_OPAQUE, WASM_MEMORIES):
+        piles = [name for name in _PILES if evidence.grows(name)] if leak.reason == "pile" else []
+        fitting = [name for name in piles if leak.meter in IN_THE_WASM_HEAP or name not in _PILES[:2]]
+        return fitting[0] if fitting else meter.count_of or leak.meter
+    comes_with_realms = leak.place.source is None or comes_with_documents(leak, evidence)
+    realms = [name for name in REALM_COUNTS if evidence.grows(name)] if comes_with_realms else []
+    return realms[0] if realms else meter.count_of or leak.meter
+
+
+def comes_with_documents(leak: Leak, evidence: Evidence) -> bool:
+    """Each frame or popup that piles up brings a JavaScript heap and nodes along, and a copy of the probe."""
+    return leak.meter in (JS_HEAP, DOM_NODES, LISTENERS) and any(map(evidence.grows, (FRAMES, POPUPS)))
+
+
+def _is_sized(traced: str, leak: Leak) -> bool:
+    return traced == leak.meter and not METERS[traced].counts
+
+
+def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Kept]:
+    found = [kept for kept in trace.kept if kept.meter == meter and leak.reason not in UNTRACED]
+    here = [kept for kept in found if leak.place.source in (None, kept.source)]
+    # A worker is counted in the page wherever it was started, and a frame's nodes with those of its process.
+    found = here or ([] if meter in (JS_HEAP, ARRAY_BUFFERS, WASM_LIVE) else found)
+    # The probe knows nodes with their statement. A snapshot has the same ones again, and those of innerHTML.
+    exact = [kept for kept in found if kept.is_exact]
+    if sum(kept.count for kept in exact) >= (1 - 2 * _LEAST_REST) * leak.rate * trace.steps:
+        return exact
+    return [kept for kept in found if kept.is_exact or kept.group not in {each.group for each in exact}]
+
+
+def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -> list[tuple[Kept, float]]:
+    """What was kept in every step has its own rate. What is left of the leak goes to the rest that is large enough."""
+
+    def share(kept: Kept) -> float:
+        return (kept.size if is_sized else kept.count) / steps / rate
+
+    found = [kept for kept in found if share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)]
+    regular = [(kept, share(kept)) for kept in found if len(kept.steps) >= steps]
+    total = sum(each for _, each in regular)
+    if total >= 1 - _LEAST_REST:
+        return [(kept, each / total) for kept, each in regular]
+    rare = [kept for kept in found if len(kept.steps) < steps and share(kept) >= _LEAST_RARE * (1 - total)]
+    return regular + [(kept, (1 - total) * share(kept) / sum(map(share, rare))) for kept in rare]
+
+
+def _is_the_applications(kept: Kept) -> bool:
+    """What a library makes while the application calls it may be that library's to free."""
+    return bool(kept.held_at) or (is_own(kept) and (kept.is_exact or not kept.package))
+
+
+def _advice(meter: str) -> str | None:
+    if meter == "timers":
+        return "Call clearInterval() or clearTimeout()."
+    words = METERS[meter].pile_up
+    return words.remedy if words else METERS[meter].remedy
+
+
+def _remedy(leak: Leak, lead: Kept, lacks_release: bool) -> str:
+    if lead.meter == FAILED_CALLS:
+        return "ort-web does not free what a failed call held. Avoid the failure, or use the jspi bundle."
+    if lead.meter == SESSIONS:
+        if lead.package and "transformers" in lead.package:
+            return "Call dispose() on the pipeline or model."
+        return releases.WITHOUT_RELEASE if lacks_release else "Call release() on it, or keep one and reuse it."
+    if lead.meter == WASM_LIVE:
+        return "Free what that call returns, as its library says: often with free(), delete() or close()."
+    if lead.meter == GPU_BUFFERS:
+        return "End what that call returns." if lead.package else "Call destroy() on each."
+    if lead.package and not _is_the_applications(lead):
+        allowance = format_value(leak.meter, 1.5 * leak.rate).replace(" ", "").replace(",", "")
+        return (
+            f"This may be {lead.package}'s own bookkeeping. Once the other causes are fixed, "
+            f"`--allow {leak.meter}={allowance}` accepts it."
+        )
+    return _advice(lead.meter) or "Remove it from there when done with it, or limit how many are kept."

@@ -1,0 +1,51 @@
+"""The blocks that a wasm leak left behind: their sizes, and the strings that recur in them."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from ortmem.analysis.growth.trends import Place
+from ortmem.analysis.verdict.evidence import Evidence, tidy
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meter import WASM_BLOCKS, WASM_LIVE
+from ortmem.schema.meters import IN_THE_WASM_HEAP
+from ortmem.schema.record import Survivors
+from ortmem.util.units import format_size
+
+_SIZES_TOLD = 6
+_STRINGS_TOLD = 5
+_RECURRING = 0.75
+"""Freed memory leaves stale strings in a few blocks. An owner's is there nearly every time that it leaks."""
+
+
+def find_survivors(evidence: Evidence) -> Survivors | None:
+    """None unless the wasm heap leaks, and lived through all measured steps to be compared."""
+    leaks, heaps = evidence.leaks, evidence.observed.detail("survivors")
+    steps = evidence.observed.steps_done - evidence.rules.warmup
+    if not leaks.keys() & {WASM_LIVE, WASM_BLOCKS} or steps <= 0:
+        return None
+    sizes: Counter[int] = Counter()
+    strings: Counter[str] = Counter()
+    leaking = {place for meter in IN_THE_WASM_HEAP if meter in leaks for place in evidence.trends[meter].places}
+    for heap in heaps:
+        if Place(heap["source"], heap.get("memory")) not in leaking and Place() not in leaking:
+            continue
+        sizes.update(dict(heap["sizes"]))
+        strings.update(dict(heap["strings"]))
+    if not sizes:
+        return None
+    least = _RECURRING * steps * min(1, leaks.get(WASM_BLOCKS, 1))
+    by_bytes = sorted(sizes.items(), key=lambda entry: -entry[0] * entry[1])
+    return Survivors(
+        sizes=[(size, tidy(count / steps)) for size, count in by_bytes],
+        strings=[text for text, count in strings.most_common() if count >= least],
+    )
+
+
+def survivor_findings(evidence: Evidence, *, can_profile: bool) -> Iterator[Finding]:
+    if found := find_survivors(evidence):
+        sizes = [list(entry) for entry in found.sizes[:_SIZES_TOLD] if entry[1] >= 0.01]
+        span = " to ".join(map(format_size, sorted({min(sizes)[0], max(sizes)[0]}))) if sizes else "many sizes"
+        words = f"The blocks that stay are [{{has_more:if}}mostly ]of {span}."
+        words += "[ They mention {strings:quotes}.][{can_profile:if} `ortmem profile` gives their stacks.]"
+        strings, has_more = found.strings[:_STRINGS_TOLD] or None, len(found.sizes) > _SIZES_TOLD
+        yield finding("survivors", words, sizes=sizes, has_more=has_more, strings=strings, can_profile=can_profile)

@@ -1,0 +1,1 @@
+"""What differs between two trials, or along a row of versions?"""

@@ -1,0 +1,113 @@
+"""Holds the trials of a change against those of its base."""
+
+import json
+from collections.abc import Iterator, Sequence
+
+from ortmem.analysis.compare import leaks, peaks, symptoms
+from ortmem.analysis.compare.comparison import Comparison, Difference, Gap, Levels, Pair
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles
+
+
+def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps: Sequence[Gap] = ()) -> Comparison:
+    found: list[Difference] = []
+    levels: list[Levels] = []
+    missed, compared = list(gaps), 0
+    names, base_names = Titles(head), Titles(base)
+    pairs = paired(base, head)
+    for before, after in pairs:
+        pair = Pair(before, after, base_names.title(before), names.title(after))
+        found += _endings(pair)
+        if symptoms.ran_through(before) and symptoms.ran_through(after):
+            found += [*leaks.differences(pair), *peaks.differences(pair)]
+            levels += peaks.levels(pair)
+            compared += 1
+        elif after.has_failed_steps and symptoms.ran_through(before):
+            # Steps that fail take less memory, so only what is worse says anything.
+            found += [each for each in leaks.differences(pair) if each.kind in ("regression", "verdict")]
+        elif after.result.verdict == before.result.verdict and after.result.expected:
+            compared += 1
+        missed += _gaps(pair)
+    for record in (each for each in head if all(each is not after for _, after in pairs)):
+        text = f"{names.title(record)} has no trial in the base that does the same. It is {record.result.verdict}."
+        missed.append(Gap(trial=record.id, text=text, blocks=_is_unjudged(record)))
+        if symptoms.is_usable(record) and not record.result.expected:
+            alone = Pair(record, record, "nothing", names.title(record))
+            found.append(alone.difference("regression", f"New, and not clean. {record.result.findings[0]}"))
+    for record in (each for each in base if all(each is not before for before, _ in pairs)):
+        missed.append(Gap(text=f"{base_names.title(record)} is only in the base."))
+    return Comparison(
+        compared_with=base_name,
+        pairs=compared,
+        changes=[each for each in found if each.kind != "verdict"],
+        known_leaks=[each for each in found if each.kind == "verdict"],
+        levels=levels,
+        not_compared=missed,
+    )
+
+
+def paired(base: Sequence[Record], head: Sequence[Record]) -> list[tuple[Record, Record]]:
+    """Pairs trials that have the same purpose, the most alike first, and each once. In the order of the head."""
+
+    def purpose(record: Record) -> str:
+        return json.dumps(record.trial.purpose, sort_keys=True)
+
+    def differs(places: tuple[int, int]) -> list[bool]:
+        before, after = base[places[0]].trial, head[places[1]].trial
+        return [one != other for one, other in zip(before.pairing_keys, after.pairing_keys, strict=True)]
+
+    purposes = [purpose(record) for record in base]
+    possible = [(i, j) for j, record in enumerate(head) for i, each in enumerate(purposes) if each == purpose(record)]
+    partners: dict[int, int] = {}
+    for i, j in sorted(possible, key=lambda places: (sum(differs(places)), differs(places))):
+        if j not in partners and i not in partners.values():
+            partners[j] = i
+    return [(base[partners[j]], head[j]) for j in sorted(partners)]
+
+
+def _endings(pair: Pair) -> Iterator[Difference]:
+    before, after = pair.base.result, pair.head.result
+    for finding in after.finding_data:
+        if finding.code == "over-budget":
+            yield pair.difference("regression", finding.sentence, finding.meter)
+    has_ended = not symptoms.ran_through(pair.head) and pair.head.is_lasting and not after.expected
+    has_died = has_ended and not (pair.head.has_failed_steps and after.verdict in ("error", "leak", "over-budget"))
+    if has_died and after.verdict != before.verdict and pair.base.is_lasting:
+        yield pair.difference(
+            "regression", f"It was {before.verdict}, and ends as {after.verdict}. {after.findings[0]}"
+        )
+    elif symptoms.ran_through(pair.head) and pair.base.observed.ending and symptoms.is_usable(pair.base):
+        yield pair.difference("fix", f"It ended as {before.verdict}, and now takes all its steps.")
+    if not pair.head.observed.ending and not symptoms.ran_through(pair.base) and after.leaks and not after.expected:
+        yield pair.difference("regression", f"It leaks, and the base does not say whether it did. {after.findings[0]}")
+
+
+def _is_unjudged(record: Record) -> bool:
+    return not record.is_lasting or record.has_failed_steps or record.result.verdict == "inconclusive"
+
+
+def _gaps(pair: Pair) -> Iterator[Gap]:
+    head = pair.head
+    for side, record in (("base", pair.base), ("head", head)):
+        result = record.result
+        if record.has_failed_steps:
+            causes = result.sentences_of("steps-failed", "idle-steps") or result.findings
+            text = f"the steps of the {side} did not do their work. {causes[0]}"
+        elif result.verdict == "inconclusive" and symptoms.ran_through(record):
+            reasons = [each.sentence for each in result.finding_data if each.code != "established"]
+            text = f"the {side} is inconclusive about leaks. {' '.join(reasons[:2])}"
+        elif not (symptoms.ran_through(record) or result.expected):
+            text = f"the {side} is {result.verdict}. {' '.join(result.findings[:2])}"
+        else:
+            continue
+        yield Gap(trial=head.id, text=f"{pair.head_title}: {text}", blocks=side == "head" and _is_unjudged(record))
+    if pair.browsers:
+        text = (
+            f"{pair.head_title}: the browsers differ ({' and '.join(pair.browsers)}), so JavaScript, DOM and process "
+            "memory were not compared."
+        )
+        yield Gap(trial=head.id, text=text)
+    if passed_over := [meter for meter in head.result.leaks if not pair.can_compare(meter)]:
+        yield Gap(
+            trial=head.id, text=f"{pair.head_title}: it leaks {', '.join(passed_over)}, which the base cannot tell of."
+        )

@@ -1,0 +1,113 @@
+"""New, grown, known and fixed leaks."""
+
+from collections.abc import Iterator, Sequence
+
+from ortmem.analysis.causes.split import is_own
+from ortmem.analysis.compare import symptoms
+from ortmem.analysis.compare.changes import ChangeKind
+from ortmem.analysis.compare.comparison import Difference, Pair
+from ortmem.analysis.findings.causes import about_causes
+from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.schema.causes import Cause
+from ortmem.schema.meters import METERS, format_value, largest_first
+from ortmem.schema.record import Record
+
+_GROWN, _GROWN_IF_NOISY = 0.2, 0.5
+
+
+def differences(pair: Pair) -> Iterator[Difference]:
+    """By meter, the largest first. The count of a leak's blocks is no leak of its own."""
+    before, after = pair.base.result.leaks, pair.head.result.leaks
+    told: set[str] = set()
+    for meter in largest_first(before | after):
+        if METERS[meter].count_of in before.keys() & after.keys() or not pair.can_compare(meter):
+            continue
+        if METERS[meter].count_of not in before | after and (found := _of_one(pair, meter)):
+            yield found.replace(details=[text for text in found.details if text not in told])
+            told |= set(found.details)
+
+
+def _of_one(pair: Pair, meter: str) -> Difference | None:
+    then, now = pair.base.result.leaks.get(meter), pair.head.result.leaks.get(meter)
+    what, share = (
+        METERS[meter].title,
+        _GROWN_IF_NOISY if METERS[meter].holds_code or METERS[meter].is_derived else _GROWN,
+    )
+    causes = _causes(pair.head, meter)
+
+    def told(kind: ChangeKind, text: str, about: Sequence[Cause], record: Record = pair.head) -> Difference:
+        source = about[0].source if about else None
+        groups = {cause.group for cause in about}
+        whole = [cause for cause in record.result.causes if cause.group in groups]
+        details = [each.sentence for each in about_causes(whole, record.observed)] if kind != "fix" else []
+        details = details or [cause.remedy for cause in about[:1] if cause.remedy and kind != "fix"]
+        return pair.difference(
+            kind, f"{text}{pair.place(source)}.", meter, source=source, causes=about, details=details
+        )
+
+    def amount(rate: float) -> str:
+        return f"{format_value(meter, rate)} a step"
+
+    if now is None:
+        is_gone = (
+            then
+            and symptoms.leak_rate(pair.head, meter) == 0
+            and then > (1 + share) * _under_the_floor(pair.head, meter)
+        )
+        text = f"The leak of {what} is gone. It was {amount(then or 0)}"
+        return told("fix", text, _causes(pair.base, meter), pair.base) if is_gone else None
+    if pair.head.result.expected and pair.head.trial.expect.at_most:
+        return told("verdict", f"An allowed leak of {what}: {amount(now)}", causes)
+    if then is None and symptoms.leak_rate(pair.base, meter) is None:
+        return told("regression", f"A leak of {what} that the base could not tell of: {amount(now)}", causes)
+    if then is None and now > (1 + share) * _under_the_floor(pair.base, meter):
+        return told("regression", f"A new leak of {what}: {amount(now)}", causes)
+    new = _new_causes(causes, _causes(pair.base, meter), meter, share)
+    if then and now > (1 + share) * then + _padding(meter):
+        return told(
+            "regression", f"The leak of {what} grew from {format_value(meter, then)} to {amount(now)}", new or causes
+        )
+    if then and new:
+        return told("regression", f"A new leak of {what}, beside the known one: {amount(sum(map(_rate, new)))}", new)
+    if then and then > (1 + share) * now + _padding(meter):
+        return told("level", f"The leak of {what} fell from {format_value(meter, then)} to {amount(now)}", causes)
+    return told("verdict", f"A leak of {what} that the base has too: {amount(now)}", causes)
+
+
+def _new_causes(after: Sequence[Cause], before: Sequence[Cause], meter: str, share: float) -> list[Cause]:
+    """The causes that the base lacks, unless they only take the place of some of its own, as when code has moved."""
+
+    def identity(cause: Cause) -> object:
+        line = cause.made_at[0] if is_own(cause) else cause.held_at
+        return line and (line.file, line.code)
+
+    if not any(map(identity, before)):
+        return []
+    new = [cause for cause in after if identity(cause) and identity(cause) not in map(identity, before)]
+    gone = [cause for cause in before if identity(cause) not in map(identity, after) or not identity(cause)]
+    untraced = sum(_rate(cause) for cause in after if not identity(cause))
+    replaced = max(0.0, sum(map(_rate, gone)) - untraced)
+    return new if sum(map(_rate, new)) > (1 + share) * replaced + (METERS[meter].leak_floor or 0) else []
+
+
+def _under_the_floor(record: Record, meter: str) -> float:
+    """What a trial without this leak grew by. Just under the floor is no different from just over it."""
+    floor = METERS[meter].leak_floor
+    if not floor or METERS[meter].is_derived:
+        return 0
+    evidence = Evidence.for_trial(record.trial, record.observed)
+    trend = evidence.trends.get(meter)
+    return min(floor, max(trend.hides, trend.rise / max(1, record.result.steps))) if trend else 0
+
+
+def _padding(meter: str) -> float:
+    """By how much the rate of one leak differs between trials, whatever its size."""
+    return METERS[meter].leak_floor or 0 if METERS[meter].is_noisy else METERS[meter].noise
+
+
+def _causes(record: Record, meter: str) -> list[Cause]:
+    return [cause for cause in record.result.causes if cause.meter == meter]
+
+
+def _rate(cause: Cause) -> float:
+    return cause.bytes_per_step or cause.count_per_step or 0

@@ -1,0 +1,1 @@
+"""Does it grow? Classifies series of samples."""

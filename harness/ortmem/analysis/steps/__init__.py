@@ -1,0 +1,1 @@
+"""How many steps does a trial take, and which of them are sampled?"""

@@ -1,0 +1,114 @@
+"""Which steps to sample, when to collect garbage, and when to ask the browser for its own allocators."""
+
+from collections.abc import Mapping, Sequence
+
+from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.meters import COLLECTED_METERS, METERS, PROCESS_METERS
+from ortmem.schema.trial import MAX_STEPS
+
+FIRST_LOOK = 20
+"""The measured steps that are sampled at every phase, whatever they show."""
+DENSE_STEPS = 256
+_LONGEST_GAP = 16
+"""Steps between two collections."""
+_FIRST_DUMP_GAP, _DUMP_GAP = 8, 32
+_LEAST_FOR_THIRDS = 12
+"""Measured steps. Fewer have a dump only at each end, which can show that nothing grew but not that something leaks."""
+
+
+def is_sampled(step: int) -> bool:
+    """Every step at first, then half as many each time that the count doubles. The grids nest."""
+    return (step + 1) % (1 << (step // DENSE_STEPS).bit_length()) == 0
+
+
+class _Watch:
+    """Whether some meters have moved lately. Each time that they start again, they are watched for longer."""
+
+    def __init__(self, meters: Sequence[str], rules: Rules) -> None:
+        self._allowed = {meter: (2 * (rules.floor(meter) or 0), METERS[meter].noise / 8) for meter in meters}
+        self._seen: list[tuple[int, Mapping[str, int]]] = []
+        self._until, self._lasts = -1, 0
+
+    def covers(self, step: int) -> bool:
+        return step <= self._until
+
+    def add(self, step: int, totals: Mapping[str, int]) -> None:
+        if any(self._has_moved(meter, step, totals.get(meter, 0)) for meter in self._allowed):
+            self._lasts = self._lasts if self.covers(step) else max(4, 8 * self._lasts)
+            self._until = step + self._lasts
+        self._seen = [*self._seen[-7:], (step, totals)]
+
+    def _has_moved(self, meter: str, step: int, value: int) -> bool:
+        """Since the last look, and by more than a burst of compiled code since one of the last few."""
+        per_step, once = self._allowed[meter]
+        excess = [abs(value - totals.get(meter, 0)) - per_step * (step - then) for then, totals in self._seen]
+        return bool(excess) and excess[-1] > 0 and max(excess) > once
+
+
+class Schedule:
+    """A collection takes longer than a small model's step, and a sample a tenth of it.
+
+    So both come further and further apart for as long as their meters stand still, and in every step while they move.
+    """
+
+    def __init__(self, rules: Rules, *, fixed_steps: int | None) -> None:
+        self._rules, self._fixed_steps = rules, fixed_steps
+        self._always_collects = any(meter in rules.budgets for meter in (*COLLECTED_METERS, *PROCESS_METERS))
+        self._collected = _Watch([meter for meter in rules.judged if meter in COLLECTED_METERS], rules)
+        self._others = _Watch([meter for meter in rules.judged if meter not in COLLECTED_METERS], rules)
+        self._last_collection, self._gap = -1, 2
+        self._last_dump = -1
+
+    def samples_phases(self, step: int) -> bool:
+        return bool(self._fixed_steps or self._rules.budgets) or step < self._rules.javascript_warmup + FIRST_LOOK
+
+    def samples_end(self, step: int) -> bool:
+        return self.samples_phases(step) or self._others.covers(step)
+
+    def next_collection(self, step: int, total: int) -> int:
+        """The first step from `step` on that is to end with a collection, if there are `total` steps."""
+        start = self._rules.javascript_warmup
+        due = [0, self._rules.warmup - 1, start - 1, total - 1, self._next_dump(step)]
+        if self._always_collects or self._collected.covers(step):
+            due.append(step)
+        elif total - start <= LEAST_STEPS:  # the verdict then rests on the last few steps
+            due.append(max(step, total - LEAST_STEPS - 2))
+        elif self._last_collection >= start - 1:
+            due.append(max(step, self._last_collection + min(self._gap, (total - start) // 3)))
+        found = min(each for each in due if each >= step)
+        while found not in (self._rules.warmup - 1, total - 1) and not is_sampled(found):
+            found += 1
+        return found
+
+    def add_collection(self, step: int, totals: Mapping[str, int], *, lowered: bool) -> None:
+        """Take in the meters after a collection at the end of a step, and whether it lowered any of the others."""
+        self._always_collects |= lowered
+        if step >= self._rules.javascript_warmup:
+            self._gap = min(2 * self._gap, _LONGEST_GAP)
+        if step >= self._rules.javascript_warmup - 1:
+            self._collected.add(step, totals)
+            self._others.add(step, totals)
+        self._last_collection = step
+
+    def takes_dump(self, step: int, total: int) -> bool:
+        """Whether the collection at the end of this step is followed by a dump of the browser's allocators."""
+        is_due = step == total - 1 or self._next_dump(self._last_dump + 1) <= step
+        if is_due:
+            self._last_dump = step
+        return is_due
+
+    def _next_dump(self, step: int) -> int:
+        """The first step from `step` on that is due for one. They come ever further apart, or in a short run thrice."""
+        rules, start = self._rules, self._rules.javascript_warmup - 1
+        span = rules.warmup + self._fixed_steps - 1 - start if self._fixed_steps else DENSE_STEPS
+        if span < LEAST_STEPS:
+            due = [max(0, rules.warmup - 1)]
+        elif span < 2 * _DUMP_GAP:
+            due = [start + span * part // 3 for part in ((0, 1, 2) if span >= _LEAST_FOR_THIRDS else (0,))]
+        else:
+            ahead = 0
+            while start + ahead < step:
+                ahead += max(min(max(ahead, _FIRST_DUMP_GAP), _DUMP_GAP), 1 << max(0, ahead.bit_length() - 3))
+            return start + ahead
+        return next((each for each in due if each >= step), MAX_STEPS * 2)

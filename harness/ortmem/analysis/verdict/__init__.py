@@ -1,0 +1,1 @@
+"""What is the verdict? From samples to evidence, assessments and a result."""

@@ -1,0 +1,212 @@
+"""The live memory of the browser's processes, less what the meters explain and what is the browser's own."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal, Self
+
+import numpy as np
+
+from ortmem.analysis import frames
+from ortmem.analysis.frames import Series
+from ortmem.analysis.growth.classifier import Growth, classify, is_within_noise
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.meter import TRAFFIC, WASM_SIZE
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import STEP, Sample
+from ortmem.util.units import KIB, MIB
+
+RENDERER, FOOTPRINT, COMPILER = "renderer", "footprint", "compiler"
+ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
+_ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory")
+_NOISE_STEPS = 16
+"""A rise of so many steps at the floor can happen by itself."""
+_ONE_OFF = 8 * MIB
+"""A process sets up so much on first use, such as the 4 MiB that it shares with the service that takes the dumps."""
+_COPIES = 2.1
+"""A driver or an allocator may count a metered byte twice."""
+_UNREPORTED_COMPILER = 0.35
+"""While V8 optimises wasm, its true share differs from what it reports by up to a third."""
+_MOST_HIDDEN_BY_COMPILER = 2 * MIB
+"""A step. A dump in which that difference could hide more is of no use."""
+_MOST_COMPILER = 512 * MIB
+"""Where it reports nothing. It takes about 250 MiB for ort-web."""
+_KEPT_TRAFFIC = 200_000_000
+"""The most that Chromium keeps for one inspector of one realm."""
+_HTTP_CACHE = 64 * MIB
+"""A context's cache lies in the network process, and holds up to 50 MB."""
+
+ALLOCATOR_TITLES = {
+    "wasm": "wasm linear memory",
+    "v8": "the JavaScript heap",
+    "compiler": "the working memory of V8's compiler",
+    "malloc": "the browser's malloc",
+    "partition_alloc": "buffers and strings (partition_alloc)",
+    "blink_gc": "DOM objects (blink_gc)",
+    "blob_storage": "Blob storage",
+    "canvas": "canvas pixels",
+    "gpu": "GPU resources",
+    "shared_memory": "shared memory",
+    "footprint": "its private memory",
+    "other": "no allocator that reports",
+}
+Doubt = Literal["reload", "attach", "compiler", "pile"]
+"""Why growth may be the browser's own, or a known pile's, by an amount that was not measured."""
+
+
+@dataclass(frozen=True)
+class Remainder:
+    process: str
+    allocator: str
+    growth: Growth
+    floor: float
+    """The least growth per step that shows in it."""
+    doubt: Doubt | None = None
+
+    @property
+    def is_level(self) -> bool:
+        return self.growth.kind in ("flat", "settled")
+
+    @property
+    def is_leak(self) -> bool:
+        return self.growth.kind == "steady" and not self.doubt
+
+
+@dataclass(frozen=True)
+class Account:
+    remainders: list[Remainder] = field(default_factory=list)
+    """Empty if there were not two dumps."""
+    is_coarse: bool = False
+    """They have only footprints."""
+    kept_traffic: tuple[float, float] | None = None
+    """Per step, where the first can be copies of the second: the growth of the renderer's buffers, and the traffic."""
+
+    @classmethod
+    def from_samples(cls, samples: Sequence[Sample], rules: Rules, *, has_pile: bool) -> Self:
+        dumps = [each for each in samples if each.phase == STEP and each.allocators]
+        dumps = [dump for dump in dumps if dump.step >= rules.warmup - 1]
+        if len(dumps) < 2:
+            return cls()
+        is_coarse = any("malloc" not in dump.allocators.get(RENDERER, {}) for dump in dumps)
+        ledger = _Ledger(dumps, rules)
+        found = [
+            replace(remainder, doubt="pile" if has_pile else _doubt(remainder, rules))
+            for process in sorted(set.intersection(*(set(dump.allocators) for dump in dumps)))
+            for remainder in ledger.remainders(process, is_coarse=is_coarse)
+        ]
+        return cls(found, is_coarse, None if is_coarse else ledger.kept_traffic())
+
+    @property
+    def leaks(self) -> list[Remainder]:
+        return _one_per_process([each for each in self.remainders if each.is_leak])
+
+    @property
+    def unknowns(self) -> list[Remainder]:
+        leaking = {each.process for each in self.leaks}
+        return _one_per_process([each for each in self.remainders if not each.is_level and each.process not in leaking])
+
+    def floor(self, *, of_footprints: bool) -> float | None:
+        """The highest among the processes as a whole, or among their allocators."""
+        chosen = (each for each in self.remainders if (each.allocator == FOOTPRINT) == of_footprints)
+        return max((max(each.floor, each.growth.hides) for each in chosen), default=None)
+
+
+class _Ledger:
+    def __init__(self, dumps: Sequence[Sample], rules: Rules) -> None:
+        self._dumps, self._rules = dumps, rules
+        self._totals = [frames.total(dump) for dump in dumps]
+        self._steps = np.array([dump.step for dump in dumps], dtype=np.float64)
+
+    def remainders(self, process: str, *, is_coarse: bool) -> Iterator[Remainder]:
+        for allocator in (FOOTPRINT,) if is_coarse else (*_ALLOCATORS, FOOTPRINT):
+            # A GPU driver reserves address space in blocks of 16 MiB. What it uses of those is in the footprint.
+            is_reserved = process == "GPU" and allocator == "malloc" and self._rules.uses_the_gpu
+            if not is_reserved and self._sizes(process, allocator).any():
+                yield self._remainder(process, allocator)
+
+    def kept_traffic(self) -> tuple[float, float] | None:
+        """Between the first two dumps, since the browser keeps only so much."""
+        steps = self._steps[1] - self._steps[0]
+        buffers = np.diff(self._sizes(RENDERER, "partition_alloc") - self._metered("partition_alloc"))[0] / steps
+        traffic = np.diff(self._meter(TRAFFIC))[0] / steps
+        can_be_copies = ALLOCATOR_FLOOR < buffers <= _COPIES * self._rules.inspectors * traffic
+        return (float(buffers), float(traffic)) if can_be_copies else None
+
+    def _remainder(self, process: str, allocator: str) -> Remainder:
+        metered, span = self._metered(allocator), float(np.ptp(self._steps))
+        compiler = self._sizes(process, COMPILER) * (allocator in ("malloc", FOOTPRINT))
+        is_usable = compiler <= most_compiler(span)
+        ends_are_usable, is_usable[[0, -1]] = is_usable[[0, -1]].all(), True
+        left, steps = (self._sizes(process, allocator) - metered - compiler)[is_usable], self._steps[is_usable]
+        # The most by which the browser's own share can have been misjudged, over all the steps.
+        margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler[is_usable].max())
+        margin += self._most_traffic_kept() + (min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0)
+        least = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
+        floor, noise = least + margin / span, _NOISE_STEPS * least + margin
+        growth = classify(left, steps=steps, floor=floor, noise=noise)
+        if growth.kind != "steady" and not ends_are_usable:
+            return Remainder(process, allocator, Growth("unclear", rise=max(0, left[-1] - left[0])), floor, "compiler")
+        if growth.kind == "steady" and growth.rise <= compiler.max():  # too near what it reports to blame the page
+            return Remainder(process, allocator, growth, floor, "compiler")
+        if growth.kind == "unclear":
+            rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
+            is_level = is_within_noise(left, steps=steps, floor=floor, noise=one_off)
+            growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
+        return Remainder(process, allocator, growth, floor)
+
+    def _most_traffic_kept(self) -> float:
+        realms = max(len(dump.values) - 1 for dump in self._dumps)  # one of the sources is the processes
+        kept = min(float(np.ptp(self._meter(TRAFFIC))), max(1, realms) * _KEPT_TRAFFIC)
+        return _COPIES * self._rules.inspectors * kept
+
+    def _metered(self, allocator: str) -> Series:
+        inside = [name for name, meter in METERS.items() if allocator in meter.lies_in]
+        every = [name for name, meter in METERS.items() if meter.lies_in]
+        return sum((self._meter(name) for name in (every if allocator == FOOTPRINT else inside)), 0 * self._steps)
+
+    def _meter(self, name: str) -> Series:
+        return np.array([total.get(name, 0) for total in self._totals], dtype=np.float64)
+
+    def _sizes(self, process: str, allocator: str) -> Series:
+        return np.array([dump.allocators[process].get(allocator, 0) for dump in self._dumps], dtype=np.float64)
+
+
+def most_compiler(steps: float) -> float:
+    return _MOST_HIDDEN_BY_COMPILER * steps / _UNREPORTED_COMPILER
+
+
+def _doubt(remainder: Remainder, rules: Rules) -> Doubt | None:
+    if rules.reloads:  # the browser keeps things from one load to the next
+        return "reload"
+    if rules.shares_its_browser and remainder.process != RENDERER:
+        return "attach"
+    if rules.misses_the_compiler and remainder.process == RENDERER and remainder.growth.rise < _MOST_COMPILER:
+        return "compiler"
+    return remainder.doubt
+
+
+def _one_per_process(remainders: Sequence[Remainder]) -> list[Remainder]:
+    """An allocator gives live bytes, so it is believed before the footprint."""
+
+    def size(remainder: Remainder) -> tuple[float, float]:
+        return remainder.growth.rate, remainder.growth.rise
+
+    ranked = sorted(remainders, key=lambda each: (each.allocator != FOOTPRINT, size(each)))
+    return sorted({each.process: each for each in ranked}.values(), key=size, reverse=True)
+
+
+def breakdown(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
+    """By process, its footprint after the last step that has a dump, and what that is made of."""
+    last = next((sample for sample in reversed(samples) if sample.allocators), None)
+    if last is None:
+        return {}
+    meters = frames.total(last)
+    found = {}
+    for process, sizes in last.allocators.items():
+        parts = {name: size for name, size in sizes.items() if name not in (FOOTPRINT, "code", "gpu", "shared_memory")}
+        parts["malloc"] = parts.get("malloc", 0) - parts.get(COMPILER, 0)
+        if process == RENDERER:
+            parts["wasm"] = meters.get(WASM_SIZE, 0)
+        parts["other"] = sizes.get(FOOTPRINT, 0) - sum(parts.values())
+        ordered = sorted(parts.items(), key=lambda part: -part[1])
+        found[process] = {FOOTPRINT: sizes.get(FOOTPRINT, 0)} | {name: size for name, size in ordered if size > 0}
+    return found

@@ -1,0 +1,123 @@
+"""Each source of evidence as an assessment, and the table that decides a verdict from those alone."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from ortmem.analysis.growth.trends import Trend
+from ortmem.analysis.verdict.account import FOOTPRINT_FLOOR
+from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.schema.meter import PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import STEPS, Assessment, Reason
+from ortmem.schema.steps import StepLog
+from ortmem.schema.trial import Verdict
+
+_RESIDENT_METERS = (RENDERER_RSS, PROCESS_RSS)
+_RESIDENT_NOISE = 16 * FOOTPRINT_FLOOR
+
+
+def assess(evidence: Evidence) -> list[Assessment]:
+    """The steps, each meter that is judged or has a budget, and the memory outside the meters."""
+    found = [_of_the_steps(evidence), *_of_the_meters(evidence)]
+    found += _outside_the_meters(evidence) if UNEXPLAINED not in evidence.blind else ()
+    accepted = _accepted(evidence)
+    return [each.replace(is_accepted=each.subject in accepted) for each in found]
+
+
+def decide(assessments: Sequence[Assessment], *, ending: Verdict | None = None, is_over_budget: bool) -> Verdict:
+    """The first row that matches. `ending` is the verdict of a trial that did not run to its end."""
+    states = {each.state for each in assessments if not each.is_accepted}
+    rows: list[tuple[bool, Verdict]] = [
+        (is_over_budget, "over-budget"),
+        ("grows" in states, "leak"),
+        ("failed" in states, "error"),
+        ("unknown" in states, "inconclusive"),
+        (any(each.state == "grows" for each in assessments), "leak"),  # one that is accepted
+    ]
+    return ending or next((verdict for matches, verdict in rows if matches), "clean")
+
+
+def first_idle_step(log: StepLog, warmup: int) -> int | None:
+    """The step from which on nothing came of any, if that leaves most of the measured steps without work."""
+    if not log.runs or not log.runs[-1].is_idle:
+        return None
+    first = max((run.last + 1 for run in log.runs if not run.is_idle), default=0)
+    return first if 2 * (first - warmup) <= log.runs[-1].last - warmup or not first else None
+
+
+def growing_process(evidence: Evidence) -> tuple[str, Trend] | None:
+    """Where no allocator can be read: the meter of a process that grows by far more than the other meters do."""
+    if evidence.account.remainders or not evidence.rules.strict:
+        return None
+    explained = sum(trend.rate for meter, trend in evidence.trends.items() if METERS[meter].lies_in)
+    for meter in filter(evidence.grows, _RESIDENT_METERS):
+        trend = evidence.trends[meter]
+        if trend.rate > 2 * explained + FOOTPRINT_FLOOR and trend.rise > _RESIDENT_NOISE:
+            return meter, trend
+    return None
+
+
+def same_leak(known: Iterable[str], evidence: Evidence) -> set[str]:
+    """Some meters, and those that see the same leak: the count of its blocks, or what it is a part of."""
+    covered = set(known)
+    for _ in range(3):  # the longest chain
+        leaking = covered & evidence.leaks.keys()
+        covered |= {name for name, meter in METERS.items() if meter.count_of in covered or leaking & {*meter.part_of}}
+    return covered
+
+
+def _of_the_steps(evidence: Evidence) -> Assessment:
+    observed, rules = evidence.observed, evidence.rules
+    log = observed.step_log or StepLog()
+    if log.failures:
+        return Assessment(subject=STEPS, state="failed", reason="incident")
+    if not rules.is_watched and first_idle_step(log, rules.warmup) is not None:
+        return Assessment(subject=STEPS, state="failed", reason="idle")
+    if observed.cut_short:
+        return _unknown(STEPS, observed.cut_short)
+    if observed.steps_done <= rules.warmup or not evidence.trends:
+        return _unknown(STEPS, "warm-up-only")
+    return Assessment(subject=STEPS, state="level")
+
+
+def _of_the_meters(evidence: Evidence) -> Iterator[Assessment]:
+    leaks, blind = evidence.leaks, evidence.blind
+    judged = [meter for meter in evidence.rules.judged if meter in evidence.trends and meter != UNEXPLAINED]
+    for meter in dict.fromkeys([*(meter for meter in leaks if meter != UNEXPLAINED), *blind, *judged]):
+        trend = evidence.trends.get(meter)
+        if meter in leaks:
+            yield Assessment(subject=meter, state="grows")
+        elif meter in blind or trend is None:
+            yield _unknown(meter, "unreadable")
+        elif trend.kind == "unclear":
+            yield _unknown(meter, "too-short" if trend.too_short else "unclear")
+        else:
+            yield Assessment(subject=meter, state="level", floor=max(evidence.rules.floor(meter) or 0, trend.hides))
+
+
+def _outside_the_meters(evidence: Evidence) -> Iterator[Assessment]:
+    account, rules = evidence.account, evidence.rules
+    if UNEXPLAINED not in rules.judged or UNEXPLAINED in rules.unreadable:
+        yield from [_unknown(UNEXPLAINED, "unattributed")] if growing_process(evidence) else ()
+    elif UNEXPLAINED in evidence.leaks:
+        yield Assessment(subject=UNEXPLAINED, state="grows")
+    elif not account.remainders:
+        yield _unknown(UNEXPLAINED, "too-short")
+    elif growing := [*account.leaks, *account.unknowns]:  # the compiler finishes, so more steps can tell
+        yield _unknown(UNEXPLAINED, "unclear" if growing[0].doubt in (None, "compiler") else "unattributed")
+    else:
+        yield Assessment(subject=UNEXPLAINED, state="level", floor=account.floor(of_footprints=True))
+
+
+def _accepted(evidence: Evidence) -> set[str]:
+    """The meters whose growth, or whose doubt, belongs to a leak that the user allows."""
+    allowed, leaks = evidence.rules.allowed, evidence.leaks
+    if not leaks:
+        return set()
+    covered = same_leak(allowed, evidence) - evidence.blind.keys()
+    within = {meter for meter in covered if leaks.get(meter, 0) <= allowed.get(meter, leaks.get(meter, 0))}
+    has_allowed_pile = any(METERS[meter].has_unknown_size for meter in within & leaks.keys())
+    return within | ({UNEXPLAINED} if has_allowed_pile else set())
+
+
+def _unknown(subject: str, reason: Reason) -> Assessment:
+    return Assessment(subject=subject, state="unknown", reason=reason)

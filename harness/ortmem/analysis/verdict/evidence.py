@@ -1,0 +1,186 @@
+"""The figures that a verdict and its findings are both drawn from."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+from ortmem.analysis import frames
+from ortmem.analysis.frames import StepTable
+from ortmem.analysis.growth import census
+from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.growth.trends import Place, Trend, trends
+from ortmem.analysis.verdict.account import Account
+from ortmem.analysis.verdict.allocations import Flows
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.meter import ARRAY_BUFFERS, UNEXPLAINED, WASM_HEAP_SPAN, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
+from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, IN_THE_WASM_HEAP, METERS, OPAQUE
+from ortmem.schema.record import FAILURE, STEP, MemoryReading, Observed, Sample
+from ortmem.schema.trial import Trial
+from ortmem.util.units import format_size
+
+_NO_SUCH_METER = "this subject has no such meter"
+
+
+@dataclass(frozen=True)
+class Evidence:
+    observed: Observed
+    rules: Rules
+    window: StepTable
+    trends: dict[str, Trend]
+    account: Account
+    peak: dict[str, int]
+    final: dict[str, int]
+    failed: dict[str, str]
+    """The meters that failed in a measured step."""
+    flows: Flows
+
+    @classmethod
+    def for_trial(cls, trial: Trial, observed: Observed, known: Mapping[str, Trend] | None = None) -> Self:
+        return cls.from_observed(observed, Rules.for_trial(trial, observed.facts), known)
+
+    @classmethod
+    def from_observed(cls, observed: Observed, rules: Rules, known: Mapping[str, Trend] | None = None) -> Self:
+        """`known` are the trends of these samples, from a caller that has worked them out already."""
+        samples = observed.samples
+        steps = frames.by_step(samples)
+        window = steps.rows(steps.steps >= rules.warmup - 1)
+        first = rules.warmup - 1 if len(window) > LEAST_STEPS else 0
+        ends = [sample for sample in samples if sample.phase == STEP]
+        failed = {meter: why for end in ends if end.step >= first for meter, why in end.failed.items()}
+        # After an error the page can still be read in full, and that is the state that it ended in.
+        thrown = observed.ending is not None and observed.ending.cause == "thrown"
+        last = [sample for sample in samples if sample.phase == FAILURE and thrown] or ends
+        final = frames.at_rest(last[-1]) if last else {}
+        if last and not frames.is_collected(last[-1]):
+            collected = next((frames.at_rest(end) for end in reversed(ends) if frames.is_collected(end)), {})
+            final |= {meter: collected[meter] for meter in COLLECTED_METERS if meter in collected}
+        flows = Flows.from_samples(samples, rules.warmup)
+        peak = frames.peaks(samples) | flows.highest
+        found = trends(samples, rules) if known is None else dict(known)
+        if ARRAY_BUFFERS in found:
+            found[ARRAY_BUFFERS] = census.with_census(found[ARRAY_BUFFERS], observed)
+        has_pile = any(METERS[meter].has_unknown_size and trend.kind == "steady" for meter, trend in found.items())
+        account = Account.from_samples(samples, rules, has_pile=has_pile)
+        if (trace := observed.trace) and trace.inspectors:
+            found = trends(_without_handles(samples, trace.inspectors), rules)
+            if ARRAY_BUFFERS in found and not any(ARRAY_BUFFERS in rates for rates in trace.inspectors.values()):
+                found[ARRAY_BUFFERS] = census.with_census(found[ARRAY_BUFFERS], observed)
+        if account.leaks:
+            places = {Place(each.process): each.growth for each in account.leaks}
+            found[UNEXPLAINED] = Trend("steady", sum(growth.rate for growth in places.values()), places=places)
+        if observed.cut_short == "time-limit":  # on a faster machine, the steps that were left might have levelled it
+            found = {name: replace(each, kind="unclear") if each.rate else each for name, each in found.items()}
+        return cls(observed, rules, window, found, account, peak, final, failed, flows)
+
+    def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Trend]:
+        """The meters with one kind of growth, among those that decide the verdict or those that do not."""
+        return {
+            meter: growth
+            for meter, growth in self.trends.items()
+            if growth.kind == kind and (meter in self.rules.judged) == judged
+        }
+
+    @property
+    def leaks(self) -> dict[str, int | float]:
+        judged = self.of_kind("steady")
+        return {
+            meter: tidy(trend.rate)
+            for meter, trend in self.trends.items()
+            if meter in judged or (trend.kind == "steady" and METERS[meter].leaks_with in judged)
+        }
+
+    def grows(self, meter: str) -> bool:
+        return meter in self.trends and self.trends[meter].kind == "steady"
+
+    def memory_at(self, place: Place) -> MemoryReading | None:
+        readings = (memory for sample in reversed(self.observed.samples) for memory in sample.memories)
+        return next((memory for memory in readings if (memory.source, memory.number) == place), None)
+
+    @property
+    def floor(self) -> int | None:
+        """The most bytes a step by which a judged meter could be growing although none is seen to."""
+        judged = {meter: trend for meter, trend in self.trends.items() if meter in self.rules.judged}
+        floors = [max(self.rules.floor(name) or 0, judged[name].hides) for name in judged if not METERS[name].counts]
+        return math.ceil(max(floors)) if floors else None
+
+    @property
+    def seconds_per_step(self) -> float | None:
+        ends = [each for each in self.observed.samples if each.phase == STEP and each.step >= self.rules.warmup - 1]
+        return (ends[-1].time - ends[0].time) / (ends[-1].step - ends[0].step) if len(ends) > 1 else None
+
+    @property
+    def exceeded(self) -> dict[str, int]:
+        return {meter: limit for meter, limit in self.rules.budgets.items() if self.peak.get(meter, 0) > limit}
+
+    @property
+    def most_live(self) -> int | None:
+        """What live wasm memory cannot have passed at any time. Its `peak` is what it is known to have reached."""
+        if WASM_HEAP_SPAN not in self.peak or WASM_LIVE not in self.peak:
+            return None
+        sampled = max(frames.total(sample).get(WASM_SIZE, 0) for sample in self.observed.samples)
+        came_and_went = max(0, self.peak.get(WASM_SIZE, 0) - sampled)
+        return self.peak[WASM_HEAP_SPAN] + came_and_went
+
+    @property
+    def unmeasured(self) -> dict[str, str]:
+        reasons = {meter: why for sample in self.observed.samples for meter, why in sample.failed.items()}
+        if self.flows.doubt:
+            reasons |= dict.fromkeys(FLOW_METERS, self.flows.doubt)
+        budget, most = self.rules.budgets.get(WASM_LIVE), self.most_live
+        if budget is not None and most and self.peak[WASM_LIVE] <= budget < most:
+            reasons[WASM_LIVE] = (
+                f"its peak inside a create or a run lies between {format_size(self.peak[WASM_LIVE])} and "
+                f"{format_size(most)}, on either side of the budget. `ortmem profile` gives it exactly"
+            )
+        measured = {*self.peak, WASM_OPAQUE}
+        if self.account.remainders:
+            measured.add(UNEXPLAINED)
+            reasons.pop(UNEXPLAINED, None)
+        for meter in dict.fromkeys((*self.rules.meters, *self.rules.budgets)):
+            is_wanted = meter in self.rules.budgets or not METERS[meter].is_evidence or meter == WASM_SIZE
+            if meter not in measured and meter not in reasons and is_wanted:
+                ended = self.observed.ending is not None and not self.observed.steps_done
+                why = "the trial ended first" if ended else METERS[meter].why_absent
+                why = self.rules.unreadable.get(meter, why)
+                reasons[meter] = why if meter in self.rules.meters else _NO_SUCH_METER
+        return reasons
+
+    @property
+    def is_partial(self) -> bool:
+        """Whether the heap meters leave out a memory that outlasted the steps. One that has gone has kept nothing."""
+        return WASM_OPAQUE in self.window and bool((self.window[WASM_OPAQUE][-1:] > 0).any())
+
+    @property
+    def blind(self) -> dict[str, str]:
+        """The missing meters without which the trial cannot be called clean."""
+        decisive = set(self.rules.judged) - self.rules.unreadable.keys()
+        judged = {meter: why for meter, why in self.failed.items() if meter in decisive}
+        unmeasured = self.unmeasured
+        judged = {meter: why for meter, why in judged.items() if meter in unmeasured}
+        if self.is_partial and self.rules.strict:
+            judged = {meter: OPAQUE for meter in IN_THE_WASM_HEAP if meter in self.rules.judged} | judged
+        has_account = self.account.remainders and UNEXPLAINED in self.rules.judged
+        if not has_account and self.trends.keys().isdisjoint(self.rules.judged):
+            judged |= {meter: unmeasured[meter] for meter in self.rules.judged if meter in unmeasured}
+        return judged | {meter: unmeasured[meter] for meter in self.rules.budgets if meter in unmeasured}
+
+
+def tidy(rate: float) -> int | float:
+    rounded = round(rate) if rate >= 100 else float(f"{rate:.3g}")
+    return int(rounded) if rounded == int(rounded) else rounded
+
+
+def _without_handles(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]) -> list[Sample]:
+    """Takes off what only the inspector keeps alive, as Playwright's handles do. `rates` are by source and meter."""
+
+    def lessened(sample: Sample) -> Sample:
+        values = {
+            source: {
+                meter: value - round(rates.get(source, {}).get(meter, 0) * sample.step) for meter, value in read.items()
+            }
+            for source, read in sample.values.items()
+        }
+        return sample.replace(values=values)
+
+    return [lessened(sample) if sample.phase == STEP else sample for sample in samples]

@@ -1,0 +1,120 @@
+"""Sorts the ways in which a trial ends early, and checks that it ran the way it was asked to."""
+
+import re
+from collections.abc import Mapping
+
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meter import WASM_SIZE
+from ortmem.schema.record import Ending, Observed
+from ortmem.schema.trial import Trial, Verdict
+from ortmem.util.units import format_size
+
+_OUT_OF_MEMORY = re.compile(
+    r"bad_alloc|out of memory|\bOOM\b|cannot enlarge memory|failed to allocate|could not allocate|"
+    # ort computes a tensor's bytes in 32 bits, so one of 4 GiB or more overflows.
+    r"allocation failed|unable to grow|MemoryError|Integer overflow|size overflow|"
+    r"exceeds the max buffer size|larger than the maximum \w+ buffer binding size",
+    re.IGNORECASE,
+)
+_OVER_A_GPU_LIMIT = re.compile(r"(Buffer|Binding) size \((\d+)\).*?(?:exceeds|is larger than) the max.*?\((\d+)\)")
+_TRAP = re.compile(r"RuntimeError|Aborted\(|abort\(")
+_AT_THE_LIMIT = re.compile(r"out of bounds|ERROR_CODE: 6|error code = 6|bare number")
+_NO_BACKEND = re.compile(r"no available backend|backend not found", re.IGNORECASE)
+_NO_PROVIDER = re.compile(
+    r"backend not found|not supported in|failed to get gpu adapter|createContext|NotSupportedError",
+    re.IGNORECASE,
+)
+_TOO_NEW = re.compile(
+    r"model IR version|model file format version|official released onnx opset|is under development|"
+    r"not a registered function/op|no op registered for|could not find an implementation|"
+    r"ORT format model version|unsupported (tensor |data )?type|invalid tensor data type",
+    re.IGNORECASE,
+)
+_FULL_SHARE = 0.95
+_REMEDIES = {
+    "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",
+    "webnn": "Use the all bundle, and pass --browser with a Chromium that has WebNN; see `ortmem doctor`.",
+    "wasm": "Use another bundle or a newer browser.",
+    "native": "Use another version.",
+}
+
+DID_NOT_FAIL = Ending(
+    cause="error", text="The scenario measures a step that fails, and this step did not. Use a model that does."
+)
+
+
+def is_ordinary(ending: Ending) -> bool:
+    """Whether this is an error that ort reported and survived, which a scenario may expect of each step."""
+    return ending.cause == "thrown" and not (_OUT_OF_MEMORY.search(ending.text) or _NO_BACKEND.search(ending.text))
+
+
+def is_full(size: int, limit: int | None) -> bool:
+    return limit is not None and size >= _FULL_SHARE * limit
+
+
+def is_out_of_memory(error: str, *, is_full: bool) -> bool:
+    """Whether an error says that memory ran out. Some do only in a memory that is full."""
+    return bool(_OUT_OF_MEMORY.search(error) or (is_full and (_TRAP.search(error) or _AT_THE_LIMIT.search(error))))
+
+
+def over_a_gpu_limit(error: str) -> str | None:
+    sizes = _OVER_A_GPU_LIMIT.search(error)
+    if not sizes:
+        return None
+    what, asked, limit = sizes[1].lower(), int(sizes[2]), int(sizes[3])
+    return (
+        f"A WebGPU {what} of {format_size(asked)} ({asked:,} bytes) was asked for, and the device's limit is "
+        f"{format_size(limit)} ({limit:,} bytes). The work that needed it was not done."
+    )
+
+
+def device_error(facts: Mapping[str, str]) -> Ending | None:
+    """The end of a trial whose WebGPU device reported an error. WebGPU then drops the work and throws nothing."""
+    if "gpu_error" not in facts:
+        return None
+    error = " ".join(facts["gpu_error"].split())
+    if text := over_a_gpu_limit(error):
+        return Ending(cause="out-of-memory", text=text)
+    ran_out = error.startswith("GPUOutOfMemoryError") or _OUT_OF_MEMORY.search(error)
+    return Ending(cause="out-of-memory" if ran_out else "error", text=f"WebGPU dropped work after an error. {error}")
+
+
+def verdict_for(
+    trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, int]
+) -> tuple[Verdict, Finding | None]:
+    """The verdict for an early end, and a finding to put before its text where that needs one."""
+    if ending.cause == "interrupted":
+        return "inconclusive", None
+    if ending.cause != "thrown":
+        return ending.cause, None
+    text = ending.text
+    if is_out_of_memory(text, is_full=is_full(peak.get(WASM_SIZE, 0), observed.wasm_max)):
+        return "out-of-memory", None
+    if _NO_PROVIDER.search(text) and (ending.during == "create" or _NO_BACKEND.search(text)):
+        provider = trial.provider_used(observed.facts)
+        words = "The {provider} provider cannot start here. {remedy}"
+        return "unsupported", finding("no-provider", words, provider=provider, remedy=_REMEDIES[provider])
+    if _TOO_NEW.search(text) and not observed.steps_done:
+        words = (
+            "{runtime} cannot run this model: its format, opset, operators or types are newer than the build or "
+            "unknown to it. Try a later version, or export with an older opset."
+        )
+        return "unsupported", finding("model-too-new", words, runtime=trial.runtime or "ort-web")
+    # A trap in the first step says that this build cannot run this; a later one is a runtime that broke.
+    return ("crash" if _TRAP.search(text) and observed.steps_done else "error"), None
+
+
+def fallback(trial: Trial, facts: Mapping[str, str]) -> str | None:
+    """What ort quietly did in place of what was asked, if anything."""
+    ran = "run" in facts
+    if "webgpu" in trial.demands and ("gpu_dispatch" if ran else "gpu_device") not in facts:
+        what = "no work reached the GPU" if "gpu_device" in facts else "no WebGPU device was acquired"
+        return f"The webgpu provider did not run: {what}, so this would be a measurement of wasm."
+    if "webnn" in trial.demands and ("webnn_graph" if ran else "webnn_context") not in facts:
+        what = "no WebNN graph was built" if "webnn_context" in facts else "no WebNN context was made"
+        return f"The webnn provider did not run: {what}, so this would be a measurement of wasm."
+    if "created" in facts and "threads" in trial.demands and "thread" not in facts:
+        return "ort started no thread although several were asked for. Use another bundle or version."
+    if "created" in facts and "proxy" in trial.demands and "worker_session" not in facts:
+        return "ort made its sessions in the page although --proxy was asked for. Use another bundle or version."
+    return None

@@ -1,0 +1,88 @@
+"""From what was observed to a result."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from ortmem.analysis import findings
+from ortmem.analysis.causes import blame, survivors
+from ortmem.analysis.causes.split import find_causes
+from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.steps import about_failures
+from ortmem.analysis.growth.trends import Trend
+from ortmem.analysis.verdict import failures
+from ortmem.analysis.verdict.account import breakdown
+from ortmem.analysis.verdict.assessments import assess, decide, same_leak
+from ortmem.analysis.verdict.evidence import Evidence, tidy
+from ortmem.analysis.verdict.limits import nearest_limit, stack_overflowed
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.record import RULES, Assessment, Observed, Record, Result
+from ortmem.schema.trial import Trial, Verdict
+
+_STACK_OVERFLOW = "The wasm stack overflowed into ort's own data, which broke the runtime."
+
+
+def make_record(
+    trial: Trial, observed: Observed, environment: Mapping[str, Any], trends: Mapping[str, Trend] | None = None
+) -> Record:
+    """The one way to a record, whatever was measured and whoever drove it."""
+    fields = {"trial": trial, "environment": environment, "observed": observed}
+    return Record(id=trial.id, rules=RULES, result=judge(trial, observed, trends), **fields)
+
+
+def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None = None) -> Result:
+    evidence = Evidence.for_trial(trial, observed, trends)
+    assessments = assess(evidence)
+    ending, explanation, error = _ending(trial, evidence)
+    verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))
+    if verdict == "error" and (cause := next(about_failures(trial, observed), None)):
+        error = " ".join(filter(None, [cause.sentence, error]))
+    leaks = {} if verdict == "unsupported" else evidence.leaks
+    limit = nearest_limit(evidence) if leaks and not observed.ending else None
+    rates = {} if verdict == "unsupported" else evidence.flows.typical
+    blamed = blame.find_leaks(trial, evidence) if leaks else []
+    case = Case(trial, evidence, verdict, blamed, find_causes(trial, evidence, blamed))
+    seconds = evidence.seconds_per_step if trial.steps_by_the_clock else None
+    return Result(
+        verdict=verdict,
+        leaks=leaks,
+        peak=evidence.peak,
+        final=evidence.final,
+        wasm_max=observed.wasm_max,
+        steps=max(0, case.steps),
+        error=error,
+        expected=_is_expected(trial, verdict, evidence, assessments),
+        assessments=[] if ending == "unsupported" else assessments,
+        steps_left=limit.steps if limit else None,
+        leaks_per_minute={meter: tidy(60 * rate / seconds) for meter, rate in leaks.items()} if seconds else None,
+        seconds_left=round(limit.steps * seconds) if limit and seconds else None,
+        unmeasured=evidence.unmeasured,
+        finding_data=[*([explanation] if explanation else []), *findings.find_all(case, error)],
+        causes=case.causes,
+        floor=evidence.floor if verdict == "clean" else None,
+        account=breakdown(observed.samples),
+        survivors=survivors.find_survivors(evidence) if leaks else None,
+        figures=observed.figures,
+        residual=evidence.flows.residual,
+        **{f"{meter}_per_step": tidy(rate) for meter, rate in rates.items()},
+    )
+
+
+def _ending(trial: Trial, evidence: Evidence) -> tuple[Verdict | None, Finding | None, str | None]:
+    """The verdict of a trial that did not run to its end as it was asked to; a finding that explains it; its error."""
+    observed = evidence.observed
+    if not observed.ending:
+        reason = failures.fallback(trial, observed.facts)
+        return "unsupported" if reason else None, None, reason or observed.expected_error
+    verdict, explanation = failures.verdict_for(trial, observed, observed.ending, evidence.peak)
+    if verdict in ("crash", "timeout", "error") and stack_overflowed(evidence):
+        verdict, explanation = "crash", finding("stack-overflow", _STACK_OVERFLOW)
+    return verdict, explanation, observed.ending.text
+
+
+def _is_expected(trial: Trial, verdict: Verdict, evidence: Evidence, assessments: Sequence[Assessment]) -> bool:
+    expect = trial.expect
+    if verdict == "leak" and expect.at_most:
+        return all(each.is_accepted for each in assessments if each.state == "grows")
+    if verdict != expect.verdict or (evidence.exceeded and verdict != "over-budget"):
+        return verdict == "clean"
+    return verdict != "leak" or not expect.leaks or same_leak(expect.leaks, evidence) >= evidence.leaks.keys()

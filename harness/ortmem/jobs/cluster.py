@@ -1,0 +1,144 @@
+"""Measures trials on a Dask cluster. A trial's files travel with it, so no file system is shared."""
+
+import asyncio
+import threading
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from ortmem.analysis.verdict.judge import make_record
+from ortmem.inputs.builds import quirks
+from ortmem.jobs.local import Done
+from ortmem.measure.progress import Progress
+from ortmem.measure.runner import Runner
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.record import AnyTrial, Ending, Observed, Record
+from ortmem.schema.trial import Trial
+from ortmem.util import cache
+from ortmem.util.background import run_blocking, together
+from ortmem.util.errors import InputError, OrtmemError, UnavailableError
+from ortmem.util.files import sha256
+
+_CONNECT_TIMEOUT_S = 15
+_WORKER_TIMEOUT_S = 300
+_one_at_a_time = threading.Lock()
+
+
+class ClusterExecutor:
+    def __init__(self, client: Any) -> None:
+        self._client = client
+
+    @classmethod
+    @asynccontextmanager
+    async def open(cls, address: str) -> AsyncIterator["ClusterExecutor"]:
+        try:
+            import distributed
+        except ImportError as error:
+            raise InputError(
+                '--scheduler needs Dask. Install the extra "cluster": pip install ".[cluster]".'
+            ) from error
+        dask: Any = distributed
+        try:
+            client = await dask.Client(address, asynchronous=True, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+        except ValueError as error:
+            raise InputError(f'--scheduler "{address}" is not an address such as tcp://HOST:8786: {error}.') from error
+        except OSError as error:
+            raise UnavailableError(f"No Dask scheduler answers at {address}. Start `dask scheduler`.") from error
+        try:
+            try:
+                await client.wait_for_workers(1, timeout=_WORKER_TIMEOUT_S)
+            except TimeoutError as error:
+                raise UnavailableError(f"The cluster has no worker. Start `dask worker {address}`.") from error
+            yield cls(client)
+        finally:
+            await client.close()
+
+    async def measure(self, trials: Sequence[Trial], progress: Progress, done: Done) -> None:
+        portable = [trial for trial in trials if isinstance(trial, ModelTrial)]
+        if len(portable) < len(trials):
+            raise InputError("Only a model's trials can travel to a cluster. Drop --scheduler.")
+        # As tasks and not as scattered data, which would be lost with the worker that held it.
+        paths = {digest: path for trial in portable for digest, path in _files(trial).items()}
+        contents = {
+            digest: self._client.submit(bytes, path.read_bytes(), key=f"ortmem-file-{digest}")
+            for digest, path in paths.items()
+        }
+
+        async def measure_one(trial: ModelTrial) -> None:
+            files = {digest: contents[digest] for digest in _files(trial)}
+            build_files = {path.name: digest for digest, path in _build_files(trial)}
+            future = self._client.submit(
+                measure_here, trial.model_dump_json(), trial.id, files, build_files, pure=False
+            )
+            record = await _outcome(trial, future)
+            done(trial, record.replace(trial=trial))
+
+        await together(map(measure_one, portable))
+
+
+async def _outcome(trial: ModelTrial, future: Any) -> Record:
+    from distributed import KilledWorker
+
+    try:
+        return Record.model_validate(await future)
+    except KilledWorker:
+        observed = Observed(ending=Ending(cause="error", text="Every worker that took this trial was lost."))
+        return make_record(trial, observed, {})
+    except OrtmemError:
+        raise
+    except (Exception, asyncio.CancelledError) as error:
+        task = asyncio.current_task()
+        if task and task.cancelling():
+            raise
+        raise UnavailableError(
+            f"The cluster could not run a trial ({type(error).__name__}: {error}). Check that the scheduler is up, "
+            "and that it and every worker have this version of ortmem. Finished trials are kept; use --resume."
+        ) from error
+
+
+def _files(trial: ModelTrial) -> dict[str, Path]:
+    """Every local file that a trial needs, by its hash. A worker fetches a published build itself."""
+    return {file.sha256: Path(file.path) for file in trial.files()} | dict(_build_files(trial))
+
+
+def _build_files(trial: ModelTrial) -> list[tuple[str, Path]]:
+    build = trial.build
+    if build.path is None:
+        return []
+    path = Path(build.path)
+    if build.kind == "tarball":
+        return [(str(build.sha256), path)]
+    return [(sha256(path / name), path / name) for name in quirks.served([file.name for file in path.iterdir()])]
+
+
+def measure_here(
+    trial_json: str, trial_id: str, files: dict[str, bytes], build_files: dict[str, str]
+) -> dict[str, Any]:
+    trial: ModelTrial = TypeAdapter[Any](AnyTrial).validate_json(trial_json)
+    if trial.id != trial_id:
+        raise UnavailableError("A worker has another version of ortmem, which reads this trial differently.")
+
+    def write(named: dict[str, str], folder: Path) -> None:
+        for name, digest in named.items():
+            (folder / name).write_bytes(files[digest])
+
+    def place(digest: str) -> str:
+        return str(cache.ensure("models", f"sent-{digest[:16]}", partial(write, {"file": digest})) / "file")
+
+    build = trial.build
+    build_path = place(str(build.sha256)) if build.kind == "tarball" else None
+    if build.kind == "folder":
+        build_path = str(cache.ensure("builds", f"sent-{str(build.sha256)[:16]}", partial(write, build_files)))
+    trial = trial.relocated(place, build_path)
+
+    async def measure() -> Record:
+        async with Runner.open() as runner:
+            return await runner.measure(trial)
+
+    # A worker with several threads would otherwise give each of its trials most of the free memory.
+    with _one_at_a_time:
+        return run_blocking(measure()).model_dump()

@@ -1,0 +1,111 @@
+"""Measures a page that a test drives, be that pytest's or Playwright Test's."""
+
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Any, NamedTuple
+
+from ortmem.analysis import frames
+from ortmem.analysis.verdict.judge import make_record
+from ortmem.inputs.application import answers_and_excuses
+from ortmem.inputs.settings import Settings, allowances
+from ortmem.measure.observer import Observer
+from ortmem.measure.runner import here_and_now, safe_memory
+from ortmem.measure.targets.application.page import AppPage, Script
+from ortmem.schema.app_trial import App, AppTrial
+from ortmem.schema.meter import WASM_OPAQUE
+from ortmem.schema.meters import OPAQUE, WALK_METERS, format_value, leak_meters
+from ortmem.schema.record import BEFORE_STEPS, STEP, Observed, Record, Sample
+from ortmem.schema.titles import leak_of
+from ortmem.schema.trial import Expectation
+from ortmem.util import urls
+from ortmem.util.errors import InputError, choose
+from ortmem.util.flags import listed
+from ortmem.util.text import printable, shortened
+
+SAMPLE = "sample"
+_HOW_TO_ANSWER = 'Pass dialog="accept" or dialog="dismiss", or answer it in page.on("dialog", ...).'
+_MOST_FINDINGS, _LONGEST_FINDING = 10, 800
+
+
+class Outcome(NamedTuple):
+    record: Record
+    what: str
+    problems: list[str]
+
+    @classmethod
+    def of_a_verdict(cls, record: Record, prefix: str = "") -> "Outcome":
+        """It fails unless the result is clean, or what is expected or allowed."""
+        result = record.result
+        size = f" of {leak_of(result)} per step" if result.verdict == "leak" else ""
+        known = " (allowed)" if result.expected and result.verdict != "clean" else ""
+        problems = [] if result.expected else result.findings or [result.verdict]
+        return cls(record, f"{prefix}{result.verdict}{size}{known}", problems)
+
+    @property
+    def message(self) -> str:
+        shown = [shortened(text, _LONGEST_FINDING) for text in self.problems]
+        return printable("\n".join([self.what, *shown[:_MOST_FINDINGS]]))
+
+
+class Watch:
+    def __init__(self, watched: AppPage, name: str, address: Callable[[], str]) -> None:
+        self._watched, self._name, self._address = watched, name, address
+        self.samples: list[Sample] = []
+        self._began = time.monotonic()
+
+    async def sample(self, phase: str = SAMPLE) -> dict[str, int]:
+        await self._watched.settle()
+        reading = await self._watched.read()
+        self.samples.append(Sample(step=BEFORE_STEPS, phase=str(phase), time=self._now(), **dict(reading)))
+        return frames.at_rest(self.samples[-1])
+
+    def leak_trial(self, options: Mapping[str, Any]) -> AppTrial:
+        """Checks the arguments of `assert_no_leak`. Playwright's own timeouts, and the test's, are its limit."""
+        given = {name: options.get(name) for name in ("steps", "warmup", "time_limit")}
+        return self._trial(
+            answers_and_excuses(options.get("dialog"), listed(options.get("ignore_errors"))),
+            expect=Expectation(at_most=allowances(options.get("allow"))),
+            meters=[choose("leak meter", meter, leak_meters("browser")) for meter in listed(options.get("meters"))],
+            timeout=86400,
+            explains=options.get("explain", True),
+            **Settings.parse(given).model_dump(exclude_defaults=True),
+        )
+
+    async def check_leaks(self, trial: AppTrial, step: Callable[[], Awaitable[object]]) -> Outcome:
+        began = self._now()
+        self._watched.follow(Script(trial.app, lambda _: step(), how_to_answer=_HOW_TO_ANSWER))
+        record = await Observer(self._watched, trial, safe_memory()).run(here_and_now())
+        self.samples += [each.replace(time=round(began + each.time, 4)) for each in record.observed.samples]
+        return Outcome.of_a_verdict(record)
+
+    async def check_peaks(self, budgets: Mapping[str, Any]) -> Outcome:
+        """Take a sample. It fails if a meter has passed its size at any time, or could not be read."""
+        limits = Settings.parse({"budgets": budgets}).budgets
+        if not limits:
+            raise InputError('A check of peaks needs a meter and a size, such as wasm_size and "256 MiB".')
+        await self.sample()
+        # The steps of separate checks are no series, so none of them is taken for one.
+        samples = [
+            each.replace(step=BEFORE_STEPS, phase=SAMPLE if each.phase == STEP else each.phase) for each in self.samples
+        ]
+        notes = await self._watched.notes()
+        observed = Observed(samples=samples, facts=notes.facts, sources=notes.sources, wasm_max=notes.wasm_max)
+        record = make_record(self._trial({}, budgets=limits), observed, here_and_now() | notes.environment)
+        peaks = [f"{m} {format_value(m, record.result.peak[m])}" for m in limits if m in record.result.peak]
+        return Outcome(record, f"peak {', '.join(peaks) or 'not measured'}", _against_budgets(record))
+
+    def _trial(self, app: Mapping[str, Any], **fields: Any) -> AppTrial:
+        url = self._address()
+        address = urls.redact(url) if urls.is_url(url) else url[:80]
+        return AppTrial(scenario=self._name, app=App(address=address, **app), **fields)
+
+    def _now(self) -> float:
+        return round(time.monotonic() - self._began, 4)
+
+
+def _against_budgets(record: Record) -> list[str]:
+    result = record.result
+    unmeasured = dict.fromkeys(WALK_METERS, OPAQUE) if WASM_OPAQUE in result.peak else {}
+    unmeasured |= result.unmeasured
+    blind = [f"{meter} was not measured: {unmeasured[meter]}." for meter in record.trial.budgets if meter in unmeasured]
+    return result.sentences_of("over-budget") + blind

@@ -1,0 +1,86 @@
+"""A `Watch` for another program, which drives the page. `packages/playwright/client.js` is the other end.
+
+Each line is one JSON value. The program asks with a `method`, and gets `{"answer": ...}` or `{"error": ...}`.
+During a leak check it gets `{"step": true}` for each step, and answers `{}` when that has ended, or `{"failed": true}`.
+"""
+
+import json
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from playwright.async_api import Page
+
+from ortmem.jobs.session import writing
+from ortmem.jobs.watch import Outcome, Watch
+from ortmem.measure.engines.chromium.engine import ChromiumEngine
+from ortmem.measure.engines.chromium.launch import Browser
+from ortmem.measure.subject import EndedError
+from ortmem.measure.targets.application.page import AppPage
+from ortmem.storage import summary
+from ortmem.storage.store import REPORT_FILE
+from ortmem.util.background import in_thread
+from ortmem.util.errors import OrtmemError, UnavailableError
+from ortmem.util.text import printable
+
+
+class _StepFailedError(Exception):
+    """The program has the error, and tells it itself."""
+
+
+class _Lines:
+    def __init__(self, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+        self._incoming, self._outgoing = incoming, outgoing
+
+    def send(self, **message: object) -> None:
+        self._outgoing.write(f"{json.dumps(message)}\n".encode())
+        self._outgoing.flush()
+
+    async def receive(self) -> dict[str, Any] | None:
+        return json.loads(await in_thread(self._incoming.readline) or "null")  # type: ignore[no-any-return]
+
+    async def step(self) -> None:
+        self.send(step=True)
+        if await self.receive() != {}:
+            raise _StepFailedError
+
+
+async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, outgoing: BinaryIO) -> None:
+    """Until the input ends. The first answer says that the probe is in the page."""
+    lines = _Lines(incoming, outgoing)
+    async with ChromiumEngine(None) as engine, engine.attached(address) as browser:
+        page = await _page(browser, target_id)
+        watched = await AppPage.watch(browser, page, answers=False)
+        watched.tab.realms.facts["second_playwright"] = ""
+        watch = Watch(watched, name, lambda: page.url)
+        lines.send(answer=None)
+        while request := await lines.receive():
+            try:
+                lines.send(answer=await _answer(watch, request, lines))
+            except (OrtmemError, EndedError, _StepFailedError) as error:
+                lines.send(error=printable(str(error)))
+        await watched.close()
+
+
+async def _page(browser: Browser, target_id: str) -> Page:
+    for page in (page for context in browser.playwright.contexts for page in context.pages):
+        if await browser.target_id_of(page.context, page) == target_id:
+            return page
+    raise UnavailableError("The test's page is not in the browser at that port. Run the test again.")
+
+
+async def _answer(watch: Watch, request: dict[str, Any], lines: _Lines) -> object:
+    if request["method"] == "sample":
+        return await watch.sample(request["phase"])
+    if request["method"] == "peak":
+        return _told(await watch.check_peaks(request["budgets"]), request["out"])
+    trial = watch.leak_trial(
+        request | {"ignore_errors": request.get("ignoreErrors"), "time_limit": request.get("timeLimit")}
+    )
+    return _told(await watch.check_leaks(trial, lines.step), request["out"])
+
+
+def _told(outcome: Outcome, out: str) -> dict[str, object]:
+    with writing(Path(out), "pytest", None) as store:
+        store.add(outcome.record)
+    failure = outcome.message if outcome.problems else None
+    return {"failure": failure, "report": str(store.folder / REPORT_FILE), "result": summary.result(outcome.record)}

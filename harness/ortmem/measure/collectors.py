@@ -1,0 +1,83 @@
+"""Gathers what is too costly for every sample, between the end of warm-up and the last step."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from ortmem.analysis.growth.census import CENSUS, swinging_sources
+from ortmem.measure.engines.chromium.watchers import PEAKS_CUE
+from ortmem.measure.subject import Gauges, Subject
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.meter import ARRAY_BUFFERS
+from ortmem.schema.record import Sample
+from ortmem.schema.trial import Trial
+from ortmem.util.text import Json
+
+SOURCE_LINES = "source_lines"
+_CENSUS_SPACING = 1.3
+"""Each census of ArrayBuffers comes after so many times the steps of the one before."""
+
+
+class Collector(NamedTuple):
+    """The cues that the probes hear for it, and the details that it then reads from them."""
+
+    details: Sequence[str] = ()
+    demand: str | None = None
+    """Only a trial with this among its `demands` wants it."""
+    first_cue: str | None = None
+    """Before any of the page's code runs."""
+    last_warmup_cue: str | None = None
+    baseline_cue: str | None = None
+    """As warm-up ends."""
+    spoils_samples: bool = False
+    """It disturbs the meters or is disturbed by them, so only the ends of the measured steps are sampled."""
+
+
+COLLECTORS = (
+    Collector(["nodes"], "nodes", "trace", spoils_samples=True),
+    Collector(["outputs"], "outputs"),
+    Collector(demand="buffer-peaks", first_cue=PEAKS_CUE),
+    Collector(["stacks"], "trace", "trace", "prepare", "restart-tracing", spoils_samples=True),
+    Collector(["survivors", "holders", "heap_map"], baseline_cue="measure"),
+    Collector(["timings"], "time", baseline_cue="restart-timing", spoils_samples=True),
+)
+
+
+class Collecting:
+    def __init__(self, trial: Trial) -> None:
+        demands = {None, *trial.demands, *(["buffer-peaks"] if ARRAY_BUFFERS in trial.budgets else [])}
+        self._trial, self._wanted = trial, [each for each in COLLECTORS if each.demand in demands]
+        self.first_cues = [each.first_cue for each in self._wanted if each.first_cue]
+        self.spoils_samples = any(each.spoils_samples for each in self._wanted)
+        self._censuses: list[Json] = []
+
+    async def reach(self, gauges: Gauges, steps_done: int) -> None:
+        """Give the cues that are due. With `reload` there are none: no document lives to compare two steps."""
+        warmup = self._trial.warmup
+        for each in () if "reload" in self._trial.demands else self._wanted:
+            for cue, due in ((each.last_warmup_cue, max(0, warmup - 1)), (each.baseline_cue, warmup)):
+                if cue and steps_done == due:
+                    await gauges.cue(cue)
+
+    async def checkpoint(self, gauges: Gauges, samples: Sequence[Sample], *, is_last: bool) -> None:
+        """Count the ArrayBuffers of each realm whose bytes swing too much to show a leak among them."""
+        step, judged = samples[-1].step, self._trial.meters
+        is_due = is_last or not self._censuses or step >= _CENSUS_SPACING * self._censuses[-1]["step"]
+        for source in swinging_sources(samples) if is_due and (not judged or ARRAY_BUFFERS in judged) else ():
+            if (sizes := await gauges.buffer_sizes(source)) is not None:
+                self._censuses.append({"name": CENSUS, "source": source, "step": step, "sizes": sizes})
+
+    async def finish(self, subject: Subject) -> list[Json]:
+        found = list(self._censuses)
+        for each in self._wanted:
+            found += await subject.gauges.details(each.details) if each.details else ()
+        # An application's scripts and their maps can be had only while it runs.
+        if (
+            isinstance(self._trial, AppTrial)
+            and "trace" in self._trial.demands
+            and (tracer := subject.tracer(Path(), ()))
+        ):
+            lines = await tracer.source_lines({line for detail in found for line in detail.get("lines", ())})
+            await tracer.close()
+            found.append({"name": SOURCE_LINES, "lines": {text: line.model_dump() for text, line in lines.items()}})
+        return found

@@ -1,1 +1,0 @@
-"""Whichever browser opens an address: Safari, or a phone's."""

@@ -1,0 +1,103 @@
+"""Follows the requests of a tab and of its frames and workers."""
+
+import time
+from collections.abc import Callable
+from typing import NamedTuple
+
+from ortmem.analysis.verdict import loads
+from ortmem.analysis.verdict.loads import Load
+from ortmem.measure.engines.chromium.realms import SHARED_WORKER, Realm
+from ortmem.util.text import Json
+
+_UNSEEN_BY_SCRIPTS = ("Document", "Script", "Stylesheet", "Image", "Font")
+"""The probe follows fetch and XMLHttpRequest, but cannot see an import() or an element's own request."""
+_FALLBACK_S = 0.03
+"""A page asks for its fallback within this."""
+
+
+class _Open(NamedTuple):
+    url: str
+    source: str
+
+
+class Requests:
+    def __init__(self) -> None:
+        self._loads: dict[str, Load] = {}
+        self.open: dict[str, _Open] = {}
+        """The requests that the probe cannot see, by id."""
+        self.moves = 0
+        """Rises whenever one of those ends."""
+        self._endless: set[str] = set()
+        self._shared_workers: set[str] = set()
+
+    async def watch(self, realm: Realm) -> None:
+        """A worker's own script is asked for in one session and arrives in another."""
+        session = realm.session
+        if realm.kind == SHARED_WORKER:
+            self._watch_shared_worker(realm)
+        session.on_close.append(lambda: self._forget(lambda request: request.source == realm.source))
+        session.on("Network.requestWillBeSent", lambda event: self._began(event, realm.source))
+        session.on("Network.responseReceived", self._answered)
+        session.on("Network.loadingFinished", self._ended)
+        session.on("Network.loadingFailed", self._ended)
+
+    def take_loads(self, *, is_last: bool) -> list[Load]:
+        """The loads that have arrived or failed since the last call; but none while a fallback may be on its way."""
+        failed_at = max((load.answered or 0 for load in self._loads.values() if load.problem), default=None)
+        if failed_at is not None and not is_last:
+            is_loading = any(load.answered is None for load in self._loads.values())
+            if is_loading or time.perf_counter() - failed_at < _FALLBACK_S:
+                return []
+        ended = [key for key, load in self._loads.items() if load.has_arrived or load.problem]
+        return [self._loads.pop(key) for key in ended]
+
+    def abandon(self) -> None:
+        """Give up the open requests, and never wait for their addresses again."""
+        self._endless |= {request.url for request in self.open.values()}
+        self.open.clear()
+
+    def _watch_shared_worker(self, realm: Realm) -> None:
+        """No session is told how the request for its script ends. If that fails, it closes without having started."""
+        url = realm.url.partition("?")[0]
+        self._shared_workers.add(url)
+        self._forget(lambda request: request.url == url)
+
+        def closed() -> None:
+            if realm.starting and not realm.starting.done():
+                now = time.perf_counter()
+                self._loads[realm.source] = Load(url, "script", realm.source, now, now, "failed to load")
+
+        realm.session.on_close.append(closed)
+
+    def _forget(self, has_ended: Callable[[_Open | Load], bool]) -> None:
+        self.open = {key: each for key, each in self.open.items() if not has_ended(each)}
+        self._loads = {key: each for key, each in self._loads.items() if each.answered or not has_ended(each)}
+
+    def _began(self, event: Json, source: str) -> None:
+        request, key = event["request"], event["requestId"]
+        url, is_script = request["url"].partition("?")[0], event.get("type") == "Script"
+        if url in self._shared_workers:
+            return
+        if url.startswith("http") and event.get("type") in _UNSEEN_BY_SCRIPTS and url not in self._endless:
+            self.open[key] = _Open(url, source)
+        is_a_load = request["method"] == "GET" and url.startswith(("http", "blob:")) and event.get("type") != "Document"
+        if is_a_load and (kind := loads.kind_of(url, is_script=is_script)):
+            self._loads.setdefault(key, Load(url, kind, source, time.perf_counter()))
+
+    def _answered(self, event: Json) -> None:
+        if load := self._loads.get(event["requestId"]):
+            load.answered = time.perf_counter()
+            load.problem = loads.problem_with(*(event["response"][key] for key in ("status", "statusText", "mimeType")))
+            load.has_arrived = not load.problem
+
+    def _ended(self, event: Json) -> None:
+        self.moves += self.open.pop(event["requestId"], None) is not None
+        load = self._loads.get(event["requestId"])
+        if not load or load.problem or "errorText" not in event:
+            return
+        if not event.get("canceled"):
+            cause = event.get("corsErrorStatus", {}).get("corsError") or event.get("blockedReason")
+            load.answered, load.has_arrived = time.perf_counter(), False
+            load.problem = f"failed to load ({cause or event['errorText']})"
+        elif not load.has_arrived:  # the page gave it up
+            del self._loads[event["requestId"]]

@@ -1,0 +1,111 @@
+"""What a view is made of, whatever shows it. All text is plain, and may be a user's."""
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+Tone = Literal["", "good", "bad", "doubt", "muted", "strong"]
+
+
+class Reach(IntEnum):
+    """The briefest output that has a section."""
+
+    TERMINAL = 0
+    MARKDOWN = 1
+    PAGE = 2
+
+
+class Text(NamedTuple):
+    text: str
+    tone: Tone = ""
+    link: str | None = None
+    """An address, or `#` and the anchor of a section."""
+    note: str = ""
+    """Small print under it, which only a page has."""
+    heat: float | None = None
+    """From 0 to about 1: how strongly a page fills its cell with its tone."""
+
+
+class Headline(NamedTuple):
+    text: str
+
+
+class Paragraph(NamedTuple):
+    text: str
+    tone: Tone = ""
+
+
+class Item(NamedTuple):
+    """A finding. A further line of it that is indented is source code."""
+
+    text: str
+    details: Sequence[str] = ()
+    link: Text | None = None
+
+
+class Findings(NamedTuple):
+    items: Sequence[str | Item]
+
+
+class Row(NamedTuple):
+    cells: Sequence[str | Text]
+    """The first names the row. A further line in a cell is a remark."""
+    tone: Tone = ""
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Row]
+    words: Collection[int] = (0,)
+    """The columns that hold words. The others hold figures."""
+
+
+class Chart(NamedTuple):
+    """Only a page draws one, so its data is worked out on demand."""
+
+    kind: str
+    """One of those in `web/report/report.js`."""
+    data: Callable[[], object]
+    label: str = ""
+    key: Mapping[str, str] = {}
+    """What each colour means, by its class in `web/report/report.css`."""
+
+
+class Code(NamedTuple):
+    text: str
+
+
+class Section(NamedTuple):
+    title: str
+    blocks: Sequence["Block"]
+    badge: Text | None = None
+    reach: Reach = Reach.TERMINAL
+    fold: Literal["open", "closed"] | None = None
+    """How a page first shows one that can be folded."""
+    anchor: str | None = None
+
+
+class TestCase(NamedTuple):
+    suite: str
+    name: str
+    output: str
+    outcome: Literal["failure", "error", "skipped"] | None = None
+    message: str = ""
+    type: str | None = None
+
+
+Block = Headline | Paragraph | Findings | Table | Chart | Code | Section | TestCase
+
+
+def as_text(cell: str | Text) -> Text:
+    return cell if isinstance(cell, Text) else Text(cell)
+
+
+def as_item(item: str | Item) -> Item:
+    return item if isinstance(item, Item) else Item(item)
+
+
+def is_external(link: str | None) -> bool:
+    """A stored file may have any address in it, such as a script's."""
+    return link is not None and re.fullmatch(r"https://[\w./%+~:-]+", link) is not None

@@ -1,0 +1,72 @@
+"""Blocks for a terminal. Everything becomes rich's `Text`, so no name is read as markup."""
+
+from collections.abc import Iterable, Iterator
+
+import rich.table
+import rich.text
+from rich import box
+from rich.console import Console, Group, RenderableType
+from rich.padding import Padding
+
+from ortmem.render.blocks import (
+    Block,
+    Code,
+    Findings,
+    Headline,
+    Item,
+    Paragraph,
+    Reach,
+    Section,
+    Table,
+    Tone,
+    as_item,
+    as_text,
+    is_external,
+)
+from ortmem.util.text import printable, shortened
+
+_STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "doubt": "yellow", "muted": "dim", "strong": "bold"}
+_LONGEST_FINDING = 1500
+
+
+def show(console: Console, blocks: Iterable[Block], depth: int = 0) -> None:
+    for block in blocks:
+        match block:
+            case Headline(text):
+                console.print(_plain(text, "strong"))
+            case Paragraph(text, tone):
+                console.print(_plain(text, tone), soft_wrap=tone == "muted")
+            case Code(text):
+                console.print(_plain(text), soft_wrap=True)
+            case Findings(items):
+                console.print(Group(*(line for item in items for line in _lines(as_item(item)))))
+            case Table():
+                console.print(_table(block))
+            case Section(reach=Reach.TERMINAL):
+                if block.title and not (depth and block.fold):
+                    badge = _plain(f": {block.badge.text}", block.badge.tone) if block.badge else ""
+                    console.print(rich.text.Text.assemble("\n", _plain(block.title, "strong"), badge))
+                show(console, block.blocks, depth + 1)
+
+
+def _plain(text: str, tone: Tone = "") -> rich.text.Text:
+    return rich.text.Text(printable(text), style=_STYLES[tone])
+
+
+def _lines(item: Item) -> Iterator[RenderableType]:
+    link = f" {item.link.text}: {item.link.link}" if item.link and is_external(item.link.link) else ""
+    for margin, text in ((2, item.text + link), *((4, detail) for detail in item.details)):
+        for line in shortened(text, _LONGEST_FINDING).split("\n"):
+            yield Padding(_plain(line.lstrip()), (0, 0, 0, margin + len(line) - len(line.lstrip())), expand=False)
+
+
+def _table(table: Table) -> rich.table.Table:
+    shown = rich.table.Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for index, heading in enumerate(table.headings):
+        has_words = index in table.words
+        shown.add_column(
+            _plain(heading), justify="left" if has_words else "right", overflow="fold", no_wrap=not has_words
+        )
+    for row in table.rows:
+        shown.add_row(*(_plain(cell.text, cell.tone) for cell in map(as_text, row.cells)), style=_STYLES[row.tone])
+    return shown

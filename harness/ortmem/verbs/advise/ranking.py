@@ -1,0 +1,167 @@
+"""What `advise` concludes with, and how variants compare. Pure."""
+
+from collections.abc import Sequence
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from ortmem.analysis import frames
+from ortmem.schema.data import Data
+from ortmem.schema.meter import GPU_BUFFERS, RENDERER_RSS, WASM_HOLES, WASM_LIVE, WASM_SIZE
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import LOAD, STEP, TEARDOWN, Record, exit_status_of
+from ortmem.schema.trial import Verdict
+from ortmem.util.errors import Exit
+from ortmem.util.units import MIB
+from ortmem.verbs.advise.remedies import REMEDIES
+
+Effect = Literal["helps", "nothing", "hurts"]
+RANKED = {
+    WASM_SIZE: (0.02, MIB),
+    GPU_BUFFERS: (0.05, MIB),
+    WASM_LIVE: (0.05, MIB),
+    RENDERER_RSS: (0.10, 32 * MIB),
+}
+"""The meters that rank variants, first to last, each with the share and the size that a change must both pass."""
+
+
+class Variant(Data):
+    name: str
+    remedies: list[str]
+    trial: str
+    verdict: Verdict
+    peak: dict[str, int] = {}
+    """Empty unless it ran to its end."""
+    load_ms: float | None = None
+    run_ms: float | None = None
+    download: tuple[int, int] | None = None
+    """The size of its wasm file, and that with gzip."""
+    ranked_by: Literal["wasm_size", "renderer_rss"] = WASM_SIZE
+    """The meter that comes first. It is the process's where the browser's compiler is the trouble."""
+    outputs: Literal["equal", "different", "unchecked"] = "unchecked"
+    reason: str | None = None
+
+
+class Capacity(Data):
+    """How many sessions one wasm memory holds, extrapolated from a few."""
+
+    sessions: int
+    each: int
+    limit: int
+    measured: int
+
+
+class Isolation(Data):
+    """The renderer's resident memory around a session in a worker of its own."""
+
+    before: int
+    held: int
+    after: int
+
+
+class Advice(Data):
+    baseline: str
+    best: str | None
+    """None if no variant's outputs could be read."""
+    reference: str | None
+    """Whose outputs the others are held to: the baseline, unless that ran out of memory."""
+    tolerance: float
+    variants: list[Variant]
+    blank_outputs: bool = False
+    budgets: dict[str, int] = {}
+    capacity: dict[str, Capacity] = {}
+    isolation: Isolation | None = None
+    unmeasured: dict[str, str] = {}
+    files: list[str] = []
+    """What was handed over, relative to the results folder."""
+
+    @model_validator(mode="after")
+    def _check_consistency(self) -> Self:
+        variants = {variant.name: variant for variant in self.variants}
+        if self.baseline not in variants or (self.best is not None and self.best not in variants):
+            raise ValueError("the baseline or the best is not among the variants")
+        for variant in self.variants:
+            if not set(variant.remedies) <= REMEDIES.keys() or bool(variant.remedies) == (
+                variant.name == self.baseline
+            ):
+                raise ValueError(f"the remedies of {variant.name} are not known")
+        if not self.budgets.keys() <= METERS.keys() or (self.best and WASM_SIZE not in variants[self.best].peak):
+            raise ValueError("a meter is not known, or is missing")
+        return self
+
+    def exit_status(self, records: Sequence[Record]) -> Exit:
+        """Only the best variant counts."""
+        best = [record for record in records if self.best and record.id == self.named(self.best).trial]
+        return exit_status_of(best) if best else Exit.UNMEASURED
+
+    def named(self, name: str) -> Variant:
+        return next(variant for variant in self.variants if variant.name == name)
+
+
+def change(before: Variant, after: Variant, meter: str) -> int:
+    """By how much a peak moved; 0 if that is too little to matter, or was not measured."""
+    if meter not in before.peak or meter not in after.peak:
+        return 0
+    share, size = RANKED[meter]
+    moved = after.peak[meter] - before.peak[meter]
+    return moved if abs(moved) > max(size, share * before.peak[meter]) else 0
+
+
+def effect(before: Variant, after: Variant) -> Effect:
+    """By the first meter that moved. To run at all is better than not to."""
+    if bool(before.peak) != bool(after.peak):
+        return "helps" if after.peak else "hurts"
+    moved = next(filter(None, (change(before, after, meter) for meter in (before.ranked_by, *RANKED))), 0)
+    return "helps" if moved < 0 else "hurts" if moved else "nothing"
+
+
+def best_of(variants: Sequence[Variant]) -> Variant | None:
+    """The lowest peak with equal outputs. Of several, the earliest, unless a later one helps."""
+    equal = [variant for variant in variants if variant.outputs == "equal"]
+    least = min((variant.peak[WASM_SIZE] for variant in equal), default=0)
+    best = None
+    for variant in equal:
+        # A process's peak is never the same twice, so there it takes a change that matters.
+        is_lowest = variant.ranked_by != WASM_SIZE or variant.peak[WASM_SIZE] == least
+        if is_lowest and (best is None or effect(best, variant) == "helps"):
+            best = variant
+    return best
+
+
+def ranked(variants: Sequence[Variant]) -> list[Variant]:
+    """The best, the others with equal outputs, those that were rejected, and those that did not run."""
+    best = best_of(variants)
+
+    def place(variant: Variant) -> tuple[int, ...]:
+        # In whole MiB, so that variants which differ by a few blocks keep their order.
+        sizes = (variant.peak.get(meter, 0) // MIB for meter in (variant.ranked_by, WASM_LIVE))
+        return (variant is not best, variant.outputs != "equal", not variant.peak, *sizes)
+
+    return sorted(variants, key=place)
+
+
+def capacity_of(kept: Record) -> Capacity | None:
+    """From a trial that keeps one more session each step.
+
+    A session costs what the heap's used part grows by, holes included. The first is left out: it pays for the runtime.
+    """
+    result = kept.result
+    steps = [frames.total(sample) for sample in kept.observed.samples if sample.phase == STEP]
+    if not result.wasm_max:
+        return None
+    if result.verdict == "out-of-memory" and steps:
+        each = steps[-1][WASM_SIZE] // len(steps)
+        return Capacity(sessions=len(steps), each=each, limit=result.wasm_max, measured=len(steps))
+    if kept.observed.ending or len(steps) < 2 or not all(WASM_LIVE in step for step in steps):
+        return None
+    rise = {meter: steps[-1][meter] - steps[0][meter] for meter in (WASM_LIVE, WASM_HOLES)}
+    each = max(1, (rise[WASM_LIVE] + max(0, rise[WASM_HOLES])) // (len(steps) - 1))
+    more = (result.wasm_max - steps[-1][WASM_SIZE]) // each
+    return Capacity(sessions=len(steps) + more, each=each, limit=result.wasm_max, measured=len(steps))
+
+
+def isolation_of(isolated: Record) -> Isolation | None:
+    """From a trial that releases its isolated session in its teardown."""
+    rss = {sample.phase: frames.total(sample).get(RENDERER_RSS) for sample in isolated.observed.samples}
+    before, held, after = (rss.get(phase) for phase in (LOAD, STEP, TEARDOWN))
+    return Isolation(before=before, held=held, after=after) if before and held and after else None

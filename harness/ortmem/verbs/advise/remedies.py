@@ -1,0 +1,97 @@
+"""The table of remedies, and the trial that a set of them makes of the baseline."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ortmem.inputs.settings import merged
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.trial import Bundle, Provider
+from ortmem.util.errors import choose
+from ortmem.verbs.advise import convert
+from ortmem.verbs.advise.convert import Form
+
+BASELINE, PADDED = "baseline", "padded-wasm"
+
+
+@dataclass(frozen=True)
+class Remedy:
+    setting: str
+    """Remedies for the same setting exclude each other."""
+    title: str
+    options: Mapping[str, Any] = field(default_factory=dict)
+    params: Mapping[str, Any] = field(default_factory=dict)
+    form: Form | None = None
+    bundle: Bundle | None = None
+    provider: Provider | None = None
+    fixes_dimensions: bool = False
+    pads: bool = False
+    cost: str | None = None
+    """What it gives up, apart from speed."""
+
+
+def _level(level: str) -> Remedy:
+    return Remedy("optimization level", f'optimization level "{level}"', {"graphOptimizationLevel": level})
+
+
+def _cache(mode: str) -> Remedy:
+    options = {"executionProviders": [{"name": "webgpu", "storageBufferCacheMode": mode}]}
+    return Remedy("buffer cache", f'the buffer cache mode "{mode}"', options, provider="webgpu")
+
+
+REMEDIES = {
+    "bytes": Remedy("source", "loading from bytes", params={"from": "bytes"}),
+    "external-data": Remedy("form", "external data", form="external-data"),
+    "external-blob": Remedy("form", "external data as a Blob", params={"external": "blob"}, form="external-data"),
+    "ort-format": Remedy("form", "ORT format", form="ort-format"),
+    "no-prepacking": Remedy("prepacking", "no prepacking", {"extra": {"session": {"disable_prepacking": "1"}}}),
+    "arena-off": Remedy("arena", "the arena off", {"enableCpuMemArena": False}),
+    "arena-on": Remedy("arena", "the arena on", {"enableCpuMemArena": True}),
+    "pattern-off": Remedy("memory pattern", "the memory pattern off", {"enableMemPattern": False}),
+    "pattern-on": Remedy("memory pattern", "the memory pattern on", {"enableMemPattern": True}),
+    **{f"optimization-{level}": _level(level) for level in ("disabled", "basic", "extended")},
+    "wasm-bundle": Remedy(
+        "bundle", "the wasm-only bundle", bundle="wasm", provider="wasm", cost="the WebGPU and WebNN providers"
+    ),
+    PADDED: Remedy("bundle", "the padded wasm file", pads=True),
+    "fixed-dimensions": Remedy("dimensions", "fixed dimensions", fixes_dimensions=True, cost="every other input shape"),
+    **{f"cache-{mode.lower()}": _cache(mode) for mode in ("disabled", "lazyRelease", "simple")},
+}
+
+
+def selected(names: Sequence[str], base: ModelTrial) -> list[str]:
+    """The remedies that were asked for, in the table's order; by default, all that the provider can use."""
+    asked = {choose("remedy", name, list(REMEDIES)) for name in names}
+    usable = {
+        name
+        for name, remedy in REMEDIES.items()
+        if remedy.provider in (None, base.provider) and (not remedy.fixes_dimensions or base.model.named_sizes)
+    }
+    # A variant takes two minutes in WebKit, where these two are what differs from other browsers.
+    usable = usable & {"wasm-bundle", PADDED} if base.engine == "webkit" else usable - {PADDED}
+    return [name for name in REMEDIES if name in (asked or usable)]
+
+
+def name_of(remedies: Sequence[str]) -> str:
+    return "+".join(name for name in REMEDIES if name in remedies) or BASELINE
+
+
+def go_together(remedies: Sequence[str]) -> bool:
+    return len({REMEDIES[name].setting for name in remedies}) == len(remedies)
+
+
+def applied(base: ModelTrial, remedies: Sequence[str]) -> ModelTrial:
+    """A variant's trial. Blocks while a model is converted."""
+    trial = base.replace(variant=name_of(remedies))
+    for remedy in (REMEDIES[name] for name in remedies):
+        fixed = {"freeDimensionOverrides": base.model.named_sizes} if remedy.fixes_dimensions else {}
+        has_its_form = "external" in remedy.params and base.model.external_data
+        changed = {
+            "options": merged(trial.options, {**remedy.options, **fixed}),
+            "params": {**trial.params, **remedy.params},
+            "padded": remedy.pads or trial.padded,
+            "bundle": remedy.bundle or trial.bundle,
+            "model": trial.model if has_its_form or not remedy.form else convert.converted(base, remedy.form),
+        }
+        trial = trial.replace(**changed)
+    return trial

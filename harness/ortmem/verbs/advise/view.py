@@ -1,0 +1,181 @@
+"""Advice as sentences and a ranking."""
+
+from collections.abc import Iterator, Sequence
+
+from ortmem.render.blocks import Block, Findings, Headline, Row, Section, Table, Text, Tone
+from ortmem.schema.meter import IDLE_CPU, RENDERER_RSS, WASM_SIZE
+from ortmem.schema.meters import METERS, format_value
+from ortmem.schema.record import Record
+from ortmem.util.units import counted, format_milliseconds, format_size
+from ortmem.verbs.advise.handover import FOLDER, ISOLATED_LOADER, LOADER, PADDED_LOADER
+from ortmem.verbs.advise.outputs import HALF_PRECISION_FACTOR
+from ortmem.verbs.advise.ranking import RANKED, Advice, Variant, change, effect
+from ortmem.verbs.advise.remedies import PADDED, REMEDIES
+from ortmem.views.trial import link_to
+
+CONCLUSION = Advice
+_SAME_SPEED = 0.15
+"""Times that differ by less are within what a shared machine does to them."""
+
+
+def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
+    meters = [meter for meter in RANKED if any(meter in variant.peak for variant in advice.variants)]
+    rows = []
+    for variant in advice.variants:
+        role = (
+            "best" if variant.name == advice.best else "as you load it now" if variant.name == advice.baseline else ""
+        )
+        name = Text(variant.name.replace("+", " + "), link=link_to(variant.trial), note=role)
+        peaks = [format_size(variant.peak[meter]) if meter in variant.peak else "-" for meter in meters]
+        tone: Tone = "strong" if variant.name == advice.best else "" if variant.outputs == "equal" else "muted"
+        rows.append(Row([name, *peaks, _time(variant.load_ms), _time(variant.run_ms), _state(variant)], tone))
+    headings = ["variant", *(METERS[meter].column_title for meter in meters), "load", "run", "outputs"]
+    yield Headline(_headline(advice))
+    yield Section("", [Findings(list(_sentences(advice)))])
+    yield Section("Variants by peak memory", [Table(headings, rows)])
+
+
+def _headline(advice: Advice) -> str:
+    if advice.best is None:
+        return "No advice: no variant could be checked"
+    base, best = advice.named(advice.baseline), advice.named(advice.best)
+    if best is base:
+        return "No remedy does better than the baseline"
+    if not base.peak:
+        return f"With {_titles(best.remedies)}, the model runs, in {format_size(best.peak[WASM_SIZE])}"
+    return f"Use {_titles(best.remedies)}: {_changes(base, best) or 'a slightly lower peak'}"
+
+
+def _sentences(advice: Advice) -> Iterator[str]:
+    base = advice.named(advice.baseline)
+    if not base.peak:
+        yield f"The baseline ended as {base.verdict}. {base.reason}"
+    if advice.best not in (None, advice.baseline):
+        yield _cost(base, advice.named(advice.best or ""))
+    yield from _remedies(advice, base)
+    yield from _compiler(advice, base)
+    if advice.best is not None:
+        yield from _outputs(advice)
+        yield from _budgets(advice, advice.named(advice.best))
+        yield from _prospects(advice)
+
+
+def _cost(base: Variant, best: Variant) -> str:
+    times = {"a run": (base.run_ms, best.run_ms), "loading": (base.load_ms, best.load_ms)}
+    slower = [
+        f"{what} takes {_time(after)} in place of {_time(before)}"
+        for what, (before, after) in times.items()
+        if before and after and after > (1 + _SAME_SPEED) * before
+    ]
+    lost = [f"you give up {REMEDIES[name].cost}" for name in best.remedies if REMEDIES[name].cost]
+    if slower or lost:
+        return f"What that costs: {'; '.join([*lost, *slower])}."
+    if not base.run_ms:
+        return f"A run then takes {_time(best.run_ms)}. The baseline has no time to compare that with."
+    return f"That costs no speed that was measured: a run takes {_time(best.run_ms)} against {_time(base.run_ms)}."
+
+
+def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
+    best = advice.named(advice.best) if advice.best else base
+    alone = [each for name in REMEDIES for each in advice.variants if each.remedies == [name]]
+    equal = [variant for variant in alone if variant.outputs == "equal" and base.peak]
+    for variant in equal:
+        if (found := effect(base, variant)) != "nothing":
+            yield f"{'Helps' if found == 'helps' else 'Hurts'}: {_titles(variant.remedies)}; {_changes(base, variant)}."
+    inert = [variant.name for variant in equal if effect(base, variant) == "nothing"]
+    if together := [name for name in inert if name in best.remedies and len(best.remedies) > 1]:
+        yield f"Helps only together with the others: {_titles(together)}."
+    if nothing := [name for name in inert if name not in together]:
+        yield f"Did nothing: {_titles(nothing)}."
+    for variant in advice.variants:
+        if variant.peak and variant.reason:
+            yield f"Rejected: {variant.name}. {variant.reason}"
+        elif variant.reason and variant is not base:
+            yield f"{variant.name} is {variant.verdict}. {variant.reason}"
+    if best.verdict == "leak":
+        yield f"{best.name} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
+
+
+def _compiler(advice: Advice, base: Variant) -> Iterator[str]:
+    if base.ranked_by == RENDERER_RSS:
+        yield "The variants are ranked by the peak of the tab's process, which includes the browser's compiler."
+    for variant in advice.variants:
+        if variant.download:
+            plain_size, gzipped = map(format_size, variant.download)
+            idle = variant.peak.get(IDLE_CPU)
+            used = "" if idle is None else f" After the work it used {idle / 1000:.1f} s of CPU time."
+            yield f"{variant.name} downloads {plain_size} of wasm, or {gzipped} with gzip.{used}"
+    padded = next((each for each in advice.variants if each.remedies == [PADDED] and each.outputs == "equal"), None)
+    if padded and f"{FOLDER}/{PADDED_LOADER}" in advice.files and effect(base, padded) == "helps":
+        yield f"To keep the GPU providers, load the padded file with {FOLDER}/{PADDED_LOADER}. {_cost(base, padded)}"
+
+
+def _outputs(advice: Advice) -> Iterator[str]:
+    yield (
+        f"Outputs are equal when each float is within {advice.tolerance:g} of its magnitude in {advice.reference} "
+        f"({advice.tolerance * HALF_PRECISION_FACTOR:g} for float16), and all else is the same."
+    )
+    if advice.blank_outputs:
+        yield "The outputs are all zero or not finite, so their being equal says little. Give real inputs with --input."
+    if any(variant.name == "bytes" and variant.outputs == "different" for variant in advice.variants):
+        yield "The same graph gave other outputs when it was loaded from bytes, so the model is not deterministic."
+
+
+def _budgets(advice: Advice, best: Variant) -> Iterator[str]:
+    def meets(variant: Variant, meter: str) -> bool:
+        return (
+            variant.outputs == "equal" and variant.peak.get(meter, advice.budgets[meter] + 1) <= advice.budgets[meter]
+        )
+
+    for meter, limit in advice.budgets.items():
+        budget = f"The budget of {format_value(meter, limit)} for {METERS[meter].title}"
+        if meter not in best.peak:
+            yield f"{budget} could not be checked: that meter was not read."
+        elif meets(best, meter):
+            yield f"{budget} is met: {best.name} peaks at {format_value(meter, best.peak[meter])}."
+        else:
+            other = next((variant.name for variant in advice.variants if meets(variant, meter)), "No variant")
+            peak = format_value(meter, best.peak[meter])
+            yield f"{budget} is not met: {best.name} peaks at {peak}. {other} meets it."
+
+
+def _prospects(advice: Advice) -> Iterator[str]:
+    for name, fit in advice.capacity.items():
+        room = f"{counted(fit.sessions, 'session')} of {name} in {format_size(fit.limit)}"
+        if fit.sessions == fit.measured:
+            yield f"There is room for {room}."
+        else:
+            yield f"There is room for about {room}: each of {fit.measured} kept took {format_size(fit.each)} more."
+    if found := advice.isolation:
+        yield (
+            f"If memory should come back after use, isolate the session with {FOLDER}/{ISOLATED_LOADER}. The renderer "
+            f"then went from {format_size(found.before)} to {format_size(found.held)}, and on release to "
+            f"{format_size(found.after)}."
+        )
+    for what, why in advice.unmeasured.items():
+        yield f"Not measured: {what}. {why}"
+    if advice.files:
+        yield f"The model is in {FOLDER}/ of the results, with {LOADER}, which loads it."
+
+
+def _state(variant: Variant) -> str:
+    if not variant.peak:
+        return variant.verdict
+    return variant.outputs + (f", {variant.verdict}" if variant.verdict != "clean" else "")
+
+
+def _time(ms: float | None) -> str:
+    return "-" if ms is None else format_milliseconds(ms)
+
+
+def _titles(remedies: Sequence[str]) -> str:
+    *others, last = (REMEDIES[name].title for name in remedies)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _changes(before: Variant, after: Variant) -> str:
+    return ", ".join(
+        f"{METERS[meter].title} from {format_size(before.peak[meter])} to {format_size(after.peak[meter])}"
+        for meter in RANKED
+        if change(before, after, meter)
+    )

@@ -1,0 +1,48 @@
+"""`ortmem bisect`: one trial on the builds that a search asks for."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from ortmem.inputs.options import (
+    BUNDLE,
+    CDN,
+    DEV,
+    OPTIONAL_MODEL,
+    PROVIDER,
+    RESUME,
+    SCENARIO,
+    SCHEDULER,
+    WITH_MODELS,
+    Limits,
+    ModelSettings,
+    Stepping,
+    Venue,
+)
+from ortmem.util.flags import Request, flag, switch, table
+
+
+@dataclass(frozen=True, kw_only=True)
+class BisectRequest(Request):
+    """Find the version that brought or fixed a verdict, passed a --budget, or moved a --meter.
+
+    Exits with 0 when it finds the pair, 2 when the ends do not differ, 125 when an end cannot be measured.
+    """
+
+    verb = "bisect"
+    good: str = flag("--good", "VERSION", "A version without the problem.", str, MISSING)
+    bad: str = flag("--bad", "VERSION", "One with it, older or newer.", str, MISSING)
+    model: str | Path | None = flag(*OPTIONAL_MODEL)
+    scenario: str | Path = flag(*SCENARIO, str, "cycle")
+    meter: str | None = flag("--meter", "NAME", "Follow a meter's peak, or wasm_max, and not the verdict.")
+    dev: bool = switch(*DEV)
+    provider: str | None = flag(*PROVIDER)
+    bundle: str | None = flag(*BUNDLE)
+    models: Mapping[str, str | Path] | None = table(*WITH_MODELS)
+    stepping: Stepping
+    settings: ModelSettings
+    limits: Limits
+    venue: Venue
+    cdn: bool | str = flag(*CDN)
+    scheduler: str | None = flag(*SCHEDULER)
+    resume: bool = switch(*RESUME)

@@ -1,0 +1,64 @@
+"""A comparison as sections of sentences, and as a test case for each trial."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from ortmem.analysis.compare.comparison import Comparison, Difference, Levels
+from ortmem.render.blocks import Block, Findings, Headline, Item, Section, TestCase
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles
+from ortmem.util.errors import Exit
+from ortmem.util.units import counted, format_size
+
+CONCLUSION = Comparison
+
+
+def show(found: Comparison, records: Sequence[Record]) -> Iterator[Block]:
+    has_several = len({each.trial for each in (*found.changes, *found.known_leaks)}) > 1 or found.pairs > 1
+    names = Titles(records)
+
+    def items(differences: Sequence[Difference]) -> list[Item]:
+        return [Item(f"{each.after}: {each.text}" if has_several else each.text, each.details) for each in differences]
+
+    sections: dict[str, Sequence[str | Item]] = {
+        "Regressions": items(found.of_kind("regression")),
+        "Improvements": items(found.of_kind("fix", "level")),
+        "Known leaks, which do not fail": items(found.known_leaks),
+        "Not compared": [gap.text for gap in found.not_compared],
+        "Levels and peaks": [_levels(each, has_several=has_several) for each in found.levels],
+        "Verdicts": [f"{names.title(record)}: {record.result.verdict}" for record in records],
+    }
+    yield Headline(_headline(found))
+    yield from (Section(title, [Findings(lines)]) for title, lines in sections.items() if lines)
+    yield from (_test_case(found, record, names.title(record)) for record in records)
+    for gap in (gap for gap in found.not_compared if gap.trial is None):
+        yield TestCase("memory", gap.text, gap.text, "error" if gap.blocks else "skipped", gap.text)
+
+
+def _test_case(found: Comparison, record: Record, title: str) -> TestCase:
+    own = [each for each in (*found.changes, *found.known_leaks) if each.trial == record.id]
+    gaps = [gap for gap in found.not_compared if gap.trial == record.id]
+    said = [*(text for each in own for text in (each.text, *each.details)), *(gap.text for gap in gaps)]
+    case = partial(TestCase, "memory", title, "\n".join([record.result.verdict, *said]))
+    if worse := [text for each in own if each.kind == "regression" for text in (each.text, *each.details)]:
+        return case("failure", "\n".join(worse), "regression")
+    return case("error" if any(gap.blocks for gap in gaps) else "skipped", gaps[0].text) if gaps else case()
+
+
+def _headline(found: Comparison) -> str:
+    if regressions := found.of_kind("regression"):
+        return f"Memory got worse: {counted(len(regressions), 'regression')}"
+    if found.exit_status(()) == Exit.UNMEASURED:
+        if found.levels:
+            return "No peak rose beyond its noise, but not everything could be compared"
+        return "Memory could not be compared" + (" in full" if found.pairs else "")
+    return f"No memory regression in {counted(found.pairs, 'trial')}"
+
+
+def _levels(levels: Levels, *, has_several: bool) -> str:
+    before, after, peak_before, peak_after = (
+        format_size(size) for size in (levels.before, levels.after, levels.peak_before, levels.peak_after)
+    )
+    text = f"{METERS[levels.meter].title}: {before} before and {after} after; peaks of {peak_before} and {peak_after}."
+    return f"{levels.title}: {text}" if has_several else text[0].upper() + text[1:]

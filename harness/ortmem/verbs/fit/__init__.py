@@ -1,0 +1,40 @@
+"""`ortmem fit`: one trial at the sizes that a search asks for."""
+
+from collections.abc import Mapping
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from ortmem.inputs.options import (
+    BUNDLE,
+    MODEL_HELP,
+    ONE_BUILD,
+    PROVIDER,
+    WITH_MODELS,
+    Limits,
+    ModelSettings,
+    Stepping,
+    Venue,
+)
+from ortmem.util.flags import Request, flag, table
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitRequest(Request):
+    """Find the largest size of a dimension that fits a --budget, or else the limits of wasm and the GPU.
+
+    Exits with 0 when it finds one, with 1 when no size fits, and with 125 if that could not be measured.
+    """
+
+    verb, unlisted = "fit", ("warmup", "reload")
+    helps = {"steps": "Steps at each size. Default: 3; for tokens, 1."}
+    model: str | Path = flag(None, "MODEL", MODEL_HELP, str, MISSING)
+    grow: str = flag("--grow", "DIM", "A named dimension, or `tokens` for a generation.", str, MISSING)
+    scenario: str | Path | None = flag("--scenario", "NAME|FILE", "Default: cycle; for tokens, generate.")
+    ort: str | Path = flag(*ONE_BUILD)
+    provider: str | None = flag(*PROVIDER)
+    bundle: str | None = flag(*BUNDLE)
+    models: Mapping[str, str | Path] | None = table(*WITH_MODELS)
+    stepping: Stepping
+    settings: ModelSettings
+    limits: Limits
+    venue: Venue

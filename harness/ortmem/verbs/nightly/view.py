@@ -1,0 +1,70 @@
+"""A night's report."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+from ortmem.analysis.compare import symptoms
+from ortmem.render.blocks import Block, Findings, Headline, Item, Paragraph, Section, TestCase, Text
+from ortmem.schema.record import Record
+from ortmem.util.units import counted
+from ortmem.verbs.nightly.history import Event
+from ortmem.verbs.nightly.night import CheckResult, NightSummary
+from ortmem.views.versions import heat_map
+
+CONCLUSION = NightSummary
+
+
+def show(night: NightSummary, records: Sequence[Record]) -> Iterator[Block]:
+    def items(events: list[Event], *, are_known: bool = False) -> list[Item]:
+        return [
+            Item(
+                _sentence(event) + (f" Known since {event.found}." if are_known else ""),
+                link=Text("Upstream changes", link=event.bisection.compare) if event.bisection else None,
+            )
+            for event in events
+        ]
+
+    sections: dict[str, Sequence[str | Item]] = {
+        "New regressions": items(night.regressions),
+        "Other new changes": items(night.other_changes),
+        "Known regressions": items(night.known, are_known=True),
+        "Known fixes": items(night.known_fixes, are_known=True),
+        "Not measured": night.not_measured,
+        "Notes": night.notes,
+    }
+    yield Headline(_headline(night))
+    yield from (Section(title, [Findings(lines)]) for title, lines in sections.items() if lines)
+    yield from [heat_map("Verdicts", night.history)] if night.history.versions else ()
+    where = f", in {night.conditions}" if night.conditions else ""
+    yield Paragraph(f"{counted(night.measured, 'trial')} measured tonight{where}.", "muted")
+
+
+def test_cases(checks: Sequence[CheckResult]) -> Iterator[TestCase]:
+    """A suite for each check and a case for each version. Only a new regression is a failure."""
+    for check, record in [(each, record) for each in checks for record in each.row]:
+        version, result = record.build.version, record.result
+        events = [event for event in check.state.events if event.after == version]
+        case = partial(
+            TestCase, check.name, version, "\n".join([result.verdict, *result.findings, *map(_sentence, events)])
+        )
+        if failures := [_sentence(event) for event in events if event.kind == "regression" and event in check.new]:
+            yield case("failure", " ".join(failures), result.verdict)
+        else:
+            yield case() if symptoms.is_usable(record) else case("skipped", f"{result.verdict}: {result.findings[0]}")
+
+
+def _headline(night: NightSummary) -> str:
+    if new := night.regressions:
+        versions = ", ".join(dict.fromkeys(event.after for event in new))
+        return f"{counted(len(new), 'new regression')} in onnxruntime-web {versions}"
+    return "No new regression in onnxruntime-web" if night.usable else "Nothing could be measured"
+
+
+def _sentence(event: Event) -> str:
+    text = f"{event.check}, {event.before} to {event.after}: {event.text}."
+    found = event.bisection
+    if found and found.chronological != [event.before, event.after]:
+        text += f" Bisected to {' and '.join(found.chronological)}."
+    if found and found.suspects:
+        text += f" Not measured between them: {', '.join(found.suspects)}."
+    return text

@@ -1,0 +1,23 @@
+"""`ortmem profile`: who allocates."""
+
+from dataclasses import dataclass
+
+from ortmem.inputs.options import OTHER_ENGINES, Actions, Limits, ModelSettings, Stepping, Sweep, Venue
+from ortmem.util.flags import Request
+
+
+@dataclass(frozen=True, kw_only=True)
+class ProfileRequest(Request):
+    """Find who allocates: in each step, in a leak, and at the peak of a create or a run.
+
+    Serves a copy of the wasm file with its allocator wrapped. Exits as `run` does. In place of MODEL it takes an
+    application with the flags of `app`: a folder, a page, or a URL with --click, --action or --duration.
+    """
+
+    verb, unlisted = "profile", ("reload", "idle", *OTHER_ENGINES)
+    sweep: Sweep
+    actions: Actions
+    stepping: Stepping
+    settings: ModelSettings
+    limits: Limits
+    venue: Venue

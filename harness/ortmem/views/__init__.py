@@ -1,0 +1,1 @@
+"""Stored records as blocks: what every verb's view has in common."""

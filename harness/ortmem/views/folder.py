@@ -1,0 +1,80 @@
+"""A whole results folder: the answer, then each trial, then how to repeat it."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from ortmem.analysis.compare import changes
+from ortmem.render.blocks import Block, Code, Findings, Headline, Paragraph, Reach, Section
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles
+from ortmem.storage.store import Contents
+from ortmem.util.units import counted
+from ortmem.views.answer import answers
+from ortmem.views.trial import badge_of, link_to, trial_blocks
+from ortmem.views.versions import by_version
+
+_FEW_VERSIONS = 4
+"""A series of up to so many is told trial by trial."""
+_FEW_TRIALS = 6
+"""A page has up to so many unfolded."""
+_POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
+"""Points in the timelines of a whole report, and the bounds for one."""
+
+
+def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Block]:
+    """`conclusion` is a verb's own answer, from its headline on. It takes the place of the trials' findings."""
+    records, run, names = contents.records, contents.run, Titles(contents.records)
+    rows = changes.series(records)
+    is_told = not conclusion and all(len(row) <= _FEW_VERSIONS for row in rows)
+    headline, *blocks = conclusion or _overview(contents, rows, names, is_told=is_told)
+    assert isinstance(headline, Headline)
+    if run.shard:
+        merging = "`ortmem report` merges it with the others, and then compares versions."
+        blocks.insert(0, Paragraph(f"Shard {run.shard.index} of {run.shard.count}. {merging}", "muted"))
+    if run.unfinished:
+        headline = Headline(f"Incomplete: {headline.text}")
+        blocks.insert(0, Section("", [Paragraph(run.unfinished.sentence, "strong")], reach=Reach.MARKDOWN))
+    points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
+    for record in records:
+        inside = [] if is_told else [Findings(record.result.findings)]
+        blocks.append(
+            Section(
+                names.title(record) + (f", try {record.trial.repeat + 1}" if record.trial.repeat else ""),
+                [*inside, *trial_blocks(record, contents.stacks.get(record.id), points)],
+                badge_of(record),
+                Reach.TERMINAL if is_told else Reach.PAGE,
+                "open" if is_told and len(records) <= _FEW_TRIALS else "closed",
+                link_to(record.id).removeprefix("#"),
+            )
+        )
+    return [headline, *blocks, *_method(contents)]
+
+
+def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Titles, *, is_told: bool) -> Iterator[Block]:
+    records = contents.records
+    told = list(answers(records, compare=contents.run.is_whole))
+    verdicts = Counter(record.result.verdict for record in records)
+    if len(told) == len(rows) == 1 and verdicts.keys() <= {"clean", "leak"}:
+        yield Headline(told[0].headline)
+        yield from [Paragraph(" ".join(told[0].details))] if told[0].details else ()
+    else:
+        counts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
+        single = len(records) == 1 and f"{names.title(records[0])}: {records[0].result.verdict}"
+        yield Headline(single or f"{counted(len(records), 'trial')}: {counts}".removesuffix(": "))
+        yield from (Paragraph(" ".join([f"{answer.headline}.", *answer.details])) for answer in told)
+    for record in records if is_told else ():
+        title = names.title(record) if len(records) > 1 else ""
+        yield Section(title, [Findings(record.result.findings)], badge_of(record))
+    if any(len(row) > 1 for row in rows):
+        yield from by_version(rows, names, compare=contents.run.is_whole)
+
+
+def _method(contents: Contents) -> Iterator[Block]:
+    where = set()
+    for environment in (record.environment for record in contents.records):
+        if environment.keys() & {"browser", "python"}:
+            where.add(", ".join(str(environment[key]) for key in ("browser", "python", "system") if key in environment))
+        where |= {f"WebGPU on {environment['gpu_adapter']}"} if "gpu_adapter" in environment else set()
+    blocks: list[Block] = [Paragraph(f"Measured in {'; '.join(sorted(where))}.")] if where else []
+    blocks += [Code(contents.run.command)] if contents.run.command else []
+    yield from [Section("To repeat this", blocks, reach=Reach.MARKDOWN)] if blocks else ()

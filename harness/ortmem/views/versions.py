@@ -1,0 +1,133 @@
+"""Versions side by side: which to pick, a heat map of all series, and a table for each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+
+from ortmem.analysis.compare import changes, symptoms
+from ortmem.analysis.compare.changes import Change, ChangeKind, Grid, GridCell, build_grid
+from ortmem.analysis.compare.symptoms import LIMIT, comparable_peak, format_level
+from ortmem.render.blocks import Block, Findings, Paragraph, Reach, Row, Section, Table, Text
+from ortmem.schema.meters import METERS
+from ortmem.schema.record import Record
+from ortmem.schema.titles import Titles, leak_of
+from ortmem.util.groups import grouped
+from ortmem.util.units import GIB, format_size
+from ortmem.views.trial import link_to, meters_of, tone_of
+
+_MARKS: dict[ChangeKind, Text] = {
+    "regression": Text("!", "bad"),
+    "fix": Text("+", "good"),
+    "verdict": Text("*", "doubt"),
+    "level": Text("~", "doubt"),
+}
+_LEGEND = "! regression, + fix, * another verdict, ~ a change in level. Sizes are peaks."
+_GRID_LEGEND = "A size is a leak per step, in the wasm heap unless it says otherwise. ▲ is a regression and ▼ a fix."
+_HEAT_LEGEND = "Stronger red is a larger leak, a death or a passed budget. Small print is the peak of linear memory."
+_DEAD_HEAT = 1.3
+_LONGEST_REASON = 300
+
+
+def by_version(rows: Sequence[Sequence[Record]], names: Titles, *, compare: bool) -> Iterator[Block]:
+    grid = build_grid(rows, [names.series(row[0]) for row in rows], compare=compare)
+    yield heat_map("Verdicts", grid, Reach.MARKDOWN)
+    advice = Paragraph("Take the first choice whose failing scenarios are things that your application does not do.")
+    picks = Findings([*_picks(rows, grid.versions), *_where_each_finding_is(rows, grid)])
+    yield Section("Which version to pick", [advice, picks], reach=Reach.MARKDOWN)
+    for title, row in zip(grid.titles, rows, strict=True):
+        found = changes.along(row) if compare else []
+        blocks: list[Block] = [_table(row, found), Findings(list(_notes(row, found))), Paragraph(_LEGEND, "muted")]
+        yield Section(title, blocks, fold="open" if len(rows) == 1 else "closed")
+
+
+def heat_map(title: str, grid: Grid, reach: Reach = Reach.TERMINAL) -> Section:
+    rows = [Row([version, *(_cell(column.get(version)) for column in grid.columns)]) for version in grid.versions]
+    legends: list[Block] = [
+        Paragraph(_GRID_LEGEND, "muted"),
+        Section("", [Paragraph(_HEAT_LEGEND, "muted")], reach=Reach.PAGE),
+    ]
+    return Section(title, [Table(["Version", *grid.titles], rows), *legends], reach=reach)
+
+
+def _cell(cell: GridCell | None) -> Text:
+    """Its heat goes from 0 for a leak of a byte to 1 for a GiB a step."""
+    if cell is None:
+        return Text("")
+    has_died = cell.verdict in ("crash", "out-of-memory", "timeout", "over-budget")
+    heat = _DEAD_HEAT if has_died else round(min(1, math.log(max(1, cell.leaked), GIB)), 2)
+    text = {"regression": "▲ ", "fix": "▼ ", None: ""}[cell.change] + cell.text
+    tone = "muted" if cell.verdict == "unsupported" else tone_of(cell.verdict)
+    return Text(text, tone, link_to(cell.trial), format_size(cell.wasm_size) if cell.wasm_size else "", heat)
+
+
+def _table(row: Sequence[Record], found: Sequence[Change]) -> Table:
+    meters = [meter for meter in meters_of(row) if METERS[meter].column != "trial"]
+    headings = {meter: METERS[meter].column_title for meter in meters}
+    headings |= {LIMIT: "limit"} if row[0].trial.host == "browser" else {}
+    lines = []
+    for record in row:
+        result, here = record.result, [change for change in found if change.trial == record.id]
+        mark = next((_MARKS[kind] for kind in _MARKS if any(change.kind == kind for change in here)), "")
+        cells = [
+            mark,
+            Text(record.build.label, link=link_to(record.id)),
+            Text(result.verdict, tone_of(result.verdict)),
+            leak_of(result),
+        ]
+        for meter in headings:
+            value = result.wasm_max if meter == LIMIT else comparable_peak(record, meter)
+            has_moved = any(change.meter == meter for change in here)
+            cells.append(Text("-" if value is None else format_level(meter, value), "doubt" if has_moved else ""))
+        lines.append(Row(cells))
+    return Table(["", "version", "verdict", "per step", *headings.values()], lines, words=[0, 1, 2])
+
+
+def _notes(row: Sequence[Record], found: Sequence[Change]) -> Iterator[str]:
+    """The changes in words, and once for each reason, why a version was not measured."""
+    told = set()
+    for record in row:
+        result, here = record.result, [change for change in found if change.trial == record.id]
+        texts = [change.sentence for change in here]
+        says_the_budget = result.verdict == "over-budget" and any(change.kind == "regression" for change in here)
+        if result.verdict not in ("clean", "leak") and result.findings:
+            reason = result.findings[0].replace(record.build.label, "")
+            texts += [] if reason in told or says_the_budget else [result.findings[0][:_LONGEST_REASON]]
+            told.add(reason)
+        if texts:
+            yield f"{record.build.label}: {'; '.join(texts)}"
+
+
+def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[str]:
+    """For each provider, the newest versions and the older ones with fewer findings."""
+    by_provider = grouped(rows, lambda row: row[0].trial.provider_used(row[0].observed.facts))
+    for provider, own in by_provider.items():
+        # The wasm heap is in use whatever the provider of a browser.
+        relevant = own if provider in ("wasm", "native") else [*by_provider.get("wasm", []), *own]
+        found: dict[str, list[str]] = {}
+        for label in labels:
+            records = [record for row in relevant for record in row if record.build.label == label]
+            if len(records) == len(relevant) and all(map(symptoms.is_usable, records)):
+                found[label] = [record.trial.scenario for record in records if not record.result.expected]
+        # From the newest back, each set of findings that is smaller than any seen so far.
+        choices: list[list[str]] = []
+        for names in reversed(found.values()):
+            choices += [names] if not choices or len(names) < len(choices[-1]) else []
+        spans = [_spans([label for label in found if found[label] == names], labels) for names in choices]
+        options = [
+            f"{span} (fails {', '.join(names) or 'nothing'})" for span, names in zip(spans, choices, strict=True)
+        ]
+        yield f"{provider}: {'; or '.join(options) or 'no version ran every scenario'}."
+
+
+def _where_each_finding_is(rows: Sequence[Sequence[Record]], grid: Grid) -> Iterator[str]:
+    for title, row in zip(grid.titles, rows, strict=True):
+        if affected := [
+            each.build.label for each in row if symptoms.is_usable(each) and each.result.verdict != "clean"
+        ]:
+            expected = " (as the scenario expects)" if row[0].trial.expect.verdict != "clean" else ""
+            yield f"{title} is not clean on {_spans(affected, grid.versions)}{expected}."
+
+
+def _spans(chosen: Sequence[str], labels: Sequence[str]) -> str:
+    runs = [list(run) for is_chosen, run in groupby(labels, key=lambda label: label in chosen) if is_chosen]
+    return " and ".join(run[0] if len(run) == 1 else f"{run[0]} to {run[-1]}" for run in runs)

@@ -1,1 +1,0 @@
-"""`ortmem serve`: pages that a person opens, served or exported."""
