@@ -10,9 +10,7 @@ from hypothesis import strategies as st
 from rich.console import Console
 
 from ortmem.analysis.compare import changes
-from ortmem.analysis.compare.bisection import Bisection, Search, Stop
-from ortmem.inputs.builds.versions import compare_url
-from ortmem.jobs.bisecting import bisect
+from ortmem.analysis.compare.bisection import Bisection, Search, Stop, bisect, compare_url
 from ortmem.render import markdown, terminal
 from ortmem.render.blocks import Paragraph
 from ortmem.schema.record import Ending, Observed

@@ -5,14 +5,13 @@ import itertools
 import pytest
 
 from ortmem.analysis.compare import folders
-from ortmem.analysis.verdict import loads
 from ortmem.analysis.verdict.assessments import decide
 from ortmem.analysis.verdict.judge import judge, make_record
-from ortmem.analysis.verdict.loads import Load
 from ortmem.inputs.application import answers_and_excuses, base_path_of
-from ortmem.schema.app_trial import App, AppTrial
+from ortmem.measure.targets.application import requests
+from ortmem.measure.targets.application.requests import Load
+from ortmem.schema.app_trial import App, AppTrial, Incident, StepLog, StepRun
 from ortmem.schema.record import Assessment
-from ortmem.schema.steps import Incident, StepLog, StepRun
 from ortmem.util.errors import InputError
 from ortmem.util.units import KIB, MIB
 from ortmem.verbs.compare import view
@@ -40,11 +39,11 @@ def app(**fields):
     ],
 )
 def test_what_is_a_load(path, kind):
-    assert loads.kind_of(f"http://site{path}", is_script=False) == kind
+    assert requests.kind_of(f"http://site{path}", is_script=False) == kind
 
 
 def test_a_page_in_place_of_a_model_is_a_failed_load():
-    problems = [loads.problem_with(200, "OK", kind) for kind in ("text/html", "application/octet-stream")]
+    problems = [requests.problem_with(200, "OK", kind) for kind in ("text/html", "application/octet-stream")]
     assert problems == ["answered with an HTML page", None]
 
 
@@ -63,16 +62,16 @@ def test_a_page_in_place_of_a_model_is_a_failed_load():
 )
 def test_a_fallback(failed, other, began, is_excused):
     def load(path, **fields):
-        return Load(f"http://site/{path}", loads.kind_of(f"/{path}", is_script=False), "page", **fields)
+        return Load(f"http://site/{path}", requests.kind_of(f"/{path}", is_script=False), "page", **fields)
 
     first = load(failed, began=0, answered=2, problem="answered 404")
-    assert loads.has_fallback(first, [first, load(other, began=began, has_arrived=True)]) == is_excused
+    assert requests.has_fallback(first, [first, load(other, began=began, has_arrived=True)]) == is_excused
 
 
 def test_one_models_fallback_does_not_excuse_another():
     failed = [Load(f"http://a/{name}.onnx", "model", "page", 0, 1, "answered 404") for name in ("encoder", "decoder")]
     arrived = Load("http://b/encoder.onnx", "model", "page", 2, 3, has_arrived=True)
-    assert [loads.has_fallback(each, [*failed, arrived]) for each in failed] == [True, False]
+    assert [requests.has_fallback(each, [*failed, arrived]) for each in failed] == [True, False]
 
 
 @pytest.mark.parametrize("states", list(itertools.product(["grows", "level", "unknown", "failed"], repeat=2)))

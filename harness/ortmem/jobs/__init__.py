@@ -1,1 +1,1 @@
-"""What verbs share: planning trials, measuring them into a folder, searching versions, watching a test's page."""
+"""What verbs share: planning trials, measuring them into a folder, live pages, and watching a test's page."""

@@ -4,9 +4,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from ortmem.analysis.compare.bisection import Measure
+from ortmem.inputs.builds.catalog import Catalog
 from ortmem.jobs.cluster import ClusterExecutor
 from ortmem.jobs.local import LocalExecutor
 from ortmem.measure.progress import Progress
+from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import RULES, Record
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Store
@@ -58,6 +61,9 @@ class Batch:
 
     async def measure_one(self, trial: Trial) -> Record:
         return (await self.measure([trial]))[0]
+
+    def on_versions(self, trial: ModelTrial, catalog: Catalog) -> Measure:
+        return lambda version, repeat: self.measure_one(trial.on_build(catalog.published(version), repeat))
 
     async def measure_aside(self, trials: Sequence[Trial]) -> list[Record]:
         """A record for each trial, which is not stored: it only serves to explain another."""

@@ -15,8 +15,8 @@ from ortmem.schema.titles import title
 from ortmem.schema.trial import MAX_STEPS
 from ortmem.util import templates
 from ortmem.util.errors import InputError
-from ortmem.views.answer import what_a_step_is
 from ortmem.views.charts import chart_lines
+from ortmem.views.folder import what_a_step_is
 
 _SHOWN = meter_names(lambda meter: meter.on_live_page)
 

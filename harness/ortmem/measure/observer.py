@@ -17,7 +17,7 @@ from ortmem.analysis.verdict.judge import make_record
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.measure.collectors import Collecting
 from ortmem.measure.explaining import Explainer
-from ortmem.measure.idle import wait_until_quiet
+from ortmem.measure.processes import wait_until_quiet
 from ortmem.measure.subject import EndedError, Notes, Recorder, Sampling, Stretch, Subject
 from ortmem.schema.causes import TRACE
 from ortmem.schema.meter import IDLE_CPU, WASM_LIVE

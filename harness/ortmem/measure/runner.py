@@ -4,7 +4,7 @@ import hashlib
 import logging
 import platform
 from collections.abc import AsyncIterator, Sequence
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from importlib.metadata import version
 from typing import Self
@@ -59,8 +59,8 @@ class Runner:
     @classmethod
     @asynccontextmanager
     async def open(cls, browser: str | None = None, remote: RemoteAccess | None = None) -> AsyncIterator[Self]:
-        async with Server().listening() as server, ChromiumEngine(browser) as chromium, AsyncExitStack() as stack:
-            runner = cls(server, chromium)
+        async with Server().listening() as server, AsyncExitStack() as stack:
+            runner = cls(server, await stack.enter_async_context(aclosing(ChromiumEngine(browser))))
             if remote:
                 runner.engines["remote"] = await stack.enter_async_context(RemoteEngine.listening(remote))
             yield runner

@@ -8,8 +8,8 @@ from typing import Any, Literal, Self
 
 from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.processes import Processes
+from ortmem.schema.app_trial import StepLog
 from ortmem.schema.record import EndCause, Ending, Reading
-from ortmem.schema.steps import StepLog
 from ortmem.util.text import Json
 
 Mark = Callable[[str], Awaitable[None]]

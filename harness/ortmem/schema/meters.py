@@ -320,7 +320,7 @@ _IN_ORDER = [
         leak_floor=64 * KIB,
         why_absent="too few steps were taken to account for the browser's processes",
         column="never",
-        suffix=UNEXPLAINED,
+        suffix="unexplained",
         leak_finding="unexplained-leak",
     ),
     _count(

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, Discriminator, Field, JsonValue, Tag, computed_field, model_validator
 
-from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.app_trial import AppTrial, StepLog
 from ortmem.schema.causes import TRACE, Cause, Trace
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.findings import Finding
@@ -15,7 +15,6 @@ from ortmem.schema.meters import METERS, PEAK_SUFFIX
 from ortmem.schema.model_trials import HandTrial, NativeTrial, WorkloadTrial
 from ortmem.schema.profile import Profile
 from ortmem.schema.refs import BuildRef
-from ortmem.schema.steps import StepLog
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 

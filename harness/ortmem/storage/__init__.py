@@ -1,1 +1,1 @@
-"""Results folders, the nightly history, and merging."""
+"""Results folders: their formats, writing, reading and merging them."""

@@ -23,12 +23,12 @@ Sizes = Mapping[str, int | str]
 
 
 @contextmanager
-def failing_without_traceback() -> Iterator[None]:
+def failing_without_traceback(kind: type[Exception] = OrtmemError) -> Iterator[None]:
     """ortmem's own errors say all that there is to say, so they fail a test with no traceback."""
     __tracebackhide__ = True
     try:
         yield
-    except OrtmemError as error:
+    except kind as error:
         raise pytest.fail.Exception(f"ortmem: {printable(str(error))}", pytrace=False) from None
 
 

@@ -17,11 +17,10 @@ from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.page import AppPage
-from ortmem.schema.steps import DialogAnswer
+from ortmem.schema.app_trial import DialogAnswer
 from ortmem.storage import summary
 from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
 from ortmem.util.errors import InputError
-from ortmem.util.text import printable
 
 T = TypeVar("T")
 
@@ -114,9 +113,8 @@ class Memory:
                 raise
 
         try:
-            outcome = self._run(self._watch.check_leaks(trial, lambda: self._bridge.call(act)))
-        except InputError as error:
-            raise pytest.fail.Exception(f"ortmem: {printable(str(error))}", pytrace=False) from None
+            with failing_without_traceback(InputError):
+                outcome = self._run(self._watch.check_leaks(trial, lambda: self._bridge.call(act)))
         except Exception:
             if failures:  # the action's own error, without the frames of the machinery between
                 raise failures[0][0].with_traceback(failures[0][1]) from None
@@ -133,10 +131,8 @@ class Memory:
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         __tracebackhide__ = True
-        try:
+        with failing_without_traceback(EndedError):
             return self._bridge.run(self._page, work)
-        except EndedError as ended:
-            raise pytest.fail.Exception(f"ortmem: {printable(str(ended))}", pytrace=False) from None
 
     def _close(self) -> None:
         with suppress(sync_api.Error):

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ortmem.analysis import frames
-from ortmem.schema.meter import FRAMES, WASM_SIZE, Line
+from ortmem.schema.meter import WASM_SIZE, Line
 from ortmem.schema.meters import METERS, PEAK_SUFFIX, process_meter
 from ortmem.schema.profile import Stacks, View, is_counted_view, weight_of
 from ortmem.schema.record import Record
@@ -103,7 +103,7 @@ def flame(stacks: Stacks, view: View) -> dict[str, Any]:
         drawn.update({frame: (stacks.frames[frame].label, stacks.frames[frame].kind) for frame in wide})
         return [[frame, round(sums[frame], 3), children(groups[frame], depth + 1)] for frame in wide]
 
-    return {"counts": is_counted_view(view), "root": [-1, round(whole, 3), children(paths, 0)], FRAMES: drawn}
+    return {"counts": is_counted_view(view), "root": [-1, round(whole, 3), children(paths, 0)], "frames": drawn}
 
 
 def _listed(series: NDArray[np.float64]) -> list[int | None]:

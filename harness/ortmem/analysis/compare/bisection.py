@@ -1,17 +1,23 @@
-"""A binary search over a line of builds, some of which cannot be judged, and what it concludes with."""
+"""Finds the two adjacent builds between which something changed, although some builds cannot be judged."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 from semver import Version
 
-from ortmem.analysis.compare.symptoms import Side
+from ortmem.analysis.compare import symptoms
+from ortmem.analysis.compare.symptoms import Side, Symptom, Tries
 from ortmem.schema.data import Data
 from ortmem.schema.record import Record
 from ortmem.util.errors import Exit
 
 _Version = Annotated[str, AfterValidator(lambda text: str(Version.parse(text)))]
+Measure = Callable[[str, int], Awaitable[Record]]
+"""Measures a version, for the nth time counting from 0."""
+
+_TRIES = 3
 
 
 class Stop(Data):
@@ -81,3 +87,96 @@ class Search:
             self.bad = position
         else:
             self._skipped.add(position)
+
+
+async def bisect(
+    versions: Sequence[str], measure: Measure, *, meter: str | None = None, budgets_only: bool = False
+) -> Bisection:
+    """Search `versions`, which run from the good one to the bad one, in either direction of time.
+
+    With `meter`, for where its level crosses the midpoint of the ends'. Else for the bad end's finding.
+    """
+    ends = [[await measure(version, 0)] for version in (versions[0], versions[-1])]
+
+    def tell_apart() -> tuple[Symptom | None, bool]:
+        good, bad = ends
+        if meter:
+            return symptoms.level_between(good, bad, meter), False
+        found = symptoms.distinguish(good, bad, budgets_only=budgets_only)
+        return (found, False) if found else (symptoms.distinguish(bad, good, budgets_only=budgets_only), True)
+
+    symptom, swapped = tell_apart()
+    described: Symptom | None = symptom or (symptoms.Level(meter, 0) if meter else None)
+    for tries in ends:
+        if (described and symptoms.is_noisy(described)) or symptoms.is_shaky(tries[0]):
+            tries += [await measure(tries[0].build.version, repeat) for repeat in range(1, _TRIES)]
+    symptom, swapped = tell_apart()
+    if symptom is None:
+        return _without_a_difference(ends, meter)
+
+    line = versions[::-1] if swapped else versions
+    measured: list[Tries] = [*ends]
+    search = Search(len(line))
+    while (position := search.next()) is not None:
+        measured.append(await _enough_tries(symptom, line[position], measure))
+        search.tell(position, symptoms.side_of(symptom, measured[-1]))
+    sides = [(tries, symptoms.side_of(symptom, tries)) for tries in measured]
+    path = [_stop(symptom, tries, side, None if side else _why(symptoms.typical(tries))) for tries, side in sides]
+    good, bad = line[search.good], line[search.bad]
+    return Bisection(
+        outcome="found",
+        symptom=symptom.name,
+        good=good,
+        bad=bad,
+        skipped=[stop.version for stop in path if stop.side is None],
+        suspects=sorted(line[search.good + 1 : search.bad], key=Version.parse),
+        swapped=swapped,
+        doubt=symptom.doubt(measured) if isinstance(symptom, symptoms.Level) else None,
+        compare=compare_url(good, bad),
+        path=path,
+    )
+
+
+async def _enough_tries(symptom: Symptom, version: str, measure: Measure) -> Tries:
+    """One try, or where it may be chance, as many as it takes for two to agree."""
+    tries = [await measure(version, 0)]
+    if symptoms.is_shaky(tries[0]) or (symptoms.is_noisy(symptom) and symptom.side(tries[0])):
+        while len(tries) < _TRIES and (len(tries) < 2 or symptoms.side_of(symptom, tries) is None):
+            tries.append(await measure(version, len(tries)))
+    return tries
+
+
+def _stop(symptom: Symptom, tries: Tries, side: Side | None, reason: str | None) -> Stop:
+    version, trials = tries[0].build.version, [each.id for each in tries]
+    return Stop(version=version, side=side, figure=symptom.figure(tries), trials=trials, reason=reason)
+
+
+def _without_a_difference(ends: Sequence[Tries], meter: str | None) -> Bisection:
+    path = []
+    for tries in ends:
+        record = symptoms.typical(tries)
+        result = record.result
+        followed = meter or next(iter(record.trial.budgets), None)
+        usable = symptoms.level(record, meter) is not None if meter else symptoms.is_usable(record)
+        described: Symptom = symptoms.Death(result.verdict)
+        if followed:
+            described = symptoms.Level(followed, 0)
+        elif result.leaks:
+            described = symptoms.Leak(next(iter(result.leaks)), 0)
+        reason = None if usable else result.error or result.unmeasured.get(meter or "") or _why(record)
+        path.append(_stop(described, tries, None, reason))
+    return Bisection(outcome="unmeasured" if any(stop.reason for stop in path) else "no-difference", path=path)
+
+
+def _why(record: Record) -> str:
+    result = record.result
+    return result.error or (result.findings[0] if result.verdict == "inconclusive" else "its tries do not show it")
+
+
+def compare_url(one: str, other: str) -> str:
+    """The upstream commits between two versions. A dev version ends in its commit, and a release is a tag."""
+    ends = [
+        version.rpartition("-")[2] if re.search(r"-dev\.\d+-[0-9a-f]{7,}$", version) else f"v{version}"
+        for version in sorted((one, other), key=Version.parse)
+    ]
+    return f"https://github.com/microsoft/onnxruntime/compare/{'...'.join(ends)}"

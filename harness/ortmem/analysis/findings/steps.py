@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.verdict.assessments import first_idle_step
+from ortmem.schema.app_trial import StepLog
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Observed
-from ortmem.schema.steps import StepLog
 from ortmem.schema.trial import Trial
 
 _MOST_EXCUSED = 3

@@ -1,4 +1,4 @@
-"""What can be measured of one curve. `growth.py` draws the conclusions. Rates are per step."""
+"""What can be measured of one curve. `classifier.py` draws the conclusions. Rates are per step."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -8,10 +8,10 @@ from ortmem.analysis.steps.schedule import FIRST_LOOK
 from ortmem.analysis.verdict.assessments import assess
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.app_trial import StepLog
 from ortmem.schema.meter import WASM_MEMORIES
 from ortmem.schema.meters import METERS, MOST_MEMORIES, PROCESS_METERS
 from ortmem.schema.record import STEP, Observed, Sample
-from ortmem.schema.steps import StepLog
 from ortmem.util.units import GIB, MIB
 
 DEFAULT_STEPS, MOST_STEPS = 256, 1024

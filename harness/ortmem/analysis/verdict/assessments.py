@@ -5,10 +5,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from ortmem.analysis.growth.trends import Trend
 from ortmem.analysis.verdict.account import FOOTPRINT_FLOOR
 from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.schema.app_trial import StepLog
 from ortmem.schema.meter import PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEPS, Assessment, Reason
-from ortmem.schema.steps import StepLog
 from ortmem.schema.trial import Verdict
 
 _RESIDENT_METERS = (RENDERER_RSS, PROCESS_RSS)

@@ -42,15 +42,6 @@ def is_dev(version: str) -> bool:
     return "-dev." in version
 
 
-def compare_url(one: str, other: str) -> str:
-    """The upstream commits between two versions. A dev version ends in its commit, and a release is a tag."""
-    ends = [
-        version.rpartition("-")[2] if re.search(r"-dev\.\d+-[0-9a-f]{7,}$", version) else f"v{version}"
-        for version in sorted((one, other), key=Version.parse)
-    ]
-    return f"https://github.com/microsoft/onnxruntime/compare/{'...'.join(ends)}"
-
-
 def normalise(spec: str) -> str:
     return re.sub(r"^(onnxruntime-web@)?(v(?=\d))?", "", spec.strip().lower())
 

@@ -1,4 +1,4 @@
-"""Reading a WebAssembly binary as a stream. `wasm_module.py` reads a whole one."""
+"""Reading a WebAssembly binary as a stream. `module.py` reads a whole one."""
 
 from collections.abc import Iterator
 from typing import BinaryIO, Protocol

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from ortmem.analysis.verdict.loads import NOT_SERVED
 from ortmem.measure.server import origin_guard
 from ortmem.measure.server.http import ISOLATION, file_response, running
+from ortmem.measure.targets.application.requests import NOT_SERVED
 
 _INDEX, _PACKAGES = "index.html", "node_modules"
 _HIDDEN = "ortmem serves no hidden file or folder"

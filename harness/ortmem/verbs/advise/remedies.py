@@ -1,17 +1,26 @@
 """The table of remedies, and the trial that a set of them makes of the baseline."""
 
+import hashlib
+import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, Literal
 
+from ortmem.inputs.builds import wheels
+from ortmem.inputs.models.load import is_ort_format, load, together_on_disk
 from ortmem.inputs.settings import merged
 from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.refs import ModelRef
 from ortmem.schema.trial import Bundle, Provider
-from ortmem.util.errors import choose
-from ortmem.verbs.advise import convert
-from ortmem.verbs.advise.convert import Form
+from ortmem.util import cache
+from ortmem.util.errors import OrtmemError, UnavailableError, choose
+from ortmem.util.system import run_program
 
 BASELINE, PADDED = "baseline", "padded-wasm"
+Form = Literal["external-data", "ort-format"]
+_CONVERTER = Path(__file__).with_name("converter.py")
+_CONVERTING_S = 1800
 
 
 @dataclass(frozen=True)
@@ -91,7 +100,47 @@ def applied(base: ModelTrial, remedies: Sequence[str]) -> ModelTrial:
             "params": {**trial.params, **remedy.params},
             "padded": remedy.pads or trial.padded,
             "bundle": remedy.bundle or trial.bundle,
-            "model": trial.model if has_its_form or not remedy.form else convert.converted(base, remedy.form),
+            "model": trial.model if has_its_form or not remedy.form else converted(base, remedy.form),
         }
         trial = trial.replace(**changed)
     return trial
+
+
+def converted(trial: ModelTrial, form: Form) -> ModelRef:
+    """A trial's model in a form; or as it is, with `unsupported` saying why that cannot be had. Blocks."""
+    model = trial.model
+    try:
+        _check(model, form)
+        # The level above these lays weights out for this machine's processor. Their fusions are for CPU kernels.
+        path = _cached(model, form, "ORT_ENABLE_EXTENDED" if trial.provider == "wasm" else "ORT_ENABLE_BASIC")
+        made = load(str(path))
+        if form == "external-data" and not made.external_data:
+            raise UnavailableError("The model has no weights to move out: no tensor of it takes a KiB.")
+    except OrtmemError as error:
+        return model.replace(unsupported=str(error))
+    name = f"{model.name} as {path.name}"
+    return model.replace(name=name, file=made.file, external_data=made.external_data)
+
+
+def _check(model: ModelRef, form: Form) -> None:
+    if is_ort_format(model):
+        raise UnavailableError("The model is in ORT format, which nothing converts. Give its .onnx file.")
+    if form == "external-data" and model.external_data:
+        raise UnavailableError("The model has external data already.")
+    if form == "ort-format" and not wheels.installed():
+        raise UnavailableError(f"Converting to ORT format needs the onnxruntime package. {wheels.EXTRA}")
+
+
+def _cached(model: ModelRef, form: Form, level: str) -> Path:
+    file, maker = ("model.ort", f"{wheels.installed()} {level}") if form == "ort-format" else ("model.onnx", "")
+    key = " ".join([maker, model.file.sha256, *(each.sha256 for each in model.external_data.values())])
+
+    def fill(staging: Path) -> None:
+        with together_on_disk(model) as source:
+            command = [sys.executable, "-P", str(_CONVERTER), form, str(source), str(staging / file), level]
+            done = run_program(command, _CONVERTING_S, "The conversion failed", cwd=staging)
+        if done.returncode:
+            said = done.stderr.strip().rpartition("\n")[2]
+            raise UnavailableError(f"The conversion failed: {said[:500] or f'status {done.returncode}'}")
+
+    return cache.ensure("models", f"{form}-{hashlib.sha256(key.encode()).hexdigest()[:16]}", fill) / file

@@ -7,8 +7,7 @@ from ortmem.analysis.compare.symptoms import ran_through
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.plan import Plan
 from ortmem.jobs.batch import Batch
-from ortmem.jobs.planning import engines_of, open_catalog, settings_of
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, engines_of, open_catalog, settings_of
 from ortmem.schema.findings import finding
 from ortmem.schema.meter import RENDERER_RSS, WASM_BLOCKS, WASM_SIZE
 from ortmem.schema.model_trials import ModelTrial

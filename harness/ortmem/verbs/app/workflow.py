@@ -3,8 +3,7 @@
 from functools import partial
 
 from ortmem.inputs.application import app_trial
-from ortmem.jobs.planning import as_asked, measure_all, settings_of
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, as_asked, measure_all, settings_of
 from ortmem.schema.app_trial import AppTrial
 from ortmem.storage.store import Contents
 from ortmem.util.errors import InputError

@@ -4,21 +4,8 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import (
-    BUNDLE,
-    CDN,
-    DEV,
-    OPTIONAL_MODEL,
-    PROVIDER,
-    RESUME,
-    SCENARIO,
-    SCHEDULER,
-    WITH_MODELS,
-    Limits,
-    ModelSettings,
-    Stepping,
-    Venue,
-)
+from ortmem.inputs import options
+from ortmem.inputs.options import Limits, ModelSettings, Stepping, Venue
 from ortmem.util.flags import Request, flag, switch, table
 
 
@@ -32,17 +19,17 @@ class BisectRequest(Request):
     verb = "bisect"
     good: str = flag("--good", "VERSION", "A version without the problem.", str, MISSING)
     bad: str = flag("--bad", "VERSION", "One with it, older or newer.", str, MISSING)
-    model: str | Path | None = flag(*OPTIONAL_MODEL)
-    scenario: str | Path = flag(*SCENARIO, str, "cycle")
+    model: str | Path | None = flag(*options.OPTIONAL_MODEL)
+    scenario: str | Path = flag(*options.SCENARIO, str, "cycle")
     meter: str | None = flag("--meter", "NAME", "Follow a meter's peak, or wasm_max, and not the verdict.")
-    dev: bool = switch(*DEV)
-    provider: str | None = flag(*PROVIDER)
-    bundle: str | None = flag(*BUNDLE)
-    models: Mapping[str, str | Path] | None = table(*WITH_MODELS)
+    dev: bool = switch(*options.DEV)
+    provider: str | None = flag(*options.PROVIDER)
+    bundle: str | None = flag(*options.BUNDLE)
+    models: Mapping[str, str | Path] | None = table(*options.WITH_MODELS)
     stepping: Stepping
     settings: ModelSettings
     limits: Limits
     venue: Venue
-    cdn: bool | str = flag(*CDN)
-    scheduler: str | None = flag(*SCHEDULER)
-    resume: bool = switch(*RESUME)
+    cdn: bool | str = flag(*options.CDN)
+    scheduler: str | None = flag(*options.SCHEDULER)
+    resume: bool = switch(*options.RESUME)

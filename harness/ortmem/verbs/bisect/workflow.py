@@ -1,12 +1,10 @@
 """Finds the pair, and says how to see it again."""
 
+from ortmem.analysis.compare import bisection
 from ortmem.analysis.compare.symptoms import LEVELS
 from ortmem.inputs.plan import catalog_for, check_countable
-from ortmem.jobs import bisecting
 from ortmem.jobs.batch import Batch
-from ortmem.jobs.bisecting import on_versions
-from ortmem.jobs.planning import open_catalog, plan_of
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, open_catalog, plan_of
 from ortmem.schema.meter import IDLE_CPU
 from ortmem.schema.meters import COUNTED_METERS
 from ortmem.schema.refs import BuildRef
@@ -35,8 +33,8 @@ def perform(request: BisectRequest, caller: Caller) -> Contents:
     line = catalog.line(request.good, request.bad, dev=request.dev)
 
     async def work(batch: Batch) -> None:
-        measure = on_versions(trial, catalog, batch)
-        found = await bisecting.bisect(line, measure, meter=meter, budgets_only=bool(request.stepping.budgets))
+        measure = batch.on_versions(trial, catalog)
+        found = await bisection.bisect(line, measure, meter=meter, budgets_only=bool(request.stepping.budgets))
         if pair := found.chronological:
             kept = {name: value for name, value in request.values.items() if name not in ("dev", "scheduler", "meter")}
             again = (ProfileRequest if meter in COUNTED_METERS else RunRequest).from_flags(kept)

@@ -4,17 +4,8 @@ from collections.abc import Mapping
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import (
-    BUNDLE,
-    MODEL_HELP,
-    ONE_BUILD,
-    PROVIDER,
-    WITH_MODELS,
-    Limits,
-    ModelSettings,
-    Stepping,
-    Venue,
-)
+from ortmem.inputs import options
+from ortmem.inputs.options import Limits, ModelSettings, Stepping, Venue
 from ortmem.util.flags import Request, flag, table
 
 
@@ -27,13 +18,13 @@ class FitRequest(Request):
 
     verb, unlisted = "fit", ("warmup", "reload")
     helps = {"steps": "Steps at each size. Default: 3; for tokens, 1."}
-    model: str | Path = flag(None, "MODEL", MODEL_HELP, str, MISSING)
+    model: str | Path = flag(None, "MODEL", options.MODEL_HELP, str, MISSING)
     grow: str = flag("--grow", "DIM", "A named dimension, or `tokens` for a generation.", str, MISSING)
     scenario: str | Path | None = flag("--scenario", "NAME|FILE", "Default: cycle; for tokens, generate.")
-    ort: str | Path = flag(*ONE_BUILD)
-    provider: str | None = flag(*PROVIDER)
-    bundle: str | None = flag(*BUNDLE)
-    models: Mapping[str, str | Path] | None = table(*WITH_MODELS)
+    ort: str | Path = flag(*options.ONE_BUILD)
+    provider: str | None = flag(*options.PROVIDER)
+    bundle: str | None = flag(*options.BUNDLE)
+    models: Mapping[str, str | Path] | None = table(*options.WITH_MODELS)
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

@@ -6,8 +6,7 @@ from ortmem.analysis import frames
 from ortmem.inputs.models import dimensions
 from ortmem.inputs.models.feeds import TooLargeError
 from ortmem.jobs.batch import Batch
-from ortmem.jobs.planning import open_catalog, plan_of
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, open_catalog, plan_of
 from ortmem.schema.meter import GPU_BUFFERS, PROCESS_RSS, WASM_FREE, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import process_meter
 from ortmem.schema.model_trials import ModelTrial

@@ -9,14 +9,12 @@ from pathlib import Path
 from semver import Version
 
 from ortmem.analysis.compare import changes, symptoms
-from ortmem.analysis.compare.bisection import Bisection
+from ortmem.analysis.compare.bisection import Bisection, bisect
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.jobs.batch import Batch
-from ortmem.jobs.bisecting import bisect, on_versions
 from ortmem.jobs.local import LocalExecutor
-from ortmem.jobs.planning import engines_of, open_catalog
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, engines_of, open_catalog
 from ortmem.render import junit, markdown
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
@@ -110,7 +108,7 @@ class _Check:
                     )
 
     async def _bisect(self, change: changes.Change) -> Bisection:
-        index, measure = self.catalog.index(), on_versions(self.trial, self.catalog, self.batch)
+        index, measure = self.catalog.index(), self.batch.on_versions(self.trial, self.catalog)
         line = versions.resolve(f"{change.before}..{change.after}", index, dev=True)
         found = await bisect(line[::-1] if change.kind == "fix" else line, measure, meter=change.meter)
         return found.dated(index.dates)

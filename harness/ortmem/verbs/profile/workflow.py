@@ -16,8 +16,7 @@ from ortmem.inputs.application import app_trial
 from ortmem.inputs.models.load import is_path
 from ortmem.inputs.options import Actions
 from ortmem.jobs.batch import Batch
-from ortmem.jobs.planning import open_catalog, plan_of, settings_of
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, open_catalog, plan_of, settings_of
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.profile import STACKS_FILE, Profile

@@ -3,19 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import (
-    CDN,
-    EXPORT,
-    JOBS,
-    RESUME,
-    SCHEDULER,
-    LeakHandling,
-    Limits,
-    ModelSettings,
-    Stepping,
-    Sweep,
-    Venue,
-)
+from ortmem.inputs import options
+from ortmem.inputs.options import LeakHandling, Limits, ModelSettings, Stepping, Sweep, Venue
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -34,9 +23,9 @@ class RunRequest(Request):
     settings: ModelSettings
     limits: Limits
     venue: Venue
-    cdn: bool | str = flag(*CDN)
-    jobs: int = flag(*JOBS)
+    cdn: bool | str = flag(*options.CDN)
+    jobs: int = flag(*options.JOBS)
     shard: str | None = flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")
-    scheduler: str | None = flag(*SCHEDULER)
-    resume: bool = switch(*RESUME)
-    export: str | Path | None = flag(*EXPORT)
+    scheduler: str | None = flag(*options.SCHEDULER)
+    resume: bool = switch(*options.RESUME)
+    export: str | Path | None = flag(*options.EXPORT)

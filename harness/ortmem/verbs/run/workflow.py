@@ -3,8 +3,7 @@
 from ortmem.analysis.compare import changes
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.export import export
-from ortmem.jobs.planning import as_asked, measure_all, open_catalog, plan_of
-from ortmem.jobs.session import Caller, Session
+from ortmem.jobs.session import Caller, Session, as_asked, measure_all, open_catalog, plan_of
 from ortmem.schema.data import short_hash
 from ortmem.storage.store import Contents
 from ortmem.util.background import in_thread

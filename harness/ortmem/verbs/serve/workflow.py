@@ -4,8 +4,7 @@ import asyncio
 from contextlib import suppress
 
 from ortmem.jobs.export import export
-from ortmem.jobs.planning import open_catalog, plan_of, settings_of
-from ortmem.jobs.session import Caller
+from ortmem.jobs.session import Caller, open_catalog, plan_of, settings_of
 from ortmem.measure.server import origin_guard
 from ortmem.util.background import in_thread, run_blocking
 from ortmem.util.errors import InputError

@@ -4,7 +4,7 @@ import asyncio
 import inspect
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any, Self
+from typing import Any
 from urllib.parse import urlsplit
 
 from playwright.async_api import BrowserType, async_playwright
@@ -25,8 +25,6 @@ _OPENING_TIMEOUT_S, _ATTACHING_TIMEOUT_MS = 60, 30_000
 
 
 class ChromiumEngine(Engine):
-    """Use it in an `async with` block."""
-
     def __init__(self, program: str | None, chromium: BrowserType | None = None) -> None:
         """`program` is the executable that the user named. Without `chromium`, it starts its own Playwright."""
         self.program, self._chromium = program, chromium
@@ -35,10 +33,7 @@ class ChromiumEngine(Engine):
         self._launched_as: tuple[tuple[str, ...], bool] | None = None
         self._stack = AsyncExitStack()
 
-    async def __aenter__(self) -> Self:
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
+    async def aclose(self) -> None:
         try:
             await self.close_browser()
         finally:

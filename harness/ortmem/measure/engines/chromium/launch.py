@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 from playwright.async_api import Browser as PlaywrightBrowser
-from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
+from playwright.async_api import BrowserType, CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium.cdp import PlaywrightTransport, Tabs, Tracing
@@ -117,33 +117,22 @@ class Browser:
     ) -> "Browser":
         """Start the first of some programs that works, headless. Ubuntu's `chromium-browser` may be only a stub."""
         failures = []
+        options: Json = {"args": flags, "handle_sigint": False, "timeout": _LAUNCH_TIMEOUT_S * 1000}
         for program in programs:
             try:
-                return await cls._launch(chromium, program, flags, sandbox)
-            except UnavailableError as error:
-                _log.debug("%s", error)
-                failures.append(str(error))
+                launched = await chromium.launch(executable_path=program, chromium_sandbox=sandbox, **options)
+                browser = await cls.join(launched, is_sandboxed=sandbox)
+            except (PlaywrightError, ProtocolError) as error:
+                lines = str(error).splitlines()
+                said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
+                cause = (said or lines)[0].removeprefix("BrowserType.launch: ").rstrip(".")
+                failures.append(f"The browser {program} did not start: {cause}.")
+                _log.debug("%s", failures[-1])
+            else:
+                browser.program = program
+                _log.debug("started %s %s with %s", program, browser.version, " ".join(map(redact_argument, flags)))
+                return browser
         raise UnavailableError(" ".join([*failures, "It has to be Chromium, Chrome or Edge. Run `ortmem setup`."]))
-
-    @classmethod
-    async def _launch(cls, chromium: BrowserType, program: str, flags: tuple[str, ...], sandbox: bool) -> "Browser":
-        try:
-            launched = await chromium.launch(
-                executable_path=program,
-                args=flags,
-                chromium_sandbox=sandbox,
-                handle_sigint=False,
-                timeout=_LAUNCH_TIMEOUT_S * 1000,
-            )
-            browser = await cls.join(launched, is_sandboxed=sandbox)
-            browser.program = program
-            _log.debug("started %s %s with %s", program, browser.version, " ".join(map(redact_argument, flags)))
-            return browser
-        except (PlaywrightError, ProtocolError) as error:
-            lines = str(error).splitlines()
-            said = [line.partition("[err] ")[2] for line in lines if "[err] " in line]
-            cause = (said or lines)[0].removeprefix("BrowserType.launch: ").rstrip(".")
-            raise UnavailableError(f"The browser {program} did not start: {cause}.") from error
 
     @property
     def description(self) -> str:
@@ -173,15 +162,9 @@ class Browser:
         )
         return PageTarget(await self._tabs.attach(target["targetId"]), target["targetId"], context_id)
 
-    async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
-        target_id = await self.target_id_of(context, page)
+    async def target_of(self, page: Page) -> PageTarget:
+        target_id = await target_id_of(page)
         return PageTarget(await self._tabs.attach(target_id), target_id)
-
-    async def target_id_of(self, context: BrowserContext, page: Page) -> str:
-        session = await context.new_cdp_session(page)
-        about = await session.send("Target.getTargetInfo")
-        await session.detach()
-        return str(about["targetInfo"]["targetId"])
 
     async def close_target(self, tab: PageTarget) -> None:
         tab.transport.close()
@@ -243,3 +226,10 @@ class Browser:
             self.on_death(event)
         if event is None:
             self._tabs.close()
+
+
+async def target_id_of(page: Page) -> str:
+    session = await page.context.new_cdp_session(page)
+    about = await session.send("Target.getTargetInfo")
+    await session.detach()
+    return str(about["targetInfo"]["targetId"])

@@ -1,4 +1,4 @@
-"""A page's frames and workers, however deeply nested: finds them, and puts the probe into each."""
+"""A page's frames, workers and popups, however deeply nested: finds them, and puts the probe into each."""
 
 import asyncio
 import json
@@ -14,6 +14,7 @@ from ortmem.measure.engines.chromium.watchers import PEAKS_CUE, BufferPeaks, Tra
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Reading
+from ortmem.util.background import start_task
 from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
@@ -21,6 +22,12 @@ DOCUMENTS = (PAGE, FRAME, POPUP)
 
 _BINDING = "ortmemNotify"
 _UNREADY_START_S = 0.2
+_ATTACHING = {
+    "autoAttach": True,
+    "waitForDebuggerOnStart": True,
+    "flatten": True,
+    "filter": [{"type": "page"}, {"type": "shared_worker"}, {"exclude": True}],
+}
 
 
 @dataclass
@@ -225,3 +232,38 @@ def _short(url: str) -> str:
     if parts.scheme not in ("http", "https"):
         return url if parts.scheme == "about" else parts.scheme
     return parts.path.rpartition("/")[2] or parts.netloc.rpartition("@")[2] + parts.path
+
+
+class Companions:
+    """Popups and shared workers are no children of a tab's session, so the browser has to be asked for them."""
+
+    def __init__(self, browser: Session, realms: Realms, target_id: str) -> None:
+        self._browser, self._realms = browser, realms
+        self._windows = {target_id}
+        self._context: str | None = None
+
+    async def watch(self) -> None:
+        about = await self._browser.send("Target.getTargetInfo", {"targetId": next(iter(self._windows))})
+        self._context = about["targetInfo"].get("browserContextId")
+        self._browser.on("Target.attachedToTarget", self._attached)
+        await self._browser.send("Target.setAutoAttach", _ATTACHING)
+
+    async def close(self) -> None:
+        with suppress(ProtocolError):
+            if self._browser.detach:
+                await self._browser.detach()
+
+    def _attached(self, event: Json) -> None:
+        about = event["targetInfo"]
+        if about["type"] == "page":
+            is_own = about.get("openerId") in self._windows
+        else:
+            is_here = about.get("browserContextId") == self._context
+            is_own = is_here and (
+                not about["url"].startswith("http") or urlsplit(about["url"])[1] in self._realms.hosts
+            )
+        if is_own:
+            self._windows.add(about["targetId"])
+            self._realms.adopt(self._browser.inner(event["sessionId"]), event)
+        else:
+            start_task(self._browser.send("Target.detachFromTarget", {"sessionId": event["sessionId"]}))

@@ -10,17 +10,16 @@ from typing import Any
 
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.companions import Companions
 from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
-from ortmem.measure.engines.chromium.realms import Realms, probe_call
+from ortmem.measure.engines.chromium.realms import Companions, Realms, probe_call
 from ortmem.measure.engines.chromium.scripts import Fetch
 from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.engines.chromium.watchers import Traffic
 from ortmem.measure.engines.engine import BROWSER_ENDED, Tab
 from ortmem.measure.engines.protocol import ProtocolError
-from ortmem.measure.idle import wait_for_thread_pool
+from ortmem.measure.processes import wait_for_thread_pool
 from ortmem.measure.subject import EndedError
 from ortmem.schema.meter import GPU_PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
 from ortmem.schema.record import PAGE, Ending, Reading

@@ -7,7 +7,7 @@ from typing import Any
 from playwright import async_api
 
 from ortmem.measure.targets.application.bridge import inner
-from ortmem.schema.steps import DialogAnswer
+from ortmem.schema.app_trial import DialogAnswer
 from ortmem.util.background import start_task
 from ortmem.util.errors import InputError
 

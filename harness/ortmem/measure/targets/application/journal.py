@@ -5,13 +5,13 @@ import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
 
-from ortmem.analysis.verdict import loads
 from ortmem.inputs.scripts import STACK_LINE, owner_of, served_path
+from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.exceptions import Exceptions, Thrown
 from ortmem.measure.targets.application.requests import Requests
+from ortmem.schema.app_trial import Incident, PendingWork, StepLog, StepRun
 from ortmem.schema.causes import SourceLine
 from ortmem.schema.record import BEFORE_STEPS, PAGE
-from ortmem.schema.steps import Incident, PendingWork, StepLog, StepRun
 from ortmem.util import urls
 
 Explain = Callable[[int], Awaitable[str | None]]
@@ -59,7 +59,7 @@ class Journal:
         ended, counted = self._requests.take_loads(is_last=is_last), []
         for load in (load for load in ended if load.problem):
             url = urls.redact(load.url) if urls.is_url(load.url) else "from a Blob"
-            excuse = "fallback" if loads.has_fallback(load, ended) else None
+            excuse = "fallback" if requests.has_fallback(load, ended) else None
             fields = {"text": load.problem, "url": url, "loaded": load.kind, "excuse": excuse}
             self._add(Incident.model_validate(fields | {"kind": "load", "step": self.step}), load.source)
         for thrown in self._exceptions.take():

@@ -24,11 +24,10 @@ from ortmem.measure.targets.application.exceptions import Exceptions
 from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.measure.targets.application.waiting import WorkWaiter
-from ortmem.schema.app_trial import APP_TIMEOUT_S, App
+from ortmem.schema.app_trial import APP_TIMEOUT_S, App, StepLog
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Ending, Reading
-from ortmem.schema.steps import StepLog
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import urls
 from ortmem.util.errors import InputError
@@ -95,8 +94,9 @@ class AppPage(Subject):
         answers: bool = True,
     ) -> Self:
         """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
-        target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
-        tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK])
+        tab = ChromiumTab(
+            browser, await browser.target_of(twin(async_api.Page, page)), max_memory, [*cues, _FOLLOW_WORK]
+        )
         watched = cls(tab, page, answers_dialogs=answers)
         await tab.attach()
         await tab.follow_processes()

@@ -9,8 +9,7 @@ from typing import Any, TypeVar
 
 from playwright import async_api, sync_api
 
-from ortmem.analysis.verdict import loads
-from ortmem.inputs.surroundings import read_storage_state
+from ortmem.inputs.application import read_storage_state
 from ortmem.measure.collectors import Collecting
 from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
@@ -18,6 +17,7 @@ from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.server import static_folder
 from ortmem.measure.subject import EndedError, Subject
+from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.clicks import Clicks
@@ -145,7 +145,7 @@ class AppTarget:
         try:
             response = await self._bridge.call(page.goto, url, timeout=1000 * timeout)
             problem = (
-                response and not response.ok and f"the server {loads.answer(response.status, response.status_text)}"
+                response and not response.ok and f"the server {requests.answer(response.status, response.status_text)}"
             )
         except async_api.TimeoutError:
             problem = f"it had not finished after {timeout:g} s. If it is only slow, raise --timeout"
