@@ -4,17 +4,20 @@ PYTHON ?= python3
 BIN := .venv/bin
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-slow bench releases lint format setup engines
+.PHONY: demo test test-fast test-slow bench releases lint format setup engines
 
 demo: setup
 	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 12 --exit-zero
 
 test: setup engines lint
 	$(BIN)/python -m compileall -q harness
-	$(PYTEST) -n 3 --dist worksteal $(ARGS)
+	$(PYTEST) -n 4 --dist worksteal $(ARGS)
+
+test-fast: .venv/installed
+	$(PYTEST) -n 2 --dist worksteal tests/unit --hypothesis-profile quick $(ARGS)
 
 test-slow: setup engines
-	$(PYTEST) -m slow --timeout 3600 $(ARGS)
+	$(PYTEST) -m "slow or replayed" --live --timeout 3600 $(ARGS)
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)

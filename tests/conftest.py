@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import ortmem
 from ortmem import cli as command_line
-from support import Mirror
+from support import ROOT, Mirror
 
 pytest_plugins = ["pytester"]
 
@@ -16,7 +16,26 @@ pytest_plugins = ["pytester"]
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=150)
+settings.register_profile("quick", settings.get_profile("seeded"), max_examples=25)
 settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--live", action="store_true", help="Measure in a browser for the tests marked `replayed` too.")
+    parser.addoption("--record", action="store_true", help="Also store those samples, and write the golden files.")
+
+
+@pytest.fixture
+def golden(request):
+    """Holds a text against a file in tests/golden."""
+
+    def check(name, text):
+        path = ROOT / "tests" / "golden" / name
+        if request.config.getoption("record"):
+            path.write_text(text, encoding="utf-8")
+        assert text == path.read_text(encoding="utf-8"), "If the new words are right, write them with --record."
+
+    return check
 
 
 @pytest.fixture

@@ -58,6 +58,11 @@ def slow(*values):
     return pytest.param(*values, marks=pytest.mark.slow)
 
 
+def replayed(*values):
+    """A case of a parametrized test that judges stored samples."""
+    return pytest.param(*values, marks=pytest.mark.replayed)
+
+
 def cli(*arguments, **options):
     return subprocess.run([*COMMAND, *map(str, arguments)], capture_output=True, text=True, check=False, **options)
 
@@ -121,7 +126,22 @@ def serving(folder, more=None):
             server.shutdown()
 
 
+def codes(result):
+    return [each["code"] for each in result["finding_data"]]
+
+
+def figures(result, code):
+    return next(each["figures"] for each in result["finding_data"] if each["code"] == code)
+
+
+def found(result, code, **wanted):
+    """Whether a result has a finding with this code, and with these figures, `meter` and `source`."""
+    stated = [each | each["figures"] for each in result["finding_data"] if each["code"] == code]
+    return any(all(each.get(name) == value for name, value in wanted.items()) for each in stated)
+
+
 def said(result):
+    """Its findings as text. Their wording is in tests/golden, so this is for what a user wrote or must paste."""
     return " ".join(result["findings"])
 
 

@@ -14,6 +14,7 @@ from bench import webnn
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.util import cache
+from recordings import Recording
 from sharing import SharedBrowser
 from support import PAGES, PAGES_BROWSER, npm_files, real_files, serving
 
@@ -38,6 +39,19 @@ def _share_a_browser(request, shared_browser, monkeypatch):
         shared_browser.close()
     else:
         shared_browser.lend(monkeypatch)
+
+
+@pytest.fixture(autouse=True)
+def _replay_or_record(request, monkeypatch, tmp_path_factory):
+    is_replayed = request.node.get_closest_marker("replayed") and not request.node.get_closest_marker("slow")
+    recording, is_recorded = Recording(request.node, monkeypatch), is_replayed and request.config.getoption("record")
+    if is_recorded:
+        recording.record()
+    elif is_replayed and not request.config.getoption("live"):
+        recording.replay()
+    yield
+    if is_recorded:
+        recording.save(tmp_path_factory.getbasetemp())
 
 
 @pytest.fixture

@@ -51,6 +51,7 @@ def loads_as_written(page, complaints):
     return check
 
 
+@pytest.mark.replayed
 def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, loads_as_written):
     original = generated.path("stack")
     before = sha256(original)
@@ -80,6 +81,7 @@ def test_minilm_takes_under_half(tmp_path, loads_as_written):
     loads_as_written(tmp_path / "advice", hf_hub_download("Xenova/all-MiniLM-L6-v2", "onnx/model.onnx"), rows)
 
 
+@pytest.mark.replayed
 def test_other_outputs_are_rejected_and_a_missing_extra_is_named(tmp_path, monkeypatch):
     noise = helper.make_node("RandomUniformLike", ["x"], ["y"])
     model = save_model(tmp_path / "m.onnx", [noise], *([(name, TensorProto.FLOAT, [8])] for name in "xy"))

@@ -1,6 +1,5 @@
 """`ortmem app`."""
 
-import re
 import shutil
 import socket
 
@@ -8,7 +7,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from support import PAGES, ROOT, said, slow, static
+from support import PAGES, ROOT, codes, figures, found, slow, static
 
 FEW = ("--warmup", 2, "--steps", 3)
 
@@ -18,12 +17,13 @@ def test_transformers_js_leaks_in_its_worker(command, app, embedder, tmp_path):
     done, result = app(embedder, "--click", "#embed", "--wait-for", "#done", *FEW)
     assert (done.returncode, result["verdict"], result["ort"]) == (1, "leak", None)
     assert result["leaks"]["wasm_live"] == approx(24.19e6, rel=0.01)
-    assert "in worker-1 (embedder.mjs)" in said(result)
-    assert "5 sessions were never released" in said(result)
+    assert found(result, "wasm-leak", source="worker-1", script="embedder.mjs")
+    assert found(result, "pile-up", things="5 sessions")
     assert {"report.html", "samples.csv"} <= {path.name for path in (tmp_path / "out").iterdir()}
     assert "leaks 23.1 MiB" in command("report", tmp_path / "out").stdout
 
 
+@pytest.mark.replayed
 def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
     action = ROOT / "examples" / "action.py"
     assert action.read_text() in (ROOT / "docs" / "app.md").read_text()
@@ -35,7 +35,7 @@ def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
 def test_with_no_wait_it_samples_at_rest_and_a_budget_sees_the_peak(app, site):
     done, result = app(site, "--click", "#slow", "--steps", 3, "--budget", "sessions=0", "--budget", "wasm_size=1MB")
     assert (done.returncode, result["verdict"], result["peak"]["sessions"]) == (1, "over-budget", 0)
-    assert (result["leaks"], said(result).count("over its budget")) == ({}, 1)
+    assert (result["leaks"], codes(result).count("over-budget")) == ({}, 1)
 
 
 def test_an_async_action_that_prints_and_then_fails(app, site, tmp_path):
@@ -49,7 +49,7 @@ def test_an_async_action_that_prints_and_then_fails(app, site, tmp_path):
 
 def test_watching_a_timer(app, site):
     _, result = app(site / "timer.html", "--duration", 6)
-    seconds = float(re.search(r"A step is ([\d.]+) ms of watching", said(result))[1]) / 1000
+    seconds = figures(result, "watched")["milliseconds"] / 1000
     assert result["leaks"] == {"array_buffers": approx(2**20 * seconds, rel=0.1)}
     assert result["leaks_per_minute"] == {"array_buffers": approx(60 * 2**20, rel=0.1)}
     assert result["seconds_left"] == approx(4096, rel=0.1)
@@ -132,6 +132,7 @@ def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path)
 @pytest.mark.parametrize(
     "button", [slow("opaque"), "post", slow("post-blob"), slow("get"), slow("blob"), slow("data"), slow("log")]
 )
+@pytest.mark.replayed
 def test_traffic_that_playwright_has_the_browser_keep_is_no_leak(app, tmp_path, button):
     site = shutil.copytree(PAGES / "traffic", tmp_path / "site")
     (site / "big.bin").write_bytes(bytes(2**20))

@@ -9,7 +9,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.util.units import GIB, MIB
-from support import PAGES, npm_files, said, save_model
+from support import PAGES, codes, found, npm_files, replayed, save_model
 
 SESSIONS = PAGES / "sessions.mjs"
 
@@ -18,6 +18,7 @@ def owners(result):
     return [(cause["owner"], *cause["held_by"]) for cause in result["causes"] if cause["meter"] == "wasm_live"]
 
 
+@pytest.mark.replayed
 def test_a_rare_session_is_the_applications_beside_the_versions_own_leak(measure):
     (result,) = measure(scenario=SESSIONS, ort="1.20.1", params={"how": "rare", "every": 9}, steps=36)
     assert result["leaks"]["sessions"] == approx(1 / 9, rel=0.01)
@@ -28,13 +29,15 @@ def test_a_rare_session_is_the_applications_beside_the_versions_own_leak(measure
     assert result["causes"][1]["bytes_per_step"] == approx(480, abs=32)
 
 
+@pytest.mark.replayed
 def test_blocks_that_only_javascript_has_are_blamed_on_nobody(measure):
     (result,) = measure(scenario=PAGES / "planted.mjs", bundle="wasm", params={"kind": "wasm", "bytes": 1024}, steps=5)
     assert owners(result) == [(None, "nothing inside wasm")]
-    assert "does not say whose fault" in said(result)
-    assert "Try another version" not in said(result)
+    assert "blame-unknown" in codes(result)
+    assert "runtime-at-fault" not in codes(result)
 
 
+@pytest.mark.replayed
 def test_another_librarys_leak_is_in_its_memory_with_its_limit(measure, tmp_path):
     shutil.copytree(npm_files("sql.js@1.17.0", "dist/sql-wasm.js", "dist/sql-wasm.wasm"), tmp_path / "w")
     workload = shutil.copy(SESSIONS, tmp_path / "w")
@@ -43,9 +46,10 @@ def test_another_librarys_leak_is_in_its_memory_with_its_limit(measure, tmp_path
     )
     assert (leaking["leaks"]["wasm_live"], leaking["causes"][0]["owner"]) == (approx(1496, abs=16), "sql-wasm.wasm")
     assert leaking["steps_left"] == approx(2 * GIB / 1496, rel=0.02)
-    assert (twin["verdict"], "Try another version" in said(leaking)) == ("clean", False)
+    assert (twin["verdict"], "runtime-at-fault" in codes(leaking)) == ("clean", False)
 
 
+@pytest.mark.replayed
 def test_a_pattern_for_each_shape_is_the_options_doing(measure, tmp_path):
     nodes = [
         helper.make_node(op, [a], [b]) for op, a, b in (("Exp", "x", "a"), ("Softmax", "a", "b"), ("Neg", "b", "y"))
@@ -54,7 +58,7 @@ def test_a_pattern_for_each_shape_is_the_options_doing(measure, tmp_path):
     given = {"scenario": SESSIONS, "params": {"how": "shapes"}, "bundle": "wasm", "steps": 20}
     leaking, twin = (measure(model, options={"enableMemPattern": is_on}, **given)[0] for is_on in (True, False))
     assert (owners(leaking), twin["verdict"]) == ([("application", "a living session")], "clean")
-    assert "Teardown gave them back. With enableMemPattern" in said(leaking)
+    assert (found(leaking, "held-by", is_returned=True), "blame-patterns" in codes(leaking)) == (True, True)
 
 
 @pytest.mark.slow
@@ -67,10 +71,11 @@ def test_a_buffer_cache_follows_an_input_that_grows(measure, tmp_path):
     model = save_model(tmp_path / "m.onnx", nodes, *values, [numpy_helper.from_array(np.ones((1, 1024), "f"), "new")])
     given = {"shapes": {"past": [1, 1024]}, "feedback": {"present": "past"}}
     (result,) = measure(model, scenario="steady-state", provider="webgpu", bundle="all", steps=128, **given)
-    assert "The input grows from run to run" in said(result)
-    assert "Try another version" not in said(result)
+    assert found(result, "follows-inputs", grow=True)
+    assert "runtime-at-fault" not in codes(result)
 
 
+@pytest.mark.replayed
 def test_a_built_in_workload_disposes_the_outputs_that_an_option_leaves_on_the_gpu(measure):
     options = {"preferredOutputLocation": "gpu-buffer"}
     (result,) = measure(scenario="steady-state", provider="webgpu", options=options, steps=5)
@@ -83,13 +88,14 @@ def test_the_pages_own_gpu_buffers_are_not_orts_although_it_has_a_session(measur
     assert [(cause["meter"], cause["owner"]) for cause in result["causes"]] == [("gpu_buffers", "application")]
 
 
+@pytest.mark.replayed
 def test_a_tab_that_dies_in_warm_up_gets_its_diagnosis(measure):
     (result,) = measure("generated:stack", scenario="never-released", bundle="wasm", max_memory=900 * MIB)
     assert (result["verdict"], result["steps"]) == ("over-budget", 0)
-    assert "sessions were never released, 64.1 MiB each" in said(result)
+    assert found(result, "pile-up", meter="sessions", size=approx(64.1 * MIB, rel=0.001))
 
 
-@pytest.mark.parametrize(("button", "size"), [("keep", 5.46e6), ("drop", None)])
+@pytest.mark.parametrize(("button", "size"), [("keep", 5.46e6), replayed("drop", None)])
 def test_rusts_allocator_and_its_finalizers(tmp_path, button, size):
     site = shutil.copytree(npm_files("tiktoken@1.0.22", "tiktoken_bg.js", "tiktoken_bg.wasm"), tmp_path / "site")
     shutil.copy(PAGES / "tokenizer" / "index.html", site)
@@ -104,6 +110,7 @@ def test_rusts_allocator_and_its_finalizers(tmp_path, button, size):
     assert "wasm_opaque" not in result["final"]
 
 
+@pytest.mark.replayed
 def test_a_memory_that_cannot_be_walked_still_has_its_growth_told(measure, tmp_path):
     (tmp_path / "w.mjs").write_text(
         "const memory = new WebAssembly.Memory({ initial: 4, maximum: 1000 });export const step = () => memory.grow(2);"

@@ -12,7 +12,7 @@ import pytest
 import applications
 import ortmem
 from ortmem.inputs.models import generated
-from support import PAGES, linux_only, real_files, running, said, serving, slow
+from support import PAGES, found, linux_only, real_files, running, said, serving, slow
 
 STORE = PAGES / "bundled" / "src" / "store.js"
 MADE, KEPT = (applications.line_of(STORE, code) for code in ("createObjectURL", "tensors.push"))
@@ -77,7 +77,7 @@ def test_a_map_that_is_nested_too_deeply_is_no_map(tmp_path):
     site = shutil.copytree(applications.bundled_by("esbuild"), tmp_path / "site")
     (site / "js" / "main.js.map").write_text("[" * 200_000)
     (result,) = ortmem.app(site, click="#search", steps=3, out=tmp_path / "out").to_dict()["results"]
-    assert (result["verdict"], "js/main.js is minified and has no source map" in said(result)) == ("leak", True)
+    assert (result["verdict"], found(result, "no-source-map", file="js/main.js")) == ("leak", True)
 
 
 @pytest.mark.parametrize(("version", "ending"), [("1.15.1", "handler.dispose"), slow("1.16.3", "release")])

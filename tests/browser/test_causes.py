@@ -9,7 +9,7 @@ from pytest import approx
 import ortmem
 from applications import line_of
 from ortmem.measure.engines.chromium import snapshots
-from support import PAGES, npm_files, said, slow, static
+from support import PAGES, codes, figures, found, npm_files, said, slow, static
 
 SOURCE = PAGES / "search" / "src"
 BUGS = {
@@ -57,9 +57,10 @@ def test_each_bug_of_a_react_build_has_its_line(search, tmp_path, bugs):
         ]
         assert first_cause(result, "wasm_live")["made_at"][0]["function"] == "load"
         assert result["environment"]["ort_version"].startswith("1.22.0-dev.")
-        assert "Known leaks of that version which it did not show: `overlapping-runs`" in said(result)
+        assert "`overlapping-runs`" in figures(result, "ort-version")["others"]
 
 
+@pytest.mark.replayed
 def test_the_react_build_without_them_is_clean(search, tmp_path):
     result = measure_search(search, tmp_path, [], steps=12)
     assert (result["verdict"], result["causes"]) == ("clean", [])
@@ -98,11 +99,12 @@ def test_another_librarys_blocks_have_the_call_that_left_them(measure, tmp_path)
     assert "prepare(" in cause["made_at"][0]["code"]
 
 
+@pytest.mark.replayed
 def test_the_release_that_fixed_a_leak_comes_from_the_table(measure):
     (result,) = measure(ort="1.20.1", steps=5, explain=True)
     (cause,) = result["causes"]
     assert (cause["held_by"], cause["fixed_in"]) == (["a global inside ort-web"], "1.21.0")
-    assert "on 1.14.0 to 1.20.1. 1.21.0 is fixed: upgrade." in said(result)
+    assert found(result, "known-leak", first="1.14.0", last="1.20.1", fixed_in="1.21.0")
 
 
 @pytest.mark.parametrize(("own", "leaks"), [("", {}), ("kept.push(new ArrayBuffer(2048));", {"array_buffers": 2048})])
@@ -121,7 +123,7 @@ def test_what_an_element_handle_keeps_is_no_leak_and_hides_none(tmp_path, own, l
     results = ortmem.app(tmp_path / "site", action=tmp_path / "act.py", steps=4, snapshots=True, out=tmp_path / "out")
     (result,) = results.to_dict()["results"]
     assert (result["verdict"], result["leaks"]) == ("leak" if leaks else "clean", leaks)
-    assert "kept only by the inspector" in said(result)
+    assert "inspectors" in codes(result)
     before, after = (
         results.folder / "trials" / result["trial"] / f"page-{each}.heapsnapshot" for each in ("before", "after")
     )
@@ -136,7 +138,7 @@ def test_a_minified_script_without_a_map_gives_its_position(tmp_path):
     (tmp_path / "site" / "app.js").write_text(script)
     (result,) = ortmem.app(tmp_path / "site", click="#go", warmup=1, steps=3, out=tmp_path / "out").to_dict()["results"]
     assert f"made at app.js:1:{script.index('createObjectURL') + 1}" in result["findings"][0]
-    assert "app.js is minified and has no source map" in said(result)
+    assert found(result, "no-source-map", file="app.js")
 
 
 def test_a_failure_while_tracing_leaves_the_verdict(measure, tmp_path):
@@ -145,7 +147,7 @@ def test_a_failure_while_tracing_leaves_the_verdict(measure, tmp_path):
     )
     (result,) = measure(scenario=tmp_path / "w.mjs", bundle="wasm", steps=4, explain=True)
     assert (result["verdict"], result["leaks"], result["error"]) == ("leak", {"array_buffers": 4096}, None)
-    assert "The leak was not traced to a line. late" in said(result)
+    assert found(result, "untraced", reason="late")
 
 
 def test_a_profile_of_an_application(site, tmp_path):

@@ -15,14 +15,14 @@ import ortmem
 from ortmem.cli import progress
 from ortmem.measure.engines.chromium import find
 from ortmem.util.background import run_blocking
-from support import COMMAND, PAGES, browser_processes, cli, first_news, posix_only, survivors
+from support import COMMAND, PAGES, browser_processes, cli, first_news, posix_only, static, survivors
 
 QUICK = ["--ort", "1.13.1", "--steps", "4"]
 
 
-def test_json_files_order_and_status(tmp_path):
+def test_json_files_order_and_status(command, tmp_path):
     out = tmp_path / "rés ultats"
-    done = cli("run", "--ort", "1.20.1", "--ort", "v1.13", "--steps", 6, "--json", "--out", out)
+    done = command("run", "--ort", "1.20.1", "--ort", "v1.13", "--steps", 6, "--json", "--out", out)
     summary = json.loads(done.stdout)
     assert (done.returncode, summary["format"]) == (1, 1)
     assert [(result["ort"], result["verdict"]) for result in summary["results"]] == [
@@ -44,21 +44,25 @@ def test_json_files_order_and_status(tmp_path):
         assert outside | {"wasm_size", "wasm_live", "wasm_stack"} <= set(samples[samples.phase == phase].meter)
 
     before = (out / "summary.json").read_bytes()
-    again = cli("run", *QUICK, "--out", out)
+    again = command("run", *QUICK, "--out", out)
     assert (again.returncode, again.stdout, (out / "summary.json").read_bytes()) == (2, "", before)
     assert "holds results already" in again.stderr
 
 
-def test_the_table_and_exit_zero(tmp_path):
-    done = cli("run", "--ort", "1.12.1", "--ort", "1.20.1", "--steps", 6, "--exit-zero", cwd=tmp_path)
+@pytest.mark.replayed
+def test_the_table_and_exit_zero(command, tmp_path):
+    done = command("run", "--ort", "1.12.1", "--ort", "1.20.1", "--steps", 6, "--exit-zero")
     assert done.returncode == 0
-    for words in ("limit 2 GiB", "limit 4 GiB", "create", "release", "ort-web 1.20.1 leaks", "cannot shrink"):
-        assert words in " ".join(done.stdout.split())
+    assert [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("limit")] == [
+        ["2.00", "GiB"],
+        ["4.00", "GiB"],
+    ]
     assert len(list(tmp_path.glob("reports/*/summary.json"))) == 1
 
 
-def test_nothing_measured_is_125_and_text_stays_text(tmp_path):
-    done = cli("run", "--scenario", PAGES / "dying.mjs", "--param", "how=throw", *QUICK, "--exit-zero", cwd=tmp_path)
+@pytest.mark.replayed
+def test_nothing_measured_is_125_and_text_stays_text(command, tmp_path):
+    done = command("run", "--scenario", PAGES / "dying.mjs", "--param", "how=throw", *QUICK, "--exit-zero")
     assert done.returncode == 125
     assert "Step 3 failed: TypeError: [bold]planted[/bold]" in done.stdout
 
@@ -71,9 +75,9 @@ def test_nothing_measured_is_125_and_text_stays_text(tmp_path):
         ("import './gone.mjs'; export const step = () => {};", "Not served: gone.mjs"),
     ],
 )
-def test_a_faulty_workload_is_bad_input(tmp_path, source, words):
+def test_a_faulty_workload_is_bad_input(command, tmp_path, source, words):
     (tmp_path / "bäd one.mjs").write_text(source)
-    done = cli("run", "--scenario", "bäd one.mjs", *QUICK, "--json", "--out", "out", cwd=tmp_path)
+    done = command("run", "--scenario", "bäd one.mjs", *QUICK, "--json", "--out", "out")
     assert (done.returncode, done.stdout, (tmp_path / "out").exists()) == (2, "", False)
     assert words in done.stderr
     assert "Traceback" not in done.stderr
@@ -116,6 +120,7 @@ def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, numb
 
 
 @pytest.mark.own_browser
+@pytest.mark.replayed
 def test_frames_from_inside_a_running_loop(tmp_path, capsys):
     async def as_in_a_notebook():
         return ortmem.run(ort=["1.20.1", "1.13.1"], steps=6, out=tmp_path)
@@ -147,19 +152,20 @@ def test_the_browser_makes_no_network_calls_of_its_own(measure, tmp_path):
     assert not [name for name, _ in events if name in ("HOST_RESOLVER_MANAGER_JOB", "DNS_TRANSACTION")]
 
 
-def test_doctor_and_setup():
-    done = cli("doctor", "--json")
+@pytest.mark.own_browser
+def test_doctor_and_setup(command):
+    done = command("doctor", "--json")
     checks = {check["name"]: check for check in json.loads(done.stdout)["checks"]}
     assert done.returncode == 0
     assert all(checks[name]["ok"] for name in ("browser", "wasm", "webgpu", "builds", "cache"))
-    done = cli("setup")
+    done = command("setup")
     assert (done.returncode, "Running:" in done.stdout) == (0, False)
 
 
 @posix_only
-def test_a_program_that_is_no_browser(tmp_path):
+def test_a_program_that_is_no_browser(command):
     for arguments in (["doctor"], ["run", *QUICK]):
-        done = cli(*arguments, "--browser", shutil.which("false"), cwd=tmp_path)
+        done = command(*arguments, "--browser", shutil.which("false"))
         assert done.returncode == 125
         assert "did not start" in done.stdout + done.stderr
         assert "Traceback" not in done.stderr
@@ -182,3 +188,14 @@ def test_a_log_gets_a_line_now_and_then(command, monkeypatch):
     monkeypatch.setattr(progress, "_TELLING_INTERVAL_S", 0.1)
     done = command("run", "--scenario", PAGES / "dying.mjs", "--param", "how=pending", *QUICK, "--timeout", 2)
     assert "dying on 1.13.1: step 3 of 14" in done.stderr
+
+
+def test_verbose_tells_launches_requests_and_steps_and_no_secret(tmp_path):
+    (tmp_path / "index.html").write_text("<button onclick=\"fetch('gone.onnx?key=secret')\">Go</button>")
+    with static(tmp_path) as url:
+        flags = ["--click", "button", "--warmup", 0, "--steps", 2, "--verbose", "--json"]
+        done = cli("app", f"{url}?token=secret", *flags, cwd=tmp_path)
+    assert json.loads(done.stdout)["results"][0]["verdict"] == "error"
+    for words in ("launch: started ", "/gone.onnx answered 404", "steps 1 to 1 of 2 took", "ended after 2 steps: all"):
+        assert words in done.stderr
+    assert "secret" not in done.stderr

@@ -24,6 +24,7 @@ def build(folder, **settings):
     return folder
 
 
+@pytest.mark.replayed
 def test_peaks_that_grow_by_a_quarter_fail_with_their_meter_and_realm(command, tmp_path):
     command("app", build(tmp_path / "main", gpu=8), *JUDGED, "--out", "base")
     command("app", build(tmp_path / "pr", wasm=20, buffers=5, gpu=10), *JUDGED, "--out", "head")

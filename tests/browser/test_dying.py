@@ -12,7 +12,7 @@ from ortmem.measure.runner import Runner
 from ortmem.schema.refs import BuildRef
 from ortmem.util.background import run_blocking
 from ortmem.util.units import GIB, MIB
-from support import PAGES, browser_processes, said, save_model, slow, survivors
+from support import PAGES, browser_processes, found, save_model, slow, survivors
 
 SPIKING = "1.20.0-dev.20240821-009209e016"
 
@@ -35,12 +35,13 @@ def dying(measure):
     ("version", "size", "sessions"),
     [("1.12.1", 2**31, 27), slow("1.13.1", 4_294_901_760, 60)],
 )
+@pytest.mark.replayed
 def test_ceiling(measure, version, size, sessions):
     (result,) = measure(scenario="ceiling", ort=version, max_memory="6GiB")
     assert (result["verdict"], result["expected"], result["error"]) == ("out-of-memory", True, "std::bad_alloc")
     assert result["final"]["wasm_size"] == size
     assert result["final"]["sessions"] == approx(sessions, abs=1)
-    assert f"{result['final']['sessions']} sessions fitted" in said(result)
+    assert found(result, "sessions-fitted", sessions=result["final"]["sessions"])
 
 
 @pytest.mark.slow
@@ -69,7 +70,7 @@ def test_without_prepacking_more_sessions_of_a_large_model_fit(measure, tmp_path
 def test_compile_spike_is_stopped(measure):
     spiking, healthy = measure(scenario="compile-spike", ort=[SPIKING, "1.19.2"], max_memory="1.5GiB", steps=20)
     assert spiking["verdict"] == "over-budget"
-    assert "outside the wasm heap, which was 16.0 MiB" in said(spiking)
+    assert found(spiking, "outside-wasm", size=16 * MIB)
     assert healthy["verdict"] == "clean"
     assert healthy["peak"]["renderer_rss"] < 500 * MIB
 
@@ -155,7 +156,8 @@ def test_a_kill_is_a_crash(victim, words, tmp_path):
     assert not survivors(seen | set(browser_processes()))
 
 
+@pytest.mark.replayed
 def test_a_reload_starts_the_workload_afresh(measure):
     (result,) = measure(scenario="never-released", ort="1.13.1", reload=True, warmup=2, steps=10)
     assert (result["verdict"], result["peak"]["sessions"]) == ("clean", 1)
-    assert "Over 10 reloads the renderer went from" in said(result)
+    assert found(result, "reloads", reloads=10)

@@ -8,7 +8,17 @@ import pytest
 
 import ortmem
 from ortmem.util.units import MIB
-from support import PAGES, assert_the_leak_of_1_20_1, linux_only, real_files, said, slow, static, survivors
+from support import (
+    PAGES,
+    assert_the_leak_of_1_20_1,
+    figures,
+    found,
+    linux_only,
+    real_files,
+    slow,
+    static,
+    survivors,
+)
 
 pytestmark = linux_only
 OTHERS = ["firefox", "webkit"]
@@ -64,8 +74,7 @@ def test_a_killed_browser_is_a_crash_and_the_next_trial_runs(measure, mirror, tm
         killer.join()
     assert (killed["verdict"], ["whole browser", "tab's process"][victim] in killed["error"]) == ("crash", True)
     assert (next_one["verdict"], next_one["final"]["wasm_memories"]) == ("clean", 1)
-    assert next_one["findings"][0].startswith("No leak in live wasm memory")
-    assert "JavaScript" not in next_one["findings"][0]
+    assert {"wasm_live", "js_heap"} & set(figures(next_one, "clean")["meters"]) == {"wasm_live"}
     assert next_one["unmeasured"]["js_heap"].startswith("ortmem cannot read it in")
     assert started
     assert not survivors([each for each in started if each not in drivers])
@@ -112,8 +121,8 @@ def test_work_that_goes_on_is_measured_while_idle_and_no_compiler_is_blamed(meas
     (result,) = measure(
         scenario=tmp_path / "w.mjs", bundle="wasm", warmup=0, steps=1, idle=2, budgets={"idle_cpu": 200}
     )
-    assert (result["verdict"], "and was still busy" in said(result)) == ("over-budget", True)
-    assert "compiler" not in said(result)
+    assert (result["verdict"], found(result, "busy-while-idle", is_still_busy=True)) == ("over-budget", True)
+    assert found(result, "busy-while-idle", is_compiler=None, compiling=None)
 
 
 def test_the_padded_file_gives_equal_outputs_and_loads_as_written(page, complaints, tmp_path):
@@ -141,7 +150,7 @@ def test_the_padded_file_gives_equal_outputs_and_loads_as_written(page, complain
 def test_webkits_compiler_works_on_after_the_default_bundle(measure, version):
     default, wasm = measure(scenario="after-work", engine="webkit", ort=version, bundle=["default", "wasm"])
     assert (default["verdict"], wasm["verdict"]) == ("over-budget", "clean")
-    assert "was in the browser's compiler" in said(default)
+    assert found(default, "busy-while-idle", is_compiler=True)
     assert default["peak"]["renderer_rss"] > 1.3 * wasm["peak"]["renderer_rss"]
 
 

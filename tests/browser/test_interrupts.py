@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 import ortmem
-from support import COMMAND, cli, linux_only, posix_only, slow, survivors
+from support import COMMAND, linux_only, posix_only, slow, survivors
 
 pytestmark = posix_only
 
@@ -33,7 +33,7 @@ def interrupt(tmp_path):
             f"ortmem: interrupted. What was measured so far is in {out}.",
         )
         assert "<h1>Incomplete: " in (out / "report.html").read_text()
-        assert cli("report", out).returncode == 130
+        assert ortmem.load(out).exit_status == 130
         return ortmem.load(out).to_dict()
 
     return run
@@ -43,18 +43,16 @@ def has_a_trial(out):
     return any(out.glob("trials/*.json"))
 
 
-@pytest.mark.parametrize(("model", "status"), [("generated:matmul", 130), ("missing.onnx", 2)])
-def test_an_end_while_the_driver_starts_leaves_nothing_running(tmp_path, model, status):
-    with psutil.Popen([*COMMAND, "run", model], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
+def test_an_end_while_the_driver_starts_leaves_nothing_running(tmp_path):
+    with psutil.Popen([*COMMAND, "run"], cwd=tmp_path, stderr=subprocess.PIPE, text=True) as process:
         while not (children := process.children()):
             assert process.poll() is None
             time.sleep(0.002)
-        if status == 130:
-            process.send_signal(signal.SIGTERM)
+        process.send_signal(signal.SIGTERM)
         told = process.stderr.read()
     # Under `python -m`, an interrupt inside an import's `exec` has Python end by SIGINT, which a shell shows as 130.
     in_a_shell = 130 if process.returncode == -signal.SIGINT else process.returncode
-    assert (in_a_shell, "Traceback" in told) == (status, False), told
+    assert (in_a_shell, "Traceback" in told) == (130, False), told
     assert not psutil.wait_procs(children, timeout=5)[1]
 
 

@@ -5,7 +5,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.util.units import KIB, MIB
-from support import PAGES, said
+from support import PAGES, found, replayed, said
 
 
 @pytest.fixture
@@ -52,8 +52,8 @@ def test_a_kind_that_is_kept_leaks_and_one_that_is_ended_does_not(keeping, kind,
 def test_frames_that_pile_up_are_counted_with_their_wasm_memories(keeping):
     leaking, twin = (keeping({"kind": "frame", "size": 4 * MIB, **more}, steps=4) for more in ({}, {"last": 0}))
     assert (leaking["leaks"]["frames"], leaking["leaks"]["wasm_size"], twin["verdict"]) == (1, 4 * MIB, "clean")
-    assert leaking["findings"][0].startswith("14 frames were never removed")
-    assert "14 wasm memories were never dropped, 4.00 MiB each" in said(leaking)
+    assert leaking["finding_data"][0]["figures"]["things"] == "14 frames"
+    assert found(leaking, "pile-up", things="14 wasm memories", size=4 * MIB)
 
 
 def test_an_element_that_was_just_removed_is_not_counted(tmp_path):
@@ -81,6 +81,7 @@ def test_nodes_are_counted_in_a_page_that_renders_no_frame(measure, tmp_path):
     assert (result["verdict"], result["leaks"]) == ("leak", {"dom_nodes": 1})
 
 
+@pytest.mark.replayed
 def test_it_stops_before_chromiums_limit_on_wasm_memories(keeping):
     result = keeping({"kind": "pinned", "size": 128 * KIB})
     assert (result["verdict"], result["error"]) == ("leak", None)
@@ -98,14 +99,15 @@ def test_an_image_that_came_by_message_counts_where_it_is_kept(measure, tmp_path
     assert places(result, "image_bitmaps") == {"worker-1": 256 * KIB}
 
 
-@pytest.mark.parametrize(("kind", "process"), [("blob", "browser"), ("message", "renderer")])
+@pytest.mark.parametrize(("kind", "process"), [replayed("blob", "browser"), ("message", "renderer")])
 def test_what_no_meter_sees_is_left_over_in_the_account(keeping, kind, process):
     leaking, twin = (keeping({"kind": kind, "size": 2 * MIB, **more}, steps=24) for more in ({}, {"last": 0}))
     assert places(leaking, "unexplained") == {process: approx(2 * MIB, rel=0.1)}
-    assert f"The {process} process grows by" in said(leaking)
+    assert found(leaking, "unexplained-leak", source=process)
     assert twin["verdict"] == "clean"
 
 
+@pytest.mark.replayed
 def test_what_a_meter_explains_is_not_left_over_and_the_account_adds_up(keeping):
     result = keeping({"kind": "url", "size": MIB, "jump": [MIB, 1]}, steps=15)
     assert "unexplained" not in result["leaks"]
@@ -123,22 +125,26 @@ def test_what_a_meter_explains_is_not_left_over_and_the_account_adds_up(keeping)
         ({"size": 2 * KIB, "results": [4 * MIB, 3]}, {"page": 2 * KIB}),
     ],
 )
+@pytest.mark.replayed
 def test_nothing_else_hides_a_leak_or_takes_its_place(keeping, settings, leaks):
     assert places(keeping(settings, steps=24), "array_buffers") == leaks
 
 
+@pytest.mark.replayed
 def test_results_of_random_size_alone_are_clean(keeping):
     result = keeping({"results": [4 * MIB, 3]}, steps=24)
     assert (result["verdict"], result["floor"] < 4 * KIB) == ("clean", True)
 
 
+@pytest.mark.replayed
 def test_by_default_a_cache_of_100_is_told_from_a_late_leak(keeping):
     cache, late = keeping({"size": 64 * KIB, "last": 100}), keeping({"size": MIB, "from": 32})
     assert (cache["verdict"], late["leaks"]) == ("clean", {"array_buffers": MIB})
-    assert "nothing grew by more than 1,024 B a step in 256 steps" in said(cache)
-    assert "A cache that takes more than 266 steps to fill would look the same" in said(late)
+    assert found(cache, "clean", floor=1024, steps=256)
+    assert found(late, "could-be-a-cache", steps=266)
 
 
+@pytest.mark.replayed
 def test_a_leak_that_is_allowed_exits_with_0_and_another_does_not(command):
     def status(*allowed):
         flags = [word for each in allowed for word in ("--allow", each)]

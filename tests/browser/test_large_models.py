@@ -10,7 +10,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.util.units import MIB
-from support import MINILM_FP32, PAGES, said, save_model, slow
+from support import MINILM_FP32, PAGES, codes, figures, found, said, save_model, slow
 
 WHISPER = "hf:Xenova/whisper-tiny/onnx/{}_quantized.onnx"
 
@@ -29,14 +29,17 @@ def attention(tmp_path):
     )
 
 
+@pytest.mark.replayed
 def test_the_size_that_fits_passes_the_budget_and_3_percent_more_does_not(command, measure, attention):
     flags = ["--grow", "seq", "--dim", "seq=256", "--budget", "wasm_size=50MiB", "--ort", "1.31.1", "--bundle", "wasm"]
     done = command("fit", attention, *flags, "--json", "--out", "fit")
-    found = json.loads(done.stdout)
-    assert (done.returncode, found["limit"], found["order"]) == (0, "budget", approx(2, abs=0.2))
-    assert len(found["results"]) <= 8
+    fitted = json.loads(done.stdout)
+    assert (done.returncode, fitted["limit"], fitted["order"]) == (0, "budget", approx(2, abs=0.2))
+    assert len(fitted["results"]) <= 8
     given = {"budgets": {"wasm_size": 50 * MIB}, "bundle": "wasm", "warmup": 2, "steps": 3}
-    fits, too_large = (measure(attention, dims={"seq": int(found["largest"] * more)}, **given)[0] for more in (1, 1.03))
+    fits, too_large = (
+        measure(attention, dims={"seq": int(fitted["largest"] * more)}, **given)[0] for more in (1, 1.03)
+    )
     assert (fits["peak"]["wasm_size"] <= 50 * MIB, too_large["verdict"]) == (True, "over-budget")
     assert "grows with the square of seq" in command("report", "fit").stdout
 
@@ -48,6 +51,7 @@ def test_a_search_that_lands_near_the_budget_at_once_still_gives_the_order_and_t
 
 
 @pytest.mark.parametrize("seq", [6000, slow(32_000)])
+@pytest.mark.replayed
 def test_the_peak_of_live_memory_includes_a_run_and_a_budget_is_judged_on_that(measure, attention, seq):
     given = {"dims": {"seq": seq}, "bundle": "wasm", "warmup": 0, "steps": 1}
     (over,) = measure(attention, budgets={"wasm_live": "64MiB"}, **given)
@@ -60,28 +64,28 @@ def test_the_peak_of_live_memory_includes_a_run_and_a_budget_is_judged_on_that(m
 @pytest.mark.slow
 def test_a_generation_ends_with_the_models_positions(tmp_path):
     arguments = {"grow": "tokens", "params": {"prompt": 448}, "ort": "1.31.1", "bundle": "wasm", "out": tmp_path}
-    found = ortmem.fit("generated:decoder", **arguments).to_dict()
-    assert (found["largest"], found["limit"]) == (512 - 448, "model")
+    fitted = ortmem.fit("generated:decoder", **arguments).to_dict()
+    assert (fitted["largest"], fitted["limit"]) == (512 - 448, "model")
 
 
 @pytest.mark.slow
 def test_minilm_stops_at_512_by_itself(tmp_path):
-    found = ortmem.fit(MINILM_FP32, grow="sequence_length", ort="1.31.1", out=tmp_path).to_dict()
-    assert (found["largest"], found["limit"], len(found["results"]) <= 12) == (512, "model", True)
+    fitted = ortmem.fit(MINILM_FP32, grow="sequence_length", ort="1.31.1", out=tmp_path).to_dict()
+    assert (fitted["largest"], fitted["limit"], len(fitted["results"]) <= 12) == (512, "model", True)
 
 
 @pytest.mark.parametrize("provider", ["wasm", slow("webgpu")])
 def test_logits_with_the_cache_equal_those_of_one_run(measure, provider):
     (result,) = measure("generated:decoder", scenario=PAGES / "logits.mjs", provider=provider, warmup=0, steps=1)
-    figures = result["figures"]
-    assert (figures["count"], figures["mask"]) == (12 * 256, 260)
-    assert figures["error"] < 1e-4 * figures["largest"]
+    logits = result["figures"]
+    assert (logits["count"], logits["mask"]) == (12 * 256, 260)
+    assert logits["error"] < 1e-4 * logits["largest"]
 
 
+@pytest.mark.replayed
 def test_a_generation_says_what_a_token_costs(measure):
     (result,) = measure(scenario="generate", bundle="wasm", steps=4)
-    figures = next(each["figures"] for each in result["finding_data"] if each["code"] == "generation")
-    assert (result["verdict"], figures["per_token"]) == ("clean", 2 * 2 * 64 * 4)
+    assert (result["verdict"], figures(result, "generation")["per_token"]) == ("clean", 2 * 2 * 64 * 4)
 
 
 @pytest.mark.slow
@@ -91,13 +95,14 @@ def test_a_cache_on_the_gpu_is_given_back(measure):
 
 
 @pytest.mark.parametrize("models", [None, slow({"encoder": WHISPER.format("encoder_model")})])
+@pytest.mark.replayed
 def test_whispers_merged_decoder_needs_no_flags(measure, models):
     given = {"models": models, "params": {"prompt": 2, "tokens": 2}, "bundle": "wasm", "warmup": 0, "steps": 1}
     (result,) = measure(WHISPER.format("decoder_model_merged"), scenario="generate", **given)
     assert (result["error"], result["peak"]["sessions"]) == (None, 2 if models else 1)
     assert result["environment"]["inputs"]["encoder_hidden_states"]["dims"] == [1, 1500, 384]
     # Keys and values of 384 floats, in four layers.
-    assert "That is 12.0 KiB a token" in said(result)
+    assert found(result, "generation", per_token=approx(12 * 1024, abs=50))
 
 
 def test_several_models_each_have_their_inputs(measure, attention, tmp_path):
@@ -143,7 +148,7 @@ def test_a_budget_sees_a_buffer_that_lives_only_during_a_create(measure):
     (result,) = measure("generated:stack-external", budgets=budgets, bundle="wasm", warmup=0, steps=1)
     assert (result["verdict"], result["peak"]["array_buffers"]) == ("over-budget", approx(64 * MIB, rel=0.02))
     assert 64 * MIB < result["peak"]["wasm_live"] <= result["peak"]["wasm_heap_span"]
-    assert "Live wasm memory peaked at between" in said(result)
+    assert "bounded-peak" in codes(result)
 
 
 @pytest.mark.parametrize(("length", "ran"), [(256, True), (77, False)])
@@ -153,9 +158,9 @@ def test_other_sizes_are_tried_before_asking(measure, tmp_path, length, ran):
     model = save_model(tmp_path / "m.onnx", [helper.make_node("Reshape", ["my x", "shape"], ["y"])], *values, [shape])
     (result,) = measure(model, bundle="wasm", steps=3)
     if ran:
-        assert (result["verdict"], "It ran as with `--shape 'my x=1,256'`" in said(result)) == ("clean", True)
+        assert (result["verdict"], found(result, "other-shapes", flags="--shape 'my x=1,256'")) == ("clean", True)
     else:
-        assert "These sizes failed too: 512, 256, 1024" in said(result)
+        assert figures(result, "guessed-inputs")["sizes"][:3] == ["512", "256", "1024"]
         assert shlex.split(said(result).rpartition(": ")[2]) == ["--shape", "my x=1,100"]
 
 

@@ -13,7 +13,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.inputs.models import generated
-from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, said, slow, static
+from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, slow, static
 
 MIB = 2**20
 PATIENCE = 120_000
@@ -66,7 +66,7 @@ def assert_live_falls_and_size_stays(page):
     return released
 
 
-def test_from_the_index_to_a_saved_verdict(page, server, complaints, tmp_path):
+def test_from_the_index_to_a_saved_verdict(command, page, server, complaints, tmp_path):
     page.goto(server)
     expect(page.get_by_role("link", name="high-water")).to_be_visible()
     page.get_by_label("Bundle").select_option("wasm")
@@ -83,12 +83,12 @@ def test_from_the_index_to_a_saved_verdict(page, server, complaints, tmp_path):
     expect(page.locator("#verdict")).to_have_text("leak")
     assert page.url.endswith("&steps=20")
 
-    done = cli("report", save(page, tmp_path / "run.json"), "--json", "--out", tmp_path / "out")
+    done = command("report", save(page, tmp_path / "run.json"), "--json", "--out", tmp_path / "out")
     (result,) = json.loads(done.stdout)["results"]
     assert (done.returncode, result["verdict"], result["steps"], result["wasm_max"]) == (1, "leak", 10, 2**32)
     assert result["leaks"] == {"wasm_live": approx(490, rel=0.1), "wasm_blocks": 6}
     assert "js_heap" in result["unmeasured"]
-    assert "ai.onnx.contrib" in said(result)
+    assert "ai.onnx.contrib" in result["survivors"]["strings"]
     press(page, "Create")
     expect(page.locator("#judged")).to_be_hidden()
     expect(page.locator("#round")).to_contain_text("1 session is still held")
@@ -202,15 +202,15 @@ def test_the_server_gives_only_what_it_was_given(server, path, headers, status, 
         assert (response.status, words in response.read().decode()) == (status, True)
 
 
-def test_a_port_that_is_taken(server):
-    done = cli("serve", "--ort", "1.20.1", "--port", server.rstrip("/").rpartition(":")[2])
+def test_a_port_that_is_taken(command, server):
+    done = command("serve", "--ort", "1.20.1", "--port", server.rstrip("/").rpartition(":")[2])
     assert (done.returncode, "Change --host or --port" in done.stderr) == (2, True)
 
 
-def test_an_export_runs_from_a_plain_server(page, complaints, tmp_path):
+def test_an_export_runs_from_a_plain_server(command, page, complaints, tmp_path):
     folder = tmp_path / "site" / "a report"
     model = generated.path("matmul")
-    assert cli("serve", model, "--ort", "1.20.1", "--ort", "1.21.0", "--export", folder).returncode == 0
+    assert command("serve", model, "--ort", "1.20.1", "--ort", "1.21.0", "--export", folder).returncode == 0
     assert [path.name for path in (folder / "2" / "ort").glob("*.wasm")] == ["ort-wasm-simd-threaded.jsep.wasm"]
     assert str(model.parent) not in (folder / "2" / "index.html").read_text()
     with static(folder.parent) as url:
@@ -221,11 +221,11 @@ def test_an_export_runs_from_a_plain_server(page, complaints, tmp_path):
             press(page, "Run steps")
             assert int(page.locator("#per-step").inner_text().removesuffix(" B a step")) == leak
             expect(page.locator("#growth")).to_contain_text("gained since warm-up")
-        done = cli("report", save(page, tmp_path / "run.json"), "--out", tmp_path / "out")
+        done = command("report", save(page, tmp_path / "run.json"), "--out", tmp_path / "out")
     assert (done.returncode, complaints) == (0, [])
     assert "clean" in done.stdout
     assert "cannot read JavaScript memory" in done.stdout
-    again = cli("serve", "--ort", "1.31.1", "--export", folder)
+    again = command("serve", "--ort", "1.31.1", "--export", folder)
     assert (again.returncode, "is not an empty folder" in again.stderr) == (2, True)
 
 

@@ -3,7 +3,7 @@
 import pytest
 from pytest import approx
 
-from support import said, slow, static
+from support import codes, slow, static
 
 FEW = {"warmup": 2, "steps": 4, "explain": False}
 ANY_LEAK = dict.fromkeys(("wasm_live", "js_heap", "array_buffers", "gpu_buffers", "sessions", "workers"), "1 GiB")
@@ -74,7 +74,7 @@ def test_a_module_without_dlmalloc_is_clean_only_if_the_meters_are_named(memory)
     with pytest.raises(AssertionError, match=r"(?s)^inconclusive.*Live bytes were not measured in 10.0 MiB"):
         memory.assert_no_leak(click("opaque"), steps=3)
     result = memory.assert_no_leak(click("opaque"), meters=["wasm_live"], **FEW)
-    assert "Live bytes were not measured" in said(result)
+    assert "opaque" in codes(result)
     with pytest.raises(AssertionError, match="wasm_live was not measured"):
         memory.assert_peak(wasm_live="1 GiB")
 

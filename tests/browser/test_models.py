@@ -12,7 +12,7 @@ from pytest import approx
 from ortmem.inputs.models import generated
 from ortmem.inputs.models.signature import TENSOR_TYPES
 from ortmem.util.units import MIB
-from support import MINILM_FP32, PAGES, SILERO, identity_model, live_between_calls, said, save_model
+from support import MINILM_FP32, PAGES, SILERO, codes, found, identity_model, live_between_calls, save_model
 
 MINILM = "hf:Xenova/all-MiniLM-L6-v2/onnx/model_quantized.onnx"
 
@@ -36,6 +36,7 @@ def test_minilm_needs_no_flags(measure, tmp_path):
     assert live_between_calls(tmp_path / "out") - result["final"]["wasm_live"] == approx(23 * MIB, rel=0.1)
 
 
+@pytest.mark.replayed
 def test_minilm_leaks_a_run_that_has_too_many_tokens(measure):
     (result,) = measure(MINILM, scenario="failed-run", dims={"sequence_length": 600}, steps=5)
     assert result["verdict"] == "leak"
@@ -61,18 +62,20 @@ def test_minilm_leaks_its_weights_on_the_gpu_beside_a_second_session(measure):
     assert result["leaks"]["gpu_buffers"] == approx(90e6, rel=0.05)
 
 
+@pytest.mark.replayed
 def test_string_tensors_are_clean(measure, tmp_path):
     model = identity_model(tmp_path / "m.onnx", [("words", TensorProto.STRING, [100])])
     assert measure(model, scenario="steady-state", steps=10)[0]["verdict"] == "clean"
 
 
+@pytest.mark.replayed
 def test_preallocated_outputs_are_clean(measure):
     assert measure(scenario=PAGES / "preallocated.mjs", steps=10)[0]["verdict"] == "clean"
 
 
 def test_silero_runs_with_no_flags_and_the_guesses_are_told(measure, silero):
     (result,) = measure(silero, steps=3)
-    assert (result["verdict"], "guessed these sizes: input [1, 512], state [2, 1, 128]" in said(result)) == (
+    assert (result["verdict"], found(result, "guessed-shapes", shapes=["input [1, 512]", "state [2, 1, 128]"])) == (
         "clean",
         True,
     )
@@ -147,6 +150,7 @@ def test_a_url_with_external_data(measure, mirror, tmp_path):
 @pytest.mark.parametrize(
     ("newer", "words"), [({"ir": 99}, "model IR version: 99"), ({"opset": 99}, "Opset 99 is under development")]
 )
+@pytest.mark.replayed
 def test_a_model_too_new_is_unsupported(measure, tmp_path, newer, words):
     model = identity_model(tmp_path / "m.onnx", [("x", TensorProto.FLOAT, [1])], **newer)
     for result in measure(model, ort=["1.13.1", "1.31.1"], bundle="wasm", steps=5):
@@ -158,7 +162,7 @@ def test_a_tensor_of_over_four_gib_is_out_of_memory_and_no_guess_is_blamed(measu
     nodes = [helper.make_node("Transpose", ["x"], ["t"], perm=[0, 2, 1]), helper.make_node("MatMul", ["x", "t"], ["y"])]
     values = ([(name, TensorProto.FLOAT, ["batch", "seq", last])] for name, last in (("x", 8), ("y", "seq")))
     (result,) = measure(save_model(tmp_path / "scores.onnx", nodes, *values), dims={"seq": 33000}, bundle="wasm")
-    assert (result["verdict"], "4 GiB or more" in said(result), "guessed" in said(result)) == (
+    assert (result["verdict"], "tensor-too-large" in codes(result), "guessed-inputs" in codes(result)) == (
         "out-of-memory",
         True,
         False,

@@ -17,14 +17,17 @@ export function step() {
 }"""
 
 
-def test_two_files_reach_the_verdict_the_report_a_budget_and_a_bisect(tmp_path):
+def test_a_script_and_a_line_reach_the_verdict_the_report_a_budget_and_a_bisect(tmp_path):
     for folder in ("harness", "web", "scenarios"):
         shutil.copytree(ROOT / folder, tmp_path / folder)
     recipe = (ROOT / "docs" / "architecture.md").read_text().partition("## Adding a meter")[2].partition("\n## ")[0]
     files = re.findall(r"```\w+\n(?://|#) (\S+)\n(.*?)```", recipe, re.DOTALL)
     assert sorted(name.rpartition(".")[2] for name, _ in files) == ["js", "py"]
     for name, content in files:
-        (tmp_path / name).write_text(content)
+        path = tmp_path / name
+        path.write_text(
+            path.read_text().replace("_IN_ORDER = [\n", f"_IN_ORDER = [\n{content}") if path.exists() else content
+        )
     (tmp_path / "w.mjs").write_text(WORKLOAD)
 
     def ortmem(*arguments):

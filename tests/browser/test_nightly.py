@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import COMMAND, STORED, cli, first_news, real_files
+from support import COMMAND, STORED, first_news, real_files
 
 
 @pytest.fixture(scope="module")
@@ -15,12 +15,12 @@ def builds():
     return {name: real_files(name, "ort.min.js", "ort-wasm-simd.wasm") for name in ("1.12.1", "1.13.1", "1.14.0")}
 
 
-def test_a_new_leaking_version_is_reported_once(builds, registry, tmp_path):
+def test_a_new_leaking_version_is_reported_once(builds, registry, command, tmp_path):
     (tmp_path / "reports").mkdir()
     (tmp_path / "reports" / "nightly.toml").write_text('[[check]]\nscenario = "cycle"\nsteps = 4\n')
 
     def night(name):
-        done = cli("nightly", "--json", "--out", name, cwd=tmp_path)
+        done = command("nightly", "--json", "--out", name)
         return done.returncode, json.loads(done.stdout)
 
     for version in ("1.12.1", "1.13.1"):
@@ -44,6 +44,7 @@ def test_a_new_leaking_version_is_reported_once(builds, registry, tmp_path):
     assert [event["after"] for event in third["known"]] == ["1.14.0"]
 
 
+@pytest.mark.replayed
 def test_a_history_of_the_first_release_reports_no_regression_under_todays_rules(builds, registry, command, tmp_path):
     shutil.copytree(STORED / "first-release" / "history", tmp_path / "history")
     shutil.copy(STORED / "first-release" / "nightly.toml", tmp_path)

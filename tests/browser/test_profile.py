@@ -72,6 +72,7 @@ def test_sessions_and_gpu_buffers_get_the_line_of_the_source(tmp_path):
     assert "No run()" in results.to_dict()["results"][0]["profile"]["unmeasured"]["latency"]
 
 
+@pytest.mark.replayed
 def test_silero_is_over_a_budget_of_no_allocations(measure, silero):
     (result,) = measure(silero, scenario="steady-state", steps=5, budgets={"allocations": 0}, **SILERO)
     assert (result["verdict"], result["allocations_per_step"], result["frees_per_step"]) == ("over-budget", 216, 216)

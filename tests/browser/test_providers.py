@@ -6,13 +6,13 @@ from onnx import TensorProto, helper, numpy_helper
 
 from ortmem.util import system
 from ortmem.util.units import KIB, MIB
-from support import PAGES, said, save_model, slow
+from support import PAGES, found, replayed, said, save_model, slow
 
 
 @pytest.mark.parametrize(
     ("version", "bundle", "leaks"),
     [
-        ("1.24.1", "webgpu", {}),
+        replayed("1.24.1", "webgpu", {}),
         ("1.24.2", "webgpu", {"gpu_buffers": MIB}),
         slow("1.31.1", "webgpu", {"gpu_buffers": MIB}),
         slow("1.31.1", "all", {}),
@@ -25,12 +25,14 @@ def test_second_session(measure, version, bundle, leaks):
     assert result["peak"]["gpu_process_rss"] > 0
 
 
+@pytest.mark.replayed
 def test_growth_in_a_meter_that_is_not_judged_is_a_note(measure):
     (result,) = measure(scenario="second-session", ort="1.20.1", warmup=3, steps=5)
     assert (result["verdict"], result["leaks"]) == ("clean", {})
-    assert "Note: live wasm memory grows by" in said(result)
+    assert found(result, "not-judged", meter="wasm_live")
 
 
+@pytest.mark.replayed
 def test_dynamic_shapes(measure):
     leaking, clean = measure(scenario="dynamic-shapes", ort=["1.17.3", "1.18.0"], steps=8)
     assert 330_000 <= leaking["leaks"]["gpu_buffers"] <= 360_000
@@ -40,10 +42,11 @@ def test_dynamic_shapes(measure):
 def test_an_output_left_on_the_gpu_is_the_applications_fault(measure):
     (result,) = measure(scenario="gpu-outputs", steps=8)
     assert (result["verdict"], result["leaks"]["gpu_buffers"]) == ("leak", 256 * KIB)
-    assert "18 outputs were never disposed" in said(result)
+    assert found(result, "pile-up", things="18 outputs")
 
 
 @pytest.mark.parametrize("ending", ["dispose", "download"])
+@pytest.mark.replayed
 def test_a_disposed_output_is_clean(measure, ending):
     (result,) = measure(scenario="gpu-outputs", params={"outputs": ending}, steps=8)
     assert (result["verdict"], result["final"]["undisposed_outputs"]) == ("clean", 0)
@@ -62,6 +65,7 @@ def test_a_small_buffer_that_is_kept(measure):
     assert result["leaks"] == {"gpu_buffers": 4 * KIB}
 
 
+@pytest.mark.replayed
 def test_webgpu_in_the_proxy_worker(measure):
     (result,) = measure(scenario="steady-state", provider="webgpu", proxy=True, steps=5)
     assert result["verdict"] == "clean"
@@ -71,7 +75,7 @@ def test_webgpu_in_the_proxy_worker(measure):
 def test_a_gpu_leak_in_a_worker_is_seen_whatever_the_provider(measure):
     (result,) = measure(scenario=PAGES / "workers.mjs", params={"how": "gpu"}, steps=5)
     assert result["leaks"] == {"gpu_buffers": 4 * KIB}
-    assert "in worker-1 (gpu.mjs)" in said(result)
+    assert found(result, "gpu-leak", source="worker-1", script="gpu.mjs")
 
 
 @pytest.mark.own_browser
@@ -116,6 +120,7 @@ def test_webnn_where_the_browser_lacks_it(measure, webnn_browser, tmp_path):
 
 
 @pytest.mark.parametrize("bundle", ["all", "webgpu"])
+@pytest.mark.replayed
 def test_a_buffer_past_the_devices_limit_is_out_of_memory(measure, tmp_path, bundle):
     nodes = [helper.make_node("Tile", ["x", "times"], ["big"]), helper.make_node("ReduceMax", ["big"], ["y"], axes=[0])]
     values = ([(name, TensorProto.FLOAT, [1, 2**20])] for name in "xy")

@@ -8,7 +8,7 @@ from pytest import approx
 import applications
 from ortmem.inputs.models import generated
 from ortmem.util.units import GIB, MIB
-from support import PAGES, real_files, said, serving, slow
+from support import PAGES, codes, found, real_files, serving, slow
 
 
 @pytest.fixture(scope="module")
@@ -17,10 +17,11 @@ def finder():
 
 
 @pytest.mark.parametrize("flags", [("--steps", 24), slow(())])
+@pytest.mark.replayed
 def test_a_debounced_search_over_minilm_is_clean(app, finder, flags):
     done, result = app(finder, "--click", "#suggest", *flags)
     assert (done.returncode, result["verdict"], result["final"]["sessions"]) == (0, "clean", 1)
-    assert "endless-work" not in [each["code"] for each in result["finding_data"]]
+    assert "endless-work" not in codes(result)
 
 
 @pytest.mark.parametrize("renamed", [slow("minilm"), "minilm/onnx/model_quantized.onnx"])
@@ -43,6 +44,7 @@ def test_it_leaks_with_a_pipeline_for_each_search(app, finder, flags):
 
 @pytest.mark.parametrize("setting", ["provider=webgpu", slow("threads=2")])
 @pytest.mark.parametrize(("keep", "flags"), [("message", ("--steps", 15)), slow("message", ()), slow("blob", ())])
+@pytest.mark.replayed
 def test_memory_with_no_meter_is_judged_on_webgpu_and_with_threads(app, tmp_path, setting, keep, flags):
     names = ("ort.min.mjs", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm")
     more = {f"/{name}": content for name, content in real_files("1.22.0", *names).items()}
@@ -53,7 +55,7 @@ def test_memory_with_no_meter_is_judged_on_webgpu_and_with_threads(app, tmp_path
         shutil.rmtree(tmp_path / "out")
         _, leaking = app(f"{url}?{setting}&keep={keep}", "--click", "#go", *flags)
     assert (clean["verdict"], leaking["leaks"]) == ("clean", {"unexplained": approx(5 * MIB, rel=0.3)})
-    assert clean["provider"] == "webgpu" or "while a wasm thread blocks" in said(clean)
+    assert clean["provider"] == "webgpu" or found(clean, "account-floors", is_coarse=True)
 
 
 @pytest.mark.parametrize("query", ["", slow("?catch")])
@@ -63,5 +65,5 @@ def test_a_page_that_runs_out_of_memory_as_it_loads(app, tmp_path, query):
     with serving(PAGES / "too-large", more) as url:
         done, result = app(url + query, "--wait-for", "#ready", "--max-memory", "5GiB")
     assert (done.returncode, result["verdict"], result["wasm_max"]) == (1, "out-of-memory", 2 * GIB)
-    assert ("bad_alloc" in result["error"], "declared limit of 2.00 GiB" in said(result)) == (True, True)
+    assert ("bad_alloc" in result["error"], found(result, "heap-at-the-end", limit=2 * GIB)) == (True, True)
     assert (tmp_path / "out" / "report.html").exists()

@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from playwright.sync_api import Error, expect
 
-from support import COMMAND, assert_the_leak_of_1_20_1, said
+from support import COMMAND, assert_the_leak_of_1_20_1, found
 
 
 @contextmanager
@@ -51,7 +51,7 @@ def test_a_sweep_with_a_killed_tab_and_a_wrong_secret(page, tmp_path):
     assert_the_leak_of_1_20_1(leaking)
     assert (killed["verdict"], killed["steps"], killed["peak"]["wasm_size"]) == ("crash", 1, 2**24)
     assert (clean["verdict"], clean["engine"], "renderer_rss" in clean["peak"]) == ("clean", "remote", False)
-    assert f"The device says that it is {again.evaluate('navigator.userAgent')}." in said(clean)
+    assert found(clean, "other-engine", device=again.evaluate("navigator.userAgent"))
 
 
 def test_fit_over_https_takes_a_reloaded_tab_for_a_limit(browser, tmp_path):
@@ -82,8 +82,8 @@ def test_fit_over_https_takes_a_reloaded_tab_for_a_limit(browser, tmp_path):
         page = phone.new_page()
         page.goto(url)
         expect(page.get_by_role("status")).to_contain_text("All trials are done", timeout=60_000)
-        found = json.loads(run.stdout.read())
-    assert (url[:6], found["largest"], found["limit"]) == ("https:", 5, "crash")
+        fitted = json.loads(run.stdout.read())
+    assert (url[:6], fitted["largest"], fitted["limit"]) == ("https:", 5, "crash")
 
 
 def test_a_page_that_never_connects_and_bad_flags(command, tmp_path):

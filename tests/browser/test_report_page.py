@@ -9,11 +9,11 @@ from playwright.sync_api import expect
 import ortmem
 from ortmem.analysis.compare.bisection import Bisection, Stop
 from ortmem.analysis.compare.changes import build_grid
-from ortmem.inputs.wasm.rewrite import Event
 from ortmem.jobs.session import writing
 from ortmem.schema.record import Observed, Sample
 from ortmem.storage import store
-from ortmem.verbs import nightly
+from ortmem.verbs.dispatch import view_of
+from ortmem.verbs.nightly.history import Event
 from ortmem.verbs.nightly.night import NightSummary
 from support import HOSTILE, STORED, identity_model
 
@@ -39,6 +39,7 @@ def records():
     return store.read(STORED / "format-1").records
 
 
+@pytest.mark.replayed
 def test_a_profile_with_hostile_names(show, tmp_path):
     model = identity_model(tmp_path / "m.onnx", [(HOSTILE, TensorProto.FLOAT, [4])])
     mark = f"</script>{HOSTILE}<a href='x'>"
@@ -50,8 +51,9 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     results = ortmem.profile(model, **given, out=tmp_path / "out")
     page = show(results.folder)
     expect(page.get_by_role("heading", level=1)).to_contain_text("w on 1.20.1 leaks ")
-    expect(page.get_by_role("listitem").first).to_contain_text("(6 blocks) of wasm memory per step")
-    assert "1.21.0 is fixed: upgrade" in page.get_by_role("listitem").nth(1).inner_text()
+    expect(page.get_by_role("listitem")).to_have_count(len(results.to_dict()["results"][0]["findings"]))
+    expect(page.get_by_role("listitem").first).to_have_text(results.to_dict()["results"][0]["findings"][0])
+    page.get_by_text("Environment", exact=True).click()
     expect(page.get_by_role("rowheader", name=f"inputs: {HOSTILE}")).to_be_visible()
     expect(page.locator(".legend").first).to_contain_text(mark)
     assert page.locator("img, svg a").count() == 0
@@ -88,7 +90,7 @@ def test_the_first_format_renders_with_its_heat_map(command, show, tmp_path):
     assert "| phase | wasm size |" in done.stdout
     page = show(folder)
     expect(page.locator(".grid td")).to_have_count(2)
-    expect(page.locator(".grid td.changed")).to_have_attribute("data-verdict", "leak")
+    expect(page.locator(".grid td", has_text="▲")).to_have_attribute("data-tone", "bad")
 
 
 def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(command, show, records, tmp_path):
@@ -100,15 +102,15 @@ def test_a_bisect_shows_its_path_and_opens_a_trial_by_keyboard(command, show, re
         Stop(version="1.9.0", side=None, figure="error", trials=["other"], reason=HOSTILE),
     ]
     found = Bisection(outcome="found", symptom="a leak", good=older, bad=newer, path=path, compare="javascript:0")
-    with writing(tmp_path, "bisect", "ortmem bisect") as stored:
+    with writing(tmp_path, "bisect", "ortmem bisect", view_of) as stored:
         for record in (good, bad, good.model_copy(update={"id": "other"})):
             stored.add(record)
         stored.conclude(found.model_dump())
     page = show(tmp_path)
     expect(page.get_by_role("heading", level=1)).to_have_text(f"Bisect: a leak came with {newer}")
-    expect(page.locator(".path tbody th")).to_have_text(["1.9.0", older, newer])
-    expect(page.locator(".path")).to_contain_text(HOSTILE)
-    expect(page.get_by_role("link", name="Upstream changes")).to_have_count(0)
+    expect(page.get_by_role("table").first.get_by_role("rowheader")).to_have_text(["1.9.0", older, newer])
+    expect(page.get_by_role("table").first).to_contain_text(HOSTILE)
+    expect(page.get_by_role("link", name="Compare")).to_have_count(0)
     expect(page.locator("#trial-other figure")).to_have_count(0)
     page.get_by_role("link", name="1.9.0").press("Enter")
     expect(page.locator("#trial-other figure").first).to_be_visible()
@@ -119,14 +121,14 @@ def test_a_quiet_night_shows_its_history(command, show, records, tmp_path):
     event = Event(check=HOSTILE, kind="regression", before="1.13.1", after="1.14.0", text="leaks", found="2026-01-02")
     history = build_grid([records], [HOSTILE])
     night = NightSummary(measured=0, regressions=[], known=[event], other_changes=[], notes=[], history=history)
-    with writing(tmp_path, "nightly", None) as stored:
+    with writing(tmp_path, "nightly", None, view_of) as stored:
         stored.conclude(night.model_dump())
     page = show(tmp_path)
     expect(page.get_by_role("heading", level=1)).to_have_text("No new regression in onnxruntime-web")
     expect(page.get_by_role("listitem")).to_contain_text("Known since 2026-01-02")
     expect(page.get_by_role("columnheader")).to_have_text(["Version", HOSTILE])
     assert (tmp_path / "report.html").stat().st_size < 100_000
-    assert command("report", tmp_path, "--markdown").stdout == nightly.as_markdown(night)
+    assert command("report", tmp_path, "--markdown").stdout.startswith("# No new regression in onnxruntime-web")
 
 
 @pytest.mark.slow

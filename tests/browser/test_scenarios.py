@@ -6,10 +6,11 @@ import pytest
 from pytest import approx
 
 from ortmem.util.units import GIB, MIB
-from support import PAGES, live_between_calls, said, slow
+from support import PAGES, codes, found, live_between_calls, slow
 
 
 @pytest.mark.parametrize(("version", "limit"), [("1.9.0", 2 * GIB), slow("1.12.1", 2 * GIB), ("1.13.1", 4 * GIB)])
+@pytest.mark.replayed
 def test_old_builds_are_clean_and_declare_their_limit(measure, version, limit):
     (result,) = measure(ort=version, steps=5)
     assert (result["verdict"], result["leaks"], result["wasm_max"], result["steps"]) == ("clean", {}, limit, 5)
@@ -31,7 +32,7 @@ def test_cycle_leaks(measure, version, blocks, size):
     assert result["leaks"].keys() == {"wasm_live", "wasm_blocks"}
     assert size <= result["leaks"]["wasm_live"] <= size + 32  # a vector that doubles adds up to 32 B
     assert result["leaks"]["wasm_blocks"] == blocks
-    assert f"ort-web {version} leaks" in said(result)
+    assert found(result, "wasm-leak", who=f"ort-web {version}")
     assert result["steps_left"] == approx(4 * GIB / result["leaks"]["wasm_live"], rel=0.01)
 
 
@@ -39,6 +40,7 @@ def test_cycle_leaks(measure, version, blocks, size):
     ("version", "size", "after", "verdict"),
     [("1.15.1", 228, 2.4, "leak"), slow("1.31.1", 203, 4.1, "clean")],
 )
+@pytest.mark.replayed
 def test_high_water(measure, command, version, size, after, verdict, tmp_path):
     (result,) = measure(scenario="high-water", ort=version, out=tmp_path / "out")
     assert result["final"]["wasm_size"] == approx(size * MIB, rel=0.05)
@@ -46,7 +48,7 @@ def test_high_water(measure, command, version, size, after, verdict, tmp_path):
     assert 2 * 60 * MIB < result["peak"]["wasm_live"] <= result["peak"]["wasm_size"]  # inside the create
     assert re.search(r"peak +\d+ MiB +>=1\d\d MiB", command("report", "out").stdout)
     assert result["final"]["wasm_live"] == approx(after * MIB, rel=0.05)
-    assert "high-water mark" in said(result)
+    assert {"high-water", "mostly-free"} & set(codes(result))
     # 1.15.1 has the small leak of every cycle, and none that the forest adds.
     assert (result["verdict"], result["leaks"].get("wasm_live", 0) < 650) == (verdict, True)
 
@@ -58,12 +60,13 @@ def test_high_water_is_the_same_without_arena_pattern_and_optimisation(measure):
     assert result["final"]["wasm_size"] == approx(228 * MIB, rel=0.05)
 
 
+@pytest.mark.replayed
 def test_never_released_blames_the_application(measure):
     (result,) = measure(scenario="never-released", steps=10)
     assert (result["verdict"], result["expected"], result["leaks"]["sessions"]) == ("leak", True, 1)
     assert result["leaks"]["wasm_live"] == approx(1.09e6, rel=0.02)
-    assert "20 sessions were never released" in said(result)
-    assert "runtime" not in said(result)
+    assert found(result, "pile-up", things="20 sessions")
+    assert "runtime-at-fault" not in codes(result)
 
 
 @pytest.mark.slow
@@ -77,6 +80,7 @@ def test_steady_state_is_clean_for_long(measure):
     ("scenario", "size", "words"),
     [("failed-run", 41_000, "cannot be reshaped"), ("failed-create", MIB, "No Op registered for NoSuchOperator")],
 )
+@pytest.mark.replayed
 def test_a_failure_leaks_what_it_held(measure, version, scenario, size, words):
     (result,) = measure(scenario=scenario, ort=version, steps=8)
     assert (result["verdict"], result["expected"]) == ("leak", True)
@@ -84,6 +88,7 @@ def test_a_failure_leaks_what_it_held(measure, version, scenario, size, words):
     assert words in result["error"]
 
 
+@pytest.mark.replayed
 def test_jspi_unwinds_failures(measure):
     results = measure(scenario=["failed-run", "failed-create"], bundle="jspi", steps=8)
     assert [result["verdict"] for result in results] == ["clean", "clean"]
@@ -91,6 +96,7 @@ def test_jspi_unwinds_failures(measure):
 
 
 @pytest.mark.parametrize(("how", "version"), [("corrupt", "1.21.0"), ("refused", "1.31.1")])
+@pytest.mark.replayed
 def test_an_early_refusal_that_is_caught_is_clean(measure, how, version):
     (result,) = measure(scenario=PAGES / "catching.mjs", ort=version, params={"how": how}, steps=8)
     assert (result["verdict"], result["error"]) == ("clean", None)
@@ -106,6 +112,7 @@ def test_a_failure_scenario_that_does_not_fail_is_not_clean(measure):
     ("model", "source", "size"),
     [("generated:stack", "url", 183), slow("generated:stack", "bytes", 183), ("generated:stack-external", "url", 120)],
 )
+@pytest.mark.replayed
 def test_load(measure, model, source, size):
     (result,) = measure(model, scenario="load", params={"from": source}, steps=5)
     assert result["verdict"] == "clean"

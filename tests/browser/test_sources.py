@@ -35,9 +35,9 @@ def test_without_npm_from_the_cdn_and_then_offline(measure, files, mirror, empty
 
 
 @pytest.mark.parametrize("more", [slow([]), ["--proxy", "--threads", "2"]])
-def test_straight_from_the_cdn(files, mirror, empty_cache, tmp_path, more):
+def test_straight_from_the_cdn(command, files, mirror, empty_cache, more):
     dist = mirror.host("1.20.1", files, api=False)
-    done = cli("run", "--cdn", mirror.url, "--ort", "1.20.1", "--steps", 12, "--json", *more, cwd=tmp_path)
+    done = command("run", "--cdn", mirror.url, "--ort", "1.20.1", "--steps", 8, "--json", *more)
     assert_the_leak(json.loads(done.stdout)["results"][0], "cdn")
     assert f"{dist}ort-wasm-simd-threaded.wasm" in mirror.requests
     assert not (empty_cache / "builds").exists()

@@ -5,10 +5,11 @@ import re
 import shutil
 
 import pytest
+from pytest import approx
 
 from applications import line_of
 from ortmem.util.units import MIB
-from support import PAGES, said, slow
+from support import PAGES, codes, figures, found, slow
 
 STEPS = PAGES / "steps"
 FEW = ("--warmup", 1, "--steps", 4, "--meter", "array_buffers")
@@ -21,10 +22,6 @@ def click(app, steps_site):
         return app(f"{steps_site}?{query}", "--click", f"#{name}", *flags)
 
     return run
-
-
-def codes(result):
-    return [each["code"] for each in result["finding_data"]]
 
 
 @pytest.mark.parametrize("name", ["debounced", "busy", "animated", "requested", "stored", "delegated"])
@@ -65,20 +62,20 @@ def test_a_ring_of_100_is_clean_at_any_pace(click, delay):
 def test_the_time_limit_leaves_no_verdict_and_says_how_to_go_on(click):
     done, result = click("ring", "--time-limit", 4, query="delay=50")
     assert (done.returncode, result["verdict"], result["leaks"]) == (125, "inconclusive", {})
-    assert "To take them all, give --time-limit" in result["findings"][0]
+    assert (codes(result)[0], figures(result, "time-limit")["enough"] > 4) == ("time-limit", True)
 
 
 @pytest.mark.parametrize(
-    ("name", "code", "words"),
+    ("name", "code", "told"),
     [
-        ("spinner", "endless-work", "step 0 began was still going after 1 s (animation frame)"),
-        ("stream", "endless-work", "step 0 began was still going after 1 s (stream)"),
-        ("toast", "far-off-timer", "Step 0 left a timer of 30 s pending"),
+        ("spinner", "endless-work", {"seconds": 1, "kinds": ["animation frame"]}),
+        ("stream", "endless-work", {"seconds": 1, "kinds": ["stream"]}),
+        ("toast", "far-off-timer", {"seconds": approx(30, abs=0.5)}),
     ],
 )
-def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, name, code, words):
+def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, name, code, told):
     _, result = click(name, "--timeout", 3, *FEW)
-    assert (codes(result).count(code), words in said(result)) == (1, True)
+    assert (codes(result).count(code), found(result, code, step=0, **told)) == (1, True)
     (stored,) = (tmp_path / "out" / "trials").glob("*.json")
     assert len(json.loads(stored.read_text())["observed"]["step_log"]["pending"]) == 1
 
@@ -103,6 +100,7 @@ def test_steps_that_fail_are_an_error_with_the_first_cause(click, name, flags, c
     assert result["steps"] <= 20
 
 
+@pytest.mark.replayed
 def test_a_leak_beside_failures_is_a_leak_and_no_allowance_hides_them(click, tmp_path):
     done, result = click("leaks-and-throws", "--steps", 4)
     assert (done.returncode, result["leaks"], "steps-failed" in codes(result)) == (1, {"array_buffers": MIB}, True)
@@ -179,6 +177,7 @@ def test_the_fixture_holds_to_the_same(memory, page, steps_site):
         memory.assert_no_leak(lambda: page.click("#dead"), **quick)
 
 
+@pytest.mark.replayed
 def test_a_head_whose_steps_fail_has_fixed_nothing(command, tmp_path):
     def measure(name, handler, *flags):
         (tmp_path / name).mkdir()

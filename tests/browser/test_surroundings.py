@@ -12,7 +12,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from support import PAGES, PAGES_BROWSER, npm_files, real_files, said, static
+from support import PAGES, PAGES_BROWSER, codes, figures, npm_files, real_files, static
 
 FEW = {"warmup": 1, "steps": 3, "explain": False}
 
@@ -70,7 +70,7 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
         ("popup-1", 8192, "popup.html"),
         ("shared-worker-1", 4096, "shared.js"),
     ]
-    assert "was still going" not in said(result)
+    assert "endless-work" not in codes(result)
 
 
 @pytest.fixture
@@ -103,7 +103,7 @@ def test_attaching_leaves_the_browser_as_it_was(running_browser, tmp_path):
     (result,) = results.to_dict()["results"]
     assert (result["leaks"], tabs()) == ({"array_buffers": 4096}, before)
     assert result["peak"]["renderer_rss"] > 0
-    assert "The browser is not ortmem's" in said(result)
+    assert "shared-browser" in codes(result)
 
 
 def test_a_browser_on_another_machine_has_no_process_meters(running_browser, tmp_path, monkeypatch):
@@ -130,6 +130,6 @@ def test_vad_web_grows_the_renderer_by_the_model_that_playwright_keeps(tmp_path)
         (result,) = ortmem.app(url, click="#cycle", wait_for="#done", out=tmp_path / "out", **flags).to_dict()[
             "results"
         ]
-    figures = next(each["figures"] for each in result["finding_data"] if each["code"] == "kept-traffic")
-    assert figures["traffic"] == approx((site / "silero_vad_v5.onnx").stat().st_size, rel=0.05)
-    assert (figures["growth"], "wasm_live" in result["leaks"]) == (approx(figures["traffic"] * 4 / 3, rel=0.1), False)
+    kept = figures(result, "kept-traffic")
+    assert kept["traffic"] == approx((site / "silero_vad_v5.onnx").stat().st_size, rel=0.05)
+    assert (kept["growth"], "wasm_live" in result["leaks"]) == (approx(kept["traffic"] * 4 / 3, rel=0.1), False)

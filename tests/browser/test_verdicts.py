@@ -6,7 +6,7 @@ from pytest import approx
 import ortmem
 from bench.accuracy import cores
 from ortmem.util.units import KIB, MIB
-from support import PAGES, said
+from support import PAGES, codes, found
 
 
 @pytest.fixture
@@ -22,38 +22,45 @@ def test_one_smallest_block_a_step(planted):
     assert result["leaks"]["wasm_live"] == approx(16, abs=8)
 
 
+@pytest.mark.replayed
 def test_every_fourth_step(planted):
     result = planted(kind="wasm", bytes=64 * KIB, every=4, steps=20)
     assert result["leaks"] == {"wasm_live": approx(16 * KIB, rel=0.01), "wasm_blocks": 0.25}
 
 
 @pytest.mark.parametrize(("kind", "meter"), [("js", "js_heap"), ("buffer", "array_buffers")])
+@pytest.mark.replayed
 def test_four_kib_of_javascript(planted, kind, meter):
     result = planted(kind=kind, bytes=4 * KIB, steps=40)
     assert (result["verdict"], result["leaks"]) == ("leak", {meter: approx(4 * KIB, rel=0.05)})
 
 
+@pytest.mark.replayed
 def test_javascript_under_the_floor_is_clean(planted):
     assert planted(kind="js", bytes=256)["verdict"] == "clean"
 
 
+@pytest.mark.replayed
 def test_a_cache_that_fills_in_the_warm_up_is_clean_at_any_length(planted):
     assert planted(kind="wasm", bytes=MIB, until=10, steps=4)["verdict"] == "clean"
 
 
 @pytest.mark.parametrize("kind", ["wasm", "js"])
+@pytest.mark.replayed
 def test_a_slower_cache_is_clean(planted, kind):
     result = planted(kind=kind, bytes=64 * KIB, until=35)
     assert (result["verdict"], result["steps"]) == ("clean", 256)
-    assert "as a cache does" in said(result)
+    assert "settled" in codes(result)
 
 
+@pytest.mark.replayed
 def test_too_few_steps_to_tell_are_inconclusive(planted):
     result = planted(kind="wasm", bytes=MIB, until=16, steps=10)
     assert (result["verdict"], result["leaks"]) == ("inconclusive", {})
-    assert "Try --steps" in said(result)
+    assert found(result, "unclear", suggested=80)
 
 
+@pytest.mark.replayed
 def test_a_pool_that_is_flushed_is_clean(planted):
     assert planted(kind="wasm", bytes=64 * KIB, flush=7, steps=40)["verdict"] == "clean"
 
@@ -65,11 +72,12 @@ def test_console_output_and_dialogs_are_clean(measure):
     assert result["unmeasured"]["wasm_live"] == "no WebAssembly module was in use"
 
 
+@pytest.mark.replayed
 def test_fragmentation_is_named_and_is_no_leak(measure):
     (result,) = measure(scenario=PAGES / "fragmenting.mjs", bundle="wasm", steps=5)
     assert result["verdict"] == "clean"
     assert result["final"]["wasm_holes"] == approx(100 * MIB, rel=0.05)
-    assert "fragmented" in said(result)
+    assert "fragmented" in codes(result)
 
 
 @pytest.mark.parametrize(

@@ -10,18 +10,23 @@ import pytest
 import ortmem
 from ortmem.jobs import local
 from ortmem.util.units import GIB, MIB
-from support import PAGES, STORED, cli
+from support import PAGES, STORED
 
 QUICK = ["--bundle", "default", "--steps", 4]
 
 
-def bisect(tmp_path, *arguments):
-    done = cli("bisect", *arguments, "--json", "--out", tmp_path)
-    return done.returncode, json.loads(done.stdout)
+@pytest.fixture
+def bisect(command, tmp_path):
+    def run(*arguments):
+        done = command("bisect", *arguments, "--json", "--out", tmp_path)
+        return done.returncode, json.loads(done.stdout)
+
+    return run
 
 
-def test_the_release_that_brought_the_leak(command, tmp_path):
-    status, found = bisect(tmp_path, "--good", "1.9.0", "--bad", "1.20.1", *QUICK)
+@pytest.mark.replayed
+def test_the_release_that_brought_the_leak(bisect, command, tmp_path):
+    status, found = bisect("--good", "1.9.0", "--bad", "1.20.1", *QUICK)
     assert (status, found["good"], found["bad"], found["skipped"]) == (0, "1.13.1", "1.14.0", [])
     assert len(found["results"]) <= math.ceil(math.log2(20)) + 2
     assert shlex.split(found["reproduce"]) == ["ortmem", "run", *map(str, QUICK), "--ort", "1.13.1", "--ort", "1.14.0"]
@@ -31,14 +36,14 @@ def test_the_release_that_brought_the_leak(command, tmp_path):
 
 
 @pytest.mark.slow
-def test_the_release_that_raised_the_limit(tmp_path):
-    status, found = bisect(tmp_path, "--good", "1.10.0", "--bad", "1.14.0", "--meter", "wasm_max", "--warmup", 0)
+def test_the_release_that_raised_the_limit(bisect):
+    status, found = bisect("--good", "1.10.0", "--bad", "1.14.0", "--meter", "wasm_max", "--warmup", 0)
     assert (status, found["good"], found["bad"]) == (0, "1.12.1", "1.13.1")
 
 
 @pytest.mark.slow
-def test_ends_that_do_not_differ(tmp_path):
-    status, found = bisect(tmp_path, "--good", "1.12.1", "--bad", "1.13.1", *QUICK)
+def test_ends_that_do_not_differ(bisect):
+    status, found = bisect("--good", "1.12.1", "--bad", "1.13.1", *QUICK)
     assert (status, found["outcome"], found["good"], found["bad"]) == (2, "no-difference", None, None)
 
 
@@ -50,11 +55,12 @@ def test_ends_that_do_not_differ(tmp_path):
         ("--scenario second-session --good 1.22.0 --bad 1.31.1", ("1.24.1", "1.24.2")),
     ],
 )
-def test_long_bisects(tmp_path, arguments, pair):
-    status, found = bisect(tmp_path, *arguments.split())
+def test_long_bisects(bisect, arguments, pair):
+    status, found = bisect(*arguments.split())
     assert (status, (found["good"], found["bad"])) == (0, pair)
 
 
+@pytest.mark.replayed
 def test_shards_merge_into_the_sweep(command, tmp_path):
     for index in (1, 2):
         command("run", "--ort", "1.12.1..1.14.0", *QUICK, "--shard", f"{index}/2", "--out", tmp_path / str(index))
@@ -69,6 +75,7 @@ def test_shards_merge_into_the_sweep(command, tmp_path):
     assert marked >= {("level", "1.13.1", "wasm_max"), ("regression", "1.14.0", None)}
 
 
+@pytest.mark.replayed
 def test_resume_measures_only_what_is_lacking(command, tmp_path):
     first = json.loads(command("run", "--ort", "1.13.1", *QUICK, "--json", "--out", tmp_path).stdout)
     done = command("run", "--ort", "1.12.1..1.14.0", *QUICK, "--resume", "--jobs", 2, "--out", tmp_path)
@@ -90,6 +97,7 @@ def test_resuming_a_folder_of_the_first_release_measures_nothing(tmp_path):
     assert (list(results.summary.verdict), results.exit_status) == (["clean", "leak"], 1)
 
 
+@pytest.mark.replayed
 def test_a_bisect_and_a_night_from_python(tmp_path):
     found = ortmem.bisect(good="1.12.1", bad="1.14.0", steps=4, out=tmp_path / "bisect").to_dict()
     assert (found["good"], found["bad"]) == ("1.13.1", "1.14.0")

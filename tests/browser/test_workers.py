@@ -5,7 +5,7 @@ from pytest import approx
 
 import ortmem
 from ortmem.util.units import MIB
-from support import PAGES, assert_the_leak_of_1_20_1, said, slow
+from support import PAGES, assert_the_leak_of_1_20_1, found, replayed, slow
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def test_the_proxy_has_the_same_leak(measure):
     (direct,), (proxied,) = (measure(ort="1.20.1", proxy=proxy, steps=12) for proxy in (False, True))
     assert proxied["leaks"] == approx(direct["leaks"], abs=8)
     assert (proxied["verdict"], proxied["final"]["workers"]) == ("leak", 1)
-    assert "in worker-1" in said(proxied)
+    assert found(proxied, "wasm-leak", source="worker-1")
 
 
 def test_an_old_proxy_is_a_blob_and_its_errors_are_decoded(measure):
@@ -46,14 +46,15 @@ def test_threads_are_clean_on_a_clean_build(measure):
     assert measure(threads=2, bundle="wasm")[0]["verdict"] == "clean"
 
 
-@pytest.mark.parametrize(("how", "holder", "alive"), [("keeping", "worker-1", 1), ("nested", "worker-2", 2)])
+@pytest.mark.parametrize(("how", "holder", "alive"), [replayed("keeping", "worker-1", 1), ("nested", "worker-2", 2)])
 def test_a_leak_is_located_in_its_worker(workers, how, holder, alive):
     result = workers(how)
     assert result["leaks"]["wasm_live"] == approx(1.09e6, rel=0.02)
     assert (result["leaks"]["sessions"], result["final"]["workers"]) == (1, alive)
-    assert f"in {holder} (inner.mjs)" in said(result)
+    assert found(result, "wasm-leak", source=holder, script="inner.mjs")
 
 
+@pytest.mark.replayed
 def test_a_worker_that_releases_is_clean(workers):
     assert workers("releasing")["verdict"] == "clean"
 
@@ -68,10 +69,11 @@ def test_an_ended_worker_holds_nothing(workers, tmp_path):
     assert list(samples.source) == [f"worker-{number}" for number in range(1, 17)]
 
 
+@pytest.mark.replayed
 def test_workers_that_pile_up_are_the_applications_fault(workers):
     result = workers("piling")
     assert (result["verdict"], result["leaks"]["workers"]) == ("leak", 1)
-    assert "16 workers were never ended" in said(result)
+    assert found(result, "pile-up", things="16 workers")
 
 
 def test_a_worker_that_never_answers_is_not_clean(workers):

@@ -1,4 +1,4 @@
-"""What the first release offered and wrote, against today's."""
+"""What the first release's manual showed and what it wrote, against today's."""
 
 import csv
 import inspect
@@ -32,7 +32,7 @@ def assert_holds_all_of(now, before, path=""):
 
 
 @pytest.mark.parametrize(("verb", "flags"), INTERFACE["flags"].items())
-def test_every_flag_is_there(verb, flags):
+def test_every_documented_flag_is_there(verb, flags):
     command = typer.main.get_command(cli.program)
     for word in verb.split():
         command = command.commands[word]

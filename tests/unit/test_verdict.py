@@ -9,7 +9,7 @@ from ortmem.analysis.verdict.judge import judge
 from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
 from ortmem.schema.meters import leak_meters
-from ortmem.schema.record import Ending, Observed
+from ortmem.schema.record import Ending, Observed, Sample
 from ortmem.schema.refs import Feed
 from ortmem.schema.run import Run
 from ortmem.storage.store import Contents
@@ -211,3 +211,22 @@ def test_guessed_inputs_are_blamed_only_where_they_can_be_the_cause(make_trial, 
 def test_a_memory_that_cannot_be_read_matters_if_it_outlasts_the_steps(make_trial, make_observed, there_at, verdict):
     observed = make_observed(meters={"wasm_opaque": lambda step: MIB if step in there_at else 0})
     assert judge(make_trial(), observed).verdict == verdict
+
+
+@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (2048, "leak")])
+def test_code_that_is_compiled_evenly_is_no_leak(make_trial, leak, verdict):
+    """Steps 9 to 33 of a React page and its worker together, as they were measured."""
+    gains = [0, 2992, 2240, 3808, 4456, 5092, 5064, 14028, 19400, 20732, 24936, 36728, 37608, 44788, 50748, 54564]
+    gains += [54564, 60700, 60116, 64012, 84244, 84820, 85800, 87836, 89752]
+    code = {9: 1822116, 17: 1838972, 25: 1872688, 33: 1904132}
+    samples = [
+        Sample(
+            step=step,
+            phase="step",
+            time=step,
+            values={"page": {"js_heap": 2731380 + gain + leak * step}},
+            allocators={"renderer": {"footprint": 2**27, "malloc": 2**25, "code": code[step]}} if step in code else {},
+        )
+        for step, gain in enumerate(gains, 9)
+    ]
+    assert judge(make_trial(steps=24), Observed(samples=samples, steps_done=34)).verdict == verdict

@@ -64,7 +64,7 @@ async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, out
 
 async def _page(browser: Browser, target_id: str) -> Page:
     for page in (page for context in browser.playwright.contexts for page in context.pages):
-        if await target_id_of(page) == target_id:
+        if await target_id_of(page.context, page) == target_id:
             return page
     raise UnavailableError("The test's page is not in the browser at that port. Run the test again.")
 

@@ -16,7 +16,7 @@ def render(blocks: Sequence[Block]) -> str:
     every = list(_flattened(blocks))
     anchors = {f"#{block.anchor}" for block in every if isinstance(block, Section) and block.anchor}
     has_charts = any(isinstance(block, Chart) for block in every)
-    return templates.render(
+    page = templates.render(
         "report.html",
         headline=next(block.text for block in blocks if isinstance(block, Headline)),
         blocks=blocks,
@@ -25,8 +25,10 @@ def render(blocks: Sequence[Block]) -> str:
         as_text=as_text,
         as_item=as_item,
         styles=[_inline(_shipped(f"{name}.css")) for name in _STYLES],
-        scripts=_scripts() if has_charts else [],
+        has_charts=has_charts,
     )
+    # Added afterwards, since searching 4 MB of chart library for control characters takes longer than all the rest.
+    return page.replace("<!-- scripts -->", _scripts() if has_charts else "")
 
 
 def _flattened(blocks: Sequence[Block]) -> Iterator[Block]:
@@ -36,8 +38,9 @@ def _flattened(blocks: Sequence[Block]) -> Iterator[Block]:
 
 
 @cache
-def _scripts() -> list[str]:
-    return [_inline(script) for script in (templates.plotly_script(), *(_shipped(f"{name}.js") for name in _SCRIPTS))]
+def _scripts() -> str:
+    sources = (templates.plotly_script(), *(_shipped(f"{name}.js") for name in _SCRIPTS))
+    return "\n".join(f"<script>{_inline(source)}</script>" for source in sources)
 
 
 def _shipped(name: str) -> str:

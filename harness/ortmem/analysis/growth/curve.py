@@ -31,7 +31,7 @@ _EMPTIED = 0.75
 """A fall of this share of all that was gained before it is a pool that was emptied."""
 _NOISE_SPAN, _LONGEST_NOISY_PERIOD = 32, 8
 """Steps. Noise is spread over at most the first, and can explain an uneven period of at most the second."""
-_MOST_STRAY, _STRAY_SPAN, _ALWAYS_EVEN = 1 / 3, 64, 1 / 100
+MOST_STRAY, _STRAY_SPAN, _ALWAYS_EVEN = 1 / 3, 64, 1 / 100
 """Noise may move a rate by the first share, and less in fewer steps than the second. The third is always even."""
 _CORRELATION_BIAS = 4
 """Over the number of values: by how much a short series understates the likeness of neighbours."""
@@ -136,7 +136,7 @@ class Curve:
 
     def _unevenness(self, rate: float, period: float, noise: float) -> float:
         """How far noise may make a rate stray. Noise itself looks even over a long period, or in a few steps."""
-        by_noise = min(noise / min(self.span, _NOISE_SPAN), rate * min(_MOST_STRAY, self.span / _STRAY_SPAN))
+        by_noise = min(noise / min(self.span, _NOISE_SPAN), rate * min(MOST_STRAY, self.span / _STRAY_SPAN))
         return max(by_noise if period <= _LONGEST_NOISY_PERIOD else 0, _ALWAYS_EVEN * rate)
 
     def trend(self) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import numpy as np
 from ortmem.analysis import frames
 from ortmem.analysis.frames import Series
 from ortmem.analysis.growth.classifier import LEAST_STEPS, TOO_SHORT, Growth, classify
-from ortmem.analysis.growth.curve import Curve
+from ortmem.analysis.growth.curve import MOST_STRAY, Curve
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEP, Sample
@@ -138,7 +138,8 @@ class _Window:
     def _less_code(self, growth: Growth, series: Series, floor: float, noise: float) -> Growth:
         """The growth of a JavaScript heap beyond what V8 compiled into it. An exact rate has none of that in it."""
         code, first, last = code_growth(self._ends, _EARLY_STEPS), self._steps[0], self._steps[-1]
-        if growth.is_exact and max(growth.rate, growth.rise / (last - first) - _NEARLY * floor) > (code or 0):
+        surely = (1 - MOST_STRAY) * growth.rate  # compiling can be as even as a rate that counts as exact
+        if growth.is_exact and max(surely, growth.rise / (last - first) - _NEARLY * floor) > (code or 0):
             return growth
         least = _MOST_CODE if code is None else floor + code + _METADATA * max(0, code - _MOST_CODE)
         growth = classify(series, steps=self._steps, floor=least, noise=noise)

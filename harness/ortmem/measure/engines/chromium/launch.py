@@ -9,7 +9,7 @@ from pathlib import Path
 
 import psutil
 from playwright.async_api import Browser as PlaywrightBrowser
-from playwright.async_api import BrowserType, CDPSession, Page
+from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium.cdp import PlaywrightTransport, Tabs, Tracing
@@ -162,8 +162,8 @@ class Browser:
         )
         return PageTarget(await self._tabs.attach(target["targetId"]), target["targetId"], context_id)
 
-    async def target_of(self, page: Page) -> PageTarget:
-        target_id = await target_id_of(page)
+    async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
+        target_id = await target_id_of(context, page)
         return PageTarget(await self._tabs.attach(target_id), target_id)
 
     async def close_target(self, tab: PageTarget) -> None:
@@ -228,8 +228,9 @@ class Browser:
             self._tabs.close()
 
 
-async def target_id_of(page: Page) -> str:
-    session = await page.context.new_cdp_session(page)
+async def target_id_of(context: BrowserContext, page: Page) -> str:
+    """`page.context` would be of the API that made the page, which may be the synchronous one."""
+    session = await context.new_cdp_session(page)
     about = await session.send("Target.getTargetInfo")
     await session.detach()
     return str(about["targetInfo"]["targetId"])

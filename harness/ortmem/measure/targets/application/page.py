@@ -94,9 +94,8 @@ class AppPage(Subject):
         answers: bool = True,
     ) -> Self:
         """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
-        tab = ChromiumTab(
-            browser, await browser.target_of(twin(async_api.Page, page)), max_memory, [*cues, _FOLLOW_WORK]
-        )
+        target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
+        tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK])
         watched = cls(tab, page, answers_dialogs=answers)
         await tab.attach()
         await tab.follow_processes()
