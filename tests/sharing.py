@@ -4,15 +4,24 @@ import asyncio
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from ortmem.jobs import local, session
+from ortmem.measure.engines.chromium import engine
+from ortmem.measure.engines.chromium.launch import flags_for
 from ortmem.measure.runner import Runner
 from ortmem.util.background import run_blocking
+
+
+def _without_optimising(provider, *, more, **options):
+    return flags_for(provider, more=[*more, "--js-flags=--liftoff-only"], **options)
 
 
 class SharedBrowser:
     def __init__(self):
         self._loop, self._stack, self._runner, self._is_lent = None, AsyncExitStack(), None, False
 
-    def lend(self, monkeypatch):
+    def lend(self, monkeypatch, *, optimises):
+        """Optimising wasm takes a third of a short trial's CPU time. Recordings and slow tests have its noise."""
+        if not optimises:
+            monkeypatch.setattr(engine, "flags_for", _without_optimising)
         monkeypatch.setattr(session, "run_blocking", self._run)
         monkeypatch.setattr(local, "Runner", self)
 

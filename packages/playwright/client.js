@@ -1,4 +1,4 @@
-// Talks to `ortmem watch`. `workflows/watch_service.py` describes the messages.
+// Talks to `ortmem watch`. `jobs/watch_service.py` describes the messages.
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { createInterface } from "node:readline";

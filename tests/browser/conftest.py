@@ -38,7 +38,8 @@ def _share_a_browser(request, shared_browser, monkeypatch):
     if request.node.get_closest_marker("own_browser"):
         shared_browser.close()
     else:
-        shared_browser.lend(monkeypatch)
+        is_thorough = any(map(request.config.getoption, ("live", "record"))) or request.node.get_closest_marker("slow")
+        shared_browser.lend(monkeypatch, optimises=is_thorough)
 
 
 @pytest.fixture(autouse=True)

@@ -82,6 +82,7 @@ def test_a_built_in_workload_disposes_the_outputs_that_an_option_leaves_on_the_g
     assert (result["verdict"], result["peak"]["undisposed_outputs"]) == ("clean", 1)
 
 
+@pytest.mark.replayed
 def test_the_pages_own_gpu_buffers_are_not_orts_although_it_has_a_session(measure):
     params = {"kind": "gpu", "bytes": 4096, "cycle": True}
     (result,) = measure(scenario=PAGES / "planted.mjs", provider="webgpu", bundle="all", params=params, steps=4)

@@ -1,7 +1,6 @@
 """One leak has the same file, line and package, whatever built it and wherever it is served."""
 
 import itertools
-import shutil
 import socket
 import subprocess
 import sys
@@ -12,7 +11,7 @@ import pytest
 import applications
 import ortmem
 from ortmem.inputs.models import generated
-from support import PAGES, found, linux_only, real_files, running, said, serving, slow
+from support import PAGES, linux_only, real_files, running, said, serving, slow
 
 STORE = PAGES / "bundled" / "src" / "store.js"
 MADE, KEPT = (applications.line_of(STORE, code) for code in ("createObjectURL", "tensors.push"))
@@ -71,13 +70,6 @@ def test_a_host_that_playwright_does_not_take_for_loopback(tmp_path, monkeypatch
     with running(sys.executable, *server) as url:
         results = ortmem.app(url, action=tmp_path / "act.py", steps=3, out=tmp_path / "out")
     assert f"src/store.js:{MADE}" in said(results.to_dict()["results"][0])
-
-
-def test_a_map_that_is_nested_too_deeply_is_no_map(tmp_path):
-    site = shutil.copytree(applications.bundled_by("esbuild"), tmp_path / "site")
-    (site / "js" / "main.js.map").write_text("[" * 200_000)
-    (result,) = ortmem.app(site, click="#search", steps=3, out=tmp_path / "out").to_dict()["results"]
-    assert (result["verdict"], found(result, "no-source-map", file="js/main.js")) == ("leak", True)
 
 
 @pytest.mark.parametrize(("version", "ending"), [("1.15.1", "handler.dispose"), slow("1.16.3", "release")])

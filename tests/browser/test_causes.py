@@ -107,7 +107,9 @@ def test_the_release_that_fixed_a_leak_comes_from_the_table(measure):
     assert found(result, "known-leak", first="1.14.0", last="1.20.1", fixed_in="1.21.0")
 
 
-@pytest.mark.parametrize(("own", "leaks"), [("", {}), ("kept.push(new ArrayBuffer(2048));", {"array_buffers": 2048})])
+@pytest.mark.parametrize(
+    ("own", "leaks"), [slow("", {}), ("kept.push(new ArrayBuffer(2048));", {"array_buffers": 2048})]
+)
 def test_what_an_element_handle_keeps_is_no_leak_and_hides_none(tmp_path, own, leaks):
     (tmp_path / "site").mkdir()
     (tmp_path / "site" / "index.html").write_text(f"""<button id=go>go</button><div id=out></div><script>

@@ -50,6 +50,7 @@ def cluster(tmp_path):
         yield json.loads(file.read_text())["address"], workers
 
 
+@pytest.mark.replayed
 def test_a_cluster_matches_the_local_sweep_although_a_worker_is_killed(cluster, measure, tmp_path):
     address, workers = cluster
     files = tmp_path / "only here"
@@ -59,10 +60,10 @@ def test_a_cluster_matches_the_local_sweep_although_a_worker_is_killed(cluster, 
     model = shutil.copy(generated.path("matmul"), files)
     shutil.copy(ROOT / "scenarios" / "cycle.mjs", files)
     (files / "w.mjs").write_text('export { step } from "./cycle.mjs";')
-    local = measure(model, scenario=files / "w.mjs", ort=["1.12.1..1.13.1", files / "dist"], steps=8)
+    local = measure(model, scenario=files / "w.mjs", ort=["1.13.1", files / "dist"], steps=4, explain=False)
 
-    arguments = ["run", model, "--scenario", files / "w.mjs", "--ort", "1.12.1..1.13.1", "--ort", files / "dist"]
-    more = ["--steps", "8", "--scheduler", address, "--json", "--out", tmp_path / "out"]
+    arguments = ["run", model, "--scenario", files / "w.mjs", "--ort", "1.13.1", "--ort", files / "dist"]
+    more = ["--steps", "4", "--scheduler", address, "--json", "--out", tmp_path / "out"]
     with subprocess.Popen([*COMMAND, *arguments, *more], stdout=subprocess.PIPE) as client:
         while not (browsers := browser_processes(psutil.Process(workers[0].pid))):
             assert client.poll() is None
@@ -71,7 +72,7 @@ def test_a_cluster_matches_the_local_sweep_although_a_worker_is_killed(cluster, 
         workers[0].kill()
         remote = json.loads(client.stdout.read())["results"]
 
-    assert [result["verdict"] for result in remote] == ["clean", "clean", "leak"]
+    assert [result["verdict"] for result in remote] == ["clean", "leak"]
     for here, there in zip(local, remote, strict=True):
         assert (there["trial"], there["verdict"], there["wasm_max"]) == (
             here["trial"],

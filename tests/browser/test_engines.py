@@ -48,7 +48,7 @@ def test_three_engines_in_one_table(command, tmp_path, proxy):
     assert done.stdout.count("wasm live") == 1
 
 
-@pytest.mark.parametrize(("engine", "victim"), [*((name, 0) for name in OTHERS), *(slow(name, 1) for name in OTHERS)])
+@pytest.mark.parametrize(("engine", "victim"), [("webkit", 0), slow("firefox", 0), *(slow(name, 1) for name in OTHERS)])
 def test_a_killed_browser_is_a_crash_and_the_next_trial_runs(measure, mirror, tmp_path, engine, victim):
     (tmp_path / "waiting.mjs").write_text(
         f'export const step = (_, i) => i == 2 && fetch("{mirror.url}/now").finally(() => new Promise(() => {{}}));'

@@ -73,6 +73,7 @@ def test_preallocated_outputs_are_clean(measure):
     assert measure(scenario=PAGES / "preallocated.mjs", steps=10)[0]["verdict"] == "clean"
 
 
+@pytest.mark.replayed
 def test_silero_runs_with_no_flags_and_the_guesses_are_told(measure, silero):
     (result,) = measure(silero, steps=3)
     assert (result["verdict"], found(result, "guessed-shapes", shapes=["input [1, 512]", "state [2, 1, 128]"])) == (

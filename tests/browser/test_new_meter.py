@@ -25,9 +25,7 @@ def test_a_script_and_a_line_reach_the_verdict_the_report_a_budget_and_a_bisect(
     assert sorted(name.rpartition(".")[2] for name, _ in files) == ["js", "py"]
     for name, content in files:
         path = tmp_path / name
-        path.write_text(
-            path.read_text().replace("_IN_ORDER = [\n", f"_IN_ORDER = [\n{content}") if path.exists() else content
-        )
+        path.write_text(path.read_text().replace("\n]\n", f"\n{content},]\n") if path.exists() else content)
     (tmp_path / "w.mjs").write_text(WORKLOAD)
 
     def ortmem(*arguments):

@@ -15,6 +15,7 @@ def builds():
     return {name: real_files(name, "ort.min.js", "ort-wasm-simd.wasm") for name in ("1.12.1", "1.13.1", "1.14.0")}
 
 
+@pytest.mark.replayed
 def test_a_new_leaking_version_is_reported_once(builds, registry, command, tmp_path):
     (tmp_path / "reports").mkdir()
     (tmp_path / "reports" / "nightly.toml").write_text('[[check]]\nscenario = "cycle"\nsteps = 4\n')

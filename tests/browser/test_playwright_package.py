@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sysconfig
@@ -14,14 +13,13 @@ from applications import line_of
 from support import PAGES, PAGES_BROWSER, ROOT, slow, static
 
 
-@pytest.mark.parametrize("keeps_options", [True, slow(False)])
+@pytest.mark.parametrize("options", ["{ steps: 4 }", slow("{ steps: 40 }"), slow("{}")])
 def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
-    search, steps_site, browser_type_launch_args, tmp_path, keeps_options
+    search, steps_site, browser_type_launch_args, tmp_path, options
 ):
     example = ROOT / "examples" / "memory.spec.ts"
     assert example.read_text() in (ROOT / "docs" / "ci.md").read_text()
-    text = example.read_text()
-    (tmp_path / example.name).write_text(text if keeps_options else re.sub(r"\{ steps: .*\}", "{}", text))
+    (tmp_path / example.name).write_text(example.read_text().replace("{ steps: 40 }", options))
     shutil.copy(PAGES / "steps" / "steps.spec.js", tmp_path)
     (tmp_path / "package.json").write_text("{}")
     packages = [

@@ -1,14 +1,15 @@
 """The plugin as it is installed, in a pytest of its own."""
 
-import shutil
+import pytest
 
-from support import ROOT, static
+from support import ROOT, slow, static
 
 
-def test_the_documented_example_under_xdist(pytester, embedder):
+@pytest.mark.parametrize("pace", ["steps=4", slow("steps=12")])
+def test_the_documented_example_under_xdist(pytester, embedder, pace):
     example = ROOT / "examples" / "test_memory.py"
     assert example.read_text() in (ROOT / "docs" / "pytest.md").read_text()
-    shutil.copy(example, pytester.path)
+    pytester.makepyfile(test_memory=example.read_text().replace("steps=12", pace))
     pytester.makepyfile(
         test_leaky="""
         def test_without_dispose(page, memory):

@@ -11,6 +11,7 @@ from ortmem.inputs.wasm.module import Export, Id, Kind, Module, sized
 from support import PAGES, SILERO, live_between_calls, real_files, said
 
 
+@pytest.mark.replayed
 def test_steady_state_allocates_in_every_run(command, tmp_path):
     done = command("profile", "--scenario", "steady-state", "--ort", "1.31.1", "--steps", 20, "--out", tmp_path)
     assert done.returncode == 0, done.stderr

@@ -34,6 +34,7 @@ def test_it_is_an_error_with_its_model_renamed_although_the_page_catches_that(ap
 
 
 @pytest.mark.parametrize("flags", [("--warmup", 1, "--steps", 3), slow(())])
+@pytest.mark.replayed
 def test_it_leaks_with_a_pipeline_for_each_search(app, finder, flags):
     with serving(finder) as url:
         done, result = app(f"{url}?pipelines", "--click", "#suggest", *flags)

@@ -17,6 +17,7 @@ def test_old_builds_are_clean_and_declare_their_limit(measure, version, limit):
 
 
 @pytest.mark.parametrize("version", [slow("1.21.0"), "1.31.1"])
+@pytest.mark.own_browser
 def test_cycle_is_clean_again(measure, version, tmp_path):
     (result,) = measure(ort=version, out=tmp_path / "out")
     assert (result["verdict"], result["wasm_max"], result["error"]) == ("clean", 4 * GIB, None)
@@ -26,6 +27,7 @@ def test_cycle_is_clean_again(measure, version, tmp_path):
 
 
 @pytest.mark.parametrize(("version", "blocks", "size"), [slow("1.14.0", 5, 400), ("1.20.1", 6, 480)])
+@pytest.mark.replayed
 def test_cycle_leaks(measure, version, blocks, size):
     (result,) = measure(ort=version, steps=40)
     assert (result["verdict"], result["expected"]) == ("leak", False)

@@ -59,6 +59,7 @@ def test_a_ring_of_100_is_clean_at_any_pace(click, delay):
     assert (done.returncode, result["verdict"], result["steps"]) == (0, "clean", 256)
 
 
+@pytest.mark.replayed
 def test_the_time_limit_leaves_no_verdict_and_says_how_to_go_on(click):
     done, result = click("ring", "--time-limit", 4, query="delay=50")
     assert (done.returncode, result["verdict"], result["leaks"]) == (125, "inconclusive", {})

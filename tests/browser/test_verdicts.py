@@ -16,6 +16,7 @@ def planted(measure):
     )[0]
 
 
+@pytest.mark.replayed
 def test_one_smallest_block_a_step(planted):
     result = planted(kind="wasm", bytes=16)
     assert (result["verdict"], result["leaks"]["wasm_blocks"]) == ("leak", 1)

@@ -15,7 +15,7 @@ from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.wasm import binary as wasm
 from ortmem.util import cache
-from support import TINY_FILES, TINY_WASM, cli, pack
+from support import TINY_FILES, TINY_WASM, pack
 
 
 def get(spec):
@@ -149,13 +149,13 @@ def test_the_declared_maximum_and_truncation():
             wasm.check_whole(io.BytesIO(TINY_WASM[:length]))
 
 
-def test_listing_and_pruning(cdn):
+def test_listing_and_pruning(command, cdn):
     for version in ("1.20.1", "1.21.0"):
         cdn.host(version)
         folder = get(version).folder
     os.utime(folder, (0, 0))
-    assert "1.21.0" in cli("cache").stdout
-    assert "Removed 1 item," in cli("cache", "prune").stdout
-    assert [entry["name"] for entry in json.loads(cli("cache", "list", "--json").stdout)["entries"]] == ["1.20.1"]
-    cli("cache", "prune", "--all")
+    assert "1.21.0" in command("cache").stdout
+    assert "Removed 1 item," in command("cache", "prune").stdout
+    assert [entry["name"] for entry in json.loads(command("cache", "list", "--json").stdout)["entries"]] == ["1.20.1"]
+    command("cache", "prune", "--all")
     assert cache.entries() == []

@@ -8,7 +8,7 @@ import tomllib
 import pytest
 
 from ortmem.cli.options import fill_bare_flags
-from support import ROOT, cli
+from support import ROOT
 
 
 @pytest.mark.parametrize(
@@ -76,6 +76,8 @@ def test_a_report_needs_no_browser():
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"
 
 
-def test_scenarios_are_listed():
-    assert "never-released" in cli("scenarios").stdout
-    assert "cycle" in [entry["name"] for entry in json.loads(cli("scenarios", "--json").stdout)["scenarios"]]
+def test_scenarios_are_listed(
+    command,
+):
+    assert "never-released" in command("scenarios").stdout
+    assert "cycle" in [entry["name"] for entry in json.loads(command("scenarios", "--json").stdout)["scenarios"]]

@@ -9,7 +9,6 @@ from ortmem.analysis.verdict.judge import judge
 from ortmem.inputs.source_maps import Position, SourceMap
 from ortmem.inputs.wasm.symbols import function_name, infer
 from ortmem.util.units import format_milliseconds
-from support import cli
 
 RUN = "common::Status onnxruntime::InferenceSession::Run(const RunOptions &, gsl::span<const char *const>)"
 DATA = "const T *onnxruntime::Tensor::Data() const [T = %s]"
@@ -124,8 +123,8 @@ def test_only_strings_that_recur_with_the_leak_are_told(make_trial, make_observe
         (["run", "--budget", "allocations=1", "--threads", "2"], "--threads 1"),
     ],
 )
-def test_what_cannot_be_counted_is_refused(tmp_path, arguments, said):
-    done = cli(*arguments, "--ort", "1.31.1", cwd=tmp_path)
+def test_what_cannot_be_counted_is_refused(command, tmp_path, arguments, said):
+    done = command(*arguments, "--ort", "1.31.1")
     assert (done.returncode, said in done.stderr, list(tmp_path.iterdir())) == (2, True, [])
 
 

@@ -73,3 +73,7 @@ def test_the_package_of_an_address(url, package):
 
 def test_a_minified_name_gives_way_to_a_map():
     assert [owner_of(f"http://site/{name}").is_a_guess for name in ("main.min.js", "ort.min.js")] == [True, False]
+
+
+def test_a_map_that_is_nested_too_deeply_is_no_map():
+    assert SourceMap.parse(b"[" * 200_000) is None

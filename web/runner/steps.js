@@ -13,7 +13,7 @@ import { Runner } from "./runner.js";
 const DENSE_STEPS = 256;
 const OWN_PHASES = ["load", "setup", "step", "teardown", "failure"];
 
-/** The grid of `analysis/schedule.py`. @param {number} step */
+/** The grid of `analysis/steps/schedule.py`. @param {number} step */
 const isOnGrid = (step) => (step + 1) % 2 ** (32 - Math.clz32(step / DENSE_STEPS)) === 0;
 
 /** What stays the same when a step fails in the same way again. @param {Failure} [failure] */
