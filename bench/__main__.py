@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 import ortmem
-from bench import accuracy, families, peers, soak, speed
+from bench import accuracy, families, holders, peers, soak, speed
 from bench.common import Row
 from ortmem.jobs import doctor
 from ortmem.util.units import format_size
@@ -22,6 +22,7 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "misses": accuracy.misses,
     "families": partial(families.accuracy, "run"),
     "apps": partial(families.accuracy, "app"),
+    "holders": holders.holders,
     "cases": peers.verdicts,
     "peers": peers.times,
     "run": speed.one_run,

@@ -1,11 +1,15 @@
 """What the parts of the benchmark share."""
 
+import shutil
+import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import ortmem
+from ortmem.util import cache
+from ortmem.util.files import sha256
 
 PAGES = Path(__file__).parents[1] / "tests" / "pages"
 VERSION = "1.31.1"
@@ -31,3 +35,14 @@ def measure(**arguments: Any) -> list[dict[str, Any]]:
     """The results of `ortmem.run`, whose files are not kept."""
     with tempfile.TemporaryDirectory() as folder:
         return list(ortmem.run(**{"ort": VERSION, **arguments}, out=folder).to_dict()["results"])
+
+
+def node_modules(project: Path) -> Path:
+    """The packages that a folder's package.json names."""
+
+    def fill(folder: Path) -> None:
+        shutil.copy(project / "package.json", folder)
+        install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
+        subprocess.run(install, cwd=folder, check=True)
+
+    return cache.ensure("models", f"test-{project.name}-{sha256(project / 'package.json')[:8]}", fill) / "node_modules"

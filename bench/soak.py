@@ -66,7 +66,7 @@ def soak() -> Iterator[Row]:
 def _many_steps() -> list[Held]:
     looks: list[Held] = []
 
-    def on_step(done: int, _: int) -> None:
+    def on_step(done: int, *_: int) -> None:
         if done * _LOOKS // _STEPS > len(looks):  # not every step is reported
             looks.append(Held.now())
 

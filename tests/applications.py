@@ -10,21 +10,11 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 
+from bench.common import node_modules
 from ortmem.schema.data import short_hash
 from ortmem.util import cache
 from ortmem.util.files import sha256
 from support import PAGES, save_model
-
-
-def node_modules(project):
-    """The packages that a folder's package.json names."""
-
-    def fill(folder):
-        shutil.copy(project / "package.json", folder)
-        install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
-        subprocess.run(install, cwd=folder, check=True)
-
-    return cache.ensure("models", f"test-{project.name}-{sha256(project / 'package.json')[:8]}", fill) / "node_modules"
 
 
 def built_search():

@@ -59,6 +59,8 @@ interface WeakTable<K extends object, V> {
 interface Allocator {
   /** The bytes at the end of linear memory that it cannot hand out. */
   footSize: number;
+  /** The bytes of the free chunk at which a walk ended. */
+  topSize(words: Uint32Array, top: number): number;
   /** Where its state lies in a memory, if it is there. `known` is where it was last time. */
   recognise(words: Uint32Array, known?: number): number | undefined;
   /** Visits each chunk in order, and returns where they end. Throws if they do not add up. */
@@ -86,7 +88,7 @@ interface ProbeCore {
   sample(peek?: boolean): ProbeSample;
   on(event: string, listener: (...args: any[]) => void): void;
   emit(event: string, ...args: any[]): void;
-  /** An event from outside. `measure/collectors/` says which comes when. */
+  /** An event from outside. `measure/collectors.py` says which comes when. */
   cue(name: string): void;
   cues: Set<string>;
   /** Adds something that is too costly for every sample, and is read once, after the last step. */
@@ -99,6 +101,8 @@ interface Made {
   what: string;
   /** What the browser holds it as, if it is a callback. */
   heldAs?: string;
+  /** Whether it belongs to a new node that is on the page. */
+  isInView?(): boolean;
   /** 0 from either of these means that it has ended. */
   count?: (thing: any) => number;
   size?: (thing: any) => number;
@@ -190,6 +194,19 @@ interface Probe extends ProbeCore {
   stepMarks: object[];
   stopTracing(): object[];
   things: Record<string, WeakRef<object>>;
+  /** The key by which a heap snapshot finds a thing. */
+  tokenFor(ref?: WeakRef<object>): string;
+  /** Counts the members of these at each step, and watches those that grow. */
+  followContainers(objects: object[]): void;
+  watchContainer(container: object, name: string): void;
+  /** With `isSetLater`, its framework assigns it, after a call that `calledWith` hears of. */
+  watchField(owner: object, name: string, key: string, isSetLater: boolean): void;
+  /** `value` is what a variable holds now, and each name stands for a place that may assign that variable. */
+  watchAssignments(value: object, names: string[]): void;
+  /** These two are the conditions of breakpoints. */
+  calledWith(args: Iterable<unknown>): false;
+  assigning(name: string, value: unknown): false;
+  endWatches(): object[];
   /** Starts to follow the blocks of some memories, by number. Returns their modules' functions. */
   followBlocks(numbers: number[]): unknown[];
   enteredWasm(): false;

@@ -10,6 +10,8 @@ export interface LeakOptions {
   warmup?: number;
   /** Known leaks: the most per step, by meter. */
   allow?: Record<string, Size>;
+  /** The ids of causes that are meant, as a failure names them. */
+  accept?: string | string[];
   /** The only meters to judge. */
   meters?: string[];
   /** Trace a leak to its line, in a few more steps. Default: true. */
@@ -23,6 +25,8 @@ export interface LeakOptions {
 }
 
 export interface Cause {
+  id: string;
+  accepted: boolean;
   what: string;
   meter: string;
   source: string | null;
@@ -31,6 +35,8 @@ export interface Cause {
   count_per_step: number | null;
   made_at: Array<{ function: string | null; file: string; line: number }>;
   held_by: string[];
+  kept_at: { function: string | null; file: string; line: number } | null;
+  selector: string | null;
   remedy: string | null;
 }
 

@@ -1,57 +1,66 @@
-// Emscripten's dlmalloc, read from outside the module. docs/method.md explains the layout.
-// Addresses pass 2^31, so they are only ever added, divided or shifted with >>>.
+// Emscripten's dlmalloc in 32-bit and 64-bit modules, read from outside. docs/method.md explains the layout.
+// Addresses pass 2^31, so they are only ever added or divided.
 {
-  // Fields of dlmalloc's malloc_state, as indices of 32-bit words.
-  const TOP_SIZE = 3;
-  const LEAST_ADDR = 4;
-  const TOP = 6;
-  const MAGIC = 9;
-  const FOOTPRINT = 108;
-  const STATIC_DATA_WORDS = (32 * 1024 * 1024) / 4;
+  const STATIC_DATA_BYTES = 32 * 1024 * 1024;
   const IN_USE = 2;
-  const MIN_CHUNK = 16;
-  const TOP_FOOT = 64;
 
-  /** @param {Uint32Array} words @param {number} at */
-  const isState = (words, at) => {
-    const top = words[at + TOP];
-    if (top === 0 || (top & 7) !== 0) return false;
-    const topSize = words[at + TOP_SIZE];
-    if ((topSize & 7) !== 0 || words[at + MAGIC] === 0) return false;
-    const least = words[at + LEAST_ADDR];
-    return (
-      least > 0 &&
-      least <= top &&
-      top + topSize <= words.byteLength &&
-      words[(top >>> 2) + 1] === topSize + 1 &&
-      Math.abs(least + words[at + FOOTPRINT] - top - topSize) <= TOP_FOOT
-    );
-  };
+  // The fields of malloc_state, counted in words of `width` bytes.
+  const LAYOUTS = [
+    { width: 4, topSize: 3, leastAddr: 4, top: 6, magic: 9, footprint: 108, foot: 64 },
+    { width: 8, topSize: 2, leastAddr: 3, top: 5, magic: 8, footprint: 107, foot: 96 },
+  ];
 
-  ortmemProbe.allocators.push({
-    footSize: TOP_FOOT,
+  for (const { width, foot, ...fields } of LAYOUTS) {
+    const stride = width / 4;
+    /** @type {(words: Uint32Array, at: number) => number} */
+    const read = width === 4 ? (words, at) => words[at] : (words, at) => words[at] + words[at + 1] * 2 ** 32;
+    /** @param {Uint32Array} words @param {number} chunk */
+    const headOf = (words, chunk) => read(words, chunk / 4 + stride);
 
-    recognise(words, known) {
-      if (known !== undefined && isState(words, known)) return known;
-      const end = Math.min(words.length - FOOTPRINT, STATIC_DATA_WORDS);
-      for (let at = 0; at < end; at++) {
-        if (isState(words, at)) return at;
-      }
-      return undefined;
-    },
+    /** @param {Uint32Array} words @param {number} at */
+    const isState = (words, at) => {
+      const top = read(words, at + stride * fields.top);
+      if (top === 0 || top % 8 !== 0) return false;
+      const topSize = read(words, at + stride * fields.topSize);
+      if (topSize % 8 !== 0 || read(words, at + stride * fields.magic) === 0) return false;
+      const least = read(words, at + stride * fields.leastAddr);
+      return (
+        least > 0 &&
+        least <= top &&
+        top + topSize <= words.byteLength &&
+        headOf(words, top) === topSize + 1 &&
+        Math.abs(least + read(words, at + stride * fields.footprint) - top - topSize) <= foot
+      );
+    };
 
-    walk(words, state, visit) {
-      const top = words[state + TOP];
-      let chunk = Math.ceil(words[state + LEAST_ADDR] / 8) * 8;
-      while (chunk < top) {
-        const head = words[(chunk >>> 2) + 1];
-        const size = head - (head & 7);
-        if (size < MIN_CHUNK) break;
-        visit(chunk, size, (head & IN_USE) !== 0);
-        chunk += size;
-      }
-      if (chunk !== top) throw new Error("the heap walk did not end on the allocator's top chunk");
-      return top;
-    },
-  });
+    ortmemProbe.allocators.push({
+      footSize: foot,
+      topSize: (words, top) => headOf(words, top) - 1,
+
+      recognise(words, known) {
+        if (known !== undefined && isState(words, known)) return known;
+        const end = Math.min(words.length - stride * (fields.footprint + 1), STATIC_DATA_BYTES / 4);
+        const toTop = stride * fields.top;
+        for (let at = 0; at < end; at += stride) {
+          if (words[at + toTop] !== 0 && isState(words, at)) return at;
+        }
+        return undefined;
+      },
+
+      walk(words, state, visit) {
+        const top = read(words, state + stride * fields.top);
+        const least = read(words, state + stride * fields.leastAddr);
+        let chunk = Math.ceil(least / (2 * width)) * 2 * width;
+        while (chunk < top) {
+          const low = words[chunk / 4 + stride];
+          const size = low - (low & 7) + (stride === 1 ? 0 : words[chunk / 4 + 3] * 2 ** 32);
+          if (!(size >= 4 * width)) break;
+          visit(chunk, size, (low & IN_USE) !== 0);
+          chunk += size;
+        }
+        if (chunk !== top) throw new Error("the heap walk did not end on the allocator's top chunk");
+        return top;
+      },
+    });
+  }
 }

@@ -24,6 +24,7 @@
 
   ortmemProbe.allocators.push({
     footSize: TOP_FOOT,
+    topSize: (words, top) => words[top / 4 + 1] - 1,
 
     recognise(words, known) {
       if (known !== undefined && topOf(words, known) !== undefined) return known;

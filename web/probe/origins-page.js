@@ -9,18 +9,26 @@
     return count;
   };
 
+  /** @type {WeakSet<Node>} */
+  const newNodes = new WeakSet();
+  /** @param {WeakRef<any>} target */
+  const isInANewRow = (target) => () => {
+    let node = target.deref();
+    while (node?.isConnected && !newNodes.has(node)) node = node.parentNode;
+    return Boolean(node?.isConnected);
+  };
+
   const watchNodes = () => {
-    /** @type {WeakSet<Node>} */
-    const made = new WeakSet();
-    /** A node counts with the outermost new one that it is in. @param {Node} node */
+    /** A node counts with the outermost new one that it is in; one on the page, with its list. @param {Node} node */
     const count = (node) => {
-      for (let outer = node.parentNode; outer; outer = outer.parentNode) if (made.has(outer)) return 0;
+      if (node.isConnected) return 0;
+      for (let outer = node.parentNode; outer; outer = outer.parentNode) if (newNodes.has(outer)) return 0;
       return nodesUnder(node);
     };
     /** @param {Node} node */
     const created = (node) => {
       const what = `<${node.nodeName.toLowerCase()}>`;
-      if (ortmemProbe.origin("dom_nodes", { what, count }, node)) made.add(node);
+      if (ortmemProbe.origin("dom_nodes", { what, count }, node)) newNodes.add(node);
       if (what === "<iframe>") ortmemProbe.origin("frames", { what, count: (frame) => +frame.isConnected }, node);
     };
     for (const name of ["createElement", "createElementNS", "importNode"]) {
@@ -46,8 +54,9 @@
       const [type, callback, options] = args;
       if (Object(callback) !== callback) return;
       const [kinds, kind] = slot(target, args);
-      const count = whileListening(new WeakRef(target ?? globalThis), options?.signal);
-      const made = { what: `"${type}" listener`, heldAs: `listeners["${type}"]`, count };
+      const ref = new WeakRef(target ?? globalThis);
+      const [count, isInView] = [whileListening(ref, options?.signal), isInANewRow(ref)];
+      const made = { what: `"${type}" listener`, heldAs: `listeners["${type}"]`, count, isInView };
       const end = kinds.has(kind) ? undefined : ortmemProbe.origin("listeners", made, callback);
       if (end) kinds.set(kind, end);
     };

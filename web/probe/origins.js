@@ -10,7 +10,7 @@
   /** @typedef {Made & {meter: string, step: number, stack: string, ref?: WeakRef<object>, hasEnded?: boolean}} OriginRow */
   /** @type {{source: string, rows: OriginRow[], sites: Map<string, {seen: number, last: string}>} | undefined} */
   let tracing;
-  let stacks = 0;
+  let [stacks, tokens] = [0, 0];
 
   ortmemProbe.reportStack = () => {
     if (!tracing) return "";
@@ -43,6 +43,7 @@
   ortmemProbe.startTracing = (source) => {
     tracing = { source, rows: [], sites: new Map() };
     ortmemProbe.stepMarks = [];
+    ortmemProbe.things = {};
     ortmemProbe.emit("start-tracing");
     return ortmemProbe.reportStack();
   };
@@ -50,21 +51,38 @@
   // Objects are numbered soon after they are made, so a snapshot tells by these in which step each was.
   ortmemProbe.markStep = () => {
     ortmemProbe.stepMarks?.push({ [`ortmem step ${ortmemProbe.stepMarks.length}`]: {} });
+    ortmemProbe.emit("step-mark");
+  };
+
+  // A heap snapshot finds things by these keys.
+  ortmemProbe.tokenFor = (ref) => {
+    const token = `ortmem thing ${tracing?.source} ${tokens++}`;
+    if (ref) ortmemProbe.things[token] = ref;
+    return token;
   };
 
   ortmemProbe.stopTracing = () => {
-    const { source, rows } = tracing ?? { source: "", rows: [] };
-    tracing = undefined;
-    // A heap snapshot finds the things by these keys.
-    ortmemProbe.things = {};
-    return rows.flatMap(({ meter, step, what, stack, ref, hasEnded, heldAs, count: countOf, size: sizeOf }, index) => {
+    const rows = (tracing?.rows ?? []).flatMap(({ meter, step, what, stack, ref, hasEnded, heldAs, ...made }) => {
       const thing = ref?.deref();
       if (hasEnded || (ref && !thing)) return [];
-      const [count, size] = [countOf?.(thing) ?? 1, sizeOf?.(thing)];
+      const [count, size] = [made.count?.(thing) ?? 1, made.size?.(thing)];
       if (!count || size === 0) return [];
-      const token = `ortmem thing ${source} ${index}`;
-      if (ref) ortmemProbe.things[token] = ref;
-      return [{ meter, step, what, stack, token, count, size, held_as: heldAs }];
+      return [
+        {
+          meter,
+          step,
+          what,
+          stack,
+          token: ortmemProbe.tokenFor(ref),
+          count,
+          size,
+          held_as: heldAs,
+          in_view: made.isInView?.(),
+        },
+      ];
     });
+    ortmemProbe.emit("stop-tracing", rows);
+    tracing = undefined;
+    return rows;
   };
 }

@@ -54,9 +54,9 @@
       }
     });
     // The top chunk extends to the end of linear memory without the memory having to grow.
-    const above = Math.max(0, memory.buffer.byteLength - top - (states.get(memory)?.allocator.footSize ?? 0));
-    const topSize = new Uint32Array(memory.buffer)[(top >>> 2) + 1];
-    const span = heap.live + heap.holes + topSize - (topSize & 7);
+    const { allocator } = /** @type {{allocator: Allocator}} */ (states.get(memory));
+    const above = Math.max(0, memory.buffer.byteLength - top - allocator.footSize);
+    const span = heap.live + heap.holes + allocator.topSize(new Uint32Array(memory.buffer), top);
     return { ...heap, top, span, free: heap.holes + above, largest: Math.max(heap.largest, above) };
   };
 

@@ -57,13 +57,16 @@ ortmemProbe.on("follow-work", () => {
     work.resume(task);
   };
 
-  /** Apart, so that it closes over nothing else. @param {WorkTask} task @param {Function} callback @param {() => void} [forget] */
-  const resuming = (task, callback, forget) =>
+  /**
+   * Apart, so that it closes over nothing else. A heap snapshot is read past it by the name `ortmemCallback`.
+   * @param {WorkTask} task @param {Function} ortmemCallback @param {() => void} [forget]
+   */
+  const resuming = (task, ortmemCallback, forget) =>
     /** @this {unknown} @param {unknown[]} args */
     function (...args) {
       forget?.();
       work.resume(task);
-      return Reflect.apply(callback, this, args);
+      return Reflect.apply(ortmemCallback, this, args);
     };
 
   /** @param {string} request @param {string} cancel @param {string} kind @param {Map<number, WorkTask>} tasks by id */

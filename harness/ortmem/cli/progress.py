@@ -124,7 +124,14 @@ class Bars(Messages):
         if id(trial) not in self._running:
             self._running[id(trial)] = self._display.add_task(printable(title(trial)), total=None, left="")
 
-    def stepped(self, trial: Trial, done: int, planned: int) -> None:
+    def stepped(self, trial: Trial, done: int, planned: int, is_traced: bool) -> None:
+        if is_traced:
+            doing = f"tracing, step {done + 1} of {planned}" if done < planned else "tracing, comparing the heaps"
+            self._doing[id(trial)] = f"{title(trial)}: {doing}"
+            self._display.update(
+                self._running[id(trial)], completed=done, total=planned, left=doing.partition(", step")[0]
+            )
+            return
         pace = self._paces.setdefault(id(trial), Pace(trial))
         pace.add(done, time.monotonic())
         seconds = pace.seconds_left(planned)

@@ -51,6 +51,7 @@ class LeakHandling:
     allow: Mapping[str, int | str] | None = table(
         "--allow", "METER=SIZE", "A known leak per step, which is no finding."
     )
+    accept: Names = repeated("--accept", "ID", "A cause that is meant, as a finding names it. May be repeated.")
     explain: bool = flag(
         "--explain/--no-explain", None, "Trace a leak to its line, in more steps. Default: yes.", bool, True
     )

@@ -2,12 +2,13 @@
 
 import posixpath
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
+from ortmem.inputs import source_text
 from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
 from ortmem.schema.causes import ScriptPosition, SourceLine
 
@@ -30,6 +31,9 @@ _KNOWN_FILES = {
     re.compile(r"transformers(\.web)?\.min\.m?js"): "@huggingface/transformers",
 }
 _LONGEST_CODE, _MINIFIED_LINE = 160, 400
+_MOST_TOKENS = 40
+_ASSIGNS = r"""\s*(\+|\?\?|\|\|)?=(?![=>]|\s*(\[\]|\{\}|null\b|0\b|""|``))"""
+"""What follows a variable that is given a value which is not empty."""
 
 
 def served_path(url: str) -> str:
@@ -73,16 +77,15 @@ def owner_of(url: str, wasm_modules: Collection[str] = ()) -> Owner:
 
 
 class Variable(NamedTuple):
-    """Its name in the source. For one of the application's at the top level, `held_at` and `kept_at` of `Origin`."""
+    """Its name in the source, and its declaration if that is the application's."""
 
     name: str
     declared: SourceLine | None = None
-    added_to: SourceLine | None = None
 
 
 @dataclass(frozen=True)
 class Script:
-    """One that is known to be a library's has neither text nor map, since its lines are of no use."""
+    """One that is known to be a library's has no map, since its lines are of no use."""
 
     path: str
     package: str | None = None
@@ -96,63 +99,89 @@ class Script:
             return self._in_the_source(found, self._function_name(position))
         code = self._generated(position.line)
         is_minified = len(code) > _MINIFIED_LINE
+        is_readable = not (is_minified or self.package)
         return SourceLine(
             function=_plain_name(position),
             file=self.path,
             line=position.line,
             column=position.column if is_minified else None,
-            code=None if is_minified else _shortened(code),
+            code=_shortened(code) if is_readable else None,
             package=self.package,
+            within=source_text.heads_around(self._lines, position.line - self.first_line + 1) if is_readable else (),
         )
 
     def variable(self, name: str, near: ScriptPosition, *, is_top_level: bool) -> Variable:
         """A variable of the generated script, which a function that begins at `near` can use."""
         tokens = self._tokens.get(name, [])
-        if not is_top_level:
-            return self._in_a_function(tokens, near) if tokens else Variable(name)
         if not tokens:  # it has kept its name
-            lines = [self.line_at(ScriptPosition("", number, column)) for number, column in self._mentions(name)]
-            return _variable_in(name, lines)
-        # A minifier uses a name again in inner scopes. Those include the top level of a CommonJS library.
-        found = [
-            _variable_in(
-                token.name, [self._in_the_source(each.source, None) for each in tokens if each.name == token.name]
-            )
-            for token in {token.name: token for token in tokens if self._is_declaration(token)}.values()
+            return Variable(name, self._unrenamed(name, near))
+        if is_top_level:
+            # A minifier uses a name again in inner scopes. Those include the top level of a CommonJS library.
+            own = {each.name: line for each in tokens if self._is_outermost(each) and (line := self._declared(each))}
+            names = {token.name for token in tokens}
+            return Variable(*own.popitem()) if len(own) == 1 else Variable(names.pop() if len(names) == 1 else name)
+        nearest = sorted(tokens, key=lambda token: _distance(token, near))[:_MOST_TOKENS]
+        user = self.source_map.find(near.line, near.column) if self.source_map else None
+        for token in nearest:
+            is_beside = user is None or user.file == token.source.file
+            if is_beside and (line := self._declared(token, user.line if user else None)):
+                return Variable(token.name, line)
+        return Variable(nearest[0].name)
+
+    def assignments(self, name: str, near: ScriptPosition) -> list[ScriptPosition]:
+        """Where something is assigned to a variable of this name, which may be another one. The nearest first."""
+        pattern = re.compile(rf"(?<![\w$.]){re.escape(name)}{_ASSIGNS}")
+        places = [
+            ScriptPosition(near.script, number, match.start() + 1)
+            for number, code in self._narrow_lines.items()
+            if name in code
+            for match in pattern.finditer(code)
         ]
-        names = {token.name for token in tokens}
-        own = [each for each in found if each.declared]
-        return own[0] if len(own) == 1 else Variable(names.pop() if len(names) == 1 else name)
+        return sorted(places, key=lambda place: _distance(place, near))
 
-    def _in_a_function(self, tokens: Sequence[NamedToken], near: ScriptPosition) -> Variable:
-        """Some bundlers wrap each module in one, and then the variable is still at the top level of its source."""
-        nearest = min(tokens, key=lambda token: _distance(token, near))
-        same = [each for each in tokens if (each.name, each.source.file) == (nearest.name, nearest.source.file)]
-        declaring = [each for each in same if _declares(self._code_of(each), each.name)]
-        if len({each.source for each in declaring}) != 1 or not self._is_declaration(declaring[0]):
-            return Variable(nearest.name)
-        return _variable_in(nearest.name, [self._in_the_source(each.source, None) for each in same])
+    def version_of(self, package: str) -> str | None:
+        contents = self.source_map.contents if self.source_map else {self.path: self.text}
+        own = {path: text for path, text in contents.items() if package in (self.package, package_of(path))}
+        named = re.search(rf"{re.escape(package).replace('/', '[/+]')}@(\d+\.\d+\.\d+[\w.-]*)/", " ".join(own))
+        return named[1] if named else source_text.version_in(list(own.values()))
 
-    def _code_of(self, token: NamedToken) -> str:
-        return (self.source_map.code(token.source) if self.source_map else None) or ""
+    def _declared(self, token: NamedToken, used_at: int | None = None) -> SourceLine | None:
+        """Where a token's variable is declared, if it is the application's and a line can see it."""
+        assert self.source_map
+        lines = self.source_map.lines(token.source.file)
+        if self._package_of(token.source.file):
+            return None
+        number = source_text.declaration(lines, token.name, token.source.line)
+        if number is None or (used_at and source_text.declaration(lines, token.name, used_at) != number):
+            return None
+        return self._in_the_source(Position(token.source.file, number), None)
 
-    def _is_declaration(self, token: NamedToken) -> bool:
-        code = self._code_of(token)
-        return not code[:1].isspace() and _declares(code, token.name)
+    def _is_outermost(self, token: NamedToken) -> bool:
+        code = (self.source_map.code(token.source) if self.source_map else None) or ""
+        return not code[:1].isspace() and source_text.declares(code, token.name)
 
-    def _mentions(self, name: str) -> Iterator[tuple[int, int]]:
-        pattern = re.compile(rf"(?<![\w$.]){re.escape(name)}(?![\w$])")
-        for number, code in enumerate(self._lines, self.first_line):
-            if name in code and (mention := pattern.search(code)):
-                yield number, mention.start() + 1
+    def _unrenamed(self, name: str, near: ScriptPosition) -> SourceLine | None:
+        number = source_text.declaration(self._lines, name, near.line - self.first_line + 1)
+        if self.package or number is None or len(self._lines[number - 1]) > _MINIFIED_LINE:
+            return None
+        line = self.line_at(ScriptPosition("", number + self.first_line - 1, self._lines[number - 1].index(name) + 1))
+        return None if line.package else line
+
+    def _package_of(self, file: str) -> str | None:
+        assert self.source_map
+        path = self.source_map.path(file, posixpath.dirname(self.path))
+        return (
+            package_of(path) or self.package or (posixpath.basename(path) if self.source_map.is_ignored(file) else None)
+        )
 
     def _in_the_source(self, position: Position, function: str | None) -> SourceLine:
         assert self.source_map
         path = self.source_map.path(position.file, posixpath.dirname(self.path))
-        is_ignored = self.source_map.is_ignored(position.file)
-        package = package_of(path) or self.package or (posixpath.basename(path) if is_ignored else None)
-        code = None if package else _shortened(self.source_map.code(position) or "")
-        return SourceLine(function=function, file=path, line=position.line, code=code, package=package)
+        line = SourceLine(function=function, file=path, line=position.line, package=self._package_of(position.file))
+        if line.package or not (code := self.source_map.code(position)):
+            return line
+        within = source_text.heads_around(self.source_map.lines(position.file), position.line)
+        return line.replace(code=_shortened(code), within=within)
 
     def _function_name(self, position: ScriptPosition) -> str | None:
         """A function's name stands before its body. One that no token has was not renamed, as a method's is not."""
@@ -191,21 +220,7 @@ def _plain_name(position: ScriptPosition) -> str | None:
     return position.function.rpartition(".")[2] or None
 
 
-def _variable_in(name: str, mentions: Sequence[SourceLine]) -> Variable:
-    own = [line for line in dict.fromkeys(mentions) if line.code and not line.package]
-    declared = next((line for line in own if _declares(line.code or "", name)), None)
-    adds = rf"(?<![\w$.]){re.escape(name)}(\.(push|unshift|set|add)\(|\[[^]]*\]\s*(\?\?|\|\|)?=[^=])"
-    adding = [line for line in own if declared and line.file == declared.file and re.search(adds, line.code or "")]
-    return Variable(name, declared, adding[0] if len(adding) == 1 else None)
-
-
-def _declares(code: str, name: str) -> bool:
-    return bool(
-        name in code and re.match(rf"\s*(export\s+)?(const|let|var)\b.*(?<![\w$.]){re.escape(name)}(?![\w$])", code)
-    )
-
-
-def _distance(token: NamedToken, function: ScriptPosition) -> tuple[int, int]:
+def _distance(token: NamedToken | ScriptPosition, function: ScriptPosition) -> tuple[int, int]:
     """A closure uses a variable after its own start, so a token before that counts as further away."""
     ahead = (token.line, token.column) >= (function.line, function.column)
     return abs(token.line - function.line), abs(token.column - function.column) * (1 if ahead else 4)

@@ -97,11 +97,18 @@ class SourceMap:
         word = _WORD.match(self.code(Position(file, line + 1)) or "", column) if file else None
         return word[0] if word else None
 
+    def lines(self, file: str) -> list[str]:
+        if file not in self._lines:
+            self._lines[file] = (self._sources[file].content or "").split("\n")
+        return self._lines[file]
+
     def code(self, position: Position) -> str | None:
-        if position.file not in self._lines:
-            self._lines[position.file] = (self._sources[position.file].content or "").split("\n")
-        lines = self._lines[position.file]
+        lines = self.lines(position.file)
         return lines[position.line - 1] or None if 0 < position.line <= len(lines) else None
+
+    @property
+    def contents(self) -> dict[str, str]:
+        return {name: source.content or "" for name, source in self._sources.items()}
 
     def is_ignored(self, file: str) -> bool:
         return self._sources[file].is_ignored

@@ -136,7 +136,7 @@ def open_catalog(cdn: bool | str, progress: Progress) -> Catalog:
 
 
 def as_asked(trial: TrialType, leaks: LeakHandling) -> TrialType:
-    return trial.allowing(allowances(leaks.allow)).replace(explains=leaks.explain)
+    return trial.excusing(allowances(leaks.allow), listed(leaks.accept), explains=leaks.explain)
 
 
 async def measure_all(trials: Sequence[Trial], orders: range, leaks: LeakHandling, batch: Batch) -> None:

@@ -16,7 +16,6 @@ from ortmem.schema.meter import WASM_OPAQUE
 from ortmem.schema.meters import OPAQUE, WALK_METERS, format_value, leak_meters
 from ortmem.schema.record import BEFORE_STEPS, STEP, Observed, Record, Sample
 from ortmem.schema.titles import leak_of
-from ortmem.schema.trial import Expectation
 from ortmem.util import urls
 from ortmem.util.errors import InputError, choose
 from ortmem.util.flags import listed
@@ -62,14 +61,14 @@ class Watch:
     def leak_trial(self, options: Mapping[str, Any]) -> AppTrial:
         """Checks the arguments of `assert_no_leak`. Playwright's own timeouts, and the test's, are its limit."""
         given = {name: options.get(name) for name in ("steps", "warmup", "time_limit")}
-        return self._trial(
+        trial = self._trial(
             answers_and_excuses(options.get("dialog"), listed(options.get("ignore_errors"))),
-            expect=Expectation(at_most=allowances(options.get("allow"))),
             meters=[choose("leak meter", meter, leak_meters("browser")) for meter in listed(options.get("meters"))],
             timeout=86400,
-            explains=options.get("explain", True),
             **Settings.parse(given).model_dump(exclude_defaults=True),
         )
+        allowed, accepted = allowances(options.get("allow")), listed(options.get("accept"))
+        return trial.excusing(allowed, accepted, explains=options.get("explain", True))
 
     async def check_leaks(self, trial: AppTrial, step: Callable[[], Awaitable[object]]) -> Outcome:
         began = self._now()

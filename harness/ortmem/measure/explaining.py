@@ -4,11 +4,10 @@ import asyncio
 import shutil
 import tempfile
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
 
-from ortmem.analysis.causes import blame
 from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS, TracePlan
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
@@ -25,18 +24,22 @@ _CLOSE_TIMEOUT_S = 10
 _SLOWDOWN = 4
 """How much longer a step takes while each allocation has its stack taken."""
 _REGULAR = 0.7
+_LEAST_WATCHED_STEPS = 4
+
+OnTracing = Callable[[int, int], None]
+"""Hears of the traced steps that are done, and of those that are planned."""
 
 
 class Explainer:
-    def __init__(self, subject: Subject, trial: Trial, evidence: Evidence) -> None:
+    def __init__(self, subject: Subject, trial: Trial, evidence: Evidence, on_step: OnTracing) -> None:
         self._subject, self._trial, self._evidence, self._observed = subject, trial, evidence, evidence.observed
+        self._on_step = on_step
         self.steps = 0
         self.is_subject_lost = False
         """It died or hung in one of them, which says nothing about the measured steps."""
 
     async def run(self) -> Trace | None:
-        leaks = blame.find_leaks(self._trial, self._evidence) if self._trial.explains else []
-        plan = TracePlan.for_leaks(leaks, self._evidence)
+        plan = TracePlan.for_trial(self._trial, self._evidence) if self._trial.explains else None
         if not plan and not self._trial.snapshots:
             return None
         modules = {memory.module for memory in self._observed.samples[-1].memories if memory.module}
@@ -64,22 +67,43 @@ class Explainer:
             return Trace(steps=0, problem="Further steps would add to what the idle phase measures.")
         if self._trial.budgets and self._subject.has_teardown:
             return Trace(steps=0, problem="The budget has to hold in the teardown, which further steps would add to.")
-        before = await self._subject.read()
+        self._on_step(0, plan.steps)
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
+            before = await self._subject.read()
             await tracer.start(plan)
         deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps
         while self.steps < LEAST_TRACED_STEPS or (self.steps < plan.most_steps and time.monotonic() < deadline):
             await tracer.mark_step()
             await self._step()
+            self._on_step(self.steps, wanted)
             if self.steps == wanted:
                 if plan.has_recurred(before, await self._subject.read(), self.steps):
                     break
                 wanted = min(plan.most_steps, wanted + 1 + wanted // 4)
+        steps = self.steps
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             traces = await tracer.finish()
-            kept = await kept_in(traces, self.steps)
-        inspectors = {each.source: self._per_step(*each.heap.inspectors) for each in traces if each.heap}
-        return Trace(steps=self.steps, kept=kept, inspectors={name: each for name, each in inspectors.items() if each})
+            inspectors = {each.source: self._per_step(*each.heap.inspectors) for each in traces if each.heap}
+            kept = await kept_in(traces, steps, self._observed.steps_done)
+            is_watching = await tracer.watch_holders()
+        try:
+            if is_watching:
+                await self._watch(tracer, max(_LEAST_WATCHED_STEPS, min(steps, 2 * plan.period)))
+                kept = await kept_in(traces, steps, self._observed.steps_done)
+        except (EndedError, TimeoutError):  # what the first steps showed still holds
+            self.is_subject_lost = True
+        inspectors = {name: each for name, each in inspectors.items() if each}
+        return Trace(steps=steps, kept=kept, inspectors=inspectors, counted_holders=plan.counted)
+
+    async def _watch(self, tracer: Tracer, steps: int) -> None:
+        """More steps, in which the holders that the snapshots have shown are caught growing."""
+        deadline, first = time.monotonic() + _MOST_SECONDS, self.steps
+        while self.steps < first + 2 or (self.steps < first + steps and time.monotonic() < deadline):
+            await tracer.mark_step()
+            await self._step()
+            self._on_step(self.steps, first + steps)
+        async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
+            await tracer.finish_watching()
 
     async def _step(self) -> None:
         step, step_fails = self._observed.steps_done + self.steps, self._trial.expect.step_fails

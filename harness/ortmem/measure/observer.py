@@ -40,7 +40,8 @@ from ortmem.schema.trial import Trial
 from ortmem.util.text import Json
 from ortmem.util.units import counted
 
-OnStep = Callable[[int, int], None]
+OnStep = Callable[[int, int, bool], None]
+"""Hears of the steps that are done, of those that are planned, and whether they are traced ones."""
 
 _LAST_SAMPLE_TIMEOUT_S = 15
 _log = logging.getLogger(__name__)
@@ -144,7 +145,7 @@ class Observer(Recorder):
         if not (self._trial.explains or self._trial.snapshots) or self._details is None:
             return True
         notes = await self._subject.notes()
-        explainer = Explainer(self._subject, self._trial, self._digest(self._observed(notes)))
+        explainer = Explainer(self._subject, self._trial, self._digest(self._observed(notes)), self._count_traced)
         if trace := await explainer.run():
             self._details.append({"name": TRACE, **trace.model_dump(mode="json", exclude_defaults=True)})
         if explainer.steps or explainer.is_subject_lost:
@@ -247,7 +248,11 @@ class Observer(Recorder):
     def _count_done(self, done: int) -> None:
         self._done = done
         if self._on_step:
-            self._on_step(done, self._total)
+            self._on_step(done, self._total, False)
+
+    def _count_traced(self, done: int, planned: int) -> None:
+        if self._on_step:
+            self._on_step(done, planned, True)
 
     @property
     def _patience(self) -> float:

@@ -33,8 +33,8 @@ class Progress:
     def started(self, trial: Trial) -> None:
         """A trial is being fetched and set up. It may start again."""
 
-    def stepped(self, trial: Trial, done: int, planned: int) -> None:
-        """A step has ended. `planned` rises when the verdict needs more."""
+    def stepped(self, trial: Trial, done: int, planned: int, is_traced: bool) -> None:
+        """A step has ended. `planned` rises when the verdict needs more. Traced steps are counted afresh."""
 
     def finished(self, trial: Trial, outcome: str) -> None:
         """`outcome` is a word or two, such as its verdict."""

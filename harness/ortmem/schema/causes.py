@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from pydantic import Field
+
 from ortmem.schema.data import Data
 
 TRACE = "trace"
@@ -27,6 +29,8 @@ class SourceLine(Data):
     code: str | None = None
     package: str | None = None
     """The library that it belongs to. None for the application's own."""
+    within: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
+    """The lines that open the blocks around it, innermost first."""
 
     @property
     def place(self) -> str:
@@ -36,6 +40,8 @@ class SourceLine(Data):
 class Origin(Data):
     """Where some things of one kind come from, and what keeps them."""
 
+    id: str | None = None
+    """The same in another build. Those of one group share it."""
     what: str
     made_at: list[SourceLine] = []
     """Innermost first, from the application's own frame on if it has one."""
@@ -45,9 +51,18 @@ class Origin(Data):
     """The library that made it, itself or when the application called it."""
     held_by: list[str] = []
     held_at: SourceLine | None = None
-    """The declaration of the variable that `held_by` begins with, if that is the application's."""
+    """The declaration of the variable in `held_by`, if that is the application's."""
     kept_at: SourceLine | None = None
-    """The line of that file which adds to the variable, if only one does."""
+    """The statement that makes the holder grow; the application's own, where a library does that for it."""
+    state: str | None = None
+    component: str | None = None
+    """These two name a holder that is a framework's state."""
+    selector: str | None = None
+    """The element of the page that gains children with it."""
+    keeper: str | None = None
+    keeper_version: str | None = None
+    """The package whose own holder it is."""
+    remedy: str | None = None
     group: int | None = None
     """Things with one holder, or made at one line, share a group: they are one fault."""
 
@@ -62,6 +77,13 @@ class Kept(Origin):
     """The traced steps in which they were made."""
     count: float
     size: float = 0
+    is_endless: bool = False
+    """Its holder is still gaining members, and has as many as if it had done so from the first step."""
+
+    def recurs(self, traced_steps: int) -> bool:
+        """Whether it was kept in every step, or in three by one statement."""
+        least = min(traced_steps, 3) if self.is_exact or self.kept_at else traced_steps
+        return self.is_endless or len(self.steps) >= least
 
 
 class Trace(Data):
@@ -70,6 +92,8 @@ class Trace(Data):
     inspectors: dict[str, dict[str, float]] = {}
     """By source and meter, the growth per step of what only the inspector's handles keep alive."""
     problem: str | None = None
+    counted_holders: list[str] = []
+    """The sources in which growth of any size was looked for."""
 
 
 class Cause(Origin):
@@ -79,9 +103,14 @@ class Cause(Origin):
     source: str | None
     """The page, a worker, a frame or a process. None if it is spread over several."""
     owner: str | None
-    """`application`, `onnxruntime-web` or another wasm module's file name. None if the evidence does not say."""
+    """`application`, a package, or another wasm module's file name. None if the evidence does not say."""
     bytes_per_step: int | float | None = None
     count_per_step: int | float | None = None
     fixed_in: str | None = None
     """The first later release of ort-web in which ortmem has measured no such leak."""
-    remedy: str | None = None
+    accepted: bool = False
+
+    @property
+    def rate(self) -> float:
+        """In its meter's unit."""
+        return self.bytes_per_step or self.count_per_step or 0

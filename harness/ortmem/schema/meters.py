@@ -8,6 +8,7 @@ from ortmem.schema.meter import (
     ALLOCATIONS,
     ARRAY_BUFFERS,
     BLOBS,
+    CANVASES,
     COUNTED_BLOCKS,
     DOM_NODES,
     FAILED_CALLS,
@@ -219,7 +220,7 @@ _IN_ORDER = [
         remedy="Call URL.revokeObjectURL() when done with one.",
     ),
     _held("image_bitmaps", "ImageBitmaps", lies_in=_PIXELS, remedy="Call close() on each."),
-    _held("canvases", "canvases", lies_in=_PIXELS, remedy="Drop each, or keep one and reuse it."),
+    _held(CANVASES, "canvases", lies_in=_PIXELS, remedy="Drop each, or keep one and reuse it."),
     _held("video_frames", "video frames", lies_in=_PIXELS, remedy="Call close() on each."),
     _held(
         "audio_buffers",

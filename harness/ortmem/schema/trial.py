@@ -3,13 +3,14 @@
 This is what trials of every target have in common, and what analysis and reports may ask of any of them.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar, Literal, Self
 
 from ortmem.schema.data import Data, short_hash
 from ortmem.schema.meter import Host
 from ortmem.schema.meters import COLLECTED_METERS, PROCESS_METERS, meter_names
 from ortmem.schema.refs import BuildRef
+from ortmem.util.errors import InputError
 
 EngineName = Literal["chromium", "firefox", "webkit", "remote"]
 
@@ -53,6 +54,8 @@ class Expectation(Data):
     """Every step throws, and that is the point of it."""
     at_most: dict[str, int] = {}
     """A known leak: the most per step that each of these meters may grow by."""
+    accepted: list[str] = []
+    """The ids of causes that are left out of the verdict."""
 
 
 class Trial(Data):
@@ -94,9 +97,11 @@ class Trial(Data):
         """For all of its steps. Whoever names their number gets that many, unless they name a limit too."""
         return self.time_limit or (None if self.steps else DEFAULT_TIME_LIMIT_S)
 
-    def allowing(self, at_most: Mapping[str, int]) -> Self:
-        expect = self.expect.replace(at_most=dict(at_most))
-        return self.replace(expect=expect) if at_most else self
+    def excusing(self, at_most: Mapping[str, int], accepted: Sequence[str], *, explains: bool) -> Self:
+        if accepted and not explains:
+            raise InputError("Only tracing tells one cause from another, so --accept cannot go with --no-explain.")
+        ids = sorted({each.strip() for each in accepted})
+        return self.replace(expect=self.expect.replace(at_most=dict(at_most), accepted=ids), explains=explains)
 
     @property
     def series_id(self) -> str:

@@ -83,6 +83,7 @@ class Memory:
         steps: int | None = None,
         warmup: int | None = None,
         allow: Sizes | None = None,
+        accept: str | Sequence[str] = (),
         meters: Sequence[str] = (),
         explain: bool = True,
         dialog: DialogAnswer | None = None,
@@ -91,7 +92,8 @@ class Memory:
     ) -> dict[str, Any]:
         """Repeat `action`, which takes nothing or the page, and fail unless the verdict is clean.
 
-        `allow` gives the most per step that a meter is known to leak, and `meters` names the only ones to judge.
+        `accept` has the ids of causes that are meant, `allow` the most per step that a meter is known to leak, and
+        `meters` the only ones to judge.
         With `explain`, a leak is traced to its line in a few more steps. `dialog` answers the page's questions,
         `ignore_errors` has patterns of harmless errors and failed loads, and `time_limit` is in seconds.
         Returns the result as `summary.json` has it.
@@ -101,7 +103,7 @@ class Memory:
             arguments = _arguments(action, self._page)
             stepping = {"steps": steps, "warmup": warmup, "time_limit": time_limit, "explain": explain}
             judging = {"allow": self._checks.allowances(allow), "meters": meters, "ignore_errors": ignore_errors}
-            trial = self._watch.leak_trial({**stepping, **judging, "dialog": dialog})
+            trial = self._watch.leak_trial({**stepping, **judging, "dialog": dialog, "accept": accept})
         failures = []
 
         def act() -> None:

@@ -14,7 +14,7 @@ from ortmem.jobs.watch import Outcome
 from ortmem.results import Results
 from ortmem.schema.record import Record
 from ortmem.schema.titles import title
-from ortmem.schema.trial import EngineName, Expectation, Provider
+from ortmem.schema.trial import EngineName, Provider
 from ortmem.storage import store
 from ortmem.testing.checks import Checks, Sizes, failing_without_traceback
 from ortmem.util.errors import OrtmemError, choose
@@ -64,7 +64,7 @@ class Trials:
         for record in records:
             if record.result.verdict != "unsupported":
                 # A leak that the scenario expects is still a leak.
-                expect = Expectation(step_fails=record.trial.expect.step_fails, at_most=at_most)
+                expect = record.trial.expect.replace(verdict="clean", leaks=[], at_most=at_most)
                 result = judge(record.trial.replace(expect=expect), record.observed)
                 judged = record.replace(result=result)
                 self._checks.conclude(Outcome.of_a_verdict(judged, f"{title(record.trial)}: "), results.report)

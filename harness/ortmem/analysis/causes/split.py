@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ortmem.analysis.causes import releases
+from ortmem.analysis.causes import ids, releases
 from ortmem.analysis.causes.blame import APPLICATION, Leak
 from ortmem.analysis.verdict.evidence import Evidence, tidy
 from ortmem.schema.causes import Cause, Kept, Origin, Trace
@@ -23,8 +23,9 @@ from ortmem.schema.meter import (
     WASM_OPAQUE,
     WASM_SIZE,
 )
-from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS, format_value
+from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.trial import Trial
+from ortmem.util.groups import grouped
 
 UNTRACED = ("runtime", "patterns", "inputs")
 """The reasons for a leak that no line of the application is to blame for."""
@@ -36,15 +37,21 @@ _LEAST_REST, _LEAST_RARE = 0.05, 0.3
 
 
 def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list[Cause]:
-    """The largest first. Those of one leak add up to it, since what was not traced is a cause too."""
+    """What would free most comes first. Those of one leak add up to it, since what was not traced is one too."""
     trace = evidence.observed.trace or Trace(steps=0)
     found = [cause for leak in leaks for cause in _split(leak, trial, evidence, trace)]
-    return sorted(found, key=lambda cause: (-(cause.bytes_per_step or 0), -(cause.count_per_step or 0)))
+    found = [cause.replace(accepted=cause.id in trial.expect.accepted) for cause in found]
+    freed = {name: sum(each.bytes_per_step or 0 for each in some) for name, some in grouped(found, fault_of).items()}
+    return sorted(found, key=lambda each: (-freed[fault_of(each)], -(each.bytes_per_step or 0), -each.rate))
+
+
+def fault_of(cause: Cause) -> object:
+    return (cause.meter, cause.source, cause.owner) if cause.group is None else cause.group
 
 
 def lead_of(group: int | None, trace: Trace) -> Kept | None:
     """What a group's objects hang on, if the probe saw that made: a listener or a session, say."""
-    exact = [kept for kept in trace.kept if kept.group == group and kept.is_exact]
+    exact = [kept for kept in trace.kept if kept.group == group and kept.is_exact and not kept.selector]
     return min(exact, key=lambda kept: (not is_own(kept), kept.meter == DOM_NODES, len(kept.held_by)), default=None)
 
 
@@ -65,14 +72,14 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         lead = lead_of(kept.group, trace) or kept
         if not is_own(kept) and is_own(lead):
             origin |= {"made_at": lead.made_at, "is_exact": True}
+        origin["remedy"] = kept.remedy or _remedy(lead, releases.lacks_release(trial, evidence))
         yield Cause(
             **origin | {"held_by": kept.held_by or ([leak.held_by] if leak.held_by else [])},
             meter=leak.meter,
             source=leak.place.source,
-            owner=leak.owner or (APPLICATION if _is_the_applications(lead) else None),
+            owner=kept.keeper or leak.owner or (APPLICATION if _is_the_applications(lead) else None),
             bytes_per_step=None if meter.counts else tidy(share * leak.rate),
             count_per_step=tidy(share * leak.rate) if meter.counts else count and tidy(count),
-            remedy=_remedy(leak, lead, releases.lacks_release(trial, evidence)),
         )
     if left > _LEAST_REST:
         history = releases.history_of(leak, trial, evidence)
@@ -80,6 +87,7 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         advice = releases.remedy_for_pile(traced, trial, evidence) or _advice(traced)
         is_session = leak.holder == "unreleased"
         yield Cause(
+            id=ids.of_meter(None if leak.owner == APPLICATION else leak.owner, leak.meter),
             what="InferenceSession" if is_session else meter.title,
             meter=leak.meter,
             source=leak.place.source,
@@ -128,23 +136,23 @@ def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Kept]:
 
 
 def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -> list[tuple[Kept, float]]:
-    """What was kept in every step has its own rate. What is left of the leak goes to the rest that is large enough."""
+    """What recurs has its own rate. What is left of the leak goes to the rest that is large enough."""
 
     def share(kept: Kept) -> float:
         return (kept.size if is_sized else kept.count) / steps / rate
 
-    found = [kept for kept in found if share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)]
-    regular = [(kept, share(kept)) for kept in found if len(kept.steps) >= steps]
+    found = [kept for kept in found if kept.is_endless or share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)]
+    regular = [(kept, share(kept)) for kept in found if kept.recurs(steps)]
     total = sum(each for _, each in regular)
     if total >= 1 - _LEAST_REST:
         return [(kept, each / total) for kept, each in regular]
-    rare = [kept for kept in found if len(kept.steps) < steps and share(kept) >= _LEAST_RARE * (1 - total)]
+    rare = [kept for kept in found if not kept.recurs(steps) and share(kept) >= _LEAST_RARE * (1 - total)]
     return regular + [(kept, (1 - total) * share(kept) / sum(map(share, rare))) for kept in rare]
 
 
 def _is_the_applications(kept: Kept) -> bool:
     """What a library makes while the application calls it may be that library's to free."""
-    return bool(kept.held_at) or (is_own(kept) and (kept.is_exact or not kept.package))
+    return bool(kept.held_at or kept.kept_at or kept.selector) or (is_own(kept) and (kept.is_exact or not kept.package))
 
 
 def _advice(meter: str) -> str | None:
@@ -154,7 +162,7 @@ def _advice(meter: str) -> str | None:
     return words.remedy if words else METERS[meter].remedy
 
 
-def _remedy(leak: Leak, lead: Kept, lacks_release: bool) -> str:
+def _remedy(lead: Kept, lacks_release: bool) -> str:
     if lead.meter == FAILED_CALLS:
         return "ort-web does not free what a failed call held. Avoid the failure, or use the jspi bundle."
     if lead.meter == SESSIONS:
@@ -165,10 +173,8 @@ def _remedy(leak: Leak, lead: Kept, lacks_release: bool) -> str:
         return "Free what that call returns, as its library says: often with free(), delete() or close()."
     if lead.meter == GPU_BUFFERS:
         return "End what that call returns." if lead.package else "Call destroy() on each."
+    if lead.selector:
+        return "Limit how many it keeps." if lead.held_by else "Remove the old ones, or limit how many are shown."
     if lead.package and not _is_the_applications(lead):
-        allowance = format_value(leak.meter, 1.5 * leak.rate).replace(" ", "").replace(",", "")
-        return (
-            f"This may be {lead.package}'s own bookkeeping. Once the other causes are fixed, "
-            f"`--allow {leak.meter}={allowance}` accepts it."
-        )
+        return f"Look for a call that ends what {lead.package} makes here, or try a newer release of it."
     return _advice(lead.meter) or "Remove it from there when done with it, or limit how many are kept."

@@ -1,22 +1,28 @@
 """Which leaks further steps can explain, and how many steps that takes."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
 from ortmem.analysis import frames
-from ortmem.analysis.causes.blame import Leak
+from ortmem.analysis.causes.blame import Leak, find_leaks
 from ortmem.analysis.causes.split import UNTRACED, traced_meter
 from ortmem.analysis.verdict.evidence import Evidence
-from ortmem.schema.meter import BLOBS
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.meter import BLOBS, JS_HEAP
 from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.record import PAGE, STEP, Reading
+from ortmem.schema.trial import Trial
 
 LEAST_TRACED_STEPS = 3
 """What is kept in each of so many is told from what the last step happens to hold."""
+_LEAST_COUNTING_STEPS = 6
+_STEPS_BESIDE_THE_ACCEPTED = 32
+"""A rare leak has to show in the trace, since an accepted one hides it in the samples."""
+_LEAST_STEPS_OF_A_TREND = 16
+"""In fewer, every heap rises, as V8 compiles into it."""
 _RECURRED = 0.5
 _HELD_BY_THE_BROWSER = (BLOBS, *REALM_COUNTS)
 
@@ -29,17 +35,23 @@ class TracePlan:
     steps: int
     """The least in which each leak should recur."""
     most_steps: int
+    period: int
+    """The steps from one rise of the rarest leak to the next."""
+
+    counted: list[str]
+    """The sources in which growth of any size is looked for."""
 
     @classmethod
-    def for_leaks(cls, leaks: Sequence[Leak], evidence: Evidence) -> Self | None:
+    def for_trial(cls, trial: Trial, evidence: Evidence) -> Self | None:
         """None if no line of the user's can be to blame."""
         is_built_in = "built_in" in evidence.observed.facts
         skipped = (*UNTRACED, *(("failures",) if is_built_in else ()))
-        traced = [leak for leak in leaks if leak.reason not in skipped]
-        if not traced:
+        traced = [leak for leak in find_leaks(trial, evidence) if leak.reason not in skipped]
+        counted = _rising_heaps(trial, evidence)
+        if not traced and not counted:
             return None
-        realms = [PAGE, *evidence.observed.sources]
-        heaps: set[str] = set()
+        realms, done = [PAGE, *evidence.observed.sources], evidence.observed.steps_done
+        heaps = set(counted)
         memories: dict[str, list[int]] = {}
         for leak in traced:
             source, memory = leak.place
@@ -47,14 +59,30 @@ class TracePlan:
                 memories.setdefault(source, []).append(memory)
             elif leak.reason != "failures" and traced_meter(leak, evidence) not in _HELD_BY_THE_BROWSER:
                 heaps |= {source} if source and not METERS[leak.meter].is_derived else set(realms)
-        most = max(LEAST_TRACED_STEPS, 2 * evidence.observed.steps_done)
-        steps = max(_period(leak, evidence) for leak in traced)
-        return cls(traced, heaps, memories, min(most, max(LEAST_TRACED_STEPS, steps)), most)
+        least = _LEAST_COUNTING_STEPS if counted else LEAST_TRACED_STEPS
+        if trial.expect.accepted:
+            least = max(least, min(done, _STEPS_BESIDE_THE_ACCEPTED))
+        most = max(least, 2 * done)
+        period = max((_period(leak, evidence) for leak in traced), default=1)
+        return cls(traced, heaps, memories, min(most, max(least, period)), most, period, counted)
 
     def has_recurred(self, before: Reading, now: Reading, steps: int) -> bool:
         """Tracing itself adds to the JavaScript heap, so that one is not asked."""
         asked = [leak for leak in self.leaks if not (METERS[leak.meter].holds_code or METERS[leak.meter].is_derived)]
         return all(_value(now, leak) - _value(before, leak) >= _RECURRED * leak.rate * steps for leak in asked)
+
+
+def _rising_heaps(trial: Trial, evidence: Evidence) -> list[str]:
+    """An application's JavaScript heaps that ended higher than they were halfway, however little."""
+    observed, log = evidence.observed, evidence.observed.step_log
+    is_judged = JS_HEAP in evidence.rules.judged and JS_HEAP in evidence.trends and not trial.expect.at_most
+    is_short = observed.steps_done - trial.warmup < _LEAST_STEPS_OF_A_TREND
+    if not isinstance(trial, AppTrial) or not is_judged or is_short or observed.cut_short or (log and log.failures):
+        return []
+    ends = [each for each in observed.samples if each.phase == STEP and frames.is_collected(each)]
+    halfway = [each for each in ends if 2 * each.step <= trial.warmup + observed.steps_done][-1]
+    now, then = ({source: read.get(JS_HEAP, 0) for source, read in each.values.items()} for each in (ends[-1], halfway))
+    return [source for source, size in now.items() if size > then.get(source, size)]
 
 
 def _period(leak: Leak, evidence: Evidence) -> int:

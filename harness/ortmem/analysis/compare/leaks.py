@@ -9,6 +9,7 @@ from ortmem.analysis.compare.comparison import Difference, Pair
 from ortmem.analysis.findings.causes import about_causes
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.causes import Cause
+from ortmem.schema.meter import JS_HEAP
 from ortmem.schema.meters import METERS, format_value, largest_first
 from ortmem.schema.record import Record
 
@@ -58,36 +59,48 @@ def _of_one(pair: Pair, meter: str) -> Difference | None:
         return told("fix", text, _causes(pair.base, meter), pair.base) if is_gone else None
     if pair.head.result.expected and pair.head.trial.expect.at_most:
         return told("verdict", f"An allowed leak of {what}: {amount(now)}", causes)
+    known = {cause.id for cause in pair.base.result.causes if cause.accepted}
+    if then is None and causes and all(cause.id in known for cause in causes):
+        return told("verdict", f"A leak of {what} that the base has accepted: {amount(now)}", causes)
     if then is None and symptoms.leak_rate(pair.base, meter) is None:
         return told("regression", f"A leak of {what} that the base could not tell of: {amount(now)}", causes)
-    if then is None and now > (1 + share) * _under_the_floor(pair.base, meter):
+    if then is None and (now > (1 + share) * _under_the_floor(pair.base, meter) or _was_looked_for(causes, pair.base)):
         return told("regression", f"A new leak of {what}: {amount(now)}", causes)
-    new = _new_causes(causes, _causes(pair.base, meter), meter, share)
+    new = _new_causes(causes, pair.base, meter)
     if then and now > (1 + share) * then + _padding(meter):
         return told(
             "regression", f"The leak of {what} grew from {format_value(meter, then)} to {amount(now)}", new or causes
         )
     if then and new:
-        return told("regression", f"A new leak of {what}, beside the known one: {amount(sum(map(_rate, new)))}", new)
+        return told(
+            "regression", f"A new leak of {what}, beside the known one: {amount(sum(each.rate for each in new))}", new
+        )
     if then and then > (1 + share) * now + _padding(meter):
         return told("level", f"The leak of {what} fell from {format_value(meter, then)} to {amount(now)}", causes)
     return told("verdict", f"A leak of {what} that the base has too: {amount(now)}", causes)
 
 
-def _new_causes(after: Sequence[Cause], before: Sequence[Cause], meter: str, share: float) -> list[Cause]:
-    """The causes that the base lacks, unless they only take the place of some of its own, as when code has moved."""
+def _new_causes(causes: Sequence[Cause], base: Record, meter: str) -> list[Cause]:
+    """Those whose id the base lacks. Where a part of its leak has no lasting id, they must be larger than that part."""
+    trace = base.observed.trace
+    known = {each.id for each in (*base.result.causes, *(trace.kept if trace else ()))}
+    new = [cause for cause in causes if _has_a_lasting_id(cause) and cause.id not in known]
+    unnamed = sum(cause.rate for cause in _causes(base, meter) if not _has_a_lasting_id(cause))
+    unnamed -= sum(cause.rate for cause in causes if not _has_a_lasting_id(cause))
+    return new if sum(cause.rate for cause in new) > (1 + _GROWN) * unnamed else []
 
-    def identity(cause: Cause) -> object:
-        line = cause.made_at[0] if is_own(cause) else cause.held_at
-        return line and (line.file, line.code)
 
-    if not any(map(identity, before)):
-        return []
-    new = [cause for cause in after if identity(cause) and identity(cause) not in map(identity, before)]
-    gone = [cause for cause in before if identity(cause) not in map(identity, after) or not identity(cause)]
-    untraced = sum(_rate(cause) for cause in after if not identity(cause))
-    replaced = max(0.0, sum(map(_rate, gone)) - untraced)
-    return new if sum(map(_rate, new)) > (1 + share) * replaced + (METERS[meter].leak_floor or 0) else []
+def _has_a_lasting_id(cause: Cause) -> bool:
+    line = cause.kept_at or (cause.made_at[0] if is_own(cause) else None)
+    return bool(cause.id and cause.group is not None and not (line and line.column))
+
+
+def _was_looked_for(causes: Sequence[Cause], base: Record) -> bool:
+    """Whether the base's holders were counted where these grow, so that it cannot have had them below the floor."""
+    trace = base.observed.trace
+    return bool(
+        trace and any(each.source in trace.counted_holders for each in causes) and _new_causes(causes, base, JS_HEAP)
+    )
 
 
 def _under_the_floor(record: Record, meter: str) -> float:
@@ -106,8 +119,4 @@ def _padding(meter: str) -> float:
 
 
 def _causes(record: Record, meter: str) -> list[Cause]:
-    return [cause for cause in record.result.causes if cause.meter == meter]
-
-
-def _rate(cause: Cause) -> float:
-    return cause.bytes_per_step or cause.count_per_step or 0
+    return [cause for cause in record.result.causes if cause.meter == meter and not cause.accepted]

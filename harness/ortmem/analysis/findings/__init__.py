@@ -8,6 +8,7 @@ from ortmem.schema.findings import Finding
 
 _ABOUT_A_WHOLE_TRIAL = (
     doubts.about_the_verdict,
+    causes.about_the_accepted,
     steps.about_what_did_not_count,
     levels.idle_phase,
     causes.about_the_trace,

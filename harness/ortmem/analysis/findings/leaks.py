@@ -9,7 +9,7 @@ from ortmem.analysis.causes.blame import RUNTIME, Leak
 from ortmem.analysis.causes.split import comes_with_documents
 from ortmem.analysis.causes.survivors import survivor_findings
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.causes import about_causes
+from ortmem.analysis.findings.causes import about_causes, steps_a_minute
 from ortmem.analysis.verdict.account import ALLOCATOR_TITLES
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.analysis.verdict.limits import nearest_limit
@@ -59,8 +59,8 @@ def about_leaks(case: Case) -> Iterator[Finding]:
         ahead = {"event": limit.event, "seconds": limit.steps * seconds} if limit else {}
         words = "Growth in {title}: {rate:value} a minute.[ At this rate {event} in about {seconds:time}.]"
         yield finding("per-minute", words, meter, rate=tidy(60 * evidence.leaks[meter] / seconds), **ahead)
-    yield from about_causes(case.causes, observed)
-    traced = {cause.meter for cause in case.causes if cause.group is not None}
+    yield from about_causes(case.causes, observed, steps_a_minute(case))
+    traced = {cause.meter for cause in case.causes if cause.group is not None and not cause.accepted}
     yield from _piles(case, traced)
     told: list[Finding] = []
     # What only an application makes is told first, since it is what can be acted on.

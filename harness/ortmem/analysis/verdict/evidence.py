@@ -1,21 +1,21 @@
 """The figures that a verdict and its findings are both drawn from."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
 from ortmem.analysis import frames
 from ortmem.analysis.frames import StepTable
-from ortmem.analysis.growth import census
+from ortmem.analysis.growth import census, traced
 from ortmem.analysis.growth.classifier import LEAST_STEPS
 from ortmem.analysis.growth.trends import Place, Trend, trends
 from ortmem.analysis.verdict.account import Account
 from ortmem.analysis.verdict.allocations import Flows
 from ortmem.analysis.verdict.rules import Rules
-from ortmem.schema.meter import ARRAY_BUFFERS, UNEXPLAINED, WASM_HEAP_SPAN, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
+from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP, UNEXPLAINED, WASM_HEAP_SPAN, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, IN_THE_WASM_HEAP, METERS, OPAQUE
-from ortmem.schema.record import FAILURE, STEP, MemoryReading, Observed, Sample
+from ortmem.schema.record import FAILURE, STEP, MemoryReading, Observed
 from ortmem.schema.trial import Trial
 from ortmem.util.units import format_size
 
@@ -63,9 +63,11 @@ class Evidence:
         has_pile = any(METERS[meter].has_unknown_size and trend.kind == "steady" for meter, trend in found.items())
         account = Account.from_samples(samples, rules, has_pile=has_pile)
         if (trace := observed.trace) and trace.inspectors:
-            found = trends(_without_handles(samples, trace.inspectors), rules)
+            found = trends(traced.lessened(samples, trace.inspectors), rules)
             if ARRAY_BUFFERS in found and not any(ARRAY_BUFFERS in rates for rates in trace.inspectors.values()):
                 found[ARRAY_BUFFERS] = census.with_census(found[ARRAY_BUFFERS], observed)
+        if trace and JS_HEAP in found:
+            found[JS_HEAP] = traced.javascript_heap(found, trace, samples, rules)
         if account.leaks:
             places = {Place(each.process): each.growth for each in account.leaks}
             found[UNEXPLAINED] = Trend("steady", sum(growth.rate for growth in places.values()), places=places)
@@ -169,18 +171,3 @@ class Evidence:
 def tidy(rate: float) -> int | float:
     rounded = round(rate) if rate >= 100 else float(f"{rate:.3g}")
     return int(rounded) if rounded == int(rounded) else rounded
-
-
-def _without_handles(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]) -> list[Sample]:
-    """Takes off what only the inspector keeps alive, as Playwright's handles do. `rates` are by source and meter."""
-
-    def lessened(sample: Sample) -> Sample:
-        values = {
-            source: {
-                meter: value - round(rates.get(source, {}).get(meter, 0) * sample.step) for meter, value in read.items()
-            }
-            for source, read in sample.values.items()
-        }
-        return sample.replace(values=values)
-
-    return [lessened(sample) if sample.phase == STEP else sample for sample in samples]

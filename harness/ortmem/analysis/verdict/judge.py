@@ -5,6 +5,7 @@ from typing import Any
 
 from ortmem.analysis import findings
 from ortmem.analysis.causes import blame, survivors
+from ortmem.analysis.causes.accepting import without_accepted
 from ortmem.analysis.causes.split import find_causes
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.findings.steps import about_failures
@@ -31,6 +32,9 @@ def make_record(
 
 def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None = None) -> Result:
     evidence = Evidence.for_trial(trial, observed, trends)
+    causes = find_causes(trial, evidence, blame.find_leaks(trial, evidence))
+    if any(cause.accepted for cause in causes):
+        evidence, causes = without_accepted(evidence, causes)
     assessments = assess(evidence)
     ending, explanation, error = _ending(trial, evidence)
     verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))
@@ -40,7 +44,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
     rates = {} if verdict == "unsupported" else evidence.flows.typical
     blamed = blame.find_leaks(trial, evidence) if leaks else []
-    case = Case(trial, evidence, verdict, blamed, find_causes(trial, evidence, blamed))
+    case = Case(trial, evidence, verdict, blamed, [] if verdict == "unsupported" else causes)
     seconds = evidence.seconds_per_step if trial.steps_by_the_clock else None
     return Result(
         verdict=verdict,

@@ -16,7 +16,9 @@ from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP, LISTENERS
 Mask = NDArray[np.bool_]
 
 _BUFFER_DATA = ("system / JSArrayBufferData", "system / ExternalStringData")
-_DOM_NODE = re.compile(r"(Detached )?(<|(HTML|SVG)\w*Element|(Text|Attr|Comment|DocumentFragment|ShadowRoot)$)")
+_DOM_NODE = re.compile(
+    r"(Detached )?(<|(HTML|SVG)\w*Element|(Text|Attr|Comment|DocumentFragment|ShadowRoot|blink::PseudoElementData)$)"
+)
 _WRAPPER_SIZE = 16
 """A DOM object and its wrapper are one node, of which this much lies in the JavaScript heap."""
 

@@ -8,8 +8,10 @@ from functools import cached_property
 import numpy as np
 
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
+from ortmem.analysis.causes.heap.holders import Holder, holder_of
 from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, edge_label, is_a_key
-from ortmem.analysis.causes.heap.retention import Retention
+from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
+from ortmem.analysis.causes.heap.routes import routes_to
 from ortmem.schema.causes import ScriptPosition
 from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP
 
@@ -19,6 +21,8 @@ THING = "ortmem thing "
 _STEP_MARK = "ortmem step "
 _METERS = (JS_HEAP, ARRAY_BUFFERS, DOM_NODES)
 _MOST_GAINS = 40
+VIEW = 0
+"""The number of the one holder that stands for the DOM and for the tree that a framework renders."""
 
 
 @dataclass(frozen=True)
@@ -31,6 +35,7 @@ class Gain:
     count: float
     amount: float
     holder: int
+    example: int
     stack: list[ScriptPosition]
     path: list[Link]
 
@@ -51,37 +56,61 @@ class HeapGrowth:
     gains: list[Gain]
     things: dict[str, Held]
     sessions: list[tuple[int, Held]]
+    holders: dict[int, Holder]
+    """Those that scripts keep, and not the browser or the view. A container that gained no object has a number too."""
+    containers: dict[str, Holder]
+    """By token, those that the probe has seen grow."""
     inspectors: tuple[dict[str, int], dict[str, int]]
     """By meter, what only the inspector keeps alive: before, and after."""
 
 
 def compare(
-    before: HeapGraph, after: HeapGraph, probe_scripts: Collection[str], callbacks: Mapping[str, str]
+    before: HeapGraph,
+    after: HeapGraph,
+    probe_scripts: Collection[str],
+    callbacks: Mapping[str, str],
+    grown: Collection[str],
 ) -> HeapGrowth:
-    """`callbacks` has, by token, what the browser holds a function as."""
-    numbers: dict[object, int] = {}
+    """`callbacks` has, by token, what the browser holds a function as. `grown` are the tokens of containers."""
+    numbers: dict[object, int] = {"view": VIEW}
     freed, added = (_Holdings(Retention(*pair, probe_scripts), numbers) for pair in ((before, after), (after, before)))
-    things = _things(after)
-    namer = Namer(added.retention, {things[token]: label for token, label in callbacks.items() if token in things})
+    things, retention = _things(after), added.retention
+    namer = Namer(retention, {things[token]: label for token, label in callbacks.items() if token in things})
     paths: dict[object, list[Link]] = {}
+    examples: dict[int, int] = {}
 
     def held(node: int) -> Held:
         holder = added.holders.get(node)
-        count = added.counts[holder] if holder is not None else 0
         key = (holder, after.names[node]) if holder is not None else node
         paths[key] = paths.get(key) or namer.path(node)
-        return Held(holder, paths[key], max(0, 1 - freed.counts[holder] / count) if holder is not None and count else 1)
+        if not holder:
+            return Held(holder, paths[key], 1)
+        examples.setdefault(holder, node)
+        count = added.counts[holder]
+        return Held(holder, paths[key], max(0, 1 - freed.counts[holder] / count) if count else 1)
 
     sessions = defaultdict(list)
     for node in after.sources(after.edges_named("property", lambda name: name == "sessionId")).tolist():
         if node in added.holders and after.follow(node, "inputNames") is not None:
-            sessions[added.holders[node]].append(int(added.retention.parents[node]))
-    return HeapGrowth(
-        gains=[gain for meter in _METERS for gain in _gains(meter, added, freed, namer)],
-        things={token: held(node) for token, node in things.items()},
-        sessions=[(len(nodes), held(nodes[0])) for nodes in sessions.values()],
-        inspectors=(freed.retention.inspectors, added.retention.inspectors),
-    )
+            sessions[added.holders[node]].append(int(retention.parents[node]))
+    alive = {token: node for token in grown if (node := things.pop(token, 0)) and retention.parents[node] != UNREACHED}
+    containers = {token: Holder(node, int(after.ids[node]), [MEMBER]) for token, node in alive.items()}
+    held_things = {token: held(node) for token, node in things.items()}
+    held_sessions = [(len(nodes), held(nodes[0])) for nodes in sessions.values()]
+    gains = [gain for meter in _METERS for gain in _gains(meter, added, freed, namer)]
+    examples |= {gain.holder: gain.example for gain in sorted(gains, key=lambda gain: gain.amount) if gain.holder}
+    holders = {number: found for number, node in examples.items() if (found := added.holder_at(node, namer))}
+    known = {each.id: each for each in holders.values()}
+    containers = {token: known.get(each.id, each) for token, each in containers.items()}
+    holders |= dict(enumerate((each for each in containers.values() if each.id not in known), len(numbers)))
+    routes, shown = routes_to({each.node for each in holders.values()}, retention, namer), added.shown()
+    for each in holders.values():
+        stores = (after.follow(each.node, name) for name in ("elements", "properties", "table"))
+        each.routes, each.store_bytes = routes[each.node], sum(int(after.sizes[store]) for store in stores if store)
+    for number in shown & holders.keys():
+        holders[number].is_shown = True
+    inspectors = (freed.retention.inspectors, retention.inspectors)
+    return HeapGrowth(gains, held_things, held_sessions, holders, containers, inspectors)
 
 
 @dataclass
@@ -102,7 +131,8 @@ class _Holdings:
         self.counts: Counter[int] = Counter()
         self._entries: dict[int, int] = {}
         graph, parents = retention.graph, numbers_of(retention.parents)
-        is_changed, is_container = numbers_of(retention.is_changed), numbers_of(self._containers())
+        self._is_container, rendered = self._containers(), set(retention.rendered)
+        is_changed, is_container = numbers_of(retention.is_changed), numbers_of(self._is_container)
         self._is_named = graph.has_identity & ~retention.is_changed & ~graph.has_type("array", "hidden")
         self._routes: dict[int, tuple[int, tuple[str, ...]]] = {}
         for node in retention.behind:
@@ -110,8 +140,22 @@ class _Holdings:
             if is_changed[node] and is_changed[parent] and not is_container[parent]:
                 self._entries[node], self.holders[node] = self._entries[parent], self.holders[parent]
             elif is_changed[node]:
-                self._entries[node], self.holders[node] = node, self._holder(node)
+                self._entries[node], self.holders[node] = node, VIEW if node in rendered else self._holder(node)
                 self.counts[self.holders[node]] += not is_container[node]
+
+    def holder_at(self, node: int, namer: Namer) -> Holder | None:
+        """Of a changed node. None if it is the browser."""
+        path = self.retention.path(node)
+        at = max((index for index, each in enumerate(path[:-1]) if self._is_named[each]), default=None)
+        if at is None or self.retention.graph.type(path[at]) not in ("object", "closure"):
+            return None
+        return holder_of(path[at], path[at + 1 :], self.retention, namer)
+
+    def shown(self) -> set[int]:
+        """The holders of what the new parts of the view point at. Those may have the whole state without showing it."""
+        graph, rows = self.retention.graph, [each for each in self.retention.rendered if each in self.holders]
+        targets = (int(graph.targets[edge]) for row in rows if not self._is_container[row] for edge in graph.edges(row))
+        return {self.holders[each] for each in targets if each in self.holders and not self._is_container[each]}
 
     @cached_property
     def step_marks(self) -> list[int]:
@@ -138,9 +182,11 @@ class _Holdings:
     def sums(self, meter: str) -> dict[tuple[int, int], _Sum]:
         graph, parents = self.retention.graph, self.retention.parents
         amounts, traces = numbers_of(graph.amounts[meter]), numbers_of(graph.traces)
+        is_store, is_changed = numbers_of(graph.has_type("array")), numbers_of(self.retention.is_changed)
         found: dict[tuple[int, int], _Sum] = {}
         for node, entry in self._entries.items():
-            if not amounts[node]:
+            # The store of an old container grows by leaps, so its room is worked out from its members.
+            if not amounts[node] or (is_store[entry] and not is_changed[parents[entry]]):
                 continue
             made = entry
             if meter == ARRAY_BUFFERS and node != entry:
@@ -218,6 +264,7 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
                 count=(len(entries) if "string" in graph.type(example) else count) * kept[holder],
                 amount=each.amount * kept[holder],
                 holder=holder,
+                example=example,
                 stack=graph.allocated_by(trace) if added.has_true_stacks else [],
                 path=namer.path(example),
             )

@@ -45,16 +45,12 @@ class Namer:
             parent, kind, name = int(self._retention.parents[each]), graph.type(each), graph.name(each)
             edge_type, edge_name = graph.edge(self._retention.edges[each])
             if edge_type == "context":
-                is_top_level = self._is_top_level(parent)
-                near = closure or self._users.get(parent)
-                if is_top_level:
-                    links = [Link("module" if self._is_module(parent) else "script")]
-                links.append(Link(edge_name, near, is_top_level))
-            elif label := edge_label(graph, parent, edge_type, edge_name):
-                # A key may be a user's data, and says nothing of the code.
-                links.append(Link(MEMBER if _is_large(graph, parent) and not _FIELD.fullmatch(label) else label))
-            if kind in ("object", "native") and _GLOBAL.match(name):
-                links = [Link("window" if name.startswith("Window") else "self")]
+                *root, variable = self.variable(parent, edge_name)
+                links = [*(root or links), variable._replace(near=closure or variable.near)]
+            elif label := self.label(parent, edge_type, edge_name):
+                links.append(Link(label))
+            if global_name := self.global_name(each):
+                links = [Link(global_name)]
             elif kind == "native" and name in _BROWSER_HOLDERS and links[-1].name != _BROWSER_HOLDERS[name]:
                 links.append(Link(_BROWSER_HOLDERS[name]))
             if each in self._callbacks and links[-1].name in ("listener", "timer"):
@@ -63,6 +59,24 @@ class Namer:
                 links.append(Link("closure"))
                 closure = graph.locations.get(each)
         return links if self._retention.parents[node] >= 0 else []
+
+    def variable(self, context: int, name: str) -> list[Link]:
+        """After its root, if it is at the top level."""
+        is_top_level = self._is_top_level(context)
+        root = [Link("module" if self._is_module(context) else "script")] if is_top_level else []
+        return [*root, Link(name, self._users.get(context), is_top_level)]
+
+    def label(self, parent: int, edge_type: str, name: str) -> str | None:
+        """A key may be a user's data, and says nothing of the code."""
+        label = edge_label(self._graph, parent, edge_type, name)
+        is_key = label and _is_large(self._graph, parent) and not _FIELD.fullmatch(label)
+        return MEMBER if is_key else label
+
+    def global_name(self, node: int) -> str | None:
+        name = self._graph.name(node)
+        if self._graph.type(node) in ("object", "native") and _GLOBAL.match(name):
+            return "window" if name.startswith("Window") else "self"
+        return None
 
     def what(self, node: int) -> str:
         kind, name = self._graph.type(node), self._graph.name(node)

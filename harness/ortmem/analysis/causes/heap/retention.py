@@ -5,8 +5,11 @@ from collections import deque
 from collections.abc import Collection, Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 
+from ortmem.analysis.causes.frameworks import TREE_FIELDS
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
+from ortmem.schema.meter import DOM_NODES
 
 UNREACHED = -1
 _WEAK_PAIR = re.compile(r" pair in (WeakMap|ephemeron table)")
@@ -21,16 +24,23 @@ class Retention:
     def __init__(self, graph: HeapGraph, other: HeapGraph, probe_scripts: Collection[str]) -> None:
         """A node has changed if `other` lacks it: it is new, or it has been freed since."""
         self.graph = graph
+        _see_through_wrappers(graph, probe_scripts)
         self.parents = np.full(len(graph), UNREACHED, np.int32)
         self.edges = np.zeros(len(graph), np.int32)
         is_changed = graph.has_identity & ~np.isin(graph.ids, other.ids[other.has_identity], kind="table")
         from_inspector = graph.edges_named("internal", lambda name: name.endswith("DevTools console"))
-        self._is_pair = graph.edges_named("internal", _WEAK_PAIR.search)
-        self._holds = _holding_edges(graph, is_changed, probe_scripts, self._is_pair) & ~from_inspector
+        self.is_pair = graph.edges_named("internal", _WEAK_PAIR.search)
+        self.holds = _holding_edges(graph, is_changed, probe_scripts, self.is_pair) & ~from_inspector
         self.parents[0] = 0
         changed = [node for node in self._spread([0], stop_at=is_changed) if is_changed[node]]
-        self.behind = self._spread(changed)
+        self.is_view = _view(graph)
+        """Nodes of the DOM, and of the tree that a framework renders."""
+        own, browsers, rendered = self._by_keeper(np.array(changed, np.intp), is_changed)
+        self.behind = [*self._spread(own), *self._spread(browsers)]
         """The changed nodes and all that only they keep alive, each after its parent."""
+        self.rendered = self._spread(rendered)
+        """Those of them that only the view keeps."""
+        self.behind += self.rendered
         self.is_changed = self._inherited(is_changed)
         handles = np.unique(graph.targets[from_inspector])
         handles = handles[self.parents[handles] == UNREACHED]
@@ -48,12 +58,30 @@ class Retention:
             node = parents[node]
         return nodes[::-1]
 
+    def _by_keeper(self, changed: NDArray[np.intp], is_changed: Mask) -> tuple[list[int], list[int], list[int]]:
+        """The outermost changed nodes: those that scripts keep, the browser's callbacks, and the view's.
+
+        What several of them lead to is charged to the earliest, so state comes before the listener or row that uses it.
+        """
+        graph, is_native = self.graph, self.graph.has_type("native", "synthetic")
+        is_keeper = (self.parents != UNREACHED) & ~is_changed & ~is_native & ~self.is_view
+        is_stray = np.zeros(len(graph), bool)
+        is_stray[changed[~is_keeper[self.parents[changed]]]] = True
+        into = self.holds & ~self.is_pair & is_stray[graph.targets]
+        edges, sources = np.flatnonzero(into), graph.sources(into)
+        edges, sources = edges[is_keeper[sources]], sources[is_keeper[sources]]
+        self.parents[graph.targets[edges]], self.edges[graph.targets[edges]] = sources, edges
+        parents, is_a_node = self.parents[changed], graph.amounts[DOM_NODES][changed] > 0
+        is_own = is_keeper[parents] & (~self.is_view[changed] | is_a_node)
+        is_browsers = ~is_own & is_native[parents] & ~self.is_view[changed]
+        return changed[is_own].tolist(), changed[is_browsers].tolist(), changed[~is_own & ~is_browsers].tolist()
+
     def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> list[int]:
         """Breadth first. A WeakMap's key holds its value only where nothing else does."""
         first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
-        parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self._holds)
+        parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self.holds)
         stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
-        is_pair, reached = numbers_of(self._is_pair), list(starts)
+        is_pair, reached = numbers_of(self.is_pair), list(starts)
         pairs: deque[tuple[int, int]] = deque()
         for visited, node in enumerate(reached, 1):
             for edge in () if stops[node] else range(first_edges[node], first_edges[node + 1]):
@@ -80,6 +108,17 @@ class Retention:
         return inherited
 
 
+def _see_through_wrappers(graph: HeapGraph, probe_scripts: Collection[str]) -> None:
+    """What holds the probe's wrapper of a timer's callback would have held that callback."""
+    wrapped = graph.edges_named("context", lambda name: name == "ortmemCallback")
+    callbacks = dict(zip(graph.sources(wrapped).tolist(), graph.targets[wrapped].tolist(), strict=True))
+    if callbacks:
+        instead = np.arange(len(graph), dtype=graph.targets.dtype)
+        for node in (node for node, place in graph.locations.items() if place.script in probe_scripts):
+            instead[node] = callbacks.get(graph.follow(node, "context"), node)
+        graph.targets = instead[graph.targets]
+
+
 def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection[str], pairs: Mask) -> Mask:
     """The edges by which the page keeps something: not weak ones, nor those into V8's code and caches or the probe."""
     is_barred = graph.has_type("code", "object shape") & ~is_changed
@@ -92,3 +131,9 @@ def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection
     is_table = graph.has_type("array") | graph.natives_named(lambda name: "HashTable" in name)
     holds[np.flatnonzero(pairs)[is_table[graph.sources(pairs)]]] = False
     return holds
+
+
+def _view(graph: HeapGraph) -> Mask:
+    is_view: Mask = graph.amounts[DOM_NODES] > 0
+    is_view[graph.sources(graph.edges_named("property", TREE_FIELDS.__contains__))] = True
+    return is_view

@@ -55,13 +55,11 @@ class Scripts:
         path, text = served_path(about["url"]), ""
         package, is_a_guess = owner_of(about["url"], self._wasm_modules)
         source_map = await self._source_map(about) if is_a_guess else None
-        if package and not source_map:
-            return Script(path, package)
         with suppress(ProtocolError):
             text = (await self._session.send("Debugger.getScriptSource", {"scriptId": about["scriptId"]}))[
                 "scriptSource"
             ]
-        return Script(path, package_of(path), text, about["startLine"] + 1, source_map)
+        return Script(path, package_of(path) if source_map else package, text, about["startLine"] + 1, source_map)
 
     async def _source_map(self, about: Json) -> SourceMap | None:
         url, named = about["url"], about.get("sourceMapURL", "")

@@ -10,14 +10,16 @@ from typing import Any
 
 from ortmem.analysis.causes.heap import growth
 from ortmem.analysis.causes.heap.growth import HeapGrowth
+from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import TracePlan
 from ortmem.inputs.scripts import STACK_LINE
-from ortmem.measure.engines.chromium import snapshots
+from ortmem.measure.engines.chromium import snapshots, watching
 from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
 from ortmem.measure.engines.chromium.scripts import Fetch, Scripts
+from ortmem.measure.engines.chromium.watching import OBJECTS
 from ortmem.measure.engines.protocol import ProtocolError, Session
-from ortmem.measure.kept import Frame, RealmTrace
+from ortmem.measure.kept.traces import Frame, RealmTrace, Watch
 from ortmem.schema.causes import ScriptPosition, SourceLine
 from ortmem.schema.meter import DOM_NODES
 from ortmem.util.background import in_thread
@@ -27,7 +29,7 @@ _ASYNC_DEPTH = 32
 _DEEPEST = 100
 _MOST_REALMS = 16
 """Where workers or frames pile up, the first ones are enough."""
-_OBJECTS = "ortmem"
+_MOST_WATCHED = 8
 
 Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
 
@@ -38,6 +40,9 @@ class _Heap:
     scripts: Scripts
     probe_scripts: set[str] = field(default_factory=set)
     is_tracked: bool = False
+    trace: RealmTrace | None = None
+    watched: dict[str, tuple[Holder, ScriptPosition | None]] = field(default_factory=dict)
+    """By the name of each watch: its holder, and the assignment that it stands at."""
 
     @property
     def session(self) -> Session:
@@ -78,7 +83,17 @@ class Tracer:
                 # A framework renders in a task of its own, and whatever scheduled that did not ask for these nodes.
                 own_task = {"callFrames": stack["callFrames"]} if meter == DOM_NODES else stack
                 trace.stacks[name] = await self._while_alive(self._frames(heap, own_task))
+            for watch in trace.watches:
+                await self._while_alive(self._add_frames(watch))
         return traces
+
+    async def watch_holders(self) -> bool:
+        """After `finish`: watch the holders whose statement is still unknown. Returns whether there are any."""
+        return any(await self._in_each_heap(self._watch_holders))
+
+    async def finish_watching(self) -> None:
+        """Adds to the traces that `finish` gave."""
+        await self._in_each_heap(self._finish_watching)
 
     async def source_lines(self, stack_lines: Collection[str]) -> dict[str, SourceLine]:
         """What lines of V8's stack traces are in the source. It needs no `start`."""
@@ -114,6 +129,7 @@ class Tracer:
 
     async def _close(self, heap: _Heap) -> None:
         heap.session.off("Runtime.consoleAPICalled", self._heard)
+        await self._call(heap, "endWatches")
         await self._call(heap, "stopTracing")
         await heap.scripts.close()
         await heap.session.send("HeapProfiler.disable")
@@ -136,6 +152,9 @@ class Tracer:
             if numbers := plan.memories.get(realm.source):
                 await self._break_on_exports(heap, realm, numbers)
         if not plan.heaps.isdisjoint(realm.source for realm in heap.realms):
+            for realm in heap.realms:
+                await watching.follow_containers(heap.session, realm.context)
+            await send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
             await send("HeapProfiler.collectGarbage")
             await snapshots.save(heap.session, self._path(heap, "before"))
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
@@ -145,7 +164,7 @@ class Tracer:
         """Has `web/probe/origins-wasm.js` hear of every call into these memories, through breakpoints."""
         send = heap.session.send
         await heap.scripts.open()
-        asking: Json = {"expression": probe_call("followBlocks", list(memories)), "objectGroup": _OBJECTS}
+        asking: Json = {"expression": probe_call("followBlocks", list(memories)), "objectGroup": OBJECTS}
         listed = await send("Runtime.evaluate", asking | ({"contextId": realm.context} if realm.context else {}))
         members = await send("Runtime.getProperties", {"objectId": listed["result"]["objectId"], "ownProperties": True})
         breakpoints = [
@@ -157,9 +176,10 @@ class Tracer:
         await asyncio.gather(
             *(send("Debugger.setBreakpointOnFunctionCall", each) for each in breakpoints), return_exceptions=True
         )
-        await send("Runtime.releaseObjectGroup", {"objectGroup": _OBJECTS})
+        await send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
 
     async def _finish(self, heap: _Heap) -> RealmTrace:
+        grown = {row["token"]: row for row in await self._call(heap, "endWatches")}
         await heap.session.send("Runtime.discardConsoleEntries")
         await heap.session.send("HeapProfiler.collectGarbage")
         rows = [*await self._call(heap, "followedBlocks"), *await self._call(heap, "stopTracing")]
@@ -170,10 +190,38 @@ class Tracer:
 
             def compare() -> HeapGrowth:
                 before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
-                return growth.compare(before, after, heap.probe_scripts, callbacks)
+                return growth.compare(before, after, heap.probe_scripts, callbacks, grown)
 
             found = await in_thread(compare)
-        return RealmTrace(heap.source, heap.scripts.get, rows, {}, found)
+        watches = [Watch.from_row(holder, grown[token]) for token, holder in found.containers.items()] if found else []
+        heap.trace = RealmTrace(heap.source, heap.scripts.get, rows, {}, found, watches)
+        return heap.trace
+
+    async def _watch_holders(self, heap: _Heap) -> bool:
+        for holder in heap.trace.unwatched()[:_MOST_WATCHED] if heap.trace else ():
+            with suppress(ProtocolError):  # it has gone meanwhile
+                places = await watching.watch(heap.session, heap.scripts, holder)
+                heap.watched |= {name: (holder, place) for name, place in places.items()}
+        for realm in heap.realms if heap.watched else ():
+            await evaluate(heap.session, probe_call("startTracing", realm.source), realm.context)
+        return bool(heap.watched)
+
+    async def _finish_watching(self, heap: _Heap) -> None:
+        for row in await self._call(heap, "endWatches"):
+            if heap.trace and row["name"] in heap.watched:
+                holder, place = heap.watched[row["name"]]
+                watch = Watch.from_row(holder, row)
+                await self._add_frames(watch)
+                if place and watch.frames:  # its breakpoint may lie some way before it
+                    watch.frames[0] = (watch.frames[0][0], place._replace(function=watch.frames[0][1].function))
+                heap.trace.watches.append(watch)
+        await heap.session.send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
+
+    async def _add_frames(self, watch: Watch) -> None:
+        if watch.stack in self._reported:
+            heap, stack = self._reported[watch.stack]
+            watch.frames = await self._frames(heap, stack)
+            watch.own_task = len(await self._frames(heap, {"callFrames": stack["callFrames"]}))
 
     async def _call(self, heap: _Heap, method: str) -> list[Json]:
         """A method of the probe that gives rows, in each realm that is still there."""

@@ -1,0 +1,46 @@
+"""The id of a cause: readable, and made of nothing that a rebuild, a minifier or a moved line changes."""
+
+import hashlib
+import re
+from collections.abc import Sequence
+
+from ortmem.analysis.causes.heap.naming import MEMBER
+from ortmem.inputs.source_text import block_names
+from ortmem.schema.causes import SourceLine
+
+UNTRACED = "untraced"
+_CONTENT_HASH = re.compile(r"[.-][\w-]{8,}(?=\.m?js$)")
+
+
+def of_holder(declared: SourceLine | None, root: str, names: Sequence[str]) -> str:
+    """Such as `src/App.jsx#App.history`, or `window.cache`."""
+    names = [name for name in names if name != MEMBER]
+    if declared is None:
+        return ".".join([root, *names])
+    scopes = block_names(declared.within) or ([] if root in ("module", "script") else [root])
+    return f"{declared.file}#{'.'.join([*scopes, *names])}"
+
+
+def of_statement(line: SourceLine, what: str) -> str:
+    """Such as `src/App.jsx#App.resize-listener-1f3a`. The digits are those of its text."""
+    file = _CONTENT_HASH.sub("", line.file) if line.column else line.file
+    text = "".join((line.code or f"{line.function} {line.column or line.line}").split())
+    name = f"{_slug(what)}-{hashlib.sha256(text.encode()).hexdigest()[:4]}"
+    return f"{file}#{'.'.join([*block_names(line.within), name])}"
+
+
+def of_library(package: str, names: Sequence[str]) -> str:
+    return f"{package}#{'.'.join(_slug(name) for name in names if name != MEMBER) or 'cache'}"
+
+
+def of_list(selector: str) -> str:
+    return f"dom:{selector.replace(' ', '')}"
+
+
+def of_meter(owner: str | None, meter: str) -> str:
+    """For what was not traced to a line."""
+    return f"{owner or UNTRACED}#{meter}"
+
+
+def _slug(text: str) -> str:
+    return re.sub(r"\W+", "-", text).strip("-")

@@ -1,0 +1,51 @@
+"""What the traced steps add to the trend of the JavaScript heap, whose samples have V8's code in them too."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from ortmem.analysis.growth.classifier import Growth
+from ortmem.analysis.growth.trends import Place, Trend, trends
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.causes import Kept, Trace
+from ortmem.schema.meter import JS_HEAP
+from ortmem.schema.record import STEP, Sample
+
+_NEARLY = 0.95
+
+
+def javascript_heap(found: Mapping[str, Trend], trace: Trace, samples: Sequence[Sample], rules: Rules) -> Trend:
+    """A holder that has grown throughout is a leak below the floor too, unless it is a part of another meter's."""
+    trend, steady = found[JS_HEAP], {meter for meter, each in found.items() if each.kind == "steady"} - {JS_HEAP}
+    if Place() in trend.places:
+        return trend
+    told, places = {kept.group for kept in trace.kept if kept.meter in steady}, dict(trend.places)
+    for source in {kept.source for kept in trace.kept}:
+        here = [kept for kept in trace.kept if (kept.source, kept.meter) == (source, JS_HEAP)]
+        if growth := places.get(Place(source)):
+            rate = _rate([kept for kept in here if kept.recurs(trace.steps)], trace)
+            if (rules.floor(JS_HEAP) or 0) < rate < _NEARLY * growth.rate:
+                rest = trends(lessened(samples, {source: {JS_HEAP: rate}}), rules, [JS_HEAP])[JS_HEAP]
+                places[Place(source)] = growth if Place(source) in rest.places else replace(growth, rate=rate)
+        elif source in trace.counted_holders:
+            if rate := _rate([kept for kept in here if kept.is_endless and kept.group not in told], trace):
+                places[Place(source)] = Growth("steady", rate)
+    return Trend("steady", sum(each.rate for each in places.values()), trend.rise, places=places) if places else trend
+
+
+def lessened(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]) -> list[Sample]:
+    """Takes off some growth that is not to be judged. `rates` are by source and meter."""
+
+    def less(sample: Sample) -> Sample:
+        values = {
+            source: {
+                meter: value - round(rates.get(source, {}).get(meter, 0) * sample.step) for meter, value in read.items()
+            }
+            for source, read in sample.values.items()
+        }
+        return sample.replace(values=values)
+
+    return [less(sample) if sample.phase == STEP else sample for sample in samples]
+
+
+def _rate(some: Sequence[Kept], trace: Trace) -> float:
+    return sum(kept.size for kept in some) / trace.steps

@@ -1,0 +1,100 @@
+"""Has the probe watch a heap's holders. `web/probe/origins-holders.js` is the other half."""
+
+import json
+from contextlib import suppress
+
+from ortmem.analysis.causes.heap.holders import Holder
+from ortmem.analysis.causes.heap.naming import Link
+from ortmem.measure.engines.chromium.scripts import Scripts
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.schema.causes import ScriptPosition
+from ortmem.util.text import Json
+
+OBJECTS = "ortmem"
+"""The group of the inspector's handles, which have to be released before a snapshot."""
+_MOST_ASSIGNMENTS = 16
+_LONGEST_STATEMENT = 300
+
+
+async def follow_containers(session: Session, context: int | None) -> None:
+    """Hand the probe every object of a realm."""
+    asking: Json = {"expression": "Object.prototype", "objectGroup": OBJECTS} | (
+        {"contextId": context} if context else {}
+    )
+    prototype = (await session.send("Runtime.evaluate", asking))["result"]["objectId"]
+    listed = await session.send("Runtime.queryObjects", {"prototypeObjectId": prototype, "objectGroup": OBJECTS})
+    await _hand_over(session, listed["objects"]["objectId"], "followContainers")
+
+
+async def watch(session: Session, scripts: Scripts, holder: Holder) -> dict[str, ScriptPosition | None]:
+    """Gives the name of each watch, with the assignment that it stands at."""
+    name = f"holder {holder.id}"
+    if holder.variable:
+        return await _watch_variable(session, scripts, holder.variable, holder.id)
+    if not holder.field_of:
+        await _hand_over(session, await _object(session, holder.id), "watchContainer", name)
+        return {name: None}
+    owner, key = holder.field_of
+    await _hand_over(session, await _object(session, owner), "watchField", name, key, bool(holder.setter))
+    if holder.setter:
+        condition = {
+            "objectId": await _object(session, holder.setter),
+            "condition": "ortmemProbe.calledWith(arguments)",
+        }
+        with suppress(ProtocolError):  # it has this breakpoint already, for another piece of state
+            await session.send("Debugger.setBreakpointOnFunctionCall", condition)
+    return {name: None}
+
+
+async def _watch_variable(
+    session: Session, scripts: Scripts, variable: Link, value_id: int
+) -> dict[str, ScriptPosition | None]:
+    """Nothing can intercept an assignment to a variable, so each gets a breakpoint that never stops."""
+    script = variable.near and await scripts.get(variable.near.script)
+    places = script.assignments(variable.name, variable.near)[:_MOST_ASSIGNMENTS] if script and variable.near else []
+    found: dict[str, ScriptPosition | None] = {}
+    for place in places:
+        name = f"holder {value_id} at {place.line}:{place.column}"
+        condition = f"ortmemProbe.assigning({json.dumps(name)}, {variable.name})"
+        with suppress(ProtocolError):  # another has taken that location
+            await session.send(
+                "Debugger.setBreakpoint", {"location": await _stop_near(session, place), "condition": condition}
+            )
+            found[name] = place
+    with suppress(ProtocolError):  # it is a string, or the page has replaced it meanwhile
+        await _hand_over(session, await _object(session, value_id), "watchAssignments", list(found))
+    return found
+
+
+async def _stop_near(session: Session, place: ScriptPosition) -> Json:
+    """The last location up to a place at which V8 can break, if that is in its function. Otherwise the next one."""
+
+    async def columns(start: int, end: int, *, in_one_function: bool) -> list[int]:
+        span = {"start": at(start), "end": at(end), "restrictToFunction": in_one_function}
+        return [
+            each["columnNumber"] for each in (await session.send("Debugger.getPossibleBreakpoints", span))["locations"]
+        ]
+
+    def at(column: int) -> Json:
+        return {"scriptId": place.script, "lineNumber": place.line - 1, "columnNumber": max(0, column)}
+
+    here, end = place.column - 1, place.column + _LONGEST_STATEMENT
+    before = (await columns(here - _LONGEST_STATEMENT, here + 1, in_one_function=False))[-1:]
+    after = (await columns(here, end, in_one_function=True))[:1]
+    is_in_it = before and (not after or after[0] in await columns(before[0], end, in_one_function=True))
+    return at(before[0] if is_in_it else here)
+
+
+async def _object(session: Session, heap_id: int) -> str:
+    """It takes a pass over the whole heap."""
+    found = await session.send(
+        "HeapProfiler.getObjectByHeapObjectId", {"objectId": str(heap_id), "objectGroup": OBJECTS}
+    )
+    if "objectId" not in found["result"]:
+        raise ProtocolError("it is no object")
+    return str(found["result"]["objectId"])
+
+
+async def _hand_over(session: Session, handle: str, method: str, *arguments: object) -> None:
+    function = f"function () {{ globalThis.ortmemProbe?.{method}(this, ...{json.dumps(arguments)}); }}"
+    await session.send("Runtime.callFunctionOn", {"objectId": handle, "functionDeclaration": function})

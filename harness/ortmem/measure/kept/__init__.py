@@ -1,0 +1,42 @@
+"""From what a tracer saw in each realm to what was kept there, with source lines, names and ids."""
+
+from collections.abc import Sequence
+
+from ortmem.analysis.causes.split import is_own
+from ortmem.measure.kept import sightings
+from ortmem.measure.kept.faults import faults_of
+from ortmem.measure.kept.holders import name_holder
+from ortmem.measure.kept.traces import RealmTrace
+from ortmem.schema.causes import Kept
+
+
+async def kept_in(traces: Sequence[RealmTrace], steps: int, steps_done: int) -> list[Kept]:
+    """Those with one id share a group. `steps` were traced, and `steps_done` came before them."""
+    groups: dict[str | None, int] = {}
+    merged: dict[object, Kept] = {}
+    for trace in traces:
+        for kept in await _kept_in_one(trace, steps, steps_done):
+            group = groups.setdefault(kept.id, len(groups))
+            key = len(merged) if kept.is_exact else (kept.source, kept.meter, group)
+            merged[key] = _together(merged[key], kept) if key in merged else kept.replace(group=group)
+    return list(merged.values())
+
+
+async def _kept_in_one(trace: RealmTrace, steps: int, steps_done: int) -> list[Kept]:
+    found = [*await sightings.things(trace), *await sightings.objects(trace)]
+    found = sightings.with_slots(sightings.with_newest_handed_over(found, steps), trace, steps)
+    own = {each.holder for each in found if is_own(each.kept) and not each.kept.package}
+    holders = {
+        number: await name_holder(trace, holder, has_own_entries=number in own)
+        for number, holder in (trace.heap.holders.items() if trace.heap else ())
+        if any(each.holder == number for each in found)
+    }
+    faults = faults_of(found, list(sightings.lists(trace)), holders, steps)
+    return [kept for fault in faults for kept in fault.described(steps, steps_done)]
+
+
+def _together(first: Kept, more: Kept) -> Kept:
+    """What is counted is the kind of thing that has the most bytes."""
+    larger, smaller = sorted((first, more), key=lambda each: -each.size)
+    same = smaller if smaller.what == larger.what or not larger.size else smaller.replace(count=0)
+    return sightings.joined(larger, same).replace(group=first.group)

@@ -1,0 +1,148 @@
+"""A holder in its user's words: its name, the statement that adds to it, whose it is, and what to do."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import NamedTuple
+
+from ortmem.analysis.causes import ids
+from ortmem.analysis.causes.frameworks import FRAMEWORKS, component_of_file, declared_state, effect_remedy, framework_of
+from ortmem.analysis.causes.frameworks.framework import Framework
+from ortmem.analysis.causes.heap.holders import Holder
+from ortmem.analysis.causes.heap.naming import MEMBER, Link
+from ortmem.analysis.causes.heap.routes import Route
+from ortmem.inputs.source_text import MARKUP, block_names
+from ortmem.measure.kept.traces import RealmTrace, Watch, first_own, lines_of
+from ortmem.schema.causes import SourceLine
+from ortmem.util.text import Json
+
+_MOST_ROUTES = 16
+_PATH_START, _PATH_END = 3, 5
+_FOLDED = {name for each in FRAMEWORKS for name in each.folded}
+_SUBSCRIBES = re.compile(r"(\.on|\b(subscribe|listen|add\w*Listener|observe))\(")
+
+
+@dataclass
+class Named:
+    origin: Json = field(default_factory=dict)
+    """Fields of an `Origin`."""
+    watch: Watch | None = None
+    is_view: bool = False
+    """It is a framework's record of what it has rendered."""
+    is_shown: bool = False
+
+
+class _Name(NamedTuple):
+    root: str
+    variable: str
+    fields: list[str]
+    declared: SourceLine | None = None
+    """None for a property of the global object."""
+    is_state: bool = False
+
+
+async def name_holder(trace: RealmTrace, holder: Holder, *, has_own_entries: bool) -> Named:
+    """`has_own_entries` says that the application made what the holder has gained."""
+    watch = trace.watch_of(holder)
+    lines = lines_of(watch.frames) if watch else []
+    own = first_own(lines)
+    statement, adder = None if own is None else lines[own], lines[0].package if lines else None
+    name, framework = await _best_name(trace, holder), framework_of(adder)
+    is_direct = name is not None and not name.fields
+    if watch and framework and not (name and name.is_state and is_direct):
+        running = lines_of(watch.frames[: watch.own_task])
+        if all(line.package or MARKUP in line.within for line in running):
+            return Named(is_view=True)
+    origin: Json = {"kept_at": statement}
+    subscribes = bool(statement and _SUBSCRIBES.search(statement.code or ""))
+    if framework and statement and _is_a_subscriber(holder, framework):
+        watcher = {"id": ids.of_statement(statement, "watcher"), "remedy": framework.how_to_unsubscribe}
+        return Named(origin | watcher | {"held_by": []}, watch)
+    if name:
+        origin |= _in_the_users_words(name, holder, watch)
+    if subscribes or any(_SUBSCRIBES.search(line.code or "") for line in lines[(own or 0) + 1 :][:1]):
+        at = own if subscribes else (own or 0) + 1  # the application has a store of its own
+        assert at is not None
+        remedy = effect_remedy(lines[at:], "the function that unsubscribes") or "Unsubscribe when done with it."
+        origin |= {"kept_at": lines[at], "id": ids.of_statement(lines[at], "subscription"), "remedy": remedy}
+    elif watch and adder and not (framework or has_own_entries or is_direct):
+        origin |= _of_a_library(adder, watch, name, holder)
+    elif statement and not name:
+        origin["id"] = ids.of_statement(statement, "entry")
+    return Named(origin, watch, is_shown=holder.is_shown or bool(name and name.is_state))
+
+
+async def held_by(trace: RealmTrace, path: Sequence[Link]) -> Json:
+    """The shortest path from a root, for what has no holder with a name."""
+    names: list[str] = []
+    held_at = None
+    for name, near, is_top_level in path:
+        if near and (script := await trace.script(near.script)):
+            name, declared = script.variable(name, near, is_top_level=is_top_level)
+            if declared and not declared.within:
+                held_at, names = declared, names if is_top_level else ["module"]  # what is above it is the bundler's
+        names.append(name)
+    return {"held_by": _shortened(names) if len(names) > 1 else [], "held_at": held_at}
+
+
+def _is_a_subscriber(holder: Holder, framework: Framework) -> bool:
+    fields = [*(holder.field_of or ()), *(name for route in holder.routes for name in route.fields)]
+    return framework.subscribers in fields
+
+
+async def _best_name(trace: RealmTrace, holder: Holder) -> _Name | None:
+    """Of several variables that lead to it, every build must choose the same."""
+
+    def remoteness(name: _Name) -> tuple[object, ...]:
+        place = (len(name.declared.within), name.declared.file, name.declared.line) if name.declared else (99,)
+        return len(name.fields), not name.is_state, place, name.variable, name.fields
+
+    routes = sorted(holder.routes, key=lambda route: not route.is_setter)[:_MOST_ROUTES]
+    names = [name for route in routes if (name := await _resolved(trace, route))]
+    return min(names, key=remoteness, default=None)
+
+
+async def _resolved(trace: RealmTrace, route: Route) -> _Name | None:
+    """None if the route begins in a library."""
+    link, root = route.start[-1], route.start[0].name if len(route.start) > 1 else "module"
+    if link.near is None:
+        return _Name(root, link.name, route.fields) if root in ("window", "self") else None
+    script = await trace.script(link.near.script)
+    variable, declared = script.variable(link.name, link.near, is_top_level=link.is_top_level) if script else ("", None)
+    if declared is None:
+        return None
+    scopes, state = block_names(declared.within), declared_state(declared)
+    if state and (route.is_setter or state[1] == variable):
+        component = component_of_file(declared.file) or (scopes[0] if scopes else root)
+        fields = [each for each in route.fields if each not in state[0].folded]
+        return _Name(component, state[1], fields, declared, is_state=True)
+    return None if route.is_setter else _Name(f"{scopes[-1]}()" if scopes else root, variable, route.fields, declared)
+
+
+def _in_the_users_words(name: _Name, holder: Holder, watch: Watch | None) -> Json:
+    inner = [*name.fields, *(watch.path if watch and holder.is_replaced else ())]
+    tail = [each for each in holder.tail if not (name.is_state and each in _FOLDED)]
+    origin: Json = {"held_by": _shortened([name.root, name.variable, *name.fields, *tail]), "held_at": name.declared}
+    origin["id"] = ids.of_holder(name.declared, name.root, [name.variable, *inner])
+    if name.is_state:
+        is_a_module = name.root in ("module", "script")
+        origin |= {"state": ".".join([name.variable, *inner]), "component": None if is_a_module else name.root}
+    return origin
+
+
+def _of_a_library(package: str, watch: Watch, name: _Name | None, holder: Holder) -> Json:
+    """The application may reach it by another way in its next build, so only its last names are in its id."""
+    fields = (holder.routes[0].fields or [holder.routes[0].start[-1].name])[-1:] if holder.routes else [MEMBER]
+    newer = f"try a newer {package}, which may limit it."
+    remedy = f"Run {package} in a worker that you replace now and then, or {newer}"
+    if name:
+        fields, remedy = name.fields[-2:], f"Replace `{name.variable}` with a new one now and then, or {newer}"
+    version = watch.frames[0][0].version_of(package)
+    return {"id": ids.of_library(package, fields), "keeper": package, "keeper_version": version, "remedy": remedy}
+
+
+def _shortened(names: list[str]) -> list[str]:
+    """A linked list repeats one name, and a framework's tree takes dozens."""
+    names = [name for name, same in groupby(names) for _ in range(min(len(list(same)), 2 if name == MEMBER else 1))]
+    return names if len(names) <= _PATH_START + _PATH_END + 1 else [*names[:_PATH_START], "...", *names[-_PATH_END:]]

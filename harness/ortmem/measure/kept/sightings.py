@@ -1,0 +1,129 @@
+"""The three ways in which something is seen to stay: the probe saw it made, a snapshot has it, or a holder grew."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ortmem.analysis.causes.heap.growth import VIEW, Held
+from ortmem.measure.kept.holders import held_by
+from ortmem.measure.kept.traces import Frame, RealmTrace, first_own, lines_of
+from ortmem.schema.causes import Kept
+from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
+from ortmem.util.text import Json
+
+_MOST_FRAMES = 8
+
+
+@dataclass
+class Sighting:
+    kept: Kept
+    holder: int | None
+    """Its number in the realm's heap."""
+    members: int = 0
+    """Of a list on the page: the children that it gained."""
+
+
+async def things(trace: RealmTrace) -> list[Sighting]:
+    made = {name: _made_at(frames) for name, frames in trace.stacks.items()}
+    held = trace.heap.things if trace.heap else {}
+    sums: dict[tuple[Any, ...], tuple[Json, Held | None]] = {}
+    for row in (row for row in trace.rows if "selector" not in row):
+        stack = made.get(row["stack"], {})
+        holding = Held(VIEW, [], 1) if row.get("in_view") else held.get(row.get("token", ""))
+        lines = tuple(line.place for line in stack.get("made_at", ())[:2])
+        key = (row["meter"], row["source"], row["what"], lines, holding and holding.holder)
+        fields: Json = {name: row[name] for name in ("meter", "source", "what")} | stack
+        fields = sums.setdefault(key, (fields | {"steps": set(), "count": 0, "size": 0}, holding))[0]
+        fields["steps"].add(row["step"])
+        for amount in ("count", "size"):
+            fields[amount] += row.get(amount, 0) * (holding.kept_share if holding else 1)
+    found = []
+    for fields, holding in sums.values():
+        if fields["meter"] == SESSIONS:
+            holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
+        path = await held_by(trace, holding.path) if holding else {}
+        if fields["count"]:
+            found.append(Sighting(Kept(**fields, **path, is_exact=True), holding.holder if holding else None))
+    return found
+
+
+def lists(trace: RealmTrace) -> Iterator[Sighting]:
+    for row in (row for row in trace.rows if "selector" in row):
+        fields = {name: row[name] for name in ("meter", "source", "what", "selector", "count", "steps")}
+        kept = Kept(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
+        yield Sighting(kept, None, row["members"])
+
+
+async def objects(trace: RealmTrace) -> list[Sighting]:
+    """One for each meter and holder, which is named after its largest part."""
+    sums: dict[tuple[str, int], Json] = {}
+    for gain in trace.heap.gains if trace.heap else ():
+        if (key := (gain.meter, gain.holder)) not in sums:
+            made = _made_at([(script, place) for place in gain.stack if (script := await trace.script(place.script))])
+            sums[key] = (
+                {"what": gain.what, "steps": set(), "count": 0, "size": 0} | made | await held_by(trace, gain.path)
+            )
+        sums[key]["steps"] |= gain.steps
+        if gain.meter == DOM_NODES:
+            sums[key]["count"] += gain.amount
+        else:
+            sums[key]["count"] += gain.count * (gain.what == sums[key]["what"])
+            sums[key]["size"] += gain.amount
+    return [
+        Sighting(Kept(meter=meter, source=trace.source, **fields), holder)
+        for (meter, holder), fields in sums.items()
+        if fields["made_at"] or fields["held_by"] or holder == VIEW
+    ]
+
+
+def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list[Sighting]:
+    """A member takes room in its container, also if it is a number, or an object that was there before."""
+    found = list(found)
+    for number, holder in trace.heap.holders.items() if trace.heap else ():
+        watch = trace.watch_of(holder)
+        if not watch or watch.rate <= 0:
+            continue
+        members = watch.rate * steps
+        size = 0 if holder.is_replaced else members * holder.store_bytes / watch.sizes[-1]
+        is_regular = len(watch.rises) == len(watch.sizes) - 1
+        rises = frozenset(range(1, steps + 1) if is_regular else watch.rises)
+        same = next((each for each in found if (each.holder, each.kept.meter) == (number, JS_HEAP)), None)
+        if same:
+            count = same.kept.count if "string" in same.kept.what else members
+            same.kept = same.kept.replace(size=same.kept.size + size, count=count, steps=same.kept.steps | rises)
+        elif size:
+            kept = Kept(meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size)
+            found.append(Sighting(kept, number))
+    return found
+
+
+def with_newest_handed_over(found: Sequence[Sighting], steps: int) -> list[Sighting]:
+    """What the last step made is often still in use, and passes to the holder of the earlier ones only in the next."""
+    alike: dict[tuple[Any, ...], list[Sighting]] = {}
+    for each in sorted(found, key=lambda each: -len(each.kept.steps)):
+        kept = each.kept
+        key = (kept.meter, kept.source, kept.what, kept.is_exact, *(line.place for line in kept.made_at[:1]))
+        others = alike.setdefault(key, [])
+        if others and kept.steps == {steps} and steps not in others[0].kept.steps:
+            others[0].kept = joined(others[0].kept, kept)
+        else:
+            others.append(each)
+    return [each for others in alike.values() for each in others]
+
+
+def joined(kept: Kept, more: Kept) -> Kept:
+    return kept.replace(steps=kept.steps | more.steps, count=kept.count + more.count, size=kept.size + more.size)
+
+
+def _holder_of_sessions(trace: RealmTrace, count: float, rows: Sequence[Json]) -> Held | None:
+    """The probe knows a session by its address and a snapshot by its shape, so only their number ties the two."""
+    holders = [held for number, held in (trace.heap.sessions if trace.heap else ()) if number == count]
+    alike = [row for row in rows if (row["meter"], row["count"]) == (SESSIONS, count)]
+    return holders[0] if len(holders) == len(alike) == 1 else None
+
+
+def _made_at(frames: Sequence[Frame]) -> Json:
+    lines = lines_of(frames)
+    first = first_own(lines)
+    inside = lines[:1] if first is None else lines[:first]
+    return {"made_at": lines[first or 0 :][:_MOST_FRAMES], "package": inside[-1].package if inside else None}

@@ -1,0 +1,90 @@
+"""What a tracer saw in one realm."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from itertools import groupby, pairwise
+from typing import Self
+
+from ortmem.analysis.causes.heap.growth import HeapGrowth
+from ortmem.analysis.causes.heap.holders import Holder
+from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS
+from ortmem.inputs.scripts import Script
+from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.util.text import Json
+
+Frame = tuple[Script, ScriptPosition]
+
+_THROUGHOUT = 0.7
+"""The share of what it would have, had it grown at its present rate from the first step."""
+
+
+@dataclass
+class Watch:
+    """A holder's members from step to step, and the stack that added to it most often."""
+
+    holder: Holder
+    path: list[str]
+    """The fields from the holder to the part of it that grew most."""
+    sizes: list[int]
+    stack: str | None
+    is_same: bool
+    """Of a variable's assignment: it was seen to replace the holder, and not another variable of that name."""
+    frames: list[Frame] = field(default_factory=list)
+    own_task: int = 0
+    """How many of the frames were running. The others only scheduled those."""
+
+    @classmethod
+    def from_row(cls, holder: Holder, row: Json) -> Self:
+        path, sizes = max(row["sizes"].items(), key=lambda each: each[1][-1] - each[1][0], default=("", [0]))
+        fields = path.split(".") if path and sizes[-1] > sizes[0] else []
+        return cls(holder, fields, sizes, row.get("stack"), row["is_same"])
+
+    @property
+    def rate(self) -> float:
+        """Members a step."""
+        return (self.sizes[-1] - self.sizes[0]) / max(1, len(self.sizes) - 1)
+
+    @property
+    def rises(self) -> list[int]:
+        """The watched steps in which it grew, counted from 1."""
+        return [step for step, (before, after) in enumerate(pairwise(self.sizes), 1) if after > before]
+
+    def is_endless(self, steps_done: int) -> bool:
+        has_fallen = any(after < before for before, after in pairwise(self.sizes))
+        is_growing = len(self.rises) >= LEAST_TRACED_STEPS and 2 * self.rises[-1] >= len(self.sizes)
+        return is_growing and not has_fallen and self.sizes[0] >= _THROUGHOUT * self.rate * steps_done
+
+
+@dataclass(frozen=True)
+class RealmTrace:
+    source: str
+    script: Callable[[str], Awaitable[Script | None]]
+    rows: list[Json]
+    stacks: dict[str, list[Frame]]
+    heap: HeapGrowth | None
+    watches: list[Watch]
+
+    def watch_of(self, holder: Holder) -> Watch | None:
+        own = [watch for watch in self.watches if watch.holder.id == holder.id]
+        if holder.variable:  # each place that may assign it has a watch
+            own = [watch for watch in own if watch.is_same or watch.rate > 0]
+        return max(own, key=lambda watch: (bool(watch.frames), watch.rate > 0, watch.is_same), default=None)
+
+    def unwatched(self) -> list[Holder]:
+        """The holders that gained something by a statement which is still unknown, the largest first."""
+        if not self.heap:
+            return []
+        gains = sorted(self.heap.gains, key=lambda gain: -gain.amount)
+        numbers = [*(gain.holder for gain in gains), *(held.holder for held in self.heap.things.values())]
+        holders = {each.id: each for number in numbers if number and (each := self.heap.holders.get(number))}
+        return [each for each in holders.values() if not ((watch := self.watch_of(each)) and watch.frames)]
+
+
+def lines_of(frames: Sequence[Frame]) -> list[SourceLine]:
+    return [line for line, _ in groupby(script.line_at(position) for script, position in frames)]
+
+
+def first_own(lines: Sequence[SourceLine]) -> int | None:
+    """A minified script with no map may be a library's, so a frame that can be read comes before it."""
+    own = [index for index, line in enumerate(lines) if not line.package]
+    return next((index for index in own if not lines[index].column), own[0] if own else None)

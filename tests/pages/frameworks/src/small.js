@@ -1,0 +1,5 @@
+const seen = new Set();
+
+export default function step() {
+  seen.add(seen.size); // fault
+}

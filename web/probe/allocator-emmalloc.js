@@ -1,0 +1,51 @@
+// Emscripten's emmalloc, read from outside the module. docs/method.md explains the layout.
+// A static word points to its newest area. An area lies between two sentinels, and the first of those holds the record
+// {size, next area, end}. A region has its size in its first word and again in its last, there plus 1 if it is free.
+{
+  const STATIC_DATA_WORDS = (32 * 1024 * 1024) / 4;
+  const SENTINEL = 16;
+
+  /** @param {Uint32Array} words @param {number} at */
+  const isSentinel = (words, at) => words[at / 4] === SENTINEL && words[at / 4 + 3] === SENTINEL;
+
+  /** @param {Uint32Array} words @param {number} area */
+  const isArea = (words, area) => {
+    if (area % 4 !== 0 || !isSentinel(words, area)) return false;
+    const end = words[area / 4 + 2];
+    return end >= area + 2 * SENTINEL && end % 4 === 0 && isSentinel(words, end - SENTINEL);
+  };
+
+  ortmemProbe.allocators.push({
+    footSize: SENTINEL,
+    topSize: (words, top) => (isSentinel(words, top) ? 0 : words[top / 4]),
+
+    recognise(words, known) {
+      if (known !== undefined && isArea(words, words[known])) return known;
+      const end = Math.min(words.length, STATIC_DATA_WORDS);
+      for (let at = 0; at < end; at++) {
+        if (words[at] > 4 * at && words[at] < words.byteLength && isArea(words, words[at])) return at;
+      }
+      return undefined;
+    },
+
+    walk(words, state, visit) {
+      const areas = [words[state]];
+      for (let older = words[areas[0] / 4 + 1]; older && older < areas[0]; older = words[older / 4 + 1]) {
+        areas.unshift(older);
+      }
+      let region = 0;
+      for (const area of areas) {
+        const end = words[area / 4 + 2] - SENTINEL;
+        for (region = area + SENTINEL; region < end; region += words[region / 4]) {
+          const size = words[region / 4];
+          const isFree = words[(region + size) / 4 - 1] - size;
+          if (size < SENTINEL || (isFree !== 0 && isFree !== 1)) throw new Error("the heap walk met a broken region");
+          if (isFree && region + size === end && area === words[state]) return region;
+          visit(region, size, !isFree);
+        }
+        if (region !== end) throw new Error("the heap walk did not end on the allocator's last region");
+      }
+      return region;
+    },
+  });
+}
