@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import wave
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ from bench.common import node_modules
 from ortmem.schema.data import short_hash
 from ortmem.util import cache
 from ortmem.util.files import sha256
-from support import PAGES, save_model
+from support import PAGES, npm_files, real_files, save_model
 
 
 def built_search():
@@ -115,3 +116,23 @@ def write_tiny_bert(folder):
     files = {"config": {"model_type": "bert"}, "tokenizer": tokenizer}
     for name, content in (files | {"tokenizer_config": {"tokenizer_class": "BertTokenizer"}}).items():
         (folder / f"{name}.json").write_text(json.dumps(content))
+
+
+def voice_site(tmp_path):
+    """tests/pages/voice, with vad-web and ort-web."""
+    names = ("bundle.min.js", "silero_vad_v5.onnx", "vad.worklet.bundle.min.js")
+    site = shutil.copytree(
+        npm_files("@ricky0123/vad-web@0.0.31", *(f"dist/{name}" for name in names)), tmp_path / "site"
+    )
+    shutil.copy(PAGES / "voice" / "index.html", site)
+    names = ("ort.wasm.min.js", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
+    for name, content in real_files("1.31.1", *names).items():
+        (site / name).write_bytes(content)
+    return site
+
+
+def write_tone(path, hertz=440):
+    with wave.open(str(path), "wb") as sound:
+        sound.setparams((1, 2, 16000, 0, "NONE", ""))
+        sound.writeframes((20000 * np.sin(2 * np.pi * hertz * np.arange(16000) / 16000)).astype("<i2").tobytes())
+    return path

@@ -194,11 +194,7 @@ interface Probe extends ProbeCore {
   stepMarks: object[];
   stopTracing(): object[];
   things: Record<string, WeakRef<object>>;
-  /** The key by which a heap snapshot finds a thing. */
-  tokenFor(ref?: WeakRef<object>): string;
-  /** Counts the members of these at each step, and watches those that grow. */
-  followContainers(objects: object[]): void;
-  watchContainer(container: object, name: string): void;
+  watchContainer(container: object, name: string, isAGuess: boolean): void;
   /** With `isSetLater`, its framework assigns it, after a call that `calledWith` hears of. */
   watchField(owner: object, name: string, key: string, isSetLater: boolean): void;
   /** `value` is what a variable holds now, and each name stands for a place that may assign that variable. */

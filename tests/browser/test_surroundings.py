@@ -1,18 +1,16 @@
 """What real applications need: devices, logins, popups, shared workers, and a browser that is running already."""
 
 import json
-import shutil
 import subprocess
 import urllib.request
-import wave
 
-import numpy as np
 import psutil
 import pytest
 from pytest import approx
 
 import ortmem
-from support import PAGES, PAGES_BROWSER, codes, figures, npm_files, real_files, static
+from applications import voice_site, write_tone
+from support import PAGES_BROWSER, codes, figures, static
 
 FEW = {"warmup": 1, "steps": 3, "explain": False}
 
@@ -21,13 +19,6 @@ def write_site(folder, script):
     folder.mkdir()
     (folder / "index.html").write_text(f"<button id=go hidden>go</button><script type=module>{script}</script>")
     return folder
-
-
-def write_tone(path, hertz=440):
-    with wave.open(str(path), "wb") as sound:
-        sound.setparams((1, 2, 16000, 0, "NONE", ""))
-        sound.writeframes((20000 * np.sin(2 * np.pi * hertz * np.arange(16000) / 16000)).astype("<i2").tobytes())
-    return path
 
 
 def test_a_microphone_a_camera_a_login_and_a_flag(command, tmp_path):
@@ -117,14 +108,7 @@ def test_a_browser_on_another_machine_has_no_process_meters(running_browser, tmp
 
 @pytest.mark.slow
 def test_vad_web_grows_the_renderer_by_the_model_that_playwright_keeps(tmp_path):
-    names = ("bundle.min.js", "silero_vad_v5.onnx", "vad.worklet.bundle.min.js")
-    site = shutil.copytree(
-        npm_files("@ricky0123/vad-web@0.0.31", *(f"dist/{name}" for name in names)), tmp_path / "site"
-    )
-    shutil.copy(PAGES / "voice" / "index.html", site)
-    names = ("ort.wasm.min.js", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
-    for name, content in real_files("1.31.1", *names).items():
-        (site / name).write_bytes(content)
+    site = voice_site(tmp_path)
     with static(site) as url:
         flags = {"microphone": write_tone(tmp_path / "tone.wav"), "steps": 20, "explain": False}
         (result,) = ortmem.app(url, click="#cycle", wait_for="#done", out=tmp_path / "out", **flags).to_dict()[

@@ -1,6 +1,7 @@
 // Emscripten's emmalloc, read from outside the module. docs/method.md explains the layout.
 // A static word points to its newest area. An area lies between two sentinels, and the first of those holds the record
-// {size, next area, end}. A region has its size in its first word and again in its last, there plus 1 if it is free.
+// {size, next area, end}; aligning the next block may lengthen it.
+// A region has its size in its first word and again in its last, there plus 1 if it is free.
 {
   const STATIC_DATA_WORDS = (32 * 1024 * 1024) / 4;
   const SENTINEL = 16;
@@ -10,9 +11,9 @@
 
   /** @param {Uint32Array} words @param {number} area */
   const isArea = (words, area) => {
-    if (area % 4 !== 0 || !isSentinel(words, area)) return false;
-    const end = words[area / 4 + 2];
-    return end >= area + 2 * SENTINEL && end % 4 === 0 && isSentinel(words, end - SENTINEL);
+    const [size, older, end] = [words[area / 4], words[area / 4 + 1], words[area / 4 + 2]];
+    const isUsed = size >= SENTINEL && words[(area + size) / 4 - 1] === size;
+    return isUsed && older < area && end >= area + size + SENTINEL && isSentinel(words, end - SENTINEL);
   };
 
   ortmemProbe.allocators.push({
@@ -36,7 +37,7 @@
       let region = 0;
       for (const area of areas) {
         const end = words[area / 4 + 2] - SENTINEL;
-        for (region = area + SENTINEL; region < end; region += words[region / 4]) {
+        for (region = area + words[area / 4]; region < end; region += words[region / 4]) {
           const size = words[region / 4];
           const isFree = words[(region + size) / 4 - 1] - size;
           if (size < SENTINEL || (isFree !== 0 && isFree !== 1)) throw new Error("the heap walk met a broken region");

@@ -1,10 +1,7 @@
-// While a leak is explained, finds the holders that gain members, and the statements that add to them.
+// While a leak is explained, counts the members of holders, and finds the statements that add to them.
 // `measure/engines/chromium/watching.py` hands it the objects, which no script could list by itself.
 {
-  const MOST_CONTAINERS = 100_000;
-  const MOST_WATCHES = 100;
   const MOST_STACKS_A_STEP = 200;
-  const LEAST_KEYS = 8; // an object with fewer is a record, and no table
   const MOST_FIELDS = 32;
   const DEEPEST = 3;
 
@@ -37,6 +34,8 @@
     stacks = new Map();
     heardInStep = 0;
     isSame = false;
+    /** It is left as it is until it has been seen to grow. */
+    isIdle = false;
     /** @type {((target: any) => Array<[string, number]>) | undefined} */
     read;
     /** @type {((target: any) => void) | undefined} */
@@ -64,10 +63,6 @@
 
   /** @type {Map<string, Watch>} */
   const watches = new Map();
-  /** @type {Array<WeakRef<object>>} */
-  let containers = [];
-  let counts = new Float64Array();
-  let looks = 0;
 
   /** @param {Watch} watch @param {any} collection */
   const trapMethod = (watch, collection) => {
@@ -86,24 +81,29 @@
   /** To assign a key that an object lacks, JavaScript asks its prototype first. @param {Watch} watch @param {object} container */
   const trapNewKeys = (watch, container) => {
     const prototype = Object.getPrototypeOf(container);
-    const trap = new Proxy(Object.create(prototype), {
+    const listener = new Proxy(Object.create(prototype), {
       set(...args) {
         watch.hear();
         return Reflect.set(...args);
       },
     });
-    Reflect.setPrototypeOf(container, trap);
+    Reflect.setPrototypeOf(container, listener);
     watch.undo = (target) => Reflect.setPrototypeOf(target, prototype);
   };
 
   /** @param {any} container @returns {Array<[string, number]>} */
   const ownSize = (container) => [["", membersOf(container) || Object.keys(container).length]];
 
-  ortmemProbe.watchContainer = (container, name) => {
-    const watch = new Watch(name, container);
-    watch.read = ownSize;
+  /** @param {Watch} watch @param {object} container */
+  const trap = (watch, container) => {
+    watch.isIdle = false;
     if (container instanceof Map || container instanceof Set) trapMethod(watch, container);
     else trapNewKeys(watch, container);
+  };
+
+  ortmemProbe.watchContainer = (container, name, isAGuess) => {
+    const watch = Object.assign(new Watch(name, container), { read: ownSize, isIdle: isAGuess });
+    if (!isAGuess) trap(watch, container);
   };
 
   /** Apart, so that it does not close over the owner. @param {string} key */
@@ -142,42 +142,14 @@
     return false;
   };
 
-  /** @param {any} object */
-  const isContainer = (object) => {
-    try {
-      return membersOf(object) >= (isPlain(object) ? LEAST_KEYS : 1) && !ArrayBuffer.isView(object);
-    } catch {
-      return false; // the prototype of a subclass of Map
-    }
-  };
-
-  ortmemProbe.followContainers = (objects) => {
-    let found = objects.filter(isContainer);
-    if (found.length > MOST_CONTAINERS) {
-      const sized = found.map((each) => ({ each, size: membersOf(each) })).sort((a, b) => b.size - a.size);
-      found = sized.slice(0, MOST_CONTAINERS).map(({ each }) => each);
-    }
-    containers = found.map((each) => new WeakRef(each));
-    counts = new Float64Array(found.length).fill(Number.POSITIVE_INFINITY);
-  };
-
-  /** A container is watched once it has been seen to grow, so that the others stay as fast as they are. */
   const look = () => {
-    containers.forEach((ref, index) => {
-      const container = ref.deref();
-      const [name, count] = [`container ${index}`, container ? membersOf(container) : 0];
-      if (container && count > counts[index] && !watches.has(name) && watches.size < MOST_WATCHES) {
-        ortmemProbe.watchContainer(container, name);
-        watches.get(name)?.note(Array(looks).fill(["", counts[index]]));
-      }
-      counts[index] = count;
-    });
     for (const watch of watches.values()) {
       const target = watch.ref?.deref();
       watch.heardInStep = 0;
-      if (target && watch.read) watch.note(watch.read(target));
+      if (!target || !watch.read) continue;
+      watch.note(watch.read(target));
+      if (watch.isIdle && watch.sizes[""].at(-1) !== watch.sizes[""][0]) trap(watch, target);
     }
-    looks++;
   };
   ortmemProbe.on("step-mark", look);
 
@@ -187,10 +159,9 @@
       const target = ref?.deref();
       if (target) undo?.(target);
       const [most] = [...stacks.values()].sort((a, b) => b.count - a.count);
-      return { name, sizes, stack: most?.name, is_same: isSame, token: ortmemProbe.tokenFor(ref) };
+      return { name, sizes, stack: most?.name, is_same: isSame };
     });
     watches.clear();
-    [containers, counts, looks] = [[], new Float64Array(), 0];
     return rows;
   };
 }

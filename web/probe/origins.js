@@ -54,8 +54,8 @@
     ortmemProbe.emit("step-mark");
   };
 
-  // A heap snapshot finds things by these keys.
-  ortmemProbe.tokenFor = (ref) => {
+  /** A heap snapshot finds things by these keys. @param {WeakRef<object>} [ref] */
+  const tokenFor = (ref) => {
     const token = `ortmem thing ${tracing?.source} ${tokens++}`;
     if (ref) ortmemProbe.things[token] = ref;
     return token;
@@ -73,7 +73,7 @@
           step,
           what,
           stack,
-          token: ortmemProbe.tokenFor(ref),
+          token: tokenFor(ref),
           count,
           size,
           held_as: heldAs,

@@ -24,7 +24,7 @@ _CLOSE_TIMEOUT_S = 10
 _SLOWDOWN = 4
 """How much longer a step takes while each allocation has its stack taken."""
 _REGULAR = 0.7
-_LEAST_WATCHED_STEPS = 4
+_LEAST_WATCHED_STEPS, _LEAST_COUNTED_STEPS = 4, 8
 
 OnTracing = Callable[[int, int], None]
 """Hears of the traced steps that are done, and of those that are planned."""
@@ -80,30 +80,37 @@ class Explainer:
                 if plan.has_recurred(before, await self._subject.read(), self.steps):
                     break
                 wanted = min(plan.most_steps, wanted + 1 + wanted // 4)
-        steps = self.steps
+        steps, done = self.steps, float(self._observed.steps_done)
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             traces = await tracer.finish()
             inspectors = {each.source: self._per_step(*each.heap.inspectors) for each in traces if each.heap}
-            kept = await kept_in(traces, steps, self._observed.steps_done)
+            kept = await kept_in(traces, steps, done)
             is_watching = await tracer.watch_holders()
         try:
             if is_watching:
-                await self._watch(tracer, max(_LEAST_WATCHED_STEPS, min(steps, 2 * plan.period)))
-                kept = await kept_in(traces, steps, self._observed.steps_done)
+                least = _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
+                done = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)))
+                kept = await kept_in(traces, steps, done)
         except (EndedError, TimeoutError):  # what the first steps showed still holds
             self.is_subject_lost = True
         inspectors = {name: each for name, each in inspectors.items() if each}
         return Trace(steps=steps, kept=kept, inspectors=inspectors, counted_holders=plan.counted)
 
-    async def _watch(self, tracer: Tracer, steps: int) -> None:
-        """More steps, in which the holders that the snapshots have shown are caught growing."""
-        deadline, first = time.monotonic() + _MOST_SECONDS, self.steps
-        while self.steps < first + 2 or (self.steps < first + steps and time.monotonic() < deadline):
+    async def _watch(self, tracer: Tracer, steps: int) -> float:
+        """More steps, in which the holders that the snapshots have shown are caught growing.
+
+        Gives the measured steps in units of these, which differ only where a step is a while of watching.
+        """
+        began, first = time.monotonic(), self.steps
+        while self.steps < first + 2 or (self.steps < first + steps and time.monotonic() < began + _MOST_SECONDS):
             await tracer.mark_step()
             await self._step()
             self._on_step(self.steps, first + steps)
+        seconds, measured = (time.monotonic() - began) / (self.steps - first), self._evidence.seconds_per_step
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             await tracer.finish_watching()
+        is_clocked = self._trial.steps_by_the_clock
+        return self._observed.steps_done * (min(1, measured / seconds) if is_clocked and measured else 1)
 
     async def _step(self) -> None:
         step, step_fails = self._observed.steps_done + self.steps, self._trial.expect.step_fails

@@ -55,7 +55,7 @@ STACK_SIZE = 5 * MIB
 """What ort-web is linked with; a module does not say."""
 MOST_MEMORIES = 124
 """A Chromium renderer has address space for so many, however small they are."""
-OPAQUE = "a WebAssembly memory holds no dlmalloc heap that can be recognised"
+OPAQUE = "a WebAssembly memory holds no heap that can be recognised"
 WALK_METERS = (WASM_LIVE, WASM_BLOCKS, WASM_FREE, WASM_HOLES, WASM_LARGEST_FREE)
 IN_THE_WASM_HEAP = (WASM_LIVE, WASM_BLOCKS)
 REALM_COUNTS = (WORKERS, FRAMES, POPUPS)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ortmem.analysis.growth.classifier import Growth
-from ortmem.analysis.growth.traced import lessened
+from ortmem.analysis.growth.traced import compiled_code, lessened
 from ortmem.analysis.growth.trends import Trend, trends
 from ortmem.analysis.verdict.account import Remainder
 from ortmem.analysis.verdict.evidence import Evidence
@@ -13,7 +13,7 @@ from ortmem.schema.meter import JS_HEAP, UNEXPLAINED
 from ortmem.schema.meters import METERS
 from ortmem.util.groups import grouped
 
-_MISMATCH, _MISMATCH_IN_THE_HEAP = 0.1, 0.25
+_MISMATCH = 0.1
 """By so much of its rate, a cause can differ between the traced steps and the measured ones."""
 
 
@@ -36,14 +36,15 @@ def without_accepted(evidence: Evidence, causes: Sequence[Cause]) -> tuple[Evide
     return replace(evidence, trends=found, account=account), left
 
 
-def could_hide(meter: str, accepted: float) -> float:
+def _could_hide(evidence: Evidence, meter: str, accepted: float) -> float:
     """The most a step that could grow unseen beside an accepted rate, if the traced steps do not show it."""
-    return accepted * (_MISMATCH_IN_THE_HEAP if meter == JS_HEAP else _MISMATCH)
+    code = compiled_code(evidence.observed.samples, evidence.rules) if meter == JS_HEAP else 0
+    return _MISMATCH * accepted + code
 
 
 def _rest(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend:
     trend, trace = evidence.trends[meter], evidence.observed.trace
-    hidden = could_hide(meter, sum(cause.rate for cause in causes if cause.accepted))
+    hidden = _could_hide(evidence, meter, sum(cause.rate for cause in causes if cause.accepted))
     rest = _in_the_samples(evidence, meter, causes)
     others = [each for each in causes if not each.accepted]
     if rest or sum(each.rate for each in others if each.group is None) <= hidden:
@@ -68,10 +69,10 @@ def _in_the_samples(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> 
         return None
     by_source = grouped((cause for cause in causes if cause.accepted), lambda cause: str(cause.source))
     totals = {source: sum(cause.rate for cause in some) for source, some in by_source.items()}
-    rates = {source: {meter: rate + could_hide(meter, rate)} for source, rate in totals.items()}
+    rates = {source: {meter: rate + _could_hide(evidence, meter, rate)} for source, rate in totals.items()}
     return trends(lessened(evidence.observed.samples, rates), evidence.rules, [meter]).get(meter)
 
 
 def _levelled(remainder: Remainder) -> Remainder:
-    growth = Growth("flat", hides=could_hide(UNEXPLAINED, remainder.growth.rate))
+    growth = Growth("flat", hides=_MISMATCH * remainder.growth.rate)
     return replace(remainder, growth=growth) if remainder.is_leak else remainder

@@ -42,7 +42,9 @@ def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list
     found = [cause for leak in leaks for cause in _split(leak, trial, evidence, trace)]
     found = [cause.replace(accepted=cause.id in trial.expect.accepted) for cause in found]
     freed = {name: sum(each.bytes_per_step or 0 for each in some) for name, some in grouped(found, fault_of).items()}
-    return sorted(found, key=lambda each: (-freed[fault_of(each)], -(each.bytes_per_step or 0), -each.rate))
+    return sorted(
+        found, key=lambda each: (each.accepted, -freed[fault_of(each)], -(each.bytes_per_step or 0), -each.rate)
+    )
 
 
 def fault_of(cause: Cause) -> object:

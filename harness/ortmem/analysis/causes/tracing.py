@@ -18,7 +18,6 @@ from ortmem.schema.trial import Trial
 
 LEAST_TRACED_STEPS = 3
 """What is kept in each of so many is told from what the last step happens to hold."""
-_LEAST_COUNTING_STEPS = 6
 _STEPS_BESIDE_THE_ACCEPTED = 32
 """A rare leak has to show in the trace, since an accepted one hides it in the samples."""
 _LEAST_STEPS_OF_A_TREND = 16
@@ -59,7 +58,7 @@ class TracePlan:
                 memories.setdefault(source, []).append(memory)
             elif leak.reason != "failures" and traced_meter(leak, evidence) not in _HELD_BY_THE_BROWSER:
                 heaps |= {source} if source and not METERS[leak.meter].is_derived else set(realms)
-        least = _LEAST_COUNTING_STEPS if counted else LEAST_TRACED_STEPS
+        least = LEAST_TRACED_STEPS
         if trial.expect.accepted:
             least = max(least, min(done, _STEPS_BESIDE_THE_ACCEPTED))
         most = max(least, 2 * done)
@@ -73,15 +72,15 @@ class TracePlan:
 
 
 def _rising_heaps(trial: Trial, evidence: Evidence) -> list[str]:
-    """An application's JavaScript heaps that ended higher than they were halfway, however little."""
+    """An application's JavaScript heaps that ended higher than they were after a third of the steps, however little."""
     observed, log = evidence.observed, evidence.observed.step_log
     is_judged = JS_HEAP in evidence.rules.judged and JS_HEAP in evidence.trends and not trial.expect.at_most
     is_short = observed.steps_done - trial.warmup < _LEAST_STEPS_OF_A_TREND
     if not isinstance(trial, AppTrial) or not is_judged or is_short or observed.cut_short or (log and log.failures):
         return []
     ends = [each for each in observed.samples if each.phase == STEP and frames.is_collected(each)]
-    halfway = [each for each in ends if 2 * each.step <= trial.warmup + observed.steps_done][-1]
-    now, then = ({source: read.get(JS_HEAP, 0) for source, read in each.values.items()} for each in (ends[-1], halfway))
+    earlier = [each for each in ends if 3 * each.step <= 2 * trial.warmup + observed.steps_done][-1]
+    now, then = ({source: read.get(JS_HEAP, 0) for source, read in each.values.items()} for each in (ends[-1], earlier))
     return [source for source, size in now.items() if size > then.get(source, size)]
 
 

@@ -24,12 +24,23 @@ def javascript_heap(found: Mapping[str, Trend], trace: Trace, samples: Sequence[
         if growth := places.get(Place(source)):
             rate = _rate([kept for kept in here if kept.recurs(trace.steps)], trace)
             if (rules.floor(JS_HEAP) or 0) < rate < _NEARLY * growth.rate:
-                rest = trends(lessened(samples, {source: {JS_HEAP: rate}}), rules, [JS_HEAP])[JS_HEAP]
+                rest = trends(
+                    lessened(samples, {source: {JS_HEAP: rate + compiled_code(samples, rules)}}), rules, [JS_HEAP]
+                )[JS_HEAP]
                 places[Place(source)] = growth if Place(source) in rest.places else replace(growth, rate=rate)
         elif source in trace.counted_holders:
             if rate := _rate([kept for kept in here if kept.is_endless and kept.group not in told], trace):
                 places[Place(source)] = Growth("steady", rate)
     return Trend("steady", sum(each.rate for each in places.values()), trend.rise, places=places) if places else trend
+
+
+def compiled_code(samples: Sequence[Sample], rules: Rules) -> float:
+    """What V8 compiled a step, in leaps too."""
+    dumps = [each for each in samples if each.phase == STEP and each.allocators and each.step >= rules.warmup - 1]
+    if len(dumps) < 2:
+        return 0
+    first, last = (sum(each.get("code", 0) for each in dump.allocators.values()) for dump in (dumps[0], dumps[-1]))
+    return max(0, last - first) / (dumps[-1].step - dumps[0].step)
 
 
 def lessened(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]) -> list[Sample]:

@@ -10,7 +10,7 @@ from ortmem.measure.kept.traces import RealmTrace
 from ortmem.schema.causes import Kept
 
 
-async def kept_in(traces: Sequence[RealmTrace], steps: int, steps_done: int) -> list[Kept]:
+async def kept_in(traces: Sequence[RealmTrace], steps: int, steps_done: float) -> list[Kept]:
     """Those with one id share a group. `steps` were traced, and `steps_done` came before them."""
     groups: dict[str | None, int] = {}
     merged: dict[object, Kept] = {}
@@ -22,7 +22,7 @@ async def kept_in(traces: Sequence[RealmTrace], steps: int, steps_done: int) -> 
     return list(merged.values())
 
 
-async def _kept_in_one(trace: RealmTrace, steps: int, steps_done: int) -> list[Kept]:
+async def _kept_in_one(trace: RealmTrace, steps: int, steps_done: float) -> list[Kept]:
     found = [*await sightings.things(trace), *await sightings.objects(trace)]
     found = sightings.with_slots(sightings.with_newest_handed_over(found, steps), trace, steps)
     own = {each.holder for each in found if is_own(each.kept) and not each.kept.package}

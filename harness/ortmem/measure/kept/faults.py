@@ -26,7 +26,7 @@ class Fault:
     shown: Kept | None = None
     """The list on the page that is this fault, or shows it."""
 
-    def described(self, steps: int, steps_done: int) -> list[Kept]:
+    def described(self, steps: int, steps_done: float) -> list[Kept]:
         """Its parts, each with what is known of the whole."""
         origin, watch = self._origin(), self.holder.watch
         is_endless = bool(watch and (watch.frames or origin.get("held_at")) and watch.is_endless(steps_done))

@@ -14,6 +14,7 @@ from ortmem.util.text import Json
 
 Frame = tuple[Script, ScriptPosition]
 
+_MOST_WATCHED = 12
 _THROUGHOUT = 0.7
 """The share of what it would have, had it grown at its present rate from the first step."""
 
@@ -49,7 +50,7 @@ class Watch:
         """The watched steps in which it grew, counted from 1."""
         return [step for step, (before, after) in enumerate(pairwise(self.sizes), 1) if after > before]
 
-    def is_endless(self, steps_done: int) -> bool:
+    def is_endless(self, steps_done: float) -> bool:
         has_fallen = any(after < before for before, after in pairwise(self.sizes))
         is_growing = len(self.rises) >= LEAST_TRACED_STEPS and 2 * self.rises[-1] >= len(self.sizes)
         return is_growing and not has_fallen and self.sizes[0] >= _THROUGHOUT * self.rate * steps_done
@@ -62,7 +63,7 @@ class RealmTrace:
     rows: list[Json]
     stacks: dict[str, list[Frame]]
     heap: HeapGrowth | None
-    watches: list[Watch]
+    watches: list[Watch] = field(default_factory=list)
 
     def watch_of(self, holder: Holder) -> Watch | None:
         own = [watch for watch in self.watches if watch.holder.id == holder.id]
@@ -70,14 +71,17 @@ class RealmTrace:
             own = [watch for watch in own if watch.is_same or watch.rate > 0]
         return max(own, key=lambda watch: (bool(watch.frames), watch.rate > 0, watch.is_same), default=None)
 
-    def unwatched(self) -> list[Holder]:
-        """The holders that gained something by a statement which is still unknown, the largest first."""
+    def suspects(self) -> list[Holder]:
+        """The holders that gained most, and the containers that may be growing."""
         if not self.heap:
             return []
-        gains = sorted(self.heap.gains, key=lambda gain: -gain.amount)
-        numbers = [*(gain.holder for gain in gains), *(held.holder for held in self.heap.things.values())]
-        holders = {each.id: each for number in numbers if number and (each := self.heap.holders.get(number))}
-        return [each for each in holders.values() if not ((watch := self.watch_of(each)) and watch.frames)]
+        gains = sorted(self.heap.gains, key=lambda gain: (-len(gain.steps), -gain.amount))
+        numbers = [*(held.holder for held in self.heap.things.values()), *(gain.holder for gain in gains)]
+        largest = {each.id: each for number in numbers if number and (each := self.heap.holders.get(number))}
+        return [
+            *list(largest.values())[:_MOST_WATCHED],
+            *(each for each in self.heap.holders.values() if each.is_a_guess),
+        ]
 
 
 def lines_of(frames: Sequence[Frame]) -> list[SourceLine]:

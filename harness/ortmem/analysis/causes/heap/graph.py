@@ -73,6 +73,9 @@ class HeapGraph:
     def natives_named(self, wanted: Callable[[str], object]) -> Mask:
         return self._named(self.names, self.has_type("native"), wanted)
 
+    def objects_named(self, wanted: Callable[[str], object]) -> Mask:
+        return self._named(self.names, self.has_type("object"), wanted)
+
     def edges_named(self, kind: str, wanted: Callable[[str], object]) -> Mask:
         return self._named(self.edge_names, self.has_edge_type(kind), wanted)
 

@@ -7,10 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
+from ortmem.analysis.causes.heap import containers
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
 from ortmem.analysis.causes.heap.holders import Holder, holder_of
 from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, edge_label, is_a_key
-from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
+from ortmem.analysis.causes.heap.retention import Retention
 from ortmem.analysis.causes.heap.routes import routes_to
 from ortmem.schema.causes import ScriptPosition
 from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP
@@ -57,21 +58,15 @@ class HeapGrowth:
     things: dict[str, Held]
     sessions: list[tuple[int, Held]]
     holders: dict[int, Holder]
-    """Those that scripts keep, and not the browser or the view. A container that gained no object has a number too."""
-    containers: dict[str, Holder]
-    """By token, those that the probe has seen grow."""
+    """Those that scripts keep, and not the browser or the view. Also containers that gained no object."""
     inspectors: tuple[dict[str, int], dict[str, int]]
     """By meter, what only the inspector keeps alive: before, and after."""
 
 
 def compare(
-    before: HeapGraph,
-    after: HeapGraph,
-    probe_scripts: Collection[str],
-    callbacks: Mapping[str, str],
-    grown: Collection[str],
+    before: HeapGraph, after: HeapGraph, probe_scripts: Collection[str], callbacks: Mapping[str, str]
 ) -> HeapGrowth:
-    """`callbacks` has, by token, what the browser holds a function as. `grown` are the tokens of containers."""
+    """`callbacks` has, by token, what the browser holds a function as."""
     numbers: dict[object, int] = {"view": VIEW}
     freed, added = (_Holdings(Retention(*pair, probe_scripts), numbers) for pair in ((before, after), (after, before)))
     things, retention = _things(after), added.retention
@@ -93,24 +88,24 @@ def compare(
     for node in after.sources(after.edges_named("property", lambda name: name == "sessionId")).tolist():
         if node in added.holders and after.follow(node, "inputNames") is not None:
             sessions[added.holders[node]].append(int(retention.parents[node]))
-    alive = {token: node for token in grown if (node := things.pop(token, 0)) and retention.parents[node] != UNREACHED}
-    containers = {token: Holder(node, int(after.ids[node]), [MEMBER]) for token, node in alive.items()}
     held_things = {token: held(node) for token, node in things.items()}
     held_sessions = [(len(nodes), held(nodes[0])) for nodes in sessions.values()]
     gains = [gain for meter in _METERS for gain in _gains(meter, added, freed, namer)]
     examples |= {gain.holder: gain.example for gain in sorted(gains, key=lambda gain: gain.amount) if gain.holder}
     holders = {number: found for number, node in examples.items() if (found := added.holder_at(node, namer))}
-    known = {each.id: each for each in holders.values()}
-    containers = {token: known.get(each.id, each) for token, each in containers.items()}
-    holders |= dict(enumerate((each for each in containers.values() if each.id not in known), len(numbers)))
+    known = {each.node for each in holders.values()}
+    others = (node for node in containers.candidates(before, retention) if node not in known)
+    holders |= dict(
+        enumerate((Holder(node, int(after.ids[node]), [MEMBER], is_a_guess=True) for node in others), len(numbers))
+    )
     routes, shown = routes_to({each.node for each in holders.values()}, retention, namer), added.shown()
     for each in holders.values():
-        stores = (after.follow(each.node, name) for name in ("elements", "properties", "table"))
+        stores = (after.follow(each.node, name) for name in containers.STORES)
         each.routes, each.store_bytes = routes[each.node], sum(int(after.sizes[store]) for store in stores if store)
     for number in shown & holders.keys():
         holders[number].is_shown = True
     inspectors = (freed.retention.inspectors, retention.inspectors)
-    return HeapGrowth(gains, held_things, held_sessions, holders, containers, inspectors)
+    return HeapGrowth(gains, held_things, held_sessions, holders, inspectors)
 
 
 @dataclass

@@ -26,6 +26,8 @@ class Holder:
     variable: Link | None = None
     """The variable whose value is replaced."""
     routes: list[Route] = field(default_factory=list)
+    is_a_guess: bool = False
+    """It gained no object, and only watching it tells whether it grows."""
     store_bytes: int = 0
     """The room that it has for its members."""
     is_shown: bool = False

@@ -29,7 +29,6 @@ _ASYNC_DEPTH = 32
 _DEEPEST = 100
 _MOST_REALMS = 16
 """Where workers or frames pile up, the first ones are enough."""
-_MOST_WATCHED = 8
 
 Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
 
@@ -83,12 +82,10 @@ class Tracer:
                 # A framework renders in a task of its own, and whatever scheduled that did not ask for these nodes.
                 own_task = {"callFrames": stack["callFrames"]} if meter == DOM_NODES else stack
                 trace.stacks[name] = await self._while_alive(self._frames(heap, own_task))
-            for watch in trace.watches:
-                await self._while_alive(self._add_frames(watch))
         return traces
 
     async def watch_holders(self) -> bool:
-        """After `finish`: watch the holders whose statement is still unknown. Returns whether there are any."""
+        """After `finish`: watch the holders, for the statements that add to them. Returns whether there are any."""
         return any(await self._in_each_heap(self._watch_holders))
 
     async def finish_watching(self) -> None:
@@ -152,9 +149,6 @@ class Tracer:
             if numbers := plan.memories.get(realm.source):
                 await self._break_on_exports(heap, realm, numbers)
         if not plan.heaps.isdisjoint(realm.source for realm in heap.realms):
-            for realm in heap.realms:
-                await watching.follow_containers(heap.session, realm.context)
-            await send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
             await send("HeapProfiler.collectGarbage")
             await snapshots.save(heap.session, self._path(heap, "before"))
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
@@ -179,7 +173,6 @@ class Tracer:
         await send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
 
     async def _finish(self, heap: _Heap) -> RealmTrace:
-        grown = {row["token"]: row for row in await self._call(heap, "endWatches")}
         await heap.session.send("Runtime.discardConsoleEntries")
         await heap.session.send("HeapProfiler.collectGarbage")
         rows = [*await self._call(heap, "followedBlocks"), *await self._call(heap, "stopTracing")]
@@ -190,15 +183,14 @@ class Tracer:
 
             def compare() -> HeapGrowth:
                 before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
-                return growth.compare(before, after, heap.probe_scripts, callbacks, grown)
+                return growth.compare(before, after, heap.probe_scripts, callbacks)
 
             found = await in_thread(compare)
-        watches = [Watch.from_row(holder, grown[token]) for token, holder in found.containers.items()] if found else []
-        heap.trace = RealmTrace(heap.source, heap.scripts.get, rows, {}, found, watches)
+        heap.trace = RealmTrace(heap.source, heap.scripts.get, rows, {}, found)
         return heap.trace
 
     async def _watch_holders(self, heap: _Heap) -> bool:
-        for holder in heap.trace.unwatched()[:_MOST_WATCHED] if heap.trace else ():
+        for holder in heap.trace.suspects() if heap.trace else ():
             with suppress(ProtocolError):  # it has gone meanwhile
                 places = await watching.watch(heap.session, heap.scripts, holder)
                 heap.watched |= {name: (holder, place) for name, place in places.items()}

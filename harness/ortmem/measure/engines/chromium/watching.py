@@ -16,23 +16,13 @@ _MOST_ASSIGNMENTS = 16
 _LONGEST_STATEMENT = 300
 
 
-async def follow_containers(session: Session, context: int | None) -> None:
-    """Hand the probe every object of a realm."""
-    asking: Json = {"expression": "Object.prototype", "objectGroup": OBJECTS} | (
-        {"contextId": context} if context else {}
-    )
-    prototype = (await session.send("Runtime.evaluate", asking))["result"]["objectId"]
-    listed = await session.send("Runtime.queryObjects", {"prototypeObjectId": prototype, "objectGroup": OBJECTS})
-    await _hand_over(session, listed["objects"]["objectId"], "followContainers")
-
-
 async def watch(session: Session, scripts: Scripts, holder: Holder) -> dict[str, ScriptPosition | None]:
     """Gives the name of each watch, with the assignment that it stands at."""
     name = f"holder {holder.id}"
     if holder.variable:
         return await _watch_variable(session, scripts, holder.variable, holder.id)
     if not holder.field_of:
-        await _hand_over(session, await _object(session, holder.id), "watchContainer", name)
+        await _hand_over(session, await _object(session, holder.id), "watchContainer", name, holder.is_a_guess)
         return {name: None}
     owner, key = holder.field_of
     await _hand_over(session, await _object(session, owner), "watchField", name, key, bool(holder.setter))

@@ -1,0 +1,152 @@
+"""The holder that grows, its statement and its id; and accepting it."""
+
+import shutil
+
+import pytest
+from pytest import approx
+
+import ortmem
+from applications import line_of, voice_site, write_tone
+from bench.holders import PROJECT, built, faulty_line, named_line
+from support import PAGES, codes, figures, found, npm_files, replayed, said, slow, static
+
+SOURCE, KEEPERS = PROJECT / "src", PAGES / "keepers"
+HISTORY = "src/Search.jsx#Search.history"
+
+
+@pytest.fixture
+def measured(tmp_path):
+    def run(target, out="out", **flags):
+        flags = ({} if "duration" in flags else {"click": "#go", "steps": 16}) | flags
+        return ortmem.app(target, out=tmp_path / out, **flags).to_dict()["results"][0]
+
+    return run
+
+
+def page_of(name):
+    return built(SOURCE) / f"{name}.html"
+
+
+def keeper(name, tmp_path, *packages):
+    for package in packages:
+        shutil.copytree(npm_files(*package), tmp_path / "site", dirs_exist_ok=True)
+    return shutil.copytree(KEEPERS, tmp_path / "site", dirs_exist_ok=True) / name
+
+
+@pytest.mark.parametrize(
+    ("name", "wanted"),
+    [
+        ("Chat.vue", {"id": "src/Chat.vue#Chat.messages", "state": "messages", "selector": "ol#chat"}),
+        ("Log.svelte", {"id": "src/Log.svelte#Log.lines", "component": "Log", "selector": "ul#log"}),
+        ("closure.js", {"held_by": ["createIndex()", "entries", "[]", "vector"]}),
+        ("Ticker.svelte", {"id": "src/Ticker.svelte#setInterval-timer-0006"}),
+        slow("Frames.jsx", {"id": "src/Frames.jsx#Frames.frames"}),
+        slow("Store.jsx", {"id": "src/Store.jsx#Store.subscription-5bec"}),
+        slow("Watcher.vue", {"id": "src/Watcher.vue#open.watcher-0fe1"}),
+        slow("table.js", {"id": "src/table.js#settings.byQuery"}),
+        slow("rows.js", {"id": "dom:body>table"}),
+        slow("small.js", {"id": "src/small.js#seen"}),
+    ],
+    ids=lambda each: each if isinstance(each, str) else "",
+)
+def test_a_fault_is_one_cause_at_its_statement(measured, name, wanted):
+    result = measured(page_of(name))
+    first = result["causes"][0]
+    assert (result["verdict"], named_line(first)) == ("leak", faulty_line(SOURCE / name))
+    assert {key: first[key] for key in wanted} == wanted
+    assert codes(result).count("cause") == 1
+
+
+def test_a_shown_history_is_one_cause_and_a_listener_beside_it_is_a_regression(measured, tmp_path):
+    site = shutil.copytree(built(SOURCE), tmp_path / "site") / "Search.jsx.html"
+    base = measured(site, "base")
+    assert {(cause["id"], cause["selector"], named_line(cause)) for cause in base["causes"]} == {
+        (HISTORY, "ul#history", faulty_line(SOURCE / "Search.jsx"))
+    }
+    assert found(base, "cause", state="history", component="Search", size=approx(base["leaks"]["js_heap"]), nodes=6)
+    assert f"--accept {HISTORY}" in said(base)
+    (script,) = site.parent.glob("assets/Search-*.js")  # as if a commit had given the button the other handler
+    script.write_text(script.read_text().replace("`go`", "`no`").replace("`watch`", "`go`   "))
+    measured(site, "head")
+    compared = ortmem.compare(tmp_path / "base", tmp_path / "head", out=tmp_path / "compared").to_dict()
+    listener = f"src/Search.jsx:{line_of(SOURCE / 'Search.jsx', 'addEventListener')}"
+    new, known = (
+        {named_line(cause) for each in compared[key] for cause in each["causes"]} for key in ("changes", "known_leaks")
+    )
+    assert (new, known) == ({listener}, {faulty_line(SOURCE / "Search.jsx")})
+
+
+def test_an_accepted_cause_is_clean_and_still_listed(measured):
+    result = measured(page_of("Search.jsx"), accept=[HISTORY, "src/Gone.jsx#Gone.list"])
+    assert (result["verdict"], result["leaks"]) == ("clean", {})
+    assert {(cause["id"], cause["accepted"]) for cause in result["causes"]} == {(HISTORY, True)}
+    assert found(result, "accepted", id=HISTORY)
+    assert figures(result, "accepted-nothing")["id"] == "src/Gone.jsx#Gone.list"
+
+
+@pytest.mark.replayed
+def test_another_leak_on_the_same_meter_still_fails(measured):
+    result = measured(page_of("Search.jsx"), click="#watch", accept=HISTORY)
+    first = result["causes"][0]
+    assert (result["verdict"], set(result["leaks"])) == ("leak", {"js_heap", "listeners"})
+    assert first["kept_at"]["line"] == line_of(SOURCE / "Search.jsx", "addEventListener")
+    assert "return a clean-up function from the effect" in first["remedy"]
+
+
+def test_a_holder_below_the_floor_is_a_leak_with_its_rate_a_minute(measured):
+    result = measured(KEEPERS / "frames.html", duration=3)
+    (cause,) = result["causes"]
+    assert (result["verdict"], cause["id"]) == ("leak", "frames.html#slots")
+    assert cause["kept_at"]["line"] == line_of(KEEPERS / "frames.html", "slots.push")
+    assert result["leaks"]["js_heap"] < 1024 < result["leaks_per_minute"]["js_heap"]
+    assert found(result, "cause", unit="minute")
+
+
+@pytest.mark.replayed
+def test_without_tracing_the_floor_stays_and_is_stated(measured):
+    result = measured(page_of("small.js"), explain=False)
+    assert (result["verdict"], result["floor"] >= 1024) == ("clean", True)
+
+
+def test_small_state_that_is_replaced_in_a_worker(measured):
+    (cause,) = measured(KEEPERS / "worker.html")["causes"]
+    assert (cause["id"], cause["source"], named_line(cause)) == ("worker.js#state.rows", "worker-1", "worker.js:4")
+
+
+def test_a_librarys_cache_is_that_packages(measured, tmp_path):
+    page = keeper("words.html", tmp_path, ("@huggingface/transformers@3.4.2", "dist/transformers.min.js"))
+    (cause,) = measured(page)["causes"]
+    assert (cause["owner"], cause["keeper_version"]) == ("@huggingface/transformers", "3.4.2")
+    assert cause["id"] == "@huggingface/transformers#model.cache"
+    assert cause["kept_at"]["line"] == line_of(page, "tokenizer.encode")
+    assert "Replace `tokenizer`" in cause["remedy"]
+
+
+def test_what_a_callback_keeps_is_the_users(measured, tmp_path):
+    with static(site := voice_site(tmp_path)) as url:
+        result = measured(f"{url}?keep", microphone=write_tone(tmp_path / "tone.wav"), duration=4)
+    first = result["causes"][0]
+    assert (first["owner"], named_line(first)) == ("application", f"index.html:{line_of(site / 'index.html', 'slice')}")
+    assert "package" not in figures(result, "cause")
+
+
+@pytest.mark.parametrize("button", ["keep", replayed("dispose")])
+def test_a_tensor_of_tensorflow_js(measured, tmp_path, button):
+    backend = (
+        "@tensorflow/tfjs-backend-wasm@4.22.0",
+        "dist/tf-backend-wasm.min.js",
+        "dist/tfjs-backend-wasm-simd.wasm",
+    )
+    page = keeper("tensors.html", tmp_path, ("@tensorflow/tfjs-core@4.22.0", "dist/tf-core.min.js"), backend)
+    result = measured(page, click=f"#{button}")
+    assert result["verdict"] == ("leak" if button == "keep" else "clean")
+    if button == "keep":
+        assert result["leaks"]["wasm_live"] == approx(128 * 128 * 4, rel=0.01)
+        assert named_line(result["causes"][0]) == f"tensors.html:{line_of(page, 'tf.matMul')}"
+
+
+def test_the_64_bit_heap_of_wllama_is_read(measured, tmp_path):
+    page = keeper("llama.html", tmp_path, ("@wllama/wllama@3.13.0", "esm/index.min.js", "esm/wasm/wllama.wasm"))
+    result = measured(page, steps=4, explain=False)
+    assert "wasm_opaque" not in result["final"]
+    assert 0 < result["final"]["wasm_live"] < result["final"]["wasm_size"]

@@ -1,0 +1,6 @@
+let state = { name: "index", rows: [] };
+
+self.onmessage = ({ data }) => {
+  state = { ...state, rows: [...state.rows, { data }] };
+  postMessage(state.rows.length);
+};
