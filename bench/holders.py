@@ -44,7 +44,7 @@ def faulty_line(file: Path) -> str:
 
 
 def named_line(cause: Json) -> str | None:
-    line = cause["kept_at"] or (cause["made_at"][0] if cause["is_exact"] and cause["made_at"] else None)
+    line = cause["kept_at"] or (cause["made_at"][0] if cause["is_exact"] and not cause["selector"] else None)
     return f"{line['file']}:{line['line']}" if line else None
 
 

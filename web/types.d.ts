@@ -194,6 +194,8 @@ interface Probe extends ProbeCore {
   stepMarks: object[];
   stopTracing(): object[];
   things: Record<string, WeakRef<object>>;
+  /** Objects from which the inspector can go on to others. Each function reads a global variable. */
+  roots(variables: Array<() => unknown>): unknown[];
   watchContainer(container: object, name: string, isAGuess: boolean): void;
   /** With `isSetLater`, its framework assigns it, after a call that `calledWith` hears of. */
   watchField(owner: object, name: string, key: string, isSetLater: boolean): void;

@@ -113,6 +113,11 @@ def test_small_state_that_is_replaced_in_a_worker(measured):
     assert (cause["id"], cause["source"], named_line(cause)) == ("worker.js#state.rows", "worker-1", "worker.js:4")
 
 
+def test_a_holder_that_a_module_exports(measured):
+    (cause,) = measured(KEEPERS / "exported.html", steps=4)["causes"]
+    assert (cause["id"], named_line(cause)) == ("results.js#results", "exported.html:10")
+
+
 def test_a_librarys_cache_is_that_packages(measured, tmp_path):
     page = keeper("words.html", tmp_path, ("@huggingface/transformers@3.4.2", "dist/transformers.min.js"))
     (cause,) = measured(page)["causes"]

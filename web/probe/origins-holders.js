@@ -2,6 +2,7 @@
 // `measure/engines/chromium/watching.py` hands it the objects, which no script could list by itself.
 {
   const MOST_STACKS_A_STEP = 200;
+  const [MOST_CALLBACKS, MOST_ELEMENTS] = [64, 300];
   const MOST_FIELDS = 32;
   const DEEPEST = 3;
 
@@ -153,6 +154,31 @@
   };
   ortmemProbe.on("step-mark", look);
 
+  /** @type {Array<WeakRef<object>> | undefined} The newest of those that were given to a timer or a frame, or ran. */
+  let callbacks;
+  ortmemProbe.on("start-tracing", () => {
+    callbacks = [];
+  });
+  ortmemProbe.on("callback", (/** @type {object} */ callback) => {
+    if (!callbacks || callbacks.some((each) => each.deref() === callback)) return;
+    callbacks = [...callbacks.slice(-MOST_CALLBACKS), new WeakRef(callback)];
+  });
+
+  ortmemProbe.roots = (variables) => {
+    const values = variables.map((read) => {
+      try {
+        return read();
+      } catch {
+        return undefined; // its declaration has not run
+      }
+    });
+    const elements = [...(globalThis.document?.querySelectorAll("*") ?? [])];
+    const withData = elements.filter((each) => Reflect.ownKeys(each).length).slice(0, MOST_ELEMENTS);
+    const recent = (callbacks ?? []).map((each) => each.deref());
+    callbacks = undefined;
+    return [globalThis, globalThis.document ?? globalThis, globalThis.onmessage, ...values, ...withData, ...recent];
+  };
+
   ortmemProbe.endWatches = () => {
     look();
     const rows = [...watches.values()].map(({ name, ref, undo, sizes, stacks, isSame }) => {
@@ -162,6 +188,7 @@
       return { name, sizes, stack: most?.name, is_same: isSame };
     });
     watches.clear();
+    callbacks = undefined;
     return rows;
   };
 }

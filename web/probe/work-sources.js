@@ -66,6 +66,7 @@ ortmemProbe.on("follow-work", () => {
     function (...args) {
       forget?.();
       work.resume(task);
+      ortmemProbe.emit("callback", ortmemCallback);
       return Reflect.apply(ortmemCallback, this, args);
     };
 
@@ -81,6 +82,7 @@ ortmemProbe.on("follow-work", () => {
       if (typeof callback !== "function") return call(args);
       const task = work.start(kind, request.startsWith("set") && delay > FAR_OFF_MS ? Number(delay) : undefined);
       let id = 0;
+      ortmemProbe.emit("callback", callback);
       id = call([resuming(task, callback, kind === "interval" ? undefined : () => forget(id)), delay, ...rest]);
       tasks.set(id, task);
       return id;

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs import source_text
 from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
-from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 
 ORT = "onnxruntime-web"
 STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")
@@ -112,6 +112,7 @@ class Script:
 
     def variable(self, name: str, near: ScriptPosition, *, is_top_level: bool) -> Variable:
         """A variable of the generated script, which a function that begins at `near` can use."""
+        name = self.local_name(name)
         tokens = self._tokens.get(name, [])
         if not tokens:  # it has kept its name
             return Variable(name, self._unrenamed(name, near))
@@ -127,6 +128,13 @@ class Script:
             if is_beside and (line := self._declared(token, user.line if user else None)):
                 return Variable(token.name, line)
         return Variable(nearest[0].name)
+
+    def local_name(self, name: str) -> str:
+        if not name.startswith(EXPORTED):
+            return name
+        name = name.removeprefix(EXPORTED)
+        renamed = re.search(rf"\bexport\s*\{{[^}}]*?([\w$]+) as {re.escape(name)}(?![\w$])", self.text)
+        return renamed[1] if renamed else name
 
     def assignments(self, name: str, near: ScriptPosition) -> list[ScriptPosition]:
         """Where something is assigned to a variable of this name, which may be another one. The nearest first."""

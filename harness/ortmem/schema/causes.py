@@ -7,6 +7,8 @@ from pydantic import Field
 from ortmem.schema.data import Data
 
 TRACE = "trace"
+EXPORTED = "export "
+"""Before a variable's name: it is the name under which its module exports it."""
 
 
 class ScriptPosition(NamedTuple):

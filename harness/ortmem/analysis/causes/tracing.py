@@ -46,7 +46,7 @@ class TracePlan:
         is_built_in = "built_in" in evidence.observed.facts
         skipped = (*UNTRACED, *(("failures",) if is_built_in else ()))
         traced = [leak for leak in find_leaks(trial, evidence) if leak.reason not in skipped]
-        counted = _rising_heaps(trial, evidence)
+        counted = _moving_heaps(trial, evidence)
         if not traced and not counted:
             return None
         realms, done = [PAGE, *evidence.observed.sources], evidence.observed.steps_done
@@ -71,8 +71,8 @@ class TracePlan:
         return all(_value(now, leak) - _value(before, leak) >= _RECURRED * leak.rate * steps for leak in asked)
 
 
-def _rising_heaps(trial: Trial, evidence: Evidence) -> list[str]:
-    """An application's JavaScript heaps that ended higher than they were after a third of the steps, however little."""
+def _moving_heaps(trial: Trial, evidence: Evidence) -> list[str]:
+    """An application's JavaScript heaps that did not stand still. One that fell may have dropped code and gained more."""
     observed, log = evidence.observed, evidence.observed.step_log
     is_judged = JS_HEAP in evidence.rules.judged and JS_HEAP in evidence.trends and not trial.expect.at_most
     is_short = observed.steps_done - trial.warmup < _LEAST_STEPS_OF_A_TREND
@@ -81,7 +81,7 @@ def _rising_heaps(trial: Trial, evidence: Evidence) -> list[str]:
     ends = [each for each in observed.samples if each.phase == STEP and frames.is_collected(each)]
     earlier = [each for each in ends if 3 * each.step <= 2 * trial.warmup + observed.steps_done][-1]
     now, then = ({source: read.get(JS_HEAP, 0) for source, read in each.values.items()} for each in (ends[-1], earlier))
-    return [source for source, size in now.items() if size > then.get(source, size)]
+    return [source for source, size in now.items() if size != then.get(source, size)]
 
 
 def _period(leak: Leak, evidence: Evidence) -> int:

@@ -14,7 +14,7 @@ from ortmem.analysis.causes.heap.naming import MEMBER, Link
 from ortmem.analysis.causes.heap.routes import Route
 from ortmem.inputs.source_text import MARKUP, block_names
 from ortmem.measure.kept.traces import RealmTrace, Watch, first_own, lines_of
-from ortmem.schema.causes import SourceLine
+from ortmem.schema.causes import EXPORTED, SourceLine
 from ortmem.util.text import Json
 
 _MOST_ROUTES = 16
@@ -82,7 +82,7 @@ async def held_by(trace: RealmTrace, path: Sequence[Link]) -> Json:
             name, declared = script.variable(name, near, is_top_level=is_top_level)
             if declared and not declared.within:
                 held_at, names = declared, names if is_top_level else ["module"]  # what is above it is the bundler's
-        names.append(name)
+        names.append(name.removeprefix(EXPORTED))
     return {"held_by": _shortened(names) if len(names) > 1 else [], "held_at": held_at}
 
 

@@ -1,7 +1,4 @@
-"""The old containers that may have gained members which are no new objects, such as numbers or empty slots.
-
-`Runtime.queryObjects` would let the probe count them all, but it crashes the renderer of a page that runs ort-web.
-"""
+"""The old containers that may have gained members which are no new objects, such as numbers or empty slots."""
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,8 +8,6 @@ from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
 
 STORES = ("elements", "properties", "table")
 _MOST_GROWN, _MOST_UNREADABLE = 8, 32
-_NODES_TO_PASS = 8_000_000
-"""The browser passes over the whole heap to find each one."""
 _LEAST_STORE = 72
 _EDGES_OF_AN_EMPTY_ONE = 5
 
@@ -27,13 +22,13 @@ def candidates(before: HeapGraph, retention: Retention) -> list[int]:
     gained = np.maximum(edges[now] - old_edges[then], (room[now] - old_room[then]) // 4)
     grown = now[gained > 1][np.argsort(-gained[gained > 1])][:_MOST_GROWN]
     unreadable = now[(gained <= 1) & (edges[now] <= _EDGES_OF_AN_EMPTY_ONE) & (room[now] >= _LEAST_STORE)]
-    largest = unreadable[np.argsort(-room[unreadable])][: min(_MOST_UNREADABLE, _NODES_TO_PASS // len(after))]
+    largest = unreadable[np.argsort(-room[unreadable])][:_MOST_UNREADABLE]
     return [int(node) for node in nodes[np.concatenate([grown, largest])]]
 
 
 def _containers(graph: HeapGraph) -> tuple[NDArray[np.intp], NDArray[np.int64], NDArray[np.int64]]:
     """The nodes; and for each its edges with those of its stores, and the bytes of those."""
-    nodes = np.flatnonzero(graph.objects_named(("Array", "Map", "Set", "Object").__contains__))
+    nodes = np.flatnonzero(graph.named(["object"], ("Array", "Map", "Set", "Object").__contains__))
     to_a_store = graph.edges_named("internal", STORES.__contains__)
     owners, stores, counts = graph.sources(to_a_store), graph.targets[to_a_store], np.diff(graph.first_edges)
     edges, room = (

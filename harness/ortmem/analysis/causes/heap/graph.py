@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from mmap import mmap
 from typing import Any
@@ -15,6 +15,7 @@ from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP, LISTENERS
 
 Mask = NDArray[np.bool_]
 
+PROXY = "system / JSProxy"
 _BUFFER_DATA = ("system / JSArrayBufferData", "system / ExternalStringData")
 _DOM_NODE = re.compile(
     r"(Detached )?(<|(HTML|SVG)\w*Element|(Text|Attr|Comment|DocumentFragment|ShadowRoot|blink::PseudoElementData)$)"
@@ -73,17 +74,26 @@ class HeapGraph:
     def natives_named(self, wanted: Callable[[str], object]) -> Mask:
         return self._named(self.names, self.has_type("native"), wanted)
 
-    def objects_named(self, wanted: Callable[[str], object]) -> Mask:
-        return self._named(self.names, self.has_type("object"), wanted)
+    def named(self, types: Sequence[str], wanted: Callable[[str], object]) -> Mask:
+        return self._named(self.names, self.has_type(*types), wanted)
 
     def edges_named(self, kind: str, wanted: Callable[[str], object]) -> Mask:
         return self._named(self.edge_names, self.has_edge_type(kind), wanted)
 
+    def is_a_value(self, node: int) -> bool:
+        """Whether a script can have it in a variable, as an object."""
+        name = self.name(node)
+        return name == PROXY or (self.type(node) in ("object", "closure", "native") and not name.startswith("system /"))
+
+    @cached_property
+    def is_internal(self) -> Mask:
+        """V8's own structures, which it lists among the browser's."""
+        return self.natives_named(lambda name: name.startswith("system /"))
+
     @cached_property
     def has_identity(self) -> Mask:
         """For each node, whether its id is the same in another snapshot. Only those of JavaScript objects are."""
-        is_internal = self.natives_named(lambda name: name.startswith("system /"))
-        return (self.ids % 2 == 1) & ~is_internal & ~self.has_type("synthetic")  # type: ignore[no-any-return]
+        return (self.ids % 2 == 1) & ~self.is_internal & ~self.has_type("synthetic")  # type: ignore[no-any-return]
 
     @cached_property
     def amounts(self) -> dict[str, NDArray[np.int64]]:

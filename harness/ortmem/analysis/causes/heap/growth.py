@@ -13,6 +13,7 @@ from ortmem.analysis.causes.heap.holders import Holder, holder_of
 from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, edge_label, is_a_key
 from ortmem.analysis.causes.heap.retention import Retention
 from ortmem.analysis.causes.heap.routes import routes_to
+from ortmem.analysis.causes.heap.ways import Hop, ways_to
 from ortmem.schema.causes import ScriptPosition
 from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP
 
@@ -59,14 +60,20 @@ class HeapGrowth:
     sessions: list[tuple[int, Held]]
     holders: dict[int, Holder]
     """Those that scripts keep, and not the browser or the view. Also containers that gained no object."""
+    ways: dict[int, list[Hop]]
+    """By id, to the objects of those holders."""
     inspectors: tuple[dict[str, int], dict[str, int]]
     """By meter, what only the inspector keeps alive: before, and after."""
 
 
 def compare(
-    before: HeapGraph, after: HeapGraph, probe_scripts: Collection[str], callbacks: Mapping[str, str]
+    before: HeapGraph,
+    after: HeapGraph,
+    probe_scripts: Collection[str],
+    callbacks: Mapping[str, str],
+    roots: Collection[int],
 ) -> HeapGrowth:
-    """`callbacks` has, by token, what the browser holds a function as."""
+    """`callbacks` has, by token, what the browser holds a function as. The inspector has handles of the `roots`."""
     numbers: dict[object, int] = {"view": VIEW}
     freed, added = (_Holdings(Retention(*pair, probe_scripts), numbers) for pair in ((before, after), (after, before)))
     things, retention = _things(after), added.retention
@@ -105,7 +112,8 @@ def compare(
     for number in shown & holders.keys():
         holders[number].is_shown = True
     inspectors = (freed.retention.inspectors, retention.inspectors)
-    return HeapGrowth(gains, held_things, held_sessions, holders, inspectors)
+    ways = ways_to({id_ for each in holders.values() for id_ in each.objects}, roots, retention)
+    return HeapGrowth(gains, held_things, held_sessions, holders, ways, inspectors)
 
 
 @dataclass

@@ -7,8 +7,6 @@ from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, is_a_key
 from ortmem.analysis.causes.heap.retention import Retention
 from ortmem.analysis.causes.heap.routes import Route
 
-_STORES = ("array", "hidden")
-
 
 @dataclass
 class Holder:
@@ -34,6 +32,11 @@ class Holder:
     """The view refers to what it has gained."""
 
     @property
+    def objects(self) -> list[int]:
+        """Those that it takes to watch it."""
+        return [each for each in (self.id, self.field_of and self.field_of[0], self.setter) if each]
+
+    @property
     def is_replaced(self) -> bool:
         return bool(self.field_of or self.variable)
 
@@ -44,9 +47,11 @@ def holder_of(anchor: int, below: list[int], retention: Retention, namer: Namer)
     edges = [graph.edge(retention.edges[node]) for node in below]
     labels = [namer.label(parent, *edge) for parent, edge in zip([anchor, *below], edges, strict=False)]
     kind, name = edges[0]
-    at = next((index for index, node in enumerate(below) if graph.type(node) not in _STORES), 0)
+    at = next((index for index, node in enumerate(below) if graph.is_a_value(node) or "string" in graph.type(node)), 0)
     newest = Holder(below[at], int(graph.ids[below[at]]), list(filter(None, labels[at + 1 :])))
-    if kind == "context":
+    if at and below[at - 1] in namer.exports:
+        newest.variable = namer.exports[below[at - 1]]
+    elif kind == "context":
         newest.variable = namer.variable(anchor, name)[-1]
     elif kind == "property" and (name in SETTERS or not is_a_key(graph, anchor, name)):
         newest.field_of, newest.setter = (int(graph.ids[anchor]), name), _setter(retention, anchor, name)

@@ -3,11 +3,14 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
+
+import numpy as np
 
 from ortmem.analysis.causes.heap.graph import HeapGraph
 from ortmem.analysis.causes.heap.retention import Retention
-from ortmem.schema.causes import ScriptPosition
+from ortmem.schema.causes import EXPORTED, ScriptPosition
 
 MEMBER = "[]"
 _BROWSER_HOLDERS = {
@@ -49,7 +52,9 @@ class Namer:
                 links = [*(root or links), variable._replace(near=closure or variable.near)]
             elif label := self.label(parent, edge_type, edge_name):
                 links.append(Link(label))
-            if global_name := self.global_name(each):
+            if each in self.exports:
+                links = [Link("module"), self.exports[each]]
+            elif global_name := self.global_name(each):
                 links = [Link(global_name)]
             elif kind == "native" and name in _BROWSER_HOLDERS and links[-1].name != _BROWSER_HOLDERS[name]:
                 links.append(Link(_BROWSER_HOLDERS[name]))
@@ -85,6 +90,21 @@ class Namer:
         if name.startswith("<"):
             return f"{name.split()[0].rstrip('>')}>"
         return "closure" if name.startswith("system / Context") else name[:_LONGEST_NAME] or "Object"
+
+    @cached_property
+    def exports(self) -> dict[int, Link]:
+        """An exported variable lies in no scope. It has a cell, which its module's table lists after its name."""
+        graph, found = self._graph, {}
+        for module in np.flatnonzero(graph.natives_named(lambda name: name == "system / SourceTextModule")).tolist():
+            parts = graph.targets[graph.edges(module)].tolist()
+            bodies = (graph.follow(part, "function") for part in parts if graph.name(part) == "Generator")
+            near = next((graph.locations.get(body) for body in bodies if body), None)
+            for table in (part for part in parts if near and graph.type(part) == "array"):
+                for key, cell in pairwise(graph.targets[graph.edges(table)].tolist()):
+                    if graph.type(key) == "string" and graph.name(cell) == "system / Cell":
+                        link = Link(EXPORTED + graph.name(key), near, is_top_level=True)
+                        found[cell] = link
+        return found
 
     def _is_module(self, context: int) -> bool:
         extension = self._graph.follow(context, "extension")

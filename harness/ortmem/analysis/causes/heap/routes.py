@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ortmem.analysis.causes.frameworks import SETTERS
-from ortmem.analysis.causes.heap.graph import HeapGraph
+from ortmem.analysis.causes.heap.graph import PROXY
 from ortmem.analysis.causes.heap.naming import Link, Namer
 from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
 from ortmem.util.groups import grouped
@@ -73,20 +73,20 @@ def _back(way: _Way, source: int, edge: int, retention: Retention, namer: Namer)
     graph = retention.graph
     kind, name = graph.edge(edge)
     if way.stage in _TO_A_PROXY:
-        if {"context": name == "context", "trap": name == "set", "handler": _is_a_proxy(graph, source)}[way.stage]:
+        if {"context": name == "context", "trap": name == "set", "handler": graph.name(source) == PROXY}[way.stage]:
             yield _Way(way.goal, source, [], _TO_A_PROXY[way.stage])
     elif kind == "context":
         yield Route(namer.variable(source, name), way.fields, way.stage == "setter")
         yield _Way(way.goal, source, [], "context")
+    elif exported := namer.exports.get(source):
+        yield Route([Link("module"), exported], way.fields)
     elif kind == "property" and (global_name := namer.global_name(source)):
         yield Route([Link(global_name), Link(name)], way.fields)
     elif name in SETTERS and (setter := graph.follow(source, SETTERS[name].handed_out or "")) is not None:
         yield _Way(way.goal, setter, way.fields, "setter")
-    elif graph.type(source) in ("object", "array", "hidden", "closure") and way.stage != "setter":
+    elif (
+        graph.type(source) in ("object", "array", "hidden", "closure") or graph.is_internal[source]
+    ) and way.stage != "setter":
         label = namer.label(source, kind, name)
-        if (label and label not in ("__proto__", "prototype")) or name in _STORES or _is_a_proxy(graph, source):
+        if (label and label not in ("__proto__", "prototype")) or name in _STORES or graph.name(source) == PROXY:
             yield _Way(way.goal, source, [label, *way.fields] if label else way.fields)
-
-
-def _is_a_proxy(graph: HeapGraph, node: int) -> bool:
-    return graph.name(node) == "system / JSProxy"

@@ -15,9 +15,9 @@ from ortmem.analysis.causes.tracing import TracePlan
 from ortmem.inputs.scripts import STACK_LINE
 from ortmem.measure.engines.chromium import snapshots, watching
 from ortmem.measure.engines.chromium.cdp import evaluate
+from ortmem.measure.engines.chromium.handles import OBJECTS, Handles
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
 from ortmem.measure.engines.chromium.scripts import Fetch, Scripts
-from ortmem.measure.engines.chromium.watching import OBJECTS
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.measure.kept.traces import Frame, RealmTrace, Watch
 from ortmem.schema.causes import ScriptPosition, SourceLine
@@ -37,6 +37,7 @@ Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
 class _Heap:
     realms: list[Realm]
     scripts: Scripts
+    handles: Handles
     probe_scripts: set[str] = field(default_factory=set)
     is_tracked: bool = False
     trace: RealmTrace | None = None
@@ -62,7 +63,9 @@ class Tracer:
         self._heaps: dict[Session, _Heap] = {}
         self._reported: dict[str, tuple[_Heap, Json]] = {}
         for realm in realms.scriptable()[:_MOST_REALMS]:
-            heap = self._heaps.setdefault(realm.session, _Heap([], Scripts(realm.session, fetch, wasm_modules)))
+            heap = self._heaps.setdefault(
+                realm.session, _Heap([], Scripts(realm.session, fetch, wasm_modules), Handles(realm.session))
+            )
             heap.realms.append(realm)
 
     async def start(self, plan: TracePlan) -> None:
@@ -180,20 +183,29 @@ class Tracer:
         if heap.is_tracked:
             await snapshots.save(heap.session, self._path(heap, "after"), ends_tracking=True)
             callbacks = {row["token"]: row["held_as"] for row in rows if row.get("held_as")}
+            for realm in heap.realms:
+                with suppress(ProtocolError):
+                    await heap.handles.add_roots(realm.context)
 
             def compare() -> HeapGrowth:
                 before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
-                return growth.compare(before, after, heap.probe_scripts, callbacks)
+                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handles.by_id)
 
             found = await in_thread(compare)
         heap.trace = RealmTrace(heap.source, heap.scripts.get, rows, {}, found)
         return heap.trace
 
     async def _watch_holders(self, heap: _Heap) -> bool:
+        ways = heap.trace.heap.ways if heap.trace and heap.trace.heap else {}
+
+        async def find(heap_id: int) -> str:
+            return await heap.handles.follow(ways.get(heap_id))
+
         for holder in heap.trace.suspects() if heap.trace else ():
             with suppress(ProtocolError):  # it has gone meanwhile
-                places = await watching.watch(heap.session, heap.scripts, holder)
+                places = await watching.watch(heap.session, heap.scripts, find, holder)
                 heap.watched |= {name: (holder, place) for name, place in places.items()}
+        await heap.session.send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
         for realm in heap.realms if heap.watched else ():
             await evaluate(heap.session, probe_call("startTracing", realm.source), realm.context)
         return bool(heap.watched)
@@ -207,7 +219,6 @@ class Tracer:
                 if place and watch.frames:  # its breakpoint may lie some way before it
                     watch.frames[0] = (watch.frames[0][0], place._replace(function=watch.frames[0][1].function))
                 heap.trace.watches.append(watch)
-        await heap.session.send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
 
     async def _add_frames(self, watch: Watch) -> None:
         if watch.stack in self._reported:

@@ -1,6 +1,7 @@
 """Has the probe watch a heap's holders. `web/probe/origins-holders.js` is the other half."""
 
 import json
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
 from ortmem.analysis.causes.heap.holders import Holder
@@ -10,25 +11,27 @@ from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.causes import ScriptPosition
 from ortmem.util.text import Json
 
-OBJECTS = "ortmem"
-"""The group of the inspector's handles, which have to be released before a snapshot."""
 _MOST_ASSIGNMENTS = 16
 _LONGEST_STATEMENT = 300
 
 
-async def watch(session: Session, scripts: Scripts, holder: Holder) -> dict[str, ScriptPosition | None]:
+Find = Callable[[int], Awaitable[str]]
+"""Gives the handle of an object, by its id in the snapshot."""
+
+
+async def watch(session: Session, scripts: Scripts, find: Find, holder: Holder) -> dict[str, ScriptPosition | None]:
     """Gives the name of each watch, with the assignment that it stands at."""
     name = f"holder {holder.id}"
     if holder.variable:
-        return await _watch_variable(session, scripts, holder.variable, holder.id)
+        return await _watch_variable(session, scripts, find, holder.variable, holder.id)
     if not holder.field_of:
-        await _hand_over(session, await _object(session, holder.id), "watchContainer", name, holder.is_a_guess)
+        await _hand_over(session, await find(holder.id), "watchContainer", name, holder.is_a_guess)
         return {name: None}
     owner, key = holder.field_of
-    await _hand_over(session, await _object(session, owner), "watchField", name, key, bool(holder.setter))
+    await _hand_over(session, await find(owner), "watchField", name, key, bool(holder.setter))
     if holder.setter:
         condition = {
-            "objectId": await _object(session, holder.setter),
+            "objectId": await find(holder.setter),
             "condition": "ortmemProbe.calledWith(arguments)",
         }
         with suppress(ProtocolError):  # it has this breakpoint already, for another piece of state
@@ -37,22 +40,25 @@ async def watch(session: Session, scripts: Scripts, holder: Holder) -> dict[str,
 
 
 async def _watch_variable(
-    session: Session, scripts: Scripts, variable: Link, value_id: int
+    session: Session, scripts: Scripts, find: Find, variable: Link, value_id: int
 ) -> dict[str, ScriptPosition | None]:
     """Nothing can intercept an assignment to a variable, so each gets a breakpoint that never stops."""
     script = variable.near and await scripts.get(variable.near.script)
-    places = script.assignments(variable.name, variable.near)[:_MOST_ASSIGNMENTS] if script and variable.near else []
+    if not (script and variable.near):
+        return {}
+    local = script.local_name(variable.name)
+    places = script.assignments(local, variable.near)[:_MOST_ASSIGNMENTS]
     found: dict[str, ScriptPosition | None] = {}
     for place in places:
         name = f"holder {value_id} at {place.line}:{place.column}"
-        condition = f"ortmemProbe.assigning({json.dumps(name)}, {variable.name})"
+        condition = f"ortmemProbe.assigning({json.dumps(name)}, {local})"
         with suppress(ProtocolError):  # another has taken that location
             await session.send(
                 "Debugger.setBreakpoint", {"location": await _stop_near(session, place), "condition": condition}
             )
             found[name] = place
     with suppress(ProtocolError):  # it is a string, or the page has replaced it meanwhile
-        await _hand_over(session, await _object(session, value_id), "watchAssignments", list(found))
+        await _hand_over(session, await find(value_id), "watchAssignments", list(found))
     return found
 
 
@@ -73,16 +79,6 @@ async def _stop_near(session: Session, place: ScriptPosition) -> Json:
     after = (await columns(here, end, in_one_function=True))[:1]
     is_in_it = before and (not after or after[0] in await columns(before[0], end, in_one_function=True))
     return at(before[0] if is_in_it else here)
-
-
-async def _object(session: Session, heap_id: int) -> str:
-    """It takes a pass over the whole heap."""
-    found = await session.send(
-        "HeapProfiler.getObjectByHeapObjectId", {"objectId": str(heap_id), "objectGroup": OBJECTS}
-    )
-    if "objectId" not in found["result"]:
-        raise ProtocolError("it is no object")
-    return str(found["result"]["objectId"])
 
 
 async def _hand_over(session: Session, handle: str, method: str, *arguments: object) -> None:

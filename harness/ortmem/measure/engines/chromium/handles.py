@@ -1,0 +1,90 @@
+"""Gets the inspector's handle of an object that a heap snapshot shows, by going to it from one that is known.
+
+`HeapProfiler.getObjectByHeapObjectId` and `Runtime.queryObjects` would be shorter, but they crash the renderer of any
+page that has a `WebAssembly.Table`.
+"""
+
+import json
+from collections.abc import AsyncGenerator, Sequence
+from contextlib import aclosing, suppress
+from itertools import pairwise
+
+from ortmem.analysis.causes.heap.ways import Hop
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.util.text import Json
+
+OBJECTS = "ortmem"
+"""The group of the inspector's handles, which have to be released before a snapshot."""
+_MOST_ROOTS, _MOST_TRIED = 600, 2000
+_LISTS = ("[[Scopes]]", "[[Entries]]", "[[BoundArgs]]")
+
+
+class Handles:
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self.by_id: dict[int, str] = {}
+
+    async def add_roots(self, context: int | None) -> None:
+        """After a snapshot: a realm's global object and variables, its listeners, and what the probe knows of."""
+        send, realm = self._session.send, {"contextId": context} if context else {}
+        names = (await send("Runtime.globalLexicalScopeNames", {"executionContextId": context} if context else {}))[
+            "names"
+        ]
+        variables = "".join(f"() => {name}," for name in names)
+        listing = {"expression": f"ortmemProbe.roots([{variables}])", "objectGroup": OBJECTS}
+        roots = await self._values((await send("Runtime.evaluate", listing | realm))["result"].get("objectId", ""))
+        found = [handle for name, handle in roots if name.isdecimal()]
+        for target in found[:2]:  # the global object and the document
+            with suppress(ProtocolError):
+                listed = await send("DOMDebugger.getEventListeners", {"objectId": target, "depth": -1, "pierce": True})
+                found += [
+                    each["originalHandler"]["objectId"]
+                    for each in listed["listeners"][:_MOST_ROOTS]
+                    if "originalHandler" in each
+                ]
+        for handle in found:
+            await self._identify(handle)
+
+    async def follow(self, way: Sequence[Hop] | None) -> str:
+        """Raises ProtocolError if there is no way, or the page has changed it."""
+        for here, hop in pairwise(way or ()):
+            if hop.id not in self.by_id and here.id in self.by_id:
+                async with aclosing(self._next(self.by_id[here.id], hop.name)) as handles:
+                    async for handle in handles:
+                        if await self._identify(handle) == hop.id:
+                            break
+        if not way or way[-1].id not in self.by_id:
+            raise ProtocolError("the object cannot be reached")
+        return self.by_id[way[-1].id]
+
+    async def _next(self, handle: str, name: str) -> AsyncGenerator[str, None]:
+        """What an object refers to, the likeliest first."""
+        reading = f"function () {{ return Object.getOwnPropertyDescriptor(this, {json.dumps(name)})?.value; }}"
+        calling = {
+            "objectId": handle,
+            "functionDeclaration": reading,
+            "objectGroup": OBJECTS,
+            "throwOnSideEffect": True,
+        }
+        if field := (await self._session.send("Runtime.callFunctionOn", calling))["result"].get("objectId"):
+            yield field
+        values = await self._values(handle)
+        for list_name, listed in [each for each in values if each[0] in _LISTS]:
+            members = [each for each in await self._values(listed) if each[0].isdecimal()][:_MOST_TRIED]
+            for _, member in members[:-1] if list_name == "[[Scopes]]" else members:  # the last is the global object
+                values += [("", member)] if list_name == "[[BoundArgs]]" else await self._values(member)
+        for _, value in sorted(values, key=lambda each: each[0] != name)[:_MOST_TRIED]:
+            yield value
+
+    async def _values(self, handle: str) -> list[tuple[str, str]]:
+        found: Json = await self._session.send("Runtime.getProperties", {"objectId": handle, "ownProperties": True})
+        fields = [
+            each for kind in ("internalProperties", "privateProperties", "result") for each in found.get(kind, ())
+        ]
+        values = [(each["name"], each.get(part, {})) for each in fields for part in ("value", "get", "set")]
+        return [(name, value["objectId"]) for name, value in values if "objectId" in value]
+
+    async def _identify(self, handle: str) -> int:
+        answer = await self._session.send("HeapProfiler.getHeapObjectId", {"objectId": handle})
+        self.by_id[number := int(answer["heapSnapshotObjectId"])] = handle
+        return number
