@@ -84,6 +84,19 @@ def test_an_accepted_cause_is_clean_and_still_listed(measured):
     assert figures(result, "accepted-nothing")["id"] == "src/Gone.jsx#Gone.list"
 
 
+def test_the_fixture_accepts_a_cause(page, memory):
+    with static(built(SOURCE)) as url:
+        page.goto(f"{url}rows.js.html")
+        with pytest.raises(AssertionError, match='accept="dom:body>table"'):
+            memory.assert_no_leak(lambda: page.click("#go"), steps=4)
+        assert memory.assert_no_leak(lambda: page.click("#go"), steps=4, accept="dom:body>table")["verdict"] == "clean"
+
+
+def test_accepting_needs_tracing(measured):
+    with pytest.raises(ortmem.InputError, match="--no-explain"):
+        measured(KEEPERS / "worker.html", accept="worker.js#state.rows", explain=False)
+
+
 @pytest.mark.replayed
 def test_another_leak_on_the_same_meter_still_fails(measured):
     result = measured(page_of("Search.jsx"), click="#watch", accept=HISTORY)

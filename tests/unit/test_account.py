@@ -152,7 +152,7 @@ def test_an_allowed_or_expected_leak_covers_the_same_memory_under_a_new_meter(
     make_trial, make_observed, allowed, growing, is_expected
 ):
     observed = make_observed(meters={name: lambda step, size=size: size * step for name, size in growing.items()})
-    assert judge(make_trial().allowing(allowed), observed).expected == is_expected
+    assert judge(make_trial().excusing(allowed, [], explains=False), observed).expected == is_expected
     if "listeners" not in allowed:
         assert judge(make_trial(expect={"verdict": "leak", "leaks": list(allowed)}), observed).expected == is_expected
 

@@ -61,3 +61,38 @@ def test_a_walk_that_misses_the_top_chunk_gives_no_figure(header):
 def test_what_only_resembles_the_allocators_state_is_opaque(field, value):
     values = walk(heap([(64, True)]) | {STATE + 4 * field: value})["values"]
     assert (values["wasm_opaque"], "wasm_live" in values) == (SIZE, False)
+
+
+def wide_heap(chunks):
+    """The same with 64-bit words, of which only the low halves are written."""
+    words, address = {}, START
+    for length, in_use in chunks:
+        words[address + 8] = length | 1 | (2 if in_use else 0)
+        address += length
+    top_size = SIZE - address - 80
+    fields = {2: top_size, 3: START, 5: address, 8: 0x5EED, 107: SIZE - START}
+    return words | {address + 8: top_size | 1} | {STATE + 8 * index: value for index, value in fields.items()}
+
+
+def emmalloc_heap(chunks, first_sentinel=48):
+    words, address = {STATE: START, START + 8: SIZE}, START
+    rest = SIZE - START - first_sentinel - sum(length for length, _ in chunks) - 16
+    for length, in_use in [(first_sentinel, True), *chunks, (rest, False), (16, True)]:
+        words |= {address: length, address + length - 4: length + (not in_use)}
+        address += length
+    return words
+
+
+@pytest.mark.parametrize("layout", [wide_heap, emmalloc_heap])
+@pytest.mark.parametrize("seed", range(2))
+def test_the_other_allocators_are_summed_exactly(layout, seed):
+    choices = random.Random(seed)
+    chunks = [(16 * choices.randint(2, 50), choices.random() < 0.7) for _ in range(300)]
+    live, holes = ([size for size, in_use in chunks if in_use == wanted] for wanted in (True, False))
+    values = walk(layout(chunks))["values"]
+    assert (values["wasm_live"], values["wasm_blocks"], values["wasm_holes"]) == (sum(live), len(live), sum(holes))
+
+
+def test_a_broken_region_of_emmalloc_gives_no_figure():
+    sample = walk(emmalloc_heap([(64, True)] * 5) | {START + 48 + 64: 72})
+    assert "broken region" in sample["failed"]["wasm_live"]

@@ -23,7 +23,7 @@ from ortmem.util.text import printable, shortened
 
 SAMPLE = "sample"
 _HOW_TO_ANSWER = 'Pass dialog="accept" or dialog="dismiss", or answer it in page.on("dialog", ...).'
-_MOST_FINDINGS, _LONGEST_FINDING = 10, 800
+_MOST_FINDINGS, _LONGEST_FINDING = 10, 1200
 
 
 class Outcome(NamedTuple):
@@ -43,7 +43,9 @@ class Outcome(NamedTuple):
     @property
     def message(self) -> str:
         shown = [shortened(text, _LONGEST_FINDING) for text in self.problems]
-        return printable("\n".join([self.what, *shown[:_MOST_FINDINGS]]))
+        named = [each.id for each in self.record.result.causes if each.group is not None and not each.accepted]
+        hint = [f'In a test, the option for a cause that is meant is accept="{name}".' for name in named[:1]]
+        return printable("\n".join([self.what, *shown[:_MOST_FINDINGS], *hint]))
 
 
 class Watch:

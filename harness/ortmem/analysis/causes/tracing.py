@@ -72,7 +72,7 @@ class TracePlan:
 
 
 def _moving_heaps(trial: Trial, evidence: Evidence) -> list[str]:
-    """An application's JavaScript heaps that did not stand still. One that fell may have dropped code and gained more."""
+    """An application's JavaScript heaps that did not stand still. One that fell may have dropped only code."""
     observed, log = evidence.observed, evidence.observed.step_log
     is_judged = JS_HEAP in evidence.rules.judged and JS_HEAP in evidence.trends and not trial.expect.at_most
     is_short = observed.steps_done - trial.warmup < _LEAST_STEPS_OF_A_TREND

@@ -102,7 +102,8 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
         "[\nIt is held by {path}][\nIt is held by the state `{state}`][ of {component}][, declared at {declared}]"
         "[, which is {keeper}'s own][ (version {version})][{is_held:if}.]"
         "[\nIt is shown on the page, in {shown}][, as {nodes:DOM node} a {unit}][{shown:if}.]"
-        "[\nIt is on the page, in {list}.][\nIt is added at {added}.][\nIt grows in the call at {called}.][\n    {adding}]"
+        "[\nIt is on the page, in {list}.]"
+        "[\nIt is added at {added}.][\nIt grows in the call at {called}.][\n    {adding}]"
         "[\n{remedy}][\nIf it is meant: --accept {id}]",
         largest.meter,
         source,

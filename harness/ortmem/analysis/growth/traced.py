@@ -23,14 +23,14 @@ def javascript_heap(found: Mapping[str, Trend], trace: Trace, samples: Sequence[
         here = [kept for kept in trace.kept if (kept.source, kept.meter) == (source, JS_HEAP)]
         if growth := places.get(Place(source)):
             rate = _rate([kept for kept in here if kept.recurs(trace.steps)], trace)
-            if (rules.floor(JS_HEAP) or 0) < rate < _NEARLY * growth.rate:
+            is_a_leak = rate > (rules.floor(JS_HEAP) or 0) or any(kept.is_endless for kept in here)
+            if is_a_leak and rate < _NEARLY * growth.rate:
                 rest = trends(
                     lessened(samples, {source: {JS_HEAP: rate + compiled_code(samples, rules)}}), rules, [JS_HEAP]
                 )[JS_HEAP]
                 places[Place(source)] = growth if Place(source) in rest.places else replace(growth, rate=rate)
-        elif source in trace.counted_holders:
-            if rate := _rate([kept for kept in here if kept.is_endless and kept.group not in told], trace):
-                places[Place(source)] = Growth("steady", rate)
+        elif small := [kept for kept in here if kept.is_endless and kept.group not in told]:
+            places |= {Place(source): Growth("steady", _rate(small, trace))} if source in trace.counted_holders else {}
     return Trend("steady", sum(each.rate for each in places.values()), trend.rise, places=places) if places else trend
 
 

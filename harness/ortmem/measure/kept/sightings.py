@@ -87,10 +87,12 @@ def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list
         size = 0 if holder.is_replaced else members * holder.store_bytes / watch.sizes[-1]
         is_regular = len(watch.rises) == len(watch.sizes) - 1
         rises = frozenset(range(1, steps + 1) if is_regular else watch.rises)
+        for each in (each for each in found if each.holder == number and not each.kept.is_exact):
+            each.kept = each.kept.replace(steps=each.kept.steps | rises)
         same = next((each for each in found if (each.holder, each.kept.meter) == (number, JS_HEAP)), None)
         if same:
             count = same.kept.count if "string" in same.kept.what else members
-            same.kept = same.kept.replace(size=same.kept.size + size, count=count, steps=same.kept.steps | rises)
+            same.kept = same.kept.replace(size=same.kept.size + size, count=count)
         elif size:
             kept = Kept(meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size)
             found.append(Sighting(kept, number))

@@ -5,7 +5,6 @@ from collections import deque
 from collections.abc import Collection, Iterable
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ortmem.analysis.causes.frameworks import TREE_FIELDS
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
@@ -32,15 +31,13 @@ class Retention:
         self.is_pair = graph.edges_named("internal", _WEAK_PAIR.search)
         self.holds = _holding_edges(graph, is_changed, probe_scripts, self.is_pair) & ~from_inspector
         self.parents[0] = 0
-        changed = [node for node in self._spread([0], stop_at=is_changed) if is_changed[node]]
         self.is_view = _view(graph)
         """Nodes of the DOM, and of the tree that a framework renders."""
-        own, browsers, rendered = self._by_keeper(np.array(changed, np.intp), is_changed)
-        self.behind = [*self._spread(own), *self._spread(browsers)]
+        self.behind: list[int] = []
         """The changed nodes and all that only they keep alive, each after its parent."""
-        self.rendered = self._spread(rendered)
+        self.rendered: list[int] = []
         """Those of them that only the view keeps."""
-        self.behind += self.rendered
+        self._spread_behind([node for node in self._spread([0], stop_at=is_changed) if is_changed[node]], is_changed)
         self.is_changed = self._inherited(is_changed)
         handles = np.unique(graph.targets[from_inspector])
         handles = handles[self.parents[handles] == UNREACHED]
@@ -58,23 +55,42 @@ class Retention:
             node = parents[node]
         return nodes[::-1]
 
-    def _by_keeper(self, changed: NDArray[np.intp], is_changed: Mask) -> tuple[list[int], list[int], list[int]]:
-        """The outermost changed nodes: those that scripts keep, the browser's callbacks, and the view's.
+    def _spread_behind(self, changed: list[int], is_changed: Mask) -> None:
+        """From the outermost changed nodes: first those that scripts keep, then the browser's callbacks, then the view's.
 
-        What several of them lead to is charged to the earliest, so state comes before the listener or row that uses it.
+        A new node that an old object of a script holds is charged to that, and not to the listener or row that uses it.
         """
         graph, is_native = self.graph, self.graph.has_type("native", "synthetic")
-        is_keeper = (self.parents != UNREACHED) & ~is_changed & ~is_native & ~self.is_view
-        is_stray = np.zeros(len(graph), bool)
-        is_stray[changed[~is_keeper[self.parents[changed]]]] = True
-        into = self.holds & ~self.is_pair & is_stray[graph.targets]
+        is_keeper = ~is_changed & ~is_native & ~self.is_view
+        into = self.holds & ~self.is_pair & is_changed[graph.targets]
         edges, sources = np.flatnonzero(into), graph.sources(into)
-        edges, sources = edges[is_keeper[sources]], sources[is_keeper[sources]]
-        self.parents[graph.targets[edges]], self.edges[graph.targets[edges]] = sources, edges
-        parents, is_a_node = self.parents[changed], graph.amounts[DOM_NODES][changed] > 0
-        is_own = is_keeper[parents] & (~self.is_view[changed] | is_a_node)
-        is_browsers = ~is_own & is_native[parents] & ~self.is_view[changed]
-        return changed[is_own].tolist(), changed[is_browsers].tolist(), changed[~is_own & ~is_browsers].tolist()
+        keeps = is_keeper[sources]
+        is_claimed = np.zeros(len(graph), bool)
+        is_claimed[graph.targets[edges[keeps]]] = True
+        at_hand = keeps & (self.parents[sources] != UNREACHED)
+        self.parents[graph.targets[edges[at_hand]]], self.edges[graph.targets[edges[at_hand]]] = (
+            sources[at_hand],
+            edges[at_hand],
+        )
+        yields = ~keeps & is_claimed[graph.targets[edges]]
+        self.holds[edges[yields]] = False
+        first = np.array(changed, np.intp)
+        parents = self.parents[first]
+        is_own = is_keeper[parents] & (~self.is_view[first] | (graph.amounts[DOM_NODES][first] > 0))
+        is_browsers = ~is_own & is_native[parents] & ~self.is_view[first]
+        self.behind = [*self._spread(first[is_own].tolist()), *self._spread(first[is_browsers].tolist())]
+        viewed = self._spread(first[~is_own & ~is_browsers].tolist())
+        kept: set[int] = set()
+        for node in viewed:
+            parent = int(self.parents[node])
+            if parent in kept or (is_claimed[node] and is_keeper[parent] and not self.is_view[node]):
+                kept.add(node)
+        self.rendered = [node for node in viewed if node not in kept]
+        self.holds[edges[yields]] = True
+        # An old object that only its own new member leads to has not been reached.
+        stuck = np.unique(sources[yields & (self.parents[graph.targets[edges]] == UNREACHED)])
+        stuck = stuck[self.parents[stuck] != UNREACHED]
+        self.behind += [*viewed, *self._spread(stuck.tolist())[len(stuck) :]]
 
     def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> list[int]:
         """Breadth first. A WeakMap's key holds its value only where nothing else does."""

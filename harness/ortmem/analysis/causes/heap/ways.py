@@ -60,4 +60,5 @@ def _shown_by_the_inspector(graph: HeapGraph) -> Mask:
     is_shown |= np.repeat(graph.has_type("array", "hidden") | graph.is_internal, counts)
     is_v8s = graph.has_type("code", "object shape", "string")
     is_v8s |= graph.named(("hidden", "object", "native"), _UNSHOWN.search)
-    return is_shown & ~is_v8s[graph.targets]
+    is_shown &= ~is_v8s[graph.targets]
+    return is_shown
