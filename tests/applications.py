@@ -8,6 +8,7 @@ import wave
 from pathlib import Path
 
 import numpy as np
+import onnx
 from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 
@@ -86,9 +87,7 @@ def _built(project, add_models):
 
 
 def copy_minilm(folder):
-    (folder / "onnx").mkdir(parents=True)
-    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", "onnx/model_quantized.onnx"):
-        shutil.copyfile(hf_hub_download("Xenova/all-MiniLM-L6-v2", name), folder / name)
+    _copy_model("Xenova/all-MiniLM-L6-v2", folder, "onnx/model_quantized.onnx")
 
 
 def line_of(file, text):
@@ -136,3 +135,42 @@ def write_tone(path, hertz=440):
         sound.setparams((1, 2, 16000, 0, "NONE", ""))
         sound.writeframes((20000 * np.sin(2 * np.pi * hertz * np.arange(16000) / 16000)).astype("<i2").tobytes())
     return path
+
+
+def large_site():
+    """tests/pages/large, with MiniLM in fp32, ort-web and transformers.js. Whisper is added by `with_whisper`."""
+
+    def fill(folder):
+        shutil.copytree(PAGES / "large", folder, dirs_exist_ok=True)
+        _copy_model("Xenova/all-MiniLM-L6-v2", folder / "minilm", "onnx/model.onnx")
+        os.link(folder / "minilm" / "onnx" / "model.onnx", folder / "model.onnx")
+        (folder / "split").mkdir()
+        split = {"save_as_external_data": True, "location": "model.onnx.data"}
+        onnx.save(onnx.load(folder / "model.onnx"), folder / "split" / "model.onnx", **split)
+        wasm = [f"ort-wasm-simd-threaded{kind}.{ending}" for kind in ("", ".jsep") for ending in ("mjs", "wasm")]
+        ort = npm_files(
+            "onnxruntime-web@1.31.1", *(f"dist/{name}" for name in ("ort.min.mjs", "ort.wasm.min.mjs", *wasm))
+        )
+        shutil.copytree(ort, folder, dirs_exist_ok=True, copy_function=os.link)
+        library = npm_files(
+            "@huggingface/transformers@3.7.6", *(f"dist/{name}" for name in ("transformers.min.js", *wasm[2:]))
+        )
+        shutil.copytree(library, folder / "transformers", copy_function=os.link)
+        os.link(library / "transformers.min.js", folder / "transformers.min.js")
+
+    return cache.ensure("models", f"test-large-{_content(PAGES / 'large')}", fill)
+
+
+def with_whisper(site, folder):
+    shutil.copytree(site, folder, copy_function=shutil.copy)
+    models = ("onnx/encoder_model.onnx", "onnx/decoder_model_merged.onnx")
+    _copy_model(
+        "Xenova/whisper-tiny", folder / "whisper", "preprocessor_config.json", "generation_config.json", *models
+    )
+    return folder
+
+
+def _copy_model(repository, folder, *files):
+    (folder / "onnx").mkdir(parents=True)
+    for name in ("config.json", "tokenizer.json", "tokenizer_config.json", *files):
+        shutil.copyfile(hf_hub_download(repository, name), folder / name)

@@ -194,6 +194,13 @@ interface Probe extends ProbeCore {
   stepMarks: object[];
   stopTracing(): object[];
   things: Record<string, WeakRef<object>>;
+  /** Hears of a call into ort, and gives what is to hear of its result. */
+  aroundOrt?(name: string, module: any, args: any[]): ((result: unknown) => void) | undefined;
+  measureHeap(memory: WebAssembly.Memory): { live: number; span: number } | undefined;
+  /** The bytes must begin at a multiple of 4. */
+  crc32(bytes: Uint8Array): string;
+  /** In base64, a part of a model that was kept after the cue "keep-models". */
+  modelPart(which: [crc32: string, start: number, end: number]): Promise<string>;
   /** Objects from which the inspector can go on to others. Each function reads a global variable. */
   roots(variables: Array<() => unknown>): unknown[];
   watchContainer(container: object, name: string, isAGuess: boolean): void;
@@ -204,6 +211,7 @@ interface Probe extends ProbeCore {
   /** These two are the conditions of breakpoints. */
   calledWith(args: Iterable<unknown>): false;
   assigning(name: string, value: unknown): false;
+  heardWatches(): object[];
   endWatches(): object[];
   /** Starts to follow the blocks of some memories, by number. Returns their modules' functions. */
   followBlocks(numbers: number[]): unknown[];
@@ -364,6 +372,8 @@ interface Timeline {
   series: Record<string, Array<number | null>>;
   limits: Array<{ meter: string; name: string; value: number }>;
   warmupEnd: number | null;
+  /** When each was created. */
+  sessions?: Array<{ x: number; name: string }>;
   /** Where and how it ended early. */
   failure?: { x: number; verdict: string } | null;
 }
@@ -397,6 +407,7 @@ interface ReportCharts {
   nodes: Array<[node: string, op: string, bytes: number]>;
   sizes: FitChart;
   heaps: HeapMap[];
+  parts: Array<{ title: string; kind: string; bytes: number }>;
   flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; root: FlameNode };
 }
 

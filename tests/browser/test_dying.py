@@ -137,7 +137,7 @@ def test_a_kill_is_a_crash(victim, words, tmp_path):
     waiting, ordinary = plan.trials([BuildRef(version="1.31.1", kind="published")])
     seen = set()
 
-    def kill_in_step_three(done, _):
+    def kill_in_step_three(done, *_):
         processes = browser_processes()
         seen.update(processes)
         for process, line in processes.items() if done == 3 else ():

@@ -13,7 +13,7 @@ from applications import line_of
 from support import PAGES, PAGES_BROWSER, ROOT, slow, static
 
 
-@pytest.mark.parametrize("options", ["{ steps: 4 }", slow("{ steps: 40 }"), slow("{}")])
+@pytest.mark.parametrize("options", ["{ steps: 12 }", slow("{ steps: 40 }"), slow("{}")])
 def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
     search, steps_site, browser_type_launch_args, tmp_path, options
 ):
@@ -41,7 +41,9 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | program, capture_output=True, check=False)
     specs = [spec for suite in json.loads(done.stdout)["suites"] for spec in suite["specs"]]
     results = {test["projectName"]: test["results"][0] for spec in specs for test in spec["tests"]}
-    assert [results[name]["status"] for name in addresses] == ["passed", "failed", "passed"], results
+    assert [results[name]["status"] for name in addresses] == ["passed", "failed", "passed"], [
+        each.get("error", {}).get("message") for each in results.values()
+    ]
     line = line_of(PAGES / "search" / "src" / "worker.js", "await pipeline(")
     assert f"It is made at src/worker.js:{line}, in load()" in results["dispose"]["error"]["message"]
     attached = [each for each in results["dispose"]["attachments"] if each["name"] == "ortmem report"]

@@ -83,7 +83,7 @@ def test_fragmentation_is_named_and_is_no_leak(measure):
 
 @pytest.mark.parametrize(
     ("how", "reason"),
-    [("foreign", "no dlmalloc heap"), ("corrupt", "did not end on")],
+    [("foreign", "no heap that can be"), ("corrupt", "did not end on")],
 )
 def test_a_heap_that_cannot_be_read_is_never_clean(measure, how, reason):
     (result,) = measure(scenario=PAGES / "unwalkable.mjs", bundle="wasm", params={"how": how}, steps=5)

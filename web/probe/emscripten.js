@@ -4,14 +4,14 @@
 // assign the exports to it under their real names. A setter on Object.prototype sees that
 // assignment, in any bundle and with no global `ort`.
 {
-  /** @typedef {{sessions?: Map<number, () => void>, stackBase?: number, row?: MemoryRow}} ModuleState */
+  /** @typedef {{sessions?: Map<number, () => void>, stackBase?: number, row?: MemoryRow, module?: WeakRef<object>}} ModuleState */
   /** @type {WeakTable<Record<string, any>, ModuleState>} */
   const modules = new ortmemProbe.WeakTable();
   /** @type {WeakSet<Function>} */
   const wrappers = new WeakSet();
-  const OTHER_ENTRIES = `Init AppendExecutionProvider AddFreeDimensionOverride AddSessionConfigEntry
-    GetInputOutputMetadata GetInputName GetOutputName GetTensorData CreateRunOptions AddRunConfigEntry
-    CreateBinding BindInput EndProfiling`;
+  const SESSION_ENTRIES = "AppendExecutionProvider AddFreeDimensionOverride AddSessionConfigEntry BindInput";
+  const OTHER_ENTRIES = `Init GetInputOutputMetadata GetInputName GetOutputName GetTensorData CreateRunOptions
+    AddRunConfigEntry CreateBinding EndProfiling`;
 
   let callsUnderWay = 0;
   let failedCalls = 0;
@@ -72,16 +72,22 @@
       if (typeof value !== "function" || wrappers.has(value)) return value;
       /** @param {any[]} args */
       const wrapper = (...args) => {
-        const result = activity ? announced(activity, () => value(...args)) : value(...args);
-        // ort gets its own promise back: an extra tick would reorder overlapping runs.
-        if (result instanceof Promise) {
-          result.then(
-            (settled) => seen(state, settled, args),
-            () => {},
-          );
-        } else {
+        const returned = ortmemProbe.aroundOrt?.(name, state.module?.deref(), args);
+        /** @param {any} result */
+        const ended = (result) => {
+          returned?.(result);
           seen(state, result, args);
+        };
+        let result;
+        try {
+          result = activity ? announced(activity, () => value(...args)) : value(...args);
+        } catch (error) {
+          returned?.(undefined);
+          throw error;
         }
+        // ort gets its own promise back: an extra tick would reorder overlapping runs.
+        if (result instanceof Promise) result.then(ended, () => returned?.(undefined));
+        else ended(result);
         return result;
       };
       wrappers.add(wrapper);
@@ -92,7 +98,7 @@
     Object.defineProperty(Object.prototype, name, {
       configurable: true,
       set(first) {
-        const state = modules.get(this) ?? {};
+        const state = modules.get(this) ?? { module: new WeakRef(this) };
         modules.set(this, state);
         let current = wrap(first, state);
         // The glue replaces an export when it binds it lazily or makes it asynchronous.
@@ -171,8 +177,14 @@
     state.stackBase = Math.max(state.stackBase ?? 0, pointer >>> 0);
   });
 
-  ortmemProbe.on("trace", () => {
-    for (const name of OTHER_ENTRIES.split(/\s+/)) watch(`_Ort${name}`, () => {});
+  /** @param {string} names */
+  const watchAlso = (names) => {
+    for (const name of names.split(/\s+/)) watch(`_Ort${name}`, () => {});
+  };
+  ortmemProbe.on("trace", () => watchAlso(`${SESSION_ENTRIES} ${OTHER_ENTRIES}`));
+  ortmemProbe.on("inventory", () => {
+    watchAlso(SESSION_ENTRIES);
+    watch("mountExternalData", () => {});
   });
 
   ortmemProbe.meter(["sessions"], () => ({

@@ -179,6 +179,9 @@
     return [globalThis, globalThis.document ?? globalThis, globalThis.onmessage, ...values, ...withData, ...recent];
   };
 
+  ortmemProbe.heardWatches = () =>
+    [...watches.values()].filter(({ stacks }) => stacks.size).map(({ name }) => ({ name }));
+
   ortmemProbe.endWatches = () => {
     look();
     const rows = [...watches.values()].map(({ name, ref, undo, sizes, stacks, isSame }) => {

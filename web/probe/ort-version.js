@@ -2,6 +2,7 @@
 {
   const STATIC_DATA = 4 * 1024 * 1024;
   const BEFORE_1_16 = /\0(1\.(?:\d|1[0-5])\.\d)\0/;
+  const ANY_VERSION = /\0(1\.\d\d?\.\d)(?=\0)/g;
   /** @type {WeakRef<any> | undefined} */
   let env;
 
@@ -23,10 +24,14 @@
   const isKnown = () => Object.keys(ortmemProbe.facts).some((fact) => fact.startsWith("ort_version:"));
   ortmemProbe.on("first-session", () => {
     noteFrom(env?.deref()?.versions);
-    for (const [memory, { belongsToOrt }] of isKnown() ? [] : ortmemProbe.memoryRows()) {
+    const isWanted = !isKnown() || ortmemProbe.cues.has("inventory");
+    for (const [memory, { belongsToOrt }] of isWanted ? ortmemProbe.memoryRows() : []) {
       const data = memory && belongsToOrt ? new Uint8Array(memory.buffer).slice(0, STATIC_DATA) : undefined;
-      const found = BEFORE_1_16.exec(new TextDecoder("latin1").decode(data));
-      if (found) ortmemProbe.note(`ort_version:${found[1]}`);
+      const text = new TextDecoder("latin1").decode(data);
+      const old = isKnown() ? undefined : BEFORE_1_16.exec(text)?.[1];
+      if (old) ortmemProbe.note(`ort_version:${old}`);
+      if (data) ortmemProbe.note("wasm_versions", [...text.matchAll(ANY_VERSION)].map((each) => each[1]).join(" "));
     }
+    /^/.test(""); // or V8 keeps the last text that a pattern was tried on
   });
 }

@@ -60,6 +60,8 @@
     return { ...heap, top, span, free: heap.holes + above, largest: Math.max(heap.largest, above) };
   };
 
+  ortmemProbe.measureHeap = (memory) => findHeap(memory) && measure(memory);
+
   // No script runs inside a create or a run, but for when malloc has the memory grow. Then the heap holds what is
   // live, and the block that was asked for reaches at least the memory's old end.
   const PAGE = 65536;

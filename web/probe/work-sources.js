@@ -99,6 +99,7 @@ ortmemProbe.on("follow-work", () => {
   const followPromises = (owner, names, kind) => {
     for (const name of names.split(" ")) {
       intercept(owner, name, (call, args) => {
+        if (name === "fetch") ortmemProbe.emit("fetch", args[0]);
         const result = call(args);
         const task = work.start(kind);
         return Promise.resolve(result).finally(() => finish(task));

@@ -12,6 +12,16 @@
         ortmemHeapMap(parent, `${which} ${heap.source}: ${ortmemUnits.size(heap.size)}`, heap);
       });
     },
+    parts(parent, parts) {
+      const list = Object.assign(document.createElement("dl"), { className: "parts" });
+      for (const { title, kind, bytes } of parts) {
+        const size = Object.assign(document.createElement("dd"), { textContent: ortmemUnits.size(bytes) });
+        size.style.setProperty("--share", `${bytes / parts[0].bytes}`);
+        size.dataset.kind = kind;
+        list.append(Object.assign(document.createElement("dt"), { textContent: title }), size);
+      }
+      parent.replaceChildren(list);
+    },
     flame(parent, flame) {
       if (!parent.childElementCount) ortmemFlame(parent, flame);
     },

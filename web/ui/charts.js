@@ -126,6 +126,14 @@
         },
       });
     }
+    for (const { x, name } of data.sessions ?? []) {
+      shapes.push({
+        type: "line",
+        ...{ yref: "paper", y0: 0, y1: 0.92, x0: x, x1: x },
+        line: { color: colour("--live"), width: 1, dash: "dashdot" },
+        label: { text: `S${name}`, textposition: "end", textangle: 0, yanchor: "bottom", font: { size: 11 } },
+      });
+    }
     if (data.failure) {
       shapes.push({
         type: "line",

@@ -109,6 +109,14 @@ class ModelSettings:
 
 
 @dataclass(frozen=True)
+class Recorded:
+    from_results: str | Path | None = flag(
+        "--from", "RESULTS", "Take the model, its options, shapes and ort-web from `app`."
+    )
+    session: int | None = flag("--session", "N", "With --from: which session. Default: the largest.", int)
+
+
+@dataclass(frozen=True)
 class Sweep:
     """Every combination of these is a trial."""
 

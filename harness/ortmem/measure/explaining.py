@@ -24,6 +24,7 @@ _CLOSE_TIMEOUT_S = 10
 _SLOWDOWN = 4
 """How much longer a step takes while each allocation has its stack taken."""
 _REGULAR = 0.7
+_MOST_TICKS = 60
 _LEAST_WATCHED_STEPS, _LEAST_COUNTED_STEPS = 4, 8
 
 OnTracing = Callable[[int, int], None]
@@ -89,14 +90,14 @@ class Explainer:
         try:
             if is_watching:
                 least = _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
-                done = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)))
+                done = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=bool(plan.leaks))
                 kept = await kept_in(traces, steps, done)
         except (EndedError, TimeoutError):  # what the first steps showed still holds
             self.is_subject_lost = True
         inspectors = {name: each for name, each in inspectors.items() if each}
         return Trace(steps=steps, kept=kept, inspectors=inspectors, counted_holders=plan.counted)
 
-    async def _watch(self, tracer: Tracer, steps: int) -> float:
+    async def _watch(self, tracer: Tracer, steps: int, *, has_leak: bool) -> float:
         """More steps, in which the holders that the snapshots have shown are caught growing.
 
         Gives the measured steps in units of these, which differ only where a step is a while of watching.
@@ -106,6 +107,9 @@ class Explainer:
             await tracer.mark_step()
             await self._step()
             self._on_step(self.steps, first + steps)
+            # The debugger has wasm compiled anew, which can hold up a page that nothing waits for.
+            if has_leak and self._trial.steps_by_the_clock and self.steps == first + steps < first + _MOST_TICKS:
+                steps += 0 if await tracer.has_heard() else _LEAST_WATCHED_STEPS
         seconds, measured = (time.monotonic() - began) / (self.steps - first), self._evidence.seconds_per_step
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             await tracer.finish_watching()

@@ -16,6 +16,7 @@ from ortmem.util import system
 from ortmem.util.units import format_size
 
 _POLL_S = 0.02
+_MOVE, _MOST_MOVES = 0.01, 600
 _QUIET_POLL_S = 0.25
 _QUIET_POLLS = 4
 _QUIET_SHARE = 0.05
@@ -29,6 +30,8 @@ class Processes:
         self._main = main
         self._meters: dict[str, system.ProcessMeter] = {}
         self.highest = 0
+        self.history: list[tuple[float, int]] = []
+        """While it is guarded: the time and the main process's resident bytes, whenever those had moved."""
 
     def follow(self, meter: str, pid: int | None) -> None:
         if pid is None:
@@ -54,11 +57,17 @@ class Processes:
         failed = {} if self._main in values else {self._main: "its process cannot be found"}
         return Reading(values={PROCESS: values}, failed=failed)
 
+    def resident(self) -> int | None:
+        return self._meters[self._main].poll() if self._main in self._meters else None
+
     def kill(self) -> None:
         system.kill([meter.process for meter in self._meters.values()])
 
     async def guard(self, what: str, limit: int, on_excess: Callable[[Ending], None]) -> None:
         while (held := sum(meter.poll() for meter in self._meters.values())) <= limit:
+            size, last = self.resident() or 0, self.history[-1][1] if self.history else 0
+            if size and abs(size - last) > _MOVE * last and (len(self.history) < _MOST_MOVES or held > self.highest):
+                self.history.append((time.time(), size))
             self.highest = max(self.highest, held)
             await asyncio.sleep(_POLL_S)
         text = f"The {what} was stopped at {format_size(held)}, past --max-memory {format_size(limit)}."

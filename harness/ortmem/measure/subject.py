@@ -9,6 +9,7 @@ from typing import Any, Literal, Self
 from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.processes import Processes
 from ortmem.schema.app_trial import StepLog
+from ortmem.schema.inventory import Inventory
 from ortmem.schema.record import EndCause, Ending, Reading
 from ortmem.util.text import Json
 
@@ -63,6 +64,7 @@ class Notes:
     wasm_max: int | None = None
     environment: dict[str, Any] = field(default_factory=dict)
     step_log: StepLog | None = None
+    inventory: Inventory | None = None
 
 
 class Gauges(ABC):

@@ -53,6 +53,8 @@ class AppTrial(Trial):
 
     app: App
     instrument: Instrument | None = None
+    models_folder: str | None = Field(default=None, exclude=True, repr=False)
+    """Where to save the models that no URL serves."""
 
     @property
     def id(self) -> str:

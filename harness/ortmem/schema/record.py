@@ -11,6 +11,7 @@ from ortmem.schema.app_trial import AppTrial, StepLog
 from ortmem.schema.causes import TRACE, Cause, Trace
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.findings import Finding
+from ortmem.schema.inventory import AppSession, Breakdown, Inventory, Saving
 from ortmem.schema.meters import METERS, PEAK_SUFFIX
 from ortmem.schema.model_trials import HandTrial, NativeTrial, WorkloadTrial
 from ortmem.schema.profile import Profile
@@ -82,6 +83,7 @@ class Observed(Data):
     cut_short: Literal["time-limit", "memory-limit"] | None = None
     """Why it took fewer steps than `clean` needs, although the subject could have gone on."""
     step_log: StepLog | None = None
+    inventory: Inventory | None = None
     expected_error: str | None = None
     """What the steps threw, in a scenario whose steps are meant to."""
     facts: dict[str, str] = {}
@@ -103,6 +105,13 @@ class Observed(Data):
     @property
     def ort_versions(self) -> list[str]:
         return sorted(name.partition(":")[2] for name in self.facts if name.startswith("ort_version:"))
+
+    @property
+    def running_ort_version(self) -> str | None:
+        """A bundle may bring a second ort-web along, which never runs. The wasm file says which does."""
+        versions, in_wasm = self.ort_versions, self.facts.get("wasm_versions", "").split()
+        running = versions if len(versions) == 1 else [each for each in versions if each.partition("-")[0] in in_wasm]
+        return running[0] if len(running) == 1 else None
 
     @property
     def trace(self) -> Trace | None:
@@ -170,6 +179,9 @@ class Result(Data):
     """For `clean`: the most bytes a step by which any meter could still be growing."""
     account: dict[str, dict[str, int]] = {}
     """By process, what its memory was after the last step."""
+    sessions: list[AppSession] = []
+    breakdown: Breakdown | None = None
+    savings: list[Saving] = []
     survivors: Survivors | None = None
     allocations_per_step: int | float | None = None
     frees_per_step: int | float | None = None

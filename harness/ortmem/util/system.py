@@ -93,6 +93,14 @@ def private_memory(pid: int) -> int:
     return _footprint(pid) if psutil.MACOS else int(memory.rss - getattr(memory, "shared", 0))
 
 
+def machine_code(pid: int) -> int:
+    """What a process holds of code that it has compiled itself. 0 where that cannot be read."""
+    with suppress(psutil.Error, AttributeError):
+        maps = psutil.Process(pid).memory_maps(grouped=False)
+        return sum(each.rss for each in maps if "x" in each.perms and each.path.startswith("[anon"))
+    return 0
+
+
 def available_memory() -> int:
     return min([psutil.virtual_memory().available, *container_headroom(_PROC / "self/cgroup", _CGROUP)])
 

@@ -7,15 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ortmem.analysis import frames
-from ortmem.schema.meter import WASM_SIZE, Line
+from ortmem.schema.inventory import HeapState
+from ortmem.schema.meter import RENDERER_RSS, WASM_LIVE, WASM_SIZE, Line
 from ortmem.schema.meters import METERS, PEAK_SUFFIX, process_meter
 from ortmem.schema.profile import Stacks, View, is_counted_view, weight_of
-from ortmem.schema.record import Record
+from ortmem.schema.record import BEFORE_STEPS, LOAD, PAGE, Record, Sample
 from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
 _NEAR = 0.5
 """The share of a limit from which it is drawn."""
+_MOST_MARKS = 8
 _LEAST_FLAME = 0.0002
 """A narrower frame is part of its caller's own width."""
 
@@ -46,7 +48,7 @@ def thinned(values: NDArray[np.float64], most: int) -> list[int]:
 
 
 def timeline(record: Record, most: int) -> dict[str, Any] | None:
-    samples, trial = record.observed.samples, record.trial
+    samples, trial = [*_while_loading(record), *record.observed.samples], record.trial
     totals = [frames.total(sample) for sample in samples]
     seen = set().union(*totals)
     # A meter that has only a chart by default is drawn if it has moved.
@@ -77,8 +79,32 @@ def timeline(record: Record, most: int) -> dict[str, Any] | None:
             if isinstance(size, int) and record.result.peak.get(meter, 0) >= _NEAR * size > 0
         ],
         "failure": {"x": times[-1], "verdict": record.result.verdict} if has_failed else None,
+        "sessions": [
+            {"x": each.before.at, "name": str(number)}
+            for number, each in enumerate(record.result.sessions[:_MOST_MARKS], 1)
+        ],
         "warmupEnd": warm[-1] if trial.warmup and 0 < len(warm) < len(samples) else None,
     }
+
+
+def _while_loading(record: Record) -> list[Sample]:
+    """What is known of an application from navigation to its first sample."""
+    inventory, samples = record.observed.inventory, record.observed.samples
+    if not inventory:
+        return []
+    points = [(at, RENDERER_RSS, size) for at, size in inventory.resident]
+    heaps: dict[str, HeapState] = {}
+    for state, source in sorted(
+        ((state, each.source) for each in inventory.sessions for state in each.states), key=lambda each: each[0].at
+    ):
+        heaps[source] = state
+        points += [(state.at, WASM_SIZE, sum(each.size for each in heaps.values()))]
+        points += [(state.at, WASM_LIVE, sum(each.live or 0 for each in heaps.values()))]
+    found, values = [], {}
+    for at, meter, size in sorted(points):
+        values[meter] = size
+        found.append(Sample(step=BEFORE_STEPS, phase=LOAD, time=at, values={PAGE: dict(values)}))
+    return [each for each in found if not samples or each.time < samples[0].time]
 
 
 def growth(record: Record, meter: str, most: int) -> Json:

@@ -18,6 +18,7 @@ from ortmem.util.groups import grouped
 from ortmem.util.units import KIB
 from ortmem.views import charts
 from ortmem.views.call_sites import call_sites, peak_tensors
+from ortmem.views.tab import tab_blocks
 
 _MAX_PHASES = 12
 _TONES: dict[str, Tone] = {"clean": "good", "unsupported": "doubt", "inconclusive": "doubt"}
@@ -49,8 +50,9 @@ def trial_blocks(record: Record, stacks: Stacks | None, points: int) -> Iterator
     for meter in [meter for meter in result.leaks if not METERS[meter].counts] or result.leaks:
         if not METERS[meter].is_derived:
             yield Chart("growth", partial(charts.growth, record, meter, points))
-    if record.observed.samples:
+    if record.observed.samples or record.observed.inventory:
         yield Chart("timeline", partial(charts.timeline, record, points))
+    yield from tab_blocks(record)
     if meters := meters_of([record]):
         yield Table(["phase", *(METERS[meter].column_title for meter in meters)], list(_phase_rows(record, meters)))
     if heaps := record.observed.detail("heap_map"):

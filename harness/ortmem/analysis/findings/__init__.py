@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ortmem.analysis.findings import causes, doubts, endings, inputs, leaks, levels, steps
+from ortmem.analysis.findings import causes, doubts, endings, inputs, leaks, levels, steps, tab
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding
 
@@ -22,7 +22,6 @@ _ABOUT_A_WHOLE_TRIAL = (
     levels.given_back,
     levels.reported,
     doubts.about_other_growth,
-    levels.account,
 )
 
 
@@ -34,7 +33,10 @@ def find_all(case: Case, error: str | None) -> Iterator[Finding]:
     if case.verdict == "unsupported":
         return
     yield from levels.passed_budgets(case)
+    is_about_size = case.verdict in ("over-budget", "out-of-memory", "crash")
+    yield from tab.about_the_size(case) if is_about_size else ()
     yield from leaks.about_leaks(case)
     yield from failures if case.verdict in ("leak", "over-budget", "timeout", "inconclusive") else ()
     for rule in () if case.observed.ending else _ABOUT_A_WHOLE_TRIAL:
         yield from rule(case)
+    yield from () if is_about_size or case.observed.ending else tab.about_the_size(case)

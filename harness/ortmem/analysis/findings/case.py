@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ortmem.analysis.causes.blame import Leak
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.causes import Cause
+from ortmem.schema.inventory import Breakdown, Saving
 from ortmem.schema.record import Observed
 from ortmem.schema.trial import Trial, Verdict
 
@@ -17,6 +18,8 @@ class Case:
     verdict: Verdict
     leaks: Sequence[Leak]
     causes: Sequence[Cause]
+    breakdown: Breakdown | None
+    savings: Sequence[Saving]
 
     @property
     def observed(self) -> Observed:

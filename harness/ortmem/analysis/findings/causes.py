@@ -135,7 +135,7 @@ def _lines(told: Origin, largest: Cause) -> Json:
         "start": own.place if own and not told.is_exact else None,
         "function": own and own.function,
         "through": told.package if own else None,
-        "package": None if own or added or told.selector or largest.keeper else told.package,
+        "package": None if own or added or held.held_at or told.selector or largest.keeper else told.package,
         "code": own and own.code,
         "is_held": is_held,
         "path": " → ".join(path) if is_held and not largest.state else None,

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ortmem.analysis import frames
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, COMPILER, FOOTPRINT, RENDERER, breakdown
+from ortmem.analysis.verdict.account import COMPILER, RENDERER
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import (
@@ -19,7 +19,6 @@ from ortmem.schema.meter import (
     PROCESS_RSS,
     RENDERER_RSS,
     SESSIONS,
-    TRAFFIC,
     WASM_FREE,
     WASM_HOLES,
     WASM_LARGEST_FREE,
@@ -29,7 +28,7 @@ from ortmem.schema.meter import (
 )
 from ortmem.schema.meters import FLOW_METERS, METERS, PEAK_SUFFIX
 from ortmem.schema.record import IDLE
-from ortmem.util.units import KIB, MIB, format_size
+from ortmem.util.units import KIB, MIB
 
 _CLOSE = 1.02
 """Two sizes within this factor may be printed alike."""
@@ -177,25 +176,6 @@ def footprint(case: Case) -> Iterator[Finding]:
         end=gain(totals[-1], PROCESS_RSS),
         end_live=gain(totals[-1], MALLOC_LIVE),
     )
-
-
-def account(case: Case) -> Iterator[Finding]:
-    processes = breakdown(case.observed.samples)
-    if "malloc" in (tab := processes.get(RENDERER, {})):
-        parts = {name: size for name, size in tab.items() if name != FOOTPRINT and size >= MIB}
-        listed = ", ".join(f"{format_size(size)} in {ALLOCATOR_TITLES[name]}" for name, size in parts.items())
-        yield finding(
-            "account",
-            f"The tab's process holds {{footprint:size}} of its own: {listed}."
-            "[{parts_exceed:if} The parts add up to more, because they can include pages that are not in memory.]"
-            "[{keeps_responses:if} The buffers include traffic that Playwright has it keep.]"
-            "[ The browser's other processes hold {others:size}.]",
-            footprint=tab[FOOTPRINT],
-            parts=parts,
-            parts_exceed=sum(parts.values()) > tab[FOOTPRINT],
-            others=sum(sizes[FOOTPRINT] for name, sizes in processes.items() if name != RENDERER) or None,
-            keeps_responses="partition_alloc" in parts and case.evidence.final.get(TRAFFIC, 0) > MIB,
-        )
 
 
 def idle_phase(case: Case) -> Iterator[Finding]:

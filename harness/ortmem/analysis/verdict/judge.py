@@ -10,12 +10,17 @@ from ortmem.analysis.causes.split import find_causes
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.findings.steps import about_failures
 from ortmem.analysis.growth.trends import Trend
+from ortmem.analysis.tab.parts import parts_of
+from ortmem.analysis.tab.peaks import peaks_of
+from ortmem.analysis.tab.savings import savings_of
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.account import breakdown
 from ortmem.analysis.verdict.assessments import assess, decide, same_leak
 from ortmem.analysis.verdict.evidence import Evidence, tidy
 from ortmem.analysis.verdict.limits import nearest_limit, stack_overflowed
 from ortmem.schema.findings import Finding, finding
+from ortmem.schema.inventory import Breakdown, Inventory
+from ortmem.schema.meter import SESSIONS
 from ortmem.schema.record import RULES, Assessment, Observed, Record, Result
 from ortmem.schema.trial import Trial, Verdict
 
@@ -44,7 +49,11 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
     rates = {} if verdict == "unsupported" else evidence.flows.typical
     blamed = blame.find_leaks(trial, evidence) if leaks else []
-    case = Case(trial, evidence, verdict, blamed, [] if verdict == "unsupported" else causes)
+    parts, inventory = parts_of(observed), observed.inventory or Inventory()
+    peaks = list(peaks_of(observed, evidence.peak))
+    tab = Breakdown(total=sum(part.bytes for part in parts), parts=parts, peaks=peaks) if parts else None
+    savings = savings_of(inventory, sessions_leak=evidence.grows(SESSIONS))
+    case = Case(trial, evidence, verdict, blamed, [] if verdict == "unsupported" else causes, tab, savings)
     seconds = evidence.seconds_per_step if trial.steps_by_the_clock else None
     return Result(
         verdict=verdict,
@@ -64,6 +73,9 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
         causes=case.causes,
         floor=evidence.floor if verdict == "clean" else None,
         account=breakdown(observed.samples),
+        sessions=inventory.sessions,
+        breakdown=tab,
+        savings=savings,
         survivors=survivors.find_survivors(evidence) if leaks else None,
         figures=observed.figures,
         residual=evidence.flows.residual,

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ortmem.analysis.verdict import failures
-from ortmem.measure.engines.chromium.scripts import Fetch
+from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import Processes

@@ -1,7 +1,7 @@
 """A holder in its user's words: its name, the statement that adds to it, whose it is, and what to do."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple
@@ -12,15 +12,16 @@ from ortmem.analysis.causes.frameworks.framework import Framework
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.heap.naming import MEMBER, Link
 from ortmem.analysis.causes.heap.routes import Route
+from ortmem.inputs.scripts import Script
 from ortmem.inputs.source_text import MARKUP, block_names
 from ortmem.measure.kept.traces import RealmTrace, Watch, first_own, lines_of
-from ortmem.schema.causes import EXPORTED, SourceLine
+from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 from ortmem.util.text import Json
 
 _MOST_ROUTES = 16
 _PATH_START, _PATH_END = 3, 5
 _FOLDED = {name for each in FRAMEWORKS for name in each.folded}
-_SUBSCRIBES = re.compile(r"(\.on|\b(subscribe|listen|add\w*Listener|observe))\(")
+_SUBSCRIBES = r"(on|subscribe|listen|add\w*Listener|observe)"
 
 
 @dataclass
@@ -48,22 +49,20 @@ async def name_holder(trace: RealmTrace, holder: Holder, *, has_own_entries: boo
     lines = lines_of(watch.frames) if watch else []
     own = first_own(lines)
     statement, adder = None if own is None else lines[own], lines[0].package if lines else None
-    name, framework = await _best_name(trace, holder), framework_of(adder)
+    name, framework = await _best_name(trace, holder, watch), framework_of(adder)
     is_direct = name is not None and not name.fields
     if watch and framework and not (name and name.is_state and is_direct):
         running = lines_of(watch.frames[: watch.own_task])
         if all(line.package or MARKUP in line.within for line in running):
             return Named(is_view=True)
     origin: Json = {"kept_at": statement}
-    subscribes = bool(statement and _SUBSCRIBES.search(statement.code or ""))
     if framework and statement and _is_a_subscriber(holder, framework):
         watcher = {"id": ids.of_statement(statement, "watcher"), "remedy": framework.how_to_unsubscribe}
         return Named(origin | watcher | {"held_by": []}, watch)
     if name:
         origin |= _in_the_users_words(name, holder, watch)
-    if subscribes or any(_SUBSCRIBES.search(line.code or "") for line in lines[(own or 0) + 1 :][:1]):
-        at = own if subscribes else (own or 0) + 1  # the application has a store of its own
-        assert at is not None
+    at = _subscribing_line(lines, own)
+    if at is not None:
         remedy = effect_remedy(lines[at:], "the function that unsubscribes") or "Unsubscribe when done with it."
         origin |= {"kept_at": lines[at], "id": ids.of_statement(lines[at], "subscription"), "remedy": remedy}
     elif watch and adder and not (framework or has_own_entries or is_direct):
@@ -73,12 +72,12 @@ async def name_holder(trace: RealmTrace, holder: Holder, *, has_own_entries: boo
     return Named(origin, watch, is_shown=holder.is_shown or bool(name and name.is_state))
 
 
-async def held_by(trace: RealmTrace, path: Sequence[Link]) -> Json:
+async def held_by(script_of: Callable[[str], Awaitable[Script | None]], path: Sequence[Link]) -> Json:
     """The shortest path from a root, for what has no holder with a name."""
     names: list[str] = []
     held_at = None
     for name, near, is_top_level in path:
-        if near and (script := await trace.script(near.script)):
+        if near and (script := await script_of(near.script)):
             name, declared = script.variable(name, near, is_top_level=is_top_level)
             if declared and not declared.within:
                 held_at, names = declared, names if is_top_level else ["module"]  # what is above it is the bundler's
@@ -86,30 +85,43 @@ async def held_by(trace: RealmTrace, path: Sequence[Link]) -> Json:
     return {"held_by": _shortened(names) if len(names) > 1 else [], "held_at": held_at}
 
 
+def _subscribing_line(lines: Sequence[SourceLine], own: int | None) -> int | None:
+    """The application's call that subscribes: to a library's store, or to one of its own."""
+    if own is None:
+        return None
+    if own and re.search(rf"\b{_SUBSCRIBES}\(", lines[own].code or ""):
+        return own
+    is_own_store = re.fullmatch(_SUBSCRIBES, "".join(block_names(lines[own].within)[-1:]))
+    return own + 1 if is_own_store and lines[own + 1 :] and not lines[own + 1].package else None
+
+
 def _is_a_subscriber(holder: Holder, framework: Framework) -> bool:
     fields = [*(holder.field_of or ()), *(name for route in holder.routes for name in route.fields)]
     return framework.subscribers in fields
 
 
-async def _best_name(trace: RealmTrace, holder: Holder) -> _Name | None:
+async def _best_name(trace: RealmTrace, holder: Holder, watch: Watch | None) -> _Name | None:
     """Of several variables that lead to it, every build must choose the same."""
 
     def remoteness(name: _Name) -> tuple[object, ...]:
         place = (len(name.declared.within), name.declared.file, name.declared.line) if name.declared else (99,)
         return len(name.fields), not name.is_state, place, name.variable, name.fields
 
+    users = [place for script, place in (watch.frames if watch else ()) if not script.line_at(place).package][:1]
     routes = sorted(holder.routes, key=lambda route: not route.is_setter)[:_MOST_ROUTES]
-    names = [name for route in routes if (name := await _resolved(trace, route))]
+    names = [name for route in routes if (name := await _resolved(trace, route, users))]
     return min(names, key=remoteness, default=None)
 
 
-async def _resolved(trace: RealmTrace, route: Route) -> _Name | None:
-    """None if the route begins in a library."""
+async def _resolved(trace: RealmTrace, route: Route, users: Sequence[ScriptPosition]) -> _Name | None:
+    """None if the route begins in a library. `users` are further places that may see its variable."""
     link, root = route.start[-1], route.start[0].name if len(route.start) > 1 else "module"
     if link.near is None:
         return _Name(root, link.name, route.fields) if root in ("window", "self") else None
     script = await trace.script(link.near.script)
-    variable, declared = script.variable(link.name, link.near, is_top_level=link.is_top_level) if script else ("", None)
+    places = [link.near, *(each for each in users if each.script == link.near.script)]
+    found = (script.variable(link.name, place, is_top_level=link.is_top_level) for place in places if script)
+    variable, declared = next((each for each in found if each.declared), ("", None))
     if declared is None:
         return None
     scopes, state = block_names(declared.within), declared_state(declared)

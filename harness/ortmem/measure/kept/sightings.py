@@ -41,7 +41,7 @@ async def things(trace: RealmTrace) -> list[Sighting]:
     for fields, holding in sums.values():
         if fields["meter"] == SESSIONS:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
-        path = await held_by(trace, holding.path) if holding else {}
+        path = await held_by(trace.script, holding.path) if holding else {}
         if fields["count"]:
             found.append(Sighting(Kept(**fields, **path, is_exact=True), holding.holder if holding else None))
     return found
@@ -61,7 +61,9 @@ async def objects(trace: RealmTrace) -> list[Sighting]:
         if (key := (gain.meter, gain.holder)) not in sums:
             made = _made_at([(script, place) for place in gain.stack if (script := await trace.script(place.script))])
             sums[key] = (
-                {"what": gain.what, "steps": set(), "count": 0, "size": 0} | made | await held_by(trace, gain.path)
+                {"what": gain.what, "steps": set(), "count": 0, "size": 0}
+                | made
+                | await held_by(trace.script, gain.path)
             )
         sums[key]["steps"] |= gain.steps
         if gain.meter == DOM_NODES:

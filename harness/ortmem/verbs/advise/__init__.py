@@ -1,9 +1,9 @@
 """`ortmem advise`: tries the remedies on a model, and hands over the best."""
 
-from dataclasses import MISSING, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import BUNDLE, MODEL_HELP, ONE_BUILD, Limits, ModelSettings, Names, Stepping, Venue
+from ortmem.inputs.options import BUNDLE, MODEL_HELP, ONE_BUILD, Limits, ModelSettings, Names, Recorded, Stepping, Venue
 from ortmem.util.flags import Request, flag, repeated
 
 
@@ -16,12 +16,13 @@ class AdviseRequest(Request):
 
     verb, unlisted = "advise", ("warmup", "proxy", "reload")
     helps = {"steps": "Runs of each variant, after two to warm up. Default: 6."}
-    model: str | Path = flag(None, "MODEL", MODEL_HELP, str, MISSING)
+    model: str | Path | None = flag(None, "[MODEL]", f"{MODEL_HELP} Or give --from.")
     ort: str | Path = flag(*ONE_BUILD)
     provider: str = flag("--provider", "NAME", "wasm (default) or webgpu.", str, "wasm")
     bundle: str | None = flag(*BUNDLE)
     tried: Names = repeated("--try", "REMEDY", "Try only this one, such as external-data. Default: all.")
     tolerance: float = flag("--tolerance", "SHARE", "How far a float may be off. Default: 0.001.", float, 0.001)
+    recorded: Recorded
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

@@ -7,6 +7,7 @@ from ortmem.analysis.compare.symptoms import ran_through
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.plan import Plan
 from ortmem.jobs.batch import Batch
+from ortmem.jobs.recorded import with_the_recorded_session
 from ortmem.jobs.session import Caller, Session, engines_of, open_catalog, settings_of
 from ortmem.schema.findings import finding
 from ortmem.schema.meter import RENDERER_RSS, WASM_BLOCKS, WASM_SIZE
@@ -28,6 +29,7 @@ _SHORT_OF_MEMORY = ("out-of-memory", "over-budget", "crash")
 
 def perform(request: AdviseRequest, caller: Caller) -> Contents:
     session, scenario = Session(request, request.venue, caller), shipped("web") / "advice" / "variant.toml"
+    request = with_the_recorded_session(request, needs_a_model=True)
     settings, engines = settings_of(request), engines_of(request)
     plan = Plan(request.model, [scenario], [request.provider], listed(request.bundle), settings, engines=engines)
     base = _baseline(plan.resolved(open_catalog(False, caller.progress), listed(request.ort)), request.tolerance)

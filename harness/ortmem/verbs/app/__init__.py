@@ -21,5 +21,6 @@ class AppRequest(Request):
     leaks: LeakHandling
     limits: Limits
     venue: Venue
+    save_models: bool = switch("--save-models", "Keep each model that no URL serves, for --from.")
     jobs: int = flag(*JOBS)
     resume: bool = switch(*RESUME)

@@ -1,8 +1,7 @@
 """Measures each application once."""
 
-from functools import partial
-
 from ortmem.inputs.application import app_trial
+from ortmem.jobs.batch import Batch
 from ortmem.jobs.session import Caller, Session, as_asked, measure_all, settings_of
 from ortmem.schema.app_trial import AppTrial
 from ortmem.storage.store import Contents
@@ -22,4 +21,10 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
     for trial in (as_asked(each, request.leaks) for each in asked):
         if (first := trials.setdefault(trial.id, trial)).subject != trial.subject:
             caller.progress.warn(f"{trial.subject} has the same files as {first.subject}, and is not measured again.")
-    return session.measure(partial(measure_all, list(trials.values()), range(len(trials)), request.leaks))
+
+    async def work(batch: Batch) -> None:
+        folders = {name: str(batch.store.attachments(name).absolute()) for name in trials if request.save_models}
+        placed = [trial.replace(models_folder=folders.get(name)) for name, trial in trials.items()]
+        await measure_all(placed, range(len(placed)), request.leaks, batch)
+
+    return session.measure(work)

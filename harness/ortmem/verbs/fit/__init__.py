@@ -5,7 +5,7 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
-from ortmem.inputs.options import Limits, ModelSettings, Stepping, Venue
+from ortmem.inputs.options import Limits, ModelSettings, Recorded, Stepping, Venue
 from ortmem.util.flags import Request, flag, table
 
 
@@ -18,13 +18,14 @@ class FitRequest(Request):
 
     verb, unlisted = "fit", ("warmup", "reload")
     helps = {"steps": "Steps at each size. Default: 3; for tokens, 1."}
-    model: str | Path = flag(None, "MODEL", options.MODEL_HELP, str, MISSING)
+    model: str | Path | None = flag(None, "[MODEL]", f"{options.MODEL_HELP} Or give --from.")
     grow: str = flag("--grow", "DIM", "A named dimension, or `tokens` for a generation.", str, MISSING)
     scenario: str | Path | None = flag("--scenario", "NAME|FILE", "Default: cycle; for tokens, generate.")
     ort: str | Path = flag(*options.ONE_BUILD)
     provider: str | None = flag(*options.PROVIDER)
     bundle: str | None = flag(*options.BUNDLE)
     models: Mapping[str, str | Path] | None = table(*options.WITH_MODELS)
+    recorded: Recorded
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

@@ -6,6 +6,7 @@ from ortmem.analysis import frames
 from ortmem.inputs.models import dimensions
 from ortmem.inputs.models.feeds import TooLargeError
 from ortmem.jobs.batch import Batch
+from ortmem.jobs.recorded import with_the_recorded_session
 from ortmem.jobs.session import Caller, Session, open_catalog, plan_of
 from ortmem.schema.meter import GPU_BUFFERS, PROCESS_RSS, WASM_FREE, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import process_meter
@@ -23,7 +24,9 @@ _FIRST_TOKENS = 16
 
 
 def perform(request: FitRequest, caller: Caller) -> Contents:
-    session, sizer = Session(request, request.venue, caller), _Sizer(request, caller)
+    session = Session(request, request.venue, caller)
+    request = with_the_recorded_session(request, needs_a_model=True)
+    sizer = _Sizer(request, caller)
 
     async def work(batch: Batch) -> None:
         batch = replace(batch, outcome_of=_outcome)

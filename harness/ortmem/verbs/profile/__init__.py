@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ortmem.inputs.options import OTHER_ENGINES, Actions, Limits, ModelSettings, Stepping, Sweep, Venue
+from ortmem.inputs.options import OTHER_ENGINES, Actions, Limits, ModelSettings, Recorded, Stepping, Sweep, Venue
 from ortmem.util.flags import Request
 
 
@@ -17,6 +17,7 @@ class ProfileRequest(Request):
     verb, unlisted = "profile", ("reload", "idle", *OTHER_ENGINES)
     sweep: Sweep
     actions: Actions
+    recorded: Recorded
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

@@ -16,6 +16,7 @@ from ortmem.inputs.application import app_trial
 from ortmem.inputs.models.load import is_path
 from ortmem.inputs.options import Actions
 from ortmem.jobs.batch import Batch
+from ortmem.jobs.recorded import with_the_recorded_session
 from ortmem.jobs.session import Caller, Session, open_catalog, plan_of, settings_of
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.model_trials import ModelTrial
@@ -41,6 +42,7 @@ _REMEDY_STEPS = 5
 
 def perform(request: ProfileRequest, caller: Caller) -> Contents:
     session = Session(request, request.venue, caller)
+    request = with_the_recorded_session(request)
     if _names_an_application(request):
         return session.measure(partial(_profile_all, [_application(request)], lambda _: {}))
     plan = plan_of(request, counted=True)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
-from ortmem.inputs.options import LeakHandling, Limits, ModelSettings, Stepping, Sweep, Venue
+from ortmem.inputs.options import LeakHandling, Limits, ModelSettings, Recorded, Stepping, Sweep, Venue
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -19,6 +19,7 @@ class RunRequest(Request):
     verb = "run"
     sweep: Sweep
     leaks: LeakHandling
+    recorded: Recorded
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

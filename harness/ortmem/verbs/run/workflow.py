@@ -3,6 +3,7 @@
 from ortmem.analysis.compare import changes
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.export import export
+from ortmem.jobs.recorded import with_the_recorded_session
 from ortmem.jobs.session import Caller, Session, as_asked, measure_all, open_catalog, plan_of
 from ortmem.schema.data import short_hash
 from ortmem.storage.store import Contents
@@ -15,7 +16,8 @@ MAX_SHARDS = 10_000
 
 
 def perform(request: RunRequest, caller: Caller) -> Contents:
-    session, sweep = Session(request, request.venue, caller), request.sweep
+    session, request = Session(request, request.venue, caller), with_the_recorded_session(request)
+    sweep = request.sweep
     index, count = parse_shard(request.shard)
     if request.leaks.snapshots and request.scheduler:
         raise InputError("--snapshots writes files where a trial runs, and --scheduler runs it elsewhere. Drop one.")

@@ -56,7 +56,7 @@ class Retention:
         return nodes[::-1]
 
     def _spread_behind(self, changed: list[int], is_changed: Mask) -> None:
-        """From the outermost changed nodes: first those that scripts keep, then the browser's callbacks, then the view's.
+        """From the outermost changed nodes: those that scripts keep, the browser's callbacks, and then the view's.
 
         A new node that an old object of a script holds is charged to that, and not to the listener or row that uses it.
         """

@@ -58,6 +58,10 @@ def _shown_by_the_inspector(graph: HeapGraph) -> Mask:
     is_shown = graph.has_edge_type("element", "context") & ~np.repeat(graph.has_type("native"), counts)
     is_shown |= graph.has_edge_type("property", "shortcut") | graph.edges_named("internal", _FOLLOWED.__contains__)
     is_shown |= np.repeat(graph.has_type("array", "hidden") | graph.is_internal, counts)
+    # A module shows its variables, and not its other parts or the modules that it imports.
+    is_module = graph.natives_named(lambda name: name == "system / SourceTextModule")
+    is_shown &= ~is_module[graph.targets] | graph.edges_named("internal", lambda name: name == "extension")
+    is_shown &= ~np.repeat(is_module, counts) | graph.has_type("array")[graph.targets]
     is_v8s = graph.has_type("code", "object shape", "string")
     is_v8s |= graph.named(("hidden", "object", "native"), _UNSHOWN.search)
     is_shown &= ~is_v8s[graph.targets]

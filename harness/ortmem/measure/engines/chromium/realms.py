@@ -66,6 +66,7 @@ class Realms:
         self.traffic = traffic
         self.watchers: list[Callable[[Realm], Awaitable[None]]] = []
         """Each gets every realm that has a session of its own, before that runs any script."""
+        self.on_inventory: Callable[[str, Json], None] = lambda *_: None
         self.cues = list(cues)
         self.page = Realm(PAGE, PAGE, page)
         self.others: dict[str, Realm] = {}
@@ -119,7 +120,11 @@ class Realms:
         session = own.session
 
         def noted(event: Json) -> None:
-            self.note(frames.get(event["executionContextId"], own), *json.loads(event["payload"]))
+            realm, (fact, value) = frames.get(event["executionContextId"], own), json.loads(event["payload"])
+            if fact == "inventory":
+                self.on_inventory(realm.source, value)
+            else:
+                self.note(realm, fact, value)
 
         session.on("Runtime.bindingCalled", noted)
         session.on("Target.attachedToTarget", lambda event: self.adopt(session.inner(event["sessionId"]), event))

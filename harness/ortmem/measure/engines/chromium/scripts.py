@@ -1,17 +1,13 @@
 """Gets the scripts of a JavaScript heap from its debugger, with their source maps."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Collection
 from contextlib import suppress
-from urllib.parse import urljoin, urlsplit
 
 from ortmem.inputs.scripts import Script, is_ortmems, owner_of, package_of, served_path
-from ortmem.inputs.source_maps import SourceMap
+from ortmem.inputs.served_scripts import Fetch, fetch_map
 from ortmem.measure.engines.protocol import ProtocolError, Session
-from ortmem.util.background import in_thread, start_task
+from ortmem.util.background import start_task
 from ortmem.util.text import Json
-
-Fetch = Callable[[str], Awaitable[bytes | None]]
-"""Gets a file from the page's server, if it has that."""
 
 
 class Scripts:
@@ -54,23 +50,14 @@ class Scripts:
     async def _load(self, about: Json) -> Script:
         path, text = served_path(about["url"]), ""
         package, is_a_guess = owner_of(about["url"], self._wasm_modules)
-        source_map = await self._source_map(about) if is_a_guess else None
+        named = about.get("sourceMapURL", "")
+        may_have_a_map = is_a_guess and (named.startswith("data:") or not about["startLine"])
+        source_map = await fetch_map(self._fetch, about["url"], named) if may_have_a_map else None
         with suppress(ProtocolError):
             text = (await self._session.send("Debugger.getScriptSource", {"scriptId": about["scriptId"]}))[
                 "scriptSource"
             ]
         return Script(path, package_of(path) if source_map else package, text, about["startLine"] + 1, source_map)
-
-    async def _source_map(self, about: Json) -> SourceMap | None:
-        url, named = about["url"], about.get("sourceMapURL", "")
-        if named.startswith("data:"):
-            return await in_thread(lambda: SourceMap.inline(named))
-        # A build may write maps and not name them. A script must not send ortmem to any server but its own.
-        address = urljoin(url, named) if named else f"{url.partition('?')[0]}.map"
-        if not url.startswith("http") or urlsplit(address)[:2] != urlsplit(url)[:2] or about["startLine"]:
-            return None
-        text = await self._fetch(address)
-        return await in_thread(lambda: SourceMap.parse(text))
 
     def _parsed(self, event: Json) -> None:
         self._listed[event["scriptId"]] = event

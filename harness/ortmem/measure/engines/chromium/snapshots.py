@@ -3,9 +3,14 @@
 import mmap
 import tempfile
 from collections import Counter
+from collections.abc import Collection
 from pathlib import Path
 
-from ortmem.analysis.causes.heap.graph import HeapGraph
+import numpy as np
+
+from ortmem.analysis.causes.heap.graph import HeapGraph, Mask
+from ortmem.analysis.causes.heap.naming import Link, Namer
+from ortmem.analysis.causes.heap.retention import Retention
 from ortmem.measure.engines.protocol import Session
 
 
@@ -28,9 +33,25 @@ def read(path: Path) -> HeapGraph:
 
 async def buffer_sizes(session: Session) -> list[tuple[int, int]]:
     """Each size that the live ArrayBuffers of a JavaScript heap have, and how many have it."""
+    graph = await _take(session)
+    return sorted(Counter(graph.sizes[_buffers(graph)].tolist()).items())
+
+
+async def buffer_paths(session: Session, sizes: Collection[int]) -> list[tuple[int, list[Link]]]:
+    """The ArrayBuffers of these sizes that a page keeps, each with its size and the path to it."""
+    graph = await _take(session)
+    nodes = np.flatnonzero(_buffers(graph) & np.isin(graph.sizes, list(sizes))).tolist()
+    namer = Namer(Retention(graph, graph, ()), {}) if nodes else None
+    paths = [(int(graph.sizes[node]), namer.path(node)) for node in nodes if namer]
+    return [(size, path[:-1] if path[-1].name == "buffer" else path) for size, path in paths if path]
+
+
+async def _take(session: Session) -> HeapGraph:
     with tempfile.TemporaryDirectory() as folder:
         await save(session, path := Path(folder, "census.heapsnapshot"))
         await session.send("HeapProfiler.disable")  # or the renderer keeps a number for every object
-        graph = read(path)
-    sizes = graph.sizes[graph.natives_named(lambda name: name == "system / JSArrayBufferData")]
-    return sorted(Counter(sizes.tolist()).items())
+        return read(path)
+
+
+def _buffers(graph: HeapGraph) -> Mask:
+    return graph.natives_named(lambda name: name == "system / JSArrayBufferData")

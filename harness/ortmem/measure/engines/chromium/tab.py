@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Companions, Realms, probe_call
-from ortmem.measure.engines.chromium.scripts import Fetch
 from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.engines.chromium.watchers import Traffic
 from ortmem.measure.engines.engine import BROWSER_ENDED, Tab

@@ -13,14 +13,17 @@ from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import TracePlan
 from ortmem.inputs.scripts import STACK_LINE
+from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots, watching
 from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.handles import OBJECTS, Handles
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
-from ortmem.measure.engines.chromium.scripts import Fetch, Scripts
+from ortmem.measure.engines.chromium.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.measure.kept.holders import held_by
 from ortmem.measure.kept.traces import Frame, RealmTrace, Watch
 from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.schema.inventory import ModelCopy
 from ortmem.schema.meter import DOM_NODES
 from ortmem.util.background import in_thread
 from ortmem.util.text import Json
@@ -91,6 +94,10 @@ class Tracer:
         """After `finish`: watch the holders, for the statements that add to them. Returns whether there are any."""
         return any(await self._in_each_heap(self._watch_holders))
 
+    async def has_heard(self) -> bool:
+        """Whether a watched holder has been added to."""
+        return any(await self._in_each_heap(lambda heap: self._call(heap, "heardWatches")))
+
     async def finish_watching(self) -> None:
         """Adds to the traces that `finish` gave."""
         await self._in_each_heap(self._finish_watching)
@@ -106,6 +113,21 @@ class Tracer:
                 if frame and (script := await heap.scripts.get(heap.scripts.id_of(frame[2]))):
                     function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
                     found[text] = script.line_at(ScriptPosition("", int(frame[3]), int(frame[4]), function))
+
+        await self._in_each_heap(look_in)
+        return found
+
+    async def buffers_of(self, sizes: Collection[int], sources: Collection[str]) -> list[ModelCopy]:
+        """The ArrayBuffers of these sizes, with what holds them. It needs no `start`."""
+        found: list[ModelCopy] = []
+
+        async def look_in(heap: _Heap) -> None:
+            paths = await snapshots.buffer_paths(heap.session, sizes) if heap.source in sources else []
+            if paths:
+                await heap.scripts.open()
+            for size, path in paths:
+                held = await held_by(heap.scripts.get, path)
+                found.append(ModelCopy(source=heap.source, bytes=size, held_by=held["held_by"], at=held["held_at"]))
 
         await self._in_each_heap(look_in)
         return found

@@ -18,13 +18,16 @@ from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.chromium.tracer import Tracer
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
+from ortmem.measure.targets.application import inventory
 from ortmem.measure.targets.application.bridge import inner, twin
 from ortmem.measure.targets.application.dialogs import Dialogs
 from ortmem.measure.targets.application.exceptions import Exceptions
 from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.requests import Requests
+from ortmem.measure.targets.application.stocktaking import Stocktaking
 from ortmem.measure.targets.application.waiting import WorkWaiter
 from ortmem.schema.app_trial import APP_TIMEOUT_S, App, StepLog
+from ortmem.schema.inventory import Inventory
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Ending, Reading
@@ -34,7 +37,7 @@ from ortmem.util.errors import InputError
 
 _FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
-_SOURCE_LINES_TIMEOUT_S = 20
+_SOURCE_LINES_TIMEOUT_S, _INVENTORY_TIMEOUT_S = 20, 120
 _MOST_CONSOLE_ERRORS = 3
 _log = logging.getLogger(__name__)
 
@@ -80,6 +83,9 @@ class AppPage(Subject):
         self._has_moved, self._is_stepping = True, False
         self._wasm_max: int | None = None
         self._fetcher = async_api.APIRequestContext(inner(page).context.request)
+        self.stocktaking = Stocktaking(tab, self._fetch)
+        self._inventory: Inventory | None = None
+        self._collected: Reading | None = None
         page.on("console", self._logged)
         tab.target.transport.on("Page.frameNavigated", self._navigated)
 
@@ -95,7 +101,7 @@ class AppPage(Subject):
     ) -> Self:
         """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
-        tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK])
+        tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK, inventory.CUE])
         watched = cls(tab, page, answers_dialogs=answers)
         await tab.attach()
         await tab.follow_processes()
@@ -106,7 +112,7 @@ class AppPage(Subject):
         await self.tab.close()
 
     def follow(self, script: Script) -> None:
-        self._script = script
+        self._script, self._inventory = script, None
         self._journal.restart(script.app.ignored_errors)
         self._dialogs.restart(script.app.dialog)
         # The script's own deadlines come first, since they can say what was waited for.
@@ -181,6 +187,7 @@ class AppPage(Subject):
         highest = self.tab.realms.take_wasm_peak()
         if highest > frames.total(reading).get(WASM_SIZE, 0) and WASM_SIZE not in reading.failed:
             reading.values[PAGE][f"wasm_size{PEAK_SUFFIX}"] = highest
+        self._collected = reading if collect else self._collected
         limits = [self._wasm_max, *(memory.limit for memory in reading.memories)]
         self._wasm_max = max(filter(None, limits), default=None)
         return reading
@@ -203,11 +210,16 @@ class AppPage(Subject):
                 async with asyncio.timeout(_SOURCE_LINES_TIMEOUT_S):
                     await self._journal.catch_up(is_last=True)
                     await self._find_source_lines()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_INVENTORY_TIMEOUT_S):
+                self._inventory = self._inventory or await self.stocktaking.take(self._collected)
         noted = probe.Noted(self.tab.facts)
         wasm = {"wasm": ", ".join(noted.wasm_files) or None}
         environment = self.tab.environment | self.environment | wasm | noted.adapter
         log = self.step_log.replace(base_path=self._base_path())
-        return Notes(noted.facts, dict(self.tab.sources), noted.wasm_max or self._wasm_max, environment, log)
+        return Notes(
+            noted.facts, dict(self.tab.sources), noted.wasm_max or self._wasm_max, environment, log, self._inventory
+        )
 
     async def _do(self, work: Awaitable[object]) -> None:
         __tracebackhide__ = True

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
+from urllib.parse import urlsplit
 
 from playwright import async_api, sync_api
 
@@ -21,6 +22,7 @@ from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.clicks import Clicks
+from ortmem.measure.targets.application.inventory import KEEP_MODELS
 from ortmem.measure.targets.application.page import AppPage, Script
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
 from ortmem.schema.app_trial import AppTrial
@@ -73,13 +75,16 @@ class AppTarget:
                 self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_browser(stack)
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
-            cues = Collecting(self.trial).first_cues
+            cues = [*Collecting(self.trial).first_cues, *([KEEP_MODELS] if self.trial.models_folder else [])]
             watched = await AppPage.watch(browser, page, None if app.attach_url else self._max_memory, cues)
             stack.push_async_callback(watched.close)
             if self.trial.instrument:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
+            watched.tab.realms.facts |= {"folder_host": urlsplit(url).netloc} if app.entry_path else {}
             watched.environment |= {} if app.attach_url else {"sandbox": browser.is_sandboxed}
+            watched.stocktaking.save_to = Path(self.trial.models_folder) if self.trial.models_folder else None
             watched.follow(self._script(page, watched, url))
+            watched.stocktaking.may_take_snapshots = not (self.trial.budgets and watched.has_teardown)
             yield watched
 
     async def _in_a_new_browser(self, stack: AsyncExitStack) -> tuple[Browser, Any]:
@@ -127,6 +132,7 @@ class AppTarget:
         clicks = Clicks(page, watched, app.clicks, app.wait_for, self.trial.timeout)
 
         async def setup() -> None:
+            watched.stocktaking.begin(is_empty=page.url == "about:blank")
             await self._load(page, url)
             if action:
                 await action.perform("setup", self._bridge, page)

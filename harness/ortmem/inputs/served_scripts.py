@@ -1,0 +1,55 @@
+"""Turns the stacks that a page took into source lines, by asking its server. The page need not be alive."""
+
+import re
+from collections.abc import Awaitable, Callable
+from itertools import groupby
+from urllib.parse import urljoin, urlsplit
+
+from ortmem.inputs.scripts import STACK_LINE, Script, is_ortmems, owner_of, package_of, served_path
+from ortmem.inputs.source_maps import SourceMap
+from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.util.background import in_thread
+
+Fetch = Callable[[str], Awaitable[bytes | None]]
+"""Gets a file from the page's server, if it has that."""
+
+_NAMES_ITS_MAP = re.compile(r"^//# sourceMappingURL=(\S+)", re.MULTILINE)
+_MOST_FRAMES = 8
+
+
+class ServedScripts:
+    def __init__(self, fetch: Fetch) -> None:
+        self._fetch = fetch
+        self._read: dict[str, Script] = {}
+
+    async def lines_of(self, stack: str) -> list[SourceLine]:
+        """From the application's own frame on, if it has one; otherwise the outermost."""
+        lines = []
+        for frame in filter(None, map(STACK_LINE.fullmatch, stack.splitlines())):
+            if frame[2].startswith("http") and not is_ortmems(frame[2]):
+                function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
+                script = self._read.get(frame[2]) or self._read.setdefault(frame[2], await self._load(frame[2]))
+                lines.append(script.line_at(ScriptPosition("", int(frame[3]), int(frame[4]), function)))
+        lines = [line for line, _ in groupby(lines)]
+        first = next((index for index, line in enumerate(lines) if not line.package), -1)
+        return lines[first:][:_MOST_FRAMES]
+
+    async def _load(self, url: str) -> Script:
+        path, (package, is_a_guess) = served_path(url), owner_of(url)
+        if not is_a_guess:
+            return Script(path, package)
+        text = (await self._fetch(url) or b"").decode(errors="replace")
+        source_map = await fetch_map(self._fetch, url, "".join(_NAMES_ITS_MAP.findall(text)[-1:]))
+        return Script(path, package_of(path) if source_map else package, text, 1, source_map)
+
+
+async def fetch_map(fetch: Fetch, url: str, named: str) -> SourceMap | None:
+    """`named` is the address that a script gives for its map, if any."""
+    if named.startswith("data:"):
+        return await in_thread(lambda: SourceMap.inline(named))
+    # A build may write maps and not name them. A script must not send ortmem to any server but its own.
+    address = urljoin(url, named) if named else f"{url.partition('?')[0]}.map"
+    if not url.startswith("http") or urlsplit(address)[:2] != urlsplit(url)[:2]:
+        return None
+    text = await fetch(address)
+    return await in_thread(lambda: SourceMap.parse(text))

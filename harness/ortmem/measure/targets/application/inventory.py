@@ -1,0 +1,151 @@
+"""Gathers an application's sessions and downloads from the events of its probes and its network."""
+
+import posixpath
+import time
+from collections.abc import Collection, Mapping, Sequence
+from urllib.parse import unquote, urlsplit
+
+from ortmem.inputs.served_scripts import ServedScripts
+from ortmem.measure.engines.chromium.realms import Realm
+from ortmem.measure.targets.application.requests import kind_of
+from ortmem.schema.causes import SourceLine
+from ortmem.schema.inventory import AppSession, Download, ExternalData, HeapState, SeenRun
+from ortmem.util import urls
+from ortmem.util.text import Json
+from ortmem.util.units import format_size
+
+CUE, KEEP_MODELS = "inventory", "keep-models"
+_PROVIDERS = {"JS": "webgpu"}
+_MOST_DOWNLOADS = 2000
+_LARGEST_KEPT_BODY = 20_000_000
+"""Chromium keeps no larger one for an inspector."""
+
+
+class Downloads:
+    """A model is known by its size, whichever way the page took it from the network."""
+
+    def __init__(self) -> None:
+        self._open: dict[str, Json] = {}
+        self._by_size: dict[int, Json] = {}
+        self.kept_bodies = 0
+
+    async def watch(self, realm: Realm) -> None:
+        realm.session.on("Network.requestWillBeSent", self._began)
+        realm.session.on("Network.dataReceived", self._received)
+        realm.session.on("Network.loadingFinished", self._ended)
+        realm.session.on("Network.loadingFailed", self._ended)
+
+    def url_of(self, size: int) -> str | None:
+        return str(self._by_size[size]["url"]) if size in self._by_size else None
+
+    def listed(self, sizes: Collection[int], origin: float) -> list[Download]:
+        """Those of these sizes, and the wasm files."""
+        found = [each for size, each in self._by_size.items() if size in sizes or _kind(each) == "wasm file"]
+        return [Download(**each | {key: round(each[key] - origin, 3) for key in ("began", "ended")}) for each in found]
+
+    def _began(self, event: Json) -> None:
+        if (url := event["request"]["url"]).startswith("http") and len(self._open) < _MOST_DOWNLOADS:
+            self._open.setdefault(event["requestId"], {"url": urls.redact(url), "bytes": 0, "began": time.time()})
+
+    def _received(self, event: Json) -> None:
+        if download := self._open.get(event["requestId"]):
+            download["bytes"] += event["dataLength"]
+
+    def _ended(self, event: Json) -> None:
+        if download := self._open.pop(event["requestId"], None):
+            size = download["bytes"]
+            self.kept_bodies += size if size <= _LARGEST_KEPT_BODY else 0
+            known = self._by_size.get(size)
+            if (not known or not _kind(known)) and (_kind(download) or len(self._by_size) < _MOST_DOWNLOADS):
+                self._by_size[size] = download | {"ended": time.time()}
+
+
+class SessionLog:
+    """What `web/probe/sessions.js` has told."""
+
+    def __init__(self) -> None:
+        self._sessions: dict[tuple[str, int], Json] = {}
+        self._reads: dict[tuple[str, int | str], str] = {}
+        """By source and by a file's size or address, the stack that read it."""
+        self._documents: dict[str, str] = {}
+        self.problem: str | None = None
+
+    def add(self, source: str, event: Json) -> None:
+        self._documents[source] = event["realm"]
+        if event["kind"] == "problem":
+            self.problem = event["text"]
+        elif event["kind"] == "read":
+            self._reads[source, event.get("bytes") or event["url"]] = event["stack"]
+        else:
+            session = self._sessions.setdefault((event["realm"], event["session"]), {"source": source, "runs": {}})
+            (session["runs"].setdefault(event["number"], {}) if event["kind"] == "run" else session).update(event)
+
+    async def sessions(
+        self, downloads: Downloads, scripts: ServedScripts, origin: float, alive: Collection[str]
+    ) -> list[AppSession]:
+        """`origin` is when the page began to load, and `alive` has the sources that are still there."""
+
+        def heap(state: Mapping[str, float] | None) -> HeapState | None:
+            return HeapState.model_validate({**state, "at": round(state["at"] - origin, 3)}) if state else None
+
+        found = []
+        for told in (each for each in self._sessions.values() if "before" in each):
+            runs = [
+                SeenRun.model_validate(run | {key: heap(run.get(key)) for key in ("before", "after")})
+                for run in (
+                    {key: each[key] for key in SeenRun.model_fields if key in each} for each in told["runs"].values()
+                )
+            ]
+            url, source, before, after = (
+                downloads.url_of(told["bytes"]),
+                told["source"],
+                told["before"],
+                told.get("after", {}),
+            )
+            longest: Json = max(told["runs"].values(), key=lambda run: run["input_bytes"], default={})
+            is_there = source in alive and self._documents[source] == told["realm"]
+            is_made = "live" in after and "live" in before and not told["has_failed"]
+            fields = {
+                "model": _name(url) if url else f"a model of {format_size(told['bytes'])}",
+                "external_data": [
+                    ExternalData(**each, url=downloads.url_of(each["bytes"])) for each in told["external"]
+                ],
+                "provider": _PROVIDERS.get(provider := told.get("provider", "wasm"), provider.lower()),
+                "shapes": longest.get("shapes", {}),
+                "live_bytes": max(0, after["live"] - before["live"]) if is_made else None,
+                "made_at": await self._made_at(told, url, scripts),
+                "longest_at": _own(await scripts.lines_of(longest.get("stack", ""))),
+                "is_alive": is_there and not (told.get("is_released") or told.get("has_failed")),
+                "before": heap(before),
+                "after": heap(after),
+            }
+            same = {"url": url, "model_bytes": told["bytes"], "crc32": told["crc32"], "options": told["options"]}
+            found.append(AppSession.model_validate(fields | same | {"source": source, "runs": runs}))
+        return found
+
+    async def read_at(self, source: str, size: int, scripts: ServedScripts) -> SourceLine | None:
+        """The application's line that read a file of this size."""
+        return _own(await scripts.lines_of(self._reads.get((source, size), "")))
+
+    async def _made_at(self, told: Json, url: str | None, scripts: ServedScripts) -> list[SourceLine]:
+        """A stack ends at a promise that is not plainly awaited. That of a request for the model's folder may not."""
+        lines = await scripts.lines_of(told["stack"])
+        for (source, asked), stack in () if _own(lines) or not url else list(self._reads.items()):
+            folder = (
+                urls.redact(asked).rpartition("/")[0] if isinstance(asked, str) and source == told["source"] else None
+            )
+            if folder and str(url).startswith(f"{folder}/") and _own(further := await scripts.lines_of(stack)):
+                return further
+        return lines
+
+
+def _own(lines: Sequence[SourceLine]) -> SourceLine | None:
+    return lines[0] if lines and not lines[0].package else None
+
+
+def _kind(download: Json) -> str | None:
+    return kind_of(download["url"], is_script=False)
+
+
+def _name(url: str) -> str:
+    return posixpath.basename(unquote(urlsplit(url).path)) or url

@@ -1,0 +1,93 @@
+"""Takes the inventory of a tab when its steps have ended, or it has."""
+
+import base64
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from ortmem.inputs.served_scripts import Fetch, ServedScripts
+from ortmem.measure.engines.chromium.tab import ChromiumTab
+from ortmem.measure.subject import EndedError
+from ortmem.measure.targets.application.inventory import Downloads, SessionLog
+from ortmem.schema.inventory import AppSession, Inventory, ModelCopy
+from ortmem.schema.meter import ARRAY_BUFFERS
+from ortmem.schema.record import PAGE, Reading
+from ortmem.util import system
+from ortmem.util.errors import UnavailableError, explaining_os_errors
+from ortmem.util.units import KIB, MIB
+
+_LEAST_COPY = 256 * KIB
+_PART = 6 * MIB
+
+
+class Stocktaking:
+    def __init__(self, tab: ChromiumTab, fetch: Fetch) -> None:
+        self._tab, self._fetch, self._scripts = tab, fetch, ServedScripts(fetch)
+        self._downloads, self._log = Downloads(), SessionLog()
+        self._origin = time.time()
+        self._empty = self._program = 0
+        self.save_to: Path | None = None
+        self.may_take_snapshots = False
+        """One takes memory, which a later check of the peak would count."""
+        tab.realms.watchers.append(self._downloads.watch)
+        tab.realms.on_inventory = self._log.add
+
+    def begin(self, *, is_empty: bool) -> None:
+        self._origin, processes = time.time(), self._tab.processes
+        if is_empty and processes.main_pid:
+            self._empty = system.private_memory(processes.main_pid)
+            self._program = max(0, (processes.resident() or 0) - self._empty)
+
+    async def take(self, last: Reading | None) -> Inventory:
+        """`last` is the newest reading with a collection before it."""
+        tab, origin = self._tab, self._origin
+        sessions = await self._log.sessions(self._downloads, self._scripts, origin, {PAGE, *tab.realms.others})
+        machine_code = system.machine_code(tab.processes.main_pid) if tab.processes.main_pid else 0
+        resident = [(round(at - origin, 3), size) for at, size in tab.processes.history if at >= origin]
+        copies: list[ModelCopy] = []
+        if not tab.is_suspect:
+            with suppress(EndedError):
+                copies = await self._copies(sessions, last) if last and self.may_take_snapshots else []
+                sessions = [await self._saved(each) for each in sessions]
+        return Inventory(
+            sessions=sessions,
+            downloads=self._downloads.listed({size for each in sessions for size in each.file_sizes}, origin),
+            copies=copies,
+            kept_bodies=self._downloads.kept_bodies,
+            empty=self._empty,
+            program=self._program,
+            machine_code=machine_code,
+            resident=resident,
+            problem=self._log.problem,
+        )
+
+    async def _copies(self, sessions: Sequence[AppSession], last: Reading) -> list[ModelCopy]:
+        """A snapshot is taken only of a heap whose ArrayBuffers have room for one."""
+        sizes = {size for each in sessions for size in each.file_sizes if size >= _LEAST_COPY}
+        sources = [name for name, read in last.values.items() if sizes and read.get(ARRAY_BUFFERS, 0) >= min(sizes)]
+        if not sources:
+            return []
+        tracer = self._tab.tracer(self._fetch, Path(), ())
+        found = await tracer.buffers_of(sizes, sources)
+        await tracer.close()
+        self._tab.processes.read()  # which forgets the snapshot's peak
+        return [
+            each.replace(at=await self._log.read_at(each.source, each.bytes, self._scripts) or each.at)
+            for each in found
+        ]
+
+    async def _saved(self, session: AppSession) -> AppSession:
+        if not self.save_to or session.url:
+            return session
+        path = self.save_to / f"model-{session.crc32}.onnx"
+        with explaining_os_errors(f"Cannot write {path}", "Make room.", UnavailableError):
+            if not path.exists():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with path.open("wb") as file:
+                    for start in range(0, session.model_bytes, _PART):
+                        parts = await self._tab.reader.ask_scripted("modelPart", [session.crc32, start, start + _PART])
+                        file.write(base64.b64decode(parts.get(session.source) or ""))
+            if path.stat().st_size != session.model_bytes:  # its worker has ended
+                path.unlink()
+        return session.replace(saved_as=path.name if path.exists() else None)

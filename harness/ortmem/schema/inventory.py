@@ -1,0 +1,192 @@
+"""An application's sessions and files; and what a tab's memory consists of, and could do without."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from pydantic import JsonValue
+
+from ortmem.schema.causes import SourceLine
+from ortmem.schema.data import Data
+
+
+class HeapState(Data):
+    """A linear memory at one moment."""
+
+    at: float
+    """Seconds since the page began to load."""
+    size: int
+    live: int | None = None
+    span: int | None = None
+    """How much of it the allocator has ever used."""
+
+
+class SeenRun(Data):
+    """The first run of a session, or one with a larger or a much smaller input than any before."""
+
+    input_bytes: int
+    shapes: dict[str, list[int]]
+    before: HeapState
+    after: HeapState | None = None
+
+
+class ExternalData(Data):
+    name: str
+    bytes: int
+    url: str | None = None
+
+
+class AppSession(Data):
+    model: str
+    """The file's name, or its size where no URL serves it."""
+    url: str | None = None
+    model_bytes: int
+    crc32: str
+    external_data: list[ExternalData] = []
+    saved_as: str | None = None
+    """The file among its trial's attachments."""
+    provider: str
+    options: dict[str, JsonValue] = {}
+    shapes: dict[str, list[int]] = {}
+    """Of its largest input."""
+    live_bytes: int | None = None
+    """What creating it added to the live bytes. None if that did not end."""
+    source: str
+    made_at: list[SourceLine] = []
+    is_alive: bool = True
+    before: HeapState
+    """The model's file is in the heap by then."""
+    after: HeapState | None = None
+    runs: list[SeenRun] = []
+    longest_at: SourceLine | None = None
+    """The line that ran its largest input."""
+
+    @property
+    def states(self) -> list[HeapState]:
+        pairs = [(self.before, self.after), *((run.before, run.after) for run in self.runs)]
+        return [state for pair in pairs for state in pair if state]
+
+    @property
+    def file_sizes(self) -> set[int]:
+        return {self.model_bytes, *(each.bytes for each in self.external_data)}
+
+    @property
+    def line(self) -> SourceLine | None:
+        return next((each for each in self.made_at if not each.package), None)
+
+
+class Download(Data):
+    url: str
+    bytes: int
+    began: float
+    ended: float
+
+    @property
+    def is_wasm(self) -> bool:
+        return self.url.endswith(".wasm")
+
+
+class ModelCopy(Data):
+    """An ArrayBuffer of just the size of a model's file, which JavaScript holds at the end."""
+
+    source: str
+    bytes: int
+    held_by: list[str] = []
+    at: SourceLine | None = None
+
+
+class Inventory(Data):
+    sessions: list[AppSession] = []
+    downloads: list[Download] = []
+    """Of models and wasm files."""
+    copies: list[ModelCopy] = []
+    kept_bodies: int = 0
+    """The bytes of the responses that are small enough for the browser to keep for Playwright."""
+    empty: int = 0
+    program: int = 0
+    """Before the tab loaded anything: its own memory, and the browser's code that it shares with other tabs."""
+    machine_code: int = 0
+    """What V8 has compiled, from JavaScript and from wasm. 0 where the system does not say."""
+    resident: list[tuple[float, int]] = []
+    """From the start of loading, each time that it moved."""
+    problem: str | None = None
+
+
+PartKind = Literal[
+    "session",
+    "wasm-live",
+    "wasm-free",
+    "wasm-opaque",
+    "model-copy",
+    "array-buffers",
+    "js-heap",
+    "code",
+    "gpu",
+    "images-and-dom",
+    "empty-tab",
+    "ortmem",
+    "unexplained",
+]
+
+
+class Part(Data):
+    kind: PartKind
+    source: str | None = None
+    bytes: int
+    session: int | None = None
+    """Its number, from 1."""
+
+
+Moment = Literal["download", "create", "first run", "later step", "loading"]
+
+
+class Peak(Data):
+    meter: str
+    bytes: int
+    during: Moment
+    at: float
+    session: int | None = None
+    heap: HeapState | None = None
+    """As that session's create or run ended."""
+
+
+class Breakdown(Data):
+    total: int
+    """The tab's resident memory at rest, with its GPU memory."""
+    parts: list[Part]
+    """They do not overlap, and add up to the total. The largest first."""
+    peaks: list[Peak] = []
+
+
+SavingCode = Literal["model-bytes-kept", "model-loaded-twice", "unused-webgpu-build", "load-left-free", "long-input"]
+
+
+class Saving(Data):
+    code: SavingCode
+    bytes: int
+    measured: bool
+    """Otherwise the size is an estimate."""
+    at: SourceLine | None = None
+    session: int
+    held_by: list[str] = []
+
+
+_PART_TITLES: dict[PartKind, str] = {
+    "wasm-live": "live wasm memory",
+    "wasm-free": "free wasm memory that cannot be given back",
+    "wasm-opaque": "wasm memory that cannot be read",
+    "model-copy": "copies of a model in JavaScript",
+    "array-buffers": "ArrayBuffers",
+    "js-heap": "JavaScript heap",
+    "code": "compiled code",
+    "gpu": "GPU memory",
+    "images-and-dom": "images and DOM",
+    "empty-tab": "what an empty tab takes",
+    "ortmem": "responses that are kept for ortmem",
+    "unexplained": "memory that is not explained",
+}
+
+
+def title_of(part: Part, sessions: Sequence[AppSession]) -> str:
+    if part.session:
+        return f"weights of {sessions[part.session - 1].model}"
+    return "other " * (part.kind == "wasm-live" and bool(sessions)) + _PART_TITLES[part.kind]

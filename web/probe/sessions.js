@@ -1,0 +1,177 @@
+// After the cue "inventory", tells of each session as it is made, run and released. It never reads an input's data.
+// Each event goes out at once, since the tab may not live to be asked. See `measure/targets/application/inventory.py`.
+ortmemProbe.on("inventory", () => {
+  const MOST_ALIKE = 3; // sessions of one size from one stack
+  const [MOST_SESSIONS, MOST_RUNS, MOST_READS] = [64, 12, 64];
+  const LEAST_FILE = 64 * 1024;
+  const LEVELS = { 0: "disabled", 1: "basic", 2: "extended", 3: "layout", 99: "all" };
+  const realm = Math.random().toString(36).slice(2);
+
+  /** @param {object} event */
+  const tell = (event) => globalThis.ortmemNotify?.(JSON.stringify(["inventory", { ...event, realm }]));
+
+  /** @param {any} module @param {number} address */
+  const textAt = (module, address) => {
+    const [bytes, start] = [module.HEAPU8, address >>> 0];
+    return new TextDecoder().decode(bytes.slice(start, bytes.indexOf(0, start)));
+  };
+  /** @param {any} module @param {number} address @param {number} count @returns {number[]} */
+  const wordsAt = (module, address, count) => [...new Uint32Array(module.HEAPU8.buffer, address >>> 0, count)];
+
+  /** @param {any} module */
+  const heapOf = (module) => {
+    const memory = ortmemProbe.memories().find((each) => each.buffer === module.HEAPU8.buffer);
+    const heap = memory && ortmemProbe.measureHeap(memory);
+    return { at: Date.now() / 1000, size: module.HEAPU8.length, live: heap?.live, span: heap?.span };
+  };
+
+  /** @typedef {{number: number, runs: number, largest: number, smallest: number}} Followed */
+  /** @type {WeakMap<object, Map<number, Followed>>} By module and handle. */
+  const sessions = new WeakMap();
+  /** @type {Map<string, number>} */
+  const alike = new Map();
+  let count = 0;
+  /** @type {Record<string, any>} What has been said about the next session. */
+  let next = { options: {}, external: [] };
+  /** @type {Map<number, {bytes: number, shape: number[]}>} The tensors of the next run, by handle. */
+  const tensors = new Map();
+  /** @type {Array<[number, number]>} The name and the tensor of each input that has been bound. */
+  let bound = [];
+
+  /** @param {any} module @param {number} handle @param {Array<[number, number]>} inputs */
+  const running = (module, handle, inputs) => {
+    const session = sessions.get(module)?.get(handle >>> 0);
+    const given = inputs.map(([name, tensor]) => ({ name, ...tensors.get(tensor >>> 0) }));
+    const bytes = given.reduce((sum, each) => sum + (each.bytes ?? 0), 0);
+    const isKnown = session && bytes <= session.largest && 2 * bytes > session.smallest;
+    tensors.clear();
+    bound = [];
+    if (!session || isKnown || (session.runs >= MOST_RUNS && bytes < 1.25 * session.largest)) return undefined;
+    [session.largest, session.smallest] = [Math.max(session.largest, bytes), Math.min(session.smallest, bytes)];
+    const shapes = Object.fromEntries(
+      given.flatMap(({ name, shape }) => (shape ? [[textAt(module, name), shape]] : [])),
+    );
+    const run = { kind: "run", session: session.number, number: session.runs++, input_bytes: bytes, shapes };
+    tell({ ...run, before: heapOf(module), stack: ortmemProbe.stack() });
+    return () => tell({ ...run, after: heapOf(module) });
+  };
+
+  /** @type {Record<string, (module: any, ...args: any[]) => ((result: any) => void) | undefined | void>} */
+  const CALLS = {
+    _OrtCreateSessionOptions(_, level, hasArena, hasPatterns) {
+      const graphOptimizationLevel = LEVELS[/** @type {0} */ (level)];
+      next.options = {
+        graphOptimizationLevel,
+        enableCpuMemArena: Boolean(hasArena),
+        enableMemPattern: Boolean(hasPatterns),
+      };
+    },
+    _OrtAppendExecutionProvider(module, _, name) {
+      next.provider ??= textAt(module, name);
+    },
+    _OrtAddFreeDimensionOverride(module, _, name, size) {
+      next.options.freeDimensionOverrides = { ...next.options.freeDimensionOverrides, [textAt(module, name)]: size };
+    },
+    _OrtAddSessionConfigEntry(module, _, key, value) {
+      if (textAt(module, key) === "session.use_ort_model_bytes_directly") return; // ort sets it for everybody
+      next.options.extra = { ...next.options.extra, [textAt(module, key)]: textAt(module, value) };
+    },
+    mountExternalData(_, name, data) {
+      next.external.push({ name, bytes: data.byteLength ?? data.size });
+    },
+    _OrtCreateSession(module, address, length) {
+      const [about, stack] = [next, ortmemProbe.stack()];
+      const seen = alike.get(length + stack) ?? 0;
+      next = { options: {}, external: [] };
+      if (seen >= MOST_ALIKE || count >= MOST_SESSIONS) return undefined;
+      alike.set(length + stack, seen + 1);
+      const [number, file] = [++count, module.HEAPU8.subarray(address >>> 0, (address >>> 0) + (length >>> 0))];
+      const crc32 = ortmemProbe.crc32(file);
+      if (ortmemProbe.cues.has("keep-models")) models.set(crc32, models.get(crc32) ?? new Blob([file.slice()]));
+      tell({ kind: "session", session: number, ...about, bytes: file.length, crc32, stack, before: heapOf(module) });
+      return (handle) => {
+        tell({ kind: "session", session: number, after: heapOf(module), has_failed: !handle });
+        const followed = { number, runs: 0, largest: -1, smallest: Number.POSITIVE_INFINITY };
+        if (handle) sessions.set(module, (sessions.get(module) ?? new Map()).set(handle >>> 0, followed));
+      };
+    },
+    _OrtReleaseSession(module, handle) {
+      const session = sessions.get(module)?.get(handle >>> 0);
+      sessions.get(module)?.delete(handle >>> 0);
+      if (session) tell({ kind: "session", session: session.number, is_released: true });
+    },
+    _OrtCreateTensor(module, _, __, bytes, dims, rank) {
+      const shape = wordsAt(module, dims, rank);
+      return (handle) => void tensors.set(handle >>> 0, { bytes: Number(bytes), shape });
+    },
+    _OrtBindInput(_, __, name, tensor) {
+      bound.push([name, tensor]);
+    },
+    _OrtRun(module, handle, names, values, length) {
+      const handles = wordsAt(module, values, length);
+      return running(
+        module,
+        handle,
+        wordsAt(module, names, length).map((name, index) => [name, handles[index]]),
+      );
+    },
+    _OrtRunWithBinding: (module, handle) => running(module, handle, bound),
+  };
+
+  /** @type {Set<string>} The glue code may wrap an export, whose call is then seen twice. */
+  const underWay = new Set();
+  ortmemProbe.aroundOrt = (name, module, args) => {
+    const key = name + args.slice(0, 2).filter((each) => typeof each === "number");
+    if (!Object.hasOwn(CALLS, name) || underWay.has(key)) return undefined;
+    /** @param {() => any} work */
+    const safely = (work) => {
+      try {
+        return work();
+      } catch (error) {
+        return void tell({ kind: "problem", text: `${error}` }); // the call is the page's, and must go on
+      }
+    };
+    const returned = safely(() => CALLS[name](module, ...args));
+    underWay.add(key);
+    return (result) => {
+      underWay.delete(key);
+      safely(() => returned?.(result));
+    };
+  };
+
+  /** @type {Map<string, Blob>} */
+  const models = new Map();
+  ortmemProbe.modelPart = async ([crc32, start, end]) => {
+    const reader = new FileReader();
+    reader.readAsDataURL(models.get(crc32)?.slice(start, end) ?? new Blob());
+    await new Promise((resolve) => reader.addEventListener("loadend", resolve));
+    return String(reader.result).split(",")[1] ?? "";
+  };
+
+  // Where a file's bytes came into JavaScript.
+  /** @type {Set<number>} */
+  const sizes = new Set();
+  let fetches = 0;
+  ortmemProbe.on("fetch", (/** @type {any} */ asked) => {
+    const url = URL.parse?.(`${asked?.url ?? asked}`, location.href);
+    const isAModels = url?.protocol.startsWith("http") && /(\.onnx|\.ort|config\.json)$/.test(url.pathname);
+    if (isAModels && fetches++ < MOST_READS) tell({ kind: "read", url: url?.href, stack: ortmemProbe.stack() });
+  });
+  for (const name of ["Response", "Blob"]) {
+    ortmemProbe.withClass(name, ({ prototype }) => {
+      for (const method of ["arrayBuffer", "bytes"].filter((each) => prototype[each])) {
+        prototype[method] = new Proxy(prototype[method], {
+          apply(target, self, args) {
+            const stack = sizes.size < MOST_READS && ortmemProbe.stack();
+            return Reflect.apply(target, self, args).then((/** @type {ArrayBuffer} */ read) => {
+              const bytes = read.byteLength;
+              if (stack && bytes >= LEAST_FILE && !sizes.has(bytes) && sizes.add(bytes))
+                tell({ kind: "read", bytes, stack });
+              return read;
+            });
+          },
+        });
+      }
+    });
+  }
+});
