@@ -201,9 +201,9 @@ def real_files(version, *names, bundle="default"):
     return {name: (folder / name).read_bytes() for name in names}
 
 
-def pack(version, files=TINY_FILES, *, name="onnxruntime-web", members=()):
+def pack(version, files=TINY_FILES, *, name="onnxruntime-web", members=(), manifest=None):
     """The bytes of an npm tarball."""
-    contents = {"package/package.json": json.dumps({"name": name, "version": version}).encode()}
+    contents = {"package/package.json": json.dumps(manifest or {"name": name, "version": version}).encode()}
     contents |= {f"package/dist/{file}": content for file, content in files.items()}
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w:gz", compresslevel=1) as archive:

@@ -202,7 +202,7 @@ interface Probe extends ProbeCore {
   /** In base64, a part of a model that was kept after the cue "keep-models". */
   modelPart(which: [crc32: string, start: number, end: number]): Promise<string>;
   /** Objects from which the inspector can go on to others. Each function reads a global variable. */
-  roots(variables: Array<() => unknown>): unknown[];
+  roots(variables: Array<() => unknown>, listeners: Array<{ listener: unknown }>): unknown[];
   watchContainer(container: object, name: string, isAGuess: boolean): void;
   /** With `isSetLater`, its framework assigns it, after a call that `calledWith` hears of. */
   watchField(owner: object, name: string, key: string, isSetLater: boolean): void;

@@ -183,7 +183,7 @@ def test_no_choice_is_lost(page, server, tmp_path):
         ("", {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}, 200, "Scenarios"),
         ("ortmem/..%2Ftemplates/base.html", {}, 404, ""),
         (f"live?scenario={PAGES / 'echo.mjs'}", {}, 400, "Unknown scenario"),
-        (f"live?ort={ROOT}", {}, 400, "is not an ort-web version"),
+        (f"live?ort={ROOT}", {}, 400, "is not a version of ort-web"),
         ("live?ort=all", {}, 400, "is a range"),
         ("live?model=generated:stack", {}, 400, "Pick it again"),
         ("live?input.x=secret.npy", {}, 400, "cannot name a .npy file"),

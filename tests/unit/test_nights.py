@@ -7,6 +7,7 @@ from xml.etree import ElementTree
 import pytest
 
 from ortmem import InputError
+from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.versions import Index
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.session import writing
@@ -133,7 +134,7 @@ def test_a_history_of_format_1_opens():
 
 
 def test_the_shipped_file_loads():
-    assert "second-session (webgpu)" in config.load(STORED.parents[1] / "reports" / "nightly.toml").checks
+    assert "second-session (webgpu)" in config.load(STORED.parents[1] / "reports" / "nightly.toml", Catalog()).checks
 
 
 @pytest.mark.parametrize(
@@ -150,4 +151,4 @@ def test_the_shipped_file_loads():
 def test_bad_files(tmp_path, content, words):
     (tmp_path / "n.toml").write_text(content)
     with pytest.raises(InputError, match=rf"n\.toml: .*{words}"):
-        config.load(tmp_path / "n.toml")
+        config.load(tmp_path / "n.toml", Catalog())

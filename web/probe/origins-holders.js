@@ -164,7 +164,7 @@
     callbacks = [...callbacks.slice(-MOST_CALLBACKS), new WeakRef(callback)];
   });
 
-  ortmemProbe.roots = (variables) => {
+  ortmemProbe.roots = (variables, listeners) => {
     const values = variables.map((read) => {
       try {
         return read();
@@ -176,7 +176,8 @@
     const withData = elements.filter((each) => Reflect.ownKeys(each).length).slice(0, MOST_ELEMENTS);
     const recent = (callbacks ?? []).map((each) => each.deref());
     callbacks = undefined;
-    return [globalThis, globalThis.document ?? globalThis, globalThis.onmessage, ...values, ...withData, ...recent];
+    const heard = listeners.map(({ listener }) => listener);
+    return [globalThis.document ?? globalThis, globalThis, ...heard, ...values, ...withData, ...recent];
   };
 
   ortmemProbe.heardWatches = () =>

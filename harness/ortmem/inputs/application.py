@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any, get_args
 from urllib.parse import unquote, urlsplit
 
-from ortmem.inputs.options import Actions
+from ortmem.inputs.options import Actions, Names
 from ortmem.inputs.settings import Settings
-from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial, DialogAnswer
+from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial, Built, DialogAnswer
 from ortmem.schema.data import short_hash
 from ortmem.schema.meters import leak_meters
 from ortmem.schema.trial import DEFAULT_WARMUP
@@ -36,7 +36,10 @@ _PLAYWRIGHTS_OWN = ("--user-data-dir", "--remote-debugging-pipe")
 _VIDEO_STARTS = {".y4m": b"YUV4MPEG2", ".mjpeg": b"\xff\xd8"}
 
 
-def app_trial(address: str, settings: Settings, actions: Actions) -> AppTrial:
+def app_trial(
+    address: str, settings: Settings, actions: Actions, meters: Names = (), *, is_built: bool = False
+) -> AppTrial:
+    """One that `is_built` has no files yet. `on_build` gives it those."""
     action, clicks, wait_for, duration = actions.action, listed(actions.click), actions.wait_for, actions.duration
     app = app_surroundings(actions)
     if action and (clicks or wait_for):
@@ -49,7 +52,13 @@ def app_trial(address: str, settings: Settings, actions: Actions) -> AppTrial:
         raise InputError("--isolate sets the headers of a folder's server. A URL's own server decides its headers.")
     fields: dict[str, Any] = {"timeout": APP_TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
     is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
-    app |= {"address": address.partition("?")[0], "url": address} if is_its_own else _located(address)
+    app |= (
+        {"address": address.partition("?")[0], "url": address}
+        if is_its_own
+        else {"address": address}
+        if is_built
+        else _located(address)
+    )
     app |= {"clicks": clicks, "wait_for": wait_for, "isolated": actions.isolate}
     app |= answers_and_excuses(actions.dialog, listed(actions.ignore_error))
     if action:
@@ -61,8 +70,13 @@ def app_trial(address: str, settings: Settings, actions: Actions) -> AppTrial:
         seconds = duration or _DEFAULT_DURATION_S
         steps = fields.setdefault("steps", max(_LEAST_TICKS, min(_MOST_TICKS, int(seconds / _TICK_S))))
         app["interval"] = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
-    judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in listed(actions.meter)]
+    judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in listed(meters)]
     return AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
+
+
+def on_build(trial: AppTrial, folder: Path, built: Built, repeat: int) -> AppTrial:
+    located = {"content": short_hash(built.failure)} if built.failure else _located(str(folder))
+    return trial.replace(app=trial.app.replace(**located | {"address": trial.app.address}, built=built), repeat=repeat)
 
 
 def answers_and_excuses(dialog: str | None, ignored_errors: Sequence[str]) -> dict[str, Any]:
@@ -111,12 +125,30 @@ def _entry(address: str) -> Path:
     return path / _INDEX if path.is_dir() else path
 
 
+def app_files(trial: AppTrial) -> dict[Path, str]:
+    """The hash of each local file that a trial needs."""
+    entry = trial.app.entry_path
+    served = _served_files(Path(entry)) if entry else []
+    if served is None:
+        raise InputError(f"{trial.subject} has too many files to send to a cluster. Drop --scheduler, or give its URL.")
+    hidden = [
+        path for path in served if entry and any(part[0] == "." for part in path.relative_to(Path(entry).parent).parts)
+    ]
+    return {path: sha256(path) for path in {*served, *map(Path, trial.app.paths)} - set(hidden)}
+
+
 def _content_hash(page: Path) -> str | None:
-    """Names the files that the page can load, without results that lie among them. None if they are too many."""
+    files = _served_files(page)
+    hashes = {path.relative_to(page.parent).as_posix(): sha256(path) for path in files or ()}
+    return None if files is None else short_hash([page.name, hashes])
+
+
+def _served_files(page: Path) -> list[Path] | None:
+    """Those that the page can load, without results that lie among them. None if they are too many."""
     files: list[Path] = []
     size = 0
     for folder, subfolders, names in os.walk(page.parent, followlinks=True):
-        subfolders[:] = [name for name in subfolders if name != ".git" and not _holds_results(Path(folder, name))]
+        subfolders[:] = [name for name in subfolders if name != ".git" and not holds_results(Path(folder, name))]
         for path in (Path(folder, name) for name in names):
             with suppress(OSError):  # what cannot be read is not served either
                 if path.is_file() and os.access(path, os.R_OK):
@@ -124,10 +156,10 @@ def _content_hash(page: Path) -> str | None:
                     files.append(path)
         if len(files) > _MOST_HASHED_FILES or size > _MOST_HASHED_BYTES:
             return None
-    return short_hash([page.name, {path.relative_to(page.parent).as_posix(): sha256(path) for path in files}])
+    return files
 
 
-def _holds_results(folder: Path) -> bool:
+def holds_results(folder: Path) -> bool:
     """Every results folder has its lock from the start."""
     with suppress(OSError):
         return (folder / ".lock").is_file() and ((folder / "run.json").is_file() or len(list(folder.iterdir())) == 1)

@@ -25,6 +25,9 @@ SCHEDULER = ("--scheduler", "ADDRESS", "Measure on a Dask cluster.")
 RESUME = ("--resume", "Continue --out, measuring only what it lacks.")
 EXPORT = ("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")
 OUT = ("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")
+METER = ("--meter", "NAME", "Judge only this meter. May be repeated.")
+ACCEPT = ("--accept", "ID", "A cause that is meant, as a finding names it. May be repeated.")
+EXPLAIN = ("--explain/--no-explain", None, "Trace a leak to its line, in more steps. Default: yes.", bool, True)
 OTHER_ENGINES = ("engine", "host", "port", "certificate", "key")
 
 
@@ -51,10 +54,8 @@ class LeakHandling:
     allow: Mapping[str, int | str] | None = table(
         "--allow", "METER=SIZE", "A known leak per step, which is no finding."
     )
-    accept: Names = repeated("--accept", "ID", "A cause that is meant, as a finding names it. May be repeated.")
-    explain: bool = flag(
-        "--explain/--no-explain", None, "Trace a leak to its line, in more steps. Default: yes.", bool, True
-    )
+    accept: Names = repeated(*ACCEPT)
+    explain: bool = flag(*EXPLAIN)
     snapshots: bool = switch("--snapshots", "Keep heap snapshots, which open in DevTools.")
     baseline: str | Path | None = flag("--baseline", "FOLDER", "Earlier results. Only what is worse than them fails.")
 
@@ -70,12 +71,18 @@ class Actions:
         "--ignore-error", "PATTERN", "An uncaught error or failed load that is harmless. May be repeated."
     )
     isolate: bool = switch("--isolate", "Serve a folder cross-origin isolated, for threads.")
-    meter: Names = repeated("--meter", "NAME", "Judge only this meter. May be repeated.")
     microphone: str | Path | None = flag("--microphone", "FILE.wav", "Play this, over and over, as the microphone.")
     camera: bool | str | Path = flag("--camera", "[FILE]", "A test picture, or a .y4m or .mjpeg file.", str, False)
     storage_state: str | Path | None = flag("--storage-state", "FILE", "Playwright's saved cookies and storage.")
     browser_arg: Names = repeated("--browser-arg", "ARG", "Start the browser with this. May be repeated.")
     attach: str | None = flag("--attach", "CDP_URL", "Measure in a Chromium that is already running.")
+
+
+@dataclass(frozen=True)
+class Building:
+    build: str | None = flag("--build", "COMMAND", "Makes the application's folder, in a copy of this one.")
+    package: Names = repeated("--package", "NAME@SPEC", "Build with each of these versions of a package.")
+    install_scripts: bool = switch("--install-scripts", "Let packages run their install scripts.")
 
 
 @dataclass(frozen=True)

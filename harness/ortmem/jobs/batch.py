@@ -1,6 +1,6 @@
 """Gets the records of trials: from the store if they are there, else by measuring them into it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -62,8 +62,11 @@ class Batch:
     async def measure_one(self, trial: Trial) -> Record:
         return (await self.measure([trial]))[0]
 
-    def on_versions(self, trial: ModelTrial, catalog: Catalog) -> Measure:
-        return lambda version, repeat: self.measure_one(trial.on_build(catalog.published(version), repeat))
+    def along(self, trial_of: "TrialOf") -> Measure:
+        async def measure(label: str, repeat: int) -> Record:
+            return await self.measure_one(await trial_of(self, label, repeat))
+
+        return measure
 
     async def measure_aside(self, trials: Sequence[Trial]) -> list[Record]:
         """A record for each trial, which is not stored: it only serves to explain another."""
@@ -88,3 +91,14 @@ class Batch:
         if stored.rules != RULES:
             self.progress.warn(_OTHER_RULES)
         return stored
+
+
+TrialOf = Callable[[Batch, str, int], Awaitable[Trial]]
+"""Gives the trial of a version or a commit, for its nth try. It may have to build that first."""
+
+
+def on_versions(trial: ModelTrial, catalog: Catalog) -> TrialOf:
+    async def trial_of(_: Batch, version: str, repeat: int) -> Trial:
+        return trial.on_build(catalog.published(version), repeat)
+
+    return trial_of

@@ -5,16 +5,19 @@ import threading
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from functools import partial
-from pathlib import Path
+from pathlib import Path, PurePath, PureWindowsPath
 from typing import Any
 
 from pydantic import TypeAdapter
 
 from ortmem.analysis.verdict.judge import make_record
+from ortmem.inputs.application import app_files
 from ortmem.inputs.builds import quirks
 from ortmem.jobs.local import Done
 from ortmem.measure.progress import Progress
 from ortmem.measure.runner import Runner
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.data import short_hash
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import AnyTrial, Ending, Observed, Record
 from ortmem.schema.trial import Trial
@@ -22,6 +25,7 @@ from ortmem.util import cache
 from ortmem.util.background import run_blocking, together
 from ortmem.util.errors import InputError, OrtmemError, UnavailableError
 from ortmem.util.files import sha256
+from ortmem.util.text import Json
 
 _CONNECT_TIMEOUT_S = 15
 _WORKER_TIMEOUT_S = 300
@@ -58,9 +62,7 @@ class ClusterExecutor:
             await client.close()
 
     async def measure(self, trials: Sequence[Trial], progress: Progress, done: Done) -> None:
-        portable = [trial for trial in trials if isinstance(trial, ModelTrial)]
-        if len(portable) < len(trials):
-            raise InputError("Only a model's trials can travel to a cluster. Drop --scheduler.")
+        portable = [trial for trial in trials if isinstance(trial, ModelTrial | AppTrial)]
         # As tasks and not as scattered data, which would be lost with the worker that held it.
         paths = {digest: path for trial in portable for digest, path in _files(trial).items()}
         contents = {
@@ -68,19 +70,23 @@ class ClusterExecutor:
             for digest, path in paths.items()
         }
 
-        async def measure_one(trial: ModelTrial) -> None:
+        async def measure_one(trial: ModelTrial | AppTrial) -> None:
             files = {digest: contents[digest] for digest in _files(trial)}
-            build_files = {path.name: digest for digest, path in _build_files(trial)}
-            future = self._client.submit(
-                measure_here, trial.model_dump_json(), trial.id, files, build_files, pure=False
-            )
+            sent = (trial.model_dump_json(), trial.id, files)
+            if isinstance(trial, AppTrial):
+                names = {str(path): digest for path, digest in app_files(trial).items()}
+                unstored = {name: getattr(trial.app, name) for name in ("url", "launch_args")}
+                future = self._client.submit(measure_an_application_here, *sent, names, unstored, pure=False)
+            else:
+                build_files = {path.name: digest for digest, path in _build_files(trial)}
+                future = self._client.submit(measure_here, *sent, build_files, pure=False)
             record = await _outcome(trial, future)
             done(trial, record.replace(trial=trial))
 
         await together(map(measure_one, portable))
 
 
-async def _outcome(trial: ModelTrial, future: Any) -> Record:
+async def _outcome(trial: Trial, future: Any) -> Record:
     from distributed import KilledWorker
 
     try:
@@ -100,8 +106,10 @@ async def _outcome(trial: ModelTrial, future: Any) -> Record:
         ) from error
 
 
-def _files(trial: ModelTrial) -> dict[str, Path]:
+def _files(trial: ModelTrial | AppTrial) -> dict[str, Path]:
     """Every local file that a trial needs, by its hash. A worker fetches a published build itself."""
+    if isinstance(trial, AppTrial):
+        return {digest: path for path, digest in app_files(trial).items()}
     return {file.sha256: Path(file.path) for file in trial.files()} | dict(_build_files(trial))
 
 
@@ -118,9 +126,7 @@ def _build_files(trial: ModelTrial) -> list[tuple[str, Path]]:
 def measure_here(
     trial_json: str, trial_id: str, files: dict[str, bytes], build_files: dict[str, str]
 ) -> dict[str, Any]:
-    trial: ModelTrial = TypeAdapter[Any](AnyTrial).validate_json(trial_json)
-    if trial.id != trial_id:
-        raise UnavailableError("A worker has another version of ortmem, which reads this trial differently.")
+    trial: ModelTrial = _received(trial_json, trial_id)
 
     def write(named: dict[str, str], folder: Path) -> None:
         for name, digest in named.items():
@@ -133,8 +139,37 @@ def measure_here(
     build_path = place(str(build.sha256)) if build.kind == "tarball" else None
     if build.kind == "folder":
         build_path = str(cache.ensure("builds", f"sent-{str(build.sha256)[:16]}", partial(write, build_files)))
-    trial = trial.relocated(place, build_path)
+    return _measured(trial.relocated(place, build_path))
 
+
+def measure_an_application_here(
+    trial_json: str, trial_id: str, files: dict[str, bytes], names: dict[str, str], unstored: Json
+) -> Json:
+    """`names` has the hash of each file by its path on the sender's machine, which may be of another system."""
+    trial: AppTrial = _received(trial_json, trial_id)
+
+    def inside(name: str) -> PurePath:
+        return PurePath(*(part for part in PureWindowsPath(name).parts[1:] if part != ".."))
+
+    def write(folder: Path) -> None:
+        for name, digest in names.items():
+            (folder / inside(name)).parent.mkdir(parents=True, exist_ok=True)
+            (folder / inside(name)).write_bytes(files[digest])
+
+    folder = cache.ensure("applications", f"sent-{short_hash(names)}", write)
+    return _measured(
+        trial.replace(app=trial.app.replace(**unstored).relocated(lambda name: str(folder / inside(name))))
+    )
+
+
+def _received(trial_json: str, trial_id: str) -> Any:
+    trial = TypeAdapter[Any](AnyTrial).validate_json(trial_json)
+    if trial.id != trial_id:
+        raise UnavailableError("A worker has another version of ortmem, which reads this trial differently.")
+    return trial
+
+
+def _measured(trial: Trial) -> Json:
     async def measure() -> Record:
         async with Runner.open() as runner:
             return await runner.measure(trial)

@@ -1,18 +1,42 @@
 """A trial of the user's own application, and the log of what its steps did."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import PurePath
-from typing import Any, Literal
+from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from ortmem.schema.data import Data
+from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Instrument, Provider, Trial
 
 APP_TIMEOUT_S = 60.0
+_PATHS = ("entry_path", "action_path", "microphone_path", "camera_path", "storage_state_path")
 DialogAnswer = Literal["accept", "dismiss"]
 LoadKind = Literal["script", "wasm file", "model"]
+
+
+class Built(Data):
+    """What is known of a folder that ortmem had built."""
+
+    label: str = ""
+    """The version of `package`, or the commit. Empty for the project as it lay."""
+    package: str | None = None
+    is_a_commit: bool = False
+    ort_versions: list[str] = []
+    wasm_sizes: list[int] = []
+    """These two are of the copies of ort-web that were installed."""
+    locked: dict[str, str] = {}
+    """The versions in the lock file, by package."""
+    failure: str | None = None
+    log_path: str | None = Field(default=None, exclude=True, repr=False)
+
+    @property
+    def title(self) -> str:
+        return (
+            f"at {self.label[:7]}" if self.is_a_commit else f"with {self.package} {self.label}" if self.package else ""
+        )
 
 
 class App(Data):
@@ -25,6 +49,7 @@ class App(Data):
     """The page, whose folder is served."""
     content: str | None = None
     """The hash of that folder's files and of the page's name, unless they are too many."""
+    built: Built | None = None
     clicks: list[str] = []
     wait_for: str | None = None
     action: str | None = None
@@ -47,9 +72,24 @@ class App(Data):
     """The address of somebody else's browser, without secrets."""
     attach_url: str | None = Field(default=None, exclude=True, repr=False)
 
+    @property
+    def paths(self) -> list[str]:
+        """Its page, and the files beside that which it names."""
+        return [path for name in _PATHS if (path := getattr(self, name))]
+
+    def relocated(self, place: Callable[[str], str]) -> Self:
+        moved = {name: place(path) for name in _PATHS if (path := getattr(self, name))}
+        flags = [each.partition("=") for each in self.launch_args]
+        return self.replace(
+            **moved,
+            launch_args=[
+                flag + equals + (place(value) if value in self.paths else value) for flag, equals, value in flags
+            ],
+        )
+
 
 class AppTrial(Trial):
-    _locations = {"app": {"entry_path", "action_path", "microphone_path", "camera_path", "storage_state_path"}}
+    _locations = {"app": set(_PATHS)}
 
     app: App
     instrument: Instrument | None = None
@@ -60,6 +100,18 @@ class AppTrial(Trial):
     def id(self) -> str:
         unplaced = self.app.replace(address="") if self.app.content else self.app
         return super(AppTrial, self.replace(app=unplaced)).id
+
+    @property
+    def series_id(self) -> str:
+        is_one_of_several = self.app.built and self.app.built.label
+        return (
+            self.replace(app=self.app.replace(built=None, content=None), repeat=0).id if is_one_of_several else self.id
+        )
+
+    @property
+    def measured_build(self) -> BuildRef:
+        built = self.app.built or Built()
+        return BuildRef(version=built.label, kind="commit" if built.is_a_commit else "published")
 
     @property
     def is_fully_identified(self) -> bool:
@@ -83,7 +135,15 @@ class AppTrial(Trial):
 
     @property
     def subject(self) -> str:
-        return self.app.address
+        return f"{self.app.address} {(self.app.built or Built()).title}".strip()
+
+    def columns(self, facts: Mapping[str, str]) -> dict[str, str | None]:
+        return super().columns(facts) | {"ort": ", ".join((self.app.built or Built()).ort_versions) or None}
+
+    def labels(self) -> dict[str, str | None]:
+        built = self.app.built or Built()
+        named = {"commit": built.label} if built.is_a_commit else {"package": built.package, "version": built.label}
+        return super().labels() | (named if built.label else {})
 
     @property
     def step_in_words(self) -> str:
@@ -97,7 +157,7 @@ class AppTrial(Trial):
         return "webnn" if "webnn_graph" in facts else "wasm"
 
     def environment(self) -> dict[str, Any]:
-        return super().environment() | {"app": self.app.model_dump(exclude=self._locations["app"])}
+        return super().environment() | {"app": self.app.model_dump(exclude={*self._locations["app"], "built"})}
 
     def choices(self) -> dict[str, str]:
         return {"clicks": " ".join(f"click {selector}" for selector in self.app.clicks)} | super().choices()

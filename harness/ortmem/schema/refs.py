@@ -22,10 +22,10 @@ class FileRef(Data):
 
 
 class BuildRef(Data):
-    """An onnxruntime-web package, or a `wheel` of onnxruntime. It need not have been fetched yet."""
+    """An onnxruntime-web package, a `wheel` of onnxruntime, or what an application was built with or at."""
 
     version: str
-    kind: Literal["published", "cdn", "tarball", "folder", "wheel"]
+    kind: Literal["published", "cdn", "tarball", "folder", "wheel", "commit"]
     path: str | None = None
     """The tarball or the `dist` folder."""
     sha256: str | None = None
@@ -41,6 +41,8 @@ class BuildRef(Data):
 
     @property
     def label(self) -> str:
+        if self.kind == "commit":
+            return self.version[:7]
         return f"{self.version}+{self.sha256[:7]}" if self.sha256 else self.version
 
 

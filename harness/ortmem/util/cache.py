@@ -15,7 +15,7 @@ from platformdirs import user_cache_path
 from ortmem.util.errors import UnavailableError, explaining_os_errors
 from ortmem.util.files import user_path
 
-Kind = Literal["builds", "models", "profiling", "native"]
+Kind = Literal["builds", "models", "profiling", "native", "applications"]
 
 
 @dataclass(frozen=True)

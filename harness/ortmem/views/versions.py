@@ -7,6 +7,7 @@ from itertools import groupby
 from ortmem.analysis.compare import changes, symptoms
 from ortmem.analysis.compare.changes import Change, ChangeKind, Grid, GridCell, build_grid
 from ortmem.analysis.compare.symptoms import LIMIT, comparable_peak, format_level
+from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.render.blocks import Block, Findings, Paragraph, Reach, Row, Section, Table, Text
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
@@ -64,6 +65,9 @@ def _table(row: Sequence[Record], found: Sequence[Change]) -> Table:
     meters = [meter for meter in meters_of(row) if METERS[meter].column != "trial"]
     headings = {meter: METERS[meter].column_title for meter in meters}
     headings |= {LIMIT: "limit"} if row[0].trial.host == "browser" else {}
+    package = row[0].trial.labels().get("package")
+    has_two_packages = package not in (None, ORT_WEB) and any(each.trial.columns({})["ort"] for each in row)
+    names = ["", package or "version", *([ORT_WEB] if has_two_packages else []), "verdict"]
     lines = []
     for record in row:
         result, here = record.result, [change for change in found if change.trial == record.id]
@@ -71,6 +75,7 @@ def _table(row: Sequence[Record], found: Sequence[Change]) -> Table:
         cells = [
             mark,
             Text(record.build.label, link=link_to(record.id)),
+            *([record.trial.columns({})["ort"] or "-"] if has_two_packages else []),
             Text(result.verdict, tone_of(result.verdict)),
             leak_of(result),
         ]
@@ -79,7 +84,7 @@ def _table(row: Sequence[Record], found: Sequence[Change]) -> Table:
             has_moved = any(change.meter == meter for change in here)
             cells.append(Text("-" if value is None else format_level(meter, value), "doubt" if has_moved else ""))
         lines.append(Row(cells))
-    return Table(["", "version", "verdict", "per step", *headings.values()], lines, words=[0, 1, 2])
+    return Table([*names, "per step", *headings.values()], lines, words=range(len(names)))
 
 
 def _notes(row: Sequence[Record], found: Sequence[Change]) -> Iterator[str]:

@@ -7,13 +7,17 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 from semver import Version
 
-from ortmem.analysis.compare import symptoms
+from ortmem.analysis.compare import folders, symptoms
+from ortmem.analysis.compare.comparison import Difference
 from ortmem.analysis.compare.symptoms import Side, Symptom, Tries
+from ortmem.inputs.builds.versions import ORT_WEB
+from ortmem.schema.app_trial import AppTrial, Built
 from ortmem.schema.data import Data
 from ortmem.schema.record import Record
 from ortmem.util.errors import Exit
 
-_Version = Annotated[str, AfterValidator(lambda text: str(Version.parse(text)))]
+_Version = Annotated[str, AfterValidator(lambda text: text if is_a_commit(text) else str(Version.parse(text)))]
+"""Or the hash of a commit."""
 Measure = Callable[[str, int], Awaitable[Record]]
 """Measures a version, for the nth time counting from 0."""
 
@@ -44,6 +48,15 @@ class Bisection(Data):
     dates: dict[str, str] = {}
     """When each of the pair was published, where the source says."""
     reproduce: str | None = None
+    package: str | None = None
+    """Of an application, whose versions these are."""
+    commits: list[str] = []
+    """Those on the path, the oldest first."""
+    subjects: dict[str, str] = {}
+    changes: list[Difference] = []
+    """Of an application: how the bad one of the pair differs from the good one."""
+    locked: dict[str, tuple[str | None, str | None]] = {}
+    """The packages whose versions differ in the pair's lock files, the older first."""
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
@@ -51,6 +64,8 @@ class Bisection(Data):
             raise ValueError("the path lacks an end")
         if self.outcome == "found" and not {self.good, self.bad} <= {stop.version for stop in self.path}:
             raise ValueError("the pair is not on the path")
+        if any(is_a_commit(stop.version) != (stop.version in self.commits) for stop in self.path):
+            raise ValueError("the commits are not those of the path")
         return self
 
     def exit_status(self, records: Sequence[Record]) -> Exit:
@@ -58,7 +73,10 @@ class Bisection(Data):
 
     @property
     def chronological(self) -> list[str]:
-        return sorted(filter(None, (self.good, self.bad)), key=Version.parse)
+        return sorted(filter(None, (self.good, self.bad)), key=self.age)
+
+    def age(self, version: str) -> int | Version:
+        return self.commits.index(version) if self.commits else Version.parse(version)
 
     def dated(self, dates: Mapping[str, str]) -> "Bisection":
         return self.replace(dates={name: dates[name] for name in self.chronological if name in dates})
@@ -90,11 +108,17 @@ class Search:
 
 
 async def bisect(
-    versions: Sequence[str], measure: Measure, *, meter: str | None = None, budgets_only: bool = False
+    versions: Sequence[str],
+    measure: Measure,
+    *,
+    meter: str | None = None,
+    budgets_only: bool = False,
+    commits: Sequence[str] = (),
 ) -> Bisection:
     """Search `versions`, which run from the good one to the bad one, in either direction of time.
 
     With `meter`, for where its level crosses the midpoint of the ends'. Else for the bad end's finding.
+    If they are commits, `commits` has them with the oldest first.
     """
     ends = [[await measure(version, 0)] for version in (versions[0], versions[-1])]
 
@@ -112,7 +136,7 @@ async def bisect(
             tries += [await measure(tries[0].build.version, repeat) for repeat in range(1, _TRIES)]
     symptom, swapped = tell_apart()
     if symptom is None:
-        return _without_a_difference(ends, meter)
+        return _without_a_difference(ends, meter, commits)
 
     line = versions[::-1] if swapped else versions
     measured: list[Tries] = [*ends]
@@ -129,10 +153,13 @@ async def bisect(
         good=good,
         bad=bad,
         skipped=[stop.version for stop in path if stop.side is None],
-        suspects=sorted(line[search.good + 1 : search.bad], key=Version.parse),
+        suspects=sorted(line[search.good + 1 : search.bad], key=commits.index if commits else Version.parse),
+        commits=_on(path, commits),
         swapped=swapped,
         doubt=symptom.doubt(measured) if isinstance(symptom, symptoms.Level) else None,
-        compare=compare_url(good, bad),
+        compare=compare_url(good, bad)
+        if ends[0][0].trial.labels().get("package", ORT_WEB) == ORT_WEB and not commits
+        else None,
         path=path,
     )
 
@@ -151,7 +178,7 @@ def _stop(symptom: Symptom, tries: Tries, side: Side | None, reason: str | None)
     return Stop(version=version, side=side, figure=symptom.figure(tries), trials=trials, reason=reason)
 
 
-def _without_a_difference(ends: Sequence[Tries], meter: str | None) -> Bisection:
+def _without_a_difference(ends: Sequence[Tries], meter: str | None, commits: Sequence[str]) -> Bisection:
     path = []
     for tries in ends:
         record = symptoms.typical(tries)
@@ -165,7 +192,16 @@ def _without_a_difference(ends: Sequence[Tries], meter: str | None) -> Bisection
             described = symptoms.Leak(next(iter(result.leaks)), 0)
         reason = None if usable else result.error or result.unmeasured.get(meter or "") or _why(record)
         path.append(_stop(described, tries, None, reason))
-    return Bisection(outcome="unmeasured" if any(stop.reason for stop in path) else "no-difference", path=path)
+    is_unmeasured = any(stop.reason for stop in path)
+    return Bisection(outcome="unmeasured" if is_unmeasured else "no-difference", path=path, commits=_on(path, commits))
+
+
+def _on(path: Sequence[Stop], commits: Sequence[str]) -> list[str]:
+    return [commit for commit in commits if any(stop.version == commit for stop in path)]
+
+
+def is_a_commit(label: str) -> bool:
+    return re.fullmatch(r"[0-9a-f]{40,64}", label) is not None
 
 
 def _why(record: Record) -> str:
@@ -180,3 +216,22 @@ def compare_url(one: str, other: str) -> str:
         for version in sorted((one, other), key=Version.parse)
     ]
     return f"https://github.com/microsoft/onnxruntime/compare/{'...'.join(ends)}"
+
+
+def with_what_changed(found: Bisection, records: Sequence[Record]) -> Bisection:
+    """For an application: the causes, levels and locked versions in which the pair differs."""
+    by_id = {record.id: record for record in records}
+    pair = [
+        by_id.get(stop.trials[0]) for name in (found.good, found.bad) for stop in found.path if stop.version == name
+    ]
+    good, bad = pair or (None, None)
+    if not (good and bad and isinstance(good.trial, AppTrial) and isinstance(bad.trial, AppTrial)):
+        return found
+    before, after = ((each.app.built or Built()).locked for each in (good.trial, bad.trial))
+    before, after = (before, after) if found.chronological[0] == found.good else (after, before)
+    locked = {
+        name: (before.get(name), after.get(name))
+        for name in sorted(before | after)
+        if before.get(name) != after.get(name)
+    }
+    return found.replace(changes=folders.compare([good], [bad], "").changes, locked=locked)

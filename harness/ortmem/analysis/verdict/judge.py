@@ -18,6 +18,7 @@ from ortmem.analysis.verdict.account import breakdown
 from ortmem.analysis.verdict.assessments import assess, decide, same_leak
 from ortmem.analysis.verdict.evidence import Evidence, tidy
 from ortmem.analysis.verdict.limits import nearest_limit, stack_overflowed
+from ortmem.analysis.verdict.versions import mixed_versions
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.inventory import Breakdown, Inventory
 from ortmem.schema.meter import SESSIONS
@@ -45,7 +46,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))
     if verdict == "error" and (cause := next(about_failures(trial, observed), None)):
         error = " ".join(filter(None, [cause.sentence, error]))
-    leaks = {} if verdict == "unsupported" else evidence.leaks
+    leaks = {} if verdict == "unsupported" or (explanation and explanation.code == "mixed-versions") else evidence.leaks
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
     rates = {} if verdict == "unsupported" else evidence.flows.typical
     blamed = blame.find_leaks(trial, evidence) if leaks else []
@@ -53,7 +54,15 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     peaks = list(peaks_of(observed, evidence.peak))
     tab = Breakdown(total=sum(part.bytes for part in parts), parts=parts, peaks=peaks) if parts else None
     savings = savings_of(inventory, sessions_leak=evidence.grows(SESSIONS))
-    case = Case(trial, evidence, verdict, blamed, [] if verdict == "unsupported" else causes, tab, savings)
+    case = Case(
+        trial,
+        evidence,
+        verdict,
+        blamed,
+        causes if leaks or verdict == "clean" else [each for each in causes if each.accepted],
+        tab,
+        savings,
+    )
     seconds = evidence.seconds_per_step if trial.steps_by_the_clock else None
     return Result(
         verdict=verdict,
@@ -86,6 +95,8 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
 def _ending(trial: Trial, evidence: Evidence) -> tuple[Verdict | None, Finding | None, str | None]:
     """The verdict of a trial that did not run to its end as it was asked to; a finding that explains it; its error."""
     observed = evidence.observed
+    if mixed := mixed_versions(trial, observed):
+        return "error", mixed, mixed.sentence
     if not observed.ending:
         reason = failures.fallback(trial, observed.facts)
         return "unsupported" if reason else None, None, reason or observed.expected_error

@@ -21,18 +21,18 @@ _DOWNLOAD_TIMEOUT_S = 900
 class Npm(Source):
     name = "npm"
 
-    def __init__(self, program: str) -> None:
-        self._program = program
+    def __init__(self, program: str, folder: Path | None = None) -> None:
+        self._program, self._folder = program, folder
         registries = [value for key, value in os.environ.items() if key.lower() == "npm_config_registry"]
         self.key = " ".join(["npm", *registries])
 
-    def index(self) -> Index:
+    def index(self, package: str = PACKAGE) -> Index:
         """The published versions. Without retries: offline, the caller has a stored index to use."""
-        asked = ["view", PACKAGE, "name", "versions", "dist-tags", "time", "--fetch-retries=0"]
+        asked = ["view", package, "name", "versions", "dist-tags", "time", "--fetch-retries=0"]
         answer = _first(self._ask(asked, _INDEX_TIMEOUT_S))
         versions = answer.get("versions", [])
         listed = [versions] if isinstance(versions, str) else versions
-        return Index(listed, answer.get("dist-tags", {}), answer.get("time", {}))
+        return Index(listed, answer.get("dist-tags", {}), answer.get("time", {}), package)
 
     def download(self, version: str, target: Path, pick: quirks.Pick = quirks.served) -> str:
         """Unpack a version into `target`. Returns the integrity that it was checked against."""
@@ -56,7 +56,7 @@ class Npm(Source):
         # It runs in the user's folder, whose .npmrc may name the registry. Without --force it would refuse to
         # when that project's devEngines asks for another package manager or Node.js.
         command = [self._program, *arguments, "--json", "--no-update-notifier", "--force", "--loglevel=error"]
-        done = run_program(command, timeout, f"{shown} failed", remedy)
+        done = run_program(command, timeout, f"{shown} failed", remedy, cwd=self._folder)
         try:
             answer = json.loads(done.stdout)
         except ValueError:
@@ -64,6 +64,8 @@ class Npm(Source):
         if done.returncode == 0 and answer:
             return answer
         reported = answer.get("error", {}).get("summary") if isinstance(answer, dict) else None
+        if arguments[1] != PACKAGE and arguments[0] == "view" and "E404" in done.stdout:
+            raise InputError(f'There is no package "{arguments[1]}" in the registry. Check its name.')
         cause = (reported or done.stderr.strip() or "no answer").splitlines()[0]
         raise UnavailableError(f"{shown} failed: {cause.rstrip('.')}. {remedy}")
 

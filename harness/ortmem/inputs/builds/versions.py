@@ -9,6 +9,7 @@ from semver import Version
 
 from ortmem.util.errors import InputError
 
+ORT_WEB = "onnxruntime-web"
 OLDEST = Version(1, 9, 0)
 
 _MINOR = re.compile(r"\d{1,6}\.\d{1,6}")
@@ -20,10 +21,17 @@ class Index:
     versions: list[str]
     tags: dict[str, str] = field(default_factory=dict)
     dates: dict[str, str] = field(default_factory=dict)
+    package: str = ORT_WEB
+
+    @property
+    def title(self) -> str:
+        return _title(self.package)
 
     def ordered(self, *, dev: bool) -> list[str]:
         """The supported versions in the order of the code's history, which is semver's."""
         parsed = sorted(Version.parse(text) for text in self.versions if Version.is_valid(text))
+        if self.package != ORT_WEB:
+            return [str(each) for each in parsed if dev or not each.prerelease]
         return [str(v) for v in parsed if v >= OLDEST and (not v.prerelease or (dev and is_dev(str(v))))]
 
 
@@ -54,16 +62,20 @@ def is_range(spec: str) -> bool:
     return spec == "all" or ".." in spec
 
 
-def check(spec: str) -> None:
+def _title(package: str) -> str:
+    return "ort-web" if package == ORT_WEB else package
+
+
+def check(spec: str, package: str = ORT_WEB) -> None:
     for end in map(normalise, spec.split("..", 1)):
         if not (is_exact(end) or _MINOR.fullmatch(end) or end in ("latest", "dev") or spec == "all"):
-            raise InputError(f'"{spec}" is not an ort-web version or an existing path. {_FORMS}')
-    if is_exact(spec) and Version.parse(spec) < OLDEST:
+            raise InputError(f'"{spec}" is not a version of {_title(package)} or an existing path. {_FORMS}')
+    if package == ORT_WEB and is_exact(spec) and Version.parse(spec) < OLDEST:
         raise InputError(f"ort-web {spec} is too old. ortmem measures {OLDEST} and later.")
 
 
 def resolve(spec: str, index: Index, *, dev: bool = False) -> list[str]:
-    check(spec)
+    check(spec, index.package)
     if not is_range(spec):
         return [_one(spec, index)]
     versions = index.ordered(dev=dev)
@@ -75,7 +87,7 @@ def resolve(spec: str, index: Index, *, dev: bool = False) -> list[str]:
     named = {str(end) for end in (low, high)} & set(index.versions)
     inside = sorted({v for v in versions if low <= Version.parse(v) <= high} | named, key=Version.parse)
     if not inside:
-        raise InputError(f"No ort-web release lies in {spec}. {_nearest(low, index)}")
+        raise InputError(f"No {index.title} release lies in {spec}. {_nearest(low, index)}")
     return inside[::-1] if first[0] > last[1] else inside
 
 
@@ -97,11 +109,11 @@ def _one(spec: str, index: Index) -> str:
         # A mirror may have the builds without their tag.
         found = releases if spec == "latest" else [v for v in index.ordered(dev=True) if is_dev(v)]
         if not found:
-            raise InputError(f'No ort-web version is published as "{spec}" here. Name an exact version.')
+            raise InputError(f'No {index.title} version is published as "{spec}" here. Name an exact version.')
         return found[-1]
     if patches := [version for version in releases if version.startswith(f"{spec}.")]:
         return patches[-1]
-    raise InputError(f"ort-web {spec} is not published. {_nearest(_span(spec, index)[0], index)}")
+    raise InputError(f"{index.title} {spec} is not published. {_nearest(_span(spec, index)[0], index)}")
 
 
 def _nearest(wanted: Version, index: Index) -> str:

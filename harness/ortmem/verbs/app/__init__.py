@@ -2,8 +2,23 @@
 
 from dataclasses import MISSING, dataclass
 
-from ortmem.inputs.options import JOBS, OTHER_ENGINES, RESUME, Actions, LeakHandling, Limits, Paths, Stepping, Venue
-from ortmem.util.flags import Request, flag, switch
+from ortmem.inputs.options import (
+    DEV,
+    JOBS,
+    METER,
+    OTHER_ENGINES,
+    RESUME,
+    SCHEDULER,
+    Actions,
+    Building,
+    LeakHandling,
+    Limits,
+    Names,
+    Paths,
+    Stepping,
+    Venue,
+)
+from ortmem.util.flags import Request, flag, repeated, switch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,10 +32,14 @@ class AppRequest(Request):
     helps = {"timeout": "For loading, and each step. Default: 60."}
     address: Paths = flag(None, "URL|FOLDER...", "The application; a folder is served.", list[str], MISSING)
     actions: Actions
+    building: Building
+    meter: Names = repeated(*METER)
+    dev: bool = switch(*DEV)
     stepping: Stepping
     leaks: LeakHandling
     limits: Limits
     venue: Venue
     save_models: bool = switch("--save-models", "Keep each model that no URL serves, for --from.")
     jobs: int = flag(*JOBS)
+    scheduler: str | None = flag(*SCHEDULER)
     resume: bool = switch(*RESUME)

@@ -1,7 +1,12 @@
 """Measures each application once."""
 
+from functools import partial
+from pathlib import Path
+
+from ortmem.analysis.compare import changes
 from ortmem.inputs.application import app_trial
 from ortmem.jobs.batch import Batch
+from ortmem.jobs.building import BuiltApplication, check_building
 from ortmem.jobs.session import Caller, Session, as_asked, measure_all, settings_of
 from ortmem.schema.app_trial import AppTrial
 from ortmem.storage.store import Contents
@@ -11,20 +16,38 @@ from ortmem.verbs.app import AppRequest
 
 
 def perform(request: AppRequest, caller: Caller) -> Contents:
-    session = Session(request, request.venue, caller)
-    if request.actions.attach and request.jobs > 1:
-        raise InputError("--attach has one browser, and --jobs needs one for each trial. Drop one of them.")
-    asked = [app_trial(str(address), settings_of(request), request.actions) for address in listed(request.address)]
-    if not asked:
-        raise InputError("There is no application to measure. Name a URL or a folder.")
-    trials: dict[str, AppTrial] = {}
-    for trial in (as_asked(each, request.leaks) for each in asked):
-        if (first := trials.setdefault(trial.id, trial)).subject != trial.subject:
-            caller.progress.warn(f"{trial.subject} has the same files as {first.subject}, and is not measured again.")
+    session, building = Session(request, request.venue, caller), request.building
+    check_building(building)
+    if request.actions.attach and (request.jobs > 1 or request.scheduler):
+        raise InputError("--attach has one browser, and --jobs and --scheduler need one for each trial. Drop one.")
+    if request.scheduler and (request.leaks.snapshots or request.save_models):
+        raise InputError(
+            "--snapshots and --save-models write files where a trial runs, and --scheduler runs it elsewhere."
+        )
+    is_built, addresses = building.build is not None, [str(each) for each in listed(request.address)]
+    if not addresses or (is_built and addresses[1:]):
+        raise InputError(
+            "Name one folder for --build."
+            if is_built
+            else "There is no application to measure. Name a URL or a folder."
+        )
+    make = partial(
+        app_trial, settings=settings_of(request), actions=request.actions, meters=request.meter, is_built=is_built
+    )
+    asked = [as_asked(make(address), request.leaks) for address in addresses]
+    application = BuiltApplication(asked[0], building, Path(), resumes=request.resume) if is_built else None
+    labels = application.labels(dev=request.dev) if application else []
 
     async def work(batch: Batch) -> None:
+        trials: dict[str, AppTrial] = {}
+        for trial in [await application.built(batch, label) for label in labels] if application else asked:
+            if (first := trials.setdefault(trial.id, trial)).subject != trial.subject:
+                caller.progress.warn(
+                    f"{trial.subject} has the same files as {first.subject}, and is not measured again."
+                )
         folders = {name: str(batch.store.attachments(name).absolute()) for name in trials if request.save_models}
         placed = [trial.replace(models_folder=folders.get(name)) for name, trial in trials.items()]
         await measure_all(placed, range(len(placed)), request.leaks, batch)
+        batch.store.conclude(changes.summary(batch.store.records))
 
     return session.measure(work)

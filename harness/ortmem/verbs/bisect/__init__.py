@@ -5,19 +5,20 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
-from ortmem.inputs.options import Limits, ModelSettings, Stepping, Venue
-from ortmem.util.flags import Request, flag, switch, table
+from ortmem.inputs.options import Actions, Building, Limits, ModelSettings, Names, Stepping, Venue
+from ortmem.util.flags import Request, flag, repeated, switch, table
 
 
 @dataclass(frozen=True, kw_only=True)
 class BisectRequest(Request):
-    """Find the version that brought or fixed a verdict, passed a --budget, or moved a --meter.
+    """Find the version or commit that brought or fixed a verdict, passed a --budget, or moved a --meter.
 
+    With --app and --build, it goes through the versions of --package, or else through git commits.
     Exits with 0 when it finds the pair, 2 when the ends do not differ, 125 when an end cannot be measured.
     """
 
-    verb = "bisect"
-    good: str = flag("--good", "VERSION", "A version without the problem.", str, MISSING)
+    verb, helps = "bisect", {"package": "The package whose versions --good and --bad are."}
+    good: str = flag("--good", "VERSION", "A version or revision without the problem.", str, MISSING)
     bad: str = flag("--bad", "VERSION", "One with it, older or newer.", str, MISSING)
     model: str | Path | None = flag(*options.OPTIONAL_MODEL)
     scenario: str | Path = flag(*options.SCENARIO, str, "cycle")
@@ -26,6 +27,11 @@ class BisectRequest(Request):
     provider: str | None = flag(*options.PROVIDER)
     bundle: str | None = flag(*options.BUNDLE)
     models: Mapping[str, str | Path] | None = table(*options.WITH_MODELS)
+    app: str | Path | None = flag("--app", "FOLDER", "Bisect the application that --build makes there.")
+    building: Building
+    actions: Actions
+    accept: Names = repeated(*options.ACCEPT)
+    explain: bool = flag(*options.EXPLAIN)
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

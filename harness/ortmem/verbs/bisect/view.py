@@ -1,41 +1,61 @@
 """A bisect's answer, and the builds that it tried."""
 
+import re
 from collections.abc import Iterator, Sequence
-
-from semver import Version
 
 from ortmem.analysis.compare.bisection import Bisection
 from ortmem.analysis.compare.symptoms import LEVELS, level_title
 from ortmem.render.blocks import Block, Code, Findings, Headline, Item, Row, Section, Table, Text, Tone, is_external
+from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.record import Record
 from ortmem.util.text import shortened
 from ortmem.views.trial import link_to
 
 CONCLUSION = Bisection
 _TONES: dict[str, Tone] = {"good": "good", "bad": "bad"}
-_LONGEST_REASON = 300
+_LONGEST_REASON, _LONGEST_SUBJECT, _MOST_PACKAGES = 300, 40, 12
 
 
 def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
-    yield Headline(_headline(found))
+    yield Headline(_shortened_hashes(_headline(found)))
     upstream = (
         [Item("The commits between them are upstream.", link=Text("Compare", link=found.compare))]
         if is_external(found.compare)
         else []
     )
-    yield Section("", [Findings([*_answer(found), *upstream])])
+    yield Section("", [Findings([*(_shortened_hashes(text) for text in _answer(found)), *upstream])])
+    changed: list[str | Item] = [Item(each.text, each.details) for each in found.changes]
+    if locked := [f"{name} {then or 'none'} → {now or 'none'}" for name, (then, now) in found.locked.items()]:
+        more = f", and {len(locked) - _MOST_PACKAGES} more" if locked[_MOST_PACKAGES:] else ""
+        changed.append(f"In the lock file: {'; '.join(locked[:_MOST_PACKAGES])}{more}.")
+    yield from [Section("What is different in the bad one", [Findings(changed)])] if changed else ()
     rows = []
-    for turn, stop in sorted(enumerate(found.path, 1), key=lambda entry: Version.parse(entry[1].version)):
+    for turn, stop in sorted(enumerate(found.path, 1), key=lambda entry: found.age(entry[1].version)):
         side = stop.side or ("skipped" if stop.reason else "")
         figure = stop.figure + (f": {shortened(stop.reason, _LONGEST_REASON)}" if stop.reason else "")
+        has_log = any(each.id == stop.trials[0] and _did_not_build(each) for each in records)
+        figure += f"\nIts log is trials/{stop.trials[0]}/build.log" if has_log else ""
+        subject = shortened(found.subjects.get(stop.version, ""), _LONGEST_SUBJECT)
         cells: list[str | Text] = [
-            Text(stop.version, link=link_to(stop.trials[0])),
+            Text(
+                f"{_shortened_hashes(stop.version)} {subject}".strip(),
+                link=link_to(stop.trials[0]),
+            ),
             str(turn),
             Text(side, _TONES.get(side, "doubt")),
             figure,
         ]
         rows.append(Row(cells, "strong" if stop.version in found.chronological else ""))
-    yield Section("The path, oldest first", [Table(["version", "tried", "side", "figure"], rows, words=[0, 2, 3])])
+    yield Section(
+        "The path, oldest first",
+        [
+            Table(
+                ["commit" if found.commits else found.package or "version", "tried", "side", "figure"],
+                rows,
+                words=[0, 2, 3],
+            )
+        ],
+    )
     if found.reproduce:
         yield Section("Reproduce", [Code(found.reproduce)])
 
@@ -44,7 +64,11 @@ def _headline(found: Bisection) -> str:
     if found.outcome != "found":
         return "The ends do not differ" if found.outcome == "no-difference" else "An end could not be measured"
     older, newer = found.chronological
-    where = f"between {older} and {newer}" if found.suspects else f"with {newer}"
+    where = (
+        f"between {older} and {newer}"
+        if found.suspects
+        else f"with {f'{found.package} ' if found.package else ''}{newer}"
+    )
     return f"Bisect: {_symptom(found)} {'came' if newer == found.bad else 'ended'} {where}"
 
 
@@ -55,9 +79,12 @@ def _answer(found: Bisection) -> Iterator[str]:
         yield f"{unusable} could not be measured, so the ends cannot be compared. Choose an end that runs."
         return
     if found.outcome == "no-difference":
+        text = f"{first} and {last} do not differ, so there is nothing to bisect."
+        sweep = f"ortmem app with --package {found.package}@" if found.package else "ortmem run --ort "
         yield (
-            f"{first} and {last} do not differ, so there is nothing to bisect. Something may have come and gone "
-            f"between them; to see, use: ortmem run --ort {first}..{last}"
+            text
+            if found.commits
+            else f"{text} Something may have come and gone between them; to see, use: {sweep}{first}..{last}"
         )
         return
     older, newer = found.chronological
@@ -67,11 +94,17 @@ def _answer(found: Bisection) -> Iterator[str]:
     yield f"Followed {_symptom(found)}. It {'came' if newer == found.bad else 'ended'} with {where}."
     for version in (older, newer):
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
+        date += f' "{found.subjects[version]}"' if version in found.subjects else ""
         yield f"{'Bad' if version == found.bad else 'Good'}: {version}{date}, {found.figure(version)}."
     if found.doubt:
         yield found.doubt
+    elif found.commits:
+        yield f"See what it changed: git diff {older} {newer}"
     elif newer == found.good:
         yield f"Upgrade to {newer}."
+    elif found.package:
+        later = f"--package {found.package}@{newer}..latest"
+        yield f"Pin {found.package} to {older}, or look for a later fix with `ortmem app` and {later}."
     else:
         yield f"Stay on {older}, or look for a later fix with `ortmem run --ort {newer}..latest`."
 
@@ -79,3 +112,11 @@ def _answer(found: Bisection) -> Iterator[str]:
 def _symptom(found: Bisection) -> str:
     """The JSON has it with the meter's name."""
     return " ".join(level_title(word) if word in LEVELS else word for word in (found.symptom or "").split())
+
+
+def _shortened_hashes(text: str) -> str:
+    return re.sub(r"\b([0-9a-f]{7})[0-9a-f]{33,57}\b", r"\1", text)
+
+
+def _did_not_build(record: Record) -> bool:
+    return isinstance(record.trial, AppTrial) and bool(record.trial.app.built and record.trial.app.built.failure)

@@ -1,81 +1,88 @@
-"""`nightly.toml`."""
+"""What the nightly job watches: for each check, a row of versions and the trial of each."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated
 
-from pydantic import Field
-
-from ortmem.inputs import scenario
 from ortmem.inputs.builds import versions
-from ortmem.inputs.plan import Plan
-from ortmem.inputs.settings import Checked, Settings, Whole, one_of
-from ortmem.schema.model_trials import ModelTrial
-from ortmem.schema.refs import BuildRef
+from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.builds.versions import ORT_WEB, Index
+from ortmem.inputs.checks import Check, read_checks
+from ortmem.jobs.batch import TrialOf, on_versions
+from ortmem.jobs.building import BuiltApplication, check_building
+from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.titles import series_title
-from ortmem.schema.trial import EngineName
+from ortmem.schema.trial import EngineName, Trial
 from ortmem.util.errors import InputError
-from ortmem.util.files import read_toml, user_path
+from ortmem.util.files import user_path
 
 
-class _Check(Settings):
-    name: str | None = None
-    scenario: str = "cycle"
-    model: str | None = None
-    provider: str | None = None
-    bundle: str | None = None
-    engine: Annotated[EngineName, one_of("engine", EngineName)] | None = None
-
-
-class _File(Checked):
-    ort: str = "all"
-    last: Annotated[Whole, Field(ge=2)] | None = None
-    dev: bool = False
-    history: str = "history"
-    check: Annotated[list[_Check], Field(min_length=1, max_length=200)]
+@dataclass(frozen=True)
+class Watched:
+    trial: Trial
+    """On no build yet."""
+    spec: str
+    index: Callable[[], Index]
+    trial_of: TrialOf
+    package: str = ORT_WEB
 
 
 @dataclass(frozen=True)
 class Config:
-    spec: str
     last: int | None
     dev: bool
     history: Path
-    checks: dict[str, ModelTrial]
-    """By the name that the history knows each under, on no build yet."""
+    checks: dict[str, Watched]
+    """By the name that the history knows each under."""
 
 
-def load(path: Path, engines: Sequence[EngineName] = ()) -> Config:
+def load(path: Path, catalog: Catalog, engines: Sequence[EngineName] = ()) -> Config:
     """Read and check the file. Paths in it are relative to it. `engines` are for the checks that name none."""
     path = user_path(path)
     if not path.is_file():
         raise InputError(f'There is no {path}. Write one; the least is two lines: [[check]] and scenario = "cycle".')
-    file = _File.parse(read_toml(path), f"{path}: ")
-    spec = versions.normalise(file.ort)
-    checks: dict[str, ModelTrial] = {}
+    file = read_checks(path)
+    checks: dict[str, Watched] = {}
     try:
-        versions.check(spec)
-        if not versions.is_range(spec):
-            raise InputError(f'ort: "{file.ort}" is one version, with none to compare. Write "{file.ort}..latest".')
-        for check in file.check:
+        for check in (each for each in file.check if each.package or not each.app):
             for engine in [check.engine] if check.engine else engines or ["chromium"]:
-                trial = _trial(check, path.parent).replace(engine=engine)
-                name = check.name or series_title(trial)
-                name += f" ({engine})" if check.name and not check.engine and engine != "chromium" else ""
-                if checks.setdefault(name, trial) is not trial:
+                watched = _watched(check.model_copy(update={"engine": engine}), path.parent, file.ort, catalog)
+                name = check.name or (
+                    f"{check.app} with {watched.package}" if check.app else series_title(watched.trial)
+                )
+                name += (
+                    f" ({engine})" if (check.name or check.app) and not check.engine and engine != "chromium" else ""
+                )
+                if checks.setdefault(name, watched) is not watched:
                     raise InputError(f'Two checks are called "{name}". Give one a name of its own.')
+        if not checks:
+            raise InputError('No check has versions to follow. Give an application package = "NAME" and build.')
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
-    return Config(spec, file.last, file.dev, user_path(file.history, path.parent), checks)
+    return Config(file.last, file.dev, user_path(file.history, path.parent), checks)
 
 
-def _trial(check: _Check, folder: Path) -> ModelTrial:
-    check = check.model_copy(update=scenario.paths_beside(folder, check.model, check.inputs))
-    settings = Settings.model_construct(**{name: getattr(check, name) for name in Settings.model_fields})
-    reference = user_path(check.scenario, folder) if Path(check.scenario).suffix else check.scenario
-    providers, bundles = ([name] if name else [] for name in (check.provider, check.bundle))
-    (trial,) = Plan(check.model, [reference], providers, bundles, settings).trials([BuildRef.none()])
-    if trial.host != "browser":
-        raise InputError("The nightly job follows ort-web. For native versions: ortmem run --provider native --ort all")
-    return trial
+def _watched(check: Check, folder: Path, ort: str | None, catalog: Catalog) -> Watched:
+    trial = check.trial(folder)
+    if not isinstance(trial, AppTrial):
+        if trial.host != "browser":
+            raise InputError(
+                "The nightly job follows ort-web. For native versions: ortmem run --provider native --ort all"
+            )
+        return Watched(trial, _range(check.ort or ort or "all", ORT_WEB), catalog.index, on_versions(trial, catalog))
+    check_building(check.building)
+    application = BuiltApplication(trial, check.building, folder)
+    package = str(application.package)
+    locked = application.project.locked_versions.get(package, "").partition(",")[0]
+    spec = application.specs[0] if application.specs else f"{locked}..latest" if locked else None
+    if not spec:
+        raise InputError(f'No lock file says which {package} to begin with. Write package = "{package}@1.0.0..latest".')
+    return Watched(trial, _range(spec, package), lambda: application.index, application.built, package)
+
+
+def _range(given: str, package: str) -> str:
+    versions.check(spec := versions.normalise(given), package)
+    if not versions.is_range(spec):
+        key = "ort" if package == ORT_WEB else "package"
+        raise InputError(f'{key}: "{given}" is one version, with none to compare. Write "{given}..latest".')
+    return spec

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from ortmem.analysis.compare.bisection import Bisection
+from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.record import Record
 from ortmem.schema.trial import Trial
@@ -26,6 +27,7 @@ class Event(Data):
     """A change between two watched versions, bisected."""
 
     check: str
+    package: str = ORT_WEB
     kind: Literal["regression", "fix", "level"]
     before: str
     after: str

@@ -6,6 +6,7 @@ from functools import partial
 from ortmem.analysis.compare import symptoms
 from ortmem.render.blocks import Block, Findings, Headline, Item, Paragraph, Section, TestCase, Text
 from ortmem.schema.record import Record
+from ortmem.util.groups import grouped
 from ortmem.util.units import counted
 from ortmem.verbs.nightly.history import Event
 from ortmem.verbs.nightly.night import CheckResult, NightSummary
@@ -19,7 +20,9 @@ def show(night: NightSummary, records: Sequence[Record]) -> Iterator[Block]:
         return [
             Item(
                 _sentence(event) + (f" Known since {event.found}." if are_known else ""),
-                link=Text("Upstream changes", link=event.bisection.compare) if event.bisection else None,
+                link=Text("Upstream changes", link=event.bisection.compare)
+                if event.bisection and event.bisection.compare
+                else None,
             )
             for event in events
         ]
@@ -55,9 +58,10 @@ def test_cases(checks: Sequence[CheckResult]) -> Iterator[TestCase]:
 
 def _headline(night: NightSummary) -> str:
     if new := night.regressions:
-        versions = ", ".join(dict.fromkeys(event.after for event in new))
-        return f"{counted(len(new), 'new regression')} in onnxruntime-web {versions}"
-    return "No new regression in onnxruntime-web" if night.usable else "Nothing could be measured"
+        by_package = grouped(new, lambda event: event.package).items()
+        where = (f"{name} {', '.join(dict.fromkeys(event.after for event in some))}" for name, some in by_package)
+        return f"{counted(len(new), 'new regression')} in {'; '.join(where)}"
+    return "No new regression" if night.usable else "Nothing could be measured"
 
 
 def _sentence(event: Event) -> str:

@@ -9,14 +9,13 @@ from pathlib import Path
 from semver import Version
 
 from ortmem.analysis.compare import changes, symptoms
-from ortmem.analysis.compare.bisection import Bisection, bisect
+from ortmem.analysis.compare.bisection import Bisection, bisect, with_what_changed
 from ortmem.inputs.builds import versions
-from ortmem.inputs.builds.catalog import Catalog
+from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.local import LocalExecutor
 from ortmem.jobs.session import Caller, Session, engines_of, open_catalog
 from ortmem.render import junit, markdown
-from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
 from ortmem.storage.store import Contents
 from ortmem.util.files import user_path
@@ -27,17 +26,18 @@ from ortmem.verbs.nightly.night import CheckResult, summarise_night
 
 def perform(request: NightlyRequest, caller: Caller) -> Contents:
     """Do one night's work, report it, and only then tell the history that it was reported."""
-    session, watched = Session(request, request.venue, caller), config.load(Path(request.config), engines_of(request))
-    catalog = open_catalog(request.cdn, caller.progress)
-    catalog.index()  # so that being offline fails at once
+    session = Session(request, request.venue, caller)
+    watched = config.load(Path(request.config), open_catalog(request.cdn, caller.progress), engines_of(request))
+    for check in watched.checks.values():
+        check.index()  # so that being offline fails at once
 
     async def work(batch: Batch) -> None:
         assert isinstance(batch.executor, LocalExecutor)
         conditions = await batch.executor.runners[0].conditions(
-            sorted({each.engine for each in watched.checks.values()})
+            sorted({each.trial.engine for each in watched.checks.values()})
         )
         with History.open(user_path(request.history or watched.history), conditions) as history:
-            store, checks = batch.store, await run_checks(watched, catalog, replace(batch, archive=history), history)
+            store, checks = batch.store, await run_checks(watched, replace(batch, archive=history), history)
             store.conclude(summarise_night(checks, conditions, len(store.records)))
             finished = Contents(store.folder, store.run.replace(unfinished=None), store.records)
             store.attach("nightly.md", markdown.render(caller.view(finished)))
@@ -47,21 +47,20 @@ def perform(request: NightlyRequest, caller: Caller) -> Contents:
     return session.measure(work)
 
 
-async def run_checks(watched: config.Config, catalog: Catalog, batch: Batch, history: History) -> list[CheckResult]:
-    window = sorted(versions.resolve(watched.spec, catalog.index(), dev=watched.dev), key=Version.parse)
-    earlier = history.state.checks
-    checks = [
-        _Check(name, trial, earlier.get(name, CheckState()), catalog, batch) for name, trial in watched.checks.items()
-    ]
-    return [await check.run(window, watched.last, history.conditions) for check in checks]
+async def run_checks(watched: config.Config, batch: Batch, history: History) -> list[CheckResult]:
+    found = []
+    for name, each in watched.checks.items():
+        window = sorted(versions.resolve(each.spec, each.index(), dev=watched.dev), key=Version.parse)
+        check = _Check(name, each, history.state.checks.get(name, CheckState()), batch)
+        found.append(await check.run(window, watched.last, history.conditions))
+    return found
 
 
 @dataclass(frozen=True)
 class _Check:
     name: str
-    trial: ModelTrial
+    watched: config.Watched
     earlier: CheckState
-    catalog: Catalog
     batch: Batch
 
     async def run(self, watched: list[str], last: int | None, conditions: str) -> CheckResult:
@@ -70,7 +69,7 @@ class _Check:
         if last and seen and window[0] not in seen:
             # More versions have come than the window holds; the last one known spans the gap.
             window = [version for version in watched[:-last] if version in seen][-1:] + window
-        row = await self.batch.measure([self.trial.on_build(self.catalog.published(version)) for version in window])
+        row = await self.batch.measure([await self.watched.trial_of(self.batch, version, 0) for version in window])
         usable = [record for record in row if symptoms.is_usable(record)]
         compared = {record.build.version for record in usable[1:]}
         events = [event async for event in self._events(usable)]
@@ -83,7 +82,7 @@ class _Check:
         state = CheckState(
             seen=sorted({*seen, *(record.build.version for record in usable)}, key=Version.parse),
             conditions=conditions,
-            definition=self.trial.id,
+            definition=self.watched.trial.id,
             verdicts={record.build.version: record.result.verdict for record in usable},
             events=[event for event in self.earlier.events if event.after not in compared] + events,
         )
@@ -101,6 +100,7 @@ class _Check:
                 ):
                     yield Event(
                         check=self.name,
+                        package=self.watched.package,
                         kind=change.kind,
                         bisection=bisection,
                         found=dates.get((change.kind, change.after, change.meter), today),
@@ -108,10 +108,10 @@ class _Check:
                     )
 
     async def _bisect(self, change: changes.Change) -> Bisection:
-        index, measure = self.catalog.index(), self.batch.on_versions(self.trial, self.catalog)
-        line = versions.resolve(f"{change.before}..{change.after}", index, dev=True)
+        index, measure = self.watched.index(), self.batch.along(self.watched.trial_of)
+        line = versions.resolve(f"{change.before}..{change.after}", index, dev=index.package == ORT_WEB)
         found = await bisect(line[::-1] if change.kind == "fix" else line, measure, meter=change.meter)
-        return found.dated(index.dates)
+        return with_what_changed(found, self.batch.store.records).dated(index.dates)
 
     def _notes(self, state: CheckState) -> list[str]:
         earlier = self.earlier
@@ -129,5 +129,7 @@ class _Check:
             for version, verdict in state.verdicts.items()
             if earlier.verdicts.get(version, verdict) != verdict
         ]
-        effect = f"{'; '.join(moved)}. That is not ort-web's doing." if moved else "No verdict moved."
+        effect = (
+            f"{'; '.join(moved)}. That is not {self.watched.index().title}'s doing." if moved else "No verdict moved."
+        )
         return [f"Measured afresh, because {' and '.join(causes)}. {effect}"]

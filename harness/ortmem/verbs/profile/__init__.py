@@ -2,8 +2,19 @@
 
 from dataclasses import dataclass
 
-from ortmem.inputs.options import OTHER_ENGINES, Actions, Limits, ModelSettings, Recorded, Stepping, Sweep, Venue
-from ortmem.util.flags import Request
+from ortmem.inputs.options import (
+    METER,
+    OTHER_ENGINES,
+    Actions,
+    Limits,
+    ModelSettings,
+    Names,
+    Recorded,
+    Stepping,
+    Sweep,
+    Venue,
+)
+from ortmem.util.flags import Request, repeated
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -17,6 +28,7 @@ class ProfileRequest(Request):
     verb, unlisted = "profile", ("reload", "idle", *OTHER_ENGINES)
     sweep: Sweep
     actions: Actions
+    meter: Names = repeated(*METER)
     recorded: Recorded
     stepping: Stepping
     settings: ModelSettings

@@ -72,7 +72,9 @@ def _application(request: ProfileRequest) -> AppTrial:
         raise InputError(
             "A profile rewrites every wasm file that its browser loads, so it cannot use yours. Drop --attach."
         )
-    return app_trial(str(request.sweep.model), settings_of(request), request.actions).replace(instrument="count")
+    return app_trial(str(request.sweep.model), settings_of(request), request.actions, request.meter).replace(
+        instrument="count"
+    )
 
 
 async def _profile_all(trials: Sequence[Trial], remedies: Callable[[Any], Mapping[str, Trial]], batch: Batch) -> None:

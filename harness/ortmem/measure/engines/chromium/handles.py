@@ -31,10 +31,11 @@ class Handles:
             "names"
         ]
         variables = "".join(f"() => {name}," for name in names)
-        listing = {"expression": f"ortmemProbe.roots([{variables}])", "objectGroup": OBJECTS}
+        expression = f"ortmemProbe.roots([{variables}], Object.values(getEventListeners(globalThis)).flat())"
+        listing = {"expression": expression, "objectGroup": OBJECTS, "includeCommandLineAPI": True}
         roots = await self._values((await send("Runtime.evaluate", listing | realm))["result"].get("objectId", ""))
         found = [handle for name, handle in roots if name.isdecimal()]
-        for target in found[:2]:  # the global object and the document
+        for target in found[:1]:  # the document
             with suppress(ProtocolError):
                 listed = await send("DOMDebugger.getEventListeners", {"objectId": target, "depth": -1, "pierce": True})
                 found += [

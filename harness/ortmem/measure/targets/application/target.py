@@ -66,6 +66,8 @@ class AppTarget:
             watched.tab.realms.facts.setdefault("not_served", f"{path}: {why}")
 
         app = self.trial.app
+        if app.built and app.built.failure:
+            raise EndedError.by("error", app.built.failure)
         async with AsyncExitStack() as stack:
             url = app.url or app.address
             if app.entry_path:

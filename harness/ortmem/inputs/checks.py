@@ -1,0 +1,130 @@
+"""A `[[check]]` of `ortmem.toml` or of the nightly job: a model or an application, and how to judge it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from ortmem.inputs import scenario
+from ortmem.inputs.application import app_trial
+from ortmem.inputs.options import Actions, Building, ModelSettings
+from ortmem.inputs.plan import Plan
+from ortmem.inputs.settings import Checked, Settings, Whole, allowances, one_of
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.refs import BuildRef
+from ortmem.schema.trial import EngineName
+from ortmem.util import urls
+from ortmem.util.errors import InputError
+from ortmem.util.files import read_toml, read_typed_text, user_path
+from ortmem.util.text import Json
+
+Several = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
+
+_OF_A_MODEL = {"scenario", "model", "provider", "bundle", "ort", *(each.name for each in fields(ModelSettings))}
+_OF_AN_APPLICATION = {"meter", *(each.name for group in (Actions, Building) for each in fields(group))}
+_FILES = ("action", "microphone", "camera", "storage_state")
+
+
+class Check(Settings):
+    name: str | None = None
+    engine: Annotated[EngineName, one_of("engine", EngineName)] | None = None
+    accept: Several = []
+    allow: dict[str, int | str] = {}
+    explain: bool = True
+
+    scenario: str = "cycle"
+    model: str | None = None
+    provider: str | None = None
+    bundle: str | None = None
+    ort: str | None = None
+
+    app: str | None = None
+    build: str | None = None
+    package: Several = []
+    install_scripts: bool = False
+    meter: Several = []
+    click: Several = []
+    wait_for: str | None = None
+    action: str | None = None
+    duration: float | None = None
+    dialog: str | None = None
+    ignore_error: Several = []
+    isolate: bool = False
+    microphone: str | None = None
+    camera: bool | str = False
+    storage_state: str | None = None
+    browser_arg: Several = []
+    attach: str | None = None
+
+    @property
+    def building(self) -> Building:
+        return Building(self.build, self.package, self.install_scripts)
+
+    def trial(self, folder: Path) -> ModelTrial | AppTrial:
+        """A model's is on no build yet, and so is that of an application with `build`. Paths are read from `folder`."""
+        if foreign := sorted(self.model_fields_set & (_OF_A_MODEL if self.app else _OF_AN_APPLICATION)):
+            raise InputError(f'"{foreign[0]}" is for a check {"without" if self.app else "with"} app = "FOLDER".')
+        trial = self._of_an_application(folder) if self.app else self._of_a_model(folder)
+        if self.allow or self.accept or self.app:
+            trial = trial.excusing(allowances(self.allow), self.accept, explains=self.explain)
+        return trial.replace(engine=self.engine or trial.engine)
+
+    def actions(self, folder: Path) -> Actions:
+        given: Json = {each.name: getattr(self, each.name) for each in fields(Actions)}
+        given |= {name: user_path(given[name], folder) for name in _FILES if isinstance(given[name], str)}
+        return Actions(**given)
+
+    def _of_an_application(self, folder: Path) -> AppTrial:
+        address, is_built = str(self.app), self.build is not None
+        place = address if is_built or urls.is_url(address) else str(user_path(address, folder))
+        trial = app_trial(place, self._settings({}), self.actions(folder), self.meter, is_built=is_built)
+        return trial if urls.is_url(address) else trial.replace(app=trial.app.replace(address=address))
+
+    def _of_a_model(self, folder: Path) -> ModelTrial:
+        paths = scenario.paths_beside(folder, self.model, self.inputs)
+        reference = user_path(self.scenario, folder) if Path(self.scenario).suffix else self.scenario
+        providers, bundles = ([name] if name else [] for name in (self.provider, self.bundle))
+        (trial,) = Plan(paths["model"], [reference], providers, bundles, self._settings(paths)).trials(
+            [BuildRef.none()]
+        )
+        return trial
+
+    def _settings(self, changed: dict[str, Any]) -> Settings:
+        given = self.model_fields_set & Settings.model_fields.keys()
+        return Settings.model_construct(**{name: changed.get(name, getattr(self, name)) for name in given})
+
+
+class CheckFile(Checked):
+    """All but `check` is for the nightly job, and `ort` is also the version of a model's check that names none."""
+
+    ort: str | None = None
+    last: Annotated[Whole, Field(ge=2)] | None = None
+    dev: bool = False
+    history: str = "history"
+    check: Annotated[list[Check], Field(min_length=1, max_length=200)]
+
+
+def read_checks(path: Path) -> CheckFile:
+    document = read_toml(path)
+    if isinstance(document.get("check"), dict):
+        raise InputError(f"{path}: write [[check]], with two brackets, above each check.")
+    try:
+        return CheckFile.parse(document)
+    except InputError as error:
+        raise InputError(f"{path}{_line_of(str(error), read_typed_text(path).splitlines())}: {error}") from error
+
+
+def _line_of(problem: str, lines: Sequence[str]) -> str:
+    """Of the key that a problem begins with, as `:12`."""
+    about = re.match(r'(?:check (\d+)[,:] )?(?:Unknown key "([^"]+)"|([\w-]+))', problem)
+    if not about:
+        return ""
+    heads = [index for index, line in enumerate(lines) if re.match(r"\s*\[\[\s*check\s*\]\]", line, re.IGNORECASE)]
+    start = heads[int(about[1]) - 1] if about[1] and int(about[1]) <= len(heads) else 0
+    key = re.escape(about[2] or about[3]).replace("_", "[_-]")
+    is_it = re.compile(rf"""(^|[\s.\[{{,"']){key}["']?\s*[=.\]]""", re.IGNORECASE).search
+    return next((f":{index + 1}" for index in range(start, len(lines)) if is_it(lines[index].partition("#")[0])), "")

@@ -1,0 +1,121 @@
+"""An application that ortmem builds: as it lies, for each version of a package, or at each commit."""
+
+import asyncio
+import io
+import json
+import re
+import shutil
+import tarfile
+from collections.abc import Sequence
+from functools import cached_property
+from pathlib import Path
+
+from semver import Version
+
+from ortmem.inputs.application import on_build
+from ortmem.inputs.builds import versions
+from ortmem.inputs.builds.npm import Npm
+from ortmem.inputs.builds.versions import Index
+from ortmem.inputs.options import Building
+from ortmem.inputs.projects.project import LOG, Project, Variant
+from ortmem.jobs.batch import Batch
+from ortmem.schema.app_trial import AppTrial
+from ortmem.util.background import in_thread
+from ortmem.util.errors import InputError, UnavailableError, suggest
+from ortmem.util.files import user_path
+from ortmem.util.flags import listed
+
+_PACKAGE = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@(.+))?")
+
+
+class BuiltApplication:
+    def __init__(self, trial: AppTrial, building: Building, here: Path, *, resumes: bool = False) -> None:
+        """`trial` has no files yet, and its address is the folder that the build makes in `here`."""
+        assert building.build is not None
+        self.trial = trial
+        self.project = Project(
+            here, trial.app.address, building.build, runs_scripts=building.install_scripts, resumes=resumes
+        )
+        self.package, self.specs = _parsed(listed(building.package))
+        self._tarballs: dict[str, Path] = {}
+        locked = self.project.locked_versions
+        if self.package and not (self.project.root / "package.json").is_file():
+            raise InputError(
+                f"--package needs a package.json, and {self.project.root} has none. Run ortmem in the project."
+            )
+        if self.package and locked and self.package not in locked:
+            raise InputError(f"The project's lock file has no {self.package}. {suggest(self.package, locked)}")
+
+    @cached_property
+    def index(self) -> Index:
+        if not (program := shutil.which("npm")):
+            raise UnavailableError("Listing a package's versions needs npm, which is not on the PATH. Install Node.js.")
+        return Npm(program, self.project.root).index(str(self.package))
+
+    def labels(self, *, dev: bool) -> list[str]:
+        """The versions that were asked for; or one that is empty, for the project as it lies."""
+        if self.package and not self.specs:
+            raise InputError(
+                f"Name the versions too, as in --package {self.package}@latest or {self.package}@1.0.0..2.0.0."
+            )
+        return list(dict.fromkeys(label for spec in self.specs for label in self._resolved(spec, dev=dev))) or [""]
+
+    def line(self, first: str, last: str, *, dev: bool) -> list[str]:
+        """The versions or commits from one to another, both included, the oldest first."""
+        if not self.package:
+            repository = self.project.repository
+            return repository.between(repository.commit(first), repository.commit(last))
+        ends = [self._resolved(each, dev=dev) for each in (first, last)]
+        if any(versions.is_range(each) for each in (first, last)) or self._tarballs or ends[0] == ends[1]:
+            raise InputError(f'The ends must be two published versions, and "{first}" and "{last}" are not.')
+        return sorted(versions.resolve(f"{ends[0][0]}..{ends[1][0]}", self.index, dev=dev), key=Version.parse)
+
+    def label_of(self, end: str) -> str:
+        return self._resolved(end, dev=True)[0] if self.package else self.project.repository.commit(end)
+
+    async def built(self, batch: Batch, label: str, repeat: int = 0) -> AppTrial:
+        """The trial of one build, whose log goes beside its results if it failed."""
+        variant = Variant(label, commit=label or None)
+        if self.package:
+            wanted = f"file:{self._tarballs[label]}" if label in self._tarballs else label
+            variant = Variant(label, package=self.package, wanted=wanted)
+        try:
+            folder, built = await in_thread(self.project.build, variant, batch.progress.tell)
+        except asyncio.CancelledError:
+            self.project.stop()
+            raise
+        trial = on_build(self.trial, folder, built, repeat)
+        if built.failure and built.log_path:
+            batch.store.attach(f"trials/{trial.id}/{LOG}", Path(built.log_path).read_text("utf-8", "replace"))
+        return trial
+
+    def _resolved(self, spec: str, *, dev: bool) -> list[str]:
+        if spec.endswith((".tgz", ".tar.gz")):
+            path = user_path(spec, self.project.here).absolute()
+            self._tarballs[version := _version_in(path)] = path
+            return [version]
+        if "/" in spec:
+            raise InputError(f'"{spec}" is no version and no tarball. For a folder, make one with `npm pack`.')
+        return versions.resolve(versions.normalise(spec), self.index, dev=dev)
+
+
+def check_building(building: Building) -> None:
+    if building.build is None and (listed(building.package) or building.install_scripts):
+        raise InputError(
+            '--package and --install-scripts are for an application that ortmem builds. Add --build "npm run build".'
+        )
+
+
+def _parsed(given: Sequence[str]) -> tuple[str | None, list[str]]:
+    found = [_PACKAGE.fullmatch(each.strip()) for each in given]
+    if not all(found) or len({each[1] for each in found if each}) > 1:
+        raise InputError(f"--package takes NAME@SPEC, and one package at a time, not {' and '.join(given)}.")
+    return next((each[1] for each in found if each), None), [each[2] for each in found if each and each[2]]
+
+
+def _version_in(tarball: Path) -> str:
+    try:
+        with tarfile.open(tarball) as archive:
+            return str(json.load(archive.extractfile("package/package.json") or io.BytesIO())["version"])
+    except (OSError, tarfile.TarError, KeyError, ValueError) as error:
+        raise InputError(f"{tarball} is not a package's tarball. Make one with `npm pack`.") from error

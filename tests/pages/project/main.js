@@ -1,0 +1,7 @@
+import { draw } from "./widget.js";
+
+const drawings = [];
+
+document.getElementById("go").onclick = () => {
+  drawings[0] = draw();
+};
