@@ -44,7 +44,7 @@ setup: .venv/installed
 	$(BIN)/ortmem setup
 
 engines: .venv/installed
-	$(BIN)/ortmem setup --engine firefox --engine webkit
+	$(BIN)/ortmem setup --engine firefox --engine webkit --window
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -3,8 +3,8 @@ description: Measures an application's memory, and fails a pull request that mak
 
 inputs:
   command:
-    description: What follows `ortmem`, such as `app dist --click '#embed' --wait-for '#done'`. It is split as a shell would, and nothing in it is expanded.
-    required: true
+    description: What follows `ortmem`, such as `app dist --click '#embed' --wait-for '#done'`. It is split as a shell would, and nothing in it is expanded. The default runs the checks of ortmem.toml.
+    default: check
   name:
     description: Tells apart several measurements in one repository.
     default: memory

@@ -10,6 +10,8 @@ export interface LeakOptions {
   warmup?: number;
   /** Known leaks: the most per step, by meter. */
   allow?: Record<string, Size>;
+  /** A check in ortmem.toml, whose steps, budgets and accepted causes then apply. */
+  check?: string;
   /** The ids of causes that are meant, as a failure names them. */
   accept?: string | string[];
   /** The only meters to judge. */

@@ -13,7 +13,7 @@ import ortmem
 from bench.common import node_modules
 from ortmem.inputs.models import generated
 from ortmem.util.files import sha256
-from support import COMMAND, PAGES, digest, found, pack, real_files, slow
+from support import COMMAND, PAGES, digest, found, pack, real_files, replayed, slow
 
 STEP = ["--build", "node build.mjs", "--click", "#go", "--steps", 12]
 SOUND = "export const draw = () => new ArrayBuffer(4096);"
@@ -75,7 +75,7 @@ def install(manager="npm"):
     subprocess.run([manager, "install", "--ignore-scripts"], check=True, capture_output=True)
 
 
-@pytest.mark.parametrize("manager", ["npm", slow("pnpm"), slow("yarn")])
+@pytest.mark.parametrize("manager", [replayed("npm"), slow("pnpm"), slow("yarn")])
 def test_a_transitive_package_is_bisected_and_the_tree_is_left_alone(project, registry, command, tmp_path, manager):
     install(manager)
     publish(registry, "widget", "1.2.0", LEAKY)
@@ -100,6 +100,7 @@ def test_a_transitive_package_is_bisected_and_the_tree_is_left_alone(project, re
     assert (state_of(project), (tmp_path / "builds").read_text()) == (before, "...")
 
 
+@pytest.mark.replayed
 def test_the_commit_and_the_line_of_a_leak_past_a_commit_that_does_not_build(project, command, tmp_path):
     install()
     git("init", "--quiet")
@@ -134,20 +135,29 @@ def test_the_commit_and_the_line_of_a_leak_past_a_commit_that_does_not_build(pro
     assert f"Bad: {commits[5][:7]} (" in command("report", tmp_path / "out").stdout
 
 
+@pytest.mark.replayed
 def test_a_nightly_check_reports_a_new_release_once(project, registry, command, tmp_path):
     install()
-    check = 'app = "dist"\nbuild = "node build.mjs"\npackage = "widget"\nclick = "#go"\nsteps = 12\nexplain = false'
-    (project / "ortmem.toml").write_text(f'history = "../history"\n[[check]]\n{check}\n')
+    check = [
+        'app = "dist"',
+        'build = "node build.mjs"',
+        'package = "widget"',
+        'click = "#go"',
+        "steps = 12",
+        "explain = false",
+    ]
+    (project / "ortmem.toml").write_text("\n".join(['history = "../history"', "[[check]]", *check]))
     os.chdir(tmp_path)
 
     def night(name):
         done = command("nightly", "--config", "project/ortmem.toml", "--json", "--out", name)
         answer = json.loads(done.stdout)
-        return done.returncode, answer["measured"], [(each["package"], each["after"]) for each in answer["regressions"]]
+        measured = sorted({each["version"] for each in answer["results"]})
+        return done.returncode, measured[-1:], [(each["package"], each["after"]) for each in answer["regressions"]]
 
-    assert night("first") == (0, 2, [])
+    assert night("first") == (0, ["1.1.0"], [])
     publish(registry, "widget", "1.2.0", LEAKY)
-    assert (night("second"), night("third")) == ((1, 1, [("widget", "1.2.0")]), (0, 0, []))
+    assert (night("second"), night("third")) == ((1, ["1.2.0"], [("widget", "1.2.0")]), (0, [], []))
 
 
 def test_what_cannot_be_built_is_refused_with_its_remedy(project, command, tmp_path):

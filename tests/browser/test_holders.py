@@ -84,12 +84,16 @@ def test_an_accepted_cause_is_clean_and_still_listed(measured):
     assert figures(result, "accepted-nothing")["id"] == "src/Gone.jsx#Gone.list"
 
 
-def test_the_fixture_accepts_a_cause(page, memory):
+def test_the_fixture_accepts_a_cause_that_a_check_names(page, memory, tmp_path, monkeypatch):
+    (tmp_path / "ortmem.toml").write_text(
+        '[[check]]\nname = "rows"\napp = "dist"\nsteps = 12\naccept = "dom:body>table"'
+    )
+    monkeypatch.chdir(tmp_path)
     with static(built(SOURCE)) as url:
         page.goto(f"{url}rows.js.html")
         with pytest.raises(AssertionError, match='accept="dom:body>table"'):
             memory.assert_no_leak(lambda: page.click("#go"), steps=4)
-        assert memory.assert_no_leak(lambda: page.click("#go"), steps=4, accept="dom:body>table")["verdict"] == "clean"
+        assert memory.assert_no_leak(lambda: page.click("#go"), check="rows")["verdict"] == "clean"
 
 
 def test_accepting_needs_tracing(measured):

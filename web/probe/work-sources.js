@@ -95,6 +95,16 @@ ortmemProbe.on("follow-work", () => {
   followCallbacks("requestAnimationFrame", "cancelAnimationFrame", "animation frame");
   followCallbacks("requestIdleCallback", "cancelIdleCallback", "idle callback");
 
+  /** Where no protocol tells of requests. @param {any} asked @param {Promise<Response>} answer */
+  const tellIfItFails = (asked, answer) => {
+    const url = URL.parse?.(`${asked?.url ?? asked}`, location.href);
+    if (!url || url.origin === location.origin) return; // its server knows
+    answer.then(
+      ({ ok, status }) => ok || ortmemProbe.emit("fetch-failed", url.href, `answered ${status}`),
+      ({ name }) => name === "AbortError" || ortmemProbe.emit("fetch-failed", url.href),
+    );
+  };
+
   /** The caller gets a new promise, so that a rejection which it does not handle is still reported. @param {any} owner @param {string} names @param {string} kind */
   const followPromises = (owner, names, kind) => {
     for (const name of names.split(" ")) {
@@ -102,6 +112,7 @@ ortmemProbe.on("follow-work", () => {
         if (name === "fetch") ortmemProbe.emit("fetch", args[0]);
         const result = call(args);
         const task = work.start(kind);
+        if (name === "fetch" && globalThis.ortmemPlace) tellIfItFails(args[0], result);
         return Promise.resolve(result).finally(() => finish(task));
       });
     }

@@ -10,8 +10,8 @@
   globalThis.ortmemPlace = place;
   // A channel of its own leaves the workload's messages alone, and reaches a worker at any depth.
   const channel = new BroadcastChannel(place.channel);
-  /** @param {AgentMessage} message */
-  const tell = (message) => channel.postMessage(message);
+  /** @type {(message: AgentMessage) => void} The browser's own, so that answering is no part of a step's work. */
+  const tell = channel.postMessage.bind(channel);
 
   let answered = 0;
   channel.onmessage = async ({ data: { to, question, method, argument } }) => {
@@ -21,6 +21,28 @@
   };
   globalThis.ortmemNotify = (fact) => tell({ id: place.id, fact: JSON.parse(fact) });
   for (const cue of place.cues ?? []) ortmemProbe.cue(cue);
+
+  if (ortmemProbe.cues.has("follow-work")) {
+    /** @param {any} thrown @param {string} otherwise */
+    const report = (thrown, otherwise) => {
+      const [text, stack] = [`${thrown ?? otherwise}`, `${thrown?.stack ?? ""}`];
+      tell({
+        id: place.id,
+        fact: ["event", { kind: "thrown", text, stack, address: typeof thrown === "number" ? thrown : null }],
+      });
+    };
+    /** @param {any} event */
+    const failed = ({ target, error, message }) => {
+      const isAScript = target?.localName === "script";
+      if (isAScript) tell({ id: place.id, fact: ["event", { kind: "unloaded", url: target.src }] });
+      else if (target === globalThis) report(error, message);
+    };
+    addEventListener("error", failed, true);
+    addEventListener("unhandledrejection", ({ reason }) => report(reason, "undefined"));
+    ortmemProbe.on("fetch-failed", (url, problem) =>
+      tell({ id: place.id, fact: ["event", { kind: "unloaded", url, problem }] }),
+    );
+  }
 
   // Only a Firefox that ortmem has started has `TestUtils`. WebKit is told to collect from outside.
   ortmemProbe.collectAndSample = async () => {

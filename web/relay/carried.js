@@ -5,9 +5,5 @@ import { Sampler } from "./sampler.js";
 const sampler = new Sampler();
 
 ortmemProbe.reload = () => setTimeout(() => location.reload());
-ortmemProbe.relay = async ([method, argument]) => {
-  const answers = await sampler.askAll(method, argument);
-  const { sources, workers } = sampler;
-  return { answers, sources, workers, facts: { ...sampler.facts, ...ortmemProbe.facts } };
-};
+ortmemProbe.relay = ([method, argument]) => sampler.relay(method, argument);
 for (const cue of JSON.parse(document.body.dataset.cues ?? "[]")) ortmemProbe.cue(cue);

@@ -9,6 +9,12 @@ const REPEAT_MS = 50;
 
 export class Sampler {
   #channel = new BroadcastChannel(ortmemPlace.channel);
+  // The browser's own, so that asking about a step's work is no part of that.
+  #post = this.#channel.postMessage.bind(this.#channel);
+  #repeat = setInterval.bind(globalThis);
+  #stop = clearInterval.bind(globalThis);
+  /** @type {Array<[string, object]>} What they have told of sessions, errors and dialogs, by source. */
+  events = [];
   /** @type {Map<string, Realm>} */
   #realms = new Map([[PAGE, { source: PAGE }]]);
   /** @type {Map<number, (answer: any) => void>} */
@@ -53,6 +59,13 @@ export class Sampler {
     return answers.flatMap(([source, details]) => (details ?? unread).map((each) => ({ ...each, source })));
   }
 
+  /** @param {string} method @param {unknown} argument */
+  async relay(method, argument) {
+    const answers = await this.askAll(method, argument);
+    const { sources, workers } = this;
+    return { answers, sources, workers, facts: { ...this.facts, ...ortmemProbe.facts }, events: this.events.splice(0) };
+  }
+
   /** @param {string} name */
   async cue(name) {
     await this.askAll("cue", name);
@@ -83,16 +96,16 @@ export class Sampler {
     return new Promise((resolve) => {
       /** @param {any} answer @param {boolean} [isBusy] */
       const finish = (answer, isBusy) => {
-        clearInterval(repeating);
+        this.#stop(repeating);
         this.#waiting.delete(question);
         realm.isBusy = isBusy;
         resolve(answer);
       };
       const post = () => {
         if (!this.#realms.has(to) || realm.isThread || (to !== PAGE && !turns--)) finish(undefined, true);
-        else this.#channel.postMessage({ to, question, method, argument });
+        else this.#post({ to, question, method, argument });
       };
-      const repeating = setInterval(post, REPEAT_MS);
+      const repeating = this.#repeat(post, REPEAT_MS);
       this.#waiting.set(question, finish);
       post();
     });
@@ -109,10 +122,12 @@ export class Sampler {
     for (const other of ended ? this.#realms.keys() : []) {
       if (`${other}/`.startsWith(`${id}/`)) this.#realms.delete(other);
     }
-    if (fact) {
+    if (fact && typeof fact[1] === "object") {
+      this.events.push([this.#realms.get(id)?.source ?? PAGE, fact[1]]);
+    } else if (fact) {
       const [name, value] = fact;
       const worker = id === PAGE ? undefined : this.#realms.get(id);
-      this.facts[name] = value;
+      this.facts[name] = String(value);
       // Once it has joined another's memory, a worker blocks in wasm and answers nothing.
       if (worker && name === "thread") worker.isThread = true;
       if (id !== PAGE && name === "session") this.facts.worker_session = "";

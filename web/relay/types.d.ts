@@ -8,6 +8,9 @@ interface Place {
   address?: string;
   /** Those that its maker's probe has had. */
   cues?: string[];
+  /** Of an application's page: the answer to its dialogs, and where it goes when the trial has ended. */
+  dialog?: string | null;
+  lobby?: string;
 }
 
 declare var ortmemPlace: Place;
@@ -16,7 +19,7 @@ interface AgentMessage {
   id?: string;
   started?: string;
   ended?: boolean;
-  fact?: [string, string];
+  fact?: [string, string | object];
   question?: number;
   answer?: unknown;
 }

@@ -10,7 +10,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from ortmem.cli import tools
-from ortmem.cli.options import command_for, fill_bare_flags
+from ortmem.cli.options import command_for, fill_bare_flags, order_gestures
 from ortmem.cli.streams import guard_streams, leave_the_terminal
 from ortmem.util.errors import Exit, OrtmemError
 from ortmem.verbs import VERBS
@@ -56,7 +56,7 @@ def main() -> None:
     atexit.register(gc.freeze)
     guard_streams()
     try:
-        program(fill_bare_flags(sys.argv[1:]), prog_name="ortmem")
+        program(fill_bare_flags(order_gestures(sys.argv[1:])), prog_name="ortmem")
     except OrtmemError as error:
         _fail(f"ortmem: {error}", error.exit_status)
     except KeyboardInterrupt:

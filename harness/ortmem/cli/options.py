@@ -1,15 +1,18 @@
 """Makes a command's parameters from the fields of its request."""
 
 import inspect
+import json
 import re
 from collections.abc import Callable
 from dataclasses import MISSING, Field
 from functools import partial
 from inspect import Parameter
+from itertools import islice
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from ortmem.util.errors import InputError
 from ortmem.util.flags import Flag, Request
 
 
@@ -44,7 +47,7 @@ def command_for(kind: type[Request]) -> Callable[..., None]:
     own = (
         {"opens": Open, "as_json": AsJson, "as_markdown": AsMarkdown, "exit_zero": ExitZero}
         if kind.output
-        else {"opens": Open}
+        else ({"opens": Open} if kind.serves else {})
     )
 
     def command(verbose: bool, **given: Any) -> None:
@@ -74,10 +77,29 @@ def fill_bare_flags(arguments: list[str]) -> list[str]:
     return [f"{word}={_BARE}" if is_bare(word, following) else word for word, following in pairs]
 
 
+def order_gestures(arguments: list[str]) -> list[str]:
+    """Turn --click, --fill and --upload into --do, since the parser keeps no order between flags."""
+    if not {"--fill", "--upload"} & {word.partition("=")[0] for word in arguments}:
+        return arguments
+    found, words = [], iter(arguments)
+    for word in words:
+        name, equals, value = word.partition("=")
+        keys = {"--click": ["click"], "--fill": ["fill", "text"], "--upload": ["upload", "file"]}.get(name)
+        if keys:
+            values = [*([value] if equals else []), *islice(words, len(keys) - len(equals))]
+            if len(values) < len(keys):
+                raise InputError(f"{name} takes {' and '.join(['a selector', *(f'a {key}' for key in keys[1:])])}.")
+        found += ["--do", json.dumps(dict(zip(keys, values, strict=True)))] if keys else [word]
+    return found
+
+
 def _parameter(field: Field[Any], kind: type[Request]) -> Parameter:
     """Its default is None, so that the request's own stands for whatever was not typed."""
     flag: Flag = field.metadata["flag"]
-    about: dict[str, Any] = {"help": kind.helps.get(field.name, flag.help), "hidden": field.name in kind.unlisted}
+    about: dict[str, Any] = {
+        "help": kind.helps.get(field.name, flag.help),
+        "hidden": field.name in kind.unlisted or not flag.help,
+    }
     parser = (partial(Option, flag.name) if flag.name else Argument)(metavar=flag.metavar, show_default=False, **about)
     value_type, default = (flag.kind, Parameter.empty) if field.default is MISSING else (flag.kind | None, None)
     return Parameter(field.name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[value_type, parser])

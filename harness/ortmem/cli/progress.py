@@ -74,6 +74,9 @@ class Messages(Progress):
         if self._opens:
             open_page(url)
 
+    def answer(self, text: str) -> None:
+        typer.echo(printable(text))
+
     def warn(self, message: str) -> None:
         self.tell(f"ortmem: {message}")
 

@@ -16,6 +16,7 @@ from ortmem.util.files import user_path
 from ortmem.util.text import Json, printable, printable_json
 from ortmem.util.units import counted, format_size
 
+_Window = Annotated[bool, typer.Option("--window", help="Also a Chromium with windows, for `record`.")]
 _Engines = Annotated[
     list[str] | None, Option("--engine", metavar="NAME", help="chromium (default), firefox or webkit.")
 ]
@@ -41,14 +42,18 @@ def scenarios(as_json: AsJson = False) -> None:
     _print({"scenarios": listed} if as_json else [Table(["scenario", "expects", "what it does"], rows, words=[2])])
 
 
-def setup(browser: BrowserPath = None, engines: _Engines = None, verbose: Verbose = False) -> None:
+def setup(
+    browser: BrowserPath = None, engines: _Engines = None, window: _Window = False, verbose: Verbose = False
+) -> None:
     """Install a browser, unless one works already."""
-    from ortmem.jobs.doctor import set_up
+    from ortmem.jobs.doctor import set_up, set_up_a_window
 
     for engine in [
         choose("engine", name, ("chromium", "firefox", "webkit", "remote")) for name in engines or ["chromium"]
     ]:
         set_up(engine, browser, typer.echo)
+    if window:
+        set_up_a_window(typer.echo)
 
 
 def doctor(browser: BrowserPath = None, as_json: AsJson = False, verbose: Verbose = False) -> None:

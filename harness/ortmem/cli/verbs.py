@@ -38,7 +38,7 @@ def perform_and_print(request: Request, *, opens: bool, as_json: bool, as_markdo
     raise typer.Exit(Exit.OK if exit_zero and status == Exit.FINDING else status)
 
 
-def serve(request: Request, *, opens: bool) -> None:
+def serve(request: Request, *, opens: bool = False) -> None:
     dispatch.perform(request, progress.Messages(opens=opens), Request.as_command)
 
 

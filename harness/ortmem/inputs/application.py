@@ -11,14 +11,14 @@ from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.options import Actions, Names
 from ortmem.inputs.settings import Settings
-from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial, Built, DialogAnswer
+from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial, Built, DialogAnswer, Gesture
 from ortmem.schema.data import short_hash
 from ortmem.schema.meters import leak_meters
-from ortmem.schema.trial import DEFAULT_WARMUP
+from ortmem.schema.trial import DEFAULT_WARMUP, ENGINE_TITLES, EngineName
 from ortmem.util import urls
 from ortmem.util.errors import InputError, choose, explaining_os_errors
 from ortmem.util.files import sha256, user_path
-from ortmem.util.flags import listed
+from ortmem.util.flags import gestures_in, listed
 from ortmem.util.text import Json
 from ortmem.util.units import GIB
 
@@ -32,6 +32,8 @@ _FAKE_DEVICES = (
     "--use-fake-ui-for-media-stream",
     "--autoplay-policy=no-user-gesture-required",
 )
+_WEBKITS_IDLE_S = 30.0
+"""Its compiler goes on after the work has ended, and may then take more than all the rest."""
 _PLAYWRIGHTS_OWN = ("--user-data-dir", "--remote-debugging-pipe")
 _VIDEO_STARTS = {".y4m": b"YUV4MPEG2", ".mjpeg": b"\xff\xd8"}
 
@@ -40,11 +42,13 @@ def app_trial(
     address: str, settings: Settings, actions: Actions, meters: Names = (), *, is_built: bool = False
 ) -> AppTrial:
     """One that `is_built` has no files yet. `on_build` gives it those."""
-    action, clicks, wait_for, duration = actions.action, listed(actions.click), actions.wait_for, actions.duration
+    action, wait_for, duration = actions.action, actions.wait_for, actions.duration
+    step = [_gesture(*each) for each in gestures_in(vars(actions))]
+    clicks = [each.selector for each in step if each.kind == "click"]
     app = app_surroundings(actions)
-    if action and (clicks or wait_for):
-        raise InputError("--action replaces --click and --wait-for. Do those in its step(page).")
-    if duration is not None and (action or clicks):
+    if action and (step or wait_for):
+        raise InputError("--action replaces --click, --fill, --upload and --wait-for. Do those in its step(page).")
+    if duration is not None and (action or step):
         raise InputError("--duration is for watching with no action. Use --steps to repeat one more often.")
     if duration is not None and not 1 <= duration <= _MAX_DURATION_S:
         raise InputError(f"--duration must be from 1 to {_MAX_DURATION_S:,} seconds, not {duration:g}.")
@@ -59,19 +63,52 @@ def app_trial(
         if is_built
         else _located(address)
     )
-    app |= {"clicks": clicks, "wait_for": wait_for, "isolated": actions.isolate}
+    app |= {
+        "gestures": step if len(step) > len(clicks) else [],
+        "clicks": clicks,
+        "wait_for": wait_for,
+        "isolated": actions.isolate,
+    }
     app |= answers_and_excuses(actions.dialog, listed(actions.ignore_error))
     if action:
         path = user_path(action).absolute()
         if not path.is_file():
             raise InputError(f"The action {action} does not exist. Check the path.")
         app |= {"action": sha256(path), "action_path": str(path)}
-    elif not clicks:
+    elif not step:
         seconds = duration or _DEFAULT_DURATION_S
         steps = fields.setdefault("steps", max(_LEAST_TICKS, min(_MOST_TICKS, int(seconds / _TICK_S))))
         app["interval"] = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
     judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in listed(meters)]
     return AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
+
+
+def _gesture(kind: Any, selector: str, given: str | None = None) -> Gesture:
+    if kind == "upload":
+        _start_of(path := user_path(str(given)).absolute(), "--upload", 0)
+        return Gesture(kind=kind, selector=selector, path=str(path), content=sha256(path))
+    return Gesture(kind=kind, selector=selector, text=given, content=None if given is None else short_hash(given))
+
+
+def in_engine(trial: AppTrial, engine: EngineName) -> AppTrial:
+    """Refuses what needs Chromium's protocol."""
+    app = trial.app
+    needs = {
+        "A URL": app.url,
+        "--action": app.action,
+        "--microphone": app.microphone,
+        "--camera": app.camera,
+        "--storage-state": app.storage_state_path,
+        "--browser-arg": app.browser_args,
+        "--attach": app.attached,
+        "--accept": trial.expect.accepted,
+    }
+    if engine != "chromium" and (lacking := next((name for name, is_asked in needs.items() if is_asked), None)):
+        raise InputError(
+            f"{lacking} works only in Chromium. In {ENGINE_TITLES[engine]}, give a folder, and --click, --fill, "
+            "--upload or --duration."
+        )
+    return trial.replace(engine=engine, idle=trial.idle or (_WEBKITS_IDLE_S if engine == "webkit" else 0))
 
 
 def on_build(trial: AppTrial, folder: Path, built: Built, repeat: int) -> AppTrial:

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BeforeValidator, Field
 
 from ortmem.inputs import scenario
-from ortmem.inputs.application import app_trial
+from ortmem.inputs.application import app_trial, in_engine
 from ortmem.inputs.options import Actions, Building, ModelSettings
 from ortmem.inputs.plan import Plan
 from ortmem.inputs.settings import Checked, Settings, Whole, allowances, one_of
@@ -18,13 +18,16 @@ from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import EngineName
 from ortmem.util import urls
-from ortmem.util.errors import InputError
+from ortmem.util.errors import InputError, suggest
 from ortmem.util.files import read_toml, read_typed_text, user_path
 from ortmem.util.text import Json
 
+PROJECT_FILE = "ortmem.toml"
 Several = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
 
-_OF_A_MODEL = {"scenario", "model", "provider", "bundle", "ort", *(each.name for each in fields(ModelSettings))}
+_OF_A_MODEL = {"scenario", "model", "provider", "bundle", "ort", *(each.name for each in fields(ModelSettings))} - {
+    "idle"
+}
 _OF_AN_APPLICATION = {"meter", *(each.name for group in (Actions, Building) for each in fields(group))}
 _FILES = ("action", "microphone", "camera", "storage_state")
 
@@ -48,6 +51,9 @@ class Check(Settings):
     install_scripts: bool = False
     meter: Several = []
     click: Several = []
+    fill: dict[str, str] = {}
+    upload: dict[str, str] = {}
+    do: list[dict[str, str]] = []
     wait_for: str | None = None
     action: str | None = None
     duration: float | None = None
@@ -71,17 +77,26 @@ class Check(Settings):
         trial = self._of_an_application(folder) if self.app else self._of_a_model(folder)
         if self.allow or self.accept or self.app:
             trial = trial.excusing(allowances(self.allow), self.accept, explains=self.explain)
-        return trial.replace(engine=self.engine or trial.engine)
+        return (
+            in_engine(trial, self.engine or "chromium")
+            if isinstance(trial, AppTrial)
+            else trial.replace(engine=self.engine or trial.engine)
+        )
 
     def actions(self, folder: Path) -> Actions:
         given: Json = {each.name: getattr(self, each.name) for each in fields(Actions)}
         given |= {name: user_path(given[name], folder) for name in _FILES if isinstance(given[name], str)}
+        given["upload"] = {selector: user_path(file, folder) for selector, file in self.upload.items()}
+        given["do"] = [
+            {**each, **({"file": user_path(each["file"], folder)} if "file" in each else {})} for each in self.do
+        ]
         return Actions(**given)
 
     def _of_an_application(self, folder: Path) -> AppTrial:
         address, is_built = str(self.app), self.build is not None
         place = address if is_built or urls.is_url(address) else str(user_path(address, folder))
         trial = app_trial(place, self._settings({}), self.actions(folder), self.meter, is_built=is_built)
+        trial = trial.replace(scenario=self.name or trial.scenario)
         return trial if urls.is_url(address) else trial.replace(app=trial.app.replace(address=address))
 
     def _of_a_model(self, folder: Path) -> ModelTrial:
@@ -116,6 +131,28 @@ def read_checks(path: Path) -> CheckFile:
         return CheckFile.parse(document)
     except InputError as error:
         raise InputError(f"{path}{_line_of(str(error), read_typed_text(path).splitlines())}: {error}") from error
+
+
+def find_project_file(start: Path) -> Path:
+    """In a folder or above it, up to the top of its repository."""
+    for folder in (start.absolute(), *start.absolute().parents):
+        if (folder / PROJECT_FILE).is_file():
+            return folder / PROJECT_FILE
+        if (folder / ".git").exists():
+            break
+    raise InputError(f"There is no {PROJECT_FILE} here or above. Write one: ortmem init dist --click '#go'")
+
+
+def named_checks(file: CheckFile, names: Sequence[str], path: Path) -> list[Check]:
+    """All of them, if no name is given."""
+    known = [check.name for check in file.check if check.name]
+    if twice := next((name for name in known if known.count(name) > 1), None):
+        raise InputError(f'{path}: two checks are called "{twice}". Give each a name of its own.')
+    if unknown := next((name for name in names if name not in known), None):
+        raise InputError(
+            f'{path} has no check "{unknown}". {suggest(unknown, known) if known else "Give each a name."}'
+        )
+    return [check for check in file.check if not names or check.name in names]
 
 
 def _line_of(problem: str, lines: Sequence[str]) -> str:

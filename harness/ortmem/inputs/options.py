@@ -63,6 +63,12 @@ class LeakHandling:
 @dataclass(frozen=True)
 class Actions:
     click: Names = repeated("--click", "SELECTOR", "Click this in each step. May be repeated.")
+    fill: Mapping[str, str] | None = flag(
+        "--fill", "SELECTOR TEXT", "Type this there. {step} in it is the step's number.", list[str]
+    )
+    upload: Mapping[str, str | Path] | None = flag("--upload", "SELECTOR FILE", "Choose this file there.", list[str])
+    do: Sequence[Mapping[str, Any]] = repeated("--do", "JSON", "")
+    """Clicks, texts and files in any order. The command line turns its own flags into this."""
     wait_for: str | None = flag("--wait-for", "SELECTOR", "Then wait until this is visible.")
     action: str | Path | None = flag("--action", "FILE.py", "Has step(page), and perhaps setup(page).")
     duration: float | None = flag("--duration", "SECONDS", "With no action, watch so long. Default: 30.", float)

@@ -25,7 +25,7 @@ class ServedScripts:
     async def lines_of(self, stack: str) -> list[SourceLine]:
         """From the application's own frame on, if it has one; otherwise the outermost."""
         lines = []
-        for frame in filter(None, map(STACK_LINE.fullmatch, stack.splitlines())):
+        for frame in filter(None, map(STACK_LINE.fullmatch, as_v8_writes(stack))):
             if frame[2].startswith("http") and not is_ortmems(frame[2]):
                 function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
                 script = self._read.get(frame[2]) or self._read.setdefault(frame[2], await self._load(frame[2]))
@@ -41,6 +41,18 @@ class ServedScripts:
         text = (await self._fetch(url) or b"").decode(errors="replace")
         source_map = await fetch_map(self._fetch, url, "".join(_NAMES_ITS_MAP.findall(text)[-1:]))
         return Script(path, package_of(path) if source_map else package, text, 1, source_map)
+
+
+def as_v8_writes(stack: str) -> list[str]:
+    """Firefox and WebKit write `function@address`."""
+    return [
+        re.sub(
+            r"^(?:async\*)?([^@\s]*|[a-z]+ code)@(http.*)",
+            lambda found: f"at {found[1] if found[1].isidentifier() else '<anonymous>'} ({found[2]})",
+            line,
+        )
+        for line in stack.splitlines()
+    ]
 
 
 async def fetch_map(fetch: Fetch, url: str, named: str) -> SourceMap | None:

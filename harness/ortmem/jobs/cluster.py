@@ -75,7 +75,7 @@ class ClusterExecutor:
             sent = (trial.model_dump_json(), trial.id, files)
             if isinstance(trial, AppTrial):
                 names = {str(path): digest for path, digest in app_files(trial).items()}
-                unstored = {name: getattr(trial.app, name) for name in ("url", "launch_args")}
+                unstored = {name: getattr(trial.app, name) for name in ("url", "launch_args", "gestures")}
                 future = self._client.submit(measure_an_application_here, *sent, names, unstored, pure=False)
             else:
                 build_files = {path.name: digest for digest, path in _build_files(trial)}

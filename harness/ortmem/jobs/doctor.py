@@ -3,12 +3,15 @@
 import asyncio
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+
+from playwright.sync_api import sync_playwright
 
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import default_source
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.find import named_browser
+from ortmem.measure.engines.chromium.find import named_browser, with_windows
 from ortmem.measure.engines.firefox import Firefox
 from ortmem.measure.engines.install import install
 from ortmem.measure.engines.launched import LaunchedEngine
@@ -146,3 +149,16 @@ def _memory() -> Check:
     free = system.available_memory()
     enough = free >= 7 * GIB
     return Check("memory", enough, f"{format_size(free)} free" + ("" if enough else "; `ceiling` needs 7 GiB."))
+
+
+def set_up_a_window(say: Callable[[str], None]) -> None:
+    """For `ortmem record`. A headless shell does for all the rest."""
+
+    def works() -> bool:
+        with sync_playwright() as playwright, suppress(UnavailableError):
+            say(f"Browser with windows: {with_windows(None, playwright.chromium.executable_path)}")
+            return True
+        return False
+
+    if not works() and not install(works, say, "window"):
+        raise UnavailableError("No browser with windows could be installed. Install Chromium or Chrome.")

@@ -2,11 +2,13 @@
 
 import time
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from ortmem.analysis import frames
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.application import answers_and_excuses
+from ortmem.inputs.checks import find_project_file, named_checks, read_checks
 from ortmem.inputs.settings import Settings, allowances
 from ortmem.measure.observer import Observer
 from ortmem.measure.runner import here_and_now, safe_memory
@@ -62,7 +64,9 @@ class Watch:
 
     def leak_trial(self, options: Mapping[str, Any]) -> AppTrial:
         """Checks the arguments of `assert_no_leak`. Playwright's own timeouts, and the test's, are its limit."""
-        given = {name: options.get(name) for name in ("steps", "warmup", "time_limit")}
+        options = _with_its_check(options)
+        given = {name: options.get(name) for name in ("steps", "warmup", "time_limit", "budgets")}
+        given = {name: value for name, value in given.items() if value is not None}
         trial = self._trial(
             answers_and_excuses(options.get("dialog"), listed(options.get("ignore_errors"))),
             meters=[choose("leak meter", meter, leak_meters("browser")) for meter in listed(options.get("meters"))],
@@ -102,6 +106,18 @@ class Watch:
 
     def _now(self) -> float:
         return round(time.monotonic() - self._began, 4)
+
+
+def _with_its_check(options: Mapping[str, Any]) -> Mapping[str, Any]:
+    """A check of the project's file says how to judge. The test makes the step, and its own options come first."""
+    if not options.get("check"):
+        return options
+    path = find_project_file(Path())
+    (check,) = named_checks(read_checks(path), [options["check"]], path)
+    found = check.model_dump(include={"steps", "warmup", "time_limit", "budgets", "allow", "accept", "dialog"})
+    found |= {"meters": check.meter, "ignore_errors": check.ignore_error}
+    given = {name: value for name, value in options.items() if value or value == 0}
+    return found | given | {"explain": check.explain and options.get("explain", True)}
 
 
 def _against_budgets(record: Record) -> list[str]:

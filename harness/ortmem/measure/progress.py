@@ -21,6 +21,9 @@ class Progress:
     def tell(self, message: str) -> None:
         """Something that went well, and that a program would not need to hear."""
 
+    def answer(self, text: str) -> None:
+        """What a verb with no results has to say at its end."""
+
     def serving(self, url: str) -> None:
         """Pages are ready at this address, until Ctrl-C."""
 

@@ -19,6 +19,7 @@ from ortmem.measure.engines.webkit import WebKit
 from ortmem.measure.observer import Observer, OnStep
 from ortmem.measure.server.http import Server
 from ortmem.measure.subject import EndedError, Subject
+from ortmem.measure.targets.application.carried import open_carried
 from ortmem.measure.targets.application.target import AppTarget
 from ortmem.measure.targets.native import open_native
 from ortmem.measure.targets.workload import open_workload
@@ -89,6 +90,8 @@ class Runner:
                 _log.debug("%s could not begin: %s", title(trial), ended)
                 return make_record(trial, Observed(ending=ended.ending), environment)
 
+        if isinstance(trial, AppTrial) and trial.engine != "chromium":
+            return await observe(open_carried(trial, self._engine(trial.engine), self.server, max_memory))
         if isinstance(trial, AppTrial):
             target = AppTarget(trial, self.chromium, max_memory)
             return await target.host(observe(target.open()))

@@ -1,6 +1,6 @@
 """A trial of the user's own application, and the log of what its steps did."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
@@ -39,6 +39,23 @@ class Built(Data):
         )
 
 
+class Gesture(Data):
+    kind: Literal["click", "fill", "upload"]
+    selector: str
+    text: str | None = Field(default=None, exclude=True, repr=False)
+    """It may be a secret, so only its hash is stored."""
+    path: str | None = Field(default=None, exclude=True, repr=False)
+    content: str | None = None
+    """The hash of the text or of the file."""
+
+    def text_in(self, step: int) -> str:
+        return (self.text or "").replace("{step}", str(step))
+
+    @property
+    def in_words(self) -> str:
+        return {"click": "a click on ", "fill": "text in ", "upload": "a file for "}[self.kind] + self.selector
+
+
 class App(Data):
     address: str
     """As the user named it, without secrets."""
@@ -51,6 +68,8 @@ class App(Data):
     """The hash of that folder's files and of the page's name, unless they are too many."""
     built: Built | None = None
     clicks: list[str] = []
+    gestures: list[Gesture] = []
+    """The whole step, if it is not all clicks."""
     wait_for: str | None = None
     action: str | None = None
     """The hash of the Python file."""
@@ -73,12 +92,19 @@ class App(Data):
     attach_url: str | None = Field(default=None, exclude=True, repr=False)
 
     @property
+    def step(self) -> list[Gesture]:
+        return self.gestures or [Gesture(kind="click", selector=selector) for selector in self.clicks]
+
+    @property
     def paths(self) -> list[str]:
         """Its page, and the files beside that which it names."""
-        return [path for name in _PATHS if (path := getattr(self, name))]
+        return [
+            path for path in (*(getattr(self, name) for name in _PATHS), *(each.path for each in self.gestures)) if path
+        ]
 
     def relocated(self, place: Callable[[str], str]) -> Self:
-        moved = {name: place(path) for name in _PATHS if (path := getattr(self, name))}
+        moved: dict[str, Any] = {name: place(path) for name in _PATHS if (path := getattr(self, name))}
+        moved["gestures"] = [each.replace(path=each.path and place(each.path)) for each in self.gestures]
         flags = [each.partition("=") for each in self.launch_args]
         return self.replace(
             **moved,
@@ -121,7 +147,11 @@ class AppTrial(Trial):
     def purpose(self) -> object:
         app = self.app
         doing = [app.clicks, app.wait_for, bool(app.action), bool(app.interval), bool(app.microphone), bool(app.camera)]
-        return ["app", super().purpose, *doing, self.instrument]
+        more = [*(each.in_words for each in app.gestures), *self.qualifiers()]
+        return ["app", super().purpose, *doing, self.instrument, *more]
+
+    def qualifiers(self) -> list[str]:
+        return [] if self.engine == "chromium" else [self.engine]
 
     @property
     def pairing_keys(self) -> list[object]:
@@ -147,6 +177,8 @@ class AppTrial(Trial):
 
     @property
     def step_in_words(self) -> str:
+        if self.app.gestures:
+            return ", then ".join(each.in_words for each in self.app.gestures)
         if self.app.clicks:
             return f"a click on {', then on '.join(self.app.clicks)}"
         return "a while of watching" if self.app.interval else "one call of your action"
@@ -232,3 +264,11 @@ class StepLog(Data):
     @property
     def failures(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.counts]
+
+
+CONTROLS = "controls"
+"""The fact that lists what can be done in a page that was only watched, a line for each."""
+
+
+def controls_in_words(controls: Sequence[str]) -> str:
+    return "\n  ".join([" The page has these controls:", *controls]) if controls else " The page shows no control."

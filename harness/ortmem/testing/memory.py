@@ -80,6 +80,7 @@ class Memory:
         self,
         action: Callable[..., object],
         *,
+        check: str | None = None,
         steps: int | None = None,
         warmup: int | None = None,
         allow: Sizes | None = None,
@@ -92,6 +93,7 @@ class Memory:
     ) -> dict[str, Any]:
         """Repeat `action`, which takes nothing or the page, and fail unless the verdict is clean.
 
+        `check` names one in ortmem.toml, whose steps, budgets and accepted causes then apply.
         `accept` has the ids of causes that are meant, `allow` the most per step that a meter is known to leak, and
         `meters` the only ones to judge.
         With `explain`, a leak is traced to its line in a few more steps. `dialog` answers the page's questions,
@@ -101,7 +103,7 @@ class Memory:
         __tracebackhide__ = True
         with failing_without_traceback():
             arguments = _arguments(action, self._page)
-            stepping = {"steps": steps, "warmup": warmup, "time_limit": time_limit, "explain": explain}
+            stepping = {"check": check, "steps": steps, "warmup": warmup, "time_limit": time_limit, "explain": explain}
             judging = {"allow": self._checks.allowances(allow), "meters": meters, "ignore_errors": ignore_errors}
             trial = self._watch.leak_trial({**stepping, **judging, "dialog": dialog, "accept": accept})
         failures = []

@@ -1,6 +1,7 @@
 """Ties each field of a request to its flag, and spells a request as the command or the call that repeats it."""
 
 import json
+import re
 import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
@@ -10,6 +11,9 @@ from typing import Any, ClassVar, Literal, Self, TypeGuard
 from ortmem.util.errors import InputError
 from ortmem.util.text import typed
 from ortmem.util.urls import redact_argument
+
+_GESTURES = ("--do", "--fill", "--upload")
+_SECOND_KEYS = {"click": None, "fill": "text", "upload": "file"}
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,8 @@ class Flag:
     """Makes it a table, which is given as repeated KEY=VALUE."""
 
     def read(self, given: Any) -> Any:
+        if self.name == "--do":
+            return [json.loads(each) for each in given]
         if not self.read_value:
             return given
         table = {}
@@ -36,6 +42,10 @@ class Flag:
     def spell(self, value: Any) -> Iterator[str]:
         if self.name and isinstance(value, bool):
             yield self.name.split("/")[0 if value else -1]
+            return
+        if self.name in _GESTURES:
+            for kind, selector, *more in gestures_in({self.name[2:]: value}):
+                yield from [f"--{kind}", selector, *(["TEXT"] if _is_a_secret(kind, selector) else more)]
             return
         if isinstance(value, Mapping):
             value = [f"{key}={self._spell_value(each)}" for key, each in value.items()]
@@ -66,6 +76,32 @@ def table(name: str, metavar: str, text: str, read_value: Callable[[str], Any] =
     return field(default=None, metadata={"flag": Flag(name, metavar, text, list[str], read_value)})
 
 
+def gestures_in(values: Mapping[str, Any]) -> Iterator[list[str]]:
+    """Each as its kind, its selector, and its text or file: those of `do`, and then `fill`, `upload` and `click`."""
+    for each in values.get("do") or ():
+        kind = next((kind for kind in _SECOND_KEYS if isinstance(each, Mapping) and kind in each), "click")
+        keys = list(filter(None, (kind, _SECOND_KEYS[kind])))
+        if not isinstance(each, Mapping) or set(each) != set(keys):
+            raise InputError(
+                'Each of "do" is {click = SELECTOR}, {fill = SELECTOR, text = TEXT} or '
+                "{upload = SELECTOR, file = FILE}."
+            )
+        yield [kind, *(str(each[key]) for key in keys)]
+    for kind in ("fill", "upload"):
+        given = values.get(kind) or {}
+        for pair in given.items() if isinstance(given, Mapping) else given:
+            if isinstance(pair, str) or len(pair) != 2:
+                raise InputError(
+                    f"--{kind} takes a selector and a {_SECOND_KEYS[kind]}. In Python, give a dict of those."
+                )
+            yield [kind, *map(str, pair)]
+    yield from (["click", selector] for selector in listed(values.get("click")))
+
+
+def _is_a_secret(kind: str, selector: str) -> bool:
+    return kind == "fill" and bool(re.search(r"pass|secret|token", selector, re.IGNORECASE))
+
+
 def listed(value: Any) -> list[Any]:
     if value is None:
         return []
@@ -81,6 +117,8 @@ class Request:
     """Flags that the help leaves out, since they are of little use with this verb."""
     helps: ClassVar[dict[str, str]] = {}
     """Its own words for flags that it shares with other verbs."""
+    serves: ClassVar[bool] = False
+    """It has a page that `--open` opens, although it has no results."""
     output: ClassVar[Literal["terminal", "markdown"] | None] = "terminal"
     """How the command prints its results. None for a verb that has none."""
 
@@ -140,4 +178,9 @@ def _redacted(value: Any) -> Any:
         return [_redacted(each) for each in value]
     if isinstance(value, str | Path):
         return redact_argument(str(value))
-    return {key: _redacted(each) for key, each in value.items()} if isinstance(value, Mapping) else value
+    if not isinstance(value, Mapping):
+        return value
+    return {
+        key: "TEXT" if _is_a_secret("fill", str(value.get("fill") if key == "text" else key)) else _redacted(each)
+        for key, each in value.items()
+    }

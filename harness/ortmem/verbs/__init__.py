@@ -4,10 +4,13 @@ from ortmem.util.flags import Request
 from ortmem.verbs.advise import AdviseRequest
 from ortmem.verbs.app import AppRequest
 from ortmem.verbs.bisect import BisectRequest
+from ortmem.verbs.check import CheckRequest
 from ortmem.verbs.compare import CompareRequest
 from ortmem.verbs.fit import FitRequest
+from ortmem.verbs.init import InitRequest
 from ortmem.verbs.nightly import NightlyRequest
 from ortmem.verbs.profile import ProfileRequest
+from ortmem.verbs.record import RecordRequest
 from ortmem.verbs.report import ReportRequest
 from ortmem.verbs.run import RunRequest
 from ortmem.verbs.serve import ServeRequest
@@ -15,6 +18,9 @@ from ortmem.verbs.serve import ServeRequest
 VERBS: list[type[Request]] = [
     RunRequest,
     AppRequest,
+    RecordRequest,
+    InitRequest,
+    CheckRequest,
     BisectRequest,
     ProfileRequest,
     AdviseRequest,

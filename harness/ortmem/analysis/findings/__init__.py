@@ -22,6 +22,7 @@ _ABOUT_A_WHOLE_TRIAL = (
     levels.given_back,
     levels.reported,
     doubts.about_other_growth,
+    steps.about_the_controls,
 )
 
 

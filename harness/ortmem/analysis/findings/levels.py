@@ -198,7 +198,10 @@ def idle_phase(case: Case) -> Iterator[Finding]:
             "[{is_compiler:if} Most of that was in the browser's compiler, whose memory is outside the wasm heap.]"
             "[ As the work ended, the browser's compiler held {compiling:size}, which is outside the wasm heap.]"
             "[ The process went from {loaded:size} to a peak of {peak:size}, with {wasm:size} of linear memory.]"
-            "[{can_advise:if} `ortmem advise --engine webkit` measures the remedies.]",
+            "[{can_advise:if} `ortmem advise --engine webkit` measures the remedies.]"
+            "[{has_webgpu:if} WebKit's compiler does that with ort-web's WebGPU build. Import "
+            "onnxruntime-web/wasm, and "
+            "serve its wasm file.]",
             used=used,
             seconds=round(idled["seconds"]),
             is_still_busy=not idled["is_quiet"],
@@ -208,5 +211,8 @@ def idle_phase(case: Case) -> Iterator[Finding]:
             loaded=frames.total(samples[0]).get(RENDERER_RSS),
             peak=peak.get(RENDERER_RSS),
             wasm=peak.get(WASM_SIZE),
+            has_webgpu=is_compiler
+            and case.trial.engine == "webkit"
+            and any(each.code == "unused-webgpu-build" for each in case.savings),
             can_advise=is_compiler and case.trial.engine == "webkit" and "outputs" not in case.trial.demands,
         )

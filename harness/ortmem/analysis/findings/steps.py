@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.verdict.assessments import first_idle_step
-from ortmem.schema.app_trial import StepLog
+from ortmem.schema.app_trial import CONTROLS, StepLog
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Observed
 from ortmem.schema.trial import Trial
@@ -67,3 +67,10 @@ def about_what_did_not_count(case: Case) -> Iterator[Finding]:
             yield finding("far-off-timer", words, seconds=work.seconds, **when)
     if ignored := [each.description for each in log.incidents if each.excuse == "ignored"]:
         yield finding("ignored-errors", "Ignored as asked: {errors:quotes}.", errors=ignored[:_MOST_EXCUSED])
+
+
+def about_the_controls(case: Case) -> Iterator[Finding]:
+    if controls := case.observed.facts.get(CONTROLS, "").splitlines():
+        yield finding(
+            "controls", "No step was given. To repeat one, add any of these:{controls:lines}", controls=controls
+        )

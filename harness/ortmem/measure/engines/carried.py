@@ -5,7 +5,7 @@ It needs nothing of its browser but a WebSocket. What more a browser offers, its
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from ortmem.analysis import frames
@@ -51,6 +51,9 @@ class CarriedTab(Tab):
         self.carried_cues = list(options.first_cues)
         self.facts: dict[str, str] = {} if driver.is_local else {"device": driver.description}
         self.sources: dict[str, str] = {}
+        self.on_event: Callable[[str, Json], None] = lambda *_: None
+        self.alive = {PAGE}
+        """The sources that were there when it last asked."""
         self._workers = self._wasm_size = 0
         start_task(self._watch(), self._tasks)
 
@@ -70,7 +73,7 @@ class CarriedTab(Tab):
         collects = (collect or bool(self.sources)) and self._driver.is_local
         if collects:
             await self.while_alive(self._driver.collect())
-        samples = await self._ask_all("collectAndSample" if collects else "sample", None)
+        samples = await self.ask_all("collectAndSample" if collects else "sample", None)
         reading = self._joined(samples, is_collected=collects)
         return reading.joined(self.processes.read()) if self._driver.is_local else reading
 
@@ -82,14 +85,18 @@ class CarriedTab(Tab):
         return self._wasm_size
 
     async def explain(self, address: int) -> str | None:
-        return next((str(text) for text in (await self._ask_all("explain", address)).values() if text), None)
+        return next((str(text) for text in (await self.ask_all("explain", address)).values() if text), None)
 
-    async def _ask_all(self, method: str, argument: object) -> dict[str, Any]:
+    async def ask_all(self, method: str, argument: object) -> dict[str, Any]:
         relayed = await self.ask_page("relay", [method, argument])
         self.facts |= relayed["facts"]
         self.sources |= relayed["sources"]
         self._workers = relayed["workers"]
-        return dict(relayed["answers"])
+        for source, event in relayed["events"]:
+            self.on_event(source, event)
+        answers = dict(relayed["answers"])
+        self.alive = set(answers)
+        return answers
 
     def _joined(self, samples: Mapping[str, Any], *, is_collected: bool) -> Reading:
         counts = {PAGE: {"workers": self._workers}}

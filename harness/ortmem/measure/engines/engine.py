@@ -78,7 +78,7 @@ class Tab(Gauges):
         """The C++ exception at an address in some realm's memory."""
 
     @abstractmethod
-    async def _ask_all(self, method: str, argument: object) -> Json:
+    async def ask_all(self, method: str, argument: object) -> Json:
         """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
 
     @abstractmethod
@@ -95,10 +95,10 @@ class Tab(Gauges):
         return Reading(values={PAGE: {WASM_SIZE: size}} if size else {}).joined(super().read_from_outside())
 
     async def cue(self, name: str) -> None:
-        await self._ask_all("cue", name)
+        await self.ask_all("cue", name)
 
     async def details(self, names: Sequence[str]) -> list[Json]:
-        answers = await self._ask_all("details", list(names))
+        answers = await self.ask_all("details", list(names))
         unread = [{"name": name, "unread": "it did not answer"} for name in names]
         return [
             {**each, "source": source}

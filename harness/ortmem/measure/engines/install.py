@@ -18,6 +18,11 @@ _MANAGERS = {
 }
 _PACKAGES = {
     "chromium": {"apt-get": "chromium-headless-shell | chromium", "brew": "google-chrome"},
+    "window": {
+        "apt-get": "chromium",
+        "brew": "google-chrome",
+        **dict.fromkeys(("dnf", "zypper", "pacman", "apk"), "chromium"),
+    },
     "firefox": {"apt-get": "firefox-esr | firefox", "zypper": "MozillaFirefox"},
     "webkit": {
         "apt-get": "webkit2gtk-driver xvfb",
@@ -29,7 +34,7 @@ _PACKAGES = {
 
 
 def attempts(engine: str = "chromium") -> Iterator[list[list[str]]]:
-    if engine == "chromium":
+    if engine in ("chromium", "window"):
         yield [[sys.executable, "-m", "playwright", "install", "--no-shell", "chromium"]]
     if manager := next(filter(shutil.which, _PACKAGES[engine] if engine == "webkit" else _MANAGERS), None):
         program = [manager] if system.is_root() or manager == "brew" else ["sudo", manager]

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import mimetypes
 import secrets
-from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 from ssl import SSLContext
@@ -12,6 +12,7 @@ from typing import Self
 
 from aiohttp import web
 from aiohttp.abc import AbstractStreamWriter
+from aiohttp.typedefs import Handler
 
 from ortmem.inputs.builds.fetch import Build
 from ortmem.inputs.wasm.binary import WasmError
@@ -35,6 +36,7 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
 }
+_ENTRANCE, _COOKIE, _APPLICATION = "enter.html", "ortmem", "application"
 _log = logging.getLogger(__name__)
 _LARGEST_SENDFILE = 2**31 - 2
 """What Windows transmits in one call."""
@@ -49,6 +51,7 @@ class Server:
         self.prefix = f"/{secret}" if secret else ""
         self.sites: dict[str, Site] = {}
         """By the token in their address, `/trial/TOKEN/`."""
+        self._application: tuple[str, Handler] | None = None
 
     @asynccontextmanager
     async def listening(
@@ -57,6 +60,7 @@ class Server:
         app = web.Application(middlewares=[origin_guard.guard(host)])
         own = {"/trial/{token}/channel": self._connect, "/trial/{token}/{name:.+}": self._serve}
         app.add_routes([*(web.get(self.prefix + path, handler) for path, handler in own.items()), *routes])
+        app.router.add_get("/{name:.*}", self._serve_application, name=_APPLICATION)
         app.on_response_prepare.append(_add_headers)
         async with running(app, host, port, tls) as self.origin:
             yield self
@@ -74,9 +78,33 @@ class Server:
         config = publish(trial, build, site)
         more = {"cues": carried_cues, "lobby": self.prefix and f"{self.prefix}/"}
         site.texts[page] = templates.render("trial.html", title=title, root=root, config=config, **more)
+        with self._serving(token, site):
+            yield site
+
+    @contextmanager
+    def application(self, page: str, handler_for: Callable[[Site], Handler]) -> Iterator[Site]:
+        """Serve an application at the root, where its own addresses expect it. The site's page leads there."""
+        token = secrets.token_urlsafe(12)
+        site = Site(f"{self.origin}{self.prefix}/trial/{token}/", _ENTRANCE, leads_to=page)
+        self._application = token, handler_for(site)
+        try:
+            with self._serving(token, site):
+                yield site
+        finally:
+            self._application = None
+
+    async def _serve_application(self, request: web.Request) -> web.StreamResponse:
+        """Where addresses are secret, only a browser that came through the entrance gets it."""
+        token, handler = self._application or ("", None)
+        if not handler or (self.prefix and request.cookies.get(_COOKIE) != token):
+            raise web.HTTPNotFound
+        return await handler(request)
+
+    @contextmanager
+    def _serving(self, token: str, site: Site) -> Iterator[None]:
         self.sites[token] = site
         try:
-            yield site
+            yield
         finally:
             del self.sites[token]
             for channel in site.connections:
@@ -116,6 +144,10 @@ class Server:
         site, name = self.sites.get(request.match_info["token"]), request.match_info["name"]
         if site is None:
             raise web.HTTPFound(f"{self.prefix}/") if self.prefix and name.endswith(".html") else web.HTTPNotFound()
+        if site.leads_to and name == _ENTRANCE:
+            entering = web.Response(status=302, headers={"Location": site.leads_to})
+            entering.set_cookie(_COOKIE, request.match_info["token"], httponly=True, samesite="Lax")
+            return entering
         if name in site.texts:
             return web.Response(text=site.texts[name], content_type=_type_of(name))
         if name not in site.files and name not in site.missing and len(site.missing) < 10:
@@ -160,8 +192,8 @@ async def _log_response(request: web.Request, response: web.StreamResponse) -> N
     _log.debug("served %s %s: %d", request.method, request.path.rpartition("/")[2] or "/", response.status)
 
 
-async def _add_headers(_: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update(_HEADERS)
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update({} if request.match_info.route.name == _APPLICATION else _HEADERS)
 
 
 def file_response(path: Path | None, name: str) -> web.StreamResponse:

@@ -58,6 +58,8 @@ class Site:
     channels: asyncio.Queue[Channel] = field(default_factory=asyncio.Queue)
     connections: list[Channel] = field(default_factory=list)
     pads: bool = False
+    leads_to: str | None = None
+    """The address of an application's page."""
 
     @property
     def url(self) -> str:

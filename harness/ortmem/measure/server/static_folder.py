@@ -25,19 +25,8 @@ async def serving(page: Path, on_refusal: Callable[[str, str], None], *, isolate
     """
 
     async def serve(request: web.Request) -> web.StreamResponse:
-        name = request.match_info["name"]
-        parts = name.replace("\\", "/").split("/")
-        if ".." in parts or "\0" in name or any(Path(part).drive for part in parts):
-            raise web.HTTPNotFound
-        path = page.parent.joinpath(*parts)
-        is_folder = os.path.isdir(path)  # noqa: PTH112
-        path = path / _INDEX if is_folder else path
-        if os.path.exists(path) and (why := why_private(page.parent, path)):  # noqa: PTH110
-            on_refusal(request.path, why)
-            raise web.HTTPNotFound(reason=NOT_SERVED + why)
-        if is_folder and parts[-1]:
-            raise web.HTTPFound(f"./{quote(parts[-1])}/")
-        response = file_response(path, path.name)
+        path = file_for(page.parent, request, on_refusal)
+        response = file_response(path, path.name if path else "")
         response.headers.update(ISOLATION if isolate else {})
         return response
 
@@ -46,6 +35,22 @@ async def serving(page: Path, on_refusal: Callable[[str, str], None], *, isolate
     app.router.add_get("/{name:.*}", serve)
     async with running(app, origin_guard.LOOPBACK, 0) as origin:
         yield f"{origin}/{'' if page.name == _INDEX else quote(page.name)}"
+
+
+def file_for(folder: Path, request: web.Request, on_refusal: Callable[[str, str], None]) -> Path | None:
+    name = request.match_info["name"]
+    parts = name.replace("\\", "/").split("/")
+    if ".." in parts or "\0" in name or any(Path(part).drive for part in parts):
+        return None
+    path = folder.joinpath(*parts)
+    is_folder = os.path.isdir(path)  # noqa: PTH112
+    path = path / _INDEX if is_folder else path
+    if os.path.exists(path) and (why := why_private(folder, path)):  # noqa: PTH110
+        on_refusal(request.path, why)
+        raise web.HTTPNotFound(reason=NOT_SERVED + why)
+    if is_folder and parts[-1]:
+        raise web.HTTPFound(f"./{quote(parts[-1])}/")
+    return path
 
 
 def why_private(folder: Path, path: Path) -> str | None:

@@ -6,7 +6,6 @@ from ortmem.inputs.options import (
     DEV,
     JOBS,
     METER,
-    OTHER_ENGINES,
     RESUME,
     SCHEDULER,
     Actions,
@@ -28,7 +27,7 @@ class AppRequest(Request):
     Each of several addresses is a trial.
     """
 
-    verb, unlisted = "app", OTHER_ENGINES
+    verb = "app"
     helps = {"timeout": "For loading, and each step. Default: 60."}
     address: Paths = flag(None, "URL|FOLDER...", "The application; a folder is served.", list[str], MISSING)
     actions: Actions
@@ -37,6 +36,9 @@ class AppRequest(Request):
     dev: bool = switch(*DEV)
     stepping: Stepping
     leaks: LeakHandling
+    idle: float | None = flag(
+        "--idle", "SECONDS", "After the work, wait so long at most for a quiet CPU. In WebKit: 30.", float
+    )
     limits: Limits
     venue: Venue
     save_models: bool = switch("--save-models", "Keep each model that no URL serves, for --from.")

@@ -4,10 +4,10 @@ from functools import partial
 from pathlib import Path
 
 from ortmem.analysis.compare import changes
-from ortmem.inputs.application import app_trial
+from ortmem.inputs.application import app_trial, in_engine
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.building import BuiltApplication, check_building
-from ortmem.jobs.session import Caller, Session, as_asked, measure_all, settings_of
+from ortmem.jobs.session import Caller, Session, as_asked, engines_of, measure_all, settings_of
 from ortmem.schema.app_trial import AppTrial
 from ortmem.storage.store import Contents
 from ortmem.util.errors import InputError
@@ -24,6 +24,9 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
         raise InputError(
             "--snapshots and --save-models write files where a trial runs, and --scheduler runs it elsewhere."
         )
+    engines = engines_of(request) or ["chromium"]
+    if engines != ["chromium"] and (request.leaks.snapshots or request.save_models):
+        raise InputError("--snapshots and --save-models work only in Chromium. Drop them, or --engine.")
     is_built, addresses = building.build is not None, [str(each) for each in listed(request.address)]
     if not addresses or (is_built and addresses[1:]):
         raise InputError(
@@ -34,13 +37,23 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
     make = partial(
         app_trial, settings=settings_of(request), actions=request.actions, meters=request.meter, is_built=is_built
     )
-    asked = [as_asked(make(address), request.leaks) for address in addresses]
-    application = BuiltApplication(asked[0], building, Path(), resumes=request.resume) if is_built else None
+    asked = [in_engine(as_asked(make(address), request.leaks), engine) for address in addresses for engine in engines]
+    application = (
+        BuiltApplication(as_asked(make(addresses[0]), request.leaks), building, Path(), resumes=request.resume)
+        if is_built
+        else None
+    )
     labels = application.labels(dev=request.dev) if application else []
 
     async def work(batch: Batch) -> None:
         trials: dict[str, AppTrial] = {}
-        for trial in [await application.built(batch, label) for label in labels] if application else asked:
+        built = [
+            in_engine(await application.built(batch, each), engine)
+            for each in labels
+            for engine in engines
+            if application
+        ]
+        for trial in built if application else asked:
             if (first := trials.setdefault(trial.id, trial)).subject != trial.subject:
                 caller.progress.warn(
                     f"{trial.subject} has the same files as {first.subject}, and is not measured again."

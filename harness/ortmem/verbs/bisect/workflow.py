@@ -6,13 +6,13 @@ from pathlib import Path
 
 from ortmem.analysis.compare import bisection
 from ortmem.analysis.compare.symptoms import LEVELS
-from ortmem.inputs.application import app_trial
+from ortmem.inputs.application import app_trial, in_engine
 from ortmem.inputs.models.load import is_path
 from ortmem.inputs.options import Actions, Building, ModelSettings
 from ortmem.inputs.plan import catalog_for, check_countable
 from ortmem.jobs.batch import Batch, on_versions
 from ortmem.jobs.building import BuiltApplication
-from ortmem.jobs.session import Caller, Session, open_catalog, plan_of, settings_of
+from ortmem.jobs.session import Caller, Session, engines_of, open_catalog, plan_of, settings_of
 from ortmem.schema.meter import IDLE_CPU
 from ortmem.schema.meters import COUNTED_METERS
 from ortmem.schema.refs import BuildRef
@@ -33,7 +33,7 @@ _OF_A_MODEL = {
     "bundle",
     "models",
     "cdn",
-    *(each.name for each in fields(ModelSettings)),
+    *(each.name for each in fields(ModelSettings) if each.name != "idle"),
 }
 _LEVEL_STEPS = 5
 """A level needs no verdict, and the same number of steps on every build."""
@@ -98,6 +98,7 @@ def _of_an_application(request: BisectRequest, meter: str | None, caller: Caller
         request = request.changed(steps=_LEVEL_STEPS)
     trial = app_trial(str(request.app), settings_of(request), request.actions, is_built=True)
     trial = trial.excusing({}, listed(request.accept), explains=request.explain)
+    trial = in_engine(trial, (engines_of(request) or ["chromium"])[0])
     application = BuiltApplication(trial, request.building, Path(), resumes=request.resume)
     if application.specs:
         raise InputError(f"--good and --bad give the versions, so write --package {application.package}.")

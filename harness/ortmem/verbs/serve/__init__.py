@@ -15,7 +15,7 @@ class ServeRequest(Request):
     static page and serves nothing.
     """
 
-    verb, unlisted, output = "serve", ("reload", "idle"), None
+    verb, unlisted, output, serves = "serve", ("reload", "idle"), None, True
     sweep: Sweep
     stepping: Stepping
     settings: ModelSettings

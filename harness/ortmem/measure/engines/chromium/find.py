@@ -55,6 +55,15 @@ def candidates(given: str | Path | None, playwrights: str) -> list[str]:
     raise UnavailableError("No Chromium, Chrome or Edge was found. Run `ortmem setup`, or pass --browser PATH.")
 
 
+def with_windows(given: str | Path | None, playwrights: str) -> str:
+    """The first browser that is no headless shell."""
+    if found := [each for each in candidates(given, playwrights) if "headless" not in Path(each).name]:
+        return found[0]
+    raise UnavailableError(
+        "The only Chromium here has no windows. Run `ortmem setup --window`, or pass --browser PATH."
+    )
+
+
 def first_that_starts(chromium: "BrowserType") -> str:
     """For a caller that launches the browser itself, with Playwright's synchronous API."""
     from playwright.sync_api import Error

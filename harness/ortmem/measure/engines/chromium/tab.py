@@ -141,7 +141,7 @@ class ChromiumTab(Tab):
             self.realms.cues.append(name)
         await super().cue(name)
 
-    async def _ask_all(self, method: str, argument: object) -> Json:
+    async def ask_all(self, method: str, argument: object) -> Json:
         return await self.while_alive(self.reader.ask_all(method, argument))
 
     async def explain(self, address: int) -> str | None:

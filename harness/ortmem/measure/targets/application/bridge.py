@@ -30,6 +30,11 @@ def inner(wrapper: Any) -> Any:
     return _private(wrapper, "_impl_obj")
 
 
+def channel_of(wrapper: Any) -> Any:
+    """For what Playwright's driver can do and its Python API does not offer."""
+    return _private(inner(wrapper), "_channel")
+
+
 def _private(owner: Any, name: str) -> Any:
     try:
         return getattr(owner, name)

@@ -1,4 +1,4 @@
-"""The step of `--click` and `--wait-for`."""
+"""The step of `--click`, `--fill`, `--upload` and `--wait-for`."""
 
 import asyncio
 import time
@@ -12,10 +12,11 @@ from playwright.async_api import Locator, Page
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.actions import one_line
 from ortmem.measure.targets.application.page import AppPage
+from ortmem.schema.app_trial import Gesture, controls_in_words
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util.errors import InputError
 
-_CLICK, _WAIT_FOR = "--click", "--wait-for"
+_UPLOAD, _WAIT_FOR = "--upload", "--wait-for"
 _POLL_S = 0.01
 _LOOK_S = 0.25
 """Between two looks at what the page is doing, while a selector is waited for."""
@@ -27,23 +28,27 @@ _DORMANT_S = 5
 class Clicks:
     page: Page
     watched: AppPage
-    selectors: Sequence[str]
+    gestures: Sequence[Gesture]
     wait_for: str | None
     timeout: float
 
     async def step(self, index: int) -> None:
         """In the first step, a selector that never matches is the user's slip. In a later one, the page hangs."""
         deadline, was_visible = time.monotonic() + self.timeout, False
-        for number, selector in enumerate(self.selectors):
+        for number, gesture in enumerate(self.gestures):
             if number:  # a handler that is busy with the last click would ignore this one
                 await self.watched.settle()
-            target = await self._wait(_CLICK, selector, deadline, index)
+            target = await self._wait(f"--{gesture.kind}", gesture.selector, deadline, index)
             was_visible = bool(self.wait_for and await self._visible(_WAIT_FOR, self.wait_for))
             assert target
             try:
-                await target.click(timeout=max(1, 1000 * (deadline - time.monotonic())))
+                await self._perform(gesture, target, index, max(1, 1000 * (deadline - time.monotonic())))
             except PlaywrightError as error:
-                text = f'The click on "{selector}" in step {index} did not finish: {one_line(error)}'
+                if "is not an" in error.message:
+                    raise InputError(
+                        f'--{gesture.kind} "{gesture.selector}" matches no field.{await self._controls()}'
+                    ) from error
+                text = f'The {gesture.kind} on "{gesture.selector}" in step {index} did not finish: {one_line(error)}'
                 raise EndedError.by("timeout", text + self._logged()) from error
         if not self.wait_for:
             return
@@ -51,6 +56,21 @@ class Clicks:
         if was_visible:  # that may have been the last step's, and the work may be about to hide it
             await self.watched.settle()
             await self._wait(_WAIT_FOR, self.wait_for, deadline, index)
+
+    async def _perform(self, gesture: Gesture, target: Locator, index: int, timeout: float) -> None:
+        if gesture.kind == "click":
+            await target.click(timeout=timeout)
+        elif gesture.kind == "fill":
+            await target.fill(gesture.text_in(index), timeout=timeout)
+        elif await target.evaluate("(element) => (element.control ?? element).type === 'file'"):
+            await target.set_input_files(str(gesture.path), timeout=timeout)
+        else:
+            async with self.page.expect_file_chooser(timeout=timeout) as opening:
+                await target.click(timeout=timeout)
+            await (await opening.value).set_files(str(gesture.path), timeout=timeout)
+
+    async def _controls(self) -> str:
+        return controls_in_words(await self.watched.controls())
 
     async def _wait(self, flag: str, selector: str, deadline: float, index: int) -> Locator | None:
         """None if the step has failed, so that what it was to show will not come."""
@@ -72,7 +92,8 @@ class Clicks:
 
     async def _visible(self, flag: str, selector: str) -> Locator | None:
         for frame in self.page.frames:
-            matches = frame.locator(selector).locator("visible=true")
+            matches = frame.locator(selector)
+            matches = matches if flag == _UPLOAD else matches.locator("visible=true")  # a file's field is often hidden
             try:
                 if await matches.count():
                     return matches.first
@@ -92,7 +113,7 @@ class Clicks:
             raise InputError(f"{f'In step {index}, ' if index else ''}{text}{self._logged()} {remedy}")
         if index:
             raise EndedError.by("error" if is_disabled else "timeout", f"In step {index}, {text}{self._logged()}")
-        raise InputError(f"{text}{self._logged()} Check the selector, or raise --timeout.")
+        raise InputError(f"{text}{self._logged()} Check the selector, or raise --timeout.{await self._controls()}")
 
     def _logged(self) -> str:
         return "".join(f" The console says: {error.rstrip('.')}." for error in self.watched.console_errors)

@@ -4,7 +4,7 @@ A listener in the page would not do: it is told nothing about a script from anot
 """
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ortmem.measure.engines.chromium.realms import Realm
 from ortmem.measure.engines.protocol import ProtocolError
@@ -35,6 +35,11 @@ class Exceptions:
         session.on("Runtime.exceptionRevoked", lambda event: self._revoke(event["exceptionId"], source))
         with suppress(ProtocolError):
             await session.send("Runtime.enable")
+
+    def add(self, thrown: Thrown) -> None:
+        """One that a page's own listener heard."""
+        if len(self._thrown) < _MOST:
+            self._thrown[thrown.source, -len(self._thrown)] = replace(thrown, text=thrown.text[:_LONGEST_TEXT])
 
     def take(self) -> list[Thrown]:
         taken, self._thrown = list(self._thrown.values()), {}

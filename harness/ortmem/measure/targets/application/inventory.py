@@ -53,11 +53,13 @@ class Downloads:
 
     def _ended(self, event: Json) -> None:
         if download := self._open.pop(event["requestId"], None):
-            size = download["bytes"]
-            self.kept_bodies += size if size <= _LARGEST_KEPT_BODY else 0
-            known = self._by_size.get(size)
-            if (not known or not _kind(known)) and (_kind(download) or len(self._by_size) < _MOST_DOWNLOADS):
-                self._by_size[size] = download | {"ended": time.time()}
+            self.kept_bodies += download["bytes"] if download["bytes"] <= _LARGEST_KEPT_BODY else 0
+            self.add(download)
+
+    def add(self, download: Json) -> None:
+        known = self._by_size.get(download["bytes"])
+        if (not known or not _kind(known)) and (_kind(download) or len(self._by_size) < _MOST_DOWNLOADS):
+            self._by_size[download["bytes"]] = download | {"ended": time.time()}
 
 
 class SessionLog:

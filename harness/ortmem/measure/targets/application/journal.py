@@ -9,10 +9,11 @@ from ortmem.inputs.scripts import STACK_LINE, owner_of, served_path
 from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.exceptions import Exceptions, Thrown
 from ortmem.measure.targets.application.requests import Requests
-from ortmem.schema.app_trial import Incident, PendingWork, StepLog, StepRun
+from ortmem.schema.app_trial import App, Incident, PendingWork, StepLog, StepRun
 from ortmem.schema.causes import SourceLine
 from ortmem.schema.record import BEFORE_STEPS, PAGE
 from ortmem.util import urls
+from ortmem.util.errors import InputError
 
 Explain = Callable[[int], Awaitable[str | None]]
 """Gives the C++ exception at an address, if there is one."""
@@ -91,6 +92,15 @@ class Journal:
         if self._runs and self._runs[-1].replace(first=step, last=step) == run:
             run = self._runs.pop().replace(last=step)
         self._runs.append(run)
+
+    def refuse_idle_steps(self, app: App) -> None:
+        if app.interval or self.log.failures or not all(run.is_idle for run in self._runs):
+            return
+        what = f"the click on {', '.join(app.clicks)}" if app.clicks else "the input" if app.step else "the action"
+        raise InputError(
+            f"None of the page's code ran after {what}, and nothing in the page changed, in any step. "
+            "Check that it reaches the control that starts the work, and that the page's script has set that up."
+        )
 
     def stack_lines(self) -> list[str]:
         counting = (key for key, incident in self._incidents.items() if self._excused(incident).counts)

@@ -26,16 +26,15 @@ from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.measure.targets.application.stocktaking import Stocktaking
 from ortmem.measure.targets.application.waiting import WorkWaiter
-from ortmem.schema.app_trial import APP_TIMEOUT_S, App, StepLog
+from ortmem.schema.app_trial import APP_TIMEOUT_S, CONTROLS, App, StepLog
 from ortmem.schema.inventory import Inventory
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Ending, Reading
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import urls
-from ortmem.util.errors import InputError
 
-_FOLLOW_WORK = "follow-work"
+FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
 _SOURCE_LINES_TIMEOUT_S, _INVENTORY_TIMEOUT_S = 20, 120
 _MOST_CONSOLE_ERRORS = 3
@@ -101,7 +100,7 @@ class AppPage(Subject):
     ) -> Self:
         """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
-        tab = ChromiumTab(browser, target, max_memory, [*cues, _FOLLOW_WORK, inventory.CUE])
+        tab = ChromiumTab(browser, target, max_memory, [*cues, FOLLOW_WORK, inventory.CUE])
         watched = cls(tab, page, answers_dialogs=answers)
         await tab.attach()
         await tab.follow_processes()
@@ -126,10 +125,12 @@ class AppPage(Subject):
     async def start(self, mark: Mark) -> None:
         await self._do(self._script.setup())
         await mark(SETUP)
+        if self._script.app.interval:
+            self.tab.realms.facts[CONTROLS] = "\n".join(await self.controls())
 
     async def run_steps(self, stretch: Stretch, recorder: Recorder) -> None:
         if stretch.first == DEFAULT_WARMUP:
-            self._refuse_idle_steps()
+            self._journal.refuse_idle_steps(self._script.app)
         self._journal.step, self._is_stepping = stretch.first, True
         self._requests.open.clear()
         try:
@@ -142,7 +143,7 @@ class AppPage(Subject):
         self._journal.end_step(signs)
 
     async def finish(self, mark: Mark) -> None:
-        self._refuse_idle_steps()
+        self._journal.refuse_idle_steps(self._script.app)
         if self.has_teardown:
             await self._do(self._script.teardown())
             await mark(TEARDOWN)
@@ -191,6 +192,9 @@ class AppPage(Subject):
         limits = [self._wasm_max, *(memory.limit for memory in reading.memories)]
         self._wasm_max = max(filter(None, limits), default=None)
         return reading
+
+    async def controls(self) -> list[str]:
+        return [each for found in (await self._ask("controls")).values() for each in found or ()]
 
     def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer:
         return self.tab.tracer(self._fetch, folder, wasm_modules)
@@ -250,16 +254,6 @@ class AppPage(Subject):
                 raise EndedError(
                     Ending(cause="thrown", text=text, during="create" if "run" not in self.tab.facts else None)
                 )
-
-    def _refuse_idle_steps(self) -> None:
-        log, app = self.step_log, self._script.app
-        if app.interval or log.failures or not all(run.is_idle for run in log.runs):
-            return
-        what = f"the click on {', '.join(app.clicks)}" if app.clicks else "the action"
-        raise InputError(
-            f"None of the page's code ran after {what}, and nothing in the page changed, in any step. "
-            "Check that it reaches the control that starts the work, and that the page's script has set that up."
-        )
 
     def _base_path(self) -> str | None:
         entry, failed = self._script.app.entry_path, [each.url for each in self.step_log.failures if each.url]

@@ -10,6 +10,7 @@ from urllib.parse import urlsplit
 
 from ortmem.measure.engines.chromium.realms import SHARED_WORKER, Realm
 from ortmem.schema.app_trial import LoadKind
+from ortmem.schema.record import PAGE
 from ortmem.util.text import Json
 
 NOT_SERVED = "Not served: "
@@ -115,6 +116,13 @@ class Requests:
                 return []
         ended = [key for key, load in self._loads.items() if load.has_arrived or load.problem]
         return [self._loads.pop(key) for key in ended]
+
+    def add(self, url: str, problem: str | None, *, is_script: bool) -> None:
+        """A request that has ended, as the server or the page tells of it."""
+        url, now = url.partition("?")[0], time.perf_counter()
+        self.moves += 1
+        if kind := kind_of(url, is_script=is_script):
+            self._loads.setdefault(url, Load(url, kind, PAGE, now, now, problem, has_arrived=not problem))
 
     def abandon(self) -> None:
         """Give up the open requests, and never wait for their addresses again."""

@@ -131,14 +131,14 @@ class AppTarget:
 
     def _script(self, page: Any, watched: AppPage, url: str) -> Script:
         app, action = self.trial.app, self._action
-        clicks = Clicks(page, watched, app.clicks, app.wait_for, self.trial.timeout)
+        clicks = Clicks(page, watched, app.step, app.wait_for, self.trial.timeout)
 
         async def setup() -> None:
             watched.stocktaking.begin(is_empty=page.url == "about:blank")
             await self._load(page, url)
             if action:
                 await action.perform("setup", self._bridge, page)
-            elif not app.clicks:
+            elif not app.step:
                 await clicks.step(0)
 
         script = Script(app, ticking(app.interval) if app.interval else clicks.step, setup, timeout=self.trial.timeout)

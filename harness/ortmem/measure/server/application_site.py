@@ -1,0 +1,63 @@
+"""Serves an application's folder with the probe as each page's first script, for a browser that has no CDP."""
+
+import json
+import os
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from ortmem.measure import probe
+from ortmem.measure.server import static_folder
+from ortmem.measure.server.http import ISOLATION, file_response
+from ortmem.measure.server.site import Site
+from ortmem.util.files import shipped
+
+PROBE = "ortmem/probe.js"
+_OPENING = re.compile(
+    rb"(\xef\xbb\xbf)?(\s|<!--.*?-->)*(<!doctype[^>]*>)?(\s*<html\b[^>]*>)?(\s*<head\b[^>]*>)?",
+    re.IGNORECASE | re.DOTALL,
+)
+_POLICY = re.compile(rb"<meta[^>]+content-security-policy", re.IGNORECASE)
+
+OnAnswer = Callable[[web.Request, Path | None], None]
+"""Hears of each request, with the file that answered it."""
+
+
+def has_a_policy(page: Path) -> bool:
+    """A Content-Security-Policy would keep the probe from ortmem and from the page's workers."""
+    return bool(_POLICY.search(page.read_bytes()))
+
+
+def add_probe(site: Site, place: Mapping[str, object]) -> None:
+    """`place` has more fields of a `Place` in `web/relay/types.d.ts`."""
+    sampler, driver, agent = (
+        (shipped("web") / "relay" / f"{name}.js").read_text("utf-8") for name in ("sampler", "application", "agent")
+    )
+    modules = re.sub(r"^(export |import .*)", "", f"{sampler}\n{driver}", flags=re.MULTILINE)
+    whole = {"id": "page", "channel": site.root, "probe": site.address(PROBE), **place}
+    # A frame gets no probe, and the page's own says that it could not be read.
+    site.texts[PROBE] = (
+        f"if (!globalThis.document || top === self) {{\nglobalThis.ortmemPlace ??= {json.dumps(whole)};\n"
+        f"{probe.source()}\nif (globalThis.document) {{\n{modules}\n}}\n{agent}\n}}"
+    )
+
+
+def handler(page: Path, site: Site, on_answer: OnAnswer, *, isolate: bool) -> Handler:
+    async def serve(request: web.Request) -> web.StreamResponse:
+        path = static_folder.file_for(page.parent, request, lambda *_: None)
+        on_answer(request, path if path and os.path.isfile(path) else None)  # noqa: PTH113 (it raises for no name)
+        response = file_response(path, path.name if path else "")
+        if path and path.suffix.lower() in (".html", ".htm") and path.is_file():
+            text = path.read_bytes()
+            opening = _OPENING.match(text)
+            at, script = opening.end() if opening else 0, f'<script src="{site.address(PROBE)}"></script>'.encode()
+            response = web.Response(
+                body=text[:at] + script + text[at:], content_type="text/html", headers={"Cache-Control": "no-store"}
+            )
+        response.headers.update(ISOLATION if isolate else {})
+        return response
+
+    return serve

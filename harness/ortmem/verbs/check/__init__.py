@@ -1,0 +1,20 @@
+"""`ortmem check`: the checks of a project's file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from ortmem.inputs.options import JOBS, RESUME, Names, Venue
+from ortmem.util.flags import Request, flag, switch
+
+
+@dataclass(frozen=True, kw_only=True)
+class CheckRequest(Request):
+    """Run the checks of ortmem.toml: all, or those that are named. Exits as `run` does."""
+
+    verb = "check"
+    name: Names = flag(None, "[NAME]...", "A check of the file.", list[str], ())
+    config: str | Path | None = flag("--config", "FILE", "Default: ortmem.toml, here or above.")
+    baseline: str | Path | None = flag("--baseline", "FOLDER", "Earlier results. Only what is worse than them fails.")
+    venue: Venue
+    jobs: int = flag(*JOBS)
+    resume: bool = switch(*RESUME)

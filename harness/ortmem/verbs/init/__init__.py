@@ -1,0 +1,24 @@
+"""`ortmem init`: writes a check into the project's file."""
+
+from dataclasses import MISSING, dataclass
+from pathlib import Path
+
+from ortmem.inputs.options import ACCEPT, METER, Actions, Building, Limits, Names, Stepping
+from ortmem.util.flags import Request, flag, repeated
+
+
+@dataclass(frozen=True, kw_only=True)
+class InitRequest(Request):
+    """Write ortmem.toml with a check that has these flags of `app`. A file that is there gains the check."""
+
+    verb, output = "init", None
+    helps = {"package": "The package whose releases the nightly job follows."}
+    app: str | Path = flag(None, "URL|FOLDER", "The application.", str, MISSING)
+    name: str = flag("--name", "NAME", "What the check is called. Default: app.", str, "app")
+    building: Building
+    actions: Actions
+    stepping: Stepping
+    accept: Names = repeated(*ACCEPT)
+    meter: Names = repeated(*METER)
+    limits: Limits
+    engine: str | None = flag("--engine", "NAME", "chromium (default), firefox, webkit or remote.")

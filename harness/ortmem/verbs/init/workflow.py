@@ -1,0 +1,45 @@
+"""Checks the flags as `ortmem check` will, and then writes them."""
+
+import json
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from ortmem.inputs.checks import PROJECT_FILE, Check, read_checks
+from ortmem.jobs.building import check_building
+from ortmem.jobs.session import Caller
+from ortmem.util.errors import InputError, explaining_os_errors
+from ortmem.util.files import read_typed_text, write_text
+from ortmem.util.urls import redact_argument
+from ortmem.verbs.init import InitRequest
+
+_HEAD = "# `ortmem check` runs these. Paths and builds are relative to this file.\n"
+
+
+def perform(request: InitRequest, caller: Caller) -> None:
+    path, given = Path(PROJECT_FILE), request.given()
+    fields = {"name": request.name} | {name: value for name, value in request.values.items() if name in given}
+    check = Check.parse(fields)
+    check.trial(Path())
+    check_building(check.building)
+    if redact_argument(str(request.app)) != str(request.app) and "@" in str(request.app).partition("?")[0]:
+        raise InputError(f"That address has a login, which does not belong in {PROJECT_FILE}. Use --storage-state.")
+    if path.exists() and any(each.name == request.name for each in read_checks(path).check):
+        raise InputError(
+            f'{path} has a check called "{request.name}" already. Edit it, or give this one another --name.'
+        )
+    lines = ["[[check]]", *(f"{name} = {_as_toml(value)}" for name, value in fields.items())]
+    before = read_typed_text(path).rstrip() + "\n" if path.exists() else _HEAD
+    with explaining_os_errors(f"Cannot write {path}"):
+        write_text(path, "\n".join([before, *lines, ""]))
+    caller.progress.answer(f'{path} has the check "{request.name}". Run it: ortmem check')
+
+
+def _as_toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        keys = {key: key if re.fullmatch(r"[\w-]+", key, re.ASCII) else _as_toml(key) for key in value}
+        return f"{{ {', '.join(f'{keys[key]} = {_as_toml(each)}' for key, each in value.items())} }}"
+    if isinstance(value, list | tuple):
+        is_one_word = len(value) == 1 and isinstance(value[0], str)
+        return _as_toml(value[0]) if is_one_word else f"[{', '.join(map(_as_toml, value))}]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
