@@ -10,8 +10,8 @@ from ortmem.measure.runner import Runner
 from ortmem.util.background import run_blocking
 
 
-def _without_optimising(provider, *, more, **options):
-    return flags_for(provider, more=[*more, "--js-flags=--liftoff-only"], **options)
+def _without_optimising(provider, *, more):
+    return flags_for(provider, more=[*more, "--js-flags=--liftoff-only"])
 
 
 class SharedBrowser:

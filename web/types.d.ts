@@ -384,6 +384,8 @@ interface LeakGrowth {
   counts: boolean;
   steps: number[];
   gains: number[];
+  /** Of the trial that this one is compared with. */
+  base?: { steps: number[]; gains: number[] };
   /** It may be no leak. */
   isUnjudged?: boolean;
 }

@@ -229,11 +229,12 @@ def test_a_sweep_through_transformers_js_shows_both_versions(tmp_path, monkeypat
 
 @pytest.mark.slow
 def test_a_wasm_file_from_the_public_folder_is_no_other_versions(tmp_path, monkeypatch):
-    build = real_project(tmp_path, monkeypatch, "direct.js") + " && cp public/ort-wasm* dist"
+    build = real_project(tmp_path, monkeypatch, "direct.js") + " && cp copied/* dist"
+    (tmp_path / "project" / "copied").mkdir()
     for name, content in real_files(
         "1.22.0", "ort-wasm-simd-threaded.jsep.wasm", "ort-wasm-simd-threaded.jsep.mjs"
     ).items():
-        (tmp_path / "project" / "public" / name).write_bytes(content)
+        (tmp_path / "project" / "copied" / name).write_bytes(content)
     results = ortmem.app(
         "dist", build=build, package="onnxruntime-web@1.21.0", click="#go", steps=3, out=tmp_path / "out"
     )

@@ -6,6 +6,7 @@ import shlex
 import shutil
 import socket
 import subprocess
+import textwrap
 
 import pytest
 from pytest import approx
@@ -170,3 +171,32 @@ def test_webkits_compiler_on_the_webgpu_build_is_found_with_its_remedy(portable,
     (folder / "worker.js").write_text((folder / "worker.js").read_text().replace("ort.wasm.min", "ort.min"))
     results = ortmem.app(folder, engine="webkit", click="#release", out=tmp_path / "out")
     assert found(results.to_dict()["results"][0], "busy-while-idle", is_compiler=True, has_webgpu=True)
+
+
+@pytest.mark.parametrize("keeps", [False, True])
+def test_what_the_browser_keeps_for_undo_is_no_leak_and_hides_none(tmp_path, keeps):
+    """The keys go to whatever has the focus, so they arrive only if that outlasts each sample."""
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "index.html").write_text(
+        "<input id=line><textarea id=area></textarea><div id=rich contenteditable></div><script>const kept = [];"
+        f"line.onkeyup = (event) => event.key === 'Enter' && {int(keeps)} && kept.push(new Text())</script>"
+    )
+    (tmp_path / "action.py").write_text(
+        textwrap.dedent("""
+        import itertools
+        numbers = itertools.count()
+
+        def setup(page):
+            page.fill("#line", "start")
+
+        def step(page):
+            before = page.input_value("#line")
+            page.keyboard.type("x\\n")
+            assert page.input_value("#line") == before + "x"
+            for field in ("#rich", "#area", "#line"):
+                page.fill(field, f"word {next(numbers)}")
+        """)
+    )
+    asked = {"action": tmp_path / "action.py", "steps": 8, "warmup": 3, "explain": False, "meter": "dom_nodes"}
+    (result,) = ortmem.app(tmp_path / "site", out=tmp_path / "out", **asked).to_dict()["results"]
+    assert (result["verdict"], result["leaks"]) == (("leak", {"dom_nodes": 1}) if keeps else ("clean", {}))

@@ -8,22 +8,24 @@ from support import ROOT, posix_only
 
 
 @posix_only
-def test_the_tutorial_prints_what_it_shows(command, tmp_path):
+def test_the_tutorial_prints_what_it_shows(command, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)
-    statuses, printed = [], ""
+    project, statuses, printed = tmp_path / "search", [], ""
     for kind, text in blocks:
         if kind == "text":
             assert text in printed
         elif kind == "diff":
             added, kept = (line[1:] for line in text.splitlines(keepends=True))
-            script = tmp_path / "site" / "search.js"
+            script = project / "src" / "main.js"
             script.write_text(script.read_text().replace(kept, added + kept))
         elif text.startswith("ortmem "):
+            monkeypatch.chdir(project)
             done = command(*shlex.split(text)[1:])
             statuses.append(done.returncode)
             printed = done.stdout
+            assert len(printed.splitlines()) <= 15
         else:
             subprocess.run(["bash", "-ec", text], cwd=tmp_path, check=True, capture_output=True)
-    assert statuses == [1, 0, 1]
+    assert statuses == [0, 1, 0, 1]
     assert next(text for kind, text in blocks if kind == "text") in (ROOT / "README.md").read_text()

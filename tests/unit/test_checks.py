@@ -48,12 +48,12 @@ def test_a_slip_gets_its_line(tmp_path, text, told):
 def test_a_recording_becomes_an_action_with_its_files_and_without_its_password():
     recording = Recording(passwords={"p", "p w"})
     for event, data, code in [
-        ("actionAdded", {"name": "fill", "text": "p"}, 'page.locator("#p").fill("p")'),
-        ("actionUpdated", {"name": "fill", "text": "p w"}, 'page.locator("#p").fill("p w")'),
-        ("actionAdded", {"name": "navigate", "url": "http://a/?p=p+w"}, 'page.goto("http://a/?p=p+w")'),
-        ("actionAdded", {"name": "setInputFiles", "files": ["a.wav"]}, 'page.locator("#f").set_input_files("a.wav")'),
+        ("action_added", {"name": "fill", "text": "p"}, 'page.locator("#p").fill("p")'),
+        ("action_updated", {"name": "fill", "text": "p w"}, 'page.locator("#p").fill("p w")'),
+        ("action_added", {"name": "navigate", "url": "http://a/?p=p+w"}, 'page.goto("http://a/?p=p+w")'),
+        ("action_added", {"name": "setInputFiles", "files": ["a.wav"]}, 'page.locator("#f").set_input_files("a.wav")'),
     ]:
-        recording.hear({"event": event, "data": data, "code": f"    {code}"})
+        getattr(recording, event)(None, data, f"    {code}")
     assert recording.as_python("kept").splitlines()[2:] == [
         "import os",
         "from pathlib import Path",

@@ -25,8 +25,8 @@ function measured(samples, warmup) {
   );
 }
 
-/** @param {HandSample[]} samples @param {LiveConfig} live */
-export function showGrowth(samples, { trial, growing }) {
+/** @param {HandSample[]} samples @param {LiveConfig} live @param {number} [judged] the verdict's size for the leak */
+export function showGrowth(samples, { trial, growing }, judged) {
   const ends = measured(samples, trial.warmup);
   const [first, last] = [ends[0], ends.at(-1)];
   const steps = last ? last.step - first.step : 0;
@@ -41,14 +41,14 @@ export function showGrowth(samples, { trial, growing }) {
   }
   // The allocator pads a block by 8 bytes or not, which moves the total a little by itself.
   const isLevel = rate("wasm_blocks") <= 0 && rate("wasm_live") < growing.wasm_live.floor;
-  figure.textContent = `${ortmemUnits.size(isLevel ? 0 : Math.round(rate("wasm_live")))} a step`;
+  figure.textContent = `${ortmemUnits.size(judged ?? (isLevel ? 0 : Math.round(rate("wasm_live"))))} a step`;
   const others = Object.entries(growing)
     .filter(([meter]) => meter !== "wasm_live" && rate(meter) > 0)
     .map(([meter, { title, counts }]) => {
       return counts ? `${ortmemUnits.count(rate(meter))} ${title}` : `${ortmemUnits.size(rate(meter))} of ${title}`;
     });
   const more = others.length ? ` Each step also adds ${others.join(", ")}.` : "";
-  remark.textContent = `The mean of ${ortmemUnits.count(steps)} steps after warm-up.${more}`;
+  remark.textContent = `${judged ? "Over" : "The mean of"} ${ortmemUnits.count(steps)} steps after warm-up.${more}`;
   const base = amount(first, "wasm_live") ?? 0;
   ortmemCharts.growth(byId("growth"), {
     title: growing.wasm_live.title,
@@ -78,7 +78,8 @@ function describeRounds(samples) {
   const ends = sinceSteps.filter((sample) => sample.phase === "release" && !amount(sample, "sessions"));
   /** @param {string} meter @param {number} index */
   const gain = (meter, index) => (amount(ends[index], meter) ?? 0) - (amount(ends[index - 1], meter) ?? 0);
-  if (ends.length < 2) return " Whether it leaks shows only over several rounds, or with Run steps.";
+  if (ends.length < 2)
+    return " What stays after a first round includes ort-web's start-up. Whether it leaks shows only over several rounds, or with Run steps.";
   let rises = 0;
   for (let index = ends.length - 1; index > 0; index--) {
     if (gain("wasm_live", index) <= (gain("wasm_blocks", index) > 0 ? 0 : PADDING)) break;

@@ -16,6 +16,8 @@ let stepping;
 let isBusy = false;
 let nextDrawing = 0;
 let savedUrl = "";
+/** @type {number | undefined} */
+let judgedLeak;
 
 /**
  * An exported page knows its files only relative to itself, and a workload's own are relative to its folder.
@@ -48,7 +50,7 @@ function draw() {
     return Number(/^wasm_max:(\d+)/.exec(fact)?.[1] ?? live.limits[fact.replace(/^wasm:.*\//, "")] ?? 0);
   });
   showMeters(recording.samples);
-  showGrowth(recording.samples, live);
+  showGrowth(recording.samples, live, byId("judged").hidden ? undefined : judgedLeak);
   showChart(byId("chart"), recording.samples, live.lines, Math.max(0, ...declared));
 }
 
@@ -115,7 +117,8 @@ function tellFailure(control, what, failure) {
 
 async function showVerdict() {
   if (!live.isServed) return;
-  const { verdict, findings } = await post("/verdict", await recording.save());
+  const { verdict, findings, leaks } = await post("/verdict", await recording.save());
+  judgedLeak = leaks.wasm_live;
   Object.assign(byId("verdict"), { textContent: verdict }).dataset.verdict = verdict;
   /** @param {string} text */
   const item = (text) => Object.assign(document.createElement("li"), { textContent: text.replaceAll("`", '"') });

@@ -13,6 +13,9 @@
   /** plotly reads tags in any text, links among them. @param {string} text */
   const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
 
+  /** For things that are counted, which have no halves. @param {number[]} values */
+  const wholeTicks = (values) => (Math.max(...values) - Math.min(...values) < 8 ? { dtick: 1 } : {});
+
   /** @type {Charts["plot"]} */
   const plot = (parent, title, traces, { xaxis, yaxis, ...layout }) => {
     let figure = [...parent.querySelectorAll("figure")].find((each) => each.dataset.title === title);
@@ -151,7 +154,11 @@
         },
       });
     }
-    const yaxis = { range: [0, (1.14 * highest) / unit.bytes || 1], ticksuffix: ` ${unit.name}` };
+    const yaxis = {
+      range: [0, (1.14 * highest) / unit.bytes || 1],
+      ticksuffix: ` ${unit.name}`,
+      ...(held[0].counts && wholeTicks([0, highest])),
+    };
     const xaxis = { title: { text: data.xTitle, standoff: 4 }, showgrid: false };
     plot(parent, title, traces, { xaxis, yaxis, shapes, showlegend: true });
   };
@@ -165,8 +172,8 @@
       for (const panel of new Set(data.lines.map((line) => line.panel))) drawPanel(parent, data, panel);
     },
 
-    growth(parent, { title, counts, steps, gains, isUnjudged }) {
-      const unit = counts ? { name: "", bytes: 1 } : ortmemUnits.unit(Math.max(...gains));
+    growth(parent, { title, counts, steps, gains, base, isUnjudged }) {
+      const unit = counts ? { name: "", bytes: 1 } : ortmemUnits.unit(Math.max(...gains, ...(base?.gains ?? [])));
       const trace = {
         x: steps,
         y: gains.map((gain) => gain / unit.bytes),
@@ -178,9 +185,14 @@
       };
       // On a scale of a few bytes, the allocator's padding would look like a leak.
       const range = isUnjudged && Math.max(...gains) < LEAST_SCALE ? [-LEAST_SCALE / 8, LEAST_SCALE] : undefined;
-      plot(parent, `${isUnjudged ? "Left behind" : "The leak"}: ${title} gained since warm-up`, [trace], {
-        xaxis: { title: { text: "step", standoff: 4 }, showgrid: false },
-        yaxis: { rangemode: "tozero", range, ticksuffix: ` ${unit.name}` },
+      const earlier = base && {
+        ...{ name: "base", x: base.steps, y: base.gains.map((gain) => gain / unit.bytes), mode: "lines" },
+        line: { color: colour("--muted"), width: 2, dash: "dash" },
+      };
+      const traces = earlier ? [earlier, { ...trace, name: "head" }] : [trace];
+      plot(parent, `${isUnjudged || base ? "Left behind" : "The leak"}: ${title} gained since warm-up`, traces, {
+        xaxis: { title: { text: "step", standoff: 4 }, showgrid: false, ...wholeTicks(steps) },
+        yaxis: { rangemode: "tozero", range, ticksuffix: ` ${unit.name}`, ...(counts && wholeTicks([0, ...gains])) },
       });
     },
 

@@ -99,3 +99,12 @@ def by_step(samples: Sequence[Sample]) -> StepTable:
         ]
         columns[meter] = np.array(read, dtype=np.float64)
     return StepTable(steps, collected, columns)
+
+
+def gains(samples: Sequence[Sample], warmup: int, meter: str) -> tuple[list[int], list[int]]:
+    """The steps after which a meter was read, and what it had gained by each since warm-up."""
+    steps = by_step([each for each in samples if each.step >= warmup - 1])
+    if meter not in steps:
+        return [], []
+    read = steps.rows(~np.isnan(steps[meter]) & (steps.collected | (not METERS[meter].needs_collection)))
+    return read.steps.tolist(), (read[meter] - read[meter][:1]).astype(int).tolist()

@@ -23,7 +23,14 @@ def _log_everything(is_verbose: bool) -> None:
         log_everything()
 
 
-Verbose = Annotated[bool, Option("--verbose", callback=_log_everything, help="Log launches, requests and steps.")]
+Verbose = Annotated[
+    bool,
+    Option(
+        "--verbose",
+        callback=_log_everything,
+        help="Print every finding and table, and log launches, requests and steps.",
+    ),
+]
 BrowserPath = Annotated[
     str | None, Option("--browser", metavar="PATH", help="The Chromium to use; also ORTMEM_BROWSER.")
 ]

@@ -39,6 +39,10 @@ class _TellingHandler(logging.Handler):
         tell(f"{record.relativeCreated / 1000:8.3f} {record.name.removeprefix('ortmem.')}: {record.getMessage()}")
 
 
+def is_verbose() -> bool:
+    return logging.getLogger("ortmem").level == logging.DEBUG
+
+
 def log_everything() -> None:
     """ortmem's own log. Those of its libraries would have whole addresses in them, with their secrets."""
     log = logging.getLogger("ortmem")

@@ -7,7 +7,7 @@ import typer
 
 from ortmem.cli import output, progress
 from ortmem.render import markdown, terminal
-from ortmem.render.blocks import Paragraph
+from ortmem.render.blocks import Paragraph, Reach
 from ortmem.schema.titles import Titles
 from ortmem.storage import summary
 from ortmem.storage.store import REPORT_FILE, Contents
@@ -31,8 +31,10 @@ def perform_and_print(request: Request, *, opens: bool, as_json: bool, as_markdo
         typer.echo(markdown.render(dispatch.view_of(contents)), nl=False)
         output.tell(f"Results: {contents.folder}")
     else:
-        where = Paragraph(f"\nResults: {contents.folder}\nReport: {report}", "muted")
-        terminal.show(output.out, [*dispatch.view_of(contents), where])
+        where = Paragraph(f"Results: {contents.folder}\nReport: {report}", "muted")
+        terminal.show(
+            output.out, [*dispatch.view_of(contents), where], Reach.MARKDOWN if output.is_verbose() else Reach.TERMINAL
+        )
     if opens:
         output.open_page(report.absolute().as_uri())
     raise typer.Exit(Exit.OK if exit_zero and status == Exit.FINDING else status)

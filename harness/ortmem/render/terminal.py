@@ -29,7 +29,7 @@ _STYLES: dict[Tone, str] = {"": "", "good": "green", "bad": "red", "doubt": "yel
 _LONGEST_FINDING = 1500
 
 
-def show(console: Console, blocks: Iterable[Block], depth: int = 0) -> None:
+def show(console: Console, blocks: Iterable[Block], reach: Reach = Reach.TERMINAL, depth: int = 0) -> None:
     for block in blocks:
         match block:
             case Headline(text):
@@ -38,15 +38,17 @@ def show(console: Console, blocks: Iterable[Block], depth: int = 0) -> None:
                 console.print(_plain(text, tone), soft_wrap=tone == "muted")
             case Code(text):
                 console.print(_plain(text), soft_wrap=True)
-            case Findings(items):
+            case Findings(items) if items:
                 console.print(Group(*(line for item in items for line in _lines(as_item(item)))))
             case Table():
                 console.print(_table(block))
-            case Section(reach=Reach.TERMINAL):
+            case Section() if block.reach <= reach:
                 if block.title and not (depth and block.fold):
                     badge = _plain(f": {block.badge.text}", block.badge.tone) if block.badge else ""
-                    console.print(rich.text.Text.assemble("\n", _plain(block.title, "strong"), badge))
-                show(console, block.blocks, depth + 1)
+                    console.print(
+                        rich.text.Text.assemble("\n" * (reach > Reach.TERMINAL), _plain(block.title, "strong"), badge)
+                    )
+                show(console, block.blocks, reach, depth + 1)
 
 
 def _plain(text: str, tone: Tone = "") -> rich.text.Text:

@@ -109,11 +109,10 @@ def _while_loading(record: Record) -> list[Sample]:
 
 def growth(record: Record, meter: str, most: int) -> Json:
     """What a meter that leaks has gained since warm-up. Beside the whole, a small leak is invisible."""
-    steps = frames.by_step([each for each in record.observed.samples if each.step >= record.trial.warmup - 1])
-    read = steps.rows(~np.isnan(steps[meter]) & (steps.collected | (not METERS[meter].needs_collection)))
-    drawn = thinned(read[meter][:, np.newaxis], most)
+    steps, gains = frames.gains(record.observed.samples, record.trial.warmup, meter)
+    drawn = thinned(np.array(gains, np.float64)[:, np.newaxis], most)
     about = {"title": METERS[meter].title, "counts": METERS[meter].counts}
-    return about | {"steps": read.steps[drawn].tolist(), "gains": _listed(read[meter][drawn] - read[meter][:1])}
+    return about | {"steps": [steps[row] for row in drawn], "gains": [gains[row] for row in drawn]}
 
 
 def flame(stacks: Stacks, view: View) -> dict[str, Any]:

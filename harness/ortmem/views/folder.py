@@ -16,6 +16,7 @@ from ortmem.schema.titles import Titles
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Contents
 from ortmem.util.units import counted, format_roughly, format_time
+from ortmem.views.first_screen import FAR_OFF, LINES, first_screen, limits_of
 from ortmem.views.trial import badge_of, link_to, trial_blocks
 from ortmem.views.versions import by_version
 
@@ -25,7 +26,6 @@ _FEW_TRIALS = 6
 """A page has up to so many unfolded."""
 _POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
 """Points in the timelines of a whole report, and the bounds for one."""
-_FAR_OFF = 1_000_000
 
 
 def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Block]:
@@ -43,13 +43,13 @@ def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Bl
         blocks.insert(0, Section("", [Paragraph(run.unfinished.sentence, "strong")], reach=Reach.MARKDOWN))
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
     for record in records:
-        inside = [] if is_told else [Findings(record.result.findings)]
+        inside = [Findings(first_screen(record.result, _room(records))[1] if is_told else record.result.findings)]
         blocks.append(
             Section(
                 names.title(record) + (f", try {record.trial.repeat + 1}" if record.trial.repeat else ""),
                 [*inside, *trial_blocks(record, contents.stacks.get(record.id), points)],
                 badge_of(record),
-                Reach.TERMINAL if is_told else Reach.PAGE,
+                Reach.MARKDOWN if is_told else Reach.PAGE,
                 "open" if is_told and len(records) <= _FEW_TRIALS else "closed",
                 link_to(record.id).removeprefix("#"),
             )
@@ -61,6 +61,7 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
     records = contents.records
     told = list(answers(records, compare=contents.run.is_whole))
     verdicts = Counter(record.result.verdict for record in records)
+    has_versions = any(len(row) > 1 for row in rows)
     if len(told) == len(rows) == 1 and verdicts.keys() <= {"clean", "leak"}:
         yield Headline(told[0].headline)
         yield from [Paragraph(" ".join(told[0].details))] if told[0].details else ()
@@ -69,11 +70,20 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         single = len(records) == 1 and f"{names.title(records[0])}: {records[0].result.verdict}"
         yield Headline(single or f"{counted(len(records), 'trial')}: {counts}".removesuffix(": "))
         yield from (Paragraph(" ".join([f"{answer.headline}.", *answer.details])) for answer in told)
+    newest_leaks = [each for row in rows for each in [each for each in row if each.result.verdict == "leak"][-1:]]
     for record in records if is_told else ():
         title = names.title(record) if len(records) > 1 else ""
-        yield Section(title, [Findings(record.result.findings)], badge_of(record))
-    if any(len(row) > 1 for row in rows):
+        # The table of versions has the others' verdicts, and the reason of each that is neither clean nor a leak.
+        is_in_a_table = has_versions and record not in newest_leaks and not limits_of(record.result)
+        findings = Findings(first_screen(record.result, _room(records))[0])
+        yield Section(title, [findings], badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
+    if has_versions:
         yield from by_version(rows, names, compare=contents.run.is_whole)
+
+
+def _room(records: Sequence[Record]) -> int:
+    """The lines for the findings of each, beside the headline, its details and the trials' titles."""
+    return LINES - 2 if len(records) == 1 else max(2, (LINES - 2) // len(records) - 1)
 
 
 def _method(contents: Contents) -> Iterator[Block]:
@@ -111,7 +121,7 @@ def answers(records: Sequence[Record], *, compare: bool) -> Iterator[Answer]:
         details = [] if result.leaks_per_minute else [what_a_step_is(record.trial)]
         if result.seconds_left:
             details.append(f"It would reach a limit in about {format_time(result.seconds_left)}.")
-        elif (left := result.steps_left or 0) >= _FAR_OFF:
+        elif (left := result.steps_left or 0) >= FAR_OFF:
             details.append(f"The leak is small: it would take about {format_roughly(left)} steps to reach a limit.")
         yield Answer(headline, details)
 

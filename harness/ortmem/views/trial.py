@@ -44,9 +44,9 @@ def badge_of(record: Record) -> Text | None:
 
 def trial_blocks(record: Record, stacks: Stacks | None, points: int) -> Iterator[Block]:
     result = record.result
-    yield from call_sites(stacks, result.profile or Profile()) if stacks else ()
     if result.profile and result.profile.by_node:
         yield peak_tensors(result.profile)
+    yield from call_sites(stacks, result.profile or Profile()) if stacks else ()
     for meter in [meter for meter in result.leaks if not METERS[meter].counts] or result.leaks:
         if not METERS[meter].is_derived:
             yield Chart("growth", partial(charts.growth, record, meter, points))

@@ -37,7 +37,8 @@ def by_version(rows: Sequence[Sequence[Record]], names: Titles, *, compare: bool
     yield Section("Which version to pick", [advice, picks], reach=Reach.MARKDOWN)
     for title, row in zip(grid.titles, rows, strict=True):
         found = changes.along(row) if compare else []
-        blocks: list[Block] = [_table(row, found), Findings(list(_notes(row, found))), Paragraph(_LEGEND, "muted")]
+        legend = Section("", [Paragraph(_LEGEND, "muted")], reach=Reach.MARKDOWN)
+        blocks: list[Block] = [_table(row, found), Findings(list(_notes(row, found))), legend]
         yield Section(title, blocks, fold="open" if len(rows) == 1 else "closed")
 
 

@@ -32,6 +32,15 @@ class Levels(Data):
     peak_after: int
 
 
+class Curves(Data):
+    """What a meter that leaks on either side has gained since warm-up, as `steps` and `gains`."""
+
+    title: str
+    meter: str
+    base: dict[str, list[int]]
+    head: dict[str, list[int]]
+
+
 class Gap(Data):
     """A trial, or a part of one, that was not compared."""
 
@@ -47,6 +56,7 @@ class Comparison(Data):
     changes: list[Difference]
     known_leaks: list[Difference]
     levels: list[Levels] = []
+    curves: list[Curves] = []
     not_compared: list[Gap]
 
     def of_kind(self, *kinds: ChangeKind) -> list[Difference]:

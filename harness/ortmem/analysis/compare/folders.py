@@ -3,15 +3,20 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from ortmem.analysis import frames
 from ortmem.analysis.compare import leaks, peaks, symptoms
-from ortmem.analysis.compare.comparison import Comparison, Difference, Gap, Levels, Pair
+from ortmem.analysis.compare.comparison import Comparison, Curves, Difference, Gap, Levels, Pair
+from ortmem.schema.meters import METERS, largest_first
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
+
+_MOST_POINTS = 64
 
 
 def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps: Sequence[Gap] = ()) -> Comparison:
     found: list[Difference] = []
     levels: list[Levels] = []
+    curves: list[Curves] = []
     missed, compared = list(gaps), 0
     names, base_names = Titles(head), Titles(base)
     pairs = paired(base, head)
@@ -21,6 +26,7 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
         if symptoms.ran_through(before) and symptoms.ran_through(after):
             found += [*leaks.differences(pair), *peaks.differences(pair)]
             levels += peaks.levels(pair)
+            curves += _curves(pair)
             compared += 1
         elif after.has_failed_steps and symptoms.ran_through(before):
             # Steps that fail take less memory, so only what is worse says anything.
@@ -29,7 +35,10 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
             compared += 1
         missed += _gaps(pair)
     for record in (each for each in head if all(each is not after for _, after in pairs)):
-        text = f"{names.title(record)} has no trial in the base that does the same. It is {record.result.verdict}."
+        text = (
+            f"{names.title(record)} has no trial in the base that does the same. Its verdict is "
+            f"{record.result.verdict}."
+        )
         missed.append(Gap(trial=record.id, text=text, blocks=_is_unjudged(record)))
         if symptoms.is_usable(record) and not record.result.expected:
             alone = Pair(record, record, "nothing", names.title(record))
@@ -42,6 +51,7 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
         changes=[each for each in found if each.kind != "verdict"],
         known_leaks=[each for each in found if each.kind == "verdict"],
         levels=levels,
+        curves=curves,
         not_compared=missed,
     )
 
@@ -63,6 +73,17 @@ def paired(base: Sequence[Record], head: Sequence[Record]) -> list[tuple[Record,
         if j not in partners and i not in partners.values():
             partners[j] = i
     return [(base[partners[j]], head[j]) for j in sorted(partners)]
+
+
+def _curves(pair: Pair) -> Iterator[Curves]:
+    leaking = largest_first(pair.base.result.leaks | pair.head.result.leaks)
+    for meter in [each for each in leaking if pair.can_compare(each) and not METERS[each].is_derived][:1]:
+        sides = []
+        for record in (pair.base, pair.head):
+            steps, gains = frames.gains(record.observed.samples, record.trial.warmup, meter)
+            every = 1 + len(steps) // _MOST_POINTS
+            sides.append({"steps": steps[::every], "gains": gains[::every]})
+        yield Curves(title=pair.head_title, meter=meter, base=sides[0], head=sides[1])
 
 
 def _endings(pair: Pair) -> Iterator[Difference]:

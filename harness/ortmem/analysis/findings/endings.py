@@ -11,6 +11,9 @@ from ortmem.schema.meter import SESSIONS, WASM_FREE, WASM_LARGEST_FREE, WASM_LIV
 from ortmem.schema.meters import PROCESS_METERS
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import FAILURE
+from ortmem.util.text import shell_word
+
+_MOST_INPUTS = 3
 
 
 def about_the_end(case: Case, error: str) -> Iterator[Finding]:
@@ -54,10 +57,18 @@ def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
         yield finding("ended", "{error}", error=text)
         return
     final = case.evidence.final
+    trial = case.trial
+    model = trial.model if isinstance(trial, ModelTrial) else None
+    asked = failures.bytes_asked_for(error)
+    about = {"model": model and model.name, "asked": asked, "error": error}
     if (sessions := final.get(SESSIONS)) and during != "run":
-        yield finding("sessions-fitted", "{sessions:session} fitted, then: {error}", sessions=sessions, error=error)
+        words = "{sessions:session}[ of {model}] fitted, and then memory ran out[, when {asked:size} were asked for]."
+        yield finding("sessions-fitted", words, sessions=sessions, **about)
     else:
-        yield finding("ran-out", "Memory ran out: {error}", error=error)
+        feeds = model.feeds if model and during == "run" else []
+        words = "Memory ran out[ in a {call}][ with {model}][, on {inputs:list}][, when {asked:size} were asked for]."
+        inputs = [f"{feed.name} {feed.dims}" for feed in feeds[:_MOST_INPUTS]] or None
+        yield finding("ran-out", words, call=during if during in ("create", "run") else None, inputs=inputs, **about)
     if "overflow" in error:
         words = "A tensor would take 4 GiB or more, which no wasm memory holds. Use smaller inputs."
         yield finding("tensor-too-large", words)
@@ -68,3 +79,7 @@ def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
         )
         sizes = {"live": final[WASM_LIVE], "free": final[WASM_FREE], "largest": final[WASM_LARGEST_FREE]}
         yield finding("heap-at-the-end", words, size=final[WASM_SIZE], limit=case.observed.wasm_max, **sizes)
+    if model and during == "run" and model.named_sizes:
+        longest = max(model.named_sizes, key=model.named_sizes.__getitem__)
+        yield finding("try-fit", "`ortmem fit --grow {dim}` finds the largest size that fits.", dim=shell_word(longest))
+    yield finding("error-text", "The error was: {error}", error=error)

@@ -26,7 +26,7 @@ def about_failures(trial: Trial, observed: Observed) -> Iterator[Finding]:
         "[{at_load:if}Before the first step, ][In step {step}, ][{load}][the page did not catch {thrown}]"
         "[, in {source} ({script})].[ Something failed in {failed:count} of {steps:step}.]"
         "[{never_ran:if} None of the page's code ran in any step.]"
-        "[ There are {others:count} more kinds of failure in the trial's record.]",
+        "[ The trial's record has {others:other failure}.]",
         None,
         first.source,
         step=first.step if first.step >= 0 else None,

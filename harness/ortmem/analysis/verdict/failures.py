@@ -17,6 +17,7 @@ _OUT_OF_MEMORY = re.compile(
     re.IGNORECASE,
 )
 _OVER_A_GPU_LIMIT = re.compile(r"(Buffer|Binding) size \((\d+)\).*?(?:exceeds|is larger than) the max.*?\((\d+)\)")
+_ASKED_FOR = re.compile(r"(?:buffer of size|to allocate|go up to) (\d+)")
 _TRAP = re.compile(r"RuntimeError|Aborted\(|abort\(")
 _AT_THE_LIMIT = re.compile(r"out of bounds|ERROR_CODE: 6|error code = 6|bare number")
 _NO_BACKEND = re.compile(r"no available backend|backend not found", re.IGNORECASE)
@@ -55,6 +56,11 @@ def is_full(size: int, limit: int | None) -> bool:
 def is_out_of_memory(error: str, *, is_full: bool) -> bool:
     """Whether an error says that memory ran out. Some do only in a memory that is full."""
     return bool(_OUT_OF_MEMORY.search(error) or (is_full and (_TRAP.search(error) or _AT_THE_LIMIT.search(error))))
+
+
+def bytes_asked_for(error: str) -> int | None:
+    found = _ASKED_FOR.search(error)
+    return int(found[1]) if found else None
 
 
 def over_a_gpu_limit(error: str) -> str | None:

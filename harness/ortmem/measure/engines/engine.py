@@ -33,8 +33,6 @@ class TabOptions:
     provider: Provider
     max_memory: int
     first_cues: Sequence[str] = ()
-    limits_compiler_threads: bool = True
-    """Hold back the optimising compiler, to leave the page a core."""
     patience: float = DEFAULT_TIMEOUT_S
     """Seconds to wait for a browser that somebody else has to open."""
 

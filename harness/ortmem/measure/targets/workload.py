@@ -16,7 +16,6 @@ from ortmem.measure.engines.engine import Engine, Tab, TabOptions
 from ortmem.measure.server.http import Server
 from ortmem.measure.server.site import Channel, Site
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
-from ortmem.schema.meter import RENDERER_RSS
 from ortmem.schema.meters import METERS
 from ortmem.schema.model_trials import WorkloadTrial
 from ortmem.schema.record import LOAD, PAGE, SETUP, TEARDOWN, Ending, Reading
@@ -38,9 +37,7 @@ async def open_workload(
         raise EndedError.by("error", str(error)) from error
     if reason := quirks.lacks_bundle(trial, build.files):
         raise EndedError.by("unsupported", reason)
-    # The compiler's working memory is part of the renderer's peak.
-    limits_compiler = not (RENDERER_RSS in trial.budgets or trial.idle)
-    options = TabOptions(trial.provider, max_memory, Collecting(trial).first_cues, limits_compiler, trial.timeout)
+    options = TabOptions(trial.provider, max_memory, Collecting(trial).first_cues, trial.timeout)
     async with engine.open_tab(options) as tab:
         with (engine.own_server or server).site(trial, build, tab.carried_cues) as site:
             yield WorkloadPage(tab, site, trial, build)

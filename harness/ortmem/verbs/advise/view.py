@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from ortmem.render.blocks import Block, Findings, Headline, Row, Section, Table, Text, Tone
+from ortmem.render.blocks import Block, Findings, Headline, Reach, Row, Section, Table, Text, Tone
 from ortmem.schema.meter import IDLE_CPU, RENDERER_RSS, WASM_SIZE
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.record import Record
@@ -32,7 +32,9 @@ def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
     headings = ["variant", *(METERS[meter].column_title for meter in meters), "load", "run", "outputs"]
     yield Headline(_headline(advice))
     yield Section("", [Findings(list(_sentences(advice)))])
-    yield Section("Variants by peak memory", [Table(headings, rows)])
+    yield Section(
+        "Variants by peak memory", [Table(headings, rows), Findings(list(_further(advice)))], reach=Reach.MARKDOWN
+    )
 
 
 def _headline(advice: Advice) -> str:
@@ -53,10 +55,22 @@ def _sentences(advice: Advice) -> Iterator[str]:
     if advice.best not in (None, advice.baseline):
         yield _cost(base, advice.named(advice.best or ""))
     yield from _remedies(advice, base)
-    yield from _compiler(advice, base)
+    yield from _padding(advice, base)
     if advice.best is not None:
-        yield from _outputs(advice)
+        yield from _doubts(advice)
         yield from _budgets(advice, advice.named(advice.best))
+    if advice.files:
+        yield f"The model is in {FOLDER}/ of the results, with {LOADER}, which loads it."
+
+
+def _further(advice: Advice) -> Iterator[str]:
+    yield from _compiler(advice, advice.named(advice.baseline))
+    if advice.best is not None:
+        yield from _rejected(advice)
+        yield (
+            f"Outputs are equal when each float is within {advice.tolerance:g} of its magnitude in {advice.reference} "
+            f"({advice.tolerance * HALF_PRECISION_FACTOR:g} for float16), and all else is the same."
+        )
         yield from _prospects(advice)
 
 
@@ -87,13 +101,20 @@ def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
         yield f"Helps only together with the others: {_titles(together)}."
     if nothing := [name for name in inert if name not in together]:
         yield f"Did nothing: {_titles(nothing)}."
+    if advice.best is None:
+        yield from _rejected(advice)
+    elif rejected := [each.name for each in advice.variants if each.reason and each is not base]:
+        yield f"Rejected: {', '.join(rejected)}. The report and --verbose say why."
+    if best.verdict == "leak":
+        yield f"{best.name} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
+
+
+def _rejected(advice: Advice) -> Iterator[str]:
     for variant in advice.variants:
         if variant.peak and variant.reason:
             yield f"Rejected: {variant.name}. {variant.reason}"
-        elif variant.reason and variant is not base:
+        elif variant.reason and variant.name != advice.baseline:
             yield f"{variant.name} is {variant.verdict}. {variant.reason}"
-    if best.verdict == "leak":
-        yield f"{best.name} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
 
 
 def _compiler(advice: Advice, base: Variant) -> Iterator[str]:
@@ -105,16 +126,17 @@ def _compiler(advice: Advice, base: Variant) -> Iterator[str]:
             idle = variant.peak.get(IDLE_CPU)
             used = "" if idle is None else f" After the work it used {idle / 1000:.1f} s of CPU time."
             yield f"{variant.name} downloads {plain_size} of wasm, or {gzipped} with gzip.{used}"
+
+
+def _padding(advice: Advice, base: Variant) -> Iterator[str]:
     padded = next((each for each in advice.variants if each.remedies == [PADDED] and each.outputs == "equal"), None)
     if padded and f"{FOLDER}/{PADDED_LOADER}" in advice.files and effect(base, padded) == "helps":
         yield f"To keep the GPU providers, load the padded file with {FOLDER}/{PADDED_LOADER}. {_cost(base, padded)}"
 
 
-def _outputs(advice: Advice) -> Iterator[str]:
-    yield (
-        f"Outputs are equal when each float is within {advice.tolerance:g} of its magnitude in {advice.reference} "
-        f"({advice.tolerance * HALF_PRECISION_FACTOR:g} for float16), and all else is the same."
-    )
+def _doubts(advice: Advice) -> Iterator[str]:
+    for what, why in advice.unmeasured.items():
+        yield f"Not measured: {what}. {why}"
     if advice.blank_outputs:
         yield "The outputs are all zero or not finite, so their being equal says little. Give real inputs with --input."
     if any(variant.name == "bytes" and variant.outputs == "different" for variant in advice.variants):
@@ -152,10 +174,6 @@ def _prospects(advice: Advice) -> Iterator[str]:
             f"then went from {format_size(found.before)} to {format_size(found.held)}, and on release to "
             f"{format_size(found.after)}."
         )
-    for what, why in advice.unmeasured.items():
-        yield f"Not measured: {what}. {why}"
-    if advice.files:
-        yield f"The model is in {FOLDER}/ of the results, with {LOADER}, which loads it."
 
 
 def _state(variant: Variant) -> str:

@@ -5,7 +5,20 @@ from collections.abc import Iterator, Sequence
 
 from ortmem.analysis.compare.bisection import Bisection
 from ortmem.analysis.compare.symptoms import LEVELS, level_title
-from ortmem.render.blocks import Block, Code, Findings, Headline, Item, Row, Section, Table, Text, Tone, is_external
+from ortmem.render.blocks import (
+    Block,
+    Code,
+    Findings,
+    Headline,
+    Item,
+    Reach,
+    Row,
+    Section,
+    Table,
+    Text,
+    Tone,
+    is_external,
+)
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.record import Record
 from ortmem.util.text import shortened
@@ -46,16 +59,9 @@ def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
             figure,
         ]
         rows.append(Row(cells, "strong" if stop.version in found.chronological else ""))
-    yield Section(
-        "The path, oldest first",
-        [
-            Table(
-                ["commit" if found.commits else found.package or "version", "tried", "side", "figure"],
-                rows,
-                words=[0, 2, 3],
-            )
-        ],
-    )
+    headings = ["commit" if found.commits else found.package or "version", "tried", "side", "figure"]
+    reach = Reach.MARKDOWN if found.outcome == "found" else Reach.TERMINAL
+    yield Section("The path, oldest first", [Table(headings, rows, words=[0, 2, 3])], reach=reach)
     if found.reproduce:
         yield Section("Reproduce", [Code(found.reproduce)])
 
@@ -90,12 +96,15 @@ def _answer(found: Bisection) -> Iterator[str]:
     older, newer = found.chronological
     if found.swapped:
         yield f"The ends were the other way round: {first} is the bad one, and {last} the good one."
-    where = f"one of {', '.join(found.suspects)} (not measured) or {newer}" if found.suspects else newer
-    yield f"Followed {_symptom(found)}. It {'came' if newer == found.bad else 'ended'} with {where}."
+    if found.suspects:
+        where = f"one of {', '.join(found.suspects)} (not measured) or {newer}"
+        yield f"It {'came' if newer == found.bad else 'ended'} with {where}."
     for version in (older, newer):
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
         date += f' "{found.subjects[version]}"' if version in found.subjects else ""
         yield f"{'Bad' if version == found.bad else 'Good'}: {version}{date}, {found.figure(version)}."
+    if skipped := [stop.version for stop in found.path if stop.reason]:
+        yield f"Skipped: {', '.join(skipped)}. The report and --verbose say why."
     if found.doubt:
         yield found.doubt
     elif found.commits:

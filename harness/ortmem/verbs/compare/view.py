@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from functools import partial
 
-from ortmem.analysis.compare.comparison import Comparison, Difference, Levels
-from ortmem.render.blocks import Block, Findings, Headline, Item, Section, TestCase
+from ortmem.analysis.compare.comparison import Comparison, Curves, Difference, Levels
+from ortmem.render.blocks import Block, Chart, Findings, Headline, Item, Paragraph, Reach, Section, TestCase
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
 from ortmem.util.errors import Exit
 from ortmem.util.units import counted, format_size
+from ortmem.views.folder import what_a_step_is
 
 CONCLUSION = Comparison
 
@@ -27,13 +28,27 @@ def show(found: Comparison, records: Sequence[Record]) -> Iterator[Block]:
         "Known leaks, which do not fail": items(found.known_leaks),
         "Not compared": [gap.text for gap in found.not_compared],
         "Levels and peaks": [_levels(each, has_several=has_several) for each in found.levels],
-        "Verdicts": [f"{names.title(record)}: {record.result.verdict}" for record in records],
     }
     yield Headline(_headline(found))
-    yield from (Section(title, [Findings(lines)]) for title, lines in sections.items() if lines)
+    if len(steps := {what_a_step_is(each.trial) for each in records if not each.trial.steps_by_the_clock}) == 1:
+        yield Paragraph(steps.pop())
+    is_told = bool(found.changes or found.known_leaks)
+    for title, lines in sections.items():
+        reach = Reach.MARKDOWN if title == "Levels and peaks" and (is_told or has_several) else Reach.TERMINAL
+        yield from [Section(title, [Findings(lines)], reach=reach)] if lines else ()
+    for each in found.curves:
+        title = f"{each.title}, beside its base" if has_several else "Beside the base"
+        yield Section(title, [Chart("growth", partial(_chart, each))], reach=Reach.PAGE)
+    verdicts = [f"{names.title(record)}: {record.result.verdict}" for record in records]
+    yield Section("Verdicts", [Findings(verdicts)], reach=Reach.MARKDOWN)
     yield from (_test_case(found, record, names.title(record)) for record in records)
     for gap in (gap for gap in found.not_compared if gap.trial is None):
         yield TestCase("memory", gap.text, gap.text, "error" if gap.blocks else "skipped", gap.text)
+
+
+def _chart(curves: Curves) -> dict[str, object]:
+    meter = METERS[curves.meter]
+    return {"title": meter.title, "counts": meter.counts, **curves.head, "base": curves.base}
 
 
 def _test_case(found: Comparison, record: Record, title: str) -> TestCase:

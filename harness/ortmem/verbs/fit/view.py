@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
-from ortmem.render.blocks import Block, Chart, Findings, Headline, Row, Section, Table
+from ortmem.render.blocks import Block, Chart, Findings, Headline, Reach, Row, Section, Table
 from ortmem.schema.meter import GPU_BUFFERS, PROCESS_RSS, RENDERER_RSS, WASM_SIZE
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.record import Record
@@ -35,7 +35,7 @@ def show(found: Fitting, records: Sequence[Record]) -> Iterator[Block]:
     yield Headline(_headline(found))
     yield Section("", [Findings(list(_sentences(found)))])
     table = Table(headings, rows, words=[len(headings) - 1])
-    yield Section("Memory against size", [Chart("sizes", partial(_chart, found)), table])
+    yield Section("Memory against size", [Chart("sizes", partial(_chart, found)), table], reach=Reach.MARKDOWN)
 
 
 def _headline(found: Fitting) -> str:

@@ -20,13 +20,19 @@ class Recording:
     """Every text that a password's field has had."""
     files: dict[str, bytes] = field(default_factory=dict)
 
-    def hear(self, event: Json) -> None:
-        action, code = event["data"], textwrap.dedent(event["code"]).strip()
-        is_fresh = event["event"] == "actionAdded" or len(self.actions) == self.first_of_the_step
-        if event["event"] == "signalAdded":  # a popup or a dialog, which changes the last action's code
-            self.actions[-1:] = [(last, code or known) for last, known in self.actions[-1:]]
-        elif code and action.get("name") not in ("openPage", "closePage"):
-            self.actions[len(self.actions) - (not is_fresh) :] = [(action, code)]
+    def action_added(self, _page: object, action: Json, code: str) -> None:
+        if _is_the_persons(action, code):
+            self.actions.append((action, textwrap.dedent(code).strip()))
+
+    def action_updated(self, page: object, action: Json, code: str) -> None:
+        """Each key that is typed replaces the last action."""
+        if _is_the_persons(action, code) and len(self.actions) != self.first_of_the_step:
+            del self.actions[-1:]
+        self.action_added(page, action, code)
+
+    def signal_added(self, _page: object, _signal: Json, code: str) -> None:
+        """A popup or a dialog changes the last action's code."""
+        self.actions[-1:] = [(last, textwrap.dedent(code).strip() or known) for last, known in self.actions[-1:]]
 
     @property
     def stages(self) -> tuple[list[tuple[Json, str]], list[tuple[Json, str]]]:
@@ -72,3 +78,7 @@ class Recording:
             if action["name"] == "navigate" and any(text in unquote_plus(action["url"]) for text in self.secrets)
             else code
         )
+
+
+def _is_the_persons(action: Json, code: str) -> bool:
+    return bool(code.strip()) and action.get("name") not in ("openPage", "closePage")

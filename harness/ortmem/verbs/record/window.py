@@ -15,7 +15,7 @@ from playwright.async_api import Error as PlaywrightError
 from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.find import with_windows
 from ortmem.measure.progress import Progress
-from ortmem.measure.targets.application.bridge import channel_of
+from ortmem.measure.targets.application.bridge import start_recording
 from ortmem.util import system
 from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.files import shipped
@@ -23,9 +23,8 @@ from ortmem.util.text import Json
 from ortmem.verbs.record.recording import Recording
 
 OTHER_WAYS = (
-    "Without a window: `ortmem app ADDRESS --duration 1` lists the page's controls for --click, --fill and "
-    "--upload; or "
-    "record on another machine and copy the file."
+    "Without a window: `ortmem app ADDRESS --duration 1` lists the page's controls for --click, --fill and --upload; "
+    "or record on another machine and copy the file."
 )
 _LAST_EVENTS_S = 0.7
 """The recorder holds a click back, in case it becomes a double one."""
@@ -55,17 +54,8 @@ async def record(url: str, program: str | Path | None, progress: Progress) -> Re
             raise InputError(
                 f"The page did not load: {playwright_cause(error).partition(' at http')[0]}. Check the address."
             ) from error
-        channel = channel_of(page.context)
-        channel.on("recorderEvent", recording.hear)
-        try:
-            await channel.send("startRecording", None, {"language": "python"})
-        except (PlaywrightError, TypeError) as error:
-            raise UnavailableError(
-                f"This Playwright has no recorder that ortmem can use. Upgrade it. {OTHER_WAYS}"
-            ) from error
+        await start_recording(page.context, recording)
         await _follow(page, recording, progress)
-        with suppress(PlaywrightError):
-            await channel.send("stopRecording", None, {})
     return recording
 
 

@@ -106,9 +106,9 @@ class _Pages:
             record = await in_thread(lambda: saved.judged(saved.parse(body, "The page's result")))
         except OrtmemError as error:
             return _refusal(error)
-        return web.json_response(
-            {"verdict": record.result.verdict, "findings": list(map(naming_controls, record.result.findings))}
-        )
+        result = record.result
+        findings = list(map(naming_controls, result.findings))
+        return web.json_response({"verdict": result.verdict, "findings": findings, "leaks": result.leaks})
 
 
 def _html(text: str, status: int = 200) -> web.Response:
@@ -125,4 +125,5 @@ def _status(error: OrtmemError) -> int:
 
 def naming_controls(text: str) -> str:
     """A page has controls where the command line has flags. A flag that is part of a command stays."""
-    return _FLAG.sub(lambda found: _CONTROLS[found[1]] + (f" at{found[2]}" if found[2] else ""), text)
+    named = _FLAG.sub(lambda found: _CONTROLS[found[1]] + (f" at{found[2]}" if found[2] else ""), text)
+    return re.sub(r"(the \w+ field),? (?:or|and) \1", r"\1", named)  # two flags may share a field

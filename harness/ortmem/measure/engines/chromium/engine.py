@@ -74,11 +74,9 @@ class ChromiumEngine(Engine):
     async def describe(self) -> str:
         return (await self.browser_for("wasm")).description
 
-    async def browser_for(
-        self, provider: Provider, *, limits_compiler: bool = True, sandbox: bool = False, more: Sequence[str] = ()
-    ) -> Browser:
+    async def browser_for(self, provider: Provider, *, sandbox: bool = False, more: Sequence[str] = ()) -> Browser:
         """A running browser. With `sandbox`, that is on wherever it starts. It never does for root."""
-        flags = flags_for(provider, limits_compiler=limits_compiler, more=more)
+        flags = flags_for(provider, more=more)
         if self._browser and (self._launched_as != (flags, sandbox) or not self._browser.alive):
             await self.close_browser()
         await self.check()
@@ -92,7 +90,7 @@ class ChromiumEngine(Engine):
 
     @asynccontextmanager
     async def open_tab(self, options: TabOptions) -> AsyncIterator[ChromiumTab]:
-        browser = await self.browser_for(options.provider, limits_compiler=options.limits_compiler_threads)
+        browser = await self.browser_for(options.provider)
         try:
             async with asyncio.timeout(_OPENING_TIMEOUT_S):
                 target = await browser.open_target()

@@ -43,20 +43,12 @@ _KEEP_ADDRESSES = "--no-compact"
 """V8 forgets where a traced object was made when it moves one that it has numbered."""
 
 
-def flags_for(provider: Provider, *, limits_compiler: bool = False, more: Sequence[str] = ()) -> tuple[str, ...]:
-    """The command line for trials on a provider.
-
-    `limits_compiler` keeps V8's optimising compiler off two cores. On a small machine it otherwise takes every thread
-    of the renderer's pool from about the 15th session on, and the page's next `fetch` waits for seconds.
-    """
+def flags_for(provider: Provider, *, more: Sequence[str] = ()) -> tuple[str, ...]:
+    """The command line for trials on a provider."""
     features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
     # Chromium heeds only the last of two such flags.
     features += [flag.partition("=")[2] for flag in more if flag.startswith("--enable-features=")]
-    for_v8 = [
-        _KEEP_ADDRESSES,
-        *([f"--wasm-num-compilation-tasks={max(1, system.cores() - 2)}"] if limits_compiler else []),
-    ]
-    for_v8 += [flag.partition("=")[2] for flag in more if flag.startswith("--js-flags=")]
+    for_v8 = [_KEEP_ADDRESSES, *(flag.partition("=")[2] for flag in more if flag.startswith("--js-flags="))]
     flags = [*_FLAGS, *(flag for flag in more if not flag.startswith(("--enable-features=", "--js-flags=")))]
     flags.append(f"--js-flags={' '.join(for_v8)}")
     if provider != "wasm" and system.has_gpu():

@@ -1,8 +1,8 @@
 """Lets the asynchronous core share a thread with synchronous Playwright code.
 
 Synchronous Playwright has an event loop, which turns while any of its calls waits. The core runs there, so it probes
-a new worker even while the user's code waits for a click. Playwright has no public way in: the three private names
-that this takes (`_loop`, `_sync`, `_impl_obj`) are used nowhere else.
+a new worker even while the user's code waits for a click. Playwright has no public way in: the private names that
+this takes are used nowhere else.
 """
 
 import asyncio
@@ -30,9 +30,9 @@ def inner(wrapper: Any) -> Any:
     return _private(wrapper, "_impl_obj")
 
 
-def channel_of(wrapper: Any) -> Any:
-    """For what Playwright's driver can do and its Python API does not offer."""
-    return _private(inner(wrapper), "_channel")
+async def start_recording(context: Any, listener: object) -> None:
+    """Playwright's recorder calls the listener's `action_added`, `action_updated` and `signal_added`."""
+    await _private(inner(context), "_start_recording")({"language": "python"}, listener)
 
 
 def _private(owner: Any, name: str) -> Any:
@@ -40,7 +40,7 @@ def _private(owner: Any, name: str) -> Any:
         return getattr(owner, name)
     except AttributeError:
         raise UnavailableError(
-            f"Playwright {version('playwright')} lacks `{name}`, which ortmem needs to measure an application. "
+            f"Playwright {version('playwright')} lacks `{name}`, which ortmem needs for an application. "
             f'Upgrade ortmem, or install a Playwright that it was tested with: pip install "playwright=={_TESTED}.*".'
         ) from None
 

@@ -93,7 +93,7 @@ class AppTarget:
         app = self.trial.app
         # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
         sandbox = not (app.microphone_path or app.camera_path)
-        browser = await self._engine.browser_for("webgpu", limits_compiler=False, sandbox=sandbox, more=app.launch_args)
+        browser = await self._engine.browser_for("webgpu", sandbox=sandbox, more=app.launch_args)
         stack.push_async_callback(self._engine.close_browser)
         options = {
             "proxy": await Proxy.from_environment().for_playwright(stack),
