@@ -2,12 +2,17 @@
 
 PYTHON ?= python3
 BIN := .venv/bin
+DEMO_LOG := reports/demo-setup.log
 PYTEST := $(BIN)/pytest
 
 .PHONY: demo test test-fast test-slow bench releases lint format setup engines
 
-demo: setup
-	$(BIN)/ortmem run generated:stack --ort 1.12.1 --ort 1.20.1 --ort latest --steps 12 --exit-zero
+demo:
+	@mkdir -p reports
+	@echo "Setting up, which takes a few minutes the first time. The installers write to $(DEMO_LOG)."
+	@$(MAKE) setup >$(DEMO_LOG) 2>&1 || { tail -20 $(DEMO_LOG); exit 1; }
+	@echo "Building and measuring examples/search, a Vite application with a leak."
+	@cd examples/search && ../../$(BIN)/ortmem check --exit-zero --out ../../reports/demo-$$(date +%Y-%m-%d-%H%M%S)
 
 test: setup engines lint
 	$(BIN)/python -m compileall -q harness

@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 
 import ortmem
-from bench import accuracy, families, holders, peers, soak, speed
+from bench import accuracy, families, holders, peers, real, soak, speed
 from bench.common import Row
 from ortmem.jobs import doctor
 from ortmem.util.units import format_size
@@ -23,9 +23,11 @@ PARTS: dict[str, Callable[[], Iterator[Row]]] = {
     "families": partial(families.accuracy, "run"),
     "apps": partial(families.accuracy, "app"),
     "holders": holders.holders,
-    "cases": peers.verdicts,
-    "peers": peers.times,
-    "run": speed.one_run,
+    "search": real.search,
+    "fuite": peers.beside_fuite,
+    "memlab": peers.beside_memlab,
+    "run": speed.short_run,
+    "default": speed.default_run,
     "sweep": speed.sweep,
     "sample": speed.heap_sample,
     "help": speed.help_text,
@@ -45,11 +47,12 @@ def main() -> int:
     browser = Path(doctor.check_all(None)[0].detail).name
     machine = f"{os.cpu_count()} cores, {format_size(psutil.virtual_memory().total)}, {platform.machine()}"
     print(f"{browser}, Python {platform.python_version()}, {platform.system()}, {machine}\n")
-    print("| What | Target | Measured | Met |\n| --- | --- | --- | --- |", flush=True)
+    print("| What | Target | Measured | Met | Method |\n| --- | --- | --- | --- | --- |", flush=True)
     missed = False
     for name in names:
         for row in PARTS[name]():
-            print(f"| {row.what} | {row.target} | {row.measured} | {'yes' if row.met else '**no**'} |", flush=True)
+            cells = [row.what, row.target, row.measured, "yes" if row.met else "**no**", row.method]
+            print(f"| {' | '.join(cells)} |", flush=True)
             missed |= not row.met
     return int(missed)
 

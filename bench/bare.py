@@ -1,10 +1,11 @@
 """The yardstick for speed: a Playwright script that creates, runs and releases again and again, and measures nothing.
 
-    python bench/bare.py BROWSER MODEL CYCLES DIST [DIST ...]
+    python bench/bare.py BROWSER FLAGS MODEL CYCLES DIST [DIST ...]
 
-It imports nothing of ortmem's. Each `dist` folder gets a fresh context in one browser.
+It imports nothing of ortmem's. FLAGS is the JSON of ortmem's browser flags. Each DIST gets a context in one browser.
 """
 
+import json
 import sys
 import threading
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -13,7 +14,7 @@ from pathlib import Path
 from playwright.sync_api import sync_playwright
 
 
-def main(browser: str, model: str, cycles: str, *dists: str) -> None:
+def main(browser: str, flags: str, model: str, cycles: str, *dists: str) -> None:
     """Cycle on each build."""
     files = {"/": Path(__file__).with_name("bare.html"), "/model.onnx": Path(model)}
     files |= {f"/{index}/{file.name}": file for index, dist in enumerate(dists) for file in Path(dist).iterdir()}
@@ -33,7 +34,10 @@ def main(browser: str, model: str, cycles: str, *dists: str) -> None:
     server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
     threading.Thread(target=server.serve_forever, daemon=True).start()
     origin = f"http://127.0.0.1:{server.server_port}"
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=browser) as chromium:
+    with (
+        sync_playwright() as playwright,
+        playwright.chromium.launch(executable_path=browser, args=json.loads(flags)) as chromium,
+    ):
         for index in range(len(dists)):
             with chromium.new_context() as context:
                 page = context.new_page()

@@ -1,75 +1,122 @@
-"""`ortmem app` on eight cases, and its time beside that of fuite and memlab."""
+"""ortmem beside fuite and memlab: one page, one browser and its flags, and as many cycles for each."""
 
+import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
-import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from statistics import median
+from typing import NamedTuple
 
-import ortmem
-from bench.common import Row, tell
-from bench.speed import ORTMEM, in_turns, ratio_row
+from bench.common import Row, served, tell
+from bench.speed import ORTMEM, Cost, cost_of, ratio_row
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
+from ortmem.measure.engines.chromium.launch import flags_for
 from ortmem.schema.refs import BuildRef
+from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import cache
 
 _PAGE = Path(__file__).parent / "peers_page"
 _TRUTH = dict.fromkeys(("nothing", "ring"), "clean") | dict.fromkeys(
-    ("session", "array", "list", "listener", "blob", "failed-create"), "leak"
+    ("session", "array", "megabyte", "list", "listener", "blob", "failed-create"), "leak"
 )
 _PACKAGES = ("fuite@5.0.9", "memlab@2.0.7")
 _BROWSER = "ORTMEM_BENCH_PEERS_BROWSER"
+_STEPS = 21
+_CYCLES = DEFAULT_WARMUP + _STEPS
+"""A prime, as fuite wants. The ring of the page is full after half of them."""
 
 
-def verdicts() -> Iterator[Row]:
-    """With default settings."""
-    right = 0
-    with _served() as url:
-        for case, truth in _TRUTH.items():
-            with tempfile.TemporaryDirectory() as out:
-                results = ortmem.app(f"{url}?{case}", click="#go", wait_for="#done", out=out)
-                (result,) = results.to_dict()["results"]
-            tell(f"{case}: {result['verdict']} after {result['steps']} steps. {result['findings'][0]}")
-            right += result["verdict"] == truth
-    yield Row("Right verdicts on the eight cases", "8 of 8", f"{right} of {len(_TRUTH)}", right == len(_TRUTH))
+class Answer(NamedTuple):
+    verdict: str
+    cost: Cost
+    has_a_line: bool = False
 
 
-def times() -> Iterator[Row]:
-    """On the clean case."""
-    browser = os.environ.get(_BROWSER)
-    if not browser:
-        yield Row("Times beside fuite and memlab", "measured", f"not measured: set {_BROWSER} to a Chromium 150", False)
-        return
-    programs = cache.ensure("models", "bench-peers", _install) / "node_modules" / ".bin"
-    with _served() as url:
-        url += "?nothing"
-        own = [ORTMEM, "app", url, "--click", "#go", "--wait-for", "#done"]
-        peer = ["env", f"PUPPETEER_EXECUTABLE_PATH={browser}", f"PEERS_URL={url}"]
-        fuite = [*peer, programs / "fuite", url, "--scenario", _PAGE / "fuite.mjs", "--browser-arg=--no-sandbox"]
-        memlab = [*peer, programs / "memlab", "run", "--scenario", _PAGE / "memlab.cjs", "--chromium-binary", browser]
-        theirs, short = in_turns(3, fuite, [*own, "--steps", 7, "--exit-zero"])
-        yield ratio_row("`ortmem app --steps 7`, against fuite", short, theirs, 1)
-        theirs, default = in_turns(1, [*memlab, "--work-dir", "."], own)
-        yield ratio_row("`ortmem app`, against memlab", default, theirs, 0.33)
+def beside_fuite() -> Iterator[Row]:
+    yield from _beside("fuite", _fuite)
 
 
-def _install(folder: Path) -> None:
-    command = ["npm", "install", "--silent", "--no-audit", "--prefix", str(folder), *_PACKAGES]
-    subprocess.run(command, env=os.environ | {"PUPPETEER_SKIP_DOWNLOAD": "1"}, check=True)
+def beside_memlab() -> Iterator[Row]:
+    yield from _beside("memlab", _memlab)
+
+
+def _beside(name: str, peer: Callable[[str, Path], Answer]) -> Iterator[Row]:
+    ours, theirs = {}, {}
+    with _page() as url:
+        for case in _TRUTH:
+            with tempfile.TemporaryDirectory() as folder:
+                theirs[case], ours[case] = (tool(f"{url}?{case}", Path(folder)) for tool in (peer, _ortmem))
+            told = (f"{each.verdict} in {each.cost.seconds:.1f} s" for each in (ours[case], theirs[case]))
+            tell(f"{case}: ortmem says {next(told)}, and {name} {next(told)}")
+    method = f"{_CYCLES} cycles on each side; one turn, which gives both time and verdict"
+    own, other = (sum(side[case].verdict == truth for case, truth in _TRUTH.items()) for side in (ours, theirs))
+    measured = f"{own} of {len(_TRUTH)}, and {name} {other}"
+    yield Row(f"Right verdicts, beside {name}", "all", measured, own == len(_TRUTH), method)
+    middle = (Cost(median(each.cost.seconds for each in side.values()), 0) for side in (ours, theirs))
+    yield ratio_row(f"The median case, against {name}", next(middle), next(middle), 1, method)
+    what = f"To a named line for a leak of 1 MiB a step, against {name}"
+    row = ratio_row(what, ours["megabyte"].cost, theirs["megabyte"].cost, 1, method)
+    yield row if ours["megabyte"].has_a_line else row._replace(measured="no line was named", met=False)
+
+
+def _ortmem(url: str, folder: Path) -> Answer:
+    steps = ["--click", "#go", "--wait-for", "#done", "--steps", _STEPS]
+    cost = cost_of([ORTMEM, "app", url, *steps, "--browser", _browser(), "--out", folder / "out"], may_fail=True)
+    (result,) = json.loads((folder / "out" / "summary.json").read_text())["results"]
+    return Answer(result["verdict"], cost, any(cause["kept_at"] for cause in result["causes"]))
+
+
+def _fuite(url: str, folder: Path) -> Answer:
+    flags = [f"--browser-arg={flag}" for flag in ("--no-sandbox", *flags_for("webgpu"))]
+    asked = ["--scenario", _PAGE / "fuite.mjs", "--iterations", _CYCLES, "--output", folder / "fuite.json"]
+    cost = cost_of([*_peer("fuite", url), url, *asked, *flags])
+    (test,) = json.loads((folder / "fuite.json").read_text())
+    result = test["result"]
+    return Answer("error" if result.get("failed") else "leak" if result["leaks"]["detected"] else "clean", cost)
+
+
+def _memlab(url: str, folder: Path) -> Answer:
+    asked = ["run", "--scenario", _PAGE / "memlab.cjs", "--chromium-binary", _browser(), "--work-dir", folder]
+    cost = cost_of([*_peer("memlab", url), *asked])
+    found = "".join(file.read_text() for file in folder.rglob("leaks.txt"))
+    return Answer("leak" if re.search(r"Similar leaks in this run", found) else "clean", cost)
+
+
+def _peer(name: str, url: str) -> list[object]:
+    def install(folder: Path) -> None:
+        command = ["npm", "install", "--silent", "--no-audit", "--prefix", str(folder), *_PACKAGES]
+        subprocess.run(command, env=os.environ | {"PUPPETEER_SKIP_DOWNLOAD": "1"}, check=True)
+
+    program = cache.ensure("models", "bench-peers", install) / "node_modules" / ".bin" / name
+    return ["env", f"PUPPETEER_EXECUTABLE_PATH={_browser()}", f"PEERS_URL={url}", f"PEERS_CYCLES={_CYCLES}", program]
+
+
+def _browser() -> str:
+    """fuite crashes Chromium 156, so all get Debian's 150. It is unpacked into the cache, and not installed."""
+
+    def unpack(folder: Path) -> None:
+        listed = subprocess.run(["apt-cache", "madison", "chromium-common"], capture_output=True, text=True, check=True)
+        if not (version := re.search(r"\| (150\.\S+)", listed.stdout)):
+            raise SystemExit(f"apt has no Chromium 150. Name one in {_BROWSER}.")
+        packages = [f"{name}={version[1]}" for name in ("chromium-common", "chromium-headless-shell")]
+        subprocess.run(["apt-get", "download", "-qq", *packages], cwd=folder, check=True)
+        for package in folder.glob("*.deb"):
+            subprocess.run(["dpkg", "-x", package, folder], check=True)
+            package.unlink()
+
+    if named := os.environ.get(_BROWSER):
+        return named
+    return str(cache.ensure("models", "bench-chromium-150", unpack) / "usr/lib/chromium/chromium-headless-shell")
 
 
 @contextmanager
-def _served() -> Iterator[str]:
-    class Quiet(SimpleHTTPRequestHandler):
-        def log_message(self, *_: object) -> None:
-            return
-
+def _page() -> Iterator[str]:
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(_PAGE, folder, dirs_exist_ok=True)
         build = fetch(BuildRef(version="1.22.0", kind="published"), "wasm").folder
@@ -78,9 +125,5 @@ def _served() -> Iterator[str]:
             shutil.copy(build / name, folder)
         for name in ("matmul", "unknown-op"):
             shutil.copy(generated.path(name), Path(folder, f"{name}.onnx"))
-        with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
-            threading.Thread(target=server.serve_forever, daemon=True).start()
-            try:
-                yield f"http://127.0.0.1:{server.server_port}/"
-            finally:
-                server.shutdown()
+        with served(Path(folder)) as url:
+            yield url

@@ -1,5 +1,6 @@
 """How long ortmem takes, as a ratio to a yardstick that is timed in turns with it."""
 
+import json
 import subprocess
 import sys
 import sysconfig
@@ -23,12 +24,15 @@ from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
+from ortmem.measure.engines.chromium.launch import flags_for
+from ortmem.schema.trial import DEFAULT_WARMUP, Provider
 from ortmem.util.units import MIB, format_size
 
 Command = Sequence[object]
 
 _HERE = Path(__file__).parent
 ORTMEM = Path(sysconfig.get_path("scripts")) / "ortmem"
+_TARGET = 1.25
 _BLOCKS = 100_000
 _LAYER = 1024
 _LAYER_BYTES = 4 * _LAYER**2
@@ -42,21 +46,30 @@ class Cost(NamedTuple):
     """Without the pages of files that it maps, which are the system's cache and no copy."""
 
 
-def one_run() -> Iterator[Row]:
+def short_run() -> Iterator[Row]:
     """The main job, as a whole process."""
-    bare, own = in_turns(7, _bare(VERSION), _run("--steps", 20))
-    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, 1.5)
+    bare, own = in_turns(5, _bare(VERSION, 20), _run("--steps", 20))
+    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, _TARGET, _method(20, 5))
+
+
+def default_run() -> Iterator[Row]:
     bare, own = in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
-    yield ratio_row(f"`ortmem run`, against a bare loop of {DEFAULT_STEPS} cycles", own, bare, 1.5)
+    yield ratio_row("`ortmem run`, against the bare loop", own, bare, _TARGET, _method(DEFAULT_STEPS, 3))
 
 
 def sweep() -> Iterator[Row]:
     """The same on every release. The bare loop too has one browser for them all."""
-    run = _run("--steps", 20, ort=RELEASES)
-    bare, own, paired = in_turns(2, _bare(RELEASES), run, [*run, "--jobs", 2])
-    count = len(Catalog().resolve(RELEASES))
-    yield ratio_row(f"A sweep of {count} releases, against the bare loop on each", own, bare, 1.5)
-    yield ratio_row("The same with `--jobs 2`", paired, bare, 1.5)
+    bare, own = in_turns(1, _bare(RELEASES, 20), _run("--steps", 20, ort=RELEASES))
+    what = f"A sweep of {len(Catalog().resolve(RELEASES))} releases, against the bare loop on each"
+    yield ratio_row(what, own, bare, _TARGET, _method(20, 1))
+
+
+def _method(steps: int, rounds: int) -> str:
+    return f"{DEFAULT_WARMUP + steps} cycles on each side; {turns_in_words(rounds)}"
+
+
+def turns_in_words(rounds: int) -> str:
+    return f"the median of {rounds} turns" if rounds > 1 else "one turn"
 
 
 def heap_sample() -> Iterator[Row]:
@@ -69,17 +82,19 @@ def heap_sample() -> Iterator[Row]:
 def help_text() -> Iterator[Row]:
     """How long a user waits for the least."""
     typer, own = in_turns(21, [sys.executable, "-c", "import typer"], [ORTMEM, "--help"])
-    yield ratio_row("`ortmem --help`, against importing typer", own, typer, 2)
+    yield ratio_row("`ortmem --help`, against importing typer", own, typer, 2, turns_in_words(21))
 
 
 def scaling() -> Iterator[Row]:
     """Ten times the steps, and ten times the model."""
     few, many = in_turns(1, _run("--steps", 200), _run("--steps", 2000))
-    yield ratio_row("2,000 steps, against 200", many, few, 10)
+    yield ratio_row("2,000 steps, against 200", many, few, 10, turns_in_words(1))
     with tempfile.TemporaryDirectory() as folder:
         models = [_write_model(Path(folder), layers) for layers in (10, 100)]
         small, large = in_turns(1, *(_run(model, "--steps", 20) for model in models))
-    yield ratio_row(f"A model of {format_size(100 * _LAYER_BYTES)}, against a tenth of it", large, small, 10)
+    yield ratio_row(
+        f"A model of {format_size(100 * _LAYER_BYTES)}, against a tenth of it", large, small, 10, turns_in_words(1)
+    )
     more, weights = large.private - small.private, 90 * _LAYER_BYTES
     what = f"Python's private memory for those {format_size(weights)} more of weights"
     yield Row(what, "no copy", f"{more / MIB:+.1f} MiB", more < weights / 10)
@@ -89,21 +104,26 @@ def _run(*arguments: object, ort: str = VERSION) -> Command:
     return [ORTMEM, "run", "--ort", ort, "--exit-zero", *arguments]
 
 
-def _bare(spec: str, cycles: int = 20) -> Command:
-    with sync_playwright() as playwright:
-        browser = first_that_starts(playwright.chromium)
+def _bare(spec: str, steps: int) -> Command:
     folders = [fetch(build, "default").folder for build in Catalog().resolve(spec)]
-    return [sys.executable, _HERE / "bare.py", browser, generated.path("matmul"), cycles, *folders]
+    cycles = DEFAULT_WARMUP + steps
+    return [sys.executable, _HERE / "bare.py", *browser_of("wasm"), generated.path("matmul"), cycles, *folders]
+
+
+def browser_of(provider: Provider) -> tuple[str, str]:
+    """The program that ortmem starts, and its flags as JSON."""
+    with sync_playwright() as playwright:
+        return str(first_that_starts(playwright.chromium)), json.dumps(flags_for(provider))
 
 
 def in_turns(rounds: int, *commands: Command) -> list[Cost]:
     """Each command's median. Taking turns spreads whatever else the machine does over them all."""
-    costs = [[_cost(command) for command in commands] for _ in range(rounds)]
+    costs = [[cost_of(command) for command in commands] for _ in range(rounds)]
     tell(f"seconds: {[[round(cost.seconds, 2) for cost in turn] for turn in costs]}")
     return [Cost(*map(median, zip(*own, strict=True))) for own in zip(*costs, strict=True)]
 
 
-def _cost(command: Command) -> Cost:
+def cost_of(command: Command, *, may_fail: bool = False) -> Cost:
     with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryFile() as printed:
         began, private = time.perf_counter(), 0
         process = psutil.Popen(list(map(str, command)), cwd=folder, stdout=printed, stderr=printed)
@@ -113,17 +133,17 @@ def _cost(command: Command) -> Cost:
                 private = max(private, memory.rss - getattr(memory, "shared", 0))
             time.sleep(min(0.02, (time.perf_counter() - began) / 100))
         cost = Cost(time.perf_counter() - began, private)
-        if process.returncode:
+        if process.returncode and not may_fail:
             printed.seek(0)
             tell(printed.read().decode(errors="replace"))
             raise subprocess.CalledProcessError(process.returncode, process.args)
     return cost
 
 
-def ratio_row(what: str, own: Cost, yardstick: Cost, most: float) -> Row:
+def ratio_row(what: str, own: Cost, yardstick: Cost, most: float, method: str) -> Row:
     ratio = own.seconds / yardstick.seconds
     measured = f"{ratio:.2f}x ({own.seconds:.3g} s against {yardstick.seconds:.3g} s)"
-    return Row(what, f"at most {most:g}x", measured, ratio <= most)
+    return Row(what, f"at most {most:g}x", measured, ratio <= most, method)
 
 
 def _write_model(folder: Path, layers: int) -> Path:

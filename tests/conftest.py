@@ -30,7 +30,7 @@ def golden(request):
     """Holds a text against a file in tests/golden."""
 
     def check(name, text):
-        path = ROOT / "tests" / "golden" / name
+        path = ROOT / "tests" / "golden" / name  # or a whole path
         if request.config.getoption("record"):
             path.write_text(text, encoding="utf-8")
         assert text == path.read_text(encoding="utf-8"), "If the new words are right, write them with --record."

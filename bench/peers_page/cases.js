@@ -14,10 +14,11 @@ const EXTRAS = {
   nothing() {},
   ring() {
     history.push(new Uint8Array(65_536));
-    history.splice(0, history.length - 64);
+    history.splice(0, history.length - 14);
   },
   session: usedSession,
   array: () => history.push(new Uint8Array(65_536)),
+  megabyte: () => history.push(new Uint8Array(2 ** 20).fill(1)),
   list() {
     const list = document.body.appendChild(document.createElement("ul"));
     for (let row = 0; row < 500; row++) list.appendChild(document.createElement("li")).append(`${row}`);

@@ -6,8 +6,8 @@ import pytest
 
 from ortmem.analysis.causes import ids
 from ortmem.analysis.causes.frameworks import declared_state, effect_remedy
-from ortmem.inputs import source_text
 from ortmem.schema.causes import SourceLine
+from ortmem.util import source_text
 
 SOURCE = """const seen = [];
 export const Player = memo(({ track }) => {

@@ -1,5 +1,6 @@
 """The words that ortmem prints, in golden files. Other tests look at codes and figures."""
 
+import re
 import shutil
 
 import pytest
@@ -8,7 +9,8 @@ from pydantic import TypeAdapter
 import recordings
 from ortmem.analysis.verdict.judge import judge
 from ortmem.schema.record import AnyTrial, Observed
-from support import STORED
+from ortmem.verbs import VERBS
+from support import ROOT, STORED
 
 
 def test_the_findings_of_recorded_trials(golden):
@@ -27,5 +29,37 @@ def test_the_findings_of_recorded_trials(golden):
 )
 def test_each_verbs_view(command, golden, tmp_path, stored):
     name = shutil.copytree(STORED / stored, tmp_path / stored.partition("/")[2]).name
-    golden(f"{name}.txt", command("report", name).stdout)
+    printed = command("report", name).stdout
+    assert len(printed.splitlines()) <= 15
+    golden(f"{name}.txt", printed)
     golden(f"{name}.md", command("report", name, "--markdown").stdout)
+
+
+def test_the_reference_of_flags(golden):
+    """docs/flags.md is made from the requests. A flag that several verbs share has one row."""
+    verbs = {}
+    for verb in VERBS:
+        for field in verb.flags():
+            flag = field.metadata["flag"]
+            spelled = " ".join(filter(None, [flag.name, flag.metavar])).replace("|", "\\|")
+            if flag.name and flag.help and field.name not in verb.unlisted:
+                verbs.setdefault((spelled, verb.helps.get(field.name, flag.help)), []).append(verb.verb)
+    rows = [f"| `{flag}` | {text} | {', '.join(names)} |\n" for (flag, text), names in sorted(verbs.items())]
+    head = (
+        "# Flags\n\nEvery verb takes `--verbose`. Each that has results also takes `--json` or `--markdown`, `--open` "
+        "for the report, and `--exit-zero`.\n\n| Flag | Meaning | Verbs |\n| --- | --- | --- |\n"
+    )
+    golden(ROOT / "docs" / "flags.md", head + "".join(rows))
+
+
+def test_every_link_of_the_manual_leads_somewhere():
+    def anchors(file):
+        headings = re.findall(r"^#+ (.*)", file.read_text("utf-8"), re.MULTILINE)
+        return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
+
+    broken = []
+    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+        for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
+            file = page.parent / name if name else page
+            broken += [] if file.exists() and (not anchor or anchor in anchors(file)) else [(page.name, name, anchor)]
+    assert broken == []

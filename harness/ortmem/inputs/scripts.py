@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-from ortmem.inputs import source_text
 from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
+from ortmem.util import source_text
 
 ORT = "onnxruntime-web"
 STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")

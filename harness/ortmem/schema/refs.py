@@ -8,6 +8,8 @@ from pydantic import Field, JsonValue
 from ortmem.schema.data import Data
 from ortmem.util.files import sha256
 
+ORT_WEB = "onnxruntime-web"
+
 
 class FileRef(Data):
     """A file, named by its content. Only the hash is part of a trial's id."""

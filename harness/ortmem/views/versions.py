@@ -7,10 +7,10 @@ from itertools import groupby
 from ortmem.analysis.compare import changes, symptoms
 from ortmem.analysis.compare.changes import Change, ChangeKind, Grid, GridCell, build_grid
 from ortmem.analysis.compare.symptoms import LIMIT, comparable_peak, format_level
-from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.render.blocks import Block, Findings, Paragraph, Reach, Row, Section, Table, Text
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
+from ortmem.schema.refs import ORT_WEB
 from ortmem.schema.titles import Titles, leak_of
 from ortmem.util.groups import grouped
 from ortmem.util.units import GIB, format_size

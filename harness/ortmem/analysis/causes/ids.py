@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 
 from ortmem.analysis.causes.heap.naming import MEMBER
-from ortmem.inputs.source_text import block_names
 from ortmem.schema.causes import SourceLine
+from ortmem.util.source_text import block_names
 
 UNTRACED = "untraced"
 _CONTENT_HASH = re.compile(r"[.-][\w-]{8,}(?=\.m?js$)")

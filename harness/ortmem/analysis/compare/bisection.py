@@ -10,10 +10,10 @@ from semver import Version
 from ortmem.analysis.compare import folders, symptoms
 from ortmem.analysis.compare.comparison import Difference
 from ortmem.analysis.compare.symptoms import Side, Symptom, Tries
-from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.schema.app_trial import AppTrial, Built
 from ortmem.schema.data import Data
 from ortmem.schema.record import Record
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util.errors import Exit
 
 _Version = Annotated[str, AfterValidator(lambda text: text if is_a_commit(text) else str(Version.parse(text)))]

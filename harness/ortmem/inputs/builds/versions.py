@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 
 from semver import Version
 
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util.errors import InputError
 
-ORT_WEB = "onnxruntime-web"
 OLDEST = Version(1, 9, 0)
 
 _MINOR = re.compile(r"\d{1,6}\.\d{1,6}")

@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from ortmem.inputs.application import holds_results
-from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.inputs.projects import managers
 from ortmem.inputs.projects.git import Repository, without_git_variables
 from ortmem.inputs.projects.managers import LOCKS, MANIFEST
 from ortmem.schema.app_trial import Built
 from ortmem.schema.data import short_hash
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util import cache, system
 from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.files import sha256

@@ -13,9 +13,9 @@ from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.heap.naming import MEMBER, Link
 from ortmem.analysis.causes.heap.routes import Route
 from ortmem.inputs.scripts import Script
-from ortmem.inputs.source_text import MARKUP, block_names
 from ortmem.measure.kept.traces import RealmTrace, Watch, first_own, lines_of
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
+from ortmem.util.source_text import MARKUP, block_names
 from ortmem.util.text import Json
 
 _MOST_ROUTES = 16

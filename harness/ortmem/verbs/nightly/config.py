@@ -6,11 +6,12 @@ from pathlib import Path
 
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import Catalog
-from ortmem.inputs.builds.versions import ORT_WEB, Index
+from ortmem.inputs.builds.versions import Index
 from ortmem.inputs.checks import Check, read_checks
 from ortmem.jobs.batch import TrialOf, on_versions
 from ortmem.jobs.building import BuiltApplication, check_building
 from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.refs import ORT_WEB
 from ortmem.schema.titles import series_title
 from ortmem.schema.trial import EngineName, Trial
 from ortmem.util.errors import InputError

@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Literal
 
 from ortmem.analysis.compare.bisection import Bisection
-from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.record import Record
+from ortmem.schema.refs import ORT_WEB
 from ortmem.schema.trial import Trial
 from ortmem.storage import formats
 from ortmem.storage.lock import claimed

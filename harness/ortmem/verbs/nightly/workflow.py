@@ -11,12 +11,12 @@ from semver import Version
 from ortmem.analysis.compare import changes, symptoms
 from ortmem.analysis.compare.bisection import Bisection, bisect, with_what_changed
 from ortmem.inputs.builds import versions
-from ortmem.inputs.builds.versions import ORT_WEB
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.local import LocalExecutor
 from ortmem.jobs.session import Caller, Session, engines_of, open_catalog
 from ortmem.render import junit, markdown
 from ortmem.schema.record import Record
+from ortmem.schema.refs import ORT_WEB
 from ortmem.storage.store import Contents
 from ortmem.util.files import user_path
 from ortmem.verbs.nightly import NightlyRequest, config, view
