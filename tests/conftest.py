@@ -1,4 +1,5 @@
 import itertools
+import logging
 import os
 import subprocess
 import sys
@@ -63,6 +64,9 @@ def command(tmp_path, monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["ortmem", *map(str, arguments)])
         with pytest.raises(SystemExit) as exited:
             command_line.main()
+        log = logging.getLogger("ortmem")  # which --verbose turns on for the whole process
+        log.setLevel(logging.NOTSET)
+        log.handlers = []
         return subprocess.CompletedProcess(arguments, exited.value.code, *capsys.readouterr())
 
     return run

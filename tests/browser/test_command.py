@@ -51,7 +51,7 @@ def test_json_files_order_and_status(command, tmp_path):
 
 @pytest.mark.replayed
 def test_the_table_and_exit_zero(command, tmp_path):
-    done = command("run", "--ort", "1.12.1", "--ort", "1.20.1", "--steps", 6, "--exit-zero")
+    done = command("run", "--ort", "1.12.1", "--ort", "1.20.1", "--steps", 6, "--exit-zero", "--verbose")
     assert done.returncode == 0
     assert [line.split()[1:] for line in done.stdout.splitlines() if line.startswith("limit")] == [
         ["2.00", "GiB"],

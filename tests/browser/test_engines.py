@@ -108,7 +108,7 @@ def test_a_missing_browser_and_a_verb_for_chromium_alone(command, monkeypatch, t
     monkeypatch.setenv("ORTMEM_FIREFOX", "no-such-browser")
     done = command("run", "--engine", "Firefox", "--ort", "1.31.1")
     assert (done.returncode, "(from ORTMEM_FIREFOX)" in done.stderr) == (2, True)
-    done = command("app", tmp_path, "--engine", "webkit")
+    done = command("profile", "--engine", "webkit")
     assert (done.returncode, "only in Chromium" in done.stderr) == (2, True)
 
 

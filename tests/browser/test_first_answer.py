@@ -197,6 +197,6 @@ def test_what_the_browser_keeps_for_undo_is_no_leak_and_hides_none(tmp_path, kee
                 page.fill(field, f"word {next(numbers)}")
         """)
     )
-    asked = {"action": tmp_path / "action.py", "steps": 8, "warmup": 3, "explain": False, "meter": "dom_nodes"}
+    asked = {"action": tmp_path / "action.py", "steps": 8, "explain": False, "meter": "dom_nodes"}
     (result,) = ortmem.app(tmp_path / "site", out=tmp_path / "out", **asked).to_dict()["results"]
     assert (result["verdict"], result["leaks"]) == (("leak", {"dom_nodes": 1}) if keeps else ("clean", {}))

@@ -30,7 +30,7 @@ def test_steady_state_allocates_in_every_run(command, tmp_path):
     allocated = results.stacks.query("view == 'allocated'")
     assert allocated["count"].sum() == 40
     assert allocated[allocated["stack"].map(lambda stack: any("~" in frame for frame in stack))]["count"].sum() >= 28
-    assert "~MatMulComputeHelper::Compute (matmul_helper.h)" in done.stdout
+    assert "~MatMulComputeHelper::Compute (matmul_helper.h)" in command("report", tmp_path, "--markdown").stdout
     assert not any("SafeInt" in frame for stack in results.stacks["stack"] for frame in stack)
     assert all(stack[-1].startswith("step (steady-state.mjs:") for stack in allocated["stack"])
     assert any("(wasm-core-impl.ts:" in frame for frame in allocated["stack"].iloc[0])

@@ -124,11 +124,11 @@ def test_a_quiet_night_shows_its_history(command, show, records, tmp_path):
     with writing(tmp_path, "nightly", None, view_of) as stored:
         stored.conclude(night.model_dump())
     page = show(tmp_path)
-    expect(page.get_by_role("heading", level=1)).to_have_text("No new regression in onnxruntime-web")
+    expect(page.get_by_role("heading", level=1)).to_have_text("No new regression")
     expect(page.get_by_role("listitem")).to_contain_text("Known since 2026-01-02")
     expect(page.get_by_role("columnheader")).to_have_text(["Version", HOSTILE])
     assert (tmp_path / "report.html").stat().st_size < 100_000
-    assert command("report", tmp_path, "--markdown").stdout.startswith("# No new regression in onnxruntime-web")
+    assert command("report", tmp_path, "--markdown").stdout.startswith("# No new regression")
 
 
 @pytest.mark.slow

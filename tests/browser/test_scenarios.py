@@ -48,7 +48,7 @@ def test_high_water(measure, command, version, size, after, verdict, tmp_path):
     assert result["final"]["wasm_size"] == approx(size * MIB, rel=0.05)
     assert live_between_calls(tmp_path / "out") == approx(60 * MIB, rel=0.05)
     assert 2 * 60 * MIB < result["peak"]["wasm_live"] <= result["peak"]["wasm_size"]  # inside the create
-    assert re.search(r"peak +\d+ MiB +>=1\d\d MiB", command("report", "out").stdout)
+    assert re.search(r"peak +\d+ MiB +>=1\d\d MiB", command("report", "out", "--verbose").stdout)
     assert result["final"]["wasm_live"] == approx(after * MIB, rel=0.05)
     assert {"high-water", "mostly-free"} & set(codes(result))
     # 1.15.1 has the small leak of every cycle, and none that the forest adds.

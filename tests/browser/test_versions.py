@@ -31,7 +31,7 @@ def test_the_release_that_brought_the_leak(bisect, command, tmp_path):
     assert len(found["results"]) <= math.ceil(math.log2(20)) + 2
     assert shlex.split(found["reproduce"]) == ["ortmem", "run", *map(str, QUICK), "--ort", "1.13.1", "--ort", "1.14.0"]
     printed = command("report", tmp_path).stdout
-    for words in ("It came with 1.14.0", "1.14.0 (2023-02-10), leaks 4", "Stay on 1.13.1", "compare/v1.13.1...v1.14.0"):
+    for words in ("came with 1.14.0", "1.14.0 (2023-02-10), leaks 4", "Stay on 1.13.1", "compare/v1.13.1...v1.14.0"):
         assert words in printed
 
 

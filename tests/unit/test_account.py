@@ -3,7 +3,9 @@
 import pytest
 from pytest import approx
 
+from ortmem.analysis.tab.parts import parts_of
 from ortmem.analysis.verdict.judge import judge
+from ortmem.schema.record import Observed, Sample
 from ortmem.util.units import KIB, MIB
 
 
@@ -173,10 +175,14 @@ def test_without_dumps_nothing_is_clean(make_trial, make_observed):
     assert judge(make_trial(), observed.model_copy(update={"samples": samples})).verdict == "inconclusive"
 
 
-@pytest.mark.parametrize(("malloc", "is_said"), [(400 * MIB, False), (600 * MIB, True)])
-def test_parts_that_exceed_their_process_say_so(accounted, malloc, is_said):
-    (sentence,) = [each for each in accounted({"malloc": lambda _: malloc}).findings if "holds 500 MiB" in each]
-    assert ("The parts add up to more" in sentence) == is_said
+@pytest.mark.parametrize("buffers", [MIB, 600 * MIB])
+def test_the_parts_never_exceed_their_process(buffers):
+    """An ArrayBuffer that was never written to takes no memory."""
+    values = {"page": {"array_buffers": buffers, "js_heap": 2 * MIB}, "process": {"renderer_rss": 500 * MIB}}
+    parts = parts_of(Observed(samples=[Sample(step=0, phase="step", time=0, values=values)]))
+    sizes = {part.kind: part.bytes for part in parts}
+    assert (sum(sizes.values()), sizes["js-heap"]) == (500 * MIB, 2 * MIB)
+    assert sizes["array-buffers"] == min(buffers, 498 * MIB)
 
 
 def test_each_playwright_keeps_a_copy_of_the_traffic(accounted):

@@ -21,12 +21,16 @@ URL = "http://127.0.0.1:1/"
         (URL, {"click": ["a"], "duration": 5}, "--duration is for watching"),
         (URL, {"duration": float("nan")}, "--duration must be"),
         (URL, {"isolate": True}, "own server decides"),
-        (URL, {"meter": ["wasm_size"]}, "Unknown leak meter"),
     ],
 )
 def test_bad_flags(address, given, words):
     with pytest.raises(InputError, match=words):
         app_trial(address, Settings(), Actions(**given))
+
+
+def test_a_meter_that_cannot_leak():
+    with pytest.raises(InputError, match="Unknown leak meter"):
+        app_trial(URL, Settings(), Actions(), ["wasm_size"])
 
 
 @pytest.mark.parametrize(

@@ -20,7 +20,7 @@ from support import ROOT
         (["--scenario", "gone.toml"], "Cannot read gone.toml"),
         (["--provider", "gpu"], 'Unknown provider "gpu"'),
         (["--ort", "./gone"], "no ort-web tarball or folder"),
-        (["--ort", "newest"], "not an ort-web version"),
+        (["--ort", "newest"], "not a version of ort-web"),
         (["--input", "X=1"], 'Did you mean "x"'),
         (["--dim", "batch"], "not of the form --dim NAME=N"),
         (["--shape", "x=1,many"], "shapes.x"),

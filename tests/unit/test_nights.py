@@ -9,7 +9,7 @@ import pytest
 from ortmem import InputError
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.versions import Index
-from ortmem.jobs.batch import Batch
+from ortmem.jobs.batch import Batch, on_versions
 from ortmem.jobs.session import writing
 from ortmem.measure.progress import Progress
 from ortmem.render import junit, markdown
@@ -41,15 +41,15 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
                         observed = make_observed(meters={"wasm_live": lambda step, r=rate: 4_000_000 + r * step})
                     done(trial, make_record(observed=observed, **dict(trial)))
 
-        catalog = SimpleNamespace(
-            index=lambda: Index(list(published)), published=lambda name: BuildRef(version=name, kind="published")
-        )
-        watched = config.Config("all", last, False, tmp_path / "history", {"cycle": make_trial(**fields)})
+        catalog = SimpleNamespace(published=lambda name: BuildRef(version=name, kind="published"))
+        trial = make_trial(**fields)
+        check = config.Watched(trial, "all", lambda: Index(list(published)), on_versions(trial, catalog))
+        watched = config.Config(last, False, tmp_path / "history", {"cycle": check})
         with (
             writing(tmp_path / str(next(numbers)), "run", None) as store,
             History.open(watched.history, conditions) as kept,
         ):
-            checks = run_blocking(run_checks(watched, catalog, Batch(Executor(), store, Progress(), kept), kept))
+            checks = run_blocking(run_checks(watched, Batch(Executor(), store, Progress(), kept), kept))
             if commit:
                 kept.commit({check.name: check.state for check in checks})
         run.checks = checks
@@ -150,5 +150,5 @@ def test_the_shipped_file_loads():
 )
 def test_bad_files(tmp_path, content, words):
     (tmp_path / "n.toml").write_text(content)
-    with pytest.raises(InputError, match=rf"n\.toml: .*{words}"):
+    with pytest.raises(InputError, match=rf"n\.toml(:\d)?: .*{words}"):
         config.load(tmp_path / "n.toml", Catalog())

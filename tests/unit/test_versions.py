@@ -39,9 +39,9 @@ def test_dev_builds_take_their_place_in_the_history():
         ("1.99", "Nearest: 1.21.0"),
         ("1.8.0", "too old"),
         ("1.11..1.12", "No ort-web release lies in"),
-        ("newest", "not an ort-web version"),
-        ("1.20.0..", "not an ort-web version"),
-        ("--registry=x", "not an ort-web version"),
+        ("newest", "not a version of ort-web"),
+        ("1.20.0..", "not a version of ort-web"),
+        ("--registry=x", "not a version of ort-web"),
     ],
 )
 def test_bad_specs(spec, words):

@@ -58,7 +58,8 @@
       if (this.heardInStep++ >= MOST_STACKS_A_STEP) return;
       const text = ortmemProbe.stack();
       const stack = this.stacks.get(text) ?? { name: ortmemProbe.reportStack(), count: 0 };
-      this.stacks.set(text, { ...stack, count: stack.count + 1 });
+      // A page that runs by itself may get here before tracing has begun, and a stack has no name until then.
+      if (stack.name) this.stacks.set(text, { ...stack, count: stack.count + 1 });
     }
   }
 

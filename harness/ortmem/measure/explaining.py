@@ -90,7 +90,8 @@ class Explainer:
         try:
             if is_watching:
                 least = _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
-                done = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=bool(plan.leaks))
+                has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in kept)
+                done = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
                 kept = await kept_in(traces, steps, done)
         except (EndedError, TimeoutError):  # what the first steps showed still holds
             self.is_subject_lost = True

@@ -58,6 +58,8 @@ def _is_aside(each: Finding, result: Result) -> bool:
         return "shown" not in each.figures
     if each.code in _OF_THE_SIZE:
         return result.verdict in ("leak", "error")
+    if each.code in ("per-minute", "controls"):  # the headline has that rate, and this leak needed no step
+        return result.verdict == "leak"
     if each.code == "could-be-a-cache":
         return bool(result.sentences_of("pile-up"))
     if each.code in (*_OF_A_METER, "held-by") and result.sentences_of("cause"):

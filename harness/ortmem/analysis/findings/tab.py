@@ -31,7 +31,7 @@ _SAVING_WORDS = {
 def about_the_size(case: Case) -> Iterator[Finding]:
     tab, inventory = case.breakdown, case.observed.inventory
     sessions = inventory.sessions if inventory else []
-    if tab:
+    if tab and (inventory or case.verdict in ("over-budget", "out-of-memory")):
         yield _largest_parts(tab, sessions, has_ended=case.observed.ending is not None)
     if told := [each for each in sessions if each.model_bytes >= _LEAST_MODEL]:
         yield _sessions(told)

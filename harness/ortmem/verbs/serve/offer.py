@@ -103,7 +103,7 @@ class Offer:
         try:
             versions.check(version)
         except InputError as error:
-            raise InputError(f'"{spec}" is not an ort-web version. Give a local build to `serve --ort`.') from error
+            raise InputError(f'"{spec}" is not a version of ort-web. Give a local build to `serve --ort`.') from error
         if versions.is_range(version):
             raise InputError(f'A page shows one version, and "{spec}" is a range. Choose one.')
         return self._catalog.resolve(version)[0]
