@@ -36,6 +36,12 @@ class Paragraph(NamedTuple):
     tone: Tone = ""
 
 
+class Hint(NamedTuple):
+    """Says where the rest is. Only an output that leaves the rest out has it."""
+
+    text: str
+
+
 class Item(NamedTuple):
     """A finding. A further line of it that is indented is source code."""
 
@@ -95,7 +101,7 @@ class TestCase(NamedTuple):
     type: str | None = None
 
 
-Block = Headline | Paragraph | Findings | Table | Chart | Code | Section | TestCase
+Block = Headline | Paragraph | Hint | Findings | Table | Chart | Code | Section | TestCase
 
 
 def as_text(cell: str | Text) -> Text:

@@ -13,6 +13,7 @@ from ortmem.render.blocks import (
     Code,
     Findings,
     Headline,
+    Hint,
     Item,
     Paragraph,
     Reach,
@@ -36,6 +37,8 @@ def show(console: Console, blocks: Iterable[Block], reach: Reach = Reach.TERMINA
                 console.print(_plain(text, "strong"))
             case Paragraph(text, tone):
                 console.print(_plain(text, tone), soft_wrap=tone == "muted")
+            case Hint(text) if reach == Reach.TERMINAL:
+                console.print(_plain(f"  {text}", "muted"))
             case Code(text):
                 console.print(_plain(text), soft_wrap=True)
             case Findings(items) if items:

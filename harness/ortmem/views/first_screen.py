@@ -1,9 +1,12 @@
 """Which of a trial's findings the terminal has. The report and `--verbose` have them all."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
+from ortmem.render.blocks import Block, Findings, Hint
 from ortmem.schema.findings import Finding
 from ortmem.schema.record import Result
+from ortmem.util.units import counted
 
 LINES = 13
 """Of a screen of 15, without the two that say where the results are."""
@@ -24,8 +27,14 @@ _OF_A_METER = {"wasm-leak", "wasm-blocks-leak", "gpu-leak", "javascript-leak", "
 _OF_A_PROFILE = ("peak-live", "peak-tensors")
 
 
-def first_screen(result: Result, lines: int) -> tuple[list[str], list[str]]:
-    """The findings that take about so many lines, and the others. The first is there whatever its length."""
+class Screen(NamedTuple):
+    blocks: list[Block]
+    others: list[str]
+    """The findings that it does not have."""
+
+
+def first_screen(result: Result, lines: int) -> Screen:
+    """The findings that take about so many lines. The first is there whatever its length."""
     wanted = [each for each in result.finding_data if not _is_aside(each, result)] or result.finding_data[:1]
     if result.verdict in ("clean", "inconclusive"):
         wanted.sort(key=lambda each: (each.code not in _OF_A_PROFILE, each.code == "peak-tensors"))
@@ -35,14 +44,15 @@ def first_screen(result: Result, lines: int) -> tuple[list[str], list[str]]:
             shown.append(each)
         elif each not in shown and each.code == "cause":  # or what follows it would seem to be about the one before
             break
-    others = [each.sentence for each in result.finding_data if each not in shown]
-    told = [each.sentence for each in wanted if each in shown]
+    blocks: list[Block] = [Findings([each.sentence for each in wanted if each in shown])]
     if left := [each for each in wanted if each not in shown]:
-        causes = sum(each.code == "cause" for each in left)
-        told.append(
-            f"The report and --verbose have {len(left)} more" + (f", {causes} of them leaks." if causes else ".")
+        leaks = sum(each.code == "cause" for each in left)
+        blocks.append(
+            Hint(
+                f"The report and --verbose have {counted(leaks or len(left), 'more leak' if leaks else 'more finding')}."
+            )
         )
-    return told, others
+    return Screen(blocks, [each.sentence for each in result.finding_data if each not in shown])
 
 
 def limits_of(result: Result) -> list[str]:

@@ -17,7 +17,7 @@ from ortmem.schema.trial import Trial
 from ortmem.storage.store import Contents
 from ortmem.util.units import counted, format_roughly, format_time
 from ortmem.views.first_screen import FAR_OFF, LINES, first_screen, limits_of
-from ortmem.views.trial import badge_of, link_to, trial_blocks
+from ortmem.views.trial import badge_of, growth_charts, link_to, trial_blocks
 from ortmem.views.versions import by_version
 
 _FEW_VERSIONS = 4
@@ -43,11 +43,15 @@ def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Bl
         blocks.insert(0, Section("", [Paragraph(run.unfinished.sentence, "strong")], reach=Reach.MARKDOWN))
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
     for record in records:
-        inside = [Findings(first_screen(record.result, _room(records))[1] if is_told else record.result.findings)]
+        findings = first_screen(record.result, _room(records)).others if is_told else record.result.findings
         blocks.append(
             Section(
                 names.title(record) + (f", try {record.trial.repeat + 1}" if record.trial.repeat else ""),
-                [*inside, *trial_blocks(record, contents.stacks.get(record.id), points)],
+                [
+                    *growth_charts(record, points),
+                    Findings(findings),
+                    *trial_blocks(record, contents.stacks.get(record.id), points),
+                ],
                 badge_of(record),
                 Reach.MARKDOWN if is_told else Reach.PAGE,
                 "open" if is_told and len(records) <= _FEW_TRIALS else "closed",
@@ -75,8 +79,8 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         title = names.title(record) if len(records) > 1 else ""
         # The table of versions has the others' verdicts, and the reason of each that is neither clean nor a leak.
         is_in_a_table = has_versions and record not in newest_leaks and not limits_of(record.result)
-        findings = Findings(first_screen(record.result, _room(records))[0])
-        yield Section(title, [findings], badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
+        screen = first_screen(record.result, _room(records))
+        yield Section(title, screen.blocks, badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
     if has_versions:
         yield from by_version(rows, names, compare=contents.run.is_whole)
 

@@ -42,14 +42,18 @@ def badge_of(record: Record) -> Text | None:
     return Text(result.verdict + expected, tone_of(result.verdict), link_to(record.id))
 
 
+def growth_charts(record: Record, points: int) -> Iterator[Chart]:
+    leaks = record.result.leaks
+    for meter in [meter for meter in leaks if not METERS[meter].counts] or leaks:
+        if not METERS[meter].is_derived:
+            yield Chart("growth", partial(charts.growth, record, meter, points))
+
+
 def trial_blocks(record: Record, stacks: Stacks | None, points: int) -> Iterator[Block]:
     result = record.result
     if result.profile and result.profile.by_node:
         yield peak_tensors(result.profile)
     yield from call_sites(stacks, result.profile or Profile()) if stacks else ()
-    for meter in [meter for meter in result.leaks if not METERS[meter].counts] or result.leaks:
-        if not METERS[meter].is_derived:
-            yield Chart("growth", partial(charts.growth, record, meter, points))
     if record.observed.samples or record.observed.inventory:
         yield Chart("timeline", partial(charts.timeline, record, points))
     yield from tab_blocks(record)

@@ -67,6 +67,8 @@ def faults_of(
             continue
         line = kept.made_at[0].place if kept.is_exact and is_own(kept) else None
         holder = None if is_view and kept.is_exact else named.origin.get("id") or each.holder
+        if not kept.is_exact and _records_a_thing(named, found, steps):
+            line, holder, named = named.origin["kept_at"].place, None, Named()
         keys = [key for key in (holder, line) if key is not None]
         fault = next((faults[key] for key in keys if key in faults), Fault())
         fault.kept.append(kept)
@@ -86,6 +88,18 @@ def faults_of(
         parts = [kept.replace(count=share * kept.count * kept.is_exact, size=share * kept.size) for kept in view]
         fault.kept += [whole, *(kept for kept in parts if kept.meter != DOM_NODES)]
     return distinct
+
+
+def _records_a_thing(named: Named, found: Sequence[Sighting], steps: int) -> bool:
+    """A library's holder gains an entry for each thing that one call has it make, as ort's list of sessions does."""
+    keeper, call = named.origin.get("keeper"), named.origin.get("kept_at")
+    if not (keeper and call and named.watch):
+        return False
+    things = [each.kept for each in found if each.kept.is_exact and each.kept.meter not in _FREED_WITH_THEIR_HOLDER]
+    made = sum(
+        each.count for each in things if is_own(each) and (each.package, each.made_at[0].place) == (keeper, call.place)
+    )
+    return made > 0 and abs(named.watch.rate * steps - made) <= _SAME_RATE * made
 
 
 def _knowledge(named: Named) -> tuple[bool, int, bool]:

@@ -1,0 +1,30 @@
+"""Which sightings are one fault."""
+
+import pytest
+
+from ortmem.measure.kept.faults import faults_of
+from ortmem.measure.kept.holders import Named
+from ortmem.measure.kept.sightings import Sighting
+from ortmem.measure.kept.traces import Watch
+from ortmem.schema.causes import Kept, SourceLine
+
+STEPS = 3
+
+
+@pytest.mark.parametrize(
+    ("line", "entries_a_step", "package", "is_one"),
+    [(8, 1, "ort", True), (9, 1, "ort", False), (8, 5, "ort", False), (8, 1, "another", False)],
+)
+def test_a_librarys_list_of_sessions_is_a_part_of_their_leak(line, entries_a_step, package, is_one):
+    def at(number):
+        return SourceLine(function="embed", file="main.js", line=number, code="create()")
+
+    counts = {"source": "page", "steps": {1, 2, 3}, "count": STEPS}
+    session = Kept(meter="sessions", what="InferenceSession", made_at=[at(8)], package="ort", is_exact=True, **counts)
+    entry = Kept(meter="js_heap", what="Array", size=750, **counts)
+    watch = Watch(None, [], [30 + entries_a_step * step for step in range(5)], None, is_same=False)
+    holder = Named({"id": "ort#list", "keeper": package, "kept_at": at(line)}, watch)
+
+    faults = faults_of([Sighting(entry, 1), Sighting(session, None)], [], {1: holder}, STEPS)
+    keepers = [kept.keeper for fault in faults for kept in fault.described(STEPS, 30)]
+    assert (len(faults), keepers) == ((1, [None, None]) if is_one else (2, [package, None]))
