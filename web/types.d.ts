@@ -239,7 +239,7 @@ interface Probe extends ProbeCore {
   heaps(): WebAssembly.Memory[];
   /** Visits each chunk of a heap in order, and returns where they end. Throws unless it is one. */
   walk(memory: WebAssembly.Memory, visit: (chunk: number, size: number, inUse: boolean) => void): number;
-  stack(): string;
+  stack(depth?: number): string;
   packStacks(rows: Array<[string, { count: number; bytes: number }]>): object;
   /** When tracing: takes the stack. Call the result with 1 once the thing exists, and with -1 when it ends. */
   remember(meter: string, bytes: number): ((sign: 1 | -1) => void) | undefined;

@@ -32,6 +32,13 @@ def test_late_work_runs_once_a_step_beside_a_clock_and_a_poll(memory, page, step
     assert (result["leaks"], "endless-work" in codes(result)) == ({"array_buffers": A_MEBIBYTE}, False)
 
 
+def test_a_clock_stays_in_the_background_while_a_leak_is_traced(command, steps_site):
+    flags = ("--click", "#debounced", "--steps", 4, "--timeout", 15, "--meter", "array_buffers", "--json", "--verbose")
+    done = command("app", f"{steps_site}?background&delay=50", *flags)
+    assert json.loads(done.stdout)["results"][0]["causes"][0]["kept_at"]["file"] == "steps.mjs"
+    assert "gave up waiting" not in done.stderr
+
+
 def test_a_wait_for_that_was_visible_before_proves_nothing(click):
     _, result = click("debounced", "--wait-for", "#done", "--steps", 4, query="delay=400")
     assert result["leaks"] == {"array_buffers": MIB}

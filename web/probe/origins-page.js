@@ -71,7 +71,10 @@
     ortmemProbe.observe(globalThis.EventTarget?.prototype, "removeEventListener", removed);
   };
 
+  let watchesTimers = false;
   const watchTimers = () => {
+    if (watchesTimers) return;
+    watchesTimers = true;
     /** @type {Map<number, () => void>} */
     const ends = new Map();
     for (const name of ["setInterval", "setTimeout"]) {
@@ -94,6 +97,9 @@
   /** @type {Made} */
   const BLOB = { what: "Blob", size: (blob) => blob.size };
   let isWatching = false;
+
+  // `work.js` knows a clock by its stack, to which this adds a frame. So it must not begin in the middle of a trial.
+  ortmemProbe.on("timers-followed", watchTimers);
 
   ortmemProbe.on("start-tracing", () => {
     if (isWatching) return;

@@ -2,9 +2,9 @@
 {
   const DEEPEST = 200;
 
-  ortmemProbe.stack = () => {
+  ortmemProbe.stack = (depth = DEEPEST) => {
     const limit = Error.stackTraceLimit;
-    Error.stackTraceLimit = DEEPEST;
+    Error.stackTraceLimit = depth;
     const { stack = "" } = new Error();
     Error.stackTraceLimit = limit;
     return stack;

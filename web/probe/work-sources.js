@@ -92,6 +92,7 @@ ortmemProbe.on("follow-work", () => {
   const timers = new Map(); // either function clears either kind
   followCallbacks("setTimeout", "clearTimeout", "timer", timers);
   followCallbacks("setInterval", "clearInterval", "interval", timers);
+  ortmemProbe.emit("timers-followed");
   followCallbacks("requestAnimationFrame", "cancelAnimationFrame", "animation frame");
   followCallbacks("requestIdleCallback", "cancelIdleCallback", "idle callback");
 

@@ -7,6 +7,8 @@
   // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.
   const PROMISE_DEPTH = 48;
   const RECENT_MS = 1000;
+  /** Frames, of which up to six are the probe's. */
+  const SITE_DEPTH = 12;
   /** What a clock or an animation is made of. */
   const LOOP_KINDS = ["timer", "interval", "animation frame", "idle callback", "message"];
   const now = Date.now;
@@ -26,7 +28,7 @@
 
   /** A number for the calling stack. Keeping the text would add to the heap that is being measured. */
   const callSite = () => {
-    const stack = String(new Error().stack);
+    const stack = ortmemProbe.stack(SITE_DEPTH);
     let hash = 0;
     for (let i = 0; i < stack.length; i++) hash = (hash * 31 + stack.charCodeAt(i)) | 0;
     return hash;

@@ -47,11 +47,8 @@ def first_screen(result: Result, lines: int) -> Screen:
     blocks: list[Block] = [Findings([each.sentence for each in wanted if each in shown])]
     if left := [each for each in wanted if each not in shown]:
         leaks = sum(each.code == "cause" for each in left)
-        blocks.append(
-            Hint(
-                f"The report and --verbose have {counted(leaks or len(left), 'more leak' if leaks else 'more finding')}."
-            )
-        )
+        more = counted(leaks, "more leak") if leaks else counted(len(left), "more finding")
+        blocks.append(Hint(f"The report and --verbose have {more}."))
     return Screen(blocks, [each.sentence for each in result.finding_data if each not in shown])
 
 

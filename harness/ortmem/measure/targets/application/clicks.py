@@ -55,7 +55,9 @@ class Clicks:
         await self._wait(_WAIT_FOR, self.wait_for, deadline, index)
         if was_visible:  # that may have been the last step's, and the work may be about to hide it
             await self.watched.settle()
-            await self._wait(_WAIT_FOR, self.wait_for, deadline, index)
+            self.watched.is_settled = await self._visible(_WAIT_FOR, self.wait_for) is not None
+            if not self.watched.is_settled:
+                await self._wait(_WAIT_FOR, self.wait_for, deadline, index)
 
     async def _perform(self, gesture: Gesture, target: Locator, index: int, timeout: float) -> None:
         if gesture.kind == "click":

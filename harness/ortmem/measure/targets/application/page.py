@@ -73,6 +73,8 @@ class AppPage(Subject):
         self.console_errors: list[str] = []
         """The first few that it logged, failed requests included."""
         self.environment: dict[str, Any] = {}
+        self.is_settled = False
+        """A script sets this if it ends with a `settle` of its own."""
         exceptions, self._requests = Exceptions(), Requests()
         tab.realms.watchers += [exceptions.watch, self._requests.watch]
         self._journal = Journal(exceptions, self._requests, tab.explain)
@@ -227,6 +229,7 @@ class AppPage(Subject):
 
     async def _do(self, work: Awaitable[object]) -> None:
         __tracebackhide__ = True
+        self.is_settled = False
         try:
             await self.tab.while_alive(work)
         except Exception:
@@ -235,7 +238,8 @@ class AppPage(Subject):
             self._dialogs.refuse_unanswered(self._script.how_to_answer)
             await self.tab.while_alive(self._catch_up())
             raise
-        await self.settle()
+        if not self.is_settled:
+            await self.settle()
         self._dialogs.refuse_unanswered(self._script.how_to_answer)
         await self.tab.while_alive(self._catch_up())
         self.tab.check_device()
