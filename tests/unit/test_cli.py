@@ -23,7 +23,7 @@ from support import ROOT
         (["--ort", "newest"], "not a version of ort-web"),
         (["--input", "X=1"], 'Did you mean "x"'),
         (["--dim", "batch"], "not of the form --dim NAME=N"),
-        (["--shape", "x=1,many"], "shapes.x"),
+        (["--shape", "x=1,many"], "is no size for an axis of x"),
         (["--steps", "0"], "steps"),
         (["--budget", "wasm=1g"], 'Unknown meter "wasm"'),
         (["--max-memory", "512"], "Add a unit"),

@@ -11,6 +11,7 @@ from pydantic import (
     JsonValue,
     TypeAdapter,
     ValidationError,
+    ValidatorFunctionWrapHandler,
     field_validator,
     model_validator,
 )
@@ -135,6 +136,20 @@ class Settings(Checked):
         if size is not None and size < MIB:
             raise ValueError(f"{size} bytes would not hold an empty tab. Add a unit, as in 2GiB")
         return size
+
+    @field_validator("shapes", mode="wrap")
+    @classmethod
+    def _whole_extents(cls, shapes: Any, check: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return check(shapes)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            if len(problem["loc"]) != 2:
+                raise
+            name, given = problem["loc"][0], f"{problem['input']}"[:60]
+            raise ValueError(
+                f'"{given}" is no size for an axis of {name}. Give whole numbers, as in 1,3,224,224'
+            ) from None
 
     @field_validator("budgets")
     @classmethod

@@ -27,6 +27,8 @@ _GRID_LEGEND = "A size is a leak per step, in the wasm heap unless it says other
 _HEAT_LEGEND = "Stronger red is a larger leak, a death or a passed budget. Small print is the peak of linear memory."
 _DEAD_HEAT = 1.3
 _LONGEST_REASON = 300
+_MOST_ROWS = 8
+"""Of a table on the first screen."""
 
 
 def by_version(rows: Sequence[Sequence[Record]], names: Titles, *, compare: bool) -> Iterator[Block]:
@@ -38,7 +40,10 @@ def by_version(rows: Sequence[Sequence[Record]], names: Titles, *, compare: bool
     for title, row in zip(grid.titles, rows, strict=True):
         found = changes.along(row) if compare else []
         legend = Section("", [Paragraph(_LEGEND, "muted")], reach=Reach.MARKDOWN)
-        blocks: list[Block] = [_table(row, found), Findings(list(_notes(row, found))), legend]
+        is_long = len(row) > _MOST_ROWS
+        table = Section("", [_table(row, found)], reach=Reach.MARKDOWN if is_long else Reach.TERMINAL)
+        notes = [*(_verdicts(row) if is_long else ()), *_notes(row, found)]
+        blocks: list[Block] = [table, Findings(notes), legend]
         yield Section(title, blocks, fold="open" if len(rows) == 1 else "closed")
 
 
@@ -86,6 +91,12 @@ def _table(row: Sequence[Record], found: Sequence[Change]) -> Table:
             cells.append(Text("-" if value is None else format_level(meter, value), "doubt" if has_moved else ""))
         lines.append(Row(cells))
     return Table([*names, "per step", *headings.values()], lines, words=range(len(names)))
+
+
+def _verdicts(row: Sequence[Record]) -> Iterator[str]:
+    labels = [record.build.label for record in row]
+    for verdict, some in grouped(row, lambda record: record.result.verdict).items():
+        yield f"{verdict.capitalize()}: {_spans([record.build.label for record in some], labels)}."
 
 
 def _notes(row: Sequence[Record], found: Sequence[Change]) -> Iterator[str]:
