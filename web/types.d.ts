@@ -326,7 +326,7 @@ interface ModelContext {
   release(session: any): Promise<void>;
 }
 
-/** What a workload's `setup`, `step` and `teardown` receive. docs/scenarios.md#workloads describes each member. */
+/** What a workload's `setup`, `step` and `teardown` receive. docs/reference/scenarios.md#workloads describes each member. */
 interface Context extends ModelContext {
   models: Record<string, ModelContext>;
   ort: any;

@@ -26,7 +26,7 @@ def test_transformers_js_leaks_in_its_worker(command, app, embedder, tmp_path):
 @pytest.mark.replayed
 def test_the_documented_action_finds_it_clean_with_dispose(app, embedder):
     action = ROOT / "examples" / "action.py"
-    assert action.read_text() in (ROOT / "docs" / "app.md").read_text()
+    assert action.read_text() in (ROOT / "docs" / "growing" / "app.md").read_text()
     with static(embedder) as url:
         done, result = app(url, "--action", action, "--meter", "wasm_live", "--meter", "sessions", *FEW)
     assert (done.returncode, result["verdict"], result["final"]["sessions"]) == (0, "clean", 0)

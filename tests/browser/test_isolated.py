@@ -35,7 +35,9 @@ def run(page, address):
 
 
 def test_the_documented_example(run):
-    example = re.search(r"```js\nimport .*?\n(.*?)```", (ROOT / "docs" / "isolated.md").read_text(), re.DOTALL)[1]
+    example = re.search(
+        r"```js\nimport .*?\n(.*?)```", (ROOT / "docs" / "large" / "isolated.md").read_text(), re.DOTALL
+    )[1]
     assert run(f"{example}; return [y.dims, y.data.length, sessions.groups()]") == [[1, 512], 512, []]
 
 

@@ -18,7 +18,7 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
     search, steps_site, browser_type_launch_args, tmp_path, options
 ):
     example = ROOT / "examples" / "memory.spec.ts"
-    assert example.read_text() in (ROOT / "docs" / "ci.md").read_text()
+    assert example.read_text() in (ROOT / "docs" / "ci" / "comparing.md").read_text()
     (tmp_path / example.name).write_text(example.read_text().replace("{ steps: 40 }", options))
     shutil.copy(PAGES / "steps" / "steps.spec.js", tmp_path)
     (tmp_path / "package.json").write_text("{}")

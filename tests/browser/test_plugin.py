@@ -8,7 +8,7 @@ from support import ROOT, slow, static
 @pytest.mark.parametrize("pace", ["steps=4", slow("steps=12")])
 def test_the_documented_example_under_xdist(pytester, embedder, pace):
     example = ROOT / "examples" / "test_memory.py"
-    assert example.read_text() in (ROOT / "docs" / "pytest.md").read_text()
+    assert example.read_text() in (ROOT / "docs" / "ci" / "pytest.md").read_text()
     pytester.makepyfile(test_memory=example.read_text().replace("steps=12", pace))
     pytester.makepyfile(
         test_leaky="""

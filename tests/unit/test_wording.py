@@ -36,7 +36,7 @@ def test_each_verbs_view(command, golden, tmp_path, stored):
 
 
 def test_the_reference_of_flags(golden):
-    """docs/flags.md is made from the requests. A flag that several verbs share has one row."""
+    """docs/reference/flags.md is made from the requests. A flag that several verbs share has one row."""
     verbs = {}
     for verb in VERBS:
         for field in verb.flags():
@@ -49,7 +49,7 @@ def test_the_reference_of_flags(golden):
         "# Flags\n\nEvery verb takes `--verbose`. Each that has results also takes `--json` or `--markdown`, `--open` "
         "for the report, and `--exit-zero`.\n\n| Flag | Meaning | Verbs |\n| --- | --- | --- |\n"
     )
-    golden(ROOT / "docs" / "flags.md", head + "".join(rows))
+    golden(ROOT / "docs" / "reference" / "flags.md", head + "".join(rows))
 
 
 def test_every_link_of_the_manual_leads_somewhere():
@@ -58,7 +58,7 @@ def test_every_link_of_the_manual_leads_somewhere():
         return {"", *(re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings)}
 
     broken = []
-    for page in (ROOT / "README.md", *ROOT.glob("docs/*.md")):
+    for page in (ROOT / "README.md", *ROOT.glob("docs/**/*.md")):
         for name, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
             file = page.parent / name if name else page
             broken += [] if file.exists() and (not anchor or anchor in anchors(file)) else [(page.name, name, anchor)]

@@ -1,4 +1,6 @@
-// Emscripten's dlmalloc in 32-bit and 64-bit modules, read from outside. docs/method.md explains the layout.
+// Emscripten's dlmalloc in 32-bit and 64-bit modules, read from outside.
+// No export points to `malloc_state`, so it is found by its shape. Most builds have a false match for that, but for one
+// condition: `least_addr + footprint` lies just past the end of `top`.
 // Addresses pass 2^31, so they are only ever added or divided.
 {
   const STATIC_DATA_BYTES = 32 * 1024 * 1024;

@@ -1,4 +1,4 @@
-// Emscripten's emmalloc, read from outside the module. docs/method.md explains the layout.
+// Emscripten's emmalloc, read from outside the module.
 // A static word points to its newest area. An area lies between two sentinels, and the first of those holds the record
 // {size, next area, end}; aligning the next block may lengthen it.
 // A region has its size in its first word and again in its last, there plus 1 if it is free.

@@ -1,4 +1,4 @@
-// The dlmalloc of Rust's standard library, read from outside the module. docs/method.md explains the layout.
+// The dlmalloc of Rust's standard library, read from outside the module.
 // The compiler orders its fields as it likes, so they are found from the record of its newest segment:
 // its base, its size and the next record.
 {

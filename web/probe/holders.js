@@ -1,5 +1,8 @@
 // Who holds the blocks that a heap has gained since its baseline: a conservative scan for pointers to them.
-// docs/method.md says which words count, and why.
+//
+// It starts from the handles of new sessions, and from the words of static data and old blocks that differ from the
+// baseline's copy. Unchanged words are left out, since constants and stale values would seem to point nearly everywhere;
+// so are the stack and the allocator's own state. A pointer to any part of a block counts, except to its last 8 bytes.
 {
   const HEADER = 8;
   const ORT_STACK = 5 * 1024 * 1024;

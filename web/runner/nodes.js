@@ -1,7 +1,8 @@
-// Follows the blocks of each run through the graph, on the stock build. docs/profiling.md has the method.
+// Follows the blocks of each run through the graph, on the stock build.
 //
 // ort's profiler says when each node ran, by a clock that is made to count its readings. The same clock stamps each
-// block. The names of the tensors come from the optimised graph, which ort is asked to save.
+// block. One that a node makes, and that has the size of one of its outputs, is that tensor. The names of the tensors
+// come from the optimised graph, which ort is asked to save.
 
 import { readGraph } from "./graph.js";
 

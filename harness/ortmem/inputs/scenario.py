@@ -52,7 +52,7 @@ class FurtherModel(Settings):
 
 
 class ScenarioFile(Settings):
-    """The keys of a scenario's TOML. docs/scenarios.md describes each."""
+    """The keys of a scenario's TOML. docs/reference/scenarios.md describes each."""
 
     description: str = ""
     a_step: str = ""

@@ -1,4 +1,4 @@
-"""Splits a tab's resident memory into parts that do not overlap. docs/large-tabs.md says what each is."""
+"""Splits a tab's resident memory into parts that do not overlap. docs/large/tabs.md says what each is."""
 
 from collections.abc import Iterator, Mapping
 

@@ -1,4 +1,4 @@
-"""What would make an application's tab smaller, and by how much. docs/large-tabs.md has the evidence for each."""
+"""What would make an application's tab smaller, and by how much. docs/large/tabs.md has the evidence for each."""
 
 import re
 from collections.abc import Iterator

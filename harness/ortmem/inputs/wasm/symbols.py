@@ -2,6 +2,8 @@
 
 A stock build has no name section. But ORT's error macros embed the name and the file of the function that they
 stand in, and the code holds the addresses of those strings. A name found that way is only inferred.
+A function gets the file that it mentions most, and a name from that file if it mentions that twice as often as any
+other, and no other function claims it.
 """
 
 import json
