@@ -28,4 +28,5 @@ def test_the_tutorial_prints_what_it_shows(command, tmp_path, monkeypatch):
         else:
             subprocess.run(["bash", "-ec", text], cwd=tmp_path, check=True, capture_output=True)
     assert statuses == [0, 1, 0, 1]
+    assert printed.count("A new leak") == 1  # although it shows in the count of sessions too
     assert next(text for kind, text in blocks if kind == "text") in (ROOT / "README.md").read_text()

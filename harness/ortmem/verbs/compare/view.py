@@ -20,7 +20,8 @@ def show(found: Comparison, records: Sequence[Record]) -> Iterator[Block]:
     names = Titles(records)
 
     def items(differences: Sequence[Difference]) -> list[Item]:
-        return [Item(f"{each.after}: {each.text}" if has_several else each.text, each.details) for each in differences]
+        told = _once_a_cause(differences)
+        return [Item(f"{each.after}: {each.text}" if has_several else each.text, each.details) for each in told]
 
     sections: dict[str, Sequence[str | Item]] = {
         "Regressions": items(found.of_kind("regression")),
@@ -46,6 +47,18 @@ def show(found: Comparison, records: Sequence[Record]) -> Iterator[Block]:
         yield TestCase("memory", gap.text, gap.text, "error" if gap.blocks else "skipped", gap.text)
 
 
+def _once_a_cause(differences: Sequence[Difference]) -> list[Difference]:
+    """One cause can show in several meters, of which the largest comes first. The JSON has them all."""
+    told: set[tuple[object, ...]] = set()
+    found = []
+    for each in differences:
+        causes = {(each.trial, each.kind, cause.id) for cause in each.causes}
+        if not causes or not causes <= told or any(cause.group is None for cause in each.causes):
+            found.append(each)
+        told |= causes
+    return found
+
+
 def _chart(curves: Curves) -> dict[str, object]:
     meter = METERS[curves.meter]
     return {"title": meter.title, "counts": meter.counts, **curves.head, "base": curves.base}
@@ -62,7 +75,7 @@ def _test_case(found: Comparison, record: Record, title: str) -> TestCase:
 
 
 def _headline(found: Comparison) -> str:
-    if regressions := found.of_kind("regression"):
+    if regressions := _once_a_cause(found.of_kind("regression")):
         return f"Memory got worse: {counted(len(regressions), 'regression')}"
     if found.exit_status(()) == Exit.UNMEASURED:
         if found.levels:
