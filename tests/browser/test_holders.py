@@ -150,6 +150,8 @@ def test_what_a_callback_keeps_is_the_users(measured, tmp_path):
     first = result["causes"][0]
     assert (first["owner"], named_line(first)) == ("application", f"index.html:{line_of(site / 'index.html', 'slice')}")
     assert "package" not in figures(result, "cause")
+    for frames in (each for each in result["causes"] if each["meter"] == "array_buffers" and each["count_per_step"]):
+        assert frames["bytes_per_step"] / frames["count_per_step"] == pytest.approx(2048, rel=0.05)
 
 
 @pytest.mark.parametrize("button", ["keep", replayed("dispose")])

@@ -70,6 +70,9 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         count: float | None = share * rate
         if _is_sized(traced, leak):  # how often a rare thing comes was not measured, only how much it adds up to
             count = kept.count / trace.steps if len(kept.steps) >= trace.steps else None
+            # A page that runs by itself also does so between the snapshots' steps. JavaScript's count is the watch's.
+            if count and trial.steps_by_the_clock and traced != JS_HEAP:
+                count = share * rate * kept.count / kept.size
         origin: dict[str, Any] = {name: getattr(kept, name) for name in Origin.model_fields}
         lead = lead_of(kept.group, trace) or kept
         if not is_own(kept) and is_own(lead):
