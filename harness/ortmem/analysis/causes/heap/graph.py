@@ -20,6 +20,8 @@ _BUFFER_DATA = ("system / JSArrayBufferData", "system / ExternalStringData")
 _DOM_NODE = re.compile(
     r"(Detached )?(<|(HTML|SVG)\w*Element|(Text|Attr|Comment|DocumentFragment|ShadowRoot|blink::PseudoElementData)$)"
 )
+_PIECE = 1 << 22
+_WIDTHS = {"type": np.uint8, "id": np.int64, "self_size": np.int64}
 _WRAPPER_SIZE = 16
 """A DOM object and its wrapper are one node, of which this much lies in the JavaScript heap."""
 
@@ -31,15 +33,16 @@ class HeapGraph:
         """Nearly all of a snapshot is two lists of numbers, which would take ten times the room as Python's own."""
         nodes_at = text.find(b'"nodes":')
         meta = json.loads(text[:nodes_at].rstrip(b", \n") + b"}")["snapshot"]["meta"]
-        nodes, end = _columns(text, nodes_at, meta["node_fields"], np.int64)
-        edges, end = _columns(text, text.find(b'"edges":', end), meta["edge_fields"], np.uint32)
+        nodes, end = _columns(text, nodes_at, meta["node_fields"])
+        edges, end = _columns(text, text.find(b'"edges":', end), meta["edge_fields"])
         self._meta, self._rest = meta, json.loads(b"{" + text[end + 1 :].lstrip(b", \n"))
         self.strings: list[str] = self._rest["strings"]
         self.ids, self.sizes, self.names, self._types = nodes["id"], nodes["self_size"], nodes["name"], nodes["type"]
         self.traces = nodes.get("trace_node_id", np.zeros_like(self.ids))
-        self.first_edges = np.concatenate([[0], np.cumsum(nodes["edge_count"])])
+        self.first_edges = np.concatenate([[0], np.cumsum(nodes["edge_count"], dtype=np.int64)])
         self.targets = edges["to_node"] // len(meta["node_fields"])
         self.edge_names, self._edge_types = edges["name_or_index"], edges["type"]
+        self._words_on_edges: dict[str, list[int]] = {}
 
     def __len__(self) -> int:
         return len(self.ids)
@@ -66,19 +69,25 @@ class HeapGraph:
         return np.searchsorted(self.first_edges, np.flatnonzero(edges), side="right") - 1
 
     def has_type(self, *types: str) -> Mask:
-        return np.isin(self._types, [self._meta["node_types"][0].index(each) for each in types])
+        return np.isin(self._meta["node_types"][0], types)[self._types]
 
     def has_edge_type(self, *types: str) -> Mask:
-        return np.isin(self._edge_types, [self._meta["edge_types"][0].index(each) for each in types])
+        return np.isin(self._meta["edge_types"][0], types)[self._edge_types]
 
     def natives_named(self, wanted: Callable[[str], object]) -> Mask:
-        return self._named(self.names, self.has_type("native"), wanted)
+        return self.named(["native"], wanted)
 
     def named(self, types: Sequence[str], wanted: Callable[[str], object]) -> Mask:
-        return self._named(self.names, self.has_type(*types), wanted)
+        among = self.has_type(*types)
+        return self._named(self.names, among, _distinct(self.names[among]), wanted)
 
     def edges_named(self, kind: str, wanted: Callable[[str], object]) -> Mask:
-        return self._named(self.edge_names, self.has_edge_type(kind), wanted)
+        """A name that is a number is never wanted. A large array has a million of those."""
+        among = self.has_edge_type(kind)
+        if kind not in self._words_on_edges:
+            names = _distinct(self.edge_names[among])
+            self._words_on_edges[kind] = [name for name in names if not self.strings[name].isdecimal()]
+        return self._named(self.edge_names, among, self._words_on_edges[kind], wanted)
 
     def is_a_value(self, node: int) -> bool:
         """Whether a script can have it in a variable, as an object."""
@@ -96,14 +105,14 @@ class HeapGraph:
         return (self.ids % 2 == 1) & ~self.is_internal & ~self.has_type("synthetic")  # type: ignore[no-any-return]
 
     @cached_property
-    def amounts(self) -> dict[str, NDArray[np.int64]]:
+    def amounts(self) -> dict[str, NDArray[np.signedinteger[Any]]]:
         """What each node adds to each meter that a snapshot shows. Compiled code adds to none."""
         in_heap = np.where(self.has_type("native"), _WRAPPER_SIZE * self.has_identity, self.sizes)
         return {
             JS_HEAP: in_heap * ~self.has_type("code", "object shape"),
             ARRAY_BUFFERS: self.sizes * self.natives_named(lambda name: name in _BUFFER_DATA),
-            DOM_NODES: self.natives_named(_DOM_NODE.match).astype(np.int64),
-            LISTENERS: self.natives_named(lambda name: name == "EventListener").astype(np.int64),
+            DOM_NODES: self.natives_named(_DOM_NODE.match).astype(np.int8),
+            LISTENERS: self.natives_named(lambda name: name == "EventListener").astype(np.int8),
         }
 
     @cached_property
@@ -140,12 +149,16 @@ class HeapGraph:
     def _rows(self, key: str, fields: str) -> Iterator[dict[str, Any]]:
         return _as_rows(self._rest.get(key, []), self._meta[fields])
 
-    def _named(self, names: NDArray[Any], among: Mask, wanted: Callable[[str], object]) -> Mask:
-        is_wanted = np.bincount(names[among], minlength=len(self.strings)) > 0
-        is_wanted[is_wanted] = [bool(wanted(self.strings[number])) for number in np.flatnonzero(is_wanted).tolist()]
+    def _named(self, names: NDArray[Any], among: Mask, asked: Sequence[int], wanted: Callable[[str], object]) -> Mask:
+        is_wanted = np.zeros(len(self.strings), bool)
+        is_wanted[[name for name in asked if wanted(self.strings[name])]] = True
         found = among.copy()
         found[among] = is_wanted[names[among]]
         return found
+
+
+def _distinct(numbers: NDArray[Any]) -> list[int]:
+    return list(np.flatnonzero(np.bincount(numbers)).tolist())
 
 
 def numbers_of(array: NDArray[Any]) -> memoryview:
@@ -153,10 +166,19 @@ def numbers_of(array: NDArray[Any]) -> memoryview:
     return array.data
 
 
-def _columns(text: bytes | mmap, at: int, fields: list[str], kind: type) -> tuple[dict[str, NDArray[Any]], int]:
+def _columns(text: bytes | mmap, at: int, fields: list[str]) -> tuple[dict[str, NDArray[Any]], int]:
+    """Read piece by piece, so that neither the text nor the whole table is copied."""
     start, end = text.find(b"[", at) + 1, text.find(b"]", at)
-    table: NDArray[Any] = np.fromstring(text[start:end], dtype=kind, sep=",").reshape(-1, len(fields))
-    return {field: np.ascontiguousarray(table[:, column]) for column, field in enumerate(fields)}, end
+    pieces: dict[str, list[NDArray[Any]]] = {field: [] for field in fields if field != "detachedness"}
+    numbers = np.zeros(0, np.int64)
+    while start <= end:
+        stop = max(text.find(b",", min(start + _PIECE, end), end), 0) or end
+        numbers = np.concatenate([numbers, np.fromstring(text[start:stop], dtype=np.int64, sep=",")])
+        whole = len(numbers) - len(numbers) % len(fields)
+        for field, some in pieces.items():
+            some.append(numbers[fields.index(field) : whole : len(fields)].astype(_WIDTHS.get(field, np.uint32)))
+        numbers, start = numbers[whole:], stop + 1
+    return {field: np.concatenate(pieces.pop(field)) for field in list(pieces)}, end
 
 
 def _as_rows(flat: list[Any], fields: list[str]) -> Iterator[dict[str, Any]]:

@@ -1,6 +1,7 @@
 """What keeps each node of a heap alive, and which of them hang on the ones that another snapshot lacks."""
 
 import re
+from array import array
 from collections import deque
 from collections.abc import Collection, Iterable
 
@@ -92,12 +93,12 @@ class Retention:
         stuck = stuck[self.parents[stuck] != UNREACHED]
         self.behind += [*viewed, *self._spread(stuck.tolist())[len(stuck) :]]
 
-    def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> list[int]:
+    def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> "array[int]":
         """Breadth first. A WeakMap's key holds its value only where nothing else does."""
         first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
         parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self.holds)
         stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
-        is_pair, reached = numbers_of(self.is_pair), list(starts)
+        is_pair, reached = numbers_of(self.is_pair), array("i", starts)
         pairs: deque[tuple[int, int]] = deque()
         for visited, node in enumerate(reached, 1):
             for edge in () if stops[node] else range(first_edges[node], first_edges[node + 1]):
