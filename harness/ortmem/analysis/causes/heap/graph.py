@@ -69,10 +69,10 @@ class HeapGraph:
         return np.searchsorted(self.first_edges, np.flatnonzero(edges), side="right") - 1
 
     def has_type(self, *types: str) -> Mask:
-        return np.isin(self._meta["node_types"][0], types)[self._types]
+        return np.take(np.isin(self._meta["node_types"][0], types), self._types)
 
     def has_edge_type(self, *types: str) -> Mask:
-        return np.isin(self._meta["edge_types"][0], types)[self._edge_types]
+        return np.take(np.isin(self._meta["edge_types"][0], types), self._edge_types)
 
     def natives_named(self, wanted: Callable[[str], object]) -> Mask:
         return self.named(["native"], wanted)
