@@ -13,6 +13,7 @@ from pytest import approx
 
 import ortmem
 from applications import line_of
+from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import with_windows
 from support import COMMAND, PAGES, figures, found, linux_only, real_files, slow
 
@@ -168,7 +169,14 @@ def test_webkits_compiler_on_the_webgpu_build_is_found_with_its_remedy(portable,
     names = ("ort.min.mjs", "ort-wasm-simd-threaded.jsep.mjs", "ort-wasm-simd-threaded.jsep.wasm")
     for name, content in real_files("1.22.0", *names).items():
         (folder / "ort" / name).write_bytes(content)
-    (folder / "worker.js").write_text((folder / "worker.js").read_text().replace("ort.wasm.min", "ort.min"))
+    # The functions that WebKit's compiler takes so long over get hot as a transformer's graph is optimised.
+    shutil.copy(generated.path("decoder"), folder / "model.onnx")
+    (folder / "worker.js").write_text(
+        'import * as ort from "./ort/ort.min.mjs";\n'
+        "onmessage = async () => {\n"
+        '  for (let i = 0; i < 5; i++) await (await ort.InferenceSession.create("model.onnx")).release();\n'
+        "};"
+    )
     results = ortmem.app(folder, engine="webkit", click="#release", out=tmp_path / "out")
     assert found(results.to_dict()["results"][0], "busy-while-idle", is_compiler=True, has_webgpu=True)
 
