@@ -12,15 +12,21 @@ STEPS = 3
 
 
 @pytest.mark.parametrize(
-    ("line", "entries_a_step", "package", "is_one"),
-    [(8, 1, "ort", True), (9, 1, "ort", False), (8, 5, "ort", False), (8, 1, "another", False)],
+    ("meter", "line", "entries_a_step", "package", "is_one"),
+    [
+        ("sessions", 8, 1, "ort", True),
+        ("sessions", 9, 1, "ort", False),
+        ("sessions", 8, 5, "ort", False),
+        ("sessions", 8, 1, "another", False),
+        ("timers", 8, 1, "ort", False),
+    ],
 )
-def test_a_librarys_list_of_sessions_is_a_part_of_their_leak(line, entries_a_step, package, is_one):
+def test_a_librarys_list_of_sessions_is_a_part_of_their_leak(meter, line, entries_a_step, package, is_one):
     def at(number):
         return SourceLine(function="embed", file="main.js", line=number, code="create()")
 
     counts = {"source": "page", "steps": {1, 2, 3}, "count": STEPS}
-    session = Kept(meter="sessions", what="InferenceSession", made_at=[at(8)], package="ort", is_exact=True, **counts)
+    session = Kept(meter=meter, what="InferenceSession", made_at=[at(8)], package="ort", is_exact=True, **counts)
     entry = Kept(meter="js_heap", what="Array", size=750, **counts)
     watch = Watch(None, [], [30 + entries_a_step * step for step in range(5)], None, is_same=False)
     holder = Named({"id": "ort#list", "keeper": package, "kept_at": at(line)}, watch)

@@ -11,6 +11,7 @@ from ortmem.measure.kept.holders import Named
 from ortmem.measure.kept.sightings import Sighting
 from ortmem.schema.causes import Kept
 from ortmem.schema.meter import CANVASES, DOM_NODES, JS_HEAP, LISTENERS, UNEXPLAINED, WASM_MEMORIES
+from ortmem.schema.meters import METERS
 from ortmem.util.text import Json
 
 _FREED_WITH_THEIR_HOLDER = (DOM_NODES, LISTENERS, CANVASES, UNEXPLAINED, WASM_MEMORIES)
@@ -95,7 +96,9 @@ def _records_a_thing(named: Named, found: Sequence[Sighting], steps: int) -> boo
     keeper, call = named.origin.get("keeper"), named.origin.get("kept_at")
     if not (keeper and call and named.watch):
         return False
-    things = [each.kept for each in found if each.kept.is_exact and each.kept.meter not in _FREED_WITH_THEIR_HOLDER]
+    # Only a thing that has a meter makes a leak by itself. Beside a timer, the holder is all the evidence there is.
+    meters = METERS.keys() - _FREED_WITH_THEIR_HOLDER
+    things = [each.kept for each in found if each.kept.is_exact and each.kept.meter in meters]
     made = sum(
         each.count for each in things if is_own(each) and (each.package, each.made_at[0].place) == (keeper, call.place)
     )
