@@ -5,7 +5,7 @@ BIN := .venv/bin
 DEMO_LOG := reports/demo-setup.log
 PYTEST := $(BIN)/pytest
 
-.PHONY: demo test test-fast test-slow bench releases lint format setup engines
+.PHONY: demo test test-fast test-slow bench bench-accuracy releases lint format setup engines
 
 demo:
 	@mkdir -p reports
@@ -26,6 +26,9 @@ test-slow: setup engines
 
 bench: setup
 	$(BIN)/python -m bench $(ARGS)
+
+bench-accuracy: setup
+	$(BIN)/python -m bench --accuracy $(ARGS)
 
 releases: setup
 	$(BIN)/python -m bench.releases reports/releases-results

@@ -17,30 +17,39 @@ from bench.common import Row
 from ortmem.jobs import doctor
 from ortmem.util.units import format_size
 
-PARTS: dict[str, Callable[[], Iterator[Row]]] = {
+Parts = dict[str, Callable[[], Iterator[Row]]]
+RATIOS: Parts = {
+    "run": speed.short_run,
+    "default": speed.default_run,
+    "sweep": speed.sweep,
+    "search": real.search,
+    "react": real.react,
+    "voice": real.voice,
+    "whisper": real.whisper,
+    "fuite": peers.beside_fuite,
+    "memlab": peers.beside_memlab,
+    "sample": speed.heap_sample,
+    "help": speed.help_text,
+    "scaling": speed.scaling,
+}
+ACCURACY: Parts = {
     "alarms": accuracy.false_alarms,
     "misses": accuracy.misses,
     "families": partial(families.accuracy, "run"),
     "apps": partial(families.accuracy, "app"),
     "holders": holders.holders,
-    "search": real.search,
-    "fuite": peers.beside_fuite,
-    "memlab": peers.beside_memlab,
-    "run": speed.short_run,
-    "default": speed.default_run,
-    "sweep": speed.sweep,
-    "sample": speed.heap_sample,
-    "help": speed.help_text,
-    "scaling": speed.scaling,
     "soak": soak.soak,
 }
+PARTS = RATIOS | ACCURACY
 
 
 def main() -> int:
     """Exits with 1 if a target is missed."""
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}. Default: all.")
-    names = parser.parse_args().parts or list(PARTS)
+    parser.add_argument("parts", nargs="*", metavar="PART", help=f"{', '.join(PARTS)}. Default: the ratios.")
+    parser.add_argument("--accuracy", action="store_true", help=f"By default, run {', '.join(ACCURACY)}.")
+    arguments = parser.parse_args()
+    names = arguments.parts or list(ACCURACY if arguments.accuracy else RATIOS)
     if unknown := set(names) - PARTS.keys():
         parser.error(f"no part is called {min(unknown)}. Choose from {', '.join(PARTS)}.")
     compileall.compile_dir(Path(ortmem.__file__).parent, quiet=1)  # as an installed package is

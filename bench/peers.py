@@ -3,10 +3,11 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
@@ -27,6 +28,13 @@ _TRUTH = dict.fromkeys(("nothing", "ring"), "clean") | dict.fromkeys(
 )
 _PACKAGES = ("fuite@5.0.9", "memlab@2.0.7")
 _BROWSER = "ORTMEM_BENCH_PEERS_BROWSER"
+_MEMLABS_FLAGS = (
+    "--disable-notifications",
+    "--use-fake-ui-for-media-stream",
+    "--use-fake-device-for-media-stream",
+    "--enable-webgl",
+)
+"""memlab always gives these, so ortmem gets them too. Its flag for V8 is in quotes, and so has no effect."""
 _STEPS = 21
 _CYCLES = DEFAULT_WARMUP + _STEPS
 """A prime, as fuite wants. The ring of the page is full after half of them."""
@@ -43,15 +51,16 @@ def beside_fuite() -> Iterator[Row]:
 
 
 def beside_memlab() -> Iterator[Row]:
-    yield from _beside("memlab", _memlab)
+    yield from _beside("memlab", _memlab, _MEMLABS_FLAGS)
 
 
-def _beside(name: str, peer: Callable[[str, Path], Answer]) -> Iterator[Row]:
+def _beside(name: str, peer: Callable[[str, Path], Answer], flags: Sequence[str] = ()) -> Iterator[Row]:
     ours, theirs = {}, {}
     with _page() as url:
         for case in _TRUTH:
             with tempfile.TemporaryDirectory() as folder:
-                theirs[case], ours[case] = (tool(f"{url}?{case}", Path(folder)) for tool in (peer, _ortmem))
+                theirs[case] = peer(f"{url}?{case}", Path(folder))
+                ours[case] = _ortmem(f"{url}?{case}", Path(folder), flags)
             told = (f"{each.verdict} in {each.cost.seconds:.1f} s" for each in (ours[case], theirs[case]))
             tell(f"{case}: ortmem says {next(told)}, and {name} {next(told)}")
     method = f"{_CYCLES} cycles on each side; one turn, which gives both time and verdict"
@@ -65,8 +74,8 @@ def _beside(name: str, peer: Callable[[str, Path], Answer]) -> Iterator[Row]:
     yield row if ours["megabyte"].has_a_line else row._replace(measured="no line was named", met=False)
 
 
-def _ortmem(url: str, folder: Path) -> Answer:
-    steps = ["--click", "#go", "--wait-for", "#done", "--steps", _STEPS]
+def _ortmem(url: str, folder: Path, flags: Sequence[str]) -> Answer:
+    steps = ["--click", "#go", "--wait-for", "#done", "--steps", _STEPS, *(f"--browser-arg={flag}" for flag in flags)]
     cost = cost_of([ORTMEM, "app", url, *steps, "--browser", _browser(), "--out", folder / "out"], may_fail=True)
     (result,) = json.loads((folder / "out" / "summary.json").read_text())["results"]
     return Answer(result["verdict"], cost, any(cause["kept_at"] for cause in result["causes"]))
@@ -82,7 +91,11 @@ def _fuite(url: str, folder: Path) -> Answer:
 
 
 def _memlab(url: str, folder: Path) -> Answer:
-    asked = ["run", "--scenario", _PAGE / "memlab.cjs", "--chromium-binary", _browser(), "--work-dir", folder]
+    """It takes no flags for the browser, so a script adds ortmem's."""
+    browser = folder / "browser"
+    browser.write_text(f'#!/bin/sh\nexec {shlex.quote(_browser())} "$@" {shlex.join(flags_for("webgpu"))}\n')
+    browser.chmod(0o755)
+    asked = ["run", "--scenario", _PAGE / "memlab.cjs", "--chromium-binary", browser, "--work-dir", folder / "work"]
     cost = cost_of([*_peer("memlab", url), *asked])
     found = "".join(file.read_text() for file in folder.rglob("leaks.txt"))
     return Answer("leak" if re.search(r"Similar leaks in this run", found) else "clean", cost)

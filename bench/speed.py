@@ -32,7 +32,7 @@ Command = Sequence[object]
 
 _HERE = Path(__file__).parent
 ORTMEM = Path(sysconfig.get_path("scripts")) / "ortmem"
-_TARGET = 1.25
+TARGET = 1.25
 _BLOCKS = 100_000
 _LAYER = 1024
 _LAYER_BYTES = 4 * _LAYER**2
@@ -49,19 +49,19 @@ class Cost(NamedTuple):
 def short_run() -> Iterator[Row]:
     """The main job, as a whole process."""
     bare, own = in_turns(5, _bare(VERSION, 20), _run("--steps", 20))
-    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, _TARGET, _method(20, 5))
+    yield ratio_row("`ortmem run --steps 20`, against the bare loop", own, bare, TARGET, _method(20, 5))
 
 
 def default_run() -> Iterator[Row]:
     bare, own = in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
-    yield ratio_row("`ortmem run`, against the bare loop", own, bare, _TARGET, _method(DEFAULT_STEPS, 3))
+    yield ratio_row("`ortmem run`, against the bare loop", own, bare, TARGET, _method(DEFAULT_STEPS, 3))
 
 
 def sweep() -> Iterator[Row]:
     """The same on every release. The bare loop too has one browser for them all."""
     bare, own = in_turns(1, _bare(RELEASES, 20), _run("--steps", 20, ort=RELEASES))
     what = f"A sweep of {len(Catalog().resolve(RELEASES))} releases, against the bare loop on each"
-    yield ratio_row(what, own, bare, _TARGET, _method(20, 1))
+    yield ratio_row(what, own, bare, TARGET, _method(20, 1))
 
 
 def _method(steps: int, rounds: int) -> str:
@@ -110,10 +110,10 @@ def _bare(spec: str, steps: int) -> Command:
     return [sys.executable, _HERE / "bare.py", *browser_of("wasm"), generated.path("matmul"), cycles, *folders]
 
 
-def browser_of(provider: Provider) -> tuple[str, str]:
+def browser_of(provider: Provider, more: Sequence[str] = ()) -> tuple[str, str]:
     """The program that ortmem starts, and its flags as JSON."""
     with sync_playwright() as playwright:
-        return str(first_that_starts(playwright.chromium)), json.dumps(flags_for(provider))
+        return str(first_that_starts(playwright.chromium)), json.dumps(flags_for(provider, more=more))
 
 
 def in_turns(rounds: int, *commands: Command) -> list[Cost]:
@@ -140,10 +140,10 @@ def cost_of(command: Command, *, may_fail: bool = False) -> Cost:
     return cost
 
 
-def ratio_row(what: str, own: Cost, yardstick: Cost, most: float, method: str) -> Row:
+def ratio_row(what: str, own: Cost, yardstick: Cost, most: float | None, method: str) -> Row:
     ratio = own.seconds / yardstick.seconds
     measured = f"{ratio:.2f}x ({own.seconds:.3g} s against {yardstick.seconds:.3g} s)"
-    return Row(what, f"at most {most:g}x", measured, ratio <= most, method)
+    return Row(what, f"at most {most:g}x" if most else "none", measured, not most or ratio <= most, method)
 
 
 def _write_model(folder: Path, layers: int) -> Path:

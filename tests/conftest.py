@@ -1,3 +1,4 @@
+import gc
 import itertools
 import logging
 import os
@@ -24,6 +25,10 @@ settings.load_profile("seeded")
 def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="Measure in a browser for the tests marked `replayed` too.")
     parser.addoption("--record", action="store_true", help="Also store those samples, and write the golden files.")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection goes through all that has been imported
 
 
 @pytest.fixture

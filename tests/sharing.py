@@ -1,27 +1,41 @@
 """Lets the calls of many tests share one event loop, one Playwright driver and one browser."""
 
 import asyncio
+import shlex
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 
 from ortmem.jobs import local, session
-from ortmem.measure.engines.chromium import engine
-from ortmem.measure.engines.chromium.launch import flags_for
 from ortmem.measure.runner import Runner
 from ortmem.util.background import run_blocking
 
+NO_OPTIMISING = "--liftoff-only"
+"""Optimising wasm takes a third of a short trial's CPU time. Recordings, slow tests and `own_browser` have its noise."""
 
-def _without_optimising(provider, *, more):
-    return flags_for(provider, more=[*more, "--js-flags=--liftoff-only"])
+
+def without_optimising(program, folder):
+    """A script of the same name that starts a browser with that flag of V8's, in whichever process ortmem runs."""
+    script = folder / Path(program).name
+    script.write_text(f"""#!/bin/sh
+for flag; do case $flag in --js-flags=*) given=${{flag#*=}};; esac; done
+exec {shlex.quote(program)} "$@" "--js-flags=$given {NO_OPTIMISING}"
+""")
+    script.chmod(0o755)
+    return script
 
 
 class SharedBrowser:
     def __init__(self):
         self._loop, self._stack, self._runner, self._is_lent = None, AsyncExitStack(), None, False
+        self._program = None
 
-    def lend(self, monkeypatch, *, optimises):
-        """Optimising wasm takes a third of a short trial's CPU time. Recordings and slow tests have its noise."""
-        if not optimises:
-            monkeypatch.setattr(engine, "flags_for", _without_optimising)
+    def lend(self, monkeypatch, program):
+        """`program` is the browser for this test, and for the commands that it starts. None leaves it to ortmem."""
+        if program != self._program:
+            self.close()
+        self._program = program
+        if program:
+            monkeypatch.setenv("ORTMEM_BROWSER", str(program))
         monkeypatch.setattr(session, "run_blocking", self._run)
         monkeypatch.setattr(local, "Runner", self)
 

@@ -1,13 +1,16 @@
 """Real models and a browser with WebNN, fetched once into ortmem's cache; and pytest-playwright's browser."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
+from playwright.sync_api import sync_playwright
 
 import applications
 from bench import webnn
@@ -15,14 +18,28 @@ from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.util import cache
 from recordings import Recording
-from sharing import SharedBrowser
+from sharing import SharedBrowser, without_optimising
 from support import PAGES, PAGES_BROWSER, npm_files, real_files, serving
 
 
 @pytest.fixture(scope="session")
-def browser_type_launch_args(playwright):
+def quick_browser(request, tmp_path_factory):
+    """The browser without its optimising compiler. None where all is to be measured as users have it."""
+    if os.name != "posix" or any(map(request.config.getoption, ("live", "record"))):
+        return None
+
+    def find():  # in a thread, since a test may have Playwright's event loop running in this one
+        with sync_playwright() as playwright:
+            return first_that_starts(playwright.chromium)
+
+    with ThreadPoolExecutor(1) as pool:
+        return without_optimising(pool.submit(find).result(), tmp_path_factory.mktemp("browser"))
+
+
+@pytest.fixture(scope="session")
+def browser_type_launch_args(playwright, quick_browser):
     return {
-        "executable_path": first_that_starts(playwright.chromium),
+        "executable_path": str(quick_browser or first_that_starts(playwright.chromium)),
         "args": [PAGES_BROWSER, "--enable-unsafe-webgpu"],
     }
 
@@ -34,12 +51,11 @@ def shared_browser():
 
 
 @pytest.fixture(autouse=True)
-def _share_a_browser(request, shared_browser, monkeypatch):
+def _share_a_browser(request, shared_browser, quick_browser, monkeypatch):
     if request.node.get_closest_marker("own_browser"):
         shared_browser.close()
     else:
-        is_thorough = any(map(request.config.getoption, ("live", "record"))) or request.node.get_closest_marker("slow")
-        shared_browser.lend(monkeypatch, optimises=is_thorough)
+        shared_browser.lend(monkeypatch, None if request.node.get_closest_marker("slow") else quick_browser)
 
 
 @pytest.fixture(autouse=True)

@@ -111,6 +111,17 @@ def test_a_click_waits_for_as_long_as_the_timeout_says_and_an_idle_gpu_is_not_th
     assert result["environment"]["gpu_adapter"]
 
 
+def test_the_next_application_gets_nothing_that_the_last_one_left(tmp_path):
+    """They share a browser, and here an origin too."""
+    (tmp_path / "index.html").write_text("""<button onclick="document.title++">Go</button><script>
+        if (localStorage.seen || document.cookie) throw Error("it has been here");
+        localStorage.seen = document.cookie = "seen=1";</script>""")
+    with static(tmp_path) as url:
+        asked = {"click": "button", "warmup": 0, "steps": 1, "explain": False, "out": tmp_path / "out"}
+        results = ortmem.app([f"{url}?first", f"{url}index.html?second"], **asked).to_dict()["results"]
+    assert [(each["steps"], each["error"]) for each in results] == [(1, None)] * 2
+
+
 def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path):
     def build(name, script):
         (tmp_path / name).mkdir(exist_ok=True)

@@ -132,7 +132,10 @@ def test_the_commit_and_the_line_of_a_leak_past_a_commit_that_does_not_build(pro
     assert len((tmp_path / "builds").read_text()) <= 7
     assert ["no luck" in log.read_text() for log in (tmp_path / "out").rglob("build.log")] == [True]
     assert state_of(project) == before
-    assert f"Bad: {commits[5][:7]} (" in command("report", tmp_path / "out").stdout
+    printed = command("report", tmp_path / "out").stdout
+    assert (f"Bad: {commits[5][:7]} (" in printed, "main.js:6" in printed) == (True, True)
+    assert len(printed.splitlines()) <= 15
+    assert "Error: no luck" in command("report", tmp_path / "out", "--markdown").stdout
 
 
 @pytest.mark.replayed

@@ -3,13 +3,14 @@
 import json
 import re
 import shutil
+import sys
 
 import pytest
 from pytest import approx
 
 from applications import line_of
 from ortmem.util.units import MIB
-from support import PAGES, codes, figures, found, slow
+from support import PAGES, codes, figures, found, running, slow
 
 STEPS = PAGES / "steps"
 FEW = ("--warmup", 1, "--steps", 4, "--meter", "array_buffers")
@@ -30,6 +31,13 @@ def test_late_work_runs_once_a_step_beside_a_clock_and_a_poll(memory, page, step
     allowed = {"allow": {"array_buffers": "2 MiB"}, "meters": ["array_buffers"], "explain": False}
     result = memory.assert_no_leak(lambda: page.click(f"#{name}"), warmup=9, steps=4, **allowed)
     assert (result["leaks"], "endless-work" in codes(result)) == ({"array_buffers": A_MEBIBYTE}, False)
+
+
+def test_a_step_waits_for_a_websockets_whole_answer_and_only_once_for_one_that_never_comes(app):
+    with running(sys.executable, STEPS / "chat_server.py") as url:
+        _, result = app(f"{url}?chat", "--click", "#unanswered", "--click", "#chatted", "--timeout", 6, "--steps", 3)
+    assert (result["leaks"], codes(result).count("endless-work")) == ({"array_buffers": A_MEBIBYTE}, 1)
+    assert found(result, "endless-work", step=0, kinds=["WebSocket answer"])
 
 
 def test_a_clock_stays_in_the_background_while_a_leak_is_traced(command, steps_site):

@@ -1,12 +1,19 @@
 """The account of the browser's processes, compiled code, and what an allowance covers."""
 
+from itertools import accumulate
+
 import pytest
 from pytest import approx
 
 from ortmem.analysis.tab.parts import parts_of
+from ortmem.analysis.tab.peaks import peaks_of
 from ortmem.analysis.verdict.judge import judge
+from ortmem.schema.app_trial import App, AppTrial
+from ortmem.schema.inventory import Inventory
 from ortmem.schema.record import Observed, Sample
 from ortmem.util.units import KIB, MIB
+
+PHASES = [("setup", 1), ("step", 2), ("step", 3), ("idle", 30)]
 
 
 @pytest.fixture
@@ -210,3 +217,43 @@ def test_much_compiled_code_brings_a_little_more_along(make_trial, make_observed
     dumps = {step: {"renderer": {"footprint": MIB, "malloc": MIB, "code": size}} for step, size in code.items()}
     samples = [each.model_copy(update={"allocators": dumps.get(each.step, {})}) for each in observed.samples]
     assert judge(make_trial(), observed.model_copy(update={"samples": samples})).verdict == verdict
+
+
+@pytest.mark.parametrize(("at", "during"), [(0.5, "loading"), (2.5, "later step"), (5, "idle phase")])
+def test_a_peak_is_placed_in_its_phase(at, during):
+    samples = [Sample(step=0, phase=phase, time=time, values={}) for phase, time in PHASES]
+    observed = Observed(samples=samples, inventory=Inventory(resident=[(0, MIB), (at, 100 * MIB)]))
+    assert [peak.during for peak in peaks_of(observed, {})] == [during]
+
+
+def test_a_second_ort_web_that_never_runs_is_not_spoken_of(make_observed):
+    """vad-web brings one along in its bundle."""
+    facts = {"ort_version:1.20.1": "", "ort_version:1.31.1": "", "wasm_versions": "1.2.3 1.31.1", "session": ""}
+    result = judge(AppTrial(app=App(address="dist"), scenario="app"), make_observed(facts=facts))
+    assert [each.figures["version"] for each in result.finding_data if each.code == "ort-version"] == ["1.31.1"]
+
+
+GAINS_OF_A_CLEAN_APPLICATION = {
+    "page": """
+    14720 5292 5152 13180 -12 12 6640 2592 984 76 2028 2604 2660 84 2576 36 0 0 5064 20848 0 5512 0 2184 0 228
+    7188 0 5040 3068 4084 12 0 5672 0 0 3544 10664 -12 36""",
+    "worker-1": """
+    6384 -424 0 0 1672 3172 0 0 1152 0 24 11760 8 2008 608 3060 0 3292 60 0 0 1088 2808 0 0 0 6892 756 0 0 0 0
+    1972 0 512 2892 4820 0 0 0""",
+}
+
+
+@pytest.mark.parametrize(("planted", "verdict"), [(0, "clean"), (4 * KIB, "leak")])
+def test_code_that_two_heaps_compile_in_turns_is_no_even_leak(make_trial, make_observed, planted, verdict):
+    """The figures are those of tests/pages/search. By chance their sum rises evenly, at the rate of its code."""
+    heaps = {
+        source: list(accumulate([8 * MIB, *[0] * 9, *map(int, gains.split())]))
+        for source, gains in GAINS_OF_A_CLEAN_APPLICATION.items()
+    }
+    code, samples = {9: 2_184_928, 22: 2_255_868, 35: 2_304_932, 49: 2_356_136}, []
+    observed = make_observed(50, meters={"js_heap": lambda step: heaps["page"][step] + planted * step})
+    for each in observed.samples:
+        dump = {"renderer": {"footprint": MIB, "malloc": MIB, "code": code[each.step]}} if each.step in code else {}
+        values = each.values | {"worker-1": {"js_heap": heaps["worker-1"][each.step]}}
+        samples.append(each.replace(values=values, allocators=dump))
+    assert judge(make_trial(), observed.replace(samples=samples)).verdict == verdict

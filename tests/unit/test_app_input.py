@@ -53,7 +53,7 @@ def test_a_bad_action(tmp_path, monkeypatch, source, words):
 
 
 def test_the_manual_teaches_no_call_that_returns_a_handle():
-    for file in (ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/*.py")):
+    for file in (ROOT / "README.md", *ROOT.glob("docs/**/*.md"), *ROOT.glob("examples/*.py")):
         assert not re.search(r"\.(wait_for_selector|query_selector|evaluate_handle)\(", file.read_text("utf-8")), file
 
 

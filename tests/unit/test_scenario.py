@@ -35,6 +35,7 @@ def test_built_in_scenarios_plan(name):
     [
         codecs.BOM_UTF8 + TEXT.encode(),
         TEXT.replace("\n", "\r\n"),
+        TEXT.replace("\n", "\r"),
         TEXT.encode("utf-16"),
         TEXT.encode("utf-16-le"),
         codecs.BOM_UTF16_BE + TEXT.replace("\n", "\r\n").encode("utf-16-be"),

@@ -4,6 +4,8 @@ ortmemProbe.on("follow-work", () => {
   const FAR_OFF_MS = 2500;
   // Until then a new worker may not be known to whoever asks each realm for its work.
   const WORKER_START_MS = 100;
+  // An answer may come in parts, as a model's tokens do.
+  const ANSWER_GAP_MS = 200;
   /** @type {Record<string, Record<string, string>>} By kind of work and class, the methods that return a promise. */
   const PROMISES = {
     request: { Response: "arrayBuffer blob bytes formData json text" },
@@ -157,6 +159,30 @@ ortmemProbe.on("follow-work", () => {
       followEvents("storage", made, ["complete", "abort"]),
     );
   });
+
+  /** @type {WeakMap<object, {task: WorkTask, messages: number}>} The answer that each socket owes. */
+  const owed = new WeakMap();
+  let hasStepped = false; // what a page sends as it loads, such as a subscription, often gets no answer
+  ortmemProbe.on("begin-step", () => {
+    hasStepped = true;
+  });
+  ortmemProbe.withClass("WebSocket", ({ prototype }) => {
+    ortmemProbe.observe(prototype, "send", (_, socket) => {
+      const isOurs = globalThis.ortmemPlace && socket.url.includes(new URL(ortmemPlace.channel).pathname);
+      if (!hasStepped || isOurs || work.runsInBackground()) return;
+      work.end(owed.get(socket)?.task);
+      owed.set(socket, { task: work.start("WebSocket answer"), messages: 0 });
+    });
+    ortmemProbe.observe(prototype, "close", (_, socket) => work.end(owed.get(socket)?.task));
+  });
+  // A listener of the probe's would keep a socket alive, so an answer counts as the page reads it.
+  ortmemProbe.on("message-read", ({ target }) => {
+    const answer = owed.get(target);
+    if (!answer || answer.task.hasEnded) return;
+    const heard = ++answer.messages;
+    setTimeout(() => heard === answer.messages && work.end(answer.task), ANSWER_GAP_MS);
+  });
+
   intercept(scope.HTMLCanvasElement?.prototype, "toBlob", (call, [callback, ...rest]) => {
     const task = work.start("media call");
     return call([resuming(task, callback, () => work.end(task)), ...rest]);

@@ -81,7 +81,7 @@ class Explainer:
                 if plan.has_recurred(before, await self._subject.read(), self.steps):
                     break
                 wanted = min(plan.most_steps, wanted + 1 + wanted // 4)
-        steps, done = self.steps, float(self._observed.steps_done)
+        steps, done, pace = self.steps, self._observed.steps_done, 1.0
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             traces = await tracer.finish()
             inspectors = {each.source: self._per_step(*each.heap.inspectors) for each in traces if each.heap}
@@ -91,17 +91,17 @@ class Explainer:
             if is_watching:
                 least = _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
                 has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in kept)
-                done = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
-                kept = await kept_in(traces, steps, done)
+                pace = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
+                kept = await kept_in(traces, steps, done * pace)
         except (EndedError, TimeoutError):  # what the first steps showed still holds
             self.is_subject_lost = True
         inspectors = {name: each for name, each in inspectors.items() if each}
-        return Trace(steps=steps, kept=kept, inspectors=inspectors, counted_holders=plan.counted)
+        return Trace(steps=steps, kept=kept, inspectors=inspectors, counted_holders=plan.counted, pace=pace)
 
     async def _watch(self, tracer: Tracer, steps: int, *, has_leak: bool) -> float:
         """More steps, in which the holders that the snapshots have shown are caught growing.
 
-        Gives the measured steps in units of these, which differ only where a step is a while of watching.
+        Gives `Trace.pace`.
         """
         began, first = time.monotonic(), self.steps
         while self.steps < first + 2 or (self.steps < first + steps and time.monotonic() < began + _MOST_SECONDS):
@@ -115,7 +115,7 @@ class Explainer:
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             await tracer.finish_watching()
         is_clocked = self._trial.steps_by_the_clock
-        return self._observed.steps_done * (min(1, measured / seconds) if is_clocked and measured else 1)
+        return min(1, measured / seconds) if is_clocked and measured else 1
 
     async def _step(self) -> None:
         step, step_fails = self._observed.steps_done + self.steps, self._trial.expect.step_fails

@@ -52,6 +52,8 @@ class Item(NamedTuple):
 
 class Findings(NamedTuple):
     items: Sequence[str | Item]
+    lines: int | None = None
+    """The room that they have on a terminal's first screen. The first is there whatever its length."""
 
 
 class Row(NamedTuple):

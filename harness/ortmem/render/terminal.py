@@ -1,6 +1,7 @@
 """Blocks for a terminal. Everything becomes rich's `Text`, so no name is read as markup."""
 
 from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain
 
 import rich.table
 import rich.text
@@ -41,8 +42,8 @@ def show(console: Console, blocks: Iterable[Block], reach: Reach = Reach.TERMINA
                 console.print(_plain(f"  {text}", "muted"))
             case Code(text):
                 console.print(_plain(text), soft_wrap=True)
-            case Findings(items) if items:
-                console.print(Group(*(line for item in items for line in _lines(as_item(item)))))
+            case Findings(items, lines) if items:
+                console.print(Group(*_lines(map(as_item, items), lines if reach == Reach.TERMINAL else None)))
             case Table():
                 console.print(_table(block))
             case Section() if block.reach <= reach:
@@ -58,11 +59,19 @@ def _plain(text: str, tone: Tone = "") -> rich.text.Text:
     return rich.text.Text(printable(text), style=_STYLES[tone])
 
 
-def _lines(item: Item) -> Iterator[RenderableType]:
-    link = f" {item.link.text}: {item.link.link}" if item.link and is_external(item.link.link) else ""
-    for margin, text in ((2, item.text + link), *((4, detail) for detail in item.details)):
-        for line in shortened(text, _LONGEST_FINDING).split("\n"):
-            yield Padding(_plain(line.lstrip()), (0, 0, 0, margin + len(line) - len(line.lstrip())), expand=False)
+def _lines(items: Iterable[Item], room: int | None) -> Iterator[RenderableType]:
+    parts = []
+    for item in items:
+        link = f" {item.link.text}: {item.link.link}" if item.link and is_external(item.link.link) else ""
+        for margin, text in ((2, item.text + link), *((4, detail) for detail in item.details)):
+            parts.append([(margin, line) for line in shortened(text, _LONGEST_FINDING).split("\n")])
+    shown = len(parts)
+    if room and sum(map(len, parts)) > room:
+        shown = max(1, sum(total < room for total in accumulate(map(len, parts))))
+    for margin, line in chain.from_iterable(parts[:shown]):
+        yield Padding(_plain(line.lstrip()), (0, 0, 0, margin + len(line) - len(line.lstrip())), expand=False)
+    if parts[shown:]:
+        yield _plain(f"  The report and --verbose have {len(parts) - shown} more.", "muted")
 
 
 def _table(table: Table) -> rich.table.Table:

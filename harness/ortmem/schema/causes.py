@@ -96,6 +96,8 @@ class Trace(Data):
     problem: str | None = None
     counted_holders: list[str] = []
     """The sources in which growth of any size was looked for."""
+    pace: float = 1
+    """The length of a measured step over that of a traced one, where a step is a while of watching."""
 
 
 class Cause(Origin):

@@ -136,7 +136,7 @@ class Part(Data):
     """Its number, from 1."""
 
 
-Moment = Literal["download", "create", "first run", "later step", "loading"]
+Moment = Literal["download", "create", "first run", "later step", "loading", "idle phase"]
 
 
 class Peak(Data):

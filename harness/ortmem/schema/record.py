@@ -19,7 +19,7 @@ from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 9
+RULES = 10
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -112,6 +112,11 @@ class Observed(Data):
         versions, in_wasm = self.ort_versions, self.facts.get("wasm_versions", "").split()
         running = versions if len(versions) == 1 else [each for each in versions if each.partition("-")[0] in in_wasm]
         return running[0] if len(running) == 1 else None
+
+    @property
+    def ort_versions_in_use(self) -> list[str]:
+        """The one that runs; or where that cannot be told, all that were loaded."""
+        return [self.running_ort_version] if self.running_ort_version else self.ort_versions
 
     @property
     def trace(self) -> Trace | None:

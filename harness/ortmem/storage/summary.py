@@ -16,7 +16,7 @@ SAMPLE_COLUMNS = ["trial", *frames.COLUMNS, *_TRIAL_COLUMNS]
 
 def environment(record: Record) -> dict[str, Any]:
     observed = record.observed
-    versions = {"ort_version": ", ".join(observed.ort_versions)} if observed.ort_versions else {}
+    versions = {"ort_version": ", ".join(observed.ort_versions_in_use)} if observed.ort_versions else {}
     return {**record.environment, **versions, **record.trial.environment(), "workers": observed.sources}
 
 

@@ -2,6 +2,7 @@
 
 import codecs
 import hashlib
+import io
 import json
 import os
 import re
@@ -56,7 +57,7 @@ def read_typed_text(path: Path) -> str:
     if len(raw) > MAX_TEXT_BYTES:
         raise InputError(f"{path} is over 1 MiB, too large for a settings file. Is it the right file?")
     try:
-        return raw.decode(json.detect_encoding(raw))
+        return io.TextIOWrapper(io.BytesIO(raw), json.detect_encoding(raw)).read()
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text (byte {error.start}). Save it as UTF-8.") from error
 

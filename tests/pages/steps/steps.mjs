@@ -11,6 +11,7 @@ let clicks = 0;
 let timer;
 let isBusy = false;
 let worker;
+const socket = query.has("chat") && new WebSocket(`ws://${location.host}/chat`);
 
 /** Ignores a click while the last one's work goes on, so only a step that waits finds the leak at its size. */
 const guarded = (work) => async () => {
@@ -64,9 +65,16 @@ const CASES = {
     await sleep(delay);
   }),
   delegated: guarded(() => ask(delay)),
+  chatted: keepsAfter(() => {
+    socket.send("question");
+    return new Promise((resolve) => {
+      socket.onmessage = ({ data }) => data === "end" && resolve();
+    });
+  }),
   rare: () => slowly(() => clicks % 40 || keep(20)),
   ring: () => slowly(() => keep() > 100 && kept.shift()),
 
+  unanswered: () => socket.send("remark"),
   toast: () => setTimeout(() => {}, 30_000),
   spinner() {
     cancelAnimationFrame(timer);

@@ -64,8 +64,8 @@ def table() -> Table:
 
 
 def version_of(trial: Trial, evidence: Evidence) -> str | None:
-    build, loaded = trial.measured_build, evidence.observed.ort_versions
-    version = None if build.sha256 else build.version or (loaded[0] if len(loaded) == 1 else None)
+    build = trial.measured_build
+    version = None if build.sha256 else build.version or evidence.observed.running_ort_version
     return version if version and Version.is_valid(version) and trial.host == "browser" else None
 
 

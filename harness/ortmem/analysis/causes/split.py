@@ -69,7 +69,7 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         left -= share
         count: float | None = share * rate
         if _is_sized(traced, leak):  # how often a rare thing comes was not measured, only how much it adds up to
-            count = kept.count / trace.steps if len(kept.steps) >= trace.steps else None
+            count = trace.pace * kept.count / trace.steps if len(kept.steps) >= trace.steps else None
             # A page that runs by itself also does so between the snapshots' steps. JavaScript's count is the watch's.
             if count and trial.steps_by_the_clock and traced != JS_HEAP:
                 count = share * rate * kept.count / kept.size

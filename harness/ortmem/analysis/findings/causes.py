@@ -110,7 +110,7 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
         things=_things(told.what, count or 1, is_nodes=meter == DOM_NODES),
         unit="minute" if minute else "step",
         each=("minute" if minute else "step") if count is not None and count >= 0.75 else None,
-        every=round(1 / count) if count and count < 0.75 else None,
+        every=max(2, round(1 / count)) if count and count < 0.75 else None,
         sometimes=count is None,
         size=tidy(size) or None,
         script=observed.sources.get(source or ""),

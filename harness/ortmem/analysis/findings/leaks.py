@@ -186,7 +186,7 @@ def about_the_version(case: Case) -> Iterator[Finding]:
     if "session" in case.observed.facts and not case.observed.ort_versions:
         yield finding("ort-version-unknown", "The application runs an ort-web that does not say its version.")
     own = [releases.KnownLeak.from_leak(each) for each in case.leaks if each.owner == RUNTIME]
-    for version in case.observed.ort_versions:
+    for version in case.observed.ort_versions_in_use:
         is_measured = releases.is_measured(version)
         known = list(releases.known_leaks(version)) if is_measured else []
         shown = {each.scenario: None for each in known if any(each.leak.resembles(leak) for leak in own)}

@@ -59,4 +59,4 @@ def lessened(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]
 
 
 def _rate(some: Sequence[Kept], trace: Trace) -> float:
-    return sum(kept.size for kept in some) / trace.steps
+    return trace.pace * sum(kept.size for kept in some) / trace.steps

@@ -25,6 +25,8 @@ _MORE_TOGETHER = 1.5
 """The sum of all places is believed over them singly if it leaks so many times more."""
 _NEARLY = 0.9
 """Allows for the estimate of a rate."""
+_SOME_OF_IT = 0.5
+"""Allows for code that V8 dropped, and for that of other heaps, which a dump does not tell apart."""
 
 
 class Place(NamedTuple):
@@ -139,7 +141,9 @@ class _Window:
         """The growth of a JavaScript heap beyond what V8 compiled into it. An exact rate has none of that in it."""
         code, first, last = code_growth(self._ends, _EARLY_STEPS), self._steps[0], self._steps[-1]
         surely = (1 - MOST_STRAY) * growth.rate  # compiling can be as even as a rate that counts as exact
-        if growth.is_exact and max(surely, growth.rise / (last - first) - _NEARLY * floor) > (code or 0):
+        # Otherwise the rise must have room for the code and for such a leak beside it.
+        beside = growth.rise / max(1, last - first) - max(_NEARLY * floor, _SOME_OF_IT * growth.rate)
+        if growth.is_exact and max(surely, beside) > (code or 0):
             return growth
         least = _MOST_CODE if code is None else floor + code + _METADATA * max(0, code - _MOST_CODE)
         growth = classify(series, steps=self._steps, floor=least, noise=noise)

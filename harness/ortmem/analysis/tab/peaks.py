@@ -7,7 +7,7 @@ from ortmem.analysis import frames
 from ortmem.schema.inventory import HeapState, Inventory, Moment, Peak
 from ortmem.schema.meter import RENDERER_RSS, WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
-from ortmem.schema.record import SETUP, Observed
+from ortmem.schema.record import IDLE, SETUP, Observed
 
 _NEARLY = 0.97
 """A tab stays near its peak for long, so the peak came when it first got so near."""
@@ -74,4 +74,7 @@ def _between(at: float, observed: Observed) -> Moment:
     downloads = observed.inventory.downloads if observed.inventory else []
     if any(each.began <= at <= each.ended + _POLLING_S and not each.is_wasm for each in downloads):
         return "download"
+    phases = [each.phase for each in observed.samples if each.time >= at]
+    if phases[:1] == [IDLE]:
+        return "idle phase"
     return "later step" if any(each.phase == SETUP and each.time < at for each in observed.samples) else "loading"

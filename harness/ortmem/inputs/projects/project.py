@@ -117,6 +117,7 @@ class Project:
             except _BuildError as error:
                 log.flush()
                 last = [line for line in (staging / LOG).read_text("utf-8", "replace").splitlines() if line.strip()]
+                last = [line for line in last if not line.startswith("    at ")]  # Node's stack would hide its error
                 said = "\n".join(line.replace(f"{copy}{os.sep}", "")[:200] for line in last[-_LAST_LINES:])
                 built = built.replace(failure=f"{error}\n{said}".strip())
         shutil.rmtree(copy, ignore_errors=True)

@@ -27,6 +27,7 @@ from ortmem.views.trial import link_to
 CONCLUSION = Bisection
 _TONES: dict[str, Tone] = {"good": "good", "bad": "bad"}
 _LONGEST_REASON, _LONGEST_SUBJECT, _MOST_PACKAGES = 300, 40, 12
+_LINES_OF_CHANGES = 7
 
 
 def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
@@ -37,11 +38,12 @@ def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
         else []
     )
     yield Section("", [Findings([*(_shortened_hashes(text) for text in _answer(found)), *upstream])])
-    changed: list[str | Item] = [Item(each.text, each.details) for each in found.changes]
+    # A change's own sentence would give the bad one's figure again, which its causes have too.
+    changed = [text for each in found.changes for text in each.details or [each.text]]
     if locked := [f"{name} {then or 'none'} → {now or 'none'}" for name, (then, now) in found.locked.items()]:
         more = f", and {len(locked) - _MOST_PACKAGES} more" if locked[_MOST_PACKAGES:] else ""
         changed.append(f"In the lock file: {'; '.join(locked[:_MOST_PACKAGES])}{more}.")
-    yield from [Section("What is different in the bad one", [Findings(changed)])] if changed else ()
+    yield from [Section("What is different in the bad one", [Findings(changed, _LINES_OF_CHANGES)])] if changed else ()
     rows = []
     for turn, stop in sorted(enumerate(found.path, 1), key=lambda entry: found.age(entry[1].version)):
         side = stop.side or ("skipped" if stop.reason else "")
@@ -63,7 +65,8 @@ def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
     reach = Reach.MARKDOWN if found.outcome == "found" else Reach.TERMINAL
     yield Section("The path, oldest first", [Table(headings, rows, words=[0, 2, 3])], reach=reach)
     if found.reproduce:
-        yield Section("Reproduce", [Code(found.reproduce)])
+        has_causes = any(each.details for each in found.changes)
+        yield Section("Reproduce", [Code(found.reproduce)], reach=Reach.MARKDOWN if has_causes else Reach.TERMINAL)
 
 
 def _headline(found: Bisection) -> str:
@@ -103,8 +106,8 @@ def _answer(found: Bisection) -> Iterator[str]:
         date = f" ({found.dates[version][:10]})" if version in found.dates else ""
         date += f' "{found.subjects[version]}"' if version in found.subjects else ""
         yield f"{'Bad' if version == found.bad else 'Good'}: {version}{date}, {found.figure(version)}."
-    if skipped := [stop.version for stop in found.path if stop.reason]:
-        yield f"Skipped: {', '.join(skipped)}. The report and --verbose say why."
+    if skipped := [f"{stop.version} ({stop.figure})" for stop in found.path if stop.reason]:
+        yield f"Skipped: {', '.join(skipped)}."
     if found.doubt:
         yield found.doubt
     elif found.commits:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ortmem.analysis.compare.comparison import Comparison, Curves, Difference, Levels
-from ortmem.render.blocks import Block, Chart, Findings, Headline, Item, Paragraph, Reach, Section, TestCase
+from ortmem.render.blocks import Block, Chart, Findings, Headline, Hint, Item, Paragraph, Reach, Section, TestCase
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
@@ -13,6 +13,8 @@ from ortmem.util.units import counted, format_size
 from ortmem.views.folder import what_a_step_is
 
 CONCLUSION = Comparison
+_LINES = 9
+_NOUNS = {"Improvements": "improvement", "Known leaks, which do not fail": "known leak"}
 
 
 def show(found: Comparison, records: Sequence[Record]) -> Iterator[Block]:
@@ -33,10 +35,14 @@ def show(found: Comparison, records: Sequence[Record]) -> Iterator[Block]:
     yield Headline(_headline(found))
     if len(steps := {what_a_step_is(each.trial) for each in records if not each.trial.steps_by_the_clock}) == 1:
         yield Paragraph(steps.pop())
-    is_told = bool(found.changes or found.known_leaks)
+    told = [title for title, lines in sections.items() if lines and title != "Not compared"]
     for title, lines in sections.items():
-        reach = Reach.MARKDOWN if title == "Levels and peaks" and (is_told or has_several) else Reach.TERMINAL
-        yield from [Section(title, [Findings(lines)], reach=reach)] if lines else ()
+        # The first screen has the first of these, and whatever limits the answer.
+        is_aside = title in told[1:] or (title == "Levels and peaks" and has_several)
+        findings = Findings(lines, _LINES if title in told else None)
+        yield from [Section(title, [findings], reach=Reach.MARKDOWN if is_aside else Reach.TERMINAL)] if lines else ()
+    if others := [counted(len(sections[title]), _NOUNS[title]) for title in told[1:] if title in _NOUNS]:
+        yield Hint(f"The report and --verbose also have {' and '.join(others)}.")
     for each in found.curves:
         title = f"{each.title}, beside its base" if has_several else "Beside the base"
         yield Section(title, [Chart("growth", partial(_chart, each))], reach=Reach.PAGE)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from ortmem.analysis.compare import symptoms
-from ortmem.render.blocks import Block, Findings, Headline, Item, Paragraph, Section, TestCase, Text
+from ortmem.render.blocks import Block, Findings, Headline, Hint, Item, Paragraph, Reach, Section, TestCase, Text
 from ortmem.schema.record import Record
 from ortmem.util.groups import grouped
 from ortmem.util.units import counted
@@ -13,6 +13,7 @@ from ortmem.verbs.nightly.night import CheckResult, NightSummary
 from ortmem.views.versions import heat_map
 
 CONCLUSION = NightSummary
+_LINES, _LINES_AROUND_THE_TABLE, _MOST_SECTIONS = 11, 4, 3
 
 
 def show(night: NightSummary, records: Sequence[Record]) -> Iterator[Block]:
@@ -36,8 +37,16 @@ def show(night: NightSummary, records: Sequence[Record]) -> Iterator[Block]:
         "Notes": night.notes,
     }
     yield Headline(_headline(night))
-    yield from (Section(title, [Findings(lines)]) for title, lines in sections.items() if lines)
-    yield from [heat_map("Verdicts", night.history)] if night.history.versions else ()
+    told = {title: lines for title, lines in sections.items() if lines}
+    first = sorted(told, key=lambda title: title.startswith("Known"))[:_MOST_SECTIONS]
+    for title, lines in told.items():
+        findings = Findings(lines, (_LINES - 1) // len(first) - 1)
+        yield Section(title, [findings], reach=Reach.TERMINAL if title in first else Reach.MARKDOWN)
+    if others := [title.lower() for title in told if title not in first]:
+        yield Hint(f"The report and --verbose also have: {', '.join(others)}.")
+    if versions := night.history.versions:
+        needed = sum(len(lines) + 1 for lines in told.values()) + len(versions) + _LINES_AROUND_THE_TABLE
+        yield heat_map("Verdicts", night.history, Reach.TERMINAL if needed <= _LINES else Reach.MARKDOWN)
     where = f", in {night.conditions}" if night.conditions else ""
     yield Paragraph(f"{counted(night.measured, 'trial')} measured tonight{where}.", "muted")
 

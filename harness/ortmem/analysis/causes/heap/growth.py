@@ -243,18 +243,21 @@ class _Holdings:
 
 
 def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list[Gain]:
-    graph, sums = added.retention.graph, added.sums(meter)
+    graph, sums, gone = added.retention.graph, added.sums(meter), freed.sums(meter)
     totals: list[Counter[int]] = [Counter(), Counter()]
-    for total, found in zip(totals, (sums, freed.sums(meter)), strict=True):
+    for total, found in zip(totals, (sums, gone), strict=True):
         for (holder, _), each in found.items():
             total[holder] += each.amount
     marks = added.step_marks
     kept = {holder: 1 - totals[1][holder] / amount for holder, amount in totals[0].items()}
     largest = sorted(sums.items(), key=lambda item: -item[1].amount * kept[item[0][0]])[:_MOST_GAINS]
+    came, went = _kinds(sums, graph), _kinds(gone, freed.retention.graph)
     gains = []
     for (holder, trace), each in (item for item in largest if kept[item[0][0]] > 0):
         entries, example = list(each.entries), each.entries.most_common(1)[0][0]
-        count = int((graph.names[entries] == graph.names[example]).sum())
+        # A holder may keep each thing of one kind, and replace those of another.
+        kind = (holder, graph.name(example))
+        count = float((graph.names[entries] == graph.names[example]).sum()) * max(0, 1 - went[kind] / came[kind])
         steps = frozenset(np.searchsorted(marks, graph.ids[entries]).tolist())
         # V8 numbers new objects only every 50 ms, so ids cannot tell quick steps apart.
         if marks and len(entries) % len(marks) == 0:
@@ -264,7 +267,7 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
                 meter=meter,
                 what=namer.what(example),
                 steps=steps,
-                count=(len(entries) if "string" in graph.type(example) else count) * kept[holder],
+                count=len(entries) * kept[holder] if "string" in graph.type(example) else count,
                 amount=each.amount * kept[holder],
                 holder=holder,
                 example=example,
@@ -273,6 +276,11 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
             )
         )
     return gains
+
+
+def _kinds(sums: Mapping[tuple[int, int], _Sum], graph: HeapGraph) -> Counter[tuple[int, str]]:
+    """How many entries each holder has, by their name."""
+    return Counter((holder, graph.name(entry)) for (holder, _), each in sums.items() for entry in each.entries)
 
 
 def _things(graph: HeapGraph) -> dict[str, int]:

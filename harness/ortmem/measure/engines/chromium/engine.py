@@ -76,12 +76,12 @@ class ChromiumEngine(Engine):
 
     async def browser_for(self, provider: Provider, *, sandbox: bool = False, more: Sequence[str] = ()) -> Browser:
         """A running browser. With `sandbox`, that is on wherever it starts. It never does for root."""
-        flags = flags_for(provider, more=more)
+        flags, sandbox = flags_for(provider, more=more), sandbox and not system.is_root()
         if self._browser and (self._launched_as != (flags, sandbox) or not self._browser.alive):
             await self.close_browser()
         await self.check()
         assert self._chromium
-        if self._browser is None and sandbox and not system.is_root():
+        if self._browser is None and sandbox:
             with suppress(UnavailableError):
                 self._browser = await Browser.launch(self._chromium, self._candidates, flags, sandbox=True)
         self._browser = self._browser or await Browser.launch(self._chromium, self._candidates, flags)
@@ -103,8 +103,7 @@ class ChromiumEngine(Engine):
             yield tab
         finally:
             await tab.close()
-            # The GPU process outlives a context, and a tab that died or hangs may have left anything behind.
-            if tab.is_suspect or tab.facts.keys() & {"gpu_device", "webnn_context"}:
+            if tab.spoils_its_browser:
                 await self.close_browser()
             else:
                 await browser.close_target(target)

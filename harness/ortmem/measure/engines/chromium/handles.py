@@ -4,9 +4,10 @@
 page that has a `WebAssembly.Table`.
 """
 
+import asyncio
 import json
-from collections.abc import AsyncGenerator, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 from ortmem.analysis.causes.heap.ways import Hop
@@ -15,7 +16,7 @@ from ortmem.util.text import Json
 
 OBJECTS = "ortmem"
 """The group of the inspector's handles, which have to be released before a snapshot."""
-_MOST_ROOTS, _MOST_TRIED = 600, 2000
+_MOST_ROOTS, _MOST_TRIED, _AT_ONCE = 600, 2000, 32
 _LISTS = ("[[Scopes]]", "[[Entries]]", "[[BoundArgs]]")
 
 
@@ -23,6 +24,8 @@ class Handles:
     def __init__(self, session: Session) -> None:
         self._session = session
         self.by_id: dict[int, str] = {}
+        self._exhausted: set[int] = set()
+        """The objects of which all that the inspector shows is in `by_id`."""
 
     async def add_roots(self, context: int | None) -> None:
         """After a snapshot: a realm's global object and variables, its listeners, and what the probe knows of."""
@@ -43,23 +46,20 @@ class Handles:
                     for each in listed["listeners"][:_MOST_ROOTS]
                     if "originalHandler" in each
                 ]
-        for handle in found:
-            await self._identify(handle)
+        await asyncio.gather(*map(self._identify, found))
 
     async def follow(self, way: Sequence[Hop] | None) -> str:
         """Raises ProtocolError if there is no way, or the page has changed it."""
         for here, hop in pairwise(way or ()):
-            if hop.id not in self.by_id and here.id in self.by_id:
-                async with aclosing(self._next(self.by_id[here.id], hop.name)) as handles:
-                    async for handle in handles:
-                        if await self._identify(handle) == hop.id:
-                            break
+            if hop.id not in self.by_id and here.id in self.by_id and here.id not in self._exhausted:
+                await self._search(here.id, hop)
         if not way or way[-1].id not in self.by_id:
             raise ProtocolError("the object cannot be reached")
         return self.by_id[way[-1].id]
 
-    async def _next(self, handle: str, name: str) -> AsyncGenerator[str, None]:
-        """What an object refers to, the likeliest first."""
+    async def _search(self, start: int, hop: Hop) -> None:
+        """Identifies what an object refers to, the likeliest first, until the hop's object is among that."""
+        handle, name = self.by_id[start], hop.name
         reading = f"function () {{ return Object.getOwnPropertyDescriptor(this, {json.dumps(name)})?.value; }}"
         calling = {
             "objectId": handle,
@@ -67,15 +67,21 @@ class Handles:
             "objectGroup": OBJECTS,
             "throwOnSideEffect": True,
         }
-        if field := (await self._session.send("Runtime.callFunctionOn", calling))["result"].get("objectId"):
-            yield field
+        field = (await self._session.send("Runtime.callFunctionOn", calling))["result"].get("objectId")
+        if field and await self._identify(field) == hop.id:
+            return
         values = await self._values(handle)
         for list_name, listed in [each for each in values if each[0] in _LISTS]:
             members = [each for each in await self._values(listed) if each[0].isdecimal()][:_MOST_TRIED]
             for _, member in members[:-1] if list_name == "[[Scopes]]" else members:  # the last is the global object
                 values += [("", member)] if list_name == "[[BoundArgs]]" else await self._values(member)
-        for _, value in sorted(values, key=lambda each: each[0] != name)[:_MOST_TRIED]:
-            yield value
+        named = [value for label, value in values if label == name]
+        others = [value for label, value in values if label != name][:_MOST_TRIED]
+        for batch in (named, *(others[first : first + _AT_ONCE] for first in range(0, len(others), _AT_ONCE))):
+            if hop.id in await asyncio.gather(*map(self._identify, batch)):
+                return
+        if len(others) < _MOST_TRIED:
+            self._exhausted.add(start)
 
     async def _values(self, handle: str) -> list[tuple[str, str]]:
         found: Json = await self._session.send("Runtime.getProperties", {"objectId": handle, "ownProperties": True})

@@ -70,6 +70,11 @@ class ChromiumTab(Tab):
                     await self.target.transport.detach()
 
     @property
+    def spoils_its_browser(self) -> bool:
+        """The GPU process outlives a context, and a tab that died or hangs may have left anything behind."""
+        return self.is_suspect or not self.facts.keys().isdisjoint(("gpu_device", "webnn_context"))
+
+    @property
     def environment(self) -> dict[str, Any]:
         return {"browser": self._browser.description, "peaks": self.processes.peaks}
 

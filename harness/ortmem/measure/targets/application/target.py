@@ -1,5 +1,6 @@
-"""An application as a target: loaded in a browser of its own, while an action is repeated."""
+"""An application as a target: loaded in a browser context of its own, while an action is repeated."""
 
+import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
@@ -16,6 +17,7 @@ from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.proxy import Proxy
+from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.server import static_folder
 from ortmem.measure.subject import EndedError, Subject
 from ortmem.measure.targets.application import requests
@@ -31,6 +33,7 @@ from ortmem.util.background import LoopThread
 from ortmem.util.errors import InputError, UnavailableError
 
 T = TypeVar("T")
+_CLOSE_TIMEOUT_S = 5
 
 
 class AppTarget:
@@ -41,6 +44,7 @@ class AppTarget:
         self._action = ActionFile.load(Path(trial.app.action_path)) if trial.app.action_path else None
         self._is_sync = self._action is not None and not self._action.is_async
         self._bridge, self._engine = Bridge(), engine
+        self._tab: ChromiumTab | None = None
 
     async def host(self, work: Coroutine[Any, Any, T]) -> T:
         return await LoopThread(work, self._run_beside_sync_playwright).result() if self._is_sync else await work
@@ -74,12 +78,13 @@ class AppTarget:
                 serving = static_folder.serving(Path(app.entry_path), refused, isolate=app.isolated)
                 url = await stack.enter_async_context(serving)
             browser, page = await (
-                self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_browser(stack)
+                self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_context(stack)
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
             cues = [*Collecting(self.trial).first_cues, *([KEEP_MODELS] if self.trial.models_folder else [])]
             watched = await AppPage.watch(browser, page, None if app.attach_url else self._max_memory, cues)
             stack.push_async_callback(watched.close)
+            self._tab = watched.tab
             if self.trial.instrument:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
             watched.tab.realms.facts |= {"folder_host": urlsplit(url).netloc} if app.entry_path else {}
@@ -89,12 +94,12 @@ class AppTarget:
             watched.stocktaking.may_take_snapshots = not (self.trial.budgets and watched.has_teardown)
             yield watched
 
-    async def _in_a_new_browser(self, stack: AsyncExitStack) -> tuple[Browser, Any]:
+    async def _in_a_new_context(self, stack: AsyncExitStack) -> tuple[Browser, Any]:
         app = self.trial.app
         # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
         sandbox = not (app.microphone_path or app.camera_path)
         browser = await self._engine.browser_for("webgpu", sandbox=sandbox, more=app.launch_args)
-        stack.push_async_callback(self._engine.close_browser)
+        stack.push_async_callback(self._leave, browser)
         options = {
             "proxy": await Proxy.from_environment().for_playwright(stack),
             "permissions": [name for name, given in (("microphone", app.microphone), ("camera", app.camera)) if given],
@@ -108,6 +113,16 @@ class AppTarget:
             cause = playwright_cause(error)
             raise InputError(f"The browser refused {app.storage_state_path}: {cause}. Save it again.") from error
         return browser, await self._bridge.call(context.new_page)
+
+    async def _leave(self, browser: Browser) -> None:
+        """The next trial gets this browser, unless something of this one could reach it."""
+        if self._tab and not (self._tab.spoils_its_browser or self._is_sync or self.trial.instrument):
+            with suppress(async_api.Error, TimeoutError):
+                async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                    for context in browser.playwright.contexts:
+                        await context.close()
+                    return
+        await self._engine.close_browser()
 
     async def _in_their_browser(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
         """A new tab with the user's logins. Electron opens none, so there it is the window that shows the address."""
