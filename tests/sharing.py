@@ -10,7 +10,7 @@ from ortmem.measure.runner import Runner
 from ortmem.util.background import run_blocking
 
 NO_OPTIMISING = "--liftoff-only"
-"""Optimising wasm takes a third of a short trial's CPU time. Recordings, slow tests and `own_browser` have its noise."""
+"""Optimising wasm takes a third of a short trial's CPU time. Recordings and slow tests have its noise."""
 
 
 def without_optimising(program, folder):
@@ -41,12 +41,12 @@ class SharedBrowser:
 
     @asynccontextmanager
     async def open(self, browser, remote):
-        """Stands for `Runner.open`. A second job, a named browser and a remote one each get a runner of their own."""
-        if browser or remote or self._is_lent:
+        """Stands for `Runner.open`. A second job, another browser and a remote one each get a runner of their own."""
+        if browser != (self._program and str(self._program)) or remote or self._is_lent:
             async with Runner.open(browser, remote) as own:
                 yield own
             return
-        self._runner = self._runner or await self._stack.enter_async_context(Runner.open())
+        self._runner = self._runner or await self._stack.enter_async_context(Runner.open(browser))
         self._is_lent = True
         try:
             yield self._runner

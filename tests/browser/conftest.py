@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -19,7 +20,7 @@ from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.util import cache
 from recordings import Recording
 from sharing import SharedBrowser, without_optimising
-from support import PAGES, PAGES_BROWSER, npm_files, real_files, serving
+from support import PAGES, PAGES_BROWSER, ROOT, npm_files, real_files, serving
 
 
 @pytest.fixture(scope="session")
@@ -81,6 +82,22 @@ def app(command, tmp_path):
         return done, json.loads(done.stdout)["results"][0] if done.stdout else None
 
     return run
+
+
+@pytest.fixture
+def documented(request):
+    """Holds what a replayed test printed against the output that a page of the manual shows. --record writes it."""
+
+    def check(page, printed):
+        path = ROOT / "docs" / page
+        output = "".join(line + "\n" for line in printed.splitlines() if not line.startswith(("Results: ", "Report: ")))
+        before, shown, after = re.split(r"(?s)(?<=```text\n)(.*?)(?=```)", path.read_text("utf-8"))
+        if request.config.getoption("record"):
+            path.write_text(before + output + after, "utf-8")
+        elif not request.config.getoption("live"):
+            assert shown == output, f"If the new words are right, put them into docs/{page}."
+
+    return check
 
 
 @pytest.fixture

@@ -52,7 +52,7 @@ def loads_as_written(page, complaints):
 
 
 @pytest.mark.replayed
-def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, loads_as_written):
+def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, loads_as_written, documented):
     original = generated.path("stack")
     before = sha256(original)
     flags = ["--ort", "1.31.1", "--bundle", "wasm", "--steps", 3, "--budget", "wasm_size=150MiB"]
@@ -62,7 +62,7 @@ def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, l
     assert [result["verdict"] for result in advice["results"]] == ["over-budget", "clean"]
     assert advice["isolation"]["after"] - advice["isolation"]["before"] < 100 * MIB
     assert advice["capacity"].keys() == {"baseline", "external-data"}
-    assert "for linear memory is met" in " ".join(done.stdout.split())
+    documented("large/advice.md", done.stdout)
     assert "# Use external data" in command("report", tmp_path, "--markdown").stdout
     page.goto((tmp_path / "report.html").as_uri())
     assert "Use external data" in page.inner_text("body")

@@ -49,6 +49,7 @@ def test_without_a_display_the_other_ways_are_given(command, monkeypatch):
 @linux_only
 def test_a_recording_finds_a_leak_and_holds_no_password(command, tmp_path, monkeypatch, playwright):
     """A second Playwright stands for the person. Its keys and clicks reach the page as theirs would."""
+    monkeypatch.delenv("ORTMEM_BROWSER", raising=False)
     browser, port = tmp_path / "browser", free_port()
     real = with_windows(None, playwright.chromium.executable_path)
     browser.write_text(

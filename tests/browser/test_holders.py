@@ -76,6 +76,11 @@ def test_a_shown_history_is_one_cause_and_a_listener_beside_it_is_a_regression(m
     assert (new, known) == ({listener}, {faulty_line(SOURCE / "Search.jsx")})
 
 
+@pytest.mark.replayed
+def test_the_manuals_example(measured, documented):
+    documented("growing/causes.md", measured(page_of("Search.jsx"))["findings"][0].replace(" // fault", ""))
+
+
 def test_an_accepted_cause_is_clean_and_still_listed(measured):
     result = measured(page_of("Search.jsx"), accept=[HISTORY, "src/Gone.jsx#Gone.list"])
     assert (result["verdict"], result["leaks"]) == ("clean", {})

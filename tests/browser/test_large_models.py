@@ -30,7 +30,7 @@ def attention(tmp_path):
 
 
 @pytest.mark.replayed
-def test_the_size_that_fits_passes_the_budget_and_3_percent_more_does_not(command, measure, attention):
+def test_the_size_that_fits_passes_the_budget_and_3_percent_more_does_not(command, measure, attention, documented):
     flags = ["--grow", "seq", "--dim", "seq=256", "--budget", "wasm_size=50MiB", "--ort", "1.31.1", "--bundle", "wasm"]
     done = command("fit", attention, *flags, "--json", "--out", "fit")
     fitted = json.loads(done.stdout)
@@ -41,7 +41,7 @@ def test_the_size_that_fits_passes_the_budget_and_3_percent_more_does_not(comman
         measure(attention, dims={"seq": int(fitted["largest"] * more)}, **given)[0] for more in (1, 1.03)
     )
     assert (fits["peak"]["wasm_size"] <= 50 * MIB, too_large["verdict"]) == (True, "over-budget")
-    assert "grows with the square of seq" in command("report", "fit").stdout
+    documented("large/fitting.md", command("report", "fit").stdout)
 
 
 @pytest.mark.slow

@@ -82,6 +82,12 @@ def test_each_saving_is_what_its_remedy_gives(measured, url, pace):
 
 
 @pytest.mark.replayed
+def test_the_manuals_example(measured, url, command, documented):
+    folder = measured(f"{url}?twice", duration=5)["folder"]
+    documented("large/tabs.md", command("report", folder).stdout.replace(url, "dist"))
+
+
+@pytest.mark.replayed
 def test_a_passed_budget_comes_with_the_peak_and_a_remedy(measured, url):
     result = measured(f"{url}pipeline.html?minilm", budgets={"renderer_rss": "300MiB"})
     assert (result["verdict"], codes(result)[:2]) == ("over-budget", ["over-budget", "account"])

@@ -25,14 +25,12 @@ def bisect(command, tmp_path):
 
 
 @pytest.mark.replayed
-def test_the_release_that_brought_the_leak(bisect, command, tmp_path):
+def test_the_release_that_brought_the_leak(bisect, command, tmp_path, documented):
     status, found = bisect("--good", "1.9.0", "--bad", "1.20.1", *QUICK)
     assert (status, found["good"], found["bad"], found["skipped"]) == (0, "1.13.1", "1.14.0", [])
     assert len(found["results"]) <= math.ceil(math.log2(20)) + 2
     assert shlex.split(found["reproduce"]) == ["ortmem", "run", *map(str, QUICK), "--ort", "1.13.1", "--ort", "1.14.0"]
-    printed = command("report", tmp_path).stdout
-    for words in ("came with 1.14.0", "1.14.0 (2023-02-10), leaks 4", "Stay on 1.13.1", "compare/v1.13.1...v1.14.0"):
-        assert words in printed
+    documented("versions/bisecting.md", command("report", tmp_path).stdout)
 
 
 @pytest.mark.slow

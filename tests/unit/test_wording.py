@@ -63,3 +63,10 @@ def test_every_link_of_the_manual_leads_somewhere():
             file = page.parent / name if name else page
             broken += [] if file.exists() and (not anchor or anchor in anchors(file)) else [(page.name, name, anchor)]
     assert broken == []
+
+
+def test_a_test_holds_each_output_that_the_manual_shows():
+    tests = "".join(file.read_text("utf-8") for file in (ROOT / "tests" / "browser").glob("*.py"))
+    pages = [each for each in ROOT.glob("docs/**/*.md") if "```text" in each.read_text("utf-8")]
+    held = {"tutorial.md", *re.findall(r'documented\("(.+?)"', tests)}
+    assert {each.relative_to(ROOT / "docs").as_posix() for each in pages} == held

@@ -94,7 +94,7 @@ def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
     alone = [each for name in REMEDIES for each in advice.variants if each.remedies == [name]]
     equal = [variant for variant in alone if variant.outputs == "equal" and base.peak]
     for variant in equal:
-        if (found := effect(base, variant)) != "nothing":
+        if (found := effect(base, variant)) != "nothing" and variant is not best:  # the headline has that one
             yield f"{'Helps' if found == 'helps' else 'Hurts'}: {_titles(variant.remedies)}; {_changes(base, variant)}."
     inert = [variant.name for variant in equal if effect(base, variant) == "nothing"]
     if together := [name for name in inert if name in best.remedies and len(best.remedies) > 1]:

@@ -36,7 +36,8 @@ class Tabs:
     """A browser's sessions with its tabs.
 
     Playwright passes on only the messages of sessions that it knows. So a tab's are wrapped in
-    `Target.sendMessageToTarget`, and those of its frames and workers travel flat inside that wrapping.
+    `Target.sendMessageToTarget`, and those of its frames and workers travel flat inside that wrapping. CDP marks that
+    command as deprecated, but Playwright offers no other way to a tab that it does not own.
     """
 
     def __init__(self, browser: Transport) -> None:
