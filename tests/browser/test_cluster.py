@@ -12,8 +12,9 @@ import psutil
 import pytest
 from pytest import approx
 
+import ortmem
 from ortmem.inputs.models import generated
-from support import COMMAND, ROOT, browser_processes, real_files, survivors
+from support import COMMAND, PAGES, ROOT, browser_processes, real_files, survivors
 
 DASK = [sys.executable, "-m", "dask"]
 
@@ -82,3 +83,7 @@ def test_a_cluster_matches_the_local_sweep_although_a_worker_is_killed(cluster, 
         assert there["leaks"] == approx(here["leaks"], abs=16)
         assert there["final"]["wasm_blocks"] == here["final"]["wasm_blocks"]
     assert not survivors(browsers)
+
+    site = shutil.copytree(PAGES / "steps", tmp_path / "an application")
+    asked = {"click": "#leaks", "steps": 3, "explain": False, "scheduler": address, "out": tmp_path / "app"}
+    assert ortmem.app(site, **asked).to_dict()["results"][0]["leaks"] == {"array_buffers": 2**20}

@@ -81,6 +81,7 @@ def test_the_manuals_example(measured, documented):
     documented("growing/causes.md", measured(page_of("Search.jsx"))["findings"][0].replace(" // fault", ""))
 
 
+@pytest.mark.replayed
 def test_an_accepted_cause_is_clean_and_still_listed(measured):
     result = measured(page_of("Search.jsx"), accept=[HISTORY, "src/Gone.jsx#Gone.list"])
     assert (result["verdict"], result["leaks"]) == ("clean", {})

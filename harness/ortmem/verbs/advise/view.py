@@ -14,6 +14,7 @@ from ortmem.verbs.advise.remedies import PADDED, REMEDIES
 from ortmem.views.trial import link_to
 
 CONCLUSION = Advice
+_LINES_OF_REMEDIES = 6
 _SAME_SPEED = 0.15
 """Times that differ by less are within what a shared machine does to them."""
 
@@ -31,7 +32,7 @@ def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
         rows.append(Row([name, *peaks, _time(variant.load_ms), _time(variant.run_ms), _state(variant)], tone))
     headings = ["variant", *(METERS[meter].column_title for meter in meters), "load", "run", "outputs"]
     yield Headline(_headline(advice))
-    yield Section("", [Findings(list(_sentences(advice)))])
+    yield Section("", [Findings(list(_sentences(advice))), Findings(list(_remedies(advice)), _LINES_OF_REMEDIES)])
     yield Section(
         "Variants by peak memory", [Table(headings, rows), Findings(list(_further(advice)))], reach=Reach.MARKDOWN
     )
@@ -54,7 +55,10 @@ def _sentences(advice: Advice) -> Iterator[str]:
         yield f"The baseline ended as {base.verdict}. {base.reason}"
     if advice.best not in (None, advice.baseline):
         yield _cost(base, advice.named(advice.best or ""))
-    yield from _remedies(advice, base)
+    if advice.best is None:
+        yield from _rejected(advice)
+    elif advice.named(advice.best).verdict == "leak":
+        yield f"{advice.best} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
     yield from _padding(advice, base)
     if advice.best is not None:
         yield from _doubts(advice)
@@ -89,7 +93,8 @@ def _cost(base: Variant, best: Variant) -> str:
     return f"That costs no speed that was measured: a run takes {_time(best.run_ms)} against {_time(base.run_ms)}."
 
 
-def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
+def _remedies(advice: Advice) -> Iterator[str]:
+    base = advice.named(advice.baseline)
     best = advice.named(advice.best) if advice.best else base
     alone = [each for name in REMEDIES for each in advice.variants if each.remedies == [name]]
     equal = [variant for variant in alone if variant.outputs == "equal" and base.peak]
@@ -101,12 +106,8 @@ def _remedies(advice: Advice, base: Variant) -> Iterator[str]:
         yield f"Helps only together with the others: {_titles(together)}."
     if nothing := [name for name in inert if name not in together]:
         yield f"Did nothing: {_titles(nothing)}."
-    if advice.best is None:
-        yield from _rejected(advice)
-    elif rejected := [each.name for each in advice.variants if each.reason and each is not base]:
+    if advice.best and (rejected := [each.name for each in advice.variants if each.reason and each is not base]):
         yield f"Rejected: {', '.join(rejected)}. The report and --verbose say why."
-    if best.verdict == "leak":
-        yield f"{best.name} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
 
 
 def _rejected(advice: Advice) -> Iterator[str]:
