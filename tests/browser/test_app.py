@@ -122,6 +122,7 @@ def test_the_next_application_gets_nothing_that_the_last_one_left(tmp_path):
     assert [(each["steps"], each["error"]) for each in results] == [(1, None)] * 2
 
 
+@pytest.mark.replayed
 def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path):
     def build(name, script):
         (tmp_path / name).mkdir(exist_ok=True)

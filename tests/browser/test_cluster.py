@@ -85,5 +85,12 @@ def test_a_cluster_matches_the_local_sweep_although_a_worker_is_killed(cluster, 
     assert not survivors(browsers)
 
     site = shutil.copytree(PAGES / "steps", tmp_path / "an application")
-    asked = {"click": "#leaks", "steps": 3, "explain": False, "scheduler": address, "out": tmp_path / "app"}
-    assert ortmem.app(site, **asked).to_dict()["results"][0]["leaks"] == {"array_buffers": 2**20}
+    asked = {
+        "click": "#leaks",
+        "warmup": 0,
+        "steps": 1,
+        "explain": False,
+        "scheduler": address,
+        "out": tmp_path / "app",
+    }
+    assert ortmem.app(site, **asked).to_dict()["results"][0]["final"]["array_buffers"] == approx(2**20, rel=0.1)

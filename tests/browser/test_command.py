@@ -15,7 +15,7 @@ import ortmem
 from ortmem.cli import progress
 from ortmem.measure.engines.chromium import find
 from ortmem.util.background import run_blocking
-from support import COMMAND, PAGES, browser_processes, cli, first_news, posix_only, static, survivors
+from support import COMMAND, PAGES, browser_processes, cli, first_news, posix_only, slow, static, survivors
 
 QUICK = ["--ort", "1.13.1", "--steps", "4"]
 
@@ -96,7 +96,7 @@ def test_only_the_files_that_a_workload_names_are_served(measure, tmp_path):
 
 
 @posix_only
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+@pytest.mark.parametrize("number", [signal.SIGINT, slow(signal.SIGTERM)])
 def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, number):
     arguments = ["run", "--scenario", PAGES / "noisy.mjs", "--scenario", PAGES / "dying.mjs", "--param", "how=spin"]
     with subprocess.Popen(

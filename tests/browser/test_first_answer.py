@@ -122,6 +122,7 @@ def test_a_session_that_a_worker_keeps_has_one_size_in_every_engine(portable, tm
 
 
 @pytest.mark.parametrize("engine", ["webkit", slow("firefox"), slow("chromium")])
+@pytest.mark.replayed
 def test_its_twin_that_releases_leaks_in_none(portable, tmp_path, engine):
     (result,) = in_engines(portable, tmp_path, engine, click="#release", meter=["wasm_live", "sessions"])
     assert (result["verdict"], result["final"]["sessions"]) == ("clean", 0)

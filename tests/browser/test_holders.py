@@ -39,7 +39,7 @@ def keeper(name, tmp_path, *packages):
         ("Chat.vue", {"id": "src/Chat.vue#Chat.messages", "state": "messages", "selector": "ol#chat"}),
         ("Log.svelte", {"id": "src/Log.svelte#Log.lines", "component": "Log", "selector": "ul#log"}),
         ("closure.js", {"held_by": ["createIndex()", "entries", "[]", "vector"]}),
-        ("Ticker.svelte", {"id": "src/Ticker.svelte#setInterval-timer-0006"}),
+        slow("Ticker.svelte", {"id": "src/Ticker.svelte#setInterval-timer-0006"}),
         slow("Frames.jsx", {"id": "src/Frames.jsx#Frames.frames"}),
         slow("Store.jsx", {"id": "src/Store.jsx#Store.subscription-5bec"}),
         slow("Watcher.vue", {"id": "src/Watcher.vue#open.watcher-0fe1"}),
@@ -150,6 +150,7 @@ def test_a_librarys_cache_is_that_packages(measured, tmp_path):
     assert "Replace `tokenizer`" in cause["remedy"]
 
 
+@pytest.mark.replayed
 def test_what_a_callback_keeps_is_the_users(measured, tmp_path):
     with static(site := voice_site(tmp_path)) as url:
         result = measured(f"{url}?keep", microphone=write_tone(tmp_path / "tone.wav"), duration=4)
