@@ -30,7 +30,7 @@ def click(name):
     return action
 
 
-@pytest.mark.parametrize("name", [slow("clean"), slow("cache"), slow("one-off"), "replaced", slow("noisy")])
+@pytest.mark.parametrize("name", [slow("clean"), "cache", slow("one-off"), slow("replaced"), slow("noisy")])
 def test_a_look_alike_is_clean(memory, name):
     assert memory.assert_no_leak(click(name), steps={"replaced": 3, "clean": None}.get(name, 20))["verdict"] == "clean"
 

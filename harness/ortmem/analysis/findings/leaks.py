@@ -30,7 +30,7 @@ _LEAK_WORDS = {
     f"{_PER_STEP} The heap does not show this. It happens when runs overlap: await each run() before the next.",
     "gpu-leak": _WHO + " {rate:value} of {title}" + _PER_STEP + "[ {remedy}]",
     "malloc-leak": "{runtime} leaks {rate:size} of malloc memory per [{failing:if}failed ]step, with no browser.",
-    "javascript-leak": "The page keeps {rate:value} of {title}"
+    "javascript-leak": "Scripts keep {rate:value} of {title}"
     f"{_PER_STEP}[{{is_unexplained:if}} Look for what keeps a reference: a list, a map, a listener.]",
     "growth": "Growth in {title}: {rate:value}" + _PER_STEP + "[ {remedy}]",
     "unexplained-leak": "The {source} process grows by {rate:size} per step, in {allocator_title}, and no meter "
