@@ -45,7 +45,8 @@ def test_three_engines_in_one_table(command, tmp_path, proxy):
     results = ortmem.load(tmp_path / "out").to_dict()["results"]
     assert [result["leaks"].get("wasm_blocks") for result in results] == [6] * 3 + [None] * 3
     assert [result["verdict"] for result in results] == ["leak"] * 3 + ["clean"] * 3
-    assert done.stdout.count("wasm live") == 1
+    assert len(done.stdout.splitlines()) <= 15
+    assert "| Version | cycle | cycle (firefox) | cycle (webkit) |" in command("report", "out", "--markdown").stdout
 
 
 @pytest.mark.parametrize(("engine", "victim"), [("webkit", 0), slow("firefox", 0), *(slow(name, 1) for name in OTHERS)])

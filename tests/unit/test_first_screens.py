@@ -1,7 +1,9 @@
 """However much a verb found, the terminal has one screen of it, and says where the rest is."""
 
 import io
+from pathlib import Path
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
@@ -9,9 +11,12 @@ from rich.console import Console
 from ortmem.analysis.compare.changes import build_grid
 from ortmem.render import terminal
 from ortmem.render.blocks import Findings, Item, Reach
+from ortmem.schema.run import Run
+from ortmem.storage.store import Contents
 from ortmem.verbs.nightly import view
 from ortmem.verbs.nightly.history import Event
 from ortmem.verbs.nightly.night import NightSummary
+from ortmem.views.folder import folder_view
 
 
 def printed(blocks, reach=Reach.TERMINAL):
@@ -45,3 +50,20 @@ def test_a_night_that_watches_many_versions(make_record):
     screen, whole = (printed(view.show(night, []), reach) for reach in (Reach.TERMINAL, Reach.MARKDOWN))
     assert (len(screen) <= 13, screen[2].startswith("cycle, 1.9.0 to 1.10.0")) == (True, True)
     assert any(line.startswith("1.39.0") for line in whole)
+
+
+@pytest.mark.parametrize(("scenarios", "versions"), [(2, 2), (3, 30), (5, 1), (20, 3)])
+def test_many_series_have_a_line_each(make_record, make_observed, scenarios, versions):
+    leaking = make_observed(meters={"wasm_live": lambda step: 4_000_000 + 480 * step})
+    unread = make_observed(meters={"wasm_live": lambda _: None})
+    records = [
+        make_record(scenario=f"s{number}", version=f"1.{9 + minor}.0", observed=leaking if number else unread)
+        for number in range(scenarios)
+        for minor in range(versions)
+    ]
+    blocks = folder_view(Contents(Path(), Run(command="ortmem run"), records))
+    screen = printed(blocks)
+    assert (len(screen) <= 13, f"{versions} inconclusive" in screen[0]) == (True, True)
+    assert screen[1].startswith(f"s1 on 1.{8 + versions}.0 leaks 480 B")
+    assert any("inconclusive. " in line for line in screen) == (scenarios < 10)
+    assert any(f"s{scenarios - 1} on" in line for line in printed(blocks, Reach.MARKDOWN))

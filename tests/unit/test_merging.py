@@ -47,7 +47,7 @@ def test_titles_say_what_differs(command, tmp_path, make_record):
         make_record(4, scenario="u", model=model("a.onnx", "1")),
         make_record(5, scenario="u", model=model("a.onnx", "2")),
     )
-    lines = command("report", "out").stdout.splitlines()
+    lines = command("report", "out", "--verbose").stdout.splitlines()
     assert [line.removesuffix(": clean") for line in dict.fromkeys(lines) if line.endswith(": clean")] == [
         "s on 1.31.1 (a.onnx)",
         "s on 1.31.1 (b.onnx)",

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from ortmem.analysis.compare import changes
 from ortmem.inputs import scenario
-from ortmem.render.blocks import Block, Code, Findings, Headline, Paragraph, Reach, Section
+from ortmem.render.blocks import Block, Code, Findings, Headline, Hint, Paragraph, Reach, Section
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meters import METERS, format_value, largest_first
 from ortmem.schema.model_trials import ModelTrial
@@ -15,6 +15,7 @@ from ortmem.schema.record import Record
 from ortmem.schema.titles import Titles
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Contents
+from ortmem.util.groups import grouped
 from ortmem.util.units import counted, format_roughly, format_time
 from ortmem.views.first_screen import FAR_OFF, LINES, first_screen, limits_of
 from ortmem.views.trial import badge_of, growth_charts, link_to, trial_blocks
@@ -22,6 +23,7 @@ from ortmem.views.versions import by_version
 
 _FEW_VERSIONS = 4
 """A series of up to so many is told trial by trial."""
+_TRIALS_ON_A_SCREEN = 3
 _FEW_TRIALS = 6
 """A page has up to so many unfolded."""
 _POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
@@ -35,6 +37,11 @@ def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Bl
     is_told = not conclusion and all(len(row) <= _FEW_VERSIONS for row in rows)
     headline, *blocks = conclusion or _overview(contents, rows, names, is_told=is_told)
     assert isinstance(headline, Headline)
+    if not conclusion and len(records) > _TRIALS_ON_A_SCREEN and len(rows) > 1:
+        brief = Findings(list(_a_line_each(contents, rows, names)), LINES - 2)
+        in_brief = Section("", [brief, Hint("The report and --verbose have each trial.")])
+        sections = [each for each in blocks if isinstance(each, Section)]
+        blocks = [in_brief, *(each._replace(reach=max(each.reach, Reach.MARKDOWN)) for each in sections)]
     if run.shard:
         merging = "`ortmem report` merges it with the others, and then compares versions."
         blocks.insert(0, Paragraph(f"Shard {run.shard.index} of {run.shard.count}. {merging}", "muted"))
@@ -73,7 +80,7 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
         single = len(records) == 1 and f"{names.title(records[0])}: {records[0].result.verdict}"
         yield Headline(single or f"{counted(len(records), 'trial')}: {counts}".removesuffix(": "))
-        yield from (Paragraph(" ".join([f"{answer.headline}.", *answer.details])) for answer in told)
+        yield from (Paragraph(answer.sentence) for answer in told)
     newest_leaks = [each for row in rows for each in [each for each in row if each.result.verdict == "leak"][-1:]]
     for record in records if is_told else ():
         title = names.title(record) if len(records) > 1 else ""
@@ -83,6 +90,21 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         yield Section(title, screen.blocks, badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
     if has_versions:
         yield from by_version(rows, names, compare=contents.run.is_whole)
+
+
+def _a_line_each(contents: Contents, rows: Sequence[Sequence[Record]], names: Titles) -> Iterator[str]:
+    """For several series: each one's leak, and then each other fault or limit of a verdict, once."""
+    said: set[str] = set()
+    for answer in answers(contents.records, compare=contents.run.is_whole):
+        yield answer._replace(details=[each for each in answer.details if each not in said]).sentence
+        said.update(answer.details)
+    for row in rows:
+        for verdict, some in grouped(row, lambda record: record.result.verdict).items():
+            result, has_ended_well = some[-1].result, verdict in ("clean", "leak")
+            reasons = [each for each in limits_of(result) if each not in said] if has_ended_well else result.findings
+            title = names.title(some[-1]) + (f", and {counted(len(some) - 1, 'other')}" if some[1:] else "")
+            yield from (f"{title}: {verdict}. {each.splitlines()[0]}" for each in reasons[:1])
+            said.update(reasons[:1])
 
 
 def _room(records: Sequence[Record]) -> int:
@@ -104,6 +126,10 @@ def _method(contents: Contents) -> Iterator[Block]:
 class Answer(NamedTuple):
     headline: str
     details: list[str]
+
+    @property
+    def sentence(self) -> str:
+        return " ".join([f"{self.headline}.", *self.details])
 
 
 def answers(records: Sequence[Record], *, compare: bool) -> Iterator[Answer]:
