@@ -22,7 +22,7 @@ _SLOWING = 0.75
 """Growth whose second half gains less than this share of its first may be a cache that is filling."""
 _CERTAIN, _DOUBTFUL = 7, 3
 """How many standard errors a trend must stand out of the swings by."""
-_SECOND_HALF, _LAST_QUARTER, _LAST_TWO_THIRDS, _LAST_THREE_QUARTERS = 1 / 2, 1 / 4, 2 / 3, 3 / 4
+_LAST_QUARTER, _LAST_TWO_THIRDS, _LAST_THREE_QUARTERS = 1 / 4, 2 / 3, 3 / 4
 _LEAST_LATE_GAIN = 1 / 4
 """A share of what a leak at the floor gains in all. Its second half gains twice that, so less is no leak."""
 _LEAST_LASTED = 0.4
@@ -88,10 +88,10 @@ def classify(
         return Growth("flat")
     curve = Curve(np.asarray(np.arange(len(y)) if steps is None else steps, dtype=np.float64), y - y.min())
     least = floor * _FLOOR_MARGIN
-    if curve.climb and curve.last(_SECOND_HALF).climb >= _LEAST_LATE_GAIN * least * curve.span:
+    if curve.climb and curve.second_half.climb >= _LEAST_LATE_GAIN * least * curve.span:
         plain = curve.without_one_offs()
         if rate := _leak_rate(plain, least, noise, count):
-            is_exact = any(part.repeating_rate(noise) == rate for part in (plain, plain.last(_SECOND_HALF)))
+            is_exact = any(part.repeating_rate(noise) == rate for part in (plain, plain.second_half))
             return Growth("steady", rate, curve.rise, is_exact=is_exact)
     if _is_flat(curve, least, noise):
         return Growth("flat", 0.0, curve.rise, hides=max(0, curve.rise) / curve.span)
@@ -109,7 +109,7 @@ def is_within_noise(values: ArrayLike, *, steps: ArrayLike, floor: float, noise:
 
 def _leak_rate(curve: Curve, least: float, noise: float, count: Kind | None) -> float | None:
     """The rate of the whole curve; or else of its second half, for a leak behind a cache that filled or drained."""
-    late = curve.last(_SECOND_HALF)
+    late = curve.second_half
     rate = _steady_rate(curve, noise, count, follows_slowing=False)
     if rate is None and late.span >= _LEAST_PLATEAU and len(late.steps) > LEAST_STEPS:
         rate = _steady_rate(late, noise, count, follows_slowing=_is_slowing(curve))
@@ -144,7 +144,7 @@ def _steady_rate(curve: Curve, noise: float, count: Kind | None, *, follows_slow
             return None
     if rises.pace < pace or (count in ("flat", "settled") and _falls(curve, noise) and lasted < _LONG):
         return None
-    recent = curve.last(_SECOND_HALF).repeating_rate(noise) if curve.span >= 2 * _LEAST_PLATEAU else None
+    recent = curve.second_half.repeating_rate(noise) if curve.span >= 2 * _LEAST_PLATEAU else None
     return recent or _mean_rate(curve, rises, lasted)
 
 
@@ -174,7 +174,7 @@ def _settled(curve: Curve, least: float, noise: float, count: Kind | None) -> fl
     # Swings leave gains of any size by chance, so among them this tells only if they have died down.
     if curve.may_be_filling_room and (not _swings(curve) or _is_flat(curve.last(_LAST_QUARTER), least, noise)):
         return None
-    rises, late = Rises(curve), curve.last(_SECOND_HALF)
+    rises, late = Rises(curve), curve.second_half
     rests = [curve.span / 2]
     if len(rises.steps) > LEAST_RISES:
         # A shorter rest tells after many rises: if those were dying away, or never paused for nearly as long.
@@ -216,7 +216,7 @@ def _falls(curve: Curve, noise: float) -> int:
 
 
 def _is_slowing(curve: Curve) -> bool:
-    late = curve.last(_SECOND_HALF)
+    late = curve.second_half
     return not _swings(curve) and 0 < late.rise / late.span < _SLOWING * (curve.rise - late.rise) / max(
         1, curve.span - late.span
     )

@@ -63,12 +63,16 @@ class Curve:
         """What is never given back: at each step, the lowest value still to come."""
         return np.minimum.accumulate(self.values[::-1])[::-1]
 
-    @property
+    @cached_property
     def climb(self) -> float:
         """Its largest gain. A blip is none: a thread's last block can be freed just before or after a sample."""
         y = self.values
-        y = np.concatenate([y[:1], np.median([y[:-2], y[1:-1], y[2:]], axis=0), y[-1:]]) if len(y) > 2 else y
+        y = np.concatenate([y[:1], y[1:-1].clip(np.minimum(y[:-2], y[2:]), np.maximum(y[:-2], y[2:])), y[-1:]])
         return float((y - np.minimum.accumulate(y)).max())
+
+    @cached_property
+    def second_half(self) -> "Curve":
+        return self.last(1 / 2)
 
     def last(self, share: float) -> "Curve":
         first = max(0, int(np.searchsorted(self.steps, self.steps[-1] - share * self.span, side="right")) - 1)
@@ -110,29 +114,36 @@ class Curve:
 
     def repeating_rate(self, noise: float) -> float | None:
         """Its rate, if it gains the same in each of at least three periods, but for `noise` in all."""
+        periods, exact = self._rates_by_period
+        if exact is not None:
+            return exact
+        for period, rates in periods:
+            # Compiled code only adds. Padding, which is far less, goes both ways.
+            rate = float(rates[len(rates) // (4 if noise > _MOST_PADDING else 2)])
+            if noise <= _MOST_PADDING and abs((mean := float(rates.sum()) / len(rates)) - rate) * self.span > noise:
+                rate = mean
+            allowed = self._unevenness(rate, period, noise) if rate > 0 else noise / self.span
+            if np.abs(rates - rate).sum() / len(rates) <= allowed:
+                return rate
+        return None
+
+    @cached_property
+    def _rates_by_period(self) -> tuple[list[tuple[float, Series]], float | None]:
+        """Each period with the sorted rates over it; or else the one rate that some period has throughout."""
         x, y = self.steps, self.values
         between = np.diff(y) / np.diff(x)
         if len(between) >= LEAST_RISES and between.min() == between.max():  # a line, however it was sampled
-            return float(between[0])
-        nearly = None
-        for period in (x[-1] - x[-2::-1])[:_MOST_PERIODS]:
-            if period > self.span / LEAST_RISES:
-                break
-            later = np.minimum(np.searchsorted(x, x + period), len(x) - 1)
+            return [], float(between[0])
+        periods, found = (x[-1] - x[-2::-1])[:_MOST_PERIODS], []
+        for period in periods[periods <= self.span / LEAST_RISES].tolist():
+            later = x[:-1].searchsorted(x + period)
             is_pair = x[later] == x + period
-            if 2 * is_pair.sum() < len(x):
-                continue
-            rates = np.sort((y[later] - y)[is_pair]) / period
-            if rates[0] == rates[-1]:
-                return float(rates[0])
-            # Compiled code only adds. Padding, which is far less, goes both ways.
-            rate = float(rates[len(rates) // (4 if noise > _MOST_PADDING else 2)])
-            if noise <= _MOST_PADDING and abs(rates.mean() - rate) * self.span > noise:
-                rate = float(rates.mean())
-            allowed = self._unevenness(rate, period, noise) if rate > 0 else noise / self.span
-            if nearly is None and np.abs(rates - rate).mean() <= allowed:
-                nearly = rate
-        return nearly
+            if 2 * np.count_nonzero(is_pair) >= len(x):
+                rates = np.sort((y[later] - y)[is_pair]) / period
+                if rates[0] == rates[-1]:
+                    return [], float(rates[0])
+                found.append((period, rates))
+        return found, None
 
     def _unevenness(self, rate: float, period: float, noise: float) -> float:
         """How far noise may make a rate stray. Noise itself looks even over a long period, or in a few steps."""
