@@ -126,7 +126,7 @@ async def _peaks(runner: Runner) -> Check:
 
 def _builds() -> Check:
     source = default_source()
-    cached = sum(entry.kind == "builds" for entry in cache.entries())
+    cached = len(cache.names("builds"))
     try:
         latest = versions.resolve("latest", source.index())[0]
     except OrtmemError as error:

@@ -73,10 +73,14 @@ def ensure_file(kind: Kind, name: str, file: str, make: Callable[[], bytes]) -> 
     )
 
 
+def names(kind: Kind) -> list[str]:
+    return sorted(path.name for path in (cache_root() / kind).glob("*/"))
+
+
 def entries() -> list[Entry]:
     found = []
     for kind in get_args(Kind):
-        for path in sorted((cache_root() / kind).glob("*/")):
+        for path in (folder(kind, name) for name in names(kind)):
             with suppress(FileNotFoundError):  # pruned by another process meanwhile
                 size = sum(file.stat().st_size for file in path.rglob("*") if file.is_file())
                 found.append(Entry(kind, path.name, size, path.stat().st_mtime))

@@ -84,7 +84,7 @@ class Catalog:
         return _local(path)
 
     def _at_hand(self) -> list[str]:
-        return [] if self.is_direct else [path.name for path in cache.folder("builds", "").glob("*/")]
+        return [] if self.is_direct else cache.names("builds")
 
     def _versions(self, spec: str, *, dev: bool) -> list[str]:
         if versions.is_exact(spec) and spec in self._at_hand():

@@ -78,7 +78,7 @@ class WheelCatalog(Catalog):
 
     def _at_hand(self) -> list[str]:
         ending = f"-{self._python.tag}"
-        names = [path.name for path in cache.folder("native", "").glob(f"{PACKAGE}-*{ending}")]
+        names = [name for name in cache.names("native") if name.startswith(f"{PACKAGE}-") and name.endswith(ending)]
         own = installed() if self._python.program == sys.executable else None
         return [name.removeprefix(f"{PACKAGE}-").removesuffix(ending) for name in names] + ([own] if own else [])
 

@@ -58,8 +58,7 @@ class Offer:
             self._published = catalog.index().ordered(dev=False)
         except UnavailableError as error:
             self.warning = f"{error} Only the versions at hand are listed."
-            cached = [entry.name for entry in cache.entries() if entry.kind == "builds"]
-            self._published = versions.Index(cached).ordered(dev=True)
+            self._published = versions.Index(cache.names("builds")).ordered(dev=True)
 
     def menus(self, chosen: Mapping[str, str]) -> Menus:
 
