@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from support import PAGES, ROOT, codes, figures, found, slow, static
+from support import PAGES, ROOT, codes, figures, found, said, slow, static
 
 FEW = ("--warmup", 2, "--steps", 3)
 
@@ -99,6 +99,7 @@ def test_a_selector_that_never_matches_is_no_slip_if_the_script_did_not_load(app
     done, result = app(tmp_path, "--click", "#go", "--timeout", 1)
     assert (done.returncode, result["verdict"]) == (125, "error")
     assert '/gone.js answered 404. In step 0, --click "#go" matched nothing' in result["error"]
+    assert said(result).count("/gone.js answered 404") == 1
 
 
 @pytest.mark.slow

@@ -44,8 +44,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     assessments = assess(evidence)
     ending, explanation, error = _ending(trial, evidence)
     verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))
-    if verdict == "error" and (cause := next(about_failures(trial, observed), None)):
-        error = " ".join(filter(None, [cause.sentence, error]))
+    failure = next(about_failures(trial, observed), None) if verdict == "error" else None
     leaks = {} if verdict == "unsupported" or (explanation and explanation.code == "mixed-versions") else evidence.leaks
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
     rates = {} if verdict == "unsupported" else evidence.flows.typical
@@ -71,7 +70,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
         final=evidence.final,
         wasm_max=observed.wasm_max,
         steps=max(0, case.steps),
-        error=error,
+        error=" ".join(filter(None, [failure.sentence, error])) if failure else error,
         expected=_is_expected(trial, verdict, evidence, assessments),
         assessments=[] if ending == "unsupported" else assessments,
         steps_left=limit.steps if limit else None,
