@@ -101,8 +101,8 @@ interface Made {
   what: string;
   /** What the browser holds it as, if it is a callback. */
   heldAs?: string;
-  /** Whether it belongs to a new node that is on the page. */
-  isInView?(): boolean;
+  /** If it belongs to a new node that is on the page: the selector of the element that gained that. */
+  list?(): string | undefined;
   /** 0 from either of these means that it has ended. */
   count?: (thing: any) => number;
   size?: (thing: any) => number;
@@ -189,6 +189,8 @@ interface Probe extends ProbeCore {
   origin(meter: string, made: Made, thing?: object): (() => void) | undefined;
   /** Has the inspector report the stack, and returns the name that it reports it by. */
   reportStack(): string;
+  /** That of an element which was on the page as tracing began. */
+  selectorOf(node: Node): string;
   startTracing(source: string): string;
   markStep(): void;
   stepMarks: object[];

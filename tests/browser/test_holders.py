@@ -33,30 +33,48 @@ def keeper(name, tmp_path, *packages):
     return shutil.copytree(KEEPERS, tmp_path / "site", dirs_exist_ok=True) / name
 
 
-@pytest.mark.parametrize(
-    ("name", "wanted"),
-    [
-        ("Chat.vue", {"id": "src/Chat.vue#Chat.messages", "state": "messages", "selector": "ol#chat"}),
-        ("Log.svelte", {"id": "src/Log.svelte#Log.lines", "component": "Log", "selector": "ul#log"}),
-        ("closure.js", {"held_by": ["createIndex()", "entries", "[]", "vector"]}),
-        slow("Ticker.svelte", {"id": "src/Ticker.svelte#setInterval-timer-0006"}),
-        slow("Frames.jsx", {"id": "src/Frames.jsx#Frames.frames"}),
-        slow("Store.jsx", {"id": "src/Store.jsx#Store.subscription-5bec"}),
-        slow("Watcher.vue", {"id": "src/Watcher.vue#open.watcher-0fe1"}),
-        slow("table.js", {"id": "src/table.js#settings.byQuery"}),
-        slow("rows.js", {"id": "dom:body>table"}),
-        slow("small.js", {"id": "src/small.js#seen"}),
-    ],
-    ids=lambda each: each if isinstance(each, str) else "",
-)
-def test_a_fault_is_one_cause_at_its_statement(measured, name, wanted):
+FAULTS = {
+    "Search.jsx": {"id": HISTORY, "state": "history", "selector": "ul#history"},
+    "Chat.vue": {"id": "src/Chat.vue#Chat.messages", "state": "messages", "selector": "ol#chat"},
+    "Log.svelte": {"id": "src/Log.svelte#Log.lines", "component": "Log", "selector": "ul#log"},
+    "closure.js": {"held_by": ["createIndex()", "entries", "[]", "vector"]},
+    "Ticker.svelte": {"id": "src/Ticker.svelte#setInterval-timer-0006"},
+    "Frames.jsx": {"id": "src/Frames.jsx#Frames.frames"},
+    "Store.jsx": {"id": "src/Store.jsx#Store.subscription-5bec"},
+    "Watcher.vue": {"id": "src/Watcher.vue#open.watcher-0fe1"},
+    "table.js": {"id": "src/table.js#settings.byQuery"},
+    "rows.js": {"id": "dom:body>table"},
+    "small.js": {"id": "src/small.js#seen"},
+}
+
+
+def test_the_faults_of_react_vue_svelte_and_a_closure_in_one_page_are_told_apart(measured, tmp_path):
+    """Their three lists grow at one rate, so none can be tied to its state."""
+    names, site = list(FAULTS)[:4], shutil.copytree(built(SOURCE), tmp_path / "site")
+    result = measured(shutil.copy(site / "index.html", site / f"{'+'.join(names)}.html"), click="#all")
+    for name in names:
+        first = next(each for each in result["causes"] if named_line(each) == faulty_line(SOURCE / name))
+        assert {key: first[key] for key in [*FAULTS[name], "selector"]} == FAULTS[name] | {"selector": None}
+    counted = [each for each in result["causes"] if each["meter"] in ("dom_nodes", "listeners")]
+    assert {(each["id"], each["meter"]): each["count_per_step"] for each in counted} == {
+        ("dom:ul#history", "dom_nodes"): 6,
+        ("dom:ol#chat", "dom_nodes"): 3,
+        ("dom:ol#chat", "listeners"): 1,
+        ("dom:ul#log", "dom_nodes"): 3,
+    }
+    assert (result["verdict"], codes(result).count("cause")) == ("leak", 7)
+
+
+@pytest.mark.parametrize("name", ["Chat.vue", *(slow(name) for name in FAULTS if name != "Chat.vue")])
+def test_a_fault_is_one_cause_at_its_statement(measured, name):
     result = measured(page_of(name))
     first = result["causes"][0]
     assert (result["verdict"], named_line(first)) == ("leak", faulty_line(SOURCE / name))
-    assert {key: first[key] for key in wanted} == wanted
+    assert {key: first[key] for key in FAULTS[name]} == FAULTS[name]
     assert codes(result).count("cause") == 1
 
 
+@pytest.mark.replayed
 def test_a_shown_history_is_one_cause_and_a_listener_beside_it_is_a_regression(measured, tmp_path):
     site = shutil.copytree(built(SOURCE), tmp_path / "site") / "Search.jsx.html"
     base = measured(site, "base")

@@ -40,6 +40,9 @@ if (globalThis.document) {
     for (const [selector, { children }] of now) history.set(selector, [...(history.get(selector) ?? []), children]);
     return now;
   };
+  ortmemProbe.selectorOf = (/** @type {Node} */ node) =>
+    [...(before ?? [])].find(([, { element }]) => element.deref() === node)?.[0] ?? "html";
+
   /** @type {WeakMap<Node, string> | undefined} The stack that last added to each. */
   let adders;
 

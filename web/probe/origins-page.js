@@ -12,10 +12,12 @@
   /** @type {WeakSet<Node>} */
   const newNodes = new WeakSet();
   /** @param {WeakRef<any>} target */
-  const isInANewRow = (target) => () => {
-    let node = target.deref();
-    while (node?.isConnected && !newNodes.has(node)) node = node.parentNode;
-    return Boolean(node?.isConnected);
+  const listAround = (target) => () => {
+    let list;
+    for (let node = target.deref(); node?.isConnected; node = node.parentNode) {
+      if (newNodes.has(node)) list = node.parentNode;
+    }
+    return list && ortmemProbe.selectorOf(list);
   };
 
   const watchNodes = () => {
@@ -55,8 +57,8 @@
       if (Object(callback) !== callback) return;
       const [kinds, kind] = slot(target, args);
       const ref = new WeakRef(target ?? globalThis);
-      const [count, isInView] = [whileListening(ref, options?.signal), isInANewRow(ref)];
-      const made = { what: `"${type}" listener`, heldAs: `listeners["${type}"]`, count, isInView };
+      const [count, list] = [whileListening(ref, options?.signal), listAround(ref)];
+      const made = { what: `"${type}" listener`, heldAs: `listeners["${type}"]`, count, list };
       const end = kinds.has(kind) ? undefined : ortmemProbe.origin("listeners", made, callback);
       if (end) kinds.set(kind, end);
     };

@@ -77,7 +77,7 @@
           count,
           size,
           held_as: heldAs,
-          in_view: made.isInView?.(),
+          list: made.list?.(),
         },
       ];
     });

@@ -1,14 +1,24 @@
-const name = location.pathname.split("/").pop().replace(".html", "");
-const root = document.getElementById("root");
-const { default: App } = await import.meta.glob("./src/*")[`./src/${name}`]();
+const names = decodeURIComponent(location.pathname).split("/").pop().replace(".html", "").split("+");
 
-if (name.endsWith(".jsx")) {
-  const [{ createElement }, { createRoot }] = await Promise.all([import("react"), import("react-dom/client")]);
-  createRoot(root).render(createElement(App));
-} else if (name.endsWith(".vue")) {
-  (await import("vue")).createApp(App).mount(root);
-} else if (name.endsWith(".svelte")) {
-  (await import("svelte")).mount(App, { target: root });
-} else {
-  root.append(Object.assign(document.createElement("button"), { id: "go", textContent: "Go", onclick: App }));
+for (const name of names) {
+  const page = document.getElementById("root");
+  const root = names.length > 1 ? page.appendChild(document.createElement("section")) : page;
+  const { default: App } = await import.meta.glob("./src/*")[`./src/${name}`]();
+  if (name.endsWith(".jsx")) {
+    const [{ createElement }, { createRoot }] = await Promise.all([import("react"), import("react-dom/client")]);
+    createRoot(root).render(createElement(App));
+  } else if (name.endsWith(".vue")) {
+    (await import("vue")).createApp(App).mount(root);
+  } else if (name.endsWith(".svelte")) {
+    (await import("svelte")).mount(App, { target: root });
+  } else {
+    root.append(Object.assign(document.createElement("button"), { id: "go", textContent: "Go", onclick: App }));
+  }
+}
+
+if (names.length > 1) {
+  const onclick = () => {
+    for (const button of document.querySelectorAll("#go")) button.click();
+  };
+  document.body.append(Object.assign(document.createElement("button"), { id: "all", textContent: "All", onclick }));
 }

@@ -84,7 +84,7 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
             source=leak.place.source,
             owner=kept.keeper or leak.owner or (APPLICATION if _is_the_applications(lead) else None),
             bytes_per_step=None if meter.counts else tidy(share * leak.rate),
-            count_per_step=tidy(share * leak.rate) if meter.counts else count and tidy(count),
+            count_per_step=tidy(share * leak.rate) if meter.counts else tidy(count) if count else None,
         )
     if left > _LEAST_REST:
         history = releases.history_of(leak, trial, evidence)

@@ -59,12 +59,12 @@ def faults_of(
     found: Sequence[Sighting], lists: Sequence[Sighting], holders: dict[int, Named], steps: int
 ) -> list[Fault]:
     faults: dict[object, Fault] = {}
-    view: list[Kept] = []
+    view: list[Sighting] = []
     for each in found:
         kept, named = each.kept, holders.get(each.holder or VIEW, Named())
         is_view = each.holder == VIEW or named.is_view
         if is_view and lists and (not kept.is_exact or kept.meter in _FREED_WITH_THEIR_HOLDER):
-            view.append(kept)
+            view.append(each)
             continue
         line = kept.made_at[0].place if kept.is_exact and is_own(kept) else None
         holder = None if is_view and kept.is_exact else named.origin.get("id") or each.holder
@@ -77,18 +77,26 @@ def faults_of(
         for key in keys or [f"alone {len(faults)}"]:
             faults.setdefault(key, fault)
     distinct = _with_strays_joined(list({id(fault): fault for fault in faults.values()}.values()))
-    nodes = sum(each.kept.count for each in lists)
-    # A script sees neither a list's markers nor the insides of an input. A snapshot does, and so does the meter.
-    unseen = max(0, sum(kept.count for kept in view if kept.meter == DOM_NODES and not kept.is_exact) - nodes)
     for each in lists:
         fault = _state_behind(each, distinct, steps) or Fault()
         distinct += [] if fault.kept else [fault]
-        share = each.kept.count / nodes
-        whole = each.kept.replace(count=each.kept.count + share * unseen)
-        fault.shown = fault.shown or whole
-        parts = [kept.replace(count=share * kept.count * kept.is_exact, size=share * kept.size) for kept in view]
-        fault.kept += [whole, *(kept for kept in parts if kept.meter != DOM_NODES)]
+        parts = _parts_of_a_list(each, lists, view)
+        fault.shown = fault.shown or parts[0]
+        fault.kept += parts
     return distinct
+
+
+def _parts_of_a_list(shown: Sighting, lists: Sequence[Sighting], view: Sequence[Sighting]) -> list[Kept]:
+    """Its nodes, the things in its rows, and its share of what the view keeps in no list that could be told."""
+    nodes, selectors = sum(each.kept.count for each in lists), {each.kept.selector for each in lists}
+    shared = [each.kept for each in view if each.inside not in selectors]
+    # A script sees neither a row's marker nor the insides of an input. A snapshot does, and so does the meter.
+    unseen = max(0, sum(kept.count for kept in shared if kept.meter == DOM_NODES and not kept.is_exact) - nodes)
+    share, rows = shown.kept.count / nodes, shown.members / sum(each.members for each in lists)
+    parts = [kept.replace(count=share * kept.count * kept.is_exact, size=share * kept.size) for kept in shared]
+    parts += [each.kept for each in view if each.inside == shown.kept.selector]
+    whole = shown.kept.replace(count=shown.kept.count + rows * unseen)
+    return [whole, *(kept for kept in parts if kept.meter != DOM_NODES)]
 
 
 def _records_a_thing(named: Named, found: Sequence[Sighting], steps: int) -> bool:

@@ -21,6 +21,8 @@ class Sighting:
     """Its number in the realm's heap."""
     members: int = 0
     """Of a list on the page: the children that it gained."""
+    inside: str | None = None
+    """Of a thing in a new row: the selector of its list."""
 
 
 async def things(trace: RealmTrace) -> list[Sighting]:
@@ -29,21 +31,22 @@ async def things(trace: RealmTrace) -> list[Sighting]:
     sums: dict[tuple[Any, ...], tuple[Json, Held | None]] = {}
     for row in (row for row in trace.rows if "selector" not in row):
         stack = made.get(row["stack"], {})
-        holding = Held(VIEW, [], 1) if row.get("in_view") else held.get(row.get("token", ""))
+        holding = Held(VIEW, [], 1) if row.get("list") else held.get(row.get("token", ""))
         lines = tuple(line.place for line in stack.get("made_at", ())[:2])
-        key = (row["meter"], row["source"], row["what"], lines, holding and holding.holder)
+        key = (row["meter"], row["source"], row["what"], lines, holding and holding.holder, row.get("list"))
         fields: Json = {name: row[name] for name in ("meter", "source", "what")} | stack
         fields = sums.setdefault(key, (fields | {"steps": set(), "count": 0, "size": 0}, holding))[0]
         fields["steps"].add(row["step"])
         for amount in ("count", "size"):
             fields[amount] += row.get(amount, 0) * (holding.kept_share if holding else 1)
     found = []
-    for fields, holding in sums.values():
+    for (*_, inside), (fields, holding) in sums.items():
         if fields["meter"] == SESSIONS:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
         path = await held_by(trace.script, holding.path) if holding else {}
         if fields["count"]:
-            found.append(Sighting(Kept(**fields, **path, is_exact=True), holding.holder if holding else None))
+            kept = Kept(**fields, **path, is_exact=True)
+            found.append(Sighting(kept, holding.holder if holding else None, inside=inside))
     return found
 
 
@@ -106,7 +109,14 @@ def with_newest_handed_over(found: Sequence[Sighting], steps: int) -> list[Sight
     alike: dict[tuple[Any, ...], list[Sighting]] = {}
     for each in sorted(found, key=lambda each: -len(each.kept.steps)):
         kept = each.kept
-        key = (kept.meter, kept.source, kept.what, kept.is_exact, *(line.place for line in kept.made_at[:1]))
+        key = (
+            kept.meter,
+            kept.source,
+            kept.what,
+            kept.is_exact,
+            each.inside,
+            *(line.place for line in kept.made_at[:1]),
+        )
         others = alike.setdefault(key, [])
         if others and kept.steps == {steps} and steps not in others[0].kept.steps:
             others[0].kept = joined(others[0].kept, kept)
