@@ -5,6 +5,9 @@ BIN := .venv/bin
 DEMO_LOG := reports/demo-setup.log
 PYTEST := $(BIN)/pytest
 
+# The tests start Python over a hundred times, and each start would compile ortmem and pytest's plugins again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-fast test-slow bench bench-accuracy releases lint format setup engines
 
 demo:
@@ -15,11 +18,10 @@ demo:
 	@cd examples/search && ../../$(BIN)/ortmem check --exit-zero --out ../../reports/demo-$$(date +%Y-%m-%d-%H%M%S)
 
 test: setup engines lint
-	$(BIN)/python -m compileall -q harness
 	$(PYTEST) -n 4 --dist worksteal $(ARGS)
 
 test-fast: .venv/installed
-	$(PYTEST) -n 2 --dist worksteal tests/unit --hypothesis-profile quick $(ARGS)
+	$(PYTEST) -n 2 --dist worksteal tests/unit -m "not slow and not starts_programs" --hypothesis-profile quick $(ARGS)
 
 test-slow: setup engines
 	$(PYTEST) -m "slow or replayed" --live --timeout 3600 $(ARGS)

@@ -74,13 +74,15 @@ def test_several_holders_are_told_apart_and_tracing_changes_no_figure(measure):
     named = [cause for cause in traced["causes"] if cause["made_at"]]
     assert [(cause["made_at"][0]["function"], cause["held_by"], cause["bytes_per_step"]) for cause in named] == [
         ("speak", [], approx(70_000 / 3, rel=0.01)),
+        ("record", ["module", "takes", "[]"], approx(20_000, rel=0.01)),
         ("poll", ["window", "setInterval()", "closure", "frame"], 9000),
         ("poll", ["window", "setInterval()"], approx(100, abs=60)),
         ("link", ["module", "list", "next", "values"], approx(8000, rel=0.1)),
         ("update", ["module", "state", "items", "[]"], approx(5000, rel=0.1)),
         ("remember", ["module", "cache", "[]"], approx(3000, rel=0.1)),
     ]
-    assert f"holders.mjs:{line_of(workload, 'setInterval')}" in traced["findings"][1]
+    assert f"holders.mjs:{line_of(workload, 'setInterval')}" in traced["findings"][2]
+    assert named[1]["count_per_step"] == 1  # although its holder also replaces a thing of another kind
     assert_causes_add_up(traced)
 
 

@@ -20,32 +20,40 @@ def places(result, meter):
     return {cause["source"]: cause["bytes_per_step"] for cause in result["causes"] if cause["meter"] == meter}
 
 
-@pytest.mark.parametrize(
-    ("kind", "size", "meter", "source"),
+def keep_together(measure, kinds, **more):
+    each = [{"kind": kind, "size": size, **more} for kind, size, _, _ in kinds]
+    each = [one if source == "page" else {"worker": one} for one, (*_, source) in zip(each, kinds, strict=True)]
+    return measure(scenario=PAGES / "keeping" / "several.mjs", bundle="wasm", params={"each": each}, steps=4)[0]
+
+
+# In each group, no two kinds add to one meter, and the workers are numbered in their order.
+KINDS = [
     [
         ("shared", MIB, "shared_buffers", "worker-1"),
-        ("url", MIB, "blobs", "page"),
-        ("bitmap", MIB, "image_bitmaps", "worker-1"),
+        ("bitmap", MIB, "image_bitmaps", "worker-2"),
         ("canvas", MIB, "canvases", "page"),
-        ("video", MIB, "video_frames", "worker-1"),
+        ("video", MIB, "video_frames", "worker-3"),
+        ("dom", 1001, "dom_nodes", "page"),
+        ("listener", 1, "listeners", "page"),
+        ("buffer", 8, "array_buffers", "page"),
+    ],
+    [
+        ("url", MIB, "blobs", "page"),
         ("audio", MIB, "audio_buffers", "page"),
         ("webgl", MIB, "webgl_textures", "page"),
         ("texture", MIB, "gpu_textures", "page"),
-        ("dom", 1001, "dom_nodes", "page"),
-        ("listener", 1, "listeners", "page"),
         ("listener", 2, "listeners", "worker-1"),
-        ("buffer", 8, "array_buffers", "page"),
         ("pinned", MIB, "wasm_size", "page"),
     ],
-)
-def test_a_kind_that_is_kept_leaks_and_one_that_is_ended_does_not(keeping, kind, size, meter, source):
-    def placed(**more):
-        settings = {"kind": kind, "size": size, **more}
-        return settings if source == "page" else {"worker": settings}
+]
 
-    leaking, twin = (keeping(settings, steps=4) for settings in (placed(), placed(last=0)))
-    assert (leaking["verdict"], leaking["leaks"][meter], twin["verdict"]) == ("leak", size, "clean")
-    assert list(places(leaking, meter)) == [source]
+
+@pytest.mark.parametrize("kinds", KINDS)
+def test_a_kind_that_is_kept_leaks_and_one_that_is_ended_does_not(measure, kinds):
+    leaking, twin = keep_together(measure, kinds), keep_together(measure, kinds, last=0)
+    assert (leaking["verdict"], twin["verdict"]) == ("leak", "clean")
+    for _, size, meter, source in kinds:
+        assert (meter, leaking["leaks"].get(meter), list(places(leaking, meter))) == (meter, size, [source])
     assert "ort-web" not in said(leaking)
 
 

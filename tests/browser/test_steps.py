@@ -25,6 +25,20 @@ def click(app, steps_site):
     return run
 
 
+def test_each_kind_of_late_work_has_ended_before_the_next_step_beside_a_clock_and_a_poll(memory, page, steps_site):
+    kinds, ended = ["debounced", "busy", "animated", "requested", "stored", "delegated"], []
+
+    def step():
+        ended.append(page.evaluate("worksEnded"))
+        page.click(f"#{kinds[len(ended) % len(kinds)]}")
+
+    page.goto(f"{steps_site}?background&delay=400")
+    allowed = {"allow": {"array_buffers": "2 MiB"}, "meters": ["array_buffers"], "explain": False}
+    result = memory.assert_no_leak(step, steps=4, **allowed)
+    assert (ended, "endless-work" in codes(result)) == (list(range(14)), False)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["debounced", "busy", "animated", "requested", "stored", "delegated"])
 def test_late_work_runs_once_a_step_beside_a_clock_and_a_poll(memory, page, steps_site, name):
     page.goto(f"{steps_site}?background&delay=400")

@@ -1,6 +1,7 @@
-// Leaks in six ways at once, beside a ring and a current value, which are no leaks.
+// Leaks in seven ways at once, beside a ring and a current value, which are no leaks.
 const cache = {};
 const ring = [];
+const takes = [];
 let list = null;
 let state = { items: [] };
 let current;
@@ -26,6 +27,11 @@ function poll() {
   setInterval(() => frame, 1e6);
 }
 
+function record() {
+  takes.push(new Float32Array(5000));
+  takes[0] = new Uint8Array(16_000);
+}
+
 function speak() {
   URL.createObjectURL(new Blob([new Uint8Array(70_000)]));
 }
@@ -35,6 +41,7 @@ export function step(_, i) {
   link();
   update();
   poll();
+  record();
   if (ring.push(new ArrayBuffer(50_000)) > 4) ring.shift();
   current = [current?.length, new ArrayBuffer(80_000)];
   if (i % 3 === 0) return new Promise((resolve) => setTimeout(resolve)).then(speak);

@@ -46,6 +46,7 @@ def as_an_ordinary_user():
 
 @linux_only
 @pytest.mark.parametrize("arguments", ["run closed/m.onnx", "report closed", "app closed"])
+@pytest.mark.starts_programs
 def test_a_folder_that_cannot_be_read(tmp_path, arguments):
     (tmp_path / "closed").mkdir(mode=0)
     done = cli(*arguments.split(), cwd=tmp_path, preexec_fn=as_an_ordinary_user)
@@ -64,6 +65,7 @@ def test_an_address_that_is_none(command, use, address):
 @pytest.mark.parametrize(
     "variables", [{"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}, {"PYTHONIOENCODING": "cp1252"}]
 )
+@pytest.mark.starts_programs
 def test_a_name_that_the_output_cannot_encode(tmp_path, variables):
     shutil.copytree(STORED / "format-1", tmp_path / "模型")
     for arguments, status in (("report 模型", 0), ("report 模型 --markdown --out é模", 0), ("run 模.onnx", 2)):

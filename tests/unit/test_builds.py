@@ -31,6 +31,7 @@ def cdn(mirror, empty_cache, monkeypatch):
     return mirror
 
 
+@pytest.mark.starts_programs
 def test_npm_keeps_only_what_is_served_and_then_works_offline(registry, empty_cache):
     unserved = dict.fromkeys(["ort.js", "ort.min.js.map", "ort.webgl.min.js", "ort.node.min.js"], b"x")
     registry.publish("1.20.1", TINY_FILES | unserved)
@@ -48,6 +49,7 @@ def test_npm_keeps_only_what_is_served_and_then_works_offline(registry, empty_ca
         get("1.21.0")
 
 
+@pytest.mark.starts_programs
 def test_a_version_published_a_moment_ago_is_found(registry):
     registry.publish("1.20.1")
     with pytest.raises(InputError, match=r"Nearest: 1\.20\.1"):
@@ -56,6 +58,7 @@ def test_a_version_published_a_moment_ago_is_found(registry):
     assert Catalog().resolve("1.21.0")[0].version == "1.21.0"
 
 
+@pytest.mark.starts_programs
 def test_a_tampered_tarball_is_refused(registry):
     registry.files[registry.publish("1.20.1")] = pack("1.20.1", TINY_FILES | {"ort.min.js": b"evil"})
     with pytest.raises(UnavailableError, match="integrity"):
@@ -95,6 +98,7 @@ def test_a_version_that_the_cdn_lacks(cdn):
         get("1.21.0")
 
 
+@pytest.mark.starts_programs
 def test_processes_at_once_download_once(registry):
     tarball = registry.publish("1.20.1")
     script = (

@@ -96,6 +96,7 @@ def test_a_revision_on_the_hub(hosted, tmp_path, monkeypatch, reference, revisio
     assert asked == [("me/repo", revision, "onnx/m.onnx"), ("me/repo", revision, "onnx/m.data")]
 
 
+@pytest.mark.starts_programs
 def test_npm_in_a_project_of_another_package_manager_keeps_that_projects_registry(registry, tmp_path, monkeypatch):
     registry.publish("1.20.1")
     engines = {"packageManager": {"name": "pnpm", "version": "^11", "onFail": "download"}}
@@ -110,6 +111,7 @@ def test_npm_in_a_project_of_another_package_manager_keeps_that_projects_registr
 @pytest.mark.parametrize(
     ("status", "words"), [(403, "accept its terms at https://huggingface.co/me/repo"), (404, "has no")]
 )
+@pytest.mark.starts_programs
 def test_a_gated_repository_is_not_said_to_be_missing(mirror, tmp_path, status, words):
     mirror.refusals += [status] * 9
     variables = os.environ | {"HF_ENDPOINT": mirror.url, "HF_HOME": str(tmp_path), "no_proxy": "127.0.0.1"}

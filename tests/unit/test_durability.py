@@ -7,12 +7,14 @@ import subprocess
 import sys
 import time
 
+import pytest
+
 import ortmem
 from ortmem.jobs.session import writing
 from ortmem.util import cache
 from support import STORED, posix_only
 
-pytestmark = posix_only
+pytestmark = [posix_only, pytest.mark.starts_programs]
 
 # Resumes a folder and adds a trial and a cache entry for ever, printing the number of each once it has them.
 # The second argument is the size that no file may pass, as when the disk is full.

@@ -230,3 +230,13 @@ def test_code_that_is_compiled_evenly_is_no_leak(make_trial, leak, verdict):
         for step, gain in enumerate(gains, 9)
     ]
     assert judge(make_trial(steps=24), Observed(samples=samples, steps_done=34)).verdict == verdict
+
+
+@pytest.mark.parametrize(("pace", "rate"), [(1, 200), (0.25, 50)])
+def test_a_small_holder_has_the_rate_of_the_measured_steps_where_traced_ones_last_longer(
+    make_trial, make_observed, pace, rate
+):
+    counts = {"steps": [1, 2, 3], "count": 3, "size": 600}
+    kept = {"meter": "js_heap", "source": "page", "what": "member", "is_endless": True, "group": 0, **counts}
+    trace = {"name": "trace", "steps": 3, "kept": [kept], "counted_holders": ["page"], "pace": pace}
+    assert judge(make_trial(), make_observed(details=[trace])).leaks == {"js_heap": rate}

@@ -11,6 +11,7 @@ let clicks = 0;
 let timer;
 let isBusy = false;
 let worker;
+globalThis.worksEnded = 0;
 const socket = query.has("chat") && new WebSocket(`ws://${location.host}/chat`);
 
 /** Ignores a click while the last one's work goes on, so only a step that waits finds the leak at its size. */
@@ -19,6 +20,7 @@ const guarded = (work) => async () => {
   isBusy = true;
   await work();
   isBusy = false;
+  globalThis.worksEnded++;
 };
 const keepsAfter = (wait) => guarded(() => wait().then(() => keep()));
 
@@ -50,6 +52,7 @@ const CASES = {
     timer = setTimeout(() => {
       keep();
       done.hidden = false;
+      globalThis.worksEnded++;
     }, delay);
   },
   busy: keepsAfter(() => sleep(delay)),
