@@ -240,3 +240,27 @@ def test_a_small_holder_has_the_rate_of_the_measured_steps_where_traced_ones_las
     kept = {"meter": "js_heap", "source": "page", "what": "member", "is_endless": True, "group": 0, **counts}
     trace = {"name": "trace", "steps": 3, "kept": [kept], "counted_holders": ["page"], "pace": pace}
     assert judge(make_trial(), make_observed(details=[trace])).leaks == {"js_heap": rate}
+
+
+@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (3000, "leak"), (6000, "leak")])
+def test_a_burst_of_code_that_is_in_the_heaps_rate_is_taken_off_it(make_trial, leak, verdict):
+    """Steps 9 to 21 of a clean React page and its worker, as they were measured."""
+    gains = {
+        "page": [0, 18072, 5292, 5248, 12736, 2188, 12, 6596, 5072, 984, 100, 7132, 2640],
+        "worker-1": [0, 6504, -424, 72, 0, 0, 4844, 0, 0, 1324, 0, 24, 11760],
+    }
+    code = {9: 2188976, 13: 2225504, 17: 2244524, 21: 2265624}
+    samples = [
+        Sample(
+            step=step,
+            phase="step",
+            time=step,
+            values={
+                source: {"js_heap": 3_000_000 + sum(each[: step - 8]) + leak * step * (source == "page")}
+                for source, each in gains.items()
+            },
+            allocators={"renderer": {"footprint": 2**27, "malloc": 2**25, "code": code[step]}} if step in code else {},
+        )
+        for step in range(9, 22)
+    ]
+    assert judge(make_trial(steps=12), Observed(samples=samples, steps_done=22)).verdict == verdict

@@ -1,5 +1,6 @@
 """The growth of every meter over a trial's measured steps, with each realm and each wasm memory judged apart."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -51,15 +52,17 @@ def trends(samples: Sequence[Sample], rules: Rules, meters: Sequence[str] = tupl
     return {meter: trend for meter, trend in found.items() if trend}
 
 
-def code_growth(ends: Sequence[Sample], least_span: int = 1) -> float | None:
-    """What V8 compiled into the JavaScript heaps per step, if the dumps of these steps say."""
+def code_growth(ends: Sequence[Sample], least_span: int = 1, left_out: float = math.inf) -> float | None:
+    """What V8 compiled into the JavaScript heaps per step, if the dumps of these steps say.
+
+    A one-off jump is left out, but no more of it than the heap's own rate has `left_out` of that heap's rise.
+    """
     dumps = [end for end in ends if "malloc" in end.allocators.get("renderer", {})]
     if not dumps or dumps[-1].step - dumps[0].step < least_span:
         return None
     sizes = [sum(process.get("code", 0) for process in dump.allocators.values()) for dump in dumps]
-    # The heap's own rate leaves a one-off jump out too.
-    code = Curve(np.array([dump.step for dump in dumps], float), np.array(sizes, float)).without_one_offs()
-    return max(0, code.rise) / code.span
+    code = Curve(np.array([dump.step for dump in dumps], float), np.array(sizes, float))
+    return max(0, code.without_one_offs().rise, code.rise - left_out) / code.span
 
 
 class _Window:
@@ -139,7 +142,8 @@ class _Window:
 
     def _less_code(self, growth: Growth, series: Series, floor: float, noise: float) -> Growth:
         """The growth of a JavaScript heap beyond what V8 compiled into it. An exact rate has none of that in it."""
-        code, first, last = code_growth(self._ends, _EARLY_STEPS), self._steps[0], self._steps[-1]
+        first, last = self._steps[0], self._steps[-1]
+        code = code_growth(self._ends, _EARLY_STEPS, max(0, growth.rise - growth.rate * (last - first)))
         surely = (1 - MOST_STRAY) * growth.rate  # compiling can be as even as a rate that counts as exact
         # Otherwise the rise must have room for the code and for such a leak beside it.
         beside = growth.rise / max(1, last - first) - max(_NEARLY * floor, _SOME_OF_IT * growth.rate)
