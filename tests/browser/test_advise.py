@@ -61,6 +61,7 @@ def test_the_best_variant_is_reported_and_handed_over(command, tmp_path, page, l
     assert (done.returncode, advice["best"], sha256(original)) == (0, "external-data", before)
     assert [result["verdict"] for result in advice["results"]] == ["over-budget", "clean"]
     assert advice["isolation"]["after"] - advice["isolation"]["before"] < 100 * MIB
+    assert [variant["live_at_rest"] for variant in advice["variants"]] == approx([68 * MIB] * 2, rel=0.02)
     assert advice["capacity"].keys() == {"baseline", "external-data"}
     documented("large/advice.md", done.stdout)
     assert "# Use external data" in command("report", tmp_path, "--markdown").stdout
@@ -103,7 +104,7 @@ def test_the_forest_needs_ort_format(command, tmp_path):
     nothing = " ".join(done.stdout.split()).partition("Did nothing: ")[2].partition(". ")[0]
     assert all(words in nothing for words in ("arena off", "arena on", '"disabled"', '"basic"', '"extended"'))
     assert "ort-format" in advice["best"]
-    assert variants["ort-format"]["peak"]["wasm_live"] < variants["baseline"]["peak"]["wasm_live"] / 2
+    assert variants["ort-format"]["live_at_rest"] < variants["baseline"]["live_at_rest"] / 2
 
 
 @pytest.mark.slow

@@ -32,6 +32,8 @@ class Variant(Data):
     verdict: Verdict
     peak: dict[str, int] = {}
     """Empty unless it ran to its end."""
+    live_at_rest: int | None = None
+    """The most that was live between two calls."""
     load_ms: float | None = None
     run_ms: float | None = None
     download: tuple[int, int] | None = None
@@ -40,6 +42,11 @@ class Variant(Data):
     """The meter that comes first. It is the process's where the browser's compiler is the trouble."""
     outputs: Literal["equal", "different", "unchecked"] = "unchecked"
     reason: str | None = None
+
+    @property
+    def levels(self) -> dict[str, int]:
+        """What it is ranked by. The peak of live memory is only a bound, which depends on when linear memory grew."""
+        return self.peak | ({WASM_LIVE: self.live_at_rest} if self.live_at_rest else {})
 
 
 class Capacity(Data):
@@ -99,12 +106,12 @@ class Advice(Data):
 
 
 def change(before: Variant, after: Variant, meter: str) -> int:
-    """By how much a peak moved; 0 if that is too little to matter, or was not measured."""
+    """By how much a level moved; 0 if that is too little to matter, or was not measured."""
     if meter not in before.peak or meter not in after.peak:
         return 0
     share, size = RANKED[meter]
-    moved = after.peak[meter] - before.peak[meter]
-    return moved if abs(moved) > max(size, share * before.peak[meter]) else 0
+    moved = after.levels[meter] - before.levels[meter]
+    return moved if abs(moved) > max(size, share * before.levels[meter]) else 0
 
 
 def effect(before: Variant, after: Variant) -> Effect:
@@ -134,7 +141,7 @@ def ranked(variants: Sequence[Variant]) -> list[Variant]:
 
     def place(variant: Variant) -> tuple[int, ...]:
         # In whole MiB, so that variants which differ by a few blocks keep their order.
-        sizes = (variant.peak.get(meter, 0) // MIB for meter in (variant.ranked_by, WASM_LIVE))
+        sizes = (variant.levels.get(meter, 0) // MIB for meter in (variant.ranked_by, WASM_LIVE))
         return (variant is not best, variant.outputs != "equal", not variant.peak, *sizes)
 
     return sorted(variants, key=place)

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from ortmem.render.blocks import Block, Findings, Headline, Reach, Row, Section, Table, Text, Tone
-from ortmem.schema.meter import IDLE_CPU, RENDERER_RSS, WASM_SIZE
+from ortmem.schema.meter import IDLE_CPU, RENDERER_RSS, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.record import Record
 from ortmem.util.units import counted, format_milliseconds, format_size
@@ -27,10 +27,10 @@ def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
             "best" if variant.name == advice.best else "as you load it now" if variant.name == advice.baseline else ""
         )
         name = Text(variant.name.replace("+", " + "), link=link_to(variant.trial), note=role)
-        peaks = [format_size(variant.peak[meter]) if meter in variant.peak else "-" for meter in meters]
+        peaks = [format_size(variant.levels[meter]) if meter in variant.peak else "-" for meter in meters]
         tone: Tone = "strong" if variant.name == advice.best else "" if variant.outputs == "equal" else "muted"
         rows.append(Row([name, *peaks, _time(variant.load_ms), _time(variant.run_ms), _state(variant)], tone))
-    headings = ["variant", *(METERS[meter].column_title for meter in meters), "load", "run", "outputs"]
+    headings = ["variant", *(METERS[meter].column_title + _when(meter) for meter in meters), "load", "run", "outputs"]
     yield Headline(_headline(advice))
     yield Section("", [Findings(list(_sentences(advice))), Findings(list(_remedies(advice)), _LINES_OF_REMEDIES)])
     yield Section(
@@ -183,6 +183,10 @@ def _state(variant: Variant) -> str:
     return variant.outputs + (f", {variant.verdict}" if variant.verdict != "clean" else "")
 
 
+def _when(meter: str) -> str:
+    return " at rest" if meter == WASM_LIVE else ""
+
+
 def _time(ms: float | None) -> str:
     return "-" if ms is None else format_milliseconds(ms)
 
@@ -194,7 +198,8 @@ def _titles(remedies: Sequence[str]) -> str:
 
 def _changes(before: Variant, after: Variant) -> str:
     return ", ".join(
-        f"{METERS[meter].title} from {format_size(before.peak[meter])} to {format_size(after.peak[meter])}"
+        f"{METERS[meter].title}{_when(meter)} from {format_size(before.levels[meter])} to "
+        f"{format_size(after.levels[meter])}"
         for meter in RANKED
         if change(before, after, meter)
     )

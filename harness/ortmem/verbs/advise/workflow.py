@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from functools import partial
 
+from ortmem.analysis import frames
 from ortmem.analysis.compare.symptoms import ran_through
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.plan import Plan
@@ -154,7 +155,7 @@ class _Search:
         times = {"load_ms": result.figures.get("ms to load"), "run_ms": result.figures.get("ms a run")}
         ranked_by = RENDERER_RSS if record.trial.engine == "webkit" and RENDERER_RSS in result.peak else WASM_SIZE
         found = {"peak": result.peak, "outputs": state, "reason": reason, "ranked_by": ranked_by}
-        return variant.replace(**found | times)
+        return variant.replace(**found | times, live_at_rest=frames.live_between_calls(record.observed.samples))
 
     def _compare(self, name: str, record: Record) -> tuple[str, str | None]:
         found = record.observed.detail("outputs")
