@@ -10,9 +10,10 @@ from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util import source_text
+from ortmem.util.text import shortened
 
-ORT = "onnxruntime-web"
 STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")
 """A script's frame in V8's stack traces: the function, the address, the line and the column."""
 
@@ -27,13 +28,19 @@ _ON_A_CDN = re.compile(
     rf"https?://(?:unpkg\.com|esm\.sh|esm\.run|cdn\.skypack\.dev|cdnjs\.cloudflare\.com/ajax/libs)/{_NAME}"
 )
 _KNOWN_FILES = {
-    re.compile(r"ort([.-][\w.-]+)?\.m?js"): ORT,
+    re.compile(r"ort([.-][\w.-]+)?\.m?js"): ORT_WEB,
     re.compile(r"transformers(\.web)?\.min\.m?js"): "@huggingface/transformers",
 }
 _LONGEST_CODE, _MINIFIED_LINE = 160, 400
 _MOST_TOKENS = 40
 _ASSIGNS = r"""\s*(\+|\?\?|\|\|)?=(?![=>]|\s*(\[\]|\{\}|null\b|0\b|""|``))"""
 """What follows a variable that is given a value which is not empty."""
+
+
+def position_of(frame: re.Match[str]) -> ScriptPosition:
+    """Of a `STACK_LINE`."""
+    function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
+    return ScriptPosition("", int(frame[3]), int(frame[4]), function)
 
 
 def served_path(url: str) -> str:
@@ -53,7 +60,7 @@ def package_of(path: str, wasm_modules: Collection[str] = ()) -> str | None:
     """The library that a file belongs to, going by its path. A wasm module's glue code is named after it."""
     name = posixpath.basename(path)
     if known := next((package for pattern, package in _KNOWN_FILES.items() if pattern.fullmatch(name)), None):
-        return known if known == ORT or not _IN_A_PACKAGE.match(path) else _IN_A_PACKAGE.findall(path)[0]
+        return known if known == ORT_WEB or not _IN_A_PACKAGE.match(path) else _IN_A_PACKAGE.findall(path)[0]
     if prebundled := _PREBUNDLED.search(path):
         return (prebundled[1] or "").replace("_", "/") + prebundled[2]
     if packaged := _IN_A_PACKAGE.match(path) or _VERSIONED.match(path):
@@ -105,7 +112,7 @@ class Script:
             file=self.path,
             line=position.line,
             column=position.column if is_minified else None,
-            code=_shortened(code) if is_readable else None,
+            code=(shortened(code.strip(), _LONGEST_CODE) or None) if is_readable else None,
             package=self.package,
             within=source_text.heads_around(self._lines, position.line - self.first_line + 1) if is_readable else (),
         )
@@ -189,7 +196,7 @@ class Script:
         if line.package or not (code := self.source_map.code(position)):
             return line
         within = source_text.heads_around(self.source_map.lines(position.file), position.line)
-        return line.replace(code=_shortened(code), within=within)
+        return line.replace(code=shortened(code.strip(), _LONGEST_CODE) or None, within=within)
 
     def _function_name(self, position: ScriptPosition) -> str | None:
         """A function's name stands before its body. One that no token has was not renamed, as a method's is not."""
@@ -232,8 +239,3 @@ def _distance(token: NamedToken | ScriptPosition, function: ScriptPosition) -> t
     """A closure uses a variable after its own start, so a token before that counts as further away."""
     ahead = (token.line, token.column) >= (function.line, function.column)
     return abs(token.line - function.line), abs(token.column - function.column) * (1 if ahead else 4)
-
-
-def _shortened(code: str) -> str | None:
-    code = code.strip()
-    return (code if len(code) <= _LONGEST_CODE else f"{code[:_LONGEST_CODE]}...") or None

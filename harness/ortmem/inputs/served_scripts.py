@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from itertools import groupby
 from urllib.parse import urljoin, urlsplit
 
-from ortmem.inputs.scripts import STACK_LINE, Script, is_ortmems, owner_of, package_of, served_path
+from ortmem.inputs.scripts import STACK_LINE, Script, is_ortmems, owner_of, package_of, position_of, served_path
 from ortmem.inputs.source_maps import SourceMap
-from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.schema.causes import SourceLine
 from ortmem.util.background import in_thread
 
 Fetch = Callable[[str], Awaitable[bytes | None]]
@@ -27,9 +27,8 @@ class ServedScripts:
         lines = []
         for frame in filter(None, map(STACK_LINE.fullmatch, as_v8_writes(stack))):
             if frame[2].startswith("http") and not is_ortmems(frame[2]):
-                function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
                 script = self._read.get(frame[2]) or self._read.setdefault(frame[2], await self._load(frame[2]))
-                lines.append(script.line_at(ScriptPosition("", int(frame[3]), int(frame[4]), function)))
+                lines.append(script.line_at(position_of(frame)))
         lines = [line for line, _ in groupby(lines)]
         first = next((index for index, line in enumerate(lines) if not line.package), -1)
         return lines[first:][:_MOST_FRAMES]

@@ -1,11 +1,8 @@
 """An application that ortmem builds: as it lies, for each version of a package, or at each commit."""
 
 import asyncio
-import io
-import json
 import re
 import shutil
-import tarfile
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -13,7 +10,7 @@ from pathlib import Path
 from semver import Version
 
 from ortmem.inputs.application import on_build
-from ortmem.inputs.builds import versions
+from ortmem.inputs.builds import tarball, versions
 from ortmem.inputs.builds.npm import Npm
 from ortmem.inputs.builds.versions import Index
 from ortmem.inputs.options import Building
@@ -92,7 +89,7 @@ class BuiltApplication:
     def _resolved(self, spec: str, *, dev: bool) -> list[str]:
         if spec.endswith((".tgz", ".tar.gz")):
             path = user_path(spec, self.project.here).absolute()
-            self._tarballs[version := _version_in(path)] = path
+            self._tarballs[version := tarball.version_of(path, str(self.package))] = path
             return [version]
         if "/" in spec:
             raise InputError(f'"{spec}" is no version and no tarball. For a folder, make one with `npm pack`.')
@@ -111,11 +108,3 @@ def _parsed(given: Sequence[str]) -> tuple[str | None, list[str]]:
     if not all(found) or len({each[1] for each in found if each}) > 1:
         raise InputError(f"--package takes NAME@SPEC, and one package at a time, not {' and '.join(given)}.")
     return next((each[1] for each in found if each), None), [each[2] for each in found if each and each[2]]
-
-
-def _version_in(tarball: Path) -> str:
-    try:
-        with tarfile.open(tarball) as archive:
-            return str(json.load(archive.extractfile("package/package.json") or io.BytesIO())["version"])
-    except (OSError, tarfile.TarError, KeyError, ValueError) as error:
-        raise InputError(f"{tarball} is not a package's tarball. Make one with `npm pack`.") from error

@@ -1,11 +1,11 @@
 """The id of a cause: readable, and made of nothing that a rebuild, a minifier or a moved line changes."""
 
-import hashlib
 import re
 from collections.abc import Sequence
 
 from ortmem.analysis.causes.heap.naming import MEMBER
 from ortmem.schema.causes import SourceLine
+from ortmem.schema.data import short_hash
 from ortmem.util.source_text import block_names
 
 UNTRACED = "untraced"
@@ -25,7 +25,7 @@ def of_statement(line: SourceLine, what: str) -> str:
     """Such as `src/App.jsx#App.resize-listener-1f3a`. The digits are those of its text."""
     file = _CONTENT_HASH.sub("", line.file) if line.column else line.file
     text = "".join((line.code or f"{line.function} {line.column or line.line}").split())
-    name = f"{_slug(what)}-{hashlib.sha256(text.encode()).hexdigest()[:4]}"
+    name = f"{_slug(what)}-{short_hash(text)[:4]}"
     return f"{file}#{'.'.join([*block_names(line.within), name])}"
 
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from ortmem.inputs.builds import cdn, quirks, tarball, versions
 from ortmem.inputs.builds.npm import Npm
 from ortmem.inputs.builds.versions import Index, Source
+from ortmem.schema.data import short_hash
 from ortmem.schema.refs import BuildRef
 from ortmem.util import cache
 from ortmem.util.cache import cache_root
@@ -37,7 +38,7 @@ class Catalog:
     ) -> None:
         self.is_direct, self.warn = cdn_base is not None, warn
         self._source = source or (default_source() if cdn_base is None else cdn.Cdn(cdn_base))
-        name = hashlib.sha256(self._source.key.encode()).hexdigest()[:12]
+        name = short_hash(self._source.key)[:12]
         self._index_file = cache_root() / "index" / f"{name}.json"
         self._live: Index | None = None
 

@@ -8,8 +8,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from ortmem.inputs.builds import quirks, versions
-from ortmem.inputs.builds.tarball import PACKAGE
 from ortmem.inputs.builds.versions import Index, Source
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util import net, urls
 from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.files import sha256
@@ -38,7 +38,7 @@ class Cdn(Source):
         # A bare host may keep its packages at the top or, as jsDelivr does, under /npm.
         self._bases = [origin + path] if path else [f"{origin}/npm", origin]
         api = _JSDELIVR_API if JSDELIVR in self._bases else origin
-        self._api = f"{api}/v1/packages/npm/{PACKAGE}"
+        self._api = f"{api}/v1/packages/npm/{ORT_WEB}"
 
     def index(self) -> Index:
         try:
@@ -52,11 +52,11 @@ class Cdn(Source):
         """Resolve one version with no index: the CDN expands `@latest` and `@1.22` itself."""
         if versions.is_exact(spec):
             if self._base_of(spec) is None:
-                raise InputError(f"{self.key} has no {PACKAGE}@{spec}/dist/ort.min.js. Check the version.")
+                raise InputError(f"{self.key} has no {ORT_WEB}@{spec}/dist/ort.min.js. Check the version.")
             return spec
         for base in self._bases:
             try:
-                return str(net.get_json(f"{base}/{PACKAGE}@{spec}/package.json")["version"])
+                return str(net.get_json(f"{base}/{ORT_WEB}@{spec}/package.json")["version"])
             except (net.HttpError, KeyError, TypeError):
                 continue
         return None
@@ -65,7 +65,7 @@ class Cdn(Source):
         base = self._base_of(version)
         if base is None:
             raise UnavailableError(f"{self.key} does not serve ort-web {version}. Get it through npm.")
-        return f"{base}/{PACKAGE}@{version}/dist/"
+        return f"{base}/{ORT_WEB}@{version}/dist/"
 
     def download(self, version: str, target: Path, pick: quirks.Pick = quirks.served) -> str:
         dist = self.dist_url(version)
@@ -97,7 +97,7 @@ class Cdn(Source):
 
     def _base_of(self, version: str) -> str | None:
         for base in self._bases:
-            if existing(f"{base}/{PACKAGE}@{version}/dist/", ["ort.min.js"]):
+            if existing(f"{base}/{ORT_WEB}@{version}/dist/", ["ort.min.js"]):
                 return base
         return None
 

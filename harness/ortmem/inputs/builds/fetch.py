@@ -1,6 +1,5 @@
 """From a reference to a build that can be served."""
 
-import hashlib
 import json
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from ortmem.inputs.builds import cdn, quirks, tarball
 from ortmem.inputs.builds.catalog import default_source
 from ortmem.inputs.wasm import binary as wasm
+from ortmem.schema.data import short_hash
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Bundle
 from ortmem.util import cache, net
@@ -45,7 +45,7 @@ def fetch(ref: BuildRef, bundle: Bundle) -> Build:
         return Build(quirks.served(names), "folder", f"sha256 {ref.sha256}", Path(ref.path))
     name = f"tarball-{ref.sha256[:16]}" if ref.sha256 else ref.version
     if ref.cdn:
-        name = f"cdn-{hashlib.sha256(ref.cdn.encode()).hexdigest()[:12]}-{ref.version}"
+        name = f"cdn-{short_hash(ref.cdn)[:12]}-{ref.version}"
     folder = cache.ensure("builds", name, lambda staging: _fill(ref, staging), _is_whole)
     manifest = json.loads((folder / _MANIFEST).read_bytes())
     return Build(list(manifest["sizes"]), manifest["source"], manifest["integrity"], folder)

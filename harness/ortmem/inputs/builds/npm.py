@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from ortmem.inputs.builds import quirks, tarball
-from ortmem.inputs.builds.tarball import PACKAGE
 from ortmem.inputs.builds.versions import Index, Source
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.system import run_program
 
@@ -26,7 +26,7 @@ class Npm(Source):
         registries = [value for key, value in os.environ.items() if key.lower() == "npm_config_registry"]
         self.key = " ".join(["npm", *registries])
 
-    def index(self, package: str = PACKAGE) -> Index:
+    def index(self, package: str = ORT_WEB) -> Index:
         """The published versions. Without retries: offline, the caller has a stored index to use."""
         asked = ["view", package, "name", "versions", "dist-tags", "time", "--fetch-retries=0"]
         answer = _first(self._ask(asked, _INDEX_TIMEOUT_S))
@@ -38,9 +38,9 @@ class Npm(Source):
         """Unpack a version into `target`. Returns the integrity that it was checked against."""
         with tempfile.TemporaryDirectory(dir=target) as scratch:
             # npm checks the download against the registry's hash; this checks what it then wrote.
-            asked = ["pack", f"{PACKAGE}@{version}", "--ignore-scripts", "--pack-destination", scratch]
+            asked = ["pack", f"{ORT_WEB}@{version}", "--ignore-scripts", "--pack-destination", scratch]
             answer = _first(self._ask(asked, _DOWNLOAD_TIMEOUT_S))
-            integrity = str(answer.get(PACKAGE, answer).get("integrity", ""))
+            integrity = str(answer.get(ORT_WEB, answer).get("integrity", ""))
             packed = next(Path(scratch).glob("*.tgz"), None)
             if packed is None or not _matches(packed, integrity):
                 raise UnavailableError(f"ort-web {version} from npm failed its integrity check. Try again.")
@@ -64,7 +64,7 @@ class Npm(Source):
         if done.returncode == 0 and answer:
             return answer
         reported = answer.get("error", {}).get("summary") if isinstance(answer, dict) else None
-        if arguments[1] != PACKAGE and arguments[0] == "view" and "E404" in done.stdout:
+        if arguments[1] != ORT_WEB and arguments[0] == "view" and "E404" in done.stdout:
             raise InputError(f'There is no package "{arguments[1]}" in the registry. Check its name.')
         cause = (reported or done.stderr.strip() or "no answer").splitlines()[0]
         raise UnavailableError(f"{shown} failed: {cause.rstrip('.')}. {remedy}")

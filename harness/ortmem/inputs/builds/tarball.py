@@ -9,28 +9,28 @@ from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
 
 from ortmem.inputs.builds import quirks
+from ortmem.schema.refs import ORT_WEB
 from ortmem.util.errors import InputError
 from ortmem.util.units import GIB, MIB
 
-PACKAGE = "onnxruntime-web"
 _MAX_UNPACKED = 2 * GIB
 
 
-def version_of(tarball: Path) -> str:
+def version_of(tarball: Path, package: str = ORT_WEB) -> str:
     with _opened(tarball) as archive:
         for member in archive:
             is_manifest = PurePosixPath(member.name).parts[1:] == ("package.json",)
             if is_manifest and member.isfile() and (file := archive.extractfile(member)):
-                if version := manifest_version(file.read(MIB)):
+                if version := manifest_version(file.read(MIB), package):
                     return version
                 break
-    raise InputError(f"{tarball} is not a package of {PACKAGE}. Make one with `npm pack`.")
+    raise InputError(f"{tarball} is not a package of {package}. Make one with `npm pack`.")
 
 
-def manifest_version(manifest: bytes) -> str | None:
+def manifest_version(manifest: bytes, package: str = ORT_WEB) -> str | None:
     try:
-        package = json.loads(manifest)
-        return str(package["version"]) if package["name"].endswith(PACKAGE) else None
+        about = json.loads(manifest)
+        return str(about["version"]) if about["name"].endswith(package) else None
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
         return None
 

@@ -1,6 +1,5 @@
 """Model files at a URL or on Hugging Face."""
 
-import hashlib
 import json
 import re
 from collections.abc import Mapping
@@ -9,6 +8,7 @@ from pathlib import Path, PurePosixPath
 from typing import Self
 from urllib.parse import quote, unquote, urljoin, urlsplit
 
+from ortmem.schema.data import short_hash
 from ortmem.util import cache, net
 from ortmem.util.errors import InputError, UnavailableError
 
@@ -23,7 +23,7 @@ def sibling_url(url: str, name: str) -> str:
 def download(url: str) -> Path:
     """A URL's file from the cache, unless the server says that it has changed."""
     stem = re.sub(r"[^\w.-]", "_", PurePosixPath(unquote(urlsplit(url).path)).name, flags=re.ASCII)[:60]
-    entry = f"{stem}-{hashlib.sha256(url.encode(errors='replace')).hexdigest()[:12]}"
+    entry = f"{stem}-{short_hash(url)[:12]}"
 
     def fill(staging: Path) -> None:
         (staging / _STAMP).write_text(json.dumps(_stamp(net.save(url, staging / "file"))), encoding="utf-8")

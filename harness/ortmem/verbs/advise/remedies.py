@@ -1,6 +1,5 @@
 """The table of remedies, and the trial that a set of them makes of the baseline."""
 
-import hashlib
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any, Literal
 from ortmem.inputs.builds import wheels
 from ortmem.inputs.models.load import is_ort_format, load, together_on_disk
 from ortmem.inputs.settings import merged
+from ortmem.schema.data import short_hash
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import ModelRef
 from ortmem.schema.trial import Bundle, Provider
@@ -143,4 +143,4 @@ def _cached(model: ModelRef, form: Form, level: str) -> Path:
             said = done.stderr.strip().rpartition("\n")[2]
             raise UnavailableError(f"The conversion failed: {said[:500] or f'status {done.returncode}'}")
 
-    return cache.ensure("models", f"{form}-{hashlib.sha256(key.encode()).hexdigest()[:16]}", fill) / file
+    return cache.ensure("models", f"{form}-{short_hash(key)}", fill) / file

@@ -7,14 +7,13 @@ Each file is replaced whole. Records are written as they are measured and the st
 reports, so a night that is killed loses no measurement, and the next one reports what it found.
 """
 
-import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from ortmem.analysis.compare.bisection import Bisection
-from ortmem.schema.data import FORMAT, Data
+from ortmem.schema.data import FORMAT, Data, short_hash
 from ortmem.schema.record import Record
 from ortmem.schema.refs import ORT_WEB
 from ortmem.schema.trial import Trial
@@ -62,7 +61,7 @@ class History:
     def __init__(self, folder: Path, conditions: str) -> None:
         self.conditions = conditions
         self._state_file = folder / "state.json"
-        self._records = folder / hashlib.sha256(conditions.encode()).hexdigest()[:12]
+        self._records = folder / short_hash(conditions)[:12]
         self.state = formats.parse(self._state_file, State) if self._state_file.exists() else State()
 
     @classmethod

@@ -1,6 +1,5 @@
 """Takes in the model that was picked in a page, to read its signature and serve it back."""
 
-import hashlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -9,6 +8,7 @@ from urllib.parse import unquote
 from aiohttp import BodyPartReader, web
 
 from ortmem.inputs.models.load import load
+from ortmem.schema.data import short_hash
 from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError
 from ortmem.util.units import GIB, MIB, format_size
@@ -36,7 +36,7 @@ async def receive(request: web.Request, parent: Path) -> tuple[str, Path]:
             raise InputError(text.replace(f"{folder}/", "")) from error
         raise
     hashes = " ".join(file.sha256 for file in (model.file, *model.external_data.values()))
-    return hashlib.sha256(f"{path.name} {hashes}".encode()).hexdigest()[:16], path
+    return short_hash(f"{path.name} {hashes}"), path
 
 
 async def _store(request: web.Request, folder: Path) -> list[Path]:

@@ -12,7 +12,7 @@ from ortmem.analysis.causes.heap import growth
 from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import TracePlan
-from ortmem.inputs.scripts import STACK_LINE
+from ortmem.inputs.scripts import STACK_LINE, position_of
 from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots, watching
 from ortmem.measure.engines.chromium.cdp import evaluate
@@ -111,8 +111,7 @@ class Tracer:
             for text in stack_lines:
                 frame = None if text in found else STACK_LINE.fullmatch(text)
                 if frame and (script := await heap.scripts.get(heap.scripts.id_of(frame[2]))):
-                    function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
-                    found[text] = script.line_at(ScriptPosition("", int(frame[3]), int(frame[4]), function))
+                    found[text] = script.line_at(position_of(frame))
 
         await self._in_each_heap(look_in)
         return found
