@@ -46,7 +46,10 @@ def test_three_engines_in_one_table(command, tmp_path, proxy):
     assert [result["leaks"].get("wasm_blocks") for result in results] == [6] * 3 + [None] * 3
     assert [result["verdict"] for result in results] == ["leak"] * 3 + ["clean"] * 3
     assert len(done.stdout.splitlines()) <= 15
-    assert "| Version | cycle | cycle (firefox) | cycle (webkit) |" in command("report", "out", "--markdown").stdout
+    titles = "cycle | cycle (firefox) | cycle (webkit)"
+    if proxy == "--proxy":
+        titles = "cycle (proxy) | cycle (firefox, proxy) | cycle (webkit, proxy)"
+    assert f"| Version | {titles} |" in command("report", "out", "--markdown").stdout
 
 
 @pytest.mark.parametrize(("engine", "victim"), [("webkit", 0), slow("firefox", 0), *(slow(name, 1) for name in OTHERS)])

@@ -143,6 +143,13 @@ def test_a_level_needs_no_threshold_in_either_direction(run, sizes):
     assert run([{"wasm_size": size * MIB} for size in sizes], meter="wasm_size").bad == "1.3.0"
 
 
+def test_ends_with_one_peak_are_told_apart_by_what_they_hold_at_rest(run):
+    builds = [{"renderer_rss": size * MIB, "renderer_rss_peak": 400 * MIB} for size in (200, 201, 300, 302)]
+    found = run(builds, meter="renderer_rss")
+    assert (found.good, found.bad, found.symptom) == ("1.1.0", "1.2.0", "renderer_rss at rest above 251 MiB")
+    assert run(builds[:2], meter="renderer_rss").outcome == "no-difference"
+
+
 def test_a_noisy_level_is_measured_again(run):
     def rss(*sizes):
         return [{"renderer_rss": size * MIB} for size in sizes]

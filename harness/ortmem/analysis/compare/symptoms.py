@@ -57,26 +57,36 @@ class Level:
     meter: str
     threshold: float
     bad_above: bool = True
+    at_rest: bool = False
+    """It is about what a trial holds after its last step, and not about its peak."""
+
+    @property
+    def _when(self) -> str:
+        return " at rest" if self.at_rest else ""
 
     @property
     def name(self) -> str:
-        return f"{self.meter} {'above' if self.bad_above else 'below'} {format_level(self.meter, self.threshold)}"
+        side = "above" if self.bad_above else "below"
+        return f"{self.meter}{self._when} {side} {format_level(self.meter, self.threshold)}"
 
     def side(self, record: Record) -> Side | None:
-        value = level(record, self.meter)
-        reached = record.result.peak.get(self.meter, 0)
+        value = level(record, self.meter, at_rest=self.at_rest)
+        reached = 0 if self.at_rest else record.result.peak.get(self.meter, 0)
         if record.result.verdict in ("over-budget", "out-of-memory") and reached > self.threshold:
             value = reached  # a trial that was cut short would only have gone higher
         return None if value is None else "bad" if (value > self.threshold) == self.bad_above else "good"
 
     def figure(self, tries: Tries) -> str:
-        values = _levels(tries, self.meter)
+        values = self.values(tries)
         if not values:
             return typical(tries).result.verdict
-        return f"{level_title(self.meter)} {format_level(self.meter, median(values))}"
+        return f"{level_title(self.meter)} {format_level(self.meter, median(values))}{self._when}"
+
+    def values(self, tries: Tries) -> list[int]:
+        return [value for record in tries if (value := level(record, self.meter, at_rest=self.at_rest)) is not None]
 
     def doubt(self, builds: Sequence[Tries]) -> str | None:
-        levels = {tries[0].build.version: values for tries in builds if (values := _levels(tries, self.meter))}
+        levels = {tries[0].build.version: values for tries in builds if (values := self.values(tries))}
         scatter = max((max(values) - min(values) for values in levels.values()), default=0)
         near = [version for version, values in levels.items() if abs(median(values) - self.threshold) < scatter]
         if not near:
@@ -142,13 +152,15 @@ def side_of(symptom: Symptom, tries: Tries) -> Side | None:
     return side if count > len(tries) / 2 else None
 
 
-def level(record: Record, meter: str) -> int | None:
-    """A meter's peak, if the trial went as far as it was meant to."""
+def level(record: Record, meter: str, *, at_rest: bool = False) -> int | None:
+    """A meter's peak or last value, if the trial went as far as it was meant to."""
     result = record.result
     if meter == LIMIT:
         return result.wasm_max if result.verdict not in ("unsupported", "error") else None
     whole = (ran_through(record) or result.expected) and meter not in result.unmeasured
-    return comparable_peak(record, meter) if whole else None
+    if not whole:
+        return None
+    return result.final.get(meter) if at_rest else comparable_peak(record, meter)
 
 
 def comparable_peak(record: Record, meter: str) -> int | None:
@@ -192,19 +204,18 @@ def distinguish(good: Tries, bad: Tries, *, budgets_only: bool = False) -> Sympt
 
 
 def level_between(good: Tries, bad: Tries, meter: str) -> Level | None:
-    """The midpoint of two builds' levels, unless they differ by no more than the meter does by itself."""
-    before, after = _levels(good, meter), _levels(bad, meter)
-    if not before or not after:
-        return None
-    low, high = median(before), median(after)
-    noise = METERS[meter].noise if meter in METERS else 0
-    if meter in _NOISY:
-        noise = max(noise, _NOISY_SHARE * max(low, high), max(before) - min(before), max(after) - min(after))
-    return Level(meter, (low + high) / 2, high > low) if abs(high - low) > noise else None
-
-
-def _levels(tries: Tries, meter: str) -> list[int]:
-    return [value for record in tries if (value := level(record, meter)) is not None]
+    """The midpoint of two builds' peaks, or else of their levels at rest, if those differ by more than noise."""
+    for at_rest in (False, True):
+        before, after = map(Level(meter, 0, at_rest=at_rest).values, (good, bad))
+        if not before or not after:
+            return None
+        low, high = median(before), median(after)
+        noise = METERS[meter].noise if meter in METERS else 0
+        if meter in _NOISY:
+            noise = max(noise, _NOISY_SHARE * max(low, high), max(before) - min(before), max(after) - min(after))
+        if abs(high - low) > noise:
+            return Level(meter, (low + high) / 2, high > low, at_rest)
+    return None
 
 
 def _signature(record: Record) -> str | None:
