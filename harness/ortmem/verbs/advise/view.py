@@ -30,7 +30,8 @@ def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
         peaks = [format_size(variant.levels[meter]) if meter in variant.peak else "-" for meter in meters]
         tone: Tone = "strong" if variant.name == advice.best else "" if variant.outputs == "equal" else "muted"
         rows.append(Row([name, *peaks, _time(variant.load_ms), _time(variant.run_ms), _state(variant)], tone))
-    headings = ["variant", *(METERS[meter].column_title + _when(meter) for meter in meters), "load", "run", "outputs"]
+    titles = [METERS[meter].column_title + _when(meter, advice.variants) for meter in meters]
+    headings = ["variant", *titles, "load", "run", "outputs"]
     yield Headline(_headline(advice))
     yield Section("", [Findings(list(_sentences(advice))), Findings(list(_remedies(advice)), _LINES_OF_REMEDIES)])
     yield Section(
@@ -183,8 +184,9 @@ def _state(variant: Variant) -> str:
     return variant.outputs + (f", {variant.verdict}" if variant.verdict != "clean" else "")
 
 
-def _when(meter: str) -> str:
-    return " at rest" if meter == WASM_LIVE else ""
+def _when(meter: str, variants: Sequence[Variant]) -> str:
+    """Stored advice may have only the peak."""
+    return " at rest" if meter == WASM_LIVE and any(each.live_at_rest for each in variants) else ""
 
 
 def _time(ms: float | None) -> str:
@@ -198,7 +200,7 @@ def _titles(remedies: Sequence[str]) -> str:
 
 def _changes(before: Variant, after: Variant) -> str:
     return ", ".join(
-        f"{METERS[meter].title}{_when(meter)} from {format_size(before.levels[meter])} to "
+        f"{METERS[meter].title}{_when(meter, [before])} from {format_size(before.levels[meter])} to "
         f"{format_size(after.levels[meter])}"
         for meter in RANKED
         if change(before, after, meter)
