@@ -17,7 +17,7 @@ from bench.common import Row, served, tell
 from bench.speed import ORTMEM, Cost, cost_of, ratio_row
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
-from ortmem.measure.engines.chromium.launch import flags_for
+from ortmem.measure.engines.chromium.flags import flags_for
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import cache

@@ -24,7 +24,7 @@ from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
-from ortmem.measure.engines.chromium.launch import flags_for
+from ortmem.measure.engines.chromium.flags import flags_for
 from ortmem.schema.trial import DEFAULT_WARMUP, Provider
 from ortmem.util.units import MIB, format_size
 

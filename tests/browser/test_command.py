@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -106,11 +107,12 @@ def test_an_interrupt_keeps_finished_trials_and_leaves_no_browser(tmp_path, numb
         start_new_session=True,
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits it ignored
     ) as process:
-        assert "noisy on 1.13.1: clean" in first_news(process.stderr)
+        first = first_news(process.stderr)
         time.sleep(1)
         started = browser_processes(psutil.Process(process.pid))
         os.killpg(process.pid, number)  # to the whole group, as a terminal or a job runner does
         told = process.stderr.read()
+    assert "noisy on 1.13.1: clean" in first
     assert (process.returncode, told.strip()) == (130, f"ortmem: interrupted. 1 of 2 trials are in {tmp_path}.")
     assert list(ortmem.load(tmp_path).summary.scenario) == ["noisy"]
     assert "1 of 2 trials finished" in (tmp_path / "report.html").read_text()
@@ -135,15 +137,23 @@ def test_frames_from_inside_a_running_loop(tmp_path, capsys):
 
 @posix_only
 @pytest.mark.own_browser
-def test_the_browser_makes_no_network_calls_of_its_own(measure, tmp_path):
-    # A full browser has the most to ask for, and spare renderers to tell the page's own from.
-    program = shutil.which("chromium") or find.candidates(None, "")[0]
+def test_a_whole_browser_makes_no_network_calls_and_runs_no_script_of_its_own(measure, tmp_path, playwright):
+    # It has the most to ask for, and spare renderers to tell the page's own from.
+    program = find.with_windows(None, playwright.chromium.executable_path)
     browser = tmp_path / "logging-browser"
-    browser.write_text(f'#!/bin/sh\nexec "{program}" "$@" --log-net-log="{tmp_path}/net.json"\n')
+    browser.write_text(
+        f'#!/bin/sh\necho "$@" > {tmp_path}/flags\nexec "{program}" "$@" --log-net-log="{tmp_path}/net.json"\n'
+    )
     browser.chmod(0o755)
-    params = {"how": "spike"}
-    (result,) = measure(scenario=PAGES / "dying.mjs", params=params, browser=browser, steps=40)
-    assert result["peak"]["renderer_rss"] > 300 * 2**20
+    # Chrome 161 would judge the page for its reading mode a second after it has loaded.
+    (tmp_path / "w.mjs").write_text("""export async function step(_, i) {
+          if (i === 3) new Uint8Array(300 * 2 ** 20).fill(1).buffer.transfer(0);
+          await new Promise((done) => setTimeout(done, i * i * 10));
+        }""")
+    (result,) = measure(scenario=tmp_path / "w.mjs", ort="1.13.1", browser=browser, warmup=3, steps=6)
+    assert (result["verdict"], result["peak"]["renderer_rss"] > 300 * 2**20) == ("clean", True)
+    playwrights, heeded = re.findall(r"--disable-features=(\S+)", (tmp_path / "flags").read_text())
+    assert set(playwrights.split(",")) < set(heeded.split(","))
     log = json.loads((tmp_path / "net.json").read_text())
     names = {number: name for name, number in log["constants"]["logEventTypes"].items()}
     events = [(names[event["type"]], event.get("params", {})) for event in log["events"]]
@@ -173,8 +183,8 @@ def test_a_program_that_is_no_browser(command):
 
 @posix_only
 @pytest.mark.own_browser
-def test_a_broken_browser_does_not_hide_one_that_works(measure, tmp_path, monkeypatch):
-    (tmp_path / "chromium-browser").symlink_to(find.candidates(None, "")[0])
+def test_a_broken_browser_does_not_hide_one_that_works(measure, tmp_path, monkeypatch, playwright):
+    (tmp_path / "chromium-browser").symlink_to(find.first_that_starts(playwright.chromium))
     stub = tmp_path / "chrome-headless-shell"
     stub.write_text("#!/bin/sh\necho 'requires the chromium snap to be installed' >&2\nexit 1\n")
     stub.chmod(0o755)

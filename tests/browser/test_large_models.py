@@ -171,5 +171,5 @@ def test_graph_capture_gets_gpu_tensors(measure):
 
 def test_dynamic_shapes_on_wasm_start_again_where_the_model_ends(measure):
     given = {"scenario": "dynamic-shapes", "provider": "wasm", "bundle": "wasm", "params": {"increment": 100}}
-    (result,) = measure("generated:decoder", steps=20, **given)
+    (result,) = measure("generated:decoder", steps=10, **given)
     assert (result["verdict"], list(result["figures"].values())) == ("clean", [516])

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from applications import line_of
-from support import PAGES, PAGES_BROWSER, ROOT, slow, static
+from support import PAGES, ROOT, slow, static
 
 
 @pytest.mark.parametrize("options", ["{ steps: 12 }", slow("{ steps: 40 }"), slow("{}")])
@@ -27,7 +27,7 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
     ]
     install = ["npm", "install", "--silent", "--prefer-offline", "--no-audit", "--install-links"]
     subprocess.run([*install, *packages, ROOT / "packages" / "playwright"], cwd=tmp_path, check=True)
-    launch = {"executablePath": browser_type_launch_args["executable_path"], "args": [PAGES_BROWSER]}
+    launch = {"executablePath": browser_type_launch_args["executable_path"], "args": browser_type_launch_args["args"]}
     with static(search) as url:
         addresses = {"fixed": f"{url}?fixed", "dispose": f"{url}?dispose", "steps": steps_site}
         projects = [

@@ -10,7 +10,7 @@ from pytest import approx
 
 import ortmem
 from applications import voice_site, write_tone
-from support import PAGES_BROWSER, codes, figures, static
+from support import codes, figures, static
 
 FEW = {"warmup": 1, "steps": 3, "explain": False}
 
@@ -68,7 +68,8 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
 def running_browser(browser_type_launch_args, tmp_path):
     """Somebody's own Chromium. Gives its debugging address."""
     flags = ["--headless", "--no-sandbox", "--remote-debugging-port=0", f"--user-data-dir={tmp_path / 'profile'}"]
-    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", PAGES_BROWSER]
+    quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync"]
+    quiet += browser_type_launch_args["args"]
     program = browser_type_launch_args["executable_path"]
     with psutil.Popen(
         [program, *flags, *quiet, "data:text/html,<title>Mine</title>"], stderr=subprocess.PIPE

@@ -36,7 +36,8 @@ def test_threads_share_one_memory(measure, version, proxy):
     assert_the_leak_of_1_20_1(result)
     assert result["final"]["wasm_size"] == 16 * MIB
     assert result["final"]["workers"] == 1 + proxy
-    assert result["final"]["thread_js_heap"] > 0
+    # Chromium 156 answers for a thread that waits, and 161 does not.
+    assert result["final"].get("thread_js_heap") or result["unmeasured"]["thread_js_heap"] == "worker-1 did not answer"
     # A thread that blocks rules a dump out, and the footprints stand in for it.
     assert ("malloc" in result["account"]["renderer"], "unexplained" in result["unmeasured"]) == (False, False)
 

@@ -1,5 +1,5 @@
 // While a leak is explained, counts the members of holders, and finds the statements that add to them.
-// `measure/engines/chromium/watching.py` hands it the objects, which no script could list by itself.
+// `measure/engines/chromium/tracing/watching.py` hands it the objects, which no script could list by itself.
 {
   const MOST_STACKS_A_STEP = 200;
   const [MOST_CALLBACKS, MOST_ELEMENTS] = [64, 300];

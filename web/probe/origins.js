@@ -1,7 +1,7 @@
 // While a leak is explained, follows what is made from its stack until it ends.
 //
 // A script sees its stack only as far as the last `await`. The inspector sees it across `.then`, timers and messages
-// too, and reports that with a console.trace(). See `measure/engines/chromium/tracer.py`.
+// too, and reports that with a console.trace(). See `measure/engines/chromium/tracing/tracer.py`.
 {
   const MOST_STACKS_PER_SITE = 64;
   const MOST_ROWS = 20_000;

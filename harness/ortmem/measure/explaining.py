@@ -11,7 +11,7 @@ from pathlib import Path
 from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS, TracePlan
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
-from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.kept import kept_in
 from ortmem.measure.subject import EndedError, Recorder, Stretch, Subject
 from ortmem.schema.causes import Trace

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.processes import Processes
 from ortmem.schema.app_trial import StepLog
 from ortmem.schema.inventory import Inventory

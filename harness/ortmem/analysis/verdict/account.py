@@ -21,7 +21,7 @@ _ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas"
 _NOISE_STEPS = 16
 """A rise of so many steps at the floor can happen by itself."""
 _ONE_OFF = 8 * MIB
-"""A process sets up so much on first use, such as the 4 MiB that it shares with the service that takes the dumps."""
+"""A process may set up so much on first use."""
 _COPIES = 2.1
 """A driver or an allocator may count a metered byte twice."""
 _UNREPORTED_COMPILER = 0.35

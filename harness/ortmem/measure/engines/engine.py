@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from ortmem.analysis.verdict import failures
 from ortmem.inputs.served_scripts import Fetch
-from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import Processes
 from ortmem.measure.server.http import Server

@@ -11,7 +11,7 @@ from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build, fetch
 from ortmem.measure import probe
 from ortmem.measure.collectors import Collecting
-from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.engines.engine import Engine, Tab, TabOptions
 from ortmem.measure.server.http import Server
 from ortmem.measure.server.site import Channel, Site

@@ -24,6 +24,7 @@ _ALLOCATORS = {
 _CODE = re.compile(r"v8/(main|workers)/heap/(code|trusted)_")
 """The spaces of a JavaScript heap that hold machine code and bytecode."""
 _PROCESSES = {"Browser": "browser", "GPU Process": "GPU", "Renderer": "other renderer"}
+_TRACING_SERVICE, _OWN_INTERFACE = "TracingService", "WebUI"
 
 
 async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[str, int]]:
@@ -42,15 +43,23 @@ async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[st
 
 
 def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, int]]:
-    """From a trace's events. The process that takes the trace is ortmem's doing, and is left out."""
+    """From a trace's events. Left out are the browser's own interface, and the service that takes the trace."""
     names = {event["pid"]: event["args"]["name"] for event in events if event.get("name") == "process_name"}
+    dumps = [(event["pid"], event["args"]["dumps"]) for event in events if event.get("args", {}).get("dumps")]
+    # That service shares a buffer with each process, which becomes resident only after the first dump.
+    buffers = {
+        path
+        for pid, dump in dumps
+        for path in dump.get("allocators", {})
+        if _TRACING_SERVICE in names.get(pid, "") and path.startswith("shared_memory/")
+    }
     found: dict[str, Counter[str]] = {}
-    for event in events:
-        dump, name = event.get("args", {}).get("dumps"), names.get(event.get("pid"), "")
-        if not dump or not name or "TracingService" in name:
+    for pid, dump in dumps:
+        name = names.get(pid, "")
+        if not name or _TRACING_SERVICE in name or name.startswith(_OWN_INTERFACE):
             continue
         kind = _PROCESSES.get(name, "network" if "NetworkService" in name else "utility")
-        is_own = event["pid"] == renderer or (renderer is None and name == "Renderer")
+        is_own = pid == renderer or (renderer is None and name == "Renderer")
         sizes = found.setdefault("renderer" if is_own else kind, Counter())
         sizes["footprint"] += int(dump.get("process_totals", {}).get("private_footprint_bytes", "0"), 16)
         for path, node in dump.get("allocators", {}).items():
@@ -59,4 +68,6 @@ def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, 
             )
             if allocator and field in node.get("attrs", {}):
                 sizes[allocator] += int(node["attrs"][field]["value"], 16)
+            if path in buffers and "size" in node.get("attrs", {}):
+                sizes["shared_memory"] -= int(node["attrs"]["size"]["value"], 16)
     return {process: dict(+sizes) for process, sizes in found.items()}

@@ -12,7 +12,8 @@ from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.find import candidates
-from ortmem.measure.engines.chromium.launch import Browser, flags_for
+from ortmem.measure.engines.chromium.flags import flags_for
+from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.engine import Engine, TabOptions
 from ortmem.measure.engines.protocol import ProtocolError

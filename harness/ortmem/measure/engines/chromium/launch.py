@@ -13,9 +13,9 @@ from playwright.async_api import BrowserContext, BrowserType, CDPSession, Page
 from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium.cdp import PlaywrightTransport, Tabs, Tracing
-from ortmem.measure.engines.chromium.proxy import DEAD_PROXY, Proxy
+from ortmem.measure.engines.chromium.flags import with_features_off
+from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.engines.protocol import ProtocolError, Session
-from ortmem.schema.trial import Provider
 from ortmem.util import system
 from ortmem.util.errors import UnavailableError
 from ortmem.util.text import Json
@@ -24,39 +24,6 @@ from ortmem.util.urls import redact_argument
 _LAUNCH_TIMEOUT_S = 60
 _CLOSE_TIMEOUT_S = 5
 _log = logging.getLogger(__name__)
-
-_FLAGS = (
-    "--enable-precise-memory-info",
-    "--enable-unsafe-webgpu",  # lets SwiftShader stand in where there is no GPU
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-domain-reliability",
-    "--disable-quic",
-    "--disable-sync",
-    "--no-pings",
-    # Whatever the browser still asks for by itself goes to a proxy that is never looked up.
-    # A trial's own context does not use that proxy.
-    f"--proxy-server={DEAD_PROXY}",
-    "--host-resolver-rules=MAP background.invalid ~NOTFOUND",
-)
-_KEEP_ADDRESSES = "--no-compact"
-"""V8 forgets where a traced object was made when it moves one that it has numbered."""
-
-
-def flags_for(provider: Provider, *, more: Sequence[str] = ()) -> tuple[str, ...]:
-    """The command line for trials on a provider."""
-    features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
-    # Chromium heeds only the last of two such flags.
-    features += [flag.partition("=")[2] for flag in more if flag.startswith("--enable-features=")]
-    for_v8 = [_KEEP_ADDRESSES, *(flag.partition("=")[2] for flag in more if flag.startswith("--js-flags="))]
-    flags = [*_FLAGS, *(flag for flag in more if not flag.startswith(("--enable-features=", "--js-flags=")))]
-    flags.append(f"--js-flags={' '.join(for_v8)}")
-    if provider != "wasm" and system.has_gpu():
-        flags.append("--enable-gpu")
-        if system.needs_vulkan():
-            features.append("Vulkan")
-            flags += ["--use-angle=vulkan", "--disable-vulkan-surface"]
-    return (*flags, *([f"--enable-features={','.join(features)}"] if features else []))
 
 
 @dataclass(frozen=True)
@@ -105,10 +72,10 @@ class Browser:
 
     @classmethod
     async def launch(
-        cls, chromium: BrowserType, programs: Sequence[str], flags: tuple[str, ...], *, sandbox: bool = False
+        cls, chromium: BrowserType, programs: Sequence[str], flags: Sequence[str], *, sandbox: bool = False
     ) -> "Browser":
         """Start the first of some programs that works, headless. Ubuntu's `chromium-browser` may be only a stub."""
-        failures = []
+        failures, flags = [], await with_features_off(chromium, flags)
         options: Json = {"args": flags, "handle_sigint": False, "timeout": _LAUNCH_TIMEOUT_S * 1000}
         for program in programs:
             try:

@@ -48,6 +48,7 @@ _COUNT_LISTENERS = "Object.values(getEventListeners(globalThis)).flat().length"
 _COUNTED_REALMS = {WORKERS: (WORKER, SHARED_WORKER), FRAMES: (FRAME,), POPUPS: (POPUP,)}
 _FRAME_S = 0.25
 _PING_S = 0.25
+_BLOCKED_S = 1
 _PATIENCE_S = 5
 _DETAILS_TIMEOUT_S = 30
 
@@ -149,14 +150,11 @@ class Reader:
             if await self._is_responsive(realm):
                 async with asyncio.timeout(_PATIENCE_S):
                     return await self._read(realm)
-            # A thread that blocks cannot be made to collect, so its garbage must not count towards js_heap.
-            async with asyncio.timeout(_PATIENCE_S):
-                usage = await realm.session.send("Runtime.getHeapUsage")
-            return Reading(values={realm.source: {THREAD_JS_HEAP: usage["usedSize"]}})
+            return await _read_blocked(realm)
         except GoneError:
             return None
         except TimeoutError:
-            return Reading(values={realm.source: {}}, failed={THREAD_JS_HEAP: f"{realm.source} did not answer"})
+            return _unanswered(realm)
         except ProtocolError as error:
             return probe.unread(realm.source, f"could not be read ({error})")
 
@@ -209,6 +207,23 @@ class Reader:
             await realm.session.send("HeapProfiler.collectGarbage")
         realm.isolate = isolate = realm.isolate or answers[-1]["id"]
         return self._isolates.setdefault(isolate, realm.source) == realm.source
+
+
+async def _read_blocked(thread: Realm) -> Reading:
+    """It cannot be made to collect, so its garbage must not count towards js_heap.
+
+    Chrome 161 does not answer for it at all, so it is asked again only once it has answered.
+    """
+    if thread.usage is None or thread.usage.done():
+        thread.usage = start_task(thread.session.send("Runtime.getHeapUsage"))
+        await asyncio.wait([thread.usage], timeout=_BLOCKED_S)
+    if not thread.usage.done():
+        return _unanswered(thread)
+    return Reading(values={thread.source: {THREAD_JS_HEAP: thread.usage.result()["usedSize"]}})
+
+
+def _unanswered(thread: Realm) -> Reading:
+    return Reading(values={thread.source: {}}, failed={THREAD_JS_HEAP: f"{thread.source} did not answer"})
 
 
 async def _heap_usage(realm: Realm) -> dict[str, int]:

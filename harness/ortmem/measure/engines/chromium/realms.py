@@ -50,6 +50,8 @@ class Realm:
     peaks: BufferPeaks | None = None
     stalled: asyncio.Task[Reading] | None = None
     ping: asyncio.Task[object] | None = None
+    usage: asyncio.Task[Json] | None = None
+    """The last question for the size of its heap while it blocked."""
 
     @property
     def is_busy(self) -> bool:

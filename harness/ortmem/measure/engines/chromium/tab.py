@@ -15,7 +15,7 @@ from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Companions, Realms, probe_call
-from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.engines.chromium.watchers import Traffic
 from ortmem.measure.engines.engine import BROWSER_ENDED, Tab
 from ortmem.measure.engines.protocol import ProtocolError

@@ -16,7 +16,7 @@ from ortmem.inputs.application import base_path_of
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.tab import ChromiumTab
-from ortmem.measure.engines.chromium.tracer import Tracer
+from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
 from ortmem.measure.targets.application import inventory
 from ortmem.measure.targets.application.bridge import inner, twin

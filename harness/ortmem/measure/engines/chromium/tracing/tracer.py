@@ -14,11 +14,12 @@ from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import TracePlan
 from ortmem.inputs.scripts import STACK_LINE, position_of
 from ortmem.inputs.served_scripts import Fetch
-from ortmem.measure.engines.chromium import snapshots, watching
+from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.handles import OBJECTS, Handles
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
-from ortmem.measure.engines.chromium.scripts import Scripts
+from ortmem.measure.engines.chromium.tracing import watching
+from ortmem.measure.engines.chromium.tracing.handles import OBJECTS, Handles
+from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.measure.kept.holders import held_by
 from ortmem.measure.kept.traces import Frame, RealmTrace, Watch

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.heap.naming import Link
-from ortmem.measure.engines.chromium.scripts import Scripts
+from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.causes import ScriptPosition
 from ortmem.util.text import Json
