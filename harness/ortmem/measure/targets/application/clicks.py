@@ -35,6 +35,8 @@ class Clicks:
     async def step(self, index: int) -> None:
         """In the first step, a selector that never matches is the user's slip. In a later one, the page hangs."""
         deadline, was_visible = time.monotonic() + self.timeout, False
+        if self.gestures and self.watched.has_popup:  # behind that, the page would get one frame a second
+            await self.page.bring_to_front()
         for number, gesture in enumerate(self.gestures):
             if number:  # a handler that is busy with the last click would ignore this one
                 await self.watched.settle()

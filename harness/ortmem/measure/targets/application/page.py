@@ -15,6 +15,7 @@ from ortmem.analysis.verdict import failures
 from ortmem.inputs.application import base_path_of
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.launch import Browser
+from ortmem.measure.engines.chromium.realms import POPUP
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
@@ -123,6 +124,10 @@ class AppPage(Subject):
     @property
     def step_log(self) -> StepLog:
         return self._journal.log
+
+    @property
+    def has_popup(self) -> bool:
+        return any(realm.kind == POPUP for realm in self.tab.realms.others.values())
 
     async def start(self, mark: Mark) -> None:
         await self._do(self._script.setup())
