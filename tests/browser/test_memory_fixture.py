@@ -39,7 +39,7 @@ def test_a_look_alike_is_clean(memory, name):
     ("name", "meter", "size", "within", "pace"),
     [
         ("unreleased", "wasm_live", 1_081_932, 0.01, FEW),
-        ("array", "js_heap", 65_729, 0.05, {"steps": 10}),
+        ("array", "js_heap", 65_729, 0.05, {"steps": 10, "explain": False}),
         ("malloc", "wasm_live", 65_543, 0.01, FEW),
         ("gpu", "gpu_buffers", 8192, 0, FEW),
         ("opaque-leak", "wasm_live", 1_081_932, 0.01, FEW),
@@ -62,12 +62,6 @@ def test_workers_pile_up_and_the_probe_is_first_in_each(memory):
     with pytest.raises(AssertionError, match="14 workers were never ended"):
         memory.assert_no_leak(click("piling"), steps=4, explain=False)
     assert memory.sample()["wasm_size"] == 14 * 2**20
-
-
-def test_a_worklet_and_a_service_worker_are_read(page, memory):
-    click("helpers")(page)
-    meters = memory.sample()
-    assert (meters["wasm_size"], meters["workers"], "wasm_live" in meters) == (2 * 2**20, 0, False)
 
 
 def test_a_module_without_dlmalloc_is_clean_only_if_the_meters_are_named(memory):

@@ -18,10 +18,12 @@ from ortmem.util.background import start_task
 from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
+SERVICE_WORKER = "service_worker"
 DOCUMENTS = (PAGE, FRAME, POPUP)
 
 _BINDING = "ortmemNotify"
 _UNREADY_START_S = 0.2
+_TOO_LATE = "started before the probe"
 _ATTACHING = {
     "autoAttach": True,
     "waitForDebuggerOnStart": True,
@@ -195,7 +197,7 @@ class Realms:
         realm = self._add(Realm(source, kind, session, url=info["url"]))
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:
-            realm.unmetered = "started before the probe"
+            realm.unmetered = _TOO_LATE
         session.on_close.append(lambda: self._forget(realm))
         realm.starting = asyncio.create_task(self._start(realm, info["targetId"]))
 
@@ -214,7 +216,7 @@ class Realms:
         async with asyncio.TaskGroup() as group:
             probing = group.create_task(self._put_probe(realm, target_id))
             # These may have no scope to answer from until they have been resumed.
-            is_unready = realm.kind in ("service_worker", POPUP)
+            is_unready = realm.kind in (SERVICE_WORKER, POPUP)
             await asyncio.wait([probing], timeout=_UNREADY_START_S if is_unready else None)
             with suppress(ProtocolError):
                 await realm.session.send("Runtime.runIfWaitingForDebugger")
@@ -224,10 +226,18 @@ class Realms:
             if realm.kind in DOCUMENTS:
                 await self._watch_documents(realm, target_id)
             else:
-                evaluating = realm.session.send("Runtime.evaluate", {"expression": self._probe()})
-                value_of((await asyncio.gather(self._watch(realm, {}), evaluating))[1])
+                await asyncio.gather(self._watch(realm, {}), self._evaluate_probe(realm))
         except ProtocolError as error:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
+
+    async def _evaluate_probe(self, realm: Realm) -> None:
+        def loaded(_: Json) -> None:
+            # Now and then Playwright resumes a service worker before this session's messages reach it.
+            if realm.kind == SERVICE_WORKER:
+                realm.unmetered = _TOO_LATE
+
+        with realm.session.listening("Inspector.workerScriptLoaded", loaded):
+            value_of(await realm.session.send("Runtime.evaluate", {"expression": self._probe()}))
 
 
 def probe_call(method: str, argument: object = None) -> str:
