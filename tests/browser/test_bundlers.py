@@ -17,8 +17,9 @@ STORE = PAGES / "bundled" / "src" / "store.js"
 MADE, KEPT = (applications.line_of(STORE, code) for code in ("createObjectURL", "tensors.push"))
 
 
-def assert_the_leak_is_in_the_store(address, out, *, has_sources=True):
-    (result,) = ortmem.app(address, click="#search", steps=3, out=out).to_dict()["results"]
+def assert_the_leak_is_in_the_store(address, out, *, has_sources=True, action=None):
+    step = {"action": action} if action else {"click": "#search"}
+    (result,) = ortmem.app(address, steps=3, out=out, **step).to_dict()["results"]
     blobs, buffers = (
         [each for each in result["causes"] if each["meter"] == name] for name in ("blobs", "array_buffers")
     )
@@ -35,7 +36,8 @@ def assert_the_leak_is_in_the_store(address, out, *, has_sources=True):
             assert tensor["held_by"][1] == "tensors"
 
 
-@pytest.mark.parametrize("bundler", ["next", slow("webpack"), slow("vite"), slow("vite-elsewhere"), slow("esbuild")])
+@pytest.mark.slow
+@pytest.mark.parametrize("bundler", applications.BUNDLERS)
 def test_a_build(bundler, tmp_path):
     assert_the_leak_is_in_the_store(applications.bundled_by(bundler), tmp_path, has_sources=bundler != "webpack")
 
@@ -60,16 +62,15 @@ def is_listening(port):
 
 
 @linux_only
-def test_a_host_that_playwright_does_not_take_for_loopback(tmp_path, monkeypatch):
+def test_a_build_of_next_on_a_host_that_playwright_does_not_take_for_loopback(tmp_path, monkeypatch):
     for name in ("http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"):
         monkeypatch.delenv(name, raising=False)
     (tmp_path / "act.py").write_text(
         "def setup(page):\n    assert page.request.get(page.url).ok\ndef step(page):\n    page.click('#search')\n"
     )
-    server = ("-u", "-m", "http.server", "--bind", "127.0.0.2", "--directory", applications.bundled_by("esbuild"), 0)
+    server = ("-u", "-m", "http.server", "--bind", "127.0.0.2", "--directory", applications.bundled_by("next"), 0)
     with running(sys.executable, *server) as url:
-        results = ortmem.app(url, action=tmp_path / "act.py", steps=3, out=tmp_path / "out")
-    assert f"src/store.js:{MADE}" in said(results.to_dict()["results"][0])
+        assert_the_leak_is_in_the_store(url, tmp_path / "out", action=tmp_path / "act.py")
 
 
 @pytest.mark.parametrize(("version", "ending"), [("1.15.1", "handler.dispose"), slow("1.16.3", "release")])
@@ -93,6 +94,7 @@ def test_an_old_version_is_recognised_and_its_remedy_works(tmp_path, version, en
     assert (f"{ending}()" in leaking["findings"][0], "Call release()" in said(leaking)) == (True, ending == "release")
 
 
+@pytest.mark.slow
 def test_a_weak_map_is_not_the_holder_of_what_an_array_holds(tmp_path):
     (tmp_path / "index.html").write_text("""<button>Go</button><script type=module>
         const results = new WeakMap();

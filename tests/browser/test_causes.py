@@ -174,6 +174,7 @@ def test_a_million_objects(measure, tmp_path):
     assert result["causes"][0]["held_by"] == ["module", "old", "[]", "scores"]
 
 
+@pytest.mark.slow
 def test_an_object_keeps_its_line_after_many_quick_steps(tmp_path):
     (tmp_path / "index.html").write_text("<button id=go>go</button><script src=a.js></script>")
     (tmp_path / "a.js").write_text(

@@ -53,7 +53,9 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
         build(temp / "my dist", **settings)
         python = temp / "ortmem-tool" / ("Scripts/python.exe" if system == "Windows" else "bin/python")
         python.parent.mkdir(parents=True)
-        python.write_text(f'#!/bin/sh\nexec "{sys.executable}" "$@"\n')
+        # The browser that the first job has set up is still there.
+        skipped = "" if name == "push" else '[ "$3" = setup ] && exit\n'
+        python.write_text(f'#!/bin/sh\n{skipped}exec "{sys.executable}" "$@"\n')
         python.chmod(0o755)
         values = {
             "runner.temp": str(temp),

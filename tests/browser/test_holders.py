@@ -8,10 +8,11 @@ from pytest import approx
 import ortmem
 from applications import line_of, voice_site, write_tone
 from bench.holders import PROJECT, built, faulty_line, named_line
-from support import PAGES, codes, figures, found, npm_files, replayed, said, slow, static
+from support import PAGES, codes, figures, found, npm_files, replayed, said, static
 
 SOURCE, KEEPERS = PROJECT / "src", PAGES / "keepers"
 HISTORY = "src/Search.jsx#Search.history"
+TRANSFORMERS = ("@huggingface/transformers@3.4.2", "dist/transformers.min.js")
 
 
 @pytest.fixture
@@ -48,10 +49,33 @@ FAULTS = {
 }
 
 
-def test_the_faults_of_react_vue_svelte_and_a_closure_in_one_page_are_told_apart(measured, tmp_path):
-    """Their three lists grow at one rate, so none can be tied to its state."""
+@pytest.fixture
+def four_faults(tmp_path):
+    """Their names, and one page with them all."""
     names, site = list(FAULTS)[:4], shutil.copytree(built(SOURCE), tmp_path / "site")
-    result = measured(shutil.copy(site / "index.html", site / f"{'+'.join(names)}.html"), click="#all")
+    return names, shutil.copy(site / "index.html", site / f"{'+'.join(names)}.html")
+
+
+def test_the_faults_of_react_vue_svelte_and_a_closure_in_one_page_are_one_cause_each(measured, four_faults):
+    names, page = four_faults
+    result = measured(page, click="#uneven")
+    for name in names:
+        first = next(each for each in result["causes"] if named_line(each) == faulty_line(SOURCE / name))
+        assert {key: first[key] for key in FAULTS[name]} == FAULTS[name]
+    counted = [each for each in result["causes"] if each["meter"] in ("dom_nodes", "listeners")]
+    assert {(each["id"], each["meter"]): each["count_per_step"] for each in counted} == {
+        (HISTORY, "dom_nodes"): 6,
+        (FAULTS["Chat.vue"]["id"], "dom_nodes"): 2 * 3,
+        (FAULTS["Chat.vue"]["id"], "listeners"): 2,
+        (FAULTS["Log.svelte"]["id"], "dom_nodes"): 3 * 3,
+    }
+    assert (result["verdict"], codes(result).count("cause")) == ("leak", 4)
+
+
+@pytest.mark.slow
+def test_lists_that_grow_at_one_rate_are_tied_to_no_state(measured, four_faults):
+    names, page = four_faults
+    result = measured(page, click="#all")
     for name in names:
         first = next(each for each in result["causes"] if named_line(each) == faulty_line(SOURCE / name))
         assert {key: first[key] for key in [*FAULTS[name], "selector"]} == FAULTS[name] | {"selector": None}
@@ -65,7 +89,8 @@ def test_the_faults_of_react_vue_svelte_and_a_closure_in_one_page_are_told_apart
     assert (result["verdict"], codes(result).count("cause")) == ("leak", 7)
 
 
-@pytest.mark.parametrize("name", ["Chat.vue", *(slow(name) for name in FAULTS if name != "Chat.vue")])
+@pytest.mark.slow
+@pytest.mark.parametrize("name", FAULTS)
 def test_a_fault_is_one_cause_at_its_statement(measured, name):
     result = measured(page_of(name))
     first = result["causes"][0]
@@ -149,18 +174,41 @@ def test_without_tracing_the_floor_stays_and_is_stated(measured):
     assert (result["verdict"], result["floor"] >= 1024) == ("clean", True)
 
 
+def test_an_export_a_librarys_cache_a_workers_state_and_two_arrays_in_one_page(measured, tmp_path):
+    page = keeper("several.html", tmp_path, TRANSFORMERS)
+    causes = {cause["id"]: cause for cause in reversed(measured(page)["causes"])}
+    statements = {
+        "results.js#results": "results.push",
+        "@huggingface/transformers#model.cache": "tokenizer.encode",
+        "several.html#store.nested.deeply.history": "history.push",
+        "several.html#kept": "kept.push",
+    }
+    assert {name: named_line(cause) for name, cause in causes.items()} == {
+        "worker.js#state.rows": "worker.js:4",
+        **{name: f"several.html:{line_of(page, code)}" for name, code in statements.items()},
+    }
+    _, cache, history, kept = map(causes.get, statements)
+    assert (cache["owner"], cache["keeper_version"]) == ("@huggingface/transformers", "3.4.2")
+    assert ("Replace `tokenizer`" in cache["remedy"], causes["worker.js#state.rows"]["source"]) == (True, "worker-1")
+    assert history["held_by"] == ["module", "store", "nested", "deeply", "history", "[]"]
+    assert (kept["what"], kept["made_at"][0]["function"]) == ("Uint8Array", "keepAmongGarbage")
+
+
+@pytest.mark.slow
 def test_small_state_that_is_replaced_in_a_worker(measured):
     (cause,) = measured(KEEPERS / "worker.html")["causes"]
     assert (cause["id"], cause["source"], named_line(cause)) == ("worker.js#state.rows", "worker-1", "worker.js:4")
 
 
+@pytest.mark.slow
 def test_a_holder_that_a_module_exports(measured):
     (cause,) = measured(KEEPERS / "exported.html", steps=4)["causes"]
     assert (cause["id"], named_line(cause)) == ("results.js#results", "exported.html:10")
 
 
+@pytest.mark.slow
 def test_a_librarys_cache_is_that_packages(measured, tmp_path):
-    page = keeper("words.html", tmp_path, ("@huggingface/transformers@3.4.2", "dist/transformers.min.js"))
+    page = keeper("words.html", tmp_path, TRANSFORMERS)
     (cause,) = measured(page)["causes"]
     assert (cause["owner"], cause["keeper_version"]) == ("@huggingface/transformers", "3.4.2")
     assert cause["id"] == "@huggingface/transformers#model.cache"

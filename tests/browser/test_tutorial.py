@@ -4,10 +4,13 @@ import re
 import shlex
 import subprocess
 
+import pytest
+
 from support import ROOT, posix_only
 
 
 @posix_only
+@pytest.mark.replayed
 def test_the_tutorial_prints_what_it_shows(command, tmp_path, monkeypatch):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     blocks = re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs" / "tutorial.md").read_text(), re.DOTALL)

@@ -16,9 +16,12 @@ for (const name of names) {
   }
 }
 
-if (names.length > 1) {
+// With several parts, #all clicks each one's button once, and #uneven the second's twice and so on.
+for (const id of names.length > 1 ? ["all", "uneven"] : []) {
   const onclick = () => {
-    for (const button of document.querySelectorAll("#go")) button.click();
+    document.querySelectorAll("#go").forEach((button, index) => {
+      for (let count = id === "all" ? 1 : index + 1; count > 0; count--) button.click();
+    });
   };
-  document.body.append(Object.assign(document.createElement("button"), { id: "all", textContent: "All", onclick }));
+  document.body.append(Object.assign(document.createElement("button"), { id, textContent: id, onclick }));
 }
