@@ -174,3 +174,9 @@ def _copy_model(repository, folder, *files):
     (folder / "onnx").mkdir(parents=True)
     for name in ("config.json", "tokenizer.json", "tokenizer_config.json", *files):
         shutil.copyfile(hf_hub_download(repository, name), folder / name)
+
+
+def write_site(folder, script):
+    folder.mkdir()
+    (folder / "index.html").write_text(f"<button id=go hidden>go</button><script type=module>{script}</script>")
+    return folder

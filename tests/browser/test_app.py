@@ -47,18 +47,6 @@ def test_an_async_action_that_prints_and_then_fails(app, site, tmp_path):
     assert (done.returncode, result["error"]) == (125, "act.py, line 6: AssertionError: enough")
 
 
-def test_a_worklet_and_a_service_worker_are_read_or_said_not_to_be(site, tmp_path):
-    """Under load, about one service worker in 40 starts before the probe."""
-    for attempt in range(4):
-        asked = {"click": "#helpers", "warmup": 0, "steps": 1, "explain": False, "timeout": 15}
-        (result,) = ortmem.app(site, out=tmp_path / str(attempt), **asked).to_dict()["results"]
-        if "wasm_size" in result["final"]:
-            break
-        assert result["unmeasured"]["wasm_size"] == "service-worker-1 started before the probe"
-    meters = result["final"]
-    assert (meters["wasm_size"], meters["workers"], "wasm_live" in meters) == (2 * 2**20, 0, False)
-
-
 def test_watching_a_timer(app, site):
     _, result = app(site / "timer.html", "--duration", 6)
     seconds = figures(result, "watched")["milliseconds"] / 1000

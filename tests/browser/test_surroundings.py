@@ -1,4 +1,4 @@
-"""What real applications need: devices, logins, popups, shared workers, and a browser that is running already."""
+"""What real applications need: devices, logins, and a browser that is running already."""
 
 import json
 import subprocess
@@ -9,16 +9,10 @@ import pytest
 from pytest import approx
 
 import ortmem
-from applications import voice_site, write_tone
+from applications import voice_site, write_site, write_tone
 from support import codes, figures, static
 
 FEW = {"warmup": 1, "steps": 3, "explain": False}
-
-
-def write_site(folder, script):
-    folder.mkdir()
-    (folder / "index.html").write_text(f"<button id=go hidden>go</button><script type=module>{script}</script>")
-    return folder
 
 
 def test_a_microphone_a_camera_a_login_and_a_flag(command, tmp_path):
@@ -40,28 +34,6 @@ def test_a_microphone_a_camera_a_login_and_a_flag(command, tmp_path):
     done = command("app", "--camera", site, "--click", "#go", "--json", *flags)
     assert json.loads(done.stdout)["results"][0]["steps"] == 1
     assert not any("secret" in file.read_text() for file in (tmp_path / "out").rglob("*.json"))
-
-
-def test_a_popup_and_a_shared_worker_are_read(tmp_path):
-    site = write_site(
-        tmp_path / "site",
-        """const worker = new SharedWorker("shared.js"), popup = open("popup.html");
-        await new Promise((resolve) => (onmessage = resolve));
-        go.onclick = () => (worker.port.postMessage(0), popup.postMessage(0));
-        go.hidden = false;""",
-    )
-    keeping = "() => kept.push(new ArrayBuffer({}))"
-    (site / "shared.js").write_text(f"kept = []; onconnect = (e) => (e.ports[0].onmessage = {keeping.format(4096)});")
-    (site / "popup.html").write_text(
-        "<script>onmessage = () => void URL.createObjectURL(new Blob([new ArrayBuffer(8192)]));"
-        "opener.postMessage(0)</script>"
-    )
-    (result,) = ortmem.app(site, click="#go", steps=3, out=tmp_path / "out").to_dict()["results"]
-    assert [(cause["source"], cause["bytes_per_step"], cause["made_at"][0]["file"]) for cause in result["causes"]] == [
-        ("popup-1", 8192, "popup.html"),
-        ("shared-worker-1", 4096, "shared.js"),
-    ]
-    assert "endless-work" not in codes(result)
 
 
 @pytest.fixture

@@ -2,12 +2,9 @@
 
 import asyncio
 
-import pytest
-
 from ortmem.measure.engines.chromium import reading
 from ortmem.measure.engines.chromium.dumps import by_process
-from ortmem.measure.engines.chromium.realms import WORKER, Realm, Realms
-from ortmem.measure.engines.protocol import Session
+from ortmem.measure.engines.chromium.realms import WORKER, Realm
 from ortmem.util.background import run_blocking
 from ortmem.util.units import MIB
 
@@ -55,23 +52,3 @@ def test_a_thread_that_does_not_answer_is_waited_for_once_and_read_when_it_does(
     silent, answered = run_blocking(read())
     assert [each.failed for each in silent] == [{"thread_js_heap": "worker-1 did not answer"}] * 3
     assert (answered.values, len(asked)) == ({"worker-1": {"thread_js_heap": MIB}}, 2)
-
-
-@pytest.mark.parametrize(("loads_first", "unmetered"), [(False, None), (True, "started before the probe")])
-def test_a_service_worker_whose_script_ran_before_the_probe_is_not_taken_as_read(loads_first, unmetered):
-    loaded = {"method": "Inspector.workerScriptLoaded"}
-
-    async def post(message):
-        if loads_first and message["method"] == "Runtime.evaluate":
-            session.receive(loaded)
-        session.receive({"id": message["id"], "result": {"result": {}}})
-
-    async def start():
-        about = {"type": "service_worker", "targetId": "a", "url": "http://127.0.0.1/sw.js"}
-        realms.adopt(session, {"targetInfo": about, "waitingForDebugger": True})
-        await realms.others["service-worker-1"].starting
-        session.receive(loaded)
-
-    session, realms = Session(post, {}), Realms(Session(post, {}))
-    run_blocking(start())
-    assert realms.others["service-worker-1"].unmetered == unmetered

@@ -213,9 +213,4 @@
     workerEnds.set(worker, ortmemProbe.origin("workers", { what: "Worker" }));
   });
   probe.observe(globalThis.Worker?.prototype, "terminate", (_, worker) => workerEnds.get(worker)?.());
-  probe.observe(globalThis, "SharedWorker", () => probe.note("shared_worker"));
-  probe.observe(globalThis.document && globalThis, "open", (popup) => {
-    probe.note("popup");
-    if (popup) ortmemProbe.origin("popups", { what: "popup", count: () => Number(!popup.closed) });
-  });
 }

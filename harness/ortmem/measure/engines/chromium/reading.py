@@ -13,6 +13,7 @@ from ortmem.measure.engines.chromium.realms import (
     FRAME,
     POPUP,
     SHARED_WORKER,
+    TOO_LATE,
     WORKER,
     Realm,
     Realms,
@@ -176,6 +177,8 @@ class Reader:
         if probed is None:
             return probe.unread(realm.source, "was loaded before the probe, and has to be loaded again")
         self._note(realm, probed)
+        if realm.is_probed_late:
+            return probe.unread(realm.source, TOO_LATE)
         reading = probe.reading_of(realm.source, probed, outside, is_collected=self._collect)
         return reading.joined(Reading(values={}, failed=failed))
 

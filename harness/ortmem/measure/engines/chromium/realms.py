@@ -14,22 +14,18 @@ from ortmem.measure.engines.chromium.watchers import PEAKS_CUE, BufferPeaks, Tra
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Reading
-from ortmem.util.background import start_task
 from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
 SERVICE_WORKER = "service_worker"
 DOCUMENTS = (PAGE, FRAME, POPUP)
+TOO_LATE = "started before the probe"
 
 _BINDING = "ortmemNotify"
 _UNREADY_START_S = 0.2
-_TOO_LATE = "started before the probe"
-_ATTACHING = {
-    "autoAttach": True,
-    "waitForDebuggerOnStart": True,
-    "flatten": True,
-    "filter": [{"type": "page"}, {"type": "shared_worker"}, {"exclude": True}],
-}
+_FIRST_TO_TELL = 143
+"""The first Chromium that says when a worker's script has run."""
+_PROBED, _PROBED_LATE = "probed", "probed_late"
 
 
 @dataclass
@@ -56,6 +52,15 @@ class Realm:
     """The last question for the size of its heap while it blocked."""
 
     @property
+    def is_probed_late(self) -> bool:
+        """Whether its present document ran a script before the probe. The next one will not."""
+        return _PROBED_LATE in self.facts
+
+    def note_script_loaded(self) -> None:
+        if _PROBED not in self.facts:
+            self.unmetered = TOO_LATE
+
+    @property
     def is_busy(self) -> bool:
         return self.stalled is not None and not self.stalled.done()
 
@@ -66,12 +71,13 @@ class Realm:
 
 
 class Realms:
-    def __init__(self, page: Session, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
+    def __init__(self, page: Session, version: str, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
         self.traffic = traffic
+        self._tells_of_loaded_scripts = int(version.partition(".")[0]) >= _FIRST_TO_TELL
         self.watchers: list[Callable[[Realm], Awaitable[None]]] = []
         """Each gets every realm that has a session of its own, before that runs any script."""
         self.on_inventory: Callable[[str, Json], None] = lambda *_: None
-        self.cues = list(cues)
+        self.cues = [*cues, "hold-companions"]
         self.page = Realm(PAGE, PAGE, page)
         self.others: dict[str, Realm] = {}
         self.facts: dict[str, str] = {}
@@ -108,6 +114,9 @@ class Realms:
         return realm is self.page or self.others.get(realm.source) is realm
 
     def note(self, realm: Realm, fact: str, value: str) -> None:
+        if fact in (_PROBED, _PROBED_LATE):  # of no use in a record
+            realm.facts[fact] = value
+            return
         changed = realm.facts.get(fact) != value
         realm.facts[fact] = self.facts[fact] = value
         if fact == WASM_SIZE and changed:
@@ -169,12 +178,14 @@ class Realms:
         session.on("Runtime.executionContextsCleared", lambda _: destroyed(*frames))
         session.on("Page.frameNavigated", navigated)
         session.on_close.append(lambda: destroyed(*frames))
+        script: Json = {"source": self._probe()}
+        if own.kind == POPUP:  # its first document is there already
+            if_late = f"if (document.scripts.length) {probe_call('note', _PROBED_LATE)}"
+            script = {"source": f"{self._probe()}\n{if_late}", "runImmediately": True}
         await asyncio.gather(
             session.send("Page.enable"),
             session.send("Runtime.enable"),
-            session.send(
-                "Page.addScriptToEvaluateOnNewDocument", {"source": self._probe(), "runImmediately": own.kind == POPUP}
-            ),
+            session.send("Page.addScriptToEvaluateOnNewDocument", script),
             self._watch(own, frames),
         )
 
@@ -197,7 +208,11 @@ class Realms:
         realm = self._add(Realm(source, kind, session, url=info["url"]))
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:
-            realm.unmetered = _TOO_LATE
+            realm.unmetered = TOO_LATE
+        if kind in (SERVICE_WORKER, SHARED_WORKER):  # Playwright may resume it before this session's messages reach it
+            session.on("Inspector.workerScriptLoaded", lambda _: realm.note_script_loaded())
+            if not self._tells_of_loaded_scripts:
+                realm.unmetered = f"may have {TOO_LATE}, which takes Chromium {_FIRST_TO_TELL} or later to tell"
         session.on_close.append(lambda: self._forget(realm))
         realm.starting = asyncio.create_task(self._start(realm, info["targetId"]))
 
@@ -231,13 +246,10 @@ class Realms:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
 
     async def _evaluate_probe(self, realm: Realm) -> None:
-        def loaded(_: Json) -> None:
-            # Now and then Playwright resumes a service worker before this session's messages reach it.
-            if realm.kind == SERVICE_WORKER:
-                realm.unmetered = _TOO_LATE
-
-        with realm.session.listening("Inspector.workerScriptLoaded", loaded):
-            value_of(await realm.session.send("Runtime.evaluate", {"expression": self._probe()}))
+        """The probe says that it is there by an event, whose order among the others is certain."""
+        source = f"{self._probe()}\n{probe_call('note', _PROBED)}"
+        binding = realm.session.send("Runtime.addBinding", {"name": _BINDING})
+        value_of((await asyncio.gather(binding, realm.session.send("Runtime.evaluate", {"expression": source})))[1])
 
 
 def probe_call(method: str, argument: object = None) -> str:
@@ -249,38 +261,3 @@ def _short(url: str) -> str:
     if parts.scheme not in ("http", "https"):
         return url if parts.scheme == "about" else parts.scheme
     return parts.path.rpartition("/")[2] or parts.netloc.rpartition("@")[2] + parts.path
-
-
-class Companions:
-    """Popups and shared workers are no children of a tab's session, so the browser has to be asked for them."""
-
-    def __init__(self, browser: Session, realms: Realms, target_id: str) -> None:
-        self._browser, self._realms = browser, realms
-        self._windows = {target_id}
-        self._context: str | None = None
-
-    async def watch(self) -> None:
-        about = await self._browser.send("Target.getTargetInfo", {"targetId": next(iter(self._windows))})
-        self._context = about["targetInfo"].get("browserContextId")
-        self._browser.on("Target.attachedToTarget", self._attached)
-        await self._browser.send("Target.setAutoAttach", _ATTACHING)
-
-    async def close(self) -> None:
-        with suppress(ProtocolError):
-            if self._browser.detach:
-                await self._browser.detach()
-
-    def _attached(self, event: Json) -> None:
-        about = event["targetInfo"]
-        if about["type"] == "page":
-            is_own = about.get("openerId") in self._windows
-        else:
-            is_here = about.get("browserContextId") == self._context
-            is_own = is_here and (
-                not about["url"].startswith("http") or urlsplit(about["url"])[1] in self._realms.hosts
-            )
-        if is_own:
-            self._windows.add(about["targetId"])
-            self._realms.adopt(self._browser.inner(event["sessionId"]), event)
-        else:
-            start_task(self._browser.send("Target.detachFromTarget", {"sessionId": event["sessionId"]}))

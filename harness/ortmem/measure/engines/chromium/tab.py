@@ -11,10 +11,11 @@ from typing import Any
 from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import evaluate
+from ortmem.measure.engines.chromium.companions import Companions
 from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
-from ortmem.measure.engines.chromium.realms import Companions, Realms, probe_call
+from ortmem.measure.engines.chromium.realms import Realms, probe_call
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.engines.chromium.watchers import Traffic
 from ortmem.measure.engines.engine import BROWSER_ENDED, Tab
@@ -39,7 +40,7 @@ class ChromiumTab(Tab):
     def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
         super().__init__(max_memory)
         self._browser, self.target = browser, target
-        self.realms = Realms(target.transport, cues, None if target.context_id else Traffic())
+        self.realms = Realms(target.transport, browser.version, cues, None if target.context_id else Traffic())
         self.facts, self.sources = self.realms.facts, self.realms.sources
         self.ask_page = lambda method, argument: evaluate(target.transport, probe_call(method, argument))
         self.reader = Reader(self.realms, lambda method, argument: self.ask_page(method, argument))
