@@ -242,14 +242,8 @@ def test_a_small_holder_has_the_rate_of_the_measured_steps_where_traced_ones_las
     assert judge(make_trial(), make_observed(details=[trace])).leaks == {"js_heap": rate}
 
 
-@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (3000, "leak"), (6000, "leak")])
-def test_a_burst_of_code_that_is_in_the_heaps_rate_is_taken_off_it(make_trial, leak, verdict):
-    """Steps 9 to 21 of a clean React page and its worker, as they were measured."""
-    gains = {
-        "page": [0, 18072, 5292, 5248, 12736, 2188, 12, 6596, 5072, 984, 100, 7132, 2640],
-        "worker-1": [0, 6504, -424, 72, 0, 0, 4844, 0, 0, 1324, 0, 24, 11760],
-    }
-    code = {9: 2188976, 13: 2225504, 17: 2244524, 21: 2265624}
+def with_code(gains, code, leak):
+    """Steps 9 to 21, from what each heap gained and the compiled code at each dump. The page leaks too."""
     samples = [
         Sample(
             step=step,
@@ -263,4 +257,26 @@ def test_a_burst_of_code_that_is_in_the_heaps_rate_is_taken_off_it(make_trial, l
         )
         for step in range(9, 22)
     ]
-    assert judge(make_trial(steps=12), Observed(samples=samples, steps_done=22)).verdict == verdict
+    return Observed(samples=samples, steps_done=22)
+
+
+@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (3000, "leak"), (6000, "leak")])
+def test_a_burst_of_code_that_is_in_the_heaps_rate_is_taken_off_it(make_trial, leak, verdict):
+    """Steps 9 to 21 of a clean React page and its worker, as they were measured."""
+    gains = {
+        "page": [0, 18072, 5292, 5248, 12736, 2188, 12, 6596, 5072, 984, 100, 7132, 2640],
+        "worker-1": [0, 6504, -424, 72, 0, 0, 4844, 0, 0, 1324, 0, 24, 11760],
+    }
+    code = {9: 2188976, 13: 2225504, 17: 2244524, 21: 2265624}
+    assert judge(make_trial(steps=12), with_code(gains, code, leak)).verdict == verdict
+
+
+@pytest.mark.parametrize("leak", [0, 1500, 3000, 6000])
+def test_a_heap_that_gains_only_code_is_clean_though_most_came_in_one_burst(make_trial, leak):
+    """The same page in another run."""
+    gains = {
+        "page": [0, 21176, 22656, 4328, 38156, -800, -568, 12956, 2820, -384, 2080, 2860, 4936],
+        "worker-1": [0, 6480, -464, 36, 0, 1672, 3172, 0, 0, 1324, 0, 24, 11760],
+    }
+    code = {9: 2410304, 13: 2491884, 17: 2511196, 21: 2533676}
+    assert (judge(make_trial(steps=12), with_code(gains, code, leak)).verdict == "clean") == (leak == 0)

@@ -135,10 +135,20 @@ class _Window:
         floor = 0 if count == "steady" else self._rules.floor(meter) or 0
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
         if METERS[meter].holds_code and growth.kind != "flat":
-            return self._less_code(growth, series, floor, noise)
+            growth = self._less_code(growth, series, floor, noise)
+            if growth.kind == "unclear" and self._is_all_code(meter, series, floor):
+                return Growth("flat", 0.0, growth.rise, hides=max(0, growth.rise) / (self._steps[-1] - self._steps[0]))
+            return growth
         if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
             return replace(growth, kind="unclear", rate=0.0)
         return growth
+
+    def _is_all_code(self, meter: str, series: Series, floor: float) -> bool:
+        """Whether this heap, and all heaps together, gained no more than V8 compiled, with every burst counted."""
+        span = self._steps[-1] - self._steps[0]
+        code = code_growth(self._ends, max(_EARLY_STEPS, span), left_out=0)
+        together = np.sum(list(self._parts(meter).values()), axis=0)
+        return code is not None and all(each.max() - each[0] <= (floor + code) * span for each in (series, together))
 
     def _less_code(self, growth: Growth, series: Series, floor: float, noise: float) -> Growth:
         """The growth of a JavaScript heap beyond what V8 compiled into it. An exact rate has none of that in it."""
