@@ -11,16 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
-from playwright.async_api import async_playwright
 from playwright.sync_api import sync_playwright
 
 import applications
 from bench import webnn
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
-from ortmem.measure.engines.chromium.flags import with_features_off
+from ortmem.measure.engines.chromium.flags import features_off
 from ortmem.util import cache
-from ortmem.util.background import run_blocking
 from recordings import Recording
 from sharing import SharedBrowser, without_optimising
 from support import PAGES, PAGES_BROWSER, ROOT, npm_files, real_files, serving
@@ -42,13 +40,9 @@ def quick_browser(request, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def browser_type_launch_args(playwright, quick_browser):
-    async def flags():
-        async with async_playwright() as its_own:
-            return await with_features_off(its_own.chromium, [PAGES_BROWSER, "--enable-unsafe-webgpu"])
-
     return {
         "executable_path": str(quick_browser or first_that_starts(playwright.chromium)),
-        "args": run_blocking(flags()),
+        "args": [PAGES_BROWSER, "--enable-unsafe-webgpu", features_off()],
     }
 
 

@@ -9,12 +9,12 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from playwright.async_api import Page
+from playwright.async_api import Browser, Page
 
 from ortmem.jobs.session import writing
 from ortmem.jobs.watch import Outcome, Watch
+from ortmem.measure.engines.chromium.browser import target_id_of
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
-from ortmem.measure.engines.chromium.launch import Browser, target_id_of
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.page import AppPage
 from ortmem.storage import summary
@@ -48,10 +48,10 @@ class _Lines:
 async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, outgoing: BinaryIO) -> None:
     """Until the input ends. The first answer says that the probe is in the page."""
     lines = _Lines(incoming, outgoing)
-    async with aclosing(ChromiumEngine(None)) as engine, engine.attached(address) as browser:
-        page = await _page(browser, target_id)
+    async with aclosing(ChromiumEngine(None)) as engine, engine.attached(address) as (browser, connected):
+        browser.has_other_playwright = True
+        page = await _page(connected, target_id)
         watched = await AppPage.watch(browser, page, answers=False)
-        watched.tab.realms.facts["second_playwright"] = ""
         watch = Watch(watched, name, lambda: page.url)
         lines.send(answer=None)
         while request := await lines.receive():
@@ -63,7 +63,7 @@ async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, out
 
 
 async def _page(browser: Browser, target_id: str) -> Page:
-    for page in (page for context in browser.playwright.contexts for page in context.pages):
+    for page in (page for context in browser.contexts for page in context.pages):
         if await target_id_of(page.context, page) == target_id:
             return page
     raise UnavailableError("The test's page is not in the browser at that port. Run the test again.")

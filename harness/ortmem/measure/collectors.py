@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortmem.analysis.growth.census import CENSUS, swinging_sources
-from ortmem.measure.engines.chromium.watchers import PEAKS_CUE
+from ortmem.measure.engines.chromium.peaks import PEAKS_CUE
 from ortmem.measure.subject import Gauges, Subject
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import ARRAY_BUFFERS

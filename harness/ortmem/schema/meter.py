@@ -41,6 +41,7 @@ FREES: Final = "frees"
 ALLOCATED_BYTES: Final = "allocated_bytes"
 COUNTED_BLOCKS: Final = "counted_blocks"
 TRAFFIC: Final = "traffic"
+REQUESTS: Final = "requests"
 
 Host = Literal["browser", "python"]
 

@@ -25,6 +25,7 @@ from ortmem.schema.meter import (
     POPUPS,
     PROCESS_RSS,
     RENDERER_RSS,
+    REQUESTS,
     SESSIONS,
     THREAD_JS_HEAP,
     TRAFFIC,
@@ -383,6 +384,7 @@ _IN_ORDER = [
     _counter(ALLOCATED_BYTES, "allocated bytes", is_flow=True),
     _counter(COUNTED_BLOCKS, "allocations less frees", counts=True),
     Meter(TRAFFIC, "bytes sent and received", scope="tab", is_evidence=True),
+    Meter(REQUESTS, "requests", counts=True, scope="tab", is_evidence=True),
 ]
 METERS = {meter.name: meter for meter in _IN_ORDER}
 

@@ -19,7 +19,7 @@ from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 12
+RULES = 13
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -28,6 +28,8 @@ LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "fai
 OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
 IDLE = "idle"
 PAGE, PROCESS = "page", "process"
+OTHER_PLAYWRIGHT = "other_playwright"
+"""The fact that a test's own Playwright drove the page, so that the browser kept things for it."""
 
 Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 EndCause = Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]

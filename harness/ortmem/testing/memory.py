@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable, Coroutine, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,7 +13,8 @@ from playwright import async_api, sync_api
 from ortmem.analysis import frames
 from ortmem.jobs.watch import SAMPLE, Watch
 from ortmem.measure.engines.chromium import find
-from ortmem.measure.engines.chromium.launch import Browser
+from ortmem.measure.engines.chromium.browser import Browser
+from ortmem.measure.engines.chromium.cdp import through_playwright
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.page import AppPage
@@ -62,7 +63,7 @@ class Memory:
 
     def __init__(self, page: sync_api.Page, browser: sync_api.Browser, checks: Checks) -> None:
         self._page, self._checks, self._bridge = page, checks, Bridge()
-        self._browser = self._run(Browser.join(twin(async_api.Browser, browser)))
+        self._browser = self._run(_join(browser))
         self._watched = self._run(AppPage.watch(self._browser, page))
         self._watch = Watch(self._watched, checks.name, lambda: page.url)
 
@@ -141,7 +142,14 @@ class Memory:
     def _close(self) -> None:
         with suppress(sync_api.Error):
             self._run(self._watched.close())
-            self._run(self._browser.leave())
+            self._run(self._browser.close())
+
+
+async def _join(running: sync_api.Browser) -> Browser:
+    async with AsyncExitStack() as stack:
+        browser = await Browser.join(await through_playwright(twin(async_api.Browser, running), stack), stack)
+    browser.has_other_playwright = True
+    return browser
 
 
 def _arguments(action: Callable[..., object], page: sync_api.Page) -> list[sync_api.Page]:

@@ -1,22 +1,18 @@
 """An engine that starts a new browser for each trial, with a profile of its own, and leaves none of it behind."""
 
 import asyncio
-import logging
 import os
 import shutil
-import subprocess
-import sys
-import tempfile
 from abc import abstractmethod
-from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import IO, ClassVar
+from typing import ClassVar
 
 import psutil
 
-from ortmem.measure.engines import reaper
 from ortmem.measure.engines.carried import CarriedTab, Driver
+from ortmem.measure.engines.children import Children
 from ortmem.measure.engines.engine import BROWSER_ENDED, Engine, TabOptions
 from ortmem.schema.record import Ending
 from ortmem.schema.trial import ENGINE_TITLES, EngineName
@@ -24,24 +20,25 @@ from ortmem.util import system
 from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError, UnavailableError, explaining_os_errors
 from ortmem.util.system import run_program
-from ortmem.util.text import Json
 
 POLL_S = 0.05
 _NOTICE_POLLS = 20
 _VERSION_TIMEOUT_S = 30
 _LOG_TAIL = 300
-_log = logging.getLogger(__name__)
 
 
 class LaunchedBrowser(Driver):
     name: ClassVar[EngineName]
     is_local = True
 
-    def __init__(self, program: str, description: str, folder: Path, stack: AsyncExitStack) -> None:
-        self.program, self.description, self.folder, self.stack = program, description, folder, stack
+    def __init__(self, program: str, description: str, stack: AsyncExitStack) -> None:
+        self.program, self.description, self.stack = program, description, stack
+        if parent := self.confined_to(program):
+            parent.mkdir(parents=True, exist_ok=True)
+        self._children = Children(stack, parent)
+        self.folder = self._children.folder
         self.process: psutil.Popen | None = None
         self._has_loaded = False
-        self._reaper = stack.enter_context(_reaping(folder))
 
     @classmethod
     @abstractmethod
@@ -71,7 +68,7 @@ class LaunchedBrowser(Driver):
             return None
         if self._has_loaded:
             return BROWSER_ENDED
-        said = " ".join((self.folder / "log").read_text("utf-8", errors="replace").split())[-_LOG_TAIL:]
+        said = " ".join(self._children.output().split())[-_LOG_TAIL:]
         return Ending(cause="error", text=f"{self.program} ended before it loaded the page. {said}".strip())
 
     async def why_lost(self, tab: int | None) -> Ending:
@@ -90,15 +87,8 @@ class LaunchedBrowser(Driver):
         own = {} if self.confined_to(self.program) else dict.fromkeys(homes, str(self.folder))  # a container sets them
         direct = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy")]))
         environment = {**os.environ, **own, "no_proxy": direct, **variables}
-        failing = explaining_os_errors(f"{command[0]} did not start", remedy(self.name), UnavailableError)
-        with failing, (self.folder / "log").open("ab") as log:
-            streams: Json = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log, "pass_fds": keeps}
-            process = psutil.Popen(command, env=environment, start_new_session=True, **streams)
-        _log.debug("started %s as process %d", command[0], process.pid)
-        self.stack.callback(_end, process)
-        with suppress(OSError):
-            self._reaper.write(b"%d\n" % process.pid)
-        return process
+        with explaining_os_errors(f"{command[0]} did not start", remedy(self.name), UnavailableError):
+            return self._children.start(command, env=environment, pass_fds=keeps)
 
 
 class LaunchedEngine(Engine):
@@ -119,11 +109,7 @@ class LaunchedEngine(Engine):
     async def open_tab(self, options: TabOptions) -> AsyncIterator[CarriedTab]:
         await self.check()
         async with AsyncExitStack() as stack:
-            if parent := self._kind.confined_to(self.program):
-                parent.mkdir(parents=True, exist_ok=True)
-            made = tempfile.TemporaryDirectory(prefix="ortmem-", dir=parent, ignore_cleanup_errors=True)
-            folder = stack.enter_context(made)
-            tab = CarriedTab(self._kind(self.program, self._description, Path(folder), stack), options)
+            tab = CarriedTab(self._kind(self.program, self._description, stack), options)
             stack.push_async_callback(tab.close)
             yield tab
 
@@ -148,27 +134,3 @@ def output_of(command: Sequence[str], name: EngineName, variables: Mapping[str, 
     if done.returncode:
         raise UnavailableError(f"{failure}. {remedy(name)}")
     return done.stdout
-
-
-@contextmanager
-def _reaping(folder: Path) -> Iterator[IO[bytes]]:
-    """Gives where to write the id of each process that must not outlive ortmem, even if that is killed."""
-    command = [sys.executable, "-I", "-S", reaper.__file__, str(folder)]
-    null = subprocess.DEVNULL
-    with subprocess.Popen(
-        command, 0, stdin=subprocess.PIPE, stdout=null, stderr=null, start_new_session=True
-    ) as process:
-        assert process.stdin
-        try:
-            yield process.stdin
-        finally:
-            process.kill()  # those processes have ended, and their ids may pass to others
-
-
-def _end(process: psutil.Popen) -> None:
-    family: list[psutil.Process] = [process]
-    with suppress(psutil.Error):
-        family += process.children(recursive=True)
-    system.kill(family)
-    system.kill_group(process.pid)
-    process.wait()

@@ -2,6 +2,9 @@
 
 import asyncio
 import itertools
+import json
+import socket
+import sys
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager, suppress
@@ -13,6 +16,9 @@ from ortmem.util.text import Json
 
 _CLOSING = aiohttp.ClientWSTimeout(ws_close=0.1)
 """The browser is killed next, so its answer is not worth waiting for."""
+_ids = itertools.count(1)
+"""Shared by all sessions, since the refusal of a command for one that has ended does not say which that was."""
+_GONE = {"error": {"message": "the target has ended"}}
 Handler = Callable[[Json], object]
 
 
@@ -29,13 +35,14 @@ class Session:
 
     def __init__(self, post: Callable[[Json], Awaitable[object]], family: dict[str, "Session"], name: str = "") -> None:
         self._post, self._family, self._name = post, family, name
-        self._ids = itertools.count(1)
-        self._pending: dict[int, asyncio.Future[Json]] = {}
+        self._pending: dict[int, Handler] = {}
         self._handlers: defaultdict[str, list[Handler]] = defaultdict(list)
         self._inner: set[str] = set()
-        self.on_close: list[Callable[[], None]] = []
+        self.on_any_event: Handler | None = None
+        """Gets each event's whole message, before its handlers do."""
+        self.on_close: list[Callable[[], object]] = []
         self.detach: Callable[[], Awaitable[Json]] | None = None
-        """Ends one that is not inside another, and undoes all that it has set."""
+        """Ends one that ortmem attached itself, and undoes all that it has set."""
         self.closed = False
         family[name] = self
         self.on("Target.detachedFromTarget", lambda event: self._close_inner(event["sessionId"]))
@@ -46,20 +53,38 @@ class Session:
 
     async def send(self, method: str, params: Json | None = None) -> Json:
         """Waits for the answer, which a crashed or busy target never gives."""
-        if self.closed:
-            raise GoneError("the target has ended")
-        number = next(self._ids)
-        answer = self._pending[number] = asyncio.get_running_loop().create_future()
-        message = {"id": number, "method": method, "params": params or {}}
+        return await (await self.request(method, params))
+
+    async def request(self, method: str, params: Json | None = None) -> asyncio.Future[Json]:
+        """Returns once the command has been sent."""
+        answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
+
+        def answered(reply: Json) -> None:
+            if answer.done():  # the caller has given up
+                return
+            if "error" in reply:
+                text = (reply["error"] if isinstance(reply["error"], dict) else reply).get("message", "refused")
+                is_gone = self.closed or "ession with given id" in text
+                answer.set_exception((GoneError if is_gone else ProtocolError)(text))
+            else:
+                answer.set_result(reply.get("result", {}))
+
         try:
-            await self._post(message | {"sessionId": self._name} if self._name else message)
-            reply = await answer
-        finally:
-            del self._pending[number]
-        if "error" in reply:
-            text = (reply["error"] if isinstance(reply["error"], dict) else reply).get("message", "refused")
-            raise (GoneError if self.closed or "ession with given id" in text else ProtocolError)(text)
-        return dict(reply.get("result", {}))
+            await self.ask(method, params, answered)
+        except BaseException:
+            answer.cancel()
+            raise
+        return answer
+
+    async def ask(self, method: str, params: Json | None = None, on_reply: Handler = lambda _: None) -> None:
+        """Does not wait for the reply. `on_reply` gets its whole message, in its order among the events."""
+        if self.closed:
+            on_reply(_GONE)
+            return
+        number = next(_ids)
+        self._pending[number] = on_reply
+        message = {"id": number, "method": method, "params": params or {}}
+        await self._post(message | {"sessionId": self._name} if self._name else message)
 
     def on(self, event: str, handler: Handler) -> None:
         self._handlers[event].append(handler)
@@ -86,8 +111,8 @@ class Session:
         del self._family[self._name]
         for session_id in list(self._inner):
             self._close_inner(session_id)
-        for number in self._pending:
-            self._deliver({"id": number, "error": {"message": "the target has ended"}})
+        for number in list(self._pending):
+            self._deliver(_GONE | {"id": number})
         for callback in self.on_close:
             callback()
         self._handlers.clear()
@@ -95,10 +120,12 @@ class Session:
 
     def _deliver(self, message: Json) -> None:
         if "method" in message:
+            if self.on_any_event:
+                self.on_any_event(message)
             for handler in self._handlers.get(message["method"], ()):
                 handler(message.get("params", {}))
-        elif (answer := self._pending.get(message.get("id", 0))) and not answer.done():
-            answer.set_result(message)
+        elif on_reply := self._pending.pop(message.get("id", 0), None):
+            on_reply(message)
 
     def _close_inner(self, session_id: str) -> None:
         self._inner.discard(session_id)
@@ -109,20 +136,40 @@ class Session:
 async def connect(url: str, stack: AsyncExitStack) -> Session:
     http = await stack.enter_async_context(aiohttp.ClientSession())
     try:
-        socket = await stack.enter_async_context(http.ws_connect(url, max_msg_size=0, timeout=_CLOSING))
+        channel = await stack.enter_async_context(http.ws_connect(url, max_msg_size=0, timeout=_CLOSING))
     except aiohttp.ClientError as error:
         raise GoneError(str(error)) from error
 
     async def post(message: Json) -> None:
         with suppress(ConnectionError):  # closing the session fails the command
-            await socket.send_json(message)
+            await channel.send_json(message)
 
     async def receive() -> None:
-        async for message in socket:
+        async for message in channel:
             if message.type == aiohttp.WSMsgType.TEXT:
                 session.receive(message.json())
         session.close()
 
     session = Session(post, {})
+    stack.callback(start_task(receive()).cancel)
+    return session
+
+
+async def connect_pipe(pipe: socket.socket, stack: AsyncExitStack) -> Session:
+    """Each message ends with a zero byte."""
+    reader, writer = await asyncio.open_connection(sock=pipe, limit=sys.maxsize)
+
+    async def post(message: Json) -> None:
+        writer.write(json.dumps(message).encode() + b"\0")
+
+    async def receive() -> None:
+        with suppress(asyncio.IncompleteReadError, ConnectionError):
+            while True:
+                session.receive(json.loads((await reader.readuntil(b"\0"))[:-1].decode(errors="replace")))
+        session.close()
+
+    session = Session(post, {})
+    stack.callback(writer.close)
+    stack.callback(session.close)
     stack.callback(start_task(receive()).cancel)
     return session

@@ -1,75 +1,81 @@
-"""The Chrome DevTools Protocol, spoken through Playwright."""
+"""What is particular to the Chrome DevTools Protocol."""
 
 import asyncio
 import json
 import re
-from collections.abc import Awaitable
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import Any
+from urllib.parse import urlsplit
 
-from playwright.async_api import CDPSession
+import aiohttp
+from playwright.async_api import Browser as PlaywrightBrowser
 from playwright.async_api import Error as PlaywrightError
 
-from ortmem.measure.engines.protocol import GoneError, Handler, ProtocolError, Session
+from ortmem.measure.engines.protocol import GoneError, ProtocolError, Session, connect
 from ortmem.util.text import Json
 
 
-class PlaywrightTransport:
-    def __init__(self, session: CDPSession) -> None:
-        self._session = session
-
-    async def send(self, method: str, params: Json | None = None) -> Json:
-        try:
-            return await self._session.send(method, params)
-        except PlaywrightError as error:
-            gone = "closed" in error.message or "No session with given id" in error.message
-            raise (GoneError if gone else ProtocolError)(error.message) from error
-
-    def on(self, event: str, handler: Handler) -> None:
-        self._session.on(event, handler)  # type: ignore[call-overload, arg-type, unused-ignore]
+async def attach(parent: Session, target_id: str | None = None) -> Session:
+    """A new session with a target, or with None, with the browser."""
+    if target_id:
+        attached = await parent.send("Target.attachToTarget", {"targetId": target_id, "flatten": True})
+    else:
+        attached = await parent.send("Target.attachToBrowserTarget")
+    session = parent.inner(attached["sessionId"])
+    session.detach = partial(parent.send, "Target.detachFromTarget", attached)
+    return session
 
 
-Transport = PlaywrightTransport | Session
+async def through_playwright(browser: PlaywrightBrowser, stack: AsyncExitStack) -> Session:
+    """A session with a browser that a test's Playwright has started, and that has no port.
 
-
-class Tabs:
-    """A browser's sessions with its tabs.
-
-    Playwright passes on only the messages of sessions that it knows. So a tab's are wrapped in
-    `Target.sendMessageToTarget`, and those of its frames and workers travel flat inside that wrapping. CDP marks that
-    command as deprecated, but Playwright offers no other way to a tab that it does not own.
+    Playwright passes on only the messages of sessions that it knows. So this one's are wrapped in
+    `Target.sendMessageToTarget`, and those of tabs and workers travel flat inside that wrapping. CDP marks that command
+    as deprecated, but Playwright offers no other way.
     """
+    outer = await browser.new_browser_cdp_session()
+    target_id = (await outer.send("Target.getTargetInfo"))["targetInfo"]["targetId"]
+    attached = await outer.send("Target.attachToTarget", {"targetId": target_id, "flatten": False})
 
-    def __init__(self, browser: Transport) -> None:
-        self._browser = browser
-        self._sessions: dict[str, Session] = {}
-        browser.on("Target.receivedMessageFromTarget", self._route)
-        browser.on("Target.detachedFromTarget", lambda event: self._drop(event["sessionId"]))
-
-    async def attach(self, target_id: str) -> Session:
-        attached = await self._browser.send("Target.attachToTarget", {"targetId": target_id, "flatten": False})
-
-        def post(message: Json) -> Awaitable[Json]:
-            return self._browser.send("Target.sendMessageToTarget", attached | {"message": json.dumps(message)})
-
-        session = self._sessions[attached["sessionId"]] = Session(post, {})
-        session.detach = partial(self._browser.send, "Target.detachFromTarget", attached)
-        return session
-
-    def close(self) -> None:
-        for session_id in list(self._sessions):
-            self._drop(session_id)
-
-    def _route(self, event: Json) -> None:
-        if session := self._sessions.get(event["sessionId"]):
-            session.receive(json.loads(event["message"]))
-
-    def _drop(self, session_id: str) -> None:
-        if session := self._sessions.pop(session_id, None):
+    async def post(message: Json) -> None:
+        try:
+            await outer.send("Target.sendMessageToTarget", attached | {"message": json.dumps(message)})
+        except PlaywrightError:
             session.close()
 
+    def disconnected(_: object) -> None:
+        session.close()
 
-async def evaluate(transport: Transport, expression: str, context: int | None = None) -> Any:
+    async def detach() -> None:
+        browser.remove_listener("disconnected", disconnected)
+        session.close()
+        with suppress(PlaywrightError):
+            await outer.detach()
+
+    session = Session(post, {})
+    outer.on("Target.receivedMessageFromTarget", lambda event: session.receive(json.loads(event["message"])))
+    browser.on("disconnected", disconnected)
+    stack.push_async_callback(detach)
+    return session
+
+
+async def through_a_port(url: str, stack: AsyncExitStack) -> Session:
+    """A session with a browser that was started with `--remote-debugging-port`."""
+    if not url.startswith("ws"):
+        parts = urlsplit(url)
+        listing = parts._replace(path=f"{parts.path.rstrip('/')}/json/version").geturl()
+        try:
+            async with aiohttp.request("GET", listing, raise_for_status=True) as answer:
+                url = (await answer.json(content_type=None))["webSocketDebuggerUrl"]
+        except (aiohttp.ClientResponseError, ValueError, LookupError, TypeError) as error:
+            raise GoneError("what answers there is no browser") from error
+        except aiohttp.ClientError as error:
+            raise GoneError("nothing answers there") from error
+    return await connect(url, stack)
+
+
+async def evaluate(transport: Session, expression: str, context: int | None = None) -> Any:
     params: Json = {"expression": expression, "returnByValue": True, "awaitPromise": True}
     params |= {} if context is None else {"contextId": context}
     return value_of(await transport.send("Runtime.evaluate", params))
@@ -88,7 +94,7 @@ def playwright_cause(error: PlaywrightError) -> str:
 class Tracing:
     """Takes short traces, one at a time, of a browser or a tab."""
 
-    def __init__(self, transport: Transport) -> None:
+    def __init__(self, transport: Session) -> None:
         self._transport, self._complete = transport, asyncio.Event()
         self._events: list[Json] = []
         transport.on("Tracing.dataCollected", lambda event: self._events.extend(event["value"]))

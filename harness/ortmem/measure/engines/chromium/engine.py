@@ -1,19 +1,18 @@
 """Chromium as an engine: one browser at a time, replaced when a trial needs other flags or may have left something."""
 
 import asyncio
-import inspect
+import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Any
 from urllib.parse import urlsplit
 
+from playwright.async_api import Browser as PlaywrightBrowser
 from playwright.async_api import BrowserType, async_playwright
-from playwright.async_api import Error as PlaywrightError
 
-from ortmem.measure.engines.chromium.cdp import playwright_cause
-from ortmem.measure.engines.chromium.find import candidates
+from ortmem.measure.engines.chromium import find
+from ortmem.measure.engines.chromium.browser import Browser
+from ortmem.measure.engines.chromium.cdp import through_a_port
 from ortmem.measure.engines.chromium.flags import flags_for
-from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.engine import Engine, TabOptions
 from ortmem.measure.engines.protocol import ProtocolError
@@ -22,14 +21,17 @@ from ortmem.schema.trial import Provider
 from ortmem.util import system
 from ortmem.util.errors import UnavailableError
 
-_OPENING_TIMEOUT_S, _ATTACHING_TIMEOUT_MS = 60, 30_000
+_OPENING_TIMEOUT_S = 60
+_ATTACHING_TIMEOUT_S = 30
+_log = logging.getLogger(__name__)
 
 
 class ChromiumEngine(Engine):
     def __init__(self, program: str | None, chromium: BrowserType | None = None) -> None:
         """`program` is the executable that the user named. Without `chromium`, it starts its own Playwright."""
         self.program, self._chromium = program, chromium
-        self._candidates: list[str] = []
+        self._working: str | None = None
+        """The program that has started before."""
         self._browser: Browser | None = None
         self._launched_as: tuple[tuple[str, ...], bool] | None = None
         self._stack = AsyncExitStack()
@@ -41,36 +43,39 @@ class ChromiumEngine(Engine):
             await self._stack.aclose()
 
     async def check(self) -> None:
-        chromium = await self._playwrights()
-        self._candidates = self._candidates or candidates(self.program, chromium.executable_path)
+        if not find.installed(self.program):
+            await self._candidates()
 
-    async def _playwrights(self) -> BrowserType:
+    async def playwrights(self) -> BrowserType:
         self._chromium = self._chromium or (await self._stack.enter_async_context(async_playwright())).chromium
         return self._chromium
 
+    async def _candidates(self) -> list[str]:
+        """Playwright takes half a second to start, so it is asked for its own browser only where no other works."""
+        return find.candidates(self.program, (await self.playwrights()).executable_path)
+
     @asynccontextmanager
-    async def attached(self, url: str) -> AsyncIterator[Browser]:
-        chromium, parts = await self._playwrights(), urlsplit(url)
-        # Otherwise Playwright redirects the browser's downloads, and overrides the focus and colour scheme of its tabs.
-        has_choice = "no_defaults" in inspect.signature(chromium.connect_over_cdp).parameters
-        as_it_is: dict[str, Any] = {"no_defaults": True} if has_choice else {}
-        try:
-            running = await chromium.connect_over_cdp(url, timeout=_ATTACHING_TIMEOUT_MS, **as_it_is)
-        except PlaywrightError as error:
-            cause = playwright_cause(error).replace(parts.path[1:] or url, "")
-            raise UnavailableError(
-                f"Cannot attach to a browser at {parts.hostname}:{parts.port}: {cause.rstrip('.')}. "
-                "Start it with --remote-debugging-port and a --user-data-dir of its own, and check the port."
-            ) from error
-        for context in running.contexts:
-            context.on("dialog", lambda _: None)  # with no listener, Playwright dismisses those of every tab
-        browser = await Browser.join(running, port=parts.port)
-        try:
-            yield browser
-        finally:
-            await browser.leave()
-            with suppress(PlaywrightError):
-                await running.close()  # for a browser that Playwright did not start, this only hangs up
+    async def attached(
+        self, url: str, *, keeps_bodies: bool = False
+    ) -> AsyncIterator[tuple[Browser, PlaywrightBrowser]]:
+        """Somebody else's browser, with Playwright connected to it."""
+        parts = urlsplit(url)
+        async with AsyncExitStack() as stack:
+            try:
+                async with asyncio.timeout(_ATTACHING_TIMEOUT_S):
+                    browser = await Browser.join(await through_a_port(url, stack), stack, parts.port)
+            except (ProtocolError, TimeoutError) as error:
+                cause = str(error).replace(parts.path[1:] or url, "") or "it does not answer"
+                raise UnavailableError(
+                    f"Cannot attach to a browser at {parts.hostname}:{parts.port}: {cause.rstrip('.')}. "
+                    "Start it with --remote-debugging-port and a --user-data-dir of its own, and check the port."
+                ) from error
+            stack.push_async_callback(browser.close)
+            connecting = browser.with_playwright(await self.playwrights(), keeps_bodies=keeps_bodies)
+            connected = await stack.enter_async_context(connecting)
+            for context in connected.contexts:
+                context.on("dialog", lambda _: None)  # with no listener, Playwright dismisses those of every tab
+            yield browser, connected
 
     async def describe(self) -> str:
         return (await self.browser_for("wasm")).description
@@ -80,14 +85,32 @@ class ChromiumEngine(Engine):
         flags, sandbox = flags_for(provider, more=more), sandbox and not system.is_root()
         if self._browser and (self._launched_as != (flags, sandbox) or not self._browser.alive):
             await self.close_browser()
-        await self.check()
-        assert self._chromium
         if self._browser is None and sandbox:
             with suppress(UnavailableError):
-                self._browser = await Browser.launch(self._chromium, self._candidates, flags, sandbox=True)
-        self._browser = self._browser or await Browser.launch(self._chromium, self._candidates, flags)
-        self._launched_as, self._candidates = (flags, sandbox), [self._browser.program]
+                self._browser = await self._launch(flags, sandbox=True)
+        self._browser = self._browser or await self._launch(flags, sandbox=False)
+        self._launched_as, self._working = (flags, sandbox), self._browser.program
         return self._browser
+
+    async def _launch(self, flags: Sequence[str], *, sandbox: bool) -> Browser:
+        """The first program that works. Ubuntu's `chromium-browser` may be only a stub."""
+        failures: dict[str, str] = {}
+
+        async def first_of(programs: Sequence[str]) -> Browser | None:
+            for program in (each for each in programs if each not in failures):
+                try:
+                    return await Browser.launch(program, flags, sandbox=sandbox)
+                except UnavailableError as error:
+                    failures[program] = str(error)
+                    _log.debug("%s", error)
+            return None
+
+        known = [self._working] if self._working else find.installed(self.program)
+        if browser := await first_of(known) or await first_of(await self._candidates()):
+            return browser
+        raise UnavailableError(
+            " ".join([*failures.values(), "It has to be Chromium, Chrome or Edge. Run `ortmem setup`."])
+        )
 
     @asynccontextmanager
     async def open_tab(self, options: TabOptions) -> AsyncIterator[ChromiumTab]:

@@ -42,15 +42,21 @@ def named_browser(given: str | Path | None) -> str | None:
     raise InputError(f"The browser {name} (from {origin}) is not an executable file. Check the path.")
 
 
-def candidates(given: str | Path | None, playwrights: str) -> list[str]:
-    """The browsers to try, best first: the chosen one alone, or the installed ones and then Playwright's own."""
+def installed(given: str | Path | None) -> list[str]:
+    """The chosen browser alone, or those of the system, best first."""
     if program := named_browser(given):
         return [program]
     bundles = [
         *(f"/Applications/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS),
         *(f"{root}/{app}" for app in _WINDOWS_APPS for key in _WINDOWS_FOLDERS if (root := os.getenv(key))),
     ]
-    if found := list(dict.fromkeys(filter(None, map(shutil.which, (*_PROGRAMS, *bundles, playwrights))))):
+    return list(dict.fromkeys(filter(None, map(shutil.which, (*_PROGRAMS, *bundles)))))
+
+
+def candidates(given: str | Path | None, playwrights: str) -> list[str]:
+    """The browsers to try, best first: the chosen one alone, or the installed ones and then Playwright's own."""
+    last = None if named_browser(given) else shutil.which(playwrights)
+    if found := list(dict.fromkeys(filter(None, [*installed(given), last]))):
         return found
     raise UnavailableError("No Chromium, Chrome or Edge was found. Run `ortmem setup`, or pass --browser PATH.")
 

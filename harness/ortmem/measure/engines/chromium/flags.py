@@ -1,63 +1,113 @@
 """The command line with which ortmem starts Chromium."""
 
-import re
-import sys
 from collections.abc import Sequence
-
-from playwright.async_api import BrowserType
-from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium.proxy import DEAD_PROXY
 from ortmem.schema.trial import Provider
 from ortmem.util import system
 
-_FLAGS = (
-    "--enable-precise-memory-info",
-    "--enable-unsafe-webgpu",  # lets SwiftShader stand in where there is no GPU
+_UNATTENDED = (
+    "--headless",
+    "--no-first-run",
+    "--no-default-browser-check",
+    "--disable-search-engine-choice-screen",
+    "--disable-hang-monitor",
+    "--disable-prompt-on-repost",
+    "--password-store=basic",
+    "--use-mock-keychain",
+    "--mute-audio",
+    "--disable-dev-shm-usage",  # a container's /dev/shm is small
+    "--do-not-de-elevate",  # with these two, the process that was started does not hand over to another on Windows
+    "--edge-skip-compat-layer-relaunch",
+)
+_AS_UNDER_PLAYWRIGHT = (
+    "--allow-pre-commit-input",
+    "--blink-settings=primaryHoverType=2,availableHoverTypes=2,primaryPointerType=4,availablePointerTypes=4",
+    "--disable-back-forward-cache",
+    "--disable-background-timer-throttling",
+    "--disable-backgrounding-occluded-windows",
+    "--disable-field-trial-config",
+    "--disable-ipc-flooding-protection",
+    "--disable-popup-blocking",
+    "--disable-renderer-backgrounding",
+    "--force-color-profile=srgb",
+    "--hide-scrollbars",
+)
+"""So that an action does what it does in the user's own Playwright scripts."""
+_NO_WORK_OF_ITS_OWN = (
     "--disable-background-networking",
+    "--disable-breakpad",
+    "--disable-component-extensions-with-background-pages",
     "--disable-component-update",
+    "--disable-default-apps",
     "--disable-domain-reliability",
+    "--disable-edgeupdater",
+    "--disable-extensions",
     "--disable-quic",
+    "--disable-stack-profiler",
     "--disable-sync",
+    "--disable-updater-scheduler",
+    "--metrics-recording-only",
     "--no-pings",
+    "--no-service-autorun",
+    "--optimization-guide-performance-class=8",  # or it runs a benchmark in a process of its own to find that out
     # Whatever the browser still asks for by itself goes to a proxy that is never looked up.
     # A trial's own context does not use that proxy.
     f"--proxy-server={DEAD_PROXY}",
     "--host-resolver-rules=MAP background.invalid ~NOTFOUND",
 )
+_FOR_MEASURING = (
+    "--enable-precise-memory-info",
+    "--enable-unsafe-swiftshader",  # these two let SwiftShader stand in where there is no GPU
+    "--enable-unsafe-webgpu",
+)
 _KEEP_ADDRESSES = "--no-compact"
 """V8 forgets where a traced object was made when it moves one that it has numbered."""
-_DISABLE = "--disable-features="
 _FEATURES_OFF = (
     "ReadAnythingOmniboxChip",  # runs a script in the page a second after it loads, which adds 270 KiB to its heap
     "WebUIOmniboxPopup",  # these two each start a renderer with every tab
     "WebUIOmniboxAimPopup",
+    # These ask the network for something.
+    "AimEnabled",
+    "LensOverlay",
+    "MediaRouter",
+    "NetworkTimeServiceQuerying",
+    "OptimizationHints",
+    "PreconnectToSearch",
+    # Playwright's navigation, input, routes or saved storage do not work with these.
+    "AvoidCorsURLLoaderRestartOnRedirect",
+    "AvoidUnnecessaryBeforeUnloadCheckSync",
+    "DestroyProfileOnBrowserClose",
+    "HttpsFirstBalancedModeAutoEnable",
+    "HttpsUpgrades",
+    "PaintHolding",
+    "ThirdPartyStoragePartitioning",
 )
+_ENABLE, _DISABLE, _FOR_V8 = "--enable-features=", "--disable-features=", "--js-flags="
+"""Chromium heeds only the last of each of these, so the user's are joined with ortmem's."""
 
 
 def flags_for(provider: Provider, *, more: Sequence[str] = ()) -> tuple[str, ...]:
-    """The command line for trials on a provider."""
-    features = ["WebMachineLearningNeuralNetwork"] if provider == "webnn" else []
-    # Chromium heeds only the last of two such flags.
-    features += [flag.partition("=")[2] for flag in more if flag.startswith("--enable-features=")]
-    for_v8 = [_KEEP_ADDRESSES, *(flag.partition("=")[2] for flag in more if flag.startswith("--js-flags="))]
-    flags = [*_FLAGS, *(flag for flag in more if not flag.startswith(("--enable-features=", "--js-flags=")))]
-    flags.append(f"--js-flags={' '.join(for_v8)}")
+    """The command line for trials on a provider, with the user's flags in `more`."""
+
+    def given(prefix: str) -> list[str]:
+        return [flag.removeprefix(prefix) for flag in more if flag.startswith(prefix)]
+
+    flags = [*_UNATTENDED, *_AS_UNDER_PLAYWRIGHT, *_NO_WORK_OF_ITS_OWN, *_FOR_MEASURING]
+    flags += [flag for flag in more if not flag.startswith((_ENABLE, _DISABLE, _FOR_V8))]
+    features = ["CDPScreenshotNewSurface", *(["WebMachineLearningNeuralNetwork"] if provider == "webnn" else [])]
     if provider != "wasm" and system.has_gpu():
         flags.append("--enable-gpu")
         if system.needs_vulkan():
             features.append("Vulkan")
             flags += ["--use-angle=vulkan", "--disable-vulkan-surface"]
-    return (*flags, *([f"--enable-features={','.join(features)}"] if features else []))
+    return (
+        *flags,
+        _ENABLE + ",".join([*features, *given(_ENABLE)]),
+        features_off(given(_DISABLE)),
+        _FOR_V8 + " ".join([_KEEP_ADDRESSES, *given(_FOR_V8)]),
+    )
 
 
-async def with_features_off(chromium: BrowserType, flags: Sequence[str]) -> list[str]:
-    """Chromium heeds only the last such flag, so ortmem's has to name the user's features, and Playwright's."""
-    playwrights = []
-    try:
-        await chromium.launch(executable_path=sys.executable)
-    except PlaywrightError as error:  # it gives its flags away only when a program refuses them
-        playwrights = re.findall(rf"{_DISABLE}(\S+)", str(error))[:1]
-    given = [flag.removeprefix(_DISABLE) for flag in flags if flag.startswith(_DISABLE)]
-    others = [flag for flag in flags if not flag.startswith(_DISABLE)]
-    return [*others, _DISABLE + ",".join([*playwrights, *_FEATURES_OFF, *given])]
+def features_off(more: Sequence[str] = ()) -> str:
+    return _DISABLE + ",".join([*_FEATURES_OFF, *more])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 from urllib.parse import unquote, urlsplit
 
-from ortmem.measure.engines.chromium.cdp import Transport
+from ortmem.measure.engines.protocol import Session
 from ortmem.util.background import start_task
 from ortmem.util.text import Json
 from ortmem.util.units import KIB
@@ -47,7 +47,7 @@ class Proxy:
             return {"server": server, "bypass": ",".join(filter(None, [self.bypass, _LOOPBACK])), **self.login}
         return {"server": await stack.enter_async_context(tunnelling()), "bypass": f"*,{_LOOPBACK}"}
 
-    async def answer_challenges(self, browser: Transport) -> None:
+    async def answer_challenges(self, browser: Session) -> None:
         """Give the proxy its password, once for each request, and give it to nobody else."""
         answered: set[str] = set()
 

@@ -28,6 +28,7 @@ from ortmem.schema.meter import (
     JS_HEAP,
     LISTENERS,
     POPUPS,
+    REQUESTS,
     THREAD_JS_HEAP,
     TRAFFIC,
     WASM_SIZE,
@@ -104,7 +105,7 @@ class Reader:
         for meter, kinds in _COUNTED_REALMS.items():
             of_the_tab[meter] = sum(realm.kind in kinds and realm.source in readings for realm in others)
         if realms.traffic:
-            of_the_tab[TRAFFIC] = realms.traffic.bytes
+            of_the_tab |= {TRAFFIC: realms.traffic.bytes, REQUESTS: realms.traffic.requests}
         return probe.whole(readings.values(), realms.facts, created="created" in realms.page.facts)
 
     def _scripted(self) -> list[Realm]:
@@ -200,6 +201,7 @@ class Reader:
 
     async def _collect_garbage(self, realm: Realm) -> bool:
         """False if another realm reports this heap: frames of one site share one, across sessions too."""
+        await self._realms.drop_request_records(realm)
         # The inspector keeps whatever was logged alive, which looks just like a leak.
         methods = ["Runtime.discardConsoleEntries", "HeapProfiler.collectGarbage"]
         if realm.isolate is None:

@@ -3,26 +3,31 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ortmem.measure import probe
+from ortmem.measure.engines.chromium.browser import Browser, PageTarget
 from ortmem.measure.engines.chromium.cdp import evaluate, value_of
-from ortmem.measure.engines.chromium.watchers import PEAKS_CUE, BufferPeaks, Traffic
+from ortmem.measure.engines.chromium.network import NetworkRecords, Traffic
+from ortmem.measure.engines.chromium.peaks import PEAKS_CUE, BufferPeaks
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Reading
+from ortmem.util.background import start_task
 from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
 SERVICE_WORKER = "service_worker"
 DOCUMENTS = (PAGE, FRAME, POPUP)
 TOO_LATE = "started before the probe"
+Command = tuple[str, Json]
 
 _BINDING = "ortmemNotify"
-_UNREADY_START_S = 0.2
+_RESUME = "Runtime.runIfWaitingForDebugger"
+_ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
 _FIRST_TO_TELL = 143
 """The first Chromium that says when a worker's script has run."""
 _PROBED, _PROBED_LATE = "probed", "probed_late"
@@ -36,6 +41,8 @@ class Realm:
     context: int | None = None
     """For a frame that has no session of its own, and shares that one's JavaScript heap."""
     url: str = ""
+    target_id: str = ""
+    records: NetworkRecords | None = None
     facts: dict[str, str] = field(default_factory=dict)
     starting: asyncio.Task[None] | None = None
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
@@ -71,14 +78,15 @@ class Realm:
 
 
 class Realms:
-    def __init__(self, page: Session, version: str, cues: Sequence[str] = (), traffic: Traffic | None = None) -> None:
-        self.traffic = traffic
-        self._tells_of_loaded_scripts = int(version.partition(".")[0]) >= _FIRST_TO_TELL
-        self.watchers: list[Callable[[Realm], Awaitable[None]]] = []
+    def __init__(self, browser: Browser, target: PageTarget, cues: Sequence[str] = ()) -> None:
+        self._browser = browser
+        self.traffic = None if target.context_id else Traffic()
+        """Only an application's requests are followed."""
+        self.watchers: list[Callable[[Realm], None]] = []
         """Each gets every realm that has a session of its own, before that runs any script."""
         self.on_inventory: Callable[[str, Json], None] = lambda *_: None
-        self.cues = [*cues, "hold-companions"]
-        self.page = Realm(PAGE, PAGE, page)
+        self.cues = list(cues)
+        self.page = Realm(PAGE, PAGE, target.transport, target_id=target.target_id)
         self.others: dict[str, Realm] = {}
         self.facts: dict[str, str] = {}
         self.sources: dict[str, str] = {}
@@ -87,8 +95,10 @@ class Realms:
         self._frames: dict[str, str] = {}
         self._wasm_peak = 0
 
-    async def attach(self, target_id: str) -> None:
-        await self._watch_documents(self.page, target_id)
+    async def attach(self) -> None:
+        await (await self._send_probe(self.page))
+        if self.traffic:
+            await self._end_redundant_service_workers()
         # An empty page can be filled in place, with no new document for the probe to come with.
         if await evaluate(self.page.session, 'location.href === "about:blank" && !document.scripts.length'):
             await evaluate(self.page.session, self._probe())
@@ -113,6 +123,13 @@ class Realms:
     def is_alive(self, realm: Realm) -> bool:
         return realm is self.page or self.others.get(realm.source) is realm
 
+    async def drop_request_records(self, realm: Realm) -> None:
+        """Those that the browser keeps for ortmem, and for Playwright where that goes through the relay."""
+        if realm.records:
+            await realm.records.drop()
+        if self._browser.relay:
+            await self._browser.relay.drop_records(realm.target_id)
+
     def note(self, realm: Realm, fact: str, value: str) -> None:
         if fact in (_PROBED, _PROBED_LATE):  # of no use in a record
             realm.facts[fact] = value
@@ -126,10 +143,24 @@ class Realms:
         if fact == "session" and realm.kind == WORKER:
             self.facts["worker_session"] = ""
 
+    async def _end_redundant_service_workers(self) -> None:
+        """The browser would end one that has been replaced or unregistered, but not while a session is attached."""
+        session = self.page.session
+
+        def updated(event: Json) -> None:
+            ours = {realm.target_id for realm in self.others.values()}
+            for version in event["versions"]:
+                if version["status"] == "redundant" and version.get("targetId") in ours:
+                    start_task(session.send("ServiceWorker.stopWorker", {"versionId": version["versionId"]}))
+
+        session.on("ServiceWorker.workerVersionUpdated", updated)
+        await session.ask("ServiceWorker.enable")
+
     def _probe(self) -> str:
         return "\n".join([probe.source(), *(probe_call("cue", name) for name in self.cues)])
 
-    async def _watch(self, own: Realm, frames: dict[int, Realm]) -> None:
+    def _watch(self, own: Realm, frames: dict[int, Realm]) -> list[Command]:
+        """Listens to a session. Gives the commands that start its events."""
         session = own.session
 
         def noted(event: Json) -> None:
@@ -141,19 +172,24 @@ class Realms:
 
         session.on("Runtime.bindingCalled", noted)
         session.on("Target.attachedToTarget", lambda event: self.adopt(session.inner(event["sessionId"]), event))
-        # A worker waits for every flat session that asked it to. Any other loses the race with Playwright's.
-        attaching = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
-        # At once, since a worker whose script fails to load answers nothing.
-        watching = [*(watch(own) for watch in self.watchers), *([self.traffic.watch(session)] if self.traffic else [])]
-        await asyncio.gather(*watching, session.send("Runtime.addBinding", {"name": _BINDING}))
+        for watch in self.watchers:
+            watch(own)
+        commands: list[Command] = [("Runtime.addBinding", {"name": _BINDING})]
+        if self.traffic or own.kind in DOCUMENTS:
+            commands.append(("Runtime.enable", {}))
+        if self.traffic and not own.kind.endswith("worklet"):
+            self.traffic.watch(session)
+            own.records = NetworkRecords(session)
+            commands.append(own.records.enabling())
         if PEAKS_CUE in self.cues:
             own.peaks = BufferPeaks(session)
-            await own.peaks.watch()
+            commands.append(("Debugger.enable", {}))
         if own.kind in (*DOCUMENTS, WORKER):
-            await session.send("Target.setAutoAttach", attaching)
+            commands.append(("Target.setAutoAttach", _ATTACHING))
+        return commands
 
-    async def _watch_documents(self, own: Realm, frame_id: str) -> None:
-        session = own.session
+    def _watch_documents(self, own: Realm) -> list[Command]:
+        session, frame_id = own.session, own.target_id
         frames: dict[int, Realm] = {}
 
         def created(event: Json) -> None:
@@ -182,12 +218,7 @@ class Realms:
         if own.kind == POPUP:  # its first document is there already
             if_late = f"if (document.scripts.length) {probe_call('note', _PROBED_LATE)}"
             script = {"source": f"{self._probe()}\n{if_late}", "runImmediately": True}
-        await asyncio.gather(
-            session.send("Page.enable"),
-            session.send("Runtime.enable"),
-            session.send("Page.addScriptToEvaluateOnNewDocument", script),
-            self._watch(own, frames),
-        )
+        return [("Page.enable", {}), *self._watch(own, frames), ("Page.addScriptToEvaluateOnNewDocument", script)]
 
     def _new_source(self, kind: str) -> str:
         self._counts[kind] += 1
@@ -205,16 +236,20 @@ class Realms:
         source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
             self.facts["shared_worker_found"] = ""
-        realm = self._add(Realm(source, kind, session, url=info["url"]))
+        realm = self._add(Realm(source, kind, session, url=info["url"], target_id=info["targetId"]))
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:
             realm.unmetered = TOO_LATE
         if kind in (SERVICE_WORKER, SHARED_WORKER):  # Playwright may resume it before this session's messages reach it
             session.on("Inspector.workerScriptLoaded", lambda _: realm.note_script_loaded())
-            if not self._tells_of_loaded_scripts:
+            if self._browser.has_other_playwright and int(self._browser.version.partition(".")[0]) < _FIRST_TO_TELL:
                 realm.unmetered = f"may have {TOO_LATE}, which takes Chromium {_FIRST_TO_TELL} or later to tell"
         session.on_close.append(lambda: self._forget(realm))
-        realm.starting = asyncio.create_task(self._start(realm, info["targetId"]))
+        is_safe = asyncio.get_running_loop().create_future()
+        realm.starting = asyncio.create_task(self._start(realm, is_safe))
+        realm.starting.add_done_callback(lambda _: is_safe.cancel())
+        if self._browser.relay:
+            self._browser.relay.hold(realm.target_id, until=is_safe)
 
     def _add(self, realm: Realm) -> Realm:
         self.others[realm.source] = realm
@@ -227,29 +262,34 @@ class Realms:
             if task:
                 task.cancel()
 
-    async def _start(self, realm: Realm, target_id: str) -> None:
-        async with asyncio.TaskGroup() as group:
-            probing = group.create_task(self._put_probe(realm, target_id))
-            # These may have no scope to answer from until they have been resumed.
-            is_unready = realm.kind in (SERVICE_WORKER, POPUP)
-            await asyncio.wait([probing], timeout=_UNREADY_START_S if is_unready else None)
-            with suppress(ProtocolError):
-                await realm.session.send("Runtime.runIfWaitingForDebugger")
-
-    async def _put_probe(self, realm: Realm, target_id: str) -> None:
+    async def _start(self, realm: Realm, is_safe: asyncio.Future[None]) -> None:
+        """Puts the probe in and resumes the realm. `is_safe` ends once Playwright may resume it too."""
+        # These may have no scope to answer from until they have been resumed. Commands are carried out in order.
+        is_unready = realm.kind in (SERVICE_WORKER, POPUP)
+        answered = await self._send_probe(realm)
+        if is_unready:
+            await realm.session.ask(_RESUME)
+        if realm.kind == POPUP:  # it may wait for every session. A document hears them all in the order of sending
+            is_safe.set_result(None)
         try:
-            if realm.kind in DOCUMENTS:
-                await self._watch_documents(realm, target_id)
-            else:
-                await asyncio.gather(self._watch(realm, {}), self._evaluate_probe(realm))
+            for answer in await answered:
+                if "exceptionDetails" in answer:
+                    value_of(answer)
         except ProtocolError as error:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
+        if not is_unready:
+            with suppress(ProtocolError):
+                await realm.session.send(_RESUME)
 
-    async def _evaluate_probe(self, realm: Realm) -> None:
-        """The probe says that it is there by an event, whose order among the others is certain."""
-        source = f"{self._probe()}\n{probe_call('note', _PROBED)}"
-        binding = realm.session.send("Runtime.addBinding", {"name": _BINDING})
-        value_of((await asyncio.gather(binding, realm.session.send("Runtime.evaluate", {"expression": source})))[1])
+    async def _send_probe(self, realm: Realm) -> asyncio.Future[list[Json]]:
+        """Sends all the commands at once, since a worker whose script fails to load answers nothing."""
+        if realm.kind in DOCUMENTS:
+            commands = self._watch_documents(realm)
+        else:
+            # The probe says that it is there by an event, whose order among the others is certain.
+            source = f"{self._probe()}\n{probe_call('note', _PROBED)}"
+            commands = [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
+        return asyncio.gather(*[await realm.session.request(*each) for each in commands])
 
 
 def probe_call(method: str, argument: object = None) -> str:

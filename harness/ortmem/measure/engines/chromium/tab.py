@@ -10,20 +10,19 @@ from typing import Any
 
 from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots
+from ortmem.measure.engines.chromium.browser import Browser, PageTarget
 from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.companions import Companions
 from ortmem.measure.engines.chromium.dumps import take_dump
-from ortmem.measure.engines.chromium.launch import Browser, PageTarget
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms, probe_call
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
-from ortmem.measure.engines.chromium.watchers import Traffic
 from ortmem.measure.engines.engine import BROWSER_ENDED, Tab
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import wait_for_thread_pool
 from ortmem.measure.subject import EndedError
 from ortmem.schema.meter import GPU_PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
-from ortmem.schema.record import PAGE, Ending, Reading
+from ortmem.schema.record import OTHER_PLAYWRIGHT, PAGE, Ending, Reading
 from ortmem.util import system
 from ortmem.util.background import start_task
 from ortmem.util.text import Json
@@ -40,7 +39,7 @@ class ChromiumTab(Tab):
     def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
         super().__init__(max_memory)
         self._browser, self.target = browser, target
-        self.realms = Realms(target.transport, browser.version, cues, None if target.context_id else Traffic())
+        self.realms = Realms(browser, target, cues)
         self.facts, self.sources = self.realms.facts, self.realms.sources
         self.ask_page = lambda method, argument: evaluate(target.transport, probe_call(method, argument))
         self.reader = Reader(self.realms, lambda method, argument: self.ask_page(method, argument))
@@ -51,9 +50,11 @@ class ChromiumTab(Tab):
             target.transport.on("Page.javascriptDialogOpening", lambda _: start_task(accept(), self._tasks))
 
     async def attach(self) -> None:
-        await self.while_alive(asyncio.gather(self.realms.attach(self.target.target_id), self._find_companions()))
+        await self.while_alive(asyncio.gather(self.realms.attach(), self._find_companions()))
         if self._browser.is_remote:
             self.realms.facts["remote_browser"] = ""
+        if self._browser.has_other_playwright:
+            self.realms.facts[OTHER_PLAYWRIGHT] = ""
 
     async def _find_companions(self) -> None:
         self._companions = Companions(await self._browser.own_session(), self.realms, self.target.target_id)

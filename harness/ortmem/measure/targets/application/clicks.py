@@ -71,7 +71,9 @@ class Clicks:
         else:
             async with self.page.expect_file_chooser(timeout=timeout) as opening:
                 await target.click(timeout=timeout)
-            await (await opening.value).set_files(str(gesture.path), timeout=timeout)
+            chooser = await opening.value
+            await chooser.set_files(str(gesture.path), timeout=timeout)
+            await chooser.element.dispose()
 
     async def _controls(self) -> str:
         return controls_in_words(await self.watched.controls())

@@ -3,11 +3,9 @@
 A listener in the page would not do: it is told nothing about a script from another origin.
 """
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from ortmem.measure.engines.chromium.realms import Realm
-from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.util.text import Json
 
 _LONGEST_TEXT = 400
@@ -28,13 +26,11 @@ class Exceptions:
     def __init__(self) -> None:
         self._thrown: dict[tuple[str, int], Thrown] = {}
 
-    async def watch(self, realm: Realm) -> None:
+    def watch(self, realm: Realm) -> None:
         session, source = realm.session, realm.source
         session.on("Runtime.exceptionThrown", lambda event: self._add(event["exceptionDetails"], source))
         # A rejection is reported as its task ends, and taken back if it gets a handler later.
         session.on("Runtime.exceptionRevoked", lambda event: self._revoke(event["exceptionId"], source))
-        with suppress(ProtocolError):
-            await session.send("Runtime.enable")
 
     def add(self, thrown: Thrown) -> None:
         """One that a page's own listener heard."""

@@ -29,7 +29,7 @@ class Downloads:
         self._by_size: dict[int, Json] = {}
         self.kept_bodies = 0
 
-    async def watch(self, realm: Realm) -> None:
+    def watch(self, realm: Realm) -> None:
         realm.session.on("Network.requestWillBeSent", self._began)
         realm.session.on("Network.dataReceived", self._received)
         realm.session.on("Network.loadingFinished", self._ended)

@@ -14,7 +14,7 @@ from ortmem.analysis import frames
 from ortmem.analysis.verdict import failures
 from ortmem.inputs.application import base_path_of
 from ortmem.measure import probe
-from ortmem.measure.engines.chromium.launch import Browser
+from ortmem.measure.engines.chromium.browser import Browser
 from ortmem.measure.engines.chromium.realms import POPUP
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer

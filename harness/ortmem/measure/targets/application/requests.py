@@ -96,7 +96,7 @@ class Requests:
         self._endless: set[str] = set()
         self._shared_workers: set[str] = set()
 
-    async def watch(self, realm: Realm) -> None:
+    def watch(self, realm: Realm) -> None:
         """A worker's own script is asked for in one session and arrives in another."""
         session = realm.session
         if realm.kind == SHARED_WORKER:

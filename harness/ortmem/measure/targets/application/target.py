@@ -13,9 +13,9 @@ from playwright import async_api, sync_api
 
 from ortmem.inputs.application import read_storage_state
 from ortmem.measure.collectors import Collecting
+from ortmem.measure.engines.chromium.browser import Browser
 from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
-from ortmem.measure.engines.chromium.launch import Browser
 from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.server import static_folder
@@ -98,36 +98,36 @@ class AppTarget:
         app = self.trial.app
         # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
         sandbox = not (app.microphone_path or app.camera_path)
-        browser = await self._engine.browser_for("webgpu", sandbox=sandbox, more=app.launch_args)
-        stack.push_async_callback(self._leave, browser)
+        stack.push_async_callback(self._leave)
+        browser, chromium = await asyncio.gather(
+            self._engine.browser_for("webgpu", sandbox=sandbox, more=app.launch_args), self._engine.playwrights()
+        )
+        connected = await stack.enter_async_context(browser.with_playwright(chromium, keeps_bodies=bool(self._action)))
         options = {
             "proxy": await Proxy.from_environment().for_playwright(stack),
             "permissions": [name for name, given in (("microphone", app.microphone), ("camera", app.camera)) if given],
             "storage_state": read_storage_state(Path(app.storage_state_path)) if app.storage_state_path else None,
         }
         try:
-            context = await self._bridge.call(self._playwrights(browser).new_context, **options)
+            context = await self._bridge.call(self._in_the_actions_api(connected).new_context, **options)
         except async_api.Error as error:
             if not app.storage_state_path:
                 raise
             cause = playwright_cause(error)
             raise InputError(f"The browser refused {app.storage_state_path}: {cause}. Save it again.") from error
+        stack.push_async_callback(_quietly, twin(async_api.BrowserContext, context).close)
         return browser, await self._bridge.call(context.new_page)
 
-    async def _leave(self, browser: Browser) -> None:
+    async def _leave(self) -> None:
         """The next trial gets this browser, unless something of this one could reach it."""
-        if self._tab and not (self._tab.spoils_its_browser or self._is_sync or self.trial.instrument):
-            with suppress(async_api.Error, TimeoutError):
-                async with asyncio.timeout(_CLOSE_TIMEOUT_S):
-                    for context in browser.playwright.contexts:
-                        await context.close()
-                    return
-        await self._engine.close_browser()
+        if not self._tab or self._tab.spoils_its_browser or self._is_sync or self.trial.instrument:
+            await self._engine.close_browser()
 
     async def _in_their_browser(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
         """A new tab with the user's logins. Electron opens none, so there it is the window that shows the address."""
-        browser = await stack.enter_async_context(self._engine.attached(self.trial.app.attach_url or ""))
-        context = self._playwrights(browser).contexts[0]
+        attaching = self._engine.attached(self.trial.app.attach_url or "", keeps_bodies=bool(self._action))
+        browser, connected = await stack.enter_async_context(attaching)
+        context = self._in_the_actions_api(connected).contexts[0]
         try:
             page = await self._bridge.call(context.new_page)
             stack.push_async_callback(_close_with_popups, twin(async_api.Page, page))
@@ -139,10 +139,9 @@ class AppTarget:
             stack.push_async_callback(_quietly, twin(async_api.Page, page).goto, page.url)
         return browser, page
 
-    def _playwrights(self, browser: Browser) -> Any:
+    def _in_the_actions_api(self, browser: async_api.Browser) -> Any:
         """Whatever a page hands out is of the API that made it."""
-
-        return twin(sync_api.Browser, browser.playwright) if self._is_sync else browser.playwright
+        return twin(sync_api.Browser, browser) if self._is_sync else browser
 
     def _script(self, page: Any, watched: AppPage, url: str) -> Script:
         app, action = self.trial.app, self._action
@@ -186,5 +185,6 @@ async def _close_with_popups(page: async_api.Page) -> None:
 
 
 async def _quietly(call: Callable[..., Awaitable[object]], *arguments: object) -> None:
-    with suppress(async_api.Error):
-        await call(*arguments)
+    with suppress(async_api.Error, TimeoutError):
+        async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+            await call(*arguments)

@@ -1,0 +1,172 @@
+"""A running Chromium, whoever started it: its tabs and its processes."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import psutil
+from playwright.async_api import Browser as PlaywrightBrowser
+from playwright.async_api import BrowserContext, BrowserType, Page
+from playwright.async_api import Error as PlaywrightError
+
+from ortmem.measure.engines.chromium import process
+from ortmem.measure.engines.chromium.cdp import Tracing, attach
+from ortmem.measure.engines.chromium.proxy import Proxy
+from ortmem.measure.engines.chromium.relay import Relay
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.util import system
+from ortmem.util.text import Json
+from ortmem.util.urls import redact_argument
+
+_CLOSE_TIMEOUT_S = 5
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class PageTarget:
+    """A page. One that ortmem opened has a context of its own."""
+
+    transport: Session
+    target_id: str
+    context_id: str | None = None
+
+
+class Browser:
+    def __init__(self, session: Session, stack: AsyncExitStack, version: str) -> None:
+        self._session, self._stack, self.version = session, stack, version
+        self.program, self.is_sandboxed = "Chromium", False
+        self.tracing = Tracing(session)
+        self.relay: Relay | None = None
+        """While `with_playwright` lasts."""
+        self.has_other_playwright = False
+        """A test's own Playwright drives it, whose messages ortmem cannot change."""
+        self._answers_proxy = False
+        self._processes: set[psutil.Process] = set()
+        self._root: psutil.Process | None = psutil.Process()
+        """What its processes descend from. None if they are on another machine."""
+        self.on_death: Callable[[Json | None], None] | None = None
+        """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""
+        session.on("Target.targetCrashed", self._died)
+        session.on_close.append(lambda: self._died(None))
+
+    @classmethod
+    async def join(cls, session: Session, stack: AsyncExitStack, port: int | None = None) -> Self:
+        """`stack` ends the session, and is taken over. `port` is where a browser that is not a child was reached."""
+        version = (await session.send("Browser.getVersion"))["product"].rpartition("/")[2]
+        await session.send("Target.setDiscoverTargets", {"discover": True})
+        listed = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
+        browser = cls(session, stack.pop_all(), version)
+        if port:
+            browser._root = system.listener(next(each["id"] for each in listed if each["type"] == "browser"), port)
+        return browser
+
+    @classmethod
+    async def launch(cls, program: str, flags: Sequence[str], *, sandbox: bool = False) -> Self:
+        """Headless. Raises `UnavailableError` if the program does not start as a browser."""
+        flags = [*flags, *([] if sandbox else ["--no-sandbox"])]
+        async with AsyncExitStack() as stack:
+            browser = await cls.join(await process.start(program, flags, stack), stack)
+        browser.program, browser.is_sandboxed = program, sandbox
+        _log.debug("started %s %s with %s", program, browser.version, " ".join(map(redact_argument, flags)))
+        return browser
+
+    @asynccontextmanager
+    async def with_playwright(
+        self, chromium: BrowserType, *, keeps_bodies: bool = False
+    ) -> AsyncIterator[PlaywrightBrowser]:
+        """Connects Playwright for as long as a block lasts. A trial of a workload does without it."""
+        async with Relay.listening(await self.own_session(), keeps_bodies=keeps_bodies) as relay:
+            # With its defaults, Playwright would redirect the downloads, and override the focus and colour scheme, of
+            # the tabs that the browser has already.
+            connected = await chromium.connect_over_cdp(relay.url, is_local=not self.is_remote, no_defaults=True)
+            self.relay = relay
+            try:
+                yield connected
+            finally:
+                self.relay = None
+                with suppress(PlaywrightError, TimeoutError):
+                    async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                        await connected.close()  # this only hangs up
+
+    @property
+    def description(self) -> str:
+        return f"{Path(self.program).name} {self.version}"
+
+    @property
+    def alive(self) -> bool:
+        return not self._session.closed
+
+    @property
+    def is_remote(self) -> bool:
+        return self._root is None
+
+    async def own_session(self) -> Session:
+        return await attach(self._session)
+
+    async def open_target(self) -> PageTarget:
+        proxy = Proxy.from_environment()
+        network = {"proxyServer": proxy.rules, "proxyBypassList": proxy.bypass}
+        if proxy.login and not self._answers_proxy:
+            self._answers_proxy = True
+            await proxy.answer_challenges(self._session)
+        context_id = (await self._session.send("Target.createBrowserContext", network))["browserContextId"]
+        target = await self._session.send("Target.createTarget", {"url": "about:blank", "browserContextId": context_id})
+        return PageTarget(await attach(self._session, target["targetId"]), target["targetId"], context_id)
+
+    async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
+        target_id = await target_id_of(context, page)
+        return PageTarget(await attach(self._session, target_id), target_id)
+
+    async def close_target(self, tab: PageTarget) -> None:
+        tab.transport.close()
+        with suppress(ProtocolError, TimeoutError):
+            async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                await self._session.send("Target.disposeBrowserContext", {"browserContextId": tab.context_id})
+
+    async def pids(self, kind: str) -> list[int]:
+        """The browser's processes of one kind: `browser`, `renderer` or `GPU`."""
+        listed = (await self._session.send("SystemInfo.getProcessInfo"))["processInfo"]
+        self._processes = {each for each in self._processes if each.is_running()}
+        known = {each.pid for each in self._processes}
+        for entry in (entry for entry in listed if entry["id"] not in known):
+            with suppress(psutil.Error):
+                found = psutil.Process(entry["id"])
+                # A browser in a sandbox of its own (Flatpak) reports ids that mean other processes here.
+                if self._root in (found, *found.parents()):
+                    self._processes.add(found)
+        own = {each.pid for each in self._processes}
+        return [entry["id"] for entry in listed if entry["type"] == kind and entry["id"] in own]
+
+    async def renderer_of(self, tab: PageTarget) -> int | None:
+        renderers = await self.pids("renderer")
+        if len(renderers) <= 1:
+            return renderers[0] if renderers else None
+        # Full Chromium has spare renderers, and only a trace says which one a frame is in.
+        _, events = await Tracing(tab.transport).around("Runtime.evaluate", {"expression": "0"}, "devtools.timeline")
+        for event in events:
+            if event.get("name") == "TracingStartedInBrowser":
+                for frame in event["args"]["data"].get("frames", ()):
+                    if frame["frame"] == tab.target_id and frame.get("processId") in renderers:
+                        return int(frame["processId"])
+        return None
+
+    async def close(self) -> None:
+        """Ends one that ortmem started, and hangs up on any other."""
+        self.on_death = None
+        await self._stack.aclose()
+
+    def _died(self, event: Json | None) -> None:
+        if self.on_death:
+            self.on_death(event)
+
+
+async def target_id_of(context: BrowserContext, page: Page) -> str:
+    """`page.context` would be of the API that made the page, which may be the synchronous one."""
+    session = await context.new_cdp_session(page)
+    about = await session.send("Target.getTargetInfo")
+    await session.detach()
+    return str(about["targetInfo"]["targetId"])

@@ -1,0 +1,148 @@
+"""Stands between Playwright and a browser, so that Playwright leaves nothing in a page that could pass for a leak.
+
+Playwright connects to this as to a browser, and nearly all of its messages pass unchanged. The exceptions:
+
+- It resumes a new worker or popup at once. That waits here until the probe is in.
+- It has the browser keep a record of each request, with its body. Those are dropped before each reading.
+- It never releases its handles of a file field, which keep the field and all that its listeners use.
+"""
+
+import asyncio
+import json
+import secrets
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Self
+
+from aiohttp import WSMsgType, web
+
+from ortmem.measure.engines.chromium.network import KEEP_NO_BODIES, NetworkRecords
+from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.util.background import start_task
+from ortmem.util.text import Json
+
+_RESUME = "Runtime.runIfWaitingForDebugger"
+_CHOOSER_GROUP = {"objectGroup": "ortmem-file-chooser"}
+_CLOSE_TIMEOUT_S = 5
+
+
+class _Attachment:
+    """One of Playwright's sessions with a target."""
+
+    def __init__(self, session: Session, target_id: str = "") -> None:
+        self.session, self.target_id = session, target_id
+        self.records = NetworkRecords(session)
+        self.chooser_node: int | None = None
+        session.on("Page.fileChooserOpened", self._chooser_opened)
+
+    def _chooser_opened(self, event: Json) -> None:
+        self.chooser_node = event.get("backendNodeId")
+
+
+class Relay:
+    def __init__(self, browser: Session, *, keeps_bodies: bool) -> None:
+        """`browser` is a session of its own. With `keeps_bodies`, a response can be read until the next reading."""
+        self._browser, self._keeps_bodies = browser, keeps_bodies
+        self._attachments: dict[str, _Attachment] = {}
+        self._starts: dict[str, asyncio.Future[None]] = {}
+        self._outbox: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self.url = ""
+        self._attach("", _Attachment(browser))
+        browser.on_close.append(lambda: self._outbox.put_nowait(None))
+
+    @classmethod
+    @asynccontextmanager
+    async def listening(cls, browser: Session, *, keeps_bodies: bool) -> AsyncIterator[Self]:
+        """On loopback, at an address that nobody else can guess. Afterwards the session is detached."""
+        relay, path = cls(browser, keeps_bodies=keeps_bodies), f"/{secrets.token_urlsafe()}"
+        application = web.Application()
+        application.router.add_get(path, relay._serve)
+        server = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
+        await server.setup()
+        try:
+            await web.TCPSite(server, "127.0.0.1", 0).start()
+            relay.url = f"ws://127.0.0.1:{server.addresses[0][1]}{path}"
+            yield relay
+        finally:
+            for task in relay._tasks:
+                task.cancel()
+            with suppress(ProtocolError, TimeoutError):
+                async with asyncio.timeout(_CLOSE_TIMEOUT_S):
+                    assert browser.detach
+                    await browser.detach()
+            await server.cleanup()
+
+    def hold(self, target_id: str, until: asyncio.Future[None]) -> None:
+        """Playwright does not get to resume this target before then."""
+        self._starts[target_id] = until
+        until.add_done_callback(lambda _: self._starts.pop(target_id, None))
+
+    async def drop_records(self, target_id: str) -> None:
+        own = [each.records for each in self._attachments.values() if each.target_id == target_id]
+        await asyncio.gather(*(records.drop() for records in own))
+
+    async def _serve(self, request: web.Request) -> web.WebSocketResponse:
+        socket = web.WebSocketResponse(max_msg_size=0, compress=False)
+        await socket.prepare(request)
+        start_task(self._send_to(socket), self._tasks)
+        async for message in socket:
+            if message.type == WSMsgType.TEXT:
+                await self._receive(message.json())
+        return socket
+
+    async def _send_to(self, socket: web.WebSocketResponse) -> None:
+        while message := await self._outbox.get():
+            await socket.send_str(json.dumps(message))
+        await socket.close()
+
+    def _attach(self, name: str, attachment: _Attachment) -> None:
+        """`name` is the session's id, or empty for that of the browser."""
+        session = attachment.session
+
+        def attached(event: Json) -> None:
+            inner = session.inner(event["sessionId"])
+            self._attach(event["sessionId"], _Attachment(inner, event["targetInfo"]["targetId"]))
+
+        self._attachments[name] = attachment
+        session.on_any_event = partial(self._tell, name)
+        session.on("Target.attachedToTarget", attached)
+        session.on_close.append(lambda: self._attachments.pop(name))
+
+    def _tell(self, name: str, message: Json) -> None:
+        message = {key: value for key, value in message.items() if key != "sessionId"}
+        self._outbox.put_nowait(message | {"sessionId": name} if name else message)
+
+    async def _receive(self, command: Json) -> None:
+        attachment = self._attachments.get(command.get("sessionId", ""))
+        if attachment is None:  # Playwright is about to hear that the target has ended
+            return
+        method, params, session = command["method"], command.setdefault("params", {}), attachment.session
+        if method == _RESUME:
+            start_task(self._resume(attachment, command), self._tasks)
+            return
+        if method == "Network.enable" and not self._keeps_bodies:
+            params |= KEEP_NO_BODIES
+        attachment.records.note_command(method, params)
+        if method == "DOM.resolveNode" and params.get("backendNodeId", 0) == attachment.chooser_node:
+            # The action may still use the newest chooser, but none before it.
+            attachment.chooser_node = None
+            await session.ask("Runtime.releaseObjectGroup", _CHOOSER_GROUP)
+            params |= _CHOOSER_GROUP
+        await self._pass_on(attachment, command)
+        if method == "DOM.setFileInputFiles" and "objectId" in params:
+            await session.ask("Runtime.releaseObject", {"objectId": params["objectId"]})
+
+    async def _pass_on(self, attachment: _Attachment, command: Json) -> None:
+        def answered(reply: Json) -> None:
+            self._tell(command.get("sessionId", ""), reply | {"id": command["id"]})
+
+        await attachment.session.ask(command["method"], command["params"], answered)
+
+    async def _resume(self, attachment: _Attachment, command: Json) -> None:
+        # The browser tells each session of a new target in one go. So after this answer, ortmem has heard of it too.
+        await self._browser.send("Browser.getVersion")
+        if start := self._starts.get(attachment.target_id):
+            await asyncio.wait([start])
+        await self._pass_on(attachment, command)
