@@ -6,6 +6,7 @@ import platform
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
+from functools import partial
 from importlib.metadata import version
 from typing import Self
 
@@ -20,6 +21,7 @@ from ortmem.measure.observer import Observer, OnStep
 from ortmem.measure.server.http import Server
 from ortmem.measure.subject import EndedError, Subject
 from ortmem.measure.targets.application.carried import open_carried
+from ortmem.measure.targets.application.control import observe_with_control
 from ortmem.measure.targets.application.target import AppTarget
 from ortmem.measure.targets.native import open_native
 from ortmem.measure.targets.workload import open_workload
@@ -94,7 +96,8 @@ class Runner:
             return await observe(open_carried(trial, self._engine(trial.engine), self.server, max_memory))
         if isinstance(trial, AppTrial):
             target = AppTarget(trial, self.chromium, max_memory)
-            return await target.host(observe(target.open()))
+            judge = partial(make_record, trial, environment=environment)
+            return await target.host(observe_with_control(target, observe, judge))
         if isinstance(trial, NativeTrial):
             return await observe(open_native(trial, max_memory))
         assert isinstance(trial, WorkloadTrial)

@@ -228,7 +228,9 @@ class Incident(Data):
     url: str | None = None
     """The address of a load, without secrets."""
     loaded: LoadKind | None = None
-    excuse: Literal["fallback", "ignored"] | None = None
+    excuse: Literal["fallback", "model-ran", "ignored"] | None = None
+    asked_at: float | None = Field(default=None, exclude=True, repr=False)
+    """When a load was last tried."""
 
     @property
     def counts(self) -> bool:
@@ -264,6 +266,15 @@ class StepLog(Data):
     @property
     def failures(self) -> list[Incident]:
         return [incident for incident in self.incidents if incident.counts]
+
+
+class Control(Data):
+    """How a failed run came out when it was repeated without the probe."""
+
+    step: int
+    """The last one that was repeated; -1 if only the set-up was."""
+    outcome: Literal["page-fault", "probe-fault", "not-repeated"]
+    """It failed then too; it worked, and failed again with the probe; or it worked both times."""
 
 
 CONTROLS = "controls"

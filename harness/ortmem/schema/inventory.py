@@ -99,8 +99,6 @@ class Inventory(Data):
     downloads: list[Download] = []
     """Of models and wasm files."""
     copies: list[ModelCopy] = []
-    kept_bodies: int = 0
-    """The bytes of the responses that are small enough for the browser to keep for Playwright."""
     empty: int = 0
     program: int = 0
     """Before the tab loaded anything: its own memory, and the browser's code that it shares with other tabs."""
@@ -181,7 +179,7 @@ _PART_TITLES: dict[PartKind, str] = {
     "gpu": "GPU memory",
     "images-and-dom": "images and DOM",
     "empty-tab": "what an empty tab takes",
-    "ortmem": "responses that are kept for ortmem",
+    "ortmem": "requests that may be kept for Playwright",
     "unexplained": "memory that is not explained",
 }
 

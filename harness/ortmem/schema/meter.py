@@ -41,7 +41,7 @@ FREES: Final = "frees"
 ALLOCATED_BYTES: Final = "allocated_bytes"
 COUNTED_BLOCKS: Final = "counted_blocks"
 TRAFFIC: Final = "traffic"
-REQUESTS: Final = "requests"
+KEPT_TRAFFIC: Final = "kept_traffic"
 
 Host = Literal["browser", "python"]
 

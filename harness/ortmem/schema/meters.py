@@ -19,13 +19,13 @@ from ortmem.schema.meter import (
     IDLE_CPU,
     INPUT_BYTES,
     JS_HEAP,
+    KEPT_TRAFFIC,
     LISTENERS,
     MALLOC_LIVE,
     ORT_GPU_BUFFERS,
     POPUPS,
     PROCESS_RSS,
     RENDERER_RSS,
-    REQUESTS,
     SESSIONS,
     THREAD_JS_HEAP,
     TRAFFIC,
@@ -384,7 +384,7 @@ _IN_ORDER = [
     _counter(ALLOCATED_BYTES, "allocated bytes", is_flow=True),
     _counter(COUNTED_BLOCKS, "allocations less frees", counts=True),
     Meter(TRAFFIC, "bytes sent and received", scope="tab", is_evidence=True),
-    Meter(REQUESTS, "requests", counts=True, scope="tab", is_evidence=True),
+    Meter(KEPT_TRAFFIC, "the most traffic that is kept for a test's Playwright", scope="tab", is_evidence=True),
 ]
 METERS = {meter.name: meter for meter in _IN_ORDER}
 

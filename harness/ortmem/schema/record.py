@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AliasChoices, Discriminator, Field, JsonValue, Tag, computed_field, model_validator
 
-from ortmem.schema.app_trial import AppTrial, StepLog
+from ortmem.schema.app_trial import AppTrial, Control, StepLog
 from ortmem.schema.causes import TRACE, Cause, Trace
 from ortmem.schema.data import FORMAT, Data
 from ortmem.schema.findings import Finding
@@ -28,8 +28,6 @@ LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "fai
 OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
 IDLE = "idle"
 PAGE, PROCESS = "page", "process"
-OTHER_PLAYWRIGHT = "other_playwright"
-"""The fact that a test's own Playwright drove the page, so that the browser kept things for it."""
 
 Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 EndCause = Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
@@ -85,6 +83,7 @@ class Observed(Data):
     cut_short: Literal["time-limit", "memory-limit"] | None = None
     """Why it took fewer steps than `clean` needs, although the subject could have gone on."""
     step_log: StepLog | None = None
+    control: Control | None = None
     inventory: Inventory | None = None
     expected_error: str | None = None
     """What the steps threw, in a scenario whose steps are meant to."""

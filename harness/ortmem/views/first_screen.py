@@ -17,10 +17,11 @@ _ALWAYS = {
     *("blind", "opaque", "other-engine", "shared-browser", "not-served", "nothing-found", "memory-limit", "by-hand"),
     *("too-short", "too-early", "time-limit", "unclear", "unattributed", "process-unexplained", "sampled-peak"),
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
-    *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls"),
+    *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls", "kept-traffic"),
+    "unneeded-loads",
 }
 """They limit the verdict, or are what was asked for."""
-_OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "kept-traffic", "inspectors", "survivors"}
+_OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "inspectors", "survivors"}
 _OF_THE_SIZE = {"account", "peak", "sessions", "high-water", "mostly-free"}
 _OF_A_METER = {"wasm-leak", "wasm-blocks-leak", "gpu-leak", "javascript-leak", "growth", "pile-up"}
 """A cause says the same, with its line."""

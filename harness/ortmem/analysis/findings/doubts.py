@@ -203,13 +203,13 @@ def about_other_growth(case: Case) -> Iterator[Finding]:
                 "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does, to the last step."
             )
             yield finding("settled", words, meter, rise=growth.rise)
-    if kept := evidence.account.kept_traffic:
+    if hidden := [each.growth.hides for each in evidence.account.remainders if each.may_be_traffic]:
         words = (
-            "The renderer's buffers grow by {growth:size} a step, while the page loads {traffic:size} a step. "
-            "Playwright has the browser keep a copy of each response, as DevTools does, so that is not counted as the "
-            "page's leak."
+            "The renderer grows by {growth:size} a step outside the meters. The browser may keep that much of the "
+            "page's requests for the test's Playwright, so a leak of that size could hide there. "
+            "Under `ortmem app`, it keeps none."
         )
-        yield finding("kept-traffic", words, growth=kept[0], traffic=kept[1])
+        yield finding("kept-traffic", words, growth=max(hidden))
     for meter, growth in evidence.of_kind("steady", judged=False).items():
         # Holes and what piles up have findings of their own.
         is_told = meter in (*PROCESS_METERS, WASM_HOLES) or METERS[meter].is_evidence

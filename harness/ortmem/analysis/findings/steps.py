@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.verdict.assessments import first_idle_step
-from ortmem.schema.app_trial import CONTROLS, StepLog
+from ortmem.schema.app_trial import CONTROLS, Control, StepLog
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Observed
 from ortmem.schema.trial import Trial
@@ -46,8 +46,22 @@ def about_failures(trial: Trial, observed: Observed) -> Iterator[Finding]:
         )
         yield finding("base-path", words, path=log.base_path)
     else:
-        words = "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it."
-        yield finding("excuse-it", words)
+        words = (
+            "[{fails_alone:if}The page fails without ortmem's probe too. ]"
+            "[{is_rare:if}It did not fail again in two more runs, of which one was without ortmem's probe. ]"
+            "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it."
+        )
+        outcome = observed.control and observed.control.outcome
+        yield finding("excuse-it", words, fails_alone=outcome == "page-fault", is_rare=outcome == "not-repeated")
+
+
+def probe_fault(control: Control) -> Finding:
+    words = (
+        "The fault is ortmem's, and not the page's: it failed twice with ortmem's probe, and [{at_load:if}loaded]"
+        "[took {steps:step}] without it. Please report that as a bug in ortmem, with the failure below, this results "
+        "folder, the command, and the page or its packages with their versions."
+    )
+    return finding("probe-fault", words, steps=control.step + 1 or None, at_load=control.step < 0)
 
 
 def about_what_did_not_count(case: Case) -> Iterator[Finding]:
@@ -67,6 +81,9 @@ def about_what_did_not_count(case: Case) -> Iterator[Finding]:
             yield finding("far-off-timer", words, seconds=work.seconds, **when)
     if ignored := [each.description for each in log.incidents if each.excuse == "ignored"]:
         yield finding("ignored-errors", "Ignored as asked: {errors:quotes}.", errors=ignored[:_MOST_EXCUSED])
+    if unneeded := list(dict.fromkeys(each.description for each in log.incidents if each.excuse == "model-ran")):
+        words = "Not counted as a failure, since a model ran afterwards: {loads:list}."
+        yield finding("unneeded-loads", words, loads=unneeded[:_MOST_EXCUSED])
 
 
 def about_the_controls(case: Case) -> Iterator[Finding]:

@@ -10,9 +10,9 @@ from ortmem.schema.meter import (
     CANVASES,
     GPU_BUFFERS,
     JS_HEAP,
+    KEPT_TRAFFIC,
     RENDERER_RSS,
     THREAD_JS_HEAP,
-    TRAFFIC,
     WASM_HEAP_SPAN,
     WASM_LIVE,
     WASM_OPAQUE,
@@ -22,8 +22,6 @@ from ortmem.schema.record import PROCESS, Observed, Sample
 _ON_THE_GPU = (GPU_BUFFERS, "gpu_textures", "webgl_textures", "webgl_buffers")
 _IMAGES = ("image_bitmaps", CANVASES, "video_frames")
 _BUFFERS = (ARRAY_BUFFERS, "shared_buffers")
-_BASE64 = 4 / 3
-"""The browser keeps a binary response as text."""
 _MAY_BE_UNTOUCHED: tuple[PartKind, ...] = ("wasm-opaque", "wasm-free", "array-buffers", "wasm-live", "session")
 """Pages that were never written take no memory. Where the parts pass the total, these give way, in this order."""
 
@@ -100,7 +98,7 @@ def _the_browsers(sample: Sample, inventory: Inventory, resident: int) -> Iterat
     yield Part(kind="images-and-dom", bytes=_sum(total, *_IMAGES) + dump.get("blink_gc", 0))
     program = max(0, resident - dump[FOOTPRINT]) if FOOTPRINT in dump else inventory.program
     yield Part(kind="empty-tab", bytes=program + inventory.empty)
-    kept = round(_BASE64 * min(inventory.kept_bodies, total.get(TRAFFIC, 0)))
+    kept = total.get(KEPT_TRAFFIC, 0)
     room = dump["partition_alloc"] - _sum(total, *_BUFFERS) if "partition_alloc" in dump else kept
     yield Part(kind="ortmem", bytes=max(0, min(kept, room)))
 

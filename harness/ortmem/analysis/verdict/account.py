@@ -10,7 +10,7 @@ from ortmem.analysis import frames
 from ortmem.analysis.frames import Series
 from ortmem.analysis.growth.classifier import Growth, classify, is_within_noise
 from ortmem.analysis.verdict.rules import Rules
-from ortmem.schema.meter import TRAFFIC, WASM_SIZE
+from ortmem.schema.meter import KEPT_TRAFFIC, WASM_SIZE
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEP, Sample
 from ortmem.util.units import KIB, MIB
@@ -30,8 +30,10 @@ _MOST_HIDDEN_BY_COMPILER = 2 * MIB
 """A step. A dump in which that difference could hide more is of no use."""
 _MOST_COMPILER = 512 * MIB
 """Where it reports nothing. It takes about 250 MiB for ort-web."""
-_KEPT_TRAFFIC = 200_000_000
-"""The most that Chromium keeps for one inspector of one realm."""
+_MOST_KEPT_TRAFFIC = 200_000_000
+"""The most that Chromium keeps for one session with one realm."""
+_HOLDS_TRAFFIC = ("partition_alloc", FOOTPRINT)
+"""Where a renderer keeps it."""
 _HTTP_CACHE = 64 * MIB
 """A context's cache lies in the network process, and holds up to 50 MB."""
 
@@ -61,6 +63,8 @@ class Remainder:
     floor: float
     """The least growth per step that shows in it."""
     doubt: Doubt | None = None
+    may_be_traffic: bool = False
+    """It grows, but by no more than the browser may keep for a test's Playwright. That growth is its floor."""
 
     @property
     def is_level(self) -> bool:
@@ -77,8 +81,6 @@ class Account:
     """Empty if there were not two dumps."""
     is_coarse: bool = False
     """They have only footprints."""
-    kept_traffic: tuple[float, float] | None = None
-    """Per step, where the first can be copies of the second: the growth of the renderer's buffers, and the traffic."""
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample], rules: Rules, *, has_pile: bool) -> Self:
@@ -93,7 +95,7 @@ class Account:
             for process in sorted(set.intersection(*(set(dump.allocators) for dump in dumps)))
             for remainder in ledger.remainders(process, is_coarse=is_coarse)
         ]
-        return cls(found, is_coarse, None if is_coarse else ledger.kept_traffic())
+        return cls(found, is_coarse)
 
     @property
     def leaks(self) -> list[Remainder]:
@@ -123,14 +125,6 @@ class _Ledger:
             if not is_reserved and self._sizes(process, allocator).any():
                 yield self._remainder(process, allocator)
 
-    def kept_traffic(self) -> tuple[float, float] | None:
-        """Between the first two dumps, since the browser keeps only so much."""
-        steps = self._steps[1] - self._steps[0]
-        buffers = np.diff(self._sizes(RENDERER, "partition_alloc") - self._metered("partition_alloc"))[0] / steps
-        traffic = np.diff(self._meter(TRAFFIC))[0] / steps
-        can_be_copies = ALLOCATOR_FLOOR < buffers <= _COPIES * self._rules.inspectors * traffic
-        return (float(buffers), float(traffic)) if can_be_copies else None
-
     def _remainder(self, process: str, allocator: str) -> Remainder:
         metered, span = self._metered(allocator), float(np.ptp(self._steps))
         compiler = self._sizes(process, COMPILER) * (allocator in ("malloc", FOOTPRINT))
@@ -139,7 +133,7 @@ class _Ledger:
         left, steps = (self._sizes(process, allocator) - metered - compiler)[is_usable], self._steps[is_usable]
         # The most by which the browser's own share can have been misjudged, over all the steps.
         margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler[is_usable].max())
-        margin += self._most_traffic_kept() + (min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0)
+        margin += min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0
         least = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
         floor, noise = least + margin / span, _NOISE_STEPS * least + margin
         growth = classify(left, steps=steps, floor=floor, noise=noise)
@@ -151,12 +145,17 @@ class _Ledger:
             rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
             is_level = is_within_noise(left, steps=steps, floor=floor, noise=one_off)
             growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
+        rise, kept = float(left[-1] - left.min()), self._most_traffic_kept(process, allocator)
+        if growth.kind in ("steady", "unclear") and kept and rise <= kept + noise:
+            return Remainder(process, allocator, Growth("flat", hides=rise / span), floor, may_be_traffic=True)
         return Remainder(process, allocator, growth, floor)
 
-    def _most_traffic_kept(self) -> float:
+    def _most_traffic_kept(self, process: str, allocator: str) -> float:
+        """0 in ortmem's own browser, and in any other that only ortmem's Playwright drives."""
+        if RENDERER not in process or allocator not in _HOLDS_TRAFFIC:
+            return 0
         realms = max(len(dump.values) - 1 for dump in self._dumps)  # one of the sources is the processes
-        kept = min(float(np.ptp(self._meter(TRAFFIC))), max(1, realms) * _KEPT_TRAFFIC)
-        return _COPIES * self._rules.inspectors * kept
+        return min(float(np.ptp(self._meter(KEPT_TRAFFIC))), max(1, realms) * _MOST_KEPT_TRAFFIC)
 
     def _metered(self, allocator: str) -> Series:
         inside = [name for name, meter in METERS.items() if allocator in meter.lies_in]

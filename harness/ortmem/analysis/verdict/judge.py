@@ -1,6 +1,7 @@
 """From what was observed to a result."""
 
 from collections.abc import Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 from ortmem.analysis import findings
@@ -8,7 +9,7 @@ from ortmem.analysis.causes import blame, survivors
 from ortmem.analysis.causes.accepting import without_accepted
 from ortmem.analysis.causes.split import find_causes
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.steps import about_failures
+from ortmem.analysis.findings.steps import about_failures, probe_fault
 from ortmem.analysis.growth.trends import Trend
 from ortmem.analysis.tab.parts import parts_of
 from ortmem.analysis.tab.peaks import peaks_of
@@ -94,6 +95,10 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
 def _ending(trial: Trial, evidence: Evidence) -> tuple[Verdict | None, Finding | None, str | None]:
     """The verdict of a trial that did not run to its end as it was asked to; a finding that explains it; its error."""
     observed = evidence.observed
+    if observed.control and observed.control.outcome == "probe-fault":
+        symptoms = [each.sentence for each in islice(about_failures(trial, observed), 1)]
+        symptoms += [observed.ending.text] if observed.ending else []
+        return "unsupported", probe_fault(observed.control), " ".join(symptoms)
     if mixed := mixed_versions(trial, observed):
         return "error", mixed, mixed.sentence
     if not observed.ending:

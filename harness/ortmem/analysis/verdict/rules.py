@@ -29,8 +29,6 @@ class Rules:
     shares_its_browser: bool = False
     misses_the_compiler: bool = False
     """A dump without the compiler's share was taken while that may have been at work."""
-    inspectors: int = 1
-    """How many Playwrights are connected. Each has the browser keep a copy of the page's traffic."""
 
     @classmethod
     def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:
@@ -50,7 +48,6 @@ class Rules:
             reloads="reload" in trial.demands,
             shares_its_browser="attach" in trial.demands,
             misses_the_compiler="compiler_busy" in facts,
-            inspectors=2 if "second_playwright" in facts else 1,
         )
 
     @property

@@ -26,6 +26,9 @@ class Companions:
         about = await self._browser.send("Target.getTargetInfo", {"targetId": next(iter(self._windows))})
         self._context = about["targetInfo"].get("browserContextId")
         self._browser.on("Target.attachedToTarget", self._attached)
+        # A worker that is ended at once is never attached to.
+        self._browser.on("Target.targetDestroyed", lambda event: self._realms.on_end(event["targetId"]))
+        await self._browser.send("Target.setDiscoverTargets", {"discover": True})
         await self._browser.send("Target.setAutoAttach", _ATTACHING)
 
     async def close(self) -> None:

@@ -1,13 +1,23 @@
 """Counts a page's requests, and drops what the browser keeps of them for a session that follows them."""
 
 import asyncio
+import re
+from dataclasses import dataclass
 
 from ortmem.measure.engines.protocol import Session
 from ortmem.util.text import Json
+from ortmem.util.units import KIB
 
 KEEP_NO_BODIES = {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1}
 _SETTINGS = ("Network.enable", "Network.set", "Network.emulate", "Network.override")
 _NOT_A_SETTING = "Network.setCookie"
+_RECORD = 2 * KIB
+"""The most that is kept of a request with ordinary headers, beside its body."""
+_LARGEST_KEPT_BODY = 20_000_000
+_TEXT = re.compile(r"^text/|json|javascript|xml")
+_UTF_16 = 2
+_BASE_64 = 4 / 3
+"""A body is kept as a string: text as itself, and anything else in base 64."""
 
 
 class NetworkRecords:
@@ -45,23 +55,47 @@ class NetworkRecords:
 
 
 class Traffic:
-    """The requests that a tab has made, and the bytes that it has sent and received."""
+    """The bytes that a tab has sent and received, and the most that a session with default buffers keeps of that."""
 
     def __init__(self) -> None:
-        self.requests = self.bytes = 0
+        self.bytes = self.most_kept = 0
+        self._bodies: dict[str, _Body] = {}
 
     def watch(self, session: Session) -> None:
         session.on("Network.requestWillBeSent", self._began)
         session.on("Network.requestWillBeSentExtraInfo", self._add_upload)
+        session.on("Network.responseReceived", self._answered)
         session.on("Network.dataReceived", self._received)
+        session.on("Network.loadingFinished", self._ended)
+        session.on("Network.loadingFailed", self._ended)
 
     def _began(self, event: Json) -> None:
-        self.requests += 1
-        self.bytes += len(event["request"]["url"])
+        address = len(event["request"]["url"])  # that of a data: URL is long
+        self.bytes += address
+        self.most_kept += _RECORD + address
 
     def _add_upload(self, event: Json) -> None:
         lengths = [value for name, value in event["headers"].items() if name.lower() == "content-length"]
-        self.bytes += sum(int(length) for length in lengths if length.isdecimal())
+        size = sum(int(length) for length in lengths if length.isdecimal())
+        self.bytes += size
+        self.most_kept += size
+
+    def _answered(self, event: Json) -> None:
+        is_text = _TEXT.search(event["response"]["mimeType"])
+        self._bodies[event["requestId"]] = _Body(_UTF_16 if is_text else _BASE_64)
 
     def _received(self, event: Json) -> None:
         self.bytes += event["dataLength"]
+        if body := self._bodies.get(event["requestId"]):
+            body.size += event["dataLength"]
+
+    def _ended(self, event: Json) -> None:
+        body = self._bodies.pop(event["requestId"], None)
+        if body and body.size <= _LARGEST_KEPT_BODY:
+            self.most_kept += round(body.expansion * body.size)
+
+
+@dataclass
+class _Body:
+    expansion: float
+    size: int = 0

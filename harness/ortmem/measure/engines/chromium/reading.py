@@ -26,9 +26,9 @@ from ortmem.schema.meter import (
     DOM_NODES,
     FRAMES,
     JS_HEAP,
+    KEPT_TRAFFIC,
     LISTENERS,
     POPUPS,
-    REQUESTS,
     THREAD_JS_HEAP,
     TRAFFIC,
     WASM_SIZE,
@@ -105,7 +105,9 @@ class Reader:
         for meter, kinds in _COUNTED_REALMS.items():
             of_the_tab[meter] = sum(realm.kind in kinds and realm.source in readings for realm in others)
         if realms.traffic:
-            of_the_tab |= {TRAFFIC: realms.traffic.bytes, REQUESTS: realms.traffic.requests}
+            of_the_tab[TRAFFIC] = realms.traffic.bytes
+            if realms.has_other_playwright:
+                of_the_tab[KEPT_TRAFFIC] = realms.traffic.most_kept
         return probe.whole(readings.values(), realms.facts, created="created" in realms.page.facts)
 
     def _scripted(self) -> list[Realm]:

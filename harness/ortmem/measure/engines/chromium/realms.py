@@ -79,13 +79,17 @@ class Realm:
 
 class Realms:
     def __init__(self, browser: Browser, target: PageTarget, cues: Sequence[str] = ()) -> None:
-        self._browser = browser
+        self._browser, self.has_other_playwright = browser, browser.has_other_playwright
         self.traffic = None if target.context_id else Traffic()
         """Only an application's requests are followed."""
         self.watchers: list[Callable[[Realm], None]] = []
         """Each gets every realm that has a session of its own, before that runs any script."""
         self.on_inventory: Callable[[str, Json], None] = lambda *_: None
+        self.on_end: Callable[[str], None] = lambda _: None
+        """Gets the id of each target that ends."""
         self.cues = list(cues)
+        self.is_probed = True
+        """Otherwise the realms are only listened to."""
         self.page = Realm(PAGE, PAGE, target.transport, target_id=target.target_id)
         self.others: dict[str, Realm] = {}
         self.facts: dict[str, str] = {}
@@ -157,6 +161,8 @@ class Realms:
         await session.ask("ServiceWorker.enable")
 
     def _probe(self) -> str:
+        if not self.is_probed:
+            return ""
         return "\n".join([probe.source(), *(probe_call("cue", name) for name in self.cues)])
 
     def _watch(self, own: Realm, frames: dict[int, Realm]) -> list[Command]:
@@ -174,7 +180,7 @@ class Realms:
         session.on("Target.attachedToTarget", lambda event: self.adopt(session.inner(event["sessionId"]), event))
         for watch in self.watchers:
             watch(own)
-        commands: list[Command] = [("Runtime.addBinding", {"name": _BINDING})]
+        commands: list[Command] = [("Runtime.addBinding", {"name": _BINDING})] if self.is_probed else []
         if self.traffic or own.kind in DOCUMENTS:
             commands.append(("Runtime.enable", {}))
         if self.traffic and not own.kind.endswith("worklet"):
@@ -242,7 +248,7 @@ class Realms:
             realm.unmetered = TOO_LATE
         if kind in (SERVICE_WORKER, SHARED_WORKER):  # Playwright may resume it before this session's messages reach it
             session.on("Inspector.workerScriptLoaded", lambda _: realm.note_script_loaded())
-            if self._browser.has_other_playwright and int(self._browser.version.partition(".")[0]) < _FIRST_TO_TELL:
+            if self.has_other_playwright and int(self._browser.version.partition(".")[0]) < _FIRST_TO_TELL:
                 realm.unmetered = f"may have {TOO_LATE}, which takes Chromium {_FIRST_TO_TELL} or later to tell"
         session.on_close.append(lambda: self._forget(realm))
         is_safe = asyncio.get_running_loop().create_future()

@@ -22,7 +22,7 @@ from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import wait_for_thread_pool
 from ortmem.measure.subject import EndedError
 from ortmem.schema.meter import GPU_PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
-from ortmem.schema.record import OTHER_PLAYWRIGHT, PAGE, Ending, Reading
+from ortmem.schema.record import PAGE, Ending, Reading
 from ortmem.util import system
 from ortmem.util.background import start_task
 from ortmem.util.text import Json
@@ -53,8 +53,6 @@ class ChromiumTab(Tab):
         await self.while_alive(asyncio.gather(self.realms.attach(), self._find_companions()))
         if self._browser.is_remote:
             self.realms.facts["remote_browser"] = ""
-        if self._browser.has_other_playwright:
-            self.realms.facts[OTHER_PLAYWRIGHT] = ""
 
     async def _find_companions(self) -> None:
         self._companions = Companions(await self._browser.own_session(), self.realms, self.target.target_id)

@@ -19,6 +19,14 @@ from ortmem.util.files import refuse_utf16
 _STAGES = ("setup", "step", "teardown")
 
 
+class NotReadyError(InputError):
+    """A control never appeared or stayed disabled. That is the user's slip, unless the probe broke the page."""
+
+    def __init__(self, symptom: str, remedy: str = "") -> None:
+        super().__init__(f"{symptom} {remedy}".rstrip())
+        self.symptom = symptom
+
+
 @dataclass(frozen=True)
 class ActionFile:
     path: Path
@@ -55,7 +63,7 @@ class ActionFile:
                 await bridge.call(self.functions[stage], page)
         except Exception as error:
             if "element is not enabled" in str(error):
-                raise InputError(f"The control stayed disabled. {_located(self.path, error)}") from error
+                raise NotReadyError(f"The control stayed disabled. {_located(self.path, error)}") from error
             raise EndedError.by("error", _located(self.path, error)) from error
 
 

@@ -77,10 +77,10 @@ class CarriedApplication(Subject):
         self.gauges = self._tab = tab
         self._trial, self._app, self.grace = trial, trial.app, trial.timeout + 2
         self._exceptions, self._requests = Exceptions(), Requests()
-        self._journal = Journal(self._exceptions, self._requests, tab.explain)
+        self._downloads, self._sessions, self._origin = Downloads(), SessionLog(), time.time()
+        self._journal = Journal(self._exceptions, self._requests, self._sessions, tab.explain)
         self._journal.restart(trial.app.ignored_errors)
         self._waiter = WorkWaiter(tab.ask_all, self._requests)
-        self._downloads, self._sessions, self._origin = Downloads(), SessionLog(), time.time()
         self._tick = ticking(trial.app.interval or 0)
         self._unanswered: str | None = None
         tab.ask_page, tab.on_event = self._command, self._heard

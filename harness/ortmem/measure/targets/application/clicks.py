@@ -10,7 +10,7 @@ from playwright.async_api import Error as PlaywrightError
 from playwright.async_api import Locator, Page
 
 from ortmem.measure.subject import EndedError
-from ortmem.measure.targets.application.actions import one_line
+from ortmem.measure.targets.application.actions import NotReadyError, one_line
 from ortmem.measure.targets.application.page import AppPage
 from ortmem.schema.app_trial import Gesture, controls_in_words
 from ortmem.schema.trial import DEFAULT_WARMUP
@@ -116,10 +116,10 @@ class Clicks:
             raise EndedError.by("error", f"In step {index}, {text}")
         if is_disabled and index < DEFAULT_WARMUP:
             remedy = "Click first on what enables it; or if the page is only slow, raise --timeout."
-            raise InputError(f"{f'In step {index}, ' if index else ''}{text}{self._logged()} {remedy}")
+            raise NotReadyError(f"{f'In step {index}, ' if index else ''}{text}{self._logged()}", remedy)
         if index:
             raise EndedError.by("error" if is_disabled else "timeout", f"In step {index}, {text}{self._logged()}")
-        raise InputError(f"{text}{self._logged()} Check the selector, or raise --timeout.{await self._controls()}")
+        raise NotReadyError(text + self._logged(), f"Check the selector, or raise --timeout.{await self._controls()}")
 
     def _logged(self) -> str:
         return "".join(f" The console says: {error.rstrip('.')}." for error in self.watched.console_errors)

@@ -17,8 +17,6 @@ from ortmem.util.units import format_size
 CUE, KEEP_MODELS = "inventory", "keep-models"
 _PROVIDERS = {"JS": "webgpu"}
 _MOST_DOWNLOADS = 2000
-_LARGEST_KEPT_BODY = 20_000_000
-"""Chromium keeps no larger one for an inspector."""
 
 
 class Downloads:
@@ -27,7 +25,6 @@ class Downloads:
     def __init__(self) -> None:
         self._open: dict[str, Json] = {}
         self._by_size: dict[int, Json] = {}
-        self.kept_bodies = 0
 
     def watch(self, realm: Realm) -> None:
         realm.session.on("Network.requestWillBeSent", self._began)
@@ -53,7 +50,6 @@ class Downloads:
 
     def _ended(self, event: Json) -> None:
         if download := self._open.pop(event["requestId"], None):
-            self.kept_bodies += download["bytes"] if download["bytes"] <= _LARGEST_KEPT_BODY else 0
             self.add(download)
 
     def add(self, download: Json) -> None:
@@ -71,11 +67,15 @@ class SessionLog:
         """By source and by a file's size or address, the stack that read it."""
         self._documents: dict[str, str] = {}
         self.problem: str | None = None
+        self.last_run = 0.0
+        """When a model last ran to its end, in any realm."""
 
     def add(self, source: str, event: Json) -> None:
         self._documents[source] = event["realm"]
         if event["kind"] == "problem":
             self.problem = event["text"]
+        elif event["kind"] == "ran":
+            self.last_run = max(self.last_run, event["at"])
         elif event["kind"] == "read":
             self._reads[source, event.get("bytes") or event["url"]] = event["stack"]
         else:

@@ -8,6 +8,7 @@ from typing import Any
 from ortmem.inputs.scripts import STACK_LINE, owner_of, served_path
 from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.exceptions import Exceptions, Thrown
+from ortmem.measure.targets.application.inventory import SessionLog
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.schema.app_trial import App, Incident, PendingWork, StepLog, StepRun
 from ortmem.schema.causes import SourceLine
@@ -25,15 +26,16 @@ _log = logging.getLogger(__name__)
 
 
 class Journal:
-    def __init__(self, exceptions: Exceptions, requests: Requests, explain: Explain) -> None:
-        self._exceptions, self._requests, self._explain = exceptions, requests, explain
+    def __init__(self, exceptions: Exceptions, requests: Requests, sessions: SessionLog, explain: Explain) -> None:
+        self._exceptions, self._requests, self._sessions, self._explain = exceptions, requests, sessions, explain
         self._ignored: Sequence[str] = ()
         self.step = BEFORE_STEPS
         self._runs: list[StepRun] = []
         self._pending: list[PendingWork] = []
         self._incidents: dict[str, Incident] = {}
         self._stacks: dict[str, list[str]] = {}
-        self._failed_step: int | None = None
+        self._latest: dict[int, list[Incident]] = {}
+        """The incidents of the newest step that had any."""
 
     @property
     def log(self) -> StepLog:
@@ -42,12 +44,12 @@ class Journal:
 
     @property
     def has_this_step_failed(self) -> bool:
-        return self._failed_step == self.step
+        return any(self._excused(each).counts for each in self._latest.get(self.step, ()))
 
     def restart(self, ignored: Sequence[str]) -> None:
         """Begin other steps, with the patterns of `--ignore-error`. What went wrong outside any step still holds."""
         self._incidents = {key: each for key, each in self._incidents.items() if each.step == BEFORE_STEPS}
-        self._ignored, self._runs, self._pending, self._failed_step, self.step = ignored, [], [], None, BEFORE_STEPS
+        self._ignored, self._runs, self._pending, self._latest, self.step = ignored, [], [], {}, BEFORE_STEPS
 
     def forget_document(self) -> None:
         """Another has taken its place outside any step, so what went wrong in loading it is of no concern."""
@@ -61,7 +63,13 @@ class Journal:
         for load in (load for load in ended if load.problem):
             url = urls.redact(load.url) if urls.is_url(load.url) else "from a Blob"
             excuse = "fallback" if requests.has_fallback(load, ended) else None
-            fields = {"text": load.problem, "url": url, "loaded": load.kind, "excuse": excuse}
+            fields = {
+                "text": load.problem,
+                "url": url,
+                "loaded": load.kind,
+                "excuse": excuse,
+                "asked_at": load.asked_at,
+            }
             self._add(Incident.model_validate(fields | {"kind": "load", "step": self.step}), load.source)
         for thrown in self._exceptions.take():
             text = await self._text_of(thrown)
@@ -121,16 +129,19 @@ class Journal:
         counts = self._excused(incident).counts
         _log.debug("in step %d, %s: %s", self.step, incident.kind, incident.description)
         if counts:
-            self._failed_step = self.step
+            self._latest = {self.step: [*self._latest.get(self.step, ()), incident]}
         # Numbers vary from step to step, as in a request's id.
         key = f"{counts} {re.sub(r'[0-9]+', '', incident.text)} {incident.url or incident.place}"
         if known := self._incidents.get(key):
-            self._incidents[key] = known.replace(count=known.count + 1)
+            self._incidents[key] = known.replace(count=known.count + 1, asked_at=incident.asked_at)
         elif sum(self._excused(each).counts == counts for each in self._incidents.values()) < _MOST_INCIDENTS:
             self._incidents[key] = incident.replace(source=None if source == PAGE else source)
             self._stacks[key] = list(stack)
 
     def _excused(self, incident: Incident) -> Incident:
+        # A library may ask for a file only to learn that there is none.
+        if incident.counts and incident.asked_at is not None and incident.asked_at < self._sessions.last_run:
+            return incident.replace(excuse="model-ran")
         text = incident.description
         is_ignored = incident.counts and any(pattern in text or re.search(pattern, text) for pattern in self._ignored)
         return incident.replace(excuse="ignored") if is_ignored else incident

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ from ortmem.measure.targets.application.exceptions import Exceptions
 from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.measure.targets.application.stocktaking import Stocktaking
-from ortmem.measure.targets.application.waiting import WorkWaiter
+from ortmem.measure.targets.application.waiting import Pace, WorkWaiter
 from ortmem.schema.app_trial import APP_TIMEOUT_S, CONTROLS, App, StepLog
 from ortmem.schema.inventory import Inventory
 from ortmem.schema.meter import WASM_SIZE
@@ -69,8 +70,12 @@ class Outlook(NamedTuple):
 
 
 class AppPage(Subject):
-    def __init__(self, tab: ChromiumTab, page: Any, *, answers_dialogs: bool) -> None:
+    def __init__(self, tab: ChromiumTab, page: Any, *, answers_dialogs: bool, unprobed: Pace | None = None) -> None:
+        """With `unprobed` the tab has no probe, and its work is given the time that it took in an earlier run."""
         self.gauges = self.tab = tab
+        self.is_probed, self.pace = unprobed is None, unprobed or Pace()
+        self.has_begun_teardown = False
+        self._stage_began = time.monotonic()
         self.console_errors: list[str] = []
         """The first few that it logged, failed requests included."""
         self.environment: dict[str, Any] = {}
@@ -78,14 +83,15 @@ class AppPage(Subject):
         """A script sets this if it ends with a `settle` of its own."""
         exceptions, self._requests = Exceptions(), Requests()
         tab.realms.watchers += [exceptions.watch, self._requests.watch]
-        self._journal = Journal(exceptions, self._requests, tab.explain)
+        tab.realms.on_end = self._requests.forget_realm
+        self.stocktaking = Stocktaking(tab, self._fetch)
+        self._journal = Journal(exceptions, self._requests, self.stocktaking.sessions, tab.explain)
         self._waiter = WorkWaiter(tab.reader.ask_scripted, self._requests)
         self._dialogs = Dialogs(page, self._journal.add_dialog, answers=answers_dialogs)
         self._script = Script(App(address=""), lambda _: _nothing())
         self._has_moved, self._is_stepping = True, False
         self._wasm_max: int | None = None
         self._fetcher = async_api.APIRequestContext(inner(page).context.request)
-        self.stocktaking = Stocktaking(tab, self._fetch)
         self._inventory: Inventory | None = None
         self._collected: Reading | None = None
         page.on("console", self._logged)
@@ -100,11 +106,13 @@ class AppPage(Subject):
         cues: Sequence[str] = (),
         *,
         answers: bool = True,
+        unprobed: Pace | None = None,
     ) -> Self:
         """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
         tab = ChromiumTab(browser, target, max_memory, [*cues, FOLLOW_WORK, inventory.CUE])
-        watched = cls(tab, page, answers_dialogs=answers)
+        tab.realms.is_probed = unprobed is None
+        watched = cls(tab, page, answers_dialogs=answers, unprobed=unprobed)
         await tab.attach()
         await tab.follow_processes()
         return watched
@@ -124,6 +132,10 @@ class AppPage(Subject):
     @property
     def step_log(self) -> StepLog:
         return self._journal.log
+
+    @property
+    def step(self) -> int:
+        return self._journal.step
 
     @property
     def has_popup(self) -> bool:
@@ -152,11 +164,25 @@ class AppPage(Subject):
     async def finish(self, mark: Mark) -> None:
         self._journal.refuse_idle_steps(self._script.app)
         if self.has_teardown:
+            self.has_begun_teardown = True
             await self._do(self._script.teardown())
             await mark(TEARDOWN)
         self.tab.check_device()
 
     async def settle(self) -> None:
+        if not self.is_probed:
+            await asyncio.sleep(self.pace.wait_in(self.step))
+            return
+        began = time.monotonic()
+        await self._wait_for_rest()
+        self.pace.waits[self.step] = max(self.pace.waits.get(self.step, 0), time.monotonic() - began)
+        self._note_work()
+
+    def _note_work(self) -> None:
+        if self.is_probed:
+            self.pace.longest = max(self.pace.longest, time.monotonic() - self._stage_began)
+
+    async def _wait_for_rest(self) -> None:
         interval = self._script.app.interval
         if interval and self._is_stepping:  # nothing was started, but a sample is best taken between two bursts
             await self.tab.while_alive(self._waiter.pause(interval / 2))
@@ -171,15 +197,17 @@ class AppPage(Subject):
     async def outlook(self) -> Outlook:
         """For a script that has been waiting. Raises if the page has asked a question, or has run out of memory."""
         self._dialogs.refuse_unanswered(self._script.how_to_answer)
-        is_quiet, is_dormant = await self._waiter.look()
+        is_quiet, is_dormant = await self._waiter.look() if self.is_probed else (False, False)
+        if not is_dormant:
+            self._note_work()
         if is_quiet:
-            await self._catch_up()
+            await self.catch_up()
         has_step_failed = self._is_stepping and self._journal.has_this_step_failed
         return Outlook(is_quiet, is_dormant, has_step_failed, bool(self.step_log.failures))
 
     async def end_if_out_of_memory(self) -> None:
         """For a page whose work never ended. There, an error that it caught and logged says why too."""
-        await self._catch_up()
+        await self.catch_up()
         caught = [self.tab.facts.get("ort_error", "")]
         caught += [
             await self.tab.explain(int(text)) or text if text.isdecimal() else text for text in self.console_errors
@@ -234,26 +262,27 @@ class AppPage(Subject):
 
     async def _do(self, work: Awaitable[object]) -> None:
         __tracebackhide__ = True
-        self.is_settled = False
+        self.is_settled, self._stage_began = False, time.monotonic()
         try:
             await self.tab.while_alive(work)
         except Exception:
             if ending := await self.tab.death_within(_DEATH_NOTICE_S):
                 raise EndedError(ending) from None
             self._dialogs.refuse_unanswered(self._script.how_to_answer)
-            await self.tab.while_alive(self._catch_up())
+            await self.tab.while_alive(self.catch_up())
             raise
         if not self.is_settled:
             await self.settle()
         self._dialogs.refuse_unanswered(self._script.how_to_answer)
-        await self.tab.while_alive(self._catch_up())
+        await self.tab.while_alive(self.catch_up())
         self.tab.check_device()
 
     async def _ask(self, method: str) -> dict[str, Any]:
         return await self.tab.while_alive(self.tab.reader.ask_scripted(method, None))
 
-    async def _catch_up(self) -> None:
-        await self._end_on_out_of_memory(await self._journal.catch_up())
+    async def catch_up(self, *, is_last: bool = False) -> None:
+        """Puts what has failed meanwhile into the log."""
+        await self._end_on_out_of_memory(await self._journal.catch_up(is_last=is_last))
 
     async def _end_on_out_of_memory(self, errors: Sequence[str]) -> None:
         suspects = [text for text in errors if failures.is_out_of_memory(text, is_full=True)]

@@ -4,7 +4,7 @@ import posixpath
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -35,6 +35,8 @@ class Load:
     problem: str | None = None
     """To follow its address in a sentence."""
     has_arrived: bool = False
+    asked_at: float = field(default_factory=time.time)
+    """By the browser's clock, where that is known."""
 
     @property
     def name(self) -> str:
@@ -84,6 +86,7 @@ def _replaces(other: Load, failed: Load) -> bool:
 class _Open(NamedTuple):
     url: str
     source: str
+    frame_id: str | None
 
 
 class Requests:
@@ -102,6 +105,7 @@ class Requests:
         if realm.kind == SHARED_WORKER:
             self._watch_shared_worker(realm)
         session.on_close.append(lambda: self._forget(lambda request: request.source == realm.source))
+        session.on("Page.frameDetached", self._frame_detached)
         session.on("Network.requestWillBeSent", lambda event: self._began(event, realm.source))
         session.on("Network.responseReceived", self._answered)
         session.on("Network.loadingFinished", self._ended)
@@ -123,6 +127,19 @@ class Requests:
         self.moves += 1
         if kind := kind_of(url, is_script=is_script):
             self._loads.setdefault(url, Load(url, kind, PAGE, now, now, problem, has_arrived=not problem))
+
+    def forget_realm(self, realm_id: str) -> None:
+        """A worker or frame has ended, so nobody will say how its requests end.
+
+        The request for a worker's script has that worker's id.
+        """
+        self.open = {key: each for key, each in self.open.items() if realm_id not in (key, each.frame_id)}
+        if realm_id in self._loads and not self._loads[realm_id].answered:
+            del self._loads[realm_id]
+
+    def _frame_detached(self, event: Json) -> None:
+        if event.get("reason") == "remove":  # otherwise it moves to another process
+            self.forget_realm(event["frameId"])
 
     def abandon(self) -> None:
         """Give up the open requests, and never wait for their addresses again."""
@@ -152,10 +169,10 @@ class Requests:
         if url in self._shared_workers:
             return
         if url.startswith("http") and event.get("type") in _UNSEEN_BY_SCRIPTS and url not in self._endless:
-            self.open[key] = _Open(url, source)
+            self.open[key] = _Open(url, source, event.get("frameId"))
         is_a_load = request["method"] == "GET" and url.startswith(("http", "blob:")) and event.get("type") != "Document"
         if is_a_load and (kind := kind_of(url, is_script=is_script)):
-            self._loads.setdefault(key, Load(url, kind, source, time.perf_counter()))
+            self._loads.setdefault(key, Load(url, kind, source, time.perf_counter(), asked_at=event["wallTime"]))
 
     def _answered(self, event: Json) -> None:
         if load := self._loads.get(event["requestId"]):

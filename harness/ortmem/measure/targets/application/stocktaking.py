@@ -24,14 +24,14 @@ _PART = 6 * MIB
 class Stocktaking:
     def __init__(self, tab: ChromiumTab, fetch: Fetch) -> None:
         self._tab, self._fetch, self._scripts = tab, fetch, ServedScripts(fetch)
-        self._downloads, self._log = Downloads(), SessionLog()
+        self._downloads, self.sessions = Downloads(), SessionLog()
         self._origin = time.time()
         self._empty = self._program = 0
         self.save_to: Path | None = None
         self.may_take_snapshots = False
         """One takes memory, which a later check of the peak would count."""
         tab.realms.watchers.append(self._downloads.watch)
-        tab.realms.on_inventory = self._log.add
+        tab.realms.on_inventory = self.sessions.add
 
     def begin(self, *, is_empty: bool) -> None:
         self._origin, processes = time.time(), self._tab.processes
@@ -42,7 +42,7 @@ class Stocktaking:
     async def take(self, last: Reading | None) -> Inventory:
         """`last` is the newest reading with a collection before it."""
         tab, origin = self._tab, self._origin
-        sessions = await self._log.sessions(self._downloads, self._scripts, origin, {PAGE, *tab.realms.others})
+        sessions = await self.sessions.sessions(self._downloads, self._scripts, origin, {PAGE, *tab.realms.others})
         machine_code = system.machine_code(tab.processes.main_pid) if tab.processes.main_pid else 0
         resident = [(round(at - origin, 3), size) for at, size in tab.processes.history if at >= origin]
         copies: list[ModelCopy] = []
@@ -54,12 +54,11 @@ class Stocktaking:
             sessions=sessions,
             downloads=self._downloads.listed({size for each in sessions for size in each.file_sizes}, origin),
             copies=copies,
-            kept_bodies=self._downloads.kept_bodies,
             empty=self._empty,
             program=self._program,
             machine_code=machine_code,
             resident=resident,
-            problem=self._log.problem,
+            problem=self.sessions.problem,
         )
 
     async def _copies(self, sessions: Sequence[AppSession], last: Reading) -> list[ModelCopy]:
@@ -73,7 +72,7 @@ class Stocktaking:
         await tracer.close()
         self._tab.processes.read()  # which forgets the snapshot's peak
         return [
-            each.replace(at=await self._log.read_at(each.source, each.bytes, self._scripts) or each.at)
+            each.replace(at=await self.sessions.read_at(each.source, each.bytes, self._scripts) or each.at)
             for each in found
         ]
 

@@ -17,9 +17,8 @@ from ortmem.measure.engines.chromium.browser import Browser
 from ortmem.measure.engines.chromium.cdp import playwright_cause
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.chromium.proxy import Proxy
-from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.server import static_folder
-from ortmem.measure.subject import EndedError, Subject
+from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
@@ -27,6 +26,7 @@ from ortmem.measure.targets.application.clicks import Clicks
 from ortmem.measure.targets.application.inventory import KEEP_MODELS
 from ortmem.measure.targets.application.page import AppPage, Script
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
+from ortmem.measure.targets.application.waiting import Pace
 from ortmem.schema.app_trial import AppTrial
 from ortmem.util import urls
 from ortmem.util.background import LoopThread
@@ -44,7 +44,8 @@ class AppTarget:
         self._action = ActionFile.load(Path(trial.app.action_path)) if trial.app.action_path else None
         self._is_sync = self._action is not None and not self._action.is_async
         self._bridge, self._engine = Bridge(), engine
-        self._tab: ChromiumTab | None = None
+        self.watched: AppPage | None = None
+        """The page that was opened last."""
 
     async def host(self, work: Coroutine[Any, Any, T]) -> T:
         return await LoopThread(work, self._run_beside_sync_playwright).result() if self._is_sync else await work
@@ -64,7 +65,8 @@ class AppTarget:
             playwright.stop()
 
     @asynccontextmanager
-    async def open(self) -> AsyncIterator[Subject]:
+    async def open(self, unprobed: Pace | None = None) -> AsyncIterator[AppPage]:
+        """With `unprobed`, for a control: the page is loaded as it is, and its steps are taken at that pace."""
 
         def refused(path: str, why: str) -> None:
             watched.tab.realms.facts.setdefault("not_served", f"{path}: {why}")
@@ -72,6 +74,9 @@ class AppTarget:
         app = self.trial.app
         if app.built and app.built.failure:
             raise EndedError.by("error", app.built.failure)
+        if self._action and self.watched:  # it may count its steps
+            self._action = ActionFile.load(self._action.path)
+        timeout = unprobed.timeout(self.trial.timeout) if unprobed else self.trial.timeout
         async with AsyncExitStack() as stack:
             url = app.url or app.address
             if app.entry_path:
@@ -82,15 +87,16 @@ class AppTarget:
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
             cues = [*Collecting(self.trial).first_cues, *([KEEP_MODELS] if self.trial.models_folder else [])]
-            watched = await AppPage.watch(browser, page, None if app.attach_url else self._max_memory, cues)
+            max_memory = None if app.attach_url else self._max_memory
+            watched = await AppPage.watch(browser, page, max_memory, [] if unprobed else cues, unprobed=unprobed)
             stack.push_async_callback(watched.close)
-            self._tab = watched.tab
-            if self.trial.instrument:
+            self.watched = watched
+            if self.trial.instrument and not unprobed:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
             watched.tab.realms.facts |= {"folder_host": urlsplit(url).netloc} if app.entry_path else {}
             watched.environment |= {} if app.attach_url else {"sandbox": browser.is_sandboxed}
             watched.stocktaking.save_to = Path(self.trial.models_folder) if self.trial.models_folder else None
-            watched.follow(self._script(page, watched, url))
+            watched.follow(self._script(page, watched, url, timeout))
             watched.stocktaking.may_take_snapshots = not (self.trial.budgets and watched.has_teardown)
             yield watched
 
@@ -120,7 +126,7 @@ class AppTarget:
 
     async def _leave(self) -> None:
         """The next trial gets this browser, unless something of this one could reach it."""
-        if not self._tab or self._tab.spoils_its_browser or self._is_sync or self.trial.instrument:
+        if not self.watched or self.watched.tab.spoils_its_browser or self._is_sync or self.trial.instrument:
             await self._engine.close_browser()
 
     async def _in_their_browser(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
@@ -143,9 +149,10 @@ class AppTarget:
         """Whatever a page hands out is of the API that made it."""
         return twin(sync_api.Browser, browser) if self._is_sync else browser
 
-    def _script(self, page: Any, watched: AppPage, url: str) -> Script:
+    def _script(self, page: Any, watched: AppPage, url: str, patience: float) -> Script:
+        """`patience` is the seconds to wait for a selector."""
         app, action = self.trial.app, self._action
-        clicks = Clicks(page, watched, app.step, app.wait_for, self.trial.timeout)
+        clicks = Clicks(page, watched, app.step, app.wait_for, patience)
 
         async def setup() -> None:
             watched.stocktaking.begin(is_empty=page.url == "about:blank")

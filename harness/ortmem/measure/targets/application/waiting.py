@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import Any
 
 from ortmem.measure.targets.application.requests import Requests
@@ -16,6 +17,25 @@ _LAST_POLLS = 5
 """After the limit. One long task may have taken all the time, with nothing left to do."""
 _ENDLESS_SHARE = 1 / 3
 """A share of the timeout. Work that goes on for longer is taken to be endless."""
+_SPARE_TIME = 1.5
+_LEAST_TIMEOUT_S = 3
+
+
+@dataclass
+class Pace:
+    """How long a page's work took under the probe."""
+
+    waits: dict[int, float] = field(default_factory=dict)
+    """By step, the longest wait until the page was at rest."""
+    longest: float = 0
+    """The most seconds for which the page was at work in one step, or in its set-up."""
+
+    def wait_in(self, step: int) -> float:
+        """Without the probe, nothing tells when the work is done. So it gets more time than it took."""
+        return _SPARE_TIME * self.waits.get(step, 0)
+
+    def timeout(self, at_most: float) -> float:
+        return min(at_most, _LEAST_TIMEOUT_S + _SPARE_TIME * self.longest)
 
 
 class WorkWaiter:

@@ -1,0 +1,105 @@
+"""A control experiment: before a page is blamed for a failure, its steps are repeated without the probe."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractAsyncContextManager
+from typing import NamedTuple
+from urllib.parse import urlsplit
+
+from ortmem.measure.subject import EndedError, Recorder, Stretch
+from ortmem.measure.targets.application.actions import NotReadyError
+from ortmem.measure.targets.application.page import AppPage
+from ortmem.measure.targets.application.target import AppTarget
+from ortmem.schema.app_trial import Control, StepLog
+from ortmem.schema.record import Ending, Observed, Record
+from ortmem.util.errors import InputError
+
+_LAST_WAIT_S = 1
+"""For an error that comes a little later than it did with the probe."""
+_log = logging.getLogger(__name__)
+
+Observe = Callable[[AbstractAsyncContextManager[AppPage]], Awaitable[Record]]
+Judge = Callable[[Observed], Record]
+
+
+class _Failures(NamedTuple):
+    """What went wrong in a run, of the things that can be seen without the probe."""
+
+    is_broken: bool
+    """It threw, or could not take a step."""
+    unloaded: set[str]
+
+    @classmethod
+    def of(cls, log: StepLog, *, has_ended: bool) -> "_Failures":
+        unloaded = {urlsplit(each.url).path for each in log.failures if each.url}
+        return cls(has_ended or any(each.kind == "exception" for each in log.failures), unloaded)
+
+    def recur_in(self, other: "_Failures") -> bool:
+        """A missing file alone does not explain an exception: a library may ask for one that it does not need."""
+        return other.is_broken or (not self.is_broken and self.unloaded <= other.unloaded)
+
+
+async def observe_with_control(target: AppTarget, observe: Observe, judge: Judge) -> Record:
+    """The record of a trial, which says how the control came out if the page failed in ortmem's own browser."""
+    try:
+        record = await observe(target.open())
+    except NotReadyError as error:
+        control = await _control(target, has_ended=True)
+        if not control or control.outcome != "probe-fault":
+            raise
+        return judge(Observed(ending=Ending(cause="error", text=error.symptom), control=control))
+    observed = record.observed
+    is_only_seen_by_the_probe = "gpu_error" in observed.facts
+    if is_only_seen_by_the_probe or (observed.ending and observed.ending.cause not in ("error", "timeout")):
+        return record
+    try:
+        control = await _control(target, has_ended=observed.ending is not None)
+    except asyncio.CancelledError:
+        interrupted = Ending(cause="interrupted", text="Interrupted while the steps were repeated without the probe.")
+        return judge(observed.replace(ending=interrupted)).replace(environment=record.environment)
+    return judge(observed.replace(control=control)).replace(environment=record.environment) if control else record
+
+
+async def _control(target: AppTarget, *, has_ended: bool) -> Control | None:
+    """None if nothing has failed, or the run cannot be repeated."""
+    first = target.watched
+    if first is None or target.trial.app.attach_url or not (has_ended or first.step_log.failures):
+        return None
+    # A missing file may be harmless, so the first exception or the step that could not be taken counts before it.
+    broken = [each.step for each in first.step_log.failures if each.kind == "exception"] + [first.step] * has_ended
+    step = min(broken or [each.step for each in first.step_log.failures])
+    failures = _Failures.of(first.step_log, has_ended=has_ended)
+    has_teardown = first.has_begun_teardown and step == first.step
+    _log.debug("repeating the run up to step %d without the probe", step)
+    if failures.recur_in(await _repeat(target.open(unprobed=first.pace), step, has_teardown=has_teardown)):
+        return Control(step=step, outcome="page-fault")
+    # One failure and one success could be chance, so the probe has to break the page a second time.
+    fails_again = failures.recur_in(await _repeat(target.open(), step, has_teardown=has_teardown))
+    return Control(step=step, outcome="probe-fault" if fails_again else "not-repeated")
+
+
+async def _repeat(opening: AbstractAsyncContextManager[AppPage], last_step: int, *, has_teardown: bool) -> _Failures:
+    async with opening as page:
+
+        async def mark(_: str = "") -> None:
+            if page.is_probed:  # a reading forces a collection, which could be what breaks the page
+                await page.read()
+
+        async def in_time(work: Awaitable[None]) -> None:
+            async with asyncio.timeout(page.grace + page.pace.longest):
+                await work
+
+        try:
+            await in_time(page.start(mark))
+            for step in range(last_step + 1):
+                await in_time(page.run_steps(Stretch(step, step, "none", step_fails=False), Recorder()))
+                await in_time(mark())
+            if has_teardown:
+                await in_time(page.finish(mark))
+            if not page.step_log.failures:
+                await asyncio.sleep(_LAST_WAIT_S)
+            await in_time(page.catch_up(is_last=True))
+        except (EndedError, InputError, TimeoutError):
+            return _Failures.of(page.step_log, has_ended=True)
+        return _Failures.of(page.step_log, has_ended=False)
