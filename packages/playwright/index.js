@@ -116,7 +116,8 @@ export function withMemory(base) {
           );
         const client = new Client([`http://127.0.0.1:${port}`, await targetOf(page), testInfo.titlePath.join(" > ")]);
         try {
-          await client.ask();
+          // Playwright lets a popup start once its own scripts are in, so the probe has to be one of those.
+          await page.context().addInitScript(await client.ask());
           await use(memoryOf(client, page, testInfo));
         } finally {
           await client.close();

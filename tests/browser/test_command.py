@@ -194,6 +194,13 @@ def test_a_broken_browser_does_not_hide_one_that_works(measure, tmp_path, monkey
     assert (result["verdict"], result["environment"]["browser"].split()[0]) == ("clean", "chromium-browser")
 
 
+@pytest.mark.own_browser
+def test_a_browser_is_reached_over_a_port_where_the_system_has_no_pipes_for_it(measure, monkeypatch):
+    monkeypatch.setattr("ortmem.measure.engines.chromium.process._HAS_PIPES", False)
+    (result,) = measure(scenario=PAGES / "noisy.mjs", steps=3)
+    assert (result["verdict"], result["peak"]["renderer_rss"] > 0) == ("clean", True)
+
+
 def test_a_log_gets_a_line_now_and_then(command, monkeypatch):
     monkeypatch.setattr(progress, "_TELLING_INTERVAL_S", 0.1)
     done = command("run", "--scenario", PAGES / "dying.mjs", "--param", "how=pending", *QUICK, "--timeout", 2)

@@ -1,4 +1,6 @@
-"""Popups, shared workers and service workers, which can start before the probe is in them."""
+"""Popups, shared workers and service workers, which Playwright would start before the probe is in them."""
+
+import asyncio
 
 import pytest
 
@@ -6,39 +8,69 @@ import ortmem
 from applications import write_site
 from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.realms import Realms
-from support import codes, found
+from ortmem.measure.engines.chromium.relay import Relay
+from support import codes, found, slow, static
 
 ONE_STEP = {"warmup": 0, "steps": 1, "explain": False, "timeout": 15}
+TELLING = 'new BroadcastChannel("started").postMessage("ortmemProbe" in self);'
 STARTS = {
-    "popup-1": 'open("popup.html"); await new Promise((resolve) => (onmessage = resolve));',
-    "shared-worker-1": """self.worker = new SharedWorker("eager.js");
-        await new Promise((resolve) => (worker.port.onmessage = resolve));""",
-    "service-worker-1": 'await navigator.serviceWorker.register("eager.js"); await navigator.serviceWorker.ready;',
+    "popup": 'open("popup.html")',
+    "popup with no opener": 'open("popup.html", "", "noopener")',
+    "written popup": f"open().document.write(`<script>{TELLING}<\\/script>`)",
+    "shared worker": 'self.worker = new SharedWorker("eager.js")',
+    "service worker": 'navigator.serviceWorker.register("eager.js")',
 }
+SOURCES = {"popup": "popup-1", "shared worker": "shared-worker-1", "service worker": "service-worker-1"}
 
 
-def with_the_probe_first(site, folder, **asked):
-    """On busy cores, about one such worker in 25 starts before the probe, and the result says so."""
-    for attempt in range(4):
-        (result,) = ortmem.app(site, out=folder / str(attempt), **asked).to_dict()["results"]
-        if not result["unmeasured"].get("js_heap", "").endswith("started before the probe"):
-            return result
-    pytest.fail("The probe came too late four times in a row.")
-
-
-def after_starting(source, tmp_path):
+def site_that_starts(kinds, tmp_path):
+    """Its button appears once each has started. It throws if one had no probe by then."""
+    starting = "".join(f"{STARTS[kind]}; hadProbe.push(await started());" for kind in kinds)
     site = write_site(
         tmp_path / "site",
         f"""self.starting = Promise.withResolvers();
-        {STARTS[source]}
+        const channel = new BroadcastChannel("started"), hadProbe = [];
+        const started = () => new Promise((resolve) => (channel.onmessage = ({{ data }}) => resolve(data)));
+        {starting}
         starting.resolve();
-        go.onclick = () => (go.title = "clicked");
-        go.hidden = false;""",
+        go.onclick = () => (go.title = hadProbe.join());
+        go.hidden = false;
+        if (hadProbe.includes(false)) throw Error(`had the probe: ${{hadProbe}}`);""",
     )
-    memory = "self.memory = new WebAssembly.Memory({ initial: 16 });"
-    (site / "eager.js").write_text(f"{memory} self.onconnect = (event) => event.ports[0].postMessage(0);")
-    (site / "popup.html").write_text(f"<script>{memory} opener.postMessage(0)</script>")
-    return ortmem.app(site, click="#go", out=tmp_path / "out", **ONE_STEP).to_dict()["results"][0]
+    memory = f"self.memory = new WebAssembly.Memory({{ initial: 16 }}); {TELLING}"
+    (site / "eager.js").write_text(memory)
+    (site / "popup.html").write_text(f"<script>{memory}</script>")
+    return site
+
+
+def measure(site, tmp_path, **asked):
+    return ortmem.app(site, out=tmp_path / "out", **{"click": "#go", **asked}).to_dict()["results"][0]
+
+
+@pytest.fixture
+def hesitant(monkeypatch):
+    """ortmem takes far longer than Playwright to turn to a new realm, as it may on busy cores."""
+    send_probe = Realms._send_probe
+
+    async def later(realms, realm):
+        await asyncio.sleep(0.3 * (realm is not realms.page))
+        return await send_probe(realms, realm)
+
+    monkeypatch.setattr(Realms, "_send_probe", later)
+
+
+def test_the_probe_is_first_in_each_however_slow_ortmem_is(hesitant, tmp_path):
+    result = measure(site_that_starts(STARTS, tmp_path), tmp_path, **ONE_STEP)
+    assert (result["error"], result["final"]["wasm_size"]) == (None, 4 * 2**20)
+    assert "js_heap" not in result["unmeasured"]
+
+
+def test_in_a_tests_own_browser_the_probe_is_first_in_popups(hesitant, memory, page, tmp_path):
+    with static(site_that_starts([kind for kind in STARTS if "popup" in kind], tmp_path)) as url:
+        page.goto(url)
+        page.click("#go")
+        assert page.get_attribute("#go", "title") == "true,true,true"
+        assert memory.sample()["wasm_size"] == 2 * 2**20
 
 
 def test_a_popup_and_a_shared_worker_are_read(tmp_path):
@@ -55,7 +87,7 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
         "<script>onmessage = () => void URL.createObjectURL(new Blob([new ArrayBuffer(8192)]));"
         "opener.postMessage(0)</script>"
     )
-    result = with_the_probe_first(site, tmp_path, click="#go", steps=3)
+    result = measure(site, tmp_path, steps=3)
     assert [(cause["source"], cause["bytes_per_step"], cause["made_at"][0]["file"]) for cause in result["causes"]] == [
         ("popup-1", 8192, "popup.html"),
         ("shared-worker-1", 4096, "shared.js"),
@@ -64,26 +96,48 @@ def test_a_popup_and_a_shared_worker_are_read(tmp_path):
 
 
 def test_a_worklet_and_a_service_worker_are_read(site, tmp_path):
-    meters = with_the_probe_first(site, tmp_path, click="#helpers", **ONE_STEP)["final"]
+    meters = measure(site, tmp_path, click="#helpers", **ONE_STEP)["final"]
     assert (meters["wasm_size"], meters["workers"], "wasm_live" in meters) == (2 * 2**20, 0, False)
 
 
-@pytest.mark.parametrize("source", STARTS)
-def test_what_starts_before_the_probe_is_not_taken_as_read(source, tmp_path, monkeypatch):
-    put_probe = Realms._put_probe
+def test_a_service_worker_that_is_unregistered_is_not_kept_alive(tmp_path):
+    site = write_site(
+        tmp_path / "site",
+        """go.onclick = async () => {
+          go.hidden = true;
+          const registration = await navigator.serviceWorker.register(`eager.js?${Math.random()}`);
+          const worker = registration.installing;
+          while (worker.state !== "activated") await new Promise((done) => (worker.onstatechange = done));
+          await registration.unregister();
+          setTimeout(() => (go.hidden = false), 50);
+        };
+        go.hidden = false;""",
+    )
+    (site / "eager.js").write_text("self.memory = new WebAssembly.Memory({ initial: 16 });")
+    result = measure(site, tmp_path, wait_for="#go", warmup=0, steps=6, explain=False)
+    assert result["final"].get("wasm_size", 0) <= 2**20
 
-    async def too_late(realms, *arguments):
-        await evaluate(realms.page.session, "starting.promise")
-        await put_probe(realms, *arguments)
 
-    monkeypatch.setattr(Realms, "_put_probe", too_late)
-    result = after_starting(source, tmp_path)
-    assert found(result, "blind", reason=f"{source} started before the probe")
+@pytest.mark.parametrize("kind", [slow("popup"), "shared worker", slow("service worker")])
+def test_what_starts_before_the_probe_is_not_taken_as_read(kind, tmp_path, monkeypatch):
+    send_probe = Realms._send_probe
+
+    async def too_late(realms, realm):
+        if realm is not realms.page:
+            await realm.session.ask("Runtime.runIfWaitingForDebugger")
+            await evaluate(realms.page.session, "starting.promise")
+        return await send_probe(realms, realm)
+
+    monkeypatch.setattr(Realms, "_send_probe", too_late)
+    monkeypatch.setattr(Relay, "hold", lambda *_, **__: None)
+    result = measure(site_that_starts([kind], tmp_path), tmp_path, ignore_error="had the probe", **ONE_STEP)
+    assert found(result, "blind", reason=f"{SOURCES[kind]} started before the probe")
     assert {"wasm_size", "wasm_live", "js_heap"} <= result["unmeasured"].keys() - result["final"].keys()
 
 
-def test_a_browser_that_cannot_tell_what_came_first(tmp_path, monkeypatch):
+def test_a_tests_browser_that_cannot_tell_what_came_first(memory, page, tmp_path, monkeypatch):
     monkeypatch.setattr("ortmem.measure.engines.chromium.realms._FIRST_TO_TELL", 999)
-    result = after_starting("shared-worker-1", tmp_path)
-    assert result["unmeasured"]["wasm_size"].startswith("shared-worker-1 ")
-    assert "wasm_size" not in result["final"]
+    with static(site_that_starts(["shared worker"], tmp_path)) as url:
+        page.goto(url)
+        page.click("#go")
+        assert "wasm_size" not in memory.sample()

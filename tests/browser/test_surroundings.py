@@ -6,11 +6,10 @@ import urllib.request
 
 import psutil
 import pytest
-from pytest import approx
 
 import ortmem
 from applications import voice_site, write_site, write_tone
-from support import codes, figures, static
+from support import codes, static
 
 FEW = {"warmup": 1, "steps": 3, "explain": False}
 
@@ -80,13 +79,12 @@ def test_a_browser_on_another_machine_has_no_process_meters(running_browser, tmp
 
 
 @pytest.mark.slow
-def test_vad_web_grows_the_renderer_by_the_model_that_playwright_keeps(tmp_path):
+def test_vad_web_loads_its_model_in_each_step_and_no_copy_of_that_is_kept(tmp_path):
     site = voice_site(tmp_path)
     with static(site) as url:
         flags = {"microphone": write_tone(tmp_path / "tone.wav"), "steps": 20, "explain": False}
         (result,) = ortmem.app(url, click="#cycle", wait_for="#done", out=tmp_path / "out", **flags).to_dict()[
             "results"
         ]
-    kept = figures(result, "kept-traffic")
-    assert kept["traffic"] == approx((site / "silero_vad_v5.onnx").stat().st_size, rel=0.05)
-    assert (kept["growth"], "wasm_live" in result["leaks"]) == (approx(kept["traffic"] * 4 / 3, rel=0.1), False)
+    assert result["final"]["traffic"] > 30 * (site / "silero_vad_v5.onnx").stat().st_size
+    assert result["leaks"].keys().isdisjoint({"unexplained", "wasm_live"})

@@ -76,14 +76,6 @@ def test_a_meter_explains_only_the_allocator_that_it_lies_in(accounted):
     assert accounted({"blob_storage": lambda step: MIB * step}, meters=meters).leaks["unexplained"] == MIB
 
 
-def test_responses_that_playwright_keeps_are_not_the_pages(accounted):
-    given = {
-        "allocators": {"partition_alloc": lambda step: 1400 * KIB * step},
-        "meters": {"traffic": lambda step: MIB * step},
-    }
-    assert [accounted(**given).verdict, accounted(given["allocators"]).verdict] == ["clean", "leak"]
-
-
 @pytest.mark.parametrize(
     ("fields", "process", "verdict"),
     [
@@ -192,14 +184,34 @@ def test_the_parts_never_exceed_their_process(buffers):
     assert sizes["array-buffers"] == min(buffers, 498 * MIB)
 
 
-def test_each_playwright_keeps_a_copy_of_the_traffic(accounted):
-    kept, loading = {"partition_alloc": lambda step: 2 * MIB * step}, {"traffic": lambda step: 3 * MIB * step // 4}
-    assert accounted(kept, meters=loading).verdict == "leak"
-    assert accounted(kept, meters=loading, facts=["second_playwright"]).verdict == "clean"
+@pytest.mark.parametrize(
+    ("process", "allocator"), [("renderer", "partition_alloc"), ("renderer", "footprint"), ("GPU", "malloc")]
+)
+def test_traffic_excuses_no_growth_where_ortmem_keeps_none_of_it(accounted, process, allocator):
+    result = accounted(
+        {allocator: lambda step: MIB * step}, process=process, meters={"traffic": lambda step: MIB * step}
+    )
+    assert (result.verdict, result.leaks) == ("leak", {"unexplained": MIB})
+
+
+@pytest.mark.parametrize(
+    ("process", "allocator", "size", "is_leak"),
+    [
+        ("renderer", "partition_alloc", MIB // 2, False),
+        ("renderer", "partition_alloc", MIB, True),
+        ("renderer", "malloc", MIB // 2, True),
+        ("browser", "blob_storage", MIB // 2, True),
+    ],
+)
+def test_what_a_tests_playwright_may_keep_is_a_stated_floor_there_alone(accounted, process, allocator, size, is_leak):
+    kept = {"kept_traffic": lambda step: MIB // 2 * step}
+    result = accounted({allocator: lambda step: size * step}, process=process, meters=kept)
+    floors = [each.figures["growth"] for each in result.finding_data if each.code == "kept-traffic"]
+    assert (result.leaks, floors) == (({"unexplained": size}, []) if is_leak else ({}, [size]))
 
 
 def test_much_traffic_hides_no_more_than_the_browser_keeps(accounted):
-    loading = {"traffic": lambda step: 23 * MIB * step}
+    loading = {"kept_traffic": lambda step: 23 * MIB * step}
     assert accounted({"partition_alloc": lambda step: 5 * MIB * step}, meters=loading).verdict == "leak"
 
 

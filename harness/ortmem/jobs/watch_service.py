@@ -46,14 +46,14 @@ class _Lines:
 
 
 async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, outgoing: BinaryIO) -> None:
-    """Until the input ends. The first answer says that the probe is in the page."""
+    """Until the input ends. The first answer comes once the probe is in the page, and is its script for popups."""
     lines = _Lines(incoming, outgoing)
     async with aclosing(ChromiumEngine(None)) as engine, engine.attached(address) as (browser, connected):
         browser.has_other_playwright = True
         page = await _page(connected, target_id)
         watched = await AppPage.watch(browser, page, answers=False)
         watch = Watch(watched, name, lambda: page.url)
-        lines.send(answer=None)
+        lines.send(answer=watched.tab.realms.probe_script())
         while request := await lines.receive():
             try:
                 lines.send(answer=await _answer(watch, request, lines))

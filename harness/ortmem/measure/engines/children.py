@@ -34,7 +34,7 @@ class Children:
     def start(self, command: Sequence[str], stdin: Any = subprocess.DEVNULL, **options: Any) -> psutil.Popen:
         with (self.folder / "log").open("ab") as log:
             process = psutil.Popen(command, stdin=stdin, stdout=log, stderr=log, start_new_session=True, **options)
-        _log.debug("started %s as process %d", command[0], process.pid)
+        _log.debug("started process %d in %s", process.pid, self.folder.name)
         self._stack.callback(_end, process)
         assert self._reaper.stdin
         with suppress(OSError):

@@ -30,11 +30,22 @@ class Companions:
         self._browser.on("Target.targetDestroyed", lambda event: self._realms.on_end(event["targetId"]))
         await self._browser.send("Target.setDiscoverTargets", {"discover": True})
         await self._browser.send("Target.setAutoAttach", _ATTACHING)
+        if self._realms.has_other_playwright:
+            self._browser.on("Fetch.requestPaused", lambda event: start_task(self._let_pass(event)))
+            await self._browser.send("Fetch.enable", {"patterns": [{"resourceType": "Other"}]})
 
     async def close(self) -> None:
         with suppress(ProtocolError):
             if self._browser.detach:
                 await self._browser.detach()
+
+    async def _let_pass(self, request: Json) -> None:
+        """A test's Playwright resumes a new shared worker at once. It needs its script, though, which waits here.
+
+        By the time of the browser's answer, the probe has been sent to each worker that it has told of.
+        """
+        await self._browser.send("Browser.getVersion")
+        await self._browser.send("Fetch.continueRequest", {"requestId": request["requestId"]})
 
     def _attached(self, event: Json) -> None:
         about = event["targetInfo"]

@@ -25,6 +25,7 @@ DOCUMENTS = (PAGE, FRAME, POPUP)
 TOO_LATE = "started before the probe"
 Command = tuple[str, Json]
 
+_RESUMED_TOO_SOON = f"{TOO_LATE}, since the test's Playwright resumed it. `ortmem app` prevents that"
 _BINDING = "ortmemNotify"
 _RESUME = "Runtime.runIfWaitingForDebugger"
 _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
@@ -63,9 +64,9 @@ class Realm:
         """Whether its present document ran a script before the probe. The next one will not."""
         return _PROBED_LATE in self.facts
 
-    def note_script_loaded(self) -> None:
+    def note_script_loaded(self, why: str) -> None:
         if _PROBED not in self.facts:
-            self.unmetered = TOO_LATE
+            self.unmetered = why
 
     @property
     def is_busy(self) -> bool:
@@ -105,7 +106,7 @@ class Realms:
             await self._end_redundant_service_workers()
         # An empty page can be filled in place, with no new document for the probe to come with.
         if await evaluate(self.page.session, 'location.href === "about:blank" && !document.scripts.length'):
-            await evaluate(self.page.session, self._probe())
+            await evaluate(self.page.session, self.probe_script())
 
     def close(self) -> None:
         for realm in list(self.others.values()):
@@ -160,10 +161,15 @@ class Realms:
         session.on("ServiceWorker.workerVersionUpdated", updated)
         await session.ask("ServiceWorker.enable")
 
-    def _probe(self) -> str:
+    def probe_script(self) -> str:
+        """The probe with the cues so far. Where a probe is already, it gives only the cues that that one lacks."""
         if not self.is_probed:
             return ""
-        return "\n".join([probe.source(), *(probe_call("cue", name) for name in self.cues)])
+        cues = (
+            f"if (!globalThis.ortmemProbe?.cues.has({json.dumps(name)})) {probe_call('cue', name)};"
+            for name in self.cues
+        )
+        return "\n".join([probe.source(), *cues])
 
     def _watch(self, own: Realm, frames: dict[int, Realm]) -> list[Command]:
         """Listens to a session. Gives the commands that start its events."""
@@ -220,10 +226,11 @@ class Realms:
         session.on("Runtime.executionContextsCleared", lambda _: destroyed(*frames))
         session.on("Page.frameNavigated", navigated)
         session.on_close.append(lambda: destroyed(*frames))
-        script: Json = {"source": self._probe()}
+        script: Json = {"source": self.probe_script()}
         if own.kind == POPUP:  # its first document is there already
-            if_late = f"if (document.scripts.length) {probe_call('note', _PROBED_LATE)}"
-            script = {"source": f"{self._probe()}\n{if_late}", "runImmediately": True}
+            checking = "const isLate = !globalThis.ortmemProbe && document.scripts.length;"
+            noting = f"if (isLate) {probe_call('note', _PROBED_LATE)}"
+            script = {"source": f"{{ {checking}\n{script['source']}\n{noting} }}", "runImmediately": True}
         return [("Page.enable", {}), *self._watch(own, frames), ("Page.addScriptToEvaluateOnNewDocument", script)]
 
     def _new_source(self, kind: str) -> str:
@@ -237,7 +244,13 @@ class Realms:
         return self._frames[frame_id]
 
     def adopt(self, session: Session, event: Json) -> None:
+        """Each document that a service worker serves gives a session with it. One is used until that document ends."""
         info = event["targetInfo"]
+        serving = (realm for realm in self.others.values() if realm.kind == SERVICE_WORKER)
+        if known := next((realm for realm in serving if realm.target_id == info["targetId"]), None):
+            known.session.on_close.append(lambda: None if session.closed else self.adopt(session, event))
+            start_task(_resume_after(known, session))
+            return
         kind = {"iframe": FRAME, "page": POPUP}.get(info["type"], info["type"])
         source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
@@ -246,8 +259,9 @@ class Realms:
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:
             realm.unmetered = TOO_LATE
-        if kind in (SERVICE_WORKER, SHARED_WORKER):  # Playwright may resume it before this session's messages reach it
-            session.on("Inspector.workerScriptLoaded", lambda _: realm.note_script_loaded())
+        if kind in (SERVICE_WORKER, SHARED_WORKER):  # a Playwright that is not relayed may resume it too soon
+            why = _RESUMED_TOO_SOON if self.has_other_playwright else TOO_LATE
+            session.on("Inspector.workerScriptLoaded", lambda _: realm.note_script_loaded(why))
             if self.has_other_playwright and int(self._browser.version.partition(".")[0]) < _FIRST_TO_TELL:
                 realm.unmetered = f"may have {TOO_LATE}, which takes Chromium {_FIRST_TO_TELL} or later to tell"
         session.on_close.append(lambda: self._forget(realm))
@@ -293,9 +307,15 @@ class Realms:
             commands = self._watch_documents(realm)
         else:
             # The probe says that it is there by an event, whose order among the others is certain.
-            source = f"{self._probe()}\n{probe_call('note', _PROBED)}"
+            source = f"{self.probe_script()}\n{probe_call('note', _PROBED)}"
             commands = [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
         return asyncio.gather(*[await realm.session.request(*each) for each in commands])
+
+
+async def _resume_after(realm: Realm, session: Session) -> None:
+    if realm.starting:
+        await asyncio.wait([realm.starting])
+    await session.ask(_RESUME)
 
 
 def probe_call(method: str, argument: object = None) -> str:

@@ -30,8 +30,9 @@ _CLOSE_TIMEOUT_S = 5
 class _Attachment:
     """One of Playwright's sessions with a target."""
 
-    def __init__(self, session: Session, target_id: str = "") -> None:
-        self.session, self.target_id = session, target_id
+    def __init__(self, session: Session, target_id: str = "", *, is_unwanted: bool = False) -> None:
+        """Playwright detaches one that `is_unwanted` at once, and that lets its target go on as well as a resume."""
+        self.session, self.target_id, self.is_unwanted = session, target_id, is_unwanted
         self.records = NetworkRecords(session)
         self.chooser_node: int | None = None
         session.on("Page.fileChooserOpened", self._chooser_opened)
@@ -102,8 +103,9 @@ class Relay:
         session = attachment.session
 
         def attached(event: Json) -> None:
-            inner = session.inner(event["sessionId"])
-            self._attach(event["sessionId"], _Attachment(inner, event["targetInfo"]["targetId"]))
+            inner, target = session.inner(event["sessionId"]), event["targetInfo"]
+            is_unwanted = bool(name) and target["type"] == "service_worker"  # it uses the browser's session for those
+            self._attach(event["sessionId"], _Attachment(inner, target["targetId"], is_unwanted=is_unwanted))
 
         self._attachments[name] = attachment
         session.on_any_event = partial(self._tell, name)
@@ -119,6 +121,9 @@ class Relay:
         if attachment is None:  # Playwright is about to hear that the target has ended
             return
         method, params, session = command["method"], command.setdefault("params", {}), attachment.session
+        if method == _RESUME and attachment.is_unwanted:  # holding this would keep the worker from loading at all
+            self._tell(command["sessionId"], {"id": command["id"], "result": {}})
+            return
         if method == _RESUME:
             start_task(self._resume(attachment, command), self._tasks)
             return
