@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import subprocess
@@ -152,8 +151,7 @@ def test_a_whole_browser_makes_no_network_calls_and_runs_no_script_of_its_own(me
         }""")
     (result,) = measure(scenario=tmp_path / "w.mjs", ort="1.13.1", browser=browser, warmup=3, steps=6)
     assert (result["verdict"], result["peak"]["renderer_rss"] > 300 * 2**20) == ("clean", True)
-    playwrights, heeded = re.findall(r"--disable-features=(\S+)", (tmp_path / "flags").read_text())
-    assert set(playwrights.split(",")) < set(heeded.split(","))
+    assert (tmp_path / "flags").read_text().count("--disable-features=") == 1  # it heeds only the last
     log = json.loads((tmp_path / "net.json").read_text())
     names = {number: name for name, number in log["constants"]["logEventTypes"].items()}
     events = [(names[event["type"]], event.get("params", {})) for event in log["events"]]
@@ -213,6 +211,6 @@ def test_verbose_tells_launches_requests_and_steps_and_no_secret(tmp_path):
         flags = ["--click", "button", "--warmup", 0, "--steps", 2, "--verbose", "--json"]
         done = cli("app", f"{url}?token=secret", *flags, cwd=tmp_path)
     assert json.loads(done.stdout)["results"][0]["verdict"] == "error"
-    for words in ("launch: started ", "/gone.onnx answered 404", "steps 1 to 1 of 2 took", "ended after 2 steps: all"):
+    for words in ("browser: started ", "/gone.onnx answered 404", "steps 1 to 1 of 2 took", "ended after 2 steps: all"):
         assert words in done.stderr
     assert "secret" not in done.stderr

@@ -50,13 +50,13 @@ def measure(site, tmp_path, **asked):
 @pytest.fixture
 def hesitant(monkeypatch):
     """ortmem takes far longer than Playwright to turn to a new realm, as it may on busy cores."""
-    send_probe = Realms._send_probe
+    send_probe = Realms._send
 
-    async def later(realms, realm):
+    async def later(realms, realm, commands):
         await asyncio.sleep(0.3 * (realm is not realms.page))
-        return await send_probe(realms, realm)
+        return await send_probe(realms, realm, commands)
 
-    monkeypatch.setattr(Realms, "_send_probe", later)
+    monkeypatch.setattr(Realms, "_send", later)
 
 
 def test_the_probe_is_first_in_each_however_slow_ortmem_is(hesitant, tmp_path):
@@ -120,15 +120,15 @@ def test_a_service_worker_that_is_unregistered_is_not_kept_alive(tmp_path):
 
 @pytest.mark.parametrize("kind", [slow("popup"), "shared worker", slow("service worker")])
 def test_what_starts_before_the_probe_is_not_taken_as_read(kind, tmp_path, monkeypatch):
-    send_probe = Realms._send_probe
+    send_probe = Realms._send
 
-    async def too_late(realms, realm):
+    async def too_late(realms, realm, commands):
         if realm is not realms.page:
             await realm.session.ask("Runtime.runIfWaitingForDebugger")
             await evaluate(realms.page.session, "starting.promise")
-        return await send_probe(realms, realm)
+        return await send_probe(realms, realm, commands)
 
-    monkeypatch.setattr(Realms, "_send_probe", too_late)
+    monkeypatch.setattr(Realms, "_send", too_late)
     monkeypatch.setattr(Relay, "hold", lambda *_, **__: None)
     result = measure(site_that_starts([kind], tmp_path), tmp_path, ignore_error="had the probe", **ONE_STEP)
     assert found(result, "blind", reason=f"{SOURCES[kind]} started before the probe")

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortmem.analysis.growth.census import CENSUS, swinging_sources
+from ortmem.analysis.verdict.opaque import CONTENTS
 from ortmem.measure.engines.chromium.peaks import PEAKS_CUE
 from ortmem.measure.subject import Gauges, Subject
 from ortmem.schema.app_trial import AppTrial
@@ -38,7 +39,7 @@ COLLECTORS = (
     Collector(["outputs"], "outputs"),
     Collector(demand="buffer-peaks", first_cue=PEAKS_CUE),
     Collector(["stacks"], "trace", "trace", "prepare", "restart-tracing", spoils_samples=True),
-    Collector(["survivors", "holders", "heap_map"], baseline_cue="measure"),
+    Collector(["survivors", "holders", "heap_map", CONTENTS], baseline_cue="measure"),
     Collector(["timings"], "time", baseline_cue="restart-timing", spoils_samples=True),
 )
 

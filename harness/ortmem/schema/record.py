@@ -39,6 +39,8 @@ class MemoryReading(Data):
     number: int
     """Counts the memories of its source from 1."""
     module: str | None = None
+    made_by: str | None = None
+    """The script that instantiated the module, where the name of its file is not known."""
     limit: int | None = None
     belongs_to_ort: bool = Field(False, validation_alias=AliasChoices("belongs_to_ort", "is_orts"))
     values: dict[str, Int64]

@@ -44,6 +44,8 @@ DEFAULT_TIME_LIMIT_S = 900.0
 DEFAULT_IDLE_S = 60.0
 MAX_STEPS = 10_000_000
 MAX_THREADS = 64
+UNREAD_HEAP = "#unread-heap"
+"""Ends the id of a wasm module whose heap cannot be read."""
 
 
 class Expectation(Data):
@@ -56,6 +58,8 @@ class Expectation(Data):
     """A known leak: the most per step that each of these meters may grow by."""
     accepted: list[str] = []
     """The ids of causes that are left out of the verdict."""
+    unread_heaps: list[str] = []
+    """The ids of wasm modules that are judged by their size alone."""
 
 
 class Trial(Data):
@@ -98,10 +102,12 @@ class Trial(Data):
         return self.time_limit or (None if self.steps else DEFAULT_TIME_LIMIT_S)
 
     def excusing(self, at_most: Mapping[str, int], accepted: Sequence[str], *, explains: bool) -> Self:
-        if accepted and not explains:
+        ids = {each.strip() for each in accepted}
+        heaps = {each for each in ids if each.endswith(UNREAD_HEAP)}
+        if ids - heaps and not explains:
             raise InputError("Only tracing tells one cause from another, so --accept cannot go with --no-explain.")
-        ids = sorted({each.strip() for each in accepted})
-        return self.replace(expect=self.expect.replace(at_most=dict(at_most), accepted=ids), explains=explains)
+        expect = self.expect.replace(at_most=dict(at_most), accepted=sorted(ids - heaps), unread_heaps=sorted(heaps))
+        return self.replace(expect=expect, explains=explains)
 
     @property
     def series_id(self) -> str:

@@ -13,10 +13,13 @@ from ortmem.analysis.verdict.assessments import growing_process
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meter import GPU_BUFFERS, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
-from ortmem.schema.meters import METERS, PROCESS_METERS, largest_first
+from ortmem.schema.meter import GPU_BUFFERS, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_SIZE
+from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS, largest_first
 from ortmem.schema.model_trials import HandTrial
+from ortmem.schema.record import PAGE
 from ortmem.schema.trial import ENGINE_TITLES
+from ortmem.util.groups import grouped
+from ortmem.util.text import shell_word
 
 _LEAST_SUGGESTED = 80
 """Steps. The classifier needs so many to tell a trend from chance."""
@@ -46,20 +49,45 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
     if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
         yield finding("watched", "A step is {milliseconds:duration} of watching.", milliseconds=1000 * seconds)
     yield from _limits_of_an_application(case) if isinstance(trial, AppTrial) else _limits_of_the_engine(case)
-    for why in dict.fromkeys(evidence.blind.values()):
+    unread = list(_unread_heaps(case))
+    for why in (each for each in dict.fromkeys(evidence.blind.values()) if each != OPAQUE or not unread):
         words = "Not measured, so a leak there would go unseen: {meters:meters}. The reason: {reason}."
         yield finding("blind", words, meters=[name for name, each in evidence.blind.items() if each == why], reason=why)
-    if evidence.is_partial:
-        first, last = map(int, np.nan_to_num(evidence.window[WASM_OPAQUE][[0, -1]]))
-        words = (
-            "Live bytes were not measured in {size:size} of linear memory, whose allocator is not Emscripten's or "
-            "Rust's.[{unchanged:if} It was the same size after warm-up.][ It was {before:size} after warm-up.]"
-            "[{can_waive:if} To judge the rest without it, name the meters to judge.]"
-        )
-        before, can_waive = None if first == last else first, is_inconclusive and not trial.meters
-        yield finding("opaque", words, size=last, unchanged=first == last, before=before, can_waive=can_waive)
+    yield from unread
     if is_inconclusive and case.observed.cut_short != "time-limit":
         yield from _unclear_growth(case)
+
+
+def _unread_heaps(case: Case) -> Iterator[Finding]:
+    """One for each module, however many workers have it."""
+    evidence = case.evidence
+    for name, memories in grouped(evidence.opaque, lambda memory: memory.id).items():
+        first, is_untouched = memories[0], all(memory.is_untouched for memory in memories)
+        size, before, changed, newly_used = (
+            None if None in (amounts := [getattr(memory, field) for memory in memories]) else sum(amounts)
+            for field in ("size", "size_before", "changed", "newly_used")
+        )
+        what = (
+            "Live bytes were not measured in [{module}][{unnamed:if}a wasm module][ that {made_by} loads][, in {source}]"
+            ": the allocator in its {size:size} of linear memory is not one that ortmem can read."
+        )
+        about = {"module": first.module, "unnamed": not first.module, "made_by": first.made_by, "size": size}
+        source = None if first.source == PAGE else first.source
+        if is_untouched:
+            words = " Neither its size nor its content changed after warm-up, so it has no leak."
+            yield finding("opaque-untouched", what + words, None, source, **about)
+            continue
+        words = (
+            "[{same_size:if} It was the same size after warm-up.][ It was {before:size} after warm-up.]"
+            "[ Since then {changed:size} of it changed, of which {newly_used:size} had not been used before.]"
+            "[{is_accepted:if} As asked, it is judged by its size alone.]"
+            "[ A leak in it would go unseen until it grows. To judge it by its size alone: --accept {id}]"
+        )
+        is_accepted = name in evidence.rules.unread_heaps
+        can_waive = case.verdict == "inconclusive" and not (case.trial.meters or is_accepted)
+        known = {"same_size": size == before, "before": None if size == before else before, "changed": changed}
+        asked = {"is_accepted": is_accepted, "id": shell_word(name) if can_waive else None}
+        yield finding("opaque", what + words, None, source, **about, **known, newly_used=newly_used, **asked)
 
 
 def _limits_of_the_engine(case: Case) -> Iterator[Finding]:

@@ -12,6 +12,7 @@ from ortmem.analysis.growth.classifier import LEAST_STEPS
 from ortmem.analysis.growth.trends import Place, Trend, trends
 from ortmem.analysis.verdict.account import Account
 from ortmem.analysis.verdict.allocations import Flows
+from ortmem.analysis.verdict.opaque import OpaqueMemory, opaque_memories
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP, UNEXPLAINED, WASM_HEAP_SPAN, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, IN_THE_WASM_HEAP, METERS, OPAQUE
@@ -149,9 +150,12 @@ class Evidence:
         return reasons
 
     @property
-    def is_partial(self) -> bool:
-        """Whether the heap meters leave out a memory that outlasted the steps. One that has gone has kept nothing."""
-        return WASM_OPAQUE in self.window and bool((self.window[WASM_OPAQUE][-1:] > 0).any())
+    def opaque(self) -> list[OpaqueMemory]:
+        """The memories that the heap meters leave out."""
+        return opaque_memories(self.observed, self.rules.warmup)
+
+    def could_hide_a_leak(self, memory: OpaqueMemory) -> bool:
+        return not (memory.is_untouched or memory.id in self.rules.unread_heaps)
 
     @property
     def blind(self) -> dict[str, str]:
@@ -160,7 +164,9 @@ class Evidence:
         judged = {meter: why for meter, why in self.failed.items() if meter in decisive}
         unmeasured = self.unmeasured
         judged = {meter: why for meter, why in judged.items() if meter in unmeasured}
-        if self.is_partial and self.rules.strict:
+        if not any(map(self.could_hide_a_leak, self.opaque)):
+            judged = {meter: why for meter, why in judged.items() if why != OPAQUE or not self.rules.strict}
+        elif self.rules.strict:
             judged = {meter: OPAQUE for meter in IN_THE_WASM_HEAP if meter in self.rules.judged} | judged
         has_account = self.account.remainders and UNEXPLAINED in self.rules.judged
         if not has_account and self.trends.keys().isdisjoint(self.rules.judged):

@@ -18,6 +18,8 @@ class Rules:
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
+    unread_heaps: tuple[str, ...] = ()
+    """The ids of the modules for which that is waived."""
     allowed: Mapping[str, int] = field(default_factory=dict)
     """Known leaks: the most per step, by meter."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
@@ -41,6 +43,7 @@ class Rules:
             warmup=trial.warmup,
             budgets=trial.budgets,
             strict=not trial.meters or isinstance(trial, HandTrial),
+            unread_heaps=tuple(trial.expect.unread_heaps),
             allowed=trial.expect.at_most,
             unreadable=trial.unreadable | remote,
             is_watched=trial.steps_by_the_clock,

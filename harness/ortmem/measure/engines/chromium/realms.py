@@ -48,6 +48,7 @@ class Realm:
     starting: asyncio.Task[None] | None = None
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once a worker has joined another's wasm memory. It may then block in wasm and run no script."""
+    is_loaded: bool = False
     unmetered: str | None = None
     isolate: str | None = None
     """Names its JavaScript heap, once it has been asked. A new document may be in another."""
@@ -64,7 +65,13 @@ class Realm:
         """Whether its present document ran a script before the probe. The next one will not."""
         return _PROBED_LATE in self.facts
 
+    @property
+    def has_run(self) -> bool:
+        """Whether a worker has run the probe or its own script."""
+        return self.is_loaded or _PROBED in self.facts
+
     def note_script_loaded(self, why: str) -> None:
+        self.is_loaded = True
         if _PROBED not in self.facts:
             self.unmetered = why
 
@@ -101,7 +108,7 @@ class Realms:
         self._wasm_peak = 0
 
     async def attach(self) -> None:
-        await (await self._send_probe(self.page))
+        await (await self._send(self.page, self._prepare(self.page)))
         if self.traffic:
             await self._end_redundant_service_workers()
         # An empty page can be filled in place, with no new document for the probe to come with.
@@ -266,7 +273,7 @@ class Realms:
                 realm.unmetered = f"may have {TOO_LATE}, which takes Chromium {_FIRST_TO_TELL} or later to tell"
         session.on_close.append(lambda: self._forget(realm))
         is_safe = asyncio.get_running_loop().create_future()
-        realm.starting = asyncio.create_task(self._start(realm, is_safe))
+        realm.starting = asyncio.create_task(self._start(realm, self._prepare(realm), is_safe))
         realm.starting.add_done_callback(lambda _: is_safe.cancel())
         if self._browser.relay:
             self._browser.relay.hold(realm.target_id, until=is_safe)
@@ -282,11 +289,11 @@ class Realms:
             if task:
                 task.cancel()
 
-    async def _start(self, realm: Realm, is_safe: asyncio.Future[None]) -> None:
+    async def _start(self, realm: Realm, commands: Sequence[Command], is_safe: asyncio.Future[None]) -> None:
         """Puts the probe in and resumes the realm. `is_safe` ends once Playwright may resume it too."""
         # These may have no scope to answer from until they have been resumed. Commands are carried out in order.
         is_unready = realm.kind in (SERVICE_WORKER, POPUP)
-        answered = await self._send_probe(realm)
+        answered = await self._send(realm, commands)
         if is_unready:
             await realm.session.ask(_RESUME)
         if realm.kind == POPUP:  # it may wait for every session. A document hears them all in the order of sending
@@ -301,14 +308,16 @@ class Realms:
             with suppress(ProtocolError):
                 await realm.session.send(_RESUME)
 
-    async def _send_probe(self, realm: Realm) -> asyncio.Future[list[Json]]:
-        """Sends all the commands at once, since a worker whose script fails to load answers nothing."""
+    def _prepare(self, realm: Realm) -> list[Command]:
+        """Listens to a new realm, which may end at any moment. Gives the commands that put the probe in."""
         if realm.kind in DOCUMENTS:
-            commands = self._watch_documents(realm)
-        else:
-            # The probe says that it is there by an event, whose order among the others is certain.
-            source = f"{self.probe_script()}\n{probe_call('note', _PROBED)}"
-            commands = [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
+            return self._watch_documents(realm)
+        # The probe says that it is there by an event, whose order among the others is certain.
+        source = f"{self.probe_script()}\n{probe_call('note', _PROBED)}"
+        return [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
+
+    async def _send(self, realm: Realm, commands: Sequence[Command]) -> asyncio.Future[list[Json]]:
+        """All at once, since a worker whose script fails to load answers nothing."""
         return asyncio.gather(*[await realm.session.request(*each) for each in commands])
 
 

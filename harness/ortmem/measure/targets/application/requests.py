@@ -153,7 +153,7 @@ class Requests:
         self._forget(lambda request: request.url == url)
 
         def closed() -> None:
-            if realm.starting and not realm.starting.done():
+            if not realm.has_run:
                 now = time.perf_counter()
                 self._loads[realm.source] = Load(url, "script", realm.source, now, now, "failed to load")
 
