@@ -118,7 +118,7 @@ def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, 
         ("worker-throws", FEW, "TypeError: the worker broke, at worker.js:4, in worker-1"),
         ("missing", FEW, "/model.onnx answered 404."),
         ("missing-worker", FEW, "/gone.js answered 404"),
-        ("missing-shared-worker", FEW, "/gone.js failed to load"),
+        ("missing-shared-worker", FEW, "/gone.js answered 404"),
         ("once", FEW, "From step 1 on, none of the page's code ran"),
     ],
 )

@@ -45,10 +45,8 @@ def opaque_memories(observed: Observed, warmup: int) -> list[OpaqueMemory]:
     found = []
     for memory in (each for each in ends[-1].memories if WASM_OPAQUE in each.values):
         place = memory.source, memory.number
-        changes = {name: contents.get(place, {}).get(name) for name in ("changed", "newly_used")}
-        names = {"module": memory.module, "made_by": memory.made_by}
-        found.append(
-            OpaqueMemory(memory.source, memory.values[WASM_OPAQUE], size_before=before.get(place), **names, **changes)
-        )
+        content, size = contents.get(place, {}), memory.values[WASM_OPAQUE]
+        since_warmup = before.get(place), content.get("changed"), content.get("newly_used")
+        found.append(OpaqueMemory(memory.source, size, memory.module, memory.made_by, *since_warmup))
     unlisted = sum(read.get(WASM_OPAQUE, 0) for read in ends[-1].values.values()) - sum(each.size for each in found)
     return [*found, OpaqueMemory(PAGE, unlisted)] if unlisted > 0 else found

@@ -147,15 +147,15 @@ class Requests:
         self.open.clear()
 
     def _watch_shared_worker(self, realm: Realm) -> None:
-        """No session is told how the request for its script ends. If that fails, it closes without having started."""
-        url = realm.url.partition("?")[0]
+        """Only its own session is told how the request for its script ends, if that was listening by then."""
+        url, now = realm.url.partition("?")[0], time.perf_counter()
         self._shared_workers.add(url)
         self._forget(lambda request: request.url == url)
+        load = self._loads[realm.target_id] = Load(url, "script", realm.source, now, answered=now)
 
         def closed() -> None:
             if not realm.has_run:
-                now = time.perf_counter()
-                self._loads[realm.source] = Load(url, "script", realm.source, now, now, "failed to load")
+                load.problem = load.problem or "failed to load"
 
         realm.session.on_close.append(closed)
 
