@@ -24,6 +24,7 @@ interface MemoryRow {
   /** Counts a realm's memories from 1. */
   number: number;
   size: number;
+  isShared: boolean;
   /** The file name of the first module that used it. */
   module?: string;
   /** Null if it cannot be found out. */
@@ -47,13 +48,30 @@ interface Baseline {
   sessions: number[];
 }
 
-interface WeakTable<K extends object, V> {
-  set(key: K, value: V): void;
-  get(key: K): V | undefined;
-  has(key: K): boolean;
-  delete(key: K): void;
-  entries(): Array<[K, V]>;
+/** A file of the probe, with all that it has registered. */
+interface ProbePart {
+  file: string;
+  /** Those that fail with it. If it has named none, all do. */
+  meters: string[] | undefined;
 }
+
+// biome-ignore lint/complexity/noBannedTypes: it may be any function or class
+type PageFunction = Function;
+/** Hears of what a call returned, or of what it threw. */
+type CallEnded = (outcome: any, hasFailed: boolean) => unknown;
+type Observer = (result: any, self: any, args: any[]) => unknown;
+
+interface Hook {
+  part: ProbePart;
+  /** Runs before the call, and may put stand-ins into `args`. */
+  // biome-ignore lint/suspicious/noConfusingVoidType: most hooks have no return statement
+  begin: (args: any[], self: any) => CallEnded | undefined | void;
+  /** If the call returns a promise, it has ended when that settles. */
+  awaits: boolean;
+}
+
+/** The inspector's `getEventListeners`. */
+type ListListeners = (target: object) => Record<string, Array<{ listener: unknown }>>;
 
 /** One kind of heap. A script in `probe/` adds it to `ortmemProbe.allocators`. */
 interface Allocator {
@@ -69,25 +87,39 @@ interface Allocator {
 
 interface ProbeCore {
   allocators: Allocator[];
-  WeakTable: new <K extends object, V>() => WeakTable<K, V>;
   facts: Record<string, string>;
+  /** The function under one of the probe's wrappers. */
+  unwrapped<T>(wrapper: T): T;
+  /** Runs a file as a part of its own. */
+  install(file: string, run: () => void): void;
+  /** The part whose code is running. */
+  part(): ProbePart;
+  /** Runs some of a part's code. If that throws, the part has failed, and this returns nothing. */
+  attempt<T>(part: ProbePart, run: (first: any, second: any) => T, first?: unknown, second?: unknown): T | undefined;
+  /** For a function of the running part that the browser or the page will call: the same, through `attempt`. */
+  guarded<T>(run: (first: any, second: any) => T): (first?: any, second?: any) => T | undefined;
+  /** Names meters that fail with the running part, besides its own. With none, it only helps to explain a leak. */
+  feeds(names: string[]): void;
   /** Adds a meter. If `read` throws, all of `names` are reported as failed. */
   meter(names: string[], read: ReadMeter): void;
   /** Records something that happened, such as the proof that a provider ran. */
   note(fact: string, value?: string): void;
-  /** Calls `seen` after each successful call or construction of `owner[name]`, if that exists. */
-  observe(owner: any, name: string, seen: (result: any, self: any, args: any[]) => void): void;
-  /** Tries again to find the classes that `withClass` waits for. */
+  /** Sends something to ortmem at once. */
+  notify(kind: string, content: unknown): void;
+  /** The JSON of some rows, or of none. */
+  json(rows: unknown): string;
+  /** Tries again to find the classes that `withClass` waits for. A worker gets some only after the probe has run. */
   installClasses(): void;
-  /** Calls `install` with a global class, once the realm has it. */
+  /** Calls `install` with one of the browser's global classes, once the realm has it. */
   withClass(name: string, install: (api: any) => void): void;
   /** Adds a meter of things that count until they are collected. Returns the function that adds one. */
-  holding(meter: string, sizeOf: (thing: any, about: any) => number): (thing: object, about?: unknown) => void;
-  /** Calls `install` before the first use of `navigator[name]`, if the browser has that. */
-  withApi(name: string, install: () => void): void;
+  holding(
+    meter: string,
+    sizeOf: (thing: any, about: any) => number,
+  ): (thing: object, what: string, about?: unknown) => void;
   sample(peek?: boolean): ProbeSample;
-  on(event: string, listener: (...args: any[]) => void): void;
-  emit(event: string, ...args: any[]): void;
+  on(event: string, listener: (first: any, second: any) => void): void;
+  emit(event: string, first?: unknown, second?: unknown): void;
   /** An event from outside. `measure/collectors.py` says which comes when. */
   cue(name: string): void;
   cues: Set<string>;
@@ -173,6 +205,36 @@ interface StepSigns {
 
 /** With what the other files of the probe add. */
 interface Probe extends ProbeCore {
+  /** Calls `seen` after each successful call or construction of `owner[name]`. "get data" names a getter. */
+  observe(owner: any, name: string, seen: Observer): void;
+  /** The same for a function that returns a promise, once that is fulfilled. */
+  observeAsync(owner: any, name: string, seen: Observer): void;
+  /** Calls `begin` before each call, and what that returns after it, whether it failed or not. */
+  intercept(owner: any, name: string, begin: Hook["begin"]): void;
+  interceptAsync(owner: any, name: string, begin: Hook["begin"]): void;
+  /** Makes one of the page's calls, between hooks. */
+  call(hooks: Hook[], original: PageFunction, self: unknown, args: any[], newTarget?: PageFunction): any;
+  /** The same for a caller that always awaits the result. It gets its own promise, since a new one would come later. */
+  callAwaited(hook: Hook, original: PageFunction, self: unknown, args: any[]): unknown;
+  /** A wrapper to give to the browser in place of one of the page's callbacks. */
+  callback(hooks: Hook[], callback: PageFunction): PageFunction;
+  /** A stand-in for an object. `heard` gets each property that is read, and returns what the reader is to get. */
+  overhear(object: unknown, heard: (key: string | symbol, value: any) => unknown): unknown;
+  /** Before a call. After it, the result has the options that the browser read from this argument. */
+  options(args: any[], index: number): Record<string | symbol, any>;
+  /** Before a call. After it, the result has the string or the number that the browser made of this argument. */
+  primitive(args: any[], index: number): { value: any };
+  /** The browser's own timer. A realm that has none does not wait. */
+  after(milliseconds: number, run: () => unknown): void;
+  /** Waits until the realm has been back in its event loop. */
+  turn(): Promise<void>;
+  decode(bytes: Uint8Array, encoding: string): string;
+  /** Those on the global object. */
+  countListeners(list: ListListeners): number;
+  /** Where `fetch` would go with this, if that can be told without running the page's code. */
+  addressOf(asked: unknown): { href: string; origin: string; pathname: string } | undefined;
+  /** A property's value, unless it has a getter. */
+  fieldOf(object: object, key: string): unknown;
   /** With so many mipmap levels, or as many as it can have. */
   textureSize(shape: TextureShape, block: TexelBlock, levels?: number): number;
   webglBlock(format: number, formatName: string, typeName: string): TexelBlock;
@@ -205,7 +267,7 @@ interface Probe extends ProbeCore {
   /** In base64, a part of a model that was kept after the cue "keep-models". */
   modelPart(which: [crc32: string, start: number, end: number]): Promise<string>;
   /** Objects from which the inspector can go on to others. Each function reads a global variable. */
-  roots(variables: Array<() => unknown>, listeners: Array<{ listener: unknown }>): unknown[];
+  roots(variables: Array<() => unknown>, listListeners: ListListeners): unknown[];
   watchContainer(container: object, name: string, isAGuess: boolean): void;
   /** With `isSetLater`, its framework assigns it, after a call that `calledWith` hears of. */
   watchField(owner: object, name: string, key: string, isSetLater: boolean): void;
@@ -216,9 +278,14 @@ interface Probe extends ProbeCore {
   assigning(name: string, value: unknown): false;
   heardWatches(): object[];
   endWatches(): object[];
-  /** Starts to follow the blocks of some memories, by number. Returns their modules' functions. */
-  followBlocks(numbers: number[]): unknown[];
-  enteredWasm(): false;
+  /** The functions that the modules of some memories export, or null if those are too many to list. */
+  exportsOf(numbers: number[]): unknown[] | null;
+  /** Starts to follow the blocks of some memories, by number. */
+  followBlocks(numbers: number[]): void;
+  /** Begins a step in which the debugger looks for the statements that call wasm. */
+  markSearchedStep(): void;
+  /** The condition of a breakpoint. It is true only where that search is to go on. */
+  enteredWasm(): boolean;
   followedBlocks(): object[];
   memories(): WebAssembly.Memory[];
   /** Those, and the shared ones that only a view keeps alive. */
@@ -230,9 +297,8 @@ interface Probe extends ProbeCore {
   ortState(row: MemoryRow): { sessions: number[]; stackBase?: number } | undefined;
   /** Whether a create or a run is under way. */
   isInsideOrt(): boolean;
-  /** The browser's own functions, whose use counts as none of the page's. */
+  /** The browser's own function, whose use counts as none of the page's. */
   createObjectURL(blob: Blob): string;
-  whenCollected(registry: FinalizationRegistry<any>, target: object, held: unknown, token?: object): void;
   /** Lets the page's finalizers run. */
   finalize(): Promise<void>;
   /** Waits until a document has been rendered once more, which a hidden one never is. */
@@ -250,18 +316,16 @@ interface Probe extends ProbeCore {
 }
 
 declare var ortmemProbe: Probe;
+// Only the files that `measure/probe.py` joins have these.
+declare const realm: typeof globalThis;
+declare const safe: typeof import("./probe/safe.js").safe;
+declare const dom: typeof import("./probe/dom.js").dom;
+declare const WeakTable: typeof import("./probe/weak-table.js").WeakTable;
+type WeakTable<K extends object, V> = import("./probe/weak-table.js").WeakTable<K, V>;
+
 declare var ortmemNotify: ((message: string) => void) | undefined;
 declare var ort: any;
 declare var Float16Array: any;
-declare var ML: any;
-declare var MLContext: any;
-declare var MLGraph: any;
-declare var MLGraphBuilder: any;
-declare var MLTensor: any;
-
-interface ErrorConstructor {
-  stackTraceLimit: number;
-}
 
 interface Performance {
   memory?: { usedJSHeapSize: number };

@@ -2,7 +2,8 @@
 // each block from the stack that asked for it. Does nothing for an untouched file.
 {
   // (module (import "js" "hook" (func (param i32 i32 i32))) (export "hook" (func 0)))
-  const TRAMPOLINE = "AGFzbQEAAAABBwFgA39/fwACCwECanMEaG9vawAABwgBBGhvb2sAAA==";
+  const TRAMPOLINE =
+    "\0asm\x01\0\0\0\x01\x07\x01`\x03\x7f\x7f\x7f\0\x02\x0b\x01\x02js\x04hook\0\0\x07\x08\x01\x04hook\0\0";
   // The hook's events, as builds/rewrite.py numbers them.
   const ALLOCATED = 0;
   const FREEING = 1;
@@ -12,6 +13,10 @@
   const ALWAYS_TRACED_BYTES = 1024;
   const SMALL_BLOCKS_TRACED = 250_000;
   const ACTIVITIES = ["create", "run"];
+  const instances = safe.members(WebAssembly.Instance.prototype, "exports");
+  const tables = safe.members(WebAssembly.Table.prototype, "set");
+  const globals = safe.members(WebAssembly.Global.prototype, "value");
+  const setGlobal = /** @type {Function} */ (safe.descriptorOf(WebAssembly.Global.prototype, "value")?.set);
 
   /** @typedef {{count: number, bytes: number}} Amount */
 
@@ -74,7 +79,7 @@
 
     /** @param {number} block */
     sizeAt(block) {
-      if (block >= this.words.byteLength) this.words = new Uint32Array(this.memory.buffer);
+      if (block >= this.words.byteLength) this.words = new Uint32Array(safe.bufferOf(this.memory));
       const head = this.words[(block >>> 2) - 1];
       return head - (head & 7);
     }
@@ -155,11 +160,14 @@
     rewritten.set(memory, { exports, told: [0, 0, 0], tracer });
     if (!tracer) return;
     // A table takes only wasm functions, and a module that exports its import makes one.
-    const module = new WebAssembly.Module(Uint8Array.from(atob(TRAMPOLINE), (letter) => letter.charCodeAt(0)));
-    /** @type {Tracer["hear"]} */
-    const hook = (event, at, size) => tracer.hear(event, at >>> 0, size >>> 0);
-    exports.ortmem_hook.set(0, new WebAssembly.Instance(module, { js: { hook } }).exports.hook);
-    exports.ortmem_hooked.value = 1;
+    const module = new WebAssembly.Module(Uint8Array.from(TRAMPOLINE, (letter) => letter.charCodeAt(0)));
+    const hear = ortmemProbe.guarded((/** @type {number[]} */ args) =>
+      tracer.hear(args[0], args[1] >>> 0, args[2] >>> 0),
+    );
+    // `verbs/profile/naming.py` knows its frame by this name.
+    const hook = (/** @type {number[]} */ ...args) => void hear(args);
+    tables.set(exports.ortmem_hook, 0, instances.exports(new WebAssembly.Instance(module, { js: { hook } })).hook);
+    Reflect.apply(setGlobal, exports.ortmem_hooked, [1]);
   });
   ortmemProbe.on("activity", (/** @type {string} */ name, /** @type {number} */ depth) => {
     for (const tracer of tracers()) {
@@ -176,7 +184,7 @@
     if (peek || !modules().length) return {};
     const values = { allocations: 0, frees: 0, allocated_bytes: 0, counted_blocks: 0 };
     for (const module of modules()) {
-      const now = ["allocations", "frees", "bytes"].map((name) => module.exports[`ortmem_${name}`].value);
+      const now = ["allocations", "frees", "bytes"].map((name) => globals.value(module.exports[`ortmem_${name}`]));
       values.allocations += now[0] - module.told[0];
       values.frees += now[1] - module.told[1];
       values.allocated_bytes += now[2] - module.told[2];

@@ -6,18 +6,19 @@
   const MOST_COPIED = 256 * 1024 * 1024;
   const MOST_HEAPS = 16; // a renderer has room for only so many memories
 
-  // Taken before wasm-size.js watches it. A copy in a memory of its own is in none of the meters.
-  const { Memory } = WebAssembly;
+  ortmemProbe.feeds([]);
+
+  // A copy in a memory of its own is in none of the meters.
   /** @param {number} length */
   const allocate = (length) =>
-    new Uint32Array(new Memory({ initial: Math.ceil((4 * length) / PAGE) }).buffer, 0, length);
+    new Uint32Array(safe.bufferOf(new WebAssembly.Memory({ initial: Math.ceil((4 * length) / PAGE) })), 0, length);
 
   /** @type {WeakMap<WebAssembly.Memory, Omit<Baseline, "memory" | "row">>} */
   const baselines = new WeakMap();
 
   /** @param {WebAssembly.Memory} memory @param {MemoryRow} row */
   const remember = (memory, row) => {
-    const words = new Uint32Array(memory.buffer);
+    const words = new Uint32Array(safe.bufferOf(memory));
     let [count, bytes, start] = [0, 0, 0];
     /** @param {number} size */
     const isCopied = (size) => size <= LARGEST_COPIED && bytes + size <= MOST_COPIED;

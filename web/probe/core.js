@@ -1,216 +1,170 @@
-// The probe's registry. The files of this folder are classic scripts, joined with this one first
-// and evaluated in a page or worker before any of its own code.
-{
-  /** @type {Array<{names: string[], read: ReadMeter}>} */
-  const meters = [];
-  /** @type {Record<string, string>} */
-  const facts = {};
-  /** @type {Map<string, Array<() => void>>} */
-  const waiting = new Map();
-  /** @type {Array<{event: string, listener: (...args: any[]) => void}>} */
-  const listeners = [];
-  /** @type {Array<{name: string, read: () => object[]}>} */
-  const details = [];
-  /** @type {Array<{name: string, install: (api: any) => void}>} */
-  let missing = [];
+// The probe's registry of meters, facts and listeners, and what becomes of the meters when one of its files throws.
+//
+// Each file is a part. What it registers, at once or later from one of its callbacks, belongs to that part. If any of
+// that throws, the page hears nothing of it, and the part's meters are reported as failed from then on.
 
-  /**
-   * A set that keeps its members from nobody's garbage collector.
-   * @template {object} T
-   * @template V
-   */
-  class WeakTable {
-    /** @type {Map<WeakRef<T>, V>} */
-    #rows = new Map();
-    /** @type {WeakMap<T, WeakRef<T>>} */
-    #refs = new WeakMap();
+/** @type {Array<{names: string[], read: ReadMeter}>} */
+const meters = [];
+/** @type {Record<string, string>} */
+const facts = Object.create(null);
+/** @type {Map<string, Array<(...args: any[]) => void>>} By event. */
+const listeners = new Map();
+/** @type {Array<{name: string, read: () => object[]}>} */
+const details = [];
+/** @type {Array<{name: string, install: (api: any) => void}>} */
+let missingClasses = [];
+/** @type {Map<ProbePart, string>} With the first reason of each. */
+const failedParts = new Map();
+/** @type {ProbePart | undefined} The one whose code is running. */
+let currentPart;
 
-    /** @param {T} key @param {V} value */
-    set(key, value) {
-      const ref = this.#refs.get(key) ?? new WeakRef(key);
-      this.#refs.set(key, ref);
-      this.#rows.set(ref, value);
+/** Apart, so that it does not close over the thing. @param {(thing: any, about: any) => number} sizeOf @param {unknown} about */
+const sizer = (sizeOf, about) => (/** @type {object} */ thing) => sizeOf(thing, about);
+
+/** @type {ProbeCore} */
+export const ortmemProbe = {
+  facts,
+  cues: new Set(),
+  allocators: [],
+  unwrapped: safe.unwrapped,
+
+  install(file, run) {
+    /** @type {ProbePart} */
+    const part = { file, meters: undefined };
+    ortmemProbe.attempt(part, run);
+    // It may have stopped before it had named all its meters, so nothing tells which are missing.
+    if (failedParts.has(part)) ortmemProbe.note("unmetered", failedParts.get(part));
+  },
+
+  part: () => currentPart ?? { file: "the runner", meters: undefined },
+
+  attempt(part, run, first, second) {
+    const outer = currentPart;
+    currentPart = part;
+    try {
+      return run(first, second);
+    } catch (error) {
+      if (failedParts.has(part)) return undefined;
+      const reason = `the probe failed in ${part.file} (${safe.errorOf(error).message})`;
+      failedParts.set(part, reason);
+      if (part.meters?.length === 0) ortmemProbe.note("explaining_failed", reason);
+      return undefined;
+    } finally {
+      currentPart = outer;
     }
+  },
 
-    /** @param {T} key @returns {V | undefined} */
-    get(key) {
-      const ref = this.#refs.get(key);
-      return ref && this.#rows.get(ref);
-    }
+  guarded(run) {
+    const part = ortmemProbe.part();
+    return (first, second) => ortmemProbe.attempt(part, run, first, second);
+  },
 
-    /** @param {T} key */
-    has(key) {
-      return this.#refs.has(key);
-    }
+  feeds(names) {
+    if (currentPart) currentPart.meters = [...(currentPart.meters ?? []), ...names];
+  },
 
-    /** @param {T} key */
-    delete(key) {
-      const ref = this.#refs.get(key);
-      if (ref) this.#rows.delete(ref);
-      this.#refs.delete(key);
-    }
+  on(event, listener) {
+    listeners.set(event, [...(listeners.get(event) ?? []), ortmemProbe.guarded(listener)]);
+  },
 
-    /** @returns {Array<[T, V]>} the rows whose key has not been collected */
-    entries() {
-      /** @type {Array<[T, V]>} */
-      const alive = [];
-      for (const [ref, value] of this.#rows) {
-        const key = ref.deref();
-        if (key) alive.push([key, value]);
-        else this.#rows.delete(ref);
+  emit(event, first, second) {
+    const heard = listeners.get(event);
+    for (let index = 0; heard && index < heard.length; index++) heard[index](first, second);
+  },
+
+  cue(name) {
+    ortmemProbe.cues.add(name);
+    ortmemProbe.emit(name);
+  },
+
+  note(fact, value = "") {
+    if (facts[fact] === value) return;
+    facts[fact] = value;
+    // The page or worker may end or block before it is next sampled, so it reports at once.
+    ortmemProbe.notify(fact, value);
+  },
+
+  notify(kind, content) {
+    safe.field(globalThis, "ortmemNotify")?.(safe.json([kind, content]));
+  },
+
+  json: (value) => safe.json(value ?? []),
+
+  withClass(name, install) {
+    if (Object.hasOwn(globalThis, name)) installClass(name, install);
+    else missingClasses.push({ name, install: ortmemProbe.guarded(install) });
+  },
+
+  installClasses() {
+    if (!missingClasses.some(hasArrived)) return;
+    const due = missingClasses.filter(hasArrived);
+    missingClasses = missingClasses.filter((each) => !due.includes(each));
+    for (const { name, install } of due) installClass(name, install);
+  },
+
+  detail(name, read) {
+    details.push({ name, read });
+  },
+
+  details(names) {
+    return details.flatMap(({ name, read }) => {
+      if (!names.includes(name)) return [];
+      try {
+        return read().map((item) => ({ name, ...item }));
+      } catch (error) {
+        return [{ name, unread: safe.textOf(error) }];
       }
-      return alive;
+    });
+  },
+
+  meter(names, read) {
+    meters.push({ names, read });
+    ortmemProbe.feeds(names);
+  },
+
+  holding(meter, sizeOf) {
+    const held = new WeakTable();
+    let used = false;
+    ortmemProbe.meter([meter], (peek) => {
+      if (!used || peek) return {};
+      return { [meter]: held.entries().reduce((sum, [thing, about]) => sum + sizeOf(thing, about), 0) };
+    });
+    return (thing, what, about) => {
+      used = true;
+      if (!held.has(thing))
+        /** @type {Probe} */ (ortmemProbe).origin(meter, { what, size: sizer(sizeOf, about) }, thing);
+      held.set(thing, about);
+    };
+  },
+
+  sample(peek = false) {
+    /** @type {ProbeSample} */
+    const sample = { values: {}, failed: {}, facts, memories: [] };
+    ortmemProbe.installClasses();
+    for (const { names, read } of meters) {
+      try {
+        Object.assign(sample.values, read(peek, sample));
+      } catch (error) {
+        for (const name of names) sample.failed[name] = safe.errorOf(error).message;
+      }
     }
-  }
-
-  // A worker gets some classes only after the probe has run, so this is tried again with each sample.
-  const installClasses = () => {
-    const due = missing.filter(({ name }) => name in globalThis);
-    if (!due.length) return;
-    missing = missing.filter((each) => !due.includes(each));
-    for (const { name, install } of due) install(/** @type {any} */ (globalThis)[name]);
-  };
-
-  /** Apart, so that it does not close over the thing. @param {(thing: any, about: any) => number} sizeOf @param {unknown} about */
-  const sizer = (sizeOf, about) => (/** @type {object} */ thing) => sizeOf(thing, about);
-
-  /** @type {ProbeCore} */
-  const probe = {
-    WeakTable,
-    facts,
-    cues: new Set(),
-    allocators: [],
-    installClasses,
-
-    on(event, listener) {
-      listeners.push({ event, listener });
-    },
-
-    emit(event, ...args) {
-      for (const each of listeners) if (each.event === event) each.listener(...args);
-    },
-
-    cue(name) {
-      probe.cues.add(name);
-      probe.emit(name);
-    },
-
-    detail(name, read) {
-      details.push({ name, read });
-    },
-
-    details(names) {
-      return details.flatMap(({ name, read }) => {
-        if (!names.includes(name)) return [];
-        try {
-          return read().map((item) => ({ name, ...item }));
-        } catch (error) {
-          return [{ name, unread: String(error) }];
-        }
-      });
-    },
-
-    meter(names, read) {
-      meters.push({ names, read });
-    },
-
-    note(fact, value = "") {
-      if (facts[fact] === value) return;
-      facts[fact] = value;
-      // The page or worker may end or block before it is next sampled, so it reports at once.
-      globalThis.ortmemNotify?.(JSON.stringify([fact, value]));
-    },
-
-    observe(owner, name, seen) {
-      const original = owner?.[name];
-      if (typeof original !== "function") return;
-      owner[name] = new Proxy(original, {
-        apply(target, self, args) {
-          const result = Reflect.apply(target, self, args);
-          if (!(result instanceof Promise)) {
-            seen(result, self, args);
-            return result;
-          }
-          return result.then((value) => {
-            seen(value, self, args);
-            return value;
-          });
-        },
-        construct(target, args, newTarget) {
-          const made = Reflect.construct(target, args, newTarget);
-          seen(made, undefined, args);
-          return made;
-        },
-      });
-      if (original.prototype?.constructor === original) original.prototype.constructor = owner[name];
-    },
-
-    withClass(name, install) {
-      missing.push({ name, install });
-      installClasses();
-    },
-
-    holding(meter, sizeOf) {
-      const held = new WeakTable();
-      let used = false;
-      probe.meter([meter], (peek) => {
-        if (!used || peek) return {};
-        return { [meter]: held.entries().reduce((sum, [thing, about]) => sum + sizeOf(thing, about), 0) };
-      });
-      return (thing, about) => {
-        used = true;
-        if (!held.has(thing))
-          ortmemProbe.origin(meter, { what: thing.constructor.name, size: sizer(sizeOf, about) }, thing);
-        held.set(thing, about);
-      };
-    },
-
-    withApi(name, install) {
-      if (globalThis.document) {
-        if (name in navigator) install();
-      } else if (globalThis.navigator) {
-        // A worker gets the classes of such an API only after the probe has run, so wait for its use.
-        Object.defineProperty(navigator, name, {
-          configurable: true,
-          get() {
-            delete this[name];
-            if (name in this) for (const later of waiting.get(name) ?? []) later();
-            return this[name];
-          },
-        });
-        waiting.set(name, [...(waiting.get(name) ?? []), install]);
+    for (const [part, reason] of failedParts) {
+      for (const name of part.meters ?? meters.flatMap(({ names }) => names)) {
+        sample.failed[name] = reason;
+        delete sample.values[name];
       }
-    },
+    }
+    return sample;
+  },
+};
 
-    sample(peek = false) {
-      /** @type {ProbeSample} */
-      const sample = { values: {}, failed: {}, facts, memories: [] };
-      installClasses();
-      for (const { names, read } of meters) {
-        try {
-          Object.assign(sample.values, read(peek, sample));
-        } catch (error) {
-          const reason = error instanceof Error ? error.message : String(error);
-          for (const name of names) sample.failed[name] = reason;
-        }
-      }
-      return sample;
-    },
-  };
-  Object.defineProperty(globalThis, "ortmemProbe", { value: probe });
+/** @param {{name: string}} waiting */
+const hasArrived = ({ name }) => Object.hasOwn(globalThis, name);
 
-  // Chromium gives a worker these only after the probe has run, on a prototype. Stand-ins can be watched from the start.
-  const workerScope = /** @type {any} */ (globalThis).WorkerGlobalScope?.prototype;
-  for (const name of workerScope ? ["setTimeout", "setInterval", "clearTimeout", "clearInterval"] : []) {
-    /** @type {any} */ (globalThis)[name] ??= (/** @type {unknown[]} */ ...args) =>
-      workerScope[name].apply(globalThis, args);
-  }
+/** A class of the page's own, such as a polyfill, is left alone. @param {string} name @param {(api: any) => void} install */
+const installClass = (name, install) => {
+  const api = safe.field(globalThis, name);
+  if (safe.isNative(api)) install(api);
+};
 
-  /** @type {WeakMap<Worker, (() => void) | undefined>} */
-  const workerEnds = new WeakMap();
-  probe.observe(globalThis, "Worker", (worker) => {
-    probe.note("worker");
-    workerEnds.set(worker, ortmemProbe.origin("workers", { what: "Worker" }));
-  });
-  probe.observe(globalThis.Worker?.prototype, "terminate", (_, worker) => workerEnds.get(worker)?.());
-}
+safe.define(globalThis, "ortmemProbe", { value: ortmemProbe });

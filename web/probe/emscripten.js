@@ -2,15 +2,16 @@
 //
 // ort keeps that object private and the wasm export names are minified, but the glue code must
 // assign the exports to it under their real names. A setter on Object.prototype sees that
-// assignment, in any bundle and with no global `ort`.
+// assignment, in any bundle and with no global `ort`. Only names that are ort's alone get such a setter.
 {
-  /** @typedef {{sessions?: Map<number, () => void>, stackBase?: number, row?: MemoryRow, module?: WeakRef<object>}} ModuleState */
+  /** @typedef {{sessions?: Map<number, () => void>, stackBase?: number, row?: MemoryRow, module: WeakRef<object>}} ModuleState */
   /** @type {WeakTable<Record<string, any>, ModuleState>} */
-  const modules = new ortmemProbe.WeakTable();
+  const modules = new WeakTable();
   /** @type {WeakSet<Function>} */
   const wrappers = new WeakSet();
+  const part = ortmemProbe.part();
   const SESSION_ENTRIES = "AppendExecutionProvider AddFreeDimensionOverride AddSessionConfigEntry BindInput";
-  const OTHER_ENTRIES = `Init GetInputOutputMetadata GetInputName GetOutputName GetTensorData CreateRunOptions
+  const OTHER_ENTRIES = `GetInputOutputMetadata GetInputName GetOutputName GetTensorData CreateRunOptions
     AddRunConfigEntry CreateBinding EndProfiling`;
 
   let callsUnderWay = 0;
@@ -22,12 +23,8 @@
     ortmemProbe.origin("failed_calls", { what: "failed call" });
   };
 
-  /**
-   * Keeps track of for how long a create or a run lasts, and whether it throws.
-   * @param {string} activity
-   * @param {() => any} call
-   */
-  const announced = (activity, call) => {
+  /** Keeps track of for how long a create or a run lasts, and whether it throws. @param {string} activity @returns {CallEnded} */
+  const announce = (activity) => {
     /** @param {number} change */
     const move = (change) => {
       callsUnderWay += change;
@@ -36,80 +33,74 @@
       }
     };
     const task = ortmemProbe.cues.has("follow-work") ? ortmemProbe.work.start(`ort ${activity}`) : undefined;
-    const leave = () => {
+    move(1);
+    return (outcome, hasThrown) => {
       move(-1);
       ortmemProbe.work.end(task);
-    };
-    /** @param {unknown} thrown */
-    const fail = (thrown) => {
-      // The page may catch it, and then nothing else says why its work never ended.
-      if (task)
-        ortmemProbe.note("ort_error", (typeof thrown === "number" && ortmemProbe.explain(thrown)) || `${thrown}`);
+      if (!hasThrown) return;
       failed();
-      leave();
+      // The page may catch it, and then nothing else says why its work never ended.
+      const explained = task && typeof outcome === "number" && ortmemProbe.explain(outcome);
+      if (task) ortmemProbe.note("ort_error", explained || safe.textOf(outcome));
     };
-    move(1);
-    try {
-      const result = call();
-      if (result instanceof Promise) result.then(leave, fail);
-      else leave();
-      return result;
-    } catch (error) {
-      fail(error);
-      throw error;
-    }
   };
 
-  /**
-   * Calls `seen` with the result of every call of a module's export.
-   * @param {string} name
-   * @param {(state: ModuleState, result: any, args: any[]) => void} seen
-   * @param {string} [activity]
-   */
-  const watch = (name, seen, activity) => {
-    /** @param {any} value @param {ModuleState} state */
-    const wrap = (value, state) => {
-      if (typeof value !== "function" || wrappers.has(value)) return value;
-      /** @param {any[]} args */
-      const wrapper = (...args) => {
-        const returned = ortmemProbe.aroundOrt?.(name, state.module?.deref(), args);
-        /** @param {any} result */
-        const ended = (result) => {
-          returned?.(result);
-          seen(state, result, args);
-        };
-        let result;
-        try {
-          result = activity ? announced(activity, () => value(...args)) : value(...args);
-        } catch (error) {
-          returned?.(undefined);
-          throw error;
-        }
-        // ort gets its own promise back: an extra tick would reorder overlapping runs.
-        if (result instanceof Promise) result.then(ended, () => returned?.(undefined));
-        else ended(result);
-        return result;
-      };
-      wrappers.add(wrapper);
-      // On a stack, this says which export the wasm frames above it were entered by.
-      return Object.defineProperty(wrapper, "name", { value: name });
-    };
+  /** @typedef {(state: ModuleState, result: any, args: any[]) => void} Seen Hears of the result of each call. */
 
-    Object.defineProperty(Object.prototype, name, {
+  /** @param {ModuleState} state @param {string} name @param {Seen} seen @param {string} [activity] @returns {Hook} */
+  const hookFor = (state, name, seen, activity) => ({
+    part,
+    awaits: true,
+    begin(args) {
+      const returned = ortmemProbe.aroundOrt?.(name, state.module.deref(), args);
+      const left = activity ? announce(activity) : undefined;
+      return (outcome, hasThrown) => {
+        left?.(outcome, hasThrown);
+        returned?.(hasThrown ? undefined : outcome);
+        if (!hasThrown) seen(state, outcome, args);
+      };
+    },
+  });
+
+  /** Gives a module the property `name`, and has it hold a wrapper of whatever is assigned. @param {object} module @param {string} name @param {unknown} first @param {Hook} hook */
+  const defineExport = (module, name, first, hook) => {
+    /** @param {any} value */
+    const wrap = (value) => {
+      if (typeof value !== "function" || wrappers.has(value)) return value;
+      /** @this {unknown} @param {any[]} args */
+      function wrapper(...args) {
+        return ortmemProbe.callAwaited(hook, value, this, args);
+      }
+      wrappers.add(wrapper);
+      safe.originals.set(wrapper, value);
+      // On a stack, this says which export the wasm frames above it were entered by.
+      safe.define(wrapper, "name", { value: name });
+      return wrapper;
+    };
+    let current = wrap(first);
+    // The glue replaces an export when it binds it lazily or makes it asynchronous.
+    safe.define(module, name, {
       configurable: true,
-      set(first) {
-        const state = modules.get(this) ?? { module: new WeakRef(this) };
-        modules.set(this, state);
-        let current = wrap(first, state);
-        // The glue replaces an export when it binds it lazily or makes it asynchronous.
-        Object.defineProperty(this, name, {
-          configurable: true,
-          enumerable: true,
-          get: () => current,
-          set(next) {
-            current = wrap(next, state);
-          },
-        });
+      enumerable: true,
+      get: () => current,
+      set(next) {
+        current = wrap(next);
+      },
+    });
+  };
+
+  /** @param {string} name @param {Seen} seen @param {string} [activity] */
+  const watch = (name, seen, activity) => {
+    const assigned = ortmemProbe.guarded((/** @type {any} */ module, /** @type {unknown} */ value) => {
+      if (!safe.isObject(module)) return;
+      const state = modules.get(module) ?? { module: new WeakRef(module) };
+      modules.set(module, state);
+      defineExport(module, name, value, hookFor(state, name, seen, activity));
+    });
+    safe.define(Object.prototype, name, {
+      configurable: true,
+      set(value) {
+        assigned(this, value);
       },
     });
   };
@@ -146,8 +137,9 @@
   /** Marks the memory of each module that has ort's exports. */
   const findMemories = () => {
     for (const [module, state] of modules.entries()) {
-      if (state.row || !module._OrtCreateSession) continue;
-      state.row = ortmemProbe.memoryRows().find(([memory]) => memory && memory.buffer === module.HEAPU8?.buffer)?.[1];
+      if (state.row || !Object.hasOwn(module, "_OrtCreateSession")) continue;
+      const buffer = safe.ifItIs(safe.typedArrays.buffer, safe.field(module, "HEAPU8"));
+      state.row = ortmemProbe.memoryRows().find(([memory]) => memory && safe.bufferOf(memory) === buffer)?.[1];
       if (state.row) state.row.belongsToOrt = true;
     }
   };
@@ -172,9 +164,17 @@
     inputs.next += Number(bytes);
   });
   watch("_OrtBindOutput", () => ortmemProbe.note("bound_outputs"));
+
   // The stack grows down, and ort saves the pointer before it first moves it.
-  watch("stackSave", (state, pointer) => {
+  /** @type {Seen} */
+  const savedStack = (state, pointer) => {
     state.stackBase = Math.max(state.stackBase ?? 0, pointer >>> 0);
+  };
+  // Any Emscripten module has `stackSave`, so it is wrapped on ort's alone, once that has started.
+  watch("_OrtInit", (state) => {
+    const module = /** @type {object} */ (state.module.deref());
+    const stackSave = safe.field(module, "stackSave");
+    if (stackSave) defineExport(module, "stackSave", stackSave, hookFor(state, "stackSave", savedStack));
   });
 
   /** @param {string} names */
@@ -187,19 +187,23 @@
     watch("mountExternalData", () => {});
   });
 
-  ortmemProbe.meter(["sessions"], () => ({
-    sessions: modules.entries().reduce((total, [, state]) => total + (state.sessions?.size ?? 0), 0),
-  }));
+  ortmemProbe.meter(["sessions"], () => {
+    const found = modules.entries();
+    if (!found.length && !Object.hasOwn(Object.prototype, "_OrtCreateSession") && ortmemProbe.memories().length) {
+      throw new Error("the page has taken the probe's setters off Object.prototype");
+    }
+    return { sessions: found.reduce((total, [, state]) => total + (state.sessions?.size ?? 0), 0) };
+  });
 
   ortmemProbe.meter(["input_bytes"], () => (inputs.last ? { input_bytes: inputs.last } : {}));
   ortmemProbe.meter(["failed_calls"], () => (failedCalls ? { failed_calls: failedCalls } : {}));
 
   ortmemProbe.meter(["wasm_stack"], () => {
-    const started = modules.entries().filter(([module, state]) => state.stackBase && module.stackAlloc);
+    const started = modules.entries().filter(([, state]) => state.stackBase);
     if (!started.length) return {};
     let used = 0;
     for (const [module, state] of started) {
-      const pointer = module.stackSave() >>> 0;
+      const pointer = safe.unwrapped(module.stackSave)() >>> 0;
       used += (state.stackBase ?? pointer) - pointer;
     }
     return { wasm_stack: used };

@@ -31,8 +31,8 @@
   ortmemProbe.explain = (thrown) => {
     const object = thrown >>> 0;
     for (const memory of ortmemProbe.memories()) {
-      const bytes = new Uint8Array(memory.buffer);
-      const words = new Uint32Array(memory.buffer);
+      const bytes = new Uint8Array(safe.bufferOf(memory));
+      const words = new Uint32Array(safe.bufferOf(memory));
       /** @param {number} address */
       const u32 = (address) => (address > 0 && address % 4 === 0 ? (words[address / 4] ?? 0) : 0);
       // The type_info, which names the type, lies before the object's vtable. ORT's own classes are

@@ -4,7 +4,7 @@
 
   /** @param {WebAssembly.Memory} memory @returns {Omit<HeapMap, "source">} */
   const map = (memory) => {
-    const size = memory.buffer.byteLength;
+    const size = safe.sizeOf(memory);
     const cell = size / CELLS;
     const used = new Array(CELLS).fill(0);
     /** @type {number | undefined} */

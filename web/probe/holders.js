@@ -13,7 +13,7 @@
 
   /** @param {Baseline} baseline */
   const scan = ({ memory, row, blocks: before, places, copy, start, sessions: oldSessions }) => {
-    const words = new Uint32Array(memory.buffer);
+    const words = new Uint32Array(safe.bufferOf(memory));
     /** @type {number[]} */
     const chunks = [];
     /** @type {number[]} */

@@ -6,16 +6,21 @@
   const MOST_FIELDS = 32;
   const DEEPEST = 3;
 
-  /** @param {any} value */
-  const isPlain = (value) => Object(value) === value && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+  ortmemProbe.feeds([]);
+  const part = ortmemProbe.part();
+  const maps = safe.members(globalThis.Map.prototype, "size has");
+  const sets = safe.members(globalThis.Set.prototype, "size has");
 
   /** @param {any} value */
+  const isPlain = (value) => safe.isObject(value) && [Object.prototype, null].includes(Object.getPrototypeOf(value));
+
+  /** @param {any} value @returns {number} */
   const membersOf = (value) => {
-    if (typeof value === "string" || Array.isArray(value) || ArrayBuffer.isView(value)) {
-      return /** @type {any} */ (value).length ?? 0;
-    }
-    if (value instanceof Map || value instanceof Set) return value.size;
-    return isPlain(value) ? Object.keys(value).length : 0;
+    if (typeof value === "string") return value.length;
+    if (Array.isArray(value)) return safe.field(value, "length");
+    if (ArrayBuffer.isView(value)) return safe.ifItIs(safe.typedArrays.length, value) ?? 0;
+    const size = safe.ifItIs(maps.size, value) ?? safe.ifItIs(sets.size, value);
+    return size ?? (isPlain(value) ? Object.keys(value).length : 0);
   };
 
   /** The members of a value and of its fields, by path. @param {any} value @returns {Array<[string, number]>} */
@@ -23,14 +28,14 @@
     const size = membersOf(value);
     const fields = isPlain(value) && size <= MOST_FIELDS && depth < DEEPEST ? Object.keys(value) : [];
     const inner = fields.flatMap((name) =>
-      sizesOf(Object.getOwnPropertyDescriptor(value, name)?.value, path ? `${path}.${name}` : name, depth + 1),
+      sizesOf(safe.field(value, name), path ? `${path}.${name}` : name, depth + 1),
     );
     return [[path, size], ...inner];
   };
 
   class Watch {
     /** @type {Record<string, number[]>} By path, its members as each step began. */
-    sizes = {};
+    sizes = Object.create(null);
     /** @type {Map<string, {name: string, count: number}>} */
     stacks = new Map();
     heardInStep = 0;
@@ -45,7 +50,7 @@
     /** @param {string} name @param {unknown} target */
     constructor(name, target) {
       this.name = name;
-      this.ref = Object(target) === target ? new WeakRef(/** @type {object} */ (target)) : undefined;
+      this.ref = safe.isObject(target) ? new WeakRef(target) : undefined;
       watches.set(name, this);
     }
 
@@ -54,7 +59,12 @@
       for (const [path, size] of sizes) this.sizes[path] = [...(this.sizes[path] ?? []), size];
     }
 
+    /** The page's own code calls this, through a trap. */
     hear() {
+      heard(this);
+    }
+
+    takeStack() {
       if (this.heardInStep++ >= MOST_STACKS_A_STEP) return;
       const text = ortmemProbe.stack();
       const stack = this.stacks.get(text) ?? { name: ortmemProbe.reportStack(), count: 0 };
@@ -65,32 +75,35 @@
 
   /** @type {Map<string, Watch>} */
   const watches = new Map();
+  const heard = ortmemProbe.guarded((/** @type {Watch} */ watch) => watch.takeStack());
 
-  /** @param {Watch} watch @param {any} collection */
-  const trapMethod = (watch, collection) => {
-    const name = collection instanceof Map ? "set" : "add";
-    const method = collection[name];
-    /** @this {Set<unknown>} @param {unknown[]} args */
-    function value(...args) {
-      if (!this.has(args[0])) watch.hear();
-      return method.apply(this, args);
-    }
-    if (Object.hasOwn(collection, name)) return;
-    Reflect.defineProperty(collection, name, { value, configurable: true, writable: true });
-    watch.undo = (target) => delete target[name];
+  /** @param {Watch} watch @param {any} collection @param {"set" | "add"} name */
+  const trapMethod = (watch, collection, name) => {
+    const method = safe.field(collection, name);
+    if (Object.hasOwn(collection, name) || typeof method !== "function") return;
+    const { has } = name === "set" ? maps : sets;
+    /** @type {Hook["begin"]} */
+    const begin = (args, self) => {
+      if (safe.ifItIs((/** @type {object} */ each) => has(each, args[0]), self) === false) watch.takeStack();
+    };
+    const value = ortmemProbe.callback([{ part, begin, awaits: false }], method);
+    safe.define(collection, name, { value, configurable: true, writable: true });
+    watch.undo = (target) => Reflect.deleteProperty(target, name);
   };
 
   /** To assign a key that an object lacks, JavaScript asks its prototype first. @param {Watch} watch @param {object} container */
   const trapNewKeys = (watch, container) => {
     const prototype = Object.getPrototypeOf(container);
-    const listener = new Proxy(Object.create(prototype), {
-      set(...args) {
+    /** @type {ProxyHandler<object>} */
+    const traps = {
+      set(target, key, value, receiver) {
         watch.hear();
-        return Reflect.set(...args);
+        return Reflect.set(target, key, value, receiver);
       },
-    });
+    };
+    const listener = new Proxy(Object.create(prototype), Object.setPrototypeOf(traps, null));
     Reflect.setPrototypeOf(container, listener);
-    watch.undo = (target) => Reflect.setPrototypeOf(target, prototype);
+    watch.undo = (target) => Object.getPrototypeOf(target) === listener && Reflect.setPrototypeOf(target, prototype);
   };
 
   /** @param {any} container @returns {Array<[string, number]>} */
@@ -99,7 +112,8 @@
   /** @param {Watch} watch @param {object} container */
   const trap = (watch, container) => {
     watch.isIdle = false;
-    if (container instanceof Map || container instanceof Set) trapMethod(watch, container);
+    if (safe.ifItIs(maps.size, container) !== undefined) trapMethod(watch, container, "set");
+    else if (safe.ifItIs(sets.size, container) !== undefined) trapMethod(watch, container, "add");
     else trapNewKeys(watch, container);
   };
 
@@ -109,22 +123,32 @@
   };
 
   /** Apart, so that it does not close over the owner. @param {string} key */
-  const fieldReader = (key) => (/** @type {any} */ owner) => sizesOf(owner[key]);
+  const fieldReader = (key) => (/** @type {any} */ owner) => sizesOf(safe.field(owner, key));
+
+  /** @param {Watch} watch @param {string} key @param {PropertyDescriptor} field @returns {PropertyDescriptor} */
+  const fieldTrap = (watch, key, field) => {
+    const get = () => field.value;
+    watch.read = () => sizesOf(field.value);
+    watch.undo = (target) => safe.descriptorOf(target, key)?.get === get && safe.define(target, key, field);
+    return {
+      get,
+      set(value) {
+        // An object that inherits the field gets one of its own, as it would have.
+        if (!Object.hasOwn(this, key)) {
+          safe.define(this, key, { value, writable: true, enumerable: true, configurable: true });
+          return;
+        }
+        watch.hear();
+        field.value = value;
+      },
+    };
+  };
 
   ortmemProbe.watchField = (owner, name, key, isSetLater) => {
     const watch = new Watch(name, owner);
-    const field = Object.getOwnPropertyDescriptor(owner, key);
+    const field = Object.hasOwn(owner, key) ? safe.descriptorOf(owner, key) : undefined;
     watch.read = fieldReader(key);
-    if (isSetLater || !field?.writable || !field.configurable) return;
-    let { value } = field;
-    Object.defineProperty(owner, key, {
-      get: () => value,
-      set(next) {
-        watch.hear();
-        value = next;
-      },
-    });
-    watch.undo = (target) => Reflect.defineProperty(target, key, { ...field, value });
+    if (!isSetLater && field?.writable && field.configurable) safe.define(owner, key, fieldTrap(watch, key, field));
   };
 
   ortmemProbe.calledWith = (args) => {
@@ -165,7 +189,7 @@
     callbacks = [...callbacks.slice(-MOST_CALLBACKS), new WeakRef(callback)];
   });
 
-  ortmemProbe.roots = (variables, listeners) => {
+  ortmemProbe.roots = (variables, listListeners) => {
     const values = variables.map((read) => {
       try {
         return read();
@@ -173,13 +197,15 @@
         return undefined; // its declaration has not run
       }
     });
-    const elements = [...(globalThis.document?.querySelectorAll("*") ?? [])];
+    const elements = document ? /** @type {Element[]} */ (dom.all(document, "*")) : [];
     const withData = elements.filter((each) => Reflect.ownKeys(each).length).slice(0, MOST_ELEMENTS);
     const recent = (callbacks ?? []).map((each) => each.deref());
     callbacks = undefined;
-    const heard = listeners.map(({ listener }) => listener);
-    return [globalThis.document ?? globalThis, globalThis, ...heard, ...values, ...withData, ...recent];
+    const listeners = Object.values(listListeners(globalThis)).flatMap((some) => some.map(({ listener }) => listener));
+    return [document ?? globalThis, globalThis, ...listeners, ...values, ...withData, ...recent];
   };
+
+  ortmemProbe.fieldOf = (object, key) => Reflect.getOwnPropertyDescriptor(object, key)?.value;
 
   ortmemProbe.heardWatches = () =>
     [...watches.values()].filter(({ stacks }) => stacks.size).map(({ name }) => ({ name }));

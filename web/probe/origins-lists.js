@@ -1,5 +1,8 @@
 // While a leak is explained, finds the elements of the page that gain children, and the statements that add those.
-if (globalThis.document) {
+if (document) {
+  ortmemProbe.feeds([]);
+  const [ofNodes, ofElements, ofTexts] = [Node.prototype, Element.prototype, CharacterData.prototype];
+
   /** @typedef {{element: WeakRef<Element>, children: number, nodes: number, within: string[]}} Counted */
 
   /** No class is part of a selector, since a build may rename it. */
@@ -8,24 +11,25 @@ if (globalThis.document) {
     const found = new Map();
     /** @param {Element} element @param {string} path @param {string[]} within @returns {number} */
     const visit = (element, path, within) => {
-      const selector = element.id ? `${element.localName}#${CSS.escape(element.id)}` : path;
-      const inside = [element, element.shadowRoot].flatMap((each) => [...(each?.childNodes ?? [])]);
+      const id = dom.id(element);
+      const selector = id ? `${dom.localName(element)}#${dom.escape(id)}` : path;
+      const inside = [element, dom.shadowRoot(element)].flatMap((each) => (each ? dom.children(each) : []));
       /** @type {Record<string, number>} */
-      const seen = {};
+      const seen = Object.create(null);
       let nodes = 1;
       for (const child of inside) {
-        if (child instanceof Element) {
-          const tag = child.localName;
+        if (dom.isElement(child)) {
+          const tag = dom.localName(child);
           seen[tag] = (seen[tag] ?? 0) + 1;
           const step = seen[tag] > 1 ? `${tag}:nth-of-type(${seen[tag]})` : tag;
           nodes += visit(child, tag === "body" ? tag : `${selector} > ${step}`, [...within, selector]);
         } else nodes++;
       }
-      const rows = element.childElementCount; // a framework puts comments and texts between them
+      const rows = dom.childElementCount(element); // a framework puts comments and texts between them
       found.set(selector, { element: new WeakRef(element), children: rows || inside.length, nodes, within });
       return nodes;
     };
-    visit(document.documentElement, "html", []);
+    visit(dom.documentElement(document), "html", []);
     return found;
   };
 
@@ -48,34 +52,30 @@ if (globalThis.document) {
 
   /** @param {Node | null} parent */
   const added = (parent) => {
-    if (before && parent?.isConnected)
-      adders?.set(parent instanceof ShadowRoot ? parent.host : parent, ortmemProbe.reportStack());
+    if (!before || !parent || !dom.isConnected(parent)) return;
+    adders?.set(dom.isElement(parent) ? parent : (safe.ifItIs(dom.host, parent) ?? parent), ortmemProbe.reportStack());
   };
 
   const watchInsertions = () => {
-    for (const name of ["appendChild", "insertBefore"])
-      ortmemProbe.observe(Node.prototype, name, (_, self) => added(self));
-    for (const name of ["append", "prepend", "replaceChildren"]) {
-      ortmemProbe.observe(Element.prototype, name, (_, self) => added(self));
+    for (const name of ["appendChild", "insertBefore"]) ortmemProbe.observe(ofNodes, name, (_, self) => added(self));
+    for (const name of ["append", "prepend", "replaceChildren", "set innerHTML"]) {
+      ortmemProbe.observe(ofElements, name, (_, self) => added(self));
     }
-    for (const { prototype } of [Element, CharacterData]) {
-      for (const name of ["before", "after"]) ortmemProbe.observe(prototype, name, (_, self) => added(self.parentNode));
+    for (const prototype of [ofElements, ofTexts]) {
+      for (const name of ["before", "after"])
+        ortmemProbe.observe(prototype, name, (_, self) => added(dom.parentNode(self)));
     }
     for (const name of ["HTML", "Element", "Text"]) {
-      ortmemProbe.observe(Element.prototype, `insertAdjacent${name}`, (_, self, [where]) =>
-        added(/^(afterbegin|beforeend)$/i.test(where) ? self : self.parentNode),
-      );
+      ortmemProbe.observe(ofElements, `insertAdjacent${name}`, (_, self, [where]) => {
+        if (typeof where === "string") added(/^(afterbegin|beforeend)$/i.test(where) ? self : dom.parentNode(self));
+      });
     }
-    const markup = { ...Object.getOwnPropertyDescriptor(Element.prototype, "innerHTML") };
-    ortmemProbe.observe(markup, "set", (_, self) => added(self));
-    Object.defineProperty(Element.prototype, "innerHTML", markup);
   };
 
   ortmemProbe.on("start-tracing", () => {
     if (!adders) watchInsertions();
     [adders, before] = [new WeakMap(), undefined];
     countAll(); // what this makes on first use is then in the first snapshot too
-    void ShadowRoot;
   });
   ortmemProbe.on("step-mark", look);
 
@@ -89,7 +89,8 @@ if (globalThis.document) {
       if (!then || !parent || !steps.length || count <= 0 || sizes.some((size, step) => size < sizes[step - 1]))
         continue;
       for (const outer of within) inner.set(outer, (inner.get(outer) ?? 0) + count);
-      const what = `<${parent.lastElementChild?.localName ?? "text"}>`;
+      const last = dom.lastElementChild(parent);
+      const what = `<${last ? dom.localName(last) : "text"}>`;
       const members = children - then.children;
       rows.push({ meter: "dom_nodes", what, selector, count, steps, members, stack: adders?.get(parent) ?? "" });
     }

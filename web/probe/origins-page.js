@@ -1,12 +1,15 @@
-// The origins of things that no script of the probe meters: nodes, frames, listeners, timers and bare Blobs.
+// The origins of things that no script of the probe meters: nodes, frames, listeners and timers.
 // Their functions are watched only from the first time that a leak is explained.
 {
+  ortmemProbe.feeds([]);
+  const [ofDocuments, ofNodes, ofTargets] = ["Document", "Node", "EventTarget"].map(safe.prototypeOf);
+  const { aborted } = safe.members(safe.prototypeOf("AbortSignal"), "aborted");
+
   /** @param {Node} root */
   const nodesUnder = (root) => {
-    const walker = document.createTreeWalker(root);
-    let count = 1;
-    while (walker.nextNode()) count++;
-    return count;
+    const found = [root];
+    for (const node of found) for (const child of dom.children(node)) found.push(child);
+    return found.length;
   };
 
   /** @type {WeakSet<Node>} */
@@ -14,8 +17,8 @@
   /** @param {WeakRef<any>} target */
   const listAround = (target) => () => {
     let list;
-    for (let node = target.deref(); node?.isConnected; node = node.parentNode) {
-      if (newNodes.has(node)) list = node.parentNode;
+    for (let node = target.deref(); safe.ifItIs(dom.isConnected, node); node = dom.parentNode(node)) {
+      if (newNodes.has(node)) list = dom.parentNode(node);
     }
     return list && ortmemProbe.selectorOf(list);
   };
@@ -23,92 +26,94 @@
   const watchNodes = () => {
     /** A node counts with the outermost new one that it is in; one on the page, with its list. @param {Node} node */
     const count = (node) => {
-      if (node.isConnected) return 0;
-      for (let outer = node.parentNode; outer; outer = outer.parentNode) if (newNodes.has(outer)) return 0;
+      if (dom.isConnected(node)) return 0;
+      for (let outer = dom.parentNode(node); outer; outer = dom.parentNode(outer)) if (newNodes.has(outer)) return 0;
       return nodesUnder(node);
     };
     /** @param {Node} node */
     const created = (node) => {
-      const what = `<${node.nodeName.toLowerCase()}>`;
+      const what = `<${dom.nodeName(node).toLowerCase()}>`;
       if (ortmemProbe.origin("dom_nodes", { what, count }, node)) newNodes.add(node);
-      if (what === "<iframe>") ortmemProbe.origin("frames", { what, count: (frame) => +frame.isConnected }, node);
+      if (what === "<iframe>") ortmemProbe.origin("frames", { what, count: (frame) => +dom.isConnected(frame) }, node);
     };
     for (const name of ["createElement", "createElementNS", "importNode"]) {
-      ortmemProbe.observe(Document.prototype, name, created);
+      ortmemProbe.observe(ofDocuments, name, created);
     }
-    ortmemProbe.observe(Node.prototype, "cloneNode", created);
+    ortmemProbe.observe(ofNodes, "cloneNode", created);
   };
 
   const watchListeners = () => {
     /** @type {WeakMap<object, WeakMap<object, Map<string, () => void>>>} By callback, target and kind: its end. */
     const ends = new WeakMap();
-    /** @param {any} target @param {any[]} args @returns {[Map<string, () => void>, string]} */
-    const slot = (target, [type, callback, options]) => {
+    /** @param {any} target @param {object} callback */
+    const kindsOf = (target, callback) => {
       const targets = ends.get(callback) ?? new WeakMap();
-      const kinds = targets.get(target ?? globalThis) ?? new Map();
-      ends.set(callback, targets.set(target ?? globalThis, kinds));
-      return [kinds, `${options === true || Boolean(options?.capture)} ${type}`];
+      const kinds = targets.get(target) ?? new Map();
+      ends.set(callback, targets.set(target, kinds));
+      return kinds;
     };
     /** In a function of its own, so that nothing closes over the callback. @param {WeakRef<object>} target @param {AbortSignal} [signal] */
-    const whileListening = (target, signal) => () => Number(Boolean(target.deref()) && !signal?.aborted);
-    /** @param {unknown} _ @param {any} target @param {any[]} args */
-    const added = (_, target, args) => {
-      const [type, callback, options] = args;
-      if (Object(callback) !== callback) return;
-      const [kinds, kind] = slot(target, args);
-      const ref = new WeakRef(target ?? globalThis);
-      const [count, list] = [whileListening(ref, options?.signal), listAround(ref)];
+    const whileListening = (target, signal) => () => Number(Boolean(target.deref()) && !safe.ifItIs(aborted, signal));
+
+    /** @typedef {{target: object, type: string, callback: object, kind: string, signal?: AbortSignal}} Listening */
+    /** @param {string} name @param {(listening: Listening) => void} seen */
+    const observe = (name, seen) =>
+      ortmemProbe.intercept(ofTargets, name, (args, self) => {
+        const [, callback, given] = args;
+        if (!safe.isObject(callback)) return undefined;
+        const [converted, options] = [ortmemProbe.primitive(args, 0), ortmemProbe.options(args, 2)];
+        return (_, hasFailed) => {
+          if (hasFailed) return;
+          const [type, captures] = [`${converted.value}`, Boolean(safe.isObject(given) ? options.capture : given)];
+          seen({ target: self ?? globalThis, type, callback, kind: `${captures} ${type}`, signal: options.signal });
+        };
+      });
+
+    observe("addEventListener", ({ target, type, callback, kind, signal }) => {
+      const [kinds, ref] = [kindsOf(target, callback), new WeakRef(target)];
+      const [count, list] = [whileListening(ref, signal), listAround(ref)];
       const made = { what: `"${type}" listener`, heldAs: `listeners["${type}"]`, count, list };
       const end = kinds.has(kind) ? undefined : ortmemProbe.origin("listeners", made, callback);
       if (end) kinds.set(kind, end);
-    };
-    /** @param {unknown} _ @param {any} target @param {any[]} args */
-    const removed = (_, target, args) => {
-      if (!ends.has(args[1])) return;
-      const [kinds, kind] = slot(target, args);
+    });
+    observe("removeEventListener", ({ target, callback, kind }) => {
+      if (!ends.has(callback)) return;
+      const kinds = kindsOf(target, callback);
       kinds.get(kind)?.();
       kinds.delete(kind);
-    };
-    ortmemProbe.observe(globalThis.EventTarget?.prototype, "addEventListener", added);
-    ortmemProbe.observe(globalThis.EventTarget?.prototype, "removeEventListener", removed);
+    });
   };
 
-  let watchesTimers = false;
+  /** @param {number} due */
+  const isPending = (due) => () => Number(Date.now() < due);
+
   const watchTimers = () => {
-    if (watchesTimers) return;
-    watchesTimers = true;
     /** @type {Map<number, () => void>} */
     const ends = new Map();
     for (const name of ["setInterval", "setTimeout"]) {
-      /** @param {number} id @param {unknown} _ @param {any[]} args */
-      const set = (id, _, [callback, delay]) => {
-        if (typeof callback !== "function") return;
-        const due = name === "setTimeout" ? Date.now() + (Number(delay) || 0) : Number.POSITIVE_INFINITY;
-        const made = { what: `${name}() timer`, heldAs: `${name}()`, count: isPending(due) };
-        const end = ortmemProbe.origin("timers", made, callback);
-        if (end) ends.set(id, end);
-      };
-      ortmemProbe.observe(globalThis, name, set);
+      ortmemProbe.intercept(globalThis, name, (args) => {
+        const [callback, delay] = args;
+        if (typeof callback !== "function") return undefined;
+        return (id, hasFailed) => {
+          if (hasFailed) return;
+          const wait = safe.isObject(delay) ? 0 : Number(delay) || 0;
+          const due = name === "setTimeout" ? Date.now() + wait : Number.POSITIVE_INFINITY;
+          const made = { what: `${name}() timer`, heldAs: `${name}()`, count: isPending(due) };
+          const end = ortmemProbe.origin("timers", made, callback);
+          if (end) ends.set(id, end);
+        };
+      });
       ortmemProbe.observe(globalThis, name.replace("set", "clear"), (_, __, [id]) => ends.get(id)?.());
     }
     ortmemProbe.on("start-tracing", () => ends.clear());
   };
-  /** @param {number} due */
-  const isPending = (due) => () => Number(Date.now() < due);
 
-  /** @type {Made} */
-  const BLOB = { what: "Blob", size: (blob) => blob.size };
   let isWatching = false;
-
-  // `work.js` knows a clock by its stack, to which this adds a frame. So it must not begin in the middle of a trial.
-  ortmemProbe.on("timers-followed", watchTimers);
-
   ortmemProbe.on("start-tracing", () => {
     if (isWatching) return;
     isWatching = true;
-    if (globalThis.document) watchNodes();
+    if (document) watchNodes();
     watchListeners();
     watchTimers();
-    ortmemProbe.observe(globalThis, "Blob", (blob) => ortmemProbe.origin("unexplained", BLOB, blob));
   });
 }

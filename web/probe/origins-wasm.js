@@ -1,18 +1,20 @@
 // Which of JavaScript's calls into a wasm module left which blocks behind.
 //
-// A module's exports cannot be wrapped once the page has them. So while a leak is explained, the inspector has a
-// breakpoint on each, whose condition is `enteredWasm()`. The blocks that appear until a call comes from another place
-// belong to this one.
+// A module's exports cannot be wrapped, since the page must get the real ones. So while a leak is explained, the
+// inspector calls `enteredWasm()` as each call begins: see `measure/engines/chromium/tracing/wasm_calls.py`. The blocks
+// that appear until a call comes from another place belong to this one.
 {
   const MOST_MS = 20_000;
+  const MOST_LISTED_EXPORTS = 256;
+  ortmemProbe.feeds([]);
 
-  /** @type {WeakMap<WebAssembly.Memory, unknown[]>} */
+  /** @type {WeakMap<WebAssembly.Memory, unknown[] | null>} The functions of its modules. Null if they are too many. */
   const exported = new WeakMap();
   ortmemProbe.on("instance", (/** @type {Record<string, any>} */ exports, /** @type {WebAssembly.Memory} */ memory) => {
-    exported.set(
-      memory,
-      Object.values(exports).filter((each) => typeof each === "function"),
-    );
+    const known = exported.get(memory);
+    if (known === null) return;
+    const functions = [...(known ?? []), ...Object.values(exports).filter((each) => typeof each === "function")];
+    exported.set(memory, functions.length > MOST_LISTED_EXPORTS ? null : functions);
   });
 
   class Ledger {
@@ -60,29 +62,55 @@
   let lastCaller = "";
   let spent = 0;
 
-  ortmemProbe.followBlocks = (numbers) => {
-    const rows = ortmemProbe.memoryRows().filter(([, row]) => numbers.includes(row.number));
-    ledgers = rows.flatMap(([memory]) => (memory ? [new Ledger(memory)] : []));
-    [lastCaller, spent] = ["", 0];
-    return ledgers.flatMap(({ memory }) => exported.get(memory) ?? []);
+  /** @param {number[]} numbers */
+  const memoriesOf = (numbers) =>
+    ortmemProbe.memoryRows().flatMap(([memory, row]) => (memory && numbers.includes(row.number) ? [memory] : []));
+
+  ortmemProbe.exportsOf = (numbers) => {
+    const lists = memoriesOf(numbers).map((memory) => exported.get(memory));
+    return lists.includes(null) ? null : lists.flatMap((list) => list ?? []);
   };
 
-  ortmemProbe.enteredWasm = () => {
-    if (spent > MOST_MS) return false;
-    const began = Date.now();
+  /** @type {{now: Map<string, number>, before: Map<string, number>} | undefined} The calls of each stack in two steps. */
+  let calls;
+  ortmemProbe.markSearchedStep = () => {
+    calls = { now: new Map(), before: calls?.now ?? new Map() };
+  };
+
+  ortmemProbe.followBlocks = (numbers) => {
+    ledgers = memoriesOf(numbers).map((memory) => new Ledger(memory));
+    [lastCaller, spent, calls] = ["", 0, undefined];
+  };
+
+  /** Whether this is the last call of a loop, going by the step before. @param {NonNullable<typeof calls>} counts */
+  const endsLoop = ({ now, before }) => {
+    const stack = ortmemProbe.stack();
+    const count = (now.get(stack) ?? 0) + 1;
+    now.set(stack, count);
+    return count > 1 && count === before.get(stack);
+  };
+
+  const chargeCall = () => {
     const lines = ortmemProbe.stack().split("\n");
     const step = ortmemProbe.stepMarks.length;
     const caller = step + lines.slice(lines.findLastIndex((line) => line.includes("wasm-function")) + 1).join();
-    if (caller !== lastCaller) {
-      lastCaller = caller;
-      const stack = ortmemProbe.reportStack();
-      for (const ledger of ledgers) {
-        ledger.settle();
-        ledger.stacks.push({ stack, step });
-      }
+    if (caller === lastCaller) return false;
+    lastCaller = caller;
+    const stack = ortmemProbe.reportStack();
+    for (const ledger of ledgers) {
+      ledger.settle();
+      ledger.stacks.push({ stack, step });
     }
-    spent += Date.now() - began;
     return false;
+  };
+
+  const entered = ortmemProbe.guarded(() => (calls ? endsLoop(calls) : ledgers.length > 0 && chargeCall()));
+  ortmemProbe.enteredWasm = () => {
+    if (spent > MOST_MS) return false;
+    const began = Date.now();
+    const stops = entered();
+    spent += Date.now() - began;
+    return Boolean(stops);
   };
 
   ortmemProbe.followedBlocks = () => {

@@ -5,6 +5,7 @@
 {
   const MOST_STACKS_PER_SITE = 64;
   const MOST_ROWS = 20_000;
+  ortmemProbe.feeds([]);
   const report = globalThis.console?.trace;
 
   /** @typedef {Made & {meter: string, step: number, stack: string, ref?: WeakRef<object>, hasEnded?: boolean}} OriginRow */

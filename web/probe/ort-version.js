@@ -6,28 +6,31 @@
   /** @type {WeakRef<any> | undefined} */
   let env;
 
-  /** @param {any} versions */
+  ortmemProbe.feeds([]);
+
+  /** @param {unknown} versions */
   const noteFrom = (versions) => {
-    if (typeof versions?.common !== "string" || typeof versions.web !== "string") return;
-    ortmemProbe.note(`ort_version:${versions.web.slice(0, 80)}`);
+    const web = safe.field(versions, "web");
+    if (typeof web !== "string" || typeof safe.field(versions, "common") !== "string") return;
+    ortmemProbe.note(`ort_version:${web.slice(0, 80)}`);
   };
-  Object.defineProperty = new Proxy(Object.defineProperty, {
-    apply(target, self, args) {
-      const result = Reflect.apply(target, self, args);
-      if (args[1] === "web") noteFrom(result);
+  ortmemProbe.intercept(globalThis.Object, "defineProperty", (args) => {
+    if (args[1] !== "web" && args[1] !== "logLevel") return undefined;
+    return (object, hasFailed) => {
+      if (hasFailed) return;
+      if (args[1] === "web") noteFrom(object);
       // 1.16 only assigns its version, some time after this.
-      if (args[1] === "logLevel" && Object.hasOwn(result, "versions")) env = new WeakRef(result);
-      return result;
-    },
+      else if (Object.hasOwn(object, "versions")) env = new WeakRef(object);
+    };
   });
 
   const isKnown = () => Object.keys(ortmemProbe.facts).some((fact) => fact.startsWith("ort_version:"));
   ortmemProbe.on("first-session", () => {
-    noteFrom(env?.deref()?.versions);
+    noteFrom(safe.field(env?.deref(), "versions"));
     const isWanted = !isKnown() || ortmemProbe.cues.has("inventory");
     for (const [memory, { belongsToOrt }] of isWanted ? ortmemProbe.memoryRows() : []) {
-      const data = memory && belongsToOrt ? new Uint8Array(memory.buffer).slice(0, STATIC_DATA) : undefined;
-      const text = new TextDecoder("latin1").decode(data);
+      const data = memory && belongsToOrt ? new Uint8Array(safe.bufferOf(memory)).subarray(0, STATIC_DATA) : undefined;
+      const text = data ? ortmemProbe.decode(data, "latin1") : "";
       const old = isKnown() ? undefined : BEFORE_1_16.exec(text)?.[1];
       if (old) ortmemProbe.note(`ort_version:${old}`);
       if (data) ortmemProbe.note("wasm_versions", [...text.matchAll(ANY_VERSION)].map((each) => each[1]).join(" "));

@@ -1,5 +1,6 @@
 // After the cue "stop-at-peaks", stops in the debugger where ArrayBuffers are likely to be at their highest, so that
 // they can be read. See `measure/engines/chromium/peaks.py`.
+ortmemProbe.feeds(["array_buffers"]);
 ortmemProbe.on("stop-at-peaks", () => {
   if (ortmemProbe.facts.stopped_at_peaks !== undefined) return;
   ortmemProbe.note("stopped_at_peaks");
@@ -10,7 +11,7 @@ ortmemProbe.on("stop-at-peaks", () => {
   ortmemProbe.on("activity", (_, change) => change > 0 && ortmemStop());
   for (const name of ["Response", "Blob"]) {
     ortmemProbe.withClass(name, ({ prototype }) => {
-      for (const method of ["arrayBuffer", "bytes"]) ortmemProbe.observe(prototype, method, ortmemStop);
+      for (const method of ["arrayBuffer", "bytes"]) ortmemProbe.observeAsync(prototype, method, ortmemStop);
     });
   }
 });

@@ -1,7 +1,13 @@
 // What performance.memory claims. Only pages have it, and all frames of a page get the same figure.
-if (globalThis.document && window.top === window) {
+if (document && window.top === window) {
+  const clock = globalThis.performance;
+  const { memory } = safe.members(clock, "memory");
+  /** @type {Function | undefined} Its class has no name, and getting an instance takes milliseconds. */
+  let used;
   ortmemProbe.meter(["performance_memory"], () => {
-    if (!performance.memory) throw new Error("this browser has no performance.memory");
-    return { performance_memory: performance.memory.usedJSHeapSize };
+    if (!memory) throw new Error("this browser has no performance.memory");
+    const info = memory(clock);
+    used ??= safe.members(info, "usedJSHeapSize").usedJSHeapSize;
+    return { performance_memory: used(info) };
   });
 }

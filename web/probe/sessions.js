@@ -1,5 +1,6 @@
 // After the cue "inventory", tells of each session as it is made, run and released. It never reads an input's data.
 // Each event goes out at once, since the tab may not live to be asked. See `measure/targets/application/inventory.py`.
+ortmemProbe.feeds([]);
 ortmemProbe.on("inventory", () => {
   const MOST_ALIKE = 3; // sessions of one size from one stack
   const [MOST_SESSIONS, MOST_RUNS, MOST_READS] = [64, 12, 64];
@@ -8,21 +9,27 @@ ortmemProbe.on("inventory", () => {
   const realm = Math.random().toString(36).slice(2);
 
   /** @param {object} event */
-  const tell = (event) => globalThis.ortmemNotify?.(JSON.stringify(["inventory", { ...event, realm }]));
+  const tell = (event) => ortmemProbe.notify("inventory", { ...event, realm });
 
+  const [Blob, FileReader] = [safe.unwrapped(globalThis.Blob), globalThis.FileReader];
+  const blobs = safe.members(Blob?.prototype, "size slice");
+  const readers = safe.members(FileReader?.prototype, "readAsDataURL result");
+
+  /** @param {any} module @returns {ArrayBuffer} */
+  const bufferOf = (module) => safe.typedArrays.buffer(module.HEAPU8);
   /** @param {any} module @param {number} address */
   const textAt = (module, address) => {
-    const [bytes, start] = [module.HEAPU8, address >>> 0];
-    return new TextDecoder().decode(bytes.slice(start, bytes.indexOf(0, start)));
+    const [bytes, start] = [new Uint8Array(bufferOf(module)), address >>> 0];
+    return ortmemProbe.decode(bytes.subarray(start, bytes.indexOf(0, start)), "utf-8");
   };
   /** @param {any} module @param {number} address @param {number} count @returns {number[]} */
-  const wordsAt = (module, address, count) => [...new Uint32Array(module.HEAPU8.buffer, address >>> 0, count)];
+  const wordsAt = (module, address, count) => [...new Uint32Array(bufferOf(module), address >>> 0, count)];
 
   /** @param {any} module */
   const heapOf = (module) => {
-    const memory = ortmemProbe.memories().find((each) => each.buffer === module.HEAPU8.buffer);
+    const memory = ortmemProbe.memories().find((each) => safe.bufferOf(each) === bufferOf(module));
     const heap = memory && ortmemProbe.measureHeap(memory);
-    return { at: Date.now() / 1000, size: module.HEAPU8.length, live: heap?.live, span: heap?.span };
+    return { at: Date.now() / 1000, size: safe.typedArrays.length(module.HEAPU8), live: heap?.live, span: heap?.span };
   };
 
   /** @typedef {{number: number, runs: number, largest: number, smallest: number}} Followed */
@@ -77,7 +84,7 @@ ortmemProbe.on("inventory", () => {
       next.options.extra = { ...next.options.extra, [textAt(module, key)]: textAt(module, value) };
     },
     mountExternalData(_, name, data) {
-      next.external.push({ name, bytes: data.byteLength ?? data.size });
+      next.external.push({ name, bytes: safe.byteLength(data) ?? safe.ifItIs(blobs.size, data) });
     },
     _OrtCreateSession(module, address, length) {
       const [about, stack] = [next, ortmemProbe.stack()];
@@ -85,7 +92,7 @@ ortmemProbe.on("inventory", () => {
       next = { options: {}, external: [] };
       if (seen >= MOST_ALIKE || count >= MOST_SESSIONS) return undefined;
       alike.set(length + stack, seen + 1);
-      const [number, file] = [++count, module.HEAPU8.subarray(address >>> 0, (address >>> 0) + (length >>> 0))];
+      const [number, file] = [++count, new Uint8Array(bufferOf(module), address >>> 0, length >>> 0)];
       const crc32 = ortmemProbe.crc32(file);
       if (ortmemProbe.cues.has("keep-models")) models.set(crc32, models.get(crc32) ?? new Blob([file.slice()]));
       tell({ kind: "session", session: number, ...about, bytes: file.length, crc32, stack, before: heapOf(module) });
@@ -128,7 +135,7 @@ ortmemProbe.on("inventory", () => {
       try {
         return work();
       } catch (error) {
-        return void tell({ kind: "problem", text: `${error}` }); // the call is the page's, and must go on
+        return void tell({ kind: "problem", text: safe.textOf(error) }); // the meters do not depend on it
       }
     };
     const returned = safely(() => CALLS[name](module, ...args));
@@ -141,37 +148,34 @@ ortmemProbe.on("inventory", () => {
 
   /** @type {Map<string, Blob>} */
   const models = new Map();
-  ortmemProbe.modelPart = async ([crc32, start, end]) => {
-    const reader = new FileReader();
-    reader.readAsDataURL(models.get(crc32)?.slice(start, end) ?? new Blob());
-    await new Promise((resolve) => reader.addEventListener("loadend", resolve));
-    return String(reader.result).split(",")[1] ?? "";
-  };
+  ortmemProbe.modelPart = ([crc32, start, end]) =>
+    new Promise((resolve) => {
+      const reader = new FileReader();
+      readers.readAsDataURL(reader, blobs.slice(models.get(crc32) ?? new Blob(), start, end));
+      dom.addEventListener(reader, "loadend", () => resolve(String(readers.result(reader)).split(",")[1] ?? ""));
+    });
 
   // Where a file's bytes came into JavaScript.
   /** @type {Set<number>} */
   const sizes = new Set();
   let fetches = 0;
-  ortmemProbe.on("fetch", (/** @type {any} */ asked) => {
-    const url = URL.parse?.(`${asked?.url ?? asked}`, location.href);
-    const isAModels = url?.protocol.startsWith("http") && /(\.onnx|\.ort|config\.json)$/.test(url.pathname);
+  ortmemProbe.intercept(globalThis, "fetch", (args) => {
+    const url = ortmemProbe.addressOf(args[0]);
+    const isAModels = url?.href.startsWith("http") && /(\.onnx|\.ort|config\.json)$/.test(url.pathname);
     if (isAModels && fetches++ < MOST_READS) tell({ kind: "read", url: url?.href, stack: ortmemProbe.stack() });
   });
+  /** @type {Hook["begin"]} */
+  const reading = () => {
+    if (sizes.size >= MOST_READS) return undefined;
+    const stack = ortmemProbe.stack();
+    return (read, hasFailed) => {
+      const bytes = hasFailed ? 0 : (safe.byteLength(read) ?? 0);
+      if (bytes >= LEAST_FILE && !sizes.has(bytes) && sizes.add(bytes)) tell({ kind: "read", bytes, stack });
+    };
+  };
   for (const name of ["Response", "Blob"]) {
     ortmemProbe.withClass(name, ({ prototype }) => {
-      for (const method of ["arrayBuffer", "bytes"].filter((each) => prototype[each])) {
-        prototype[method] = new Proxy(prototype[method], {
-          apply(target, self, args) {
-            const stack = sizes.size < MOST_READS && ortmemProbe.stack();
-            return Reflect.apply(target, self, args).then((/** @type {ArrayBuffer} */ read) => {
-              const bytes = read.byteLength;
-              if (stack && bytes >= LEAST_FILE && !sizes.has(bytes) && sizes.add(bytes))
-                tell({ kind: "read", bytes, stack });
-              return read;
-            });
-          },
-        });
-      }
+      for (const method of ["arrayBuffer", "bytes"]) ortmemProbe.interceptAsync(prototype, method, reading);
     });
   }
 });

@@ -1,9 +1,10 @@
 // Puts back the one removed browser API that some ort-web versions (1.17, 1.18) cannot start without.
-ortmemProbe.withApi("gpu", () => {
-  if ("requestAdapterInfo" in GPUAdapter.prototype) return;
-  Object.defineProperty(GPUAdapter.prototype, "requestAdapterInfo", {
+ortmemProbe.withClass("GPUAdapter", ({ prototype }) => {
+  if (safe.ownerOf(prototype, "requestAdapterInfo")) return;
+  safe.define(prototype, "requestAdapterInfo", {
     configurable: true,
     writable: true,
+    /** @this {GPUAdapter} */
     async value() {
       return this.info;
     },

@@ -2,12 +2,28 @@
 {
   const DEEPEST = 200;
 
+  // The engine reads its settings from the real class, where the page may have put its own.
+  const settings = globalThis.Error;
+  ortmemProbe.feeds([]);
+
+  /** Returns the function that undoes it, or nothing if the page has frozen it. @param {string} key @param {unknown} value */
+  const override = (key, value) => {
+    const before = Reflect.getOwnPropertyDescriptor(settings, key);
+    if (!safe.define(settings, key, before ? { value } : { value, configurable: true })) return undefined;
+    return () => (before ? safe.define(settings, key, before) : Reflect.deleteProperty(settings, key));
+  };
+
   ortmemProbe.stack = (depth = DEEPEST) => {
-    const limit = Error.stackTraceLimit;
-    Error.stackTraceLimit = depth;
-    const { stack = "" } = new Error();
-    Error.stackTraceLimit = limit;
-    return stack;
+    const hasFormatter = "prepareStackTrace" in settings;
+    const restoreFormatter = hasFormatter ? override("prepareStackTrace", undefined) : undefined;
+    if (hasFormatter && !restoreFormatter) return "";
+    const restoreLimit = override("stackTraceLimit", depth);
+    try {
+      return new Error().stack ?? "";
+    } finally {
+      restoreLimit?.();
+      restoreFormatter?.();
+    }
   };
 
   // Stacks share nearly all of their lines, so each line is sent once.

@@ -12,7 +12,7 @@
 
   /** @param {WebAssembly.Memory} memory @param {Uint32Array} old */
   const compare = (memory, old) => {
-    const bytes = new Uint8Array(memory.buffer);
+    const bytes = new Uint8Array(safe.bufferOf(memory));
     /** @type {Map<number, number>} */
     const sizes = new Map();
     /** @type {Map<string, number>} */

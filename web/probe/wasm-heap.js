@@ -11,7 +11,7 @@
 
   /** A search takes milliseconds, so it is repeated ever more seldom until the memory grows. */
   const isSearchDue = (/** @type {WebAssembly.Memory} */ memory) => {
-    const size = memory.buffer.byteLength;
+    const size = safe.sizeOf(memory);
     const search = searches.get(memory);
     const asked = search?.size === size ? search.asked + 1 : 1;
     searches.set(memory, { size, asked });
@@ -20,7 +20,7 @@
 
   /** @param {WebAssembly.Memory} memory */
   const findHeap = (memory) => {
-    const words = new Uint32Array(memory.buffer);
+    const words = new Uint32Array(safe.bufferOf(memory));
     const known = states.get(memory);
     if (!known && !isSearchDue(memory)) return undefined;
     for (const allocator of known ? [known.allocator] : ortmemProbe.allocators) {
@@ -38,7 +38,7 @@
   ortmemProbe.walk = (memory, visit) => {
     const heap = findHeap(memory);
     if (!heap) throw new Error("a WebAssembly memory holds no heap that can be recognised");
-    return heap.allocator.walk(new Uint32Array(memory.buffer), heap.state, visit);
+    return heap.allocator.walk(new Uint32Array(safe.bufferOf(memory)), heap.state, visit);
   };
 
   /** @param {WebAssembly.Memory} memory */
@@ -55,8 +55,8 @@
     });
     // The top chunk extends to the end of linear memory without the memory having to grow.
     const { allocator } = /** @type {{allocator: Allocator}} */ (states.get(memory));
-    const above = Math.max(0, memory.buffer.byteLength - top - allocator.footSize);
-    const span = heap.live + heap.holes + allocator.topSize(new Uint32Array(memory.buffer), top);
+    const above = Math.max(0, safe.sizeOf(memory) - top - allocator.footSize);
+    const span = heap.live + heap.holes + allocator.topSize(new Uint32Array(safe.bufferOf(memory)), top);
     return { ...heap, top, span, free: heap.holes + above, largest: Math.max(heap.largest, above) };
   };
 
@@ -71,11 +71,11 @@
   ortmemProbe.observe(WebAssembly.Memory.prototype, "grow", (pages, memory) => {
     if (!ortmemProbe.memoryRows().some(([each, { belongsToOrt }]) => each === memory && belongsToOrt)) return;
     try {
-      const [before, after, { live, top }] = [Number(pages) * PAGE, memory.buffer.byteLength, measure(memory)];
+      const [before, after, { live, top }] = [Number(pages) * PAGE, safe.sizeOf(memory), measure(memory)];
       const reached = after > OVERGROWTH * before + PAGE ? after - PAGE : before;
       peaks.set(memory, Math.max(peaks.get(memory) ?? 0, live + Math.max(0, reached - top - PAGE)));
     } catch {
-      // The next sample reports a heap that cannot be read. This call is ort's, and must not fail for it.
+      // The next sample reports a heap that cannot be read.
     }
   });
 

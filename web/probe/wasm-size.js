@@ -5,25 +5,33 @@
   const SMALLEST = 2 * PAGE;
   const MOST_PAGES = 65536;
   const { Instance, Module } = WebAssembly;
+  const instances = safe.members(Instance.prototype, "exports");
+  const responses = safe.members(globalThis.Response?.prototype, "url");
+  const resources = safe.members(globalThis.PerformanceResourceTiming?.prototype, "name decodedBodySize");
+  // What walks a heap finds its memory here.
+  ortmemProbe.feeds(["wasm_live", "wasm_blocks", "wasm_opaque", "wasm_free", "wasm_holes", "wasm_largest_free"]);
 
   /** @type {WeakTable<WebAssembly.Memory, MemoryRow>} */
-  const own = new ortmemProbe.WeakTable();
+  const own = new WeakTable();
   /** @type {WeakTable<ArrayBufferLike, MemoryRow>} A view keeps a shared memory alive, but not its Memory object. */
-  const sharedBuffers = new ortmemProbe.WeakTable();
-  /** @type {WeakMap<object, string>} */
+  const sharedBuffers = new WeakTable();
+  /** @type {WeakMap<object, string | undefined>} */
   const addresses = new WeakMap();
   let count = 0;
 
   /** @param {WebAssembly.Memory} memory */
   const rowOf = (memory) => {
-    const row = own.get(memory) ?? { number: ++count, size: 0 };
-    const { buffer } = memory;
-    if (!own.has(memory) && buffer.byteLength >= SMALLEST) {
-      ortmemProbe.origin("wasm_memories", { what: "wasm memory" }, buffer instanceof ArrayBuffer ? memory : buffer);
+    const buffer = safe.bufferOf(memory);
+    const row = own.get(memory) ?? { number: ++count, size: 0, isShared: safe.isShared(buffer) };
+    row.size = safe.sizeOf(memory);
+    if (!own.has(memory) && row.size >= SMALLEST) {
+      ortmemProbe.origin("wasm_memories", { what: "wasm memory" }, row.isShared ? buffer : memory);
     }
     own.set(memory, row);
-    row.size = buffer.byteLength;
-    if (!(buffer instanceof ArrayBuffer)) sharedBuffers.set(buffer, row);
+    if (row.isShared) {
+      safe.learnSharedBuffers(buffer);
+      sharedBuffers.set(buffer, row);
+    }
     return row;
   };
 
@@ -35,14 +43,14 @@
     return [...rows].flatMap(([row, memory]) => (row.size >= SMALLEST ? [[memory, row]] : []));
   };
   ortmemProbe.memoryRows = alive;
-  ortmemProbe.memories = () => alive().flatMap(([memory]) => memory ?? []);
+  ortmemProbe.memories = () => alive().flatMap(([memory]) => (memory ? [memory] : []));
   const size = () => alive().reduce((total, [, row]) => total + row.size, 0);
   // Told as it changes, the size is known even if the page never answers again.
   const noteSize = () => ortmemProbe.note("wasm_size", String(size()));
 
   /** Whether a module that imports a memory of at most so many pages accepts this one. */
   const fits = (/** @type {WebAssembly.Memory} */ memory, /** @type {number | undefined} */ pages) => {
-    const shared = memory.buffer instanceof ArrayBuffer ? 0 : 2;
+    const shared = own.get(memory)?.isShared ? 2 : 0;
     const most = pages === undefined ? [] : [(pages & 127) | 128, ((pages >> 7) & 127) | 128, pages >> 14];
     const section = [1, 1, 109, 1, 109, 2, shared | Math.sign(most.length), 0, ...most];
     try {
@@ -65,59 +73,93 @@
     return high * PAGE;
   };
 
-  /** The address of the only wasm file that was loaded with these bytes' length. @param {any} source */
+  /** The address of a module, or of the last file that was loaded with these bytes' length. @param {any} source */
   const addressOf = (source) => {
-    const loaded = /** @type {any[]} */ (globalThis.performance?.getEntriesByType?.("resource") ?? []);
-    const same = loaded.filter((entry) => entry.decodedBodySize && entry.decodedBodySize === source?.byteLength);
-    return addresses.get(source) ?? same.at(-1)?.name;
+    const length = addresses.has(source) ? undefined : safe.byteLength(source);
+    const loaded = length && performance ? performance.getEntriesByType("resource") : [];
+    const same = loaded.findLast((entry) => safe.ifItIs(resources.decodedBodySize, entry) === length);
+    return same ? resources.name(same) : addresses.get(source);
   };
 
-  /** @param {WebAssembly.Instance} instance @param {WebAssembly.Imports} [imports] @param {string} [address] */
-  const instantiated = (instance, imports, address) => {
-    const imported = Object.values(imports ?? {}).flatMap((module) => Object.values(module ?? {}));
-    const rows = [];
-    for (const memory of [...imported, ...Object.values(instance.exports)]) {
-      if (!(memory instanceof WebAssembly.Memory)) continue;
+  /**
+   * The memories among the imports, as the engine reads those. Emscripten's dynamic linking notices any other read.
+   * @param {any[]} args of an instantiation
+   */
+  const importedMemories = (args) => {
+    /** @type {WebAssembly.Memory[]} */
+    const memories = [];
+    /** @param {unknown} _ @param {unknown} value */
+    const heard = (_, value) => {
+      if (safe.isMemory(value)) memories.push(value);
+      return value;
+    };
+    if (args.length > 1) args[1] = ortmemProbe.overhear(args[1], (_, module) => ortmemProbe.overhear(module, heard));
+    return memories;
+  };
+
+  /** @param {any} made an instance, or one with its module @param {WebAssembly.Memory[]} imported @param {string} [address] */
+  const instantiated = (made, imported, address) => {
+    const exports = safe.ifItIs(instances.exports, made) ?? instances.exports(made.instance);
+    for (const memory of new Set([...imported, ...Object.values(exports).filter(safe.isMemory)])) {
       // A shared memory that was not made here came by message: its maker counts it.
-      if (!own.get(memory) && imported.includes(memory) && !(memory.buffer instanceof ArrayBuffer)) {
+      if (!own.has(memory) && imported.includes(memory) && safe.isShared(safe.bufferOf(memory))) {
         ortmemProbe.note("thread");
       } else {
-        rows.push(rowOf(memory));
-        ortmemProbe.emit("instance", instance.exports, memory);
+        rowOf(memory).module ??= address?.match(/^http[^?#]*\/([^/?#]{1,80})/)?.[1];
+        ortmemProbe.emit("instance", exports, memory);
       }
     }
-    name(rows, address);
     noteSize();
-    return rows;
   };
 
-  /** @param {MemoryRow[]} rows @param {string} [address] */
-  const name = (rows, address) => {
-    for (const row of rows) row.module ??= address?.match(/^http[^?#]*\/([^/?#]{1,80})/)?.[1];
-  };
-
-  ortmemProbe.observe(WebAssembly, "Memory", (memory, _, [limits]) => {
-    if (limits.maximum === undefined) rowOf(memory);
-    else Object.assign(rowOf(memory), { limit: Number(limits.maximum) * PAGE, isDeclared: true });
-  });
-  ortmemProbe.observe(WebAssembly, "Instance", (instance, _, [module, imports]) => {
-    instantiated(instance, imports, addresses.get(module));
-  });
-  ortmemProbe.observe(WebAssembly, "instantiate", (made, _, [source, imports]) => {
-    instantiated(made.instance ?? made, imports, addressOf(source));
-  });
-  ortmemProbe.observe(WebAssembly, "instantiateStreaming", (made, _, [source, imports]) => {
-    const rows = instantiated(made.instance, imports);
-    Promise.resolve(source).then(({ url }) => {
-      name(rows, url);
-      ortmemProbe.note(`wasm:${url}`);
+  /**
+   * The address of a response, or of the promise of one. It is there by the time that the module is.
+   * @param {any[]} args of a streaming compilation
+   */
+  const streamedAddress = (args) => {
+    /** @type {{url?: string}} */
+    const source = { url: safe.ifItIs(responses.url, args[0]) };
+    if (source.url !== undefined || !safe.isObject(args[0])) return source;
+    // The engine resolves a promise of its own with the argument, and so would have asked for its `then` just as this does.
+    args[0] = new Promise((resolve) => resolve(args[0])).then((response) => {
+      source.url = safe.ifItIs(responses.url, response);
+      return response;
     });
+    return source;
+  };
+
+  const api = globalThis.WebAssembly;
+  ortmemProbe.intercept(api, "Memory", (args) => {
+    const limits = ortmemProbe.options(args, 0);
+    return (memory, hasFailed) => {
+      if (hasFailed) return;
+      const row = rowOf(memory);
+      if (limits.maximum === undefined || safe.isObject(limits.maximum)) return;
+      Object.assign(row, { limit: Number(limits.maximum) * PAGE, isDeclared: true });
+    };
   });
-  for (const maker of ["Module", "compile"]) {
-    ortmemProbe.observe(WebAssembly, maker, (module, _, [bytes]) => addresses.set(module, addressOf(bytes)));
-  }
-  ortmemProbe.observe(WebAssembly, "compileStreaming", (module, _, [source]) => {
-    Promise.resolve(source).then(({ url }) => addresses.set(module, url));
+  /** @type {Hook["begin"]} */
+  const instantiating = (args) => {
+    const [imported, address] = [importedMemories(args), addressOf(args[0])];
+    return (made, hasFailed) => hasFailed || instantiated(made, imported, address);
+  };
+  ortmemProbe.intercept(api, "Instance", instantiating);
+  ortmemProbe.interceptAsync(api, "instantiate", instantiating);
+  ortmemProbe.interceptAsync(api, "instantiateStreaming", (args) => {
+    const [imported, source] = [importedMemories(args), streamedAddress(args)];
+    return (made, hasFailed) => {
+      if (hasFailed) return;
+      instantiated(made, imported, source.url);
+      if (source.url !== undefined) ortmemProbe.note(`wasm:${source.url}`);
+    };
+  });
+  /** @type {Observer} */
+  const compiled = (module, _, [bytes]) => addresses.set(module, addressOf(bytes));
+  ortmemProbe.observe(api, "Module", compiled);
+  ortmemProbe.observeAsync(api, "compile", compiled);
+  ortmemProbe.interceptAsync(api, "compileStreaming", (args) => {
+    const source = streamedAddress(args);
+    return (module, hasFailed) => hasFailed || addresses.set(module, source.url);
   });
   ortmemProbe.observe(WebAssembly.Memory.prototype, "grow", noteSize);
 

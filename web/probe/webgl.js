@@ -1,24 +1,36 @@
 // WebGL's textures, renderbuffers and buffers, sized from the calls that fill them. A driver may pad or copy them.
 {
-  const HALF_FLOAT_OES = 0x8d61;
+  const [HALF_FLOAT_OES, TEXTURE_3D, TEXTURE_CUBE_MAP] = [0x8d61, 0x806f, 0x8513];
 
   // `bases` has, for each face, what its levels would take if they were made from the first.
-  /** @typedef {{gl: WeakRef<any>, parts: Map<string, number>, bases: Map<number, number>}} Storage */
+  /** @typedef {{gl: WeakRef<object>, parts: Map<string, number>, bases: Map<number, number>}} Storage */
   /** @type {WeakMap<object, Storage>} */
   const storages = new WeakMap();
   /** @type {Map<number, string>} */
   const names = new Map([[HALF_FLOAT_OES, "HALF_FLOAT"]]);
 
+  /** @type {WeakMap<object, {prototype: any, members: ReturnType<typeof safe.members>}>} By context, its class. */
+  const kinds = new WeakMap();
+  /** @param {object} gl */
+  const kindOf = (gl) => {
+    const kind = kinds.get(gl);
+    if (!kind) throw new Error("a WebGL context was made where the probe did not see it");
+    return kind;
+  };
+
   /** @param {unknown} _ @param {Storage} storage */
-  const sizeOf = (_, { gl, parts }) =>
-    gl.deref()?.isContextLost() === false ? [...parts.values()].reduce((sum, size) => sum + size, 0) : 0;
+  const sizeOf = (_, { gl: ref, parts }) => {
+    const gl = ref.deref();
+    return gl && !kindOf(gl).members.isContextLost(gl) ? [...parts.values()].reduce((sum, size) => sum + size, 0) : 0;
+  };
   const keepTexture = ortmemProbe.holding("webgl_textures", sizeOf);
   const keepBuffer = ortmemProbe.holding("webgl_buffers", sizeOf);
 
   /** @param {any} gl @param {number} constant */
   const nameOf = (gl, constant) => {
     if (!names.has(constant)) {
-      names.set(constant, Object.keys(gl.constructor).find((name) => gl.constructor[name] === constant) ?? "");
+      const { prototype } = kindOf(gl);
+      names.set(constant, Object.keys(prototype).find((name) => safe.field(prototype, name) === constant) ?? "");
     }
     return names.get(constant) ?? "";
   };
@@ -29,13 +41,17 @@
   /** That of what is bound to a target. @param {any} gl @param {number} target @returns {Storage | undefined} */
   const storageAt = (gl, target) => {
     const kind = nameOf(gl, target).replace(/_(POSI|NEGA)TIVE_.$/, "");
-    const binding =
-      gl[kind.startsWith("TEXTURE_") ? kind.replace("_", "_BINDING_") : `${kind.replace(/_BINDING$/, "")}_BINDING`];
-    const bound = binding && gl.getParameter(binding);
+    const name = kind.startsWith("TEXTURE_")
+      ? kind.replace("_", "_BINDING_")
+      : `${kind.replace(/_BINDING$/, "")}_BINDING`;
+    const { prototype, members } = kindOf(gl);
+    const binding = safe.field(prototype, name);
+    const bound = binding && members.getParameter(gl, binding);
     if (!bound) return undefined;
     const storage = storages.get(bound) ?? { gl: new WeakRef(gl), parts: new Map(), bases: new Map() };
     storages.set(bound, storage);
-    (kind.includes("_BUFFER") ? keepBuffer : keepTexture)(bound, storage);
+    if (kind.includes("_BUFFER")) keepBuffer(bound, "WebGLBuffer", storage);
+    else keepTexture(bound, kind === "RENDERBUFFER" ? "WebGLRenderbuffer" : "WebGLTexture", storage);
     return storage;
   };
 
@@ -45,16 +61,34 @@
   /** @param {any} gl @param {number} target @param {number} level @param {TextureShape} shape @param {TexelBlock} block */
   const fillLevel = (gl, target, level, shape, block) => {
     const storage = storageAt(gl, target);
-    const whole = { ...shape, is3d: target === gl.TEXTURE_3D };
+    const whole = { ...shape, is3d: target === TEXTURE_3D };
     storage?.parts.set(`${target} ${level}`, ortmemProbe.textureSize(whole, block));
     if (level === 0) storage?.bases.set(target, ortmemProbe.textureSize(whole, block, Number.POSITIVE_INFINITY));
   };
 
-  /** @param {any} source */
-  const shapeOf = (source) => ({
-    width: source.naturalWidth ?? source.videoWidth ?? source.displayWidth ?? source.width,
-    height: source.naturalHeight ?? source.videoHeight ?? source.displayHeight ?? source.height,
-  });
+  /** @type {Function[][]} For each class that a texture can be filled from, the getters of its width and height. */
+  const sources = [];
+  for (const [name, sides] of Object.entries({
+    HTMLVideoElement: "videoWidth videoHeight",
+    HTMLImageElement: "naturalWidth naturalHeight",
+    HTMLCanvasElement: "width height",
+    ImageBitmap: "width height",
+    ImageData: "width height",
+    OffscreenCanvas: "width height",
+    VideoFrame: "displayWidth displayHeight",
+  })) {
+    ortmemProbe.withClass(name, ({ prototype }) => sources.push(Object.values(safe.members(prototype, sides))));
+  }
+
+  /** @param {object} source */
+  const shapeOf = (source) => {
+    const index = sources.findIndex(([width]) => safe.ifItIs(width, source) !== undefined);
+    if (index < 0) throw new Error("a texture was filled from something whose size is not known");
+    // A getter of another class throws, which is slow, so the one that fits is tried first the next time.
+    sources.unshift(...sources.splice(index, 1));
+    const [width, height] = sources[0];
+    return { width: width(source), height: height(source) };
+  };
 
   /** @type {Record<string, (gl: any, args: any[]) => void>} */
   const CALLS = {
@@ -83,11 +117,11 @@
       for (const [face, size] of storage.bases) storage.parts.set(`${face} 0`, size);
     },
     texStorage2D(gl, [target, levels, format, width, height]) {
-      const depth = target === gl.TEXTURE_CUBE_MAP ? 6 : 1;
+      const depth = target === TEXTURE_CUBE_MAP ? 6 : 1;
       fillWhole(gl, target, ortmemProbe.textureSize({ width, height, depth }, blockOf(gl, format), levels));
     },
     texStorage3D(gl, [target, levels, format, width, height, depth]) {
-      const shape = { width, height, depth, is3d: target === gl.TEXTURE_3D };
+      const shape = { width, height, depth, is3d: target === TEXTURE_3D };
       fillWhole(gl, target, ortmemProbe.textureSize(shape, blockOf(gl, format), levels));
     },
     renderbufferStorage(gl, [target, format, width, height]) {
@@ -97,23 +131,49 @@
       fillWhole(gl, target, ortmemProbe.textureSize({ width, height, depth: samples || 1 }, blockOf(gl, format)));
     },
     bufferData(gl, [target, data, , offset = 0, length = 0]) {
-      const element = data?.BYTES_PER_ELEMENT ?? 1;
-      fillWhole(gl, target, typeof data === "number" ? data : length * element || data?.byteLength - offset * element);
+      const bytes = safe.byteLength(data);
+      if (bytes === undefined && safe.isObject(data)) throw new Error("bufferData() was given an object for a size");
+      if (bytes === undefined) return fillWhole(gl, target, Number(data));
+      const elements = offset || length ? safe.ifItIs(safe.typedArrays.length, data) : undefined;
+      const element = elements ? bytes / elements : 1;
+      return fillWhole(gl, target, length * element || bytes - offset * element);
     },
   };
 
-  /** @type {WeakSet<object>} */
-  const watched = new WeakSet();
+  /** @type {Record<string, number>} The argument that holds the pixels or bytes, in the calls that have one. */
+  const DATA_AT = { texImage2D: 8, texImage3D: 9, compressedTexImage2D: 6, compressedTexImage3D: 7, bufferData: 1 };
+
+  /** All other arguments are numbers, or objects that the browser turns into numbers. @param {string} name @returns {Hook["begin"]} */
+  const counting = (name) => (args, gl) => {
+    const data = name === "texImage2D" && args.length === 6 ? 5 : DATA_AT[name];
+    const given = args.map((value, index) => (index === data ? { value } : ortmemProbe.primitive(args, index)));
+    return (_, hasFailed) => {
+      const values = given.map(({ value }) => value);
+      if (!hasFailed) CALLS[name](gl, values);
+    };
+  };
+
+  /** @type {WeakMap<object, ReturnType<typeof kindOf>>} By prototype. */
+  const watched = new WeakMap();
   // Only once there is a context: merely naming WebGL's classes costs a realm a tenth of a megabyte.
-  ortmemProbe.on("context", (/** @type {any} */ context) => {
-    const prototype = Object.getPrototypeOf(context);
-    if (!context.texImage2D || watched.has(prototype)) return;
-    watched.add(prototype);
-    for (const [name, count] of Object.entries(CALLS)) {
-      ortmemProbe.observe(prototype, name, (_, gl, args) => count(gl, args));
-    }
+  /** @param {object | null} context */
+  const gotContext = (context) => {
+    const prototype = context && Object.getPrototypeOf(context);
+    if (!context || kinds.has(context) || !Object.hasOwn(prototype, "texImage2D")) return;
+    const isNew = !watched.has(prototype);
+    const kind = watched.get(prototype) ?? {
+      prototype,
+      members: safe.members(prototype, "getParameter isContextLost"),
+    };
+    watched.set(prototype, kind);
+    kinds.set(context, kind);
+    if (!isNew) return;
+    for (const name of Object.keys(CALLS)) ortmemProbe.intercept(prototype, name, counting(name));
     for (const name of ["deleteTexture", "deleteRenderbuffer", "deleteBuffer"]) {
       ortmemProbe.observe(prototype, name, (_, __, [thing]) => storages.get(thing)?.parts.clear());
     }
-  });
+  };
+  for (const name of ["HTMLCanvasElement", "OffscreenCanvas"]) {
+    ortmemProbe.withClass(name, ({ prototype }) => ortmemProbe.observe(prototype, "getContext", gotContext));
+  }
 }

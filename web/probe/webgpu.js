@@ -1,5 +1,27 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
-ortmemProbe.withApi("gpu", () => {
+ortmemProbe.feeds(["gpu_buffers", "gpu_textures"]);
+const Registry = FinalizationRegistry;
+const registries = safe.members(Registry.prototype, "register unregister");
+
+ortmemProbe.withClass("GPUAdapter", () => {
+  const { prototypeOf } = safe;
+  /** @param {string} name @param {string} names */
+  const membersOf = (name, names) => safe.members(prototypeOf(name), names);
+  const gpu = {
+    ...membersOf("GPUAdapter", "info"),
+    ...membersOf("GPUAdapterInfo", "vendor architecture description"),
+    ...membersOf("GPUDevice", "lost limits"),
+    ...membersOf("GPUSupportedLimits", "maxBufferSize"),
+    ...membersOf("GPUBuffer", "size"),
+    ...membersOf("GPUUncapturedErrorEvent", "error"),
+    ...membersOf("GPUError", "message"),
+  };
+  const losses = membersOf("GPUDeviceLostInfo", "reason message");
+  const textures = membersOf(
+    "GPUTexture",
+    "width height depthOrArrayLayers dimension sampleCount mipLevelCount format",
+  );
+
   /** @typedef {{size: number, owner: Set<BufferRow>, ref: WeakRef<GPUBuffer>, belongsToOrt: boolean, count?: (sign: -1) => void, end?: () => void}} BufferRow */
   /** @type {WeakMap<GPUDevice, Set<BufferRow>>} */
   const devices = new WeakMap();
@@ -9,9 +31,9 @@ ortmemProbe.withApi("gpu", () => {
   const live = new Set();
   /** @type {WeakSet<Set<BufferRow>>} */
   const ended = new WeakSet();
-  const collected = new FinalizationRegistry((/** @type {BufferRow} */ row) => end(row));
+  const collected = new Registry(ortmemProbe.guarded((/** @type {BufferRow} */ row) => end(row)));
   /** @type {Made} */
-  const BUFFER = { what: "GPUBuffer", size: (buffer) => buffer.size };
+  const BUFFER = { what: "GPUBuffer", size: gpu.size };
   let used = false;
   let bytes = 0;
   let peakBytes = 0;
@@ -24,7 +46,7 @@ ortmemProbe.withApi("gpu", () => {
     row.count?.(-1);
     row.end?.();
     row.owner.delete(row);
-    collected.unregister(row);
+    registries.unregister(collected, row);
   };
 
   /** @param {Set<BufferRow>} [owned] */
@@ -36,43 +58,51 @@ ortmemProbe.withApi("gpu", () => {
   // Its own function, so that the callback cannot close over the device and keep it alive.
   /** @param {Promise<GPUDeviceLostInfo>} lost @param {Set<BufferRow>} owned @param {WeakRef<GPUDevice>} device */
   const endWhenLost = (lost, owned, device) =>
-    lost.then(({ reason, message }) => {
-      endAll(owned);
-      // A device that is collected is lost for an unknown reason too, but then nothing uses it.
-      if (reason !== "destroyed" && device.deref()) noteError(`The device was lost: ${message}`);
-    });
+    safe.follow(
+      lost,
+      ortmemProbe.guarded((info) => {
+        endAll(owned);
+        // A device that is collected is lost for an unknown reason too, but then nothing uses it.
+        if (losses.reason(info) !== "destroyed" && device.deref())
+          noteError(`The device was lost: ${losses.message(info)}`);
+      }),
+    );
 
   /** Only the first is kept, since it causes most of those that follow. @param {string} text */
   const noteError = (text) => "gpu_error" in ortmemProbe.facts || ortmemProbe.note("gpu_error", text.slice(0, 1000));
 
-  /** An error that no error scope took. The work that caused it was not done. @param {any} event */
-  const uncaptured = ({ error }) => noteError(`${error.constructor.name}: ${error.message}`);
+  /** An error that no error scope took. The work that caused it was not done. */
+  const uncaptured = ortmemProbe.guarded((event) => {
+    const error = gpu.error(event);
+    noteError(`${safe.field(error, Symbol.toStringTag)}: ${gpu.message(error)}`);
+  });
 
   // The browser counts the probe's own listeners with the page's, so they are taken off.
-  const listenedTo = new ortmemProbe.WeakTable();
-  if (globalThis.document && window.top === window) {
+  const listenedTo = new WeakTable();
+  if (document && window.top === window) {
     ortmemProbe.meter(["listeners"], () => ({ listeners: -listenedTo.entries().length }));
   }
 
-  ortmemProbe.observe(GPUAdapter.prototype, "requestDevice", (device, adapter) => {
+  ortmemProbe.observeAsync(prototypeOf("GPUAdapter"), "requestDevice", (device, adapter) => {
     const owned = new Set();
     devices.set(device, owned);
-    endWhenLost(device.lost, owned, new WeakRef(device));
-    device.addEventListener("uncapturederror", uncaptured);
+    endWhenLost(gpu.lost(device), owned, new WeakRef(device));
+    dom.addEventListener(device, "uncapturederror", uncaptured);
     listenedTo.set(device, true);
     used = true;
-    const { vendor, architecture, description } = adapter.info ?? {};
-    ortmemProbe.note("gpu_device", [vendor, architecture, description].filter(Boolean).join(" "));
+    const info = gpu.info?.(adapter);
+    const names = info ? [gpu.vendor(info), gpu.architecture(info), gpu.description(info)] : [];
+    ortmemProbe.note("gpu_device", names.filter(Boolean).join(" "));
   });
-  ortmemProbe.observe(GPUDevice.prototype, "createBuffer", (buffer, device) => {
-    const owner = devices.get(device);
+  ortmemProbe.observe(prototypeOf("GPUDevice"), "createBuffer", (buffer, device) => {
+    const [owner, size] = [devices.get(device), gpu.size(buffer)];
     // A call on a device that has ended, or past its limit, gives an invalid buffer with no memory behind it.
-    if (!owner || ended.has(owner) || buffer.size > device.limits.maxBufferSize) return;
-    const count = ortmemProbe.remember("gpu_buffers", buffer.size);
+    if (!owner || ended.has(owner) || size > gpu.maxBufferSize(gpu.limits(device))) return;
+    const count = ortmemProbe.remember("gpu_buffers", size);
     count?.(1);
     const end = ortmemProbe.origin("gpu_buffers", BUFFER, buffer);
     const row = {
-      size: buffer.size,
+      size,
       owner,
       ref: new WeakRef(buffer),
       belongsToOrt: ortmemProbe.isInsideOrt(),
@@ -82,15 +112,15 @@ ortmemProbe.withApi("gpu", () => {
     rows.set(buffer, row);
     owner.add(row);
     live.add(row);
-    ortmemProbe.whenCollected(collected, buffer, row, row);
+    registries.register(collected, buffer, row, row);
     bytes += row.size;
     peakBytes = Math.max(peakBytes, bytes);
     peakCount = Math.max(peakCount, live.size);
   });
-  ortmemProbe.observe(GPUBuffer.prototype, "destroy", (_, buffer) => end(rows.get(buffer)));
-  ortmemProbe.observe(GPUDevice.prototype, "destroy", (_, device) => endAll(devices.get(device)));
+  ortmemProbe.observe(prototypeOf("GPUBuffer"), "destroy", (_, buffer) => end(rows.get(buffer)));
+  ortmemProbe.observe(prototypeOf("GPUDevice"), "destroy", (_, device) => endAll(devices.get(device)));
   for (const name of ["dispatchWorkgroups", "dispatchWorkgroupsIndirect"]) {
-    ortmemProbe.observe(GPUComputePassEncoder.prototype, name, () => ortmemProbe.note("gpu_dispatch"));
+    ortmemProbe.observe(prototypeOf("GPUComputePassEncoder"), name, () => ortmemProbe.note("gpu_dispatch"));
   }
 
   /** @type {Record<string, number>} */
@@ -109,13 +139,18 @@ ortmemProbe.withApi("gpu", () => {
   /** @param {GPUTexture} texture @param {Set<BufferRow>} owner */
   const textureSize = (texture, owner) => {
     if (destroyed.has(texture) || ended.has(owner)) return 0;
-    const { width, height, depthOrArrayLayers: depth, dimension, sampleCount, mipLevelCount } = texture;
-    const shape = { width, height, depth, is3d: dimension === "3d" };
-    return sampleCount * ortmemProbe.textureSize(shape, blockOf(texture.format), mipLevelCount);
+    const [width, height, depth] = [textures.width, textures.height, textures.depthOrArrayLayers].map((read) =>
+      read(texture),
+    );
+    const shape = { width, height, depth, is3d: textures.dimension(texture) === "3d" };
+    const block = blockOf(textures.format(texture));
+    return textures.sampleCount(texture) * ortmemProbe.textureSize(shape, block, textures.mipLevelCount(texture));
   };
   const keepTexture = ortmemProbe.holding("gpu_textures", textureSize);
-  ortmemProbe.observe(GPUDevice.prototype, "createTexture", (made, device) => keepTexture(made, devices.get(device)));
-  ortmemProbe.observe(GPUTexture.prototype, "destroy", (_, texture) => destroyed.add(texture));
+  ortmemProbe.observe(prototypeOf("GPUDevice"), "createTexture", (made, device) =>
+    keepTexture(made, "GPUTexture", devices.get(device)),
+  );
+  ortmemProbe.observe(prototypeOf("GPUTexture"), "destroy", (_, texture) => destroyed.add(texture));
 
   ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count", "ort_gpu_buffers"], (peek) => {
     if (!used) return {};

@@ -1,12 +1,14 @@
 // Live WebNN contexts, graphs and tensors. Each ends by destroy(), with its context, or by being collected.
-ortmemProbe.withApi("ml", () => {
+ortmemProbe.feeds(["webnn_contexts", "webnn_graphs", "webnn_tensors"]);
+ortmemProbe.withClass("ML", () => {
+  const { prototypeOf } = safe;
   /** @typedef {{destroyed: boolean}} ContextState */
   /** @typedef {WeakTable<object, ContextState>} Owned */
   /** @type {Record<"webnn_contexts" | "webnn_graphs" | "webnn_tensors", Owned>} */
   const tables = {
-    webnn_contexts: new ortmemProbe.WeakTable(),
-    webnn_graphs: new ortmemProbe.WeakTable(),
-    webnn_tensors: new ortmemProbe.WeakTable(),
+    webnn_contexts: new WeakTable(),
+    webnn_graphs: new WeakTable(),
+    webnn_tensors: new WeakTable(),
   };
   /** @type {WeakMap<object, ContextState>} */
   const builders = new WeakMap();
@@ -15,12 +17,12 @@ ortmemProbe.withApi("ml", () => {
   /** @param {object} context @returns {ContextState} */
   const stateOf = (context) => tables.webnn_contexts.get(context) ?? { destroyed: false };
 
-  ortmemProbe.observe(ML.prototype, "createContext", (context) => {
+  ortmemProbe.observeAsync(prototypeOf("ML"), "createContext", (context) => {
     tables.webnn_contexts.set(context, { destroyed: false });
     used = true;
     ortmemProbe.note("webnn_context");
   });
-  ortmemProbe.observe(MLGraphBuilder.prototype, "build", (graph, builder) => {
+  ortmemProbe.observeAsync(prototypeOf("MLGraphBuilder"), "build", (graph, builder) => {
     tables.webnn_graphs.set(graph, builders.get(builder) ?? { destroyed: false });
     ortmemProbe.note("webnn_graph");
   });
@@ -28,15 +30,15 @@ ortmemProbe.withApi("ml", () => {
     builders.set(builder, stateOf(context));
   });
   for (const name of ["createTensor", "createConstantTensor"]) {
-    ortmemProbe.observe(MLContext.prototype, name, (tensor, context) => {
+    ortmemProbe.observeAsync(prototypeOf("MLContext"), name, (tensor, context) => {
       tables.webnn_tensors.set(tensor, stateOf(context));
     });
   }
-  ortmemProbe.observe(MLContext.prototype, "destroy", (_, context) => {
+  ortmemProbe.observe(prototypeOf("MLContext"), "destroy", (_, context) => {
     stateOf(context).destroyed = true;
   });
-  ortmemProbe.observe(MLGraph.prototype, "destroy", (_, graph) => tables.webnn_graphs.delete(graph));
-  ortmemProbe.observe(globalThis.MLTensor?.prototype, "destroy", (_, tensor) => {
+  ortmemProbe.observe(prototypeOf("MLGraph"), "destroy", (_, graph) => tables.webnn_graphs.delete(graph));
+  ortmemProbe.observe(prototypeOf("MLTensor"), "destroy", (_, tensor) => {
     tables.webnn_tensors.delete(tensor);
   });
 

@@ -1,62 +1,89 @@
 // Whether a step's input reached any of the page's listeners, and whether the document changed. See `work.js`.
 ortmemProbe.on("follow-work", () => {
-  if (!globalThis.document) return;
+  if (!document) return;
   const INPUTS = `pointerdown pointerup mousedown mouseup click dblclick contextmenu touchstart touchend keydown keyup
     mouseenter mouseover mousemove pointerenter pointerover pointermove wheel scroll resize input change submit reset
     toggle focus drop hashchange popstate online offline`.split(/\s+/);
-  const { addEventListener, removeEventListener } = EventTarget.prototype;
 
   /** By type of event, the targets that the page listens on for good, and those that it listens on once. */
   const listened = new Map(INPUTS.map((type) => [type, { always: new WeakSet(), once: new WeakSet() }]));
-  ortmemProbe.observe(EventTarget.prototype, "addEventListener", (_, target, [type, , options]) => {
-    listened.get(type)?.[options?.once ? "once" : "always"].add(target ?? globalThis);
+  ortmemProbe.intercept(EventTarget.prototype, "addEventListener", (args, target) => {
+    const targets = listened.get(args[0]);
+    if (!targets) return undefined;
+    const options = ortmemProbe.options(args, 2);
+    return (_, hasFailed) => hasFailed || targets[options.once ? "once" : "always"].add(target ?? globalThis);
   });
+
+  /** The getters of `onclick` and the like, for each kind of target that has them. */
+  const [ofWindow, ofDocument, ...ofElements] = [
+    globalThis,
+    Document.prototype,
+    HTMLElement.prototype,
+    SVGElement.prototype,
+  ].map((owner) => safe.members(owner, INPUTS.map((type) => `on${type}`).join(" ")));
+  /** @param {EventTarget} target @param {string} type */
+  const hasHandler = (target, type) => {
+    const kinds = target === globalThis ? [ofWindow] : target === document ? [ofDocument] : ofElements;
+    for (const getters of kinds) {
+      const handler = safe.ifItIs(getters[`on${type}`], target);
+      if (handler !== undefined) return handler !== null;
+    }
+    return false;
+  };
 
   let seen = { had_input: false, code_ran: false, changed: false, background_ran: false };
 
-  /** @param {Event} event */
-  const heard = (event) => {
-    const targets = listened.get(event.type);
+  const heard = ortmemProbe.guarded((/** @type {Event} */ event) => {
+    const type = dom.type(event);
+    const targets = listened.get(type);
     seen.had_input = true;
-    for (const target of /** @type {any[]} */ (event.composedPath())) {
-      if (targets?.once.delete(target) || targets?.always.has(target) || target[`on${event.type}`]) {
-        seen.code_ran = true;
-      }
+    for (const target of dom.composedPath(event)) {
+      if (targets?.once.delete(target) || targets?.always.has(target)) seen.code_ran = true;
+      seen.code_ran ||= hasHandler(target, type);
     }
+  });
+
+  // Playwright's page.evaluate() reads `eval`. A direct eval needs the real function, so the property is watched instead.
+  const plainEval = { ...safe.descriptorOf(globalThis, "eval") };
+  const getEval = () => {
+    seen.code_ran = true;
+    return plainEval.value;
+  };
+  const watchEval = () => {
+    const now = safe.descriptorOf(globalThis, "eval");
+    if (!now?.writable) return;
+    Object.assign(plainEval, now);
+    safe.define(globalThis, "eval", { get: getEval, set: (value) => Object.assign(plainEval, { value }) });
+  };
+  const restoreEval = () => {
+    if (safe.descriptorOf(globalThis, "eval")?.get === getEval) safe.define(globalThis, "eval", plainEval);
   };
 
-  // Playwright's page.evaluate() goes through this. The function stays the same one, which a direct eval needs.
-  let evaluate = Reflect.get(globalThis, "eval");
-  Object.defineProperty(globalThis, "eval", {
-    configurable: true,
-    get() {
-      seen.code_ran = true;
-      return evaluate;
-    },
-    set(other) {
-      evaluate = other;
-    },
-  });
-  ortmemProbe.on("message-read", () => {
+  ortmemProbe.observe(MessageEvent.prototype, "get data", () => {
     seen.background_ran = true;
   });
 
+  const { observe, disconnect } = safe.members(MutationObserver.prototype, "observe disconnect");
   const mutations = new MutationObserver(() => {
     if (ortmemProbe.work.runsInBackground()) return;
     seen.changed = true;
-    mutations.disconnect();
+    disconnect(mutations);
   });
+  const LISTENING = { __proto__: null, capture: true, passive: true };
+  const ALL_CHANGES = { __proto__: null, subtree: true, childList: true, attributes: true, characterData: true };
 
   // Only for as long as a step lasts, since the browser counts these listeners with the page's.
   ortmemProbe.on("begin-step", () => {
     seen = { had_input: false, code_ran: false, changed: false, background_ran: false };
-    for (const type of INPUTS) addEventListener.call(globalThis, type, heard, { capture: true, passive: true });
-    mutations.observe(document, { subtree: true, childList: true, attributes: true, characterData: true });
+    for (const type of INPUTS) dom.addEventListener(globalThis, type, heard, LISTENING);
+    observe(mutations, document, ALL_CHANGES);
+    watchEval();
   });
 
   ortmemProbe.on("end-step", (/** @type {StepSigns} */ signs) => {
-    for (const type of INPUTS) removeEventListener.call(globalThis, type, heard, true);
-    mutations.disconnect();
+    for (const type of INPUTS) dom.removeEventListener(globalThis, type, heard, true);
+    disconnect(mutations);
+    restoreEval();
     for (const [name, isSeen] of Object.entries(seen)) if (isSeen) Object.assign(signs, { [name]: true });
   });
 });

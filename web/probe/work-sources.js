@@ -41,17 +41,7 @@ ortmemProbe.on("follow-work", () => {
   };
 
   const { work } = ortmemProbe;
-  const scope = /** @type {any} */ (globalThis);
-  const { setTimeout, MessageChannel } = scope;
-  const listen = scope.EventTarget?.prototype.addEventListener;
-
-  /** @param {any} owner @param {string} name @param {(call: (args: any[]) => any, args: any[], self: any) => any} around */
-  const intercept = (owner, name, around) => {
-    if (typeof owner?.[name] !== "function") return;
-    owner[name] = new Proxy(owner[name], {
-      apply: (target, self, args) => around((given) => Reflect.apply(target, self, given), args, self),
-    });
-  };
+  const part = ortmemProbe.part();
 
   /** @param {WorkTask} task */
   const finish = (task) => {
@@ -60,92 +50,89 @@ ortmemProbe.on("follow-work", () => {
   };
 
   /**
-   * Apart, so that it closes over nothing else. A heap snapshot is read past it by the name `ortmemCallback`.
-   * @param {WorkTask} task @param {Function} ortmemCallback @param {() => void} [forget]
+   * Apart, so that it closes over nothing else.
+   * @param {WorkTask} task @param {Function} callback @param {() => void} [forget]
    */
-  const resuming = (task, ortmemCallback, forget) =>
-    /** @this {unknown} @param {unknown[]} args */
-    function (...args) {
+  const resuming = (task, callback, forget) => {
+    const begin = () => {
       forget?.();
       work.resume(task);
-      ortmemProbe.emit("callback", ortmemCallback);
-      return Reflect.apply(ortmemCallback, this, args);
+      ortmemProbe.emit("callback", callback);
     };
+    return ortmemProbe.callback([{ part, begin, awaits: false }], callback);
+  };
 
   /** @param {string} request @param {string} cancel @param {string} kind @param {Map<number, WorkTask>} tasks by id */
   const followCallbacks = (request, cancel, kind, tasks = new Map()) => {
+    const hasDelay = request.startsWith("set");
     /** @param {number} id */
     const forget = (id) => {
       work.end(tasks.get(id));
       tasks.delete(id);
     };
-    intercept(scope, request, (call, args) => {
-      const [callback, delay, ...rest] = args;
-      if (typeof callback !== "function") return call(args);
-      const task = work.start(kind, request.startsWith("set") && delay > FAR_OFF_MS ? Number(delay) : undefined);
+    ortmemProbe.intercept(globalThis, request, (args) => {
+      if (typeof args[0] !== "function") return undefined;
+      // An object's `valueOf` is the page's code, so such a delay counts as a short one.
+      const delay = hasDelay && !safe.isObject(args[1]) && typeof args[1] !== "symbol" ? Number(args[1]) : 0;
+      const task = work.start(kind, delay > FAR_OFF_MS ? delay : undefined);
       let id = 0;
-      ortmemProbe.emit("callback", callback);
-      id = call([resuming(task, callback, kind === "interval" ? undefined : () => forget(id)), delay, ...rest]);
-      tasks.set(id, task);
-      return id;
+      ortmemProbe.emit("callback", args[0]);
+      args[0] = resuming(task, args[0], kind === "interval" ? undefined : () => forget(id));
+      return (result, hasFailed) => {
+        if (hasFailed) return work.end(task);
+        id = result;
+        return tasks.set(id, task);
+      };
     });
-    ortmemProbe.observe(scope, cancel, (_, __, [id]) => forget(Number(id)));
+    ortmemProbe.intercept(globalThis, cancel, (args) => {
+      const id = ortmemProbe.primitive(args, 0);
+      return (_, hasFailed) => hasFailed || forget(Number(id.value));
+    });
   };
   const timers = new Map(); // either function clears either kind
   followCallbacks("setTimeout", "clearTimeout", "timer", timers);
   followCallbacks("setInterval", "clearInterval", "interval", timers);
-  ortmemProbe.emit("timers-followed");
   followCallbacks("requestAnimationFrame", "cancelAnimationFrame", "animation frame");
   followCallbacks("requestIdleCallback", "cancelIdleCallback", "idle callback");
 
-  /** Where no protocol tells of requests. @param {any} asked @param {Promise<Response>} answer */
-  const tellIfItFails = (asked, answer) => {
-    const url = URL.parse?.(`${asked?.url ?? asked}`, location.href);
-    if (!url || url.origin === location.origin) return; // its server knows
-    answer.then(
-      ({ ok, status }) => ok || ortmemProbe.emit("fetch-failed", url.href, `answered ${status}`),
-      ({ name }) => name === "AbortError" || ortmemProbe.emit("fetch-failed", url.href),
-    );
-  };
-
-  /** The caller gets a new promise, so that a rejection which it does not handle is still reported. @param {any} owner @param {string} names @param {string} kind */
+  /** @param {any} owner @param {string} names @param {string} kind */
   const followPromises = (owner, names, kind) => {
-    for (const name of names.split(" ")) {
-      intercept(owner, name, (call, args) => {
-        if (name === "fetch") ortmemProbe.emit("fetch", args[0]);
-        const result = call(args);
-        const task = work.start(kind);
-        if (name === "fetch" && globalThis.ortmemPlace) tellIfItFails(args[0], result);
-        return Promise.resolve(result).finally(() => finish(task));
-      });
-    }
+    const begin = () => {
+      const task = work.start(kind);
+      return () => finish(task);
+    };
+    for (const name of names.split(" ")) ortmemProbe.interceptAsync(owner, name, begin);
   };
-  followPromises(scope, "fetch", "request");
-  followPromises(scope, "createImageBitmap", "media call");
-  followPromises(WebAssembly, "compile compileStreaming instantiate instantiateStreaming", "wasm compilation");
+  followPromises(globalThis, "fetch", "request");
+  followPromises(globalThis, "createImageBitmap", "media call");
+  followPromises(
+    globalThis.WebAssembly,
+    "compile compileStreaming instantiate instantiateStreaming",
+    "wasm compilation",
+  );
   for (const [kind, classes] of Object.entries(PROMISES)) {
     for (const [name, methods] of Object.entries(classes)) {
       ortmemProbe.withClass(name, ({ prototype }) => followPromises(prototype, methods, kind));
     }
   }
   ortmemProbe.withClass("ReadableStream", (Stream) => {
-    const iterator = new Stream().values?.();
+    const iterator = safe.members(Stream.prototype, "values").values?.(new Stream());
     followPromises(iterator && Object.getPrototypeOf(iterator), "next", "stream");
   });
 
   /** @param {string} kind @param {EventTarget} target @param {string[]} ends the events, one of which will come */
   const followEvents = (kind, target, ends) => {
     const task = work.start(kind);
-    const listening = new AbortController();
-    const ended = () => {
-      listening.abort();
+    const ended = ortmemProbe.guarded(() => {
+      for (const type of ends) dom.removeEventListener(target, type, ended);
       finish(task);
-    };
-    for (const type of ends) listen.call(target, type, ended, { signal: listening.signal });
+    });
+    for (const type of ends) dom.addEventListener(target, type, ended);
   };
-  ortmemProbe.withClass("XMLHttpRequest", ({ prototype }) => {
-    ortmemProbe.observe(prototype, "send", (_, request) => {
-      if (request.readyState !== request.DONE) followEvents("request", request, ["loadend"]);
+  ortmemProbe.withClass("XMLHttpRequest", ({ prototype, DONE }) => {
+    const { readyState } = safe.members(prototype, "readyState");
+    ortmemProbe.intercept(prototype, "send", (_, request) => (__, hasFailed) => {
+      if (!hasFailed && readyState(request) !== DONE) followEvents("request", request, ["loadend"]);
     });
   });
   ortmemProbe.withClass("FileReader", ({ prototype }) => {
@@ -155,9 +142,9 @@ ortmemProbe.on("follow-work", () => {
   });
   ortmemProbe.withClass("IDBFactory", ({ prototype }) => {
     ortmemProbe.observe(prototype, "open", (request) => followEvents("storage", request, ["success", "error"]));
-    ortmemProbe.observe(IDBDatabase.prototype, "transaction", (made) =>
-      followEvents("storage", made, ["complete", "abort"]),
-    );
+  });
+  ortmemProbe.withClass("IDBDatabase", ({ prototype }) => {
+    ortmemProbe.observe(prototype, "transaction", (made) => followEvents("storage", made, ["complete", "abort"]));
   });
 
   /** @type {WeakMap<object, {task: WorkTask, messages: number}>} The answer that each socket owes. */
@@ -168,67 +155,67 @@ ortmemProbe.on("follow-work", () => {
   });
   ortmemProbe.withClass("WebSocket", ({ prototype }) => {
     ortmemProbe.observe(prototype, "send", (_, socket) => {
-      const isOurs = globalThis.ortmemPlace && socket.url.includes(new URL(ortmemPlace.channel).pathname);
-      if (!hasStepped || isOurs || work.runsInBackground()) return;
+      if (!hasStepped || work.runsInBackground()) return;
       work.end(owed.get(socket)?.task);
       owed.set(socket, { task: work.start("WebSocket answer"), messages: 0 });
     });
     ortmemProbe.observe(prototype, "close", (_, socket) => work.end(owed.get(socket)?.task));
   });
-  // A listener of the probe's would keep a socket alive, so an answer counts as the page reads it.
-  ortmemProbe.on("message-read", ({ target }) => {
-    const answer = owed.get(target);
-    if (!answer || answer.task.hasEnded) return;
+  /** @param {{task: WorkTask, messages: number}} answer */
+  const endUnlessMoreComes = (answer) => {
     const heard = ++answer.messages;
-    setTimeout(() => heard === answer.messages && work.end(answer.task), ANSWER_GAP_MS);
-  });
+    ortmemProbe.after(ANSWER_GAP_MS, () => heard === answer.messages && work.end(answer.task));
+  };
 
-  intercept(scope.HTMLCanvasElement?.prototype, "toBlob", (call, [callback, ...rest]) => {
+  ortmemProbe.intercept(globalThis.HTMLCanvasElement?.prototype, "toBlob", (args) => {
+    if (typeof args[0] !== "function") return undefined;
     const task = work.start("media call");
-    return call([resuming(task, callback, () => work.end(task)), ...rest]);
+    args[0] = resuming(task, args[0], () => work.end(task));
+    return (_, hasFailed) => hasFailed && work.end(task);
   });
 
   // Only an animation that the page waits for. The browser marks this promise as handled.
-  const finished = scope.Animation && Object.getOwnPropertyDescriptor(Animation.prototype, "finished")?.get;
-  if (finished) {
-    Object.defineProperty(Animation.prototype, "finished", {
-      get() {
-        const [promise, task] = [finished.call(this), work.start("animation")];
-        const ended = () => finish(task);
-        promise.then(ended, ended);
-        return promise;
-      },
-    });
-  }
+  ortmemProbe.observe(globalThis.Animation?.prototype, "get finished", (promise) => {
+    const task = work.start("animation");
+    const ended = ortmemProbe.guarded(() => finish(task));
+    safe.follow(promise, ended, ended);
+  });
 
   // Whoever gets a message has it before answering `workState`, so it is enough that sending one is a move.
   const sent = () => work.end(work.start("message"));
   // A window's must stay as it is: its caller becomes the `source` of the message. So that counts as it is read.
-  ortmemProbe.observe(!scope.document && scope, "postMessage", sent);
-  ortmemProbe.on("message-read", (event) => scope.document && event.target === scope && sent());
+  if (!document) ortmemProbe.intercept(globalThis, "postMessage", sent);
+  // A listener of the probe's would keep a socket alive, so its answer too counts as the page reads it.
+  ortmemProbe.observe(globalThis.MessageEvent?.prototype, "get data", (_, event) => {
+    const target = dom.target(event);
+    const answer = owed.get(target);
+    if (answer && !answer.task.hasEnded) endUnlessMoreComes(answer);
+    if (document && target === globalThis) sent();
+  });
   for (const name of ["Worker", "MessagePort", "BroadcastChannel"]) {
-    ortmemProbe.withClass(name, ({ prototype }) => {
-      if (name === "MessagePort") work.deliverMessages = messageTurn(prototype.postMessage);
-      ortmemProbe.observe(prototype, "postMessage", sent);
-    });
+    ortmemProbe.withClass(name, ({ prototype }) => ortmemProbe.intercept(prototype, "postMessage", sent));
   }
-  ortmemProbe.observe(scope, "Worker", () => {
+  ortmemProbe.observe(globalThis, "Worker", () => {
     const task = work.start("worker");
-    setTimeout(() => work.end(task), WORKER_START_MS);
+    ortmemProbe.after(WORKER_START_MS, () => work.end(task));
   });
 
-  /** @param {Function} post the browser's own */
-  function messageTurn(post) {
-    if (!MessageChannel) return undefined; // a worklet
-    return () =>
+  // A worklet has no channels.
+  ortmemProbe.withClass("MessageChannel", (Channel) => {
+    const channels = safe.members(Channel.prototype, "port1 port2");
+    const ports = safe.members(safe.field(globalThis, "MessagePort").prototype, "start close postMessage");
+    work.deliverMessages = () =>
       new Promise((resolve) => {
-        const { port1, port2 } = new MessageChannel();
-        port1.onmessage = () => {
-          port1.onmessage = null;
-          port1.close();
+        const channel = new Channel();
+        const port = channels.port1(channel);
+        const arrived = () => {
+          dom.removeEventListener(port, "message", arrived);
+          ports.close(port);
           resolve(undefined);
         };
-        post.call(port2, 0);
+        dom.addEventListener(port, "message", arrived);
+        ports.start(port);
+        ports.postMessage(channels.port2(channel), 0);
       });
-  }
+  });
 });

@@ -7,8 +7,8 @@
   // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.
   const PROMISE_DEPTH = 48;
   const RECENT_MS = 1000;
-  /** Frames, of which up to six are the probe's. */
-  const SITE_DEPTH = 12;
+  /** Frames, of which up to nine are the probe's. */
+  const SITE_DEPTH = 15;
   /** What a clock or an animation is made of. */
   const LOOP_KINDS = ["timer", "interval", "animation frame", "idle callback", "message"];
   const now = Date.now;
@@ -101,9 +101,13 @@
     ortmemProbe.emit("begin-step");
   };
 
-  ortmemProbe.workState = async (ignoresLoops) => {
+  ortmemProbe.workState = (ignoresLoops) => {
     ortmemProbe.installClasses();
-    await work.deliverMessages?.();
+    return (work.deliverMessages?.() ?? Promise.resolve()).then(() => stateOfWork(ignoresLoops));
+  };
+
+  /** @param {boolean} ignoresLoops @returns {WorkState} */
+  const stateOfWork = (ignoresLoops) => {
     const awaited = [...pending].filter((task) => !task.farOffMs && !(ignoresLoops && isLoop(task)));
     return {
       pending: [...new Set(awaited.map(({ kind }) => kind))],

@@ -1,5 +1,5 @@
 // Takes the probe into workers where there is no CDP to do it, and answers `sampler.js` for this
-// page or worker. A classic script, which is served after the probe in one file.
+// page or worker. `measure/probe.py` joins it with the probe's files, so it has the same built-ins.
 {
   /** @type {Place} */
   const place = globalThis.ortmemPlace ?? {
@@ -10,55 +10,96 @@
   globalThis.ortmemPlace = place;
   // A channel of its own leaves the workload's messages alone, and reaches a worker at any depth.
   const channel = new BroadcastChannel(place.channel);
-  /** @type {(message: AgentMessage) => void} The browser's own, so that answering is no part of a step's work. */
-  const tell = channel.postMessage.bind(channel);
+  // The browser's own functions, so that answering is no part of a step's work.
+  const { postMessage } = safe.members(channel, "postMessage");
+  const messages = safe.members(MessageEvent.prototype, "data");
+  /** @param {AgentMessage} message */
+  const tell = (message) => postMessage(channel, message);
 
   let answered = 0;
-  channel.onmessage = async ({ data: { to, question, method, argument } }) => {
+  channel.onmessage = (event) => {
+    const { to, question, method, argument } = messages.data(event);
     if (to !== place.id || question <= answered) return;
     answered = question;
-    tell({ question, answer: (await /** @type {any} */ (ortmemProbe)[method](argument ?? undefined)) ?? null });
+    Promise.resolve(/** @type {any} */ (ortmemProbe)[method](argument ?? undefined)).then((answer) =>
+      tell({ question, answer: answer ?? null }),
+    );
   };
   globalThis.ortmemNotify = (fact) => tell({ id: place.id, fact: JSON.parse(fact) });
   for (const cue of place.cues ?? []) ortmemProbe.cue(cue);
 
   if (ortmemProbe.cues.has("follow-work")) {
-    /** @param {any} thrown @param {string} otherwise */
-    const report = (thrown, otherwise) => {
-      const [text, stack] = [`${thrown ?? otherwise}`, `${thrown?.stack ?? ""}`];
-      tell({
-        id: place.id,
-        fact: ["event", { kind: "thrown", text, stack, address: typeof thrown === "number" ? thrown : null }],
+    const errors = safe.members(ErrorEvent.prototype, "error message");
+    const rejections = safe.members(PromiseRejectionEvent.prototype, "reason");
+    const scripts = safe.members(safe.prototypeOf("HTMLScriptElement"), "src");
+    const responses = safe.members(Response.prototype, "ok status");
+    // In WebKit an error's stack is a plain field, and elsewhere it has a getter.
+    const stackOf = safe.descriptorOf(new Error(), "stack")?.get && safe.members(new Error(), "stack").stack;
+    const { origin } = location;
+    /** @param {object} event */
+    const report = (event) => tell({ id: place.id, fact: ["event", event] });
+    /** @param {unknown} thrown @param {string} [otherwise] */
+    const reportThrown = (thrown, otherwise) => {
+      const stack = safe.field(thrown, "stack") ?? safe.ifItIs(stackOf, thrown);
+      const address = typeof thrown === "number" ? thrown : null;
+      report({
+        kind: "thrown",
+        text: safe.textOf(thrown ?? otherwise),
+        stack: typeof stack === "string" ? stack : "",
+        address,
       });
     };
-    /** @param {any} event */
-    const failed = ({ target, error, message }) => {
-      const isAScript = target?.localName === "script";
-      if (isAScript) tell({ id: place.id, fact: ["event", { kind: "unloaded", url: target.src }] });
-      else if (target === globalThis) report(error, message);
-    };
-    addEventListener("error", failed, true);
-    addEventListener("unhandledrejection", ({ reason }) => report(reason, "undefined"));
-    ortmemProbe.on("fetch-failed", (url, problem) =>
-      tell({ id: place.id, fact: ["event", { kind: "unloaded", url, problem }] }),
-    );
+    const failed = ortmemProbe.guarded((event) => {
+      const url = safe.ifItIs(scripts.src, dom.target(event));
+      if (url !== undefined) report({ kind: "unloaded", url });
+      else if (dom.target(event) === globalThis) {
+        reportThrown(safe.ifItIs(errors.error, event), safe.ifItIs(errors.message, event));
+      }
+    });
+    const rejected = ortmemProbe.guarded((event) => reportThrown(safe.ifItIs(rejections.reason, event)));
+    dom.addEventListener(globalThis, "error", failed, true);
+    dom.addEventListener(globalThis, "unhandledrejection", rejected);
+
+    // No protocol tells of requests here. The page's own server knows of those that it gets.
+    ortmemProbe.interceptAsync(globalThis, "fetch", (args) => {
+      const url = ortmemProbe.addressOf(args[0]);
+      if (!url || url.origin === origin) return undefined;
+      return (outcome, hasFailed) => {
+        if (hasFailed ? safe.errorOf(outcome).name === "AbortError" : responses.ok(outcome)) return;
+        report({
+          kind: "unloaded",
+          url: url.href,
+          problem: hasFailed ? undefined : `answered ${responses.status(outcome)}`,
+        });
+      };
+    });
   }
 
   // Only a Firefox that ortmem has started has `TestUtils`. WebKit is told to collect from outside.
-  ortmemProbe.collectAndSample = async () => {
-    await globalThis.TestUtils?.gc();
-    if ("finalizers" in ortmemProbe.facts) await ortmemProbe.finalize().then(() => globalThis.TestUtils?.gc());
-    return ortmemProbe.sample();
-  };
+  const gc = globalThis.TestUtils?.gc.bind(globalThis.TestUtils);
+  const collect = () => new Promise((resolve) => (gc ? safe.follow(gc(), resolve) : resolve(undefined)));
+  ortmemProbe.collectAndSample = () =>
+    collect()
+      .then(() => ("finalizers" in ortmemProbe.facts ? ortmemProbe.finalize().then(collect) : undefined))
+      .then(() => ortmemProbe.sample());
 
+  const { URL, Request } = globalThis;
+  const [Blob, revoke] = [safe.unwrapped(globalThis.Blob), safe.unwrapped(URL.revokeObjectURL)];
+  const urls = safe.members(URL.prototype, "href");
+  const requests = safe.members(Request.prototype, "url");
+  const { baseURI } = safe.members(document, "baseURI");
+  const ownAddress = place.address ?? location.href;
   /** @type {Map<string, Blob>} A blob's address is often revoked as soon as its worker has been made. */
   const blobs = new Map();
   ortmemProbe.observe(URL, "createObjectURL", (url, _, [blob]) => blobs.set(url, blob));
-  ortmemProbe.observe(URL, "revokeObjectURL", (_, __, [url]) => blobs.delete(url));
+  ortmemProbe.intercept(URL, "revokeObjectURL", (args) => {
+    const url = ortmemProbe.primitive(args, 0);
+    return () => blobs.delete(url.value);
+  });
   /** @param {BlobPart} content */
   const script = (content) => ortmemProbe.createObjectURL(new Blob([content], { type: "text/javascript" }));
-  /** @param {string | URL} url */
-  const resolve = (url) => new URL(url, globalThis.document?.baseURI ?? location.href).href;
+  /** @param {string | URL} url @returns {string} */
+  const resolve = (url) => urls.href(new URL(url, document ? baseURI(document) : ownAddress));
 
   let started = 0;
   globalThis.Worker &&= class Worker extends globalThis.Worker {
@@ -71,14 +112,12 @@
       const blob = blobs.get(address);
       const id = `${place.id}/${++started}`;
       const there = { ...place, id, address: blob ? undefined : address, cues: [...ortmemProbe.cues] };
-      const parts = [
-        script(`self.ortmemPlace = ${JSON.stringify(there)};`),
-        place.probe,
-        blob ? script(blob) : address,
-      ];
+      const parts = [script(`self.ortmemPlace = ${safe.json(there)};`), place.probe, blob ? script(blob) : address];
       const quoted = parts.map((part) => JSON.stringify(part));
       const loader = script(
-        options?.type === "module" ? quoted.map((part) => `import ${part};`).join("") : `importScripts(${quoted});`,
+        safe.field(options, "type") === "module"
+          ? quoted.map((part) => `import ${part};`).join("")
+          : `importScripts(${quoted});`,
       );
       super(loader, options);
       this.#id = id;
@@ -88,28 +127,25 @@
 
     terminate() {
       super.terminate();
-      for (const url of this.#scripts) URL.revokeObjectURL(url);
+      for (const url of this.#scripts) revoke(url);
       tell({ id: this.#id, ended: true });
     }
   };
 
-  if (globalThis.document) {
+  if (document) {
     // The probe gets into none of these, so whatever they hold would be missing from the sums.
+    const windows = safe.members(globalThis, "length");
     const unreached = () => ortmemProbe.note("unreached_realm");
-    ortmemProbe.observe(globalThis.Worklet?.prototype, "addModule", unreached);
-    ortmemProbe.observe(globalThis.ServiceWorkerContainer?.prototype, "register", unreached);
+    ortmemProbe.observeAsync(globalThis.Worklet?.prototype, "addModule", unreached);
+    ortmemProbe.observeAsync(globalThis.ServiceWorkerContainer?.prototype, "register", unreached);
     ortmemProbe.meter(["wasm_live", "wasm_blocks"], () => {
-      if (frames.length || "popup" in ortmemProbe.facts || "unreached_realm" in ortmemProbe.facts) {
+      if (windows.length(globalThis) || "popup" in ortmemProbe.facts || "unreached_realm" in ortmemProbe.facts) {
         throw new Error("a frame, popup, worklet or service worker cannot be read here");
       }
       return {};
     });
   } else {
-    const { close } = globalThis;
-    globalThis.close = () => {
-      tell({ id: place.id, ended: true });
-      close();
-    };
+    ortmemProbe.intercept(globalThis, "close", () => void tell({ id: place.id, ended: true }));
   }
 
   // This worker began as a blob, and has to seem to lie where its own script does.
@@ -118,7 +154,7 @@
     const { fetch, importScripts } = scope;
     Object.defineProperty(scope, "location", { value: new URL(place.address), configurable: true });
     /** @param {any} input @param {RequestInit} [init] */
-    scope.fetch = (input, init) => fetch(input instanceof Request ? input : resolve(input), init);
+    scope.fetch = (input, init) => fetch(safe.ifItIs(requests.url, input) ? input : resolve(input), init);
     /** @param {string[]} urls */
     scope.importScripts = (...urls) => importScripts(...urls.map(resolve));
   }

@@ -1,5 +1,5 @@
 // Takes the commands of `measure/targets/application/carried.py` in an application's page, and makes its steps.
-// It is served in one classic script, after the probe and `sampler.js` and before `agent.js`.
+// It is served in one classic script, after the probe, `agent.js` and `sampler.js`.
 
 import { Sampler } from "./sampler.js";
 
@@ -77,8 +77,10 @@ for (const type of ["alert", "confirm", "prompt"]) {
 }
 
 const socket = new Socket(new URL("../channel", ortmemPlace.probe.replace("http", "ws")));
+// The browser's own function, so that answering is no part of a step's work.
+const send = ortmemProbe.unwrapped(socket.send).bind(socket);
 socket.onmessage = async ({ data }) => {
   const [command, argument] = JSON.parse(data);
-  socket.send(JSON.stringify({ answer: await COMMANDS[command](argument) }));
+  send(JSON.stringify({ answer: await COMMANDS[command](argument) }));
 };
 socket.onclose = () => ortmemPlace.lobby && location.replace(ortmemPlace.lobby);

@@ -10,9 +10,9 @@ const REPEAT_MS = 50;
 export class Sampler {
   #channel = new BroadcastChannel(ortmemPlace.channel);
   // The browser's own, so that asking about a step's work is no part of that.
-  #post = this.#channel.postMessage.bind(this.#channel);
-  #repeat = setInterval.bind(globalThis);
-  #stop = clearInterval.bind(globalThis);
+  #post = ortmemProbe.unwrapped(this.#channel.postMessage).bind(this.#channel);
+  #repeat = ortmemProbe.unwrapped(setInterval).bind(globalThis);
+  #stop = ortmemProbe.unwrapped(clearInterval).bind(globalThis);
   /** @type {Array<[string, object]>} What they have told of sessions, errors and dialogs, by source. */
   events = [];
   /** @type {Map<string, Realm>} */

@@ -38,7 +38,11 @@ function trace(ort) {
     const count = ortmemProbe.remember("sessions", 0);
     const session = await create.apply(ort.InferenceSession, args);
     count?.(1);
-    ortmemProbe.observe(session.handler, "dispose", () => count?.(-1));
+    const dispose = session.handler.dispose.bind(session.handler);
+    session.handler.dispose = async () => {
+      await dispose();
+      count?.(-1);
+    };
     return session;
   };
 }

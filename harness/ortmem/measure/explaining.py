@@ -36,6 +36,8 @@ class Explainer:
         self._subject, self._trial, self._evidence, self._observed = subject, trial, evidence, evidence.observed
         self._on_step = on_step
         self.steps = 0
+        self._searched_steps = 0
+        """Those before the traced ones, in which the tracer looks for the calls into a large wasm module."""
         self.is_subject_lost = False
         """It died or hung in one of them, which says nothing about the measured steps."""
 
@@ -70,6 +72,7 @@ class Explainer:
             return Trace(steps=0, problem="The budget has to hold in the teardown, which further steps would add to.")
         self._on_step(0, plan.steps)
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
+            has_all_calls = await tracer.prepare(plan, self._searched_step)
             before = await self._subject.read()
             await tracer.start(plan)
         deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps
@@ -81,7 +84,7 @@ class Explainer:
                 if plan.has_recurred(before, await self._subject.read(), self.steps):
                     break
                 wanted = min(plan.most_steps, wanted + 1 + wanted // 4)
-        steps, done, pace = self.steps, self._observed.steps_done, 1.0
+        steps, done, pace = self.steps, self._observed.steps_done + self._searched_steps, 1.0
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             traces = await tracer.finish()
             inspectors = {each.source: self._per_step(*each.heap.inspectors) for each in traces if each.heap}
@@ -96,7 +99,15 @@ class Explainer:
         except (EndedError, TimeoutError):  # what the first steps showed still holds
             self.is_subject_lost = True
         inspectors = {name: each for name, each in inspectors.items() if each}
-        return Trace(steps=steps, kept=kept, inspectors=inspectors, counted_holders=plan.counted, pace=pace)
+        return Trace(
+            steps=steps,
+            kept=kept,
+            inspectors=inspectors,
+            counted_holders=plan.counted,
+            pace=pace,
+            untraced_realms=tracer.leaves_out(plan.sources),
+            misses_wasm_calls=not has_all_calls,
+        )
 
     async def _watch(self, tracer: Tracer, steps: int, *, has_leak: bool) -> float:
         """More steps, in which the holders that the snapshots have shown are caught growing.
@@ -117,9 +128,17 @@ class Explainer:
         is_clocked = self._trial.steps_by_the_clock
         return min(1, measured / seconds) if is_clocked and measured else 1
 
+    async def _searched_step(self) -> None:
+        self._searched_steps += 1
+        await self._run_step()
+
     async def _step(self) -> None:
-        step, step_fails = self._observed.steps_done + self.steps, self._trial.expect.step_fails
         self.steps += 1
+        await self._run_step()
+
+    async def _run_step(self) -> None:
+        step = self._observed.steps_done + self._searched_steps + self.steps - 1
+        step_fails = self._trial.expect.step_fails
         try:
             async with asyncio.timeout(_SLOWDOWN * self._trial.timeout + self._subject.grace):
                 await self._subject.run_steps(Stretch(step, step, "none", step_fails), Recorder())

@@ -1,5 +1,6 @@
 """The probe as Python sees it, however it gets into a page: its source, and what to make of its answers."""
 
+import re
 from collections.abc import Collection, Mapping
 from functools import cache
 from typing import Any
@@ -18,13 +19,27 @@ WORKER_METERS = meter_names(
 _SETS = ("wasm:", "wasm_max:")
 Values = Mapping[str, Mapping[str, int]]
 
+AGENT = "relay/agent.js"
+"""Joined with the probe where there is no CDP."""
+_SHARED = ("builtins.js", "safe.js", "weak-table.js", "core.js", "dom.js")
+"""In this order, the files whose top-level names all the others use."""
+_FIRST = ("wrappers.js", "arguments.js", "scope.js")
+"""In this order, the files that add to `ortmemProbe` what the others call while they are installed."""
+
 
 @cache
-def source() -> str:
-    files = sorted((shipped("web") / "probe").glob("*.js"), key=lambda file: (file.name != "core.js", file))
-    joined = "\n".join(file.read_text(encoding="utf-8") for file in files)
-    on_error = 'ortmemProbe.note("unmetered", `the probe failed to start (${error})`);'
-    return f"if (!globalThis.ortmemProbe) try {{\n{joined}\n}} catch (error) {{ {on_error} }}"
+def source(*more: str) -> str:
+    """The files of `web/probe/` as one script, and after them `more`, which are paths in `web/`.
+
+    All but the shared files are installed one by one, so that the rest go on if one of them throws.
+    """
+    web = shipped("web")
+    rest = sorted(file.name for file in (web / "probe").glob("*.js") if file.name not in (*_SHARED, *_FIRST))
+    paths = [*(web / "probe" / name for name in (*_FIRST, *rest)), *(web / path for path in more)]
+    shared = "".join((web / "probe" / name).read_text(encoding="utf-8") for name in _SHARED)
+    parts = [f'ortmemProbe.install("{path.name}", () => {{\n{path.read_text(encoding="utf-8")}}});\n' for path in paths]
+    body = re.sub(r"^export ", "", shared, flags=re.MULTILINE) + "".join(parts)
+    return f'if (!globalThis.ortmemProbe) ((realm) => {{\n"use strict";\n{body}safe.pageStarts();\n}})(globalThis);'
 
 
 def whole(readings: Collection[Reading], facts: Mapping[str, str], *, created: bool) -> Reading:

@@ -98,6 +98,10 @@ class Trace(Data):
     """The sources in which growth of any size was looked for."""
     pace: float = 1
     """The length of a measured step over that of a traced one, where a step is a while of watching."""
+    untraced_realms: int = 0
+    """How many of the realms that leak were left out."""
+    misses_wasm_calls: bool = False
+    """Time ran out in the search for the statements that call a large wasm module."""
 
 
 class Cause(Origin):

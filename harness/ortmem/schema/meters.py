@@ -219,6 +219,12 @@ _IN_ORDER = [
         part_of=(WORKERS,),
         remedy="Call URL.revokeObjectURL() when done with one.",
     ),
+    _held(
+        "held_blobs",
+        "Blobs without an object URL",
+        lies_in=("blob_storage", "malloc"),
+        remedy="Drop each when done with it, or limit how many are kept.",
+    ),
     _held("image_bitmaps", "ImageBitmaps", lies_in=_PIXELS, remedy="Call close() on each."),
     _held(CANVASES, "canvases", lies_in=_PIXELS, remedy="Drop each, or keep one and reuse it."),
     _held("video_frames", "video frames", lies_in=_PIXELS, remedy="Call close() on each."),

@@ -18,6 +18,7 @@ _ALWAYS = {
     *("too-short", "too-early", "time-limit", "unclear", "unattributed", "process-unexplained", "sampled-peak"),
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
     *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls"),
+    *("untraced-realms", "untraced-calls", "explaining-failed"),
 }
 """They limit the verdict, or are what was asked for."""
 _OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "kept-traffic", "inspectors", "survivors"}

@@ -47,6 +47,24 @@ def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list
     )
 
 
+def across_realms(causes: Sequence[Cause]) -> list[Cause]:
+    """What leaks at one line in several realms becomes one cause, with the whole size and no source."""
+    alike = grouped(causes, lambda each: (each.group, each.meter, each.what))
+    found = []
+    for cause in causes:
+        some = alike[cause.group, cause.meter, cause.what]
+        if cause.group is None or len({each.source for each in some}) == 1:
+            found.append(cause)
+        elif cause is some[0]:
+            found.append(_summed(some))
+    return found
+
+
+def _summed(causes: Sequence[Cause]) -> Cause:
+    size, count = sum(each.bytes_per_step or 0 for each in causes), sum(each.count_per_step or 0 for each in causes)
+    return causes[0].replace(source=None, bytes_per_step=tidy(size) or None, count_per_step=tidy(count) or None)
+
+
 def fault_of(cause: Cause) -> object:
     return (cause.meter, cause.source, cause.owner) if cause.group is None else cause.group
 

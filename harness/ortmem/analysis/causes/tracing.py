@@ -65,6 +65,13 @@ class TracePlan:
         period = max((_period(leak, evidence) for leak in traced), default=1)
         return cls(traced, heaps, memories, min(most, max(least, period)), most, period, counted)
 
+    @property
+    def sources(self) -> list[str]:
+        """The realms that leak by themselves, the largest leak first."""
+        leaks = [leak for leak in self.leaks if METERS[leak.meter].scope == "realm"]
+        leaks.sort(key=lambda leak: (METERS[leak.meter].counts, -leak.rate))
+        return list(dict.fromkeys(leak.place.source for leak in leaks if leak.place.source))
+
     def has_recurred(self, before: Reading, now: Reading, steps: int) -> bool:
         """Tracing itself adds to the JavaScript heap, so that one is not asked."""
         asked = [leak for leak in self.leaks if not (METERS[leak.meter].holds_code or METERS[leak.meter].is_derived)]

@@ -71,6 +71,16 @@ def about_the_trace(case: Case) -> Iterator[Finding]:
     if trace and trace.problem:
         words = "The leak was not traced to a line." if case.leaks else "Growth below the floor was not looked for."
         yield finding("untraced", words + " {reason}", reason=trace.problem)
+    if trace and trace.untraced_realms:
+        words = "Tracing left out {realms:count} of the workers and frames that leak, so their share has no line."
+        yield finding("untraced-realms", words, realms=trace.untraced_realms)
+    if trace and trace.misses_wasm_calls:
+        words = (
+            "Time ran out before all calls into a wasm module were found, so its leak may be put on an earlier call."
+        )
+        yield finding("untraced-calls", words)
+    if reason := case.observed.facts.get("explaining_failed"):
+        yield finding("explaining-failed", "Lines and details may be missing: {reason}.", reason=reason)
     if trace and any(rates.keys() - {JS_HEAP} or rates[JS_HEAP] > 1024 for rates in trace.inspectors.values()):
         yield finding(
             "inspectors",
@@ -93,10 +103,12 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
     size = sum(cause.bytes_per_step or 0 for cause in sized if not METERS[cause.meter].counts)
     count, size = count and count * (minute or 1), size * (minute or 1)
     source = largest.source if largest.source in observed.sources else None
+    realms = {kept.source for kept in trace.kept if kept.group == largest.group}
     return finding(
         "cause",
         "[Each {each}][About one {unit} in {every:count}][{sometimes:if}Now and then a step] leaves {things} "
-        "behind[: {size:size} a {unit}][, in {source} ({script})][{in_the_page:if}, in the page]."
+        "behind[: {size:size} a {unit}][, in {source} ({script})][{in_the_page:if}, in the page]"
+        "[, in {realms:count} workers or frames]."
         "[\nIt is made at {statement}][\nIt is made in the function that begins at {start}][, in {function}()]"
         "[, through {through}][{statement:if}.][{start:if}.][\nIt is made inside {package}.][\n    {code}]"
         "[\nIt is held by {path}][\nIt is held by the state `{state}`][ of {component}][, declared at {declared}]"
@@ -115,6 +127,7 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
         size=tidy(size) or None,
         script=observed.sources.get(source or ""),
         in_the_page=largest.source == PAGE and bool(observed.sources),
+        realms=len(realms) if largest.source is None and len(realms) > 1 else None,
         shown=None if is_a_list else largest.selector,
         nodes=tidy(nodes.rate * (minute or 1)) if nodes and not is_a_list else None,
         list=largest.selector if is_a_list else None,

@@ -6,7 +6,7 @@ from typing import Any
 from ortmem.analysis import findings
 from ortmem.analysis.causes import blame, survivors
 from ortmem.analysis.causes.accepting import without_accepted
-from ortmem.analysis.causes.split import find_causes
+from ortmem.analysis.causes.split import across_realms, find_causes
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.findings.steps import about_failures
 from ortmem.analysis.growth.trends import Trend
@@ -41,6 +41,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     causes = find_causes(trial, evidence, blame.find_leaks(trial, evidence))
     if any(cause.accepted for cause in causes):
         evidence, causes = without_accepted(evidence, causes)
+    causes = across_realms(causes)
     assessments = assess(evidence)
     ending, explanation, error = _ending(trial, evidence)
     verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))

@@ -10,11 +10,11 @@ from ortmem.analysis.causes.split import is_own
 from ortmem.measure.kept.holders import Named
 from ortmem.measure.kept.sightings import Sighting
 from ortmem.schema.causes import Kept
-from ortmem.schema.meter import CANVASES, DOM_NODES, JS_HEAP, LISTENERS, UNEXPLAINED, WASM_MEMORIES
+from ortmem.schema.meter import CANVASES, DOM_NODES, JS_HEAP, LISTENERS, WASM_MEMORIES
 from ortmem.schema.meters import METERS
 from ortmem.util.text import Json
 
-_FREED_WITH_THEIR_HOLDER = (DOM_NODES, LISTENERS, CANVASES, UNEXPLAINED, WASM_MEMORIES)
+_FREED_WITH_THEIR_HOLDER = (DOM_NODES, LISTENERS, CANVASES, "held_blobs", WASM_MEMORIES)
 """Any other thing that the probe follows has to be ended, so accepting its holder must not cover it."""
 _ENDS = {LISTENERS: "removeEventListener()", "timers": "clearInterval() or clearTimeout()"}
 _SAME_RATE = 0.1

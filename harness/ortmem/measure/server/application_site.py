@@ -33,15 +33,15 @@ def has_a_policy(page: Path) -> bool:
 
 def add_probe(site: Site, place: Mapping[str, object]) -> None:
     """`place` has more fields of a `Place` in `web/relay/types.d.ts`."""
-    sampler, driver, agent = (
-        (shipped("web") / "relay" / f"{name}.js").read_text("utf-8") for name in ("sampler", "application", "agent")
+    sampler, driver = (
+        (shipped("web") / "relay" / f"{name}.js").read_text("utf-8") for name in ("sampler", "application")
     )
     modules = re.sub(r"^(export |import .*)", "", f"{sampler}\n{driver}", flags=re.MULTILINE)
     whole = {"id": "page", "channel": site.root, "probe": site.address(PROBE), **place}
     # A frame gets no probe, and the page's own says that it could not be read.
     site.texts[PROBE] = (
         f"if (!globalThis.document || top === self) {{\nglobalThis.ortmemPlace ??= {json.dumps(whole)};\n"
-        f"{probe.source()}\nif (globalThis.document) {{\n{modules}\n}}\n{agent}\n}}"
+        f"{probe.source(probe.AGENT)}\nif (globalThis.document) {{\n{modules}\n}}\n}}"
     )
 
 

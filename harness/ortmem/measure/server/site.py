@@ -81,8 +81,7 @@ class Site:
     def add_probe(self) -> None:
         """For a page that has to bring it along, and pass it on to its workers."""
         self.add_shipped("relay")
-        agent = (shipped("web") / "relay" / "agent.js").read_text(encoding="utf-8")
-        self.texts["ortmem/probe.js"] = f"{probe.source()}\n{agent}"
+        self.texts["ortmem/probe.js"] = probe.source(probe.AGENT)
 
 
 def workload_folder(trial: ModelTrial) -> str:

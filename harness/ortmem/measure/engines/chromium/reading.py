@@ -44,7 +44,7 @@ _HEAP_USAGE = {
     DOM_NODES: "nodes",
     LISTENERS: "jsEventListeners",
 }
-_COUNT_LISTENERS = "Object.values(getEventListeners(globalThis)).flat().length"
+_COUNT_LISTENERS = "this.ortmemProbe?.countListeners(getEventListeners) ?? 0"
 """The browser counts none in a worker, so only those on its global scope are seen there."""
 _COUNTED_REALMS = {WORKERS: (WORKER, SHARED_WORKER), FRAMES: (FRAME,), POPUPS: (POPUP,)}
 _FRAME_S = 0.25
@@ -162,7 +162,7 @@ class Reader:
     async def _is_responsive(self, thread: Realm) -> bool:
         """A worker that shares a memory may block in wasm for good, or go back to its event loop like any other."""
         if thread.ping is None or thread.ping.done():
-            thread.ping = start_task(evaluate(thread.session, "new Promise((done) => setTimeout(done))"))
+            thread.ping = start_task(evaluate(thread.session, probe_call("turn")))
             await asyncio.wait([thread.ping], timeout=_PING_S if thread.isolate is None else _PATIENCE_S)
         return thread.ping.done()
 

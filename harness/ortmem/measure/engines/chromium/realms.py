@@ -253,7 +253,7 @@ class Realms:
 
 
 def probe_call(method: str, argument: object = None) -> str:
-    return f"globalThis.ortmemProbe?.{method}({'' if argument is None else json.dumps(argument)})"
+    return f"this.ortmemProbe?.{method}({'' if argument is None else json.dumps(argument)})"
 
 
 def _short(url: str) -> str:

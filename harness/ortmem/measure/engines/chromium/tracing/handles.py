@@ -34,7 +34,7 @@ class Handles:
             "names"
         ]
         variables = "".join(f"() => {name}," for name in names)
-        expression = f"ortmemProbe.roots([{variables}], Object.values(getEventListeners(globalThis)).flat())"
+        expression = f"ortmemProbe.roots([{variables}], getEventListeners)"
         listing = {"expression": expression, "objectGroup": OBJECTS, "includeCommandLineAPI": True}
         roots = await self._values((await send("Runtime.evaluate", listing | realm))["result"].get("objectId", ""))
         found = [handle for name, handle in roots if name.isdecimal()]
@@ -60,7 +60,7 @@ class Handles:
     async def _search(self, start: int, hop: Hop) -> None:
         """Identifies what an object refers to, the likeliest first, until the hop's object is among that."""
         handle, name = self.by_id[start], hop.name
-        reading = f"function () {{ return Object.getOwnPropertyDescriptor(this, {json.dumps(name)})?.value; }}"
+        reading = f"function () {{ return ortmemProbe.fieldOf(this, {json.dumps(name)}); }}"
         calling = {
             "objectId": handle,
             "functionDeclaration": reading,

@@ -1,7 +1,8 @@
 """Gets the scripts of a JavaScript heap from its debugger, with their source maps."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
+from typing import Any
 
 from ortmem.inputs.scripts import Script, is_ortmems, owner_of, package_of, served_path
 from ortmem.inputs.served_scripts import Fetch, fetch_map
@@ -17,6 +18,8 @@ class Scripts:
         self._read: dict[str, Script] = {}
         self._is_open = False
         self.debugger_id: str | None = None
+        self.on_pause: Callable[[Json], Coroutine[Any, Any, None]] | None = None
+        """Has the debugger go on, in place of a plain resume."""
 
     async def open(self) -> None:
         """Start the debugger, which lists the scripts and slows wasm down. A `debugger` statement does not stop it."""
@@ -37,11 +40,14 @@ class Scripts:
     def id_of(self, url: str) -> str:
         return next((number for number, about in self._listed.items() if about["url"] == url), "")
 
+    def is_wasm(self, script_id: str) -> bool:
+        return self._listed.get(script_id, {}).get("scriptLanguage") == "WebAssembly"
+
     async def get(self, script_id: str) -> Script | None:
         """None for one of ortmem's or Playwright's, and for wasm."""
         about = self._listed.get(script_id, {})
         url = about.get("url", "")
-        if not url or is_ortmems(url) or about.get("scriptLanguage") == "WebAssembly":
+        if not url or is_ortmems(url) or self.is_wasm(script_id):
             return None
         if script_id not in self._read:
             self._read[script_id] = await self._load(about)
@@ -62,5 +68,5 @@ class Scripts:
     def _parsed(self, event: Json) -> None:
         self._listed[event["scriptId"]] = event
 
-    def _resume(self, _: Json) -> None:
-        start_task(self._session.send("Debugger.resume"))
+    def _resume(self, event: Json) -> None:
+        start_task(self.on_pause(event) if self.on_pause else self._session.send("Debugger.resume"))

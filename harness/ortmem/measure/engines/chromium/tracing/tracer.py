@@ -1,6 +1,5 @@
 """Watches a tab's realms over some steps: the stacks of what they make, and their heaps before and after."""
 
-import asyncio
 import json
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
@@ -17,7 +16,7 @@ from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import evaluate
 from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
-from ortmem.measure.engines.chromium.tracing import watching
+from ortmem.measure.engines.chromium.tracing import wasm_calls, watching
 from ortmem.measure.engines.chromium.tracing.handles import OBJECTS, Handles
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError, Session
@@ -33,6 +32,8 @@ _ASYNC_DEPTH = 32
 _DEEPEST = 100
 _MOST_REALMS = 16
 """Where workers or frames pile up, the first ones are enough."""
+_MOST_LEAKING_REALMS = 64
+"""Those that leak by themselves go beyond that. Each may take two heap snapshots."""
 
 Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
 
@@ -44,6 +45,7 @@ class _Heap:
     handles: Handles
     probe_scripts: set[str] = field(default_factory=set)
     is_tracked: bool = False
+    search: wasm_calls.CallSearch | None = None
     trace: RealmTrace | None = None
     watched: dict[str, tuple[Holder, ScriptPosition | None]] = field(default_factory=dict)
     """By the name of each watch: its holder, and the assignment that it stands at."""
@@ -64,15 +66,49 @@ class Tracer:
         self, realms: Realms, while_alive: Guard, fetch: Fetch, folder: Path, wasm_modules: Collection[str]
     ) -> None:
         self._folder, self._while_alive = folder, while_alive
+        self._realms, self._fetch, self._wasm_modules = realms, fetch, wasm_modules
         self._heaps: dict[Session, _Heap] = {}
         self._reported: dict[str, tuple[_Heap, Json]] = {}
-        for realm in realms.scriptable()[:_MOST_REALMS]:
-            heap = self._heaps.setdefault(
-                realm.session, _Heap([], Scripts(realm.session, fetch, wasm_modules), Handles(realm.session))
-            )
-            heap.realms.append(realm)
+        self._choose(())
+
+    def _choose(self, leaking: Sequence[str]) -> None:
+        """The page, then the realms that leak, then others while there is room."""
+        page, *others = self._realms.scriptable()
+        by_source = {realm.source: realm for realm in others}
+        wanted = {page.source, *[source for source in leaking if source in by_source][:_MOST_LEAKING_REALMS]}
+        wanted.update([source for source in by_source if source not in wanted][: max(0, _MOST_REALMS - len(wanted))])
+        # A frame's heap goes by the name of the realm that owns its session, which comes first.
+        sessions = {realm.session for realm in others if realm.source in wanted}
+        self._heaps.clear()
+        for realm in (page, *others):
+            if realm.source in wanted or (realm.context is None and realm.session in sessions):
+                scripts = Scripts(realm.session, self._fetch, self._wasm_modules)
+                self._heaps.setdefault(realm.session, _Heap([], scripts, Handles(realm.session))).realms.append(realm)
+
+    def leaves_out(self, sources: Collection[str]) -> int:
+        """How many of these realms are not traced."""
+        return len(set(sources) - {realm.source for heap in self._heaps.values() for realm in heap.realms})
+
+    async def prepare(self, plan: TracePlan, step: Callable[[], Awaitable[None]]) -> bool:
+        """Chooses the realms, and sets the breakpoints for calls into wasm, which may take some steps.
+
+        False if there was no time to find all such calls.
+        """
+        self._choose([*plan.sources, *plan.counted])
+        await self._in_each_heap(lambda heap: self._break_on_exports(heap, plan))
+        searches = [heap.search for heap in self._heaps.values() if heap.search]
+        for done in range(plan.most_steps):
+            if not any(
+                each.may_find_more or (done < max(1, plan.period) and not each.is_out_of_time) for each in searches
+            ):
+                break
+            await self._in_each_heap(self._search_step)
+            await step()
+        await self._in_each_heap(self._end_search)
+        return not any(each.is_out_of_time for each in searches)
 
     async def start(self, plan: TracePlan) -> None:
+        """After `prepare`."""
         await self._in_each_heap(lambda heap: self._start(heap, plan))
 
     async def mark_step(self) -> None:
@@ -172,30 +208,28 @@ class Tracer:
             if reported := self._reported.get(name):
                 heap.probe_scripts.add(reported[1]["callFrames"][0]["scriptId"])
             if numbers := plan.memories.get(realm.source):
-                await self._break_on_exports(heap, realm, numbers)
+                await evaluate(heap.session, probe_call("followBlocks", numbers), realm.context)
         if not plan.heaps.isdisjoint(realm.source for realm in heap.realms):
             await send("HeapProfiler.collectGarbage")
             await snapshots.save(heap.session, self._path(heap, "before"))
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
             heap.is_tracked = True
 
-    async def _break_on_exports(self, heap: _Heap, realm: Realm, memories: Sequence[int]) -> None:
-        """Has `web/probe/origins-wasm.js` hear of every call into these memories, through breakpoints."""
-        send = heap.session.send
-        await heap.scripts.open()
-        asking: Json = {"expression": probe_call("followBlocks", list(memories)), "objectGroup": OBJECTS}
-        listed = await send("Runtime.evaluate", asking | ({"contextId": realm.context} if realm.context else {}))
-        members = await send("Runtime.getProperties", {"objectId": listed["result"]["objectId"], "ownProperties": True})
-        breakpoints = [
-            {"objectId": member["value"]["objectId"], "condition": "ortmemProbe.enteredWasm()"}
-            for member in members["result"]
-            if member["value"]["type"] == "function"
-        ]
-        # One function may be exported twice, and then refuses the second.
-        await asyncio.gather(
-            *(send("Debugger.setBreakpointOnFunctionCall", each) for each in breakpoints), return_exceptions=True
-        )
-        await send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
+    async def _break_on_exports(self, heap: _Heap, plan: TracePlan) -> None:
+        for realm in heap.realms:
+            if numbers := plan.memories.get(realm.source):
+                await heap.scripts.open()
+                if not await wasm_calls.break_on_exports(realm, numbers):
+                    heap.search = wasm_calls.CallSearch(heap.session, heap.scripts)
+
+    async def _search_step(self, heap: _Heap) -> None:
+        if heap.search:
+            await self._call(heap, "markSearchedStep")
+            await heap.search.begin_step()
+
+    async def _end_search(self, heap: _Heap) -> None:
+        if heap.search:
+            await heap.search.end()
 
     async def _finish(self, heap: _Heap) -> RealmTrace:
         await heap.session.send("Runtime.discardConsoleEntries")
@@ -254,7 +288,7 @@ class Tracer:
         for realm in heap.realms:
             with suppress(ProtocolError):
                 # As text, since the inspector takes long to turn many objects into values.
-                text = await evaluate(heap.session, f"JSON.stringify({probe_call(method)} ?? [])", realm.context)
+                text = await evaluate(heap.session, f"ortmemProbe.json({probe_call(method)})", realm.context)
                 rows += [row | {"source": realm.source} for row in json.loads(text)]
         return rows
 

@@ -82,5 +82,5 @@ async def _stop_near(session: Session, place: ScriptPosition) -> Json:
 
 
 async def _hand_over(session: Session, handle: str, method: str, *arguments: object) -> None:
-    function = f"function () {{ globalThis.ortmemProbe?.{method}(this, ...{json.dumps(arguments)}); }}"
+    function = f"function () {{ ortmemProbe.{method}(this, {json.dumps(arguments)[1:-1]}); }}"
     await session.send("Runtime.callFunctionOn", {"objectId": handle, "functionDeclaration": function})

@@ -1,0 +1,57 @@
+// Blobs. One that has an object URL counts in `blobs` until that is revoked, whatever is collected. One that has none
+// counts in `held_blobs` until it is collected.
+{
+  const { size } = safe.members(globalThis.Blob?.prototype, "size");
+
+  /** @typedef {{size: number, urls: number}} BlobRow */
+  /** @type {WeakMap<object, BlobRow>} */
+  const rows = new WeakMap();
+  /** @type {Map<string, {row: BlobRow, end?: () => void}>} */
+  const urls = new Map();
+  let bytes = 0;
+  let used = false;
+
+  ortmemProbe.createObjectURL = globalThis.URL?.createObjectURL;
+  ortmemProbe.observe(globalThis.URL, "createObjectURL", (url, _, [blob]) => {
+    const row = rows.get(blob) ?? { size: safe.ifItIs(size, blob) ?? 0, urls: 0 }; // a MediaSource has no size
+    rows.set(blob, row);
+    const gained = row.urls++ ? 0 : row.size;
+    const end = ortmemProbe.origin("blobs", { what: "object URL", size: gained ? () => gained : undefined });
+    // A copy, since V8 counts the browser's own string with the ArrayBuffers for as long as it is kept.
+    urls.set(JSON.parse(JSON.stringify(url)), { row, end });
+    bytes += gained;
+    used = true;
+  });
+  ortmemProbe.intercept(globalThis.URL, "revokeObjectURL", (args) => {
+    const url = ortmemProbe.primitive(args, 0);
+    return () => {
+      const { row, end } = urls.get(url.value) ?? {};
+      urls.delete(url.value);
+      end?.();
+      if (row && !--row.urls) bytes -= row.size;
+    };
+  });
+  ortmemProbe.meter(["blobs", "object_urls"], () => (used ? { blobs: bytes, object_urls: urls.size } : {}));
+
+  const keep = ortmemProbe.holding("held_blobs", (blob) => (rows.get(blob)?.urls ? 0 : size(blob)));
+  /** @param {unknown} value */
+  const keepIfBlob = (value) => {
+    if (safe.ifItIs(size, value) !== undefined) keep(/** @type {Blob} */ (value), "Blob");
+  };
+  for (const name of ["Blob", "File"]) ortmemProbe.observe(globalThis, name, (blob) => keep(blob, name));
+  ortmemProbe.observeAsync(globalThis.Response?.prototype, "blob", keepIfBlob);
+  ortmemProbe.withClass("OffscreenCanvas", ({ prototype }) => {
+    ortmemProbe.observeAsync(prototype, "convertToBlob", keepIfBlob);
+  });
+  // These two count as the page reads them. A listener of the probe's would count as one of the page's.
+  ortmemProbe.withClass("XMLHttpRequest", ({ prototype }) => {
+    ortmemProbe.observe(prototype, "get response", keepIfBlob);
+  });
+  ortmemProbe.observe(globalThis.BlobEvent?.prototype, "get data", keepIfBlob);
+
+  /** @type {Hook[]} */
+  const onEncoded = [{ part: ortmemProbe.part(), begin: ([blob]) => keepIfBlob(blob), awaits: false }];
+  ortmemProbe.intercept(globalThis.HTMLCanvasElement?.prototype, "toBlob", (args) => {
+    if (typeof args[0] === "function") args[0] = ortmemProbe.callback(onEncoded, args[0]);
+  });
+}
