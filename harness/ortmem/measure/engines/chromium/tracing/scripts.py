@@ -43,6 +43,9 @@ class Scripts:
     def is_wasm(self, script_id: str) -> bool:
         return self._listed.get(script_id, {}).get("scriptLanguage") == "WebAssembly"
 
+    def wasm_urls(self) -> set[str]:
+        return {about["url"] for number, about in self._listed.items() if self.is_wasm(number)}
+
     async def get(self, script_id: str) -> Script | None:
         """None for one of ortmem's or Playwright's, and for wasm."""
         about = self._listed.get(script_id, {})

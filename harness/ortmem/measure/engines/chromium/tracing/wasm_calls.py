@@ -6,6 +6,7 @@ stepping through some steps of the page. That costs as much for any number of ex
 """
 
 import asyncio
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -116,7 +117,8 @@ class CallSearch:
             await self._session.send("Debugger.setBreakpoint", {"location": location, "condition": _CONDITION})
 
     async def _ignore_scripts(self, *, ignores: bool) -> None:
-        patterns = {"patterns": [".*"] if ignores else [], "skipAnonymous": ignores}
+        all_but_wasm = f"^(?!({'|'.join(map(re.escape, self._scripts.wasm_urls()))})$)"
+        patterns = {"patterns": [all_but_wasm] if ignores else [], "skipAnonymous": ignores}
         await self._session.send("Debugger.setBlackboxPatterns", patterns)
 
 
