@@ -34,7 +34,7 @@ _METERS = {
     "dom": "dom_nodes",
     "listener": "listeners",
     "frame": "wasm_size",
-    "blob": "unexplained",
+    "blob": "held_blobs",
     "message": "unexplained",
 }
 _ONLY_IN_A_PAGE = ("audio", "dom", "frame")

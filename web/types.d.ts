@@ -184,7 +184,8 @@ interface WorkState {
 }
 
 interface Work {
-  start(kind: string, farOffMs?: number): WorkTask;
+  /** `entry` is the function through which the page's call came into the probe. */
+  start(kind: string, farOffMs?: number, entry?: PageFunction): WorkTask;
   /** Its callback is about to run, and what that starts belongs where it does. */
   resume(task: WorkTask): void;
   end(task?: WorkTask): void;
@@ -307,7 +308,8 @@ interface Probe extends ProbeCore {
   heaps(): WebAssembly.Memory[];
   /** Visits each chunk of a heap in order, and returns where they end. Throws unless it is one. */
   walk(memory: WebAssembly.Memory, visit: (chunk: number, size: number, inUse: boolean) => void): number;
-  stack(depth?: number): string;
+  /** With `below`, only the frames under that function's, where the engine can leave the others out. */
+  stack(depth?: number, below?: PageFunction): string;
   packStacks(rows: Array<[string, { count: number; bytes: number }]>): object;
   /** When tracing: takes the stack. Call the result with 1 once the thing exists, and with -1 when it ends. */
   remember(meter: string, bytes: number): ((sign: 1 | -1) => void) | undefined;

@@ -36,6 +36,7 @@ KINDS = [
         ("dom", 1001, "dom_nodes", "page"),
         ("listener", 1, "listeners", "page"),
         ("buffer", 8, "array_buffers", "page"),
+        ("blob", MIB, "held_blobs", "page"),
     ],
     [
         ("url", MIB, "blobs", "page"),
@@ -107,7 +108,7 @@ def test_an_image_that_came_by_message_counts_where_it_is_kept(measure, tmp_path
     assert places(result, "image_bitmaps") == {"worker-1": 256 * KIB}
 
 
-@pytest.mark.parametrize(("kind", "process"), [replayed("blob", "browser"), ("message", "renderer")])
+@pytest.mark.parametrize(("kind", "process"), [replayed("clone", "browser"), ("message", "renderer")])
 def test_what_no_meter_sees_is_left_over_in_the_account(keeping, kind, process):
     leaking, twin = (keeping({"kind": kind, "size": 2 * MIB, **more}, steps=24) for more in ({}, {"last": 0}))
     assert places(leaking, "unexplained") == {process: approx(2 * MIB, rel=0.1)}

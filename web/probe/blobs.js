@@ -49,9 +49,13 @@
   });
   ortmemProbe.observe(globalThis.BlobEvent?.prototype, "get data", keepIfBlob);
 
-  /** @type {Hook[]} */
-  const onEncoded = [{ part: ortmemProbe.part(), begin: ([blob]) => keepIfBlob(blob), awaits: false }];
+  const part = ortmemProbe.part();
+  const keepFirst = ortmemProbe.guarded(([blob]) => keepIfBlob(blob));
   ortmemProbe.intercept(globalThis.HTMLCanvasElement?.prototype, "toBlob", (args) => {
-    if (typeof args[0] === "function") args[0] = ortmemProbe.callback(onEncoded, args[0]);
+    if (typeof args[0] !== "function") return;
+    // The inspector follows a stack through a promise, but not through this callback.
+    const { promise, resolve } = Promise.withResolvers();
+    promise.then(keepFirst);
+    args[0] = ortmemProbe.callback([{ part, begin: resolve, awaits: false }], args[0]);
   });
 }

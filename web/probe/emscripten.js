@@ -32,7 +32,9 @@
         ortmemProbe.emit("activity", activity, change);
       }
     };
-    const task = ortmemProbe.cues.has("follow-work") ? ortmemProbe.work.start(`ort ${activity}`) : undefined;
+    const task = ortmemProbe.cues.has("follow-work")
+      ? ortmemProbe.work.start(`ort ${activity}`, undefined, ortmemProbe.callAwaited)
+      : undefined;
     move(1);
     return (outcome, hasThrown) => {
       move(-1);

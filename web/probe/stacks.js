@@ -3,23 +3,32 @@
   const DEEPEST = 200;
 
   // The engine reads its settings from the real class, where the page may have put its own.
-  const settings = globalThis.Error;
+  const settings = /** @type {any} */ (globalThis.Error);
+  const { captureStackTrace } = settings;
   ortmemProbe.feeds([]);
 
   /** Returns the function that undoes it, or nothing if the page has frozen it. @param {string} key @param {unknown} value */
   const override = (key, value) => {
     const before = Reflect.getOwnPropertyDescriptor(settings, key);
+    if (before?.writable) {
+      // The usual case, and on the path of every timer. An assignment is much quicker than a definition.
+      settings[key] = value;
+      return () => (settings[key] = before.value);
+    }
     if (!safe.define(settings, key, before ? { value } : { value, configurable: true })) return undefined;
     return () => (before ? safe.define(settings, key, before) : Reflect.deleteProperty(settings, key));
   };
 
-  ortmemProbe.stack = (depth = DEEPEST) => {
+  ortmemProbe.stack = (depth = DEEPEST, below = undefined) => {
     const hasFormatter = "prepareStackTrace" in settings;
     const restoreFormatter = hasFormatter ? override("prepareStackTrace", undefined) : undefined;
     if (hasFormatter && !restoreFormatter) return "";
     const restoreLimit = override("stackTraceLimit", depth);
     try {
-      return new Error().stack ?? "";
+      if (!below || !captureStackTrace) return new Error().stack ?? "";
+      const holder = Object.create(null);
+      captureStackTrace(holder, below);
+      return holder.stack;
     } finally {
       restoreLimit?.();
       restoreFormatter?.();

@@ -38,15 +38,23 @@
   /** @param {any} gl @param {number} format @param {number} [type] */
   const blockOf = (gl, format, type = 0) => ortmemProbe.webglBlock(format, nameOf(gl, format), nameOf(gl, type));
 
-  /** That of what is bound to a target. @param {any} gl @param {number} target @returns {Storage | undefined} */
-  const storageAt = (gl, target) => {
+  /** @type {Map<number, {kind: string, binding?: number}>} By target, the parameter that tells what is bound to it. */
+  const bindings = new Map();
+  /** @param {any} gl @param {number} target */
+  const bindingOf = (gl, target) => {
     const kind = nameOf(gl, target).replace(/_(POSI|NEGA)TIVE_.$/, "");
     const name = kind.startsWith("TEXTURE_")
       ? kind.replace("_", "_BINDING_")
       : `${kind.replace(/_BINDING$/, "")}_BINDING`;
-    const { prototype, members } = kindOf(gl);
-    const binding = safe.field(prototype, name);
-    const bound = binding && members.getParameter(gl, binding);
+    const found = { kind, binding: safe.field(kindOf(gl).prototype, name) };
+    if (found.binding) bindings.set(target, found);
+    return found;
+  };
+
+  /** That of what is bound to a target. @param {any} gl @param {number} target @returns {Storage | undefined} */
+  const storageAt = (gl, target) => {
+    const { kind, binding } = bindings.get(target) ?? bindingOf(gl, target);
+    const bound = binding && kindOf(gl).members.getParameter(gl, binding);
     if (!bound) return undefined;
     const storage = storages.get(bound) ?? { gl: new WeakRef(gl), parts: new Map(), bases: new Map() };
     storages.set(bound, storage);
@@ -146,9 +154,11 @@
   /** All other arguments are numbers, or objects that the browser turns into numbers. @param {string} name @returns {Hook["begin"]} */
   const counting = (name) => (args, gl) => {
     const data = name === "texImage2D" && args.length === 6 ? 5 : DATA_AT[name];
-    const given = args.map((value, index) => (index === data ? { value } : ortmemProbe.primitive(args, index)));
+    const given = args.map((value, index) =>
+      index === data || !safe.isObject(value) ? undefined : ortmemProbe.primitive(args, index),
+    );
     return (_, hasFailed) => {
-      const values = given.map(({ value }) => value);
+      const values = args.map((value, index) => given[index]?.value ?? value);
       if (!hasFailed) CALLS[name](gl, values);
     };
   };

@@ -7,8 +7,8 @@
   // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.
   const PROMISE_DEPTH = 48;
   const RECENT_MS = 1000;
-  /** Frames, of which up to nine are the probe's. */
-  const SITE_DEPTH = 15;
+  /** Frames, of which the first is the probe's wrapper. */
+  const SITE_DEPTH = 7;
   /** What a clock or an animation is made of. */
   const LOOP_KINDS = ["timer", "interval", "animation frame", "idle callback", "message"];
   const now = Date.now;
@@ -26,9 +26,9 @@
   /** @type {Set<number>} The places whose tasks are background, whoever starts them. */
   const endless = new Set();
 
-  /** A number for the calling stack. Keeping the text would add to the heap that is being measured. */
-  const callSite = () => {
-    const stack = ortmemProbe.stack(SITE_DEPTH);
+  /** A number for the calling stack. Keeping the text would add to the heap that is being measured. @param {Function} entry */
+  const callSite = (entry) => {
+    const stack = ortmemProbe.stack(SITE_DEPTH, entry);
     let hash = 0;
     for (let i = 0; i < stack.length; i++) hash = (hash * 31 + stack.charCodeAt(i)) | 0;
     return hash;
@@ -60,12 +60,12 @@
   const work = {
     runsInBackground: () => running !== undefined && running.step !== step,
 
-    start(kind, farOffMs) {
+    start(kind, farOffMs, entry = ortmemProbe.call) {
       ortmemProbe.installClasses();
       const task = { kind, step: BACKGROUND, site: 0, farOffMs, hasEnded: false };
       count(task, 1);
       if (work.runsInBackground()) return task;
-      task.site = callSite();
+      task.site = callSite(entry);
       if (endless.has(task.site)) return task;
       pending.add(task);
       if (farOffMs) return task;

@@ -78,8 +78,9 @@ export const KINDS = {
     },
     end: (frame) => frame.remove(),
   },
-  // No meter sees these two.
   blob: { take: (bytes) => new Blob([filled(bytes)]) },
+  // No meter sees these two.
+  clone: { take: (bytes) => structuredClone(new Blob([filled(bytes)])) },
   message: {
     take(bytes) {
       const channel = new MessageChannel();
