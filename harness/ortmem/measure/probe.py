@@ -25,6 +25,15 @@ _SHARED = ("builtins.js", "safe.js", "weak-table.js", "core.js", "dom.js")
 """In this order, the files whose top-level names all the others use."""
 _FIRST = ("wrappers.js", "arguments.js", "scope.js")
 """In this order, the files that add to `ortmemProbe` what the others call while they are installed."""
+_SCRIPT = """if (!globalThis.ortmemProbe) ((realm) => {
+"use strict";
+try {
+FILES
+safe.pageStarts();
+} catch (error) {
+realm.ortmemProbe?.note("unmetered", `the probe failed to start (${error})`);
+}
+})(globalThis);"""
 
 
 @cache
@@ -39,7 +48,7 @@ def source(*more: str) -> str:
     shared = "".join((web / "probe" / name).read_text(encoding="utf-8") for name in _SHARED)
     parts = [f'ortmemProbe.install("{path.name}", () => {{\n{path.read_text(encoding="utf-8")}}});\n' for path in paths]
     body = re.sub(r"^export ", "", shared, flags=re.MULTILINE) + "".join(parts)
-    return f'if (!globalThis.ortmemProbe) ((realm) => {{\n"use strict";\n{body}safe.pageStarts();\n}})(globalThis);'
+    return _SCRIPT.replace("FILES", body)
 
 
 def whole(readings: Collection[Reading], facts: Mapping[str, str], *, created: bool) -> Reading:

@@ -7,7 +7,6 @@ stepping through some steps of the page. That costs as much for any number of ex
 
 import asyncio
 import re
-import time
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -22,7 +21,8 @@ from ortmem.util.text import Json
 _CONDITION = "ortmemProbe.enteredWasm()"
 _MOST_REPEATS = 4
 """A stack that makes more calls is in a loop, which is too slow to step through."""
-_MOST_SECONDS = 15
+_MOST_STOPS = 1500
+"""Each takes about 15 ms."""
 
 _Place = tuple[str, int, int]
 
@@ -61,12 +61,12 @@ class CallSearch:
         self._session, self._scripts = session, scripts
         self._places: set[_Place] = set()
         self._repeats: Counter[tuple[_Place, ...]] = Counter()
-        self._seconds = 0.0
+        self._stops = 0
         self._has_found = self._has_skipped = False
 
     @property
     def is_out_of_time(self) -> bool:
-        return self._seconds > _MOST_SECONDS
+        return self._stops > _MOST_STOPS
 
     @property
     def may_find_more(self) -> bool:
@@ -86,10 +86,9 @@ class CallSearch:
         await evaluate(self._session, "debugger")  # resuming from this ends the stepping
 
     async def _paused(self, event: Json) -> None:
-        began = time.monotonic()
+        self._stops += 1
         with suppress(ProtocolError):
             await self._session.send(f"Debugger.{await self._next_move(event['callFrames'])}")
-        self._seconds += time.monotonic() - began
 
     async def _next_move(self, frames: Sequence[Json]) -> str:
         places = [_place_of(frame) for frame in frames]
