@@ -141,7 +141,11 @@ def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection
     is_barred = graph.has_type("code", "object shape") & ~is_changed
     # A snapshot makes nodes of no size for the values of numbers, with new ids each time.
     is_barred |= graph.has_type("number", "string") & (graph.sizes == 0)
-    is_barred[[node for node, place in graph.locations.items() if place.script in probe_scripts]] = True
+    of_the_probe = [node for node, place in graph.locations.items() if place.script in probe_scripts]
+    is_barred[of_the_probe] = True
+    # The prototypes of its classes too. What it keeps in a WeakMap hangs on the page's objects, and leads to those.
+    constructors = graph.edges_named("property", lambda name: name == "constructor")
+    is_barred[graph.sources(constructors)[np.isin(graph.targets[constructors], of_the_probe)]] = True
     is_barred[graph.targets[graph.edges_named("property", lambda name: name == "ortmemProbe")]] = True
     holds: Mask = ~graph.has_edge_type("weak") & ~is_barred[graph.targets]
     # A WeakMap's value has an edge from its key and one from the table, and it is the key that decides.
