@@ -73,6 +73,7 @@ class Explainer:
         self._on_step(0, plan.steps)
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             has_all_calls = await tracer.prepare(plan, self._searched_step)
+            plan = plan.without_counting(tracer.with_many_exports)
             before = await self._subject.read()
             await tracer.start(plan)
         deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps

@@ -1,7 +1,8 @@
 """Which leaks further steps can explain, and how many steps that takes."""
 
 import math
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -71,6 +72,12 @@ class TracePlan:
         leaks = [leak for leak in self.leaks if METERS[leak.meter].scope == "realm"]
         leaks.sort(key=lambda leak: (METERS[leak.meter].counts, -leak.rate))
         return list(dict.fromkeys(leak.place.source for leak in leaks if leak.place.source))
+
+    def without_counting(self, sources: Collection[str]) -> Self:
+        """Takes no snapshots of these realms only to look for growth below the floor."""
+        needed = {leak.place.source for leak in self.leaks if leak.meter not in IN_THE_WASM_HEAP}
+        spared = set() if None in needed else set(sources) - needed
+        return replace(self, heaps=self.heaps - spared, counted=[each for each in self.counted if each not in spared])
 
     def has_recurred(self, before: Reading, now: Reading, steps: int) -> bool:
         """Tracing itself adds to the JavaScript heap, so that one is not asked."""

@@ -89,6 +89,11 @@ class Tracer:
         """How many of these realms are not traced."""
         return len(set(sources) - {realm.source for heap in self._heaps.values() for realm in heap.realms})
 
+    @property
+    def with_many_exports(self) -> list[str]:
+        """After `prepare`: the realms whose snapshots would be slow, since those list every export of a wasm module."""
+        return [realm.source for heap in self._heaps.values() if heap.search for realm in heap.realms]
+
     async def prepare(self, plan: TracePlan, step: Callable[[], Awaitable[None]]) -> bool:
         """Chooses the realms, and sets the breakpoints for calls into wasm, which may take some steps.
 
