@@ -1,5 +1,7 @@
 """Before a page is blamed for a failure, its steps are repeated without the probe."""
 
+import shutil
+
 import pytest
 
 from applications import write_site
@@ -46,3 +48,20 @@ def step(page):
     with static(site) as url:
         _, result = app(url, "--action", tmp_path / "action.py", *FEW[2:])
     assert (result["verdict"], found(result, "excuse-it", is_rare=True)) == ("error", True)
+
+
+@pytest.mark.parametrize(("order", "verdict"), [("asks, runs", "clean"), ("runs, asks", "error")])
+def test_a_missing_file_is_harmless_only_if_a_model_runs_afterwards(app, site, tmp_path, order, verdict):
+    folder = write_site(
+        tmp_path / "site",
+        f"""import * as ort from "./ort/ort.wasm.min.mjs";
+        const session = await ort.InferenceSession.create("model.onnx");
+        const runs = () => session.run({{ [session.inputNames[0]]: new ort.Tensor(new Float32Array(512), [1, 512]) }});
+        const asks = async () => (await new Promise((done) => setTimeout(done, 5)), fetch("m/tokenizer_config.json"));
+        go.onclick = async () => {{ for (const each of [{order}]) await each(); }};
+        go.hidden = false;""",
+    )
+    shutil.copytree(site / "ort", folder / "ort")
+    shutil.copy(site / "model.onnx", folder)
+    _, result = app(folder, *FEW)
+    assert (result["verdict"], "tokenizer_config.json answered 404" in said(result)) == (verdict, True)

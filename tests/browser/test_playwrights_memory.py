@@ -84,6 +84,20 @@ def test_what_a_tests_own_playwright_keeps_is_a_stated_floor(memory, page, tmp_p
     assert figures(result, "kept-traffic")["growth"] == approx(4 / 3 * MIB, rel=0.2)
 
 
+def test_a_field_that_only_a_tests_own_playwright_keeps_is_no_leak(memory, page, tmp_path):
+    tone = write_tone(tmp_path / "tone.wav")
+
+    def choose():
+        with page.expect_file_chooser() as opening:
+            page.click("#go")
+        opening.value.set_files(tone)
+
+    with serving(page_that(tmp_path, CHOOSING)) as url:
+        page.goto(url)
+        result = memory.assert_no_leak(choose, steps=12)
+    assert (result["final"]["audio_buffers"], "inspectors" in codes(result)) == (22 * 4 * 16000, True)
+
+
 @pytest.mark.parametrize("ends", ['new Worker("small.json").terminate()', slow("frame")])
 def test_the_request_of_a_realm_that_has_ended_holds_no_step_up(tmp_path, ends):
     frame = """const frame = Object.assign(document.createElement("iframe"), { src: "slow" });

@@ -82,7 +82,7 @@ def find_leaks(trial: Trial, evidence: Evidence) -> list[Leak]:
                 found += (
                     _in_wasm(leak, trial, evidence)
                     if meter in (*IN_THE_WASM_HEAP, WASM_OPAQUE)
-                    else [replace(leak, reason=_reason(leak, evidence))]
+                    else [_outside_the_heap(leak, evidence)]
                 )
     return found
 
@@ -98,6 +98,13 @@ def teardown_returns(leak: Leak, evidence: Evidence) -> bool | None:
 def _piles_up(evidence: Evidence, place: Place, *meters: str) -> bool:
     places = [each for meter in meters if evidence.grows(meter) for each in evidence.trends[meter].places]
     return any(None in (each.source, place.source) or each.source == place.source for each in places)
+
+
+def _outside_the_heap(leak: Leak, evidence: Evidence) -> Leak:
+    memory = evidence.memory_at(leak.place)
+    if memory and not memory.belongs_to_ort:  # the stack of another module
+        return replace(leak, reason="module", module=memory.module)
+    return replace(leak, reason=_reason(leak, evidence))
 
 
 def _reason(leak: Leak, evidence: Evidence) -> Reason:

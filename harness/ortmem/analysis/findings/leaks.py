@@ -27,7 +27,8 @@ _LEAK_WORDS = {
     "opaque-leak": "Linear memory[ of {module}] grows by {rate:size}"
     f"{_PER_STEP} Its allocator cannot be read, so this is the memory's size and not its live bytes.",
     "stack-leak": _WHO + " {rate:size} of wasm stack"
-    f"{_PER_STEP} The heap does not show this. It happens when runs overlap: await each run() before the next.",
+    f"{_PER_STEP} The heap does not show this."
+    "[{is_orts:if} It happens when runs overlap: await each run() before the next.]",
     "gpu-leak": _WHO + " {rate:value} of {title}" + _PER_STEP + "[ {remedy}]",
     "malloc-leak": "{runtime} leaks {rate:size} of malloc memory per [{failing:if}failed ]step, with no browser.",
     "javascript-leak": "Scripts keep {rate:value} of {title}"
@@ -104,6 +105,7 @@ def _about_one(code: str, leak: Leak, case: Case, traced: set[str]) -> Iterator[
         in_the_page=leak.place.source == PAGE and bool(case.observed.sources),
         who=who if leak.reason not in ("inputs", "outputs", "patterns") else "The session",
         is_unknown=who is None,
+        is_orts=code == "stack-leak" and leak.reason != "module",
         runtime=trial.runtime,
         module=leak.module,
         failing=trial.expect.step_fails,
@@ -119,7 +121,8 @@ def _about_one(code: str, leak: Leak, case: Case, traced: set[str]) -> Iterator[
         returns = blame.teardown_returns(leak, evidence)
         ending = {"is_returned": returns is True, "is_kept": returns is False}
         yield finding("held-by", words, holder=leak.held_by, is_unreached=leak.holder == "nothing", **ending)
-    yield from _whose_fault(leak, case, is_traced=is_traced)
+    if code != "stack-leak" or leak.reason != "module":
+        yield from _whose_fault(leak, case, is_traced=is_traced)
 
 
 def _whose_fault(leak: Leak, case: Case, *, is_traced: bool) -> Iterator[Finding]:

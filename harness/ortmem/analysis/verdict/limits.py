@@ -17,15 +17,22 @@ class LimitAhead:
 
 def stack_overflowed(evidence: Evidence) -> bool:
     """Whether a leak had used up the wasm stack by the last step. Nothing traps: it overwrites static data."""
-    if WASM_STACK not in evidence.leaks:
+    if WASM_STACK not in evidence.leaks or not _is_orts_stack(evidence):
         return False
     since = evidence.observed.steps_done - int(evidence.window.steps[-1])
     return bool(evidence.window[WASM_STACK][-1] + evidence.leaks[WASM_STACK] * since >= STACK_SIZE)
 
 
+def _is_orts_stack(evidence: Evidence) -> bool:
+    memories = map(evidence.memory_at, evidence.trends[WASM_STACK].places)
+    return all(memory is None or memory.belongs_to_ort for memory in memories)
+
+
 def nearest_limit(evidence: Evidence) -> LimitAhead | None:
     found = []
     for meter, rate in evidence.leaks.items():
+        if meter == WASM_STACK and not _is_orts_stack(evidence):  # the size of another is not known
+            continue
         if limit := METERS[meter].limit:
             found.append(_ahead(limit.size - evidence.peak[meter], rate, limit.event, format_value(meter, limit.size)))
         elif meter in (WASM_LIVE, WASM_OPAQUE):

@@ -10,6 +10,7 @@ from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS
 from ortmem.inputs.scripts import Script
 from ortmem.schema.causes import ScriptPosition, SourceLine
+from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
 Frame = tuple[Script, ScriptPosition]
@@ -63,7 +64,15 @@ class RealmTrace:
     rows: list[Json]
     stacks: dict[str, list[Frame]]
     heap: HeapGrowth | None
+    inspected: list[Json] = field(default_factory=list)
+    """The rows of things that only the inspector's handles keep alive, which `rows` leaves out."""
     watches: list[Watch] = field(default_factory=list)
+
+    @property
+    def inspected_bytes(self) -> dict[str, int]:
+        """By meter, the size of those things."""
+        sized = grouped((row for row in self.inspected if row.get("size")), lambda row: str(row["meter"]))
+        return {meter: sum(row["size"] for row in rows) for meter, rows in sized.items()}
 
     def watch_of(self, holder: Holder) -> Watch | None:
         own = [watch for watch in self.watches if watch.holder.id == holder.id]

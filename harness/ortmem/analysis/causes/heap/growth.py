@@ -64,6 +64,8 @@ class HeapGrowth:
     """By id, to the objects of those holders."""
     inspectors: tuple[dict[str, int], dict[str, int]]
     """By meter, what only the inspector keeps alive: before, and after."""
+    inspected_things: set[str]
+    """The tokens of the things that only it keeps alive."""
 
 
 def compare(
@@ -113,7 +115,9 @@ def compare(
         holders[number].is_shown = True
     inspectors = (freed.retention.inspectors, retention.inspectors)
     ways = ways_to({id_ for each in holders.values() for id_ in each.objects}, roots, retention)
-    return HeapGrowth(gains, held_things, held_sessions, holders, ways, inspectors)
+    inspected = set(retention.inspected)
+    inspected_things = {token for token, node in things.items() if node in inspected}
+    return HeapGrowth(gains, held_things, held_sessions, holders, ways, inspectors, inspected_things)
 
 
 @dataclass

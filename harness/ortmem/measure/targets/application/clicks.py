@@ -17,6 +17,8 @@ from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util.errors import InputError
 
 _UPLOAD, _WAIT_FOR = "--upload", "--wait-for"
+_FILE_FIELD = "xpath=self::input[@type='file'] | self::label[.//input[@type='file'] or @for=//input[@type='file']/@id]"
+"""A selector runs apart from the page's scripts, as `evaluate` does not."""
 _POLL_S = 0.01
 _LOOK_S = 0.25
 """Between two looks at what the page is doing, while a selector is waited for."""
@@ -66,7 +68,7 @@ class Clicks:
             await target.click(timeout=timeout)
         elif gesture.kind == "fill":
             await target.fill(gesture.text_in(index), timeout=timeout)
-        elif await target.evaluate("(element) => (element.control ?? element).type === 'file'"):
+        elif await target.locator(_FILE_FIELD).count():
             await target.set_input_files(str(gesture.path), timeout=timeout)
         else:
             async with self.page.expect_file_chooser(timeout=timeout) as opening:
