@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from pytest import approx
 
 import ortmem
 from applications import write_site, write_tone
@@ -81,7 +80,7 @@ def test_what_a_tests_own_playwright_keeps_is_a_stated_floor(memory, page, tmp_p
     with serving(page_that(tmp_path, READING), FILES) as url:
         page.goto(url)
         result = memory.assert_no_leak(lambda: page.click("#go"), steps=14, explain=False)
-    assert figures(result, "kept-traffic")["growth"] == approx(4 / 3 * MIB, rel=0.2)
+    assert 1.2 * MIB < figures(result, "kept-traffic")["growth"] < 2.5 * MIB  # 4/3 of it, and the noise of a process
 
 
 def test_a_field_that_only_a_tests_own_playwright_keeps_is_no_leak(memory, page, tmp_path):

@@ -69,7 +69,7 @@ def _unread_heaps(case: Case) -> Iterator[Finding]:
         )
         what = (
             "Live bytes were not measured in [{module}][{unnamed:if}a wasm module][ that {made_by} loads]"
-            "[, in {source}]: the allocator in its {size:size} of linear memory is not one that ortmem can read."
+            "[, in {source}]: ortmem recognises no allocator in its {size:size} of linear memory."
         )
         about = {"module": first.module, "unnamed": not first.module, "made_by": first.made_by, "size": size}
         source = None if first.source == PAGE else first.source

@@ -13,6 +13,7 @@ from playwright.async_api import Browser as PlaywrightBrowser
 from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.protocol import GoneError, ProtocolError, Session, connect
+from ortmem.util.background import start_task
 from ortmem.util.text import Json
 
 
@@ -39,6 +40,9 @@ async def through_playwright(browser: PlaywrightBrowser, stack: AsyncExitStack) 
     attached = await outer.send("Target.attachToTarget", {"targetId": target_id, "flatten": False})
 
     async def post(message: Json) -> None:
+        start_task(deliver(message))  # tasks begin in order, and the next message need not wait for Playwright's answer
+
+    async def deliver(message: Json) -> None:
         try:
             await outer.send("Target.sendMessageToTarget", attached | {"message": json.dumps(message)})
         except PlaywrightError:

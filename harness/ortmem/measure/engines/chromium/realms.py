@@ -293,9 +293,7 @@ class Realms:
         """Puts the probe in and resumes the realm. `is_safe` ends once Playwright may resume it too."""
         # These may have no scope to answer from until they have been resumed. Commands are carried out in order.
         is_unready = realm.kind in (SERVICE_WORKER, POPUP)
-        answered = await self._send(realm, commands)
-        if is_unready:
-            await realm.session.ask(_RESUME)
+        answered = await self._send(realm, [*commands, (_RESUME, {})] if is_unready else commands)
         if realm.kind == POPUP:  # it may wait for every session. A document hears them all in the order of sending
             is_safe.set_result(None)
         try:
