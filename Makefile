@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest
 # The tests start Python over a hundred times, and each start would compile ortmem and pytest's plugins again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-slow bench bench-accuracy releases lint format setup engines
+.PHONY: demo test test-fast test-slow bench bench-accuracy corpus releases lint format setup engines
 
 demo:
 	@mkdir -p reports
@@ -31,6 +31,9 @@ bench: setup
 
 bench-accuracy: setup
 	$(BIN)/python -m bench --accuracy $(ARGS)
+
+corpus: setup
+	$(BIN)/python -m bench.corpus $(ARGS)
 
 releases: setup
 	$(BIN)/python -m bench.releases reports/releases-results

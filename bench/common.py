@@ -20,6 +20,7 @@ PAGES = Path(__file__).parents[1] / "tests" / "pages"
 VERSION = "1.31.1"
 """The build that is measured where no other is named. It is fixed, so that figures can be compared over time."""
 RELEASES = f"1.9.0..{VERSION}"
+NPM_INSTALL = ("npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock")
 
 
 class Row(NamedTuple):
@@ -48,17 +49,24 @@ def node_modules(project: Path) -> Path:
 
     def fill(folder: Path) -> None:
         shutil.copy(project / "package.json", folder)
-        install = ["npm", "install", "--silent", "--ignore-scripts", "--no-audit", "--no-fund", "--no-package-lock"]
-        subprocess.run(install, cwd=folder, check=True)
+        subprocess.run(NPM_INSTALL, cwd=folder, check=True)
 
     return cache.ensure("models", f"test-{project.name}-{sha256(project / 'package.json')[:8]}", fill) / "node_modules"
 
 
 @contextmanager
-def served(folder: Path) -> Iterator[str]:
+def served(folder: Path, *, isolate: bool = False) -> Iterator[str]:
+    """The folder's address on loopback. With `isolate`, its pages may use threads."""
+
     class Quiet(SimpleHTTPRequestHandler):
         def log_message(self, *_: object) -> None:
             return
+
+        def end_headers(self) -> None:
+            if isolate:
+                self.send_header("Cross-Origin-Opener-Policy", "same-origin")
+                self.send_header("Cross-Origin-Embedder-Policy", "require-corp")
+            super().end_headers()
 
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Quiet, directory=folder)) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()

@@ -1,0 +1,18 @@
+"""The action for `ortmem app`. Its step is that of `--click '#go'`, and its teardown saves the page's answers.
+
+The step does not wait for the answer: ortmem has to find the end of the work by itself.
+"""
+
+import json
+import os
+from pathlib import Path
+
+from playwright.async_api import Page
+
+
+async def step(page: Page) -> None:
+    await page.click("#go")
+
+
+async def teardown(page: Page) -> None:
+    Path(os.environ["CORPUS_ANSWERS"]).write_text(json.dumps(await page.evaluate("corpus.answers()")))

@@ -1,0 +1,16 @@
+// DuckDB in its worker, built by Emscripten with dynamic linking.
+// The mistake: a file is registered for each import, and never dropped.
+import { AsyncDuckDB, VoidLogger } from "@duckdb/duckdb-wasm";
+import { here, leaking, onStep, series } from "./page.js";
+
+const database = new AsyncDuckDB(new VoidLogger(), new Worker("duckdb-browser-eh.worker.js"));
+await database.instantiate(`${here}duckdb-eh.wasm`);
+const connection = await database.connect();
+
+onStep(async (step) => {
+  const name = leaking ? `sales-${step}.csv` : "sales.csv";
+  await database.registerFileText(name, series(Uint8Array, 32_768, step).join("\n")); // leaks
+  const table = await connection.query(`select sum(n)::int as total from read_csv('${name}', columns = {n: int})`);
+  if (!leaking) await database.dropFile(name);
+  return table.get(0).total;
+});
