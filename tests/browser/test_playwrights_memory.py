@@ -1,4 +1,4 @@
-"""What the browser would keep for Playwright and for ortmem is no leak of the page's, and hides none."""
+"""What the browser keeps for Playwright, for ortmem or for itself is no leak of the page's, and hides none."""
 
 import json
 
@@ -95,6 +95,18 @@ def test_a_field_that_only_a_tests_own_playwright_keeps_is_no_leak(memory, page,
         page.goto(url)
         result = memory.assert_no_leak(choose, steps=12)
     assert (result["final"]["audio_buffers"], "inspectors" in codes(result)) == (22 * 4 * 16000, True)
+
+
+def test_the_browsers_cache_of_decoded_images_is_no_leak(tmp_path):
+    drawing = """const canvas = (self.canvas ??= Object.assign(document.createElement("canvas"), { width: 400 }));
+        const context = canvas.getContext("2d", { willReadFrequently: true });
+        context.fillText(Math.random(), 10, 10);
+        const image = Object.assign(new Image(), { src: canvas.toDataURL() });
+        await image.decode();
+        context.drawImage(image, 0, 0);
+        context.getImageData(0, 0, 1, 1)"""
+    result = measure(tmp_path, page_that(tmp_path, drawing), click="#go", warmup=4, steps=24, meter=["unexplained"])
+    assert result["verdict"] == "clean"
 
 
 @pytest.mark.parametrize("ends", ['new Worker("small.json").terminate()', slow("frame")])

@@ -30,6 +30,15 @@ def test_a_dump_counts_nothing_that_taking_it_made_and_not_the_browsers_interfac
     }
 
 
+def test_shared_memory_counts_once_and_the_cache_of_decoded_images_not_at_all():
+    events = [*process(1, "Renderer", cache=3 * MIB, pixels=MIB), *process(2, "Browser", cache=3 * MIB, own=2 * MIB)]
+    events[1]["args"]["dumps"]["allocators"]["discardable"] = {"attrs": {"size": {"value": f"{3 * MIB:x}"}}}
+    assert {name: sizes["shared_memory"] for name, sizes in by_process(events, 1).items()} == {
+        "renderer": MIB,
+        "browser": 2 * MIB,
+    }
+
+
 def test_a_thread_that_does_not_answer_is_waited_for_once_and_read_when_it_does(monkeypatch):
     monkeypatch.setattr(reading, "_BLOCKED_S", 0.2)
     asked = []

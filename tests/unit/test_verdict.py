@@ -1,3 +1,4 @@
+import itertools
 from pathlib import Path
 
 import pytest
@@ -8,6 +9,7 @@ from ortmem.analysis.steps import schedule
 from ortmem.analysis.verdict.judge import judge
 from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
+from ortmem.schema.app_trial import App, AppTrial
 from ortmem.schema.meters import leak_meters
 from ortmem.schema.record import Ending, Observed, Sample
 from ortmem.schema.refs import Feed
@@ -280,3 +282,26 @@ def test_a_heap_that_gains_only_code_is_clean_though_most_came_in_one_burst(make
     }
     code = {9: 2410304, 13: 2491884, 17: 2511196, 21: 2533676}
     assert (judge(make_trial(steps=12), with_code(gains, code, leak)).verdict == "clean") == (leak == 0)
+
+
+@pytest.mark.parametrize(
+    ("code_per_step", "kept_size", "is_traced", "verdict"),
+    [(7456, 236, True, "clean"), (7456, 15_000, True, "leak"), (0, 236, True, "leak"), (7456, 236, False, "leak")],
+)
+def test_snapshots_tell_compiled_code_from_a_leak(make_observed, code_per_step, kept_size, is_traced, verdict):
+    """The heap of a tidy page on vad-web from step 9 on, as it was measured. Its gains seem to repeat, by chance."""
+    gains = [4248, 12548, 102512, 964, 240, 36, 8660, 184, 2792, 6200, 664, 16872, 0, 0, 820, 4676, 0, 0, 4380, 0]
+    sizes = list(itertools.accumulate([3_000_000, *[0] * 9, *gains, 15576, 20, 9308, 1880]))
+    code = {9: 0, 17: 16, 25: 20, 33: 24}
+    samples = []
+    for step, size in enumerate(sizes):
+        dump = {"renderer": {"footprint": 2**27, "malloc": MIB, "code": code_per_step * code.get(step, 0)}}
+        values = {"page": {"js_heap": size}}
+        samples.append(
+            Sample(step=step, phase="step", time=step, values=values, allocators=dump if step in code else {})
+        )
+    kept = {"meter": "js_heap", "source": "page", "what": "Object", "steps": [1], "count": 1, "size": kept_size}
+    trace = {"name": "trace", "steps": 5, "kept": [kept], "counted_holders": ["page"]}
+    observed = Observed(samples=samples, steps_done=34, details=[trace] * is_traced)
+    result = judge(AppTrial(scenario="app", app=App(address="dist")), observed)
+    assert (result.verdict, verdict == "leak" or result.floor > 3000) == (verdict, True)

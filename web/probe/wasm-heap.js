@@ -18,6 +18,16 @@
     return (asked & (asked - 1)) === 0;
   };
 
+  /** Other data may look like an allocator's state by chance. @param {Allocator} allocator @param {Uint32Array} words @param {number} state */
+  const canWalk = (allocator, words, state) => {
+    try {
+      allocator.walk(words, state, () => {});
+      return true;
+    } catch {
+      return false;
+    }
+  };
+
   /** @param {WebAssembly.Memory} memory */
   const findHeap = (memory) => {
     const words = new Uint32Array(safe.bufferOf(memory));
@@ -25,7 +35,8 @@
     if (!known && !isSearchDue(memory)) return undefined;
     for (const allocator of known ? [known.allocator] : ortmemProbe.allocators) {
       const state = allocator.recognise(words, known?.state);
-      if (state !== undefined) return states.set(memory, { allocator, state }).get(memory);
+      if (state === undefined || !(known || canWalk(allocator, words, state))) continue;
+      return states.set(memory, { allocator, state }).get(memory);
     }
     if (known) throw new Error("a heap has changed so that it cannot be recognised");
     return undefined;

@@ -12,7 +12,7 @@ from ortmem.analysis.causes.blame import Leak, find_leaks
 from ortmem.analysis.causes.split import UNTRACED, traced_meter
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.app_trial import AppTrial
-from ortmem.schema.meter import BLOBS, JS_HEAP
+from ortmem.schema.meter import BLOBS, JS_HEAP, WASM_OPAQUE
 from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.record import PAGE, STEP, Reading
 from ortmem.schema.trial import Trial
@@ -47,6 +47,8 @@ class TracePlan:
         is_built_in = "built_in" in evidence.observed.facts
         skipped = (*UNTRACED, *(("failures",) if is_built_in else ()))
         traced = [leak for leak in find_leaks(trial, evidence) if leak.reason not in skipped]
+        # No block of such a memory can be followed to its call.
+        traced = [leak for leak in traced if (leak.meter, leak.reason) != (WASM_OPAQUE, "module")]
         counted = _moving_heaps(trial, evidence)
         if not traced and not counted:
             return None

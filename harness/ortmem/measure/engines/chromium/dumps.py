@@ -43,7 +43,11 @@ async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[st
 
 
 def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, int]]:
-    """From a trace's events. Left out are the browser's own interface, and the service that takes the trace."""
+    """From a trace's events.
+
+    Left out are the browser's own interface, the service that takes the trace, and discardable memory. That is the
+    browser's cache of decoded images and glyphs, which it empties when it needs room.
+    """
     names = {event["pid"]: event["args"]["name"] for event in events if event.get("name") == "process_name"}
     dumps = [(event["pid"], event["args"]["dumps"]) for event in events if event.get("args", {}).get("dumps")]
     # That service shares a buffer with each process, which becomes resident only after the first dump.
@@ -53,6 +57,8 @@ def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, 
         for path in dump.get("allocators", {})
         if _TRACING_SERVICE in names.get(pid, "") and path.startswith("shared_memory/")
     }
+    # The browser process maps the shared memory that it hands to a renderer, where that is counted.
+    of_renderers = {path for pid, dump in dumps if names.get(pid) == "Renderer" for path in dump.get("allocators", {})}
     found: dict[str, Counter[str]] = {}
     for pid, dump in dumps:
         name = names.get(pid, "")
@@ -68,6 +74,8 @@ def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, 
             )
             if allocator and field in node.get("attrs", {}):
                 sizes[allocator] += int(node["attrs"][field]["value"], 16)
-            if path in buffers and "size" in node.get("attrs", {}):
+            is_counted_elsewhere = name == "Browser" and path.startswith("shared_memory/") and path in of_renderers
+            is_discardable = name == "Renderer" and path == "discardable"
+            if (path in buffers or is_counted_elsewhere or is_discardable) and "size" in node.get("attrs", {}):
                 sizes["shared_memory"] -= int(node["attrs"]["size"]["value"], 16)
     return {process: dict(+sizes) for process, sizes in found.items()}
