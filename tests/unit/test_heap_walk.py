@@ -96,3 +96,25 @@ def test_the_other_allocators_are_summed_exactly(layout, seed):
 def test_a_broken_region_of_emmalloc_gives_no_figure():
     sample = walk(emmalloc_heap([(64, True)] * 5) | {START + 48 + 64: 72})
     assert "broken region" in sample["failed"]["wasm_live"]
+
+
+def rust_heap(chunks, stale_tops=()):
+    """Rust's dlmalloc. Each of `stale_tops` was the top once, and an empty bin still points to it."""
+    words, address = {STATE: START, STATE + 4: SIZE - START, SIZE - FOOT + 4: FOOT}, START
+    for length, in_use in chunks:
+        words[address + 4] = length | 1 | (2 if in_use else 0)
+        address += length
+    for index, top in enumerate([*stale_tops, address]):
+        words |= {STATE + 16 + 4 * index: top, top + 4: (SIZE - FOOT - top) | 1}
+    return words
+
+
+@pytest.mark.parametrize("stale_tops", [(), (START + 4096,), (START + 80,), (START + 80, START + 4096)])
+def test_a_former_top_chunk_of_rust_is_not_taken_for_the_top(stale_tops):
+    values = walk(rust_heap([(64, True), (128, False), (32, True)], stale_tops))["values"]
+    assert (values["wasm_live"], values["wasm_blocks"], values["wasm_holes"]) == (96, 2, 128)
+
+
+@pytest.mark.parametrize("header", [0, 7, 4096 | 3])
+def test_a_walk_that_misses_the_top_chunk_of_rust_gives_no_figure(header):
+    assert "did not end on" in walk(rust_heap([(64, True)] * 5) | {START + 64 + 4: header})["failed"]["wasm_live"]

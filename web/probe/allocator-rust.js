@@ -10,16 +10,21 @@
   const TOP_FOOT = 40;
   const NEAR_WORDS = 128;
 
-  /** The top chunk of the newest segment. @param {Uint32Array} words @param {number} at */
-  const topOf = (words, at) => {
+  /**
+   * The addresses near a segment's record that look like its top chunk. There may be several: an empty bin keeps its
+   * last pointer, and a chunk that was merged into the top keeps the head that it had as the top.
+   * @param {Uint32Array} words @param {number} at
+   */
+  const topsOf = (words, at) => {
     const [base, end] = [words[at], words[at] + words[at + 1]];
     if (base === 0 || end % PAGE !== 0 || end <= base || end > words.byteLength || base <= 4 * at) return undefined;
     if (words[(end - TOP_FOOT + 4) / 4] !== TOP_FOOT) return undefined;
+    const tops = [];
     for (let near = Math.max(0, at - NEAR_WORDS); near < at + NEAR_WORDS; near++) {
       const top = words[near];
-      if (top >= base && top < end && top % 8 === 0 && words[top / 4 + 1] === end - TOP_FOOT - top + 1) return top;
+      if (top >= base && top < end && top % 8 === 0 && words[top / 4 + 1] === end - TOP_FOOT - top + 1) tops.push(top);
     }
-    return undefined;
+    return tops.length ? tops : undefined;
   };
 
   ortmemProbe.allocators.push({
@@ -27,23 +32,24 @@
     topSize: (words, top) => words[top / 4 + 1] - 1,
 
     recognise(words, known) {
-      if (known !== undefined && topOf(words, known) !== undefined) return known;
+      if (known !== undefined && topsOf(words, known)) return known;
       const end = Math.min(words.length - NEAR_WORDS, STATIC_DATA_WORDS);
       for (let at = 0; at < end; at++) {
-        if (words[at] !== 0 && topOf(words, at) !== undefined) return at;
+        if (words[at] !== 0 && topsOf(words, at)) return at;
       }
       return undefined;
     },
 
     walk(words, state, visit) {
-      const top = /** @type {number} */ (topOf(words, state));
+      const tops = topsOf(words, state) ?? [];
       const records = [state];
       while (words[records[0] + 2] && records.length <= words.byteLength / PAGE)
         records.unshift(words[records[0] + 2] / 4);
+      let chunk = 0;
       for (const record of records) {
         const end = words[record] + words[record + 1];
-        let chunk = Math.ceil(words[record] / 8) * 8;
-        while (chunk !== top && chunk < end && words[chunk / 4 + 1] !== FENCEPOST) {
+        chunk = Math.ceil(words[record] / 8) * 8;
+        while (chunk < end && (record === state ? !tops.includes(chunk) : words[chunk / 4 + 1] !== FENCEPOST)) {
           const head = words[chunk / 4 + 1];
           const size = head - (head & 7);
           if (size < MIN_CHUNK) throw new Error("the heap walk did not end on the allocator's top chunk");
@@ -53,7 +59,7 @@
         }
         if (chunk >= end) throw new Error("the heap walk did not end on the allocator's top chunk");
       }
-      return top;
+      return chunk;
     },
   });
 }
