@@ -94,6 +94,11 @@ interface Allocator {
   walk(words: Uint32Array, state: number, visit: (chunk: number, size: number, inUse: boolean) => void): number;
 }
 
+/** `capacity` blocks of `size` bytes. `lists` are the indices of the words that begin its three lists of free blocks. */
+type MimallocPage = { start: number; size: number; capacity: number; used: number; lists: number[] };
+/** The pages in one of emmalloc's regions. Nothing if it is not one for pages. */
+type MimallocLayout = (words: Uint32Array, from: number, to: number) => MimallocPage[] | undefined;
+
 interface ProbeCore {
   allocators: Allocator[];
   facts: Record<string, string>;
@@ -303,6 +308,8 @@ interface Probe extends ProbeCore {
   memoryRows(): Array<[WebAssembly.Memory | undefined, MemoryRow]>;
   /** The word at which a heap's allocator keeps its state. */
   stateOf(memory: WebAssembly.Memory): number;
+  emmalloc: Allocator & { underMimalloc(words: Uint32Array): number | undefined };
+  mimallocLayouts: MimallocLayout[];
   baselines(): Baseline[];
   /** For a memory of ort's: the addresses of its sessions, and of its stack's upper end. */
   ortState(row: MemoryRow): { sessions: number[]; stackBase?: number } | undefined;

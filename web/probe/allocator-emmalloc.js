@@ -16,7 +16,8 @@
     return isUsed && older < area && end >= area + size + SENTINEL && isSentinel(words, end - SENTINEL);
   };
 
-  ortmemProbe.allocators.push({
+  /** @type {Allocator} */
+  const emmalloc = {
     footSize: SENTINEL,
     topSize: (words, top) => (isSentinel(words, top) ? 0 : words[top / 4]),
 
@@ -48,5 +49,38 @@
       }
       return region;
     },
+  };
+
+  const MARK = [..."mimalloc: "].map((letter) => letter.charCodeAt(0));
+
+  /** Whether static data has the start of mimalloc's messages. @param {Uint32Array} words @param {number} state */
+  const carriesMimalloc = (words, state) => {
+    let oldest = words[state];
+    while (words[oldest / 4 + 1] && words[oldest / 4 + 1] < oldest) oldest = words[oldest / 4 + 1];
+    const bytes = new Uint8Array(words.buffer, 0, Math.min(oldest, 4 * STATIC_DATA_WORDS));
+    for (let at = bytes.indexOf(MARK[0]); at >= 0; at = bytes.indexOf(MARK[0], at + 1)) {
+      if (MARK.every((code, index) => bytes[at + index] === code)) return true;
+    }
+    return false;
+  };
+
+  /** @type {WeakMap<Uint32Array, {plain?: number, underMimalloc?: number}>} One search asks several allocators. */
+  const searches = new WeakMap();
+  /** @param {Uint32Array} words */
+  const search = (words) => {
+    let found = searches.get(words);
+    if (!found) {
+      const state = emmalloc.recognise(words);
+      found = state !== undefined && carriesMimalloc(words, state) ? { underMimalloc: state } : { plain: state };
+      searches.set(words, found);
+    }
+    return found;
+  };
+
+  ortmemProbe.emmalloc = { ...emmalloc, underMimalloc: (words) => search(words).underMimalloc };
+  // Under mimalloc its regions stay level while they fill. Such a heap is read as mimalloc's or not at all.
+  ortmemProbe.allocators.push({
+    ...emmalloc,
+    recognise: (words, known) => (known === undefined ? search(words).plain : emmalloc.recognise(words, known)),
   });
 }
