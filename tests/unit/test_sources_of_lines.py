@@ -77,3 +77,31 @@ def test_a_minified_name_gives_way_to_a_map():
 
 def test_a_map_that_is_nested_too_deeply_is_no_map():
     assert SourceMap.parse(b"[" * 200_000) is None
+
+
+BANNER = "/**\n * @license\n * Some terms.\n */"
+
+
+@pytest.mark.parametrize(
+    ("source", "content", "imported", "package"),
+    [
+        ("../../../math-core/src/add.ts", BANNER, "@maker/math-core", "@maker/math-core"),
+        ("webpack://app/../../packages/math/src/add.ts", BANNER, "math/lite", "math"),
+        ("webpack://engine/./lib/run.ts", "run();", "engine", "engine"),
+        ("webpack://@maker/engine/lib/run.ts", "run();", "@maker/engine", "@maker/engine"),
+        ("../../../shared/src/list.ts", "kept.push(x);", "@mine/shared", None),
+        ("../../../shared/src/list.ts", BANNER, "../../shared/src/list", None),
+        ("../../src/list.ts", BANNER, "math", None),
+        ("webpack://engine/./src/list.ts", "kept.push(x);", "@maker/engine", None),
+        ("webpack://app/./src/list.ts", 'import "app/other";', "engine", None),
+    ],
+)
+def test_a_source_from_a_packages_own_map_is_the_packages(source, content, imported, package):
+    fields = plain(["../../src/main.js", source], sourcesContent=[f'import {{ x }} from "{imported}";', content])
+    assert [line.package for line in lines(fields, 2)] == [None, package]
+
+
+def test_an_application_may_have_the_name_of_a_package_that_is_imported():
+    sources = ["webpack://events/./src/main.js", "webpack://events/./node_modules/a/index.js"]
+    found = lines(plain(sources, sourcesContent=["start();", 'require("events");']), 2)
+    assert [line.package for line in found] == [None, "a"]

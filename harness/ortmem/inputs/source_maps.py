@@ -4,12 +4,15 @@ import posixpath
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 from urllib.request import urlopen
 
 import ecma426
+
+from ortmem.inputs.packaged_sources import installed_paths
 
 _COMMENT = re.compile(r"^\s*//[#@] sourceMappingURL=(\S+)\s*$", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
@@ -115,7 +118,7 @@ class SourceMap:
 
     def path(self, file: str, script_folder: str) -> str:
         """A source's path from its project's root. `script_folder` is where the script is served, without a slash."""
-        path = self._resolved(file, script_folder)
+        path = self._installed.get(file) or self._resolved(file, script_folder)
         if "node_modules/" in path:
             return path[path.index("node_modules/") :]
         if not path.startswith(("../", "/")):
@@ -123,6 +126,10 @@ class SourceMap:
         if script_folder not in self._roots:
             self._roots[script_folder] = self._project_root(script_folder)
         return re.sub(r"^(\.\./|/)+", "", path.removeprefix(self._roots[script_folder]))
+
+    @cached_property
+    def _installed(self) -> dict[str, str]:
+        return installed_paths(self.contents)
 
     def _resolved(self, file: str, script_folder: str) -> str:
         """From the root of the project or of the site; or where it lies outside those, beginning with ../ or /."""
@@ -138,7 +145,7 @@ class SourceMap:
 
     def _project_root(self, script_folder: str) -> str:
         """No map says where that is. It has the `src` that is above all the project's own files, or node_modules."""
-        paths = [self._resolved(name, script_folder) for name in self._sources]
+        paths = [self._resolved(name, script_folder) for name in self._sources if name not in self._installed]
         own = [path for path in paths if path.startswith(("../", "/")) and "node_modules/" not in path]
         roots = [path[: path.rindex("/src/") + 1] for path in own if "/src/" in path]
         roots = sorted(roots, key=len)[:1] + [

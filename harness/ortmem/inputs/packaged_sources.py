@@ -1,0 +1,45 @@
+"""The sources of a bundle that are a package's, though their paths have no node_modules.
+
+A bundler follows a package's own source map, whose paths are those of the machine that built the package.
+"""
+
+import re
+from collections.abc import Mapping
+
+_IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]""")
+_IN_A_NAMESPACE = re.compile(r"webpack://((?:@[^/]+/)?[^/]+)/(?:\./)?(.+)")
+_OUTSIDE = re.compile(r"(?:webpack://[^/]*/)?(?:\.\./)+(?:packages/)?([^/]+)/(.+)")
+_BANNER = re.compile(r"\s*/\*[*!]?[\s*]*@license\b")
+
+
+def installed_paths(contents: Mapping[str, str]) -> dict[str, str]:
+    """For each such source, a path under node_modules. Some other source must import its package by name."""
+    claims = {name: claim for name, text in contents.items() if (claim := _claim(name, text))}
+    if not claims:
+        return {}
+    imported: dict[str, str] = {}
+    for name, text in contents.items():
+        namespace = _IN_A_NAMESPACE.fullmatch(name)
+        own = namespace[1] if namespace else None
+        for package in _IMPORT.findall(text):
+            # An application may import itself by its name, or share that with what one of its packages imports.
+            if package != own:
+                imported[package] = package
+                imported.setdefault(package.rpartition("/")[2], package)
+    return {
+        name: f"node_modules/{imported[folder]}/{rest}"
+        for name, (folder, rest) in claims.items()
+        if folder in imported and (imported[folder] == folder or _OUTSIDE.fullmatch(name))
+    }
+
+
+def _claim(name: str, text: str) -> tuple[str, str] | None:
+    """What may be the name of a source's package, and the source's path in that."""
+    if "node_modules/" in name:
+        return None
+    if outside := _OUTSIDE.fullmatch(name):
+        # A folder of the user's own workspace lies and is imported in the same way, but seldom has a banner.
+        return (outside[1], outside[2]) if _BANNER.match(text) else None
+    # Webpack names its sources after the package that it built.
+    inside = _IN_A_NAMESPACE.fullmatch(name)
+    return (inside[1], inside[2]) if inside else None
