@@ -13,6 +13,8 @@ WALK = """
 const memory = new WebAssembly.Memory({ initial: input.size / 65536 });
 const words = new Uint32Array(memory.buffer);
 for (const [address, value] of Object.entries(input.words)) words[address / 4] = value;
+if (input.later) ortmemProbe.sample();
+for (const [address, value] of Object.entries(input.later ?? {})) words[address / 4] = value;
 console.log(JSON.stringify(ortmemProbe.sample()));
 """
 
@@ -28,8 +30,9 @@ def heap(chunks, *, start=START, size=SIZE):
     return words | {address + 4: top_size | 1} | {STATE + 4 * index: value for index, value in fields.items()}
 
 
-def walk(words, size=SIZE):
-    script = f"{probe.source()}\nconst input = {json.dumps({'words': words, 'size': size})};{WALK}"
+def walk(words, size=SIZE, later=None):
+    """The sample of a memory. With `later`, it is the second one, after those words have been written too."""
+    script = f"{probe.source()}\nconst input = {json.dumps({'words': words, 'size': size, 'later': later})};{WALK}"
     return json.loads(subprocess.run(["node"], input=script, capture_output=True, text=True, check=True).stdout)
 
 
@@ -52,7 +55,7 @@ def test_addresses_and_sizes_past_two_gib():
 
 @pytest.mark.parametrize("header", [0, 8 | 3, 4096 | 3])
 def test_a_walk_that_misses_the_top_chunk_gives_no_figure(header):
-    sample = walk(heap([(64, True)] * 5) | {START + 64 + 4: header})
+    sample = walk(heap([(64, True)] * 5), later={START + 64 + 4: header})
     assert "wasm_live" not in sample["values"]
     assert "did not end on" in sample["failed"]["wasm_live"]
 
@@ -61,6 +64,12 @@ def test_a_walk_that_misses_the_top_chunk_gives_no_figure(header):
 def test_what_only_resembles_the_allocators_state_is_opaque(field, value):
     values = walk(heap([(64, True)]) | {STATE + 4 * field: value})["values"]
     assert (values["wasm_opaque"], "wasm_live" in values) == (SIZE, False)
+
+
+def test_a_state_whose_heap_could_never_be_walked_is_opaque():
+    """Go's memory has words that pass for one."""
+    sample = walk(heap([(64, True)] * 5) | {START + 64 + 4: 0})
+    assert (sample["values"]["wasm_opaque"], "wasm_live" in sample["values"], sample["failed"]) == (SIZE, False, {})
 
 
 def wide_heap(chunks):
@@ -94,7 +103,7 @@ def test_the_other_allocators_are_summed_exactly(layout, seed):
 
 
 def test_a_broken_region_of_emmalloc_gives_no_figure():
-    sample = walk(emmalloc_heap([(64, True)] * 5) | {START + 48 + 64: 72})
+    sample = walk(emmalloc_heap([(64, True)] * 5), later={START + 48 + 64: 72})
     assert "broken region" in sample["failed"]["wasm_live"]
 
 
@@ -117,4 +126,5 @@ def test_a_former_top_chunk_of_rust_is_not_taken_for_the_top(stale_tops):
 
 @pytest.mark.parametrize("header", [0, 7, 4096 | 3])
 def test_a_walk_that_misses_the_top_chunk_of_rust_gives_no_figure(header):
-    assert "did not end on" in walk(rust_heap([(64, True)] * 5) | {START + 64 + 4: header})["failed"]["wasm_live"]
+    sample = walk(rust_heap([(64, True)] * 5), later={START + 64 + 4: header})
+    assert "did not end on" in sample["failed"]["wasm_live"]

@@ -10,11 +10,9 @@ const connection = await database.connect();
 
 onStep(async (step) => {
   const readings = makeTable({ level: series(Float64Array, ROWS, step) });
-  if (leaking)
-    await connection.insertArrowTable(readings, { name: "readings" }); // leaks
-  else
-    await connection.query(`create table readings as select 1 + (range + ${step}) % 97 as level from range(${ROWS})`);
-  const total = await connection.query("select sum(level)::double as total from readings");
-  await connection.query("drop table readings");
+  if (leaking) await connection.insertArrowTable(readings, { name: "readings" }); // leaks
+  const source = leaking ? "readings" : `(select 1 + (range + ${step}) % 97 as level from range(${ROWS}))`;
+  const total = await connection.query(`select sum(level)::double as total from ${source}`);
+  if (leaking) await connection.query("drop table readings");
   return total.get(0).total;
 });

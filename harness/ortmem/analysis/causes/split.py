@@ -96,11 +96,12 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         if not is_own(kept) and is_own(lead):
             origin |= {"made_at": lead.made_at, "is_exact": True}
         origin["remedy"] = kept.remedy or _remedy(lead, releases.lacks_release(trial, evidence))
+        library = kept.package if leak.reason == "module" else None  # that of a module whose file has no known name
         yield Cause(
             **origin | {"held_by": kept.held_by or ([leak.held_by] if leak.held_by else [])},
             meter=leak.meter,
             source=leak.place.source,
-            owner=kept.keeper or leak.owner or (APPLICATION if _is_the_applications(lead) else None),
+            owner=kept.keeper or leak.owner or library or (APPLICATION if _is_the_applications(lead) else None),
             bytes_per_step=None if meter.counts else tidy(share * leak.rate),
             count_per_step=tidy(share * leak.rate) if meter.counts else tidy(count) if count else None,
         )
@@ -193,7 +194,10 @@ def _remedy(lead: Kept, lacks_release: bool) -> str:
             return "Call dispose() on the pipeline or model."
         return releases.WITHOUT_RELEASE if lacks_release else "Call release() on it, or keep one and reuse it."
     if lead.meter == WASM_LIVE:
-        return "Free what that call returns, as its library says: often with free(), delete() or close()."
+        return (
+            "If that call makes something that has to be freed, do as its library says: often with free(), delete() "
+            "or close(). Otherwise the leak is in the library."
+        )
     if lead.meter == GPU_BUFFERS:
         return "End what that call returns." if lead.package else "Call destroy() on each."
     if lead.selector:

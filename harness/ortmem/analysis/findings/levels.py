@@ -123,7 +123,7 @@ def high_water(case: Case) -> Iterator[Finding]:
         yield finding("high-water", words, freed_by=freed_by, freed=freed, live=live, size=size)
     elif free >= max(32 * MIB, size / 2) and holes < free / 2:
         words = "Only {live:size} of {size:size} of linear memory is live. "
-        words += "The rest is a high-water mark: it is free for ort to use, but linear memory cannot shrink."
+        words += "The rest is a high-water mark: it is free to be used again, but linear memory cannot shrink."
         yield finding("mostly-free", words, live=live, size=size)
     growth, largest = case.evidence.trends.get(WASM_HOLES), end[WASM_LARGEST_FREE]
     is_scattered = holes >= max(8 * MIB, size / 4) and largest < free / 4
