@@ -7,7 +7,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from applications import line_of
+from applications import line_of, write_site
 from ortmem.measure.engines.chromium import snapshots
 from support import PAGES, codes, figures, found, npm_files, said, slow, static
 
@@ -185,3 +185,19 @@ def test_an_object_keeps_its_line_after_many_quick_steps(tmp_path):
     (result,) = ortmem.app(tmp_path, click="#go", steps=12, out=tmp_path / "out").to_dict()["results"]
     assert result["findings"][0].startswith("Each step leaves one Uint8Array behind")
     assert first_cause(result, "array_buffers")["made_at"][0]["line"] == 2
+
+
+def test_nodes_that_replace_kept_ones_in_the_page_are_no_cause_of_their_own(tmp_path):
+    site = write_site(
+        tmp_path / "site",
+        """const results = document.body.appendChild(document.createElement("div"));
+        go.onclick = () => {
+          results.innerHTML = `<ol>${"<li>row</li>".repeat(8)}</ol>`;
+          const list = results.firstChild;
+          addEventListener("resize", () => list.remove());
+        };
+        go.hidden = false;""",
+    )
+    (result,) = ortmem.app(site, click="#go", steps=4, out=tmp_path / "out").to_dict()["results"]
+    nodes = [cause for cause in result["causes"] if cause["meter"] == "dom_nodes"]
+    assert [(cause["count_per_step"], cause["held_by"][1]) for cause in nodes] == [(17, 'listeners["resize"]')]

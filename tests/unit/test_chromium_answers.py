@@ -30,13 +30,24 @@ def test_a_dump_counts_nothing_that_taking_it_made_and_not_the_browsers_interfac
     }
 
 
-def test_shared_memory_counts_once_and_the_cache_of_decoded_images_not_at_all():
-    events = [*process(1, "Renderer", cache=3 * MIB, pixels=MIB), *process(2, "Browser", cache=3 * MIB, own=2 * MIB)]
-    events[1]["args"]["dumps"]["allocators"]["discardable"] = {"attrs": {"size": {"value": f"{3 * MIB:x}"}}}
-    assert {name: sizes["shared_memory"] for name, sizes in by_process(events, 1).items()} == {
-        "renderer": MIB,
-        "browser": 2 * MIB,
+def test_shared_memory_counts_once_and_the_browsers_caches_apart():
+    def figures(**sizes):
+        return {"attrs": {name: {"value": f"{size:x}"} for name, size in sizes.items()}}
+
+    events = [
+        *process(1, "Renderer", images=3 * MIB, tiles=2 * MIB, transfers=5 * MIB),
+        *process(2, "Browser", images=3 * MIB, own=2 * MIB),
+        *process(3, "GPU Process", tiles=2 * MIB, transfers=5 * MIB),
+    ]
+    events[1]["args"]["dumps"]["allocators"] |= {
+        "shared_memory/images": figures(size=3 * MIB, virtual_size=4 * MIB),
+        "shared_memory/transfers": figures(size=5 * MIB, virtual_size=8 * MIB),
+        "discardable/child_0x1": figures(size=2 * MIB, virtual_size=4 * MIB),  # the rest of the 3 MiB is free
+        "cc/tile_memory": figures(size=2 * MIB),
     }
+    found = {name: sizes.get("shared_memory") for name, sizes in by_process(events, 1).items()}
+    assert found == {"renderer": 5 * MIB, "browser": 2 * MIB, "GPU": None}
+    assert by_process(events, 1)["renderer"]["image_cache"] == 5 * MIB
 
 
 def test_a_thread_that_does_not_answer_is_waited_for_once_and_read_when_it_does(monkeypatch):

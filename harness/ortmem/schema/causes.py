@@ -79,6 +79,8 @@ class Kept(Origin):
     """The traced steps in which they were made."""
     count: float
     size: float = 0
+    is_rendered: bool = False
+    """Only the document, or the tree that a framework renders, holds it."""
     is_endless: bool = False
     """Its holder is still gaining members, and has as many as if it had done so from the first step."""
 

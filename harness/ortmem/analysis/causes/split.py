@@ -34,6 +34,8 @@ _PILES = (SESSIONS, UNDISPOSED_OUTPUTS, *REALM_COUNTS, WASM_MEMORIES)
 _LEAST_BYTES = {JS_HEAP: 256}
 """A step, of one cause."""
 _LEAST_REST, _LEAST_RARE = 0.05, 0.3
+_MOST_SHOWN = 2
+"""In steps of a leak. What is in the page has more nodes than it will keep, such as the markers of a list."""
 
 
 def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list[Cause]:
@@ -166,6 +168,11 @@ def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -
         return (kept.size if is_sized else kept.count) / steps / rate
 
     found = [kept for kept in found if kept.is_endless or share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)]
+    # Nodes that are in the page, though no list there grew, have replaced those that something else keeps now.
+    shown = [kept for kept in found if kept.is_rendered and kept.meter == DOM_NODES]
+    held = [kept for kept in found if kept not in shown]
+    if shown and held and sum(map(share, shown)) * steps <= _MOST_SHOWN:
+        return [(kept, min(1, sum(map(share, found))) * share(kept) / sum(map(share, held))) for kept in held]
     regular = [(kept, share(kept)) for kept in found if kept.recurs(steps)]
     total = sum(each for _, each in regular)
     if total >= 1 - _LEAST_REST:

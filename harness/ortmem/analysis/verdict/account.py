@@ -18,6 +18,7 @@ from ortmem.util.units import KIB, MIB
 RENDERER, FOOTPRINT, COMPILER = "renderer", "footprint", "compiler"
 ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
 _ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory")
+_NO_PART_OF_A_FOOTPRINT = (FOOTPRINT, "code", "gpu", "shared_memory", "image_cache")
 _NOISE_STEPS = 16
 """A rise of so many steps at the floor can happen by itself."""
 _ONE_OFF = 8 * MIB
@@ -201,7 +202,7 @@ def breakdown(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
     meters = frames.total(last)
     found = {}
     for process, sizes in last.allocators.items():
-        parts = {name: size for name, size in sizes.items() if name not in (FOOTPRINT, "code", "gpu", "shared_memory")}
+        parts = {name: size for name, size in sizes.items() if name not in _NO_PART_OF_A_FOOTPRINT}
         parts["malloc"] = parts.get("malloc", 0) - parts.get(COMPILER, 0)
         if process == RENDERER:
             parts["wasm"] = meters.get(WASM_SIZE, 0)

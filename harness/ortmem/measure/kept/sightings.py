@@ -75,7 +75,7 @@ async def objects(trace: RealmTrace) -> list[Sighting]:
             sums[key]["count"] += gain.count * (gain.what == sums[key]["what"])
             sums[key]["size"] += gain.amount
     return [
-        Sighting(Kept(meter=meter, source=trace.source, **fields), holder)
+        Sighting(Kept(meter=meter, source=trace.source, is_rendered=holder == VIEW, **fields), holder)
         for (meter, holder), fields in sums.items()
         if fields["made_at"] or fields["held_by"] or holder == VIEW
     ]

@@ -2,11 +2,13 @@
 
 import asyncio
 import re
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from ortmem.measure.engines.chromium.cdp import Tracing
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.util.text import Json
+from ortmem.util.units import MIB
 
 _TIMEOUT_S = 20
 _ALLOCATORS = {
@@ -19,11 +21,12 @@ _ALLOCATORS = {
     "site_storage/blob_storage": "blob_storage",
     "canvas": "canvas",
     "gpu": "gpu",
-    "shared_memory": "shared_memory",
 }
 _CODE = re.compile(r"v8/(main|workers)/heap/(code|trusted)_")
 """The spaces of a JavaScript heap that hold machine code and bytecode."""
-_PROCESSES = {"Browser": "browser", "GPU Process": "GPU", "Renderer": "other renderer"}
+_LEAST_DISCARDABLE_SEGMENT = MIB
+_RENDERER = "Renderer"
+_PROCESSES = {"Browser": "browser", "GPU Process": "GPU", _RENDERER: "other renderer"}
 _TRACING_SERVICE, _OWN_INTERFACE = "TracingService", "WebUI"
 
 
@@ -43,39 +46,56 @@ async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[st
 
 
 def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, int]]:
-    """From a trace's events.
-
-    Left out are the browser's own interface, the service that takes the trace, and discardable memory. That is the
-    browser's cache of decoded images and glyphs, which it empties when it needs room.
-    """
+    """From a trace's events. Left out are the browser's own interface, and the service that takes the trace."""
     names = {event["pid"]: event["args"]["name"] for event in events if event.get("name") == "process_name"}
     dumps = [(event["pid"], event["args"]["dumps"]) for event in events if event.get("args", {}).get("dumps")]
-    # That service shares a buffer with each process, which becomes resident only after the first dump.
-    buffers = {
-        path
-        for pid, dump in dumps
-        for path in dump.get("allocators", {})
-        if _TRACING_SERVICE in names.get(pid, "") and path.startswith("shared_memory/")
-    }
-    # The browser process maps the shared memory that it hands to a renderer, where that is counted.
-    of_renderers = {path for pid, dump in dumps if names.get(pid) == "Renderer" for path in dump.get("allocators", {})}
+    mappers: defaultdict[str, set[str]] = defaultdict(set)
+    for pid, dump in dumps:
+        for path in dump.get("allocators", {}):
+            mappers[path].add(names.get(pid, ""))
     found: dict[str, Counter[str]] = {}
     for pid, dump in dumps:
-        name = names.get(pid, "")
+        name, nodes = names.get(pid, ""), dump.get("allocators", {})
         if not name or _TRACING_SERVICE in name or name.startswith(_OWN_INTERFACE):
             continue
         kind = _PROCESSES.get(name, "network" if "NetworkService" in name else "utility")
-        is_own = pid == renderer or (renderer is None and name == "Renderer")
+        is_own = pid == renderer or (renderer is None and name == _RENDERER)
         sizes = found.setdefault("renderer" if is_own else kind, Counter())
         sizes["footprint"] += int(dump.get("process_totals", {}).get("private_footprint_bytes", "0"), 16)
-        for path, node in dump.get("allocators", {}).items():
-            allocator, field = (
-                ("code", "allocated_objects_size") if _CODE.match(path) else (_ALLOCATORS.get(path), "size")
-            )
-            if allocator and field in node.get("attrs", {}):
-                sizes[allocator] += int(node["attrs"][field]["value"], 16)
-            is_counted_elsewhere = name == "Browser" and path.startswith("shared_memory/") and path in of_renderers
-            is_discardable = name == "Renderer" and path == "discardable"
-            if (path in buffers or is_counted_elsewhere or is_discardable) and "size" in node.get("attrs", {}):
-                sizes["shared_memory"] -= int(node["attrs"]["size"]["value"], 16)
+        for path, node in nodes.items():
+            if _CODE.match(path):
+                sizes["code"] += _figure(node, "allocated_objects_size")
+            elif path in _ALLOCATORS:
+                sizes[_ALLOCATORS[path]] += _figure(node)
+        sizes.update(_shared_memory(name, nodes, mappers))
     return {process: dict(+sizes) for process, sizes in found.items()}
+
+
+def _shared_memory(name: str, nodes: Mapping[str, Json], mappers: Mapping[str, set[str]]) -> dict[str, int]:
+    """A process's resident shared memory. `mappers` has the names of the processes that map each segment.
+
+    What a renderer shares with another process counts in the renderer. Its `image_cache` counts apart: the compositor's
+    tiles, and the discardable memory of decoded images and glyphs. The browser bounds both, and empties them for room.
+    """
+    # The tracing service shares a buffer with each process, which becomes resident only after the first dump.
+    segments = {
+        path: node
+        for path, node in nodes.items()
+        if path.startswith("shared_memory/") and not any(_TRACING_SERVICE in each for each in mappers[path])
+    }
+    if name != _RENDERER:
+        own = (node for path, node in segments.items() if _RENDERER not in mappers[path])
+        return {"shared_memory": sum(map(_figure, own))}
+    # A dump does not say which segments are discardable, but those are large and come from the browser process.
+    large = [
+        node
+        for path, node in segments.items()
+        if _figure(node, "virtual_size") >= _LEAST_DISCARDABLE_SEGMENT and mappers[path] <= {_RENDERER, "Browser"}
+    ]
+    reserved = sum(_figure(node, "virtual_size") for path, node in nodes.items() if path.startswith("discardable/"))
+    caches = min(reserved, sum(map(_figure, large))) + _figure(nodes.get("cc/tile_memory", {}))
+    return {"shared_memory": max(0, sum(map(_figure, segments.values())) - caches), "image_cache": caches}
+
+
+def _figure(node: Json, name: str = "size") -> int:
+    return int(node.get("attrs", {}).get(name, {}).get("value", "0"), 16)
