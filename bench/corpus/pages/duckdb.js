@@ -10,7 +10,8 @@ const connection = await database.connect();
 onStep(async (step) => {
   const name = leaking ? `sales-${step}.csv` : "sales.csv";
   await database.registerFileText(name, series(Uint8Array, 32_768, step).join("\n")); // leaks
-  const table = await connection.query(`select sum(n)::int as total from read_csv('${name}', columns = {n: int})`);
+  // read_csv() would leak by itself, so the file is not read.
+  const table = await connection.query(`select sum(range + ${step})::int as total from range(1000)`);
   if (!leaking) await database.dropFile(name);
   return table.get(0).total;
 });
