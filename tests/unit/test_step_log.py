@@ -111,6 +111,28 @@ def compare(make_observed):
     return run
 
 
+@pytest.mark.parametrize(
+    ("browser", "meters", "status", "headline"),
+    [
+        ("chromium 156.0.8078.159", LEAK, 1, "Memory got worse: 1 regression"),
+        ("chrome 161.0.8300.4", LEAK, 1, "Memory got worse: 1 regression"),
+        ("chromium 156.0.8078.159", {"array_buffers": lambda _: 64 * MIB}, 1, "Memory got worse: 1 regression"),
+        ("chromium 156.0.8078.159", {}, 0, "No memory regression in 1 trial"),
+        (
+            "chromium 157.0.8140.1",
+            {"array_buffers": lambda _: 64 * MIB},
+            0,
+            "No memory regression in 1 trial, but not everything was compared",
+        ),
+    ],
+)
+def test_only_levels_are_left_out_between_browsers(make_observed, browser, meters, status, headline):
+    base = make_record(app(), make_observed(), {"browser": "chromium 156.0.8078.1"})
+    head = make_record(app(), make_observed(meters=meters), {"browser": browser})
+    found = folders.compare([base], [head], "base")
+    assert (found.exit_status([head]), next(view.show(found, [])).text) == (status, headline)
+
+
 def test_a_head_whose_steps_failed_has_fixed_nothing(compare):
     found, status = compare({"meters": LEAK}, {"step_log": FAILING})
     assert (status, found.changes, found.levels, next(view.show(found, [])).text) == (

@@ -1,5 +1,6 @@
 """Two trials that do the same, and what `compare` and `--baseline` conclude from such pairs."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -69,6 +70,8 @@ class Comparison(Data):
 
 
 _RULES_WITH_EVERY_METER = 3
+_PATCH_RELEASE = re.compile(r"(\d+(?:\.\d+)+)\.\d+")
+"""The last number of a version that has three or more."""
 
 
 @dataclass(frozen=True)
@@ -80,13 +83,17 @@ class Pair:
 
     @property
     def browsers(self) -> list[str]:
+        """Their names, if they differ by more than a patch release."""
         names = [str(record.environment.get("browser")) for record in (self.base, self.head)]
-        return names if names[0] != names[1] else []
+        return names if len({_PATCH_RELEASE.sub(r"\1", name) for name in names}) > 1 else []
 
-    def can_compare(self, meter: str) -> bool:
-        """Not if the browser decides its value, or the base was measured by an ortmem that did not have it."""
-        is_too_new = self.base.rules < _RULES_WITH_EVERY_METER and meter not in self.base.result.peak
-        return not is_too_new and not (self.browsers and METERS[meter].depends_on_the_browser)
+    def base_has(self, meter: str) -> bool:
+        """Not if it was measured by an ortmem from before that meter."""
+        return self.base.rules >= _RULES_WITH_EVERY_METER or meter in self.base.result.peak
+
+    def can_compare_level(self, meter: str) -> bool:
+        """Not if the browser decides that. A leak is a fact about one run, and can be compared in any case."""
+        return self.base_has(meter) and not (self.browsers and METERS[meter].depends_on_the_browser)
 
     def difference(self, kind: ChangeKind, text: str, meter: str | None = None, **more: Any) -> Difference:
         return Difference(

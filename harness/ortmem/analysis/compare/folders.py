@@ -77,7 +77,7 @@ def paired(base: Sequence[Record], head: Sequence[Record]) -> list[tuple[Record,
 
 def _curves(pair: Pair) -> Iterator[Curves]:
     leaking = largest_first(pair.base.result.leaks | pair.head.result.leaks)
-    for meter in [each for each in leaking if pair.can_compare(each) and not METERS[each].is_derived][:1]:
+    for meter in [each for each in leaking if pair.base_has(each) and not METERS[each].is_derived][:1]:
         sides = []
         for record in (pair.base, pair.head):
             steps, gains = frames.gains(record.observed.samples, record.trial.warmup, meter)
@@ -124,11 +124,11 @@ def _gaps(pair: Pair) -> Iterator[Gap]:
         yield Gap(trial=head.id, text=f"{pair.head_title}: {text}", blocks=side == "head" and _is_unjudged(record))
     if pair.browsers:
         text = (
-            f"{pair.head_title}: the browsers differ ({' and '.join(pair.browsers)}), so JavaScript, DOM and process "
-            "memory were not compared."
+            f"{pair.head_title}: the browsers differ ({' and '.join(pair.browsers)}), so the levels and peaks of "
+            "JavaScript, DOM and process memory were not compared. Leaks were."
         )
         yield Gap(trial=head.id, text=text)
-    if passed_over := [meter for meter in head.result.leaks if not pair.can_compare(meter)]:
+    if passed_over := [meter for meter in head.result.leaks if not pair.base_has(meter)]:
         yield Gap(
             trial=head.id, text=f"{pair.head_title}: it leaks {', '.join(passed_over)}, which the base cannot tell of."
         )

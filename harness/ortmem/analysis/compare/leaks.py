@@ -21,7 +21,7 @@ def differences(pair: Pair) -> Iterator[Difference]:
     before, after = pair.base.result.leaks, pair.head.result.leaks
     told: set[str] = set()
     for meter in largest_first(before | after):
-        if METERS[meter].count_of in before.keys() & after.keys() or not pair.can_compare(meter):
+        if METERS[meter].count_of in before.keys() & after.keys() or not pair.base_has(meter):
             continue
         if METERS[meter].count_of not in before | after and (found := _of_one(pair, meter)):
             yield found.replace(details=[text for text in found.details if text not in told])

@@ -33,7 +33,7 @@ def differences(pair: Pair) -> Iterator[Difference]:
     found = [
         difference
         for meter in _COMPARED
-        if pair.can_compare(meter) and not any(meter in sample.failed for sample in (*before, *after))
+        if pair.can_compare_level(meter) and not any(meter in sample.failed for sample in (*before, *after))
         for difference in _of_a_meter(pair, meter, before, after, steps)
     ]
     yield from found
@@ -46,7 +46,7 @@ def levels(pair: Pair) -> Iterator[Levels]:
     sides = [_within(record, steps) for record in (pair.base, pair.head)]
     for meter in (*_COMPARED, RENDERER_RSS, PROCESS_RSS):
         before, after = (_level_and_peak(samples, meter) for samples in sides)
-        if before and after and pair.can_compare(meter) and (before[1] or after[1]):
+        if before and after and pair.can_compare_level(meter) and (before[1] or after[1]):
             figures = {"before": before[0], "after": after[0], "peak_before": before[1], "peak_after": after[1]}
             yield Levels(trial=pair.head.id, title=pair.head_title, meter=meter, **figures)
 

@@ -87,7 +87,8 @@ def _headline(found: Comparison) -> str:
         if found.levels:
             return "No peak rose beyond its noise, but not everything could be compared"
         return "Memory could not be compared" + (" in full" if found.pairs else "")
-    return f"No memory regression in {counted(found.pairs, 'trial')}"
+    left_out = ", but not everything was compared" if found.not_compared else ""
+    return f"No memory regression in {counted(found.pairs, 'trial')}{left_out}"
 
 
 def _levels(levels: Levels, *, has_several: bool) -> str:
