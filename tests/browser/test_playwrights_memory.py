@@ -18,7 +18,8 @@ CHOOSING = """
       sound = await new OfflineAudioContext(1, 1, 16000).decodeAudioData(await field.files[0].arrayBuffer());
       go.title = sound.duration;
     };
-    field.click();"""
+    field.click();
+    setTimeout(() => self.gc?.());"""
 
 
 def page_that(tmp_path, handler):
@@ -70,8 +71,11 @@ async def step(page):
         await page.click("#go")
     await (await opening.value).set_files({json.dumps(str(tone))})
 """
+    collecting = {"browser_arg": ["--js-flags=--expose-gc"], "timeout": 10}  # the field has to outlast that
     step = {"upload": [("#go", tone)]} if how == "flag" else {"action": write_action(tmp_path, action)}
-    result = measure(tmp_path, page_that(tmp_path, CHOOSING), warmup=2, steps=5, meter=["audio_buffers"], **step)
+    result = measure(
+        tmp_path, page_that(tmp_path, CHOOSING), warmup=2, steps=5, meter=["audio_buffers"], **step, **collecting
+    )
     assert result["verdict"] == "clean"
     assert result["final"]["audio_buffers"] == (0 if how == "flag" else 4 * 16000)  # the action may use its last one
 

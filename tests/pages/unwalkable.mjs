@@ -1,4 +1,4 @@
-// `foreign`: a memory with no allocator in it. `corrupt`: ort's heap with one chunk's header destroyed.
+// `foreign`: a memory in use, with no allocator in it. `corrupt`: ort's heap with one chunk's header destroyed.
 
 import { emscriptenModule } from "./support/module.mjs";
 
@@ -12,4 +12,6 @@ export async function setup(ctx) {
   }
 }
 
-export async function step() {}
+export async function step() {
+  if (globalThis.kept) new Uint8Array(globalThis.kept.buffer)[0]++;
+}

@@ -18,7 +18,10 @@
     return (asked & (asked - 1)) === 0;
   };
 
-  /** Other data may look like an allocator's state by chance. @param {Allocator} allocator @param {Uint32Array} words @param {number} state */
+  /** @param {WebAssembly.Memory} memory */
+  const isOrts = (memory) => ortmemProbe.memoryRows().some(([each, row]) => each === memory && row.belongsToOrt);
+
+  /** In another module's memory, data may look like an allocator's state by chance. @param {Allocator} allocator @param {Uint32Array} words @param {number} state */
   const canWalk = (allocator, words, state) => {
     try {
       allocator.walk(words, state, () => {});
@@ -35,7 +38,7 @@
     if (!known && !isSearchDue(memory)) return undefined;
     for (const allocator of known ? [known.allocator] : ortmemProbe.allocators) {
       const state = allocator.recognise(words, known?.state);
-      if (state === undefined || !(known || canWalk(allocator, words, state))) continue;
+      if (state === undefined || !(known || isOrts(memory) || canWalk(allocator, words, state))) continue;
       return states.set(memory, { allocator, state }).get(memory);
     }
     if (known) throw new Error("a heap has changed so that it cannot be recognised");
@@ -80,7 +83,7 @@
   /** @type {WeakMap<WebAssembly.Memory, number>} The most that was known to be live since the last sample. */
   let peaks = new WeakMap();
   ortmemProbe.observe(WebAssembly.Memory.prototype, "grow", (pages, memory) => {
-    if (!ortmemProbe.memoryRows().some(([each, { belongsToOrt }]) => each === memory && belongsToOrt)) return;
+    if (!isOrts(memory)) return;
     try {
       const [before, after, { live, top }] = [Number(pages) * PAGE, safe.sizeOf(memory), measure(memory)];
       const reached = after > OVERGROWTH * before + PAGE ? after - PAGE : before;

@@ -64,6 +64,7 @@ const ACTIONS = {
   },
   async opaque() {
     once ??= [new WebAssembly.Memory({ initial: 160 }), await session()];
+    new Uint8Array(once[0].buffer)[0]++;
   },
   async "opaque-leak"() {
     await ACTIONS.opaque();

@@ -1,6 +1,6 @@
 """Splits each leak into its causes, by what the traced steps kept."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from ortmem.analysis.causes import ids, releases
@@ -49,12 +49,16 @@ def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list
     )
 
 
-def across_realms(causes: Sequence[Cause]) -> list[Cause]:
-    """What leaks at one line in several realms becomes one cause, with the whole size and no source."""
-    alike = grouped(causes, lambda each: (each.group, each.meter, each.what))
+def across_realms(causes: Sequence[Cause], scripts: Mapping[str, str]) -> list[Cause]:
+    """What leaks at one line in several realms of one script becomes one cause, with the whole size and no source."""
+
+    def kind_of(cause: Cause) -> object:
+        return cause.group, cause.meter, cause.what, scripts.get(cause.source or "")
+
+    alike = grouped(causes, kind_of)
     found = []
     for cause in causes:
-        some = alike[cause.group, cause.meter, cause.what]
+        some = alike[kind_of(cause)]
         if cause.group is None or len({each.source for each in some}) == 1:
             found.append(cause)
         elif cause is some[0]:

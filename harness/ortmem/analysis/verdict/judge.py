@@ -42,7 +42,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     causes = find_causes(trial, evidence, blame.find_leaks(trial, evidence))
     if any(cause.accepted for cause in causes):
         evidence, causes = without_accepted(evidence, causes)
-    causes = across_realms(causes)
+    causes = across_realms(causes, observed.sources)
     assessments = assess(evidence)
     ending, explanation, error = _ending(trial, evidence)
     verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))
