@@ -1,4 +1,4 @@
-"""Whether ortmem itself grows: in Python, and in Playwright's driver."""
+"""Whether ortmem's own process grows."""
 
 import asyncio
 import gc
@@ -25,15 +25,14 @@ _LOOKS = 20
 _QUICK_VERSION = "1.10.0"
 _POOL = min(32, (os.cpu_count() or 1) + 4)
 """asyncio's own pool starts a thread whenever the others happen to be busy, up to so many."""
-_SLACK = {"python": 4 * MIB, "driver": 16 * MIB}
-"""What an allocator's high-water mark may move by. The driver's garbage cannot be collected from outside."""
+_SLACK = {"python": 4 * MIB}
+"""What an allocator's high-water mark may move by."""
 
 
 class Held(NamedTuple):
     """What this process has at one moment."""
 
     python: int
-    driver: int
     descriptors: int
     threads: int
     children: int
@@ -44,11 +43,10 @@ class Held(NamedTuple):
         gc.collect()
         own = psutil.Process()
         descriptors = own.num_fds() if psutil.POSIX else own.num_handles()  # type: ignore[attr-defined, unused-ignore]
-        driver = sum(child.memory_info().rss for child in own.children() if "run-driver" in child.cmdline())
         children = len(own.children(recursive=True))
         pooled = sum(thread.name.startswith("asyncio_") for thread in threading.enumerate())
         threads = threading.active_count() - min(pooled, _POOL)
-        return cls(own.memory_info().rss, driver, descriptors, threads, children)
+        return cls(own.memory_info().rss, descriptors, threads, children)
 
 
 def soak() -> Iterator[Row]:
