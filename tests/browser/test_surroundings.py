@@ -86,5 +86,7 @@ def test_vad_web_loads_its_model_in_each_step_and_no_copy_of_that_is_kept(tmp_pa
         (result,) = ortmem.app(url, click="#cycle", wait_for="#done", out=tmp_path / "out", **flags).to_dict()[
             "results"
         ]
-    assert result["final"]["traffic"] > 30 * (site / "silero_vad_v5.onnx").stat().st_size
-    assert result["leaks"].keys().isdisjoint({"unexplained", "wasm_live"})
+    model = (site / "silero_vad_v5.onnx").stat().st_size
+    assert (result["final"]["traffic"] > 30 * model, "wasm_live" in result["leaks"]) == (True, False)
+    # Its audio nodes do outlive destroy(), with what the browser holds for them. A copy would be 4/3 of the model.
+    assert result["leaks"].get("unexplained", 0) < model / 4
