@@ -1,0 +1,1 @@
+"""Keeps users' secrets out of what ortmem stores, prints and logs."""

@@ -1,0 +1,160 @@
+"""The one place through which text from a page, a build or a library passes before it is stored, printed or logged.
+
+It masks the secrets that are known: those of the environment, and what was named with `hide_typed` or
+`hide_variables` since the outermost `scope` began. It also takes credentials, queries and fragments out of addresses.
+"""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import lru_cache
+from itertools import groupby
+from urllib.parse import quote, quote_plus
+
+from ortmem.util.errors import OrtmemError
+from ortmem.util.secrets.variables import SHORTEST_SECRET, SHORTEST_VALUE, may_be_secret
+
+MASK = "***"
+
+_FRAGMENT = 10
+"""So many characters in a row of a secret are masked, since a message may quote a part. JSON.parse quotes 10."""
+_TOKEN = re.compile(r"[A-Za-z0-9_+-]{16,}")
+_URL_SECRET = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|[?&][^=&\s]+=([^&#\s]{8,})")
+_CREDENTIALS = re.compile(r"(?<=://)[^/\s\"'`<>]+@")
+_QUERY = re.compile(
+    r"""(?P<kept>\b[a-z][a-z0-9+.-]{1,20}://[^\s"'`<>?#]{0,2000})[?#](?P<rest>[^\s"'`<>]*)"""
+    r"""|(?<=[\w/"'`])\?(?P<relative>[\w.%\[\]-]+=[^\s"'`<>]+)"""
+)
+_AFTER_A_QUERY = re.compile(r"(:\d+:\d+)?[).,;:]*$")
+"""A stack's line and column, and the punctuation of the sentence around an address."""
+_TYPED_BY_PLAYWRIGHT = re.compile(r'(?<=\b(?:fill|type)\(").*?(?="\)|$)')
+_LITERAL = re.compile(r"""(["'`])(?:\\.|(?!\1).)*(?:\1|$)|//.*|/\*.*""")
+
+
+@dataclass
+class _Known:
+    scopes: int = 0
+    typed: set[str] = field(default_factory=set)
+    values: set[str] = field(default_factory=set)
+
+
+_known, _lock = _Known(), threading.Lock()
+
+
+@contextmanager
+def scope() -> Iterator[None]:
+    """Secrets that are named inside are known until the last open scope ends."""
+    with _lock:
+        _known.scopes += 1
+    try:
+        yield
+    finally:
+        with _lock:
+            _known.scopes -= 1
+            if not _known.scopes:
+                _known.typed, _known.values = set(), set()
+
+
+@contextmanager
+def masking_errors() -> Iterator[None]:
+    """For a block whose errors may quote a page."""
+    try:
+        yield
+    except OrtmemError as error:
+        error.args = (mask(str(error)),)
+        raise error from None  # its cause has the same text, unmasked
+
+
+def hide_typed(text: str) -> None:
+    with _lock:
+        _known.typed.add(text)
+
+
+def hide_variables(variables: Iterable[tuple[str, str]]) -> None:
+    """Names and values that are not in this process's environment, such as those of a `.env` file."""
+    values = {value for name, value in variables if may_be_secret(name, value)}
+    with _lock:
+        _known.values |= values
+
+
+def mask(text: str, *, keeping: re.Pattern[str] | None = None) -> str:
+    """What `keeping` matches is not masked, even if somebody typed the same words."""
+    return _without_queries(_TYPED_BY_PLAYWRIGHT.sub(MASK, _masked(text, _secrets(), keeping)))
+
+
+def mask_code(code: str) -> str:
+    """A line of source code. Its names stay, since a secret can only be in a string or a comment."""
+    secrets = _secrets()
+    in_literals = _LITERAL.sub(lambda match: _without_queries(_masked(match[0], secrets)), code)
+    # A line that was cut, or lies inside a string of several lines, has no quotes to go by.
+    return _masked(in_literals, secrets.unlike_names())
+
+
+def is_secret(text: str) -> bool:
+    """Whether any part of it would be masked."""
+    return any(_secrets().places_in(text))
+
+
+@dataclass(frozen=True)
+class _Secrets:
+    whole: frozenset[str]
+    fragments: frozenset[str]
+
+    def places_in(self, text: str) -> Iterator[range]:
+        for secret in (each for each in self.whole if each in text):
+            pattern = re.escape(secret) if len(secret) >= SHORTEST_VALUE else rf"(?<!\w){re.escape(secret)}(?!\w)"
+            yield from (range(*match.span()) for match in re.finditer(pattern, text))
+        for start in range(len(text) - _FRAGMENT + 1) if self.fragments else ():
+            if text[start : start + _FRAGMENT] in self.fragments:
+                yield range(start, start + _FRAGMENT)
+
+    def unlike_names(self) -> "_Secrets":
+        unlike = (each for each in self.whole if len(each) >= SHORTEST_VALUE and not each.isalpha())
+        return _Secrets(frozenset(unlike), frozenset(each for each in self.fragments if re.search(r"\d", each)))
+
+
+def _secrets() -> _Secrets:
+    with _lock:
+        typed, values = frozenset(_known.typed), frozenset(_known.values)
+    return _prepared(typed, values, frozenset(os.environ.items()))
+
+
+@lru_cache(maxsize=1)
+def _prepared(typed: frozenset[str], values: frozenset[str], environment: frozenset[tuple[str, str]]) -> _Secrets:
+    values |= {value for name, value in environment if may_be_secret(name, value)}
+    lines = {line.strip() for value in values for line in value.splitlines() if len(line.strip()) >= SHORTEST_VALUE}
+    in_urls = {part for value in values for parts in _URL_SECRET.findall(value) for part in parts}
+    # Of a value such as an address, only what looks random is masked in part. The rest is common to many texts.
+    tokens = {token for value in values for token in _TOKEN.findall(value) if re.search(r"\d", token)}
+    whole = {form for each in typed | values | lines | in_urls if len(each) >= SHORTEST_SECRET for form in _forms(each)}
+    fragments = {each[at : at + _FRAGMENT] for each in typed | tokens for at in range(len(each) - _FRAGMENT + 1)}
+    return _Secrets(frozenset(whole), frozenset(fragments))
+
+
+def _forms(secret: str) -> set[str]:
+    """As it is, in a string of JavaScript, and in an address."""
+    encoded = secret.encode(errors="backslashreplace")
+    escaped = (json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False))
+    return {secret, *escaped, quote(encoded, safe="!'()*"), quote_plus(encoded)}
+
+
+def _masked(text: str, secrets: _Secrets, keeping: re.Pattern[str] | None = None) -> str:
+    kept = [range(*match.span()) for match in keeping.finditer(text)] if keeping else []
+    places = [place for place in secrets.places_in(text) if not any(place[0] in k and place[-1] in k for k in kept)]
+    if not places:
+        return text
+    hidden = {index for place in places for index in place}
+    runs = groupby(enumerate(text), lambda pair: pair[0] in hidden)
+    return "".join(MASK if is_hidden else "".join(char for _, char in run) for is_hidden, run in runs)
+
+
+def _without_queries(text: str) -> str:
+    def shortened(match: re.Match[str]) -> str:
+        after = _AFTER_A_QUERY.search((match["rest"] or match["relative"] or "")[-40:])
+        return (match["kept"] or "") + (after[0] if after else "")
+
+    return _QUERY.sub(shortened, _CREDENTIALS.sub("", text))
