@@ -41,13 +41,25 @@ runs:
         "$tool" -m ortmem setup
         echo "python=$tool" >> "$GITHUB_OUTPUT"
 
+    - id: base
+      name: Find the base branch
+      shell: bash
+      env:
+        # A merge queue has no base_ref of its own, and names its base with refs/heads/ before it.
+        PROPOSED_FOR: ${{ github.base_ref || github.event.merge_group.base_ref }}
+        OWN: ${{ github.ref_name }}
+      run: |
+        branch="${PROPOSED_FOR#refs/heads/}"
+        echo "branch=${branch:-$OWN}" >> "$GITHUB_OUTPUT"
+        echo "proposed_for=$branch" >> "$GITHUB_OUTPUT"
+
     - id: restore
       name: Get the base branch's results
       uses: actions/cache/restore@v4
       with:
         path: ${{ runner.temp }}/ortmem/${{ inputs.name }}/base
-        key: ortmem:${{ inputs.name }}:${{ github.base_ref || github.ref_name }}:${{ github.event.pull_request.base.sha || github.event.before }}
-        restore-keys: "ortmem:${{ inputs.name }}:${{ github.base_ref || github.ref_name }}:"
+        key: ortmem:${{ inputs.name }}:${{ steps.base.outputs.branch }}:${{ github.event.pull_request.base.sha || github.event.merge_group.base_sha || github.event.before }}
+        restore-keys: "ortmem:${{ inputs.name }}:${{ steps.base.outputs.branch }}:"
 
     - id: measure
       name: Measure, and compare with them
@@ -56,6 +68,7 @@ runs:
         COMMAND: ${{ inputs.command }}
         PYTHON: ${{ steps.install.outputs.python }}
         PYTHONUTF8: "1"
+        PROPOSED_FOR: ${{ steps.base.outputs.proposed_for }}
         FOLDER: ${{ runner.temp }}/ortmem/${{ inputs.name }}
       run: '"$PYTHON" "$GITHUB_ACTION_PATH/packages/action/measure.py"'
 

@@ -273,7 +273,7 @@ interface Probe extends ProbeCore {
   stepMarks: object[];
   stopTracing(): object[];
   things: Record<string, WeakRef<object>>;
-  controls(): string[];
+  controls(): Array<{ kind: string; selector: string; label: string }>;
   /** Hears of a call into ort, and gives what is to hear of its result. */
   aroundOrt?(name: string, module: any, args: any[]): ((result: unknown) => void) | undefined;
   measureHeap(memory: WebAssembly.Memory): { live: number; span: number } | undefined;

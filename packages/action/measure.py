@@ -20,14 +20,15 @@ def main() -> None:
     base, results = folder / "base", folder / "results"
     has_base = (base / "run.json").is_file()
     flags = ["--out", str(results), *(["--baseline", str(base)] if has_base else [])]
-    status = subprocess.run([*_ORTMEM, *shlex.split(os.environ["COMMAND"]), *flags], check=False).returncode
+    words = shlex.split(os.environ.pop("COMMAND"))  # or ortmem would mask its own flags, as a value of the environment
+    status = subprocess.run([*_ORTMEM, *words, *flags], check=False).returncode
     report = subprocess.run([*_ORTMEM, "report", str(results), "--markdown"], capture_output=True, check=False).stdout
     summary = (
         report.decode(errors="replace")
         or f"## Memory was not measured\n\nortmem exited with {status}. The log says why.\n"
     )
     _append("GITHUB_STEP_SUMMARY", summary if has_base or not report else _NO_BASE + summary)
-    is_a_baseline = _can_be_a_baseline(results) and not os.environ.get("GITHUB_BASE_REF")
+    is_a_baseline = _can_be_a_baseline(results) and not os.environ["PROPOSED_FOR"]
     if is_a_baseline:
         shutil.rmtree(base, ignore_errors=True)
         shutil.copytree(results, base)

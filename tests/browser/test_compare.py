@@ -42,13 +42,24 @@ def test_peaks_that_grow_by_a_quarter_fail_with_their_meter_and_realm(command, t
     assert (better.returncode, better.stdout.count("fell from")) == (0, 3)
 
 
+EVENTS = {
+    "push": {"github.ref_name": "main"},
+    "pull_request": {"github.ref_name": "7/merge", "github.base_ref": "main"},
+    "merge_group": {
+        "github.ref_name": "gh-readonly-queue/main/pr-7-1f3a",
+        "github.event.merge_group.base_ref": "refs/heads/main",
+    },
+}
+
+
 @posix_only
 def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
     """Runs the action's own steps. A folder stands for GitHub's cache, and this environment for the one it installs."""
     steps = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"]
-    assert [step["id"] for step in steps if "run" in step] == ["install", "measure", "conclude"]
+    assert [step["id"] for step in steps if "run" in step] == ["install", "base", "measure", "conclude"]
+    keys = []
 
-    def job(name, base_branch, selector="#go", system="Linux", **settings):
+    def job(name, event, selector="#go", system="Linux", **settings):
         temp = tmp_path / name
         build(temp / "my dist", **settings)
         python = temp / "ortmem-tool" / ("Scripts/python.exe" if system == "Windows" else "bin/python")
@@ -59,40 +70,48 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
         python.chmod(0o755)
         values = {
             "runner.temp": str(temp),
+            "github.sha": name,
+            **EVENTS[event],
             "inputs.name": "memory",
             "inputs.command": "app 'my dist' " + " ".join(JUDGED).replace("#go", selector),
         }
         files = {f"GITHUB_{each}": str(temp / each) for each in ("OUTPUT", "STEP_SUMMARY")}
-        github = {"RUNNER_TEMP": str(temp), "GITHUB_ACTION_PATH": str(ROOT), "GITHUB_BASE_REF": base_branch, **files}
+        github = {"RUNNER_TEMP": str(temp), "GITHUB_ACTION_PATH": str(ROOT), **files}
         github["RUNNER_OS"] = system
 
         def filled(text):
-            return re.sub(r"\$\{\{ (.+?) \}\}", lambda match: values.get(match[1], ""), text)
+            def first_given(match):
+                return next(filter(None, map(values.get, match[1].split(" || "))), "")
+
+            return re.sub(r"\$\{\{ (.+?) \}\}", first_given, text)
 
         for step in steps:
             if "run" in step:
                 env = os.environ | github | {key: filled(text) for key, text in step["env"].items()}
                 status = subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=temp, env=env).returncode
-            if step.get("id") in ("install", "measure"):
+            if step.get("id") in ("install", "base", "measure"):
                 outputs = (line.split("=", 1) for line in (temp / "OUTPUT").read_text().splitlines())
                 values |= {f"steps.{step['id']}.outputs.{key}": value for key, value in outputs}
-            elif "cache/restore" in step.get("uses", "") and (tmp_path / "cache").exists():
-                shutil.copytree(tmp_path / "cache", filled(step["with"]["path"]))
+            elif "cache/restore" in step.get("uses", ""):
+                if any(key.startswith(filled(step["with"]["restore-keys"])) for key in keys):
+                    shutil.copytree(tmp_path / "cache", filled(step["with"]["path"]))
             elif "cache/save" in step.get("uses", "") and values["steps.measure.outputs.is_a_baseline"] == "true":
+                keys.append(filled(step["with"]["key"]))
                 shutil.rmtree(tmp_path / "cache", ignore_errors=True)
                 shutil.copytree(filled(step["with"]["path"]), tmp_path / "cache")
         return status, (temp / "STEP_SUMMARY").read_text()
 
-    status, summary = job("push", "", known=65536)
+    status, summary = job("push", "push", known=65536)
     assert (status, summary.startswith("The base branch has no stored results yet")) == (1, True)
-    status, summary = job("pull", "main", known=65536, added=2048)
+    status, summary = job("pull", "pull_request", known=65536, added=2048)
     assert (status, "A new leak of ArrayBuffers, beside the known one: 2,048 B a step" in summary) == (1, True)
     assert "results.push(new ArrayBuffer(added));" in summary
     assert "history.push" not in summary
+    assert (job("queue", "merge_group", known=65536)[0], keys) == (0, ["ortmem:memory:main:push"])
     same = ortmem.compare(tmp_path / "cache", tmp_path / "cache", out=tmp_path / "same")
     assert (same.exit_status, same.to_dict()["changes"], len(same.to_dict()["known_leaks"])) == (0, [], 1)
     # Nothing can be compared once the selector has changed, so that push has to become the base.
-    assert job("renamed", "", "button", "Windows")[0] == 125
+    assert job("renamed", "push", "button", "Windows")[0] == 125
     assert ortmem.load(tmp_path / "cache").to_dict()["results"][0]["environment"]["app"]["clicks"] == ["button"]
 
 

@@ -47,7 +47,7 @@ def test_without_a_display_the_other_ways_are_given(command, monkeypatch):
 
 
 @linux_only
-def test_a_recording_finds_a_leak_and_holds_no_password(command, tmp_path, monkeypatch, playwright):
+def test_a_recording_finds_a_leak_and_holds_no_typed_text(command, tmp_path, monkeypatch, playwright):
     """A second Playwright stands for the person. Its keys and clicks reach the page as theirs would."""
     monkeypatch.delenv("ORTMEM_BROWSER", raising=False)
     browser, port = tmp_path / "browser", free_port()
@@ -79,13 +79,11 @@ def test_a_recording_finds_a_leak_and_holds_no_password(command, tmp_path, monke
                 recording.kill()
                 display.terminate()
     action = (tmp_path / "action.py").read_text()
-    assert (recording.returncode, "sesame" in action, '.fill("cats")' in action, "def setup" in action) == (
-        0,
-        False,
-        True,
-        True,
-    ), told
+    assert (recording.returncode, "def setup" in action, "ORTMEM_TEXT: the text for" in told) == (0, True, True), told
+    assert not any(typed in action + printed + told for typed in ("sesame", "cats"))
     monkeypatch.setenv("ORTMEM_PASSWORD", "open sesame")
+    assert "ORTMEM_TEXT, which is not set" in command(*shlex.split(printed)[1:]).stderr
+    monkeypatch.setenv("ORTMEM_TEXT", "cats")
     (result,) = json.loads(command(*shlex.split(printed)[1:], "--steps", 4, "--json").stdout)["results"]
     assert result["causes"][0]["kept_at"]["line"] == line_of(FORM / "main.js", "searches.push")
 

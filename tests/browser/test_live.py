@@ -88,7 +88,7 @@ def test_from_the_index_to_a_saved_verdict(command, page, server, complaints, tm
     assert (done.returncode, result["verdict"], result["steps"], result["wasm_max"]) == (1, "leak", 10, 2**32)
     assert result["leaks"] == {"wasm_live": approx(490, rel=0.1), "wasm_blocks": 6}
     assert "js_heap" in result["unmeasured"]
-    assert "ai.onnx.contrib" in result["survivors"]["strings"]
+    assert (sum(count for _, count in result["survivors"]["sizes"]), result["survivors"]["strings"]) == (6, [])
     press(page, "Create")
     expect(page.locator("#judged")).to_be_hidden()
     expect(page.locator("#round")).to_contain_text("1 session is still held")

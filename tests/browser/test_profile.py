@@ -43,7 +43,7 @@ def test_steady_state_allocates_in_every_run(command, tmp_path):
 
 @pytest.mark.slow
 def test_the_leaking_stacks_add_up_to_the_leak_in_the_proxy_worker_too(tmp_path):
-    results = ortmem.profile(ort="1.20.1", proxy=True, steps=10, warmup=3, out=tmp_path)
+    results = ortmem.profile(ort="1.20.1", proxy=True, steps=10, warmup=3, heap_text=True, out=tmp_path)
     (result,) = results.to_dict()["results"]
     leaked = results.stacks.query("view == 'leaked'")
     assert leaked["bytes"].sum() == approx(result["leaks"]["wasm_live"], rel=0.1)

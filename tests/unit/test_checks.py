@@ -12,7 +12,7 @@ def test_init_writes_what_is_read_back(command, tmp_path):
     (tmp_path / "a.wav").write_text("sound")
     step = ["--click", "#one", "--fill", "input[name=q]", text, "--upload", "#file", "a.wav", "--click", "#two"]
     flags = ["--build", "npm run build", "--budget", "wasm_size=200 MiB", "--accept", "a.js#list"]
-    assert command("init", "dist", *step, *flags).returncode == 0
+    assert command("init", "dist", *step, *flags, "--keep-text").returncode == 0
     assert "already" in command("init", "dist", "--build", "make").stderr
     assert command("init", "http://127.0.0.1:9/", "--name", "served").returncode == 0
     first, second = (each.trial(tmp_path) for each in read_checks(tmp_path / "ortmem.toml").check)

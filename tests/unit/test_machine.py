@@ -15,7 +15,7 @@ from ortmem.jobs.local import jobs_that_fit
 from ortmem.measure.engines import install
 from ortmem.measure.engines.chromium import find
 from ortmem.measure.targets.application import bridge
-from ortmem.util import system
+from ortmem.util import macos, system
 from ortmem.util.background import run_blocking
 from ortmem.util.units import GIB
 
@@ -120,7 +120,7 @@ def test_on_macos_a_process_is_metered_by_its_footprint(tmp_path, monkeypatch):
 
     monkeypatch.setattr(system, "_PROC", tmp_path)
     monkeypatch.setattr(system.psutil, "MACOS", True)
-    monkeypatch.setattr(system, "_libproc", lambda: SimpleNamespace(proc_pid_rusage=proc_pid_rusage))
+    monkeypatch.setattr(macos, "_libproc", lambda: SimpleNamespace(proc_pid_rusage=proc_pid_rusage))
     assert system.ProcessMeter(os.getpid()).read() == (108, 108)
 
 

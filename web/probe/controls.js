@@ -1,4 +1,4 @@
-// The page's visible controls, each as the flag that would use it.
+// The page's visible controls, each with the gesture that would use it.
 const inputs = safe.members(globalThis.HTMLInputElement?.prototype, "type");
 const rectangles = safe.members(globalThis.DOMRectList?.prototype, "length");
 
@@ -47,14 +47,11 @@ ortmemProbe.controls = () => {
   );
   shown.sort((a, b) => Number(dom.localName(a) === "a") - Number(dom.localName(b) === "a"));
   return shown.slice(0, MOST).map((element) => {
-    const quoted = `'${selectorOf(element).replaceAll("'", "'\\''")}'`;
+    const selector = selectorOf(element);
     const isTyped =
       safe.ifItIs(dom.isContentEditable, element) ||
       (dom.matches(element, "input, textarea") && !NOT_TYPED.includes(typeOf(element)));
-    if (typeOf(element) === "file") return `--upload ${quoted} FILE`;
-    const label = textOf(element) || dom.getAttribute(element, "aria-label");
-    return isTyped
-      ? `--fill ${quoted} 'text {step}'`
-      : `--click ${quoted}${label && !quoted.includes(label) ? `  # ${label}` : ""}`;
+    const kind = typeOf(element) === "file" ? "upload" : isTyped ? "fill" : "click";
+    return { kind, selector, label: textOf(element) || dom.getAttribute(element, "aria-label") || "" };
   });
 };

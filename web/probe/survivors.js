@@ -1,5 +1,5 @@
 // Compares each heap with its baseline: which sizes of block there are more of,
-// and which strings recur in the new blocks.
+// and after the cue "read-heap-text", which strings recur in the new blocks. Those may be private.
 {
   const HEADER = 8;
   const MOST_LISTED = 64;
@@ -17,12 +17,14 @@
     const sizes = new Map();
     /** @type {Map<string, number>} */
     const strings = new Map();
+    const readsText = ortmemProbe.cues.has("read-heap-text");
     let next = 0;
     let read = 0;
     for (let i = 1; i < old.length; i += 2) tally(sizes, old[i], -1);
     ortmemProbe.walk(memory, (chunk, size, inUse) => {
       if (!inUse) return;
       tally(sizes, size, 1);
+      if (!readsText) return;
       while (next < old.length && old[next] < chunk) next += 2;
       if ((old[next] === chunk && old[next + 1] === size) || size > LARGEST_READ || read++ > MOST_READ) return;
       const found = String.fromCharCode(...bytes.subarray(chunk + HEADER, chunk + size + 4)).match(TEXT);

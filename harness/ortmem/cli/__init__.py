@@ -13,6 +13,7 @@ from ortmem.cli import tools
 from ortmem.cli.options import command_for, fill_bare_flags, order_gestures
 from ortmem.cli.streams import guard_streams, leave_the_terminal
 from ortmem.util.errors import Exit, OrtmemError
+from ortmem.util.secrets import masking
 from ortmem.verbs import VERBS
 
 program = typer.Typer(
@@ -55,6 +56,11 @@ def main() -> None:
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
     guard_streams()
+    with masking.scope():
+        _run_program()
+
+
+def _run_program() -> None:
     try:
         program(fill_bare_flags(order_gestures(sys.argv[1:])), prog_name="ortmem")
     except OrtmemError as error:
@@ -64,7 +70,7 @@ def main() -> None:
     except Exception:
         # Python's own status for this is 1, which would read as a finding.
         advice = "This is a bug in ortmem, and says nothing about what was measured. Please report it with the above."
-        _fail(f"{traceback.format_exc()}\nortmem: {advice}", Exit.UNMEASURED)
+        _fail(f"{masking.mask(traceback.format_exc())}\nortmem: {advice}", Exit.UNMEASURED)
 
 
 def _hang_up(number: int, _: object) -> NoReturn:

@@ -19,6 +19,9 @@ from ortmem.util import urls
 from ortmem.util.errors import InputError, choose, explaining_os_errors
 from ortmem.util.files import sha256, user_path
 from ortmem.util.flags import gestures_in, listed
+from ortmem.util.secrets.fingerprint import fingerprint
+from ortmem.util.secrets.masking import without_queries
+from ortmem.util.secrets.variables import expand
 from ortmem.util.text import Json
 from ortmem.util.units import GIB
 
@@ -57,7 +60,7 @@ def app_trial(
     fields: dict[str, Any] = {"timeout": APP_TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
     is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
     app |= (
-        {"address": address.partition("?")[0], "url": address}
+        {"address": without_queries(address), "url": address}
         if is_its_own
         else {"address": address}
         if is_built
@@ -87,7 +90,10 @@ def _gesture(kind: Any, selector: str, given: str | None = None) -> Gesture:
     if kind == "upload":
         _start_of(path := user_path(str(given)).absolute(), "--upload", 0)
         return Gesture(kind=kind, selector=selector, path=str(path), content=sha256(path))
-    return Gesture(kind=kind, selector=selector, text=given, content=None if given is None else short_hash(given))
+    if given is None:
+        return Gesture(kind=kind, selector=selector)
+    text = expand(given, f'--fill "{selector}"')
+    return Gesture(kind=kind, selector=selector, text=text, content=fingerprint(text))
 
 
 def in_engine(trial: AppTrial, engine: EngineName) -> AppTrial:
@@ -145,8 +151,10 @@ def base_path_of(url: str, folder: Path) -> str | None:
 
 def _located(address: str) -> dict[str, Any]:
     if urls.is_url(address):
-        shown, parts = urls.redact(address), urlsplit(address)
-        return {"address": shown, "url": address, "url_hash": short_hash([parts.query, parts.fragment])}
+        shown = urls.redact(address)
+        start = re.split("[?#]", address)[0]
+        rest = expand(address.removeprefix(start), f"The address {shown}")
+        return {"address": shown, "url": start + rest, "url_hash": fingerprint(rest) if rest else None}
     page = _entry(address)
     return {"address": address, "entry_path": str(page), "content": _content_hash(page)}
 

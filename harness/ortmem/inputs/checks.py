@@ -140,7 +140,7 @@ def find_project_file(start: Path) -> Path:
             return folder / PROJECT_FILE
         if (folder / ".git").exists():
             break
-    raise InputError(f"There is no {PROJECT_FILE} here or above. Write one: ortmem init dist --click '#go'")
+    raise InputError(f'There is no {PROJECT_FILE} here or above. Write one: ortmem init dist --click "#go"')
 
 
 def named_checks(file: CheckFile, names: Sequence[str], path: Path) -> list[Check]:

@@ -28,6 +28,8 @@ OUT = ("--out", "FOLDER", "Where results go. Default: a new folder in reports/."
 METER = ("--meter", "NAME", "Judge only this meter. May be repeated.")
 ACCEPT = ("--accept", "ID", "A cause that is meant, as a finding names it. May be repeated.")
 EXPLAIN = ("--explain/--no-explain", None, "Trace a leak to its line, in more steps. Default: yes.", bool, True)
+HEAP_TEXT = ("--heap-text", "Store the text that recurs in leaked wasm blocks. It may be private.")
+KEEP_TEXT = ("--keep-text", "Write typed text and queries into the file, as they are no secret.")
 OTHER_ENGINES = ("engine", "host", "port", "certificate", "key")
 
 
@@ -57,6 +59,7 @@ class LeakHandling:
     accept: Names = repeated(*ACCEPT)
     explain: bool = flag(*EXPLAIN)
     snapshots: bool = switch("--snapshots", "Keep heap snapshots, which open in DevTools.")
+    heap_text: bool = switch(*HEAP_TEXT)
     baseline: str | Path | None = flag("--baseline", "FOLDER", "Earlier results. Only what is worse than them fails.")
 
 

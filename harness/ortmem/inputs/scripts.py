@@ -12,6 +12,7 @@ from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 from ortmem.schema.refs import ORT_WEB
 from ortmem.util import source_text
+from ortmem.util.secrets.masking import mask_code
 from ortmem.util.text import shortened
 
 STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")
@@ -32,6 +33,7 @@ _KNOWN_FILES = {
     re.compile(r"transformers(\.web)?\.min\.m?js"): "@huggingface/transformers",
 }
 _LONGEST_CODE, _MINIFIED_LINE = 160, 400
+_MOST_MASKED = 10_000
 _MOST_TOKENS = 40
 _ASSIGNS = r"""\s*(\+|\?\?|\|\|)?=(?![=>]|\s*(\[\]|\{\}|null\b|0\b|""|``))"""
 """What follows a variable that is given a value which is not empty."""
@@ -112,7 +114,7 @@ class Script:
             file=self.path,
             line=position.line,
             column=position.column if is_minified else None,
-            code=(shortened(code.strip(), _LONGEST_CODE) or None) if is_readable else None,
+            code=_quoted(code) if is_readable else None,
             package=self.package,
             within=source_text.heads_around(self._lines, position.line - self.first_line + 1) if is_readable else (),
         )
@@ -196,7 +198,7 @@ class Script:
         if line.package or not (code := self.source_map.code(position)):
             return line
         within = source_text.heads_around(self.source_map.lines(position.file), position.line)
-        return line.replace(code=shortened(code.strip(), _LONGEST_CODE) or None, within=within)
+        return line.replace(code=_quoted(code), within=within)
 
     def _function_name(self, position: ScriptPosition) -> str | None:
         """A function's name stands before its body. One that no token has was not renamed, as a method's is not."""
@@ -228,6 +230,11 @@ class Script:
     def _narrow_lines(self) -> dict[int, str]:
         """A map counts columns in UTF-16, where an emoji takes two."""
         return dict(enumerate(re.sub("[\U00010000-\U0010ffff]", "??", self.text).split("\n"), self.first_line))
+
+
+def _quoted(code: str) -> str | None:
+    """Masked before it is cut or gives an id its digits, since a bundler may have put a secret into it."""
+    return shortened(mask_code(code.strip()[:_MOST_MASKED]), _LONGEST_CODE) or None
 
 
 def _plain_name(position: ScriptPosition) -> str | None:

@@ -13,6 +13,7 @@ from pydantic import TypeAdapter
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.application import app_files
 from ortmem.inputs.builds import quirks
+from ortmem.inputs.secrets import hiding_secrets_of
 from ortmem.jobs.local import Done
 from ortmem.measure.progress import Progress
 from ortmem.measure.runner import Runner
@@ -81,7 +82,9 @@ class ClusterExecutor:
                 build_files = {path.name: digest for digest, path in _build_files(trial)}
                 future = self._client.submit(measure_here, *sent, build_files, pure=False)
             record = await _outcome(trial, future)
-            done(trial, record.replace(trial=trial))
+            with hiding_secrets_of(trial):  # a worker knows nothing of this machine's environment
+                record = make_record(trial, record.observed, record.environment)
+            done(trial, record)
 
         await together(map(measure_one, portable))
 

@@ -1,6 +1,5 @@
 """A reproduction for a bug report: a folder that any static server can serve."""
 
-import shlex
 import shutil
 import tempfile
 from collections.abc import Sequence
@@ -15,6 +14,7 @@ from ortmem.schema.titles import title
 from ortmem.util import templates
 from ortmem.util.errors import InputError, UnavailableError, explaining_os_errors
 from ortmem.util.files import shipped, user_path
+from ortmem.util.system import shell_join
 
 MAX_TRIALS = 20
 _PAGE = "index.html"
@@ -39,7 +39,7 @@ def export(trials: Sequence[ModelTrial], given: str | Path, progress: Progress) 
                 (staging / _PAGE).write_text(listing, encoding="utf-8")
             for made in sorted(staging.iterdir(), key=lambda path: path.name == _PAGE):
                 made.rename(folder / made.name)
-    command = shlex.join(["python3", "-m", "http.server", "--directory", str(given)])
+    command = shell_join(["python3", "-m", "http.server", "--directory", str(given)])
     progress.tell(f"Exported to {given}. Any static server runs it, such as: {command}")
 
 

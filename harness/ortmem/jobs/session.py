@@ -136,6 +136,7 @@ def open_catalog(cdn: bool | str, progress: Progress) -> Catalog:
 
 
 def as_asked(trial: TrialType, leaks: LeakHandling) -> TrialType:
+    trial = trial.replace(heap_text=leaks.heap_text)
     return trial.excusing(allowances(leaks.allow), listed(leaks.accept), explains=leaks.explain)
 
 

@@ -1,5 +1,6 @@
 """Measures a page that a test drives, be that pytest's or Playwright Test's."""
 
+import re
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
@@ -9,6 +10,7 @@ from ortmem.analysis import frames
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.application import answers_and_excuses
 from ortmem.inputs.checks import find_project_file, named_checks, read_checks
+from ortmem.inputs.secrets import hiding_secrets_of
 from ortmem.inputs.settings import Settings, allowances
 from ortmem.measure.observer import Observer
 from ortmem.measure.runner import here_and_now, safe_memory
@@ -79,7 +81,8 @@ class Watch:
     async def check_leaks(self, trial: AppTrial, step: Callable[[], Awaitable[object]]) -> Outcome:
         began = self._now()
         self._watched.follow(Script(trial.app, lambda _: step(), how_to_answer=_HOW_TO_ANSWER))
-        record = await Observer(self._watched, trial, safe_memory()).run(here_and_now())
+        with hiding_secrets_of(trial):
+            record = await Observer(self._watched, trial, safe_memory()).run(here_and_now())
         self.samples += [each.replace(time=round(began + each.time, 4)) for each in record.observed.samples]
         return Outcome.of_a_verdict(record)
 
@@ -95,13 +98,15 @@ class Watch:
         ]
         notes = await self._watched.notes()
         observed = Observed(samples=samples, facts=notes.facts, sources=notes.sources, wasm_max=notes.wasm_max)
-        record = make_record(self._trial({}, budgets=limits), observed, here_and_now() | notes.environment)
+        trial = self._trial({}, budgets=limits)
+        with hiding_secrets_of(trial):
+            record = make_record(trial, observed, here_and_now() | notes.environment)
         peaks = [f"{m} {format_value(m, record.result.peak[m])}" for m in limits if m in record.result.peak]
         return Outcome(record, f"peak {', '.join(peaks) or 'not measured'}", _against_budgets(record))
 
     def _trial(self, app: Mapping[str, Any], **fields: Any) -> AppTrial:
         url = self._address()
-        address = urls.redact(url) if urls.is_url(url) else url[:80]
+        address = urls.redact(url) if urls.is_url(url) else re.split("[?#,]", url)[0][:80]
         return AppTrial(scenario=self._name, app=App(address=address, **app), **fields)
 
     def _now(self) -> float:

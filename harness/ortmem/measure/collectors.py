@@ -40,13 +40,15 @@ COLLECTORS = (
     Collector(demand="buffer-peaks", first_cue=PEAKS_CUE),
     Collector(["stacks"], "trace", "trace", "prepare", "restart-tracing", spoils_samples=True),
     Collector(["survivors", "holders", "heap_map", CONTENTS], baseline_cue="measure"),
+    Collector(demand="heap-text", baseline_cue="read-heap-text"),
     Collector(["timings"], "time", baseline_cue="restart-timing", spoils_samples=True),
 )
 
 
 class Collecting:
     def __init__(self, trial: Trial) -> None:
-        demands = {None, *trial.demands, *(["buffer-peaks"] if ARRAY_BUFFERS in trial.budgets else [])}
+        asked = {"buffer-peaks": ARRAY_BUFFERS in trial.budgets, "heap-text": trial.heap_text}
+        demands = {None, *trial.demands, *(name for name, is_asked in asked.items() if is_asked)}
         self._trial, self._wanted = trial, [each for each in COLLECTORS if each.demand in demands]
         self.first_cues = [each.first_cue for each in self._wanted if each.first_cue]
         self.spoils_samples = any(each.spoils_samples for each in self._wanted)

@@ -1,7 +1,6 @@
 """Steps and samples a subject. Warm-up, the number of steps and when to collect garbage are decided here."""
 
 import asyncio
-import logging
 import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
@@ -37,6 +36,7 @@ from ortmem.schema.record import (
 )
 from ortmem.schema.titles import title
 from ortmem.schema.trial import Trial
+from ortmem.util.log import get_logger
 from ortmem.util.text import Json
 from ortmem.util.units import counted
 
@@ -44,7 +44,7 @@ OnStep = Callable[[int, int, bool], None]
 """Hears of the steps that are done, of those that are planned, and whether they are traced ones."""
 
 _LAST_SAMPLE_TIMEOUT_S = 15
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 _DUMP_TIMEOUT_S = 60
 """A dump may wait for the compiler, which is no part of the step."""
 

@@ -80,12 +80,12 @@ async def wait_until_quiet(pid: int, limit: float) -> dict[str, Any] | None:
     began, is_quiet = time.monotonic(), False
     try:
         process = psutil.Process(pid)
-        first, before = _used(process), _by_thread(process)
+        first, before = _used(process), system.thread_times(process)
         recent, threads = deque([first], _QUIET_POLLS + 1), dict(before)
         while not is_quiet and time.monotonic() - began < limit:
             await asyncio.sleep(_QUIET_POLL_S)
             recent.append(_used(process))
-            threads |= _by_thread(process)  # a thread may end before the next look
+            threads |= system.thread_times(process)  # a thread may end before the next look
             is_quiet = (
                 len(recent) > _QUIET_POLLS and recent[-1] - recent[0] < _QUIET_SHARE * _QUIET_POLLS * _QUIET_POLL_S
             )
@@ -106,11 +106,10 @@ async def wait_for_thread_pool(pid: int, limit: float) -> bool:
     """Whether a Chromium process's pool of threads, in which V8 compiles, became idle within so many seconds."""
 
     def used() -> float:
-        # Where threads have no names, all of them count.
-        pool = (
-            seconds for (_, name), seconds in _by_thread(process).items() if name.startswith("ThreadPool") or not name
-        )
-        return sum(pool) or _used(process)
+        threads = system.thread_times(process)
+        if not any(name for _, name in threads):  # nothing tells the pool from the page, so all of them count
+            return _used(process)
+        return sum(seconds for (_, name), seconds in threads.items() if name.startswith("ThreadPool"))
 
     deadline = time.monotonic() + limit
     with suppress(psutil.Error):
@@ -126,12 +125,3 @@ async def wait_for_thread_pool(pid: int, limit: float) -> bool:
 def _used(process: psutil.Process) -> float:
     times = process.cpu_times()
     return times.user + times.system
-
-
-def _by_thread(process: psutil.Process) -> dict[tuple[int, str], float]:
-    with suppress(psutil.AccessDenied):
-        return {
-            (thread.id, system.thread_name(process.pid, thread.id)): thread.user_time + thread.system_time
-            for thread in process.threads()
-        }
-    return {}

@@ -1,7 +1,6 @@
 """The one way to measure a trial: open its target, observe the subject, and judge what was seen."""
 
 import hashlib
-import logging
 import platform
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
@@ -11,6 +10,7 @@ from importlib.metadata import version
 from typing import Self
 
 from ortmem.analysis.verdict.judge import make_record
+from ortmem.inputs.secrets import hiding_secrets_of
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.engine import Engine
 from ortmem.measure.engines.firefox import Firefox
@@ -33,11 +33,12 @@ from ortmem.schema.trial import EngineName, Trial
 from ortmem.util import system
 from ortmem.util.errors import InputError
 from ortmem.util.files import shipped
+from ortmem.util.log import get_logger
 from ortmem.util.text import Json
 
 _SAFE_SHARE = 0.75
 _SYSTEM = f"{platform.system()} {platform.machine()}"
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 def safe_memory() -> int:
@@ -80,7 +81,10 @@ class Runner:
 
         `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
         """
-        max_memory = trial.max_memory or room or safe_memory()
+        with hiding_secrets_of(trial):
+            return await self._measure(trial, on_step, trial.max_memory or room or safe_memory())
+
+    async def _measure(self, trial: Trial, on_step: OnStep | None, max_memory: int) -> Record:
         environment = here_and_now() | {"max_memory": max_memory}
         _log.debug("measuring %s as trial %s", title(trial), trial.id)
 

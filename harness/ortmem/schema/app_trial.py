@@ -10,6 +10,8 @@ from pydantic import Field
 from ortmem.schema.data import Data
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Instrument, Provider, Trial
+from ortmem.util.system import shell_join
+from ortmem.util.urls import is_url
 
 APP_TIMEOUT_S = 60.0
 _PATHS = ("entry_path", "action_path", "microphone_path", "camera_path", "storage_state_path")
@@ -43,10 +45,10 @@ class Gesture(Data):
     kind: Literal["click", "fill", "upload"]
     selector: str
     text: str | None = Field(default=None, exclude=True, repr=False)
-    """It may be a secret, so only its hash is stored."""
+    """It may be a secret, so it is never stored."""
     path: str | None = Field(default=None, exclude=True, repr=False)
     content: str | None = None
-    """The hash of the text or of the file."""
+    """The fingerprint of the text, or the hash of the file."""
 
     def text_in(self, step: int) -> str:
         return (self.text or "").replace("{step}", str(step))
@@ -61,7 +63,7 @@ class App(Data):
     """As the user named it, without secrets."""
     url: str | None = Field(default=None, exclude=True, repr=False)
     url_hash: str | None = None
-    """Tells apart addresses that differ only in their query or fragment."""
+    """The fingerprint of its query and fragment."""
     entry_path: str | None = None
     """The page, whose folder is served."""
     content: str | None = None
@@ -155,7 +157,7 @@ class AppTrial(Trial):
 
     @property
     def pairing_keys(self) -> list[object]:
-        path = urlsplit(self.app.address).path if self.app.url_hash else PurePath(self.app.address).name
+        path = urlsplit(self.app.address).path if is_url(self.app.address) else PurePath(self.app.address).name
         return [self.app.action, self.app.url_hash, path, self.app.address]
 
     @property
@@ -279,6 +281,13 @@ class Control(Data):
 
 CONTROLS = "controls"
 """The fact that lists what can be done in a page that was only watched, a line for each."""
+
+
+def as_flag(control: Mapping[str, str]) -> str:
+    """A control that the probe has found, as the flag that would use it."""
+    kind, selector, label = control["kind"], control["selector"], control["label"]
+    flag = shell_join([f"--{kind}", selector, *{"click": [], "fill": ["text {step}"], "upload": ["FILE"]}[kind]])
+    return f"{flag}  # {label}" if kind == "click" and label not in selector else flag
 
 
 def controls_in_words(controls: Sequence[str]) -> str:

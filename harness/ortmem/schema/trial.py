@@ -89,6 +89,8 @@ class Trial(Data):
     explains: bool = False
     """A leak is followed to its lines and holders, in further steps."""
     snapshots: str | None = None
+    heap_text: bool = False
+    """The text in leaked wasm blocks is read and stored."""
 
     @property
     def id(self) -> str:

@@ -1,7 +1,6 @@
 """What both fixtures do with a result: hold it against the test's markers, keep it, and say why it fails."""
 
 import re
-import shlex
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from ortmem.storage.store import REPORT_FILE
 from ortmem.testing import ALLOW, BUDGET, PROPERTY
 from ortmem.util.errors import OrtmemError
 from ortmem.util.files import user_path
+from ortmem.util.system import shell_join
 from ortmem.util.text import printable
 
 Sizes = Mapping[str, int | str]
@@ -36,7 +36,7 @@ class Checks:
     def __init__(self, item: pytest.Item, temporary: pytest.TempPathFactory) -> None:
         self._item, self._temporary = item, temporary
         self.name = item.nodeid
-        self.command = shlex.join(["pytest", item.nodeid])
+        self.command = shell_join(["pytest", item.nodeid])
         out = item.config.getoption("ortmem_out")
         self._out = user_path(out, item.config.invocation_params.dir) if out else None
 

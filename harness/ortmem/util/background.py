@@ -1,16 +1,17 @@
 """The one way onto an event loop, which works from a script, a notebook or a test whose thread has a loop already."""
 
 import asyncio
-import logging
 import threading
 from collections.abc import Callable, Coroutine, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, Generic, TypeVar
 
+from ortmem.util.log import get_logger
+
 T = TypeVar("T")
 LoopRunner = Callable[[Coroutine[Any, Any, Any]], Any]
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 _unowned: set[asyncio.Task[Any]] = set()
 
 

@@ -2,17 +2,19 @@
 
 import json
 import re
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import MISSING, Field, dataclass, field, fields, is_dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, Self, TypeGuard
 
 from ortmem.util.errors import InputError
+from ortmem.util.secrets.placeholders import Placeholders
 from ortmem.util.text import typed
 from ortmem.util.urls import redact_argument
 
 _GESTURES = ("--do", "--fill", "--upload")
+_ONLY_PLACEHOLDERS = re.compile(r"((?:[?#]\{env:\w+\})*$)")
+"""The end of an address whose query and fragment come from the environment."""
 _SECOND_KEYS = {"click": None, "fill": "text", "upload": "file"}
 
 
@@ -45,12 +47,12 @@ class Flag:
             return
         if self.name in _GESTURES:
             for kind, selector, *more in gestures_in({self.name[2:]: value}):
-                yield from [f"--{kind}", selector, *(["TEXT"] if _is_a_secret(kind, selector) else more)]
+                yield from [f"--{kind}", selector, *more]
             return
         if isinstance(value, Mapping):
             value = [f"{key}={self._spell_value(each)}" for key, each in value.items()]
         for each in listed(value):
-            text = str(each).removesuffix(".0") if isinstance(each, float) else redact_argument(str(each))
+            text = str(each).removesuffix(".0") if isinstance(each, float) else _redacted(str(each))
             yield from [self.name, text] if self.name else [text]
 
     def _spell_value(self, value: Any) -> str:
@@ -96,10 +98,6 @@ def gestures_in(values: Mapping[str, Any]) -> Iterator[list[str]]:
                 )
             yield [kind, *map(str, pair)]
     yield from (["click", selector] for selector in listed(values.get("click")))
-
-
-def _is_a_secret(kind: str, selector: str) -> bool:
-    return kind == "fill" and bool(re.search(r"pass|secret|token", selector, re.IGNORECASE))
 
 
 def listed(value: Any) -> list[Any]:
@@ -149,16 +147,23 @@ class Request:
         return self.from_flags(self.values | values)
 
     def as_command(self) -> str:
-        """The command that repeats it, wherever its results go."""
-        words = [word for each, value in self._repeatable() for word in each.metadata["flag"].spell(value)]
-        return shlex.join(["ortmem", self.verb, *words])
+        """The command that repeats it, wherever its results go. It takes its secrets from the environment."""
+        from ortmem.util.system import shell_join  # `ortmem --help` has no use for psutil
+
+        flags = self._with_placeholders()._repeatable()
+        words = [word for each, value in flags for word in each.metadata["flag"].spell(value)]
+        return shell_join(["ortmem", self.verb, *words])
 
     def as_call(self) -> str:
-        arguments = [f"{each.name}={_redacted(value)!r}" for each, value in self._repeatable()]
+        arguments = [f"{each.name}={_redacted(value)!r}" for each, value in self._with_placeholders()._repeatable()]
         return f"ortmem.{self.verb}({', '.join(arguments)})"
 
     def given(self) -> set[str]:
         return {each.name for each, _ in self._repeatable()}
+
+    def _with_placeholders(self) -> Self:
+        list(gestures_in(self.values))  # which refuses those that are malformed
+        return self.from_flags(Placeholders().in_flags(self.values))
 
     def _repeatable(self) -> Iterator[tuple[Field[Any], Any]]:
         # The versions come last, where a reader looks for them.
@@ -177,10 +182,6 @@ def _redacted(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [_redacted(each) for each in value]
     if isinstance(value, str | Path):
-        return redact_argument(str(value))
-    if not isinstance(value, Mapping):
-        return value
-    return {
-        key: "TEXT" if _is_a_secret("fill", str(value.get("fill") if key == "text" else key)) else _redacted(each)
-        for key, each in value.items()
-    }
+        start, rest = _ONLY_PLACEHOLDERS.split(str(value), maxsplit=1)[:2]
+        return redact_argument(start) + rest
+    return {key: _redacted(each) for key, each in value.items()} if isinstance(value, Mapping) else value

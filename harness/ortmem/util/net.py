@@ -2,7 +2,6 @@
 
 import io
 import json
-import logging
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -10,13 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 from ortmem.util.errors import UnavailableError
 from ortmem.util.files import replacing
+from ortmem.util.log import get_logger
 from ortmem.util.urls import redact
 
 if TYPE_CHECKING:
     import httpx2
     import tenacity
 
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 _TIMEOUT_S = 30
 _BUSY_STATUSES = (429, 503)
 _TRIES = 4

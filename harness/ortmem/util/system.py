@@ -1,26 +1,26 @@
 """Processes, and the memory of those and of the machine. What only one system can do is here, with its fallback."""
 
-import ctypes
-import logging
 import os
 import re
+import shlex
 import signal
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import psutil
 
+from ortmem.util import macos, windows
 from ortmem.util.errors import UnavailableError, explaining_os_errors
+from ortmem.util.log import get_logger
 from ortmem.util.text import Json
 from ortmem.util.urls import redact_argument
 
 _PROC = Path("/proc")
 _CGROUP = Path("/sys/fs/cgroup")
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 class ProcessMeter:
@@ -32,7 +32,7 @@ class ProcessMeter:
     def poll(self) -> int:
         """Resident bytes now; 0 once the process has ended."""
         try:
-            rss = _footprint(self.process.pid) if psutil.MACOS else self.process.memory_info().rss
+            rss = macos.footprint(self.process.pid) if psutil.MACOS else self.process.memory_info().rss
         except psutil.Error:
             return 0
         self._polled_peak = max(self._polled_peak, rss)
@@ -60,37 +60,17 @@ class ProcessMeter:
         return True
 
 
-class _UsageInfo(ctypes.Structure):
-    """macOS's `struct rusage_info_v0`."""
-
-    _fields_ = [
-        ("uuid", ctypes.c_uint8 * 16),
-        ("times_and_counts", ctypes.c_uint64 * 6),
-        ("resident_size", ctypes.c_uint64),
-        ("phys_footprint", ctypes.c_uint64),
-        ("start_and_exit", ctypes.c_uint64 * 2),
-    ]
-
-
-@cache
-def _libproc() -> ctypes.CDLL:
-    return ctypes.CDLL("/usr/lib/libproc.dylib")
-
-
-def _footprint(pid: int) -> int:
-    """What Activity Monitor shows. macOS's resident size keeps freed pages, and leaves compressed ones out."""
-    info = _UsageInfo()
-    failed = _libproc().proc_pid_rusage(pid, 0, ctypes.byref(info))
-    return 0 if failed else int(info.phys_footprint)
-
-
 def private_memory(pid: int) -> int:
     """What a process holds without the files that it maps; 0 once it has ended."""
     try:
         memory = psutil.Process(pid).memory_info()
     except psutil.Error:
         return 0
-    return _footprint(pid) if psutil.MACOS else int(memory.rss - getattr(memory, "shared", 0))
+    if psutil.MACOS:
+        return macos.footprint(pid)
+    # On Windows, `rss` is the working set: it has shared pages, and loses private ones as the system trims it.
+    sizes: dict[str, int] = memory._asdict()
+    return sizes["private"] if psutil.WINDOWS else sizes["rss"] - sizes.get("shared", 0)
 
 
 def machine_code(pid: int) -> int:
@@ -162,8 +142,22 @@ def listener(pid: int, port: int) -> psutil.Process | None:
     return None
 
 
-def thread_name(pid: int, thread: int) -> str:
-    """Empty where the system does not say. Linux keeps 15 letters of it."""
+def thread_times(process: psutil.Process) -> dict[tuple[int, str], float]:
+    """Seconds of CPU, by a thread's id and name. The name is empty where the system does not say."""
+    if psutil.MACOS:
+        return macos.thread_times(process.pid)
+    with suppress(psutil.AccessDenied):
+        return {
+            (thread.id, _thread_name(process.pid, thread.id)): thread.user_time + thread.system_time
+            for thread in process.threads()
+        }
+    return {}
+
+
+def _thread_name(pid: int, thread: int) -> str:
+    """Linux keeps 15 letters of it."""
+    if psutil.WINDOWS:
+        return windows.thread_name(thread)
     try:
         return (_PROC / str(pid) / "task" / str(thread) / "comm").read_text("utf-8", errors="replace").strip()
     except OSError:
@@ -172,7 +166,9 @@ def thread_name(pid: int, thread: int) -> str:
 
 def kill_group(leader: int) -> None:
     """End what is left of a session that ortmem started, whose processes may have lost their parent."""
-    if hasattr(os, "killpg"):
+    if psutil.WINDOWS:
+        kill(windows.descendants(leader))
+    else:
         with suppress(OSError):
             os.killpg(leader, signal.SIGKILL)
 
@@ -182,6 +178,17 @@ def is_alive(pid: int) -> bool:
     with suppress(psutil.Error):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False
+
+
+def shell_word(text: str) -> str:
+    """Text as one argument of a command that can be pasted here. A # inside a word needs no quotes, in any shell."""
+    if psutil.WINDOWS:
+        return windows.quote(text)
+    return text if re.fullmatch(r"\w[\w./#:-]*", text, re.ASCII) else shlex.quote(text)
+
+
+def shell_join(words: Iterable[str]) -> str:
+    return " ".join(map(shell_word, words))
 
 
 def run_program(

@@ -2,7 +2,6 @@
 
 import json
 import re
-import shlex
 from typing import Any
 
 Json = dict[str, Any]
@@ -36,8 +35,3 @@ def shape_of(text: str) -> list[str]:
 
 def shortened(text: str, longest: int) -> str:
     return text if len(text) <= longest else f"{text[:longest]}..."
-
-
-def shell_word(text: str) -> str:
-    """Text as one argument of a command that can be pasted. A # inside a word needs no quotes, in any shell."""
-    return text if re.fullmatch(r"\w[\w./#:-]*", text, re.ASCII) else shlex.quote(text)

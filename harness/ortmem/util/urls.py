@@ -4,6 +4,7 @@ import re
 from urllib.parse import urlsplit
 
 from ortmem.util.errors import InputError
+from ortmem.util.secrets.masking import without_queries
 
 
 def is_url(text: str) -> bool:
@@ -36,4 +37,4 @@ def redact_argument(word: str) -> str:
     flag, equals, value = word.partition("=") if word.startswith("--") else ("", "", word)
     if is_url(value):
         return flag + equals + redact(value)
-    return re.sub(r"(?<=://)[^/@\s]+@|/devtools/browser/\S+", "", word)
+    return re.sub(r"/devtools/browser/\S+", "", without_queries(word))

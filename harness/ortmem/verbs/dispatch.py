@@ -13,13 +13,15 @@ from ortmem.storage.formats import checking
 from ortmem.storage.store import Contents
 from ortmem.util.errors import Exit
 from ortmem.util.flags import Request
+from ortmem.util.secrets import masking
 from ortmem.verbs import VERBS
 from ortmem.views.folder import folder_view
 
 
 def perform(request: Request, progress: Progress, spell: Callable[[Request], str]) -> Contents | None:
     workflow = import_module(f"{__package__}.{request.verb}.workflow")
-    contents: Contents | None = workflow.perform(request, Caller(progress, spell, view_of))
+    with masking.scope():
+        contents: Contents | None = workflow.perform(request, Caller(progress, spell, view_of))
     return contents
 
 

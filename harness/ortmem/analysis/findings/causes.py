@@ -12,7 +12,8 @@ from ortmem.schema.meter import DOM_NODES, JS_HEAP, WASM_LIVE, WASM_OPAQUE, WASM
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.record import PAGE, Observed
 from ortmem.util.groups import grouped
-from ortmem.util.text import Json, shell_word
+from ortmem.util.system import shell_word
+from ortmem.util.text import Json
 from ortmem.util.units import counted, format_count
 
 _MOST_TOLD = 8

@@ -19,7 +19,7 @@ from ortmem.schema.model_trials import HandTrial
 from ortmem.schema.record import PAGE
 from ortmem.schema.trial import ENGINE_TITLES
 from ortmem.util.groups import grouped
-from ortmem.util.text import shell_word
+from ortmem.util.system import shell_word
 
 _LEAST_SUGGESTED = 80
 """Steps. The classifier needs so many to tell a trend from chance."""

@@ -11,7 +11,7 @@ from ortmem.schema.meter import SESSIONS, WASM_FREE, WASM_LARGEST_FREE, WASM_LIV
 from ortmem.schema.meters import PROCESS_METERS
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import FAILURE
-from ortmem.util.text import shell_word
+from ortmem.util.system import shell_word
 
 _MOST_INPUTS = 3
 

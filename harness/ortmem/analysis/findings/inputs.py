@@ -3,13 +3,13 @@
 import json
 import math
 import re
-import shlex
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import Feed
+from ortmem.util.system import shell_join
 
 _NOT_ABOUT_INPUTS = re.compile(
     r"Session (already started|mismatch)|invalid session|is missing in 'feeds'|shader|not implemented|"
@@ -74,7 +74,7 @@ def _other_shape(feed: Feed) -> list[str]:
 
 
 def _flag(flag: str, name: str, numbers: Sequence[int]) -> str:
-    return shlex.join([flag, f"{name}={','.join(map(str, numbers))}"])
+    return shell_join([flag, f"{name}={','.join(map(str, numbers))}"])
 
 
 def _can_fail_by_value(feed: Feed) -> bool:

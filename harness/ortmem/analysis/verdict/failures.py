@@ -31,6 +31,11 @@ _TOO_NEW = re.compile(
     r"ORT format model version|unsupported (tensor |data )?type|invalid tensor data type",
     re.IGNORECASE,
 )
+KNOWN_PHRASES = re.compile(
+    "|".join(each.pattern for each in (_OUT_OF_MEMORY, _TRAP, _AT_THE_LIMIT, _NO_BACKEND, _NO_PROVIDER, _TOO_NEW)),
+    re.IGNORECASE,
+)
+"""A verdict rests on these, so they are never masked, even if somebody typed such a word as "memory"."""
 _FULL_SHARE = 0.95
 _REMEDIES = {
     "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",

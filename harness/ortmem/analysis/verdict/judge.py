@@ -19,6 +19,7 @@ from ortmem.analysis.verdict.account import breakdown
 from ortmem.analysis.verdict.assessments import assess, decide, same_leak
 from ortmem.analysis.verdict.evidence import Evidence, tidy
 from ortmem.analysis.verdict.limits import nearest_limit, stack_overflowed
+from ortmem.analysis.verdict.masking import masked
 from ortmem.analysis.verdict.versions import mixed_versions
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.inventory import Breakdown, Inventory
@@ -33,6 +34,7 @@ def make_record(
     trial: Trial, observed: Observed, environment: Mapping[str, Any], trends: Mapping[str, Trend] | None = None
 ) -> Record:
     """The one way to a record, whatever was measured and whoever drove it."""
+    observed = masked(observed)
     fields = {"trial": trial, "environment": environment, "observed": observed}
     return Record(id=trial.id, rules=RULES, result=judge(trial, observed, trends), **fields)
 

@@ -1,7 +1,6 @@
 """What a trial needs of a browser, whichever it is."""
 
 import asyncio
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -20,12 +19,13 @@ from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Ending, Reading
 from ortmem.schema.trial import DEFAULT_TIMEOUT_S, Provider
 from ortmem.util.background import start_task
+from ortmem.util.log import get_logger
 from ortmem.util.text import Json
 
 T = TypeVar("T")
 AskPage = Callable[[str, object], Awaitable[Any]]
 BROWSER_ENDED = Ending(cause="crash", text="The whole browser ended, killed or crashed.")
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 @dataclass(frozen=True)

@@ -1,12 +1,12 @@
 """Installs a browser: the system's package, or for Chromium first Playwright's download."""
 
-import shlex
 import shutil
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
 
 from ortmem.util import system
+from ortmem.util.system import shell_join
 
 _MANAGERS = {
     "apt-get": "install -y --no-install-recommends",
@@ -47,7 +47,7 @@ def install(works: Callable[[], bool], say: Callable[[str], None], engine: str =
     """Try each way until `works` says that a browser starts. Every command is told before it runs."""
     for commands in attempts(engine):
         for command in commands:
-            say(f"Running: {shlex.join(command)}")
+            say(f"Running: {shell_join(command)}")
             try:
                 status = subprocess.run(command, check=False).returncode
             except OSError as error:

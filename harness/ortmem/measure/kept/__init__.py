@@ -32,7 +32,8 @@ async def _kept_in_one(trace: RealmTrace, steps: int, steps_done: float) -> list
         if any(each.holder == number for each in found)
     }
     faults = faults_of(found, list(sightings.lists(trace)), holders, steps)
-    return [kept for fault in faults for kept in fault.described(steps, steps_done)]
+    described = [kept for fault in faults for kept in fault.described(steps, steps_done)]
+    return [await sightings.with_written_selector(kept, trace.code) for kept in described]
 
 
 def _together(first: Kept, more: Kept) -> Kept:

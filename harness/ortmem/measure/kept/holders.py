@@ -1,8 +1,8 @@
 """A holder in its user's words: its name, the statement that adds to it, whose it is, and what to do."""
 
 import re
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from itertools import groupby
 from typing import NamedTuple
 
@@ -12,8 +12,7 @@ from ortmem.analysis.causes.frameworks.framework import Framework
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.heap.naming import MEMBER, Link
 from ortmem.analysis.causes.heap.routes import Route
-from ortmem.inputs.scripts import Script
-from ortmem.measure.kept.traces import RealmTrace, Watch, first_own, lines_of
+from ortmem.measure.kept.traces import PageCode, RealmTrace, Watch, first_own, lines_of
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 from ortmem.util.source_text import MARKUP, block_names
 from ortmem.util.text import Json
@@ -45,7 +44,7 @@ class _Name(NamedTuple):
 
 async def name_holder(trace: RealmTrace, holder: Holder, *, has_own_entries: bool) -> Named:
     """`has_own_entries` says that the application made what the holder has gained."""
-    watch = trace.watch_of(holder)
+    holder, watch = await _with_written_names(trace.code, holder, trace.watch_of(holder))
     lines = lines_of(watch.frames) if watch else []
     own = first_own(lines)
     statement, adder = None if own is None else lines[own], lines[0].package if lines else None
@@ -72,17 +71,35 @@ async def name_holder(trace: RealmTrace, holder: Holder, *, has_own_entries: boo
     return Named(origin, watch, is_shown=holder.is_shown or bool(name and name.is_state))
 
 
-async def held_by(script_of: Callable[[str], Awaitable[Script | None]], path: Sequence[Link]) -> Json:
+async def held_by(code: PageCode, path: Sequence[Link]) -> Json:
     """The shortest path from a root, for what has no holder with a name."""
     names: list[str] = []
     held_at = None
-    for name, near, is_top_level in path:
-        if near and (script := await script_of(near.script)):
+    for name, near, is_top_level, is_property in path:
+        if is_property:
+            (name,) = await _without_keys(code, [name])
+        if near and (script := await code.get(near.script)):
             name, declared = script.variable(name, near, is_top_level=is_top_level)
             if declared and not declared.within:
                 held_at, names = declared, names if is_top_level else ["module"]  # what is above it is the bundler's
         names.append(name.removeprefix(EXPORTED))
     return {"held_by": _shortened(names) if len(names) > 1 else [], "held_at": held_at}
+
+
+async def _without_keys(code: PageCode, names: Sequence[str]) -> list[str]:
+    """A key that the page made at run time may be a secret, and is another in the next run."""
+    return [name if name == MEMBER or await code.has_word(name) else MEMBER for name in names]
+
+
+async def _with_written_names(code: PageCode, holder: Holder, watch: Watch | None) -> tuple[Holder, Watch | None]:
+    routes = []
+    for route in holder.routes:
+        *root, last = route.start
+        if last.near is None:  # a property of the global object
+            last = Link((await _without_keys(code, [last.name]))[0])
+        routes.append(route._replace(start=[*root, last], fields=await _without_keys(code, route.fields)))
+    holder = replace(holder, routes=routes, tail=await _without_keys(code, holder.tail))
+    return holder, watch and replace(watch, path=await _without_keys(code, watch.path))
 
 
 def _subscribing_line(lines: Sequence[SourceLine], own: int | None) -> int | None:
@@ -118,7 +135,7 @@ async def _resolved(trace: RealmTrace, route: Route, users: Sequence[ScriptPosit
     link, root = route.start[-1], route.start[0].name if len(route.start) > 1 else "module"
     if link.near is None:
         return _Name(root, link.name, route.fields) if root in ("window", "self") else None
-    script = await trace.script(link.near.script)
+    script = await trace.code.get(link.near.script)
     places = [link.near, *(each for each in users if each.script == link.near.script)]
     found = (script.variable(link.name, place, is_top_level=link.is_top_level) for place in places if script)
     variable, declared = next((each for each in found if each.declared), ("", None))

@@ -1,12 +1,14 @@
 """The three ways in which something is seen to stay: the probe saw it made, a snapshot has it, or a holder grew."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ortmem.analysis.causes import ids
 from ortmem.analysis.causes.heap.growth import VIEW, Held
 from ortmem.measure.kept.holders import held_by
-from ortmem.measure.kept.traces import Frame, RealmTrace, first_own, lines_of
+from ortmem.measure.kept.traces import Frame, PageCode, RealmTrace, first_own, lines_of
 from ortmem.schema.causes import Kept
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
 from ortmem.util.text import Json
@@ -43,7 +45,7 @@ async def things(trace: RealmTrace) -> list[Sighting]:
     for (*_, inside), (fields, holding) in sums.items():
         if fields["meter"] == SESSIONS:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
-        path = await held_by(trace.script, holding.path) if holding else {}
+        path = await held_by(trace.code, holding.path) if holding else {}
         if fields["count"]:
             kept = Kept(**fields, **path, is_exact=True)
             found.append(Sighting(kept, holding.holder if holding else None, inside=inside))
@@ -57,16 +59,24 @@ def lists(trace: RealmTrace) -> Iterator[Sighting]:
         yield Sighting(kept, None, row["members"])
 
 
+async def with_written_selector(kept: Kept, code: PageCode) -> Kept:
+    """Without the element's id, if the page made that at run time."""
+    named = re.match(r"[\w-]+(#((?:\\.|\S)+))", kept.selector or "")
+    if not named or await code.has_word(named[2].replace("\\", "")):
+        return kept
+    selector = named.string.replace(named[1], "", 1)
+    is_named_after_it = kept.id == ids.of_list(named.string)
+    return kept.replace(selector=selector, id=ids.of_list(selector) if is_named_after_it else kept.id)
+
+
 async def objects(trace: RealmTrace) -> list[Sighting]:
     """One for each meter and holder, which is named after its largest part."""
     sums: dict[tuple[str, int], Json] = {}
     for gain in trace.heap.gains if trace.heap else ():
         if (key := (gain.meter, gain.holder)) not in sums:
-            made = _made_at([(script, place) for place in gain.stack if (script := await trace.script(place.script))])
+            made = _made_at([(script, place) for place in gain.stack if (script := await trace.code.get(place.script))])
             sums[key] = (
-                {"what": gain.what, "steps": set(), "count": 0, "size": 0}
-                | made
-                | await held_by(trace.script, gain.path)
+                {"what": gain.what, "steps": set(), "count": 0, "size": 0} | made | await held_by(trace.code, gain.path)
             )
         sums[key]["steps"] |= gain.steps
         if gain.meter == DOM_NODES:

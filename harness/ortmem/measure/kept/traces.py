@@ -1,9 +1,9 @@
 """What a tracer saw in one realm."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import groupby, pairwise
-from typing import Self
+from typing import Protocol, Self
 
 from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
@@ -18,6 +18,15 @@ Frame = tuple[Script, ScriptPosition]
 _MOST_WATCHED = 12
 _THROUGHOUT = 0.7
 """The share of what it would have, had it grown at its present rate from the first step."""
+
+
+class PageCode(Protocol):
+    """The scripts of a realm."""
+
+    async def get(self, script_id: str) -> Script | None: ...
+
+    async def has_word(self, word: str) -> bool:
+        """Whether the page's code spells it out. Otherwise it was made at run time."""
 
 
 @dataclass
@@ -60,7 +69,7 @@ class Watch:
 @dataclass(frozen=True)
 class RealmTrace:
     source: str
-    script: Callable[[str], Awaitable[Script | None]]
+    code: PageCode
     rows: list[Json]
     stacks: dict[str, list[Frame]]
     heap: HeapGrowth | None

@@ -1,7 +1,6 @@
 """Serves sites, cross-origin isolated. It serves only the files that it was handed, and only to its own pages."""
 
 import asyncio
-import logging
 import mimetypes
 import secrets
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
@@ -26,6 +25,7 @@ from ortmem.schema.record import Ending
 from ortmem.util import templates
 from ortmem.util.background import in_thread
 from ortmem.util.errors import InputError, UnavailableError
+from ortmem.util.log import get_logger
 
 ISOLATION = {"Cross-Origin-Opener-Policy": "same-origin", "Cross-Origin-Embedder-Policy": "require-corp"}
 """These give a page SharedArrayBuffer, which threads need."""
@@ -37,7 +37,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
 }
 _ENTRANCE, _COOKIE, _APPLICATION = "enter.html", "ortmem", "application"
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 _LARGEST_SENDFILE = 2**31 - 2
 """What Windows transmits in one call."""
 # A system's own table may lack these, and a browser refuses a module or wasm file without them.

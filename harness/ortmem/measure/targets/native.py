@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import logging
 import os
 import signal
 import tempfile
@@ -21,13 +20,14 @@ from ortmem.schema.record import LOAD, PROCESS, SETUP, TEARDOWN, Ending, Reading
 from ortmem.util.background import in_thread
 from ortmem.util.errors import UnavailableError
 from ortmem.util.files import sha256, shipped
+from ortmem.util.log import get_logger
 
 _OPTIONS = {"enableCpuMemArena", "enableMemPattern", "graphOptimizationLevel", "freeDimensionOverrides", "extra"}
 # glibc counts what lies in a thread's cache of freed blocks as in use, and numpy's threads would only add stacks.
 _QUIET = {"GLIBC_TUNABLES": "glibc.malloc.tcache_count=0", "OPENBLAS_NUM_THREADS": "1"}
 
 
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 @asynccontextmanager

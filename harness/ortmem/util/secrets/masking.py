@@ -23,6 +23,11 @@ MASK = "***"
 _FRAGMENT = 10
 """So many characters in a row of a secret are masked, since a message may quote a part. JSON.parse quotes 10."""
 _TOKEN = re.compile(r"[A-Za-z0-9_+-]{16,}")
+_MOST_TYPED = 4096
+"""An action may type a new text in each of a million steps. A login comes first."""
+_LONGEST_IN_FRAGMENTS = 1000
+"""Of a longer text, such as a document, only the whole and fragments of its start are known."""
+_LEAST_DIGIT_RUNS = 3
 _URL_SECRET = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|[?&][^=&\s]+=([^&#\s]{8,})")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s\"'`<>]+@")
 _QUERY = re.compile(
@@ -65,13 +70,16 @@ def masking_errors() -> Iterator[None]:
     try:
         yield
     except OrtmemError as error:
-        error.args = (mask(str(error)),)
+        if (safe := mask(str(error))) == str(error):
+            raise
+        error.args = (safe,)
         raise error from None  # its cause has the same text, unmasked
 
 
 def hide_typed(text: str) -> None:
     with _lock:
-        _known.typed.add(text)
+        if len(_known.typed) < _MOST_TYPED:
+            _known.typed.add(text)
 
 
 def hide_variables(variables: Iterable[tuple[str, str]]) -> None:
@@ -83,13 +91,13 @@ def hide_variables(variables: Iterable[tuple[str, str]]) -> None:
 
 def mask(text: str, *, keeping: re.Pattern[str] | None = None) -> str:
     """What `keeping` matches is not masked, even if somebody typed the same words."""
-    return _without_queries(_TYPED_BY_PLAYWRIGHT.sub(MASK, _masked(text, _secrets(), keeping)))
+    return without_queries(_TYPED_BY_PLAYWRIGHT.sub(MASK, _masked(text, _secrets(), keeping)))
 
 
 def mask_code(code: str) -> str:
     """A line of source code. Its names stay, since a secret can only be in a string or a comment."""
     secrets = _secrets()
-    in_literals = _LITERAL.sub(lambda match: _without_queries(_masked(match[0], secrets)), code)
+    in_literals = _LITERAL.sub(lambda match: without_queries(_masked(match[0], secrets)), code)
     # A line that was cut, or lies inside a string of several lines, has no quotes to go by.
     return _masked(in_literals, secrets.unlike_names())
 
@@ -97,6 +105,11 @@ def mask_code(code: str) -> str:
 def is_secret(text: str) -> bool:
     """Whether any part of it would be masked."""
     return any(_secrets().places_in(text))
+
+
+def looks_random(word: str) -> bool:
+    """As a key, a token or a session's id does: it is long, and has digits in several places."""
+    return bool(_TOKEN.fullmatch(word)) and len(re.findall(r"\d+", word)) >= _LEAST_DIGIT_RUNS
 
 
 @dataclass(frozen=True)
@@ -131,7 +144,8 @@ def _prepared(typed: frozenset[str], values: frozenset[str], environment: frozen
     # Of a value such as an address, only what looks random is masked in part. The rest is common to many texts.
     tokens = {token for value in values for token in _TOKEN.findall(value) if re.search(r"\d", token)}
     whole = {form for each in typed | values | lines | in_urls if len(each) >= SHORTEST_SECRET for form in _forms(each)}
-    fragments = {each[at : at + _FRAGMENT] for each in typed | tokens for at in range(len(each) - _FRAGMENT + 1)}
+    starts = {each[:_LONGEST_IN_FRAGMENTS] for each in typed | tokens}
+    fragments = {each[at : at + _FRAGMENT] for each in starts for at in range(len(each) - _FRAGMENT + 1)}
     return _Secrets(frozenset(whole), frozenset(fragments))
 
 
@@ -152,7 +166,11 @@ def _masked(text: str, secrets: _Secrets, keeping: re.Pattern[str] | None = None
     return "".join(MASK if is_hidden else "".join(char for _, char in run) for is_hidden, run in runs)
 
 
-def _without_queries(text: str) -> str:
+def without_queries(text: str) -> str:
+    """Takes the credentials, query and fragment out of each address in a text."""
+    if "://" not in text and "?" not in text:
+        return text
+
     def shortened(match: re.Match[str]) -> str:
         after = _AFTER_A_QUERY.search((match["rest"] or match["relative"] or "")[-40:])
         return (match["kept"] or "") + (after[0] if after else "")

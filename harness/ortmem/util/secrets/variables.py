@@ -14,7 +14,9 @@ SHORTEST_SECRET = 4
 SHORTEST_VALUE = 8
 """Shorter values are mostly switches, ports and versions. They are secrets only if their name says so."""
 
-_SECRET_NAME = re.compile(r"pass|pwd|secret|token|key|auth|credential|(?<![a-z])pin(?![a-z])", re.IGNORECASE)
+_SECRET_NAME = re.compile(
+    r"pass|pwd|secret|token|key|auth|credential|(?<![a-z])pin(?![a-z])|ORTMEM_TEXT", re.IGNORECASE
+)
 _PUBLIC_NAME = re.compile(
     r"NODE_ENV|NODE_OPTIONS|LANG|LANGUAGE|LC_\w+|TERM|COLORTERM|USER|USERNAME|LOGNAME|HOSTNAME|PWD|OLDPWD|\w*PATH"
     r"|npm_package_(name|version)|npm_lifecycle_event|GITHUB_(SHA|REF\w*|\w+_REF|REPOSITORY\w*|WORKFLOW|JOB)"

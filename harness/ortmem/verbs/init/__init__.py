@@ -3,8 +3,8 @@
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import ACCEPT, METER, Actions, Building, Limits, Names, Stepping
-from ortmem.util.flags import Request, flag, repeated
+from ortmem.inputs.options import ACCEPT, KEEP_TEXT, METER, Actions, Building, Limits, Names, Stepping
+from ortmem.util.flags import Request, flag, repeated, switch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -21,4 +21,5 @@ class InitRequest(Request):
     accept: Names = repeated(*ACCEPT)
     meter: Names = repeated(*METER)
     limits: Limits
+    keep_text: bool = switch(*KEEP_TEXT)
     engine: str | None = flag("--engine", "NAME", "chromium (default), firefox, webkit or remote.")

@@ -10,6 +10,9 @@ from ortmem.jobs.building import check_building
 from ortmem.jobs.session import Caller
 from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.files import read_typed_text, write_text
+from ortmem.util.flags import listed
+from ortmem.util.secrets.placeholders import Placeholders
+from ortmem.util.secrets.variables import PLACEHOLDER
 from ortmem.util.urls import redact_argument
 from ortmem.verbs.init import InitRequest
 
@@ -17,21 +20,32 @@ _HEAD = "# `ortmem check` runs these. Paths and builds are relative to this file
 
 
 def perform(request: InitRequest, caller: Caller) -> None:
-    path, given = Path(PROJECT_FILE), request.given()
+    path, given = Path(PROJECT_FILE), request.given() - {"keep_text"}
     fields = {"name": request.name} | {name: value for name, value in request.values.items() if name in given}
     check = Check.parse(fields)
-    check.trial(Path())
+    # A variable need not be set until the check runs.
+    Check.parse(json.loads(PLACEHOLDER.sub("text", json.dumps(fields, default=str)))).trial(Path())
     check_building(check.building)
-    if redact_argument(str(request.app)) != str(request.app) and "@" in str(request.app).partition("?")[0]:
+    if re.match(r"\w+://[^/?#]*@", str(request.app)):
         raise InputError(f"That address has a login, which does not belong in {PROJECT_FILE}. Use --storage-state.")
+    arguments = [*listed(request.actions.browser_arg), *listed(request.actions.attach)]
+    if not request.keep_text and any(redact_argument(each) != each for each in arguments):
+        raise InputError(
+            f"An address in --browser-arg or --attach has a login, a query or a key, which would be in {PROJECT_FILE}. "
+            "Leave that part out, or add --keep-text if it is no secret."
+        )
     if path.exists() and any(each.name == request.name for each in read_checks(path).check):
         raise InputError(
             f'{path} has a check called "{request.name}" already. Edit it, or give this one another --name.'
         )
+    placeholders = Placeholders("" if request.name == "app" else request.name)
+    fields = fields if request.keep_text else placeholders.in_flags(fields)
     lines = ["[[check]]", *(f"{name} = {_as_toml(value)}" for name, value in fields.items())]
     before = read_typed_text(path).rstrip() + "\n" if path.exists() else _HEAD
     with explaining_os_errors(f"Cannot write {path}"):
         write_text(path, "\n".join([before, *lines, ""]))
+    if placeholders.purposes:
+        caller.progress.tell(placeholders.in_words(str(path)))
     caller.progress.answer(f'{path} has the check "{request.name}". Run it: ortmem check')
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from ortmem.inputs.options import (
+    HEAP_TEXT,
     METER,
     OTHER_ENGINES,
     Actions,
@@ -14,7 +15,7 @@ from ortmem.inputs.options import (
     Sweep,
     Venue,
 )
-from ortmem.util.flags import Request, repeated
+from ortmem.util.flags import Request, repeated, switch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +30,7 @@ class ProfileRequest(Request):
     sweep: Sweep
     actions: Actions
     meter: Names = repeated(*METER)
+    heap_text: bool = switch(*HEAP_TEXT)
     recorded: Recorded
     stepping: Stepping
     settings: ModelSettings

@@ -44,13 +44,15 @@ def perform(request: ProfileRequest, caller: Caller) -> Contents:
     session = Session(request, request.venue, caller)
     request = with_the_recorded_session(request)
     if _names_an_application(request):
-        return session.measure(partial(_profile_all, [_application(request)], lambda _: {}))
+        application = _application(request).replace(heap_text=request.heap_text)
+        return session.measure(partial(_profile_all, [application], lambda _: {}))
     plan = plan_of(request, counted=True)
     trials = plan.resolved(open_catalog(False, caller.progress), listed(request.sweep.ort), dev=request.sweep.dev)
     if any(trial.host != "browser" for trial in trials):
         raise InputError("A profile rewrites a wasm file, and the native provider has none. Use `ortmem run`.")
     if any(trial.reload for trial in trials):
         raise InputError("A profile follows blocks from step to step, and a reload ends them all. Use `ortmem run`.")
+    trials = [trial.replace(heap_text=request.heap_text) for trial in trials]
     return session.measure(partial(_profile_all, trials, plan.remedies))
 
 

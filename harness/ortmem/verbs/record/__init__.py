@@ -3,6 +3,7 @@
 from dataclasses import MISSING, dataclass
 from pathlib import Path
 
+from ortmem.inputs.options import KEEP_TEXT
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -17,4 +18,5 @@ class RecordRequest(Request):
     address: str | Path = flag(None, "URL|FOLDER", "The application; a folder is served.", str, MISSING)
     out: str | Path = flag("--out", "FILE.py", "The action file to write. Default: action.py.", str, "action.py")
     isolate: bool = switch("--isolate", "Serve a folder cross-origin isolated, for threads.")
+    keep_text: bool = switch(*KEEP_TEXT)
     browser: str | Path | None = flag("--browser", "PATH", "A Chromium that has windows; also ORTMEM_BROWSER.")

@@ -1,14 +1,25 @@
 """What a person did in the window, and the action file that repeats it. Pure."""
 
+import json
 import re
 import textwrap
+from collections import Counter
 from dataclasses import dataclass, field
 from pathlib import PurePath
+from typing import NamedTuple
 from urllib.parse import unquote_plus
 
+from ortmem.util.secrets.masking import without_queries
+from ortmem.util.secrets.variables import SHORTEST_SECRET
 from ortmem.util.text import Json
 
-PASSWORD = "ORTMEM_PASSWORD"
+_PASSWORD, _TEXT, _QUERY = "ORTMEM_PASSWORD", "ORTMEM_TEXT", "ORTMEM_TEXT_QUERY"
+_STRING = re.compile(r'"(?:\\.|[^"\\])*"')
+
+
+class Variable(NamedTuple):
+    name: str
+    purpose: str
 
 
 @dataclass
@@ -19,6 +30,8 @@ class Recording:
     passwords: set[str] = field(default_factory=set)
     """Every text that a password's field has had."""
     files: dict[str, bytes] = field(default_factory=dict)
+    keeps_text: bool = False
+    """Only passwords are left out of the file."""
 
     def action_added(self, _page: object, action: Json, code: str) -> None:
         if _is_the_persons(action, code):
@@ -41,10 +54,23 @@ class Recording:
         return (self.actions[:first], self.actions[first:]) if self.actions[first:] else ([], self.actions)
 
     @property
-    def secrets(self) -> dict[str, str]:
-        """By each password that was typed, the environment variable that stands for it."""
-        typed = dict.fromkeys(action["text"] for action, _ in self.actions if action.get("text") in self.passwords)
-        return {text: PASSWORD + (f"_{number}" if number > 1 else "") for number, text in enumerate(typed, 1)}
+    def secrets(self) -> dict[str, Variable]:
+        """By each text that is left out of the file, the environment variable that stands for it."""
+        found: dict[str, Variable] = {}
+        numbers: Counter[str] = Counter()
+        for action, code in (each for each in self.actions if not self._is_dropped(each[0])):
+            text, name, purpose = self._outside_text(action, code)
+            if text and text not in found and (name == _PASSWORD or not self.keeps_text):
+                numbers[name] += 1
+                found[text] = Variable(name + (f"_{numbers[name]}" if numbers[name] > 1 else ""), purpose)
+        return found
+
+    def _outside_text(self, action: Json, code: str) -> tuple[str, str, str]:
+        """What an action has of the person's, if anything; the kind of variable for that; and what it is."""
+        if action["name"] == "navigate":
+            return _query_of(action["url"]), _QUERY, f"what followed {without_queries(action['url'])}"
+        text = action.get("text", "")
+        return text, _PASSWORD if text in self.passwords else _TEXT, f"the text for {code.partition('.fill(')[0]}"
 
     def as_python(self, files_folder: str) -> str:
         setup, step = (
@@ -65,19 +91,50 @@ class Recording:
         return "\n\n\n".join(["\n\n".join(filter(None, [head, "\n".join(imports)])), *functions]) + "\n"
 
     def _code(self, action: Json, code: str, files_folder: str) -> str:
+        if self._is_dropped(action):
+            return ""
+        if action["name"] == "navigate":
+            url = without_queries(action["url"]) + _query_of(action["url"])  # which drops its login
+            code = _STRING.sub(
+                lambda _: json.dumps(url, ensure_ascii=False),
+                code,
+                count=1,
+            )
         if variable := self.secrets.get(action.get("text", "")):
-            return f'{code.partition(".fill(")[0]}.fill(os.environ["{variable}"])'
+            return f'{self._without_secrets(code.partition(".fill(")[0])}.fill(os.environ["{variable.name}"])'
+        code = self._without_secrets(code)
         if action["name"] == "setInputFiles":
             paths = ", ".join(
                 f"Path(__file__).parent / {files_folder + '/' + PurePath(name).name!r}" for name in action["files"]
             )
             return f"{code.partition('.set_input_files(')[0]}.set_input_files([{paths}])"
-        # A form may put a password into the address that it goes to.
-        return (
-            ""
-            if action["name"] == "navigate" and any(text in unquote_plus(action["url"]) for text in self.secrets)
-            else code
-        )
+        return code
+
+    def _is_dropped(self, action: Json) -> bool:
+        """A form may put a password into the address that it goes to. Submitting it again goes there too."""
+        typed = (each["text"] for each, _ in self.actions if each.get("text") in self.passwords)
+        return action["name"] == "navigate" and any(text in unquote_plus(action["url"]) for text in typed)
+
+    def _without_secrets(self, code: str) -> str:
+        """A later action may find its element by a text that was typed, which the page has shown."""
+        escaped = {
+            json.dumps(text, ensure_ascii=False)[1:-1]: variable.name
+            for text, variable in self.secrets.items()
+            if len(text) >= SHORTEST_SECRET
+        }
+        pattern = "|".join(map(re.escape, sorted(escaped, key=len, reverse=True)))
+
+        def joined(string: re.Match[str]) -> str:
+            parts = re.split(f"({pattern})", string[0][1:-1])
+            pieces = [f'os.environ["{escaped[part]}"]' if part in escaped else f'"{part}"' for part in parts if part]
+            return " + ".join(pieces) or '""'
+
+        return _STRING.sub(joined, code) if escaped else code
+
+
+def _query_of(url: str) -> str:
+    """With its fragment."""
+    return url.removeprefix(re.split("[?#]", url)[0])
 
 
 def _is_the_persons(action: Json, code: str) -> bool:

@@ -6,6 +6,7 @@ import os
 import sys
 import threading
 from contextlib import suppress
+from functools import partial
 from pathlib import Path, PurePath
 
 import psutil
@@ -60,12 +61,14 @@ async def record(url: str, program: str | Path | None, progress: Progress) -> Re
 
 
 async def _open(chromium: BrowserType, program: str | Path | None) -> Page:
+    """In the sandbox, unless the system refuses that, as Ubuntu and most containers do."""
+    launch = partial(chromium.launch, executable_path=with_windows(program, chromium.executable_path), headless=False)
+    browser = None
+    if not system.is_root():
+        with suppress(PlaywrightError):
+            browser = await launch(chromium_sandbox=True)
     try:
-        browser = await chromium.launch(
-            executable_path=with_windows(program, chromium.executable_path),
-            headless=False,
-            chromium_sandbox=not system.is_root(),
-        )
+        browser = browser or await launch(chromium_sandbox=False)
     except PlaywrightError as error:
         raise UnavailableError(f"The browser opened no window: {playwright_cause(error)}. {OTHER_WAYS}") from error
     return await (await browser.new_context(no_viewport=True)).new_page()

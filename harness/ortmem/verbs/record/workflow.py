@@ -1,7 +1,6 @@
 """Records, writes the action file, replays it, and says how to measure with it."""
 
 import os
-import shlex
 from contextlib import AsyncExitStack
 from pathlib import Path
 
@@ -16,7 +15,9 @@ from ortmem.schema.app_trial import App
 from ortmem.util.background import run_blocking
 from ortmem.util.errors import InputError, UnavailableError, explaining_os_errors
 from ortmem.util.files import user_path, write_text
-from ortmem.util.urls import redact_argument
+from ortmem.util.secrets import masking
+from ortmem.util.secrets.placeholders import Placeholders
+from ortmem.util.system import shell_join
 from ortmem.verbs.record import RecordRequest, window
 from ortmem.verbs.record.recording import Recording
 
@@ -35,28 +36,24 @@ def perform(request: RecordRequest, caller: Caller) -> None:
     recording = run_blocking(_record(app, named_browser(request.browser), caller))
     if not recording.actions:
         raise InputError("Nothing was done in the window, so no file was written.")
+    recording.keeps_text = request.keep_text
+    for text in recording.secrets:
+        masking.hide_typed(text)
     _write(recording, out)
     caller.progress.tell(f"Wrote {out}. Replaying it twice, to check it.")
-    os.environ.update({variable: text for text, variable in recording.secrets.items()})
+    os.environ.update({variable.name: text for text, variable in recording.secrets.items()})
     try:
         run_blocking(_replay(request, out))
     finally:
         for variable in recording.secrets.values():
-            del os.environ[variable]
-    if recording.secrets:
-        caller.progress.tell(
-            f"The password is not in the file. Put it in {' and '.join(recording.secrets.values())} before you "
-            "run this."
-        )
-    words = [
-        "ortmem",
-        "app",
-        redact_argument(address),
-        "--action",
-        str(request.out),
-        *(["--isolate"] if request.isolate else []),
-    ]
-    caller.progress.answer(shlex.join(words))
+            del os.environ[variable.name]
+    placeholders = Placeholders()
+    placeholders.purposes |= {name: masking.mask(purpose) for name, purpose in recording.secrets.values()}
+    shown = address if request.keep_text else placeholders.in_address(address)
+    if placeholders.purposes:
+        caller.progress.tell(placeholders.in_words("the file and the command", offers_keeping=not request.keep_text))
+    isolate = ["--isolate"] if request.isolate else []
+    caller.progress.answer(shell_join(["ortmem", "app", shown, "--action", str(request.out), *isolate]))
 
 
 async def _record(app: App, browser: str | None, caller: Caller) -> Recording:

@@ -33,6 +33,8 @@ class Link(NamedTuple):
     name: str
     near: ScriptPosition | None = None
     is_top_level: bool = False
+    is_property: bool = False
+    """The page may have made its name at run time, of somebody's data."""
 
 
 class Namer:
@@ -51,7 +53,7 @@ class Namer:
                 *root, variable = self.variable(parent, edge_name)
                 links = [*(root or links), variable._replace(near=closure or variable.near)]
             elif label := self.label(parent, edge_type, edge_name):
-                links.append(Link(label))
+                links.append(Link(label, is_property=True))
             if each in self.exports:
                 links = [Link("module"), self.exports[each]]
             elif global_name := self.global_name(each):
@@ -85,7 +87,7 @@ class Namer:
 
     def what(self, node: int) -> str:
         kind, name = self._graph.type(node), self._graph.name(node)
-        if kind == "closure" or "string" in kind:
+        if kind in ("closure", "regexp", "symbol") or "string" in kind:  # their names may be somebody's data
             return kind.split()[-1]
         if name.startswith("<"):
             return f"{name.split()[0].rstrip('>')}>"

@@ -1,7 +1,6 @@
 """A running Chromium, whoever started it: its tabs and its processes."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -19,11 +18,12 @@ from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.engines.chromium.relay import Relay
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util import system
+from ortmem.util.log import get_logger
 from ortmem.util.text import Json
 from ortmem.util.urls import redact_argument
 
 _CLOSE_TIMEOUT_S = 5
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Chromium as an engine: one browser at a time, replaced when a trial needs other flags or may have left something."""
 
 import asyncio
-import logging
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from urllib.parse import urlsplit
@@ -20,10 +19,11 @@ from ortmem.measure.subject import EndedError
 from ortmem.schema.trial import Provider
 from ortmem.util import system
 from ortmem.util.errors import UnavailableError
+from ortmem.util.log import get_logger
 
 _OPENING_TIMEOUT_S = 60
 _ATTACHING_TIMEOUT_S = 30
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 class ChromiumEngine(Engine):

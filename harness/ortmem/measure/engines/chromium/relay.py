@@ -20,6 +20,7 @@ from aiohttp import WSMsgType, web
 from ortmem.measure.engines.chromium.network import KEEP_NO_BODIES, NetworkRecords
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.background import start_task
+from ortmem.util.secrets import masking
 from ortmem.util.text import Json
 
 _RESUME = "Runtime.runIfWaitingForDebugger"
@@ -127,6 +128,8 @@ class Relay:
         if method == _RESUME:
             start_task(self._resume(attachment, command), self._tasks)
             return
+        if method == "Input.insertText":  # this is how an action fills a field
+            masking.hide_typed(params["text"])
         if method == "Network.enable" and not self._keeps_bodies:
             params |= KEEP_NO_BODIES
         attachment.records.note_command(method, params)

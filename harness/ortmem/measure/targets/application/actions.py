@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import re
 import runpy
 import sys
 import time
@@ -15,7 +16,10 @@ from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.bridge import Bridge
 from ortmem.util.errors import InputError
 from ortmem.util.files import refuse_utf16
+from ortmem.util.secrets.variables import expand, placeholder
 
+_RECORDED_VARIABLE = re.compile(r'^[^#\n]*os\.environ\["(ORTMEM_(?:TEXT|PASSWORD)\w*)"\]', re.MULTILINE)
+"""`record` writes these in place of typed text. One that is not set is refused before the page loads."""
 _STAGES = ("setup", "step", "teardown")
 
 
@@ -36,6 +40,8 @@ class ActionFile:
     def load(cls, path: Path) -> Self:
         """Run the file. Its folder comes first in the module path, as a script's does."""
         refuse_utf16(path)
+        for name in _RECORDED_VARIABLE.findall(path.read_text("utf-8", errors="replace")):
+            expand(placeholder(name), path.name)
         sys.path.insert(0, str(path.parent))
         try:
             names = runpy.run_path(str(path), run_name="ortmem_action")

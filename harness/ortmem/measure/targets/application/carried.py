@@ -29,7 +29,7 @@ from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.page import FOLLOW_WORK
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.measure.targets.application.waiting import WorkWaiter
-from ortmem.schema.app_trial import CONTROLS, AppTrial, StepLog, controls_in_words
+from ortmem.schema.app_trial import CONTROLS, AppTrial, StepLog, as_flag, controls_in_words
 from ortmem.schema.inventory import Inventory
 from ortmem.schema.record import PAGE, SETUP, Ending
 from ortmem.schema.trial import DEFAULT_WARMUP, ENGINE_TITLES
@@ -205,7 +205,7 @@ class CarriedApplication(Subject):
                 )
 
     async def _controls(self) -> list[str]:
-        return list((await self._tab.ask_all("controls", None))[PAGE] or ())
+        return [as_flag(each) for each in (await self._tab.ask_all("controls", None))[PAGE] or ()]
 
     async def _command(self, command: str, argument: object) -> Any:
         await self._channel.send(command, argument)

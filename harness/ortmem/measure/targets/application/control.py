@@ -1,7 +1,6 @@
 """A control experiment: before a page is blamed for a failure, its steps are repeated without the probe."""
 
 import asyncio
-import logging
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple
@@ -14,10 +13,11 @@ from ortmem.measure.targets.application.target import AppTarget
 from ortmem.schema.app_trial import Control, StepLog
 from ortmem.schema.record import Ending, Observed, Record
 from ortmem.util.errors import InputError
+from ortmem.util.log import get_logger
 
 _LAST_WAIT_S = 1
 """For an error that comes a little later than it did with the probe."""
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 Observe = Callable[[AbstractAsyncContextManager[AppPage]], Awaitable[Record]]
 Judge = Callable[[Observed], Record]

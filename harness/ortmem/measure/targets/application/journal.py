@@ -1,6 +1,5 @@
 """Keeps the log of an application's steps."""
 
-import logging
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any
@@ -15,6 +14,7 @@ from ortmem.schema.causes import SourceLine
 from ortmem.schema.record import BEFORE_STEPS, PAGE
 from ortmem.util import urls
 from ortmem.util.errors import InputError
+from ortmem.util.log import get_logger
 
 Explain = Callable[[int], Awaitable[str | None]]
 """Gives the C++ exception at an address, if there is one."""
@@ -22,7 +22,7 @@ Explain = Callable[[int], Awaitable[str | None]]
 _MOST_INCIDENTS = 20
 """For the incidents that count, and again for the others."""
 _MOST_PENDING = 5
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 class Journal:

@@ -1,7 +1,6 @@
 """An application's Playwright page, as a subject."""
 
 import asyncio
-import logging
 import time
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
@@ -28,19 +27,20 @@ from ortmem.measure.targets.application.journal import Journal
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.measure.targets.application.stocktaking import Stocktaking
 from ortmem.measure.targets.application.waiting import Pace, WorkWaiter
-from ortmem.schema.app_trial import APP_TIMEOUT_S, CONTROLS, App, StepLog
+from ortmem.schema.app_trial import APP_TIMEOUT_S, CONTROLS, App, StepLog, as_flag
 from ortmem.schema.inventory import Inventory
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, SETUP, TEARDOWN, Ending, Reading
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util import urls
+from ortmem.util.log import get_logger
 
 FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
 _SOURCE_LINES_TIMEOUT_S, _INVENTORY_TIMEOUT_S = 20, 120
 _MOST_CONSOLE_ERRORS = 3
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 async def _nothing() -> None:
@@ -229,7 +229,7 @@ class AppPage(Subject):
         return reading
 
     async def controls(self) -> list[str]:
-        return [each for found in (await self._ask("controls")).values() for each in found or ()]
+        return [as_flag(each) for found in (await self._ask("controls")).values() for each in found or ()]
 
     def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer:
         return self.tab.tracer(self._fetch, folder, wasm_modules)

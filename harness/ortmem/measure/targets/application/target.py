@@ -140,7 +140,7 @@ class AppTarget:
         except async_api.Error as error:
             page = next((each for each in context.pages if each.url.startswith(url)), None)
             if page is None:
-                shown = ", ".join(each.url.partition("?")[0] for each in context.pages)
+                shown = ", ".join(each.url for each in context.pages)
                 raise InputError(f"That browser opens no new tab, so name one that it has: {shown}.") from error
             stack.push_async_callback(_quietly, twin(async_api.Page, page).goto, page.url)
         return browser, page

@@ -1,5 +1,6 @@
 """Gets the scripts of a JavaScript heap from its debugger, with their source maps."""
 
+import re
 from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -8,7 +9,10 @@ from ortmem.inputs.scripts import Script, is_ortmems, owner_of, package_of, serv
 from ortmem.inputs.served_scripts import Fetch, fetch_map
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.background import start_task
+from ortmem.util.secrets.masking import is_secret, looks_random
 from ortmem.util.text import Json
+
+_HTML = "html"
 
 
 class Scripts:
@@ -16,6 +20,8 @@ class Scripts:
         self._session, self._fetch, self._wasm_modules = session, fetch, wasm_modules
         self._listed: dict[str, Json] = {}
         self._read: dict[str, Script] = {}
+        self._texts: dict[str, str] = {}
+        self._words: dict[str, bool] = {}
         self._is_open = False
         self.debugger_id: str | None = None
         self.on_pause: Callable[[Json], Coroutine[Any, Any, None]] | None = None
@@ -56,16 +62,44 @@ class Scripts:
             self._read[script_id] = await self._load(about)
         return self._read[script_id]
 
+    async def has_word(self, word: str) -> bool:
+        """Whether a script or the page's HTML spells it out. A secret that a bundler has put there does not count."""
+        if word not in self._words:
+            self._words[word] = not (is_secret(word) or looks_random(word)) and await self._search_for(word)
+        return self._words[word]
+
+    async def _search_for(self, word: str) -> bool:
+        whole_word = re.compile(rf"{re.escape(word)}(?![\w$])(?<![\w$]{re.escape(word)})")
+        own = [number for number, about in self._listed.items() if about["url"] and not self.is_wasm(number)]
+        for number in sorted(own, key=lambda each: each not in self._texts):
+            if whole_word.search(await self._text_of(number)):
+                return True
+        return bool(whole_word.search(await self._html()))
+
+    async def _text_of(self, script_id: str) -> str:
+        if script_id not in self._texts:
+            self._texts[script_id] = ""
+            with suppress(ProtocolError):
+                answer = await self._session.send("Debugger.getScriptSource", {"scriptId": script_id})
+                self._texts[script_id] = answer["scriptSource"]
+        return self._texts[script_id]
+
+    async def _html(self) -> str:
+        """As it was served. The DOM also has what the page made at run time."""
+        if _HTML not in self._texts:
+            self._texts[_HTML] = ""
+            with suppress(ProtocolError):  # a worker has none
+                url = (await self._session.send("Page.getFrameTree"))["frameTree"]["frame"]["url"]
+                self._texts[_HTML] = (await self._fetch(url) or b"").decode(errors="replace")
+        return self._texts[_HTML]
+
     async def _load(self, about: Json) -> Script:
-        path, text = served_path(about["url"]), ""
+        path = served_path(about["url"])
         package, is_a_guess = owner_of(about["url"], self._wasm_modules)
         named = about.get("sourceMapURL", "")
         may_have_a_map = is_a_guess and (named.startswith("data:") or not about["startLine"])
         source_map = await fetch_map(self._fetch, about["url"], named) if may_have_a_map else None
-        with suppress(ProtocolError):
-            text = (await self._session.send("Debugger.getScriptSource", {"scriptId": about["scriptId"]}))[
-                "scriptSource"
-            ]
+        text = await self._text_of(about["scriptId"])
         return Script(path, package_of(path) if source_map else package, text, about["startLine"] + 1, source_map)
 
     def _parsed(self, event: Json) -> None:

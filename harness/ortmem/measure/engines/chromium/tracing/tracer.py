@@ -167,7 +167,7 @@ class Tracer:
             if paths:
                 await heap.scripts.open()
             for size, path in paths:
-                held = await held_by(heap.scripts.get, path)
+                held = await held_by(heap.scripts, path)
                 found.append(ModelCopy(source=heap.source, bytes=size, held_by=held["held_by"], at=held["held_at"]))
 
         await self._in_each_heap(look_in)
@@ -255,7 +255,7 @@ class Tracer:
             found = await in_thread(compare)
         inspected = [row for row in rows if found and row.get("token") in found.inspected_things]
         rows = [row for row in rows if not found or row.get("token") not in found.inspected_things]
-        heap.trace = RealmTrace(heap.source, heap.scripts.get, rows, {}, found, inspected)
+        heap.trace = RealmTrace(heap.source, heap.scripts, rows, {}, found, inspected)
         return heap.trace
 
     async def _watch_holders(self, heap: _Heap) -> bool:
