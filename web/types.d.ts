@@ -172,8 +172,9 @@ interface WorkTask {
   step: number;
   /** Stands for the stack that started it. */
   site: number;
-  /** The delay of a timer that is too long to wait for. */
-  farOffMs?: number;
+  delayMs: number;
+  /** When a timer is due that is too long to wait for without a reason. */
+  farOffUntil?: number;
   hasEnded: boolean;
 }
 
@@ -197,13 +198,36 @@ interface WorkState {
   is_dormant: boolean;
 }
 
+/** A timer, sound or animation. One that has no end has no `ms`, and one whose end is not known has 0. */
+interface Deferred {
+  kind: string;
+  ms?: number;
+  period_ms?: number;
+}
+
+/** What a realm has done since the step began, and what may still come. */
+interface LateState {
+  pending: string[];
+  counts: Record<string, number>;
+  deferred: Deferred[];
+  /** The longest delay among the background's timers that have fired since the last question. */
+  tick_ms: number;
+  /** Nothing is known that would make it act by itself within seconds. */
+  is_dormant: boolean;
+}
+
 interface Work {
   /** `entry` is the function through which the page's call came into the probe. */
-  start(kind: string, farOffMs?: number, entry?: PageFunction): WorkTask;
+  start(kind: string, delayMs?: number, entry?: PageFunction): WorkTask;
   /** Its callback is about to run, and what that starts belongs where it does. */
   resume(task: WorkTask): void;
   end(task?: WorkTask): void;
   runsInBackground(): boolean;
+  /** Counts an event by which late work can be known, such as a message. */
+  notice(event: string): void;
+  /** Each lists what is left of one kind of thing that the step has started. */
+  deferred: Array<() => Deferred[]>;
+  hasOpenedSocket?: boolean;
   /** Waits until the messages that have reached the realm were handled. */
   deliverMessages?: () => Promise<unknown>;
 }
@@ -214,8 +238,8 @@ interface StepSigns {
   background_ran: boolean;
   changed?: boolean;
   had_input?: boolean;
-  /** The shortest of its timers that were not waited for. */
-  far_off_ms?: number;
+  /** It started a task. */
+  worked: boolean;
 }
 
 /** With what the other files of the probe add. */
@@ -256,6 +280,9 @@ interface Probe extends ProbeCore {
   work: Work;
   /** All that is under way goes to the background. */
   beginStep(): void;
+  /** Until the next step ends, changes of the document are counted as events. */
+  beginRest(): void;
+  lateState(): LateState;
   workState(ignoresLoops: boolean): Promise<WorkState>;
   /** Sends the step's work to the background, now and whenever the same code starts it again. Returns its kinds. */
   abandonWork(): string[];

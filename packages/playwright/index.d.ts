@@ -22,6 +22,8 @@ export interface LeakOptions {
   dialog?: "accept" | "dismiss";
   /** Patterns of uncaught errors and failed loads that are harmless. */
   ignoreErrors?: string[];
+  /** Seconds for which the work that an action sets going is waited for. Default: 60. */
+  timeout?: number;
   /** Seconds after which the check ends as inconclusive. Default: 900, and none with `steps`. */
   timeLimit?: number;
 }

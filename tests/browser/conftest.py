@@ -18,6 +18,7 @@ from bench import webnn
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.find import first_that_starts
 from ortmem.measure.engines.chromium.flags import features_off
+from ortmem.measure.targets.application import late_work
 from ortmem.util import cache
 from recordings import Recording
 from sharing import SharedBrowser, without_optimising
@@ -58,6 +59,13 @@ def _share_a_browser(request, shared_browser, quick_browser, monkeypatch):
         shared_browser.close()
     else:
         shared_browser.lend(monkeypatch, None if request.node.get_closest_marker("slow") else quick_browser)
+
+
+@pytest.fixture(autouse=True)
+def _watch_briefly(request, quick_browser, monkeypatch):
+    """Most pages have no late work, and watching each for 3 s would add minutes. Slow tests have the real watch."""
+    if quick_browser and not request.node.get_closest_marker("slow"):
+        monkeypatch.setattr(late_work, "WATCH_S", 0.05)
 
 
 @pytest.fixture(autouse=True)

@@ -9,6 +9,7 @@ import pytest
 from pytest import approx
 
 from applications import line_of
+from ortmem.measure.targets.application import late_work
 from ortmem.util.units import MIB
 from support import PAGES, codes, figures, found, running, slow
 
@@ -25,7 +26,10 @@ def click(app, steps_site):
     return run
 
 
-def test_each_kind_of_late_work_has_ended_before_the_next_step_beside_a_clock_and_a_poll(memory, page, steps_site):
+def test_each_kind_of_late_work_has_ended_before_the_next_step_beside_a_clock_and_a_poll(
+    memory, page, steps_site, monkeypatch
+):
+    monkeypatch.setattr(late_work, "WATCH_S", 0.4)
     kinds, ended = ["debounced", "busy", "animated", "requested", "stored", "delegated"], []
 
     def step():
@@ -47,11 +51,12 @@ def test_late_work_runs_once_a_step_beside_a_clock_and_a_poll(memory, page, step
     assert (result["leaks"], "endless-work" in codes(result)) == ({"array_buffers": A_MEBIBYTE}, False)
 
 
-def test_a_step_waits_for_a_websockets_whole_answer_and_only_once_for_one_that_never_comes(app):
+def test_a_step_waits_for_a_websockets_whole_answer_and_only_once_for_one_that_never_comes(app, monkeypatch):
+    monkeypatch.setattr(late_work, "WATCH_S", 0.5)
     with running(sys.executable, STEPS / "chat_server.py") as url:
         _, result = app(f"{url}?chat", "--click", "#unanswered", "--click", "#chatted", "--timeout", 6, "--steps", 3)
-    assert (result["leaks"], codes(result).count("endless-work")) == ({"array_buffers": A_MEBIBYTE}, 1)
-    assert found(result, "endless-work", step=0, kinds=["WebSocket answer"])
+    assert (result["leaks"], codes(result).count("far-off-timer")) == ({"array_buffers": A_MEBIBYTE}, 1)
+    assert found(result, "far-off-timer", step=0, kind="WebSocket answer")
 
 
 def test_a_clock_stays_in_the_background_while_a_leak_is_traced(command, steps_site):
@@ -98,13 +103,14 @@ def test_the_time_limit_leaves_no_verdict_and_says_how_to_go_on(click):
 @pytest.mark.parametrize(
     ("name", "code", "told"),
     [
-        ("spinner", "endless-work", {"seconds": 1, "kinds": ["animation frame"]}),
-        ("stream", "endless-work", {"seconds": 1, "kinds": ["stream"]}),
+        ("spinner", "endless-work", {"seconds": 2, "kinds": ["animation frame"]}),
+        ("stream", "endless-work", {"seconds": 2, "kinds": ["stream"]}),
         ("toast", "far-off-timer", {"seconds": approx(30, abs=0.5)}),
     ],
 )
-def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, name, code, told):
-    _, result = click(name, "--timeout", 3, *FEW)
+def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, monkeypatch, name, code, told):
+    monkeypatch.setattr(late_work, "WATCH_S", 0.4)
+    _, result = click(name, "--timeout", 2, *FEW)
     assert (codes(result).count(code), found(result, code, step=0, **told)) == (1, True)
     (stored,) = (tmp_path / "out" / "trials").glob("*.json")
     assert len(json.loads(stored.read_text())["observed"]["step_log"]["pending"]) == 1
@@ -119,7 +125,6 @@ def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, 
         ("missing", FEW, "/model.onnx answered 404."),
         ("missing-worker", FEW, "/gone.js answered 404"),
         ("missing-shared-worker", FEW, "/gone.js answered 404"),
-        ("once", FEW, "From step 1 on, none of the page's code ran"),
     ],
 )
 def test_steps_that_fail_are_an_error_with_the_first_cause(click, name, flags, cause):
@@ -128,6 +133,11 @@ def test_steps_that_fail_are_an_error_with_the_first_cause(click, name, flags, c
     assert cause in result["error"]
     assert cause in result["findings"][0]
     assert result["steps"] <= 20
+
+
+def test_steps_that_reach_no_listener_are_no_evidence(click):
+    done, result = click("once", *FEW)
+    assert (done.returncode, result["verdict"], found(result, "idle-steps", idle=4)) == (125, "inconclusive", True)
 
 
 @pytest.mark.replayed

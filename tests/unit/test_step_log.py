@@ -88,7 +88,9 @@ def test_the_table(states):
     assert decide([*found, accepted], is_over_budget=False) == verdict.replace("clean", "leak")
 
 
-@pytest.mark.parametrize(("last_active", "verdict"), [(29, "clean"), (25, "clean"), (12, "error"), (0, "error")])
+@pytest.mark.parametrize(
+    ("last_active", "verdict"), [(29, "clean"), (25, "clean"), (12, "inconclusive"), (0, "inconclusive")]
+)
 def test_steps_that_stop_doing_anything(make_observed, last_active, verdict):
     runs = [StepRun(first=0, last=last_active, code_ran=True, changed=False)]
     runs += [StepRun(first=last_active + 1, last=29, code_ran=False, changed=False)] * (last_active < 29)

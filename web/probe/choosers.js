@@ -3,15 +3,35 @@
 ortmemProbe.feeds([]);
 ortmemProbe.on("follow-work", () => {
   if (!document) return;
-  const { type } = safe.members(HTMLInputElement.prototype, "type");
+  const { type, value } = safe.members(HTMLInputElement.prototype, "type value");
   /** @type {object[]} */
   const opened = [];
 
   /** @type {Observer} */
   const keepIfFileField = (_, element) => {
-    if (safe.ifItIs(type, element) === "file") opened[0] = element;
+    if (safe.ifItIs(type, element) !== "file") return;
+    if (opened[0]) dom.removeEventListener(opened[0], "cancel", chooseAgain, true);
+    opened[0] = element;
+    dom.addEventListener(element, "cancel", chooseAgain, true);
   };
   ortmemProbe.observe(HTMLElement.prototype, "click", keepIfFileField);
   ortmemProbe.observe(HTMLInputElement.prototype, "showPicker", keepIfFileField);
-  ortmemProbe.on("end-step", () => opened.pop());
+
+  // Chromium fires `cancel` for the files that a field has already. ortmem's relay spells their paths anew, which it
+  // cannot do for a test's own Playwright. So there the probe turns that event into those of a new choice.
+  const { Event } = globalThis;
+  const events = safe.members(Event.prototype, "stopImmediatePropagation");
+  const { dispatchEvent } = safe.members(EventTarget.prototype, "dispatchEvent");
+  const chooseAgain = ortmemProbe.guarded((/** @type {Event} */ event) => {
+    const field = dom.target(event);
+    if (!event.isTrusted || safe.ifItIs(type, field) !== "file" || !value(field)) return;
+    events.stopImmediatePropagation(event);
+    dispatchEvent(field, new Event("input", { bubbles: true, composed: true }));
+    dispatchEvent(field, new Event("change", { bubbles: true }));
+  });
+  ortmemProbe.on("begin-step", () => dom.addEventListener(globalThis, "cancel", chooseAgain, true));
+  ortmemProbe.on("end-step", () => {
+    for (const target of [globalThis, ...opened.splice(0)])
+      dom.removeEventListener(target, "cancel", chooseAgain, true);
+  });
 });

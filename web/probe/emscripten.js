@@ -36,14 +36,10 @@
       ? ortmemProbe.work.start(`ort ${activity}`, undefined, ortmemProbe.callAwaited)
       : undefined;
     move(1);
-    return (outcome, hasThrown) => {
+    return (_, hasThrown) => {
       move(-1);
       ortmemProbe.work.end(task);
-      if (!hasThrown) return;
-      failed();
-      // The page may catch it, and then nothing else says why its work never ended.
-      const explained = task && typeof outcome === "number" && ortmemProbe.explain(outcome);
-      if (task) ortmemProbe.note("ort_error", explained || safe.textOf(outcome));
+      if (hasThrown) failed();
     };
   };
 
@@ -128,7 +124,6 @@
   const inputs = { next: 0, last: 0, sizes: new Set(), hasShrunk: false };
   const ran = () => {
     ortmemProbe.note("run");
-    ortmemProbe.emit("ran");
     if (!inputs.next) return; // the glue code may wrap an export, which is then seen twice
     inputs.hasShrunk ||= inputs.next < inputs.last;
     inputs.last = inputs.next;

@@ -11,13 +11,6 @@ ortmemProbe.on("inventory", () => {
   /** @param {object} event */
   const tell = (event) => ortmemProbe.notify("inventory", { ...event, realm });
 
-  let lastRun = 0;
-  ortmemProbe.on("ran", () => {
-    if (lastRun === Date.now()) return;
-    lastRun = Date.now();
-    tell({ kind: "ran", at: (lastRun + 1) / 1000 }); // the clock rounds down
-  });
-
   const [Blob, FileReader] = [safe.unwrapped(globalThis.Blob), globalThis.FileReader];
   const blobs = safe.members(Blob?.prototype, "size slice");
   const readers = safe.members(FileReader?.prototype, "readAsDataURL result");

@@ -1,6 +1,7 @@
 // Whether a step's input reached any of the page's listeners, and whether the document changed. See `work.js`.
 ortmemProbe.on("follow-work", () => {
   if (!document) return;
+  const MOST_CHANGES = 4; // of those that come together
   const INPUTS = `pointerdown pointerup mousedown mouseup click dblclick contextmenu touchstart touchend keydown keyup
     mouseenter mouseover mousemove pointerenter pointerover pointermove wheel scroll resize input change submit reset
     toggle focus drop hashchange popstate online offline`.split(/\s+/);
@@ -63,14 +64,30 @@ ortmemProbe.on("follow-work", () => {
     seen.background_ran = true;
   });
 
+  /** It tells a clock from a result, and is the same for each new row of a list. @param {Node | null} node */
+  const placeOf = (node) => {
+    let place = "";
+    for (let at = node; at; at = dom.parentNode(at)) {
+      if (!dom.isElement(at)) continue;
+      if (dom.id(at) && !/\d/.test(dom.id(at))) return `#${dom.id(at)}${place}`;
+      place = ` ${dom.localName(at)}${place}`;
+    }
+    return place;
+  };
+
   const { observe, disconnect } = safe.members(MutationObserver.prototype, "observe disconnect");
-  const mutations = new MutationObserver(() => {
-    if (ortmemProbe.work.runsInBackground()) return;
-    seen.changed = true;
-    disconnect(mutations);
-  });
+  const { target: changedNode } = safe.members(MutationRecord.prototype, "target");
+  const mutations = new MutationObserver(
+    ortmemProbe.guarded((/** @type {MutationRecord[]} */ records) => {
+      seen.changed ||= !ortmemProbe.work.runsInBackground();
+      for (const record of records.slice(-MOST_CHANGES))
+        ortmemProbe.work.notice(`change of ${placeOf(changedNode(record))}`);
+    }),
+  );
   const LISTENING = { __proto__: null, capture: true, passive: true };
   const ALL_CHANGES = { __proto__: null, subtree: true, childList: true, attributes: true, characterData: true };
+
+  ortmemProbe.on("begin-rest", () => observe(mutations, document, ALL_CHANGES));
 
   // Only for as long as a step lasts, since the browser counts these listeners with the page's.
   ortmemProbe.on("begin-step", () => {

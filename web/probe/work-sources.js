@@ -1,11 +1,7 @@
 // The calls that set work going. See `work.js`.
 ortmemProbe.on("follow-work", () => {
-  // A debounce or a retry is shorter. A toast, a session's expiry or a request's deadline is longer.
-  const FAR_OFF_MS = 2500;
   // Until then a new worker may not be known to whoever asks each realm for its work.
   const WORKER_START_MS = 100;
-  // An answer may come in parts, as a model's tokens do.
-  const ANSWER_GAP_MS = 200;
   /** @type {Record<string, Record<string, string>>} By kind of work and class, the methods that return a promise. */
   const PROMISES = {
     request: { Response: "arrayBuffer blob bytes formData json text" },
@@ -74,7 +70,7 @@ ortmemProbe.on("follow-work", () => {
       if (typeof args[0] !== "function") return undefined;
       // An object's `valueOf` is the page's code, so such a delay counts as a short one.
       const delay = hasDelay && !safe.isObject(args[1]) && typeof args[1] !== "symbol" ? Number(args[1]) : 0;
-      const task = work.start(kind, delay > FAR_OFF_MS ? delay : undefined);
+      const task = work.start(kind, delay);
       let id = 0;
       ortmemProbe.emit("callback", args[0]);
       args[0] = resuming(task, args[0], kind === "interval" ? undefined : () => forget(id));
@@ -147,26 +143,6 @@ ortmemProbe.on("follow-work", () => {
     ortmemProbe.observe(prototype, "transaction", (made) => followEvents("storage", made, ["complete", "abort"]));
   });
 
-  /** @type {WeakMap<object, {task: WorkTask, messages: number}>} The answer that each socket owes. */
-  const owed = new WeakMap();
-  let hasStepped = false; // what a page sends as it loads, such as a subscription, often gets no answer
-  ortmemProbe.on("begin-step", () => {
-    hasStepped = true;
-  });
-  ortmemProbe.withClass("WebSocket", ({ prototype }) => {
-    ortmemProbe.observe(prototype, "send", (_, socket) => {
-      if (!hasStepped || work.runsInBackground()) return;
-      work.end(owed.get(socket)?.task);
-      owed.set(socket, { task: work.start("WebSocket answer"), messages: 0 });
-    });
-    ortmemProbe.observe(prototype, "close", (_, socket) => work.end(owed.get(socket)?.task));
-  });
-  /** @param {{task: WorkTask, messages: number}} answer */
-  const endUnlessMoreComes = (answer) => {
-    const heard = ++answer.messages;
-    ortmemProbe.after(ANSWER_GAP_MS, () => heard === answer.messages && work.end(answer.task));
-  };
-
   ortmemProbe.intercept(globalThis.HTMLCanvasElement?.prototype, "toBlob", (args) => {
     if (typeof args[0] !== "function") return undefined;
     const task = work.start("media call");
@@ -174,22 +150,13 @@ ortmemProbe.on("follow-work", () => {
     return (_, hasFailed) => hasFailed && work.end(task);
   });
 
-  // Only an animation that the page waits for. The browser marks this promise as handled.
-  ortmemProbe.observe(globalThis.Animation?.prototype, "get finished", (promise) => {
-    const task = work.start("animation");
-    const ended = ortmemProbe.guarded(() => finish(task));
-    safe.follow(promise, ended, ended);
-  });
-
   // Whoever gets a message has it before answering `workState`, so it is enough that sending one is a move.
   const sent = () => work.end(work.start("message"));
   // A window's must stay as it is: its caller becomes the `source` of the message. So that counts as it is read.
   if (!document) ortmemProbe.intercept(globalThis, "postMessage", sent);
-  // A listener of the probe's would keep a socket alive, so its answer too counts as the page reads it.
   ortmemProbe.observe(globalThis.MessageEvent?.prototype, "get data", (_, event) => {
     const target = dom.target(event);
-    const answer = owed.get(target);
-    if (answer && !answer.task.hasEnded) endUnlessMoreComes(answer);
+    work.notice(`message to ${safe.field(target, Symbol.toStringTag)}`);
     if (document && target === globalThis) sent();
   });
   for (const name of ["Worker", "MessagePort", "BroadcastChannel"]) {
@@ -199,6 +166,10 @@ ortmemProbe.on("follow-work", () => {
     const task = work.start("worker");
     ortmemProbe.after(WORKER_START_MS, () => work.end(task));
   });
+
+  for (const name of ["WebSocket", "EventSource"]) {
+    ortmemProbe.withClass(name, () => ortmemProbe.observe(globalThis, name, () => (work.hasOpenedSocket = true)));
+  }
 
   // A worklet has no channels.
   ortmemProbe.withClass("MessageChannel", (Channel) => {

@@ -7,6 +7,9 @@
   // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.
   const PROMISE_DEPTH = 48;
   const RECENT_MS = 1000;
+  // A debounce or a retry is shorter. A toast, a session's expiry or a request's deadline is longer, and is deferred.
+  const FAR_OFF_MS = 2500;
+  const MOST_EVENTS = 200;
   /** Frames, of which the first is the probe's wrapper. */
   const SITE_DEPTH = 7;
   /** What a clock or an animation is made of. */
@@ -18,13 +21,20 @@
   let running;
   let turnsLeft = 0;
   let backgroundRan = false;
-  const counts = { moves: 0, movesOutsideLoops: 0, unfinished: 0, working: 0 };
+  let hasWorked = false;
+  /** The longest delay among the background's timers that have fired since it was last asked for. */
+  let tickMs = 0;
+  /** @type {Map<string, number>} How often each event has come in this step. */
+  const events = new Map();
+  const counts = { moves: 0, movesOutsideLoops: 0, unfinished: 0, farOff: 0, working: 0 };
   /** @type {Set<WorkTask>} The step's that have not ended. */
   const pending = new Set();
   /** @type {Map<number, WorkSite>} The places in the code where it started any. */
   const sites = new Map();
-  /** @type {Set<number>} The places whose tasks are background, whoever starts them. */
+  /** @type {Set<number>} The places whose tasks outlasted the timeout. They are background, whoever starts them. */
   const endless = new Set();
+  /** @type {Set<number>} The places of loops that were going on outside any step. They are background too. */
+  const clocks = new Set();
 
   /** A number for the calling stack. Keeping the text would add to the heap that is being measured. @param {Function} entry */
   const callSite = (entry) => {
@@ -51,8 +61,9 @@
   };
 
   /** @param {WorkTask} task @param {1 | -1} change */
-  const count = ({ kind }, change) => {
+  const count = ({ kind, farOffUntil }, change) => {
     counts.unfinished += change;
+    if (farOffUntil) counts.farOff += change;
     if (!LOOP_KINDS.includes(kind)) counts.working += change;
   };
 
@@ -60,16 +71,25 @@
   const work = {
     runsInBackground: () => running !== undefined && running.step !== step,
 
-    start(kind, farOffMs, entry = ortmemProbe.call) {
+    deferred: [],
+
+    notice(event) {
+      if (events.size < MOST_EVENTS || events.has(event)) events.set(event, (events.get(event) ?? 0) + 1);
+    },
+
+    start(kind, delayMs = 0, entry = ortmemProbe.call) {
       ortmemProbe.installClasses();
-      const task = { kind, step: BACKGROUND, site: 0, farOffMs, hasEnded: false };
+      const farOffUntil = delayMs > FAR_OFF_MS ? now() + delayMs : undefined;
+      const task = { kind, step: BACKGROUND, site: 0, delayMs, farOffUntil, hasEnded: false };
       count(task, 1);
       if (work.runsInBackground()) return task;
       task.site = callSite(entry);
-      if (endless.has(task.site)) return task;
+      hasWorked ||= !clocks.has(task.site);
+      if (endless.has(task.site) || clocks.has(task.site)) return task;
       pending.add(task);
-      if (farOffMs) return task;
+      if (farOffUntil && kind === "interval") return task;
       task.step = step;
+      if (farOffUntil) return task;
       const before = sites.get(task.site)?.count ?? 0;
       sites.set(task.site, { kind, count: before + 1, last: now(), hasParent: running !== undefined });
       move(task);
@@ -81,7 +101,7 @@
       if (turnsLeft === 0) settled.then(countDown);
       turnsLeft = PROMISE_DEPTH;
       if (task.step === step) move(task);
-      else backgroundRan = true;
+      else [backgroundRan, tickMs] = [true, Math.max(tickMs, task.delayMs || 0)];
     },
 
     end(task) {
@@ -89,17 +109,21 @@
       task.hasEnded = true;
       count(task, -1);
       pending.delete(task);
+      if (!LOOP_KINDS.includes(task.kind)) work.notice(`end of ${task.kind}`);
     },
   };
   ortmemProbe.work = work;
 
   ortmemProbe.beginStep = () => {
     step++;
-    backgroundRan = false;
+    [backgroundRan, hasWorked, tickMs] = [false, false, 0];
     pending.clear();
     sites.clear();
+    events.clear();
     ortmemProbe.emit("begin-step");
   };
+
+  ortmemProbe.beginRest = () => ortmemProbe.emit("begin-rest");
 
   ortmemProbe.workState = (ignoresLoops) => {
     ortmemProbe.installClasses();
@@ -108,13 +132,33 @@
 
   /** @param {boolean} ignoresLoops @returns {WorkState} */
   const stateOfWork = (ignoresLoops) => {
-    const awaited = [...pending].filter((task) => !task.farOffMs && !(ignoresLoops && isLoop(task)));
+    const awaited = [...pending].filter((task) => !task.farOffUntil && !(ignoresLoops && isLoop(task)));
     return {
       pending: [...new Set(awaited.map(({ kind }) => kind))],
       moves: ignoresLoops ? counts.movesOutsideLoops : counts.moves,
       is_working: counts.working > 0,
       is_dormant: counts.unfinished === 0,
     };
+  };
+
+  /** An interval never ends, and is only named. @param {WorkTask} task @returns {Deferred[]} */
+  const asDeferred = ({ kind, farOffUntil, delayMs }) =>
+    farOffUntil
+      ? [kind === "interval" ? { kind, period_ms: delayMs } : { kind, ms: Math.max(1, farOffUntil - now()) }]
+      : [];
+
+  ortmemProbe.lateState = () => {
+    const deferred = [...[...pending].flatMap(asDeferred), ...work.deferred.flatMap((list) => list())];
+    const isDormant = counts.unfinished === counts.farOff && !work.hasOpenedSocket;
+    const state = {
+      pending: stateOfWork(false).pending,
+      counts: Object.fromEntries(events),
+      deferred,
+      tick_ms: tickMs,
+      is_dormant: isDormant && deferred.every(({ kind }) => kind === "timer" || kind === "interval"),
+    };
+    tickMs = 0;
+    return state;
   };
 
   /** Those that are pending, or that came again a moment ago: a cycle has only one of its calls pending at a time. */
@@ -128,7 +172,7 @@
     for (const [site] of active) endless.add(site);
     for (const task of pending) {
       task.step = BACKGROUND;
-      if (!task.farOffMs) pending.delete(task);
+      if (!task.farOffUntil) pending.delete(task);
     }
     return active.map(([, { kind }]) => kind);
   };
@@ -136,15 +180,13 @@
   // A loop that goes through a message, as React's effects do, loses its parent and would seem to be each step's.
   ortmemProbe.rememberLoops = () => {
     for (const [site, { kind, hasParent }] of activeSites()) {
-      if (!hasParent && kind !== "interval" && isLoop({ kind, site })) endless.add(site);
+      if (!hasParent && kind !== "interval" && isLoop({ kind, site })) clocks.add(site);
     }
   };
 
   ortmemProbe.endStep = () => {
-    const farOff = [...pending].flatMap(({ farOffMs }) => farOffMs ?? []);
     /** @type {StepSigns} A realm that has never begun a step was made in this one. */
-    const signs = { code_ran: step === 0 || sites.size + farOff.length > 0, background_ran: backgroundRan };
-    if (farOff.length) signs.far_off_ms = farOff.reduce((least, delay) => Math.min(least, delay));
+    const signs = { code_ran: step === 0 || hasWorked, worked: step === 0 || hasWorked, background_ran: backgroundRan };
     ortmemProbe.emit("end-step", signs);
     return signs;
   };

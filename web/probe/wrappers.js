@@ -17,12 +17,15 @@
     }
   };
 
+  /** For a promise of the page's own class, such as zone.js's. @type {typeof safe.follow} */
+  const followForeign = (promise, fulfilled, rejected) => promise.then(fulfilled, rejected);
+
   /**
    * The page gets a new promise, since listening to the first marks its rejection as handled.
    * @param {unknown} promise @param {Hook[]} hooks @param {Array<CallEnded | undefined | void>} ends
    */
   const afterSettling = (promise, hooks, ends) =>
-    safe.follow(
+    (safe.isPromise(promise) ? safe.follow : followForeign)(
       promise,
       (value) => {
         finish(hooks, ends, value, false, true);
@@ -50,7 +53,7 @@
       finish(hooks, ends, error, true);
       throw error;
     }
-    const isPending = isAwaited && safe.isPromise(result);
+    const isPending = isAwaited && (safe.isPromise(result) || typeof safe.field(result, "then") === "function");
     finish(hooks, ends, result, false, isPending ? false : undefined);
     return isPending ? afterSettling(result, hooks, ends) : result;
   };

@@ -1,10 +1,10 @@
-// Takes the commands of `measure/targets/application/carried.py` in an application's page, and makes its steps.
+// Takes the commands of `measure/targets/application/carried.py` in an application's page, and uses its controls.
 // It is served in one classic script, after the probe, `agent.js` and `sampler.js`.
 
-import { Sampler } from "./sampler.js";
+import { dataOf, Sampler } from "./sampler.js";
 
 const sampler = new Sampler();
-const { fetch: download, WebSocket: Socket } = globalThis;
+const [download, Socket] = [globalThis.fetch, ortmemProbe.unwrapped(WebSocket)];
 
 /** CSS, which may end in :has-text("..."); or text=... @param {string} selector */
 const matches = (selector) => {
@@ -18,9 +18,12 @@ const matches = (selector) => {
   );
 };
 
+/** A file's field is often hidden. @param {string} kind @param {string} selector */
+const controlFor = (kind, selector) =>
+  matches(selector).find((each) => kind === "upload" || each.getClientRects().length);
+
 /** @type {Record<string, (element: HTMLInputElement, given: any) => unknown>} Each gives false for the wrong element. */
 const GESTURES = {
-  "wait-for": () => true,
   click(element) {
     for (const type of ["pointerdown", "mousedown", "pointerup", "mouseup"]) {
       const Kind = type.startsWith("pointer") ? PointerEvent : MouseEvent;
@@ -55,16 +58,19 @@ function changed(element) {
 const COMMANDS = {
   relay: ([method, argument]) => sampler.relay(method, argument),
   loaded: () => document.readyState === "complete",
-  async gesture([kind, selector, given]) {
-    let element;
+  /** Nothing for what is no selector. */
+  find([kind, selector]) {
     try {
-      element = matches(selector).find((each) => kind === "upload" || each.getClientRects().length);
+      const element = controlFor(kind, selector);
+      if (!element) return "missing";
+      return kind !== "wait-for" && element.matches(":disabled") ? "disabled" : "ready";
     } catch {
-      return "invalid";
+      return undefined;
     }
-    if (!element) return "missing";
-    if (kind !== "wait-for" && element.matches(":disabled")) return "disabled";
-    return (await GESTURES[kind](element, given)) === false ? "unfit" : "done";
+  },
+  async perform([kind, selector, given]) {
+    const element = controlFor(kind, selector);
+    return !element || (await GESTURES[kind](element, given)) !== false;
   },
 };
 
@@ -79,8 +85,8 @@ for (const type of ["alert", "confirm", "prompt"]) {
 const socket = new Socket(new URL("../channel", ortmemPlace.probe.replace("http", "ws")));
 // The browser's own function, so that answering is no part of a step's work.
 const send = ortmemProbe.unwrapped(socket.send).bind(socket);
-socket.onmessage = async ({ data }) => {
-  const [command, argument] = JSON.parse(data);
+socket.onmessage = async (event) => {
+  const [command, argument] = JSON.parse(dataOf.call(event));
   send(JSON.stringify({ answer: await COMMANDS[command](argument) }));
 };
 socket.onclose = () => ortmemPlace.lobby && location.replace(ortmemPlace.lobby);

@@ -5,6 +5,11 @@ const PATIENCE_MS = 5000;
 // A worker hears nothing that was said before its agent started.
 const REPEAT_MS = 50;
 
+/** The browser's own getter, so that the probe does not take ortmem's messages for the page's. */
+export const dataOf = ortmemProbe.unwrapped(
+  /** @type {() => any} */ (Object.getOwnPropertyDescriptor(MessageEvent.prototype, "data")?.get),
+);
+
 /** @typedef {{source: string, isThread?: boolean, isBusy?: boolean}} Realm */
 
 export class Sampler {
@@ -26,7 +31,7 @@ export class Sampler {
   sources = {};
 
   constructor() {
-    this.#channel.onmessage = ({ data }) => this.#hear(data);
+    this.#channel.onmessage = (event) => this.#hear(dataOf.call(event));
   }
 
   /** How many are alive. */

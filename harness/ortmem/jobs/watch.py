@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ortmem.analysis import frames
+from ortmem.analysis.findings.work import verdict_with_its_work
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.application import answers_and_excuses
 from ortmem.inputs.checks import find_project_file, named_checks, read_checks
@@ -14,8 +15,9 @@ from ortmem.inputs.secrets import hiding_secrets_of
 from ortmem.inputs.settings import Settings, allowances
 from ortmem.measure.observer import Observer
 from ortmem.measure.runner import here_and_now, safe_memory
-from ortmem.measure.targets.application.page import AppPage, Script
-from ortmem.schema.app_trial import App, AppTrial
+from ortmem.measure.targets.application.page import AppPage
+from ortmem.measure.targets.application.stepper import Script
+from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial
 from ortmem.schema.meter import WASM_OPAQUE
 from ortmem.schema.meters import OPAQUE, WALK_METERS, format_value, leak_meters
 from ortmem.schema.record import BEFORE_STEPS, STEP, Observed, Record, Sample
@@ -27,6 +29,8 @@ from ortmem.util.text import printable, shortened
 
 SAMPLE = "sample"
 _HOW_TO_ANSWER = 'Pass dialog="accept" or dialog="dismiss", or answer it in page.on("dialog", ...).'
+_LONGEST_ACTION_S = 86400
+"""Playwright's own timeouts, and the test's, are the limit of an action."""
 _MOST_FINDINGS, _LONGEST_FINDING = 10, 1200
 
 
@@ -42,7 +46,7 @@ class Outcome(NamedTuple):
         size = f" of {leak_of(result)} per step" if result.verdict == "leak" else ""
         known = " (allowed)" if result.expected and result.verdict != "clean" else ""
         problems = [] if result.expected else result.findings or [result.verdict]
-        return cls(record, f"{prefix}{result.verdict}{size}{known}", problems)
+        return cls(record, f"{prefix}{verdict_with_its_work(result)}{size}{known}", problems)
 
     @property
     def message(self) -> str:
@@ -65,22 +69,22 @@ class Watch:
         return frames.at_rest(self.samples[-1])
 
     def leak_trial(self, options: Mapping[str, Any]) -> AppTrial:
-        """Checks the arguments of `assert_no_leak`. Playwright's own timeouts, and the test's, are its limit."""
+        """Checks the arguments of `assert_no_leak`."""
         options = _with_its_check(options)
-        given = {name: options.get(name) for name in ("steps", "warmup", "time_limit", "budgets")}
+        given = {name: options.get(name) for name in ("steps", "warmup", "timeout", "time_limit", "budgets")}
         given = {name: value for name, value in given.items() if value is not None}
         trial = self._trial(
             answers_and_excuses(options.get("dialog"), listed(options.get("ignore_errors"))),
             meters=[choose("leak meter", meter, leak_meters("browser")) for meter in listed(options.get("meters"))],
-            timeout=86400,
-            **Settings.parse(given).model_dump(exclude_defaults=True),
+            **{"timeout": APP_TIMEOUT_S} | Settings.parse(given).model_dump(exclude_defaults=True),
         )
         allowed, accepted = allowances(options.get("allow")), listed(options.get("accept"))
         return trial.excusing(allowed, accepted, explains=options.get("explain", True))
 
     async def check_leaks(self, trial: AppTrial, step: Callable[[], Awaitable[object]]) -> Outcome:
         began = self._now()
-        self._watched.follow(Script(trial.app, lambda _: step(), how_to_answer=_HOW_TO_ANSWER))
+        self._watched.follow(Script(trial.app, lambda _: step(), timeout=trial.timeout, how_to_answer=_HOW_TO_ANSWER))
+        self._watched.grace = _LONGEST_ACTION_S
         with hiding_secrets_of(trial):
             record = await Observer(self._watched, trial, safe_memory()).run(here_and_now())
         self.samples += [each.replace(time=round(began + each.time, 4)) for each in record.observed.samples]
@@ -119,7 +123,9 @@ def _with_its_check(options: Mapping[str, Any]) -> Mapping[str, Any]:
         return options
     path = find_project_file(Path())
     (check,) = named_checks(read_checks(path), [options["check"]], path)
-    found = check.model_dump(include={"steps", "warmup", "time_limit", "budgets", "allow", "accept", "dialog"})
+    found = check.model_dump(
+        include={"steps", "warmup", "timeout", "time_limit", "budgets", "allow", "accept", "dialog"}
+    )
     found |= {"meters": check.meter, "ignore_errors": check.ignore_error}
     given = {name: value for name, value in options.items() if value or value == 0}
     return found | given | {"explain": check.explain and options.get("explain", True)}

@@ -115,6 +115,9 @@ class Observer(Recorder):
             self._count_done(step)
             self._extend_deadline(self._patience)
 
+    def keep_alive(self) -> None:
+        self._extend_deadline(self._patience)
+
     def _extend_deadline(self, seconds: float) -> None:
         if self._deadline and not self._deadline.expired():
             self._deadline.reschedule(asyncio.get_running_loop().time() + max(seconds, self._patience))

@@ -54,6 +54,9 @@ class Recorder:
     def reach(self, step: int) -> None:
         """The subject has begun this step, so those before it have ended."""
 
+    def keep_alive(self) -> None:
+        """The subject answers, and it is ortmem that takes its time. The step's timeout starts again."""
+
 
 @dataclass(frozen=True)
 class Notes:

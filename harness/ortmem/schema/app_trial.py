@@ -204,13 +204,31 @@ class AppTrial(Trial):
         return bool(self.app.interval)
 
 
+class ModelCount(Data):
+    """The runs of one model in one realm, in one step."""
+
+    model: str
+    source: str
+    runs: int
+    failed: int = 0
+
+
 class StepRun(Data):
+    """Steps in a row that did the same."""
+
     first: int
     last: int
     code_ran: bool
     changed: bool
     failed: bool = False
     """An incident that counts happened in each."""
+    was_ignored: bool = False
+    """Each did nothing, since it came too soon after another, or while work went on in the background."""
+    models: list[ModelCount] = []
+
+    @property
+    def has_run_a_model(self) -> bool:
+        return any(each.runs > each.failed for each in self.models)
 
     @property
     def is_idle(self) -> bool:
@@ -218,9 +236,9 @@ class StepRun(Data):
 
 
 class Incident(Data):
-    """An uncaught error, a failed load or a dialog, however often it came."""
+    """An uncaught error, a failed load, a model's failed create or run, or a dialog, however often it came."""
 
-    kind: Literal["exception", "load", "dialog"]
+    kind: Literal["exception", "load", "model", "dialog"]
     text: str
     step: int
     """The first in which it came; -1 before the steps."""
@@ -230,7 +248,7 @@ class Incident(Data):
     url: str | None = None
     """The address of a load, without secrets."""
     loaded: LoadKind | None = None
-    excuse: Literal["fallback", "model-ran", "ignored"] | None = None
+    excuse: Literal["fallback", "model-ran", "other-steps-ran", "ignored"] | None = None
     asked_at: float | None = Field(default=None, exclude=True, repr=False)
     """When a load was last tried."""
 
@@ -254,7 +272,8 @@ class PendingWork(Data):
     kinds: list[str] = []
     """The kinds of work that were still going at the limit."""
     seconds: float
-    """That limit; or with no kinds, the delay of a timer that was too far off."""
+    """That limit; or with no kinds, how much was left of what is `deferred`, or how long it was waited for."""
+    deferred: str = "timer"
 
 
 class StepLog(Data):
@@ -262,6 +281,7 @@ class StepLog(Data):
     incidents: list[Incident] = []
     """In the order in which they first came."""
     pending: list[PendingWork] = []
+    counts_models: bool = False
     base_path: str | None = None
     """The start of a failed address, without which it names a file of the served folder."""
 

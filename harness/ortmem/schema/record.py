@@ -19,7 +19,7 @@ from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 13
+RULES = 14
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -140,6 +140,7 @@ Reason = Literal[
     "memory-limit",
     "incident",
     "idle",
+    "no-model",
 ]
 
 STEPS = "steps"
@@ -164,6 +165,17 @@ class Survivors(Data):
     strings: list[str]
 
 
+class ModelRuns(Data):
+    """How often the measured steps ran a model."""
+
+    model: str
+    source: str | None
+    """None for realms that each served one step."""
+    per_step: int | float
+    failed_per_step: int | float
+    """These are among the former."""
+
+
 class Result(Data):
     verdict: Verdict
     leaks: dict[str, int | float]
@@ -183,6 +195,8 @@ class Result(Data):
     unmeasured: dict[str, str] = {}
     finding_data: list[Finding] = []
     causes: list[Cause] = []
+    model_runs: list[ModelRuns] | None = None
+    """Of an application. None where they were not counted."""
     floor: int | None = None
     """For `clean`: the most bytes a step by which any meter could still be growing."""
     account: dict[str, dict[str, int]] = {}
@@ -290,8 +304,10 @@ class Record(Data):
 
     @property
     def has_failed_steps(self) -> bool:
+        """Whether its steps did not do their work: they failed, or most of them did nothing."""
         is_error = isinstance(self.trial, AppTrial) and self.result.verdict == "error"
-        return is_error or any(each.state == "failed" for each in self.result.assessments)
+        steps = [each for each in self.result.assessments if each.subject == STEPS]
+        return is_error or any(each.state == "failed" or each.reason in ("idle", "no-model") for each in steps)
 
     @property
     def is_lasting(self) -> bool:

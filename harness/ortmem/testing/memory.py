@@ -92,6 +92,7 @@ class Memory:
         explain: bool = True,
         dialog: DialogAnswer | None = None,
         ignore_errors: Sequence[str] = (),
+        timeout: float | None = None,
         time_limit: float | None = None,
     ) -> dict[str, Any]:
         """Repeat `action`, which takes nothing or the page, and fail unless the verdict is clean.
@@ -101,12 +102,14 @@ class Memory:
         `meters` the only ones to judge.
         With `explain`, a leak is traced to its line in a few more steps. `dialog` answers the page's questions,
         `ignore_errors` has patterns of harmless errors and failed loads, and `time_limit` is in seconds.
+        `timeout` is the seconds for which the work that an action sets going is waited for.
         Returns the result as `summary.json` has it.
         """
         __tracebackhide__ = True
         with failing_without_traceback():
             arguments = _arguments(action, self._page)
             stepping = {"check": check, "steps": steps, "warmup": warmup, "time_limit": time_limit, "explain": explain}
+            stepping |= {"timeout": timeout}
             judging = {"allow": self._checks.allowances(allow), "meters": meters, "ignore_errors": ignore_errors}
             trial = self._watch.leak_trial({**stepping, **judging, "dialog": dialog, "accept": accept})
         failures = []

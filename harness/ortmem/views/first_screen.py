@@ -1,6 +1,6 @@
 """Which of a trial's findings the terminal has. The report and `--verbose` have them all."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from ortmem.render.blocks import Block, Findings, Hint
@@ -19,6 +19,7 @@ _ALWAYS = {
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
     *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls", "kept-traffic"),
     *("untraced-realms", "untraced-calls", "explaining-failed", "unneeded-loads"),
+    *("ignored-steps", "no-model-runs", "model-runs-uncounted", "rare-model-failure"),
 }
 """They limit the verdict, or are what was asked for."""
 _OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "inspectors", "survivors"}
@@ -34,9 +35,13 @@ class Screen(NamedTuple):
     """The findings that it does not have."""
 
 
-def first_screen(result: Result, lines: int) -> Screen:
-    """The findings that take about so many lines. The first is there whatever its length."""
-    wanted = [each for each in result.finding_data if not _is_aside(each, result)] or result.finding_data[:1]
+def first_screen(result: Result, lines: int, told: Collection[str] = ()) -> Screen:
+    """The findings that take about so many lines. The first is there whatever its length.
+
+    `told` has the codes of those that the headline says already.
+    """
+    wanted = [each for each in result.finding_data if each.code not in told and not _is_aside(each, result)]
+    wanted = wanted or result.finding_data[:1]
     if result.verdict in ("clean", "inconclusive"):
         wanted.sort(key=lambda each: (each.code not in _OF_A_PROFILE, each.code == "peak-tensors"))
     shown = [each for each in wanted if each.code in _ALWAYS or each is wanted[0]]

@@ -6,6 +6,7 @@ from functools import cache
 from typing import NamedTuple
 
 from ortmem.analysis.compare import changes
+from ortmem.analysis.findings.work import MODEL_RUNS, verdict_with_its_work
 from ortmem.inputs import scenario
 from ortmem.render.blocks import Block, Code, Findings, Headline, Hint, Paragraph, Reach, Section
 from ortmem.schema.app_trial import AppTrial
@@ -17,7 +18,7 @@ from ortmem.schema.trial import Trial
 from ortmem.storage.store import Contents
 from ortmem.util.groups import grouped
 from ortmem.util.units import counted, format_roughly, format_time
-from ortmem.views.first_screen import FAR_OFF, LINES, first_screen, limits_of
+from ortmem.views.first_screen import FAR_OFF, LINES, Screen, first_screen, limits_of
 from ortmem.views.trial import badge_of, growth_charts, link_to, trial_blocks
 from ortmem.views.versions import by_version
 
@@ -50,7 +51,7 @@ def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Bl
         blocks.insert(0, Section("", [Paragraph(run.unfinished.sentence, "strong")], reach=Reach.MARKDOWN))
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
     for record in records:
-        findings = first_screen(record.result, _room(records)).others if is_told else record.result.findings
+        findings = _first_screen(record, records).others if is_told else record.result.findings
         blocks.append(
             Section(
                 names.title(record) + (f", try {record.trial.repeat + 1}" if record.trial.repeat else ""),
@@ -78,7 +79,7 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         yield from [Paragraph(" ".join(told[0].details))] if told[0].details else ()
     else:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
-        single = len(records) == 1 and f"{names.title(records[0])}: {records[0].result.verdict}"
+        single = len(records) == 1 and f"{names.title(records[0])}: {verdict_with_its_work(records[0].result)}"
         yield Headline(single or f"{counted(len(records), 'trial')}: {counts}".removesuffix(": "))
         yield from (Paragraph(answer.sentence) for answer in told)
     newest_leaks = [each for row in rows for each in [each for each in row if each.result.verdict == "leak"][-1:]]
@@ -86,7 +87,7 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         title = names.title(record) if len(records) > 1 else ""
         # The table of versions has the others' verdicts, and the reason of each that is neither clean nor a leak.
         is_in_a_table = has_versions and record not in newest_leaks and not limits_of(record.result)
-        screen = first_screen(record.result, _room(records))
+        screen = _first_screen(record, records)
         yield Section(title, screen.blocks, badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
     if has_versions:
         yield from by_version(rows, names, compare=contents.run.is_whole)
@@ -105,6 +106,11 @@ def _a_line_each(contents: Contents, rows: Sequence[Sequence[Record]], names: Ti
             title = names.title(some[-1]) + (f", and {counted(len(some) - 1, 'other')}" if some[1:] else "")
             yield from (f"{title}: {verdict}. {each.splitlines()[0]}" for each in reasons[:1])
             said.update(reasons[:1])
+
+
+def _first_screen(record: Record, records: Sequence[Record]) -> Screen:
+    has_headline = len(records) == 1 and record.result.verdict in ("clean", "leak")
+    return first_screen(record.result, _room(records), [MODEL_RUNS] if has_headline else [])
 
 
 def _room(records: Sequence[Record]) -> int:
@@ -149,6 +155,7 @@ def answers(records: Sequence[Record], *, compare: bool) -> Iterator[Answer]:
         if fixed and any(change.kind == "fix" for change in changes.between(record, fixed)):
             headline += f". {fixed.build.label} does not: upgrade to it"
         details = [] if result.leaks_per_minute else [what_a_step_is(record.trial)]
+        details += result.sentences_of(MODEL_RUNS)
         if result.seconds_left:
             details.append(f"It would reach a limit in about {format_time(result.seconds_left)}.")
         elif (left := result.steps_left or 0) >= FAR_OFF:

@@ -7,10 +7,14 @@ from ortmem.analysis import frames
 from ortmem.analysis.compare import leaks, peaks, symptoms
 from ortmem.analysis.compare.comparison import Comparison, Curves, Difference, Gap, Levels, Pair
 from ortmem.schema.meters import METERS, largest_first
-from ortmem.schema.record import Record
+from ortmem.schema.record import ModelRuns, Record
 from ortmem.schema.titles import Titles
+from ortmem.util.groups import grouped
 
 _MOST_POINTS = 64
+_SAME_WORK = 0.9
+"""A decoder's runs vary with its input, so their average differs a little between runs of different lengths."""
+_NOW_AND_THEN = 0.1
 
 
 def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps: Sequence[Gap] = ()) -> Comparison:
@@ -24,7 +28,12 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
         pair = Pair(before, after, base_names.title(before), names.title(after))
         found += _endings(pair)
         if symptoms.ran_through(before) and symptoms.ran_through(after):
-            found += [*leaks.differences(pair), *peaks.differences(pair)]
+            differences = [*leaks.differences(pair), *peaks.differences(pair)]
+            if shortfall := _less_work(pair):  # less work takes less memory, so only what is worse says anything
+                has_improved = any(each.kind in ("fix", "level") for each in leaks.differences(pair))
+                differences = [each for each in differences if each.kind in ("regression", "verdict")]
+                missed.append(Gap(trial=after.id, text=shortfall, blocks=has_improved or not after.result.model_runs))
+            found += differences
             levels += peaks.levels(pair)
             curves += _curves(pair)
             compared += 1
@@ -75,6 +84,28 @@ def paired(base: Sequence[Record], head: Sequence[Record]) -> list[tuple[Record,
     return [(base[partners[j]], head[j]) for j in sorted(partners)]
 
 
+def _less_work(pair: Pair) -> str | None:
+    """In words, if the head's steps ran fewer models than the base's, or ran them less often. Names may differ."""
+    before, after = pair.base.result.model_runs, pair.head.result.model_runs
+    if before is None or after is None:
+        return None
+    then, now = (_successful_runs(runs) for runs in (before, after))
+    if len(now) >= len(then) and sum(now.values()) >= _SAME_WORK * sum(then.values()):
+        return None
+    said = [", ".join(f"{model} {runs:g}" for model, runs in each.items()) or "none" for each in (then, now)]
+    return (
+        f"{pair.head_title}: its steps do less work than the base's, so nothing counts as fixed or smaller. "
+        f"Runs of a model in a step of the base: {said[0]}. In the head: {said[1]}."
+    )
+
+
+def _successful_runs(runs: Sequence[ModelRuns]) -> dict[str, float]:
+    """By model, per step. One that runs only now and then is no part of a step's work."""
+    by_model = grouped(runs, lambda each: each.model)
+    sums = {model: sum(each.per_step - each.failed_per_step for each in some) for model, some in by_model.items()}
+    return {model: runs for model, runs in sums.items() if runs >= _NOW_AND_THEN}
+
+
 def _curves(pair: Pair) -> Iterator[Curves]:
     leaking = largest_first(pair.base.result.leaks | pair.head.result.leaks)
     for meter in [each for each in leaking if pair.base_has(each) and not METERS[each].is_derived][:1]:
@@ -112,7 +143,9 @@ def _gaps(pair: Pair) -> Iterator[Gap]:
     for side, record in (("base", pair.base), ("head", head)):
         result = record.result
         if record.has_failed_steps:
-            causes = result.sentences_of("steps-failed", "idle-steps") or result.findings
+            causes = (
+                result.sentences_of("steps-failed", "ignored-steps", "idle-steps", "no-model-runs") or result.findings
+            )
             text = f"the steps of the {side} did not do their work. {causes[0]}"
         elif result.verdict == "inconclusive" and symptoms.ran_through(record):
             reasons = [each.sentence for each in result.finding_data if each.code != "established"]

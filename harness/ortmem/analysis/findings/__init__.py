@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 
-from ortmem.analysis.findings import causes, doubts, endings, inputs, leaks, levels, steps, tab
+from ortmem.analysis.findings import causes, doubts, endings, inputs, leaks, levels, steps, tab, work
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding
 
 _ABOUT_A_WHOLE_TRIAL = (
     doubts.about_the_verdict,
+    work.about_model_runs,
     causes.about_the_accepted,
     steps.about_what_did_not_count,
     levels.idle_phase,
@@ -27,7 +28,7 @@ _ABOUT_A_WHOLE_TRIAL = (
 
 
 def find_all(case: Case, error: str | None) -> Iterator[Finding]:
-    failures = list(steps.about_failures(case.trial, case.observed))
+    failures = list(steps.about_failures(case.observed))
     yield from failures if case.verdict == "error" else ()
     if case.observed.ending or case.verdict == "unsupported":
         yield from endings.about_the_end(case, error or "")
@@ -38,6 +39,7 @@ def find_all(case: Case, error: str | None) -> Iterator[Finding]:
     yield from tab.about_the_size(case) if is_about_size else ()
     yield from leaks.about_leaks(case)
     yield from failures if case.verdict in ("leak", "over-budget", "timeout", "inconclusive") else ()
+    yield from () if case.observed.ending or case.verdict == "error" else work.about_missing_work(case)
     for rule in () if case.observed.ending else _ABOUT_A_WHOLE_TRIAL:
         yield from rule(case)
     yield from () if is_about_size or case.observed.ending else tab.about_the_size(case)

@@ -2,9 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from ortmem.analysis.causes.blame import Leak
 from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.analysis.verdict.work import Work
+from ortmem.schema.app_trial import StepLog
 from ortmem.schema.causes import Cause
 from ortmem.schema.inventory import Breakdown, Saving
 from ortmem.schema.record import Observed
@@ -24,6 +27,15 @@ class Case:
     @property
     def observed(self) -> Observed:
         return self.evidence.observed
+
+    @cached_property
+    def work(self) -> Work:
+        return Work(self.observed.step_log or StepLog(), self.trial.warmup, self.trial.steps_by_the_clock)
+
+    @property
+    def counted_steps(self) -> int:
+        """The measured ones that the page did not ignore."""
+        return max(0, self.steps - self.work.ignored)
 
     @property
     def steps(self) -> int:

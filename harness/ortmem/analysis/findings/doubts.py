@@ -207,7 +207,7 @@ def _clean(case: Case) -> Iterator[Finding]:
         "meters[{has_settled:if}, apart from what stayed within bounds]."
         "[{wasm_is_level:if} Live wasm memory did not grow at all.]",
         meters=covered if case.trial.meters else in_use if case.trial.unreadable else None,
-        steps=case.steps,
+        steps=case.counted_steps,
         floor=floor or None,
         has_settled=bool(evidence.of_kind("settled")),
         # The floor is that of the coarsest meter, and may be above a leak that was found in another version.

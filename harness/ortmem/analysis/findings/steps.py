@@ -3,27 +3,28 @@
 from collections.abc import Iterator
 
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.verdict.assessments import first_idle_step
 from ortmem.schema.app_trial import CONTROLS, Control, StepLog
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Observed
-from ortmem.schema.trial import Trial
 
 _MOST_EXCUSED = 3
+_NOT_WAITED_FOR = {
+    "timer": "left a timer of {seconds:time} pending, which is too far off to wait for",
+    "interval": "set an interval of {seconds:time}, which was not waited for",
+    "sound": "started a sound with {seconds:time} to go, which is too long to wait for",
+    "animation": "left an animation with {seconds:time} to go, which is too long to wait for",
+    "WebSocket answer": "sent a WebSocket message that got no answer in {seconds:time}",
+}
 
 
-def about_failures(trial: Trial, observed: Observed) -> Iterator[Finding]:
+def about_failures(observed: Observed) -> Iterator[Finding]:
     log = observed.step_log or StepLog()
-    idle_from = None if trial.steps_by_the_clock else first_idle_step(log, trial.warmup)
     if not log.failures:
-        if idle_from is not None and not observed.ending:
-            words = "From step {step} on, none of the page's code ran and nothing in it changed. "
-            yield finding("idle-steps", words + "Use an action that does its work each time.", step=idle_from)
         return
     first, failed = log.failures[0], sum(run.last - run.first + 1 for run in log.runs if run.failed)
     yield finding(
         "steps-failed",
-        "[{at_load:if}Before the first step, ][In step {step}, ][{load}][the page did not catch {thrown}]"
+        "[{at_load:if}Before the first step, ][In step {step}, ][{load}][{model}][the page did not catch {thrown}]"
         "[, in {source} ({script})].[ Something failed in {failed:count} of {steps:step}.]"
         "[{never_ran:if} None of the page's code ran in any step.]"
         "[ The trial's record has {others:other failure}.]",
@@ -33,11 +34,12 @@ def about_failures(trial: Trial, observed: Observed) -> Iterator[Finding]:
         at_load=first.step < 0,
         thrown=first.description if first.kind == "exception" else None,
         load=first.description if first.kind == "load" else None,
+        model=first.description.rstrip(".") if first.kind == "model" else None,
         script=observed.sources.get(first.source or ""),
         failed=failed or None,
         steps=log.runs[-1].last + 1 if failed else None,
         others=len(log.failures) - 1 or None,
-        never_ran=idle_from == 0,
+        never_ran=bool(log.runs) and all(run.is_idle for run in log.runs),
     )
     if log.base_path:
         words = (
@@ -71,14 +73,21 @@ def about_what_did_not_count(case: Case) -> Iterator[Finding]:
         if work.kinds:
             words = (
                 "Work that [{at_load:if}the page began as it loaded][step {step} began] was still going after "
-                "{seconds:time} ({kinds:list}), and was not waited for again. If it is only slow, add --wait-for or "
-                "raise --timeout."
+                "{seconds:time} ({kinds:list}), so it was taken for background and not waited for again. If it is only "
+                "slow, a larger --timeout waits for it."
             )
             yield finding("endless-work", words, kinds=work.kinds, seconds=work.seconds, **when)
         else:
-            words = "Step {step} left a timer of {seconds:time} pending, which is too far off to wait for. "
-            words += "If it does part of the work, add --wait-for."
-            yield finding("far-off-timer", words, seconds=work.seconds, **when)
+            words = f"Step {{step}} {_NOT_WAITED_FOR[work.deferred]}. "
+            words += "If part of the work comes after that, add --wait-for or raise --timeout."
+            yield finding("far-off-timer", words, seconds=work.seconds, kind=work.deferred, **when)
+    for failure in (each for each in log.incidents if each.excuse == "other-steps-ran"):
+        words = (
+            "Not counted as a failure, since it came [in {steps:step}][{at_load:if}before the steps] and others ran "
+        )
+        words += "a model: {error}"
+        when = {"steps": failure.count if failure.step >= 0 else None, "at_load": failure.step < 0}
+        yield finding("rare-model-failure", words, error=failure.description, **when)
     if ignored := [each.description for each in log.incidents if each.excuse == "ignored"]:
         yield finding("ignored-errors", "Ignored as asked: {errors:quotes}.", errors=ignored[:_MOST_EXCUSED])
     if unneeded := list(dict.fromkeys(each.description for each in log.incidents if each.excuse == "model-ran")):

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from ortmem.analysis.growth.trends import Trend
 from ortmem.analysis.verdict.account import FOOTPRINT_FLOOR
 from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.analysis.verdict.work import Work
 from ortmem.schema.app_trial import StepLog
 from ortmem.schema.meter import PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
 from ortmem.schema.meters import METERS
@@ -36,14 +37,6 @@ def decide(assessments: Sequence[Assessment], *, ending: Verdict | None = None, 
     return ending or next((verdict for matches, verdict in rows if matches), "clean")
 
 
-def first_idle_step(log: StepLog, warmup: int) -> int | None:
-    """The step from which on nothing came of any, if that leaves most of the measured steps without work."""
-    if not log.runs or not log.runs[-1].is_idle:
-        return None
-    first = max((run.last + 1 for run in log.runs if not run.is_idle), default=0)
-    return first if 2 * (first - warmup) <= log.runs[-1].last - warmup or not first else None
-
-
 def growing_process(evidence: Evidence) -> tuple[str, Trend] | None:
     """Where no allocator can be read: the meter of a process that grows by far more than the other meters do."""
     if evidence.account.remainders or not evidence.rules.strict:
@@ -70,8 +63,8 @@ def _of_the_steps(evidence: Evidence) -> Assessment:
     log = observed.step_log or StepLog()
     if log.failures:
         return Assessment(subject=STEPS, state="failed", reason="incident")
-    if not rules.is_watched and first_idle_step(log, rules.warmup) is not None:
-        return Assessment(subject=STEPS, state="failed", reason="idle")
+    if shortfall := Work(log, rules.warmup, rules.is_watched).shortfall:
+        return _unknown(STEPS, shortfall)
     if observed.cut_short:
         return _unknown(STEPS, observed.cut_short)
     if observed.steps_done <= rules.warmup or not evidence.trends:

@@ -48,7 +48,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     assessments = assess(evidence)
     ending, explanation, error = _ending(trial, evidence)
     verdict = decide(assessments, ending=ending, is_over_budget=bool(evidence.exceeded))
-    failure = next(about_failures(trial, observed), None) if verdict == "error" else None
+    failure = next(about_failures(observed), None) if verdict == "error" else None
     leaks = {} if verdict == "unsupported" or (explanation and explanation.code == "mixed-versions") else evidence.leaks
     limit = nearest_limit(evidence) if leaks and not observed.ending else None
     rates = {} if verdict == "unsupported" else evidence.flows.typical
@@ -73,7 +73,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
         peak=evidence.peak,
         final=evidence.final,
         wasm_max=observed.wasm_max,
-        steps=max(0, case.steps),
+        steps=case.counted_steps,
         error=" ".join(filter(None, [failure.sentence, error])) if failure else error,
         expected=_is_expected(trial, verdict, evidence, assessments),
         assessments=[] if ending == "unsupported" else assessments,
@@ -83,6 +83,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
         unmeasured=evidence.unmeasured,
         finding_data=[*([explanation] if explanation else []), *findings.find_all(case, error)],
         causes=case.causes,
+        model_runs=case.work.model_runs(),
         floor=evidence.floor if verdict == "clean" else None,
         account=breakdown(observed.samples),
         sessions=inventory.sessions,
@@ -99,7 +100,7 @@ def _ending(trial: Trial, evidence: Evidence) -> tuple[Verdict | None, Finding |
     """The verdict of a trial that did not run to its end as it was asked to; a finding that explains it; its error."""
     observed = evidence.observed
     if observed.control and observed.control.outcome == "probe-fault":
-        symptoms = [each.sentence for each in islice(about_failures(trial, observed), 1)]
+        symptoms = [each.sentence for each in islice(about_failures(observed), 1)]
         symptoms += [observed.ending.text] if observed.ending else []
         return "unsupported", probe_fault(observed.control), " ".join(symptoms)
     if mixed := mixed_versions(trial, observed):

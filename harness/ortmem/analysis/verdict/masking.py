@@ -10,7 +10,7 @@ from ortmem.util.secrets.masking import mask, mask_code, without_queries
 
 _QUOTING = {
     *("text", "expected_error", "problem", "unread", "failed", "strings", "place", "incidents"),
-    *(CONTROLS, "ort_error", "gpu_error", "not_served", "unmetered", "explaining_failed"),
+    *(CONTROLS, "gpu_error", "not_served", "unmetered", "explaining_failed"),
 }
 """The fields and facts that quote a page. Elsewhere a mask could hit a name that ortmem goes by, such as a version."""
 _OWN_WORDS = {"values", "allocators", "kind", "loaded", "excuse", "source"}

@@ -81,6 +81,9 @@ class CarriedTab(Tab):
         self.facts |= sample["facts"]
         return self._joined({PAGE: sample}, is_collected=False)
 
+    def note(self, fact: str, value: str) -> None:
+        self.facts[fact] = value
+
     def _last_wasm_size(self) -> int:
         return self._wasm_size
 

@@ -80,6 +80,10 @@ class Tab(Gauges):
         """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
 
     @abstractmethod
+    def note(self, fact: str, value: str) -> None:
+        """Adds one of ortmem's own to the facts."""
+
+    @abstractmethod
     def _last_wasm_size(self) -> int: ...
 
     @abstractmethod

@@ -9,10 +9,13 @@ Playwright connects to this as to a browser, and nearly all of its messages pass
 
 import asyncio
 import json
+import os
 import secrets
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from functools import partial
+from itertools import count
+from pathlib import Path
 from typing import Self
 
 from aiohttp import WSMsgType, web
@@ -26,6 +29,8 @@ from ortmem.util.text import Json
 _RESUME = "Runtime.runIfWaitingForDebugger"
 _CHOOSER_GROUP = {"objectGroup": "ortmem-file-chooser"}
 _CLOSE_TIMEOUT_S = 5
+_SPELLINGS = 13
+"""Of one path. A step would need a multiple of so many uploads for a field to get the same one twice."""
 
 
 class _Attachment:
@@ -50,6 +55,7 @@ class Relay:
         self._starts: dict[str, asyncio.Future[None]] = {}
         self._outbox: asyncio.Queue[Json | None] = asyncio.Queue()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._uploads = count()
         self.url = ""
         self._attach("", _Attachment(browser))
         browser.on_close.append(lambda: self._outbox.put_nowait(None))
@@ -128,6 +134,8 @@ class Relay:
         if method == _RESUME:
             start_task(self._resume(attachment, command), self._tasks)
             return
+        if method == "DOM.setFileInputFiles":
+            params["files"] = self._spelled_anew(params["files"])
         if method == "Input.insertText":  # this is how an action fills a field
             masking.hide_typed(params["text"])
         if method == "Network.enable" and not self._keeps_bodies:
@@ -141,6 +149,12 @@ class Relay:
         await self._pass_on(attachment, command)
         if method == "DOM.setFileInputFiles" and "objectId" in params:
             await session.ask("Runtime.releaseObject", {"objectId": params["objectId"]})
+
+    def _spelled_anew(self, paths: list[str]) -> list[str]:
+        """Chromium fires no `change` for the paths that a field has already, and compares them as they are spelled."""
+        dots = ["."] * (next(self._uploads) % _SPELLINGS)
+        # pathlib would take the dots out again.
+        return [os.sep.join([str(path.parent), *dots, path.name]) for path in map(Path, paths)]  # noqa: PTH118
 
     async def _pass_on(self, attachment: _Attachment, command: Json) -> None:
         def answered(reply: Json) -> None:

@@ -138,6 +138,9 @@ class ChromiumTab(Tab):
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)
 
+    def note(self, fact: str, value: str) -> None:
+        self.realms.facts[fact] = value
+
     def _last_wasm_size(self) -> int:
         return self.realms.wasm_size
 

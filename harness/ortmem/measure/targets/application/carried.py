@@ -1,4 +1,4 @@
-"""An application in Firefox, WebKit or a remote browser. `web/relay/application.js` makes its steps."""
+"""An application in Firefox, WebKit or a remote browser. `web/relay/application.js` uses its controls."""
 
 import asyncio
 import time
@@ -10,7 +10,6 @@ from urllib.parse import quote, unquote, urlsplit
 
 from aiohttp import web
 
-from ortmem.analysis.verdict import failures
 from ortmem.inputs.served_scripts import ServedScripts, as_v8_writes
 from ortmem.measure import probe
 from ortmem.measure.collectors import Collecting
@@ -20,19 +19,16 @@ from ortmem.measure.server import application_site
 from ortmem.measure.server.http import Server
 from ortmem.measure.server.site import Channel, Site
 from ortmem.measure.server.static_folder import why_private
-from ortmem.measure.subject import EndedError, Mark, Notes, Recorder, Stretch, Subject
+from ortmem.measure.subject import EndedError, Notes, Subject
 from ortmem.measure.targets.application import inventory
 from ortmem.measure.targets.application.actions import ticking
-from ortmem.measure.targets.application.exceptions import Exceptions, Thrown
-from ortmem.measure.targets.application.inventory import Downloads, SessionLog
-from ortmem.measure.targets.application.journal import Journal
-from ortmem.measure.targets.application.page import FOLLOW_WORK
-from ortmem.measure.targets.application.requests import Requests
-from ortmem.measure.targets.application.waiting import WorkWaiter
-from ortmem.schema.app_trial import CONTROLS, AppTrial, StepLog, as_flag, controls_in_words
+from ortmem.measure.targets.application.dialogs import unanswered_error
+from ortmem.measure.targets.application.exceptions import Thrown
+from ortmem.measure.targets.application.gestures import ControlState, Gestures
+from ortmem.measure.targets.application.stepper import FOLLOW_WORK, Script, Stepper
+from ortmem.schema.app_trial import AppTrial, Gesture
 from ortmem.schema.inventory import Inventory
-from ortmem.schema.record import PAGE, SETUP, Ending
-from ortmem.schema.trial import DEFAULT_WARMUP, ENGINE_TITLES
+from ortmem.schema.trial import ENGINE_TITLES
 from ortmem.util.errors import InputError
 from ortmem.util.text import Json
 
@@ -68,73 +64,56 @@ async def open_carried(trial: AppTrial, engine: Engine, server: Server, max_memo
             yield subject
 
 
-class CarriedApplication(Subject):
-    has_teardown = False
+class CarriedApplication(Stepper):
+    """It is its own `Controls`."""
+
     site: Site
     _channel: Channel
 
     def __init__(self, tab: CarriedTab, trial: AppTrial) -> None:
-        self.gauges = self._tab = tab
-        self._trial, self._app, self.grace = trial, trial.app, trial.timeout + 2
-        self._exceptions, self._requests = Exceptions(), Requests()
-        self._downloads, self._sessions, self._origin = Downloads(), SessionLog(), time.time()
-        self._journal = Journal(self._exceptions, self._requests, self._sessions, tab.explain)
-        self._journal.restart(trial.app.ignored_errors)
-        self._waiter = WorkWaiter(tab.ask_all, self._requests)
-        self._tick = ticking(trial.app.interval or 0)
+        super().__init__(tab, tab.ask_all)
+        self.tab, self._trial, self._origin = tab, trial, time.time()
         self._unanswered: str | None = None
         tab.ask_page, tab.on_event = self._command, self._heard
+        app = trial.app
+        self._gestures = Gestures(self, self, app.step, app.wait_for, trial.timeout)
+        step = ticking(app.interval) if app.interval else self._gestures.step
+        self.follow(Script(app, step, self._load, timeout=trial.timeout))
 
-    @property
-    def step_log(self) -> StepLog:
-        return self._journal.log
+    async def find(self, kind: str, selector: str) -> ControlState:
+        state: ControlState | None = await self._command("find", [kind, selector])
+        if state is None:
+            raise InputError(
+                f'--{kind} "{selector}" is no selector in {ENGINE_TITLES[self._trial.engine]}. Use CSS, '
+                ':has-text("...") or text=...'
+            )
+        return state
 
-    async def start(self, mark: Mark) -> None:
-        await self._tab.navigate(self.site.url)
-        self._channel = await self._tab.while_alive(self.site.channels.get())
-        await self._tab.follow_processes()
+    async def perform(self, gesture: Gesture, step: int, timeout: float) -> bool:
+        given: object = gesture.text_in(step)
+        if gesture.path:
+            name = Path(gesture.path).name
+            given = {"url": self.site.add(f"upload/{gesture.content}/{name}", gesture.path), "name": name}
+        return bool(await self._command("perform", [gesture.kind, gesture.selector, given]))
+
+    def refuse_unanswered(self) -> None:
+        if self._unanswered:
+            raise unanswered_error(self._unanswered, self.script.how_to_answer)
+
+    async def _load(self) -> None:
+        await self.tab.navigate(self.site.url)
+        self._channel = await self.site.channels.get()
+        await self.tab.follow_processes()
         while not await self._command("loaded", None):
             await asyncio.sleep(_POLL_S)
-        if self._app.wait_for and not self._app.step:
-            await self._perform("wait-for", self._app.wait_for, None, 0)
-        await self._settle(is_step=False)
-        await mark(SETUP)
-        if self._app.interval:
-            self._tab.facts[CONTROLS] = "\n".join(await self._controls())
-
-    async def run_steps(self, stretch: Stretch, recorder: Recorder) -> None:
-        step, app = stretch.first, self._app
-        if step == DEFAULT_WARMUP:
-            self._journal.refuse_idle_steps(app)
-        self._journal.step = step
-        await self._tab.ask_all("beginStep", None)
-        if app.interval:
-            await self._tick(step)
-            await self._waiter.pause(app.interval / 2)
-            await self._catch_up()
-        for number, gesture in enumerate(app.step):
-            file = gesture.path and {
-                "url": self.site.add(f"upload/{number}/{Path(gesture.path).name}", gesture.path),
-                "name": Path(gesture.path).name,
-            }
-            await self._perform(gesture.kind, gesture.selector, file or gesture.text_in(step), step)
-            await self._settle(is_step=True)
-        if app.wait_for and app.step and not self._journal.has_this_step_failed:
-            await self._perform("wait-for", app.wait_for, None, step)
-            await self._settle(is_step=True)
-        self._journal.end_step(
-            [each or {"code_ran": True} for each in (await self._tab.ask_all("endStep", None)).values()]
-        )
-
-    async def finish(self, mark: Mark) -> None:
-        self._journal.refuse_idle_steps(self._app)
-        self._tab.check_device()
+        if not self._trial.app.step:
+            await self._gestures.step(0)
 
     async def notes(self) -> Notes:
-        if not self._tab.is_suspect:
+        if not self.tab.is_suspect:
             with suppress(EndedError):
                 await self._journal.catch_up(is_last=True)
-        tab, noted = self._tab, probe.Noted(self._tab.facts)
+        tab, noted = self.tab, probe.Noted(self.tab.facts)
         sessions = await self._sessions.sessions(self._downloads, ServedScripts(self._fetch), self._origin, tab.alive)
         found = Inventory(
             sessions=sessions,
@@ -160,59 +139,16 @@ class CarriedApplication(Subject):
             self._requests.add(event["url"], event.get("problem", "failed to load"), is_script=False)
         elif event["kind"] == "dialog":
             self._journal.add_dialog(event["text"])
-            self._unanswered = None if event["type"] == "alert" or self._app.dialog else event["text"]
+            self._unanswered = None if event["type"] == "alert" or self._trial.app.dialog else event["text"]
         else:
-            self._sessions.add(source, event)
-
-    async def _perform(self, kind: str, selector: str, given: object, step: int) -> None:
-        deadline, shown = time.monotonic() + self._trial.timeout, f'--{kind} "{selector}"'
-        while (state := await self._command("gesture", [kind, selector, given])) != "done":
-            if state == "invalid":
-                raise InputError(
-                    f'{shown} is no selector in {ENGINE_TITLES[self._trial.engine]}. Use CSS, :has-text("...") or '
-                    "text=..."
-                )
-            if state == "unfit":
-                raise InputError(f"{shown} matches no field.{controls_in_words(await self._controls())}")
-            is_quiet, is_dormant = await self._waiter.look()
-            if is_quiet:
-                await self._catch_up()
-            if time.monotonic() > deadline or (is_dormant and self.step_log.failures):
-                text = f"{shown} {'stayed disabled' if state == 'disabled' else 'matched nothing visible'}."
-                if step or self.step_log.failures:
-                    raise EndedError.by("error" if self.step_log.failures else "timeout", f"In step {step}, {text}")
-                raise InputError(
-                    f"{text} Check the selector, or raise --timeout.{controls_in_words(await self._controls())}"
-                )
-            await asyncio.sleep(_POLL_S)
-
-    async def _settle(self, *, is_step: bool) -> None:
-        kinds, seconds = await self._waiter.wait_until_idle(self._trial.timeout, is_step=is_step)
-        if kinds:
-            self._journal.add_pending(seconds, kinds)
-        await self._catch_up()
-
-    async def _catch_up(self) -> None:
-        if self._unanswered:
-            raise InputError(
-                f"The page asks a question that nobody answers: {self._unanswered}. Add --dialog accept or "
-                "--dialog dismiss."
-            )
-        for text in await self._journal.catch_up():
-            if failures.is_out_of_memory(text, is_full=False):
-                raise EndedError(
-                    Ending(cause="thrown", text=text, during=None if "run" in self._tab.facts else "create")
-                )
-
-    async def _controls(self) -> list[str]:
-        return [as_flag(each) for each in (await self._tab.ask_all("controls", None))[PAGE] or ()]
+            self.hear(source, event)
 
     async def _command(self, command: str, argument: object) -> Any:
         await self._channel.send(command, argument)
-        return (await self._tab.while_alive(self._channel.receive())).get("answer")
+        return (await self.tab.while_alive(self._channel.receive())).get("answer")
 
     async def _fetch(self, url: str) -> bytes | None:
-        folder = Path(str(self._app.entry_path)).parent
+        folder = Path(str(self._trial.app.entry_path)).parent
         path = folder / (unquote(urlsplit(url).path).lstrip("/") or "index.html")
         with suppress(OSError, ValueError):
             return (

@@ -40,6 +40,19 @@ class _Failures(NamedTuple):
         return other.is_broken or (not self.is_broken and self.unloaded <= other.unloaded)
 
 
+class _Deadline(Recorder):
+    def __init__(self, seconds: float) -> None:
+        self._seconds = seconds
+
+    async def hold(self, work: Awaitable[None]) -> None:
+        async with asyncio.timeout(self._seconds) as self._timeout:
+            await work
+
+    def keep_alive(self) -> None:
+        if not self._timeout.expired():
+            self._timeout.reschedule(asyncio.get_running_loop().time() + self._seconds)
+
+
 async def observe_with_control(target: AppTarget, observe: Observe, judge: Judge) -> Record:
     """The record of a trial, which says how the control came out if the page failed in ortmem's own browser."""
     try:
@@ -64,11 +77,15 @@ async def observe_with_control(target: AppTarget, observe: Observe, judge: Judge
 async def _control(target: AppTarget, *, has_ended: bool) -> Control | None:
     """None if nothing has failed, or the run cannot be repeated."""
     first = target.watched
-    if first is None or target.trial.app.attach_url or not (has_ended or first.step_log.failures):
+    if first is None or target.trial.app.attach_url:
+        return None
+    # A failure that the page catches cannot be seen without the probe.
+    visible = [each for each in first.step_log.failures if each.kind != "model"]
+    if not visible and (first.step_log.failures or not has_ended):
         return None
     # A missing file may be harmless, so the first exception or the step that could not be taken counts before it.
-    broken = [each.step for each in first.step_log.failures if each.kind == "exception"] + [first.step] * has_ended
-    step = min(broken or [each.step for each in first.step_log.failures])
+    broken = [each.step for each in visible if each.kind == "exception"] + [first.step] * has_ended
+    step = min(broken or [each.step for each in visible])
     failures = _Failures.of(first.step_log, has_ended=has_ended)
     has_teardown = first.has_begun_teardown and step == first.step
     _log.debug("repeating the run up to step %d without the probe", step)
@@ -86,14 +103,12 @@ async def _repeat(opening: AbstractAsyncContextManager[AppPage], last_step: int,
             if page.is_probed:  # a reading forces a collection, which could be what breaks the page
                 await page.read()
 
-        async def in_time(work: Awaitable[None]) -> None:
-            async with asyncio.timeout(page.grace + page.pace.longest):
-                await work
-
+        deadline = _Deadline(page.grace + page.pace.longest)
+        in_time = deadline.hold
         try:
             await in_time(page.start(mark))
             for step in range(last_step + 1):
-                await in_time(page.run_steps(Stretch(step, step, "none", step_fails=False), Recorder()))
+                await in_time(page.run_steps(Stretch(step, step, "none", step_fails=False), deadline))
                 await in_time(mark())
             if has_teardown:
                 await in_time(page.finish(mark))

@@ -15,6 +15,10 @@ _QUESTIONS = ("confirm", "prompt")
 _LONGEST_MESSAGE = 200
 
 
+def unanswered_error(question: str, how_to_answer: str) -> InputError:
+    return InputError(f"The page asks a question that nobody answers: {question}. {how_to_answer}")
+
+
 class Dialogs:
     """Answers the dialogs of a page and its popups. Playwright dismisses one only while nobody listens."""
 
@@ -35,7 +39,7 @@ class Dialogs:
     def refuse_unanswered(self, how_to_answer: str) -> None:
         if asked := self._unanswered:
             self._unanswered = None
-            raise InputError(f"The page asks a question that nobody answers: {asked}. {how_to_answer}")
+            raise unanswered_error(asked, how_to_answer)
 
     def _opened(self, dialog: Any) -> None:
         emitters = filter(None, (self._page.context, dialog.page))

@@ -67,15 +67,11 @@ class SessionLog:
         """By source and by a file's size or address, the stack that read it."""
         self._documents: dict[str, str] = {}
         self.problem: str | None = None
-        self.last_run = 0.0
-        """When a model last ran to its end, in any realm."""
 
     def add(self, source: str, event: Json) -> None:
         self._documents[source] = event["realm"]
         if event["kind"] == "problem":
             self.problem = event["text"]
-        elif event["kind"] == "ran":
-            self.last_run = max(self.last_run, event["at"])
         elif event["kind"] == "read":
             self._reads[source, event.get("bytes") or event["url"]] = event["stack"]
         else:

@@ -7,7 +7,7 @@ from typing import Any
 from ortmem.inputs.scripts import STACK_LINE, owner_of, served_path
 from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.exceptions import Exceptions, Thrown
-from ortmem.measure.targets.application.inventory import SessionLog
+from ortmem.measure.targets.application.model_calls import ModelCalls
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.schema.app_trial import App, Incident, PendingWork, StepLog, StepRun
 from ortmem.schema.causes import SourceLine
@@ -26,8 +26,8 @@ _log = get_logger(__name__)
 
 
 class Journal:
-    def __init__(self, exceptions: Exceptions, requests: Requests, sessions: SessionLog, explain: Explain) -> None:
-        self._exceptions, self._requests, self._sessions, self._explain = exceptions, requests, sessions, explain
+    def __init__(self, exceptions: Exceptions, requests: Requests, models: ModelCalls, explain: Explain) -> None:
+        self._exceptions, self._requests, self._models, self._explain = exceptions, requests, models, explain
         self._ignored: Sequence[str] = ()
         self.step = BEFORE_STEPS
         self._runs: list[StepRun] = []
@@ -39,23 +39,25 @@ class Journal:
 
     @property
     def log(self) -> StepLog:
-        incidents = [self._excused(incident) for incident in self._incidents.values()]
+        incidents = [self._excused(incident) for incident in (*self._incidents.values(), *self._models.incidents)]
         return StepLog(runs=self._runs, incidents=incidents, pending=self._pending)
 
     @property
     def has_this_step_failed(self) -> bool:
-        return any(self._excused(each).counts for each in self._latest.get(self.step, ()))
+        return any(self._excused(each).counts for each in (*self._latest.get(self.step, ()), *self._models.unmended))
 
     def restart(self, ignored: Sequence[str]) -> None:
         """Begin other steps, with the patterns of `--ignore-error`. What went wrong outside any step still holds."""
         self._incidents = {key: each for key, each in self._incidents.items() if each.step == BEFORE_STEPS}
         self._ignored, self._runs, self._pending, self._latest, self.step = ignored, [], [], {}, BEFORE_STEPS
+        self._models.restart()
 
     def forget_document(self) -> None:
         """Another has taken its place outside any step, so what went wrong in loading it is of no concern."""
         self._incidents = {key: each for key, each in self._incidents.items() if each.step != BEFORE_STEPS}
         self._exceptions.take()
         self._requests.take_loads(is_last=True)
+        self._models.forget_document()
 
     async def catch_up(self, *, is_last: bool = False) -> list[str]:
         """Call at rest, when a late handler has had its chance. Returns the texts of the new exceptions that count."""
@@ -81,24 +83,32 @@ class Journal:
     def add_dialog(self, text: str) -> None:
         self._add(Incident(kind="dialog", text=text, step=self.step), PAGE)
 
-    def add_pending(self, seconds: float, kinds: Sequence[str] = ()) -> None:
-        if len(self._pending) < _MOST_PENDING and all(each.kinds != list(kinds) for each in self._pending):
-            self._pending.append(PendingWork(step=self.step, kinds=list(kinds), seconds=seconds))
+    def add_endless(self, kinds: Sequence[str], seconds: float) -> None:
+        self._add_pending(PendingWork(step=self.step, kinds=list(kinds), seconds=seconds))
 
-    def end_step(self, signs: Sequence[Mapping[str, Any]]) -> None:
-        """Call after `catch_up`, with each realm's `StepSigns`."""
+    def add_deferred(self, kind: str, seconds: float) -> None:
+        self._add_pending(PendingWork(step=self.step, deferred=kind, seconds=seconds))
+
+    def begin_step(self, step: int) -> None:
+        if self.step == BEFORE_STEPS:
+            self._models.end_step()
+        self.step = step
+        self._requests.open.clear()
+
+    def end_step(self, signs: Sequence[Mapping[str, Any]]) -> StepRun:
+        """Call after `catch_up`, with each realm's `StepSigns`. `add_step` puts the result into the log."""
 
         def any_realm(sign: str) -> bool:
             return any(each.get(sign) for each in signs)
 
-        if delays := [each["far_off_ms"] for each in signs if "far_off_ms" in each]:
-            self.add_pending(min(delays) / 1000)
         # An action that sends no input may be there to let the page's own work go on.
         code_ran = any_realm("code_ran") or (any_realm("background_ran") and not any_realm("had_input"))
-        step, failed = self.step, self.has_this_step_failed
-        run = StepRun(first=step, last=step, code_ran=code_ran, changed=any_realm("changed"), failed=failed)
-        if self._runs and self._runs[-1].replace(first=step, last=step) == run:
-            run = self._runs.pop().replace(last=step)
+        outcome = {"code_ran": code_ran, "changed": any_realm("changed"), "failed": self.has_this_step_failed}
+        return StepRun(first=self.step, last=self.step, models=self._models.end_step(), **outcome)
+
+    def add_step(self, run: StepRun) -> None:
+        if self._runs and self._runs[-1].replace(first=run.first, last=run.last) == run:
+            run = self._runs.pop().replace(last=run.last)
         self._runs.append(run)
 
     def refuse_idle_steps(self, app: App) -> None:
@@ -120,6 +130,11 @@ class Journal:
             if own := next((line for line in lines if not line.package), None):
                 self._incidents[key] = incident.replace(place=own.place)
 
+    def _add_pending(self, work: PendingWork) -> None:
+        is_known = any((each.kinds, each.deferred) == (work.kinds, work.deferred) for each in self._pending)
+        if len(self._pending) < _MOST_PENDING and not is_known:
+            self._pending.append(work)
+
     async def _text_of(self, thrown: Thrown) -> str:
         if thrown.address is None:
             return thrown.text
@@ -140,7 +155,7 @@ class Journal:
 
     def _excused(self, incident: Incident) -> Incident:
         # A library may ask for a file only to learn that there is none.
-        if incident.counts and incident.asked_at is not None and incident.asked_at < self._sessions.last_run:
+        if incident.counts and incident.asked_at is not None and incident.asked_at < self._models.last_run:
             return incident.replace(excuse="model-ran")
         text = incident.description
         is_ignored = incident.counts and any(pattern in text or re.search(pattern, text) for pattern in self._ignored)

@@ -22,16 +22,14 @@ _PART = 6 * MIB
 
 
 class Stocktaking:
-    def __init__(self, tab: ChromiumTab, fetch: Fetch) -> None:
+    def __init__(self, tab: ChromiumTab, fetch: Fetch, downloads: Downloads, sessions: SessionLog) -> None:
         self._tab, self._fetch, self._scripts = tab, fetch, ServedScripts(fetch)
-        self._downloads, self.sessions = Downloads(), SessionLog()
+        self._downloads, self.sessions = downloads, sessions
         self._origin = time.time()
         self._empty = self._program = 0
         self.save_to: Path | None = None
         self.may_take_snapshots = False
         """One takes memory, which a later check of the peak would count."""
-        tab.realms.watchers.append(self._downloads.watch)
-        tab.realms.on_inventory = self.sessions.add
 
     def begin(self, *, is_empty: bool) -> None:
         self._origin, processes = time.time(), self._tab.processes

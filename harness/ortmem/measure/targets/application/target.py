@@ -22,10 +22,12 @@ from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
-from ortmem.measure.targets.application.clicks import Clicks
+from ortmem.measure.targets.application.gestures import Gestures
 from ortmem.measure.targets.application.inventory import KEEP_MODELS
-from ortmem.measure.targets.application.page import AppPage, Script
+from ortmem.measure.targets.application.page import AppPage
+from ortmem.measure.targets.application.playwright_controls import PlaywrightControls
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
+from ortmem.measure.targets.application.stepper import Script
 from ortmem.measure.targets.application.waiting import Pace
 from ortmem.schema.app_trial import AppTrial
 from ortmem.util import urls
@@ -152,7 +154,7 @@ class AppTarget:
     def _script(self, page: Any, watched: AppPage, url: str, patience: float) -> Script:
         """`patience` is the seconds to wait for a selector."""
         app, action = self.trial.app, self._action
-        clicks = Clicks(page, watched, app.step, app.wait_for, patience)
+        gestures = Gestures(PlaywrightControls(page, watched), watched, app.step, app.wait_for, patience)
 
         async def setup() -> None:
             watched.stocktaking.begin(is_empty=page.url == "about:blank")
@@ -160,9 +162,11 @@ class AppTarget:
             if action:
                 await action.perform("setup", self._bridge, page)
             elif not app.step:
-                await clicks.step(0)
+                await gestures.step(0)
 
-        script = Script(app, ticking(app.interval) if app.interval else clicks.step, setup, timeout=self.trial.timeout)
+        script = Script(
+            app, ticking(app.interval) if app.interval else gestures.step, setup, timeout=self.trial.timeout
+        )
         if action:
             script = replace(script, step=lambda _: action.perform("step", self._bridge, page))
         if action and "teardown" in action.functions:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -15,8 +15,6 @@ _STILL_POLLS = 2
 """They leave time for what no probe follows, such as the compiling of a module that was imported."""
 _LAST_POLLS = 5
 """After the limit. One long task may have taken all the time, with nothing left to do."""
-_ENDLESS_SHARE = 1 / 3
-"""A share of the timeout. Work that goes on for longer is taken to be endless."""
 _SPARE_TIME = 1.5
 _LEAST_TIMEOUT_S = 3
 
@@ -27,6 +25,8 @@ class Pace:
 
     waits: dict[int, float] = field(default_factory=dict)
     """By step, the longest wait until the page was at rest."""
+    pauses: dict[int, float] = field(default_factory=dict)
+    """By step, how long the page was left alone before it."""
     longest: float = 0
     """The most seconds for which the page was at work in one step, or in its set-up."""
 
@@ -42,54 +42,55 @@ class WorkWaiter:
     """At rest, no realm has any of the step's tasks pending, and none has begun or called back for a moment."""
 
     def __init__(self, ask: AskRealms, requests: Requests) -> None:
-        self._ask, self._requests = ask, requests
+        self.ask, self._requests = ask, requests
+        self._silent: set[str] = set()
         self._never_answer: set[str] = set()
 
-    async def wait_until_idle(self, timeout: float, *, is_step: bool) -> tuple[list[str], float]:
-        """Return at rest, or abandon what goes on. Gives the kinds of work abandoned, and the seconds that it had.
+    async def wait_until_idle(self, timeout: float, *, is_step: bool) -> list[str]:
+        """Return at rest, or abandon what goes on for longer than the timeout. Gives the kinds of work abandoned.
 
         Outside a step, a loop of timers or frames is a clock or an animation, and is not waited for.
         """
         began, last, still, late_polls = time.monotonic(), None, 0, 0
         while True:
-            states = await self._ask("workState", not is_step)
-            silent = {source for source, state in states.items() if state is None} - self._never_answer
-            self._never_answer -= {source for source, state in states.items() if state is not None}
-            answered = {source: state for source, state in states.items() if state}
-            is_busy = silent or self._requests.open or any(state["pending"] for state in answered.values())
-            moves = (
-                None if is_busy else (self._requests.moves, {name: each["moves"] for name, each in answered.items()})
-            )
+            states = await self.ask("workState", not is_step)
+            by_realm = {source: state["moves"] for source, state in states.items() if state}
+            moves = None if self.is_busy(states) else (self._requests.moves, by_realm)
             last, still = moves, still + 1 if moves is not None and moves == last else 0
             if still == _STILL_POLLS:
                 if not is_step:
-                    await self._ask("rememberLoops", None)
-                return [], 0
-            # A worker that does not answer is in one long task, such as a run, and that is no loop.
-            limit = timeout if silent else _ENDLESS_SHARE * timeout
-            late_polls = late_polls + 1 if time.monotonic() - began >= limit else 0
-            if late_polls > _LAST_POLLS or (late_polls and silent):
-                return await self._abandon(silent), limit
+                    await self.ask("rememberLoops", None)
+                return []
+            late_polls = late_polls + 1 if time.monotonic() - began >= timeout else 0
+            if late_polls > _LAST_POLLS or (late_polls and self._silent):
+                return await self.abandon()
             await asyncio.sleep(_POLL_S)
+
+    def is_busy(self, states: Mapping[str, Any]) -> bool:
+        """Takes each realm's `WorkState`. A realm that does not answer is in one long task, such as a run."""
+        self._silent = {source for source, state in states.items() if state is None} - self._never_answer
+        self._never_answer -= {source for source, state in states.items() if state is not None}
+        return bool(self._silent or self._requests.open or any(each["pending"] for each in states.values() if each))
 
     async def pause(self, seconds: float) -> None:
         """Return once no realm has a request, a run or the like under way, or after so many seconds."""
         deadline = time.monotonic() + seconds
         while time.monotonic() < deadline:
-            states = (await self._ask("workState", True)).values()
+            states = (await self.ask("workState", True)).values()
             if not any(state is None or state.get("is_working") for state in states):
                 return
             await asyncio.sleep(_POLL_S)
 
     async def look(self) -> tuple[bool, bool]:
         """Whether nothing but loops is left of the step's work; and whether nothing at all is under way or due."""
-        states = [state for state in (await self._ask("workState", True)).values() if state != {}]
+        states = [state for state in (await self.ask("workState", True)).values() if state != {}]
         is_quiet = not self._requests.open and all(state and not state["pending"] for state in states)
         return is_quiet, is_quiet and all(state["is_dormant"] for state in states)
 
-    async def _abandon(self, silent: set[str]) -> list[str]:
-        kinds = [kind for each in (await self._ask("abandonWork", None)).values() for kind in each or ()]
+    async def abandon(self) -> list[str]:
+        """Sends what is going on to the background, and gives its kinds."""
+        kinds = [kind for each in (await self.ask("abandonWork", None)).values() for kind in each or ()]
         kinds += ["request"] if self._requests.open else []
         self._requests.abandon()
-        self._never_answer |= silent
-        return list(dict.fromkeys([*kinds, *(["busy worker"] if silent else [])]))
+        self._never_answer |= self._silent
+        return list(dict.fromkeys([*kinds, *(["busy worker"] if self._silent else [])]))

@@ -1,0 +1,48 @@
+"""Finds out whether a page ignores steps that come too soon, and how far apart they have to be."""
+
+_FIRST_GUESS_S = 0.25
+_MOST_TESTS = 2
+
+
+class Pacer:
+    """A step that does nothing, after one that did something, is followed by a long pause as a test.
+
+    If the step after that pause works, the page throttles its input. The pause is then cut short, and doubled
+    whenever another step is ignored. All times are seconds on one clock.
+    """
+
+    def __init__(self, first_test: float, longest: float) -> None:
+        self.interval = 0.0
+        """From the start of the last step that worked to the start of the next."""
+        self.is_throttled = False
+        self._next_test, self._longest = first_test, longest
+        self._tested, self._tests, self._is_testing = 0.0, 0, False
+        self._last_worked: float | None = None
+        self._has_missed = False
+
+    def pause(self, now: float) -> float:
+        return 0 if self._last_worked is None else max(0, self._last_worked + self.interval - now)
+
+    def add(self, began: float, *, has_worked: bool) -> None:
+        if has_worked:
+            self._add_working(began)
+        elif self._last_worked is not None:
+            self._add_ignored(began - self._last_worked)
+
+    def _add_working(self, began: float) -> None:
+        gap = 0 if self._last_worked is None else began - self._last_worked
+        if self._is_testing:
+            self.is_throttled, self._is_testing, self.interval = True, False, min(_FIRST_GUESS_S, self._tested)
+        elif self._has_missed and not self.is_throttled and self._tested < gap <= self._longest:
+            self._next_test = gap  # it has come back by itself, later than the test waited
+        self._last_worked, self._has_missed = began, False
+
+    def _add_ignored(self, gap: float) -> None:
+        self._has_missed = True
+        if self._is_testing or (self.is_throttled and gap >= self._tested):  # so the pause is not what it needs
+            self.is_throttled, self._is_testing, self.interval = False, False, 0
+        elif self.is_throttled:
+            self.interval = min(self._tested, 2 * max(self.interval, gap))
+        elif self._next_test > self._tested and self._tests < _MOST_TESTS:
+            self.interval = self._tested = self._next_test
+            self._tests, self._is_testing = self._tests + 1, True

@@ -1,0 +1,104 @@
+"""Counts the creates and runs that `web/probe/model-calls.js` tells of, and finds the failures that nothing mended."""
+
+from collections import Counter
+from dataclasses import dataclass
+from urllib.parse import unquote, urlsplit
+
+from ortmem.measure.targets.application.inventory import Downloads
+from ortmem.schema.app_trial import Incident, ModelCount
+from ortmem.schema.record import BEFORE_STEPS, PAGE
+from ortmem.util import urls
+from ortmem.util.text import Json, shortened
+from ortmem.util.units import format_size
+
+_LONGEST_ERROR = 400
+_PARTS_OF_A_LONG_NAME = 3
+"""Enough for `all-MiniLM-L6-v2/onnx/model.onnx`."""
+
+
+@dataclass
+class _Failure:
+    incident: Incident
+    failed_steps: int = 0
+    working_steps: int = 0
+    """The steps since the first failure that ran a model with none."""
+
+
+class ModelCalls:
+    """A failure is mended if its model also ran in that step, or another one ran after it, as a fallback does."""
+
+    def __init__(self, downloads: Downloads) -> None:
+        self._downloads = downloads
+        self._names: dict[str, str] = {}
+        self.has_heard = False
+        self.last_run = 0.0
+        """When a model last ran to its end, in any realm."""
+        self._runs: Counter[tuple[str, str]] = Counter()
+        self._failed_runs: Counter[tuple[str, str]] = Counter()
+        """These two are of this step, by model and source."""
+        self._succeeded: set[tuple[str, str]] = set()
+        """The calls of this step that did, each with its model."""
+        self._unmended: dict[tuple[str, str], Incident] = {}
+        self._failure: _Failure | None = None
+
+    def add(self, source: str, event: Json, step: int) -> None:
+        self.has_heard, call, model = True, event["call"], self._name_of(event)
+        if call == "run":
+            self._runs[model, source] += 1
+            self._failed_runs[model, source] += "error" in event
+        if "error" not in event:
+            self._succeeded.add((call, model))
+            self.last_run = max(self.last_run, event["at"]) if call == "run" else self.last_run
+            # A session that was made mends only a failure to make one.
+            self._unmended = {key: each for key, each in self._unmended.items() if (call, key[0]) == ("create", "run")}
+        elif (call, model) not in self._succeeded:
+            error = shortened(" ".join(event["error"].split()), _LONGEST_ERROR)
+            text = f"ort could not {'run' if call == 'run' else 'load'} {model}: {error}"
+            incident = Incident(kind="model", text=text, step=step, source=None if source == PAGE else source)
+            self._unmended.setdefault((call, model), incident)
+
+    @property
+    def unmended(self) -> list[Incident]:
+        """In this step so far."""
+        return list(self._unmended.values())
+
+    @property
+    def incidents(self) -> list[Incident]:
+        """The first failure that nothing mended. It is excused while at least as many steps have worked since."""
+        if not (failure := self._failure):
+            return self.unmended[:1]
+        is_rare = failure.working_steps >= failure.failed_steps + bool(self._unmended)
+        return [failure.incident.replace(count=failure.failed_steps, excuse="other-steps-ran" if is_rare else None)]
+
+    def end_step(self) -> list[ModelCount]:
+        """Or the set-up."""
+        if self._unmended:
+            self._failure = self._failure or _Failure(self.unmended[0])
+            self._failure.failed_steps += 1
+        elif self._failure and self._succeeded:
+            self._failure.working_steps += 1
+        counts = [
+            ModelCount(model=model, source=source, runs=runs, failed=self._failed_runs[model, source])
+            for (model, source), runs in self._runs.items()
+        ]
+        self._runs, self._failed_runs, self._succeeded, self._unmended = Counter(), Counter(), set(), {}
+        return counts
+
+    def restart(self) -> None:
+        """For other steps in the same page. A failure from before any step still holds."""
+        if self._failure and self._failure.incident.step != BEFORE_STEPS:
+            self._failure = None
+
+    def forget_document(self) -> None:
+        self._failure, self._unmended = None, {}
+
+    def _name_of(self, event: Json) -> str:
+        """Its file's name, with its folders if another model has that name too."""
+        size = event.get("bytes")
+        url = event.get("url") or (self._downloads.url_of(size) if size else None)
+        if not (url and urls.is_url(url)):
+            return f"a model of {format_size(size)}" if size else "a model"
+        if (path := unquote(urlsplit(url).path)) not in self._names:
+            short, long = ("/".join(path.strip("/").split("/")[-parts:]) for parts in (1, _PARTS_OF_A_LONG_NAME))
+            self._names[path] = (long if short in self._names.values() else short) or "a model"
+        return self._names[path]
