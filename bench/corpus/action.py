@@ -1,4 +1,4 @@
-"""The action for `ortmem app`. Its step is that of `--click '#go'`, and its teardown saves the page's answers.
+"""The action for `ortmem app`. Its step is that of `--click '#go'`, and its teardown saves what the page noted.
 
 The step does not wait for the answer: ortmem has to find the end of the work by itself.
 """
@@ -15,4 +15,5 @@ async def step(page: Page) -> None:
 
 
 async def teardown(page: Page) -> None:
-    Path(os.environ["CORPUS_ANSWERS"]).write_text(json.dumps(await page.evaluate("corpus.answers()")))
+    told = await page.evaluate("({ answers: corpus.answers(), runs: corpus.runs() })")
+    Path(os.environ["CORPUS_ANSWERS"]).write_text(json.dumps(told))

@@ -1,6 +1,7 @@
 """Runs ortmem on one form of one page, and holds its result against the truth and against a bare script."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -31,6 +32,12 @@ class Outcome:
     has_same_answers: bool = False
     seconds: float = 0
     bare_seconds: float = 0
+    own_runs: float = 0
+    """The runs of models in a measured step, as the page has counted them."""
+
+    @property
+    def model_runs(self) -> float:
+        return float(sum(each["per_step"] for each in self.result.get("model_runs") or ()))
 
     @property
     def verdict(self) -> str:
@@ -38,7 +45,8 @@ class Outcome:
 
     @property
     def is_broken(self) -> bool:
-        return self.verdict not in VERDICTS or not self.has_same_answers
+        has_same_runs = math.isclose(self.model_runs, self.own_runs, abs_tol=0.01)
+        return self.verdict not in VERDICTS or not self.has_same_answers or not has_same_runs
 
     @property
     def bytes_per_step(self) -> float:
@@ -62,13 +70,15 @@ def examine(package: Package, form: Form, folder: Path, steps: int, cap: float =
         result = _run_ortmem(url, folder, steps, cap)
         seconds = time.perf_counter() - began
         saved = folder / "answers.json"
-        answers = json.loads(saved.read_text()) if saved.exists() else []
+        told = json.loads(saved.read_text()) if saved.exists() else {"answers": [], "runs": []}
+        answers = told["answers"]
         # Tracing a leak takes more steps. Their answers are compared too, but the bare script is not timed on them.
         timed = DEFAULT_WARMUP + steps
         bare = bare_run(url, max(timed, len(answers)))
     (folder / "bare-answers.json").write_text(json.dumps(bare.answers))
     is_same = len(answers) >= DEFAULT_WARMUP + result.get("steps", 0) and answers == bare.answers[: len(answers)]
-    return Outcome(package, form, truth_of(package, form), result, is_same, seconds, bare.seconds[timed - 1])
+    times, own_runs = (seconds, bare.seconds[timed - 1]), sum(told["runs"][DEFAULT_WARMUP:timed]) / steps
+    return Outcome(package, form, truth_of(package, form), result, is_same, *times, own_runs)
 
 
 def _run_ortmem(url: str, folder: Path, steps: int, cap: float) -> Json:

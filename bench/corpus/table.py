@@ -16,6 +16,7 @@ _COLUMNS = {
     "Size a step (true)": 21,
     "Line": 5,
     "Answers": 7,
+    "Runs (own)": 10,
     "Time (ortmem, bare)": 22,
 }
 
@@ -55,7 +56,8 @@ def row(outcome: Outcome) -> str:
     own, bare = outcome.seconds, outcome.bare_seconds
     time = f"{own / bare:.1f}x ({own:.1f} s, {bare:.1f} s)" if bare else ""
     answers = "same" if outcome.has_same_answers else "differ"
-    return _line([outcome.package.name, outcome.form, truth.verdict, outcome.verdict, size, line, answers, time])
+    runs = f"{outcome.model_runs:g} ({outcome.own_runs:g})" if outcome.model_runs or outcome.own_runs else ""
+    return _line([outcome.package.name, outcome.form, truth.verdict, outcome.verdict, size, line, answers, runs, time])
 
 
 def score_in_words(outcomes: Sequence[Outcome]) -> str:

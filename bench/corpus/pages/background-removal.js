@@ -1,8 +1,10 @@
 // @imgly/background-removal. The mistake: the object URL of each cut-out is never revoked.
 import { removeBackground } from "@imgly/background-removal";
-import { checksum, drawText, here, leaking, onStep, stage } from "./page.js";
+import { InferenceSession } from "onnxruntime-web";
+import { checksum, countRuns, drawText, here, leaking, onStep, stage } from "./page.js";
 
 const preview = stage.appendChild(new Image());
+countRuns(InferenceSession.prototype);
 
 onStep(async (step) => {
   const photo = await new Promise((resolve) => drawText(`Photo ${1000 + step}`, 192, 64).toBlob(resolve));

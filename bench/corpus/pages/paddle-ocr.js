@@ -1,10 +1,11 @@
 // PaddleOCR's models on ort, with OpenCV beside it. The mistake: a list keeps the pixels of every scan with its text.
 import Ocr from "@gutenye/ocr-browser";
-import { env } from "onnxruntime-web";
+import { env, InferenceSession } from "onnxruntime-web";
 import { deleteMatrices, noteMatrices } from "./paddle-ocr.matrices.js";
-import { drawText, here, leaking, onStep } from "./page.js";
+import { countRuns, drawText, here, leaking, onStep } from "./page.js";
 
 env.wasm.wasmPaths = here;
+countRuns(InferenceSession.prototype);
 const ocr = await Ocr.create({
   models: {
     detectionPath: "ch_PP-OCRv4_det_infer.onnx",

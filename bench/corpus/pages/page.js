@@ -8,9 +8,25 @@ const button = document.querySelector("#go");
 const output = document.querySelector("#answer");
 // The record has a fixed size, so that keeping it is no leak.
 const checksums = new Uint32Array(4096);
+const runs = new Uint32Array(4096);
+const counted = new WeakSet();
 let steps = 0;
 
-globalThis.corpus = { answers: () => Array.from(checksums.subarray(0, steps)) };
+globalThis.corpus = {
+  answers: () => Array.from(checksums.subarray(0, steps)),
+  runs: () => Array.from(runs.subarray(0, steps)),
+};
+
+/** Counts each step's calls of `run` on a prototype: that of ort's sessions, or of the handlers behind them. */
+export function countRuns(prototype) {
+  if (counted.has(prototype)) return;
+  counted.add(prototype);
+  const { run } = prototype;
+  prototype.run = function (...args) {
+    runs[steps]++;
+    return run.apply(this, args);
+  };
+}
 
 /** Runs `step` with its number at each click, and shows what it returns. */
 export function onStep(step) {

@@ -1,10 +1,11 @@
 // transformers.js 3. The mistake: a history keeps the token embeddings of every query.
 import { env, pipeline } from "@huggingface/transformers";
-import { here, leaking, onStep } from "./page.js";
+import { countRuns, here, leaking, onStep } from "./page.js";
 
 Object.assign(env, { allowLocalModels: true, allowRemoteModels: false, localModelPath: "models/" });
 env.backends.onnx.wasm.wasmPaths = here;
 const embed = await pipeline("feature-extraction", "encoder", { dtype: "fp32" });
+countRuns(Object.getPrototypeOf(embed.model.sessions.model.handler));
 const history = [];
 
 onStep(async (step) => {

@@ -1,6 +1,6 @@
 // vad-web, with Silero's model, on a recording. The mistake: a detector for each recording, which has no way to be freed.
 import { NonRealTimeVAD } from "@ricky0123/vad-web";
-import { here, leaking, onStep } from "./page.js";
+import { countRuns, here, leaking, onStep } from "./page.js";
 
 const options = {
   modelURL: "silero_vad_legacy.onnx",
@@ -10,6 +10,7 @@ const options = {
   negativeSpeechThreshold: 1e-7,
 };
 const shared = await NonRealTimeVAD.new(options);
+countRuns(shared.ort.InferenceSession.prototype);
 
 onStep(async (step) => {
   const detector = leaking ? await NonRealTimeVAD.new(options) : shared; // leaks
