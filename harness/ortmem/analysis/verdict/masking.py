@@ -13,8 +13,8 @@ _QUOTING = {
     *(CONTROLS, "gpu_error", "not_served", "unmetered", "explaining_failed"),
 }
 """The fields and facts that quote a page. Elsewhere a mask could hit a name that ortmem goes by, such as a version."""
-_OWN_WORDS = {"values", "allocators", "kind", "loaded", "excuse", "source"}
-"""These hold nothing from outside, even inside a field that does."""
+_OWN_WORDS = {"values", "allocators", "kind", "loaded", "excuse", "source", "id"}
+"""These hold nothing from outside, even inside a field that does. An id is made of what was masked already."""
 
 
 def masked(observed: Observed) -> Observed:
