@@ -10,6 +10,7 @@ from typing import Any, get_args
 from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.options import Actions, Names
+from ortmem.inputs.own_output import holds_results
 from ortmem.inputs.settings import Settings
 from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial, Built, DialogAnswer, Gesture
 from ortmem.schema.data import short_hash
@@ -202,13 +203,6 @@ def _served_files(page: Path) -> list[Path] | None:
         if len(files) > _MOST_HASHED_FILES or size > _MOST_HASHED_BYTES:
             return None
     return files
-
-
-def holds_results(folder: Path) -> bool:
-    """Every results folder has its lock from the start."""
-    with suppress(OSError):
-        return (folder / ".lock").is_file() and ((folder / "run.json").is_file() or len(list(folder.iterdir())) == 1)
-    return False
 
 
 def app_surroundings(actions: Actions) -> Json:

@@ -49,6 +49,8 @@ class Check(Settings):
     build: str | None = None
     package: Several = []
     install_scripts: bool = False
+    build_input: Several = []
+    rebuild: bool = False
     meter: Several = []
     click: Several = []
     fill: dict[str, str] = {}
@@ -68,7 +70,7 @@ class Check(Settings):
 
     @property
     def building(self) -> Building:
-        return Building(self.build, self.package, self.install_scripts)
+        return Building(self.build, self.package, self.install_scripts, self.build_input, self.rebuild)
 
     def trial(self, folder: Path) -> ModelTrial | AppTrial:
         """A model's is on no build yet, and so is that of an application with `build`. Paths are read from `folder`."""

@@ -23,6 +23,7 @@ CDN = ("--cdn", "[BASE]", "Have the page load ort from jsDelivr, or a mirror of 
 JOBS = ("--jobs", "N", "Trials at once, as far as free memory allows. Default: 1.", int, 1)
 SCHEDULER = ("--scheduler", "ADDRESS", "Measure on a Dask cluster.")
 RESUME = ("--resume", "Continue --out, measuring only what it lacks.")
+REBUILD = ("--rebuild", "Build again, even if the cache has the same build.")
 EXPORT = ("--export", "FOLDER", "Write a static page that reproduces it, for a bug report.")
 OUT = ("--out", "FOLDER", "Where results go. Default: a new folder in reports/.")
 METER = ("--meter", "NAME", "Judge only this meter. May be repeated.")
@@ -92,6 +93,8 @@ class Building:
     build: str | None = flag("--build", "COMMAND", "Makes the application's folder, in a copy of this one.")
     package: Names = repeated("--package", "NAME@SPEC", "Build with each of these versions of a package.")
     install_scripts: bool = switch("--install-scripts", "Let packages run their install scripts.")
+    build_input: Names = repeated("--build-input", "PATH", "Give each build this ignored or outside file or folder.")
+    rebuild: bool = switch(*REBUILD)
 
 
 @dataclass(frozen=True)

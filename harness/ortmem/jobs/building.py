@@ -4,6 +4,7 @@ import asyncio
 import re
 import shutil
 from collections.abc import Sequence
+from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
 
@@ -14,25 +15,27 @@ from ortmem.inputs.builds import tarball, versions
 from ortmem.inputs.builds.npm import Npm
 from ortmem.inputs.builds.versions import Index
 from ortmem.inputs.options import Building
-from ortmem.inputs.projects.project import LOG, Project, Variant
+from ortmem.inputs.projects.build import Variant
+from ortmem.inputs.projects.project import Project
+from ortmem.inputs.projects.stored import LOG
 from ortmem.jobs.batch import Batch
 from ortmem.schema.app_trial import AppTrial
-from ortmem.util.background import in_thread
+from ortmem.util.background import in_thread, start_task
 from ortmem.util.errors import InputError, UnavailableError, suggest
 from ortmem.util.files import user_path
 from ortmem.util.flags import listed
 
+_CLEAN_UP_S = 30
 _PACKAGE = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@(.+))?")
 
 
 class BuiltApplication:
-    def __init__(self, trial: AppTrial, building: Building, here: Path, *, resumes: bool = False) -> None:
+    def __init__(
+        self, trial: AppTrial, building: Building, here: Path, *, resumes: bool = False, is_nightly: bool = False
+    ) -> None:
         """`trial` has no files yet, and its address is the folder that the build makes in `here`."""
-        assert building.build is not None
         self.trial = trial
-        self.project = Project(
-            here, trial.app.address, building.build, runs_scripts=building.install_scripts, resumes=resumes
-        )
+        self.project = Project(here, trial.app.address, building, resumes=resumes, is_nightly=is_nightly)
         self.package, self.specs = _parsed(listed(building.package))
         self._tarballs: dict[str, Path] = {}
         locked = self.project.locked_versions
@@ -76,12 +79,15 @@ class BuiltApplication:
         if self.package:
             wanted = f"file:{self._tarballs[label]}" if label in self._tarballs else label
             variant = Variant(label, package=self.package, wanted=wanted)
+        building = start_task(in_thread(self.project.build, variant, batch.progress.tell))
         try:
-            folder, built = await in_thread(self.project.build, variant, batch.progress.tell)
+            folder, built = await asyncio.shield(building)
         except asyncio.CancelledError:
             self.project.stop()
+            await asyncio.wait([building], timeout=_CLEAN_UP_S)
             raise
         trial = on_build(self.trial, folder, built, repeat)
+        batch.store.supersede_by([trial])
         if built.failure and built.log_path:
             batch.store.attach(f"trials/{trial.id}/{LOG}", Path(built.log_path).read_text("utf-8", "replace"))
         return trial
@@ -97,10 +103,9 @@ class BuiltApplication:
 
 
 def check_building(building: Building) -> None:
-    if building.build is None and (listed(building.package) or building.install_scripts):
-        raise InputError(
-            '--package and --install-scripts are for an application that ortmem builds. Add --build "npm run build".'
-        )
+    given = [each.metadata["flag"].name for each in fields(building) if getattr(building, each.name)]
+    if building.build is None and given:
+        raise InputError(f'{given[0]} is for an application that ortmem builds. Add --build "npm run build".')
 
 
 def _parsed(given: Sequence[str]) -> tuple[str | None, list[str]]:

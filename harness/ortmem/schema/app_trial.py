@@ -32,6 +32,8 @@ class Built(Data):
     locked: dict[str, str] = {}
     """The versions in the lock file, by package."""
     failure: str | None = None
+    inputs: str | None = None
+    """Names the files and conditions that the builds of one sweep or bisect share. It is no part of a trial's id."""
     log_path: str | None = Field(default=None, exclude=True, repr=False)
 
     @property
@@ -104,6 +106,18 @@ class App(Data):
             path for path in (*(getattr(self, name) for name in _PATHS), *(each.path for each in self.gestures)) if path
         ]
 
+    def is_in_the_place_of(self, other: "App") -> bool:
+        """Whether both are of one folder, however that was spelled."""
+        is_same_page = self.entry_path and self.entry_path == other.entry_path and not self.built
+        return not self.url and bool(is_same_page or PurePath(self.address) == PurePath(other.address))
+
+    def confirms(self, earlier: "App") -> bool:
+        """Whether `earlier` has the files of this one, or is another version or commit from the same inputs."""
+        now, then = self.built or Built(), earlier.built or Built()
+        if now.label != then.label:
+            return now.inputs is not None and now.inputs == then.inputs
+        return self.content is not None and self.content == earlier.content
+
     def relocated(self, place: Callable[[str], str]) -> Self:
         moved: dict[str, Any] = {name: place(path) for name in _PATHS if (path := getattr(self, name))}
         moved["gestures"] = [each.replace(path=each.path and place(each.path)) for each in self.gestures]
@@ -127,7 +141,12 @@ class AppTrial(Trial):
     @property
     def id(self) -> str:
         unplaced = self.app.replace(address="") if self.app.content else self.app
+        unplaced = unplaced.replace(built=unplaced.built and unplaced.built.replace(inputs=None))
         return super(AppTrial, self.replace(app=unplaced)).id
+
+    def is_outdated_by(self, present: Sequence[Trial]) -> bool:
+        apps = [each.app for each in present if isinstance(each, AppTrial) and each.app.is_in_the_place_of(self.app)]
+        return bool(apps) and not any(app.confirms(self.app) for app in apps)
 
     @property
     def series_id(self) -> str:

@@ -131,6 +131,10 @@ class Trial(Data):
         """Whether its id covers all that it measures, so that a stored record can stand for a new one."""
         return True
 
+    def is_outdated_by(self, present: Sequence["Trial"]) -> bool:
+        """Whether these show that what it measured has changed since."""
+        return False
+
     @property
     def measured_build(self) -> BuildRef:
         """The build that ortmem chose; `BuildRef.none()` if the target brings its own."""

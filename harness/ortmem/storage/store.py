@@ -4,6 +4,7 @@ trials/ID.json      the record
 trials/ID/NAME      its attachments
 run.json            the command, and what it concluded from all of its trials
 summary.json, samples.csv, report.html
+superseded/         after --resume, the trials of an application's earlier builds, as a results folder of their own
 """
 
 import json
@@ -32,6 +33,7 @@ from ortmem.util.files import replacing, user_path, write_text
 
 REPORT_FILE = "report.html"
 _RESULT_FILES = ("summary.json", "samples.csv", REPORT_FILE, "run.json", "trials/*.json")
+_SUPERSEDED = "superseded"
 _MOST_NAMED = 3
 _DERIVING_SHARE = 0.02
 """The share of a run's time for writing the summary and the CSV again, which takes longer with each trial."""
@@ -57,6 +59,7 @@ class Store:
         self._has_written_run = False
         self._records = {record.id: record for record in records}
         self._is_derived, self._derive_after = True, 0.0
+        self._present: dict[str, Trial] = {}
 
     @classmethod
     @contextmanager
@@ -109,6 +112,31 @@ class Store:
 
     def expect(self, trials: Sequence[Trial]) -> None:
         self._expected = [trial.id for trial in trials]
+        self.supersede_by(trials)
+
+    def supersede_by(self, trials: Sequence[Trial]) -> None:
+        """Move the records of earlier builds out of the results, and bring back those that are asked for again."""
+        self._present |= {trial.id: trial for trial in trials}
+        present, aside = list(self._present.values()), self.folder / _SUPERSEDED
+        outdated = [
+            each for each in self.records if each.id not in self._present and each.trial.is_outdated_by(present)
+        ]
+        wanted = [
+            each.id for each in trials if (aside / "trials" / f"{each.id}.json").is_file() and not self.get(each.id)
+        ]
+        if not (outdated or wanted):
+            return
+        with self._writing():
+            self._write_run()  # as unfinished, since the summary is out of date until the end of this
+            write(aside / "run.json", Run())
+            for record in outdated:
+                _move_trial(record.id, self.folder, aside)
+                del self._records[record.id]
+            for trial_id in wanted:
+                _move_trial(trial_id, aside, self.folder)
+                self._records[trial_id] = parse(self.folder / "trials" / f"{trial_id}.json", Record)
+        self._is_derived = False
+        self._catch_up()
 
     def get(self, trial_id: str) -> Record | None:
         return self._records.get(trial_id)
@@ -209,6 +237,14 @@ def read(folder: Path) -> Contents:
         counts = {"finished": len(records), "planned": len(records) + len(lost)}
         run = run.replace(unfinished=Unfinished(reason=f"the folder has lost {named}", **counts))
     return Contents(folder, run, records)
+
+
+def _move_trial(trial_id: str, source: Path, target: Path) -> None:
+    (target / "trials").mkdir(exist_ok=True)
+    if (attachments := source / "trials" / trial_id).is_dir():
+        shutil.rmtree(target / "trials" / trial_id, ignore_errors=True)
+        attachments.rename(target / "trials" / trial_id)
+    (source / "trials" / f"{trial_id}.json").replace(target / "trials" / f"{trial_id}.json")
 
 
 def _summarised(folder: Path) -> list[str]:

@@ -1,10 +1,10 @@
 """The per-user cache: folders that appear whole or not at all, shared safely between processes."""
 
 import os
-import shutil
+import secrets
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal, get_args
@@ -14,8 +14,10 @@ from platformdirs import user_cache_path
 
 from ortmem.util.errors import UnavailableError, explaining_os_errors
 from ortmem.util.files import user_path
+from ortmem.util.reaper import remove_tree
 
 Kind = Literal["builds", "models", "profiling", "native", "applications"]
+REMEDY = "Free some room, or point ORTMEM_CACHE at another folder."
 
 
 @dataclass(frozen=True)
@@ -34,24 +36,20 @@ def folder(kind: Kind, name: str) -> Path:
 def locked(kind: Kind, name: str, *, wait: bool = True) -> Iterator[Path]:
     """Hold an entry's lock, and get a path to stage it in that is cleared before and after."""
     staging = cache_root() / "staging" / f"{kind}-{name}"
-    lock = cache_root() / "locks" / f"{kind}-{name}.lock"
+    lock = _lock_of(kind, name)
     for parent in (staging.parent, lock.parent, folder(kind, name).parent):
         parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock, timeout=-1 if wait else 0):
-        shutil.rmtree(staging, ignore_errors=True)
+        remove_tree(staging)
         try:
             yield staging
         finally:
-            shutil.rmtree(staging, ignore_errors=True)
+            remove_tree(staging)
 
 
 def ensure(kind: Kind, name: str, fill: Callable[[Path], object], valid: Callable[[Path], bool] = Path.is_dir) -> Path:
     target = folder(kind, name)
-    with explaining_os_errors(
-        f"Cannot write to the cache in {cache_root()}",
-        "Free some room, or point ORTMEM_CACHE at another folder.",
-        UnavailableError,
-    ):
+    with writing():
         if not valid(target):
             with locked(kind, name) as staging:
                 if not valid(target):
@@ -61,9 +59,32 @@ def ensure(kind: Kind, name: str, fill: Callable[[Path], object], valid: Callabl
                         with locked(kind, f"{name}.old") as discarded:
                             target.rename(discarded)
                     staging.rename(target)
+    return use(kind, name)
+
+
+def use(kind: Kind, name: str) -> Path:
+    """An entry's folder, which now counts as used."""
     with suppress(OSError):  # a read-only cache still serves
-        os.utime(target)
-    return target
+        os.utime(folder(kind, name))
+    return folder(kind, name)
+
+
+def writing() -> AbstractContextManager[None]:
+    return explaining_os_errors(f"Cannot write to the cache in {cache_root()}", REMEDY, UnavailableError)
+
+
+@contextmanager
+def scratch(kind: Kind) -> Iterator[Path]:
+    """A new folder for as long as the block lasts. Any that a power cut or a killed container left is removed first."""
+    _clear_staging(kind)
+    name = f"scratch-{secrets.token_hex(4)}"
+    try:
+        with locked(kind, name) as staging:
+            staging.mkdir(mode=0o700)
+            yield staging
+    finally:
+        with suppress(OSError):
+            _lock_of(kind, name).unlink()
 
 
 def ensure_file(kind: Kind, name: str, file: str, make: Callable[[], bytes]) -> Path:
@@ -96,10 +117,18 @@ def prune(unused_days: float) -> list[Entry]:
                 folder(entry.kind, entry.name).rename(staging)
                 removed.append(entry)
     for kind in get_args(Kind):
-        for left in (cache_root() / "staging").glob(f"{kind}-*"):
-            with suppress(Timeout), locked(kind, left.name.removeprefix(f"{kind}-"), wait=False):
-                pass
+        _clear_staging(kind)
     return removed
+
+
+def _clear_staging(kind: Kind) -> None:
+    for left in (cache_root() / "staging").glob(f"{kind}-*"):
+        with suppress(Timeout), locked(kind, left.name.removeprefix(f"{kind}-"), wait=False):
+            pass
+
+
+def _lock_of(kind: Kind, name: str) -> Path:
+    return cache_root() / "locks" / f"{kind}-{name}.lock"
 
 
 def cache_root() -> Path:

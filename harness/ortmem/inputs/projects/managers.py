@@ -1,144 +1,180 @@
-"""npm, pnpm and yarn: how each installs, overrides a version, and lists versions in its lock file."""
+"""npm, pnpm, Yarn and bun: how each installs, overrides a version, and lists versions in its lock file."""
 
 import json
 import os
 import re
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
 
-from ortmem.util.errors import InputError, UnavailableError
-from ortmem.util.files import read_typed_text
+from ortmem.inputs.projects import manifests
+from ortmem.inputs.projects.manifests import DEPENDENCIES, MANIFEST, read_manifest, read_text, table
+from ortmem.util.errors import UnavailableError
 from ortmem.util.groups import grouped
-from ortmem.util.system import run_program
 from ortmem.util.text import Json
 
-MANIFEST = "package.json"
-_DEPENDENCIES = ("dependencies", "devDependencies", "optionalDependencies")
-_PNPM_ENTRY = re.compile(r"^  ['\"]?/?(@?[^@\s'\"]+)@(\d[^(:'\"]*)", re.MULTILINE)
+Release = tuple[int, ...]
+"""A manager's major and minor version."""
+
+_PNPM_ENTRY = re.compile(r"^  ['\"]?/?(@?[^@\s'\"]+)[@/](\d[^(_:'\"]*)", re.MULTILINE)
 _YARN_ENTRY = re.compile(r'^"?(@?[^@\s"]+)@.*:\n  version:? "?([^"\s]+)', re.MULTILINE)
-_PNPM_WITH_A_SETTINGS_FILE = 10
+_BUN_ENTRY = re.compile(r'^    "[^"]+": \["(@?[^@"]+)@(\d[^"]*)"', re.MULTILINE)
+_PNPM_WITH_A_SETTINGS_FILE = (10, 5)
+"""Before that, a pnpm-workspace.yaml without `packages` is an error."""
 
 
 @dataclass(frozen=True)
 class Manager:
     name: str
-    lock: str
+    locks: tuple[str, ...]
+    """The first that exists counts."""
     install: tuple[str, ...]
     without_scripts: str
-    override: Callable[[Path, Json, str, str], None]
-    """Takes the project's root, its manifest, a package and a version."""
+    entries: Callable[[Path], Iterable[tuple[str, str | None]]]
+    """The packages and versions in a lock file."""
+    override: Callable[[Path, Json, str, str, Release], None]
+    """Takes the project's root, its manifest, a package, a version and the manager's own version."""
     environment: Mapping[str, str] = field(default_factory=dict)
+    """For the installation and the build."""
+    own_scripts: tuple[str, ...] = ("postinstall", "prepare")
+    """Those of the project itself that it runs after installing."""
 
-    def command(self, *, runs_scripts: bool) -> list[str]:
-        return [_program(self.name), *self.install, *([] if runs_scripts else [self.without_scripts])]
+    @property
+    def program(self) -> str:
+        if program := shutil.which(self.name):
+            return program
+        remedy = "Install Node.js." if self.name == "npm" else f"Install it: npm install --global {self.name}"
+        remedy = "Run `corepack enable`." if self is YARN_BERRY else remedy
+        raise UnavailableError(f"The project needs {self.name}, which is not on the PATH. {remedy}")
 
-    def pin(self, root: Path, package: str, version: str) -> None:
+    def lock_in(self, root: Path) -> Path | None:
+        return next((root / name for name in self.locks if (root / name).is_file()), None)
+
+    def pin(self, root: Path, package: str, version: str, release: Release) -> None:
         """In a copy of the project."""
-        manifest = read_manifest(root / MANIFEST)
-        for kind in (kind for kind in _DEPENDENCIES if package in manifest.get(kind, ())):
-            manifest[kind][package] = version
-        self.override(root, manifest, package, version)
-        (root / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
+        for folder in manifests.packages_of(root):
+            manifest = read_manifest(folder / MANIFEST)
+            kinds = [kind for kind in DEPENDENCIES if package in table(manifest, kind)]
+            for kind in kinds:
+                manifest[kind][package] = version
+            if folder == root:
+                self.override(root, manifest, package, version, release)
+            if kinds or folder == root:
+                (folder / MANIFEST).write_text(json.dumps(manifest, indent=2), encoding="utf-8")
 
     def locked_versions(self, root: Path) -> dict[str, str]:
         """By package. Several are joined by commas."""
-        if not (root / self.lock).is_file():
-            return {}
-        if self.name == "npm":
-            entries = read_manifest(root / self.lock).get("packages", {}).items()
-            pairs = [
-                (path.rpartition("node_modules/")[2], each.get("version"))
-                for path, each in entries
-                if "node_modules/" in path
-            ]
-        else:
-            pairs = (_PNPM_ENTRY if self.name == "pnpm" else _YARN_ENTRY).findall(
-                read_typed_text(root / self.lock).replace("\r", "")
-            )
+        pairs = self.entries(lock) if (lock := self.lock_in(root)) else []
         return {
             name: ", ".join(sorted({each for _, each in some if each}))
             for name, some in grouped(pairs, lambda pair: pair[0]).items()
         }
 
 
-def read_manifest(path: Path) -> Json:
-    try:
-        found = json.loads(read_typed_text(path))
-    except ValueError as error:
-        raise InputError(f"{path.name} is not valid JSON: {error}. Mend it.") from error
-    return found if isinstance(found, dict) else {}
+def _entries_of_npm(lock: Path) -> list[tuple[str, str | None]]:
+    entries = table(read_manifest(lock), "packages").items()
+    return [
+        (path.rpartition("node_modules/")[2], each.get("version")) for path, each in entries if "node_modules/" in path
+    ]
 
 
-def _program(name: str) -> str:
-    if program := shutil.which(name):
-        return program
-    remedy = "Install Node.js." if name == "npm" else f"Install it: npm install --global {name}"
-    raise UnavailableError(f"The project needs {name}, which is not on the PATH. {remedy}")
+def _matching(entry: re.Pattern[str]) -> Callable[[Path], list[tuple[str, str | None]]]:
+    return lambda lock: entry.findall(read_text(lock))
 
 
-def _override_for_npm(root: Path, manifest: Json, package: str, version: str) -> None:
+def _override_for_npm(root: Path, manifest: Json, package: str, version: str, _: Release) -> None:
     manifest.setdefault("overrides", {})[package] = version
-    for lock in (root / name for name in ("package-lock.json", "npm-shrinkwrap.json") if (root / name).is_file()):
+    if lock := _NPM.lock_in(root):
         # npm applies no override to what is locked already.
         locked = read_manifest(lock)
         is_of_it = re.compile(rf"(^|/)node_modules/{re.escape(package)}(/|$)").search
-        locked["packages"] = {path: each for path, each in locked.get("packages", {}).items() if not is_of_it(path)}
+        locked["packages"] = {path: each for path, each in table(locked, "packages").items() if not is_of_it(path)}
         lock.write_text(json.dumps(locked), encoding="utf-8")
 
 
-def _override_for_pnpm(root: Path, manifest: Json, package: str, version: str) -> None:
-    manifest.setdefault("pnpm", {}).setdefault("overrides", {})[package] = version
-    major = run_program([_program("pnpm"), "--version"], 120, "pnpm failed", cwd=root).stdout.partition(".")[0]
-    if major.isdecimal() and int(major) >= _PNPM_WITH_A_SETTINGS_FILE:
-        path = root / "pnpm-workspace.yaml"
-        settings = (yaml.safe_load(read_typed_text(path)) if path.is_file() else None) or {}
-        settings["overrides"] = (settings.get("overrides") or {}) | manifest["pnpm"]["overrides"]
-        path.write_text(yaml.safe_dump(settings), encoding="utf-8")
+def _override_for_pnpm(root: Path, manifest: Json, package: str, version: str, release: Release) -> None:
+    settings = manifests.read_pnpm_workspace(root)
+    overrides = table(settings, "overrides") | table(table(manifest, "pnpm"), "overrides") | {package: version}
+    manifest.setdefault("pnpm", {})["overrides"] = overrides
+    if release >= _PNPM_WITH_A_SETTINGS_FILE:
+        (root / manifests.PNPM_WORKSPACE).write_text(yaml.safe_dump(settings | {"overrides": overrides}), "utf-8")
 
 
-def _override_for_yarn(_: Path, manifest: Json, package: str, version: str) -> None:
+def _override_for_yarn(_: Path, manifest: Json, package: str, version: str, __: Release) -> None:
     manifest.setdefault("resolutions", {})[package] = version
+
+
+def _override_for_bun(_: Path, manifest: Json, package: str, version: str, __: Release) -> None:
+    """It reads `resolutions` only where there are no `overrides`."""
+    is_like_yarn = "resolutions" in manifest and "overrides" not in manifest
+    manifest.setdefault("resolutions" if is_like_yarn else "overrides", {})[package] = version
 
 
 # Each installs development packages too, whatever NODE_ENV says, and may change the copy's lock file in CI too.
 _NPM = Manager(
     "npm",
-    "package-lock.json",
+    ("npm-shrinkwrap.json", "package-lock.json"),
     ("install", "--include=dev", "--no-audit", "--no-fund"),
     "--ignore-scripts",
+    _entries_of_npm,
     _override_for_npm,
 )
 _PNPM = Manager(
     "pnpm",
-    "pnpm-lock.yaml",
+    ("pnpm-lock.yaml",),
     ("install", "--no-frozen-lockfile", "--prod=false"),
     "--ignore-scripts",
+    _matching(_PNPM_ENTRY),
     _override_for_pnpm,
 )
-_YARN = Manager(
-    "yarn", "yarn.lock", ("install", "--production=false", "--non-interactive"), "--ignore-scripts", _override_for_yarn
-)
-_YARN_2 = Manager(
+YARN = Manager(
     "yarn",
-    "yarn.lock",
+    ("yarn.lock",),
+    ("install", "--production=false", "--non-interactive"),
+    "--ignore-scripts",
+    _matching(_YARN_ENTRY),
+    _override_for_yarn,
+)
+YARN_BERRY = Manager(
+    "yarn",
+    ("yarn.lock",),
     ("install", "--no-immutable"),
     "--mode=skip-build",
+    _matching(_YARN_ENTRY),
     _override_for_yarn,
+    # Plug'n'Play keeps packages in archives, where neither their versions nor ort-web's files could be checked.
     {"YARN_NODE_LINKER": "node-modules"},
+    ("postinstall",),
 )
-LOCKS = tuple(each.lock for each in (_NPM, _PNPM, _YARN))
+_BUN = Manager(
+    "bun", ("bun.lock", "bun.lockb"), ("install",), "--ignore-scripts", _matching(_BUN_ENTRY), _override_for_bun
+)
+_MANAGERS = (_PNPM, YARN, _BUN, _NPM)
 
 
 def manager_of(root: Path) -> Manager:
-    """The one whose lock file is there. Among several, the manifest's `packageManager` decides."""
-    found = [each for each in (_PNPM, _YARN, _NPM) if (root / each.lock).is_file()]
+    """The one whose lock file is there. Among several, or with none, the manifest's `packageManager` decides."""
+    found = [each for each in _MANAGERS if each.lock_in(root)]
     named = str(read_manifest(root / MANIFEST).get("packageManager", "")).partition("@")[0]
-    manager = next((each for each in found if each.name == named), found[0] if found else _NPM)
-    return _YARN_2 if manager is _YARN and "__metadata:" in read_typed_text(root / manager.lock) else manager
+    usual = found[0] if found else _PNPM if (root / manifests.PNPM_WORKSPACE).is_file() else _NPM
+    manager = next((each for each in found or _MANAGERS if each.name == named), usual)
+    lock = manager.lock_in(root)
+    return YARN_BERRY if manager is YARN and lock and "\n__metadata:" in f"\n{read_text(lock)}" else manager
+
+
+def root_of(here: Path) -> Path:
+    """The folder to install in. In a workspace, it lies above the package."""
+    for folder in (here, *here.parents):
+        patterns = [] if folder == here else manifests.workspace_patterns(folder)
+        has_lock = any(each.lock_in(folder) for each in _MANAGERS)
+        if (has_lock and (patterns or folder == here)) or manifests.is_member(here, folder, patterns):
+            return folder
+        if (folder / ".git").exists():
+            break
+    return here
 
 
 def installed(root: Path, package: str) -> list[Path]:
@@ -149,3 +185,7 @@ def installed(root: Path, package: str) -> list[Path]:
             found.add(Path(folder, package).resolve())
         inner[:] = [name for name in inner if name != ".git"]
     return sorted(found)
+
+
+def versions_in(copies: Iterable[Path]) -> list[str]:
+    return sorted({str(read_manifest(each / MANIFEST).get("version")) for each in copies})

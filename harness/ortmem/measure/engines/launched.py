@@ -12,12 +12,12 @@ from typing import ClassVar
 import psutil
 
 from ortmem.measure.engines.carried import CarriedTab, Driver
-from ortmem.measure.engines.children import Children
 from ortmem.measure.engines.engine import BROWSER_ENDED, Engine, TabOptions
 from ortmem.schema.record import Ending
 from ortmem.schema.trial import ENGINE_TITLES, EngineName
 from ortmem.util import system
 from ortmem.util.background import in_thread
+from ortmem.util.children import Children
 from ortmem.util.errors import InputError, UnavailableError, explaining_os_errors
 from ortmem.util.system import run_program
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import JOBS, RESUME, Names, Venue
+from ortmem.inputs.options import JOBS, REBUILD, RESUME, Names, Venue
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -17,4 +17,5 @@ class CheckRequest(Request):
     baseline: str | Path | None = flag("--baseline", "FOLDER", "Earlier results. Only what is worse than them fails.")
     venue: Venue
     jobs: int = flag(*JOBS)
+    rebuild: bool = switch(*REBUILD)
     resume: bool = switch(*RESUME)

@@ -34,9 +34,8 @@ def perform(request: CheckRequest, caller: Caller) -> Contents:
             elif check.build is None:
                 planned.append(trial)
             else:  # as it lies: its package is for the nightly job to follow
-                planned.append(
-                    BuiltApplication(trial, replace(check.building, package=()), path.parent, resumes=request.resume)
-                )
+                building = replace(check.building, package=(), rebuild=check.rebuild or request.rebuild)
+                planned.append(BuiltApplication(trial, building, path.parent, resumes=request.resume))
         except InputError as error:
             raise InputError(f"{path}{f', check {check.name}' if check.name else ''}: {error}") from error
 

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import CDN, JOBS, Venue
-from ortmem.util.flags import Request, flag
+from ortmem.inputs.options import CDN, JOBS, REBUILD, Venue
+from ortmem.util.flags import Request, flag, switch
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,3 +22,4 @@ class NightlyRequest(Request):
     venue: Venue
     cdn: bool | str = flag(*CDN)
     jobs: int = flag(*JOBS)
+    rebuild: bool = switch(*REBUILD)

@@ -37,7 +37,7 @@ class Config:
     """By the name that the history knows each under."""
 
 
-def load(path: Path, catalog: Catalog, engines: Sequence[EngineName] = ()) -> Config:
+def load(path: Path, catalog: Catalog, engines: Sequence[EngineName] = (), *, rebuild: bool = False) -> Config:
     """Read and check the file. Paths in it are relative to it. `engines` are for the checks that name none."""
     path = user_path(path)
     if not path.is_file():
@@ -47,7 +47,8 @@ def load(path: Path, catalog: Catalog, engines: Sequence[EngineName] = ()) -> Co
     try:
         for check in (each for each in file.check if each.package or not each.app):
             for engine in [check.engine] if check.engine else engines or ["chromium"]:
-                watched = _watched(check.model_copy(update={"engine": engine}), path.parent, file.ort, catalog)
+                asked = {"engine": engine} | ({"rebuild": True} if rebuild and check.app else {})
+                watched = _watched(check.model_copy(update=asked), path.parent, file.ort, catalog)
                 name = check.name or (
                     f"{check.app} with {watched.package}" if check.app else series_title(watched.trial)
                 )
@@ -72,7 +73,7 @@ def _watched(check: Check, folder: Path, ort: str | None, catalog: Catalog) -> W
             )
         return Watched(trial, _range(check.ort or ort or "all", ORT_WEB), catalog.index, on_versions(trial, catalog))
     check_building(check.building)
-    application = BuiltApplication(trial, check.building, folder)
+    application = BuiltApplication(trial, check.building, folder, is_nightly=True)
     package = str(application.package)
     locked = application.project.locked_versions.get(package, "").partition(",")[0]
     spec = application.specs[0] if application.specs else f"{locked}..latest" if locked else None

@@ -10,8 +10,8 @@ from contextlib import AsyncExitStack, suppress
 import psutil
 
 from ortmem.measure.engines import protocol
-from ortmem.measure.engines.children import Children
 from ortmem.measure.engines.protocol import GoneError, ProtocolError, Session
+from ortmem.util.children import Children
 from ortmem.util.errors import UnavailableError
 
 _START_TIMEOUT_S = 60

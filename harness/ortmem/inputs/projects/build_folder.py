@@ -1,0 +1,94 @@
+"""The place of one build: a folder for the copy, the commands that run there, and their log."""
+
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Self
+
+from ortmem.inputs.projects import environment
+from ortmem.util import cache, disk
+from ortmem.util.children import Children
+from ortmem.util.command import Command, Tail
+from ortmem.util.errors import UnavailableError
+
+_TIMEOUT_S, _POLL_S = 1800, 0.1
+_LAST_LINES, _LONGEST_LINE = 6, 200
+
+
+class BuildError(Exception):
+    """This version or commit does not build. Another may."""
+
+
+class CommandError(BuildError):
+    def __init__(self, summary: str, last_lines: str) -> None:
+        super().__init__(f"{summary}\n{last_lines}".strip())
+        self.last_lines = last_lines
+
+
+class BuildFolder:
+    """Nothing of it outlasts `open`: no file and no process."""
+
+    def __init__(self, folder: Path, children: Children, stopping: threading.Event) -> None:
+        self.folder, self.copy, self.log = folder, folder / "project", Tail()
+        self._children, self._stopping = children, stopping
+        self.variables = environment.for_a_build() | dict.fromkeys(("TMPDIR", "TMP", "TEMP"), str(children.folder))
+        # A git command of the build must not find a repository that the cache lies in.
+        self.variables["GIT_CEILING_DIRECTORIES"] = str(folder)
+
+    @classmethod
+    @contextmanager
+    def open(cls, stopping: threading.Event) -> Iterator[Self]:
+        """Another thread ends the work in it by setting `stopping`."""
+        with ExitStack() as stack:
+            folder = stack.enter_context(cache.scratch("applications"))
+            yield cls(folder.resolve(), Children(stack, also_removes=[folder]), stopping)
+
+    def check_stopped(self) -> None:
+        if self._stopping.is_set():  # which says nothing about this build, so it is no BuildError
+            raise UnavailableError("The build was interrupted.")
+
+    def run(self, title: str, command: str | Sequence[str], folder: Path, **more: str) -> str:
+        """Gives the end of its output, masked. Raises `BuildError` if it fails."""
+        self.check_stopped()
+        programs = [each / "node_modules" / ".bin" for each in (folder, *folder.parents)]
+        path = [str(each) for each in programs if each.is_relative_to(self.copy)] + [self.variables.get("PATH", "")]
+        variables = self.variables | {"PATH": os.pathsep.join(path), "PWD": str(folder)} | more
+        running, status = Command(self._children, command, folder, variables), None
+        try:
+            for _ in range(int(_TIMEOUT_S / _POLL_S)):
+                self.check_stopped()
+                if (status := running.wait(_POLL_S)) is not None:
+                    break
+        finally:
+            running.end()
+        output = running.tail.text().replace(f"{self.copy}{os.sep}", "")
+        self.log.add(output.encode())
+        self._check_room(output if status else "")
+        if status is None:
+            summary = f"{title} had not ended after {_TIMEOUT_S // 60} minutes. It must not watch or serve."
+            raise CommandError(summary, _last_lines(output))
+        if status:
+            raise CommandError(f"{title} failed with status {status}.", _last_lines(output))
+        return output
+
+    def _check_room(self, output: str) -> None:
+        """Also after a success, since a shell script goes on after a copy that failed."""
+        temporary = self._children.folder.parent
+        if disk.is_full(self.folder):
+            raise UnavailableError(f"The disk of the cache in {cache.cache_root()} is full. {cache.REMEDY}")
+        if disk.is_full(temporary):
+            raise disk.full_temporary_folder(temporary)
+        if disk.says_full(output):
+            raise UnavailableError(
+                f"A disk became full during the build, which writes to the cache in {cache.cache_root()}, to "
+                f"{temporary} and to the package manager's own cache. Free some room, or point ORTMEM_CACHE or TMPDIR "
+                "at another folder."
+            )
+
+
+def _last_lines(output: str) -> str:
+    """Without Node's stack, which would hide its error."""
+    lines = [line for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
+    return "\n".join(line[:_LONGEST_LINE] for line in lines[-_LAST_LINES:])
