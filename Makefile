@@ -8,7 +8,7 @@ PYTEST := $(BIN)/pytest
 # The tests start Python over a hundred times, and each start would compile ortmem and pytest's plugins again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-fast test-slow bench bench-accuracy corpus releases lint format setup engines
+.PHONY: demo test test-fast test-slow bench bench-accuracy corpus releases lint format setup engines git-lfs
 
 demo:
 	@mkdir -p reports
@@ -17,13 +17,13 @@ demo:
 	@echo "Building and measuring examples/search, a Vite application with a leak."
 	@cd examples/search && ../../$(BIN)/ortmem check --exit-zero --out ../../reports/demo-$$(date +%Y-%m-%d-%H%M%S)
 
-test: setup engines lint
+test: setup engines git-lfs lint
 	$(PYTEST) -n 4 --dist worksteal $(ARGS)
 
 test-fast: .venv/installed
 	$(PYTEST) -n 2 --dist worksteal tests/unit -m "not slow and not starts_programs" --hypothesis-profile quick $(ARGS)
 
-test-slow: setup engines
+test-slow: setup engines git-lfs
 	$(PYTEST) -m "slow or replayed" --live --timeout 3600 $(ARGS)
 
 bench: setup
@@ -58,6 +58,11 @@ setup: .venv/installed
 
 engines: .venv/installed
 	$(BIN)/ortmem setup --engine firefox --engine webkit --window
+
+# The tests of builds check out a repository that uses it.
+git-lfs:
+	@command -v git-lfs >/dev/null || { sudo=$$([ $$(id -u) = 0 ] || echo sudo); \
+		$$sudo apt-get update -qq && $$sudo apt-get install -y -qq --no-install-recommends git-lfs; }
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

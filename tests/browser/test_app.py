@@ -138,7 +138,8 @@ def test_applications_from_python_at_once_and_resumed_by_their_content(tmp_path)
     clean, leaking = measure(jobs=2)
     assert (clean["verdict"], leaking["leaks"]) == ("clean", {"array_buffers": 1_000_000})
     build("pr", "kept[0] = new ArrayBuffer(1e6)")
-    same, mended, earlier = measure(resume=True)
+    same, mended = measure(resume=True)
+    (earlier,) = ortmem.load(tmp_path / "out" / "superseded").to_dict()["results"]
     assert (same, mended["verdict"], earlier) == (clean, "clean", leaking)
 
 

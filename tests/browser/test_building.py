@@ -5,6 +5,8 @@ import os
 import shutil
 import subprocess
 import time
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -12,34 +14,13 @@ import applications
 import ortmem
 from bench.common import node_modules
 from ortmem.inputs.models import generated
-from ortmem.util.files import sha256
-from support import COMMAND, PAGES, digest, found, pack, real_files, replayed, slow
+from projects import git, publish, state_of, write
+from support import COMMAND, PAGES, found, real_files, replayed, slow
 
 STEP = ["--build", "node build.mjs", "--click", "#go", "--steps", 12]
+FULL = Path("/dev/full")
 SOUND = "export const draw = () => new ArrayBuffer(4096);"
 LEAKY = "const all = [];\nexport const draw = () => all.push(new ArrayBuffer(4096));"
-
-
-def publish(registry, name, version, script="", **manifest):
-    manifest |= {"name": name, "version": version, "main": "dist/index.js"}
-    content = pack(version, {"index.js": script.encode()}, name=name, manifest=manifest)
-    registry.files[path := f"/{name}/-/{name}-{version}.tgz"] = content
-    known = json.loads(registry.files.get(f"/{name}", "{}")).get("versions", {})
-    known[version] = manifest | {
-        "dist": {"tarball": registry.url + path, "integrity": f"sha512-{digest('sha512', content)}"}
-    }
-    registry.files[f"/{name}"] = json.dumps(
-        {"name": name, "dist-tags": {"latest": version}, "versions": known}
-    ).encode()
-
-
-def git(*arguments):
-    identity = ["-c", "user.name=ortmem", "-c", "user.email=tests@example.invalid"]
-    return subprocess.run(["git", *identity, *arguments], check=True, capture_output=True, text=True).stdout.strip()
-
-
-def state_of(folder):
-    return {path: sha256(path) for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.fixture(scope="module")
@@ -149,7 +130,7 @@ def test_a_nightly_check_reports_a_new_release_once(project, registry, command, 
         "steps = 12",
         "explain = false",
     ]
-    (project / "ortmem.toml").write_text("\n".join(['history = "../history"', "[[check]]", *check]))
+    (project / "ortmem.toml").write_text("\n".join(["[[check]]", *check]))
     os.chdir(tmp_path)
 
     def night(name):
@@ -158,9 +139,52 @@ def test_a_nightly_check_reports_a_new_release_once(project, registry, command, 
         measured = sorted({each["version"] for each in answer["results"]})
         return done.returncode, measured[-1:], [(each["package"], each["after"]) for each in answer["regressions"]]
 
-    assert night("first") == (0, ["1.1.0"], [])
+    assert night("project/reports/first") == (0, ["1.1.0"], [])
+    assert (tmp_path / "builds").read_text() == ".."
     publish(registry, "widget", "1.2.0", LEAKY)
     assert (night("second"), night("third")) == ((1, ["1.2.0"], [("widget", "1.2.0")]), (0, [], []))
+    # The history and the first night's results lie in the project, and only the new release was built.
+    assert ((project / "history" / "state.json").is_file(), (tmp_path / "builds").read_text()) == (True, "...")
+    assert command("nightly", "--config", "project/ortmem.toml", "--rebuild", "--out", "fourth").returncode == 0
+    assert (tmp_path / "builds").read_text() == "......"
+
+
+@pytest.mark.replayed
+def test_each_build_has_its_own_verdict_and_resume_shows_only_the_present_one(
+    command, empty_cache, tmp_path, monkeypatch
+):
+    page = "<button id=go onclick='kept[FEATURE ? kept.length : 0] = new ArrayBuffer(1e6)'>Go</button>"
+    build = 'mkdir dist && sed "s/FEATURE/$VITE_FEATURE/" page.html > dist/index.html'
+    check = f"[[check]]\napp = 'dist'\nbuild = '{build}'\nclick = '#go'\nsteps = 4\nexplain = false"
+    write({"page.html": f"{page}<script>kept = []</script>", "ortmem.toml": check})
+
+    def run(feature, *more):
+        monkeypatch.setenv("VITE_FEATURE", feature)
+        done = command("check", "--json", "--out", "out", "--resume", *more)
+        verdicts = [each["verdict"] for each in json.loads(done.stdout)["results"]]
+        return done.returncode, verdicts, "Using the cached build" in done.stderr, "[1/1]" in done.stderr
+
+    assert run("false") == (0, ["clean"], False, True)
+    assert run("true") == (1, ["leak"], False, True)
+    assert run("false") == (0, ["clean"], True, False)
+    assert run("false", "--rebuild") == (0, ["clean"], False, False)
+    assert (command("report", "out").returncode, command("report", "out/superseded").returncode) == (0, 1)
+
+
+@pytest.mark.own_browser
+@pytest.mark.parametrize("free", [0, 2**30], ids=["at-the-start", "in-a-snapshot"])
+def test_a_full_temporary_folder_ends_a_trial_with_one_message(command, tmp_path, monkeypatch, caplog, free):
+    opening = Path.open
+    write({"site/index.html": "<button id=go onclick='(window.kept ??= []).push(new ArrayBuffer(1e6))'>Go</button>"})
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(total=2**30, free=free))
+    monkeypatch.setattr(
+        Path,
+        "open",
+        lambda path, *more, **named: opening(FULL if ".heapsnapshot" in path.name else path, *more, **named),
+    )
+    done = command("app", "site", "--click", "#go", "--warmup", 1, "--steps", 4, "--out", "out")
+    (message,) = done.stderr.splitlines()
+    assert (done.returncode, "is full. Free some room, or point TMPDIR" in message, caplog.text) == (125, True, "")
 
 
 def test_what_cannot_be_built_is_refused_with_its_remedy(project, command, tmp_path):

@@ -1,6 +1,5 @@
 """Starts the processes of a browser or a build, and leaves neither them nor their folder, even if ortmem is killed."""
 
-import logging
 import os
 import subprocess
 import sys
@@ -14,9 +13,10 @@ from typing import Any
 import psutil
 
 from ortmem.util import disk, reaper, system
+from ortmem.util.log import get_logger
 
 _REAPER = (sys.executable, "-I", "-S", reaper.__file__, str(Path(psutil.__file__).parents[1]))
-_log = logging.getLogger(__name__)
+_log = get_logger(__name__)
 
 
 class Children:
@@ -29,6 +29,7 @@ class Children:
         self._stack, self._lock = stack, threading.Lock()
         self._running: list[psutil.Popen] = []
         with disk.writing_temporary_files(parent):
+            disk.check_temporary_folder(parent)
             self.folder = Path(tempfile.mkdtemp(prefix="ortmem-", dir=parent))
         command = [*_REAPER, "clean", *map(str, (self.folder, *also_removes))]
         null = subprocess.DEVNULL

@@ -34,7 +34,7 @@ class Tail:
         """With secrets masked."""
         text = self._bytes.decode(errors="replace")
         if self._is_cut:  # the cut may have gone through a secret, whose rest would not be recognised
-            text = _CUT + text[text.find("\n", 0, _LONGEST_CUT_LINE) + 1 or _LONGEST_CUT_LINE :]
+            text = _CUT + text[text.find("\n", len(_CUT), _LONGEST_CUT_LINE) + 1 or _LONGEST_CUT_LINE :]
         return masking.mask(_COLOURS.sub("", text))
 
 

@@ -1,6 +1,7 @@
 """Tells a full disk from other failures, since the programs that meet one mostly blame something else."""
 
 import errno
+import os
 import re
 import shutil
 import tempfile
@@ -8,10 +9,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from ortmem.util.errors import UnavailableError
+from ortmem.util.errors import OrtmemError, UnavailableError
 
 _LEAST_FREE_BYTES = 256 * 1024
 _SAYS_FULL = re.compile(r"no space left on device|disk quota exceeded|not enough space on the disk", re.IGNORECASE)
+
+
+class DiskFullError(OrtmemError):
+    """No `UnavailableError`, after which another browser or source would be tried on the same disk."""
 
 
 def is_full(folder: Path) -> bool:
@@ -26,11 +31,18 @@ def says_full(output: str) -> bool:
     return bool(_SAYS_FULL.search(output))
 
 
-def full_temporary_folder(folder: Path | None = None) -> UnavailableError:
-    return UnavailableError(
+def full_temporary_folder(folder: Path | None = None) -> DiskFullError:
+    return DiskFullError(
         f"The disk of the temporary folder {folder or tempfile.gettempdir()} is full. "
         "Free some room, or point TMPDIR at another folder."
     )
+
+
+def check_temporary_folder(folder: Path | None = None) -> None:
+    """Python passes over a TMPDIR that is full, and the programs that ortmem starts do not."""
+    folder = folder or Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
+    if is_full(folder):
+        raise full_temporary_folder(folder)
 
 
 @contextmanager
@@ -41,5 +53,5 @@ def writing_temporary_files(folder: Path | None = None) -> Iterator[None]:
         if error.errno in (errno.ENOSPC, errno.EDQUOT):
             raise full_temporary_folder(folder) from error
         raise UnavailableError(
-            f"Cannot make a temporary folder: {error.strerror or error}. Point TMPDIR at another folder."
+            f"Cannot write temporary files: {error.strerror or error}. Point TMPDIR at another folder."
         ) from error

@@ -77,11 +77,10 @@ class BuildFolder:
         """Also after a success, since a shell script goes on after a copy that failed."""
         temporary = self._children.folder.parent
         if disk.is_full(self.folder):
-            raise UnavailableError(f"The disk of the cache in {cache.cache_root()} is full. {cache.REMEDY}")
-        if disk.is_full(temporary):
-            raise disk.full_temporary_folder(temporary)
+            raise disk.DiskFullError(f"The disk of the cache in {cache.cache_root()} is full. {cache.REMEDY}")
+        disk.check_temporary_folder(temporary)
         if disk.says_full(output):
-            raise UnavailableError(
+            raise disk.DiskFullError(
                 f"A disk became full during the build, which writes to the cache in {cache.cache_root()}, to "
                 f"{temporary} and to the package manager's own cache. Free some room, or point ORTMEM_CACHE or TMPDIR "
                 "at another folder."

@@ -11,6 +11,7 @@ import psutil
 
 from ortmem.measure.engines import protocol
 from ortmem.measure.engines.protocol import GoneError, ProtocolError, Session
+from ortmem.util import disk
 from ortmem.util.children import Children
 from ortmem.util.errors import UnavailableError
 
@@ -31,6 +32,8 @@ async def start(program: str, flags: Sequence[str], stack: AsyncExitStack) -> Se
             process, session = await (_over_pipes if _HAS_PIPES else _over_a_port)(children, command, stack)
             await session.send("Browser.getVersion")
     except (ProtocolError, OSError) as error:
+        if disk.is_full(children.folder) or disk.says_full(children.output()):
+            raise disk.full_temporary_folder() from error
         silence = f"no answer in {_START_TIMEOUT_S} s" if isinstance(error, TimeoutError) else "it ended at once"
         cause = next(iter(children.output().strip().splitlines()), silence).rstrip(".")
         raise UnavailableError(f"The browser {program} did not start: {cause}.") from error

@@ -12,18 +12,29 @@ from ortmem.analysis.causes.heap.graph import HeapGraph, Mask
 from ortmem.analysis.causes.heap.naming import Link, Namer
 from ortmem.analysis.causes.heap.retention import Retention
 from ortmem.measure.engines.protocol import Session
+from ortmem.util import disk
+from ortmem.util.text import Json
 
 
 async def save(session: Session, path: Path, *, ends_tracking: bool = False) -> None:
     """Stream one to a file, which DevTools opens. One that ends tracking has the stack of each allocation."""
+    failures: list[OSError] = []
+
+    def write(event: Json) -> None:
+        try:
+            if not failures:
+                file.write(event["chunk"].encode(errors="replace"))
+        except OSError as error:  # raised here, it would end the connection's reader
+            failures.append(error)
+
     with (
+        disk.writing_temporary_files(),
         path.open("wb") as file,
-        session.listening(
-            "HeapProfiler.addHeapSnapshotChunk",
-            lambda event: file.writelines([event["chunk"].encode(errors="replace")]),
-        ),
+        session.listening("HeapProfiler.addHeapSnapshotChunk", write),
     ):
         await session.send(f"HeapProfiler.{'stopTrackingHeapObjects' if ends_tracking else 'takeHeapSnapshot'}")
+        if failures:
+            raise failures[0]
 
 
 def read(path: Path) -> HeapGraph:
