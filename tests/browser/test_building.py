@@ -182,9 +182,10 @@ def test_a_full_temporary_folder_ends_a_trial_with_one_message(command, tmp_path
         "open",
         lambda path, *more, **named: opening(FULL if ".heapsnapshot" in path.name else path, *more, **named),
     )
-    done = command("app", "site", "--click", "#go", "--warmup", 1, "--steps", 4, "--out", "out")
+    done = command("app", "site", "--click", "#go", "--steps", 6, "--out", "out")
     (message,) = done.stderr.splitlines()
-    assert (done.returncode, "is full. Free some room, or point TMPDIR" in message, caplog.text) == (125, True, "")
+    assert "is full. Free some room, or point TMPDIR" in message
+    assert (done.returncode, caplog.text) == (125, "")
 
 
 def test_what_cannot_be_built_is_refused_with_its_remedy(project, command, tmp_path):

@@ -105,6 +105,12 @@ def test_a_project_in_a_subfolder_gets_the_rest_of_its_repository(project):
         Outcome(build, build_input="../nothing")
 
 
+def test_a_repository_that_tracks_nothing_of_the_project_is_not_copied(project):
+    commit({})
+    enter(project / "untracked")
+    assert Outcome(PAGE + "ls .. > dist/index.html").page == "untracked"
+
+
 def test_a_commit_gets_ignored_inputs_but_no_output_of_head():
     library = "(test -d packages/lib/dist || cp -r packages/lib/src packages/lib/dist)"
     build = f"{library} && {PAGE}cat packages/lib/dist/* .env models/* $(ls src/*.js) > dist/index.html"
@@ -118,6 +124,7 @@ def test_a_commit_gets_ignored_inputs_but_no_output_of_head():
         "old A=1 model main",
         True,
     )
+    assert "Each commit gets these files as they are now: .env, models/m.onnx." in done.told
     assert Outcome(build, at=old, build_input="src/config.js").page == "old A=1 model config main"
     assert Outcome(build).page == "new A=1 model config generated main"
 

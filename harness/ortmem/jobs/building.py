@@ -25,7 +25,8 @@ from ortmem.util.errors import InputError, UnavailableError, suggest
 from ortmem.util.files import user_path
 from ortmem.util.flags import listed
 
-_CLEAN_UP_S = 30
+_CLEAN_UP_S = 10
+"""So long a cancelled build is waited for. What is left after that, the reaper removes."""
 _PACKAGE = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@(.+))?")
 
 

@@ -81,6 +81,9 @@ class Repository:
         """What `git ls-files` lists with these options."""
         return [self.root / name for name in self._read("ls-files", "-z", *options).split("\0") if name]
 
+    def tracks(self, folder: Path) -> bool:
+        return bool(self.files("--", f":(literal){folder.relative_to(self.root).as_posix()}"))
+
     def submodules(self) -> dict[str, str]:
         """The commit of each, by its path."""
         entries = self._read("ls-files", "-z", "--stage").split("\0")

@@ -76,7 +76,12 @@ class Project:
         git = repository.state(variant.commit) if repository else None
         environment.hide_secrets({file.parent for file in files.hashes if file.name.startswith((".env", ".npmrc"))})
         if files.left_out:
-            tell(_about_left_out(files.left_out, self.here))
+            tell(
+                "Not copied, since git ignores them and they look like a build's output: "
+                f"{_named(files.left_out, self.here)}. Have --build make them, or name an input with --build-input."
+            )
+        if variant.commit and files.hashes:
+            tell(f"Each commit gets these files as they are now: {_named(list(files.hashes), self.here)}.")
         names = {file.relative_to(sources.top).as_posix(): content for file, content in files.hashes.items()}
         inputs = fingerprint([names, self._conditions, None if variant.commit else self._links])
         tarball = sha256(Path(variant.wanted[5:])) if variant.wanted and variant.wanted.startswith("file:") else None
@@ -139,10 +144,6 @@ class Project:
         return sorted(str(link) for link in manifests.linked_packages(self.root))
 
 
-def _about_left_out(paths: Sequence[Path], here: Path) -> str:
-    named = ", ".join(os.path.relpath(each, here) for each in paths[:_MOST_NAMED])
+def _named(paths: Sequence[Path], here: Path) -> str:
     more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-    return (
-        f"Not copied, since git ignores them and they look like a build's output: {named}{more}. "
-        "Have --build make them, or add --build-input PATH for one that is an input."
-    )
+    return ", ".join(os.path.relpath(each, here) for each in paths[:_MOST_NAMED]) + more

@@ -96,7 +96,8 @@ class Sources:
     @cached_property
     def _tree(self) -> list[Path]:
         own = [*self._own, *self._inputs]
-        if self._repository and self._repository.root != self._root:
+        # A repository that tracks nothing of the project, such as that of a home folder, is not the project's.
+        if self._repository and self._repository.root != self._root and self._repository.tracks(self._root):
             rest = self._repository.files("--cached", "--others", "--exclude-standard")
             rest += [path for path in self._ignored if path.name.startswith(".env")]
             with suppress(_TooMuchError):  # then the project has to do without the rest

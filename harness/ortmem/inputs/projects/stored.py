@@ -47,7 +47,7 @@ def keep_site(folder: Path, scratch: Path) -> str:
     try:
         site = shutil.copytree(folder, scratch / "site", ignore=_not_served)
     except shutil.Error as error:  # it lists the reason for each file
-        raise OSError(error.args[0][0][2].partition(":")[0]) from error
+        raise OSError(error.args[0][0][2].partition(":")[0].rpartition("] ")[2]) from error
     hashes = {file.relative_to(site).as_posix(): sha256(file) for file in site.rglob("*") if file.is_file()}
     name = f"site-{short_hash(hashes)}"
     cache.ensure("applications", name, lambda staging: site.rename(staging / "site"), lambda at: (at / "site").is_dir())
