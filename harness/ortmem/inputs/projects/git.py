@@ -108,7 +108,7 @@ class Repository:
             commit=commit or self.find("HEAD"),
             branch=None if commit else (self._ask("symbolic-ref", "--quiet", "HEAD") or "").strip() or None,
             refs=self._read("for-each-ref", "--format=%(objectname) %(refname)", *refs),
-            shallow=shallow.read_text("ascii") if shallow.is_file() else "",
+            shallow=shallow.read_text("utf-8") if shallow.is_file() else "",
             settings=[
                 (key, value if has else "true") for key, has, value in entries if _SHARED_SETTINGS.fullmatch(key)
             ],

@@ -22,7 +22,7 @@ _LOCAL = re.compile(r"(?:file:|link:|portal:|(?=\.\.?/|/|~/))(.+)")
 def read_text(path: Path) -> str:
     """Of any size, since a lock file may have many MiB."""
     with explaining_os_errors(f"Cannot read {path}"):
-        return path.read_text("utf-8-sig", "replace")
+        return path.read_text("utf-8", "replace").removeprefix("\ufeff")
 
 
 def read_manifest(path: Path) -> Json:
