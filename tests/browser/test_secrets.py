@@ -8,13 +8,14 @@ import subprocess
 import pytest
 
 import ortmem
+from ortmem.inputs.models import generated
 from support import PAGES, serving
 
 MARKER = "S3CRET"
 BUILD = ["--build", f"B={MARKER}Assigned node build.mjs"]
 FILL = ["--fill", "#first", f"{MARKER}Typed {{step}}", "--fill", "#second", "{env:TYPED}"]
-STEP = [*FILL, "--click", "#go", "--warmup", 2, "--steps", 3]
-HARMLESS = ["--ignore-error", "401|gone"]
+STEP = [*FILL, "--click", "#go", "--steps", 3]
+BRIEFLY = ["--warmup", 1, "--ignore-error", "401|gone"]
 
 
 def files_with(text, *places):
@@ -56,26 +57,33 @@ def test_no_verb_stores_or_prints_a_secret(project, command, tmp_path, monkeypat
     # The places are still quoted, so that the search below could have found the marker in them.
     assert {"main.js#accounts.history", "dom:ul"} <= {cause["id"] for cause in result["causes"]}
     assert 'history.push(["***", "***", "***", new' in " ".join(result["findings"])
-    assert "401 from https://api.example.test/v1 for *** 1,***, ***, *** and ***" in " ".join(result["findings"])
+    assert files_with("401 from https://api.example.test/v1 for ***,***, ***, *** and ***", out)
     run("failed-build", 125, "app", "dist", "--build", f"{BUILD[1]} fail", *STEP)
     assert "Cannot log in with ***, *** or ***" in printed["failed-build"]
-    run("compare", 125, "compare", out / "app", out / "app")
+    run("compare", 1, "compare", out / "app", out / "app")
     run("report", 1, "report", out / "app", out / "failed-build", "--markdown")
-    run("bisect", 0, "bisect", "--app", "dist", "--good", "HEAD~", "--bad", "HEAD", *BUILD, *STEP, *HARMLESS,
+    run("bisect", 0, "bisect", "--app", "dist", "--good", "HEAD~", "--bad", "HEAD", *BUILD, *STEP, *BRIEFLY,
         "--meter", "array_buffers", "--no-explain")  # fmt: skip
 
     subprocess.run(BUILD[1].replace(MARKER, "public"), shell=True, check=True)
     with serving(project / "dist") as url:
         address = f"{url.replace('//', f'//me:{MARKER}Password@')}?token={MARKER}Token#{MARKER}Route"
-        run("profile", 1, "profile", address, *STEP, *HARMLESS)
+        run("profile", 0, "profile", address, *STEP, *BRIEFLY, "--meter", "listeners")
         run("question", 2, "app", address, *FILL, "--click", "#ask")
-        assert 'confirm("Send *** 0,***?")' in printed["question"]
+        assert 'confirm("Send ***,***?")' in printed["question"]
         (tmp_path / "act.py").write_text(
             f"def step(page):\n    page.fill('#first', '{MARKER}Act')\n    page.click('#ask')"
         )
         run("action", 2, "app", url, "--action", tmp_path / "act.py")
+        shutil.copy(generated.path("matmul"), project / "dist" / "m.onnx")
+        model, missing = (address.replace("?", f"{name}.onnx?") for name in ("m", "gone"))
+        run("run", 125, "run", model, "--ort", "1.31.1", "--warmup", 1, "--steps", 1, "--no-explain")
+        run("advise", 2, "advise", missing)
+        run("fit", 2, "fit", missing, "--grow", "n")
+        (tmp_path / "night.toml").write_text(f'[[check]]\nmodel = "{missing}"')
+        run("nightly", 2, "nightly", "--config", tmp_path / "night.toml")
 
-    run("init", 0, "init", "dist", *BUILD, *STEP, *HARMLESS, "--meter", "listeners")
+    run("init", 0, "init", "dist", *BUILD, *STEP, *BRIEFLY, "--meter", "listeners")
     monkeypatch.setenv("B", f"{MARKER}Assigned")
     monkeypatch.setenv("ORTMEM_TEXT_FIRST", FILL[2])
     with (project / "ortmem.toml").open("a") as file:

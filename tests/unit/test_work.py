@@ -100,6 +100,16 @@ def test_a_head_that_does_less_work_has_fixed_nothing(make_observed, head, leak,
     assert any("less work" in gap.text for gap in found.not_compared) == (kinds != ["fix"])
 
 
+@pytest.mark.parametrize(("base", "status"), [([{"a": 1}, *[{}] * 29], 0), ([{}] * 30, 125)])
+def test_a_known_leak_stays_known_if_both_sides_cache_their_results(make_observed, base, status):
+    before, after = (
+        make_record(APP, make_observed(step_log=log(*steps), meters=LEAK), {})
+        for steps in (base, [{"a": 1}, *[{}] * 29])
+    )
+    found = folders.compare([before], [after], "base")
+    assert (found.exit_status([after]), len(found.known_leaks)) == (status, 1)
+
+
 def watch(*happenings, deferred_until=0, blind_for=0):
     """Three seconds, in which each of these has a time and the fields of its moment."""
     moments = [

@@ -304,10 +304,15 @@ class Record(Data):
 
     @property
     def has_failed_steps(self) -> bool:
-        """Whether its steps did not do their work: they failed, or most of them did nothing."""
+        """Whether its steps failed, or did too little for a verdict."""
         is_error = isinstance(self.trial, AppTrial) and self.result.verdict == "error"
-        steps = [each for each in self.result.assessments if each.subject == STEPS]
-        return is_error or any(each.state == "failed" or each.reason in ("idle", "no-model") for each in steps)
+        is_short = self.has_idle_steps and self.result.verdict == "inconclusive"
+        return is_error or is_short or any(each.state == "failed" for each in self.result.assessments)
+
+    @property
+    def has_idle_steps(self) -> bool:
+        """Whether most of its steps were ignored, or did not run the model that others did."""
+        return any(each.reason in ("idle", "no-model") for each in self.result.assessments)
 
     @property
     def is_lasting(self) -> bool:

@@ -15,6 +15,7 @@ _MOST_POINTS = 64
 _SAME_WORK = 0.9
 """A decoder's runs vary with its input, so their average differs a little between runs of different lengths."""
 _NOW_AND_THEN = 0.1
+_SHORTFALLS = ("ignored-steps", "idle-steps", "no-model-runs")
 
 
 def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps: Sequence[Gap] = ()) -> Comparison:
@@ -32,7 +33,8 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
             if shortfall := _less_work(pair):  # less work takes less memory, so only what is worse says anything
                 has_improved = any(each.kind in ("fix", "level") for each in leaks.differences(pair))
                 differences = [each for each in differences if each.kind in ("regression", "verdict")]
-                missed.append(Gap(trial=after.id, text=shortfall, blocks=has_improved or not after.result.model_runs))
+                does_little = after.has_idle_steps or not after.result.model_runs
+                missed.append(Gap(trial=after.id, text=shortfall, blocks=has_improved or does_little))
             found += differences
             levels += peaks.levels(pair)
             curves += _curves(pair)
@@ -87,16 +89,16 @@ def paired(base: Sequence[Record], head: Sequence[Record]) -> list[tuple[Record,
 def _less_work(pair: Pair) -> str | None:
     """In words, if the head's steps ran fewer models than the base's, or ran them less often. Names may differ."""
     before, after = pair.base.result.model_runs, pair.head.result.model_runs
+    less = f"{pair.head_title}: its steps do less work than the base's, so nothing counts as fixed or smaller."
+    if pair.head.has_idle_steps and not pair.base.has_idle_steps:
+        return " ".join([less, *pair.head.result.sentences_of(*_SHORTFALLS)[:1]])
     if before is None or after is None:
         return None
     then, now = (_successful_runs(runs) for runs in (before, after))
     if len(now) >= len(then) and sum(now.values()) >= _SAME_WORK * sum(then.values()):
         return None
     said = [", ".join(f"{model} {runs:g}" for model, runs in each.items()) or "none" for each in (then, now)]
-    return (
-        f"{pair.head_title}: its steps do less work than the base's, so nothing counts as fixed or smaller. "
-        f"Runs of a model in a step of the base: {said[0]}. In the head: {said[1]}."
-    )
+    return f"{less} Runs of a model in a step of the base: {said[0]}. In the head: {said[1]}."
 
 
 def _successful_runs(runs: Sequence[ModelRuns]) -> dict[str, float]:
@@ -143,9 +145,7 @@ def _gaps(pair: Pair) -> Iterator[Gap]:
     for side, record in (("base", pair.base), ("head", head)):
         result = record.result
         if record.has_failed_steps:
-            causes = (
-                result.sentences_of("steps-failed", "ignored-steps", "idle-steps", "no-model-runs") or result.findings
-            )
+            causes = result.sentences_of("steps-failed", *_SHORTFALLS) or result.findings
             text = f"the steps of the {side} did not do their work. {causes[0]}"
         elif result.verdict == "inconclusive" and symptoms.ran_through(record):
             reasons = [each.sentence for each in result.finding_data if each.code != "established"]
