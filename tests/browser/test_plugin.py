@@ -35,7 +35,7 @@ def test_the_documented_example_under_xdist(pytester, embedder, pace):
     done.stdout.fnmatch_lines(["E *Report: *kept/test_without_dispose-chromium-*/report.html", "*= ortmem =*"])
     done.stdout.fnmatch_lines_random(
         [
-            "*test_embedding_leaks_nothing?chromium?: ok, clean",
+            "*test_embedding_leaks_nothing?chromium?: ok, clean. No leak in * steps, each of which ran *.onnx once",
             "*test_embedding_leaks_nothing?chromium?: ok, peak wasm_size * MiB",
             "*test_the_model_leaks_nothing?1.20.1-wasm?: ok, cycle on 1.20.1: leak of 4?? B per step (allowed)",
             "*test_the_model_leaks_nothing?1.21.0-wasm?: ok, cycle on 1.21.0: clean",

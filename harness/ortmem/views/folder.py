@@ -10,6 +10,7 @@ from ortmem.analysis.findings.work import MODEL_RUNS, verdict_with_its_work
 from ortmem.inputs import scenario
 from ortmem.render.blocks import Block, Code, Findings, Headline, Hint, Paragraph, Reach, Section
 from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.meter import WASM_LIVE, WASM_OPAQUE
 from ortmem.schema.meters import METERS, format_value, largest_first
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
@@ -156,9 +157,11 @@ def answers(records: Sequence[Record], *, compare: bool) -> Iterator[Answer]:
             headline += f". {fixed.build.label} does not: upgrade to it"
         details = [] if result.leaks_per_minute else [what_a_step_is(record.trial)]
         details += result.sentences_of(MODEL_RUNS)
+        # The limit may be that of another leak, if ortmem knows none for this one.
+        has_limit = meter.limit or meter.name in (WASM_LIVE, WASM_OPAQUE)
         if result.seconds_left:
             details.append(f"It would reach a limit in about {format_time(result.seconds_left)}.")
-        elif (left := result.steps_left or 0) >= FAR_OFF:
+        elif (left := result.steps_left or 0) >= FAR_OFF and has_limit:
             details.append(f"The leak is small: it would take about {format_roughly(left)} steps to reach a limit.")
         yield Answer(headline, details)
 

@@ -1,7 +1,7 @@
 // An application with no global `ort`, and a button for each thing that it can do. The tests add ort/ and model.onnx.
 
 import { emscriptenModule } from "./module.mjs";
-import { session } from "./session.mjs";
+import { run, session } from "./session.mjs";
 
 const kept = [];
 const cache = new Map();
@@ -32,6 +32,7 @@ const ACTIONS = {
   array: () => kept.push(new Array(16_384).fill(1)),
   async malloc() {
     once ??= await session();
+    await run(once);
     emscriptenModule()._malloc(65_536);
   },
   async slow() {
@@ -41,8 +42,11 @@ const ACTIONS = {
   },
   async cache() {
     if (!cache.has(clicks % 8)) cache.set(clicks % 8, [await session(), new Array(100_000).fill(1)]);
+    await run(cache.get(clicks % 8)[0]);
   },
   async "one-off"() {
+    once ??= await session();
+    await run(once);
     if (clicks === 13) kept.push(await session(), new Uint8Array(50_000_000).fill(1));
   },
   async replaced() {

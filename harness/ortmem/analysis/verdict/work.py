@@ -70,6 +70,8 @@ class Work:
         others = {model: sum(each[model] * n for each, n in by_step) for model in models if model not in regular}
         parts = [f"each of which ran {_listed(regular)}"] if regular else []
         parts += [f"which ran {_listed(others)} in all"] if others else []
+        if not parts and any(run.models for run, _ in self._measured):
+            return "in which every run of a model failed"
         return ", and ".join(parts) or "none of which ran an ONNX model"
 
     @cached_property

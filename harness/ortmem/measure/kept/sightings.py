@@ -128,11 +128,17 @@ def with_newest_handed_over(found: Sequence[Sighting], steps: int) -> list[Sight
             *(line.place for line in kept.made_at[:1]),
         )
         others = alike.setdefault(key, [])
-        if others and kept.steps == {steps} and steps not in others[0].kept.steps:
+        if others and kept.steps == {steps} and _lacks_the_newest(others[0].kept, kept, steps):
             others[0].kept = joined(others[0].kept, kept)
         else:
             others.append(each)
     return [each for others in alike.values() for each in others]
+
+
+def _lacks_the_newest(earlier: Kept, newest: Kept, steps: int) -> bool:
+    """Where a step makes several, the holder of the earlier ones lacks just so many for a whole number a step."""
+    is_short = earlier.count % steps != 0 and (earlier.count + newest.count) % steps == 0
+    return steps not in earlier.steps or is_short
 
 
 def joined(kept: Kept, more: Kept) -> Kept:

@@ -30,6 +30,8 @@ from ortmem.util.text import Json
 
 FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
+_WATCHED_LOAD_SHARE = 1 / 3
+"""Of the timeout. A page that is only watched often works without end, and that work is what is to be measured."""
 _log = get_logger(__name__)
 
 
@@ -235,6 +237,7 @@ class Stepper(Subject):
         if interval and self._is_stepping:  # nothing was started, but a sample is best taken between two bursts
             await self._waiter.pause(interval / 2)
             return
+        timeout *= _WATCHED_LOAD_SHARE if interval else 1
         endless = await self._waiter.wait_until_idle(timeout, is_step=self._is_stepping)
         self._late_work.keep_alive()
         if self._is_stepping and not endless:
