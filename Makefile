@@ -17,9 +17,8 @@ demo:
 	@echo "Building and measuring examples/search, a Vite application with a leak."
 	@cd examples/search && ../../$(BIN)/ortmem check --exit-zero --out ../../reports/demo-$$(date +%Y-%m-%d-%H%M%S)
 
-# More workers than cores, since many tests wait for a page's timers.
 test: setup engines git-lfs lint
-	$(PYTEST) -n 6 --dist worksteal $(ARGS)
+	$(PYTEST) -n 4 --dist worksteal $(ARGS)
 
 test-fast: .venv/installed
 	$(PYTEST) -n 2 --dist worksteal tests/unit -m "not slow and not starts_programs" --hypothesis-profile quick $(ARGS)

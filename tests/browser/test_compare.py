@@ -86,6 +86,8 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
             return re.sub(r"\$\{\{ (.+?) \}\}", first_given, text)
 
         for step in steps:
+            if step.get("id") == "measure" and event == "merge_group":  # from here on it goes as a pull request does
+                return filled(step["env"]["PROPOSED_FOR"]), (temp / "ortmem/memory/base/run.json").is_file()
             if "run" in step:
                 env = os.environ | github | {key: filled(text) for key, text in step["env"].items()}
                 status = subprocess.run(["bash", "-eo", "pipefail", "-c", step["run"]], cwd=temp, env=env).returncode
@@ -107,7 +109,7 @@ def test_the_action_passes_a_known_leak_and_fails_a_new_one_beside_it(tmp_path):
     assert (status, "A new leak of ArrayBuffers, beside the known one: 2,048 B a step" in summary) == (1, True)
     assert "results.push(new ArrayBuffer(added));" in summary
     assert "history.push" not in summary
-    assert (job("queue", "merge_group", known=65536)[0], keys) == (0, ["ortmem:memory:main:push"])
+    assert (job("queue", "merge_group"), keys) == (("main", True), ["ortmem:memory:main:push"])
     same = ortmem.compare(tmp_path / "cache", tmp_path / "cache", out=tmp_path / "same")
     assert (same.exit_status, same.to_dict()["changes"], len(same.to_dict()["known_leaks"])) == (0, [], 1)
     # Nothing can be compared once the selector has changed, so that push has to become the base.

@@ -1,4 +1,4 @@
-"""ortmem on the real packages of bench/corpus. A quick few run by default, and the others are slow."""
+"""ortmem on the real packages of bench/corpus. One row runs by default, and the others are slow."""
 
 import functools
 import re
@@ -11,7 +11,7 @@ from bench.corpus.packages import FORMS, Truth, packages, truth_of
 from bench.corpus.table import Score
 
 PACKAGES = packages()
-QUICK = {("zone", "tidy"), ("zone", "leaking"), ("resvg", "leaking")}
+QUICK = {("zone", "leaking")}
 ROWS = [
     pytest.param(name, form, marks=() if (name, form) in QUICK else pytest.mark.slow)
     for name in PACKAGES

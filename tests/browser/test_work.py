@@ -94,7 +94,7 @@ def test_and_so_it_is_under_a_tests_own_playwright(memory, page, url):
 
 @pytest.mark.parametrize(
     ("name", "query"),
-    [("speak", ""), ("fade", "&spinner"), ("fade-later", ""), ("queue", "&queue&clock"), ("throttled", "")],
+    [("speak", ""), ("fade", "&spinner"), slow("fade-later", ""), ("queue", "&queue&clock"), ("throttled", "")],
 )
 def test_late_work_leaks_at_its_full_size(app, url, watching, name, query):
     _, result = app(f"{url}?delay=300{query}", "--click", f"#{name}", *SIZED)
