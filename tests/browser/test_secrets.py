@@ -98,6 +98,22 @@ def test_no_verb_stores_or_prints_a_secret(project, command, tmp_path, monkeypat
     assert files_with(MARKER, out, project / "ortmem.toml") == []
 
 
+@pytest.mark.slow
+def test_nor_does_a_verb_that_measures_a_model_from_an_address(command, tmp_path):
+    with serving(tmp_path, {"/m.onnx": generated.path("matmul").read_bytes()}) as url:
+        model = f"{url.replace('//', f'//me:{MARKER}Password@')}m.onnx?token={MARKER}Token#{MARKER}Route"
+        (tmp_path / "night.toml").write_text(f'ort = "1.21.0..1.22.0"\n[[check]]\nmodel = "{model}"\nsteps = 3')
+        for name, words in {
+            "run": [model, "--ort", "1.22.0", "--steps", 3, "--export", tmp_path / "out" / "export"],
+            "advise": [model, "--ort", "1.22.0", "--try", "external-data"],
+            "nightly": ["--config", tmp_path / "night.toml"],
+        }.items():
+            done = command(name, *words, "--verbose", "--out", tmp_path / "out" / name)
+            assert (tmp_path / "out" / name / "summary.json").is_file(), done.stderr
+            assert MARKER not in done.stdout + done.stderr
+    assert files_with(MARKER, tmp_path / "out", tmp_path / "history") == []
+
+
 def test_a_fixture_keeps_the_environment_and_queries_out_of_its_report(memory, page, monkeypatch, tmp_path_factory):
     monkeypatch.setenv("LOGIN", f"{MARKER}Login")
     page.goto(f"data:text/html,<button onclick=\"throw Error('{MARKER}Login, http://a/?b={MARKER}')\">Go</button>")

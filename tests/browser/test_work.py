@@ -76,6 +76,14 @@ def test_runs_that_all_fail_are_an_error_with_orts_message(app, folder, engine):
     assert not found(result, "excuse-it", fails_alone=True)
 
 
+def test_caught_failures_are_not_clean_in_a_build_whose_sessions_cannot_be_found(app, folder, tmp_path):
+    library = shutil.copytree(folder, tmp_path / "dist") / "ort" / "ort.wasm.min.mjs"
+    library.write_text(library.read_text().replace("registerBackend:", "renamed:"))
+    done, result = app(tmp_path / "dist", "--click", "#mistyped", *FEW)
+    assert (done.returncode, result["verdict"], result["model_runs"]) == (125, "inconclusive", None)
+    assert "model-runs-uncounted" in codes(result)
+
+
 def test_a_leak_beside_failing_runs_is_a_leak(app, url):
     done, result = app(url, "--click", "#leaks-and-fails", *SIZED)
     assert (done.returncode, result["leaks"], "steps-failed" in codes(result)) == (1, {"array_buffers": MIB}, True)
@@ -131,7 +139,7 @@ def test_a_clock_and_a_spinner_are_no_late_work(command, url, watching, monkeypa
         "app", f"{url}?clock&spinner&delay=100", "--click", "#shows", "--warmup", 6, *FEW[2:], "--out", "out"
     )
     assert (done.returncode, waits) == (0, [])
-    assert done.stdout.splitlines()[0].endswith("No leak in 3 steps, none of which ran an ONNX model")
+    assert done.stdout.splitlines()[0].endswith("No leak in 3 steps, none of which ran a model in ort-web")
 
 
 def test_long_work_is_one_step(memory, page, url):
@@ -144,7 +152,7 @@ def test_long_work_is_one_step(memory, page, url):
 def test_steps_that_background_work_swallows_are_not_counted(command, url):
     done = command("app", f"{url}?delay=60000", "--click", "#long", "--timeout", 2, *FEW, "--out", "out")
     assert (done.returncode, "a larger --timeout waits for it" in done.stdout) == (125, True)
-    assert ": inconclusive\n  The page ignored 3 of 3 steps" in done.stdout
+    assert ": inconclusive\n  The page seems to have ignored 3 of 3 steps" in done.stdout
 
 
 @pytest.mark.slow

@@ -36,7 +36,7 @@ def log(*steps, source=lambda _: "page"):
 @pytest.mark.parametrize(
     ("steps", "words"),
     [
-        ([{}] * 4, "none of which ran an ONNX model"),
+        ([{}] * 4, "none of which ran a model in ort-web"),
         ([{"a": 1, "b": 12}] * 4, "each of which ran a once and b 12 times"),
         ([{"a": 2, "b": 3}, None, {"a": 2, "b": 4}], "each of which ran a twice, and which ran b 7 times in all"),
         ([dict.fromkeys("abcde", 1)], "each of which ran a once, b once, c once and 2 other models"),
@@ -68,6 +68,14 @@ def test_most_steps_have_to_do_the_work_but_a_leak_stays_one(make_observed, step
     result = judge(APP, make_observed(step_log=log(*steps)))
     assert (result.verdict, result.steps) == (verdict, counted)
     assert judge(APP, make_observed(step_log=log(*steps), meters=LEAK)).verdict == "leak"
+
+
+@pytest.mark.parametrize(("counts_models", "verdict"), [(True, "clean"), (False, "inconclusive")])
+def test_steps_whose_runs_could_not_be_counted_are_not_clean(make_observed, counts_models, verdict):
+    uncounted = log(*[{}] * 30).replace(counts_models=counts_models)
+    result = judge(APP, make_observed(step_log=uncounted))
+    assert (result.verdict, bool(result.sentences_of("model-runs-uncounted"))) == (verdict, not counts_models)
+    assert judge(APP, make_observed(step_log=uncounted, meters=LEAK)).verdict == "leak"
 
 
 @pytest.mark.parametrize(("last", "verdict"), [(28, "clean"), (12, "inconclusive")])

@@ -20,6 +20,7 @@
 
   const failed = () => {
     failedCalls++;
+    ortmemProbe.note("failed_call");
     ortmemProbe.origin("failed_calls", { what: "failed call" });
   };
 

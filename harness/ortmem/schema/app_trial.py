@@ -300,7 +300,8 @@ class StepLog(Data):
     incidents: list[Incident] = []
     """In the order in which they first came."""
     pending: list[PendingWork] = []
-    counts_models: bool = False
+    counts_models: bool | None = None
+    """False if ort was at work and its calls could not be counted. None in a log from before they were."""
     base_path: str | None = None
     """The start of a failed address, without which it names a file of the served folder."""
 

@@ -21,8 +21,11 @@ def about_model_runs(case: Case) -> Iterator[Finding]:
         return
     if ran := case.work.in_words():
         yield finding(MODEL_RUNS, "ortmem measured {steps:step}, {ran}.", steps=case.counted_steps, ran=ran)
-    elif "session" in case.observed.facts:
-        words = "The runs of models were not counted, so a step whose runs fail or are skipped would go unnoticed."
+    elif case.work.log.counts_models is False:
+        words = (
+            "ortmem did not find ort-web's InferenceSession in this build, so it cannot tell whether the steps' runs "
+            "failed or were skipped. Please report that as a bug in ortmem, with your bundler and its version."
+        )
         yield finding("model-runs-uncounted", words)
 
 
@@ -31,8 +34,9 @@ def about_missing_work(case: Case) -> Iterator[Finding]:
     idle = work.count(lambda run: run.is_idle and not run.was_ignored)
     if work.ignored:
         words = (
-            "The page ignored {ignored:count} of {steps:step}, which came while it was still busy, and they are not "
-            "counted.[{leaks:if} A step that it takes leaks more than these sizes, which are averages over all.] "
+            "The page seems to have ignored {ignored:count} of {steps:step}: they came too soon after other work, and "
+            "showed none of their own. They are not counted."
+            "[{leaks:if} A step that it takes leaks more than these sizes, which are averages over all.] "
             "[{has_background:if}Raise --timeout, so that each step waits for its work.]"
             "[{is_throttled:if}Add --wait-for with what shows that it is ready again, or wait in an action.]"
         )

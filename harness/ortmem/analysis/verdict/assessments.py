@@ -65,6 +65,8 @@ def _of_the_steps(evidence: Evidence) -> Assessment:
         return Assessment(subject=STEPS, state="failed", reason="incident")
     if shortfall := Work(log, rules.warmup, rules.is_watched).shortfall:
         return _unknown(STEPS, shortfall)
+    if log.counts_models is False:  # so every run may have failed
+        return _unknown(STEPS, "unreadable")
     if observed.cut_short:
         return _unknown(STEPS, observed.cut_short)
     if observed.steps_done <= rules.warmup or not evidence.trends:

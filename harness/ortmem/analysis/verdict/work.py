@@ -72,7 +72,7 @@ class Work:
         parts += [f"which ran {_listed(others)} in all"] if others else []
         if not parts and any(run.models for run, _ in self._measured):
             return "in which every run of a model failed"
-        return ", and ".join(parts) or "none of which ran an ONNX model"
+        return ", and ".join(parts) or "none of which ran a model in ort-web"
 
     @cached_property
     def _measured(self) -> list[tuple[StepRun, int]]:

@@ -105,8 +105,8 @@ class Stepper(Subject):
 
     @property
     def step_log(self) -> StepLog:
-        # A run that only the wasm module told of shows that the probe has not found ort's JavaScript.
-        counts_models = self.is_probed and (self._models.has_heard or "session" not in self._tab.facts)
+        # A call that only the wasm module told of shows that the probe has not found ort's JavaScript.
+        counts_models = self._models.has_heard or not self._tab.facts.keys() & {"run", "failed_call"}
         return self._journal.log.replace(counts_models=counts_models)
 
     @property
