@@ -161,6 +161,17 @@ def steps_site():
 
 
 @pytest.fixture(scope="session")
+def work_folder(site, tmp_path_factory):
+    """tests/pages/work, with ort-web and its models."""
+    folder = shutil.copytree(PAGES / "work", tmp_path_factory.mktemp("work") / "dist")
+    shutil.copytree(site / "ort", folder / "ort")
+    for name in ("encoder", "decoder"):
+        shutil.copy(generated.path("matmul"), folder / f"{name}.onnx")
+    (folder / "corrupt.onnx").write_text("no model")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def silero():
     def fill(folder):
         download = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", folder]

@@ -15,12 +15,13 @@ from support import PAGES, ROOT, slow, static
 
 @pytest.mark.parametrize("options", ["{ steps: 12 }", slow("{ steps: 40 }"), slow("{}")])
 def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
-    search, steps_site, browser_type_launch_args, tmp_path, options
+    search, steps_site, work_folder, browser_type_launch_args, tmp_path, options
 ):
     example = ROOT / "examples" / "memory.spec.ts"
     assert example.read_text() in (ROOT / "docs" / "ci" / "comparing.md").read_text()
     (tmp_path / example.name).write_text(example.read_text().replace("{ steps: 40 }", options))
-    shutil.copy(PAGES / "steps" / "steps.spec.js", tmp_path)
+    for name in ("steps", "work"):
+        shutil.copy(PAGES / name / f"{name}.spec.js", tmp_path)
     (tmp_path / "package.json").write_text("{}")
     packages = [
         f"@playwright/test@{json.loads((ROOT / 'package.json').read_text())['devDependencies']['@playwright/test']}"
@@ -28,10 +29,10 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
     install = ["npm", "install", "--silent", "--prefer-offline", "--no-audit", "--install-links"]
     subprocess.run([*install, *packages, ROOT / "packages" / "playwright"], cwd=tmp_path, check=True)
     launch = {"executablePath": browser_type_launch_args["executable_path"], "args": browser_type_launch_args["args"]}
-    with static(search) as url:
-        addresses = {"fixed": f"{url}?fixed", "dispose": f"{url}?dispose", "steps": steps_site}
+    with static(search) as url, static(work_folder) as work:
+        addresses = {"fixed": f"{url}?fixed", "dispose": f"{url}?dispose", "steps": steps_site, "work": work}
         projects = [
-            {"name": name, "use": {"baseURL": address}, "testMatch": "steps.*" if name == "steps" else example.name}
+            {"name": name, "use": {"baseURL": address}, "testMatch": example.name if "?" in address else f"{name}.*"}
             for name, address in addresses.items()
         ]
         config = {"workers": 2, "timeout": 120_000, "use": {"launchOptions": launch}, "projects": projects}
@@ -41,7 +42,7 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | program, capture_output=True, check=False)
     specs = [spec for suite in json.loads(done.stdout)["suites"] for spec in suite["specs"]]
     results = {test["projectName"]: test["results"][0] for spec in specs for test in spec["tests"]}
-    assert [results[name]["status"] for name in addresses] == ["passed", "failed", "passed"], [
+    assert [results[name]["status"] for name in addresses] == ["passed", "failed", "passed", "passed"], [
         each.get("error", {}).get("message") for each in results.values()
     ]
     line = line_of(PAGES / "search" / "src" / "worker.js", "await pipeline(")

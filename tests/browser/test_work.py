@@ -5,7 +5,6 @@ import sys
 
 import pytest
 
-from ortmem.inputs.models import generated
 from ortmem.measure.targets.application import late_work
 from ortmem.util.units import MIB
 from support import PAGES, codes, figures, found, running, serving, slow
@@ -19,13 +18,8 @@ def runs(model, per_step, failed=0, source="page"):
 
 
 @pytest.fixture(scope="module")
-def folder(site, tmp_path_factory):
-    folder = shutil.copytree(PAGES / "work", tmp_path_factory.mktemp("work") / "dist")
-    shutil.copytree(site / "ort", folder / "ort")
-    for name in ("encoder", "decoder"):
-        shutil.copy(generated.path("matmul"), folder / f"{name}.onnx")
-    (folder / "corrupt.onnx").write_text("no model")
-    return folder
+def folder(work_folder):
+    return work_folder
 
 
 @pytest.fixture(scope="module")
@@ -102,7 +96,15 @@ def test_and_so_it_is_under_a_tests_own_playwright(memory, page, url):
 
 @pytest.mark.parametrize(
     ("name", "query"),
-    [("speak", ""), ("fade", "&spinner"), slow("fade-later", ""), ("queue", "&queue&clock"), ("throttled", "")],
+    [
+        ("speak", ""),
+        ("fade", "&spinner"),
+        slow("fade-later", ""),
+        ("queue", "&queue&clock"),
+        ("queue", "&inline"),
+        ("throttled", ""),
+        ("throttled-unseen", ""),
+    ],
 )
 def test_late_work_leaks_at_its_full_size(app, url, watching, name, query):
     _, result = app(f"{url}?delay=300{query}", "--click", f"#{name}", *SIZED)

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from ortmem.analysis.compare import folders
 from ortmem.analysis.steps.late_work import Learner, Moment, Watch
-from ortmem.analysis.steps.pacing import Pacer
+from ortmem.analysis.steps.pacing import HiddenWork, Pacer
 from ortmem.analysis.verdict.judge import judge, make_record
 from ortmem.analysis.verdict.work import Work
 from ortmem.schema.app_trial import App, AppTrial, ModelCount, StepLog, StepRun
@@ -202,3 +202,21 @@ def test_a_throttle_longer_than_the_first_test_is_found_when_it_comes_back():
 def test_a_page_that_no_pause_helps_is_not_slowed_for_long(works):
     shorter, longer = (paced(works, 0.125, steps)[1] for steps in (40, 400))
     assert (shorter < 5 + 30, longer - shorter) == (True, 360 * 0.125)
+
+
+@pytest.mark.parametrize(
+    ("runs", "counted"),
+    [
+        (lambda step: {"handler", "work"}, 2),
+        (lambda step: {"handler", "open" if step % 2 else "close"}, 2),
+        (lambda step: {"handler", "load"} if step == 1 else {"handler"}, 4),
+    ],
+)
+def test_functions_are_counted_only_briefly_on_a_page_that_shows_nothing_and_has_no_throttle(runs, counted):
+    hidden, pacer, steps = HiddenWork(), Pacer(3, 60), 0
+    hidden.add_first(has_shown_work=False)
+    for step in range(1, 30):
+        functions = frozenset(runs(step)) if hidden.wants_functions else None
+        steps += functions is not None
+        pacer.add(step, has_worked=hidden.add(functions, has_shown_work=False, is_paced=pacer.interval > 0))
+    assert (steps, pacer.is_throttled) == (counted, False)

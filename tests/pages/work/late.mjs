@@ -22,6 +22,13 @@ if (query.has("queue")) {
     hasJob = false;
   }, delay);
 }
+if (query.has("inline")) {
+  const kept = [];
+  setInterval(() => {
+    if (hasJob) kept.push(new ArrayBuffer(2 ** 20));
+    hasJob = false;
+  }, delay);
+}
 if (query.has("clock")) setInterval(() => (clock.textContent = Date.now()), delay);
 if (query.has("spinner")) clock.className = "spinning";
 if (query.has("events")) {
@@ -60,6 +67,11 @@ addButtons({
     if (performance.now() - lastClick < delay) return;
     lastClick = performance.now();
     show(++clicks);
+    keep();
+  },
+  "throttled-unseen"() {
+    if (performance.now() - lastClick < delay) return;
+    lastClick = performance.now();
     keep();
   },
   async long() {

@@ -46,3 +46,42 @@ class Pacer:
         elif self._next_test > self._tested and self._tests < _MOST_TESTS:
             self.interval = self._tested = self._next_test
             self._tests, self._is_testing = self._tests + 1, True
+
+
+class HiddenWork:
+    """Tells whether a step worked, on a page whose steps change nothing, start nothing and run no model.
+
+    An ignored step runs only some of the functions that ran in a step after a pause.
+    """
+
+    def __init__(self) -> None:
+        self._after_a_pause: frozenset[str] | None = None
+        self._is_needed, self._is_ruled_out = False, False
+        self._steps_unpaced = 0
+
+    @property
+    def wants_functions(self) -> bool:
+        """Of the next step."""
+        return self._is_needed and not self._is_ruled_out
+
+    @property
+    def wants_pause(self) -> bool:
+        return self.wants_functions and self._after_a_pause is None
+
+    def add_first(self, *, has_shown_work: bool) -> None:
+        """The first step may load things, so what it shows rules nothing out."""
+        self._is_needed = not has_shown_work
+
+    def add(self, functions: frozenset[str] | None, *, has_shown_work: bool, is_paced: bool) -> bool:
+        """Returns whether the step worked. `is_paced` says that the pacer has slowed the steps down."""
+        self._is_needed = True
+        self._is_ruled_out |= has_shown_work
+        if functions is None or self._is_ruled_out:
+            return has_shown_work
+        if self._after_a_pause is None:
+            self._after_a_pause = functions
+            return True
+        has_worked = not functions < self._after_a_pause
+        self._steps_unpaced += not is_paced
+        self._is_ruled_out = not is_paced and (has_worked or self._steps_unpaced > 1)
+        return has_worked

@@ -10,43 +10,83 @@ from contextlib import asynccontextmanager, suppress
 from ortmem.measure.engines.chromium.realms import Realms
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.text import Json
+from ortmem.util.units import KIB
 
 _PATIENCE_S = 1
 """A worker that is in a long task answers only after it."""
+_NEW_BUFFERS = "new buffers"
+"""Stands for code that calls no function, such as a job that is written out in the loop that does it."""
+_LEAST_NEW_BUFFERS = 16 * KIB
+"""V8 counts the source of the scripts that Playwright evaluates with them."""
 
 
-@asynccontextmanager
-async def counting_calls(realms: Realms) -> AsyncIterator[Callable[[], Awaitable[frozenset[str]]]]:
-    """Gives a function that names the functions which ran since it was last called, in the realms that exist now."""
-    sessions = {realm.session for realm in realms.scriptable() if not realm.is_busy}
+class CallCounter:
+    """Counts for as long as anybody listens. Taking V8's counts resets them, so each listener gets a copy."""
 
-    async def ask_each(*commands: tuple[str, Json]) -> list[Json]:
-        return await asyncio.gather(*(_ask(session, commands) for session in sessions))
+    def __init__(self, realms: Realms) -> None:
+        self._realms = realms
+        self._listeners: list[set[str]] = []
+        self._buffer_bytes: dict[Session, int] = {}
 
-    async def take() -> frozenset[str]:
-        answers = await ask_each(("Profiler.takePreciseCoverage", {}))
-        # The probe's scripts and Playwright's have no address.
-        scripts = (script for answer in answers for script in answer.get("result", ()) if script["url"])
-        return frozenset(
-            f"{_lasting_name(script['url'])} {function['ranges'][0]['startOffset']}"
-            for script in scripts
-            for function in script["functions"]
-            if function["ranges"][0]["count"]
+    @asynccontextmanager
+    async def listen(self) -> AsyncIterator[Callable[[], Awaitable[frozenset[str]]]]:
+        """Gives a function that names the functions which ran since it was last called, in today's realms."""
+        heard: set[str] = set()
+
+        async def take() -> frozenset[str]:
+            await self._share_counts()
+            taken = frozenset(heard)
+            heard.clear()
+            return taken
+
+        try:
+            await (self._share_counts() if self._listeners else self._start())
+            self._listeners.append(heard)
+            yield take
+        finally:
+            self._listeners = [each for each in self._listeners if each is not heard]
+            if not self._listeners:
+                await self._ask_each(("Profiler.stopPreciseCoverage", {}), ("Profiler.disable", {}))
+
+    async def _start(self) -> None:
+        self._buffer_bytes = {realm.session: 0 for realm in self._realms.scriptable() if not realm.is_busy}
+        answers = await self._ask_each(
+            ("Profiler.enable", {}),
+            ("Profiler.startPreciseCoverage", {"callCount": True}),
+            ("Runtime.getHeapUsage", {}),
         )
+        for session, answer in answers.items():
+            self._buffer_bytes[session] = answer.get("backingStorageSize", 0)
 
-    try:
-        await ask_each(("Profiler.enable", {}), ("Profiler.startPreciseCoverage", {"callCount": True}))
-        yield take
-    finally:
-        await ask_each(("Profiler.stopPreciseCoverage", {}), ("Profiler.disable", {}))
+    async def _share_counts(self) -> None:
+        ran: set[str] = set()
+        answers = await self._ask_each(("Profiler.takePreciseCoverage", {}), ("Runtime.getHeapUsage", {}))
+        for session, answer in answers.items():
+            ran.update(
+                f"{_lasting_name(script['url'])} {function['ranges'][0]['startOffset']}"
+                for script in answer.get("result", ())
+                if script["url"]  # the probe's scripts and Playwright's have no address
+                for function in script["functions"]
+                if function["ranges"][0]["count"]
+            )
+            before = self._buffer_bytes[session]
+            self._buffer_bytes[session] = answer.get("backingStorageSize", before)
+            if self._buffer_bytes[session] - before >= _LEAST_NEW_BUFFERS:
+                ran.add(_NEW_BUFFERS)
+        for heard in self._listeners:
+            heard |= ran
+
+    async def _ask_each(self, *commands: tuple[str, Json]) -> dict[Session, Json]:
+        answers = await asyncio.gather(*(_ask(session, commands) for session in self._buffer_bytes))
+        return dict(zip(self._buffer_bytes, answers, strict=True))
 
 
 async def _ask(session: Session, commands: tuple[tuple[str, Json], ...]) -> Json:
-    """All are sent at once, so that a busy realm carries them out even after the answer has been given up."""
+    """All are sent at once, so that a busy realm carries them out even after the answers have been given up."""
     with suppress(ProtocolError, TimeoutError):
         async with asyncio.timeout(_PATIENCE_S):
             answers: list[Json] = await asyncio.gather(*(session.send(*command) for command in commands))
-            return answers[-1]
+            return {name: value for answer in answers for name, value in answer.items()}
     return {}
 
 

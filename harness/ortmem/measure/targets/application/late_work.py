@@ -61,7 +61,7 @@ class LateWork:
     def __init__(self, waiter: WorkWaiter, coverage: Coverage, timeout: float) -> None:
         self._waiter, self._coverage, self._timeout = waiter, coverage, timeout
         self._longest_deferred = max(WATCH_S, _DEFERRED_SHARE * timeout)
-        self._at_rest: frozenset[str] = frozenset()
+        self.at_rest: frozenset[str] = frozenset()
         self._learners: dict[int | None, Learner] = {}
         self.keep_alive: Callable[[], None] = lambda: None
         """Hears that the page has answered, so that the time of a watch is not taken for a hang."""
@@ -75,7 +75,7 @@ class LateWork:
                 await asyncio.sleep(_WATCH_POLL_S)
                 before, state = state, await self._state()
                 activity |= await take_functions() | frozenset(state.counts - before.counts)
-        self._at_rest |= activity
+        self.at_rest |= activity
 
     async def wait(self, gesture: int | None) -> Outcome:
         """After a gesture of this number; or with None, after the step. Only that is watched without a reason."""
@@ -97,9 +97,9 @@ class LateWork:
                 if at > max(self._timeout, stay) + WATCH_S:
                     return Outcome({}, is_endless=True)
                 await asyncio.sleep(_WATCH_POLL_S)
-                functions = await take_functions() - self._at_rest
+                functions = await take_functions() - self.at_rest
                 before, state, at = state, await self._state(), time.monotonic() - began
-                events = frozenset(state.counts - before.counts) - self._at_rest
+                events = frozenset(state.counts - before.counts) - self.at_rest
                 # The time at rest was too short to show what so slow a timer does, so the rest may all be its work.
                 if has_slow_timer_fired := has_slow_timer_fired or state.tick > WATCH_S:
                     events, functions, blind_for = frozenset(), frozenset(), WATCH_S

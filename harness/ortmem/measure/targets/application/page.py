@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import Collection, Sequence
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,7 +13,7 @@ from ortmem.analysis.verdict import failures
 from ortmem.inputs.application import base_path_of
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.browser import Browser
-from ortmem.measure.engines.chromium.coverage import counting_calls
+from ortmem.measure.engines.chromium.coverage import CallCounter
 from ortmem.measure.engines.chromium.realms import POPUP
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
@@ -37,7 +36,7 @@ _MOST_CONSOLE_ERRORS = 3
 
 class AppPage(Stepper):
     def __init__(self, tab: ChromiumTab, page: Any, *, answers_dialogs: bool, unprobed: Pace | None = None) -> None:
-        super().__init__(tab, tab.reader.ask_scripted, partial(counting_calls, tab.realms), unprobed)
+        super().__init__(tab, tab.reader.ask_scripted, CallCounter(tab.realms).listen, unprobed)
         self.tab = tab
         self.environment: dict[str, Any] = {}
         tab.realms.watchers += [self._exceptions.watch, self._requests.watch, self._downloads.watch]

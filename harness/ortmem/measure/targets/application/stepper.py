@@ -7,10 +7,11 @@ import asyncio
 import time
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-from ortmem.analysis.steps.pacing import Pacer
+from ortmem.analysis.steps.pacing import HiddenWork, Pacer
 from ortmem.analysis.verdict import failures
 from ortmem.measure.engines.engine import Tab
 from ortmem.measure.subject import EndedError, Mark, Recorder, Stretch, Subject
@@ -98,7 +99,9 @@ class Stepper(Subject):
         self._journal.restart(script.app.ignored_errors)
         self._late_work = LateWork(self._waiter, self._coverage, script.timeout)
         self._pacer = Pacer(late_work.WATCH_S, script.timeout)
+        self._hidden_work = HiddenWork()
         self._knows_rest = self._has_endless_work = self._steps_run_models = False
+        self._step_began = 0.0
         # The script's own deadlines come first, since they can say what was waited for.
         self.grace = script.timeout + 2
         self.has_teardown = script.teardown is not _nothing
@@ -133,10 +136,14 @@ class Stepper(Subject):
         self._late_work.keep_alive = recorder.keep_alive
         await self._pause_before(stretch.first, recorder)
         self._journal.begin_step(stretch.first)
-        self._is_stepping, began, had_endless_work = True, time.monotonic(), self._has_endless_work
+        self._is_stepping, self._step_began, had_endless_work = True, time.monotonic(), self._has_endless_work
+        # Beside endless work, not even a step after a pause is known to have worked.
+        counts_calls = self._hidden_work.wants_functions and not had_endless_work
         try:
             await self._ask("beginStep")
-            await self._do(self.script.step(stretch.first))
+            async with self._coverage() if counts_calls else nullcontext() as take_functions:
+                await self._do(self.script.step(stretch.first))
+                functions = await take_functions() - self._late_work.at_rest if take_functions else None
             # A realm that is too busy to say, or has no probe, may have done anything.
             signs = [each or {"code_ran": True, "worked": True} for each in (await self._ask("endStep")).values()]
         finally:
@@ -147,7 +154,11 @@ class Stepper(Subject):
             has_worked &= run.has_run_a_model or run.failed or not self._steps_run_models
             if stretch.first:  # the first step may load things, and says nothing about the others
                 self._steps_run_models |= run.has_run_a_model
-                self._pacer.add(began, has_worked=has_worked)
+                is_paced = self._pacer.interval > 0
+                has_worked = self._hidden_work.add(functions, has_shown_work=has_worked, is_paced=is_paced)
+                self._pacer.add(self._step_began, has_worked=has_worked)
+            else:
+                self._hidden_work.add_first(has_shown_work=has_worked)
             run = run.replace(was_ignored=not has_worked and (had_endless_work or self._pacer.is_throttled))
         self._journal.add_step(run)
 
@@ -209,6 +220,8 @@ class Stepper(Subject):
                 await self._ask("beginRest")
                 await self._tab.while_alive(self._late_work.observe_rest())
                 self._knows_rest = True
+            if self._hidden_work.wants_pause:  # the watch after the first step has mostly been one
+                await asyncio.sleep(self._step_began + late_work.WATCH_S - time.monotonic())
             await asyncio.sleep(self._pacer.pause(time.monotonic()))
             self.pace.pauses[step] = time.monotonic() - began
         recorder.keep_alive()
