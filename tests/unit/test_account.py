@@ -1,7 +1,5 @@
 """The account of the browser's processes, compiled code, and what an allowance covers."""
 
-from itertools import accumulate
-
 import pytest
 from pytest import approx
 
@@ -66,8 +64,10 @@ def test_only_what_the_compiler_reports_is_put_down_to_it(accounted):
     assert accounted(compiling | {"partition_alloc": lambda step: MIB * step}).leaks == {"unexplained": MIB}
 
 
-def test_a_compiler_that_could_hide_too_much_is_not_clean(accounted):
-    assert accounted({"compiler": lambda _: 2000 * MIB, "malloc": lambda _: 2100 * MIB}).verdict == "inconclusive"
+def test_what_a_busy_compiler_could_hide_is_in_the_stated_floor(accounted):
+    result = accounted({"compiler": lambda _: 2000 * MIB, "malloc": lambda _: 2100 * MIB})
+    (floors,) = [each.figures for each in result.finding_data if each.code == "account-floors"]
+    assert (result.verdict, floors["footprint"]) == ("clean", approx(MIB + 0.35 * 2000 * MIB / 256))
 
 
 def test_a_meter_explains_only_the_allocator_that_it_lies_in(accounted):
@@ -124,16 +124,6 @@ def test_a_process_that_grows_in_another_engine_is_not_clean(make_trial, make_ob
     assert judge(make_trial(engine="firefox"), observed.model_copy(update={"samples": samples})).verdict == verdict
 
 
-def test_compiled_code_is_taken_out_of_the_javascript_heap_only_on_evidence(accounted):
-    def bursts(step):
-        return sum(hash((each, 1)) % 23_000 for each in range(step) if hash((each, 2)) % 7 == 0)
-
-    assert accounted({"code": bursts}, meters={"js_heap": bursts}).verdict == "clean"
-    assert accounted({}, meters={"js_heap": bursts}).verdict in ("leak", "inconclusive")
-    both = accounted({"code": bursts}, meters={"js_heap": lambda step: bursts(step) + 2 * KIB * step})
-    assert both.leaks == {"js_heap": approx(2 * KIB, rel=0.1)}
-
-
 @pytest.mark.parametrize(
     ("allowed", "growing", "is_expected"),
     [
@@ -159,7 +149,7 @@ def test_an_allowed_or_expected_leak_covers_the_same_memory_under_a_new_meter(
 
 
 def test_a_run_too_short_for_one_meter_says_what_it_did_establish(make_trial, make_observed):
-    result = judge(make_trial(warmup=1), make_observed(6, meters={"js_heap": lambda step: 40 * KIB * step}))
+    result = judge(make_trial(), make_observed(12, meters={"js_heap": lambda step: 40 * KIB * step}))
     assert "did establish: no growth in live wasm memory." in " ".join(result.findings)
 
 
@@ -215,22 +205,6 @@ def test_much_traffic_hides_no_more_than_the_browser_keeps(accounted):
     assert accounted({"partition_alloc": lambda step: 5 * MIB * step}, meters=loading).verdict == "leak"
 
 
-def test_uneven_growth_in_a_few_early_steps_may_be_compiled_code(make_trial, make_observed):
-    sizes = [3_142_016] * 10 + [3_160_772, 3_182_772, 3_194_424, 3_212_124]
-    assert judge(make_trial(), make_observed(14, meters={"js_heap": sizes.__getitem__})).verdict == "inconclusive"
-
-
-@pytest.mark.parametrize(("planted", "verdict"), [(0, "clean"), (16 * KIB, "leak")])
-def test_much_compiled_code_brings_a_little_more_along(make_trial, make_observed, planted, verdict):
-    """The figures are those of a clean React application under Playwright Test."""
-    heap = [0] * 9 + [0, 35920, 41680, 51244, 62624, 83556, 85416, 85416, 88056, 96124, 111128, 118140, 148260]
-    code = {9: 0, 13: 58_016, 17: 81_124, 21: 135_972}
-    observed = make_observed(22, meters={"js_heap": lambda step: 8 * MIB + heap[step] + planted * step})
-    dumps = {step: {"renderer": {"footprint": MIB, "malloc": MIB, "code": size}} for step, size in code.items()}
-    samples = [each.model_copy(update={"allocators": dumps.get(each.step, {})}) for each in observed.samples]
-    assert judge(make_trial(), observed.model_copy(update={"samples": samples})).verdict == verdict
-
-
 @pytest.mark.parametrize(("at", "during"), [(0.5, "loading"), (2.5, "later step"), (5, "idle phase")])
 def test_a_peak_is_placed_in_its_phase(at, during):
     samples = [Sample(step=0, phase=phase, time=time, values={}) for phase, time in PHASES]
@@ -243,29 +217,3 @@ def test_a_second_ort_web_that_never_runs_is_not_spoken_of(make_observed):
     facts = {"ort_version:1.20.1": "", "ort_version:1.31.1": "", "wasm_versions": "1.2.3 1.31.1", "session": ""}
     result = judge(AppTrial(app=App(address="dist"), scenario="app"), make_observed(facts=facts))
     assert [each.figures["version"] for each in result.finding_data if each.code == "ort-version"] == ["1.31.1"]
-
-
-GAINS_OF_A_CLEAN_APPLICATION = {
-    "page": """
-    14720 5292 5152 13180 -12 12 6640 2592 984 76 2028 2604 2660 84 2576 36 0 0 5064 20848 0 5512 0 2184 0 228
-    7188 0 5040 3068 4084 12 0 5672 0 0 3544 10664 -12 36""",
-    "worker-1": """
-    6384 -424 0 0 1672 3172 0 0 1152 0 24 11760 8 2008 608 3060 0 3292 60 0 0 1088 2808 0 0 0 6892 756 0 0 0 0
-    1972 0 512 2892 4820 0 0 0""",
-}
-
-
-@pytest.mark.parametrize(("planted", "verdict"), [(0, "clean"), (4 * KIB, "leak")])
-def test_code_that_two_heaps_compile_in_turns_is_no_even_leak(make_trial, make_observed, planted, verdict):
-    """The figures are those of tests/pages/search. By chance their sum rises evenly, at the rate of its code."""
-    heaps = {
-        source: list(accumulate([8 * MIB, *[0] * 9, *map(int, gains.split())]))
-        for source, gains in GAINS_OF_A_CLEAN_APPLICATION.items()
-    }
-    code, samples = {9: 2_184_928, 22: 2_255_868, 35: 2_304_932, 49: 2_356_136}, []
-    observed = make_observed(50, meters={"js_heap": lambda step: heaps["page"][step] + planted * step})
-    for each in observed.samples:
-        dump = {"renderer": {"footprint": MIB, "malloc": MIB, "code": code[each.step]}} if each.step in code else {}
-        values = each.values | {"worker-1": {"js_heap": heaps["worker-1"][each.step]}}
-        samples.append(each.replace(values=values, allocators=dump))
-    assert judge(make_trial(), observed.replace(samples=samples)).verdict == verdict

@@ -49,7 +49,7 @@ def test_a_cache_that_stopped_is_never_a_leak(size, steps, data):
     full = data.draw(st.integers(1, steps - 2))
     kind = classify(size * np.minimum(np.arange(steps + 1), full)).kind
     assert kind == "settled" if full <= steps // 2 else kind in ("settled", "unclear")
-    assert kind == "unclear" or steps - full >= min(40, steps // 2)
+    assert kind == "unclear" or steps - full >= min(16, steps // 2)
 
 
 @given(sizes, st.integers(3, 160), st.data())
@@ -182,15 +182,6 @@ def test_a_vector_that_doubles_is_never_clean():
     assert classify([2 ** step.bit_length() for step in range(9, 170)]).kind in ("steady", "unclear")
 
 
-@pytest.mark.parametrize("period", [1, 4])
-def test_compiled_code_is_no_part_of_a_leaks_size(period):
-    # What 40 cycles on 1.31.1 added to the JavaScript heap.
-    added = [2600, 832, 36, 992, 1672, 3676, 0, 0, 4832, 2880, 2608, 1544, 0, 24, 0, 144, 0, 36, 0, 36, 0, 1488, 2320]
-    added += [0, 0, 84, 0, 0, 0, 2348, 3880, 836, 1092, 0, 0, 884, 0, 0, 48, 0]
-    leaked = 4096 * period * (np.arange(41) // period)
-    assert classify(leaked + np.cumsum([0, *added]), **JS).rate == approx(4096, rel=0.02)
-
-
 def test_a_late_leak_is_found():
     assert classify(100 * np.maximum(0, np.arange(41) - 15)).rate == 100
 
@@ -276,3 +267,25 @@ def test_a_buffer_that_doubles_is_not_clean_beside_results_that_come_and_go(seed
     series = 254_976 * 2 ** np.ceil(np.log2(STEP + 1)) + results
     for last in range(40, 520, 5):
         assert classify(series[9:last], floor=1024, noise=1024).kind in ("steady", "unclear"), last
+
+
+def test_three_like_gains_at_random_steps_are_a_leak_and_three_unlike_ones_are_not():
+    def gained(sizes):
+        return sum(size * (step < STEP) for step, size in zip((22, 60, 149), sizes, strict=True))
+
+    growth = by_default(gained([2**20] * 3))
+    assert (growth.kind, growth.shown_in) == ("steady", 141)
+    assert by_default(gained([2**20, 30_000, 200_000])).kind == "settled"
+
+
+@pytest.mark.parametrize(("chance", "least_found"), [(0.2, 200), (0.05, 198), (0.01, 125)])
+def test_a_leak_in_a_random_share_of_the_steps_is_found_by_default(chance, least_found):
+    series = ((np.random.default_rng(seed).random(len(STEP)) < chance).cumsum() for seed in range(200))
+    assert Counter(by_default(each).kind for each in series)["steady"] >= least_found
+
+
+@pytest.mark.parametrize("keys", [30, 100, 300])
+def test_a_cache_of_random_keys_is_no_leak_by_default(keys):
+    for seed in range(200):
+        first_asked = np.unique(np.random.default_rng(seed).integers(0, keys, len(STEP)), return_index=True)[1]
+        assert by_default(np.isin(STEP, first_asked).cumsum()).kind != "steady", seed

@@ -13,7 +13,7 @@ from ortmem.measure.targets.application.requests import Load
 from ortmem.schema.app_trial import App, AppTrial, Incident, StepLog, StepRun
 from ortmem.schema.record import Assessment
 from ortmem.util.errors import InputError
-from ortmem.util.units import KIB, MIB
+from ortmem.util.units import MIB
 from ortmem.verbs.compare import view
 
 LEAK = {"array_buffers": lambda step: MIB * step}
@@ -152,15 +152,14 @@ def test_it_never_passes_and_its_new_leaks_still_fail(compare, base, status):
 
 
 def test_a_head_that_ran_out_of_time_has_fixed_nothing(compare):
-    found, status = compare({"meters": LEAK}, {"cut_short": "time-limit"})
+    found, status = compare({"meters": LEAK}, {"cut_short": "time-limit"}, steps=25)
     assert (status, found.of_kind("fix")) == (125, [])
 
 
 @pytest.mark.parametrize(("size", "status"), [(2**24, 125), (2**25, 1)])
 def test_levels_and_peaks_are_compared_where_a_short_run_is_inconclusive(compare, size, status):
-    code = [0] * 10 + [36, 42, 51, 63, 84, 85, 86, 98]
-    compiling = {"js_heap": lambda step: 8 * MIB + KIB * code[step]}
-    found, given = compare({"meters": compiling}, {"meters": compiling | {"wasm_size": lambda _: size}}, steps=18)
+    once = {"array_buffers": lambda step: MIB * (step > 15)}
+    found, given = compare({"meters": once}, {"meters": once | {"wasm_size": lambda _: size}}, steps=18)
     (levels,) = [each for each in found.levels if each.meter == "wasm_size"]
     assert (given, levels.peak_before, levels.peak_after, levels.after) == (status, 2**24, size, size)
     assert "the head is inconclusive about leaks" in found.not_compared[-1].text

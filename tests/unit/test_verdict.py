@@ -1,4 +1,3 @@
-import itertools
 from pathlib import Path
 
 import pytest
@@ -9,9 +8,8 @@ from ortmem.analysis.steps import schedule
 from ortmem.analysis.verdict.judge import judge
 from ortmem.measure.engines.chromium.tab import describe_crash
 from ortmem.results import Results
-from ortmem.schema.app_trial import App, AppTrial
 from ortmem.schema.meters import leak_meters
-from ortmem.schema.record import Ending, Observed, Sample
+from ortmem.schema.record import Ending, Observed
 from ortmem.schema.refs import Feed
 from ortmem.schema.run import Run
 from ortmem.storage.store import Contents
@@ -90,11 +88,6 @@ def test_one_block_that_keeps_growing_is_a_leak(make_trial, make_observed):
 def test_the_javascript_floor(make_trial, make_observed, provider, size, verdict):
     observed = make_observed(meters={"js_heap": lambda step: size * step}, facts={"gpu_device": ""})
     assert judge(make_trial(provider=provider), observed).verdict == verdict
-
-
-def test_a_short_warm_up_does_not_make_compiled_code_a_leak(make_trial, make_observed):
-    observed = make_observed(6, meters={"js_heap": lambda step: 40 * KIB * step})
-    assert judge(make_trial(warmup=1), observed).verdict == "inconclusive"
 
 
 @pytest.mark.parametrize(
@@ -215,25 +208,6 @@ def test_a_memory_that_cannot_be_read_matters_if_it_outlasts_the_steps(make_tria
     assert judge(make_trial(), observed).verdict == verdict
 
 
-@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (2048, "leak")])
-def test_code_that_is_compiled_evenly_is_no_leak(make_trial, leak, verdict):
-    """Steps 9 to 33 of a React page and its worker together, as they were measured."""
-    gains = [0, 2992, 2240, 3808, 4456, 5092, 5064, 14028, 19400, 20732, 24936, 36728, 37608, 44788, 50748, 54564]
-    gains += [54564, 60700, 60116, 64012, 84244, 84820, 85800, 87836, 89752]
-    code = {9: 1822116, 17: 1838972, 25: 1872688, 33: 1904132}
-    samples = [
-        Sample(
-            step=step,
-            phase="step",
-            time=step,
-            values={"page": {"js_heap": 2731380 + gain + leak * step}},
-            allocators={"renderer": {"footprint": 2**27, "malloc": 2**25, "code": code[step]}} if step in code else {},
-        )
-        for step, gain in enumerate(gains, 9)
-    ]
-    assert judge(make_trial(steps=24), Observed(samples=samples, steps_done=34)).verdict == verdict
-
-
 @pytest.mark.parametrize(("pace", "rate"), [(1, 200), (0.25, 50)])
 def test_a_small_holder_has_the_rate_of_the_measured_steps_where_traced_ones_last_longer(
     make_trial, make_observed, pace, rate
@@ -242,66 +216,3 @@ def test_a_small_holder_has_the_rate_of_the_measured_steps_where_traced_ones_las
     kept = {"meter": "js_heap", "source": "page", "what": "member", "is_endless": True, "group": 0, **counts}
     trace = {"name": "trace", "steps": 3, "kept": [kept], "counted_holders": ["page"], "pace": pace}
     assert judge(make_trial(), make_observed(details=[trace])).leaks == {"js_heap": rate}
-
-
-def with_code(gains, code, leak):
-    """Steps 9 to 21, from what each heap gained and the compiled code at each dump. The page leaks too."""
-    samples = [
-        Sample(
-            step=step,
-            phase="step",
-            time=step,
-            values={
-                source: {"js_heap": 3_000_000 + sum(each[: step - 8]) + leak * step * (source == "page")}
-                for source, each in gains.items()
-            },
-            allocators={"renderer": {"footprint": 2**27, "malloc": 2**25, "code": code[step]}} if step in code else {},
-        )
-        for step in range(9, 22)
-    ]
-    return Observed(samples=samples, steps_done=22)
-
-
-@pytest.mark.parametrize(("leak", "verdict"), [(0, "clean"), (3000, "leak"), (6000, "leak")])
-def test_a_burst_of_code_that_is_in_the_heaps_rate_is_taken_off_it(make_trial, leak, verdict):
-    """Steps 9 to 21 of a clean React page and its worker, as they were measured."""
-    gains = {
-        "page": [0, 18072, 5292, 5248, 12736, 2188, 12, 6596, 5072, 984, 100, 7132, 2640],
-        "worker-1": [0, 6504, -424, 72, 0, 0, 4844, 0, 0, 1324, 0, 24, 11760],
-    }
-    code = {9: 2188976, 13: 2225504, 17: 2244524, 21: 2265624}
-    assert judge(make_trial(steps=12), with_code(gains, code, leak)).verdict == verdict
-
-
-@pytest.mark.parametrize("leak", [0, 1500, 3000, 6000])
-def test_a_heap_that_gains_only_code_is_clean_though_most_came_in_one_burst(make_trial, leak):
-    """The same page in another run."""
-    gains = {
-        "page": [0, 21176, 22656, 4328, 38156, -800, -568, 12956, 2820, -384, 2080, 2860, 4936],
-        "worker-1": [0, 6480, -464, 36, 0, 1672, 3172, 0, 0, 1324, 0, 24, 11760],
-    }
-    code = {9: 2410304, 13: 2491884, 17: 2511196, 21: 2533676}
-    assert (judge(make_trial(steps=12), with_code(gains, code, leak)).verdict == "clean") == (leak == 0)
-
-
-@pytest.mark.parametrize(
-    ("code_per_step", "kept_size", "is_traced", "verdict"),
-    [(7456, 236, True, "clean"), (7456, 15_000, True, "leak"), (0, 236, True, "leak"), (7456, 236, False, "leak")],
-)
-def test_snapshots_tell_compiled_code_from_a_leak(make_observed, code_per_step, kept_size, is_traced, verdict):
-    """The heap of a tidy page on vad-web from step 9 on, as it was measured. Its gains seem to repeat, by chance."""
-    gains = [4248, 12548, 102512, 964, 240, 36, 8660, 184, 2792, 6200, 664, 16872, 0, 0, 820, 4676, 0, 0, 4380, 0]
-    sizes = list(itertools.accumulate([3_000_000, *[0] * 9, *gains, 15576, 20, 9308, 1880]))
-    code = {9: 0, 17: 16, 25: 20, 33: 24}
-    samples = []
-    for step, size in enumerate(sizes):
-        dump = {"renderer": {"footprint": 2**27, "malloc": MIB, "code": code_per_step * code.get(step, 0)}}
-        values = {"page": {"js_heap": size}}
-        samples.append(
-            Sample(step=step, phase="step", time=step, values=values, allocators=dump if step in code else {})
-        )
-    kept = {"meter": "js_heap", "source": "page", "what": "Object", "steps": [1], "count": 1, "size": kept_size}
-    trace = {"name": "trace", "steps": 5, "kept": [kept], "counted_holders": ["page"]}
-    observed = Observed(samples=samples, steps_done=34, details=[trace] * is_traced)
-    result = judge(AppTrial(scenario="app", app=App(address="dist")), observed)
-    assert (result.verdict, verdict == "leak" or result.floor > 3000) == (verdict, True)

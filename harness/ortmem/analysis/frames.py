@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,6 +84,16 @@ def is_collected(sample: Reading) -> bool:
     """Whether the meters that need a garbage collection were tried in a sample."""
     tried = set(sample.failed).union(*sample.values.values())
     return not tried.isdisjoint(COLLECTED_METERS)
+
+
+def always_rising(samples: Sequence[Sample], meters: Sequence[str]) -> set[str]:
+    """The meters that rose by more than their noise from each of these samples to the next."""
+    totals = [total(sample) for sample in samples]
+    return {
+        meter
+        for meter in meters
+        if all(after.get(meter, 0) - before.get(meter, 0) > METERS[meter].noise for before, after in pairwise(totals))
+    }
 
 
 def by_step(samples: Sequence[Sample]) -> StepTable:

@@ -3,13 +3,16 @@
 import math
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
+from statistics import median
 
 import typer
 from rich import progress as bars
 
-from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.growth.classifier import REST
+from ortmem.analysis.steps.protocol import LOOKING_S
 from ortmem.cli.output import err, open_page, tell
 from ortmem.measure.progress import Progress
 from ortmem.schema.titles import title
@@ -19,48 +22,43 @@ from ortmem.util.text import printable
 from ortmem.util.units import format_time
 
 _TELLING_INTERVAL_S = 20
-_KNOWN_AFTER = 3
-"""Steps after the first, which loads things and says nothing about the others."""
-_LONG_S = 120
-_SHORT_STEPS = 40
+_KNOWN_AFTER, _MOST_TIMED = 5, 64
+"""Steps."""
 
 
 class Pace:
     def __init__(self, trial: Trial) -> None:
         self._trial = trial
-        self._first: tuple[int, float] | None = None
-        self._done, self._seconds_a_step = 0, 0.0
+        self._last: tuple[int, float] | None = None
+        self._paces: deque[float] = deque(maxlen=_MOST_TIMED)
         self._has_told = False
 
     def add(self, done: int, moment: float) -> None:
-        self._first = self._first or (done, moment)
-        self._done, timed = done, done - self._first[0]
-        if timed >= _KNOWN_AFTER:
-            self._seconds_a_step = (moment - self._first[1]) / timed
+        """The first step is not timed. It loads things, and says nothing about the others."""
+        if self._last and done > self._last[0]:
+            self._paces.append((moment - self._last[1]) / (done - self._last[0]))
+        self._last = done, moment
 
     def seconds_left(self, planned: int) -> float | None:
-        return self._seconds_a_step * (planned - self._done) if self._seconds_a_step else None
+        """By the median, since a watch for late work or a snapshot holds up single steps."""
+        is_known = self._last and len(self._paces) >= _KNOWN_AFTER
+        return median(self._paces) * (planned - self._last[0]) if self._last and is_known else None
 
     def take_notice(self, planned: int) -> str | None:
-        """What to say of a long run. It is given once, and only while fewer steps would still save time."""
+        """What to say of a long run. It is given once."""
         trial, left = self._trial, self.seconds_left(planned) or 0
-        if self._has_told or left < _LONG_S or trial.steps_by_the_clock:
+        if self._has_told or left < LOOKING_S or trial.steps_by_the_clock:
             return None
-        self._has_told = True
-        notice = f"a step takes {format_time(self._seconds_a_step)}, so about {format_time(left)} are left."
-        if trial.seconds_allowed and self._seconds_a_step * planned > trial.seconds_allowed:
-            notice += (
-                f" That is past the time limit of {format_time(trial.seconds_allowed)}, which ends it as inconclusive"
-                " unless a large leak shows first. Raise --time-limit to go on."
-            )
-        short = trial.warmup + _SHORT_STEPS
-        if not trial.steps and self._done < short:
-            notice += (
-                f" --steps {_SHORT_STEPS} would take {format_time(self._seconds_a_step * short)} in all. That could"
-                f" miss a leak that comes less often than every {_SHORT_STEPS // LEAST_STEPS} steps, and take a cache"
-                f" that needs over {short} steps to fill for a leak."
-            )
-        return notice
+        self._has_told, pace = True, median(self._paces)
+        notice = f"a step takes {format_time(pace)}"
+        if trial.steps:
+            return f"{notice}, so about {format_time(left)} are left."
+        if_clean = format_time(max(LOOKING_S, pace * (trial.warmup + REST)))
+        at_most = format_time(min(pace * planned, trial.seconds_allowed or math.inf))
+        return (
+            f"{notice}. If nothing grows, the steps end after about {if_clean}. "
+            f"Telling a leak from a cache takes {at_most}, which --time-limit can shorten."
+        )
 
 
 class Messages(Progress):
@@ -143,6 +141,14 @@ class Bars(Messages):
         self._display.update(self._running[id(trial)], completed=done, total=planned, left=left)
         if notice := pace.take_notice(planned):
             tell(f"{title(trial)}: {notice}")
+
+    @property
+    def wants_an_early_answer(self) -> bool:
+        return self.total == 1
+
+    def answered_early(self, trial: Trial, text: str) -> None:
+        first, *cause = text.splitlines()
+        self.call("\n".join([f"{title(trial)}: {first}", *(f"  {line}" for line in cause)]))
 
     def finished(self, trial: Trial, outcome: str) -> None:
         self.done += 1

@@ -63,8 +63,9 @@ class Batch:
         return (await self.measure([trial]))[0]
 
     def along(self, trial_of: "TrialOf") -> Measure:
-        async def measure(label: str, repeat: int) -> Record:
-            return await self.measure_one(await trial_of(self, label, repeat))
+        async def measure(version: str, repeat: int, steps: int | None = None) -> Record:
+            trial = await trial_of(self, version, repeat)
+            return await self.measure_one(trial.replace(steps=steps) if steps else trial)
 
         return measure
 

@@ -48,7 +48,8 @@ class LocalExecutor:
                 trial = waiting.popleft()
                 downloads.look_ahead(trial, waiting)
                 progress.started(trial)
-                record = await runner.measure(trial, partial(progress.stepped, trial), share)
+                early = partial(progress.answered_early, trial) if progress.wants_an_early_answer else None
+                record = await runner.measure(trial, partial(progress.stepped, trial), share, early)
                 ending = record.observed.ending
                 if share and trial.max_memory is None and ending and ending.cause == "over-budget":
                     too_large.append(trial)  # only for its share, which is no verdict on the build

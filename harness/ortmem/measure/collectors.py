@@ -4,19 +4,15 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from ortmem.analysis.growth.census import CENSUS, swinging_sources
 from ortmem.analysis.verdict.opaque import CONTENTS
 from ortmem.measure.engines.chromium.peaks import PEAKS_CUE
 from ortmem.measure.subject import Gauges, Subject
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import ARRAY_BUFFERS
-from ortmem.schema.record import Sample
 from ortmem.schema.trial import Trial
 from ortmem.util.text import Json
 
 SOURCE_LINES = "source_lines"
-_CENSUS_SPACING = 1.3
-"""Each census of ArrayBuffers comes after so many times the steps of the one before."""
 
 
 class Collector(NamedTuple):
@@ -52,26 +48,18 @@ class Collecting:
         self._trial, self._wanted = trial, [each for each in COLLECTORS if each.demand in demands]
         self.first_cues = [each.first_cue for each in self._wanted if each.first_cue]
         self.spoils_samples = any(each.spoils_samples for each in self._wanted)
-        self._censuses: list[Json] = []
+        self._steps_done = -1
 
     async def reach(self, gauges: Gauges, steps_done: int) -> None:
         """Give the cues that are due. With `reload` there are none: no document lives to compare two steps."""
-        warmup = self._trial.warmup
+        warmup, before, self._steps_done = self._trial.warmup, self._steps_done, steps_done
         for each in () if "reload" in self._trial.demands else self._wanted:
             for cue, due in ((each.last_warmup_cue, max(0, warmup - 1)), (each.baseline_cue, warmup)):
-                if cue and steps_done == due:
+                if cue and before < due <= steps_done:
                     await gauges.cue(cue)
 
-    async def checkpoint(self, gauges: Gauges, samples: Sequence[Sample], *, is_last: bool) -> None:
-        """Count the ArrayBuffers of each realm whose bytes swing too much to show a leak among them."""
-        step, judged = samples[-1].step, self._trial.meters
-        is_due = is_last or not self._censuses or step >= _CENSUS_SPACING * self._censuses[-1]["step"]
-        for source in swinging_sources(samples) if is_due and (not judged or ARRAY_BUFFERS in judged) else ():
-            if (sizes := await gauges.buffer_sizes(source)) is not None:
-                self._censuses.append({"name": CENSUS, "source": source, "step": step, "sizes": sizes})
-
     async def finish(self, subject: Subject) -> list[Json]:
-        found = list(self._censuses)
+        found: list[Json] = []
         for each in self._wanted:
             found += await subject.gauges.details(each.details) if each.details else ()
         # An application's scripts and their maps can be had only while it runs.

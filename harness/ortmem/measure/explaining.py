@@ -6,8 +6,10 @@ import tempfile
 import time
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from ortmem.analysis.causes.heap.parser import TooLargeError
 from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS, TracePlan
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
@@ -32,29 +34,40 @@ OnTracing = Callable[[int, int], None]
 
 
 class Explainer:
-    def __init__(self, subject: Subject, trial: Trial, evidence: Evidence, on_step: OnTracing) -> None:
+    def __init__(
+        self, subject: Subject, trial: Trial, evidence: Evidence, on_step: OnTracing, *, is_early: bool = False
+    ) -> None:
         self._subject, self._trial, self._evidence, self._observed = subject, trial, evidence, evidence.observed
-        self._on_step = on_step
+        self._on_step, self._is_early = on_step, is_early
         self.steps = 0
         self._searched_steps = 0
         """Those before the traced ones, in which the tracer looks for the calls into a large wasm module."""
         self.is_subject_lost = False
         """It died or hung in one of them, which says nothing about the measured steps."""
 
-    async def run(self) -> Trace | None:
-        plan = TracePlan.for_trial(self._trial, self._evidence) if self._trial.explains else None
+    @property
+    def all_steps(self) -> int:
+        return self._searched_steps + self.steps
+
+    async def run(self, bounded: Mapping[str, set[int]]) -> Trace | None:
+        """`bounded` has by source the keys of the owners that give back what they gain, and so are no cause."""
+        plan = (
+            TracePlan.for_trial(self._trial, self._evidence, is_early=self._is_early) if self._trial.explains else None
+        )
         if not plan and not self._trial.snapshots:
             return None
         modules = {memory.module for memory in self._observed.samples[-1].memories if memory.module}
-        with tempfile.TemporaryDirectory(prefix="ortmem-") as folder:
+        with tempfile.TemporaryDirectory(prefix="ortmem-") as folder, self._subject.gauges.processes.uncharged():
             tracer = self._subject.tracer(Path(folder), modules)
             if tracer is None:
                 return None
             try:
-                trace = await self._trace(tracer, plan) if plan else None
+                trace = await self._trace(tracer, replace(plan, bounded=bounded)) if plan else None
                 if self._trial.snapshots:
                     async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
                         await tracer.save_heaps()
+            except TooLargeError as error:
+                trace = Trace(steps=self.steps, problem=str(error))
             except (EndedError, TimeoutError, OSError) as error:
                 self.is_subject_lost = True
                 trace = Trace(steps=self.steps, problem=str(error) or "A traced step or a snapshot took too long.")
@@ -98,7 +111,7 @@ class Explainer:
             is_watching = await tracer.watch_holders()
         try:
             if is_watching:
-                least = _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
+                least = 2 if self._is_early else _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
                 has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in kept)
                 pace = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
                 kept = await kept_in(traces, steps, done * pace)
@@ -143,7 +156,7 @@ class Explainer:
         await self._run_step()
 
     async def _run_step(self) -> None:
-        step = self._observed.steps_done + self._searched_steps + self.steps - 1
+        step = self._observed.steps_done + self.all_steps - 1
         step_fails = self._trial.expect.step_fails
         try:
             async with asyncio.timeout(_SLOWDOWN * self._trial.timeout + self._subject.grace):

@@ -1,20 +1,22 @@
 """Steps and samples a subject. Warm-up, the number of steps and when to collect garbage are decided here."""
 
 import asyncio
-import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Literal
+from typing import Any
 
 from ortmem.analysis import frames
+from ortmem.analysis.growth.classifier import LEAST_STEPS
 from ortmem.analysis.growth.trends import Trend, trends
 from ortmem.analysis.steps import schedule
-from ortmem.analysis.steps.horizon import Horizon
-from ortmem.analysis.verdict import account, failures
+from ortmem.analysis.steps.protocol import Protocol
+from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.analysis.verdict.rules import Rules
+from ortmem.measure.checkpoints import Checkpoints
 from ortmem.measure.collectors import Collecting
+from ortmem.measure.early_answer import EarlyAnswer, OnEarlyAnswer
 from ortmem.measure.explaining import Explainer
 from ortmem.measure.processes import wait_until_quiet
 from ortmem.measure.subject import EndedError, Notes, Recorder, Sampling, Stretch, Subject
@@ -45,21 +47,29 @@ OnStep = Callable[[int, int, bool], None]
 
 _LAST_SAMPLE_TIMEOUT_S = 15
 _log = get_logger(__name__)
-_DUMP_TIMEOUT_S = 60
-"""A dump may wait for the compiler, which is no part of the step."""
+_CHECKPOINT_TIMEOUT_S = 600
+"""A dump and the snapshots of large heaps are no part of the step."""
 
 
 class Observer(Recorder):
-    def __init__(self, subject: Subject, trial: Trial, max_memory: int, on_step: OnStep | None = None) -> None:
+    def __init__(
+        self,
+        subject: Subject,
+        trial: Trial,
+        max_memory: int,
+        on_step: OnStep | None = None,
+        on_early_answer: OnEarlyAnswer | None = None,
+    ) -> None:
         self._subject, self._gauges, self._trial, self._on_step = subject, subject.gauges, trial, on_step
         self._collecting = Collecting(trial)
         self._trends: tuple[int, dict[str, Trend]] | None = None
-        self._schedule = schedule.Schedule(Rules.for_trial(trial, {}), fixed_steps=trial.steps)
-        self._horizon = Horizon(max_memory)
+        rules = Rules.for_trial(trial, {})
+        self._schedule, self._checkpoints = schedule.Schedule(rules), Checkpoints(self._gauges, rules)
+        self._protocol = Protocol(rules, trial.seconds_allowed, max_memory)
         self._samples_every_step = not self._collecting.spoils_samples
+        self._early = EarlyAnswer(subject, trial, on_early_answer if self._samples_every_step else None)
         self._samples: list[Sample] = []
         self._step, self._done, self._total = BEFORE_STEPS, 0, 0
-        self._cut_short: Literal["time-limit", "memory-limit"] | None = None
         self._collects_at_marks = True
         self._expected_error: str | None = None
         self._details: list[dict[str, Any]] | None = None
@@ -84,24 +94,26 @@ class Observer(Recorder):
         except asyncio.CancelledError:
             ending = Ending(cause="interrupted", text=f"Interrupted after {counted(self._done, 'step')}.")
         notes = self._notes or await self._subject.notes()
-        why = ending.text if ending else self._cut_short or "all its steps were taken"
+        why = ending.text if ending else self._protocol.cut_short or "all its steps were taken"
         _log.debug("%s ended after %s: %s", title(self._trial), counted(self._done, "step"), why)
         observed = self._observed(notes, ending)
         return make_record(self._trial, observed, {**environment, **notes.environment}, self._known_trends())
 
     def _known_trends(self) -> dict[str, Trend]:
-        """Classifying takes long, so the horizon, the tracing and the verdict share it."""
+        """Classifying takes long, so the protocol, the tracing and the verdict share it."""
         ends = sum(sample.phase == STEP for sample in self._samples)
         if not self._trends or self._trends[0] != ends:
-            self._trends = ends, trends(self._samples, Rules.for_trial(self._trial, {}))
+            self._trends = ends, trends(self._samples, Rules.for_trial(self._trial, {}), self._checkpoints.heaps)
         return self._trends[1]
 
     def _digest(self, observed: Observed) -> Evidence:
         return Evidence.for_trial(self._trial, observed, self._known_trends())
 
     def _observed(self, notes: Notes, ending: Ending | None = None) -> Observed:
-        steps: Json = {"steps_done": self._done, "cut_short": self._cut_short, "expected_error": self._expected_error}
-        return Observed(samples=self._samples, ending=ending, details=self._details or [], **steps, **vars(notes))
+        steps: Json = {"steps_done": self._done, "cut_short": self._protocol.cut_short, "ending": ending}
+        steps["is_ended_by_the_clock"] = self._protocol.is_ended_by_the_clock
+        steps |= {"heaps": self._checkpoints.heaps, "details": self._details or []}
+        return Observed(samples=self._samples, expected_error=self._expected_error, **steps, **vars(notes))
 
     async def mark(self, phase: str) -> None:
         self._add(self._step, phase, await self._subject.read(collect=self._collects_at_marks), time.monotonic())
@@ -128,20 +140,22 @@ class Observer(Recorder):
 
     async def _take_steps(self) -> None:
         trial, began = self._trial, time.monotonic()
-        self._total = trial.warmup + (trial.steps or self._horizon.steps)
         if not (trial.steps or self._samples_every_step):
-            self._total = trial.warmup + schedule.FIRST_LOOK  # with two samples, more steps would show no more
+            self._protocol.fix(schedule.FIRST_LOOK)  # with two samples, more steps would show no more
+        self._total = trial.warmup + self._protocol.steps
         while self._done < self._total:
             await self._within(self._run_stretch())
-            if self._cut_short == "time-limit":
-                continue
-            if not trial.steps and self._samples_every_step:
-                so_far = self._observed(Notes(step_log=self._subject.step_log))
-                self._horizon.update(so_far, Rules.for_trial(trial, self._gauges.facts), self._digest)
-                self._total, self._cut_short = trial.warmup + self._horizon.steps, self._horizon.cut_short
-            is_late = time.monotonic() - began > (trial.seconds_allowed or math.inf)
-            if is_late and self._done + 1 < self._total:  # one more, so that the last ends with a collection
-                self._total, self._cut_short = self._done + 1, "time-limit"
+            if self._early.is_due(self._samples) and self._done + 1 < self._total:
+                await self._answer_early()
+            so_far = self._observed(Notes(step_log=self._subject.step_log))
+            rules = Rules.for_trial(trial, self._gauges.facts)
+            self._protocol.update(so_far, rules, time.monotonic() - began, self._digest)
+            self._total = max(trial.warmup + self._protocol.steps, self._done + (self._step < self._done - 1))
+
+    async def _answer_early(self) -> None:
+        """The steps that this traces are among the trial's, but have no sample."""
+        notes = Notes(dict(self._gauges.facts), dict(self._gauges.sources), step_log=self._subject.step_log)
+        self._done += await self._early.give(self._observed(notes), self._checkpoints.bounded(), self._count_traced)
 
     async def _explain(self) -> bool:
         """Trace a leak, if there is one. Returns whether the teardown is still to come."""
@@ -149,7 +163,7 @@ class Observer(Recorder):
             return True
         notes = await self._subject.notes()
         explainer = Explainer(self._subject, self._trial, self._digest(self._observed(notes)), self._count_traced)
-        if trace := await explainer.run():
+        if trace := await explainer.run(self._checkpoints.bounded()):
             self._details.append({"name": TRACE, **trace.model_dump(mode="json", exclude_defaults=True)})
         if explainer.steps or explainer.is_subject_lost:
             self._notes = notes
@@ -193,7 +207,8 @@ class Observer(Recorder):
         # The table of phases shows the last step, and a budget has to hold at every phase.
         self._collects_at_marks = first == self._total - 1 or any(meter in budgets for meter in COLLECTED_METERS)
         must_wait = self._collects_at_marks or any(meter in budgets for meter in PROCESS_METERS if meter != IDLE_CPU)
-        collection = self._schedule.next_collection(first, self._total)
+        asked = first if self._subject.is_hurried else self._checkpoints.due if self._samples_every_step else None
+        collection = self._schedule.next_collection(first, self._total, asked)
         samples_phases = self._schedule.samples_phases(first)
         # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.
         stops = (collection, self._trial.warmup - 2, self._total - 2, self._total - 1)
@@ -211,19 +226,15 @@ class Observer(Recorder):
         reading, moment = await self._subject.read(collect=collect), time.monotonic()
         if collect:
             self._schedule.add_collection(self._step, frames.total(reading), lowered=self._subject.was_lowered(reading))
-        is_checkpoint = collect and self._samples_every_step and self._schedule.takes_dump(self._step, self._total)
-        if is_checkpoint:
-            self._extend_deadline(_DUMP_TIMEOUT_S)
-            reading = reading.joined(await self._gauges.read_allocators(self._most_compiler()))
         self._add(self._step, STEP, reading, moment)
-        if is_checkpoint:
-            await self._collecting.checkpoint(self._gauges, self._samples, is_last=self._step == self._total - 1)
-
-    def _most_compiler(self) -> float:
-        """The account can do without a dump between two others, but not without the first and the last."""
-        first = next((sample.step for sample in self._samples if sample.allocators), self._step)
-        is_an_end = self._step in (first, self._total - 1)
-        return account.most_compiler(max(1, self._total - 1 - first)) if is_an_end else math.inf
+        if not (collect and self._samples_every_step):
+            return
+        self._extend_deadline(_CHECKPOINT_TIMEOUT_S)
+        is_last = self._step == self._total - 1
+        if self._schedule.takes_dump(self._step, self._total):
+            self._samples[-1] = self._samples[-1].joined(await self._gauges.read_allocators())
+        if self._protocol.steps >= LEAST_STEPS:
+            await self._checkpoints.take(self._samples, self._protocol.shortest_window, is_last=is_last)
 
     async def _expecting_failure(self, stretch: Stretch) -> None:
         try:

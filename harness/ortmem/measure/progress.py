@@ -39,5 +39,13 @@ class Progress:
     def stepped(self, trial: Trial, done: int, planned: int, is_traced: bool) -> None:
         """A step has ended. `planned` rises when the verdict needs more. Traced steps are counted afresh."""
 
+    @property
+    def wants_an_early_answer(self) -> bool:
+        """It takes a trace of its own, so it is made only for somebody who waits for one trial."""
+        return False
+
+    def answered_early(self, trial: Trial, text: str) -> None:
+        """A leak's line, before the verdict."""
+
     def finished(self, trial: Trial, outcome: str) -> None:
         """`outcome` is a word or two, such as its verdict."""

@@ -11,6 +11,7 @@ from typing import Self
 
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.inputs.secrets import hiding_secrets_of
+from ortmem.measure.early_answer import OnEarlyAnswer
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.engine import Engine
 from ortmem.measure.engines.firefox import Firefox
@@ -76,22 +77,30 @@ class Runner:
         browsers = " and ".join([await self._engine(name).describe() for name in engines])
         return f"{browsers} on {_SYSTEM}, ortmem {version('ortmem')} (rules {RULES}, {page_code})"
 
-    async def measure(self, trial: Trial, on_step: OnStep | None = None, room: int | None = None) -> Record:
+    async def measure(
+        self,
+        trial: Trial,
+        on_step: OnStep | None = None,
+        room: int | None = None,
+        on_early_answer: OnEarlyAnswer | None = None,
+    ) -> Record:
         """Whatever goes wrong in a trial is its verdict, unless the user's input is at fault.
 
         `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
         """
         with hiding_secrets_of(trial):
-            return await self._measure(trial, on_step, trial.max_memory or room or safe_memory())
+            return await self._measure(trial, trial.max_memory or room or safe_memory(), on_step, on_early_answer)
 
-    async def _measure(self, trial: Trial, on_step: OnStep | None, max_memory: int) -> Record:
+    async def _measure(
+        self, trial: Trial, max_memory: int, on_step: OnStep | None, on_early_answer: OnEarlyAnswer | None
+    ) -> Record:
         environment = here_and_now() | {"max_memory": max_memory}
         _log.debug("measuring %s as trial %s", title(trial), trial.id)
 
         async def observe(opening: AbstractAsyncContextManager[Subject]) -> Record:
             try:
                 async with opening as subject:
-                    return await Observer(subject, trial, max_memory, on_step).run(environment)
+                    return await Observer(subject, trial, max_memory, on_step, on_early_answer).run(environment)
             except EndedError as ended:
                 _log.debug("%s could not begin: %s", title(trial), ended)
                 return make_record(trial, Observed(ending=ended.ending), environment)

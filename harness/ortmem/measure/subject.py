@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, Self
 
+from ortmem.analysis.causes.heap.census import Census
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.processes import Processes
 from ortmem.schema.app_trial import StepLog
@@ -77,6 +78,9 @@ class Gauges(ABC):
     facts: Mapping[str, str] = {}
     """What its probes have noted, the ended ones included."""
 
+    sources: Mapping[str, str] = {}
+    """The script of each worker and frame."""
+
     @abstractmethod
     async def read(self, *, collect: bool = True) -> Reading:
         """Every meter. Without `collect`, those that need a garbage collection may be left out."""
@@ -84,12 +88,12 @@ class Gauges(ABC):
     def read_from_outside(self) -> Reading:
         return Reading(values=self.processes.read().values)
 
-    async def read_allocators(self, most_compiler: float) -> Reading:
-        """A reading with nothing but `allocators`, if it has a browser. It waits for a compiler that holds more."""
+    async def read_allocators(self) -> Reading:
+        """A reading with nothing but `allocators`, if it has a browser."""
         return Reading(values={})
 
-    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
-        """Each size of a realm's ArrayBuffers, and how many have it. It takes a second or more."""
+    async def census(self, source: str) -> Census | None:
+        """What a realm's JavaScript heap holds, by owner. It takes from a tenth of a second to a minute."""
         return None
 
     async def cue(self, name: str) -> None:
@@ -107,6 +111,8 @@ class Subject(ABC):
     grace: float = 0
     """Seconds that it needs beyond the trial's timeout."""
     has_teardown = True
+    is_hurried = False
+    """Its steps serve an early answer, which does not wait for what only a verdict needs."""
 
     @property
     def runs_ahead(self) -> bool:

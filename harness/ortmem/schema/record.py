@@ -14,12 +14,13 @@ from ortmem.schema.findings import Finding
 from ortmem.schema.inventory import AppSession, Breakdown, Inventory, Saving
 from ortmem.schema.meters import METERS, PEAK_SUFFIX
 from ortmem.schema.model_trials import HandTrial, NativeTrial, WorkloadTrial
+from ortmem.schema.owners import HeapOwners
 from ortmem.schema.profile import Profile
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 
-RULES = 14
+RULES = 15
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -55,7 +56,7 @@ class Reading(Data):
     allocators: dict[str, dict[str, Int64]] = {}
     """At a few steps: by process, its `footprint` and the live bytes of the browser's own allocators."""
 
-    def joined(self, other: "Reading") -> "Reading":
+    def joined(self, other: "Reading") -> Self:
         both = {name: getattr(self, name) | getattr(other, name) for name in ("values", "failed", "allocators")}
         return self.replace(**both)
 
@@ -79,11 +80,14 @@ class Ending(Data):
 
 class Observed(Data):
     samples: list[Sample] = []
+    heaps: list[HeapOwners] = []
     steps_done: int = 0
     """Warm-up included."""
     ending: Ending | None = None
     cut_short: Literal["time-limit", "memory-limit"] | None = None
-    """Why it took fewer steps than `clean` needs, although the subject could have gone on."""
+    """Why it took fewer steps than it had planned, although the subject could have gone on."""
+    is_ended_by_the_clock: bool = False
+    """Its steps were slow and showed nothing, so it took fewer than a trial with quick steps does."""
     step_log: StepLog | None = None
     control: Control | None = None
     inventory: Inventory | None = None
@@ -317,7 +321,7 @@ class Record(Data):
     @property
     def is_lasting(self) -> bool:
         """False if it was interrupted, ran out of time or never began, as when a download failed: try it again."""
-        if self.is_interrupted or self.observed.cut_short == "time-limit":
+        if self.is_interrupted or (self.observed.cut_short, self.result.verdict) == ("time-limit", "inconclusive"):
             return False
         return self.result.verdict != "error" or bool(self.observed.samples)
 

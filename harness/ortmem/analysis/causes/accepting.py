@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ortmem.analysis.growth.classifier import Growth
-from ortmem.analysis.growth.traced import compiled_code, lessened
-from ortmem.analysis.growth.trends import Trend, trends
+from ortmem.analysis.growth.trends import Trend, lessened, trends
 from ortmem.analysis.verdict.account import Remainder
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.causes import Cause
@@ -36,15 +35,9 @@ def without_accepted(evidence: Evidence, causes: Sequence[Cause]) -> tuple[Evide
     return replace(evidence, trends=found, account=account), left
 
 
-def _could_hide(evidence: Evidence, meter: str, accepted: float) -> float:
-    """The most a step that could grow unseen beside an accepted rate, if the traced steps do not show it."""
-    code = compiled_code(evidence.observed.samples, evidence.rules) if meter == JS_HEAP else 0
-    return _MISMATCH * accepted + code
-
-
 def _rest(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend:
     trend, trace = evidence.trends[meter], evidence.observed.trace
-    hidden = _could_hide(evidence, meter, sum(cause.rate for cause in causes if cause.accepted))
+    hidden = _MISMATCH * sum(cause.rate for cause in causes if cause.accepted)
     rest = _in_the_samples(evidence, meter, causes)
     others = [each for each in causes if not each.accepted]
     if rest or sum(each.rate for each in others if each.group is None) <= hidden:
@@ -69,8 +62,12 @@ def _in_the_samples(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> 
         return None
     by_source = grouped((cause for cause in causes if cause.accepted), lambda cause: str(cause.source))
     totals = {source: sum(cause.rate for cause in some) for source, some in by_source.items()}
-    rates = {source: {meter: rate + _could_hide(evidence, meter, rate)} for source, rate in totals.items()}
-    return trends(lessened(evidence.observed.samples, rates), evidence.rules, [meter]).get(meter)
+    rates = {source: {meter: (1 + _MISMATCH) * rate} for source, rate in totals.items()}
+    heaps = [each for each in evidence.observed.heaps if each.source not in rates]
+    samples = lessened(evidence.observed.samples, rates)
+    if meter == JS_HEAP:  # the rest of such a heap's total is V8's code, and all its owners are in the causes
+        samples = [each.replace(values={n: v for n, v in each.values.items() if n not in rates}) for each in samples]
+    return trends(samples, evidence.rules, heaps, [meter]).get(meter)
 
 
 def _levelled(remainder: Remainder) -> Remainder:

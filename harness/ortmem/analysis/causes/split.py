@@ -171,7 +171,11 @@ def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -
     def share(kept: Kept) -> float:
         return (kept.size if is_sized else kept.count) / steps / rate
 
-    found = [kept for kept in found if kept.is_endless or share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)]
+    found = [
+        kept
+        for kept in found
+        if kept.is_endless or share(kept) > _LEAST_RARE or share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)
+    ]
     # Nodes that are in the page, though no list there grew, have replaced those that something else keeps now.
     shown = [kept for kept in found if kept.is_rendered and kept.meter == DOM_NODES]
     held = [kept for kept in found if kept not in shown]

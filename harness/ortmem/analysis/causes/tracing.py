@@ -1,8 +1,8 @@
 """Which leaks further steps can explain, and how many steps that takes."""
 
 import math
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 import numpy as np
@@ -10,6 +10,7 @@ import numpy as np
 from ortmem.analysis import frames
 from ortmem.analysis.causes.blame import Leak, find_leaks
 from ortmem.analysis.causes.split import UNTRACED, traced_meter
+from ortmem.analysis.growth.classifier import REST
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import BLOBS, JS_HEAP, WASM_OPAQUE
@@ -21,8 +22,6 @@ LEAST_TRACED_STEPS = 3
 """What is kept in each of so many is told from what the last step happens to hold."""
 _STEPS_BESIDE_THE_ACCEPTED = 32
 """A rare leak has to show in the trace, since an accepted one hides it in the samples."""
-_LEAST_STEPS_OF_A_TREND = 16
-"""In fewer, every heap rises, as V8 compiles into it."""
 _RECURRED = 0.5
 _HELD_BY_THE_BROWSER = (BLOBS, *REALM_COUNTS)
 
@@ -40,16 +39,19 @@ class TracePlan:
 
     counted: list[str]
     """The sources in which growth of any size is looked for."""
+    bounded: Mapping[str, set[int]] = field(default_factory=dict)
 
     @classmethod
-    def for_trial(cls, trial: Trial, evidence: Evidence) -> Self | None:
+    def for_trial(cls, trial: Trial, evidence: Evidence, *, is_early: bool = False) -> Self | None:
         """None if no line of the user's can be to blame."""
         is_built_in = "built_in" in evidence.observed.facts
         skipped = (*UNTRACED, *(("failures",) if is_built_in else ()))
         traced = [leak for leak in find_leaks(trial, evidence) if leak.reason not in skipped]
         # No block of such a memory can be followed to its call.
         traced = [leak for leak in traced if (leak.meter, leak.reason) != (WASM_OPAQUE, "module")]
-        counted = _moving_heaps(trial, evidence)
+        if is_early:  # whose fault ort's own blocks are is known only from the scan after the last step
+            traced = [leak for leak in traced if leak.meter not in IN_THE_WASM_HEAP or leak.reason != "unknown"]
+        counted = [] if is_early else _heaps_to_count(trial, evidence)
         if not traced and not counted:
             return None
         realms, done = [PAGE, *evidence.observed.sources], evidence.observed.steps_done
@@ -87,24 +89,31 @@ class TracePlan:
         return all(_value(now, leak) - _value(before, leak) >= _RECURRED * leak.rate * steps for leak in asked)
 
 
-def _moving_heaps(trial: Trial, evidence: Evidence) -> list[str]:
-    """An application's JavaScript heaps that did not stand still. One that fell may have dropped only code."""
+def _heaps_to_count(trial: Trial, evidence: Evidence) -> list[str]:
+    """Those in which a list of numbers got more room; or, beside a leak, any owner gained."""
     observed, log = evidence.observed, evidence.observed.step_log
     is_judged = JS_HEAP in evidence.rules.judged and JS_HEAP in evidence.trends and not trial.expect.at_most
-    is_short = observed.steps_done - trial.warmup < _LEAST_STEPS_OF_A_TREND
+    is_short = observed.steps_done - trial.warmup < REST
     if not isinstance(trial, AppTrial) or not is_judged or is_short or observed.cut_short or (log and log.failures):
         return []
-    ends = [each for each in observed.samples if each.phase == STEP and frames.is_collected(each)]
-    earlier = [each for each in ends if 3 * each.step <= 2 * trial.warmup + observed.steps_done][-1]
-    now, then = ({source: read.get(JS_HEAP, 0) for source, read in each.values.items()} for each in (ends[-1], earlier))
-    return [source for source, size in now.items() if size != then.get(source, size)]
+    return [
+        heap.source
+        for heap in observed.heaps
+        if any(each.sizes[-1] > each.sizes[0] and (each.is_unlisted or evidence.leaks) for each in heap.owners)
+    ]
 
 
 def _period(leak: Leak, evidence: Evidence) -> int:
-    """The steps that it takes to gain as much as one of its larger rises."""
+    """The steps that it takes to gain as much as one of its larger rises; or if it swings widely, a whole swing."""
     samples = [each for each in evidence.observed.samples if each.phase == STEP and each.step >= evidence.rules.warmup]
     read = [each for each in samples if frames.is_collected(each) or not METERS[leak.meter].needs_collection]
-    rises = np.diff([_value(each, leak) for each in read]) - leak.rate * (np.diff([each.step for each in read]) - 1)
+    steps, changes = np.array([each.step for each in read]), np.diff([_value(each, leak) for each in read])
+    falls = steps[1:][changes < -REST / 2 * leak.rate]
+    if len(falls) > 1 and not METERS[leak.meter].holds_code:
+        return int(np.diff(falls).max()) + 1
+    if METERS[leak.meter].holds_code and leak.rate * REST < METERS[leak.meter].noise:  # its larger rises are code
+        return math.ceil(evidence.trends[leak.meter].shown_in / LEAST_TRACED_STEPS)
+    rises = changes - leak.rate * (np.diff(steps) - 1)
     return math.ceil(np.sort(rises)[-3:][0] / leak.rate - 0.1) if len(rises) and leak.rate else 0
 
 

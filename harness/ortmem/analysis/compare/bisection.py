@@ -1,8 +1,8 @@
 """Finds the two adjacent builds between which something changed, although some builds cannot be judged."""
 
 import re
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping, Sequence
+from typing import Annotated, Literal, Protocol, Self
 
 from pydantic import AfterValidator, Field, model_validator
 from semver import Version
@@ -18,8 +18,12 @@ from ortmem.util.errors import Exit
 
 _Version = Annotated[str, AfterValidator(lambda text: text if is_a_commit(text) else str(Version.parse(text)))]
 """Or the hash of a commit."""
-Measure = Callable[[str, int], Awaitable[Record]]
-"""Measures a version, for the nth time counting from 0."""
+
+
+class Measure(Protocol):
+    async def __call__(self, version: str, repeat: int, steps: int | None = None) -> Record:
+        """Measures a version, for the nth time counting from 0; with so many steps, if they are given."""
+
 
 _TRIES = 3
 
@@ -130,6 +134,12 @@ async def bisect(
         return (found, False) if found else (symptoms.distinguish(bad, good, budgets_only=budgets_only), True)
 
     symptom, swapped = tell_apart()
+    if isinstance(symptom, symptoms.Leak):
+        measure = _far_enough(measure, symptom.meter, ends[0 if swapped else 1][0])
+        end = -1 if swapped else 0
+        if ends[end][0].observed.is_ended_by_the_clock:
+            ends[end] = [await measure(versions[end], 0)]
+        symptom, swapped = tell_apart()
     described: Symptom | None = symptom or (symptoms.Level(meter, 0) if meter else None)
     for tries in ends:
         if (described and symptoms.is_noisy(described)) or symptoms.is_shaky(tries[0]):
@@ -162,6 +172,18 @@ async def bisect(
         else None,
         path=path,
     )
+
+
+def _far_enough(measure: Measure, meter: str, bad: Record) -> Measure:
+    """Slow steps that show nothing end early. That must not pass for the absence of a rare leak."""
+    needed = symptoms.steps_to_show(bad, meter)
+
+    async def further(version: str, repeat: int, steps: int | None = None) -> Record:
+        record = await measure(version, repeat, steps)
+        is_too_brief = record.observed.is_ended_by_the_clock and record.result.steps < needed
+        return await measure(version, repeat, bad.result.steps) if is_too_brief and not record.result.leaks else record
+
+    return further
 
 
 async def _enough_tries(symptom: Symptom, version: str, measure: Measure) -> Tries:

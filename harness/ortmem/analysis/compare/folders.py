@@ -35,6 +35,9 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
                 differences = [each for each in differences if each.kind in ("regression", "verdict")]
                 does_little = after.has_idle_steps or not after.result.model_runs
                 missed.append(Gap(trial=after.id, text=shortfall, blocks=has_improved or does_little))
+            for meter, text in _too_brief(pair):
+                differences = [each for each in differences if (each.kind, each.meter) != ("fix", meter)]
+                missed.append(Gap(trial=after.id, text=text, blocks=True))
             found += differences
             levels += peaks.levels(pair)
             curves += _curves(pair)
@@ -99,6 +102,18 @@ def _less_work(pair: Pair) -> str | None:
         return None
     said = [", ".join(f"{model} {runs:g}" for model, runs in each.items()) or "none" for each in (then, now)]
     return f"{less} Runs of a model in a step of the base: {said[0]}. In the head: {said[1]}."
+
+
+def _too_brief(pair: Pair) -> Iterator[tuple[str, str]]:
+    """Each meter whose leak the head lacks, although it took too few steps to show it; with that in words."""
+    steps = pair.head.result.steps
+    for meter in (each for each in pair.base.result.leaks if each not in pair.head.result.leaks):
+        if steps < (needed := symptoms.steps_to_show(pair.base, meter)):
+            text = (
+                f"{pair.head_title}: the base's leak of {METERS[meter].title} took {needed:,} steps to show, and the "
+                f"head has {steps:,}. Measure the head with --steps {pair.base.result.steps}."
+            )
+            yield meter, text
 
 
 def _successful_runs(runs: Sequence[ModelRuns]) -> dict[str, float]:

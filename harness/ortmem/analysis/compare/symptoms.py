@@ -180,6 +180,12 @@ def leak_rate(record: Record, meter: str) -> float | None:
     return None if meter in evidence.failed or doubtful & {meter, STEPS} else 0
 
 
+def steps_to_show(record: Record, meter: str) -> int:
+    """The measured steps in which its leak had gained three times. A trial with fewer could miss that leak."""
+    trend = Evidence.for_trial(record.trial, record.observed).trends.get(meter)
+    return math.ceil(trend.shown_in) if trend and trend.kind == "steady" else 0
+
+
 def level_title(meter: str) -> str:
     return "the limit of linear memory" if meter == LIMIT else METERS[meter].title
 

@@ -6,23 +6,22 @@ from collections.abc import Iterator
 import numpy as np
 
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.steps.horizon import DEFAULT_STEPS
-from ortmem.analysis.steps.schedule import FIRST_LOOK
+from ortmem.analysis.growth.classifier import LONG_RUN, REST
+from ortmem.analysis.steps.protocol import DEFAULT_STEPS
 from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt
 from ortmem.analysis.verdict.assessments import growing_process
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meter import GPU_BUFFERS, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_SIZE
-from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS, largest_first
+from ortmem.schema.meter import GPU_BUFFERS, JS_HEAP, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_SIZE
+from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS
 from ortmem.schema.model_trials import HandTrial
+from ortmem.schema.owners import LARGEST_HEAP
 from ortmem.schema.record import PAGE
 from ortmem.schema.trial import ENGINE_TITLES
 from ortmem.util.groups import grouped
 from ortmem.util.system import shell_word
 
-_LEAST_SUGGESTED = 80
-"""Steps. The classifier needs so many to tell a trend from chance."""
 _SPARE_TIME = 1.25
 _TOO_SHORT = "{steps:step} cannot tell a leak from a one-off in {meters:meters}. Raise --steps, or leave it out."
 _DOUBTS: dict[Doubt, str] = {
@@ -54,7 +53,7 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
         words = "Not measured, so a leak there would go unseen: {meters:meters}. The reason: {reason}."
         yield finding("blind", words, meters=[name for name, each in evidence.blind.items() if each == why], reason=why)
     yield from unread
-    if is_inconclusive and case.observed.cut_short != "time-limit":
+    if is_inconclusive:
         yield from _unclear_growth(case)
 
 
@@ -133,27 +132,23 @@ def _cut_short(case: Case) -> Finding:
             "grown so much. --steps takes a fixed number."
         )
         return finding("memory-limit", words, steps=steps, needed=DEFAULT_STEPS)
-    done, needed = case.observed.steps_done, trial.warmup + (trial.steps or DEFAULT_STEPS)
-    rates = {meter: trend.rate for meter, trend in evidence.of_kind("unclear").items() if trend.rate}
-    meter, allowed = next(iter(largest_first(rates)), None), trial.seconds_allowed or 0
+    is_in_doubt = not trial.steps and steps >= REST
+    done, needed = case.observed.steps_done, trial.warmup + (trial.steps or (DEFAULT_STEPS if is_in_doubt else REST))
+    allowed = trial.seconds_allowed or 0
     pace = max(allowed / done, evidence.seconds_per_step or 0)
     return finding(
         "time-limit",
         "The time limit of {seconds:time} ended the trial after {steps:step}[ of the {needed:count} that a verdict "
-        "needs].[ Until then, {title} grew by {rate:value} a step.] To take them all, give --time-limit {enough}"
-        "[; or settle for --steps {fewer}].",
-        meter,
+        "needs]. To take them all, give --time-limit {enough}.",
         seconds=allowed,
         steps=steps,
         needed=needed - trial.warmup if needed > done else None,
-        rate=meter and tidy(rates[meter]),
         enough=math.ceil(_SPARE_TIME * pace * (needed if needed > done else 2 * done)),
-        fewer=steps if steps >= FIRST_LOOK else None,
     )
 
 
 def _unclear_growth(case: Case) -> Iterator[Finding]:
-    evidence, steps, suggested = case.evidence, case.steps, max(4 * case.steps, _LEAST_SUGGESTED)
+    evidence, steps, suggested = case.evidence, case.steps, max(4 * case.steps, LONG_RUN)
     yield from _outside_the_meters(case, suggested)
     unclear = evidence.of_kind("unclear")
     if short := [meter for meter, growth in unclear.items() if growth.too_short]:
@@ -213,6 +208,17 @@ def _clean(case: Case) -> Iterator[Finding]:
         # The floor is that of the coarsest meter, and may be above a leak that was found in another version.
         wasm_is_level=live is not None and bool((live <= live[0]).all()),
     )
+    if case.observed.is_ended_by_the_clock:
+        words = (
+            "The steps were slow, so it stopped looking after {steps:count}. A leak that comes less often than every "
+            "{every:step}, or begins later, could go unseen. --steps {most} looks further."
+        )
+        yield finding("horizon", words, steps=case.steps, every=case.steps // 2, most=DEFAULT_STEPS)
+    if large := [
+        name for name, read in case.observed.samples[-1].values.items() if read.get(JS_HEAP, 0) > LARGEST_HEAP
+    ]:
+        words = "A JavaScript heap of over {size:size} is too large for snapshots, so only its total was judged."
+        yield from [finding("large-heap", words, None, large[0], size=LARGEST_HEAP)] if JS_HEAP in covered else ()
     if UNEXPLAINED in evidence.rules.judged and account.remainders:
         words = (
             "Outside the meters, growth would have shown from {footprint:size} a step in one of the browser's processes"

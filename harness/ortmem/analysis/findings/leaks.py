@@ -78,8 +78,9 @@ def about_leaks(case: Case) -> Iterator[Finding]:
         words = "At this rate {event} after about {steps:roughly} more steps."
         yield finding("limit", words, event=limit.event, steps=limit.steps)
     if any(leak.owner != RUNTIME for leak in leaks):
-        words = "A cache that takes more than {steps:step} to fill would look the same. If there is one, raise --steps."
-        yield finding("could-be-a-cache", words, steps=observed.steps_done)
+        words = "A cache that takes more than {steps:step} to fill would look the same. If there is one, raise {flag}."
+        flag = "--time-limit" if observed.cut_short == "time-limit" else "--steps"
+        yield finding("could-be-a-cache", words, steps=observed.steps_done, flag=flag)
     if observed.expected_error:
         yield finding("expected-error", "Each step fails with: {error}", error=observed.expected_error)
 

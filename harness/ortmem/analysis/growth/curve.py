@@ -1,4 +1,4 @@
-"""What can be measured of one curve. `classifier.py` draws the conclusions. Rates are per step."""
+"""What can be measured of one owner's size over the steps. `classifier.py` draws the conclusions."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,45 +7,17 @@ import numpy as np
 
 from ortmem.analysis.frames import Series
 
-LEAST_RISES = 3
-"""One rise is a one-off and two are a coincidence."""
+LEAST_GAINS = 3
+"""One gain is a one-off, and two are a coincidence."""
 _MOST_PERIODS = 400
-"""Each that is tried takes a pass over the curve."""
-_MOST_PADDING = 256
-"""Bytes. Noise up to this is an allocator's padding, and more is compiled code."""
-_LEAST_FACTOR, _MOST_FACTOR = 1.1, 4.5
-"""How much larger a buffer is made when it is full."""
-_LAST_DOUBLING = 1 / 4
-"""The least share of all gains that such a buffer's last jump has."""
-_OVERDUE = 1.25
-"""Times the wait that its last two jumps predict."""
-_EVEN_FILLING = 1.5
-"""The rates at which it fills differ by no more than this factor."""
+"""Each period that is tried takes a pass over the curve."""
 _DWARFS = 4
-"""A one-off is so many times the next largest change."""
-_ALIKE = 2
-"""Two jumps within this factor may be a rhythm."""
-_UNDONE = 1 / 10
-"""Two changes whose sum is under this share of their sizes undo one another."""
-_EMPTIED = 0.75
-"""A fall of this share of all that was gained before it is a pool that was emptied."""
-_NOISE_SPAN, _LONGEST_NOISY_PERIOD = 32, 8
-"""Steps. Noise is spread over at most the first, and can explain an uneven period of at most the second."""
-MOST_STRAY, _STRAY_SPAN, _ALWAYS_EVEN = 1 / 3, 64, 1 / 100
-"""Noise may move a rate by the first share, and less in fewer steps than the second. The third is always even."""
-_CORRELATION_BIAS = 4
-"""Over the number of values: by how much a short series understates the likeness of neighbours."""
-_LEAST_RISE, _STANDING = 1 / 2, 1 / 20
-"""Shares of the mean gain a step: what makes a rise, and what is standing still."""
-_OFTEN = 1 / 20
-"""A share of the steps."""
-_OFF_BEAT = 1.5
-"""Steps. A timer's rises fall into one step or the next."""
+"""A change is a one-off if it is so many times the next largest."""
 
 
 @dataclass(frozen=True)
 class Curve:
-    """A meter's values at some steps, which need not be evenly spaced."""
+    """An owner's size at some steps, which need not be evenly spaced. A window lies between two of them."""
 
     steps: Series
     values: Series
@@ -65,140 +37,149 @@ class Curve:
 
     @cached_property
     def climb(self) -> float:
-        """Its largest gain. A blip is none: a thread's last block can be freed just before or after a sample."""
+        """Its largest rise. A blip is none: a thread's last block can be freed just before or after a sample."""
         y = self.values
         y = np.concatenate([y[:1], y[1:-1].clip(np.minimum(y[:-2], y[2:]), np.maximum(y[:-2], y[2:])), y[-1:]])
         return float((y - np.minimum.accumulate(y)).max())
 
-    @cached_property
-    def second_half(self) -> "Curve":
-        return self.last(1 / 2)
+    @property
+    def swing(self) -> float:
+        """The most that it has given back."""
+        return float((self.values - self.kept).max())
 
-    def last(self, share: float) -> "Curve":
-        first = max(0, int(np.searchsorted(self.steps, self.steps[-1] - share * self.span, side="right")) - 1)
+    def falls(self, noise: float) -> Series:
+        """The steps at which it had fallen by more than the noise."""
+        return self.steps[1:][np.diff(self.values) < -noise]
+
+    def since(self, step: float) -> "Curve":
+        first = max(0, int(np.searchsorted(self.steps, step, side="right")) - 1)
         return Curve(self.steps[first:], self.values[first:])
 
-    @property
-    def may_be_filling_room(self) -> bool:
-        """Its two largest gains are like those of a buffer that doubles, and the next is not yet overdue."""
-        gains = np.diff(self.kept)
-        before, last = np.argsort(gains)[-2:]
-        factor = gains[last] / gains[before] if gains[before] else 0
-        if last < before or not _LEAST_FACTOR <= factor <= _MOST_FACTOR or gains[last] < _LAST_DOUBLING * gains.sum():
-            return False
-        took_at_most = self.steps[last + 1] - self.steps[before]
-        return bool(self.steps[-1] - self.steps[last + 1] <= _OVERDUE * factor * took_at_most)
+    @cached_property
+    def second_half(self) -> "Curve":
+        return self.since(self.steps[-1] - self.span / 2)
 
     def without_one_offs(self) -> "Curve":
-        """Less one or two changes that dwarf all the others, unless they may be a rhythm or a pool that is emptied."""
-        gaps, changes = np.diff(self.steps), np.diff(self.values)
-        usual = float(np.median(changes / gaps))
-        excess = changes - usual * gaps
+        """Less one or two changes that dwarf the others, such as a model that is loaded or let go.
+
+        Two that are alike may be the rhythm of a leak, and a fall of just what was gained is a pool that is emptied.
+        """
+        windows, changes = np.diff(self.steps), np.diff(self.values)
+        usual = float(np.median(changes / windows))
+        excess = changes - usual * windows
         order = np.argsort(-np.abs(excess))
-        count = next(
-            (n for n in (2, 1) if n < len(order) - 1 and abs(excess[order[n - 1]]) > _DWARFS * abs(excess[order[n]])), 0
-        )
+        sizes = np.abs(excess[order])
+        count = next((n for n in (2, 1) if n < len(order) - 1 and sizes[n - 1] > _DWARFS * sizes[n]), 0)
         odd = np.sort(order[:count])
-        sizes, when = excess[odd], self.steps[odd + 1]
-        if count == 2 and 0 < sizes.max() <= _ALIKE * sizes.min() and self.steps[-1] - when[1] <= when[1] - when[0]:
+        jumps, when = excess[odd], self.steps[odd + 1]
+        if count == 2 and 0 < jumps.max() <= 2 * jumps.min() and self.steps[-1] - when[1] <= when[1] - when[0]:
             return self
-        if abs(sizes.sum()) > _UNDONE * np.abs(sizes).sum():  # otherwise one undoes the other
-            odd = odd[
-                -sizes
-                < usual * np.diff(when, prepend=self.steps[0]) * _EMPTIED + (sizes > 0) * np.abs(self.values).max()
-            ]
-        if len(changes) - len(odd) < LEAST_RISES:  # a rise that was not seen cannot be one of the few that prove a leak
+        if _DWARFS * abs(jumps.sum()) > np.abs(jumps).sum():  # otherwise one undoes the other
+            gained_before = usual * np.diff(when, prepend=self.steps[0])
+            odd = odd[(jumps > 0) | (-2 * jumps < gained_before)]
+        if len(changes) - len(odd) < LEAST_GAINS:  # a gain that was not seen cannot be one of the few that prove a leak
             odd = odd[excess[odd] > 0]
         changes[odd] -= excess[odd]
         return Curve(self.steps, np.cumsum([self.values[0], *changes]))
 
     def repeating_rate(self, noise: float) -> float | None:
-        """Its rate, if it gains the same in each of at least three periods, but for `noise` in all."""
-        periods, exact = self._rates_by_period
-        if exact is not None:
-            return exact
-        for period, rates in periods:
-            # Compiled code only adds. Padding, which is far less, goes both ways.
-            rate = float(rates[len(rates) // (4 if noise > _MOST_PADDING else 2)])
-            if noise <= _MOST_PADDING and abs((mean := float(rates.sum()) / len(rates)) - rate) * self.span > noise:
-                rate = mean
-            allowed = self._unevenness(rate, period, noise) if rate > 0 else noise / self.span
-            if np.abs(rates - rate).sum() / len(rates) <= allowed:
-                return rate
-        return None
+        """Its rate, if it changes by the same in each of at least three periods.
 
-    @cached_property
-    def _rates_by_period(self) -> tuple[list[tuple[float, Series]], float | None]:
-        """Each period with the sorted rates over it; or else the one rate that some period has throughout."""
+        Noise may make the periods differ, as long as it is small beside what each of them gains.
+        """
         x, y = self.steps, self.values
-        between = np.diff(y) / np.diff(x)
-        if len(between) >= LEAST_RISES and between.min() == between.max():  # a line, however it was sampled
-            return [], float(between[0])
-        periods, found = (x[-1] - x[-2::-1])[:_MOST_PERIODS], []
-        for period in periods[periods <= self.span / LEAST_RISES].tolist():
+        rates = np.diff(y) / np.diff(x)
+        if len(rates) >= LEAST_GAINS and np.ptp(rates) == 0:  # a line, however it was sampled
+            return float(rates[0])
+        periods, nearly = (x[-1] - x[-2::-1])[:_MOST_PERIODS], None
+        for period in periods[periods <= self.span / LEAST_GAINS].tolist():
             later = x[:-1].searchsorted(x + period)
             is_pair = x[later] == x + period
             if 2 * np.count_nonzero(is_pair) >= len(x):
-                rates = np.sort((y[later] - y)[is_pair]) / period
-                if rates[0] == rates[-1]:
-                    return [], float(rates[0])
-                found.append((period, rates))
-        return found, None
-
-    def _unevenness(self, rate: float, period: float, noise: float) -> float:
-        """How far noise may make a rate stray. Noise itself looks even over a long period, or in a few steps."""
-        by_noise = min(noise / min(self.span, _NOISE_SPAN), rate * min(MOST_STRAY, self.span / _STRAY_SPAN))
-        return max(by_noise if period <= _LONGEST_NOISY_PERIOD else 0, _ALWAYS_EVEN * rate)
+                changes = (y[later] - y)[is_pair]
+                if np.ptp(changes) == 0:
+                    return float(changes[0] / period)
+                if nearly is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / _DWARFS):
+                    nearly = float(np.median(changes) / period)
+        return nearly
 
     def trend(self) -> tuple[float, float]:
         """The slope of a line through it, and its standard error, given that neighbouring values are alike."""
         x, y = self.steps - self.steps.mean(), self.values - self.values.mean()
         slope = float(x @ y / (x @ x))
         rest = y - slope * x
-        alike = np.clip(rest[1:] @ rest[:-1] / max(rest @ rest, 1e-9) + _CORRELATION_BIAS / len(x), 0, 1 - 1 / len(x))
+        bias = 4 / len(x)  # by so much a short series understates the likeness of neighbours
+        alike = np.clip(rest[1:] @ rest[:-1] / max(rest @ rest, 1e-9) + bias, 0, 1 - 1 / len(x))
         return slope, float(np.sqrt(rest @ rest / max(1, len(x) - 2) / (x @ x) * (1 + alike) / (1 - alike)))
 
 
-class Rises:
-    """The steps at which a curve gained something that it never gave back."""
+class Gains:
+    """The windows in which a curve rose to a size that it never fell below. What is small beside the others is none."""
 
-    def __init__(self, curve: Curve) -> None:
-        gains = np.diff(curve.kept)
-        typical = gains.sum() / curve.span
-        at = np.flatnonzero((gains >= _LEAST_RISE * typical) & (gains > 0))
-        self.steps, self.sizes, self.levels = curve.steps[at + 1], gains[at], curve.kept[at + 1]
+    def __init__(self, curve: Curve, noise: float, least: float = 0) -> None:
+        self._curve = curve
+        rises, self._windows = np.diff(curve.kept), np.diff(curve.steps)
+        self._is_gain = rises > max(least, min(noise, rises.sum() / curve.span / _DWARFS))
+        at = np.flatnonzero(self._is_gain)
+        self.steps, self.sizes, self._levels = curve.steps[at + 1], rises[at], curve.kept[at]
         self.pauses = curve.steps[at[1:]] - self.steps[:-1]
         """For how many steps it was seen to stand still between two."""
         self.wait = float(curve.steps[at[0]] - curve.steps[0]) if len(at) else curve.span
         self.rest = float(curve.steps[-1] - self.steps[-1]) if len(at) else curve.span
-        """`wait` and `rest` are the steps before the first rise, and after the last."""
-        self.stands_often = bool((gains <= _STANDING * typical).sum() >= max(2, _OFTEN * len(gains)))
+        """`wait` and `rest` are the steps before the first gain, and after the last."""
+
+    def __len__(self) -> int:
+        return len(self.steps)
 
     @property
-    def keep_time(self) -> bool:
-        """They come at one interval; or like a timer's, each within a step of its time."""
-        off_beat = np.ptp(self.steps - np.linspace(self.steps[0], self.steps[-1], len(self.steps)))
-        return bool(np.ptp(self.pauses) == 0 or (len(self.pauses) > LEAST_RISES and off_beat < _OFF_BEAT))
+    def longest_gap(self) -> float:
+        """The most steps from one gain to the next. A buffer that is made larger each time waits longer each time."""
+        if not len(self.pauses):
+            return 0
+        factor = self.sizes[-1] / self.sizes[-2] if self.are_doublings else 1
+        return float((self.pauses.max() + 1) * max(1, factor / 2))
 
     @property
-    def double(self) -> bool:
-        """Each is larger and later than the last, in proportion, as when a buffer is replaced by a larger one."""
-        if len(self.steps) <= LEAST_RISES:
+    def are_doublings(self) -> bool:
+        """Each is larger than the last and comes after a pause, as when a full buffer is replaced."""
+        factors = (self.sizes[1:] / self.sizes[:-1])[-LEAST_GAINS:]
+        return bool(len(factors) and self.pauses[-1] and ((factors > 1) & (factors <= _DWARFS + 1)).all())
+
+    @property
+    def recur(self) -> bool:
+        """Whether they look like the same thing again and again. A few of different sizes are so many one-offs."""
+        if self.are_doublings:
+            return len(self) > LEAST_GAINS
+        return len(self) > 3 * LEAST_GAINS or bool(np.sort(self.sizes)[-LEAST_GAINS] >= self.sizes.max() * 3 / 4)
+
+    @property
+    def are_regular(self) -> bool:
+        """They come in all but a few windows; or like a timer's, each within a step of its time."""
+        if len(self) < LEAST_GAINS:
             return False
-        rates = (self.sizes[1:] / np.diff(self.steps))[-LEAST_RISES:]
-        return bool(
-            (self.sizes[1:] >= _LEAST_FACTOR * self.sizes[:-1])[-LEAST_RISES:].all()
-            and rates.max() <= _EVEN_FILLING * rates.min()
-        )
+        counted = (self._windows >= np.median(self._windows)) & (self._curve.steps[1:] >= self.steps[0])
+        if np.count_nonzero(counted & ~self._is_gain) < max(2, np.count_nonzero(counted) / 20):
+            return True
+        off_beat = np.ptp(self.steps - np.linspace(self.steps[0], self.steps[-1], len(self)))
+        return bool(np.ptp(self.pauses) == 0 or (len(self.pauses) > LEAST_GAINS and off_beat < 1.5))
 
     @property
-    def patience(self) -> float:
-        """How long the next may be in coming."""
-        longest = float(self.pauses.max(initial=0))
-        return longest if not len(self.pauses) or self.keep_time else 2 * (longest + 1)
+    def rate(self) -> float:
+        """From one large gain to another where those recur, so that it does not depend on where the steps ended."""
+        large = np.flatnonzero((self.sizes > self.sizes.max() / 2) | self.are_doublings)
+        between = self.steps[large[-1]] - self.steps[large[0]]
+        if len(large) > 1 and LEAST_GAINS * between >= self._curve.span - self.wait and np.ptp(self._windows) == 0:
+            return float((self._levels[large[-1]] - self._levels[large[0]]) / between)
+        return float(self._curve.kept[-1] - self._curve.kept[0]) / self._curve.span
 
     @property
-    def pace(self) -> float:
-        """What the second half of them gains, as a share of what the first does."""
-        middle = np.interp((self.steps[0] + self.steps[-1]) / 2, self.steps, self.levels)
-        return float((self.levels[-1] - middle) / (middle - self.levels[0]))
+    def centre(self) -> tuple[float, float]:
+        """Where the gains lie on average, from 0 at the first step to 1 at the last; and its standard error.
+
+        This is Laplace's test for a trend, with each gain weighted by its size.
+        """
+        curve = self._curve
+        rises, middles = np.diff(curve.kept), (curve.steps[1:] - self._windows / 2 - curve.steps[0]) / curve.span
+        scatter = (rises - rises.sum() * self._windows / curve.span) ** 2 / self._windows
+        error = np.sqrt(scatter.mean() * (self._windows @ (middles - 0.5) ** 2)) / rises.sum()
+        return float(rises @ middles / rises.sum()), float(error)

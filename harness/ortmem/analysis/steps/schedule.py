@@ -52,8 +52,8 @@ class Schedule:
     So both come further and further apart for as long as their meters stand still, and in every step while they move.
     """
 
-    def __init__(self, rules: Rules, *, fixed_steps: int | None) -> None:
-        self._rules, self._fixed_steps = rules, fixed_steps
+    def __init__(self, rules: Rules) -> None:
+        self._rules = rules
         self._always_collects = any(meter in rules.budgets for meter in (*COLLECTED_METERS, *PROCESS_METERS))
         self._collected = _Watch([meter for meter in rules.judged if meter in COLLECTED_METERS], rules)
         self._others = _Watch([meter for meter in rules.judged if meter not in COLLECTED_METERS], rules)
@@ -61,15 +61,18 @@ class Schedule:
         self._last_dump = -1
 
     def samples_phases(self, step: int) -> bool:
-        return bool(self._fixed_steps or self._rules.budgets) or step < self._rules.javascript_warmup + FIRST_LOOK
+        return bool(self._rules.fixed_steps or self._rules.budgets) or step < self._rules.warmup + FIRST_LOOK
 
     def samples_end(self, step: int) -> bool:
         return self.samples_phases(step) or self._others.covers(step)
 
-    def next_collection(self, step: int, total: int) -> int:
-        """The first step from `step` on that is to end with a collection, if there are `total` steps."""
-        start = self._rules.javascript_warmup
-        due = [0, self._rules.warmup - 1, start - 1, total - 1, self._next_dump(step)]
+    def next_collection(self, step: int, total: int, asked: int | None = None) -> int:
+        """The first step from `step` on that is to end with a collection, if there are `total` steps.
+
+        One is `asked` for at that step, or as soon after it as can be.
+        """
+        start = self._rules.warmup
+        due = [0, start - 1, total - 1, self._next_dump(step), total if asked is None else max(step, asked)]
         if self._always_collects or self._collected.covers(step):
             due.append(step)
         elif total - start <= LEAST_STEPS:  # the verdict then rests on the last few steps
@@ -84,9 +87,9 @@ class Schedule:
     def add_collection(self, step: int, totals: Mapping[str, int], *, lowered: bool) -> None:
         """Take in the meters after a collection at the end of a step, and whether it lowered any of the others."""
         self._always_collects |= lowered
-        if step >= self._rules.javascript_warmup:
+        if step >= self._rules.warmup:
             self._gap = min(2 * self._gap, _LONGEST_GAP)
-        if step >= self._rules.javascript_warmup - 1:
+        if step >= self._rules.warmup - 1:
             self._collected.add(step, totals)
             self._others.add(step, totals)
         self._last_collection = step
@@ -100,8 +103,8 @@ class Schedule:
 
     def _next_dump(self, step: int) -> int:
         """The first step from `step` on that is due for one. They come ever further apart, or in a short run thrice."""
-        rules, start = self._rules, self._rules.javascript_warmup - 1
-        span = rules.warmup + self._fixed_steps - 1 - start if self._fixed_steps else DENSE_STEPS
+        rules, start = self._rules, self._rules.warmup - 1
+        span = rules.warmup + self._rules.fixed_steps - 1 - start if self._rules.fixed_steps else DENSE_STEPS
         if span < LEAST_STEPS:
             due = [max(0, rules.warmup - 1)]
         elif span < 2 * _DUMP_GAP:

@@ -8,7 +8,8 @@ import numpy as np
 
 from ortmem.analysis import frames
 from ortmem.analysis.frames import Series
-from ortmem.analysis.growth.classifier import Growth, classify, is_within_noise
+from ortmem.analysis.growth.classifier import Growth, classify
+from ortmem.analysis.growth.curve import Curve
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import KEPT_TRAFFIC, WASM_SIZE
 from ortmem.schema.meters import METERS
@@ -27,8 +28,6 @@ _COPIES = 2.1
 """A driver or an allocator may count a metered byte twice."""
 _UNREPORTED_COMPILER = 0.35
 """While V8 optimises wasm, its true share differs from what it reports by up to a third."""
-_MOST_HIDDEN_BY_COMPILER = 2 * MIB
-"""A step. A dump in which that difference could hide more is of no use."""
 _MOST_COMPILER = 512 * MIB
 """Where it reports nothing. It takes about 250 MiB for ort-web."""
 _MOST_KEPT_TRAFFIC = 200_000_000
@@ -129,22 +128,18 @@ class _Ledger:
     def _remainder(self, process: str, allocator: str) -> Remainder:
         metered, span = self._metered(allocator), float(np.ptp(self._steps))
         compiler = self._sizes(process, COMPILER) * (allocator in ("malloc", FOOTPRINT))
-        is_usable = compiler <= most_compiler(span)
-        ends_are_usable, is_usable[[0, -1]] = is_usable[[0, -1]].all(), True
-        left, steps = (self._sizes(process, allocator) - metered - compiler)[is_usable], self._steps[is_usable]
+        left = self._sizes(process, allocator) - metered - compiler
         # The most by which the browser's own share can have been misjudged, over all the steps.
-        margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler[is_usable].max())
+        margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler.max())
         margin += min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0
         least = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
         floor, noise = least + margin / span, _NOISE_STEPS * least + margin
-        growth = classify(left, steps=steps, floor=floor, noise=noise)
-        if growth.kind != "steady" and not ends_are_usable:
-            return Remainder(process, allocator, Growth("unclear", rise=max(0, left[-1] - left[0])), floor, "compiler")
+        growth = classify(left, steps=self._steps, floor=floor, noise=noise)
         if growth.kind == "steady" and growth.rise <= compiler.max():  # too near what it reports to blame the page
             return Remainder(process, allocator, growth, floor, "compiler")
         if growth.kind == "unclear":
             rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
-            is_level = is_within_noise(left, steps=steps, floor=floor, noise=one_off)
+            is_level = Curve(self._steps, left).climb <= max(one_off, floor * span)
             growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
         rise, kept = float(left[-1] - left.min()), self._most_traffic_kept(process, allocator)
         if growth.kind in ("steady", "unclear") and kept and rise <= kept + noise:
@@ -168,10 +163,6 @@ class _Ledger:
 
     def _sizes(self, process: str, allocator: str) -> Series:
         return np.array([dump.allocators[process].get(allocator, 0) for dump in self._dumps], dtype=np.float64)
-
-
-def most_compiler(steps: float) -> float:
-    return _MOST_HIDDEN_BY_COMPILER * steps / _UNREPORTED_COMPILER
 
 
 def _doubt(remainder: Remainder, rules: Rules) -> Doubt | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 
+from ortmem.analysis.growth.classifier import REST
 from ortmem.analysis.growth.trends import Trend
 from ortmem.analysis.verdict.account import FOOTPRINT_FLOOR
 from ortmem.analysis.verdict.evidence import Evidence
@@ -67,7 +68,8 @@ def _of_the_steps(evidence: Evidence) -> Assessment:
         return _unknown(STEPS, shortfall)
     if log.counts_models is False:  # so every run may have failed
         return _unknown(STEPS, "unreadable")
-    if observed.cut_short:
+    is_long_enough = not rules.fixed_steps and observed.steps_done - rules.warmup >= REST
+    if observed.cut_short and not (observed.cut_short == "time-limit" and is_long_enough):
         return _unknown(STEPS, observed.cut_short)
     if observed.steps_done <= rules.warmup or not evidence.trends:
         return _unknown(STEPS, "warm-up-only")

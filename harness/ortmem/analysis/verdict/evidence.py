@@ -2,19 +2,20 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 from ortmem.analysis import frames
 from ortmem.analysis.frames import StepTable
-from ortmem.analysis.growth import census, traced
 from ortmem.analysis.growth.classifier import LEAST_STEPS
-from ortmem.analysis.growth.trends import Place, Trend, trends
+from ortmem.analysis.growth.small_leaks import small_leaks_of_their_own
+from ortmem.analysis.growth.trends import Place, Trend, lessened, steady_at, trends
 from ortmem.analysis.verdict.account import Account
 from ortmem.analysis.verdict.allocations import Flows
 from ortmem.analysis.verdict.opaque import OpaqueMemory, opaque_memories
 from ortmem.analysis.verdict.rules import Rules
-from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP, UNEXPLAINED, WASM_HEAP_SPAN, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
+from ortmem.schema.causes import Trace
+from ortmem.schema.meter import JS_HEAP, UNEXPLAINED, WASM_HEAP_SPAN, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, IN_THE_WASM_HEAP, METERS, OPAQUE
 from ortmem.schema.record import FAILURE, STEP, MemoryReading, Observed
 from ortmem.schema.trial import Trial
@@ -58,22 +59,15 @@ class Evidence:
             final |= {meter: collected[meter] for meter in COLLECTED_METERS if meter in collected}
         flows = Flows.from_samples(samples, rules.warmup)
         peak = frames.peaks(samples) | flows.highest
-        found = trends(samples, rules) if known is None else dict(known)
-        if ARRAY_BUFFERS in found:
-            found[ARRAY_BUFFERS] = census.with_census(found[ARRAY_BUFFERS], observed)
+        found = trends(samples, rules, observed.heaps) if known is None else dict(known)
         has_pile = any(METERS[meter].has_unknown_size and trend.kind == "steady" for meter, trend in found.items())
         account = Account.from_samples(samples, rules, has_pile=has_pile)
         if (trace := observed.trace) and trace.inspectors:
-            found = trends(traced.lessened(samples, trace.inspectors), rules)
-            if ARRAY_BUFFERS in found and not any(ARRAY_BUFFERS in rates for rates in trace.inspectors.values()):
-                found[ARRAY_BUFFERS] = census.with_census(found[ARRAY_BUFFERS], observed)
-        if trace and JS_HEAP in found:
-            found[JS_HEAP] = traced.javascript_heap(found, trace, samples, rules)
+            found = trends(lessened(samples, trace.inspectors), rules, observed.heaps)
         if account.leaks:
-            places = {Place(each.process): each.growth for each in account.leaks}
-            found[UNEXPLAINED] = Trend("steady", sum(growth.rate for growth in places.values()), places=places)
-        if observed.cut_short == "time-limit":  # on a faster machine, the steps that were left might have levelled it
-            found = {name: replace(each, kind="unclear") if each.rate else each for name, each in found.items()}
+            found[UNEXPLAINED] = steady_at({Place(each.process): each.growth for each in account.leaks})
+        if JS_HEAP in found:
+            found[JS_HEAP] = small_leaks_of_their_own(found, trace or Trace(steps=0), rules)
         return cls(observed, rules, window, found, account, peak, final, failed, flows)
 
     def of_kind(self, kind: str, *, judged: bool = True) -> dict[str, Trend]:

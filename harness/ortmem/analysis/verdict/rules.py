@@ -15,6 +15,7 @@ class Rules:
     meters: tuple[str, ...]
     judged: tuple[str, ...]
     warmup: int = DEFAULT_WARMUP
+    fixed_steps: int | None = None
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
     """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
@@ -41,6 +42,7 @@ class Rules:
             meters=meters,
             judged=judged,
             warmup=trial.warmup,
+            fixed_steps=trial.steps,
             budgets=trial.budgets,
             strict=not trial.meters or isinstance(trial, HandTrial),
             unread_heaps=tuple(trial.expect.unread_heaps),
@@ -52,11 +54,6 @@ class Rules:
             shares_its_browser="attach" in trial.demands,
             misses_the_compiler="compiler_busy" in facts,
         )
-
-    @property
-    def javascript_warmup(self) -> int:
-        """V8 compiles tens of KiB a step into its heap at first, whatever warm-up a scenario asks for."""
-        return max(self.warmup, DEFAULT_WARMUP)
 
     def floor(self, name: str) -> float | None:
         """The least growth per step that counts, towards a leak or a note. None if no growth does."""

@@ -1,15 +1,14 @@
 """A V8 heap snapshot as arrays."""
 
-import json
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
-from mmap import mmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from ortmem.analysis.causes.heap.parser import Snapshot
 from ortmem.schema.causes import ScriptPosition
 from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP, LISTENERS
 
@@ -20,8 +19,6 @@ _BUFFER_DATA = ("system / JSArrayBufferData", "system / ExternalStringData")
 _DOM_NODE = re.compile(
     r"(Detached )?(<|(HTML|SVG)\w*Element|(Text|Attr|Comment|DocumentFragment|ShadowRoot|blink::PseudoElementData)$)"
 )
-_PIECE = 1 << 22
-_WIDTHS = {"type": np.uint8, "id": np.int64, "self_size": np.int64}
 _WRAPPER_SIZE = 16
 """A DOM object and its wrapper are one node, of which this much lies in the JavaScript heap."""
 
@@ -29,18 +26,16 @@ _WRAPPER_SIZE = 16
 class HeapGraph:
     """Nodes and edges are numbered from 0, and node 0 is the root."""
 
-    def __init__(self, text: bytes | mmap) -> None:
-        """Nearly all of a snapshot is two lists of numbers, which would take ten times the room as Python's own."""
-        nodes_at = text.find(b'"nodes":')
-        meta = json.loads(text[:nodes_at].rstrip(b", \n") + b"}")["snapshot"]["meta"]
-        nodes, end = _columns(text, nodes_at, meta["node_fields"])
-        edges, end = _columns(text, text.find(b'"edges":', end), meta["edge_fields"])
-        self._meta, self._rest = meta, json.loads(b"{" + text[end + 1 :].lstrip(b", \n"))
+    def __init__(self, snapshot: Snapshot) -> None:
+        nodes, edges = snapshot.nodes, snapshot.edges
+        self._meta, self._rest = snapshot.meta, snapshot.rest
         self.strings: list[str] = self._rest["strings"]
         self.ids, self.sizes, self.names, self._types = nodes["id"], nodes["self_size"], nodes["name"], nodes["type"]
-        self.traces = nodes.get("trace_node_id", np.zeros_like(self.ids))
-        self.first_edges = np.concatenate([[0], np.cumsum(nodes["edge_count"], dtype=np.int64)])
-        self.targets = edges["to_node"] // len(meta["node_fields"])
+        self.traces = nodes.get("trace_node_id", np.zeros(len(self.ids), np.uint32))
+        self.first_edges = np.zeros(len(self.ids) + 1, np.int32)
+        np.cumsum(nodes.pop("edge_count"), dtype=np.int32, out=self.first_edges[1:])
+        self.targets = edges["to_node"]
+        self.targets //= len(self._meta["node_fields"])
         self.edge_names, self._edge_types = edges["name_or_index"], edges["type"]
         self._words_on_edges: dict[str, list[int]] = {}
 
@@ -69,24 +64,22 @@ class HeapGraph:
         return np.searchsorted(self.first_edges, np.flatnonzero(edges), side="right") - 1
 
     def has_type(self, *types: str) -> Mask:
-        return np.take(np.isin(self._meta["node_types"][0], types), self._types)
+        return np.isin(self._meta["node_types"][0], types)[self._types]
 
     def has_edge_type(self, *types: str) -> Mask:
-        return np.take(np.isin(self._meta["edge_types"][0], types), self._edge_types)
+        return np.isin(self._meta["edge_types"][0], types)[self._edge_types]
 
     def natives_named(self, wanted: Callable[[str], object]) -> Mask:
         return self.named(["native"], wanted)
 
     def named(self, types: Sequence[str], wanted: Callable[[str], object]) -> Mask:
         among = self.has_type(*types)
-        return self._named(self.names, among, _distinct(self.names[among]), wanted)
+        return self._named(self.names, among, self._words(self.names[among]), wanted)
 
     def edges_named(self, kind: str, wanted: Callable[[str], object]) -> Mask:
-        """A name that is a number is never wanted. A large array has a million of those."""
         among = self.has_edge_type(kind)
         if kind not in self._words_on_edges:
-            names = _distinct(self.edge_names[among])
-            self._words_on_edges[kind] = [name for name in names if not self.strings[name].isdecimal()]
+            self._words_on_edges[kind] = self._words(self.edge_names[among])
         return self._named(self.edge_names, among, self._words_on_edges[kind], wanted)
 
     def is_a_value(self, node: int) -> bool:
@@ -105,15 +98,20 @@ class HeapGraph:
         return (self.ids % 2 == 1) & ~self.is_internal & ~self.has_type("synthetic")  # type: ignore[no-any-return]
 
     @cached_property
-    def amounts(self) -> dict[str, NDArray[np.signedinteger[Any]]]:
-        """What each node adds to each meter that a snapshot shows. Compiled code adds to none."""
-        in_heap = np.where(self.has_type("native"), _WRAPPER_SIZE * self.has_identity, self.sizes)
-        return {
-            JS_HEAP: in_heap * ~self.has_type("code", "object shape"),
-            ARRAY_BUFFERS: self.sizes * self.natives_named(lambda name: name in _BUFFER_DATA),
-            DOM_NODES: self.natives_named(_DOM_NODE.match).astype(np.int8),
-            LISTENERS: self.natives_named(lambda name: name == "EventListener").astype(np.int8),
-        }
+    def amounts(self) -> dict[str, NDArray[Any]]:
+        """What each node adds to each meter that a snapshot shows."""
+        return {meter: self.amount(meter, slice(None)) for meter in (JS_HEAP, ARRAY_BUFFERS, DOM_NODES, LISTENERS)}
+
+    def amount(self, meter: str, nodes: slice | NDArray[np.int32]) -> NDArray[Any]:
+        """What some nodes add to one meter. Compiled code adds to none."""
+        if meter == JS_HEAP:
+            wrappers = np.uint8(_WRAPPER_SIZE) * self.has_identity[nodes]
+            in_heap = np.where(self.has_type("native")[nodes], wrappers, self.sizes[nodes])
+            return np.where(self.has_type("code", "object shape")[nodes], 0, in_heap)
+        if meter == ARRAY_BUFFERS:
+            return np.where(self.natives_named(_BUFFER_DATA.__contains__)[nodes], self.sizes[nodes], 0)
+        is_counted = _DOM_NODE.match if meter == DOM_NODES else "EventListener".__eq__
+        return self.natives_named(is_counted)[nodes].astype(np.int8)
 
     @cached_property
     def locations(self) -> dict[int, ScriptPosition]:
@@ -149,6 +147,24 @@ class HeapGraph:
     def _rows(self, key: str, fields: str) -> Iterator[dict[str, Any]]:
         return _as_rows(self._rest.get(key, []), self._meta[fields])
 
+    def numbered(self, names: NDArray[Any], among: Mask, number_of: Callable[[str], int]) -> NDArray[np.int64]:
+        """A number for each of some names of nodes or edges, and 0 for the others and for a name that is a number."""
+        numbers, asked = np.zeros(len(self.strings), np.int64), self._words(names[among])
+        numbers[asked] = [number_of(self.strings[name]) for name in asked]
+        found = np.zeros(len(names), np.int64)
+        found[among] = numbers[names[among]]
+        return found
+
+    def _words(self, names: NDArray[Any]) -> list[int]:
+        """Each of these names once, unless it is a number. A large array has a million of those."""
+        is_there = np.zeros(len(self.strings), bool)
+        is_there[names] = True
+        return list(np.flatnonzero(is_there & ~self._is_number).tolist())
+
+    @cached_property
+    def _is_number(self) -> Mask:
+        return np.fromiter(map(str.isdecimal, self.strings), bool, len(self.strings))
+
     def _named(self, names: NDArray[Any], among: Mask, asked: Sequence[int], wanted: Callable[[str], object]) -> Mask:
         is_wanted = np.zeros(len(self.strings), bool)
         is_wanted[[name for name in asked if wanted(self.strings[name])]] = True
@@ -157,28 +173,9 @@ class HeapGraph:
         return found
 
 
-def _distinct(numbers: NDArray[Any]) -> list[int]:
-    return list(np.flatnonzero(np.bincount(numbers)).tolist())
-
-
 def numbers_of(array: NDArray[Any]) -> memoryview:
     """A view through which Python reads and writes single numbers several times faster."""
     return array.data
-
-
-def _columns(text: bytes | mmap, at: int, fields: list[str]) -> tuple[dict[str, NDArray[Any]], int]:
-    """Read piece by piece, so that neither the text nor the whole table is copied."""
-    start, end = text.find(b"[", at) + 1, text.find(b"]", at)
-    pieces: dict[str, list[NDArray[Any]]] = {field: [] for field in fields if field != "detachedness"}
-    numbers = np.zeros(0, np.int64)
-    while start <= end:
-        stop = max(text.find(b",", min(start + _PIECE, end), end), 0) or end
-        numbers = np.concatenate([numbers, np.fromstring(text[start:stop], dtype=np.int64, sep=",")])
-        whole = len(numbers) - len(numbers) % len(fields)
-        for field, some in pieces.items():
-            some.append(numbers[fields.index(field) : whole : len(fields)].astype(_WIDTHS.get(field, np.uint32)))
-        numbers, start = numbers[whole:], stop + 1
-    return {field: np.concatenate(pieces.pop(field)) for field in list(pieces)}, end
 
 
 def _as_rows(flat: list[Any], fields: list[str]) -> Iterator[dict[str, Any]]:

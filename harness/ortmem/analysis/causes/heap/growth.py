@@ -8,6 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ortmem.analysis.causes.heap import containers
+from ortmem.analysis.causes.heap.census import belongs_to
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
 from ortmem.analysis.causes.heap.holders import Holder, holder_of
 from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, edge_label, is_a_key
@@ -74,10 +75,16 @@ def compare(
     probe_scripts: Collection[str],
     callbacks: Mapping[str, str],
     roots: Collection[int],
+    bounded: Collection[int] = (),
 ) -> HeapGrowth:
-    """`callbacks` has, by token, what the browser holds a function as. The inspector has handles of the `roots`."""
+    """`callbacks` has, by token, what the browser holds a function as. The inspector has handles of the `roots`.
+
+    The checkpoints have shown that the `bounded` owners give back what they gain, so that is no gain.
+    """
     numbers: dict[object, int] = {"view": VIEW}
-    freed, added = (_Holdings(Retention(*pair, probe_scripts), numbers) for pair in ((before, after), (after, before)))
+    freed, added = (
+        _Holdings(Retention(*pair, probe_scripts), numbers, bounded) for pair in ((before, after), (after, before))
+    )
     things, retention = _things(after), added.retention
     namer = Namer(retention, {things[token]: label for token, label in callbacks.items() if token in things})
     paths: dict[object, list[Link]] = {}
@@ -132,8 +139,9 @@ class _Holdings:
     A holder is an unchanged object, which has the same id in both snapshots, and the names from it to its entries.
     """
 
-    def __init__(self, retention: Retention, numbers: dict[object, int]) -> None:
+    def __init__(self, retention: Retention, numbers: dict[object, int], bounded: Collection[int]) -> None:
         self.retention, self._numbers = retention, numbers
+        self._is_bounded = belongs_to(retention.graph, bounded)
         self.holders: dict[int, int] = {}
         self.counts: Counter[int] = Counter()
         self._entries: dict[int, int] = {}
@@ -188,7 +196,7 @@ class _Holdings:
 
     def sums(self, meter: str) -> dict[tuple[int, int], _Sum]:
         graph, parents = self.retention.graph, self.retention.parents
-        amounts, traces = numbers_of(graph.amounts[meter]), numbers_of(graph.traces)
+        amounts, traces = numbers_of(graph.amounts[meter] * ~self._is_bounded), numbers_of(graph.traces)
         is_store, is_changed = numbers_of(graph.has_type("array")), numbers_of(self.retention.is_changed)
         found: dict[tuple[int, int], _Sum] = {}
         for node, entry in self._entries.items():

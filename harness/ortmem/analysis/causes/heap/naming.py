@@ -21,7 +21,7 @@ _BROWSER_HOLDERS = {
 }
 _GLOBAL = re.compile(r"Window\b|\w*GlobalScope\b")
 _LONGEST_NAME = 40
-_DICTIONARY_KEYS = 12
+DICTIONARY_KEYS = 12
 _FIELD = re.compile(r"[A-Za-z_$#][A-Za-z_$]*")
 _BUNDLE_VARIABLES = 30
 """An outermost function with so many is the one that a bundler wraps all modules in."""
@@ -146,4 +146,4 @@ def is_a_key(graph: HeapGraph, holder: int, name: str) -> bool:
 
 
 def _is_large(graph: HeapGraph, node: int) -> bool:
-    return graph.name(node) == "Object" and len(graph.edges(node)) > _DICTIONARY_KEYS
+    return graph.name(node) == "Object" and len(graph.edges(node)) > DICTIONARY_KEYS

@@ -15,40 +15,18 @@ UNREACHED = -1
 _WEAK_PAIR = re.compile(r" pair in (WeakMap|ephemeron table)")
 
 
-class Retention:
-    """A shortest path from the root to each of the page's nodes, which avoids changed nodes wherever it can.
+class PathTree:
+    """Shortest paths from the root, along the edges by which the page keeps something."""
 
-    So the nodes behind the changed ones are exactly those that would be freed with them.
-    """
-
-    def __init__(self, graph: HeapGraph, other: HeapGraph, probe_scripts: Collection[str]) -> None:
-        """A node has changed if `other` lacks it: it is new, or it has been freed since."""
+    def __init__(self, graph: HeapGraph, probe_scripts: Collection[str], is_changed: Mask | None = None) -> None:
         self.graph = graph
         _see_through_wrappers(graph, probe_scripts)
         self.parents = np.full(len(graph), UNREACHED, np.int32)
         self.edges = np.zeros(len(graph), np.int32)
-        is_changed = graph.has_identity & ~np.isin(graph.ids, other.ids[other.has_identity], kind="table")
-        from_inspector = graph.edges_named("internal", lambda name: name.endswith("DevTools console"))
+        self.from_inspector = graph.edges_named("internal", lambda name: name.endswith("DevTools console"))
         self.is_pair = graph.edges_named("internal", _WEAK_PAIR.search)
-        self.holds = _holding_edges(graph, is_changed, probe_scripts, self.is_pair) & ~from_inspector
+        self.holds = _holding_edges(graph, is_changed, probe_scripts, self.is_pair) & ~self.from_inspector
         self.parents[0] = 0
-        self.is_view = _view(graph)
-        """Nodes of the DOM, and of the tree that a framework renders."""
-        self.behind: list[int] = []
-        """The changed nodes and all that only they keep alive, each after its parent."""
-        self.rendered: list[int] = []
-        """Those of them that only the view keeps."""
-        self._spread_behind([node for node in self._spread([0], stop_at=is_changed) if is_changed[node]], is_changed)
-        self.is_changed = self._inherited(is_changed)
-        handles = np.unique(graph.targets[from_inspector])
-        handles = handles[self.parents[handles] == UNREACHED]
-        pages = self.parents.copy()
-        self.parents[handles] = 0
-        self.inspected = self._spread(handles.tolist())
-        """The nodes that only the inspector's handles keep alive."""
-        self.inspectors = {meter: int(amounts[self.inspected].sum()) for meter, amounts in graph.amounts.items()}
-        """Their amounts, by meter."""
-        self.parents = pages
 
     def path(self, node: int) -> list[int]:
         nodes, parents = [], numbers_of(self.parents)
@@ -56,6 +34,57 @@ class Retention:
             nodes.append(node)
             node = parents[node]
         return nodes[::-1]
+
+    def spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> "array[int]":
+        """Breadth first. A WeakMap's key holds its value only where nothing else does."""
+        first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
+        parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self.holds)
+        stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
+        is_pair, reached = numbers_of(self.is_pair), array("i", starts)
+        pairs: deque[tuple[int, int]] = deque()
+        for visited, node in enumerate(reached, 1):
+            for edge in () if stops[node] else range(first_edges[node], first_edges[node + 1]):
+                if holds[edge] and parents[target := targets[edge]] == UNREACHED:
+                    if is_pair[edge]:
+                        pairs.append((node, edge))
+                    else:
+                        parents[target], edges[target] = node, edge
+                        reached.append(target)
+            while pairs and visited == len(reached):
+                key, edge = pairs.popleft()
+                if parents[target := targets[edge]] == UNREACHED:
+                    parents[target], edges[target] = key, edge
+                    reached.append(target)
+        return reached
+
+
+class Retention(PathTree):
+    """A shortest path from the root to each of the page's nodes, which avoids changed nodes wherever it can.
+
+    So the nodes behind the changed ones are exactly those that would be freed with them.
+    """
+
+    def __init__(self, graph: HeapGraph, other: HeapGraph, probe_scripts: Collection[str]) -> None:
+        """A node has changed if `other` lacks it: it is new, or it has been freed since."""
+        is_changed = graph.has_identity & ~np.isin(graph.ids, other.ids[other.has_identity], kind="table")
+        super().__init__(graph, probe_scripts, is_changed)
+        self.is_view = _view(graph)
+        """Nodes of the DOM, and of the tree that a framework renders."""
+        self.behind: list[int] = []
+        """The changed nodes and all that only they keep alive, each after its parent."""
+        self.rendered: list[int] = []
+        """Those of them that only the view keeps."""
+        self._spread_behind([node for node in self.spread([0], stop_at=is_changed) if is_changed[node]], is_changed)
+        self.is_changed = self._inherited(is_changed)
+        handles = np.unique(graph.targets[self.from_inspector])
+        handles = handles[self.parents[handles] == UNREACHED]
+        pages = self.parents.copy()
+        self.parents[handles] = 0
+        self.inspected = self.spread(handles.tolist())
+        """The nodes that only the inspector's handles keep alive."""
+        self.inspectors = {meter: int(amounts[self.inspected].sum()) for meter, amounts in graph.amounts.items()}
+        """Their amounts, by meter."""
+        self.parents = pages
 
     def _spread_behind(self, changed: list[int], is_changed: Mask) -> None:
         """From the outermost changed nodes: those that scripts keep, the browser's callbacks, and then the view's.
@@ -80,8 +109,8 @@ class Retention:
         parents = self.parents[first]
         is_own = is_keeper[parents] & (~self.is_view[first] | (graph.amounts[DOM_NODES][first] > 0))
         is_browsers = ~is_own & is_native[parents] & ~self.is_view[first]
-        self.behind = [*self._spread(first[is_own].tolist()), *self._spread(first[is_browsers].tolist())]
-        viewed = self._spread(first[~is_own & ~is_browsers].tolist())
+        self.behind = [*self.spread(first[is_own].tolist()), *self.spread(first[is_browsers].tolist())]
+        viewed = self.spread(first[~is_own & ~is_browsers].tolist())
         kept: set[int] = set()
         for node in viewed:
             parent = int(self.parents[node])
@@ -92,29 +121,7 @@ class Retention:
         # An old object that only its own new member leads to has not been reached.
         stuck = np.unique(sources[yields & (self.parents[graph.targets[edges]] == UNREACHED)])
         stuck = stuck[self.parents[stuck] != UNREACHED]
-        self.behind += [*viewed, *self._spread(stuck.tolist())[len(stuck) :]]
-
-    def _spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> "array[int]":
-        """Breadth first. A WeakMap's key holds its value only where nothing else does."""
-        first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
-        parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self.holds)
-        stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
-        is_pair, reached = numbers_of(self.is_pair), array("i", starts)
-        pairs: deque[tuple[int, int]] = deque()
-        for visited, node in enumerate(reached, 1):
-            for edge in () if stops[node] else range(first_edges[node], first_edges[node + 1]):
-                if holds[edge] and parents[target := targets[edge]] == UNREACHED:
-                    if is_pair[edge]:
-                        pairs.append((node, edge))
-                    else:
-                        parents[target], edges[target] = node, edge
-                        reached.append(target)
-            while pairs and visited == len(reached):
-                key, edge = pairs.popleft()
-                if parents[target := targets[edge]] == UNREACHED:
-                    parents[target], edges[target] = key, edge
-                    reached.append(target)
-        return reached
+        self.behind += [*viewed, *self.spread(stuck.tolist())[len(stuck) :]]
 
     def _inherited(self, is_changed: Mask) -> Mask:
         """A node with no identity of its own, such as a buffer's bytes, has changed if what holds it has."""
@@ -137,9 +144,11 @@ def _see_through_wrappers(graph: HeapGraph, probe_scripts: Collection[str]) -> N
         graph.targets = instead[graph.targets]
 
 
-def _holding_edges(graph: HeapGraph, is_changed: Mask, probe_scripts: Collection[str], pairs: Mask) -> Mask:
+def _holding_edges(graph: HeapGraph, is_changed: Mask | None, probe_scripts: Collection[str], pairs: Mask) -> Mask:
     """The edges by which the page keeps something: not weak ones, nor those into V8's code and caches or the probe."""
-    is_barred = graph.has_type("code", "object shape") & ~is_changed
+    is_barred = graph.has_type("code", "object shape")
+    if is_changed is not None:
+        is_barred &= ~is_changed
     # A snapshot makes nodes of no size for the values of numbers, with new ids each time.
     is_barred |= graph.has_type("number", "string") & (graph.sizes == 0)
     of_the_probe = [node for node, place in graph.locations.items() if place.script in probe_scripts]

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from ortmem.analysis.causes.heap.census import Census, take_census
+from ortmem.analysis.causes.heap.parser import TooLargeError
 from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.browser import Browser, PageTarget
@@ -22,9 +24,9 @@ from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import wait_for_thread_pool
 from ortmem.measure.subject import EndedError
 from ortmem.schema.meter import GPU_PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
-from ortmem.schema.record import PAGE, Ending, Reading
+from ortmem.schema.record import Ending, Reading
 from ortmem.util import system
-from ortmem.util.background import start_task
+from ortmem.util.background import in_thread, start_task
 from ortmem.util.text import Json
 from ortmem.util.units import GIB, format_size
 
@@ -93,23 +95,19 @@ class ChromiumTab(Tab):
         out_of_reach = Reading(values={}, failed=dict.fromkeys((RENDERER_RSS, GPU_PROCESS_RSS), _REMOTE))
         return reading.joined(out_of_reach if self._browser.is_remote else self.processes.read())
 
-    async def read_allocators(self, most_compiler: float) -> Reading:
+    async def read_allocators(self) -> Reading:
         if self._browser.is_remote:
             return Reading(values={}, failed={UNEXPLAINED: _REMOTE})
 
-        allocators = await self.while_alive(self._dump(most_compiler))
+        allocators = await self.while_alive(self._dump())
         failed = {} if "renderer" in allocators else {UNEXPLAINED: "the tab's process cannot be found"}
         return Reading(values={}, failed=failed, allocators=allocators)
 
-    async def _dump(self, most_compiler: float) -> dict[str, dict[str, int]]:
+    async def _dump(self) -> dict[str, dict[str, int]]:
         pid = self.processes.main_pid
         # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
         if not any(realm.blocks for realm in self.realms.others.values()):
             with suppress(ProtocolError):
-                dump = await take_dump(self._browser.tracing, pid)
-                if dump.get("renderer", {}).get("compiler", 0) <= most_compiler:
-                    return dump
-                await self._wait_for_the_compiler()
                 return await take_dump(self._browser.tracing, pid)
         await self._wait_for_the_compiler()  # a footprint does not tell its working memory apart
         pids = {kind: await self._browser.pids(kind) for kind in ("browser", "GPU")}
@@ -123,13 +121,18 @@ class ChromiumTab(Tab):
         if pid and "compiler_busy" not in facts and not await wait_for_thread_pool(pid, _COMPILER_S):
             facts["compiler_busy"] = ""
 
-    async def buffer_sizes(self, source: str) -> list[tuple[int, int]] | None:
-        async def read() -> list[tuple[int, int]] | None:
-            with suppress(ProtocolError, KeyError):  # it may have ended
-                return await snapshots.buffer_sizes((self.realms.others | {PAGE: self.realms.page})[source].session)
+    async def census(self, source: str) -> Census | None:
+        realm = next((each for each in self.realms.scriptable() if each.source == source), None)
+        if realm is None or realm.is_thread.is_set():  # a thread may block for good at any time
             return None
 
-        return await self.while_alive(read())
+        async def take() -> Census | None:
+            with suppress(ProtocolError, TooLargeError):  # it may have ended
+                return await in_thread(take_census, await snapshots.take(realm.session))
+            return None
+
+        with self.processes.uncharged():
+            return await self.while_alive(take())
 
     def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer:
 

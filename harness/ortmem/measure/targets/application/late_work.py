@@ -62,6 +62,7 @@ class LateWork:
         self._waiter, self._coverage, self._timeout = waiter, coverage, timeout
         self._longest_deferred = max(WATCH_S, _DEFERRED_SHARE * timeout)
         self.at_rest: frozenset[str] = frozenset()
+        self.has_watched = False
         self._learners: dict[int | None, Learner] = {}
         self.keep_alive: Callable[[], None] = lambda: None
         """Hears that the page has answered, so that the time of a watch is not taken for a hang."""
@@ -77,10 +78,15 @@ class LateWork:
                 activity |= await take_functions() | frozenset(state.counts - before.counts)
         self.at_rest |= activity
 
-    async def wait(self, gesture: int | None) -> Outcome:
-        """After a gesture of this number; or with None, after the step. Only that is watched without a reason."""
+    async def wait(self, gesture: int | None, *, is_hurried: bool) -> Outcome:
+        """After a gesture of this number; or with None, after the step. Only that is watched without a reason.
+
+        In a hurry, that is left to a later step if the page has nothing going on.
+        """
         learner = self._learners.setdefault(gesture, Learner(WATCH_S if gesture is None else 0, WATCH_S))
         state = await self._state()
+        if is_hurried and state.is_dormant and not (state.deferred or self.has_watched):
+            return Outcome({})
         if stay := learner.stay(self._awaited(state, 0)):
             return await self._watch(learner, state, stay)
         if learner.step_end and not await self._wait_for(learner.step_end, state):
@@ -110,6 +116,7 @@ class LateWork:
                     end = max(end, at + WATCH_S)
                 elif moment.deferred or moment.is_busy:
                     end = max(end, at + min(_GLANCE_S, WATCH_S))
+        self.has_watched = True
         learner.add(Watch(moments, state.counts, blind_for))
         unanswered = {kind: moments[-1].at for kind, left in state.deferred if left == 0 and kind != "animation"}
         return Outcome(unanswered | self._too_far_off(first))

@@ -138,7 +138,7 @@ class Stepper(Subject):
         self._journal.begin_step(stretch.first)
         self._is_stepping, self._step_began, had_endless_work = True, time.monotonic(), self._has_endless_work
         # Beside endless work, not even a step after a pause is known to have worked.
-        counts_calls = self._hidden_work.wants_functions and not had_endless_work
+        counts_calls = self._hidden_work.wants_functions and self._late_work.has_watched and not had_endless_work
         try:
             await self._ask("beginStep")
             async with self._coverage() if counts_calls else nullcontext() as take_functions:
@@ -220,7 +220,9 @@ class Stepper(Subject):
                 await self._ask("beginRest")
                 await self._tab.while_alive(self._late_work.observe_rest())
                 self._knows_rest = True
-            if self._hidden_work.wants_pause:  # the watch after the first step has mostly been one
+            if (
+                self._hidden_work.wants_pause and self._late_work.has_watched
+            ):  # the watch after the first step has mostly been one
                 await asyncio.sleep(self._step_began + late_work.WATCH_S - time.monotonic())
             await asyncio.sleep(self._pacer.pause(time.monotonic()))
             self.pace.pauses[step] = time.monotonic() - began
@@ -255,7 +257,7 @@ class Stepper(Subject):
         self._late_work.keep_alive()
         if self._is_stepping and not endless:
             self.refuse_unanswered()
-            outcome = await self._late_work.wait(gesture)
+            outcome = await self._late_work.wait(gesture, is_hurried=self.is_hurried)
             for kind, seconds in outcome.not_waited_for.items():
                 self._journal.add_deferred(kind, seconds)
             endless = (await self._waiter.abandon() or ["the page's own code"]) if outcome.is_endless else []

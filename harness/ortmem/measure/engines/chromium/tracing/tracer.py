@@ -45,6 +45,7 @@ class _Heap:
     handles: Handles
     probe_scripts: set[str] = field(default_factory=set)
     is_tracked: bool = False
+    bounded: set[int] = field(default_factory=set)
     search: wasm_calls.CallSearch | None = None
     trace: RealmTrace | None = None
     watched: dict[str, tuple[Holder, ScriptPosition | None]] = field(default_factory=dict)
@@ -218,7 +219,7 @@ class Tracer:
             await send("HeapProfiler.collectGarbage")
             await snapshots.save(heap.session, self._path(heap, "before"))
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
-            heap.is_tracked = True
+            heap.is_tracked, heap.bounded = True, plan.bounded.get(heap.source, set())
 
     async def _break_on_exports(self, heap: _Heap, plan: TracePlan) -> None:
         for realm in heap.realms:
@@ -250,7 +251,7 @@ class Tracer:
 
             def compare() -> HeapGrowth:
                 before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
-                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handles.by_id)
+                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handles.by_id, heap.bounded)
 
             found = await in_thread(compare)
         inspected = [row for row in rows if found and row.get("token") in found.inspected_things]

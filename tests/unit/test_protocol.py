@@ -46,7 +46,7 @@ class Simulated(Gauges, Subject):
         values = dict.fromkeys((*WALK_METERS, "wasm_size", "js_heap"), MIB) | {self.meter: self.grows(self.step)}
         return Reading(values={"page": {k: v for k, v in values.items() if collect or k not in COLLECTED_METERS}})
 
-    async def read_allocators(self, most_compiler):
+    async def read_allocators(self):
         return Reading(values={}, allocators={"renderer": {"footprint": 100 * MIB}})
 
     async def notes(self):
@@ -63,19 +63,30 @@ def simulate(make_trial, monkeypatch):
     return run
 
 
-@pytest.mark.parametrize("seconds", [0.01, 3])
 @pytest.mark.parametrize(
-    ("grows", "verdict", "steps"),
+    ("grows", "seconds", "verdict", "steps"),
     [
-        (lambda _: 0, "clean", 256),
-        (lambda step: 6 * step, "leak", 256),
-        (lambda step: min(step, 100), "clean", 256),
-        (lambda step: step // 40, "leak", 256),
+        (lambda _: 0, 0.01, "clean", 256),
+        (lambda _: 0, 4, "clean", 21),
+        (lambda _: 0, 30, "clean", 16),
+        (lambda step: 6 * step, 0.01, "leak", 256),
+        (lambda step: 6 * step, 3, "leak", 256),
+        (lambda step: step // 40, 0.01, "leak", 256),
+        (lambda step: step // 15, 3, "leak", 256),
+        (lambda step: min(step, 100), 0.01, "clean", 256),
+        (lambda step: min(step, 100), 3, "clean", 256),
+        (lambda step: step > 12, 4, "clean", 21),
     ],
 )
-def test_the_steps_do_not_follow_the_time(simulate, grows, verdict, steps, seconds):
+def test_the_clock_ends_only_a_trial_in_which_nothing_grows(simulate, grows, seconds, verdict, steps):
     result = simulate(grows, lambda _: seconds)
     assert (result.verdict, result.steps) == (verdict, steps)
+    assert ("horizon" in [each.code for each in result.finding_data]) == (steps < 256)
+
+
+def test_a_cache_that_has_filled_rests_three_times_as_long_before_the_clock_ends_it(simulate):
+    result = simulate(lambda step: min(step, 29), lambda _: 3)
+    assert (result.verdict, 80 <= result.steps < 110) == ("clean", True)
 
 
 @pytest.mark.parametrize(
@@ -103,23 +114,29 @@ SHAPES = {
     durations=st.lists(st.sampled_from([0.001, 0.05, 0.3, 1, 2]), min_size=1, max_size=4),
     stretch=st.sampled_from([1.5, 4, 20, 1000]),
 )
-def test_stretching_the_steps_never_turns_leak_into_clean_or_back(
+def test_slower_steps_change_a_verdict_only_beyond_the_horizon_that_it_states(
     simulate, shape, size, length, meter, durations, stretch
 ):
     def measure(factor):
         return simulate(SHAPES[shape](size, length), lambda step: factor * durations[step % len(durations)], meter)
 
-    fast, slow = measure(1), measure(stretch)
-    is_cut_off = any(each.reason == "time-limit" for each in slow.assessments)
-    assert (slow.verdict, slow.leaks) == (("inconclusive", {}) if is_cut_off else (fast.verdict, fast.leaks))
+    fast, slow = measure(0.01), measure(stretch)
+    said = {each.code: each.figures for each in slow.finding_data}
+    if (fast.verdict, slow.verdict) == ("leak", "clean"):
+        assert length > said["horizon"]["every"] or shape == "late"
+        assert shape != "late" or length >= 9 + slow.steps
+    elif (fast.verdict, slow.verdict) == ("clean", "leak"):
+        assert said["could-be-a-cache"]["steps"] <= length + 1
+    else:
+        assert slow.verdict == fast.verdict or "time-limit" in said or fast.verdict == "inconclusive"
 
 
-def test_the_time_limit_gives_no_verdict_either_way(simulate):
-    for grows in (lambda _: 0, lambda step: step):
-        result = simulate(grows, lambda _: 10)
-        assert (result.verdict, result.steps, result.expected) == ("inconclusive", 82, False)
-        assert "give --time-limit 3325; or settle for --steps 82" in result.findings[0]
-    assert simulate(lambda _: 0, lambda _: 10, time_limit=3325).verdict == "clean"
+def test_the_time_limit_erases_no_leak_and_makes_no_clean_of_too_few_steps(simulate):
+    leak, level = (simulate(grows, lambda _: 4, time_limit=80) for grows in (lambda step: step, lambda _: 0))
+    assert (leak.verdict, leak.leaks, leak.steps) == ("leak", {"wasm_blocks": 1}, 12)
+    assert (level.verdict, level.steps, level.expected) == ("inconclusive", 12, False)
+    assert "after 12 steps of the 16 that a verdict needs. To take them all, give --time-limit 130" in level.findings[0]
+    assert simulate(lambda _: 0, lambda _: 4, time_limit=130).verdict == "clean"
 
 
 def test_steps_that_the_user_named_have_no_limit_unless_one_is_named_too(simulate):
@@ -140,7 +157,7 @@ def test_it_stops_early_where_memory_is_at_risk_and_is_then_never_clean(simulate
 
 
 def collected_steps(make_trial, array_buffers):
-    schedule, step, found = Schedule(Rules.for_trial(make_trial(), {}), fixed_steps=None), 0, []
+    schedule, step, found = Schedule(Rules.for_trial(make_trial(), {})), 0, []
     while step < 266:
         found.append(schedule.next_collection(step, 266))
         schedule.add_collection(found[-1], {"array_buffers": array_buffers(found[-1])}, lowered=False)
@@ -153,17 +170,11 @@ def test_garbage_is_collected_seldom_until_something_moves(make_trial):
     assert set(range(116, 256)) <= set(collected_steps(make_trial, lambda step: MIB * max(0, step - 99)))
 
 
-def test_a_long_run_says_once_what_fewer_steps_would_save_and_miss(make_trial):
+def test_a_long_run_says_once_how_long_it_takes_whatever_holds_up_one_step(make_trial):
     pace, notices = Pace(make_trial()), []
-    for done in range(1, 8):
-        pace.add(done, 60 + 4.0 * done)
+    for done in range(1, 9):
+        pace.add(done, 60 + 6.0 * done + 30 * (done > 2))
         notices.append(pace.take_notice(266))
     (notice,) = filter(None, notices)
-    assert (notices.index(notice), pace.seconds_left(266)) == (3, 4 * 259)
-    for words in (
-        "about 17 minutes",
-        "past the time limit of 15 minutes",
-        "--steps 40 would take 3 minutes",
-        "13 steps",
-    ):
-        assert words in notice
+    assert (notices.index(notice), pace.seconds_left(266)) == (5, 6 * 258)
+    assert "end after about 2 minutes. Telling a leak from a cache takes 15 minutes" in notice

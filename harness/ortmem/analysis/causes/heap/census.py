@@ -1,0 +1,131 @@
+"""What the page keeps in one heap snapshot, by owner. V8's own objects and the browser's are left out by their kind.
+
+An owner is a kind of object together with the last few names on the way to it, such as the strings in
+`history[].hits`. So it is the same in every snapshot, whatever a framework does further up that way.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ortmem.analysis.causes.heap.graph import HeapGraph, Mask
+from ortmem.analysis.causes.heap.naming import DICTIONARY_KEYS
+from ortmem.analysis.causes.heap.retention import PathTree
+from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
+
+_NAMES = 3
+_PAGES_ROOTS = re.compile(r"[^(]|$|\((GC roots|Global handles|Traced handles|Micro tasks)\)")
+"""The other roots are V8's tables and caches."""
+_TIMELINE = re.compile(r"(blink::)?(Performance(?!Mark|Measure|Observer)\w+|LayoutShift|LargestContentfulPaint)$")
+"""The browser keeps a few hundred of each."""
+_MIX = 1_000_003
+
+Numbers = NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Census:
+    """One row for each owner. Its key is a hash, which holds only in this process and is never stored."""
+
+    keys: Numbers
+    sizes: dict[str, Numbers]
+    """By meter."""
+    counts: Numbers
+    """Its objects, and the members that those list."""
+    is_unlisted: Mask
+    """It is the room of arrays, Maps or Sets whose members are numbers or empty, which no snapshot lists."""
+
+
+def take_census(graph: HeapGraph) -> Census:
+    nodes, keys, members, is_unlisted = _owned(graph)
+    distinct = np.unique(keys)
+    owners = np.searchsorted(distinct, keys)
+
+    def by_owner(amounts: NDArray[np.generic]) -> Numbers:
+        return np.bincount(owners, amounts, len(distinct)).astype(np.int64)
+
+    sizes = {meter: by_owner(graph.amount(meter, nodes)) for meter in (JS_HEAP, ARRAY_BUFFERS)}
+    return Census(distinct, sizes, by_owner(1 + members), by_owner(is_unlisted) > 0)
+
+
+def belongs_to(graph: HeapGraph, owners: Collection[int]) -> Mask:
+    """For each node, whether its owner has one of these keys."""
+    found = np.zeros(len(graph), bool)
+    if owners:
+        nodes, keys, _, _ = _owned(graph)
+        found[nodes] = np.isin(keys, list(owners))
+    return found
+
+
+def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int32], Mask]:
+    """The page's nodes; and for each its owner's key, the members that it lists, and whether it is unlisted room."""
+    tree = PathTree(graph, _probe_scripts(graph))
+    tree.holds &= ~_held_by_the_browser(graph)
+    nodes = np.frombuffer(tree.spread([0]), np.int32)
+    position = np.zeros(len(graph), np.int32)
+    position[nodes] = np.arange(len(nodes), dtype=np.int32)
+    parents, edges = position[tree.parents[nodes]], tree.edges[nodes]
+    is_store = graph.has_type("array")[nodes]
+    members = np.where(is_store, graph.first_edges[nodes + 1] - graph.first_edges[nodes], 0)
+    del tree, position
+
+    names = _edge_names(graph, edges, nodes[parents])
+    named = _nearest(names != 0, parents)
+    is_unlisted = (
+        is_store & (members <= 1) & graph.named(["object"], ("Array", "Map", "Set").__contains__)[nodes[parents]]
+    )
+    keys, above = _kinds(graph, nodes) + is_unlisted, named
+    for _ in range(_NAMES):
+        keys, above = keys * _MIX + names[above], named[parents[above]]
+
+    is_pages = named > 0  # what has no name on its way hangs on the inside of V8 or of the browser
+    return nodes[is_pages], keys[is_pages], members[is_pages], is_unlisted[is_pages]
+
+
+def _probe_scripts(graph: HeapGraph) -> set[str]:
+    probes = graph.targets[graph.edges_named("property", lambda name: name == "ortmemProbe")].tolist()
+    samplers = (graph.follow(probe, "sample") for probe in probes)
+    return {graph.locations[each].script for each in samplers if each in graph.locations}
+
+
+def _held_by_the_browser(graph: HeapGraph) -> Mask:
+    """For each edge."""
+    is_v8s = graph.named(["synthetic"], lambda name: not _PAGES_ROOTS.match(name))
+    is_barred: Mask = (is_v8s | graph.natives_named(_TIMELINE.match))[graph.targets]
+    return is_barred & ~graph.has_edge_type("property", "context")
+
+
+def _edge_names(graph: HeapGraph, edges: NDArray[np.int32], holders: NDArray[np.int32]) -> Numbers:
+    """A hash for a variable or a field, and 0 for a member or a link of V8's. Callbacks go by the browser's class."""
+    is_dictionary = graph.named(["object"], lambda name: name == "Object")[holders]
+    is_dictionary &= graph.first_edges[holders + 1] - graph.first_edges[holders] > DICTIONARY_KEYS
+    is_named = graph.has_edge_type("property", "context", "shortcut")[edges] & ~is_dictionary
+    names = graph.numbered(graph.edge_names[edges], is_named, lambda name: hash(name) | 1)
+    is_handed_over = (graph.has_type("native") & ~graph.is_internal)[holders] & (names == 0)
+    is_handed_over &= graph.has_type("object", "closure")[graph.targets[edges]]
+    names += graph.numbered(graph.names[holders], is_handed_over, _class_of)
+    names[0] = 0
+    return names
+
+
+def _kinds(graph: HeapGraph, nodes: NDArray[np.int32]) -> Numbers:
+    kinds = graph.numbered(graph.names[nodes], graph.has_type("object", "native")[nodes], _class_of)
+    for types in (("closure",), ("array",), ("string", "concatenated string", "sliced string")):
+        kinds[graph.has_type(*types)[nodes]] = hash(types)
+    return kinds
+
+
+def _class_of(name: str) -> int:
+    """An element's name has its attributes, and a context's has its number."""
+    return hash(re.match(r"(system / |Detached )?\S*", name)[0])  # type: ignore[index]
+
+
+def _nearest(is_wanted: Mask, parents: NDArray[np.int32]) -> NDArray[np.int32]:
+    """For each node the nearest wanted one at or above it, or the root. Each round doubles the distance covered."""
+    nearest = np.where(is_wanted, np.arange(len(parents), dtype=np.int32), parents)
+    while not np.array_equal(further := nearest[nearest], nearest):
+        nearest = further
+    return nearest

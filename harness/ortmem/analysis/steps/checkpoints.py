@@ -1,0 +1,89 @@
+"""When a JavaScript heap gets a checkpoint, and what its owners held at each. A snapshot is slow, so they are few."""
+
+import numpy as np
+
+from ortmem.analysis.causes.heap.census import Census
+from ortmem.analysis.growth.classifier import LEAST_STEPS, REST
+from ortmem.schema.owners import HeapOwners, Owner
+
+_QUIET_SPREAD = 8
+"""After a window in which no owner gained, the next is so many times as long."""
+_MOST_OWNERS = 1000
+"""Of one meter. Those that never fell come first."""
+
+
+class HeapHistory:
+    """Windows are short until a gain has had three chances to recur, and then up to `REST` steps while it does."""
+
+    def __init__(self, source: str) -> None:
+        self._source = source
+        self._steps: list[int] = []
+        self._censuses: list[Census] = []
+        self._gained_at: list[int] = []
+        self._window = 0
+        self.due = 0
+        """The step after which its next checkpoint is."""
+
+    @property
+    def last(self) -> tuple[int, Census] | None:
+        return (self._steps[-1], self._censuses[-1]) if self._steps else None
+
+    def add(self, step: int, census: Census, shortest: int) -> None:
+        """`shortest` is the length of a first window."""
+        self._steps.append(step)
+        self._censuses.append(census)
+        sizes = np.concatenate(list(self._table()[0].values()))
+        is_record = sizes[:, 1:] > np.maximum.accumulate(sizes, axis=1)[:, :-1]
+        # An owner that has gained twice is looked at until it has rested.
+        recent = np.array(self._steps[1:]) > step - LEAST_STEPS * max(shortest, min(self._window, REST))
+        has_gained = is_record[:, -1:].any() or (is_record[:, recent].any(axis=1) & (is_record.sum(axis=1) > 1)).any()
+        self._gained_at = [*self._gained_at, step] if has_gained else []
+        if len(self._steps) == 1 or 0 < len(self._gained_at) < LEAST_STEPS:
+            self._window = shortest if self._window < REST else REST // 2
+        elif has_gained:
+            self._window = min(2 * self._window, max(REST, step // REST))
+        else:
+            self._window *= _QUIET_SPREAD
+        self.due = step + self._window
+
+    def postpone(self, step: int) -> None:
+        self.due = 2 * step - self._steps[-1]
+
+    def owners(self) -> tuple[HeapOwners, list[int]]:
+        """With the key of each."""
+        by_meter, counts, is_unlisted = self._table()
+        found: list[Owner] = []
+        all_keys, keys = self._keys(), list[int]()
+        for meter, sizes in by_meter.items():
+            rows = np.flatnonzero(
+                (np.diff(sizes) > 0).any(axis=1) | ((np.diff(counts) > 0) & (sizes[:, 1:] > 0)).any(1)
+            )
+            rows = rows[np.lexsort((sizes[rows, 0] - sizes[rows, -1], (np.diff(sizes[rows]) < 0).any(axis=1)))]
+            keys += all_keys[rows[:_MOST_OWNERS]].tolist()
+            found += [
+                Owner(
+                    meter=meter,
+                    sizes=(sizes[row] - sizes[row].min()).tolist(),
+                    counts=(counts[row] - counts[row].min()).tolist(),
+                    is_unlisted=bool(is_unlisted[row]),
+                )
+                for row in rows[:_MOST_OWNERS]
+            ]
+        totals = {meter: [int(each.sizes[meter].sum()) for each in self._censuses] for meter in by_meter}
+        return HeapOwners(source=self._source, steps=self._steps, totals=totals, owners=found), keys
+
+    def _keys(self) -> np.ndarray:
+        return np.unique(np.concatenate([each.keys for each in self._censuses]))
+
+    def _table(self) -> tuple[dict[str, np.ndarray], np.ndarray, np.ndarray]:
+        """Sizes by meter, and counts: a row for each owner, a column for each checkpoint. Then which are unlisted."""
+        keys = self._keys()
+        shape = len(keys), len(self._censuses)
+        sizes = {meter: np.zeros(shape, np.int64) for meter in self._censuses[0].sizes}
+        counts, is_unlisted = np.zeros(shape, np.int64), np.zeros(len(keys), bool)
+        for column, census in enumerate(self._censuses):
+            rows = np.searchsorted(keys, census.keys)
+            counts[rows, column], is_unlisted[rows] = census.counts, census.is_unlisted
+            for meter, table in sizes.items():
+                table[rows, column] = census.sizes[meter]
+        return sizes, counts, is_unlisted

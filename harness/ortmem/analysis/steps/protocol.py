@@ -1,0 +1,145 @@
+"""How many steps a trial takes. It reads no clock, and is told how long they have taken.
+
+| What the evidence shows            | What follows                                                          |
+| Nothing grows                      | `DEFAULT_STEPS`; or after `LOOKING_S`, as soon as `REST` are measured |
+| Something grows, or may be         | `DEFAULT_STEPS`, whatever they take within the time limit              |
+| It is still unclear then           | Twice as many, up to `MOST_STEPS`                                     |
+| It is too large to be a cache      | One more, as when the tab is at risk or every step fails               |
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Literal
+
+from ortmem.analysis import frames
+from ortmem.analysis.growth.classifier import LEAST_STEPS, REST
+from ortmem.analysis.steps.schedule import FIRST_LOOK
+from ortmem.analysis.verdict.assessments import assess
+from ortmem.analysis.verdict.evidence import Evidence
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.app_trial import StepLog
+from ortmem.schema.meter import WASM_MEMORIES
+from ortmem.schema.meters import METERS, MOST_MEMORIES, PROCESS_METERS
+from ortmem.schema.record import STEP, Observed, Sample
+from ortmem.util.units import GIB, MIB
+
+DEFAULT_STEPS, MOST_STEPS = 256, 1024
+LOOKING_S = 120
+"""For so long, a trial that has shown nothing looks for a rare leak."""
+_FIRST_WINDOW = 2
+"""Steps. Three of them follow a warm-up of ten within the first 16."""
+_BEYOND_A_CACHE = 512 * MIB
+"""Steady growth that has gained so much is not given more steps in which to level off."""
+_MOST_GAINED = 2 * GIB
+_STEPS_AHEAD, _SAFE_SHARE = 8, 0.75
+_SPARE_MEMORIES = 20
+Digest = Callable[[Observed], Evidence]
+
+
+class Protocol:
+    def __init__(self, rules: Rules, seconds_allowed: float | None, max_memory: int | None) -> None:
+        self.steps = rules.fixed_steps or DEFAULT_STEPS
+        """The measured steps that are planned."""
+        self.cut_short: Literal["time-limit", "memory-limit"] | None = None
+        self._seconds_allowed, self._max_memory = seconds_allowed or math.inf, max_memory
+        self._is_open = not rules.fixed_steps
+        self._baseline: Sample | None = None
+        self._next_try = REST - 1
+        """From so many measured steps on, a trial that has shown nothing may end by the clock."""
+        self._steps_in_time = math.inf
+
+    @property
+    def is_ended_by_the_clock(self) -> bool:
+        return self.steps < DEFAULT_STEPS and (self._is_open or self.cut_short == "time-limit")
+
+    def fix(self, steps: int) -> None:
+        self.steps, self._is_open = steps, False
+
+    @property
+    def shortest_window(self) -> int:
+        """Between two checkpoints. At least three fit into the steps, and into the time limit."""
+        longest = _FIRST_WINDOW if self._is_open else 2 * _FIRST_WINDOW
+        return int(max(1, min(longest, min(self.steps, self._steps_in_time) // (LEAST_STEPS + 1))))
+
+    def update(self, observed: Observed, rules: Rules, seconds: float, digest: Digest) -> None:
+        """After some steps, which have taken `seconds` in all. `digest` is slow, and is called only at a turn."""
+        done = observed.steps_done - rules.warmup
+        self._steps_in_time = observed.steps_done * self._seconds_allowed / max(seconds, 1e-9) - rules.warmup
+        last = next((sample for sample in reversed(observed.samples) if sample.phase == STEP), None)
+        if self._is_open and last and done >= 0:
+            self._baseline = self._baseline or last
+            if self._is_at_risk(self._baseline, last, rules, done) or self._is_decided(
+                self._baseline, observed, rules, digest
+            ):
+                self._end_after(done, "memory-limit" if done + 1 < DEFAULT_STEPS else None)
+            elif done >= self.steps:
+                self._go_on_if_in_doubt(digest(observed), done)
+            elif seconds >= LOOKING_S and self._next_try <= done < DEFAULT_STEPS - 1:
+                self._next_try = done + max(2 * _FIRST_WINDOW, done // 4)
+                self.steps = self.steps if digest(observed).leaks else done + 1
+        if seconds > self._seconds_allowed and done + 1 < self.steps and self.cut_short != "time-limit":
+            self._end_after(done, "time-limit")
+
+    def _end_after(self, done: int, why: Literal["time-limit", "memory-limit"] | None) -> None:
+        """One more step is taken, so that the last ends with a collection."""
+        self.steps, self.cut_short, self._is_open = min(self.steps, done + 1), why, False
+
+    def _go_on_if_in_doubt(self, evidence: Evidence, done: int) -> None:
+        found = assess(evidence)
+        is_decided = any(each.state in ("grows", "failed") for each in found)
+        is_unclear = any(each.reason in ("unclear", "too-short") for each in found)
+        if done < DEFAULT_STEPS:
+            # What has only just filled may be a pool that fills again.
+            is_fresh = any((LEAST_STEPS + 1) * each.shown_in > done for each in evidence.of_kind("settled").values())
+            self.steps = DEFAULT_STEPS if evidence.leaks or is_unclear or is_fresh else done
+        elif is_unclear and not is_decided and done < MOST_STEPS:
+            self.steps = min(2 * max(self.steps, DEFAULT_STEPS), MOST_STEPS)
+
+    def _is_decided(self, first: Sample, observed: Observed, rules: Rules, digest: Digest) -> bool:
+        """Whether further steps could not change the verdict: a leak is large, or all steps fail and leave nothing."""
+        last = observed.samples[-1]
+        # Only at a collection, since the steps at which other stretches end depend on the machine.
+        if observed.steps_done - rules.warmup < FIRST_LOOK - 1 or not frames.is_collected(last):
+            return False
+        then, now = frames.total(first), frames.total(last)
+        gained = max(now.get(name, 0) - then.get(name, 0) for name in (*_metered(rules), *PROCESS_METERS))
+        never_works = _never_works(observed.step_log)
+        if gained < _BEYOND_A_CACHE and not never_works:
+            return False
+        evidence = digest(observed)
+        if not evidence.leaks:
+            return never_works and not evidence.of_kind("unclear")
+        rates = [rate for name, rate in evidence.leaks.items() if not METERS[name].counts]
+        return max(rates, default=0) * (last.step - first.step) >= _BEYOND_A_CACHE
+
+    def _is_at_risk(self, first: Sample, last: Sample, rules: Rules, done: int) -> bool:
+        """Whether a few more steps at this rate could end the tab, or much has been gained already."""
+        now, then = frames.total(last), frames.total(first)
+        ahead = _STEPS_AHEAD / max(1, last.step - first.step)
+        gains = {meter: max(0, value - then.get(meter, 0)) for meter, value in now.items()}
+        memories = gains.get(WASM_MEMORIES, 0)
+        if memories and now[WASM_MEMORIES] + memories * ahead / 2 > MOST_MEMORIES - _SPARE_MEMORIES:
+            return done >= 3
+        if done < FIRST_LOOK - 1:
+            return False
+        near = [
+            (now[name], gains[name], limit.size) for name in now if name in METERS and (limit := METERS[name].limit)
+        ]
+        before = {(memory.source, memory.number): sum(memory.values.values()) for memory in first.memories}
+        for memory in last.memories:
+            used = sum(memory.values.values())
+            near.append((used, used - before.get((memory.source, memory.number), used), memory.limit or 4 * GIB))
+        held, gained = (sum(each.get(meter, 0) for meter in PROCESS_METERS) for each in (now, gains))
+        if self._max_memory:
+            near.append((held, gained, self._max_memory))
+        return max(gained, sum(gains.get(name, 0) for name in _metered(rules))) > _MOST_GAINED or any(
+            gain > MIB and value + gain * ahead > _SAFE_SHARE * limit for value, gain, limit in near
+        )
+
+
+def _metered(rules: Rules) -> Sequence[str]:
+    return [name for name in rules.judged if METERS[name].lies_in]
+
+
+def _never_works(log: StepLog | None) -> bool:
+    return log is not None and bool(log.failures) and all(run.failed or run.is_idle for run in log.runs)

@@ -1,0 +1,105 @@
+"""Takes the checkpoints of a subject's JavaScript heaps. `analysis/steps/checkpoints.py` says when each is due."""
+
+from collections.abc import Sequence
+
+from ortmem.analysis import frames
+from ortmem.analysis.growth.classifier import LEAST_STEPS, classify
+from ortmem.analysis.growth.owners import BEYOND_CODE, is_bounded
+from ortmem.analysis.steps.checkpoints import HeapHistory
+from ortmem.analysis.verdict.rules import Rules
+from ortmem.measure.subject import Gauges
+from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
+from ortmem.schema.meters import METERS
+from ortmem.schema.owners import LARGEST_HEAP, MOST_HEAPS, HeapOwners
+from ortmem.schema.record import STEP, Sample
+from ortmem.util.units import MIB
+
+_LARGE_HEAP = 16 * MIB
+"""A snapshot of a larger one takes seconds."""
+
+
+class Checkpoints:
+    def __init__(self, gauges: Gauges, rules: Rules) -> None:
+        self._gauges, self._rules = gauges, rules
+        self._is_wanted = not {JS_HEAP, ARRAY_BUFFERS}.isdisjoint(set(rules.judged) - rules.unreadable.keys())
+        self._histories: dict[str, HeapHistory] = {}
+        self._sizes: dict[str, tuple[int, int]] = {}
+        """By source, its heap and its buffers at its last checkpoint."""
+        self._owners: dict[str, tuple[HeapOwners, list[int]]] = {}
+        self._first_step = max(0, rules.warmup - 1)
+        self._has_begun = False
+
+    @property
+    def due(self) -> int | None:
+        """The step that has to end with a collection for the next one."""
+        if not self._has_begun:
+            return self._first_step if self._is_wanted else None
+        return min((each.due for each in self._histories.values()), default=None)
+
+    @property
+    def heaps(self) -> list[HeapOwners]:
+        return [self._owners[source][0] for source in self._histories if source in self._owners]
+
+    def bounded(self) -> dict[str, set[int]]:
+        """By source, the keys of the owners that give back what they gain."""
+        return {
+            heap.source: {key for owner, key in zip(heap.owners, keys, strict=True) if is_bounded(owner, heap)}
+            for heap, keys in (self._owners[each.source] for each in self.heaps)
+        }
+
+    async def take(self, samples: Sequence[Sample], shortest: int, *, is_last: bool) -> None:
+        """Those that are due after the last sample, which had a collection. `shortest` is a first window's length."""
+        step = samples[-1].step
+        if not self._is_wanted or step < self._first_step:
+            return
+        ends = [each for each in samples if each.phase == STEP and each.step >= self._first_step]
+        ends = [each for each in ends if frames.is_collected(each)]
+        present = [source for source, values in ends[-1].values.items() if JS_HEAP in values]
+        self._histories = {source: each for source, each in self._histories.items() if source in present}
+        # A realm that comes later may serve one step only.
+        lasting = [each for each in present if not self._has_begun or each in ends[-2].values]
+        self._has_begun = True
+        for source in lasting[:MOST_HEAPS]:
+            history = self._histories.get(source)
+            if (history and step >= history.due) or bool(history) == is_last:
+                await self._take_one(source, ends, shortest, is_last=is_last)
+
+    async def _take_one(self, source: str, ends: Sequence[Sample], shortest: int, *, is_last: bool) -> None:
+        step, values = ends[-1].step, ends[-1].values[source]
+        sizes = values[JS_HEAP], values.get(ARRAY_BUFFERS, 0)
+        history = self._histories.setdefault(source, HeapHistory(source))
+        last = history.last
+        if sizes[0] > LARGEST_HEAP or _grows_beyond_code(source, ends):
+            del self._histories[source]  # its total is judged
+        elif last and sizes == self._sizes[source]:
+            history.add(step, last[1], shortest)
+        elif last and not is_last and self._can_wait(source, ends, step - last[0]):
+            history.postpone(step)
+        elif census := await self._gauges.census(source):
+            history.add(step, census, shortest)
+            self._sizes[source] = sizes
+        else:
+            del self._histories[source]
+        if history.last:
+            self._owners[source] = history.owners()
+
+    def _can_wait(self, source: str, ends: Sequence[Sample], steps: int) -> bool:
+        """Where the total shows little, more snapshots are not worth it for a large heap or beside another leak."""
+        values, (heap, buffers) = ends[-1].values[source], self._sizes[source]
+        is_large = values[JS_HEAP] > _LARGE_HEAP
+        little = steps * (METERS[JS_HEAP].leak_floor or 0) + is_large * METERS[JS_HEAP].noise
+        if values[JS_HEAP] - heap > little and JS_HEAP in self._rules.judged:
+            return False
+        series = [each.values.get(source, {}).get(ARRAY_BUFFERS, 0) for each in ends]
+        if ARRAY_BUFFERS in self._rules.judged and series != sorted(series) and series[-1] != buffers:
+            return False  # they swing, so only their owners can show a leak among them
+        has_other_leak = bool(frames.always_rising(ends[-1 - LEAST_STEPS :], self._rules.judged) - {JS_HEAP})
+        return JS_HEAP not in self._rules.judged or is_large or has_other_leak
+
+
+def _grows_beyond_code(source: str, ends: Sequence[Sample]) -> bool:
+    read = {each.step: each.values[source][JS_HEAP] for each in ends if JS_HEAP in each.values.get(source, {})}
+    steps, sizes = list(read), list(read.values())
+    return (
+        sizes[-1] - sizes[0] > BEYOND_CODE and classify(sizes, steps=steps).rate * (steps[-1] - steps[0]) > BEYOND_CODE
+    )
