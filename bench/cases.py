@@ -13,7 +13,8 @@ Arguments = dict[str, Any]
 METERS = {"wasm": "wasm_live", "js": "js_heap", "buffer": "array_buffers", "gpu": "gpu_buffers"}
 _SIZES = {
     "wasm": (16, 64, 256, KIB, 4 * KIB, 64 * KIB, MIB, 16 * MIB),
-    **dict.fromkeys(("js", "buffer", "gpu"), (4 * KIB, 16 * KIB, 64 * KIB, MIB, 16 * MIB)),
+    "js": (256, 4 * KIB, 16 * KIB, 64 * KIB, MIB, 16 * MIB),
+    **dict.fromkeys(("buffer", "gpu"), (4 * KIB, 16 * KIB, 64 * KIB, MIB, 16 * MIB)),
 }
 
 
@@ -49,7 +50,7 @@ def _look_alikes(seed: int) -> Iterator[Arguments]:
     yield {"scenario": [PAGES / f"{name}.mjs" for name in ("noisy", "fragmenting", "preallocated")], "bundle": "wasm"}
     for how in ("releasing", "replaced"):
         yield {"scenario": PAGES / "workers.mjs", "params": {"how": how}, "ort": "1.22.0"}
-    yield _planting(kind="js", bytes=256)
+    yield _planting(kind="js", bytes=256, last=50)
     yield _planting(kind="buffer", bytes=KIB, last=100)
     innocents: list[Arguments] = [
         {"until": 10},
@@ -73,7 +74,7 @@ def planted() -> Iterator[Planted]:
     for kind, sizes in _SIZES.items():
         for size in sizes:
             for every, beside in ((1, False), (1, True), (4, False), (4, True)):
-                # JavaScript's floor is per step, so its every fourth step keeps four steps' worth.
+                # In JavaScript and its buffers, every fourth step keeps four steps' worth.
                 kept = size * every if kind in ("js", "buffer") else size
                 arguments = _planting(kind=kind, bytes=kept, every=every, cycle=beside) | {"ort": next(versions)}
                 yield Planted(arguments, kind, kept / every)

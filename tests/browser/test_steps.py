@@ -94,8 +94,8 @@ def test_a_ring_of_100_is_clean_at_any_pace(click, delay):
 
 
 @pytest.mark.replayed
-def test_the_time_limit_leaves_no_verdict_and_says_how_to_go_on(click):
-    done, result = click("ring", "--time-limit", 4, query="delay=50")
+def test_a_time_limit_that_leaves_too_few_steps_says_how_to_go_on(click):
+    done, result = click("ring", "--time-limit", 4, query="delay=500")
     assert (done.returncode, result["verdict"], result["leaks"]) == (125, "inconclusive", {})
     assert (codes(result)[0], figures(result, "time-limit")["enough"] > 4) == ("time-limit", True)
 

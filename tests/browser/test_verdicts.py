@@ -37,8 +37,8 @@ def test_four_kib_of_javascript(planted, kind, meter):
 
 
 @pytest.mark.replayed
-def test_javascript_under_the_floor_is_clean(planted):
-    assert planted(kind="js", bytes=256)["verdict"] == "clean"
+def test_a_quarter_kib_of_javascript(planted):
+    assert planted(kind="js", bytes=256)["leaks"] == {"js_heap": approx(256, rel=0.05)}
 
 
 @pytest.mark.replayed

@@ -47,7 +47,9 @@ class Venue:
 
 @dataclass(frozen=True)
 class Stepping:
-    steps: int | None = flag("--steps", "N", "Measured steps. Default: 256.", int)
+    steps: int | None = flag(
+        "--steps", "N", "Measured steps. Default: 256, or two minutes of them if nothing grows.", int
+    )
     warmup: int | None = flag("--warmup", "N", "Steps before those. Default: 10.", int)
     budgets: Mapping[str, int | str] | None = table("--budget", "METER=SIZE", "The most that a meter may reach.")
 
@@ -104,7 +106,10 @@ class Limits:
     )
     timeout: float | None = flag("--timeout", "SECONDS", "The longest that one step may take. Default: 120.", float)
     time_limit: float | None = flag(
-        "--time-limit", "SECONDS", "End a trial's steps as inconclusive. Default: 900; none with --steps.", float
+        "--time-limit",
+        "SECONDS",
+        "End a trial's steps, and judge those so far. Default: 900; none with --steps.",
+        float,
     )
 
 

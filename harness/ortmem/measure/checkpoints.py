@@ -1,9 +1,10 @@
 """Takes the checkpoints of a subject's JavaScript heaps. `analysis/steps/checkpoints.py` says when each is due."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from ortmem.analysis import frames
-from ortmem.analysis.growth.classifier import LEAST_STEPS, classify
+from ortmem.analysis.growth.classifier import LEAST_STEPS, REST, classify
 from ortmem.analysis.growth.owners import BEYOND_CODE, is_bounded
 from ortmem.analysis.steps.checkpoints import HeapHistory
 from ortmem.analysis.verdict.rules import Rules
@@ -73,7 +74,11 @@ class Checkpoints:
             del self._histories[source]  # its total is judged
         elif last and sizes == self._sizes[source]:
             history.add(step, last[1], shortest)
-        elif last and not is_last and self._can_wait(source, ends, step - last[0]):
+        elif not (last or JS_HEAP in self._rules.judged or _buffers_swing(source, ends)):
+            del self._histories[source]
+        elif (
+            last and self._shows_little(source, ends, step - last[0]) and self._can_wait(source, ends, is_last=is_last)
+        ):
             history.postpone(step)
         elif census := await self._gauges.census(source):
             history.add(step, census, shortest)
@@ -83,18 +88,26 @@ class Checkpoints:
         if history.last:
             self._owners[source] = history.owners()
 
-    def _can_wait(self, source: str, ends: Sequence[Sample], steps: int) -> bool:
-        """Where the total shows little, more snapshots are not worth it for a large heap or beside another leak."""
-        values, (heap, buffers) = ends[-1].values[source], self._sizes[source]
-        is_large = values[JS_HEAP] > _LARGE_HEAP
-        little = steps * (METERS[JS_HEAP].leak_floor or 0) + is_large * METERS[JS_HEAP].noise
-        if values[JS_HEAP] - heap > little and JS_HEAP in self._rules.judged:
-            return False
-        series = [each.values.get(source, {}).get(ARRAY_BUFFERS, 0) for each in ends]
-        if ARRAY_BUFFERS in self._rules.judged and series != sorted(series) and series[-1] != buffers:
-            return False  # they swing, so only their owners can show a leak among them
-        has_other_leak = bool(frames.always_rising(ends[-1 - LEAST_STEPS :], self._rules.judged) - {JS_HEAP})
-        return JS_HEAP not in self._rules.judged or is_large or has_other_leak
+    def _shows_little(self, source: str, ends: Sequence[Sample], steps: int) -> bool:
+        """Whether its totals alone prove that it has gained less than the floor since its last checkpoint."""
+        size, meter = ends[-1].values[source][JS_HEAP], METERS[JS_HEAP]
+        little = steps * (meter.leak_floor or 0) + (size > _LARGE_HEAP) * meter.noise
+        has_grown = JS_HEAP in self._rules.judged and size - self._sizes[source][0] > little
+        return not (has_grown or (ARRAY_BUFFERS in self._rules.judged and _buffers_swing(source, ends)))
+
+    def _can_wait(self, source: str, ends: Sequence[Sample], *, is_last: bool) -> bool:
+        """Growth under the floor is not looked for in a short trial, and only at the end where that is costly."""
+        if (self._rules.fixed_steps or REST) < REST:
+            history = self._histories[source]
+            return not is_last or history.is_at_its_first
+        has_other_leak = frames.always_rising(ends[-1 - LEAST_STEPS :], self._rules.judged) - {JS_HEAP}
+        return not is_last and bool(has_other_leak or ends[-1].values[source][JS_HEAP] > _LARGE_HEAP)
+
+
+def _buffers_swing(source: str, ends: Sequence[Sample]) -> bool:
+    """Only their owners can show a leak among them then."""
+    sizes = [each.values.get(source, {}).get(ARRAY_BUFFERS, 0) for each in ends]
+    return any(before - after > METERS[ARRAY_BUFFERS].noise for before, after in pairwise(sizes))
 
 
 def _grows_beyond_code(source: str, ends: Sequence[Sample]) -> bool:

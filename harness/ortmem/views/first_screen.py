@@ -19,7 +19,15 @@ _ALWAYS = {
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
     *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls", "kept-traffic"),
     *("untraced-realms", "untraced-calls", "explaining-failed", "unneeded-loads"),
-    *("ignored-steps", "no-model-runs", "model-runs-uncounted", "rare-model-failure", "horizon", "large-heap"),
+    *(
+        "ignored-steps",
+        "no-model-runs",
+        "model-runs-uncounted",
+        "rare-model-failure",
+        "horizon",
+        "unnamed",
+        "large-heap",
+    ),
 }
 """They limit the verdict, or are what was asked for."""
 _OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "inspectors", "survivors"}

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
+from ortmem.analysis.causes.blame import APPLICATION
 from ortmem.analysis.causes.split import is_own, lead_of
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.verdict.evidence import tidy
@@ -25,11 +26,19 @@ def about_causes(causes: Sequence[Cause], observed: Observed, minute: float | No
     trace = observed.trace or Trace(steps=0)
     groups = grouped((each for each in causes if each.group is not None and not each.accepted), lambda each: each.group)
     ordered = sorted(groups.values(), key=lambda group: not any(cause.owner for cause in group))
+    unit = "minute" if minute else "step"
     for group in ordered[:_MOST_TOLD]:
         yield _about_one(group, trace, observed, minute)
     if len(ordered) > _MOST_TOLD:
-        words = "The JSON's `causes` has {count:count} more, which are smaller."
-        yield finding("more-causes", words, count=len(ordered) - _MOST_TOLD)
+        words = "The JSON's `causes` has {count:count} more, which are smaller[: {size:size} a {unit} in all]."
+        size = _bytes_of([each for group in ordered[_MOST_TOLD:] for each in group], minute)
+        yield finding("more-causes", words, count=len(ordered) - _MOST_TOLD, size=size or None, unit=unit)
+    traced = {each.meter for group in ordered for each in group}
+    unnamed = [each for each in causes if each.group is None and each.meter in traced and not each.accepted]
+    if size := _bytes_of([each for each in unnamed if each.owner in (None, APPLICATION)], minute):
+        share = round(100 * size / _bytes_of([each for each in causes if not each.accepted], minute))
+        words = "Another {size:size} a {unit}, {share}% of the leak, was not traced to a line."
+        yield finding("unnamed", words, size=size, unit=unit, share=share)
     lines = [
         cause.kept_at or cause.made_at[0]
         for group in ordered[:_MOST_TOLD]
@@ -39,6 +48,13 @@ def about_causes(causes: Sequence[Cause], observed: Observed, minute: float | No
     if unmapped := next((line.file for line in lines if line.column), None):
         words = "{file} is minified and has no source map. With one, the lines above would be your own, and their ids "
         yield finding("no-source-map", words + "would last from one build to the next.", file=unmapped)
+
+
+def _bytes_of(causes: Sequence[Cause], minute: float | None) -> float:
+    """Linear memory that piles up has its live bytes in it."""
+    has_memories = any(cause.meter == WASM_SIZE for cause in causes)
+    sized = [cause for cause in causes if not (has_memories and cause.meter in _WITHIN_LINEAR_MEMORY)]
+    return tidy(sum(cause.bytes_per_step or 0 for cause in sized) * (minute or 1))
 
 
 def about_the_accepted(case: Case) -> Iterator[Finding]:
@@ -70,7 +86,9 @@ def steps_a_minute(case: Case) -> float | None:
 def about_the_trace(case: Case) -> Iterator[Finding]:
     trace = case.observed.trace
     if trace and trace.problem:
-        words = "The leak was not traced to a line." if case.leaks else "Growth below the floor was not looked for."
+        words = (
+            "The leak was not traced to a line." if case.leaks else "The members of lists of numbers were not counted."
+        )
         yield finding("untraced", words + " {reason}", reason=trace.problem)
     if trace and trace.untraced_realms:
         words = "Tracing left out {realms:count} of the workers and frames that leak, so their share has no line."
@@ -99,10 +117,7 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
     alike = sorted((each for each in group if each.what == told.what), key=lambda each: each.meter != meter)
     same = [cause.count_per_step for cause in alike if cause.count_per_step]
     count = same[0] if same else (lead.count / trace.steps if lead and len(lead.steps) >= trace.steps else None)
-    has_memories = any(cause.meter == WASM_SIZE for cause in group)
-    sized = [cause for cause in group if not (has_memories and cause.meter in _WITHIN_LINEAR_MEMORY)]
-    size = sum(cause.bytes_per_step or 0 for cause in sized if not METERS[cause.meter].counts)
-    count, size = count and count * (minute or 1), size * (minute or 1)
+    count, size = count and count * (minute or 1), _bytes_of(group, minute)
     source = largest.source if largest.source in observed.sources else None
     realms = {kept.source for kept in trace.kept if kept.group == largest.group}
     return finding(

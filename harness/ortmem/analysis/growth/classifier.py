@@ -92,7 +92,8 @@ def _as_a_leak(whole: Curve, noise: float, count: Kind | None) -> Growth | None:
     if exact is None and has_late:
         exact = late.repeating_rate(noise)
     if exact is not None:
-        return Growth("steady", exact, is_exact=True, shown_in=_third_gain(curve, noise)) if exact > 0 else None
+        is_exact = exact in (curve.repeating_rate(0), late.repeating_rate(0))
+        return Growth("steady", exact, is_exact=is_exact, shown_in=_third_gain(curve, noise)) if exact > 0 else None
     rate = _slope_through_swings(curve, noise, count) if _swings(curve) else _rate_of_gains(curve, noise, count)
     if rate is None and has_late and not _swings(late):
         gains = Gains(late, noise)

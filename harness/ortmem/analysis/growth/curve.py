@@ -100,7 +100,7 @@ class Curve:
                 if np.ptp(changes) == 0:
                     return float(changes[0] / period)
                 if nearly is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / _DWARFS):
-                    nearly = float(np.median(changes) / period)
+                    nearly = float(changes.mean() / period)
         return nearly
 
     def trend(self) -> tuple[float, float]:
@@ -154,14 +154,17 @@ class Gains:
 
     @property
     def are_regular(self) -> bool:
-        """They come in all but a few windows; or like a timer's, each within a step of its time."""
+        """They come in all but a few windows; or like a timer's, each within a window of its time."""
         if len(self) < LEAST_GAINS:
             return False
         counted = (self._windows >= np.median(self._windows)) & (self._curve.steps[1:] >= self.steps[0])
         if np.count_nonzero(counted & ~self._is_gain) < max(2, np.count_nonzero(counted) / 20):
             return True
         off_beat = np.ptp(self.steps - np.linspace(self.steps[0], self.steps[-1], len(self)))
-        return bool(np.ptp(self.pauses) == 0 or (len(self.pauses) > LEAST_GAINS and off_beat < 1.5))
+        return bool(
+            np.ptp(self.pauses) == 0
+            or (len(self.pauses) > LEAST_GAINS and off_beat < 0.5 + self._windows[self._is_gain].max())
+        )
 
     @property
     def rate(self) -> float:
@@ -180,6 +183,6 @@ class Gains:
         """
         curve = self._curve
         rises, middles = np.diff(curve.kept), (curve.steps[1:] - self._windows / 2 - curve.steps[0]) / curve.span
-        scatter = (rises - rises.sum() * self._windows / curve.span) ** 2 / self._windows
-        error = np.sqrt(scatter.mean() * (self._windows @ (middles - 0.5) ** 2)) / rises.sum()
+        scatter = ((rises - rises.sum() * self._windows / curve.span) ** 2).sum() / curve.span
+        error = np.sqrt(scatter * (self._windows @ (middles - 0.5) ** 2)) / rises.sum()
         return float(rises @ middles / rises.sum()), float(error)

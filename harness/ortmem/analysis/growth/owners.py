@@ -10,6 +10,7 @@ import numpy as np
 
 from ortmem.analysis.growth.classifier import LEAST_STEPS, Growth, classify
 from ortmem.analysis.growth.curve import Curve
+from ortmem.schema.meter import ARRAY_BUFFERS
 from ortmem.schema.meters import METERS
 from ortmem.schema.owners import HeapOwners, Owner
 from ortmem.util.units import MIB
@@ -22,13 +23,15 @@ _FEW_WINDOWS = 5
 """In fewer, a size that swings can rise each time by chance. So it has to rise evenly."""
 
 
-def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, span: int) -> Growth:
-    """`heap` is None if it has no checkpoint at the last step. The total was read over `span` steps."""
-    if not METERS[meter].holds_code:
-        found = _of_its_owners(meter, heap) if heap and total.kind != "steady" else total
-        return found if found.kind == "steady" else total
+def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, read: Curve) -> Growth:
+    """`heap` is None if it has no checkpoint at the last step. `read` is the total's curve."""
+    if not METERS[meter].holds_code:  # its total is exact, and needs the owners only where it swings
+        if heap is None or total.kind == "steady" or not read.swing:
+            return total
+        found = _of_its_owners(meter, heap)
+        return found if found.kind == "steady" else replace(total, hides=min(total.hides, found.hides))
     if heap is None:
-        return _of_its_total(total, span)
+        return _of_its_total(total, read.span)
     found, totals = _of_its_owners(meter, heap), Curve(np.array(heap.steps), np.array(heap.totals[meter]))
     if total.kind == "steady" and found.kind in ("steady", "unclear"):
         rate = min(total.rate, totals.second_half.rise / totals.second_half.span)
@@ -44,10 +47,14 @@ def is_bounded(owner: Owner, heap: HeapOwners) -> bool:
     totals, sizes = heap.totals[owner.meter], np.array(owner.sizes)
     has_emptied = (2 * sizes < np.maximum.accumulate(sizes)).any()
     is_minor = 2 * (sizes[-1] - sizes[0]) < totals[-1] - totals[0]
-    return bool(has_emptied and is_minor) and _of_one(owner, heap.steps).kind != "steady"
+    first, second = np.array_split(sizes, 2)  # a leak that changes hands also empties an owner, ever fuller
+    return (
+        bool(has_emptied and is_minor and second.max() <= 2 * first.max())
+        and _of_one(owner, heap.steps).kind != "steady"
+    )
 
 
-def _of_its_total(total: Growth, span: int) -> Growth:
+def _of_its_total(total: Growth, span: float) -> Growth:
     if total.kind == "steady":
         return total if total.is_exact or total.rate * span > BEYOND_CODE else Growth("unclear", rise=total.rise)
     if total.kind == "unclear" and not total.too_short and total.rise <= BEYOND_CODE:
@@ -82,6 +89,8 @@ def _of_one(owner: Owner, steps: list[int]) -> Growth:
     if len(steps) <= LEAST_STEPS:
         has_rested = owner.sizes[-1] <= max(owner.sizes[:-1])
         return Growth("settled" if has_rested else "unclear", rise=rise)
+    if owner.meter == ARRAY_BUFFERS and owner.counts and not any(owner.counts) and owner.sizes != sorted(owner.sizes):
+        return Growth("settled")  # so many buffers are replaced by others of any size
     count = _beyond_chance(owner.counts, steps) if owner.counts else None
     growth = _beyond_chance(owner.sizes, steps, count)
     if count and count.kind == "steady" and growth.kind != "steady" and rise >= 0:

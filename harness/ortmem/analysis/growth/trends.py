@@ -10,6 +10,7 @@ from ortmem.analysis import frames
 from ortmem.analysis.frames import Series
 from ortmem.analysis.growth import owners
 from ortmem.analysis.growth.classifier import LEAST_STEPS, TOO_SHORT, Growth, classify
+from ortmem.analysis.growth.curve import Curve
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
@@ -43,7 +44,10 @@ def trends(
 ) -> dict[str, Trend]:
     ends = [sample for sample in samples if sample.phase == STEP]
     followed = [meter for meter in meters if rules.floor(meter) is not None]
-    every, collected = _Window(ends, rules), _Window([end for end in ends if frames.is_collected(end)], rules, heaps)
+    every, collected = (
+        _Window(ends, rules, heaps),
+        _Window([end for end in ends if frames.is_collected(end)], rules, heaps),
+    )
     found = {meter: (collected if METERS[meter].needs_collection else every).trend(meter) for meter in followed}
     return {meter: trend for meter, trend in found.items() if trend}
 
@@ -71,9 +75,15 @@ class _Window:
         # Steps of the warm-up can show that nothing grows, but not that something leaks.
         self._is_too_short = len(measured) <= LEAST_STEPS
         self._ends = ends[-LEAST_STEPS - 2 :] if self._is_too_short else measured
-        self._rules, self._steps = rules, [end.step for end in self._ends]
+        self._rules, steps = rules, [end.step for end in self._ends]
+        self._is_held_up = np.isin(steps[:-1], [step for heap in heaps for step in heap.steps])
+        """For each window, whether it began with a snapshot."""
+        self._steps = self._by_the_clock() if rules.is_watched and not self._is_held_up.all() else steps
+        place = dict(zip(steps, self._steps, strict=True))
         self._heaps: dict[str | None, HeapOwners] = {
-            each.source: each for each in heaps if len(each.steps) > 1 and each.steps[-1:] == self._steps[-1:]
+            each.source: each.replace(steps=[place[step] for step in each.steps])
+            for each in heaps
+            if len(each.steps) > 1 and each.steps[-1:] == steps[-1:] and place.keys() >= set(each.steps)
         }
         self._failed = {meter for end in self._ends for meter in end.failed}
         self._values: dict[str, dict[Place, dict[int, int]]] = {}
@@ -117,6 +127,13 @@ class _Window:
         hides, filled = max(each.hides for each in found.values()), max(each.shown_in for each in found.values())
         return Trend("settled" if settled else "flat", 0.0, max(settled, default=rise), hides=hides, shown_in=filled)
 
+    def _by_the_clock(self) -> list[int]:
+        """A page that runs by itself goes on during a checkpoint, so the step after one counts for several."""
+        steps, seconds = (np.diff([getattr(end, name) for end in self._ends]) for name in ("step", "time"))
+        usual = seconds[~self._is_held_up].sum() / steps[~self._is_held_up].sum()
+        lengths = np.where(self._is_held_up, np.maximum(steps, np.round(seconds / usual)), steps)
+        return list(np.cumsum([self._ends[0].step, *lengths]).astype(int).tolist())
+
     def _put(self, meter: str, place: Place, row: int, value: int) -> None:
         self._values.setdefault(meter, {}).setdefault(place, {})[row] = value
 
@@ -137,7 +154,18 @@ class _Window:
         floor = 0 if count == "steady" else self._rules.floor(meter) or 0
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
         if meter in (JS_HEAP, ARRAY_BUFFERS):
-            return owners.of_a_heap(meter, growth, self._heaps.get(place.source), self._steps[-1] - self._steps[0])
+            growth = owners.of_a_heap(
+                meter, growth, self._heaps.get(place.source), Curve(np.array(self._steps), series)
+            )
         if count not in (None, "steady") and growth.kind == "steady" and growth.rise <= noise:
             return replace(growth, kind="unclear", rate=0.0)
+        if growth.kind == "steady" and self._rules.is_watched and not METERS[meter].holds_code:
+            return replace(growth, rate=self._undisturbed_rate(series) or growth.rate)
         return growth
+
+    def _undisturbed_rate(self, series: Series) -> float:
+        """A page that runs by itself can miss its timers during a snapshot. 0 if its gains are too rare for this."""
+        is_plain = ~self._is_held_up
+        changes, steps = np.diff(series)[is_plain], np.diff(self._steps)[is_plain]
+        is_frequent = 2 * np.count_nonzero(changes > 0) > len(changes) and not (changes < 0).any()
+        return float(changes.sum() / steps.sum()) if is_frequent else 0

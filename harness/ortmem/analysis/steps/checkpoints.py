@@ -28,6 +28,10 @@ class HeapHistory:
     def last(self) -> tuple[int, Census] | None:
         return (self._steps[-1], self._censuses[-1]) if self._steps else None
 
+    @property
+    def is_at_its_first(self) -> bool:
+        return len(self._steps) == 1
+
     def add(self, step: int, census: Census, shortest: int) -> None:
         """`shortest` is the length of a first window."""
         self._steps.append(step)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Self
 
 from ortmem.analysis import frames
@@ -104,7 +105,10 @@ class Evidence:
     @property
     def seconds_per_step(self) -> float | None:
         ends = [each for each in self.observed.samples if each.phase == STEP and each.step >= self.rules.warmup - 1]
-        return (ends[-1].time - ends[0].time) / (ends[-1].step - ends[0].step) if len(ends) > 1 else None
+        checkpoints = {step for heap in self.observed.heaps for step in heap.steps}  # which make the next step longer
+        pairs = [pair for pair in pairwise(ends) if pair[0].step not in checkpoints] or list(pairwise(ends))
+        steps = sum(after.step - before.step for before, after in pairs)
+        return sum(after.time - before.time for before, after in pairs) / steps if steps else None
 
     @property
     def exceeded(self) -> dict[str, int]:

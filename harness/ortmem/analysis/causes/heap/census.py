@@ -63,7 +63,7 @@ def belongs_to(graph: HeapGraph, owners: Collection[int]) -> Mask:
 def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int32], Mask]:
     """The page's nodes; and for each its owner's key, the members that it lists, and whether it is unlisted room."""
     tree = PathTree(graph, _probe_scripts(graph))
-    tree.holds &= ~_held_by_the_browser(graph)
+    tree.holds &= ~_held_by_the_browser(graph) & ~_of_other_meters(graph)[graph.targets]
     nodes = np.frombuffer(tree.spread([0]), np.int32)
     position = np.zeros(len(graph), np.int32)
     position[nodes] = np.arange(len(nodes), dtype=np.int32)
@@ -96,6 +96,17 @@ def _held_by_the_browser(graph: HeapGraph) -> Mask:
     is_v8s = graph.named(["synthetic"], lambda name: not _PAGES_ROOTS.match(name))
     is_barred: Mask = (is_v8s | graph.natives_named(_TIMELINE.match))[graph.targets]
     return is_barred & ~graph.has_edge_type("property", "context")
+
+
+def _of_other_meters(graph: HeapGraph) -> Mask:
+    """The bytes of wasm memories and of SharedArrayBuffers, which a snapshot lists like those of any ArrayBuffer."""
+    is_buffer = graph.named(["object"], lambda name: name.endswith("ArrayBuffer"))
+    buffers = np.flatnonzero(graph.named(["object"], lambda name: name == "SharedArrayBuffer")).tolist()
+    for memory in np.flatnonzero(graph.named(["object"], lambda name: name == "Memory")).tolist():
+        buffers += [node for node in graph.targets[graph.edges(memory)].tolist() if is_buffer[node]]
+    found = np.zeros(len(graph), bool)
+    found[[data for buffer in buffers if (data := graph.follow(buffer, "backing_store"))]] = True
+    return found
 
 
 def _edge_names(graph: HeapGraph, edges: NDArray[np.int32], holders: NDArray[np.int32]) -> Numbers:
