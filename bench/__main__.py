@@ -26,6 +26,8 @@ RATIOS: Parts = {
     "react": real.react,
     "voice": real.voice,
     "whisper": real.whisper,
+    "line": speed.first_line,
+    "line-fuite": peers.first_line_beside_fuite,
     "fuite": peers.beside_fuite,
     "memlab": peers.beside_memlab,
     "sample": speed.heap_sample,

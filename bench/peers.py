@@ -14,7 +14,7 @@ from statistics import median
 from typing import NamedTuple
 
 from bench.common import Row, served, tell
-from bench.speed import ORTMEM, Cost, cost_of, ratio_row
+from bench.speed import ORTMEM, Cost, cost_of, ratio_row, turns_in_words, until_a_line
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated
 from ortmem.measure.engines.chromium.flags import flags_for
@@ -48,6 +48,16 @@ class Answer(NamedTuple):
 
 def beside_fuite() -> Iterator[Row]:
     yield from _beside("fuite", _fuite)
+
+
+def first_line_beside_fuite() -> Iterator[Row]:
+    with _page() as url, tempfile.TemporaryDirectory() as folder:
+        address = f"{url}?megabyte"
+        command = [ORTMEM, "app", address, "--click", "#go", "--browser", _browser()]
+        turns = [(_fuite(address, Path(folder)).cost, until_a_line(command)) for _ in range(3)]
+    theirs, ours = (Cost(median(each.seconds for each in side), 0) for side in zip(*turns, strict=True))
+    method = f"a leak of 1 MiB a step; fuite makes {_CYCLES} cycles; {turns_in_words(3)}"
+    yield ratio_row("Default settings, to a named line, against fuite", ours, theirs, 1, method)
 
 
 def beside_memlab() -> Iterator[Row]:

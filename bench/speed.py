@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import onnx
@@ -18,7 +18,7 @@ import psutil
 from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
-from bench.common import RELEASES, VERSION, Row, measure, tell
+from bench.common import RELEASES, VERSION, Row, measure, served, tell
 from ortmem.analysis.steps.protocol import DEFAULT_STEPS
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
@@ -62,6 +62,31 @@ def sweep() -> Iterator[Row]:
     bare, own = in_turns(1, _bare(RELEASES, 20), _run("--steps", 20, ort=RELEASES))
     what = f"A sweep of {len(Catalog().resolve(RELEASES))} releases, against the bare loop on each"
     yield ratio_row(what, own, bare, TARGET, _method(20, 1))
+
+
+def first_line() -> Iterator[Row]:
+    """How long a user waits for the line of a plain leak, with no flag but the step."""
+    with served(_HERE / "short_page") as url:
+        bare = [sys.executable, _HERE / "bare_app.py", *browser_of("webgpu"), url, 31, "#go", "#done"]
+        turns = [(cost_of(bare), until_a_line([ORTMEM, "app", url, "--click", "#go"])) for _ in range(5)]
+    yardstick, own = (Cost(median(each.seconds for each in side), 0) for side in zip(*turns, strict=True))
+    what = "Default settings, to a named line, against a bare script of 31 clicks"
+    yield ratio_row(what, own, yardstick, 2, turns_in_words(5))
+
+
+def until_a_line(command: Command) -> Cost:
+    """From its start until it names the statement that adds to a holder. It is then interrupted."""
+    with tempfile.TemporaryDirectory() as folder:
+        began = time.perf_counter()
+        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
+        with subprocess.Popen(list(map(str, command)), cwd=folder, **pipes) as process:
+            has_a_line = any("It is added at" in line for line in process.stdout or ())
+            seconds = time.perf_counter() - began
+            process.terminate()
+            process.communicate()
+    if not has_a_line:
+        raise SystemExit(f"No line was named by {command}.")
+    return Cost(seconds, 0)
 
 
 def _method(steps: int, rounds: int) -> str:

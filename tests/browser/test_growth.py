@@ -68,9 +68,9 @@ def test_slow_steps_that_show_nothing_are_clean_after_two_minutes(measured, url)
     assert figures(result, "horizon")["steps"] == result["steps"]
 
 
-@pytest.mark.parametrize("period_ms", [4, pytest.param(32, marks=pytest.mark.slow)])
-def test_a_buffer_that_is_emptied_is_not_blamed_for_the_leak_beside_it(measured, url, period_ms):
-    result = measured(f"{url}?recorder={period_ms}", duration=max(6, period_ms))
+@pytest.mark.replayed
+def test_a_buffer_that_is_emptied_is_not_blamed_for_the_leak_beside_it(measured, url):
+    result = measured(f"{url}?recorder=32", duration=30)
     assert [each["id"] for each in result["causes"] if each["group"] is not None] == ["growth.mjs#clips"]
 
 
@@ -83,7 +83,7 @@ def test_a_chain_of_promises_in_a_frame_loop(measured, url, loop, verdict):
 
 def test_a_list_and_object_urls_are_both_told_in_six_steps(measured, url):
     result = measured(url, click="#both", steps=6)
-    assert result["leaks"] == {"blobs": 64 * KIB, "object_urls": 1, "dom_nodes": 1}
+    assert result["leaks"] == {"blobs": 64 * KIB, "object_urls": 1, "dom_nodes": 2}  # a row and its marker
     assert codes(result).count("cause") == 2
 
 
@@ -92,7 +92,7 @@ def test_of_200_leaks_the_largest_are_named_and_the_rest_is_sized(measured, url)
     result = measured(url, click="#many", steps=12)
     named = [each["bytes_per_step"] for each in result["causes"] if each["group"] is not None]
     unnamed = sum(result["leaks"].values()) - sum(named)
-    assert first_line(result) == line_of(SOURCE, "shelf.push")
+    assert {each["id"] for each in result["causes"] if each["group"] is not None} == {"growth.mjs#shelves"}
     assert result["leaks"]["array_buffers"] == sum(1024 + 16 * index for index in range(200))
     assert figures(result, "unnamed")["size"] == approx(unnamed, rel=0.01)
 

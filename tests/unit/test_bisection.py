@@ -79,7 +79,7 @@ def history(make_record, make_observed):
 @pytest.fixture
 def run(history):
     def bisected(kinds, *, backwards=False, meter=None, **fields):
-        async def measure(version, repeat):
+        async def measure(version, repeat, steps=None):
             position = int(version.split(".")[1])
             return history(position, kinds[position], repeat, **fields)
 
@@ -247,3 +247,17 @@ def test_a_bisect_says_which_version_to_take_unless_it_is_in_doubt(good, bad, do
     ]
     found = Bisection(outcome="found", symptom="a leak", good=good, bad=bad, doubt=doubt, path=path)
     assert list(view.show(found, []))[1].blocks[0].items[-1] == last
+
+
+def test_a_version_that_the_clock_ended_is_measured_as_far_as_a_rare_leak_needs(make_record, make_observed):
+    """From 1.2.0 on it leaks every 40 steps. Only the newest is fast enough to show that by default."""
+
+    async def measure(version, repeat, steps=None):
+        position = int(version.split(".")[1])
+        is_brief = position < 4 and not steps
+        leak = {"wasm_live": lambda step: 4_000_000 + 65_536 * (step // 40) * (position >= 2)}
+        observed = make_observed(30 if is_brief else 266, meters=leak, is_ended_by_the_clock=is_brief)
+        return make_record(observed=observed, version=version, repeat=repeat, steps=steps)
+
+    found = run_blocking(bisect([f"1.{position}.0" for position in range(5)], measure))
+    assert (found.good, found.bad) == ("1.1.0", "1.2.0")

@@ -73,7 +73,7 @@ def results(seed, most=MIB):
     )
 
 
-@pytest.mark.parametrize(("steps", "snapshots"), [(3, 3), (20, 3), (None, 5)])
+@pytest.mark.parametrize(("steps", "snapshots"), [(3, 0), (20, 3), (None, 5)])
 def test_compiled_code_is_no_leak_and_takes_few_snapshots(judged, steps, snapshots):
     result, taken = judged(steps=steps)
     assert (result.verdict, len(taken)) == ("clean", snapshots)

@@ -177,3 +177,11 @@ def test_a_base_path_is_named_only_where_the_folder_has_the_rest(tmp_path):
     (tmp_path / "main.js").touch()
     paths = ["/a/b/main.js", "/main.js", "/a/other.js"]
     assert [base_path_of(f"http://127.0.0.1:1{path}", tmp_path) for path in paths] == ["/a/b/", None, None]
+
+
+@pytest.mark.parametrize(("period", "status", "fixes"), [(1, 0, 1), (40, 125, 0)])
+def test_a_head_that_took_too_few_steps_to_show_the_leak_has_not_fixed_it(make_observed, period, status, fixes):
+    base = make_record(app(), make_observed(266, meters={"array_buffers": lambda step: MIB * (step // period)}), {})
+    head = make_record(app(), make_observed(30, meters={"array_buffers": lambda _: 0}), {})
+    found = folders.compare([base], [head], "base")
+    assert (found.exit_status([head]), len(found.of_kind("fix"))) == (status, fixes)

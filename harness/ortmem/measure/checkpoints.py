@@ -28,13 +28,16 @@ class Checkpoints:
         """By source, its heap and its buffers at its last checkpoint."""
         self._owners: dict[str, tuple[HeapOwners, list[int]]] = {}
         self._first_step = max(0, rules.warmup - 1)
+        self._level: set[str] = set()
         self._has_begun = False
+        self._is_short = (rules.fixed_steps or REST) < REST
+        """Growth under the floor is not looked for then, and the end of the warm-up tells whether there is more."""
 
     @property
     def due(self) -> int | None:
         """The step that has to end with a collection for the next one."""
         if not self._has_begun:
-            return self._first_step if self._is_wanted else None
+            return (self._first_step - 2 * self._is_short) if self._is_wanted else None
         return min((each.due for each in self._histories.values()), default=None)
 
     @property
@@ -59,6 +62,8 @@ class Checkpoints:
         self._histories = {source: each for source, each in self._histories.items() if source in present}
         # A realm that comes later may serve one step only.
         lasting = [each for each in present if not self._has_begun or each in ends[-2].values]
+        if self._is_short and not self._has_begun:
+            self._level = {each for each in present if _was_level(each, samples)}
         self._has_begun = True
         for source in lasting[:MOST_HEAPS]:
             history = self._histories.get(source)
@@ -74,7 +79,9 @@ class Checkpoints:
             del self._histories[source]  # its total is judged
         elif last and sizes == self._sizes[source]:
             history.add(step, last[1], shortest)
-        elif not (last or JS_HEAP in self._rules.judged or _buffers_swing(source, ends)):
+        elif not (
+            last or _buffers_swing(source, ends) or (JS_HEAP in self._rules.judged and source not in self._level)
+        ):
             del self._histories[source]
         elif (
             last and self._shows_little(source, ends, step - last[0]) and self._can_wait(source, ends, is_last=is_last)
@@ -97,11 +104,20 @@ class Checkpoints:
 
     def _can_wait(self, source: str, ends: Sequence[Sample], *, is_last: bool) -> bool:
         """Growth under the floor is not looked for in a short trial, and only at the end where that is costly."""
-        if (self._rules.fixed_steps or REST) < REST:
-            history = self._histories[source]
-            return not is_last or history.is_at_its_first
+        if self._is_short:
+            return not is_last or self._histories[source].is_at_its_first
         has_other_leak = frames.always_rising(ends[-1 - LEAST_STEPS :], self._rules.judged) - {JS_HEAP}
         return not is_last and bool(has_other_leak or ends[-1].values[source][JS_HEAP] > _LARGE_HEAP)
+
+
+def _was_level(source: str, samples: Sequence[Sample]) -> bool:
+    """Whether one of the last two steps added less than the floor to its total, as no leak in every step would."""
+    read = [each for each in samples if each.phase == STEP and JS_HEAP in each.values.get(source, {})][-3:]
+    return any(
+        after.step == before.step + 1
+        and after.values[source][JS_HEAP] - before.values[source][JS_HEAP] < (METERS[JS_HEAP].leak_floor or 0)
+        for before, after in pairwise(read)
+    )
 
 
 def _buffers_swing(source: str, ends: Sequence[Sample]) -> bool:

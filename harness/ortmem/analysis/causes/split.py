@@ -1,5 +1,6 @@
 """Splits each leak into its causes, by what the traced steps kept."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -182,6 +183,9 @@ def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -
     if shown and held and sum(map(share, shown)) * steps <= _MOST_SHOWN:
         return [(kept, min(1, sum(map(share, found))) * share(kept) / sum(map(share, held))) for kept in held]
     regular = [(kept, share(kept)) for kept in found if kept.recurs(steps)]
+    # A snapshot counts the text that the browser shares with scripts among the buffers, and the meter may not.
+    large = [(kept, each) for kept, each in regular if each >= _LEAST_REST or kept.meter != ARRAY_BUFFERS]
+    regular = large if math.isclose(sum(each for _, each in large), 1) else regular
     total = sum(each for _, each in regular)
     if total >= 1 - _LEAST_REST:
         return [(kept, each / total) for kept, each in regular]

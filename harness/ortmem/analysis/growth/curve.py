@@ -91,8 +91,11 @@ class Curve:
         rates = np.diff(y) / np.diff(x)
         if len(rates) >= LEAST_GAINS and np.ptp(rates) == 0:  # a line, however it was sampled
             return float(rates[0])
-        periods, nearly = (x[-1] - x[-2::-1])[:_MOST_PERIODS], None
-        for period in periods[periods <= self.span / LEAST_GAINS].tolist():
+        periods, last_changes, nearly = (x[-1] - x[-2::-1])[:_MOST_PERIODS], (y[-1] - y[-2::-1])[:_MOST_PERIODS], None
+        # Most periods are ruled out by their first and last change alone.
+        ends = x.searchsorted(x[0] + periods)
+        differs = (x[ends] == x[0] + periods) & (np.abs(y[ends] - y[0] - last_changes) > noise)
+        for period in periods[(periods <= self.span / LEAST_GAINS) & ~differs].tolist():
             later = x[:-1].searchsorted(x + period)
             is_pair = x[later] == x + period
             if 2 * np.count_nonzero(is_pair) >= len(x):
@@ -100,7 +103,8 @@ class Curve:
                 if np.ptp(changes) == 0:
                     return float(changes[0] / period)
                 if nearly is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / _DWARFS):
-                    nearly = float(changes.mean() / period)
+                    usual, mean = float(np.median(changes) / period), float(changes.mean() / period)
+                    nearly = usual if abs(mean - usual) * self.span <= noise else mean
         return nearly
 
     def trend(self) -> tuple[float, float]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from ortmem.analysis.growth.classifier import LEAST_STEPS, Growth, classify
 from ortmem.analysis.growth.curve import Curve
-from ortmem.schema.meter import ARRAY_BUFFERS
+from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
 from ortmem.schema.owners import HeapOwners, Owner
 from ortmem.util.units import MIB
@@ -24,7 +24,9 @@ _FEW_WINDOWS = 5
 
 
 def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, read: Curve) -> Growth:
-    """`heap` is None if it has no checkpoint at the last step. `read` is the total's curve."""
+    """`read` is the total's curve. `heap` is None without checkpoints."""
+    if heap and heap.steps[-1] < read.steps[-1] and _of_its_owners(meter, heap).kind != "steady":
+        heap = None  # the trial ended without its last checkpoint, so they cannot show that nothing grew
     if not METERS[meter].holds_code:  # its total is exact, and needs the owners only where it swings
         if heap is None or total.kind == "steady" or not read.swing:
             return total
@@ -56,7 +58,8 @@ def is_bounded(owner: Owner, heap: HeapOwners) -> bool:
 
 def _of_its_total(total: Growth, span: float) -> Growth:
     if total.kind == "steady":
-        return total if total.is_exact or total.rate * span > BEYOND_CODE else Growth("unclear", rise=total.rise)
+        is_no_code = total.is_exact or total.rate * span > BEYOND_CODE or total.rate >= METERS[JS_HEAP].noise
+        return total if is_no_code else Growth("unclear", rise=total.rise)
     if total.kind == "unclear" and not total.too_short and total.rise <= BEYOND_CODE:
         return Growth("flat", rise=total.rise, hides=max(0, total.rise) / span)
     return total

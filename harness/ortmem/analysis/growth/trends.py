@@ -83,7 +83,7 @@ class _Window:
         self._heaps: dict[str | None, HeapOwners] = {
             each.source: each.replace(steps=[place[step] for step in each.steps])
             for each in heaps
-            if len(each.steps) > 1 and each.steps[-1:] == steps[-1:] and place.keys() >= set(each.steps)
+            if len(each.steps) > 1 and place.keys() >= set(each.steps)
         }
         self._failed = {meter for end in self._ends for meter in end.failed}
         self._values: dict[str, dict[Place, dict[int, int]]] = {}

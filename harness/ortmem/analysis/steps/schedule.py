@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from ortmem.analysis.growth.classifier import LEAST_STEPS
 from ortmem.analysis.verdict.rules import Rules
+from ortmem.schema.meter import UNEXPLAINED
 from ortmem.schema.meters import COLLECTED_METERS, METERS, PROCESS_METERS
 from ortmem.schema.trial import MAX_STEPS
 
@@ -105,7 +106,9 @@ class Schedule:
         """The first step from `step` on that is due for one. They come ever further apart, or in a short run thrice."""
         rules, start = self._rules, self._rules.warmup - 1
         span = rules.warmup + self._rules.fixed_steps - 1 - start if self._rules.fixed_steps else DENSE_STEPS
-        if span < LEAST_STEPS:
+        if UNEXPLAINED not in rules.judged:  # the last alone says where the memory went
+            due = []
+        elif span < LEAST_STEPS:
             due = [max(0, rules.warmup - 1)]
         elif span < 2 * _DUMP_GAP:
             due = [start + span * part // 3 for part in ((0, 1, 2) if span >= _LEAST_FOR_THIRDS else (0,))]

@@ -115,6 +115,8 @@ class Tab(Gauges):
     async def while_alive(self, work: Awaitable[T]) -> T:
         """Wait for something that would never come from a page that has died."""
         task = asyncio.ensure_future(work)
+        # A cancelled gather() ends with an exception, and asyncio would print that nobody has looked at it.
+        task.add_done_callback(lambda done: done.cancelled() or done.exception())
         either: list[asyncio.Future[Any]] = [task, self._death]
         try:
             await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
