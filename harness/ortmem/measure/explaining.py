@@ -69,7 +69,7 @@ class Explainer:
             except TooLargeError as error:
                 trace = Trace(steps=self.steps, problem=str(error))
             except (EndedError, TimeoutError, OSError) as error:
-                self.is_subject_lost = True
+                self._lose_subject(error)
                 trace = Trace(steps=self.steps, problem=str(error) or "A traced step or a snapshot took too long.")
             finally:
                 with suppress(EndedError, TimeoutError):
@@ -77,6 +77,11 @@ class Explainer:
                         await tracer.close()
             self._keep_snapshots(Path(folder))
         return trace
+
+    def _lose_subject(self, error: Exception) -> None:
+        if self._is_early and isinstance(error, EndedError):  # these steps are the trial's own
+            raise error
+        self.is_subject_lost = True
 
     async def _trace(self, tracer: Tracer, plan: TracePlan) -> Trace:
         if self._trial.idle:
@@ -115,8 +120,8 @@ class Explainer:
                 has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in kept)
                 pace = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
                 kept = await kept_in(traces, steps, done * pace)
-        except (EndedError, TimeoutError):  # what the first steps showed still holds
-            self.is_subject_lost = True
+        except (EndedError, TimeoutError) as error:  # what the first steps showed still holds
+            self._lose_subject(error)
         inspectors = {name: each for name, each in inspectors.items() if each}
         return Trace(
             steps=steps,

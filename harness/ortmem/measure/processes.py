@@ -29,7 +29,7 @@ class Processes:
     def __init__(self, main: str = RENDERER_RSS) -> None:
         self._main = main
         self._meters: dict[str, system.ProcessMeter] = {}
-        self.highest = self._spare = 0
+        self.highest = self._ceiling = 0
         self.history: list[tuple[float, int]] = []
         """While it is guarded: the time and the main process's resident bytes, whenever those had moved."""
 
@@ -66,16 +66,16 @@ class Processes:
     @contextmanager
     def uncharged(self) -> Iterator[None]:
         """What they take meanwhile is ortmem's doing. It counts towards no peak, and no limit but the machine's."""
-        self._spare = system.available_memory() // 2
+        self._ceiling = sum(meter.poll() for meter in self._meters.values()) + system.available_memory() // 2
         try:
             yield
         finally:
-            self._spare = 0
+            self._ceiling = 0
             self.read()  # which starts the peaks afresh
 
     async def guard(self, what: str, limit: int, on_excess: Callable[[Ending], None]) -> None:
-        while (held := sum(meter.poll() for meter in self._meters.values())) <= limit + self._spare:
-            if self._spare:
+        while (held := sum(meter.poll() for meter in self._meters.values())) <= max(limit, self._ceiling):
+            if self._ceiling:
                 await asyncio.sleep(_POLL_S)
                 continue
             size, last = self.resident() or 0, self.history[-1][1] if self.history else 0
