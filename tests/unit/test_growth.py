@@ -289,3 +289,8 @@ def test_a_cache_of_random_keys_is_no_leak_by_default(keys):
     for seed in range(200):
         first_asked = np.unique(np.random.default_rng(seed).integers(0, keys, len(STEP)), return_index=True)[1]
         assert by_default(np.isin(STEP, first_asked).cumsum()).kind != "steady", seed
+
+
+def test_a_buffer_that_doubles_is_sized_between_uneven_samples_too():
+    steps = np.array([*range(9, 40), *range(41, 250, 8), 265])
+    assert classify(1000 * 2 ** np.ceil(np.log2(steps + 1)), steps=steps).rate == approx(1000, rel=0.1)

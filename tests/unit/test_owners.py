@@ -12,6 +12,7 @@ from pytest import approx
 
 from ortmem.analysis.causes.heap import parser
 from ortmem.analysis.causes.heap.census import Census
+from ortmem.analysis.verdict.judge import judge
 from ortmem.measure.observer import Observer
 from ortmem.measure.processes import Processes
 from ortmem.measure.subject import Gauges, Notes, Subject
@@ -84,7 +85,7 @@ def test_compiled_code_is_no_leak_and_takes_few_snapshots(judged, steps, snapsho
 )
 def test_a_leak_of_any_size_is_sized_exactly_beside_it(judged, steps, size):
     result, _ = judged(lambda step: [size] * step, steps=steps)
-    assert result.leaks == {"js_heap": approx(size, rel=0.05 if size * (steps or 256) > 4 * MIB else 0)}
+    assert result.leaks == {"js_heap": approx(size, rel=0.001)}
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -115,6 +116,19 @@ def test_a_heap_past_the_limit_gets_no_snapshot_and_the_verdict_says_so(judged):
     result, taken = judged(size=200 * MIB, steps=20)
     assert (taken, result.verdict, "large-heap" in [each.code for each in result.finding_data]) == ([], "clean", True)
     assert judged(lambda step: [8 * KIB] * step, size=200 * MIB)[0].verdict == "leak"
+
+
+def test_a_leak_whose_snapshots_have_stopped_is_still_sized_without_the_code(judged):
+    result, taken = judged(lambda step: [32 * KIB] * step)
+    assert (result.leaks, taken[-1] < 200) == ({"js_heap": 32 * KIB}, True)
+
+
+def test_a_table_whose_free_places_rise_by_chance_is_no_leak(make_trial, make_observed):
+    """As it was measured in the page of ort-web's proxy worker."""
+    sizes, counts = [0, 0, 0, 224, 224, 224, 224], [0, 0, 0, 1, 7, 9, 15]
+    owners = [{"meter": "js_heap", "sizes": sizes, "counts": counts}]
+    heap = {"source": "page", "steps": [9, 11, 27, 155, 163, 227, 265], "totals": {"js_heap": sizes}, "owners": owners}
+    assert judge(make_trial(), make_observed(266, heaps=[heap])).verdict == "clean"
 
 
 def snapshot_text(nodes):

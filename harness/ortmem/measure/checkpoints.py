@@ -29,6 +29,7 @@ class Checkpoints:
         self._owners: dict[str, tuple[HeapOwners, list[int]]] = {}
         self._first_step = max(0, rules.warmup - 1)
         self._level: set[str] = set()
+        self._paused: set[str] = set()
         self._has_begun = False
         self._is_short = (rules.fixed_steps or REST) < REST
         """Growth under the floor is not looked for then, and the end of the warm-up tells whether there is more."""
@@ -73,10 +74,16 @@ class Checkpoints:
     async def _take_one(self, source: str, ends: Sequence[Sample], shortest: int, *, is_last: bool) -> None:
         step, values = ends[-1].step, ends[-1].values[source]
         sizes = values[JS_HEAP], values.get(ARRAY_BUFFERS, 0)
+        is_too_much = sizes[0] > LARGEST_HEAP or _grows_beyond_code(source, ends)
+        if source in self._paused and not is_too_much:  # what came before so long a gap tells nothing of its rhythm
+            self._paused.remove(source)
+            self._histories.pop(source, None)
+            self._owners.pop(source, None)
         history = self._histories.setdefault(source, HeapHistory(source))
         last = history.last
-        if sizes[0] > LARGEST_HEAP or _grows_beyond_code(source, ends):
-            del self._histories[source]  # its total is judged
+        if is_too_much:
+            self._paused.add(source)  # its total is judged
+            history.due = step + REST
         elif last and sizes == self._sizes[source]:
             history.add(step, last[1], shortest)
         elif not (

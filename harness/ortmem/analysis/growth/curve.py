@@ -175,7 +175,8 @@ class Gains:
         """From one large gain to another where those recur, so that it does not depend on where the steps ended."""
         large = np.flatnonzero((self.sizes > self.sizes.max() / 2) | self.are_doublings)
         between = self.steps[large[-1]] - self.steps[large[0]]
-        if len(large) > 1 and LEAST_GAINS * between >= self._curve.span - self.wait and np.ptp(self._windows) == 0:
+        first, last = self._windows[self._is_gain][large[[0, -1]]]
+        if LEAST_GAINS * between >= self._curve.span - self.wait and (first == last or self.are_doublings):
             return float((self._levels[large[-1]] - self._levels[large[0]]) / between)
         return float(self._curve.kept[-1] - self._curve.kept[0]) / self._curve.span
 

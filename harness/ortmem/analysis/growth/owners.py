@@ -17,6 +17,8 @@ from ortmem.util.units import MIB
 
 BEYOND_CODE = 4 * MIB
 """A heap's total that has gained more, steadily, has not gained it all in compiled code."""
+_CODE_SHARE = 1 / 4
+"""Of such a gain, no more is code."""
 _SLOT = 4
 """The bytes that a member takes in its container."""
 _FEW_WINDOWS = 5
@@ -25,12 +27,16 @@ _FEW_WINDOWS = 5
 
 def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, read: Curve) -> Growth:
     """`read` is the total's curve. `heap` is None without checkpoints."""
-    if heap and heap.steps[-1] < read.steps[-1] and _of_its_owners(meter, heap).kind != "steady":
-        heap = None  # the trial ended without its last checkpoint, so they cannot show that nothing grew
-    if not METERS[meter].holds_code:  # its total is exact, and needs the owners only where it swings
-        if heap is None or total.kind == "steady" or not read.swing:
+    if heap and heap.steps[-1] < read.steps[-1]:  # the checkpoints ended early, so they can only size a leak
+        found = _of_its_owners(meter, heap)
+        is_the_same = total.kind == found.kind == "steady" and total.rate * (1 - _CODE_SHARE) < found.rate < total.rate
+        return found if is_the_same and METERS[meter].holds_code else of_a_heap(meter, total, None, read)
+    if not METERS[meter].holds_code:  # its total has nothing of V8's, and needs the owners only where it swings
+        if heap is None or total.is_exact or not read.swing:
             return total
         found = _of_its_owners(meter, heap)
+        if total.kind == "steady":
+            return found if found.is_exact and 2 * found.rate > total.rate else total
         return found if found.kind == "steady" else replace(total, hides=min(total.hides, found.hides))
     if heap is None:
         return _of_its_total(total, read.span)
@@ -75,7 +81,8 @@ def _of_its_owners(meter: str, heap: HeapOwners) -> Growth:
         # The room of a list that leaks grows by leaps, which may be too few to show as steady.
         rate = sum(each.rate for each in steady)
         is_one_leak = whole.kind == "steady" and whole.rate > rate and (whole.is_exact or whole.rate > rate + floor)
-        return Growth("steady", whole.rate if is_one_leak else rate, rise, shown_in=min(e.shown_in for e in steady))
+        is_exact, shown_in = all(each.is_exact for each in steady), min(each.shown_in for each in steady)
+        return whole if is_one_leak else Growth("steady", rate, rise, is_exact=is_exact, shown_in=shown_in)
     if whole.kind == "steady" and (whole.is_exact or (whole.rate >= floor and rise > noise)):
         return whole
     undecided = [each for each in growths if each.kind == "unclear" and each.rise > 0]
@@ -96,7 +103,8 @@ def _of_one(owner: Owner, steps: list[int]) -> Growth:
         return Growth("settled")  # so many buffers are replaced by others of any size
     count = _beyond_chance(owner.counts, steps) if owner.counts else None
     growth = _beyond_chance(owner.sizes, steps, count)
-    if count and count.kind == "steady" and growth.kind != "steady" and rise >= 0:
+    # A list that gains members all the time, although its room has not grown often enough to show that.
+    if count and (count.is_exact or count.rate >= 1) and growth.kind != "steady" and rise >= 0:
         return replace(count, rate=max(rise / (steps[-1] - steps[0]), _SLOT * count.rate), rise=rise)
     return growth
 

@@ -70,7 +70,10 @@ def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int
     parents, edges = position[tree.parents[nodes]], tree.edges[nodes]
     is_store = graph.has_type("array")[nodes]
     members = np.where(is_store, graph.first_edges[nodes + 1] - graph.first_edges[nodes], 0)
-    del tree, position
+    to_holes = graph.named(("hidden", "native"), lambda name: name == "system / Hole")[graph.targets]
+    np.subtract.at(members, position[graph.sources(to_holes)], 1)  # a WeakMap lists the places of its dead entries
+    members = np.maximum(members, 0)
+    del tree, position, to_holes
 
     names = _edge_names(graph, edges, nodes[parents])
     named = _nearest(names != 0, parents)
