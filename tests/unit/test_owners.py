@@ -131,6 +131,11 @@ def test_a_table_whose_free_places_rise_by_chance_is_no_leak(make_trial, make_ob
     assert judge(make_trial(), make_observed(266, heaps=[heap])).verdict == "clean"
 
 
+def test_large_gains_that_no_checkpoint_saw_are_not_taken_for_code(judged):
+    result, _ = judged(lambda step: [MIB] * (step > 11) + [MIB // 2] * (step > 15), steps=8)
+    assert result.verdict == "inconclusive"
+
+
 def snapshot_text(nodes):
     meta = {"node_fields": ["type", "id", "edge_count"], "edge_fields": ["type", "to_node"]}
     header = json.dumps({"meta": meta, "node_count": nodes, "edge_count": 1})

@@ -29,7 +29,9 @@ class Checkpoints:
         self._owners: dict[str, tuple[HeapOwners, list[int]]] = {}
         self._first_step = max(0, rules.warmup - 1)
         self._level: set[str] = set()
+        """In a short trial, the heaps whose total was level as the warm-up ended."""
         self._paused: set[str] = set()
+        """The heaps that are too large for a checkpoint, or grow too fast to need one."""
         self._has_begun = False
         self._is_short = (rules.fixed_steps or REST) < REST
         """Growth under the floor is not looked for then, and the end of the warm-up tells whether there is more."""

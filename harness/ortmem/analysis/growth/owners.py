@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ortmem.analysis.growth.classifier import LEAST_STEPS, Growth, classify
+from ortmem.analysis.growth.classifier import LEAST_STEPS, REST, Growth, classify
 from ortmem.analysis.growth.curve import Curve
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
@@ -66,7 +66,8 @@ def _of_its_total(total: Growth, span: float) -> Growth:
     if total.kind == "steady":
         is_no_code = total.is_exact or total.rate * span > BEYOND_CODE or total.rate >= METERS[JS_HEAP].noise
         return total if is_no_code else Growth("unclear", rise=total.rise)
-    if total.kind == "unclear" and not total.too_short and total.rise <= BEYOND_CODE:
+    may_be_code = span >= REST and total.rise <= min(BEYOND_CODE, span * METERS[JS_HEAP].noise / 2)
+    if total.kind == "unclear" and may_be_code:
         return Growth("flat", rise=total.rise, hides=max(0, total.rise) / span)
     return total
 
