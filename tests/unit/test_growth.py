@@ -294,3 +294,10 @@ def test_a_cache_of_random_keys_is_no_leak_by_default(keys):
 def test_a_buffer_that_doubles_is_sized_between_uneven_samples_too():
     steps = np.array([*range(9, 40), *range(41, 250, 8), 265])
     assert classify(1000 * 2 ** np.ceil(np.log2(steps + 1)), steps=steps).rate == approx(1000, rel=0.1)
+
+
+@pytest.mark.parametrize("entries", [25, 100])
+def test_a_ring_of_small_random_entries_is_clean_by_default(entries):
+    for seed in range(100):
+        ring = np.convolve(64 * np.random.default_rng(seed).integers(1, 17, len(STEP)), np.ones(entries))
+        assert by_default(ring[: len(STEP)], noise=1024).kind == "settled", seed

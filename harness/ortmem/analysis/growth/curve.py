@@ -48,8 +48,8 @@ class Curve:
         return float((self.values - self.kept).max())
 
     def falls(self, noise: float) -> Series:
-        """The steps at which it had fallen by more than the noise."""
-        return self.steps[1:][np.diff(self.values) < -noise]
+        """The steps at which it had fallen. Noise moves it by a small part of `noise` at a time, which is no fall."""
+        return self.steps[1:][np.diff(self.values) < -noise / 8]
 
     def since(self, step: float) -> "Curve":
         first = max(0, int(np.searchsorted(self.steps, step, side="right")) - 1)
@@ -147,7 +147,8 @@ class Gains:
     def are_doublings(self) -> bool:
         """Each is larger than the last and comes after a pause, as when a full buffer is replaced."""
         factors = (self.sizes[1:] / self.sizes[:-1])[-LEAST_GAINS:]
-        return bool(len(factors) and self.pauses[-1] and ((factors > 1) & (factors <= _DWARFS + 1)).all())
+        is_the_main_gain = len(factors) and _DWARFS * self.sizes[-1] >= self.sizes.sum()
+        return bool(is_the_main_gain and self.pauses[-1] and ((factors > 1) & (factors <= _DWARFS + 1)).all())
 
     @property
     def recur(self) -> bool:
