@@ -39,6 +39,7 @@ ACCURACY: Parts = {
     "misses": accuracy.misses,
     "families": partial(families.accuracy, "run"),
     "apps": partial(families.accuracy, "app"),
+    "frames": families.frame_loops,
     "holders": holders.holders,
     "soak": soak.soak,
 }

@@ -12,6 +12,8 @@ from bench import cases
 from bench.common import Row, measure, tell
 
 _EXACT_SHARE, _EXACT_BYTES, _JS_SHARE = 0.01, 16, 0.05
+_SEED = 30
+"""The rules were tried on lower ones."""
 SIDE_BY_SIDE = "ORTMEM_BENCH_SIDE_BY_SIDE"
 
 
@@ -30,7 +32,7 @@ def false_alarms() -> Iterator[Row]:
     verdicts: Counter[str] = Counter()
     for busy in (False, True):
         with cores(busy=busy):
-            for arguments in cases.clean(seed=busy):
+            for arguments in cases.clean(seed=_SEED + busy):
                 for result in measure(**arguments):
                     verdicts[result["verdict"]] += 1
                     _tell(arguments, result, right=result["verdict"] == "clean")

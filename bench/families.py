@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 
 import ortmem
 from bench.accuracy import cores
-from bench.common import PAGES, Row, measure, tell
+from bench.common import PAGES, Row, measure, served, tell
 from ortmem.util.units import KIB, MIB
 
 TUNING_SEEDS = range(100)
 """The rules were tried on some of these, so the figures come from others."""
-_SEEDS = {"run": (1001, 1002), "app": (1003,)}
+_SEEDS = {"run": (3001, 3002), "app": (3003,)}
 _MOST_INCONCLUSIVE = 0.03
 _KEEPING = PAGES / "keeping"
 _METERS = {
@@ -113,6 +113,25 @@ def accuracy(verb: str) -> Iterator[Row]:
     yield Row(f"Wrong verdicts {what}", "0", str(outcomes["verdict"]), not outcomes["verdict"])
     yield Row("Those with a wrong size or place", "0", str(outcomes["figure"]), not outcomes["figure"])
     yield Row("Those that are `inconclusive`", "at most 3%", str(unclear), unclear <= _MOST_INCONCLUSIVE * total)
+
+
+def frame_loops() -> Iterator[Row]:
+    """A page that is only watched, and keeps a few bytes in each frame. Its twin keeps those of a second at most."""
+    choices = random.Random(_SEEDS["app"][0])
+    truths = {"chain": "leak", "loop": "clean"}
+    for kind in ("number", "object", "entry", "link", "text"):
+        truths |= {f"loop={kind}": "leak", f"loop={kind}&last={choices.randint(2, 60)}": "clean"}
+    wrong = 0
+    with served(PAGES / "growth") as url:
+        for query, truth in truths.items():
+            with tempfile.TemporaryDirectory() as folder:
+                (result,) = ortmem.app(f"{url}?{query}", out=folder).to_dict()["results"]
+            is_right = result["verdict"] == truth
+            wrong += not is_right
+            tell(f"{'right' if is_right else 'WRONG'} {query}: {result['verdict']} {result['leaks']}")
+    yield Row(
+        f"Wrong verdicts of {len(truths)} frame loops, a chain of promises among them", "0", str(wrong), not wrong
+    )
 
 
 def try_case(verb: str, case: Case) -> str:

@@ -19,7 +19,7 @@ from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
 from bench.common import RELEASES, VERSION, Row, measure, served, tell
-from ortmem.analysis.steps.protocol import DEFAULT_STEPS
+from ortmem.analysis.steps.schedule import DEFAULT_STEPS
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
 from ortmem.inputs.models import generated

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ortmem.analysis import frames
-from ortmem.analysis.growth.classifier import LEAST_STEPS, REST, classify
+from ortmem.analysis.growth.classifier import REST, classify
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.growth.owners import BEYOND_CODE, is_bounded
 from ortmem.analysis.steps.checkpoints import HeapHistory
 from ortmem.analysis.verdict.rules import Rules
@@ -115,7 +116,7 @@ class Checkpoints:
         """Growth under the floor is not looked for in a short trial, and only at the end where that is costly."""
         if self._is_short:
             return not is_last or self._histories[source].is_at_its_first
-        has_other_leak = frames.always_rising(ends[-1 - LEAST_STEPS :], self._rules.judged) - {JS_HEAP}
+        has_other_leak = frames.always_rising(ends[-1 - LEAST_GAINS :], self._rules.judged) - {JS_HEAP}
         return not is_last and bool(has_other_leak or ends[-1].values[source][JS_HEAP] > _LARGE_HEAP)
 
 

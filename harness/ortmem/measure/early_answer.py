@@ -3,7 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from ortmem.analysis import frames
-from ortmem.analysis.growth.classifier import LEAST_STEPS, REST
+from ortmem.analysis.growth.classifier import REST
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.analysis.verdict.rules import Rules
@@ -40,7 +41,7 @@ class EarlyAnswer:
         if self._subject.is_hurried:
             ends = [each for each in samples if each.phase == STEP]
             self._subject.is_hurried = bool(frames.always_rising(ends, Rules.for_trial(self._trial, {}).judged))
-            return self._subject.is_hurried and len(ends) > LEAST_STEPS
+            return self._subject.is_hurried and len(ends) > LEAST_GAINS
         done = samples[-1].step + 1 - self._trial.warmup
         is_due, most = done >= self._next_look, (self._trial.steps or 16 * REST) // 2
         self._next_look = 2 * done if is_due else self._next_look

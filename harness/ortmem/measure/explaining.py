@@ -10,7 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from ortmem.analysis.causes.heap.parser import TooLargeError
-from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS, TracePlan
+from ortmem.analysis.causes.tracing import TracePlan
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
@@ -95,7 +96,7 @@ class Explainer:
             before = await self._subject.read()
             await tracer.start(plan)
         deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps
-        while self.steps < LEAST_TRACED_STEPS or (self.steps < plan.most_steps and time.monotonic() < deadline):
+        while self.steps < LEAST_GAINS or (self.steps < plan.most_steps and time.monotonic() < deadline):
             await tracer.mark_step()
             await self._step()
             self._on_step(self.steps, wanted)

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
 from ortmem.analysis import frames
-from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.growth.trends import Trend, trends
 from ortmem.analysis.steps import schedule
 from ortmem.analysis.steps.protocol import Protocol
@@ -192,7 +192,9 @@ class Observer(Recorder):
     async def _run_stretch(self) -> None:
         stretch, collection = self._plan_stretch()
         self._step, self._stretch_began = stretch.first, time.monotonic()
+        self._subject.is_sampled_next = stretch.last == collection or self._schedule.samples_end(stretch.last)
         await self._expecting_failure(stretch)
+        self._subject.is_sampled_next = True
         # Before the sample that the measured steps are compared with, so that a collector's own cost is no growth.
         await self._collecting.reach(self._gauges, self._step + 1)
         is_due = self._step == collection
@@ -233,7 +235,7 @@ class Observer(Recorder):
         is_last = self._step == self._total - 1
         if self._schedule.takes_dump(self._step, self._total):
             self._samples[-1] = self._samples[-1].joined(await self._gauges.read_allocators())
-        if self._protocol.steps >= LEAST_STEPS:
+        if self._protocol.steps >= LEAST_GAINS:
             await self._checkpoints.take(self._samples, self._protocol.shortest_window, is_last=is_last)
 
     async def _expecting_failure(self, stretch: Stretch) -> None:

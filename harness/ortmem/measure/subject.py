@@ -111,6 +111,8 @@ class Subject(ABC):
     grace: float = 0
     """Seconds that it needs beyond the trial's timeout."""
     has_teardown = True
+    is_sampled_next = True
+    """A sample follows the stretch that it is to take, so it must come to rest."""
     is_hurried = False
     """Its steps serve an early answer, which does not wait for what only a verdict needs."""
 

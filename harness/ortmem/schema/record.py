@@ -26,7 +26,6 @@ RULES = 15
 BEFORE_STEPS = -1
 
 LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "failure"
-OWN_PHASES = (LOAD, SETUP, STEP, TEARDOWN, FAILURE)
 IDLE = "idle"
 PAGE, PROCESS = "page", "process"
 

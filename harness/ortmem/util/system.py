@@ -108,10 +108,6 @@ def container_headroom(membership: Path, root: Path) -> list[int]:
     return left
 
 
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def is_root() -> bool:
     """Whether this user needs no sudo, and cannot have the browser's sandbox. Never on Windows."""
     return hasattr(os, "geteuid") and os.geteuid() == 0

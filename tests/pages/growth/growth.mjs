@@ -58,7 +58,27 @@ if (query.has("recorder")) {
 const frame = () => new Promise(requestAnimationFrame);
 const chained = () => frame().then(chained);
 if (query.has("chain")) globalThis.drawing = chained();
+
+// What a frame loop keeps. With `last`, it keeps only so many frames' worth.
+const last = Number(query.get("last") ?? Number.POSITIVE_INFINITY);
+const [times, poses, byFrame] = [[], [], new Map()];
+let [frames, newest, trail] = [0, null, ""];
+const inEachFrame = {
+  nothing() {},
+  number: (time) => times.push(time) > last && times.shift(),
+  object: (time) => poses.push({ time, x: frames }) > last && poses.shift(),
+  entry(time) {
+    byFrame.set(`frame ${frames}`, [time]);
+    byFrame.delete(`frame ${frames - last}`);
+  },
+  link(time) {
+    newest = { time, before: frames % last ? newest : null };
+  },
+  text(time) {
+    trail = frames % last ? `${trail} ${time.toFixed(1)}` : "";
+  },
+};
 if (query.has("loop"))
   globalThis.drawing = (async () => {
-    while (await frame());
+    for (; ; frames++) inEachFrame[query.get("loop") || "nothing"](await frame());
   })();

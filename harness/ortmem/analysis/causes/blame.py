@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.growth.trends import Place
 from ortmem.analysis.verdict.evidence import Evidence, tidy
 from ortmem.schema.meter import (
@@ -157,7 +157,7 @@ def _beside_a_pile(leak: Leak, evidence: Evidence) -> Iterator[Leak]:
     window, piles = evidence.window, [meter for meter in (SESSIONS, UNDISPOSED_OUTPUTS) if evidence.grows(meter)]
     is_tidy = np.all([np.diff(window[meter]) == 0 for meter in piles], axis=0)
     size = blocks = 0.0
-    if leak.meter == WASM_LIVE and is_tidy.sum() >= LEAST_STEPS:
+    if leak.meter == WASM_LIVE and is_tidy.sum() >= LEAST_GAINS:
         steps = np.diff(window.steps)[is_tidy]
         size, blocks = (float(np.median(np.diff(window[meter])[is_tidy] / steps)) for meter in IN_THE_WASM_HEAP)
     if not (blocks > 0 and 0 < size < leak.rate and len(evidence.trends[leak.meter].places) == 1):

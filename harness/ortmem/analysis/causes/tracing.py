@@ -11,6 +11,7 @@ from ortmem.analysis import frames
 from ortmem.analysis.causes.blame import Leak, find_leaks
 from ortmem.analysis.causes.split import UNTRACED, traced_meter
 from ortmem.analysis.growth.classifier import REST
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import BLOBS, JS_HEAP, WASM_OPAQUE
@@ -18,8 +19,6 @@ from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.record import PAGE, STEP, Reading
 from ortmem.schema.trial import Trial
 
-LEAST_TRACED_STEPS = 3
-"""What is kept in each of so many is told from what the last step happens to hold."""
 _STEPS_BESIDE_THE_ACCEPTED = 32
 """A rare leak has to show in the trace, since an accepted one hides it in the samples."""
 _RECURRED = 0.5
@@ -63,7 +62,7 @@ class TracePlan:
                 memories.setdefault(source, []).append(memory)
             elif leak.reason != "failures" and traced_meter(leak, evidence) not in _HELD_BY_THE_BROWSER:
                 heaps |= {source} if source and not METERS[leak.meter].is_derived else set(realms)
-        least = LEAST_TRACED_STEPS
+        least = LEAST_GAINS
         if trial.expect.accepted:
             least = max(least, min(done, _STEPS_BESIDE_THE_ACCEPTED))
         most = max(least, 2 * done)
@@ -112,7 +111,7 @@ def _period(leak: Leak, evidence: Evidence) -> int:
     if len(falls) > 1 and not METERS[leak.meter].holds_code:
         return int(np.diff(falls).max()) + 1
     if METERS[leak.meter].holds_code and leak.rate * REST < METERS[leak.meter].noise:  # its larger rises are code
-        return math.ceil(evidence.trends[leak.meter].shown_in / LEAST_TRACED_STEPS)
+        return math.ceil(evidence.trends[leak.meter].shown_in / LEAST_GAINS)
     rises = changes - leak.rate * (np.diff(steps) - 1)
     return math.ceil(np.sort(rises)[-3:][0] / leak.rate - 0.1) if len(rises) and leak.rate else 0
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.growth.classifier import LONG_RUN, REST
-from ortmem.analysis.steps.protocol import DEFAULT_STEPS
+from ortmem.analysis.steps.schedule import DEFAULT_STEPS
 from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt
 from ortmem.analysis.verdict.assessments import growing_process
 from ortmem.analysis.verdict.evidence import tidy

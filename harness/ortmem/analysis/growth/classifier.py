@@ -10,8 +10,6 @@ from ortmem.analysis.growth.curve import LEAST_GAINS, Curve, Gains
 
 Kind = Literal["flat", "settled", "steady", "unclear"]
 
-LEAST_STEPS = LEAST_GAINS
-"""Fewer measured steps cannot show that growth repeats."""
 REST = 16
 """An owner has stopped once it has gained nothing for so many steps, and for `LEAST_GAINS` times its longest gap."""
 _SHORT_REST = 10
@@ -23,10 +21,8 @@ _EARLY = 0.48
 _CERTAIN, _DOUBTFUL, _LIKELY = 7, 3, 1.645
 """Standard errors. A slope amid swings is a leak from the first on, and no chance from the second. The third is the
 5% level of the test for early gains, where a wrong yes costs only more steps."""
-_LARGE = 5
-"""A gain is large if the largest is no more than so many times its size. Large ones may have a rhythm of their own."""
-_SWING = 1 / 5
-"""A size swings if it gives back more than this share of what it keeps. Its single gains then tell nothing."""
+_MINOR = 1 / 5
+"""A gain of under this share of the largest has no rhythm of its own. A fall of so much of the rise is no swing."""
 
 
 @dataclass(frozen=True)
@@ -68,7 +64,7 @@ def classify(
     `count` is how the number of things that hold these bytes behaves, where that is known.
     """
     y = np.asarray(values, dtype=np.float64)
-    if len(y) <= LEAST_STEPS:
+    if len(y) <= LEAST_GAINS:
         return TOO_SHORT
     if y.min() == y.max():
         return Growth("flat")
@@ -87,7 +83,7 @@ def _as_a_leak(whole: Curve, noise: float, count: Kind | None) -> Growth | None:
     """Of the whole curve; or else of its second half, for a leak that began late or behind a cache that filled."""
     curve = whole.without_one_offs()
     late = curve.second_half
-    has_late = late.span >= _SHORT_REST and len(late.steps) > LEAST_STEPS and not _may_be_a_tooth(curve)
+    has_late = late.span >= _SHORT_REST and len(late.steps) > LEAST_GAINS and not _may_be_a_tooth(curve)
     exact = curve.repeating_rate(noise)
     if exact is None and has_late:
         exact = late.repeating_rate(noise)
@@ -148,7 +144,7 @@ def _as_settled(curve: Curve, floor: float, noise: float, count: Kind | None) ->
     # A single gain may be the first of a leak that comes as seldom as it did.
     rest = min(REST, curve.span / 2) if len(gains) > 1 else curve.span / 2
     rest = max(rest, LEAST_GAINS * max(gains.longest_gap, large.longest_gap), np.diff(gains.steps).max(initial=0) + 1)
-    if len(gains) > LEAST_GAINS and not large.are_doublings and _LARGE * late.rise <= curve.rise:
+    if len(gains) > LEAST_GAINS and not large.are_doublings and late.rise <= _MINOR * curve.rise:
         rest = min(rest, max(LONG_RUN / 2, curve.span / 4))  # gains that die away have ever longer gaps
     end = curve.since(curve.steps[-1] - rest)
     if _swings(curve):
@@ -176,11 +172,12 @@ def _is_flat(curve: Curve, floor: float, noise: float) -> bool:
 
 
 def _swings(curve: Curve) -> bool:
-    return bool(curve.swing > _SWING * (curve.kept[-1] - curve.kept[0]))
+    """Its single gains then tell nothing."""
+    return bool(curve.swing > _MINOR * (curve.kept[-1] - curve.kept[0]))
 
 
 def _large_gains(curve: Curve, noise: float) -> Gains:
-    return Gains(curve, noise, least=float(np.max(np.diff(curve.kept) / np.diff(curve.steps))) / _LARGE)
+    return Gains(curve, noise, least=_MINOR * float(np.max(np.diff(curve.kept) / np.diff(curve.steps))))
 
 
 def _third_gain(curve: Curve, noise: float) -> float:

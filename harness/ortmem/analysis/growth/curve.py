@@ -11,8 +11,8 @@ LEAST_GAINS = 3
 """One gain is a one-off, and two are a coincidence."""
 _MOST_PERIODS = 400
 """Each period that is tried takes a pass over the curve."""
-_DWARFS = 4
-"""A change is a one-off if it is so many times the next largest."""
+DWARFS = 4
+"""One amount is negligible beside another that is so many times as large. Sizes that vary by chance differ less."""
 
 
 @dataclass(frozen=True)
@@ -69,12 +69,12 @@ class Curve:
         excess = changes - usual * windows
         order = np.argsort(-np.abs(excess))
         sizes = np.abs(excess[order])
-        count = next((n for n in (2, 1) if n < len(order) - 1 and sizes[n - 1] > _DWARFS * sizes[n]), 0)
+        count = next((n for n in (2, 1) if n < len(order) - 1 and sizes[n - 1] > DWARFS * sizes[n]), 0)
         odd = np.sort(order[:count])
         jumps, when = excess[odd], self.steps[odd + 1]
         if count == 2 and 0 < jumps.max() <= 2 * jumps.min() and self.steps[-1] - when[1] <= when[1] - when[0]:
             return self
-        if _DWARFS * abs(jumps.sum()) > np.abs(jumps).sum():  # otherwise one undoes the other
+        if DWARFS * abs(jumps.sum()) > np.abs(jumps).sum():  # otherwise one undoes the other
             gained_before = usual * np.diff(when, prepend=self.steps[0])
             odd = odd[(jumps > 0) | (-2 * jumps < gained_before)]
         if len(changes) - len(odd) < LEAST_GAINS:  # a gain that was not seen cannot be one of the few that prove a leak
@@ -102,7 +102,7 @@ class Curve:
                 changes = (y[later] - y)[is_pair]
                 if np.ptp(changes) == 0:
                     return float(changes[0] / period)
-                if nearly is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / _DWARFS):
+                if nearly is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / DWARFS):
                     usual, mean = float(np.median(changes) / period), float(changes.mean() / period)
                     nearly = usual if abs(mean - usual) * self.span <= noise else mean
         return nearly
@@ -123,7 +123,7 @@ class Gains:
     def __init__(self, curve: Curve, noise: float, least: float = 0) -> None:
         self._curve = curve
         rises, self._windows = np.diff(curve.kept), np.diff(curve.steps)
-        self._is_gain = rises > max(least, min(noise, rises.sum() / curve.span / _DWARFS))
+        self._is_gain = rises > max(least, min(noise, rises.sum() / curve.span / DWARFS))
         at = np.flatnonzero(self._is_gain)
         self.steps, self.sizes, self._levels = curve.steps[at + 1], rises[at], curve.kept[at]
         self.pauses = curve.steps[at[1:]] - self.steps[:-1]
@@ -147,8 +147,8 @@ class Gains:
     def are_doublings(self) -> bool:
         """Each is larger than the last and comes after a pause, as when a full buffer is replaced."""
         factors = (self.sizes[1:] / self.sizes[:-1])[-LEAST_GAINS:]
-        is_the_main_gain = len(factors) and _DWARFS * self.sizes[-1] >= self.sizes.sum()
-        return bool(is_the_main_gain and self.pauses[-1] and ((factors > 1) & (factors <= _DWARFS + 1)).all())
+        is_the_main_gain = len(factors) and DWARFS * self.sizes[-1] >= self.sizes.sum()
+        return bool(is_the_main_gain and self.pauses[-1] and ((factors > 1) & (factors <= DWARFS + 1)).all())
 
     @property
     def recur(self) -> bool:

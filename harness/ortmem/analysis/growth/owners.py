@@ -8,8 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ortmem.analysis.growth.classifier import LEAST_STEPS, REST, Growth, classify
-from ortmem.analysis.growth.curve import Curve
+from ortmem.analysis.growth.classifier import REST, Growth, classify
+from ortmem.analysis.growth.curve import DWARFS, LEAST_GAINS, Curve
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
 from ortmem.schema.owners import HeapOwners, Owner
@@ -17,8 +17,6 @@ from ortmem.util.units import MIB
 
 BEYOND_CODE = 4 * MIB
 """A heap's total that has gained more, steadily, has not gained it all in compiled code."""
-_CODE_SHARE = 1 / 4
-"""Of such a gain, no more is code."""
 _SLOT = 4
 """The bytes that a member takes in its container."""
 _FEW_WINDOWS = 5
@@ -29,7 +27,7 @@ def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, read: Curve) -
     """`read` is the total's curve. `heap` is None without checkpoints."""
     if heap and heap.steps[-1] < read.steps[-1]:  # the checkpoints ended early, so they can only size a leak
         found = _of_its_owners(meter, heap)
-        is_the_same = total.kind == found.kind == "steady" and total.rate * (1 - _CODE_SHARE) < found.rate < total.rate
+        is_the_same = total.kind == found.kind == "steady" and 0 < DWARFS * (total.rate - found.rate) < total.rate
         return found if is_the_same and METERS[meter].holds_code else of_a_heap(meter, total, None, read)
     if not METERS[meter].holds_code:  # its total has nothing of V8's, and needs the owners only where it swings
         if heap is None or total.is_exact or not read.swing:
@@ -43,7 +41,7 @@ def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, read: Curve) -
     found, totals = _of_its_owners(meter, heap), Curve(np.array(heap.steps), np.array(heap.totals[meter]))
     if total.kind == "steady" and found.kind in ("steady", "unclear"):
         rate = min(total.rate, totals.second_half.rise / totals.second_half.span)
-        if 2 * rate > max(total.rate, 4 * found.rate):  # the owners have gained that, in too few windows to tell
+        if 2 * rate > max(total.rate, DWARFS * found.rate):  # the owners have gained that, in too few windows to tell
             return replace(total, rate=rate, rise=totals.rise)
     if found.kind == "unclear" and total.kind in ("flat", "settled"):
         return replace(total, hides=max(total.hides, found.hides))
@@ -97,7 +95,7 @@ def _of_its_owners(meter: str, heap: HeapOwners) -> Growth:
 
 def _of_one(owner: Owner, steps: list[int]) -> Growth:
     rise = owner.sizes[-1] - owner.sizes[0]
-    if len(steps) <= LEAST_STEPS:
+    if len(steps) <= LEAST_GAINS:
         has_rested = owner.sizes[-1] <= max(owner.sizes[:-1])
         return Growth("settled" if has_rested else "unclear", rise=rise)
     if owner.meter == ARRAY_BUFFERS and owner.counts and not any(owner.counts) and owner.sizes != sorted(owner.sizes):

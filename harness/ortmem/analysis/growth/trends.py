@@ -9,16 +9,13 @@ import numpy as np
 from ortmem.analysis import frames
 from ortmem.analysis.frames import Series
 from ortmem.analysis.growth import owners
-from ortmem.analysis.growth.classifier import LEAST_STEPS, TOO_SHORT, Growth, classify
-from ortmem.analysis.growth.curve import Curve
+from ortmem.analysis.growth.classifier import TOO_SHORT, Growth, classify
+from ortmem.analysis.growth.curve import DWARFS, LEAST_GAINS, Curve
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
 from ortmem.schema.owners import HeapOwners
 from ortmem.schema.record import STEP, Sample
-
-_MORE_TOGETHER = 1.5
-"""The sum of all places is believed over them singly if it leaks so many times more."""
 
 
 class Place(NamedTuple):
@@ -73,8 +70,8 @@ class _Window:
     def __init__(self, ends: Sequence[Sample], rules: Rules, heaps: Sequence[HeapOwners] = ()) -> None:
         measured = [end for end in ends if end.step >= rules.warmup - 1]
         # Steps of the warm-up can show that nothing grows, but not that something leaks.
-        self._is_too_short = len(measured) <= LEAST_STEPS
-        self._ends = ends[-LEAST_STEPS - 2 :] if self._is_too_short else measured
+        self._is_too_short = len(measured) <= LEAST_GAINS
+        self._ends = ends[-LEAST_GAINS - 2 :] if self._is_too_short else measured
         self._rules, steps = rules, [end.step for end in self._ends]
         self._is_held_up = np.isin(steps[:-1], [step for heap in heaps for step in heap.steps])
         """For each window, whether it began with a snapshot."""
@@ -117,7 +114,8 @@ class _Window:
         if len(parts) > 1 and (undecided or not steady) and not has_owners:
             # Places that take turns show their rhythm only together.
             whole = self._classify(meter, Place(), np.sum(list(parts.values()), axis=0), None)
-            if whole.kind == "steady" and whole.rate > _MORE_TOGETHER * sum(growth.rate for growth in steady.values()):
+            missed = whole.rate - sum(growth.rate for growth in steady.values())
+            if whole.kind == "steady" and DWARFS * missed > whole.rate:
                 steady = {Place(): whole}
         if steady:
             return steady_at(steady, rise)

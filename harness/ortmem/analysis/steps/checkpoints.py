@@ -3,11 +3,10 @@
 import numpy as np
 
 from ortmem.analysis.causes.heap.census import Census
-from ortmem.analysis.growth.classifier import LEAST_STEPS, REST
+from ortmem.analysis.growth.classifier import REST
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.schema.owners import HeapOwners, Owner
 
-_QUIET_SPREAD = 8
-"""After a window in which no owner gained, the next is so many times as long."""
 _MOST_OWNERS = 1000
 """Of one meter. Those that never fell come first."""
 
@@ -39,15 +38,15 @@ class HeapHistory:
         sizes = np.concatenate(list(self._table()[0].values()))
         is_record = sizes[:, 1:] > np.maximum.accumulate(sizes, axis=1)[:, :-1]
         # An owner that has gained twice is looked at until it has rested.
-        recent = np.array(self._steps[1:]) > step - LEAST_STEPS * max(shortest, min(self._window, REST))
+        recent = np.array(self._steps[1:]) > step - LEAST_GAINS * max(shortest, min(self._window, REST))
         has_gained = is_record[:, -1:].any() or (is_record[:, recent].any(axis=1) & (is_record.sum(axis=1) > 1)).any()
         self._gained_at = [*self._gained_at, step] if has_gained else []
-        if len(self._steps) == 1 or 0 < len(self._gained_at) < LEAST_STEPS:
+        if len(self._steps) == 1 or 0 < len(self._gained_at) < LEAST_GAINS:
             self._window = shortest if self._window < REST else REST // 2
         elif has_gained:
             self._window = min(2 * self._window, max(REST, step // REST))
         else:
-            self._window *= _QUIET_SPREAD
+            self._window *= REST // 2
         self.due = step + self._window
 
     def postpone(self, step: int) -> None:

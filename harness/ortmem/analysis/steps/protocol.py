@@ -12,8 +12,9 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from ortmem.analysis import frames
-from ortmem.analysis.growth.classifier import LEAST_STEPS, REST
-from ortmem.analysis.steps.schedule import FIRST_LOOK
+from ortmem.analysis.growth.classifier import REST
+from ortmem.analysis.growth.curve import DWARFS, LEAST_GAINS
+from ortmem.analysis.steps.schedule import DEFAULT_STEPS, FIRST_LOOK
 from ortmem.analysis.verdict.assessments import assess
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.analysis.verdict.rules import Rules
@@ -23,16 +24,16 @@ from ortmem.schema.meters import METERS, MOST_MEMORIES, PROCESS_METERS
 from ortmem.schema.record import STEP, Observed, Sample
 from ortmem.util.units import GIB, MIB
 
-DEFAULT_STEPS, MOST_STEPS = 256, 1024
+MOST_STEPS = 4 * DEFAULT_STEPS
+"""By then a cache with 300 random keys has all but filled."""
 LOOKING_S = 120
 """For so long, a trial that has shown nothing looks for a rare leak."""
 _FIRST_WINDOW = 2
 """Steps. Three of them follow a warm-up of ten within the first 16."""
 _BEYOND_A_CACHE = 512 * MIB
 """Steady growth that has gained so much is not given more steps in which to level off."""
-_MOST_GAINED = 2 * GIB
-_STEPS_AHEAD, _SAFE_SHARE = 8, 0.75
-_SPARE_MEMORIES = 20
+_SAFE_SHARE = 0.75
+"""The trial ends before the tab has so much of a limit, which leaves room for the traced steps."""
 Digest = Callable[[Observed], Evidence]
 
 
@@ -59,7 +60,7 @@ class Protocol:
     def shortest_window(self) -> int:
         """Between two checkpoints. At least three fit into the steps, and into the time limit."""
         longest = _FIRST_WINDOW if self._is_open else 2 * _FIRST_WINDOW
-        return int(max(1, min(longest, min(self.steps, self._steps_in_time) // (LEAST_STEPS + 1))))
+        return int(max(1, min(longest, min(self.steps, self._steps_in_time) // (LEAST_GAINS + 1))))
 
     def update(self, observed: Observed, rules: Rules, seconds: float, digest: Digest) -> None:
         """After some steps, which have taken `seconds` in all. `digest` is slow, and is called only at a turn."""
@@ -90,7 +91,7 @@ class Protocol:
         is_unclear = any(each.reason in ("unclear", "too-short") for each in found)
         if done < DEFAULT_STEPS:
             # What has only just filled may be a pool that fills again.
-            is_fresh = any((LEAST_STEPS + 1) * each.shown_in > done for each in evidence.of_kind("settled").values())
+            is_fresh = any((LEAST_GAINS + 1) * each.shown_in > done for each in evidence.of_kind("settled").values())
             self.steps = DEFAULT_STEPS if evidence.leaks or is_unclear or is_fresh else done
         elif is_unclear and not is_decided and done < MOST_STEPS:
             self.steps = min(2 * max(self.steps, DEFAULT_STEPS), MOST_STEPS)
@@ -115,11 +116,11 @@ class Protocol:
     def _is_at_risk(self, first: Sample, last: Sample, rules: Rules, done: int) -> bool:
         """Whether a few more steps at this rate could end the tab, or much has been gained already."""
         now, then = frames.total(last), frames.total(first)
-        ahead = _STEPS_AHEAD / max(1, last.step - first.step)
+        ahead = REST / 2 / max(1, last.step - first.step)
         gains = {meter: max(0, value - then.get(meter, 0)) for meter, value in now.items()}
         memories = gains.get(WASM_MEMORIES, 0)
-        if memories and now[WASM_MEMORIES] + memories * ahead / 2 > MOST_MEMORIES - _SPARE_MEMORIES:
-            return done >= 3
+        if memories and now[WASM_MEMORIES] + memories * ahead / 2 > _SAFE_SHARE * MOST_MEMORIES:
+            return done >= LEAST_GAINS
         if done < FIRST_LOOK - 1:
             return False
         near = [
@@ -132,7 +133,7 @@ class Protocol:
         held, gained = (sum(each.get(meter, 0) for meter in PROCESS_METERS) for each in (now, gains))
         if self._max_memory:
             near.append((held, gained, self._max_memory))
-        return max(gained, sum(gains.get(name, 0) for name in _metered(rules))) > _MOST_GAINED or any(
+        return max(gained, sum(gains.get(name, 0) for name in _metered(rules))) > DWARFS * _BEYOND_A_CACHE or any(
             gain > MIB and value + gain * ahead > _SAFE_SHARE * limit for value, gain, limit in near
         )
 

@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 
-from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.growth.classifier import REST
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import UNEXPLAINED
 from ortmem.schema.meters import COLLECTED_METERS, METERS, PROCESS_METERS
@@ -10,17 +11,15 @@ from ortmem.schema.trial import MAX_STEPS
 
 FIRST_LOOK = 20
 """The measured steps that are sampled at every phase, whatever they show."""
-DENSE_STEPS = 256
-_LONGEST_GAP = 16
-"""Steps between two collections."""
-_FIRST_DUMP_GAP, _DUMP_GAP = 8, 32
-_LEAST_FOR_THIRDS = 12
-"""Measured steps. Fewer have a dump only at each end, which can show that nothing grew but not that something leaks."""
+DEFAULT_STEPS = 256
+"""The measured steps of a default trial. Up to there, every step can be sampled."""
+_DUMP_WINDOW = 4
+"""The fewest steps between two dumps, each of which takes as long as ten collections."""
 
 
 def is_sampled(step: int) -> bool:
     """Every step at first, then half as many each time that the count doubles. The grids nest."""
-    return (step + 1) % (1 << (step // DENSE_STEPS).bit_length()) == 0
+    return (step + 1) % (1 << (step // DEFAULT_STEPS).bit_length()) == 0
 
 
 class _Watch:
@@ -76,8 +75,8 @@ class Schedule:
         due = [0, start - 1, total - 1, self._next_dump(step), total if asked is None else max(step, asked)]
         if self._always_collects or self._collected.covers(step):
             due.append(step)
-        elif total - start <= LEAST_STEPS:  # the verdict then rests on the last few steps
-            due.append(max(step, total - LEAST_STEPS - 2))
+        elif total - start <= LEAST_GAINS:  # the verdict then rests on the last few steps
+            due.append(max(step, total - LEAST_GAINS - 2))
         elif self._last_collection >= start - 1:
             due.append(max(step, self._last_collection + min(self._gap, (total - start) // 3)))
         found = min(each for each in due if each >= step)
@@ -89,7 +88,7 @@ class Schedule:
         """Take in the meters after a collection at the end of a step, and whether it lowered any of the others."""
         self._always_collects |= lowered
         if step >= self._rules.warmup:
-            self._gap = min(2 * self._gap, _LONGEST_GAP)
+            self._gap = min(2 * self._gap, REST)
         if step >= self._rules.warmup - 1:
             self._collected.add(step, totals)
             self._others.add(step, totals)
@@ -105,16 +104,16 @@ class Schedule:
     def _next_dump(self, step: int) -> int:
         """The first step from `step` on that is due for one. They come ever further apart, or in a short run thrice."""
         rules, start = self._rules, self._rules.warmup - 1
-        span = rules.warmup + self._rules.fixed_steps - 1 - start if self._rules.fixed_steps else DENSE_STEPS
+        span = rules.warmup + self._rules.fixed_steps - 1 - start if self._rules.fixed_steps else DEFAULT_STEPS
         if UNEXPLAINED not in rules.judged:  # the last alone says where the memory went
             due = []
-        elif span < LEAST_STEPS:
+        elif span < LEAST_GAINS:
             due = [max(0, rules.warmup - 1)]
-        elif span < 2 * _DUMP_GAP:
-            due = [start + span * part // 3 for part in ((0, 1, 2) if span >= _LEAST_FOR_THIRDS else (0,))]
+        elif span < 4 * REST:  # with a dump only at each end, it can show that nothing grew but not that it leaks
+            due = [start + span * part // 3 for part in ((0, 1, 2) if span >= LEAST_GAINS * _DUMP_WINDOW else (0,))]
         else:
             ahead = 0
             while start + ahead < step:
-                ahead += max(min(max(ahead, _FIRST_DUMP_GAP), _DUMP_GAP), 1 << max(0, ahead.bit_length() - 3))
+                ahead += max(min(max(ahead, 2 * _DUMP_WINDOW), 2 * REST), 1 << max(0, ahead.bit_length() - 3))
             return start + ahead
         return next((each for each in due if each >= step), MAX_STEPS * 2)

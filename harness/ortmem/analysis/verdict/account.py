@@ -8,7 +8,7 @@ import numpy as np
 
 from ortmem.analysis import frames
 from ortmem.analysis.frames import Series
-from ortmem.analysis.growth.classifier import Growth, classify
+from ortmem.analysis.growth.classifier import REST, Growth, classify
 from ortmem.analysis.growth.curve import Curve
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import KEPT_TRAFFIC, WASM_SIZE
@@ -20,8 +20,6 @@ RENDERER, FOOTPRINT, COMPILER = "renderer", "footprint", "compiler"
 ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
 _ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory")
 _NO_PART_OF_A_FOOTPRINT = (FOOTPRINT, "code", "gpu", "shared_memory", "image_cache")
-_NOISE_STEPS = 16
-"""A rise of so many steps at the floor can happen by itself."""
 _ONE_OFF = 8 * MIB
 """A process may set up so much on first use."""
 _COPIES = 2.1
@@ -133,7 +131,7 @@ class _Ledger:
         margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler.max())
         margin += min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0
         least = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
-        floor, noise = least + margin / span, _NOISE_STEPS * least + margin
+        floor, noise = least + margin / span, REST * least + margin
         growth = classify(left, steps=self._steps, floor=floor, noise=noise)
         if growth.kind == "steady" and growth.rise <= compiler.max():  # too near what it reports to blame the page
             return Remainder(process, allocator, growth, floor, "compiler")

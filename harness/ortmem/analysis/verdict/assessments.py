@@ -14,7 +14,6 @@ from ortmem.schema.record import STEPS, Assessment, Reason
 from ortmem.schema.trial import Verdict
 
 _RESIDENT_METERS = (RENDERER_RSS, PROCESS_RSS)
-_RESIDENT_NOISE = 16 * FOOTPRINT_FLOOR
 
 
 def assess(evidence: Evidence) -> list[Assessment]:
@@ -45,7 +44,7 @@ def growing_process(evidence: Evidence) -> tuple[str, Trend] | None:
     explained = sum(trend.rate for meter, trend in evidence.trends.items() if METERS[meter].lies_in)
     for meter in filter(evidence.grows, _RESIDENT_METERS):
         trend = evidence.trends[meter]
-        if trend.rate > 2 * explained + FOOTPRINT_FLOOR and trend.rise > _RESIDENT_NOISE:
+        if trend.rate > 2 * explained + FOOTPRINT_FLOOR and trend.rise > REST * FOOTPRINT_FLOOR:
             return meter, trend
     return None
 

@@ -8,7 +8,7 @@ from typing import Self
 
 from ortmem.analysis import frames
 from ortmem.analysis.frames import StepTable
-from ortmem.analysis.growth.classifier import LEAST_STEPS
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.growth.small_leaks import small_leaks_of_their_own
 from ortmem.analysis.growth.trends import Place, Trend, lessened, steady_at, trends
 from ortmem.analysis.verdict.account import Account
@@ -48,7 +48,7 @@ class Evidence:
         samples = observed.samples
         steps = frames.by_step(samples)
         window = steps.rows(steps.steps >= rules.warmup - 1)
-        first = rules.warmup - 1 if len(window) > LEAST_STEPS else 0
+        first = rules.warmup - 1 if len(window) > LEAST_GAINS else 0
         ends = [sample for sample in samples if sample.phase == STEP]
         failed = {meter: why for end in ends if end.step >= first for meter, why in end.failed.items()}
         # After an error the page can still be read in full, and that is the state that it ended in.

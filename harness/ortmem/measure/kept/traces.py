@@ -7,7 +7,7 @@ from typing import Protocol, Self
 
 from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
-from ortmem.analysis.causes.tracing import LEAST_TRACED_STEPS
+from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.inputs.scripts import Script
 from ortmem.schema.causes import ScriptPosition, SourceLine
 from ortmem.util.groups import grouped
@@ -62,7 +62,7 @@ class Watch:
 
     def is_endless(self, steps_done: float) -> bool:
         has_fallen = any(after < before for before, after in pairwise(self.sizes))
-        is_growing = len(self.rises) >= LEAST_TRACED_STEPS and 2 * self.rises[-1] >= len(self.sizes)
+        is_growing = len(self.rises) >= LEAST_GAINS and 2 * self.rises[-1] >= len(self.sizes)
         return is_growing and not has_fallen and self.sizes[0] >= _THROUGHOUT * self.rate * steps_done
 
 

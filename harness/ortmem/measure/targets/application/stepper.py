@@ -253,7 +253,8 @@ class Stepper(Subject):
             await self._waiter.pause(interval / 2)
             return
         timeout *= _WATCHED_LOAD_SHARE if interval else 1
-        endless = await self._waiter.wait_until_idle(timeout, is_step=self._is_stepping)
+        must_rest = self.is_sampled_next or gesture is not None
+        endless = await self._waiter.wait_until_idle(timeout, is_step=self._is_stepping, must_rest=must_rest)
         self._late_work.keep_alive()
         if self._is_stepping and not endless:
             self.refuse_unanswered()

@@ -45,19 +45,23 @@ class WorkWaiter:
         self.ask, self._requests = ask, requests
         self._silent: set[str] = set()
         self._never_answer: set[str] = set()
+        self._has_stirred = False
+        """In some step, the page went on working after it had seemed to be at rest."""
 
-    async def wait_until_idle(self, timeout: float, *, is_step: bool) -> list[str]:
+    async def wait_until_idle(self, timeout: float, *, is_step: bool, must_rest: bool = True) -> list[str]:
         """Return at rest, or abandon what goes on for longer than the timeout. Gives the kinds of work abandoned.
 
         Outside a step, a loop of timers or frames is a clock or an animation, and is not waited for.
+        Unless it `must_rest`, a page is believed at its first word, for as long as that has always been true.
         """
         began, last, still, late_polls = time.monotonic(), None, 0, 0
         while True:
             states = await self.ask("workState", not is_step)
             by_realm = {source: state["moves"] for source, state in states.items() if state}
             moves = None if self.is_busy(states) else (self._requests.moves, by_realm)
+            self._has_stirred |= is_step and last not in (None, moves)
             last, still = moves, still + 1 if moves is not None and moves == last else 0
-            if still == _STILL_POLLS:
+            if still == _STILL_POLLS or (moves and not (must_rest or self._has_stirred)):
                 if not is_step:
                     await self.ask("rememberLoops", None)
                 return []
