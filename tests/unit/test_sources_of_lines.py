@@ -1,9 +1,13 @@
 """Whose a script is, and what a source map calls its files."""
 
 import json
+import string
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from ortmem.inputs import mappings
 from ortmem.inputs.scripts import Script, owner_of
 from ortmem.inputs.source_maps import SourceMap
 from ortmem.schema.causes import ScriptPosition
@@ -105,3 +109,48 @@ def test_an_application_may_have_the_name_of_a_package_that_is_imported():
     sources = ["webpack://events/./src/main.js", "webpack://events/./node_modules/a/index.js"]
     found = lines(plain(sources, sourcesContent=["start();", 'require("events");']), 2)
     assert [line.package for line in found] == [None, "a"]
+
+
+def encoded(rows):
+    """The `mappings` of these rows, which have the columns that `decode` gives."""
+    alphabet = string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/"
+
+    def number(value):
+        return digits(2 * abs(value) + (value < 0))
+
+    def digits(value):
+        return alphabet[value] if value < 32 else alphabet[32 + value % 32] + digits(value // 32)
+
+    text, last = [], [0] * 6
+    for row in rows:
+        if row[0] > last[0]:
+            text.append(";" * (row[0] - last[0]))
+            last[:2] = row[0], 0
+        elif text:
+            text.append(",")
+        for field in range(1, 2 if row[2] < 0 else 5 if row[5] < 0 else 6):
+            text.append(number(row[field] - last[field]))
+            last[field] = row[field]
+    return "".join(text)
+
+
+places = st.integers(0, 2**25)
+
+
+@given(st.lists(st.tuples(st.integers(0, 5), places, st.integers(-1, 3), places, places, st.integers(-1, 99))))
+def test_mappings_decode_to_what_was_encoded(rows):
+    def known(row):
+        return list(row[:3] if row[2] < 0 else row)
+
+    assert list(map(known, mappings.decode(encoded(sorted(rows))).tolist())) == list(map(known, sorted(rows)))
+
+
+@pytest.mark.parametrize("per_line", [1, 7, 10**6])
+def test_also_when_they_are_read_in_several_pieces(per_line):
+    rows = [[at // per_line, at % per_line * 9, at % 3, at, at * 7 % 80, at % 5 - 1] for at in range(150_000)]
+    assert mappings.decode(encoded(rows)).tolist() == rows
+
+
+@pytest.mark.parametrize("text", ["AA", "AAAAAA", "AA!A", "AAéA", "AEAA", "AAAAC"])
+def test_broken_mappings_are_no_map(text):
+    assert SourceMap.parse(json.dumps(plain(["a.js"], mappings=text)).encode()) is None

@@ -3,10 +3,12 @@
 import posixpath
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
+
+import numpy as np
 
 from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
@@ -102,6 +104,7 @@ class Script:
     first_line: int = 1
     """Where it begins in its file, if that is a page."""
     source_map: SourceMap | None = None
+    _known_tokens: dict[str, list[NamedToken]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def line_at(self, position: ScriptPosition) -> SourceLine:
         if self.source_map and (found := self.source_map.find(position.line, position.column)):
@@ -122,7 +125,7 @@ class Script:
     def variable(self, name: str, near: ScriptPosition, *, is_top_level: bool) -> Variable:
         """A variable of the generated script, which a function that begins at `near` can use."""
         name = self.local_name(name)
-        tokens = self._tokens.get(name, [])
+        tokens = self._tokens(name)
         if not tokens:  # it has kept its name
             return Variable(name, self._unrenamed(name, near))
         if is_top_level:
@@ -203,9 +206,7 @@ class Script:
     def _function_name(self, position: ScriptPosition) -> str | None:
         """A function's name stands before its body. One that no token has was not renamed, as a method's is not."""
         here = (position.line, position.column)
-        before = [
-            token for token in self._tokens.get(_plain_name(position) or "", []) if (token.line, token.column) <= here
-        ]
+        before = [token for token in self._tokens(_plain_name(position) or "") if (token.line, token.column) <= here]
         return before[-1].name if before else _plain_name(position)
 
     def _generated(self, line: int) -> str:
@@ -216,15 +217,16 @@ class Script:
     def _lines(self) -> list[str]:
         return self.text.split("\n")
 
-    @cached_property
-    def _tokens(self) -> dict[str, list[NamedToken]]:
-        """By their name in the generated script."""
-        found: dict[str, list[NamedToken]] = {}
-        identifier = re.compile(r"[\w$]+")
-        for token in self.source_map.named_tokens() if self.source_map else ():
-            if word := identifier.match(self._narrow_lines.get(token.line, ""), token.column - 1):
-                found.setdefault(word[0], []).append(token)
-        return found
+    def _tokens(self, name: str) -> list[NamedToken]:
+        """Those that have this name in the generated script."""
+        if name not in self._known_tokens and self.source_map and re.fullmatch(r"[\w$]+", name):
+            word = re.compile(rf"{re.escape(name)}(?![\w$])")
+            lines = self._narrow_lines.items()
+            places = [
+                (number, each.start() + 1) for number, code in lines if name in code for each in word.finditer(code)
+            ]
+            self._known_tokens[name] = list(self.source_map.named_tokens(*np.array(places, int).reshape(-1, 2).T))
+        return self._known_tokens.get(name, [])
 
     @cached_property
     def _narrow_lines(self) -> dict[int, str]:

@@ -1,5 +1,6 @@
 """From a position in a generated script to the one in its source, by the script's source map."""
 
+import json
 import posixpath
 import re
 from collections.abc import Iterator
@@ -10,13 +11,14 @@ from typing import Any, NamedTuple
 from urllib.parse import unquote
 from urllib.request import urlopen
 
-import ecma426
+import numpy as np
 
+from ortmem.inputs.mappings import COLUMN, LINE, NAME, SOURCE, SOURCE_COLUMN, SOURCE_LINE, decode
 from ortmem.inputs.packaged_sources import installed_paths
 
 _COMMENT = re.compile(r"^\s*//[#@] sourceMappingURL=(\S+)\s*$", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
-_BROKEN = (ValueError, LookupError, TypeError, AttributeError, RecursionError)
+_BROKEN = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
 _BUNDLER_PREFIX = re.compile(r"^(turbopack:///(\[project\]/)?|webpack(-internal)?://(@[^/]+/)?[^/]*/(\([\w-]+\)/)?)")
 """What follows one of these is a path from the project's root."""
 
@@ -45,13 +47,30 @@ class _Source(NamedTuple):
 
 class SourceMap:
     def __init__(self, text: bytes) -> None:
-        self._index = ecma426.loads(text)
-        raw: Any = self._index.raw
-        # The library joins the mappings of an index map's sections, and leaves what else they say of their sources.
-        parts = [section["map"] for section in raw["sections"]] if "sections" in raw else [raw]
-        self._sources = {name: source for part in parts for name, source in _sources_of(part)}
+        raw = json.loads(text)
+        self._sources: dict[str, _Source] = {}
+        self._files: list[str] = []
+        self._names: list[str] = []
+        sections = raw.get("sections") or [{"offset": {"line": 0, "column": 0}, "map": raw}]
+        segments = np.concatenate([self._add(section["map"], section["offset"]) for section in sections])
+        self._segments = segments[np.argsort(_place(segments[:, LINE], segments[:, COLUMN]), kind="stable")]
+        self._places = _place(self._segments[:, LINE], self._segments[:, COLUMN])
         self._roots: dict[str, str] = {}
         self._lines: dict[str, list[str]] = {}
+
+    def _add(self, part: dict[str, Any], offset: dict[str, int]) -> np.ndarray:
+        """Takes in a section's sources and names, and gives its segments as they count in the whole map."""
+        segments, sources = decode(part["mappings"]), list(_sources_of(part))
+        segments[segments[:, LINE] == 0, COLUMN] += offset["column"]
+        segments[:, LINE] += offset["line"]
+        own = [(SOURCE, self._files, [name for name, _ in sources]), (NAME, self._names, part.get("names", []))]
+        for column, known, new in own:
+            if (segments[:, column] >= len(new)).any() or not all(isinstance(name, str) for name in new):
+                raise ValueError("The map lacks a source or a name.")
+            segments[segments[:, column] >= 0, column] += len(known)
+            known += new
+        self._sources.update(sources)
+        return segments
 
     @classmethod
     def parse(cls, text: bytes | None) -> "SourceMap | None":
@@ -79,25 +98,31 @@ class SourceMap:
 
     def find(self, line: int, column: int) -> Position | None:
         """Where a position comes from. Both count from 1, as they do in a stack."""
-        try:
-            found = self._index.lookup_left(line - 1, column - 1)
-        except IndexError:
+        before = np.searchsorted(self._places, _place(line - 1, column - 1), "right") - 1
+        found = self._segments[before].tolist() if before >= 0 else None
+        if not found or found[LINE] != line - 1 or found[SOURCE] < 0 or not self._files[found[SOURCE]]:
             return None
-        return Position(found.source, found.original_line + 1) if found.source else None
+        return Position(self._files[found[SOURCE]], found[SOURCE_LINE] + 1)
 
-    def named_tokens(self) -> Iterator[NamedToken]:
-        """In the order of the generated script. Turbopack maps most files without names, so those are read there."""
-        named = {token.source for token in self._index.tokens if token.name}
-        for token in self._index.tokens:
-            name = token.name
-            if token.source not in named:
-                name = self._word_at(token.source, token.original_line, token.original_column)
+    def named_tokens(self, lines: np.ndarray, columns: np.ndarray) -> Iterator[NamedToken]:
+        """Those that begin at these positions. Turbopack maps most files without names, so those are read there."""
+        wanted = _place(lines - 1, columns - 1)
+        first, end = (np.searchsorted(self._places, wanted, side) for side in ("left", "right"))
+        found = self._segments[first[first < end]]
+        for segment in map(np.ndarray.tolist, found[found[:, SOURCE] >= 0]):
+            source = Position(self._files[segment[SOURCE]], segment[SOURCE_LINE] + 1)
+            name = self._names[segment[NAME]] if segment[NAME] >= 0 else None
+            if source.file not in self._files_with_names:
+                name = self._word_at(source, segment[SOURCE_COLUMN])
             if name:
-                source = Position(token.source, token.original_line + 1)
-                yield NamedToken(name, source, token.generated_line + 1, token.generated_column + 1)
+                yield NamedToken(name, source, segment[LINE] + 1, segment[COLUMN] + 1)
 
-    def _word_at(self, file: str, line: int, column: int) -> str | None:
-        word = _WORD.match(self.code(Position(file, line + 1)) or "", column) if file else None
+    @cached_property
+    def _files_with_names(self) -> set[str]:
+        return {self._files[index] for index in np.unique(self._segments[self._segments[:, NAME] >= 0, SOURCE])}
+
+    def _word_at(self, position: Position, column: int) -> str | None:
+        word = _WORD.match(self.code(position) or "", column)
         return word[0] if word else None
 
     def lines(self, file: str) -> list[str]:
@@ -154,6 +179,11 @@ class SourceMap:
         absolute = [posixpath.dirname(path) for path in own if path.startswith("/")]
         roots.append(f"{posixpath.commonpath(absolute)}/" if absolute else "")
         return next((root for root in roots if all(path.startswith(root) for path in own)), "")
+
+
+def _place(line: int | np.ndarray, column: int | np.ndarray) -> np.ndarray:
+    """One number that sorts as the positions do."""
+    return np.asarray(line, np.int64) * 2**32 + column
 
 
 def _sources_of(part: dict[str, Any]) -> Iterator[tuple[str, _Source]]:
