@@ -69,6 +69,25 @@ def bundled_by(bundler):
     return cache.ensure("models", f"test-bundled-{bundler}-{_content(PAGES / 'bundled')}", fill) / "dist"
 
 
+def large_bundle():
+    """One minified script of 21 MB with its map, made of tests/pages/large_bundle."""
+    pages = PAGES / "large_bundle"
+
+    def fill(folder):
+        packages, project = node_modules(pages), shutil.copytree(pages, folder / "project")
+        names = [f"typescript{number}" for number in range(6)]
+        for name in names:
+            shutil.copytree(packages / "typescript", project / "node_modules" / name, copy_function=os.link)
+        imports = "".join(f'import {name} from "{name}";' for name in names)
+        (project / "compilers.js").write_text(f"{imports} export default [{', '.join(names)}];")
+        flags = ["--bundle", "--minify", "--sourcemap", "--format=esm", "--outdir=../dist"]
+        subprocess.run(["node", packages / "esbuild/bin/esbuild", "main.js", *flags], cwd=project, check=True)
+        shutil.copy(pages / "index.html", folder / "dist")
+        shutil.rmtree(project)
+
+    return cache.ensure("models", f"test-large-bundle-{_content(pages)}", fill) / "dist"
+
+
 def _content(project):
     return short_hash([sha256(file) for file in (*sorted(project.rglob("*.*")), Path(__file__))])
 

@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from applications import line_of
+from applications import large_bundle, line_of
 from ortmem.util.units import KIB, MIB
 from support import PAGES, codes, figures, serving
 
@@ -110,12 +110,23 @@ def test_a_snapshot_is_not_charged_to_the_page(measured, url):
     assert (result["verdict"], result["peak"]["renderer_rss"] < 200 * MIB) == ("clean", True)
 
 
-@pytest.mark.slow
-@pytest.mark.xfail(reason="The target is not met yet: docs/benchmark.md has the figure.")
-def test_two_million_objects_take_python_under_700_mib(url, tmp_path):
-    command = [shutil.which("ortmem"), "app", f"{url}?rows=2000000", "--click", "#tidy", "--max-memory", "500MiB"]
-    process, most = psutil.Popen([*command, "--out", tmp_path / "out"]), 0
+def with_peak_of_python(out, *arguments):
+    """The result of `ortmem app`, and the most memory that its own process had."""
+    process, most = psutil.Popen([shutil.which("ortmem"), "app", *arguments, "--out", out]), 0
     while process.poll() is None:
         most = max(most, process.memory_info().rss)
         psutil.wait_procs([process], timeout=0.02)
-    assert (process.returncode, most < 700 * MIB) == (0, True)
+    return ortmem.load(out).to_dict()["results"][0], most
+
+
+@pytest.mark.slow
+def test_two_million_objects_take_python_under_700_mib(url, tmp_path):
+    flags = ("--click", "#tidy", "--max-memory", "500MiB")
+    result, most = with_peak_of_python(tmp_path / "out", f"{url}?rows=2000000", *flags)
+    assert (result["verdict"], most < 700 * MIB) == ("clean", True)
+
+
+@pytest.mark.slow
+def test_so_does_the_line_in_a_bundle_of_21_mb(tmp_path):
+    result, most = with_peak_of_python(tmp_path / "out", large_bundle(), "--click", "#go", "--steps", "12")
+    assert (first_line(result), most < 700 * MIB) == (line_of(PAGES / "large_bundle" / "main.js", "push"), True)

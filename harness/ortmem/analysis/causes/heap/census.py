@@ -62,30 +62,35 @@ def belongs_to(graph: HeapGraph, owners: Collection[int]) -> Mask:
 
 def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int32], Mask]:
     """The page's nodes; and for each its owner's key, the members that it lists, and whether it is unlisted room."""
-    tree = PathTree(graph, _probe_scripts(graph))
-    tree.holds &= ~_held_by_the_browser(graph) & ~_of_other_meters(graph)[graph.targets]
-    nodes = np.frombuffer(tree.spread([0]), np.int32)
+    nodes, holders, edges = _tree(graph)
     position = np.zeros(len(graph), np.int32)
     position[nodes] = np.arange(len(nodes), dtype=np.int32)
-    parents, edges = position[tree.parents[nodes]], tree.edges[nodes]
+    parents = position[holders]
     is_store = graph.has_type("array")[nodes]
     members = np.where(is_store, graph.first_edges[nodes + 1] - graph.first_edges[nodes], 0)
     to_holes = graph.named(("hidden", "native"), lambda name: name == "system / Hole")[graph.targets]
     np.subtract.at(members, position[graph.sources(to_holes)], 1)  # a WeakMap lists the places of its dead entries
     members = np.maximum(members, 0)
-    del tree, position, to_holes
+    del position, to_holes
 
-    names = _edge_names(graph, edges, nodes[parents])
+    names = _edge_names(graph, edges, holders)
     named = _nearest(names != 0, parents)
-    is_unlisted = (
-        is_store & (members <= 1) & graph.named(["object"], ("Array", "Map", "Set").__contains__)[nodes[parents]]
-    )
+    is_unlisted = is_store & (members <= 1) & graph.named(["object"], ("Array", "Map", "Set").__contains__)[holders]
     keys, above = _kinds(graph, nodes) + is_unlisted, named
     for _ in range(_NAMES):
         keys, above = keys * _MIX + names[above], named[parents[above]]
 
     is_pages = named > 0  # what has no name on its way hangs on the inside of V8 or of the browser
     return nodes[is_pages], keys[is_pages], members[is_pages], is_unlisted[is_pages]
+
+
+def _tree(graph: HeapGraph) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
+    """The nodes that the page keeps, each after its holder; and for each that holder, and the edge from it."""
+    tree = PathTree(graph, _probe_scripts(graph))
+    tree.holds &= ~_held_by_the_browser(graph)
+    tree.holds &= ~_of_other_meters(graph)[graph.targets]
+    nodes = np.frombuffer(tree.spread([0]), np.int32)
+    return nodes, tree.parents[nodes], tree.edges[nodes]
 
 
 def _probe_scripts(graph: HeapGraph) -> set[str]:

@@ -61,7 +61,7 @@ class HeapGraph:
         return next((int(self.targets[edge]) for edge in self.edges(node) if self.edge(edge)[1] == name), None)
 
     def sources(self, edges: Mask) -> NDArray[np.intp]:
-        return np.searchsorted(self.first_edges, np.flatnonzero(edges), side="right") - 1
+        return np.searchsorted(self.first_edges, np.flatnonzero(edges).astype(np.int32), side="right") - 1
 
     def has_type(self, *types: str) -> Mask:
         return np.isin(self._meta["node_types"][0], types)[self._types]

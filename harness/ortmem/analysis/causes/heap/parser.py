@@ -5,6 +5,7 @@ ten times the room and the time.
 """
 
 import json
+import re
 from collections.abc import Generator
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +20,8 @@ MOST_NODES = 30_000_000
 """Each takes about 100 bytes while it is analysed. V8 lists a small object with its numbers as up to three."""
 _LARGEST = np.iinfo(np.uint32).max
 """Only the size of a 64-bit wasm memory can be more, and that is not read from a snapshot."""
+_SCOPES = re.compile(rb'"scope\w*":\[[^\]]*\],')
+"""Tables of each script's variables, which are of no use here."""
 
 Columns = dict[str, NDArray[Any]]
 
@@ -51,7 +54,7 @@ class SnapshotParser:
     def finish(self) -> Snapshot:
         self._parsing.close()  # it refers to this parser, which would keep the arrays until Python next collects
         nodes, edges = self._tables
-        text, self._rest = self._rest.decode(), bytearray()
+        text, self._rest = _SCOPES.sub(b"", self._rest).decode(), bytearray()
         return Snapshot(self._meta, nodes, edges, json.loads(text))
 
     def _parse(self) -> Generator[None, bytes, None]:

@@ -137,11 +137,12 @@ def _see_through_wrappers(graph: HeapGraph, probe_scripts: Collection[str]) -> N
     """What holds the probe's wrapper of a timer's callback would have held that callback."""
     wrapped = graph.edges_named("context", lambda name: name == "ortmemCallback")
     callbacks = dict(zip(graph.sources(wrapped).tolist(), graph.targets[wrapped].tolist(), strict=True))
-    if callbacks:
-        instead = np.arange(len(graph), dtype=graph.targets.dtype)
-        for node in (node for node, place in graph.locations.items() if place.script in probe_scripts):
-            instead[node] = callbacks.get(graph.follow(node, "context"), node)
-        graph.targets = instead[graph.targets]
+    probes = (node for node, place in graph.locations.items() if callbacks and place.script in probe_scripts)
+    instead = {node: callbacks[context] for node in probes if (context := graph.follow(node, "context")) in callbacks}
+    is_wrapper = np.zeros(len(graph), bool)
+    is_wrapper[list(instead)] = True
+    edges = np.flatnonzero(is_wrapper[graph.targets])
+    graph.targets[edges] = [instead[node] for node in graph.targets[edges].tolist()]
 
 
 def _holding_edges(graph: HeapGraph, is_changed: Mask | None, probe_scripts: Collection[str], pairs: Mask) -> Mask:
