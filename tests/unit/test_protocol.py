@@ -139,6 +139,14 @@ def test_the_time_limit_erases_no_leak_and_makes_no_clean_of_too_few_steps(simul
     assert simulate(lambda _: 0, lambda _: 4, time_limit=130).verdict == "clean"
 
 
+@pytest.mark.parametrize("seconds", [8, 10, 20])
+def test_nor_does_it_erase_one_when_it_comes_in_the_warm_up(simulate, seconds):
+    grows = (lambda step: step, lambda step: min(step, 2), lambda _: 0)
+    leak, filled, level = (simulate(each, lambda _: seconds, time_limit=80) for each in grows)
+    assert (leak.verdict, leak.leaks) == ("leak", {"wasm_blocks": 1})
+    assert (filled.verdict, level.verdict) == ("inconclusive", "inconclusive")
+
+
 def test_steps_that_the_user_named_have_no_limit_unless_one_is_named_too(simulate):
     verdicts = [simulate(lambda _: 0, lambda _: 100, steps=20, **more).verdict for more in ({}, {"time_limit": 900})]
     assert verdicts == ["clean", "inconclusive"]

@@ -113,8 +113,9 @@ def by_step(samples: Sequence[Sample]) -> StepTable:
 
 
 def gains(samples: Sequence[Sample], warmup: int, meter: str) -> tuple[list[int], list[int]]:
-    """The steps after which a meter was read, and what it had gained by each since warm-up."""
-    steps = by_step([each for each in samples if each.step >= warmup - 1])
+    """The steps after which a meter was read, and what it had gained by each since warm-up, if that has ended."""
+    has_ended = any(each.phase == STEP and each.step >= warmup for each in samples)
+    steps = by_step([each for each in samples if each.step >= warmup - 1 or not has_ended])
     if meter not in steps:
         return [], []
     read = steps.rows(~np.isnan(steps[meter]) & (steps.collected | (not METERS[meter].needs_collection)))

@@ -283,12 +283,12 @@ class Record(Data):
         for name in (*sampled, *result.leaks, *result.peak, *result.final, *self.trial.budgets, *self.trial.meters):
             if name.removesuffix(PEAK_SUFFIX) not in METERS:
                 raise ValueError(f'"{name}" is no meter that this version of ortmem knows')
-        ends = [sample for sample in samples if sample.phase == STEP and sample.step >= self.trial.warmup - 1]
+        ends = [sample for sample in samples if sample.phase == STEP]
         for meter in result.leaks:
             if not METERS[meter].is_derived and not any(
                 meter in values for end in ends for values in end.values.values()
             ):
-                raise ValueError(f"no measured step has {meter}, which is said to leak")
+                raise ValueError(f"no step has {meter}, which is said to leak")
         if result.verdict not in ("clean", "leak") and not result.finding_data:
             raise ValueError("the verdict has no finding")
         for detail in self.observed.details:

@@ -30,7 +30,7 @@ class Case:
 
     @cached_property
     def work(self) -> Work:
-        return Work(self.observed.step_log or StepLog(), self.trial.warmup, self.trial.steps_by_the_clock)
+        return Work(self.observed.step_log or StepLog(), self.evidence.rules.warmup, self.trial.steps_by_the_clock)
 
     @property
     def counted_steps(self) -> int:
@@ -40,4 +40,4 @@ class Case:
     @property
     def steps(self) -> int:
         """Measured ones. It is negative during warm-up."""
-        return self.observed.steps_done - self.trial.warmup
+        return self.observed.steps_done - self.evidence.rules.warmup

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -40,7 +40,15 @@ class Evidence:
 
     @classmethod
     def for_trial(cls, trial: Trial, observed: Observed, known: Mapping[str, Trend] | None = None) -> Self:
-        return cls.from_observed(observed, Rules.for_trial(trial, observed.facts), known)
+        """If the time limit left too few steps after the warm-up, a leak may be judged from those of the warm-up."""
+        rules = Rules.for_trial(trial, observed.facts)
+        evidence = cls.from_observed(observed, rules, known)
+        if observed.cut_short != "time-limit" or len(evidence.window) > LEAST_GAINS or rules.warmup <= 1:
+            return evidence
+        # V8 compiles most in the first steps, which would pass for growth in these meters.
+        judged = tuple(name for name in rules.judged if not METERS[name].holds_code and name != UNEXPLAINED)
+        early = cls.from_observed(observed, replace(rules, warmup=1, judged=judged))
+        return early if early.leaks else evidence
 
     @classmethod
     def from_observed(cls, observed: Observed, rules: Rules, known: Mapping[str, Trend] | None = None) -> Self:
