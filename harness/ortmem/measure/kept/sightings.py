@@ -96,7 +96,7 @@ def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list
     found = list(found)
     for number, holder in trace.heap.holders.items() if trace.heap else ():
         watch = trace.watch_of(holder)
-        if not watch or watch.rate <= 0:
+        if not watch or watch.rate <= 0 or watch.has_emptied:
             continue
         members = watch.rate * steps
         size = 0 if holder.is_replaced else members * holder.store_bytes / watch.sizes[-1]

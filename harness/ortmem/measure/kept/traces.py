@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise
+from itertools import accumulate, groupby, pairwise
 from typing import Protocol, Self
 
 from ortmem.analysis.causes.heap.growth import HeapGrowth
@@ -59,6 +59,11 @@ class Watch:
     def rises(self) -> list[int]:
         """The watched steps in which it grew, counted from 1."""
         return [step for step, (before, after) in enumerate(pairwise(self.sizes), 1) if after > before]
+
+    @property
+    def has_emptied(self) -> bool:
+        """Whether it gave back most of its members, as a buffer does. What it has gained since is then no growth."""
+        return any(2 * size < most for size, most in zip(self.sizes, accumulate(self.sizes, max), strict=True))
 
     def is_endless(self, steps_done: float) -> bool:
         has_fallen = any(after < before for before, after in pairwise(self.sizes))
