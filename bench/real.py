@@ -10,12 +10,16 @@ from types import ModuleType
 from typing import Any, NamedTuple
 
 import ortmem
-from bench.common import PAGES, Row, served
-from bench.speed import ORTMEM, TARGET, browser_of, in_turns, ratio_row, turns_in_words
+from bench.common import PAGES, Row, served, tell
+from bench.corpus import table
+from bench.corpus.exam import examine
+from bench.corpus.packages import packages
+from bench.speed import ORTMEM, TARGET, Cost, browser_of, in_turns, ratio_row, turns_in_words
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util.text import Json
 
 _FAULTY_STEPS = 6
+_TARGET = 1.5
 
 
 class Application(NamedTuple):
@@ -70,12 +74,25 @@ def whisper() -> Iterator[Row]:
             yield from _timed(Application("Whisper", f"{url}pipeline.html?whisper", "#go", "#done", 20))
 
 
+def corpus() -> Iterator[Row]:
+    """The tidy form of each package. `make corpus` has each row."""
+    outcomes = []
+    with tempfile.TemporaryDirectory() as folder:
+        for package in packages().values():
+            outcomes.append(examine(package, "tidy", Path(folder, package.name), package.steps))
+            tell(table.row(outcomes[-1]))
+    tell(table.score_in_words(outcomes))
+    middle = sorted(outcomes, key=lambda each: each.seconds / each.bare_seconds)[len(outcomes) // 2]
+    what, method = "`ortmem app` on the corpus's median page", f"{middle.package.name}, of {len(outcomes)}; one turn"
+    yield ratio_row(what, Cost(middle.seconds, 0), Cost(middle.bare_seconds, 0), _TARGET, method)
+
+
 def _applications() -> ModuleType:
     sys.path.append(str(PAGES.parent))
     return import_module("applications")
 
 
-def _timed(app: Application, target: float | None = None) -> Iterator[Row]:
+def _timed(app: Application, target: float = _TARGET) -> Iterator[Row]:
     """ortmem is not told of `answer`: it finds the end of a step's work by itself."""
     steps, script = DEFAULT_WARMUP + app.steps, Path(__file__).with_name("bare_app.py")
     bare = [sys.executable, script, *browser_of("webgpu", app.flags), app.url, steps, app.button, app.answer]

@@ -1,6 +1,7 @@
 """How long ortmem takes, as a ratio to a yardstick that is timed in turns with it."""
 
 import json
+import os
 import subprocess
 import sys
 import sysconfig
@@ -18,7 +19,7 @@ import psutil
 from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import sync_playwright
 
-from bench.common import RELEASES, VERSION, Row, measure, served, tell
+from bench.common import PAGES, RELEASES, VERSION, Row, measure, served, tell
 from ortmem.analysis.steps.schedule import DEFAULT_STEPS
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.fetch import fetch
@@ -55,6 +56,24 @@ def short_run() -> Iterator[Row]:
 def default_run() -> Iterator[Row]:
     bare, own = in_turns(3, _bare(VERSION, DEFAULT_STEPS), _run())
     yield ratio_row("`ortmem run`, against the bare loop", own, bare, TARGET, _method(DEFAULT_STEPS, 3))
+
+
+def python_api() -> Iterator[Row]:
+    """The main job, from a script."""
+    script = f"import ortmem; ortmem.run(ort='{VERSION}', steps=20)"
+    bare, own = in_turns(3, _bare(VERSION, 20), [sys.executable, "-c", script])
+    yield ratio_row("`ortmem.run(steps=20)`, against the bare loop", own, bare, TARGET, _method(20, 3))
+
+
+def fixture() -> Iterator[Row]:
+    """A whole run of pytest, on a page with no leak."""
+    with served(PAGES / "growth") as url:
+        pytest = [sys.executable, "-m", "pytest", "--base-url", url, "-c", os.devnull, "-p", "no:cacheprovider"]
+        tests = (f"{_HERE / 'clicking.py'}::{name}" for name in ("test_bare", "test_measured"))
+        bare, own = in_turns(3, *([*pytest, test] for test in tests))
+    yield ratio_row(
+        "A test with `memory.assert_no_leak`, against one that only clicks", own, bare, TARGET, _method(20, 3)
+    )
 
 
 def sweep() -> Iterator[Row]:

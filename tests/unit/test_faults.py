@@ -2,10 +2,12 @@
 
 import pytest
 
+from ortmem.analysis.causes.heap.growth import HeapGrowth
+from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.measure.kept.faults import faults_of
 from ortmem.measure.kept.holders import Named
-from ortmem.measure.kept.sightings import Sighting
-from ortmem.measure.kept.traces import Watch
+from ortmem.measure.kept.sightings import Sighting, with_slots
+from ortmem.measure.kept.traces import RealmTrace, Watch
 from ortmem.schema.causes import Kept, SourceLine
 
 STEPS = 3
@@ -34,3 +36,14 @@ def test_a_librarys_list_of_sessions_is_a_part_of_their_leak(meter, line, entrie
     faults = faults_of([Sighting(entry, 1), Sighting(session, None)], [], {1: holder}, STEPS)
     keepers = [kept.keeper for fault in faults for kept in fault.described(STEPS, 30)]
     assert (len(faults), keepers) == ((1, [None, None]) if is_one else (2, [package, None]))
+
+
+@pytest.mark.parametrize(("sizes", "recurs"), [([20, 30, 40, 50, 60, 70], True), ([20, 30, 40, 3, 13, 23], False)])
+def test_a_buffer_that_empties_while_it_is_watched_is_no_cause(sizes, recurs):
+    holder = Holder(node=1, id=1, store_bytes=400)
+    heap = HeapGrowth([], {}, [], {1: holder}, {}, ({}, {}), set())
+    watch = Watch(holder, [], sizes, None, is_same=False)
+    newest = Kept(meter="array_buffers", what="Float32Array", source="page", steps={STEPS}, count=1, size=2048)
+
+    found = with_slots([Sighting(newest, 1)], RealmTrace("page", None, [], {}, heap, watches=[watch]), STEPS)
+    assert {each.kept.recurs(STEPS) for each in found} == {recurs}
