@@ -147,6 +147,17 @@ def test_nor_does_it_erase_one_when_it_comes_in_the_warm_up(simulate, seconds):
     assert (filled.verdict, level.verdict) == ("inconclusive", "inconclusive")
 
 
+def test_a_longer_limit_is_not_advised_for_a_doubt_that_steps_cannot_end(simulate, monkeypatch):
+    read = Simulated.read
+
+    async def unreadable(self, *, collect=True):
+        return (await read(self, collect=collect)).replace(failed={"blobs": "it threw"})
+
+    monkeypatch.setattr(Simulated, "read", unreadable)
+    result = simulate(lambda _: 0, lambda _: 1, time_limit=60)
+    assert (result.verdict, [each for each in result.findings if "--time-limit" in each]) == ("inconclusive", [])
+
+
 def test_steps_that_the_user_named_have_no_limit_unless_one_is_named_too(simulate):
     verdicts = [simulate(lambda _: 0, lambda _: 100, steps=20, **more).verdict for more in ({}, {"time_limit": 900})]
     assert verdicts == ["clean", "inconclusive"]

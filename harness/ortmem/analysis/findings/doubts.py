@@ -9,7 +9,7 @@ from ortmem.analysis.findings.case import Case
 from ortmem.analysis.growth.classifier import LONG_RUN, REST
 from ortmem.analysis.steps.schedule import DEFAULT_STEPS
 from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt
-from ortmem.analysis.verdict.assessments import growing_process
+from ortmem.analysis.verdict.assessments import assess, growing_process
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.findings import Finding, finding
@@ -36,7 +36,8 @@ _DOUBTS: dict[Doubt, str] = {
 
 def about_the_verdict(case: Case) -> Iterator[Finding]:
     trial, evidence, is_inconclusive = case.trial, case.evidence, case.verdict == "inconclusive"
-    if is_inconclusive and case.observed.cut_short:
+    lacks_steps = any(each.reason in (case.observed.cut_short, "unclear", "too-short") for each in assess(evidence))
+    if is_inconclusive and case.observed.cut_short and lacks_steps:
         yield _cut_short(case)
     if case.steps <= 0:
         words = "Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more."
