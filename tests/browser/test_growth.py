@@ -74,6 +74,11 @@ def test_a_buffer_that_is_emptied_is_not_blamed_for_the_leak_beside_it(measured,
     assert [each["id"] for each in result["causes"] if each["group"] is not None] == ["growth.mjs#clips"]
 
 
+def test_nor_is_one_that_only_fills_while_the_leak_is_traced(measured, url):
+    result = measured(url, click="#queue-and-leak", steps=20)
+    assert [each["id"] for each in result["causes"] if each["group"] is not None] == ["growth.mjs#kept"]
+
+
 @pytest.mark.parametrize(("loop", "verdict"), [("chain", "leak"), ("loop", "clean")])
 @pytest.mark.replayed
 def test_a_chain_of_promises_in_a_frame_loop(measured, url, loop, verdict):

@@ -6,7 +6,7 @@ from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.measure.kept.faults import faults_of
 from ortmem.measure.kept.holders import Named
-from ortmem.measure.kept.sightings import Sighting, with_slots
+from ortmem.measure.kept.sightings import Sighting, with_slots, without_level_ones
 from ortmem.measure.kept.traces import RealmTrace, Watch
 from ortmem.schema.causes import Kept, SourceLine
 
@@ -47,3 +47,12 @@ def test_a_buffer_that_empties_while_it_is_watched_is_no_cause(sizes, recurs):
 
     found = with_slots([Sighting(newest, 1)], RealmTrace("page", None, [], {}, heap, watches=[watch]), STEPS)
     assert {each.kept.recurs(STEPS) for each in found} == {recurs}
+
+
+def test_what_gained_nothing_in_the_measured_steps_is_blamed_only_if_nothing_else_is_seen():
+    def seen(meter, *, is_level):
+        return Sighting(Kept(meter=meter, what="a", source="page", steps={1, 2, 3}, count=3), 1, is_level=is_level)
+
+    leak, buffer = seen("array_buffers", is_level=False), seen("array_buffers", is_level=True)
+    passed_through = seen("js_heap", is_level=True)
+    assert without_level_ones([leak, buffer, passed_through]) == [leak, passed_through]

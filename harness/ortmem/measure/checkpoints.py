@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 from ortmem.analysis import frames
+from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.growth.classifier import REST, classify
 from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.growth.owners import BEYOND_CODE, is_bounded
@@ -32,7 +33,7 @@ class Checkpoints:
         self._level: set[str] = set()
         """In a short trial, the heaps whose total was level as the warm-up ended."""
         self._paused: set[str] = set()
-        """The heaps that are too large for a checkpoint, or grow too fast to need one."""
+        """The heaps that are too large for a checkpoint, or grow too fast to need one. Their totals are judged."""
         self._has_begun = False
         self._is_short = (rules.fixed_steps or REST) < REST
         """Growth under the floor is not looked for then, and the end of the warm-up tells whether there is more."""
@@ -48,10 +49,13 @@ class Checkpoints:
     def heaps(self) -> list[HeapOwners]:
         return [self._owners[source][0] for source in self._histories if source in self._owners]
 
-    def bounded(self) -> dict[str, set[int]]:
-        """By source, the keys of the owners that give back what they gain."""
+    def cleared(self, step: int) -> dict[str, Cleared]:
+        """By source, as it stands after this step."""
         return {
-            heap.source: {key for owner, key in zip(heap.owners, keys, strict=True) if is_bounded(owner, heap)}
+            heap.source: Cleared(
+                bounded=[key for owner, key in zip(heap.owners, keys, strict=True) if is_bounded(owner, heap)],
+                level=self._histories[heap.source].level_owners(self._first_step, step),
+            )
             for heap, keys in (self._owners[each.source] for each in self.heaps)
         }
 
@@ -76,34 +80,33 @@ class Checkpoints:
 
     async def _take_one(self, source: str, ends: Sequence[Sample], shortest: int, *, is_last: bool) -> None:
         step, values = ends[-1].step, ends[-1].values[source]
-        sizes = values[JS_HEAP], values.get(ARRAY_BUFFERS, 0)
-        is_too_much = sizes[0] > LARGEST_HEAP or _grows_beyond_code(source, ends)
-        if source in self._paused and not is_too_much:  # what came before so long a gap tells nothing of its rhythm
+        if values[JS_HEAP] > LARGEST_HEAP or _grows_beyond_code(source, ends):
+            self._paused.add(source)
+            self._histories.setdefault(source, HeapHistory(source)).due = step + REST
+            return
+        if source in self._paused:  # what came before so long a gap tells nothing of its rhythm
             self._paused.remove(source)
             self._histories.pop(source, None)
             self._owners.pop(source, None)
         history = self._histories.setdefault(source, HeapHistory(source))
-        last = history.last
-        if is_too_much:
-            self._paused.add(source)  # its total is judged
-            history.due = step + REST
-        elif last and sizes == self._sizes[source]:
-            history.add(step, last[1], shortest)
-        elif not (
-            last or _buffers_swing(source, ends) or (JS_HEAP in self._rules.judged and source not in self._level)
-        ):
-            del self._histories[source]
+        last, sizes = history.last, (values[JS_HEAP], values.get(ARRAY_BUFFERS, 0))
+        if last and sizes == self._sizes[source]:
+            history.add(step, last[1], shortest)  # nothing has changed, so the last snapshot serves again
         elif (
             last and self._shows_little(source, ends, step - last[0]) and self._can_wait(source, ends, is_last=is_last)
         ):
             history.postpone(step)
-        elif census := await self._gauges.census(source):
+        elif (last or self._needs_owners(source, ends)) and (census := await self._gauges.census(source)):
             history.add(step, census, shortest)
             self._sizes[source] = sizes
         else:
             del self._histories[source]
-        if history.last:
-            self._owners[source] = history.owners()
+            return
+        self._owners[source] = history.owners()
+
+    def _needs_owners(self, source: str, ends: Sequence[Sample]) -> bool:
+        """Whether its totals cannot tell what is asked, so that it gets a first checkpoint."""
+        return _buffers_swing(source, ends) or (JS_HEAP in self._rules.judged and source not in self._level)
 
     def _shows_little(self, source: str, ends: Sequence[Sample], steps: int) -> bool:
         """Whether its totals alone prove that it has gained less than the floor since its last checkpoint."""

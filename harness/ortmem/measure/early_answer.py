@@ -3,8 +3,10 @@
 from collections.abc import Callable, Mapping, Sequence
 
 from ortmem.analysis import frames
+from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.growth.classifier import REST
 from ortmem.analysis.growth.curve import LEAST_GAINS
+from ortmem.analysis.steps.protocol import FIRST_WINDOW
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.analysis.verdict.judge import make_record
 from ortmem.analysis.verdict.rules import Rules
@@ -17,9 +19,6 @@ from ortmem.util.units import counted
 
 OnEarlyAnswer = Callable[[str], None]
 
-_FIRST_MEASURED_LOOK = 6
-"""Then the owners in a JavaScript heap have had three windows. Each later look comes after twice the steps."""
-
 
 class EarlyAnswer:
     """It looks in the first steps of the warm-up for as long as something gains in each, and later now and then."""
@@ -31,7 +30,8 @@ class EarlyAnswer:
         is_delicate = trial.budgets or trial.idle or trial.snapshots or trial.steps_by_the_clock
         is_excused = trial.expect.accepted or trial.expect.at_most
         self._is_wanted = bool(listener and trial.explains and not (is_short or is_delicate or is_excused))
-        self._next_look = _FIRST_MEASURED_LOOK
+        self._next_look = LEAST_GAINS * FIRST_WINDOW
+        """Then the owners in a JavaScript heap have had three windows. Each later look comes after twice the steps."""
         subject.is_hurried = self._is_wanted and trial.warmup >= DEFAULT_WARMUP
 
     def is_due(self, samples: Sequence[Sample]) -> bool:
@@ -47,12 +47,12 @@ class EarlyAnswer:
         self._next_look = 2 * done if is_due else self._next_look
         return is_due and done <= most
 
-    async def give(self, observed: Observed, bounded: Mapping[str, set[int]], on_step: OnTracing) -> int:
+    async def give(self, observed: Observed, cleared: Mapping[str, Cleared], on_step: OnTracing) -> int:
         """Traces what leaks so far, if anything does. Returns the steps that this took."""
         trial = self._trial.replace(warmup=1) if self._subject.is_hurried else self._trial
         evidence = Evidence.for_trial(trial, observed)
         explainer = Explainer(self._subject, trial, evidence, on_step, is_early=True)
-        trace = await explainer.run(bounded) if evidence.leaks else None
+        trace = await explainer.run(cleared) if evidence.leaks else None
         self._subject.is_hurried = False
         if trace and self._listener:
             details = [*observed.details, {"name": TRACE, **trace.model_dump(mode="json", exclude_defaults=True)}]

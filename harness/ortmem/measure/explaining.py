@@ -9,6 +9,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.causes.heap.parser import TooLargeError
 from ortmem.analysis.causes.tracing import TracePlan
 from ortmem.analysis.growth.curve import LEAST_GAINS
@@ -50,8 +51,7 @@ class Explainer:
     def all_steps(self) -> int:
         return self._searched_steps + self.steps
 
-    async def run(self, bounded: Mapping[str, set[int]]) -> Trace | None:
-        """`bounded` has by source the keys of the owners that give back what they gain, and so are no cause."""
+    async def run(self, cleared: Mapping[str, Cleared]) -> Trace | None:
         plan = (
             TracePlan.for_trial(self._trial, self._evidence, is_early=self._is_early) if self._trial.explains else None
         )
@@ -63,7 +63,7 @@ class Explainer:
             if tracer is None:
                 return None
             try:
-                trace = await self._trace(tracer, replace(plan, bounded=bounded)) if plan else None
+                trace = await self._trace(tracer, replace(plan, cleared=cleared)) if plan else None
                 if self._trial.snapshots:
                     async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
                         await tracer.save_heaps()

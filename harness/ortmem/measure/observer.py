@@ -155,7 +155,9 @@ class Observer(Recorder):
     async def _answer_early(self) -> None:
         """The steps that this traces are among the trial's, but have no sample."""
         notes = Notes(dict(self._gauges.facts), dict(self._gauges.sources), step_log=self._subject.step_log)
-        self._done += await self._early.give(self._observed(notes), self._checkpoints.bounded(), self._count_traced)
+        self._done += await self._early.give(
+            self._observed(notes), self._checkpoints.cleared(self._step), self._count_traced
+        )
 
     async def _explain(self) -> bool:
         """Trace a leak, if there is one. Returns whether the teardown is still to come."""
@@ -163,7 +165,7 @@ class Observer(Recorder):
             return True
         notes = await self._subject.notes()
         explainer = Explainer(self._subject, self._trial, self._digest(self._observed(notes)), self._count_traced)
-        if trace := await explainer.run(self._checkpoints.bounded()):
+        if trace := await explainer.run(self._checkpoints.cleared(self._step)):
             self._details.append({"name": TRACE, **trace.model_dump(mode="json", exclude_defaults=True)})
         if explainer.steps or explainer.is_subject_lost:
             self._notes = notes

@@ -6,6 +6,7 @@ const shelves = Array.from({ length: 200 }, () => []);
 const rows = Array.from({ length: Number(query.get("rows") ?? 0) }, (_, id) => ({ id, group: id % 7 }));
 let clicks = 0;
 let results = [];
+const queue = [];
 
 // A timer of over 2.5 s is no part of a step, so the four seconds are made of shorter ones.
 const think = () => sleep(2000).then(() => sleep(2000));
@@ -20,6 +21,12 @@ const cases = {
   "results-and-leak"() {
     results = newResults();
     kept.push({ found: results.length });
+  },
+  // The queue is emptied as a trial of 20 steps ends, and then fills in every traced step.
+  "queue-and-leak"() {
+    if (clicks === 30) queue.length = 0;
+    if (clicks <= 5 || clicks > 30) queue.push(new Uint8Array(2 ** 14));
+    kept.push(new Uint8Array(2 ** 16)); // beside the queue
   },
   slow: () => think().then(() => kept.push(new Uint8Array(2 ** 16))),
   "slow-tidy": think,

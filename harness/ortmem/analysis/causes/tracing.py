@@ -9,6 +9,7 @@ import numpy as np
 
 from ortmem.analysis import frames
 from ortmem.analysis.causes.blame import Leak, find_leaks
+from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.causes.split import UNTRACED, traced_meter
 from ortmem.analysis.growth.classifier import REST
 from ortmem.analysis.growth.curve import LEAST_GAINS
@@ -22,6 +23,7 @@ from ortmem.schema.trial import Trial
 _STEPS_BESIDE_THE_ACCEPTED = 32
 """A rare leak has to show in the trace, since an accepted one hides it in the samples."""
 _RECURRED = 0.5
+"""The share of its rate that a leak must show in the traced steps. An uneven one may fall so far short."""
 _HELD_BY_THE_BROWSER = (BLOBS, *REALM_COUNTS)
 
 
@@ -38,7 +40,7 @@ class TracePlan:
 
     counted: list[str]
     """The sources in which growth of any size is looked for."""
-    bounded: Mapping[str, set[int]] = field(default_factory=dict)
+    cleared: Mapping[str, Cleared] = field(default_factory=dict)
 
     @classmethod
     def for_trial(cls, trial: Trial, evidence: Evidence, *, is_early: bool = False) -> Self | None:

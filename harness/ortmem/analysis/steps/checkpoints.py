@@ -75,6 +75,14 @@ class HeapHistory:
         totals = {meter: [int(each.sizes[meter].sum()) for each in self._censuses] for meter in by_meter}
         return HeapOwners(source=self._source, steps=self._steps, totals=totals, owners=found), keys
 
+    def level_owners(self, first: int, last: int) -> list[int]:
+        """The keys of those that have gained nothing from one step to another, if both had a checkpoint."""
+        if first == last or self._steps[:1] + self._steps[-1:] != [first, last]:
+            return []
+        sizes, counts, _ = self._table()
+        has_gained = np.any([table[:, -1] > table[:, 0] for table in (*sizes.values(), counts)], axis=0)
+        return list(self._keys()[~has_gained].tolist())
+
     def _keys(self) -> np.ndarray:
         return np.unique(np.concatenate([each.keys for each in self._censuses]))
 

@@ -28,7 +28,7 @@ MOST_STEPS = 4 * DEFAULT_STEPS
 """By then a cache with 300 random keys has all but filled."""
 LOOKING_S = 120
 """For so long, a trial that has shown nothing looks for a rare leak."""
-_FIRST_WINDOW = 2
+FIRST_WINDOW = 2
 """Steps. Three of them follow a warm-up of ten within the first 16."""
 _BEYOND_A_CACHE = 512 * MIB
 """Steady growth that has gained so much is not given more steps in which to level off."""
@@ -59,7 +59,7 @@ class Protocol:
     @property
     def shortest_window(self) -> int:
         """Between two checkpoints. At least three fit into the steps, and into the time limit."""
-        longest = _FIRST_WINDOW if self._is_open else 2 * _FIRST_WINDOW
+        longest = FIRST_WINDOW if self._is_open else 2 * FIRST_WINDOW
         return int(max(1, min(longest, min(self.steps, self._steps_in_time) // (LEAST_GAINS + 1))))
 
     def update(self, observed: Observed, rules: Rules, seconds: float, digest: Digest) -> None:
@@ -76,7 +76,7 @@ class Protocol:
             elif done >= self.steps:
                 self._go_on_if_in_doubt(digest(observed), done)
             elif seconds >= LOOKING_S and self._next_try <= done < DEFAULT_STEPS - 1:
-                self._next_try = done + max(2 * _FIRST_WINDOW, done // 4)
+                self._next_try = done + max(2 * FIRST_WINDOW, done // 4)
                 self.steps = self.steps if digest(observed).leaks else done + 1
         if seconds > self._seconds_allowed and done + 1 < self.steps and self.cut_short != "time-limit":
             self._end_after(done, "time-limit")

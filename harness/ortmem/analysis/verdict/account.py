@@ -18,6 +18,7 @@ from ortmem.util.units import KIB, MIB
 
 RENDERER, FOOTPRINT, COMPILER = "renderer", "footprint", "compiler"
 ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
+"""Bytes a step. The browser's own caches and pools move an allocator, or a whole process, by less."""
 _ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory")
 _NO_PART_OF_A_FOOTPRINT = (FOOTPRINT, "code", "gpu", "shared_memory", "image_cache")
 _ONE_OFF = 8 * MIB

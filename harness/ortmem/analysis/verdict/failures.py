@@ -37,6 +37,7 @@ KNOWN_PHRASES = re.compile(
 )
 """A verdict rests on these, so they are never masked, even if somebody typed such a word as "memory"."""
 _FULL_SHARE = 0.95
+"""Of its limit. The allocation that failed would have taken the rest."""
 _REMEDIES = {
     "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",
     "webnn": "Use the all bundle, and pass --browser with a Chromium that has WebNN; see `ortmem doctor`.",

@@ -24,7 +24,8 @@ async def kept_in(traces: Sequence[RealmTrace], steps: int, steps_done: float) -
 
 async def _kept_in_one(trace: RealmTrace, steps: int, steps_done: float) -> list[Kept]:
     found = [*await sightings.things(trace), *await sightings.objects(trace)]
-    found = sightings.with_slots(sightings.with_newest_handed_over(found, steps), trace, steps)
+    found = sightings.without_level_ones(sightings.with_newest_handed_over(found, steps))
+    found = sightings.with_slots(found, trace, steps)
     own = {each.holder for each in found if is_own(each.kept) and not each.kept.package}
     holders = {
         number: await name_holder(trace, holder, has_own_entries=number in own)

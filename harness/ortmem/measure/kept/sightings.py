@@ -25,6 +25,8 @@ class Sighting:
     """Of a list on the page: the children that it gained."""
     inside: str | None = None
     """Of a thing in a new row: the selector of its list."""
+    is_level: bool = False
+    """The checkpoints show that its owners gained nothing in the measured steps."""
 
 
 async def things(trace: RealmTrace) -> list[Sighting]:
@@ -72,7 +74,9 @@ async def with_written_selector(kept: Kept, code: PageCode) -> Kept:
 async def objects(trace: RealmTrace) -> list[Sighting]:
     """One for each meter and holder, which is named after its largest part."""
     sums: dict[tuple[str, int], Json] = {}
-    for gain in trace.heap.gains if trace.heap else ():
+    gains = trace.heap.gains if trace.heap else []
+    gaining = {(gain.meter, gain.holder) for gain in gains if not gain.is_level}
+    for gain in gains:
         if (key := (gain.meter, gain.holder)) not in sums:
             made = _made_at([(script, place) for place in gain.stack if (script := await trace.code.get(place.script))])
             sums[key] = (
@@ -85,10 +89,20 @@ async def objects(trace: RealmTrace) -> list[Sighting]:
             sums[key]["count"] += gain.count * (gain.what == sums[key]["what"])
             sums[key]["size"] += gain.amount
     return [
-        Sighting(Kept(meter=meter, source=trace.source, is_rendered=holder == VIEW, **fields), holder)
+        Sighting(
+            Kept(meter=meter, source=trace.source, is_rendered=holder == VIEW, **fields),
+            holder,
+            is_level=(meter, holder) not in gaining,
+        )
         for (meter, holder), fields in sums.items()
         if fields["made_at"] or fields["held_by"] or holder == VIEW
     ]
+
+
+def without_level_ones(found: Sequence[Sighting]) -> list[Sighting]:
+    """A buffer may fill for as long as the traced steps last. Where nothing else is seen, things pass through it."""
+    gaining = {each.kept.meter for each in found if not each.is_level}
+    return [each for each in found if not (each.is_level and each.kept.meter in gaining)]
 
 
 def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list[Sighting]:

@@ -39,6 +39,16 @@ class Census:
     """It is the room of arrays, Maps or Sets whose members are numbers or empty, which no snapshot lists."""
 
 
+@dataclass(frozen=True)
+class Cleared:
+    """The keys of the owners that the checkpoints have shown to be no cause of a leak."""
+
+    bounded: Collection[int] = ()
+    """They give back what they gain."""
+    level: Collection[int] = ()
+    """They have gained nothing in all the measured steps. One may still hold a leak's newest thing for a while."""
+
+
 def take_census(graph: HeapGraph) -> Census:
     nodes, keys, members, is_unlisted = _owned(graph)
     distinct = np.unique(keys)
@@ -51,12 +61,11 @@ def take_census(graph: HeapGraph) -> Census:
     return Census(distinct, sizes, by_owner(1 + members), by_owner(is_unlisted) > 0)
 
 
-def belongs_to(graph: HeapGraph, owners: Collection[int]) -> Mask:
-    """For each node, whether its owner has one of these keys."""
-    found = np.zeros(len(graph), bool)
-    if owners:
-        nodes, keys, _, _ = _owned(graph)
-        found[nodes] = np.isin(keys, list(owners))
+def owners_of(graph: HeapGraph) -> Numbers:
+    """For each node the key of its owner, or 0 if it is not the page's."""
+    found = np.zeros(len(graph), np.int64)
+    nodes, keys, _, _ = _owned(graph)
+    found[nodes] = keys
     return found
 
 

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ortmem.analysis.causes.heap import containers
-from ortmem.analysis.causes.heap.census import belongs_to
+from ortmem.analysis.causes.heap.census import Cleared, owners_of
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask, numbers_of
 from ortmem.analysis.causes.heap.holders import Holder, holder_of
 from ortmem.analysis.causes.heap.naming import MEMBER, Link, Namer, edge_label, is_a_key
@@ -41,6 +41,8 @@ class Gain:
     example: int
     stack: list[ScriptPosition]
     path: list[Link]
+    is_level: bool
+    """All of it belongs to owners that gained nothing in the measured steps."""
 
 
 @dataclass(frozen=True)
@@ -75,16 +77,12 @@ def compare(
     probe_scripts: Collection[str],
     callbacks: Mapping[str, str],
     roots: Collection[int],
-    bounded: Collection[int] = (),
+    cleared: Cleared,
 ) -> HeapGrowth:
-    """`callbacks` has, by token, what the browser holds a function as. The inspector has handles of the `roots`.
-
-    The checkpoints have shown that the `bounded` owners give back what they gain, so that is no gain.
-    """
+    """`callbacks` has, by token, what the browser holds a function as. The inspector has handles of the `roots`."""
     numbers: dict[object, int] = {"view": VIEW}
-    freed, added = (
-        _Holdings(Retention(*pair, probe_scripts), numbers, bounded) for pair in ((before, after), (after, before))
-    )
+    freed = _Holdings(Retention(before, after, probe_scripts), numbers, Cleared(cleared.bounded))
+    added = _Holdings(Retention(after, before, probe_scripts), numbers, cleared)
     things, retention = _things(after), added.retention
     namer = Namer(retention, {things[token]: label for token, label in callbacks.items() if token in things})
     paths: dict[object, list[Link]] = {}
@@ -130,6 +128,7 @@ def compare(
 @dataclass
 class _Sum:
     amount: int = 0
+    is_level: bool = True
     entries: Counter[int] = field(default_factory=Counter)
 
 
@@ -139,9 +138,12 @@ class _Holdings:
     A holder is an unchanged object, which has the same id in both snapshots, and the names from it to its entries.
     """
 
-    def __init__(self, retention: Retention, numbers: dict[object, int], bounded: Collection[int]) -> None:
+    def __init__(self, retention: Retention, numbers: dict[object, int], cleared: Cleared) -> None:
         self.retention, self._numbers = retention, numbers
-        self._is_bounded = belongs_to(retention.graph, bounded)
+        owners = (
+            owners_of(retention.graph) if cleared.bounded or cleared.level else np.zeros(len(retention.graph), bool)
+        )
+        self._is_bounded, self._is_level = (np.isin(owners, list(keys)) for keys in (cleared.bounded, cleared.level))
         self.holders: dict[int, int] = {}
         self.counts: Counter[int] = Counter()
         self._entries: dict[int, int] = {}
@@ -198,6 +200,7 @@ class _Holdings:
         graph, parents = self.retention.graph, self.retention.parents
         amounts, traces = numbers_of(graph.amounts[meter] * ~self._is_bounded), numbers_of(graph.traces)
         is_store, is_changed = numbers_of(graph.has_type("array")), numbers_of(self.retention.is_changed)
+        is_level = numbers_of(self._is_level)
         found: dict[tuple[int, int], _Sum] = {}
         for node, entry in self._entries.items():
             # The store of an old container grows by leaps, so its room is worked out from its members.
@@ -211,6 +214,7 @@ class _Holdings:
             key = (self.holders[node], traces[made])
             total = found.get(key) or found.setdefault(key, _Sum())
             total.amount += amounts[node]
+            total.is_level &= bool(is_level[node])
             total.entries[made] += amounts[node]
         return found
 
@@ -285,6 +289,7 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
                 example=example,
                 stack=graph.allocated_by(trace) if added.has_true_stacks else [],
                 path=namer.path(example),
+                is_level=each.is_level,
             )
         )
     return gains

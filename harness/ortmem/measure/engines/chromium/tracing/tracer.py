@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ortmem.analysis.causes.heap import growth
+from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import TracePlan
@@ -45,7 +46,7 @@ class _Heap:
     handles: Handles
     probe_scripts: set[str] = field(default_factory=set)
     is_tracked: bool = False
-    bounded: set[int] = field(default_factory=set)
+    cleared: Cleared = field(default_factory=Cleared)
     search: wasm_calls.CallSearch | None = None
     trace: RealmTrace | None = None
     watched: dict[str, tuple[Holder, ScriptPosition | None]] = field(default_factory=dict)
@@ -219,7 +220,7 @@ class Tracer:
             await send("HeapProfiler.collectGarbage")
             await snapshots.save(heap.session, self._path(heap, "before"))
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
-            heap.is_tracked, heap.bounded = True, plan.bounded.get(heap.source, set())
+            heap.is_tracked, heap.cleared = True, plan.cleared.get(heap.source, Cleared())
 
     async def _break_on_exports(self, heap: _Heap, plan: TracePlan) -> None:
         for realm in heap.realms:
@@ -251,7 +252,7 @@ class Tracer:
 
             def compare() -> HeapGrowth:
                 before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
-                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handles.by_id, heap.bounded)
+                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handles.by_id, heap.cleared)
 
             found = await in_thread(compare)
         inspected = [row for row in rows if found and row.get("token") in found.inspected_things]
