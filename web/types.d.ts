@@ -243,6 +243,12 @@ interface StepSigns {
 }
 
 /** With what the other files of the probe add. */
+/** Comes with the event "instance". */
+interface Instantiated {
+  instance: WebAssembly.Instance;
+  exports: Record<string, any>;
+}
+
 interface Probe extends ProbeCore {
   /** Calls `seen` after each successful call or construction of `owner[name]`. "get data" names a getter. */
   observe(owner: any, name: string, seen: Observer): void;
@@ -268,6 +274,8 @@ interface Probe extends ProbeCore {
   /** Waits until the realm has been back in its event loop. */
   turn(): Promise<void>;
   decode(bytes: Uint8Array, encoding: string): string;
+  /** A number for a text such as a stack. Keeping the text would add to the heap that is being measured. */
+  hashOf(text: string): number;
   /** Those on the global object. */
   countListeners(list: ListListeners): number;
   /** Where `fetch` would go with this, if that can be told without running the page's code. */
@@ -300,6 +308,13 @@ interface Probe extends ProbeCore {
   stepMarks: object[];
   stopTracing(): object[];
   things: Record<string, WeakRef<object>>;
+  /** Takes, by the address of a script, the messages that each of its workers has taken. */
+  queuedMessages(taken: Record<string, number[]>): number;
+  /** An instance whose stack can be read only if the inspector gives its globals to `useGlobals`. */
+  nextInstance(): WebAssembly.Instance | undefined;
+  useGlobals(instance: WebAssembly.Instance, globals: Array<{ type: string; value: number }>): void;
+  /** The bytes of a module's stack that are in use, unless it is ort's or is not known. */
+  stackInUse(memory: WebAssembly.Memory): number | undefined;
   controls(): Array<{ kind: string; selector: string; label: string }>;
   /** Hears of a call into ort, and gives what is to hear of its result. */
   aroundOrt?(name: string, module: any, args: any[]): ((result: unknown) => void) | undefined;

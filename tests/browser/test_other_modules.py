@@ -4,7 +4,8 @@ import shlex
 
 import pytest
 
-from applications import write_site
+import ortmem
+from applications import line_of, write_site
 from support import codes, figures, said
 
 FEW = ("--click", "#go", "--warmup", 2, "--steps", 4)
@@ -16,6 +17,13 @@ ONE_MEMORY = bytes.fromhex("0061736d01000000 0503010011 070501016d0200")
 WITH_A_STACK = bytes.fromhex(
     "0061736d01000000 0105016000017f 03020100 0503010011 0608017f01418080040b"
     "0716 03 016d0200 0273700300 09737461636b536176650000 0a0601040023000b"
+)
+# (module (memory (export "m") 17) (global (mut i32) (i32.const 65536))
+#   (func (export "tidy")) (func (export "lossy") ...takes 48 off the global) (func (export "back") ...adds them))
+HIDDEN_STACK = bytes.fromhex(
+    "0061736d01000000 010401600000 030403000000 0503010011 0608017f01418080040b"
+    "071b 04 016d0200 04746964790000 056c6f7373790001 046261636b0002"
+    "0a18 03 02000b 0900230041306b24000b 0900230041306a24000b"
 )
 
 
@@ -65,3 +73,23 @@ def test_the_stack_of_another_module_is_not_blamed_on_ort(app, tmp_path):
     _, result = app(site_with(tmp_path, WITH_A_STACK, "exports.sp.value -= 48"), *FEW)
     assert (result["leaks"], result["causes"][0]["owner"]) == ({"wasm_stack": 48}, "go-B2xk91Qz.wasm")
     assert ("limit" in codes(result), "runs overlap" in said(result)) == (False, False)
+
+
+def test_a_stack_that_no_export_shows_is_followed_to_the_call_that_keeps_it(tmp_path):
+    site = site_with(tmp_path, HIDDEN_STACK, "exports.tidy();\nexports.lossy();")
+    (result,) = ortmem.app(site, click="#go", warmup=2, steps=4, out=tmp_path / "out").to_dict()["results"]
+    (cause,) = result["causes"]
+    assert result["leaks"] == {"wasm_stack": 48}
+    assert cause["made_at"][0]["line"] == line_of(site / "index.html", "exports.lossy")
+
+
+@pytest.mark.replayed
+def test_a_stack_that_is_given_back_in_the_next_step_is_no_leak(app, tmp_path):
+    _, result = app(
+        site_with(tmp_path, HIDDEN_STACK, "step % 2 ? exports.lossy() : exports.back()"),
+        "--click",
+        "#go",
+        "--steps",
+        24,
+    )
+    assert (result["verdict"], result["peak"]["wasm_stack"]) == ("clean", 48)

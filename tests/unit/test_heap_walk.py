@@ -53,6 +53,13 @@ def test_addresses_and_sizes_past_two_gib():
     assert (values["wasm_live"], values["wasm_blocks"], values["wasm_largest_free"]) == (2**31 + 40, 2, 2**20)
 
 
+def test_a_state_behind_a_large_stack_is_found():
+    offset, size = 2**26, 2**26 + SIZE
+    words = heap([(64, True)] * 5, start=offset + START, size=size)
+    moved = {address + offset * (address < START): value for address, value in words.items()}
+    assert walk(moved, size=size)["values"]["wasm_live"] == 5 * 64
+
+
 @pytest.mark.parametrize("header", [0, 8 | 3, 4096 | 3])
 def test_a_walk_that_misses_the_top_chunk_gives_no_figure(header):
     sample = walk(heap([(64, True)] * 5), later={START + 64 + 4: header})

@@ -154,7 +154,7 @@
   const modules = () => ortmemProbe.memories().flatMap((memory) => rewritten.get(memory) ?? []);
   const tracers = () => modules().flatMap(({ tracer }) => tracer ?? []);
 
-  ortmemProbe.on("instance", (/** @type {Record<string, any>} */ exports, /** @type {WebAssembly.Memory} */ memory) => {
+  ortmemProbe.on("instance", (/** @type {Instantiated} */ { exports }, /** @type {WebAssembly.Memory} */ memory) => {
     if (!exports.ortmem_hook) return;
     const tracer = ortmemProbe.cues.has("trace") ? new Tracer(memory) : undefined;
     rewritten.set(memory, { exports, told: [0, 0, 0], tracer });

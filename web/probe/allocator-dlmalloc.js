@@ -3,7 +3,8 @@
 // condition: `least_addr + footprint` lies just past the end of `top`.
 // Addresses pass 2^31, so they are only ever added or divided.
 {
-  const STATIC_DATA_BYTES = 32 * 1024 * 1024;
+  /** A module may put its stack first. That of PGlite 0.2 takes 64 MiB. */
+  const STATIC_DATA_BYTES = 128 * 1024 * 1024;
   const IN_USE = 2;
 
   // The fields of malloc_state, counted in words of `width` bytes.

@@ -15,4 +15,9 @@
   ortmemProbe.observe(globalThis.BaseAudioContext?.prototype, "createBuffer", made);
   ortmemProbe.observeAsync(globalThis.BaseAudioContext?.prototype, "decodeAudioData", made);
   ortmemProbe.observeAsync(globalThis.OfflineAudioContext?.prototype, "startRendering", made);
+
+  // One that runs is never collected, and has buffers and a thread of the browser's.
+  const { state } = safe.members(globalThis.BaseAudioContext?.prototype, "state");
+  const keepContext = ortmemProbe.holding("audio_contexts", (context) => Number(state(context) !== "closed"));
+  ortmemProbe.observe(globalThis, "AudioContext", (context) => keepContext(context, "AudioContext"));
 }

@@ -1,4 +1,4 @@
-// Which of JavaScript's calls into a wasm module left which blocks behind.
+// Which of JavaScript's calls into a wasm module left which blocks behind, or did not give its stack back.
 //
 // A module's exports cannot be wrapped, since the page must get the real ones. So while a leak is explained, the
 // inspector calls `enteredWasm()` as each call begins: see `measure/engines/chromium/tracing/wasm_calls.py`. The blocks
@@ -10,7 +10,7 @@
 
   /** @type {WeakMap<WebAssembly.Memory, unknown[] | null>} The functions of its modules. Null if they are too many. */
   const exported = new WeakMap();
-  ortmemProbe.on("instance", (/** @type {Record<string, any>} */ exports, /** @type {WebAssembly.Memory} */ memory) => {
+  ortmemProbe.on("instance", (/** @type {Instantiated} */ { exports }, /** @type {WebAssembly.Memory} */ memory) => {
     const known = exported.get(memory);
     if (known === null) return;
     const functions = [...(known ?? []), ...Object.values(exports).filter((each) => typeof each === "function")];
@@ -20,17 +20,27 @@
   class Ledger {
     /** @type {number[]} The address and size of each live block, and the index of its stack; -1 for an old one. */
     #blocks = [];
-    /** @type {Array<{stack: string, step: number}>} */
+    #stackInUse = 0;
+    #hasHeap;
+    /** @type {Array<{stack: string, step: number, keptStack?: number}>} */
     stacks = [];
 
     /** @param {WebAssembly.Memory} memory */
     constructor(memory) {
       this.memory = memory;
+      this.#hasHeap = ortmemProbe.heaps().includes(memory);
       this.settle();
     }
 
-    /** Charges the new blocks to the last stack. */
+    /** Charges what is new to the last call. */
     settle() {
+      const [inUse, call] = [ortmemProbe.stackInUse(this.memory) ?? 0, this.stacks.at(-1)];
+      if (call) call.keptStack = inUse - this.#stackInUse;
+      this.#stackInUse = inUse;
+      if (this.#hasHeap) this.#settleBlocks();
+    }
+
+    #settleBlocks() {
       const before = this.#blocks;
       /** @type {number[]} */
       const now = [];
@@ -53,7 +63,15 @@
         const row = rows[this.#blocks[at + 2]];
         if (row) Object.assign(row, { count: row.count + 1, size: row.size + this.#blocks[at + 1] });
       }
-      return rows.filter(({ count }) => count);
+      // One call may take some of the stack, and the next give it back. Their rows then add up to nothing.
+      const onTheStack = this.stacks.map(({ keptStack = 0, ...call }) => ({
+        meter: "wasm_stack",
+        what: "wasm stack frame",
+        ...call,
+        count: Math.sign(keptStack),
+        size: keptStack,
+      }));
+      return [...rows, ...onTheStack].filter(({ count }) => count);
     }
   }
 

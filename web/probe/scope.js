@@ -35,6 +35,12 @@
   // A copy, since a decoder refuses shared memory. A worklet has no decoder.
   ortmemProbe.decode = (bytes, encoding) => (decode ? decode(new TextDecoder(encoding), bytes.slice()) : "");
 
+  ortmemProbe.hashOf = (text) => {
+    let hash = 0;
+    for (let i = 0; i < text.length; i++) hash = (hash * 31 + text.charCodeAt(i)) | 0;
+    return hash;
+  };
+
   ortmemProbe.countListeners = (list) => Object.values(list(globalThis)).flat().length;
 
   const { location } = safe.members(globalThis, "location");

@@ -106,7 +106,8 @@
 
   /** @param {any} made an instance, or one with its module @param {WebAssembly.Memory[]} imported @param {string} [address] @param {string} [script] */
   const instantiated = (made, imported, address, script) => {
-    const exports = safe.ifItIs(instances.exports, made) ?? instances.exports(made.instance);
+    const instance = safe.ifItIs(instances.exports, made) ? made : made.instance;
+    const exports = instances.exports(instance);
     for (const memory of new Set([...imported, ...Object.values(exports).filter(safe.isMemory)])) {
       // A shared memory that was not made here came by message: its maker counts it.
       if (!own.has(memory) && imported.includes(memory) && safe.isShared(safe.bufferOf(memory))) {
@@ -115,7 +116,7 @@
         const row = rowOf(memory);
         row.module ??= address?.match(/^http[^?#]*\/([^/?#]{1,80})/)?.[1];
         row.madeBy = row.module ? undefined : (row.madeBy ?? script);
-        ortmemProbe.emit("instance", exports, memory);
+        ortmemProbe.emit("instance", { instance, exports }, memory);
       }
     }
     noteSize();

@@ -1,5 +1,5 @@
 // Live WebGPU buffers. A buffer ends by destroy(), with its device, or by being collected.
-ortmemProbe.feeds(["gpu_buffers", "gpu_textures"]);
+ortmemProbe.feeds(["gpu_buffers", "gpu_textures", "gpu_pipelines"]);
 const Registry = FinalizationRegistry;
 const registries = safe.members(Registry.prototype, "register unregister");
 
@@ -151,6 +151,15 @@ ortmemProbe.withClass("GPUAdapter", () => {
     keepTexture(made, "GPUTexture", devices.get(device)),
   );
   ortmemProbe.observe(prototypeOf("GPUTexture"), "destroy", (_, texture) => destroyed.add(texture));
+
+  // A pipeline has no destroy(), and no size that a page can learn.
+  const keepPipeline = ortmemProbe.holding("gpu_pipelines", (_, owner) => Number(!ended.has(owner)));
+  for (const kind of ["Compute", "Render"]) {
+    /** @type {Observer} */
+    const made = (pipeline, device) => keepPipeline(pipeline, `GPU${kind}Pipeline`, devices.get(device));
+    ortmemProbe.observe(prototypeOf("GPUDevice"), `create${kind}Pipeline`, made);
+    ortmemProbe.observeAsync(prototypeOf("GPUDevice"), `create${kind}PipelineAsync`, made);
+  }
 
   ortmemProbe.meter(["gpu_buffers", "gpu_buffer_count", "ort_gpu_buffers"], (peek) => {
     if (!used) return {};

@@ -36,14 +36,6 @@
   /** @type {Set<number>} The places of loops that were going on outside any step. They are background too. */
   const clocks = new Set();
 
-  /** A number for the calling stack. Keeping the text would add to the heap that is being measured. @param {Function} entry */
-  const callSite = (entry) => {
-    const stack = ortmemProbe.stack(SITE_DEPTH, entry);
-    let hash = 0;
-    for (let i = 0; i < stack.length; i++) hash = (hash * 31 + stack.charCodeAt(i)) | 0;
-    return hash;
-  };
-
   const settled = Promise.resolve();
   const countDown = () => {
     if (--turnsLeft > 0) settled.then(countDown);
@@ -83,7 +75,7 @@
       const task = { kind, step: BACKGROUND, site: 0, delayMs, farOffUntil, hasEnded: false };
       count(task, 1);
       if (work.runsInBackground()) return task;
-      task.site = callSite(entry);
+      task.site = ortmemProbe.hashOf(ortmemProbe.stack(SITE_DEPTH, entry));
       hasWorked ||= !clocks.has(task.site);
       if (endless.has(task.site) || clocks.has(task.site)) return task;
       pending.add(task);

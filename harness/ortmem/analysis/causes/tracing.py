@@ -15,7 +15,7 @@ from ortmem.analysis.growth.classifier import REST
 from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.app_trial import AppTrial
-from ortmem.schema.meter import BLOBS, JS_HEAP, WASM_OPAQUE
+from ortmem.schema.meter import BLOBS, JS_HEAP, QUEUED_MESSAGES, WASM_OPAQUE, WASM_STACK
 from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.record import PAGE, STEP, Reading
 from ortmem.schema.trial import Trial
@@ -24,7 +24,8 @@ _STEPS_BESIDE_THE_ACCEPTED = 32
 """A rare leak has to show in the trace, since an accepted one hides it in the samples."""
 _RECURRED = 0.5
 """The share of its rate that a leak must show in the traced steps. An uneven one may fall so far short."""
-_HELD_BY_THE_BROWSER = (BLOBS, *REALM_COUNTS)
+_HELD_BY_THE_BROWSER = (BLOBS, QUEUED_MESSAGES, *REALM_COUNTS)
+_LEFT_BY_WASM_CALLS = (*IN_THE_WASM_HEAP, WASM_STACK)
 
 
 @dataclass(frozen=True)
@@ -60,8 +61,8 @@ class TracePlan:
         memories: dict[str, list[int]] = {}
         for leak in traced:
             source, memory = leak.place
-            if leak.meter in IN_THE_WASM_HEAP and leak.reason in ("module", "unknown") and source and memory:
-                memories.setdefault(source, []).append(memory)
+            if leak.meter in _LEFT_BY_WASM_CALLS and leak.reason in ("module", "unknown") and source and memory:
+                memories[source] = sorted({*memories.get(source, ()), memory})
             elif leak.reason != "failures" and traced_meter(leak, evidence) not in _HELD_BY_THE_BROWSER:
                 heaps |= {source} if source and not METERS[leak.meter].is_derived else set(realms)
         least = LEAST_GAINS
@@ -80,7 +81,7 @@ class TracePlan:
 
     def without_counting(self, sources: Collection[str]) -> Self:
         """Takes no snapshots of these realms only to look for growth below the floor."""
-        needed = {leak.place.source for leak in self.leaks if leak.meter not in IN_THE_WASM_HEAP}
+        needed = {leak.place.source for leak in self.leaks if leak.meter not in _LEFT_BY_WASM_CALLS}
         spared = set() if None in needed else set(sources) - needed
         return replace(self, heaps=self.heaps - spared, counted=[each for each in self.counted if each not in spared])
 

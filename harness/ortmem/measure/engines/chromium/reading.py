@@ -12,13 +12,16 @@ from ortmem.measure.engines.chromium.realms import (
     DOCUMENTS,
     FRAME,
     POPUP,
+    POSTS,
     SHARED_WORKER,
     TOO_LATE,
+    WANTS_GLOBALS,
     WORKER,
     Realm,
     Realms,
     probe_call,
 )
+from ortmem.measure.engines.chromium.wasm_globals import lend_globals
 from ortmem.measure.engines.engine import AskPage
 from ortmem.measure.engines.protocol import GoneError, ProtocolError
 from ortmem.schema.meter import (
@@ -29,6 +32,7 @@ from ortmem.schema.meter import (
     KEPT_TRAFFIC,
     LISTENERS,
     POPUPS,
+    QUEUED_MESSAGES,
     THREAD_JS_HEAP,
     TRAFFIC,
     WASM_SIZE,
@@ -173,6 +177,11 @@ class Reader:
         has_heap = self._collect and realm.context is None and await self._collect_garbage(realm)
         # Before the probe's sample, so that its garbage is left out.
         outside, failed = await self._read_heap(realm) if has_heap else ({}, {})
+        if realm.facts.get(WANTS_GLOBALS):
+            await lend_globals(realm)
+        if POSTS in realm.facts:
+            counting = probe_call("queuedMessages", self._realms.messages_taken())
+            outside[QUEUED_MESSAGES] = await evaluate(realm.session, counting, realm.context) or 0
         if realm is self._realms.page:
             probed = await self._ask_page("sample", None)
         else:

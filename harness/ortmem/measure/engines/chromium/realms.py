@@ -17,6 +17,7 @@ from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Reading
 from ortmem.util.background import start_task
+from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
@@ -32,6 +33,7 @@ _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": Tru
 _FIRST_TO_TELL = 143
 """The first Chromium that says when a worker's script has run."""
 _PROBED, _PROBED_LATE = "probed", "probed_late"
+MESSAGES_TAKEN, POSTS, WANTS_GLOBALS = "messages_taken", "posts", "wants_globals"
 
 
 @dataclass
@@ -132,6 +134,15 @@ class Realms:
         """The page, and the others that can be asked to run a script."""
         return [self.page, *(realm for realm in self.others.values() if not (realm.blocks or realm.unmetered))]
 
+    def messages_taken(self) -> dict[str, list[int]]:
+        """By the address of its script, what each worker last said. Threads of wasm are left out: they block."""
+        workers = [each for each in self.others.values() if each.kind == WORKER]
+        return {
+            url: [int(each.facts.get(MESSAGES_TAKEN, 0)) for each in alike]
+            for url, alike in grouped(workers, lambda each: each.url).items()
+            if not any(each.is_thread.is_set() or each.unmetered for each in alike)
+        }
+
     def is_alive(self, realm: Realm) -> bool:
         return realm is self.page or self.others.get(realm.source) is realm
 
@@ -143,7 +154,7 @@ class Realms:
             await self._browser.relay.drop_records(realm.target_id)
 
     def note(self, realm: Realm, fact: str, value: str) -> None:
-        if fact in (_PROBED, _PROBED_LATE):  # of no use in a record
+        if fact in (_PROBED, _PROBED_LATE, MESSAGES_TAKEN, POSTS, WANTS_GLOBALS):  # of no use in a record
             realm.facts[fact] = value
             return
         changed = realm.facts.get(fact) != value
