@@ -19,7 +19,7 @@ _BUNDLE = ("--bundle", "--minify", "--sourcemap", "--format=esm", "--preserve-sy
 
 def site_of(package: Package) -> Path:
     """The folder to serve. It is built again whenever anything that goes into it changes."""
-    sources = [PAGES / "index.html", PAGES / "page.js", *sorted(PAGES.glob(f"{package.name}.*"))]
+    sources = [PAGES / "index.html", PAGES / "page.js", *sorted(package.pages.glob(f"{package.name}.*"))]
 
     def fill(folder: Path) -> None:
         source, site, modules = folder / "src", folder / "dist", folder / "node_modules"

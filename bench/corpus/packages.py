@@ -35,10 +35,12 @@ class Package:
     """How many steps the plain browser measures."""
     needs_compilers: bool = False
     """Whether its JavaScript is too slow for V8's interpreter, in which the other truths are measured."""
+    pages: Path = PAGES
+    """The folder of its script."""
 
     @property
     def script(self) -> Path:
-        return PAGES / f"{self.name}.js"
+        return self.pages / f"{self.name}.js"
 
     @property
     def lines_to_blame(self) -> list[int]:

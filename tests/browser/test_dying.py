@@ -6,13 +6,14 @@ from onnx import TensorProto, helper, numpy_helper
 from pytest import approx
 
 import ortmem
+from applications import write_site
 from ortmem.inputs.plan import Plan
 from ortmem.inputs.settings import Settings
 from ortmem.measure.runner import Runner
 from ortmem.schema.refs import BuildRef
 from ortmem.util.background import run_blocking
 from ortmem.util.units import GIB, MIB
-from support import PAGES, browser_processes, found, save_model, slow, survivors
+from support import PAGES, browser_processes, codes, found, save_model, slow, survivors
 
 SPIKING = "1.20.0-dev.20240821-009209e016"
 
@@ -94,6 +95,7 @@ def test_the_neighbours_of_the_spike_are_healthy(measure):
 def test_a_hang_is_a_timeout(dying, how):
     result = dying(how, timeout=3)
     assert (result["verdict"], result["error"]) == ("timeout", "Step 3 did not finish in 3 s.")
+    assert (found(result, "death", done=3), "cause-unknown" in codes(result)) == (True, True)
     assert not survivors(browser_processes())
 
 
@@ -161,3 +163,28 @@ def test_a_reload_starts_the_workload_afresh(measure):
     (result,) = measure(scenario="never-released", ort="1.13.1", reload=True, warmup=2, steps=10)
     assert (result["verdict"], result["peak"]["sessions"]) == ("clean", 1)
     assert found(result, "reloads", reloads=10)
+
+
+@pytest.mark.replayed
+def test_nodes_that_run_on_the_cpu_are_named_when_they_fill_wasm_memory(measure, tmp_path):
+    nodes = [
+        helper.make_node("Relu", ["x"], ["lit"]),
+        helper.make_node("GatherND", ["lit", "rows"], ["copies"], name="copy"),
+        helper.make_node("ScatterND", ["copies", "row", "lit"], ["changed"], name="change"),
+        helper.make_node("ReduceMax", ["changed"], ["y"], axes=[0]),
+    ]
+    indices = [numpy_helper.from_array(np.zeros((n, 1), np.int64), name) for name, n in (("rows", 560), ("row", 1))]
+    values = ([(name, TensorProto.FLOAT, [1, 1024, 1024])] for name in "xy")
+    model = save_model(tmp_path / "m.onnx", nodes, *values, indices)
+    (result,) = measure(model, provider="webgpu", ort="1.19.0", max_memory="6GiB", explain=True)
+    assert result["verdict"] == "out-of-memory"
+    assert found(result, "cpu-nodes", named=["GatherND (`copy`)", "ScatterND (`change`)"])
+
+
+@pytest.mark.replayed
+def test_a_leak_that_ends_its_tab_gets_its_line_in_a_second_one(tmp_path):
+    script = "self.kept = [];\ngo.onclick = () => kept.push(new Uint8Array(2 ** 25).fill(1));\ngo.hidden = false;"
+    flags = {"click": "#go", "warmup": 30, "max_memory": "600MiB", "out": tmp_path / "out"}
+    (result,) = ortmem.app(write_site(tmp_path / "site", script), **flags).to_dict()["results"]
+    assert (result["verdict"], result["leaks"]) == ("over-budget", {"array_buffers": approx(32 * MIB, rel=0.01)})
+    assert result["causes"][0]["kept_at"]["line"] == 2

@@ -138,6 +138,7 @@ def test_minilms_two_attention_tensors(tmp_path, version):
         (each["tensor"].rpartition("/")[2], each["shape"], each["bytes"]) for each in profile["peak_tensors"][:2]
     ]
     assert largest == [(name, [1, 12, 512, 512], 12_582_912) for name in ("Div_output_0", "Add_output_0")]
+    assert profile["largest_weights"][0] == ["embeddings.word_embeddings.weight", approx(44.7 * MIB, rel=0.01)]
     parts = profile["peak_parts"]
     assert sum(parts.values()) == approx(profile["peak_live"]["run"], rel=0.05)
     assert sum(parts.values()) - parts["weights"] == approx(25_976_448, rel=0.05)

@@ -19,6 +19,7 @@ def test_steady_state_allocates_in_every_run(command, tmp_path):
     (result,) = results.to_dict()["results"]
     assert (result["allocations_per_step"], result["frees_per_step"], result["residual"]) == (40, 40, 0)
     profile = result["profile"]
+    assert [size for _, size in profile["largest_weights"]] == [2**20]
     assert sum(count for _, count in profile["sizes"]) == 40
     assert 0 < profile["latency_ms"]["median"] <= profile["latency_ms"]["p99"] <= profile["latency_ms"]["max"]
     assert profile["remedies"]["preallocated outputs"] < 40 == profile["remedies"]["the arena"]

@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from ortmem.util.units import GIB, MIB
-from support import PAGES, codes, found, live_between_calls, slow
+from support import PAGES, codes, found, live_between_calls, said, slow
 
 
 @pytest.mark.parametrize(("version", "limit"), [("1.9.0", 2 * GIB), slow("1.12.1", 2 * GIB), ("1.13.1", 4 * GIB)])
@@ -88,6 +88,7 @@ def test_a_failure_leaks_what_it_held(measure, version, scenario, size, words):
     assert (result["verdict"], result["expected"]) == ("leak", True)
     assert result["leaks"]["wasm_live"] == approx(size, rel=0.05)
     assert words in result["error"]
+    assert ("jspi bundle of ort-web 1.24.1 or later" in said(result)) == (version < "1.24")
 
 
 @pytest.mark.replayed

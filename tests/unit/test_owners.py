@@ -12,10 +12,15 @@ from pytest import approx
 
 from ortmem.analysis.causes.heap import parser
 from ortmem.analysis.causes.heap.census import Census
+from ortmem.analysis.growth.classifier import Growth
+from ortmem.analysis.growth.small_leaks import small_leaks_of_their_own
+from ortmem.analysis.growth.trends import Place, steady_at
 from ortmem.analysis.verdict.judge import judge
+from ortmem.analysis.verdict.rules import Rules
 from ortmem.measure.observer import Observer
 from ortmem.measure.processes import Processes
 from ortmem.measure.subject import Gauges, Notes, Subject
+from ortmem.schema.causes import Trace
 from ortmem.schema.record import Reading
 from ortmem.util.units import KIB, MIB
 
@@ -157,3 +162,10 @@ def test_a_snapshot_past_the_limit_is_refused_at_its_first_piece(monkeypatch):
     monkeypatch.setattr(parser, "MOST_NODES", 10)
     with pytest.raises(parser.TooLargeError, match="has 11 nodes, and ortmem reads at most 10"):
         parser.SnapshotParser().feed(snapshot_text(11)[:200])
+
+
+@pytest.mark.parametrize(("buffers", "kind"), [(12, "steady"), (4096, "flat")])
+def test_a_few_objects_are_part_of_another_leak_only_if_that_is_larger(make_trial, buffers, kind):
+    rates = {"js_heap": 350, "array_buffers": buffers, "listeners": 1}
+    found = {meter: steady_at({Place("page"): Growth("steady", rate)}) for meter, rate in rates.items()}
+    assert small_leaks_of_their_own(found, Trace(steps=0), Rules.for_trial(make_trial(), {})).kind == kind

@@ -124,6 +124,12 @@ def test_errors_are_sorted(make_trial, make_observed, text, steps, size, verdict
     assert (result.verdict, result.error) == (verdict, text)
 
 
+def test_a_full_heap_is_out_of_memory_in_any_words(make_trial, make_observed):
+    full = {"wasm_size": lambda _: 2**32, "wasm_live": lambda _: 2**32 - 2**20}
+    observed = make_observed(5, meters=full, ending=Ending(cause="thrown", text="Error: Something went wrong"))
+    assert judge(make_trial(), observed).verdict == "out-of-memory"
+
+
 @pytest.mark.parametrize(("steps", "verdict"), [(80_000, "timeout"), (81_988, "crash")])
 def test_a_hang_once_the_stack_is_used_up_is_a_crash(make_trial, make_observed, steps, verdict):
     ending = Ending(cause="timeout", text="Too slow.")

@@ -51,6 +51,7 @@
     part,
     awaits: true,
     begin(args) {
+      ortmemProbe.emit("ort-call", name, args);
       const returned = ortmemProbe.aroundOrt?.(name, state.module.deref(), args);
       const left = activity ? announce(activity) : undefined;
       return (outcome, hasThrown) => {

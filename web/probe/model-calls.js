@@ -13,6 +13,7 @@ ortmemProbe.on("follow-work", () => {
   /** @param {"create" | "run"} call @param {Model} model @returns {CallEnded} */
   const telling = (call, model) => (outcome, hasFailed) => {
     if (call === "create" && !hasFailed && safe.isObject(outcome)) models.set(outcome, model);
+    if (call === "run" && !hasFailed) ortmemProbe.emit("outputs", outcome, model);
     const error = hasFailed ? textOf(outcome).slice(0, LONGEST_ERROR) : undefined;
     const at = (Date.now() + 1) / 1000; // the clock rounds down
     ortmemProbe.notify("inventory", { kind: "model call", call, ...model, error, at });
@@ -34,7 +35,10 @@ ortmemProbe.on("follow-work", () => {
   const wrap = (Session) => {
     if (wrapped.has(Session)) return;
     wrapped.add(Session);
-    ortmemProbe.interceptAsync(Session, "create", (args) => telling("create", modelOf(args)));
+    ortmemProbe.interceptAsync(Session, "create", (args) => {
+      ortmemProbe.emit("creating", args, modelOf(args));
+      return telling("create", modelOf(args));
+    });
     ortmemProbe.interceptAsync(safe.field(Session, "prototype"), "run", (_, session) =>
       telling("run", models.get(session) ?? {}),
     );

@@ -4,6 +4,7 @@ ortmemProbe.feeds([]);
 ortmemProbe.on("inventory", () => {
   const MOST_ALIKE = 3; // sessions of one size from one stack
   const [MOST_SESSIONS, MOST_RUNS, MOST_READS] = [64, 12, 64];
+  const MOST_CALLERS = 4; // stacks from which one session is run
   const LEAST_FILE = 64 * 1024;
   const LEVELS = { 0: "disabled", 1: "basic", 2: "extended", 3: "layout", 99: "all" };
   const realm = Math.random().toString(36).slice(2);
@@ -32,7 +33,7 @@ ortmemProbe.on("inventory", () => {
     return { at: Date.now() / 1000, size: safe.typedArrays.length(module.HEAPU8), live: heap?.live, span: heap?.span };
   };
 
-  /** @typedef {{number: number, runs: number, largest: number, smallest: number}} Followed */
+  /** @typedef {{number: number, runs: number, largest: number, smallest: number, callers: Set<number>}} Followed */
   /** @type {WeakMap<object, Map<number, Followed>>} By module and handle. */
   const sessions = new WeakMap();
   /** @type {Map<string, number>} */
@@ -45,6 +46,13 @@ ortmemProbe.on("inventory", () => {
   /** @type {Array<[number, number]>} The name and the tensor of each input that has been bound. */
   let bound = [];
 
+  /** @param {Followed} session */
+  const noteCaller = ({ number, callers }) => {
+    const stack = ortmemProbe.stack();
+    const digest = ortmemProbe.hashOf(stack);
+    if (!callers.has(digest) && callers.add(digest)) tell({ kind: "caller", session: number, stack });
+  };
+
   /** @param {any} module @param {number} handle @param {Array<[number, number]>} inputs */
   const running = (module, handle, inputs) => {
     const session = sessions.get(module)?.get(handle >>> 0);
@@ -53,6 +61,7 @@ ortmemProbe.on("inventory", () => {
     const isKnown = session && bytes <= session.largest && 2 * bytes > session.smallest;
     tensors.clear();
     bound = [];
+    if (session && session.callers.size < MOST_CALLERS) noteCaller(session);
     if (!session || isKnown || (session.runs >= MOST_RUNS && bytes < 1.25 * session.largest)) return undefined;
     [session.largest, session.smallest] = [Math.max(session.largest, bytes), Math.min(session.smallest, bytes)];
     const shapes = Object.fromEntries(
@@ -98,7 +107,7 @@ ortmemProbe.on("inventory", () => {
       tell({ kind: "session", session: number, ...about, bytes: file.length, crc32, stack, before: heapOf(module) });
       return (handle) => {
         tell({ kind: "session", session: number, after: heapOf(module), has_failed: !handle });
-        const followed = { number, runs: 0, largest: -1, smallest: Number.POSITIVE_INFINITY };
+        const followed = { number, runs: 0, largest: -1, smallest: Number.POSITIVE_INFINITY, callers: new Set() };
         if (handle) sessions.set(module, (sessions.get(module) ?? new Map()).set(handle >>> 0, followed));
       };
     },

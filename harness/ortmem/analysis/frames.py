@@ -7,7 +7,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from ortmem.schema.meter import WASM_LIVE
+from ortmem.schema.meter import WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import COLLECTED_METERS, FLOW_METERS, METERS, PEAK_SUFFIX, meter_names
 from ortmem.schema.record import STEP, Reading, Sample
 
@@ -72,6 +72,11 @@ def peaks(samples: Sequence[Sample]) -> dict[str, int]:
             meter = name.removesuffix(PEAK_SUFFIX)
             highest[meter] = max(value, highest.get(meter, value))
     return {meter: value for meter, value in highest.items() if meter not in FLOW_METERS}
+
+
+def largest_memory(readings: Sequence[Reading]) -> int:
+    """The most linear memory that one realm had."""
+    return max((values.get(WASM_SIZE, 0) for each in readings for values in each.values.values()), default=0)
 
 
 def live_between_calls(samples: Sequence[Sample]) -> int | None:

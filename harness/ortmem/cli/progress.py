@@ -136,7 +136,8 @@ class Bars(Messages):
         pace = self._paces.setdefault(id(trial), Pace(trial))
         pace.add(done, time.monotonic())
         seconds = pace.seconds_left(planned)
-        left = "" if not seconds else f"about {format_time(math.ceil(seconds))} left"
+        how = "about" if trial.steps else "up to"  # a trial in which nothing grows may end sooner
+        left = f"{how} {format_time(math.ceil(seconds))} left" if seconds else ""
         self._doing[id(trial)] = ", ".join(filter(None, [f"{title(trial)}: step {done:,} of {planned:,}", left]))
         self._display.update(self._running[id(trial)], completed=done, total=planned, left=left)
         if notice := pace.take_notice(planned):

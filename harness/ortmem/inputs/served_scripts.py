@@ -21,25 +21,39 @@ class ServedScripts:
     def __init__(self, fetch: Fetch) -> None:
         self._fetch = fetch
         self._read: dict[str, Script] = {}
+        self._texts: dict[str, str] = {}
 
     async def lines_of(self, stack: str) -> list[SourceLine]:
         """From the application's own frame on, if it has one; otherwise the outermost."""
         lines = []
-        for frame in filter(None, map(STACK_LINE.fullmatch, as_v8_writes(stack))):
-            if frame[2].startswith("http") and not is_ortmems(frame[2]):
-                script = self._read.get(frame[2]) or self._read.setdefault(frame[2], await self._load(frame[2]))
-                lines.append(script.line_at(position_of(frame)))
+        for frame in _served_frames(stack):
+            script = self._read.get(frame[2]) or self._read.setdefault(frame[2], await self._load(frame[2]))
+            lines.append(script.line_at(position_of(frame)))
         lines = [line for line, _ in groupby(lines)]
         first = next((index for index, line in enumerate(lines) if not line.package), -1)
         return lines[first:][:_MOST_FRAMES]
+
+    async def texts_of(self, stack: str) -> list[str]:
+        """Of the scripts on a stack."""
+        return [await self._text(url) for url in {frame[2] for frame in _served_frames(stack)}]
+
+    async def _text(self, url: str) -> str:
+        if url not in self._texts:
+            self._texts[url] = (await self._fetch(url) or b"").decode(errors="replace")
+        return self._texts[url]
 
     async def _load(self, url: str) -> Script:
         path, (package, is_a_guess) = served_path(url), owner_of(url)
         if not is_a_guess:
             return Script(path, package)
-        text = (await self._fetch(url) or b"").decode(errors="replace")
+        text = await self._text(url)
         source_map = await fetch_map(self._fetch, url, "".join(_NAMES_ITS_MAP.findall(text)[-1:]))
         return Script(path, package_of(path) if source_map else package, text, 1, source_map)
+
+
+def _served_frames(stack: str) -> list[re.Match[str]]:
+    frames = filter(None, map(STACK_LINE.fullmatch, as_v8_writes(stack)))
+    return [frame for frame in frames if frame[2].startswith("http") and not is_ortmems(frame[2])]
 
 
 def as_v8_writes(stack: str) -> list[str]:

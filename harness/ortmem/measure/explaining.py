@@ -113,14 +113,14 @@ class Explainer:
                 for each in traces
                 if each.heap
             }
-            kept = await kept_in(traces, steps, done)
+            kept = await kept_in(traces, plan.leaks, steps, done)
             is_watching = await tracer.watch_holders()
         try:
             if is_watching:
                 least = 2 if self._is_early else _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
                 has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in kept)
                 pace = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
-                kept = await kept_in(traces, steps, done * pace)
+                kept = await kept_in(traces, plan.leaks, steps, done * pace)
         except (EndedError, TimeoutError) as error:  # what the first steps showed still holds
             self._lose_subject(error)
         inspectors = {name: each for name, each in inspectors.items() if each}

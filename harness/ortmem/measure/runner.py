@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -19,6 +19,7 @@ from ortmem.measure.engines.launched import LaunchedEngine
 from ortmem.measure.engines.remote import RemoteAccess, RemoteEngine
 from ortmem.measure.engines.webkit import WebKit
 from ortmem.measure.observer import Observer, OnStep
+from ortmem.measure.replay import Opener, with_replays
 from ortmem.measure.server.http import Server
 from ortmem.measure.subject import EndedError, Subject
 from ortmem.measure.targets.application.carried import open_carried
@@ -105,16 +106,25 @@ class Runner:
                 _log.debug("%s could not begin: %s", title(trial), ended)
                 return make_record(trial, Observed(ending=ended.ending), environment)
 
+        def on_traced_step(done: int, planned: int) -> None:
+            if on_step:
+                on_step(done, planned, True)
+
+        async def replayed(first: Awaitable[Record], opener: Opener) -> Record:
+            return await with_replays(await first, opener, on_traced_step)
+
         if isinstance(trial, AppTrial) and trial.engine != "chromium":
             return await observe(open_carried(trial, self._engine(trial.engine), self.server, max_memory))
         if isinstance(trial, AppTrial):
             target = AppTarget(trial, self.chromium, max_memory)
             judge = partial(make_record, trial, environment=environment)
-            return await target.host(observe_with_control(target, observe, judge))
+            observing = observe_with_control(target, observe, judge)
+            return await target.host(replayed(observing, lambda cues: target.open(more_cues=cues)))
         if isinstance(trial, NativeTrial):
             return await observe(open_native(trial, max_memory))
         assert isinstance(trial, WorkloadTrial)
-        return await observe(open_workload(trial, self._engine(trial.engine), self.server, max_memory))
+        opener = partial(open_workload, trial, self._engine(trial.engine), self.server, max_memory)
+        return await replayed(observe(opener(())), opener)
 
     def _engine(self, name: EngineName) -> Engine:
         if name not in self.engines:

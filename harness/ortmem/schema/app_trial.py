@@ -5,10 +5,10 @@ from pathlib import PurePath
 from typing import Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field
+from pydantic import Field, JsonValue
 
 from ortmem.schema.data import Data
-from ortmem.schema.refs import BuildRef
+from ortmem.schema.refs import BuildRef, FileRef
 from ortmem.schema.trial import Instrument, Provider, Trial
 from ortmem.util.system import shell_join
 from ortmem.util.urls import is_url
@@ -60,6 +60,17 @@ class Gesture(Data):
         return {"click": "a click on ", "fill": "text in ", "upload": "a file for "}[self.kind] + self.selector
 
 
+class Substitute(Data):
+    """Another form of an application's model, which the page gets in its place."""
+
+    path: str
+    """Of the model's address."""
+    file: FileRef
+    external_data: dict[str, FileRef] = {}
+    options: dict[str, JsonValue] = {}
+    """They are added to those that the page gives its session."""
+
+
 class App(Data):
     address: str
     """As the user named it, without secrets."""
@@ -94,6 +105,7 @@ class App(Data):
     attached: str | None = None
     """The address of somebody else's browser, without secrets."""
     attach_url: str | None = Field(default=None, exclude=True, repr=False)
+    substitute: Substitute | None = None
 
     @property
     def step(self) -> list[Gesture]:
@@ -172,7 +184,7 @@ class AppTrial(Trial):
         return ["app", super().purpose, *doing, self.instrument, *more]
 
     def qualifiers(self) -> list[str]:
-        return [] if self.engine == "chromium" else [self.engine]
+        return [*([] if self.engine == "chromium" else [self.engine]), *(["advised"] if self.app.substitute else [])]
 
     @property
     def pairing_keys(self) -> list[object]:
@@ -210,7 +222,9 @@ class AppTrial(Trial):
         return "webnn" if "webnn_graph" in facts else "wasm"
 
     def environment(self) -> dict[str, Any]:
-        return super().environment() | {"app": self.app.model_dump(exclude={*self._locations["app"], "built"})}
+        return super().environment() | {
+            "app": self.app.model_dump(exclude={*self._locations["app"], "built", "substitute"})
+        }
 
     def choices(self) -> dict[str, str]:
         return {"clicks": " ".join(f"click {selector}" for selector in self.app.clicks)} | super().choices()

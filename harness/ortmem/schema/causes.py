@@ -124,3 +124,8 @@ class Cause(Origin):
     def rate(self) -> float:
         """In its meter's unit."""
         return self.bytes_per_step or self.count_per_step or 0
+
+
+def is_own(origin: Origin) -> bool:
+    """Whether the application's own code is on its stack."""
+    return bool(origin.made_at) and not origin.made_at[0].package

@@ -28,6 +28,21 @@ class SeenRun(Data):
     before: HeapState
     after: HeapState | None = None
 
+    @property
+    def growth(self) -> int:
+        """By how much it moved the end of the heap."""
+        return (self.after.span or 0) - (self.before.span or 0) if self.after else 0
+
+
+class Output(Data):
+    """One of a session's outputs, at its largest."""
+
+    name: str
+    shape: list[int]
+    bytes: int
+    is_read: bool | None = None
+    """Whether the page ever asked for its data. None where that cannot be seen."""
+
 
 class ExternalData(Data):
     name: str
@@ -59,11 +74,24 @@ class AppSession(Data):
     runs: list[SeenRun] = []
     longest_at: SourceLine | None = None
     """The line that ran its largest input."""
+    run_at: list[str | None] = []
+    """The places in the application from which it was run. None stands for a run with no such place on its stack."""
+    outputs: list[Output] = []
+    library: str | None = None
+    """The one of `LIBRARIES` that made it."""
 
     @property
     def states(self) -> list[HeapState]:
         pairs = [(self.before, self.after), *((run.before, run.after) for run in self.runs)]
         return [state for pair in pairs for state in pair if state]
+
+    @property
+    def growth_in_runs(self) -> int:
+        return sum(run.growth for run in self.runs)
+
+    @property
+    def largest_input_bytes(self) -> int:
+        return max((run.input_bytes for run in self.runs), default=0)
 
     @property
     def file_sizes(self) -> set[int]:
@@ -120,6 +148,7 @@ PartKind = Literal[
     "code",
     "gpu",
     "images-and-dom",
+    "decoded-images",
     "empty-tab",
     "ortmem",
     "unexplained",
@@ -155,7 +184,9 @@ class Breakdown(Data):
     peaks: list[Peak] = []
 
 
-SavingCode = Literal["model-bytes-kept", "model-loaded-twice", "unused-webgpu-build", "load-left-free", "long-input"]
+SavingCode = Literal[
+    "model-bytes-kept", "model-loaded-twice", "unused-webgpu-build", "load-left-free", "long-input", "outputs-unread"
+]
 
 
 class Saving(Data):
@@ -166,6 +197,8 @@ class Saving(Data):
     at: SourceLine | None = None
     session: int
     held_by: list[str] = []
+    outputs: list[str] = []
+    """Those that are not read."""
 
 
 _PART_TITLES: dict[PartKind, str] = {
@@ -178,6 +211,7 @@ _PART_TITLES: dict[PartKind, str] = {
     "code": "compiled code",
     "gpu": "GPU memory",
     "images-and-dom": "images and DOM",
+    "decoded-images": "decoded images that the browser caches",
     "empty-tab": "what an empty tab takes",
     "ortmem": "requests that may be kept for Playwright",
     "unexplained": "memory that is not explained",

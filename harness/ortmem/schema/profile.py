@@ -136,6 +136,8 @@ class Profile(Data):
     peak_parts: dict[str, int] = {}
     """What is live then: `weights` with the rest of the runtime, `inputs`, `tensors` and `scratch`."""
     by_node: list[NodeLevel] = []
+    largest_weights: list[tuple[str, int]] = []
+    """By name, with their size in the model's files."""
     remedies: dict[str, float | None] = {}
     """Allocations per step with each of the scenario's remedies."""
     unmeasured: dict[str, str] = {}

@@ -31,10 +31,10 @@ _ALWAYS = {
 }
 """They limit the verdict, or are what was asked for."""
 _OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "inspectors", "survivors"}
-_OF_THE_SIZE = {"account", "peak", "sessions", "high-water", "mostly-free"}
+_OF_THE_SIZE = {"account", "largest-run", "peak", "sessions", "high-water", "mostly-free"}
 _OF_A_METER = {"wasm-leak", "wasm-blocks-leak", "gpu-leak", "javascript-leak", "growth", "pile-up"}
 """A cause says the same, with its line."""
-_OF_A_PROFILE = ("peak-live", "peak-tensors")
+_OF_A_PROFILE = ("peak-live", "peak-tensors", "largest-weights")
 
 
 class Screen(NamedTuple):
@@ -51,7 +51,7 @@ def first_screen(result: Result, lines: int, told: Collection[str] = ()) -> Scre
     wanted = [each for each in result.finding_data if each.code not in told and not _is_aside(each, result)]
     wanted = wanted or result.finding_data[:1]
     if result.verdict in ("clean", "inconclusive"):
-        wanted.sort(key=lambda each: (each.code not in _OF_A_PROFILE, each.code == "peak-tensors"))
+        wanted.sort(key=lambda each: (each.code not in _OF_A_PROFILE, each.code in _OF_A_PROFILE[1:]))
     shown = [each for each in wanted if each.code in _ALWAYS or each is wanted[0]]
     for each in wanted:
         if each not in shown and _lines_of([*shown, each]) < lines:

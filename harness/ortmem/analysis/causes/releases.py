@@ -11,15 +11,10 @@ from semver import Version
 from ortmem.analysis.causes.blame import RUNTIME, Leak
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.data import Data
-from ortmem.schema.meter import SESSIONS
-from ortmem.schema.meters import METERS
+from ortmem.schema.record import Observed
 from ortmem.schema.trial import Trial
 
 TABLE = "releases.json"
-WITHOUT_RELEASE = (
-    "Keep one and reuse it, or call session.handler.dispose() when done with it: this version has no release(), "
-    "which came with 1.16.0."
-)
 
 
 class KnownLeak(Data):
@@ -63,22 +58,10 @@ def table() -> Table:
     return TypeAdapter(Table).validate_json(files(__package__).joinpath(TABLE).read_bytes())
 
 
-def version_of(trial: Trial, evidence: Evidence) -> str | None:
+def version_of(trial: Trial, observed: Observed) -> str | None:
     build = trial.measured_build
-    version = None if build.sha256 else build.version or evidence.observed.running_ort_version
+    version = None if build.sha256 else build.version or observed.running_ort_version
     return version if version and Version.is_valid(version) and trial.host == "browser" else None
-
-
-def lacks_release(trial: Trial, evidence: Evidence) -> bool:
-    version = version_of(trial, evidence)
-    return version is not None and Version.parse(version).finalize_version() < Version(1, 16)
-
-
-def remedy_for_pile(meter: str, trial: Trial, evidence: Evidence) -> str | None:
-    if meter == SESSIONS and lacks_release(trial, evidence):
-        return WITHOUT_RELEASE
-    words = METERS[meter].pile_up
-    return words and words.remedy
 
 
 def known_leaks(version: str) -> Iterator[AffectedReleases]:
@@ -101,7 +84,7 @@ def is_measured(version: str) -> bool:
 
 
 def history_of(leak: Leak, trial: Trial, evidence: Evidence) -> AffectedReleases | None:
-    version, kind = version_of(trial, evidence), KnownLeak.from_leak(leak)
+    version, kind = version_of(trial, evidence.observed), KnownLeak.from_leak(leak)
     alike = (
         [each for each in known_leaks(version) if each.leak.resembles(kind)]
         if version and leak.owner == RUNTIME

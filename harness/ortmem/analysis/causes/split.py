@@ -6,14 +6,14 @@ from typing import Any
 
 from ortmem.analysis.causes import ids, releases
 from ortmem.analysis.causes.blame import APPLICATION, Leak
+from ortmem.analysis.causes.remedies import Remedies, is_the_applications
 from ortmem.analysis.verdict.evidence import Evidence, tidy
-from ortmem.schema.causes import Cause, Kept, Origin, Trace
+from ortmem.schema.causes import Cause, Kept, Origin, Trace, is_own
 from ortmem.schema.meter import (
     ARRAY_BUFFERS,
     DOM_NODES,
     FAILED_CALLS,
     FRAMES,
-    GPU_BUFFERS,
     JS_HEAP,
     LISTENERS,
     POPUPS,
@@ -23,6 +23,7 @@ from ortmem.schema.meter import (
     WASM_MEMORIES,
     WASM_OPAQUE,
     WASM_SIZE,
+    WASM_STACK,
 )
 from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.trial import Trial
@@ -82,13 +83,9 @@ def lead_of(group: int | None, trace: Trace) -> Kept | None:
     return min(exact, key=lambda kept: (not is_own(kept), kept.meter == DOM_NODES, len(kept.held_by)), default=None)
 
 
-def is_own(origin: Origin) -> bool:
-    return bool(origin.made_at) and not origin.made_at[0].package
-
-
 def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterator[Cause]:
     meter, left = METERS[leak.meter], 1.0
-    traced = traced_meter(leak, evidence)
+    traced, remedies = traced_meter(leak, evidence), Remedies.for_trial(trial, evidence)
     rate = leak.rate if traced == leak.meter or not evidence.grows(traced) else evidence.trends[traced].rate
     for kept, share in _shares(_candidates(traced, leak, trace), rate, trace.steps, is_sized=_is_sized(traced, leak)):
         left -= share
@@ -102,20 +99,21 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         lead = lead_of(kept.group, trace) or kept
         if not is_own(kept) and is_own(lead):
             origin |= {"made_at": lead.made_at, "is_exact": True}
-        origin["remedy"] = kept.remedy or _remedy(lead, releases.lacks_release(trial, evidence))
+        origin["remedy"] = kept.remedy or remedies.for_things(lead)
         library = kept.package if leak.reason == "module" else None  # that of a module whose file has no known name
+        keeper = remedies.hiding_package(lead) or kept.keeper
         yield Cause(
             **origin | {"held_by": kept.held_by or ([leak.held_by] if leak.held_by else [])},
             meter=leak.meter,
             source=leak.place.source,
-            owner=kept.keeper or leak.owner or library or (APPLICATION if _is_the_applications(lead) else None),
+            owner=keeper or leak.owner or library or (APPLICATION if is_the_applications(lead) else None),
             bytes_per_step=None if meter.counts else tidy(share * leak.rate),
             count_per_step=tidy(share * leak.rate) if meter.counts else tidy(count) if count else None,
         )
     if left > _LEAST_REST:
         history = releases.history_of(leak, trial, evidence)
         count_left = leak.rate if meter.counts else leak.count
-        advice = releases.remedy_for_pile(traced, trial, evidence) or _advice(traced)
+        advice = remedies.for_meter(traced)
         is_session = leak.holder == "unreleased"
         yield Cause(
             id=ids.of_meter(None if leak.owner == APPLICATION else leak.owner, leak.meter),
@@ -158,7 +156,7 @@ def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Kept]:
     found = [kept for kept in trace.kept if kept.meter == meter and leak.reason not in UNTRACED]
     here = [kept for kept in found if leak.place.source in (None, kept.source)]
     # A worker is counted in the page wherever it was started, and a frame's nodes with those of its process.
-    found = here or ([] if meter in (JS_HEAP, ARRAY_BUFFERS, WASM_LIVE) else found)
+    found = here or ([] if meter in (JS_HEAP, ARRAY_BUFFERS, WASM_LIVE, WASM_STACK) else found)
     # The probe knows nodes with their statement. A snapshot has the same ones again, and those of innerHTML.
     exact = [kept for kept in found if kept.is_exact]
     if sum(kept.count for kept in exact) >= (1 - 2 * _LEAST_REST) * leak.rate * trace.steps:
@@ -191,36 +189,3 @@ def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -
         return [(kept, each / total) for kept, each in regular]
     rare = [kept for kept in found if not kept.recurs(steps) and share(kept) >= _LEAST_RARE * (1 - total)]
     return regular + [(kept, (1 - total) * share(kept) / sum(map(share, rare))) for kept in rare]
-
-
-def _is_the_applications(kept: Kept) -> bool:
-    """What a library makes while the application calls it may be that library's to free."""
-    return bool(kept.held_at or kept.kept_at or kept.selector) or (is_own(kept) and (kept.is_exact or not kept.package))
-
-
-def _advice(meter: str) -> str | None:
-    if meter == "timers":
-        return "Call clearInterval() or clearTimeout()."
-    words = METERS[meter].pile_up
-    return words.remedy if words else METERS[meter].remedy
-
-
-def _remedy(lead: Kept, lacks_release: bool) -> str:
-    if lead.meter == FAILED_CALLS:
-        return "ort-web does not free what a failed call held. Avoid the failure, or use the jspi bundle."
-    if lead.meter == SESSIONS:
-        if lead.package and "transformers" in lead.package:
-            return "Call dispose() on the pipeline or model."
-        return releases.WITHOUT_RELEASE if lacks_release else "Call release() on it, or keep one and reuse it."
-    if lead.meter == WASM_LIVE:
-        return (
-            "If that call makes something that has to be freed, do as its library says: often with free(), delete() "
-            "or close(). Otherwise the leak is in the library."
-        )
-    if lead.meter == GPU_BUFFERS:
-        return "End what that call returns." if lead.package else "Call destroy() on each."
-    if lead.selector:
-        return "Limit how many it keeps." if lead.held_by else "Remove the old ones, or limit how many are shown."
-    if lead.package and not _is_the_applications(lead):
-        return f"Look for a call that ends what {lead.package} makes here, or try a newer release of it."
-    return _advice(lead.meter) or "Remove it from there when done with it, or limit how many are kept."

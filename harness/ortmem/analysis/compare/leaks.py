@@ -2,13 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 
-from ortmem.analysis.causes.split import is_own
 from ortmem.analysis.compare import symptoms
 from ortmem.analysis.compare.changes import ChangeKind
 from ortmem.analysis.compare.comparison import Difference, Pair
 from ortmem.analysis.findings.causes import about_causes
 from ortmem.analysis.verdict.evidence import Evidence
-from ortmem.schema.causes import Cause
+from ortmem.schema.causes import Cause, is_own
 from ortmem.schema.meter import JS_HEAP
 from ortmem.schema.meters import METERS, format_value, largest_first
 from ortmem.schema.record import Record

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ortmem.analysis.findings import causes, doubts, endings, inputs, leaks, levels, steps, tab, work
+from ortmem.analysis.findings import causes, cpu_nodes, deaths, doubts, endings, inputs, leaks, levels, steps, tab, work
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding
 
@@ -13,6 +13,7 @@ _ABOUT_A_WHOLE_TRIAL = (
     steps.about_what_did_not_count,
     levels.idle_phase,
     causes.about_the_trace,
+    cpu_nodes.about_cpu_nodes,
     leaks.about_the_version,
     inputs.about_guesses,
     levels.generation,
@@ -35,7 +36,8 @@ def find_all(case: Case, error: str | None) -> Iterator[Finding]:
     if case.verdict == "unsupported":
         return
     yield from levels.passed_budgets(case)
-    is_about_size = case.verdict in ("over-budget", "out-of-memory", "crash")
+    yield from cpu_nodes.about_cpu_nodes(case) if case.observed.ending else ()
+    is_about_size = case.verdict in ("over-budget", "out-of-memory", "crash") and not deaths.has_died_of_a_leak(case)
     yield from tab.about_the_size(case) if is_about_size else ()
     yield from leaks.about_leaks(case)
     yield from failures if case.verdict in ("leak", "over-budget", "timeout", "inconclusive") else ()

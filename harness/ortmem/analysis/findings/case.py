@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from ortmem.analysis.causes.blame import Leak
+from ortmem.analysis.causes.remedies import Remedies
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.analysis.verdict.work import Work
 from ortmem.schema.app_trial import StepLog
@@ -27,6 +28,10 @@ class Case:
     @property
     def observed(self) -> Observed:
         return self.evidence.observed
+
+    @cached_property
+    def remedies(self) -> Remedies:
+        return Remedies.for_trial(self.trial, self.evidence)
 
     @cached_property
     def work(self) -> Work:

@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 from ortmem.analysis.causes.blame import APPLICATION
-from ortmem.analysis.causes.split import is_own, lead_of
+from ortmem.analysis.causes.split import lead_of
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.verdict.evidence import tidy
-from ortmem.schema.causes import Cause, Origin, Trace
+from ortmem.schema.causes import Cause, Origin, Trace, is_own
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
 from ortmem.schema.meters import METERS, format_value
@@ -37,8 +37,8 @@ def about_causes(causes: Sequence[Cause], observed: Observed, minute: float | No
     unnamed = [each for each in causes if each.group is None and each.meter in traced and not each.accepted]
     if size := _bytes_of([each for each in unnamed if each.owner in (None, APPLICATION)], minute):
         share = round(100 * size / _bytes_of([each for each in causes if not each.accepted], minute))
-        words = "Another {size:size} a {unit}, {share}% of the leak, was not traced to a line."
-        yield finding("unnamed", words, size=size, unit=unit, share=share)
+        words = "Another {size:size} a {unit}[, {share}% of the leak,] was not traced to a line."
+        yield finding("unnamed", words, size=size, unit=unit, share=share or None)
     lines = [
         cause.kept_at or cause.made_at[0]
         for group in ordered[:_MOST_TOLD]

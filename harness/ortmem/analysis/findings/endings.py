@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ortmem.analysis import frames
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.deaths import DEATHS, about_the_death
 from ortmem.analysis.findings.inputs import about_failed_guesses
 from ortmem.analysis.verdict import failures
 from ortmem.schema.findings import Finding, finding
@@ -36,6 +37,7 @@ def about_the_end(case: Case, error: str) -> Iterator[Finding]:
             and isinstance(case.trial, ModelTrial)
         ):
             yield from about_failed_guesses(case.trial.model.feeds, observed.facts, error)
+    yield from about_the_death(case) if observed.ending and verdict in DEATHS else ()
     if verdict == "timeout":
         words = "[{in_browser:if}The page is spinning or waits for a promise that never settles. ]"
         yield finding("stuck", words + "If it is only slow, raise --timeout.", in_browser=in_browser)

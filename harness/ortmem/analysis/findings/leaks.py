@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from ortmem.analysis import frames
 from ortmem.analysis.causes import blame, releases
-from ortmem.analysis.causes.blame import RUNTIME, Leak
+from ortmem.analysis.causes.blame import APPLICATION, RUNTIME, Leak
 from ortmem.analysis.causes.split import comes_with_documents
 from ortmem.analysis.causes.survivors import survivor_findings
 from ortmem.analysis.findings.case import Case
@@ -135,13 +135,15 @@ def _whose_fault(leak: Leak, case: Case, *, is_traced: bool) -> Iterator[Finding
     if leak.meter not in (*IN_THE_WASM_HEAP, GPU_BUFFERS):
         return
     if leak.owner == RUNTIME:
+        is_after_failures = leak.reason == "failures" and not is_traced
         yield finding(
             "runtime-at-fault",
-            "The fault is the runtime's[{after_failures:if}: it does not free what a failed call held. Avoid the "
-            "failure, or use the jspi bundle][{is_unknown:if}. Try another version][{has_flag:if} with --ort].",
+            "The fault is the runtime's[: it does not free what a failed call held. {after_failures}][{is_other:if}.]"
+            "[{is_unknown:if} Try another version][{has_flag:if} with --ort][{is_unknown:if}.]",
             is_unknown=not history,
             has_flag=not history and case.trial.runtime is not None,
-            after_failures=leak.reason == "failures" and not is_traced,
+            after_failures=case.remedies.for_failed_calls if is_after_failures else None,
+            is_other=not is_after_failures,
         )
     elif leak.reason == "inputs":
         words = (
@@ -159,8 +161,8 @@ def _piles(case: Case, traced: set[str]) -> Iterator[Finding]:
         if METERS[meter].pile_up and trend.kind == "steady":
             sized = next((name for name in evidence.leaks if METERS[name].leaks_with == meter), None)
             size = evidence.leaks[sized] / trend.rate if sized else None
-            remedy = None if meter in traced else releases.remedy_for_pile(meter, case.trial, evidence)
-            yield _pile(meter, int(evidence.window[meter][-1]), rate=tidy(trend.rate), size=size, remedy=remedy)
+            remedy = None if meter in traced else case.remedies.for_meter(meter)
+            yield _pile(case, meter, int(evidence.window[meter][-1]), rate=tidy(trend.rate), size=size, remedy=remedy)
 
 
 def _piled_before_the_end(case: Case) -> Iterator[Finding]:
@@ -172,14 +174,17 @@ def _piled_before_the_end(case: Case) -> Iterator[Finding]:
             sized = {SESSIONS: WASM_LIVE, WASM_MEMORIES: WASM_SIZE}.get(meter, "")
             gained = totals[-1].get(sized, 0) - totals[0].get(sized, 0)
             size = gained / (counts[-1] - counts[0]) if gained > 0 else None
-            yield _pile(meter, counts[-1], size=size, remedy=releases.remedy_for_pile(meter, case.trial, case.evidence))
+            yield _pile(case, meter, counts[-1], size=size, remedy=case.remedies.for_meter(meter))
 
 
-def _pile(meter: str, count: int, **figures: object) -> Finding:
+def _pile(case: Case, meter: str, count: int, **figures: object) -> Finding:
     pile = METERS[meter].pile_up
     assert pile
     words = "{things} was" if count == 1 else "{things} were"
-    words += " never {ended}[, {size:size} each][ ({rate:count} per step)]. The fault is the application's.[ {remedy}]"
+    words += " never {ended}[, {size:size} each][ ({rate:count} per step)]."
+    if all(cause.owner == APPLICATION for cause in case.causes if cause.group is not None):
+        words += " The fault is the application's."
+    words += "[ {remedy}]"
     return finding("pile-up", words, meter, things=counted(count, pile.noun), ended=pile.ended, **figures)
 
 

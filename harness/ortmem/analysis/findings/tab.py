@@ -1,28 +1,33 @@
 """Findings about the size of a tab: its largest parts, its sessions, its peak, and what would give memory back."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.inventory import AppSession, Breakdown, Peak, Saving, title_of
+from ortmem.schema.libraries import LIBRARIES
 from ortmem.schema.meter import RENDERER_RSS, WASM_SIZE
 from ortmem.util.groups import grouped
 from ortmem.util.units import MIB, format_size
 
-_MOST_PARTS, _MOST_SESSIONS = 4, 6
+_MOST_PARTS, _MOST_SESSIONS, _MOST_OUTPUTS = 4, 6, 4
 _LEAST_MODEL = 64 * 1024
 _WORTH_TELLING = 0.02
-"""A share of the tab."""
+"""A saving is told from this share of the tab on."""
+_LARGE_RUN = 0.1
+"""A run is told if the heap grew in it by this share of the tab."""
+_ADVISE = "[{can_advise:if} `ortmem advise --from` measures that, and writes the files.]"
 _SAVING_WORDS = {
     "model-bytes-kept": "The bytes of {model} are still in JavaScript after create[, held by {path}]"
     "[, from {at}]. Drop them: {size}.",
     "model-loaded-twice": "{model} is loaded again[ at {at}]. Share one session: {size}.",
     "unused-webgpu-build": "A build with WebGPU is loaded, and only the wasm provider runs. Import "
     "onnxruntime-web/wasm, and serve its wasm file: {size}.",
-    "load-left-free": "Loading {model}[ at {at}] left linear memory free, which cannot shrink. Save the model with "
-    "external data: that should save up to {bytes:size}, an estimate."
-    "[{can_advise:if} `ortmem advise --from` measures that, and writes the files.]",
+    "load-left-free": "Loading {model}[ at {at}] left linear memory free, which cannot shrink. {external_data}: that "
+    f"should save up to {{bytes:size}}, an estimate.{_ADVISE}",
+    "outputs-unread": "The page never reads {outputs:list} of {model}[, which it runs at {at}]. Take "
+    f"[{{is_one:if}}that output][{{are_several:if}}those outputs] out of the model: {{size}}.{_ADVISE}",
     "long-input": "A run of {model}[ at {at}] on a long input ({shape}) made linear memory grow. Split or shorten such "
     "inputs: {size}.",
 }
@@ -36,6 +41,7 @@ def about_the_size(case: Case) -> Iterator[Finding]:
     if told := [each for each in sessions if each.model_bytes >= _LEAST_MODEL]:
         yield _sessions(told)
     meter = WASM_SIZE if case.verdict == "out-of-memory" or WASM_SIZE in case.evidence.exceeded else RENDERER_RSS
+    yield from _largest_run(sessions, tab.total) if tab else ()
     yield from [_peak(each, sessions) for each in (tab.peaks if tab and sessions else ()) if each.meter == meter]
     for saving in case.savings:
         if saving.bytes >= max(MIB, _WORTH_TELLING * (tab.total if tab else 0)):
@@ -99,13 +105,48 @@ def _peak(peak: Peak, sessions: Sequence[AppSession]) -> Finding:
     )
 
 
+def _largest_run(sessions: Sequence[AppSession], total: int) -> Iterator[Finding]:
+    runs = [(session, run) for session in sessions for run in session.runs if run.growth >= _LARGE_RUN * total]
+    if not runs:
+        return
+    session, run = max(runs, key=lambda each: each[1].growth)
+    assert run.after
+    outputs = sorted((each for each in session.outputs if each.bytes >= MIB), key=lambda each: -each.bytes)
+    in_outputs = sum(each.bytes for each in outputs)
+    yield finding(
+        "largest-run",
+        "A run of {model}[ at {at}] raised linear memory most, from {before:size} to {after:size}[, on {shape}]."
+        "[ Its outputs take {in_outputs:size}: {outputs:list}.]"
+        "[{has_others:if} `ortmem profile --from` names the tensors inside the model.]",
+        model=session.model,
+        at=session.longest_at and session.longest_at.place,
+        before=run.before.size,
+        after=run.after.size,
+        shape=_largest_input(run.shapes),
+        in_outputs=in_outputs or None,
+        outputs=_at_most([f"`{each.name}` {each.shape} with {format_size(each.bytes)}" for each in outputs]) or None,
+        has_others=2 * in_outputs < run.growth,
+    )
+
+
+def _largest_input(shapes: Mapping[str, list[int]]) -> str | None:
+    name = max(shapes, key=lambda name: math.prod(shapes[name]), default=None)
+    return name and f"{name} {shapes[name]}"
+
+
+def _at_most(texts: list[str]) -> list[str]:
+    more = len(texts) - _MOST_OUTPUTS
+    return [*texts[:_MOST_OUTPUTS], f"and {more} more"] if more > 0 else texts
+
+
 def _saving(saving: Saving, session: AppSession) -> Finding:
-    shapes = sorted(session.shapes.items(), key=lambda each: -math.prod(each[1]))
     size = (
         "that saves {bytes:size}, as measured"
         if saving.measured
         else "that should save about {bytes:size}, an estimate"
     )
+    library, is_about_loading = LIBRARIES.get(session.library or ""), saving.code == "load-left-free"
+    how = library.external_data if library else "Save the model with external data"
     return finding(
         saving.code,
         _SAVING_WORDS[saving.code].replace("{size}", size),
@@ -113,6 +154,10 @@ def _saving(saving: Saving, session: AppSession) -> Finding:
         model=session.model,
         at=saving.at and saving.at.place,
         path=".".join(saving.held_by) or None,
-        shape=next((f"{name} {shape}" for name, shape in shapes), ""),
+        shape=_largest_input(session.shapes) or "",
+        external_data=how if is_about_loading else None,
+        outputs=_at_most([f"`{name}`" for name in saving.outputs]) or None,
+        is_one=len(saving.outputs) == 1,
+        are_several=len(saving.outputs) > 1,
         can_advise=bool(session.url or session.saved_as),
     )

@@ -7,6 +7,7 @@ from ortmem.analysis.growth.trends import Place, Trend, steady_at
 from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.causes import Trace
 from ortmem.schema.meter import JS_HEAP
+from ortmem.schema.meters import METERS
 
 
 def small_leaks_of_their_own(found: Mapping[str, Trend], trace: Trace, rules: Rules) -> Trend:
@@ -17,7 +18,9 @@ def small_leaks_of_their_own(found: Mapping[str, Trend], trace: Trace, rules: Ru
     """
     trend, floor = found[JS_HEAP], rules.floor(JS_HEAP) or 0
     others = {meter for meter in rules.judged if meter in found and found[meter].kind == "steady"} - {JS_HEAP}
-    places = {place: growth for place, growth in trend.places.items() if growth.rate >= floor or not others}
+    their_bytes = sum(found[meter].rate for meter in others if not METERS[meter].counts)
+    least = min(floor, their_bytes or floor) if others else 0  # a part is smaller than its whole
+    places = {place: growth for place, growth in trend.places.items() if growth.rate >= least}
     told = {kept.group for kept in trace.kept if kept.meter in others}
     for source in trace.counted_holders:
         own = [kept for kept in trace.kept if kept.source == source and kept.is_endless and kept.group not in told]

@@ -95,7 +95,8 @@ def _the_browsers(sample: Sample, inventory: Inventory, resident: int) -> Iterat
         max(dump.get("code", 0), inventory.machine_code) + dump.get(COMPILER, 0) + min(files, dump.get("malloc", files))
     )
     yield Part(kind="code", bytes=code)
-    yield Part(kind="images-and-dom", bytes=_sum(total, *_IMAGES) + _sum(dump, "blink_gc", "image_cache"))
+    yield Part(kind="images-and-dom", bytes=_sum(total, *_IMAGES) + _sum(dump, "blink_gc"))
+    yield Part(kind="decoded-images", bytes=_sum(dump, "image_cache"))
     program = max(0, resident - _sum(dump, FOOTPRINT, "image_cache")) if FOOTPRINT in dump else inventory.program
     yield Part(kind="empty-tab", bytes=program + inventory.empty)
     kept = total.get(KEPT_TRAFFIC, 0)

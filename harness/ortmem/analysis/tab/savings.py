@@ -3,7 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ortmem.schema.inventory import AppSession, Inventory, Saving
+from ortmem.schema import ort_features
+from ortmem.schema.inventory import AppSession, Inventory, Output, Saving
+from ortmem.schema.libraries import LIBRARIES
 from ortmem.util.groups import grouped
 from ortmem.util.units import KIB, MIB
 
@@ -16,14 +18,16 @@ _WASM_ONLY_SHARE = 0.5
 Numbered = list[tuple[int, AppSession]]
 
 
-def savings_of(inventory: Inventory, *, sessions_leak: bool) -> list[Saving]:
-    """The largest first. Each holds by itself, so two together may give less than their sum."""
+def savings_of(inventory: Inventory, version: str | None, *, sessions_leak: bool) -> list[Saving]:
+    """Those that this version of ort-web can make, the largest first. Two together may give less than their sum."""
     sessions = list(enumerate(inventory.sessions, 1))
     alive = [(number, each) for number, each in sessions if each.is_alive]
-    found = [*_kept_bytes(inventory, sessions), *_unused_webgpu(inventory, sessions)]
+    found = list(_kept_bytes(inventory, sessions))
+    found += () if ort_features.lacks(version, ort_features.WASM_IMPORT) else _unused_webgpu(inventory, sessions)
     found += () if sessions_leak else _loaded_twice(alive, sessions)
     for together in grouped(sessions, lambda each: each[1].source).values():
-        found += [*_left_free(together), *_long_input(together)]
+        found += [*_long_input(together), *_unread_outputs(together)]
+        found += () if ort_features.lacks(version, ort_features.EXTERNAL_DATA) else _left_free(together)
     return sorted((each for each in found if each.bytes >= _LEAST), key=lambda each: -each.bytes)
 
 
@@ -59,7 +63,8 @@ def _loaded_twice(alive: Numbered, every: Numbered) -> Iterator[Saving]:
 
 def _unused_webgpu(inventory: Inventory, sessions: Numbered) -> Iterator[Saving]:
     files = [each.bytes for each in inventory.downloads if each.is_wasm and _WITH_WEBGPU.search(each.url)]
-    if files and sessions and all(each.provider == "wasm" for _, each in sessions):
+    # A library imports ort-web by itself.
+    if files and sessions and all(each.provider == "wasm" and not each.library for _, each in sessions):
         size = round((1 - _WASM_ONLY_SHARE) * max(files))
         yield Saving(code="unused-webgpu-build", bytes=size, measured=False, at=sessions[0][1].line, session=1)
 
@@ -81,7 +86,7 @@ def _left_free(together: Numbered) -> Iterator[Saving]:
 def _long_input(together: Numbered) -> Iterator[Saving]:
     """Measured if a short input came first. Otherwise a run's need is taken to follow its input's size."""
     for number, session in together:
-        runs = [(run, (run.after.span or 0) - (run.before.span or 0)) for run in session.runs if run.after]
+        runs = [(run, run.growth) for run in session.runs if run.after]
         shortest = min((run.input_bytes for run, _ in runs), default=0)
         long = [(run, growth) for run, growth in runs if run.input_bytes >= 2 * shortest > 0 and growth > 0]
         if long and (size := sum(growth for _, growth in long)) >= _LEAST_FREE:
@@ -93,4 +98,31 @@ def _long_input(together: Numbered) -> Iterator[Saving]:
                 measured=is_measured,
                 at=session.longest_at or session.line,
                 session=number,
+            )
+
+
+def unread_outputs(session: AppSession) -> list[Output]:
+    """A page that asks for no output's data may use all in another way, such as by posting them."""
+    pattern = LIBRARIES[session.library].unread_outputs if session.library in LIBRARIES else None
+    if pattern:
+        return [each for each in session.outputs if re.fullmatch(pattern, each.name)]
+    reads_some = any(each.is_read for each in session.outputs)
+    return [each for each in session.outputs if each.is_read is False and reads_some]
+
+
+def _unread_outputs(together: Numbered) -> Iterator[Saving]:
+    """ort holds all of a run's outputs at once. Without some, the heap grows less by their size, if it grew so much."""
+    for alike in grouped(together, lambda each: each[1].crc32).values():
+        number, session = max(alike, key=lambda each: each[1].growth_in_runs)
+        unread = unread_outputs(session)
+        size = min(session.growth_in_runs, sum(each.bytes for each in unread))
+        if size >= _LEAST_FREE:
+            names = [each.name for each in unread]
+            yield Saving(
+                code="outputs-unread",
+                bytes=size,
+                measured=False,
+                at=session.longest_at or session.line,
+                session=number,
+                outputs=names,
             )

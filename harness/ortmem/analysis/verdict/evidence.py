@@ -40,10 +40,15 @@ class Evidence:
 
     @classmethod
     def for_trial(cls, trial: Trial, observed: Observed, known: Mapping[str, Trend] | None = None) -> Self:
-        """If the time limit left too few steps after the warm-up, a leak may be judged from those of the warm-up."""
+        """If an early end left too few steps after the warm-up, a leak may be judged from those of the warm-up."""
         rules = Rules.for_trial(trial, observed.facts)
         evidence = cls.from_observed(observed, rules, known)
-        if observed.cut_short != "time-limit" or len(evidence.window) > LEAST_GAINS or rules.warmup <= 1:
+        has_died = observed.ending is not None and observed.ending.cause != "interrupted"
+        if (
+            not (has_died or observed.cut_short == "time-limit")
+            or len(evidence.window) > LEAST_GAINS
+            or rules.warmup <= 1
+        ):
             return evidence
         # V8 compiles most in the first steps, which would pass for growth in these meters.
         judged = tuple(name for name in rules.judged if not METERS[name].holds_code and name != UNEXPLAINED)

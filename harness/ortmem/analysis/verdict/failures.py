@@ -1,13 +1,16 @@
 """Sorts the ways in which a trial ends early, and checks that it ran the way it was asked to."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
+from ortmem.analysis import frames
+from ortmem.analysis.causes import releases
+from ortmem.schema import ort_features
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.meter import WASM_SIZE
-from ortmem.schema.record import Ending, Observed
+from ortmem.schema.meter import WASM_LIVE, WASM_OPAQUE
+from ortmem.schema.record import Ending, Observed, Reading
 from ortmem.schema.trial import Trial, Verdict
-from ortmem.util.units import format_size
+from ortmem.util.units import GIB, format_size
 
 _OUT_OF_MEMORY = re.compile(
     r"bad_alloc|out of memory|\bOOM\b|cannot enlarge memory|failed to allocate|could not allocate|"
@@ -55,13 +58,28 @@ def is_ordinary(ending: Ending) -> bool:
     return ending.cause == "thrown" and not (_OUT_OF_MEMORY.search(ending.text) or _NO_BACKEND.search(ending.text))
 
 
-def is_full(size: int, limit: int | None) -> bool:
-    return limit is not None and size >= _FULL_SHARE * limit
+def usable_limit(declared: int | None, version: str | None) -> int | None:
+    """Of linear memory, with this version of ort-web."""
+    is_signed = declared and ort_features.lacks(version, ort_features.HIGH_ADDRESSES)
+    return min(declared or 0, 2 * GIB) if is_signed else declared
 
 
-def is_out_of_memory(error: str, *, is_full: bool) -> bool:
-    """Whether an error says that memory ran out. Some do only in a memory that is full."""
-    return bool(_OUT_OF_MEMORY.search(error) or (is_full and (_TRAP.search(error) or _AT_THE_LIMIT.search(error))))
+def is_out_of_memory(error: str, readings: Sequence[Reading] = (), limit: int | None = None) -> bool:
+    """Whether an error comes from a lack of memory, given the readings up to it and the `limit` of linear memory.
+
+    A library may wrap that in any words. But a memory may be at its limit and mostly free, or be made small and at
+    its limit. Then only the error's words tell.
+    """
+    is_at_its_limit = limit is not None and frames.largest_memory(readings) >= _FULL_SHARE * limit
+    last = readings[-1].values.values() if readings else ()
+    in_use = max((each.get(WASM_LIVE, 0) + each.get(WASM_OPAQUE, 0) for each in last), default=0)
+    is_telling = in_use >= GIB or _TRAP.search(error) or _AT_THE_LIMIT.search(error)
+    return bool(_OUT_OF_MEMORY.search(error) or (is_at_its_limit and is_telling))
+
+
+def is_a_trap(error: str) -> bool:
+    """One that a worker has passed on as a string is in quotes. Python's RuntimeError comes after a traceback."""
+    return error.removeprefix('"').startswith("RuntimeError: ")
 
 
 def bytes_asked_for(error: str) -> int | None:
@@ -91,16 +109,15 @@ def device_error(facts: Mapping[str, str]) -> Ending | None:
     return Ending(cause="out-of-memory" if ran_out else "error", text=f"WebGPU dropped work after an error. {error}")
 
 
-def verdict_for(
-    trial: Trial, observed: Observed, ending: Ending, peak: Mapping[str, int]
-) -> tuple[Verdict, Finding | None]:
+def verdict_for(trial: Trial, observed: Observed, ending: Ending) -> tuple[Verdict, Finding | None]:
     """The verdict for an early end, and a finding to put before its text where that needs one."""
     if ending.cause == "interrupted":
         return "inconclusive", None
     if ending.cause != "thrown":
         return ending.cause, None
     text = ending.text
-    if is_out_of_memory(text, is_full=is_full(peak.get(WASM_SIZE, 0), observed.wasm_max)):
+    limit = usable_limit(observed.wasm_max, releases.version_of(trial, observed))
+    if is_out_of_memory(text, observed.samples, limit):
         return "out-of-memory", None
     if _NO_PROVIDER.search(text) and (ending.during == "create" or _NO_BACKEND.search(text)):
         provider = trial.provider_used(observed.facts)

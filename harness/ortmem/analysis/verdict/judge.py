@@ -5,7 +5,7 @@ from itertools import islice
 from typing import Any
 
 from ortmem.analysis import findings
-from ortmem.analysis.causes import blame, survivors
+from ortmem.analysis.causes import blame, releases, survivors
 from ortmem.analysis.causes.accepting import without_accepted
 from ortmem.analysis.causes.split import across_realms, find_causes
 from ortmem.analysis.findings.case import Case
@@ -56,7 +56,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
     parts, inventory = parts_of(observed), observed.inventory or Inventory()
     peaks = list(peaks_of(observed, evidence.peak))
     tab = Breakdown(total=sum(part.bytes for part in parts), parts=parts, peaks=peaks) if parts else None
-    savings = savings_of(inventory, sessions_leak=evidence.grows(SESSIONS))
+    savings = savings_of(inventory, releases.version_of(trial, observed), sessions_leak=evidence.grows(SESSIONS))
     case = Case(
         trial,
         evidence,
@@ -108,7 +108,7 @@ def _ending(trial: Trial, evidence: Evidence) -> tuple[Verdict | None, Finding |
     if not observed.ending:
         reason = failures.fallback(trial, observed.facts)
         return "unsupported" if reason else None, None, reason or observed.expected_error
-    verdict, explanation = failures.verdict_for(trial, observed, observed.ending, evidence.peak)
+    verdict, explanation = failures.verdict_for(trial, observed, observed.ending)
     if verdict in ("crash", "timeout", "error") and stack_overflowed(evidence):
         verdict, explanation = "crash", finding("stack-overflow", _STACK_OVERFLOW)
     return verdict, explanation, observed.ending.text

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.meter import WASM_HOLES, WASM_LIVE, WASM_OPAQUE, WASM_STACK
 from ortmem.schema.meters import METERS, STACK_SIZE, format_value
-from ortmem.util.units import format_size
 
 
 @dataclass(frozen=True)
 class LimitAhead:
+    meter: str
     steps: int
     event: str
 
@@ -34,7 +34,7 @@ def nearest_limit(evidence: Evidence) -> LimitAhead | None:
         if meter == WASM_STACK and not _is_orts_stack(evidence):  # the size of another is not known
             continue
         if limit := METERS[meter].limit:
-            found.append(_ahead(limit.size - evidence.peak[meter], rate, limit.event, format_value(meter, limit.size)))
+            found.append(_ahead(meter, limit.size - evidence.peak[meter], rate, limit.event, limit.size))
         elif meter in (WASM_LIVE, WASM_OPAQUE):
             found += _of_memories(evidence, meter)
     return min(found, key=lambda limit: limit.steps, default=None)
@@ -53,8 +53,8 @@ def _of_memories(evidence: Evidence, meter: str) -> Iterator[LimitAhead]:
         if holes and place in holes.places:
             # Holes that grow with the leak use the memory up as well.
             rate, used = rate + holes.places[place].rate, used + values.get(WASM_HOLES, 0)
-        yield _ahead(limit - used, rate, "linear memory reaches its {size} limit", format_size(limit))
+        yield _ahead(meter, limit - used, rate, "linear memory reaches its {size} limit", limit)
 
 
-def _ahead(room: float, rate: float, event: str, size: str) -> LimitAhead:
-    return LimitAhead(max(0, int(room / rate)), event.format(size=size))
+def _ahead(meter: str, room: float, rate: float, event: str, size: int) -> LimitAhead:
+    return LimitAhead(meter, max(0, int(room / rate)), event.format(size=format_value(meter, size)))

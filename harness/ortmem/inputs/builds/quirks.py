@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from semver import Version
 
+from ortmem.schema import ort_features
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.trial import Bundle, Provider
 
@@ -46,11 +47,11 @@ class _Limit:
 _LIMITS = (
     _Limit(
         lambda trial: bool(trial.model.external_data),
-        Version(1, 19, 0),
+        ort_features.EXTERNAL_DATA,
         "cannot load a model with external data",
     ),
-    _Limit(lambda trial: trial.provider == "webgpu", Version(1, 17, 0), "has no working WebGPU provider"),
-    _Limit(lambda trial: trial.provider == "webnn", Version(1, 21, 0), "cannot use today's WebNN API"),
+    _Limit(lambda trial: trial.provider == "webgpu", ort_features.WEBGPU, "has no working WebGPU provider"),
+    _Limit(lambda trial: trial.provider == "webnn", ort_features.WEBNN, "cannot use today's WebNN API"),
 )
 
 
@@ -80,10 +81,7 @@ def lacks_bundle(trial: ModelTrial, names: Collection[str]) -> str | None:
 
 
 def unsupported(trial: ModelTrial) -> str | None:
-    if not Version.is_valid(trial.build.version):
-        return None
-    version = Version.parse(trial.build.version).finalize_version()
     for limit in _LIMITS:
-        if limit.applies(trial) and version < limit.since:
+        if limit.applies(trial) and ort_features.lacks(trial.build.version, limit.since):
             return f"ort-web {trial.build.version} {limit.reason}. Use {limit.since} or later."
     return None

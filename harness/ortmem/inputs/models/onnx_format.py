@@ -7,9 +7,10 @@ Field numbers are those of `onnx.proto`.
 from collections.abc import Iterator
 from mmap import mmap
 
-from ortmem.inputs.models.signature import Dim, MalformedError, Signature, Value, type_name
+from ortmem.inputs.models.signature import Dim, MalformedError, Signature, Value, Weight, type_name
 
 _MAX_DEPTH = 100
+_LEAST_WEIGHT = 1024
 _EXTERNAL = 1
 """A tensor's `data_location`."""
 
@@ -36,6 +37,11 @@ class _Message:
                 raise MalformedError("it is truncated")
             yield number, _Message(self._data, at, at + size)
             at += size
+
+    @property
+    def data_size(self) -> int:
+        """Of a tensor: its longest field, whichever of them its type keeps the data in."""
+        return max((value._end - value._start for _, value in self if isinstance(value, _Message)), default=0)
 
     def children(self, wanted: int) -> Iterator["_Message"]:
         return (value for number, value in self if number == wanted and isinstance(value, _Message))
@@ -80,14 +86,17 @@ def read(data: mmap) -> Signature:
     inputs = [_value(info, is_input=True) for info in graph.children(11)]
     inputs = [value for value in inputs if value.name not in rows and value.name not in sparse]
     external: dict[str, int] = {}
+    weights = []
     for tensor in _all_tensors(model, graph):
-        if tensor.number(14) != _EXTERNAL:  # entries that are left over from an earlier save mean nothing
-            continue
-        entries = {entry.string(1): entry.string(2) for entry in tensor.children(13)}
+        is_external = tensor.number(14) == _EXTERNAL  # entries that are left over from an earlier save mean nothing
+        entries = {entry.string(1): entry.string(2) for entry in tensor.children(13)} if is_external else {}
+        length = entries.get("length", "")
+        if (size := int(length) if length.isdecimal() else tensor.data_size) >= _LEAST_WEIGHT:
+            weights.append(Weight(tensor.string(8) or "a constant with no name", size))
         if location := entries.get("location"):
             end = sum(int(entries[key]) for key in ("offset", "length") if entries.get(key, "").isdecimal())
             external[location] = max(end, external.get(location, 0))
-    return Signature(inputs, [_value(info) for info in graph.children(12)], external, _bounds(graph, rows))
+    return Signature(inputs, [_value(info) for info in graph.children(12)], external, _bounds(graph, rows), weights)
 
 
 def _value(info: _Message, *, is_input: bool = False) -> Value:

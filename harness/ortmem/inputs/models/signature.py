@@ -45,6 +45,13 @@ class Value:
 
 
 @dataclass(frozen=True)
+class Weight:
+    name: str
+    bytes: int
+    """In the model's files."""
+
+
+@dataclass(frozen=True)
 class Signature:
     inputs: list[Value]
     """Only what must be fed: no initializers."""
@@ -53,6 +60,8 @@ class Signature:
     """Each file's location, and the least size that holds its tensors."""
     index_bounds: dict[str, int] = field(default_factory=dict)
     """For an input that indexes a weight table, the table's length."""
+    weights: list[Weight] = field(default_factory=list)
+    """Those of a KiB or more. A model in ORT format has none listed."""
 
 
 def type_name(number: int) -> str:

@@ -1,30 +1,31 @@
 """From what a tracer saw in each realm to what was kept there, with source lines, names and ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
-from ortmem.analysis.causes.split import is_own
+from ortmem.analysis.causes.blame import Leak
 from ortmem.measure.kept import sightings
 from ortmem.measure.kept.faults import faults_of
 from ortmem.measure.kept.holders import name_holder
 from ortmem.measure.kept.traces import RealmTrace
-from ortmem.schema.causes import Kept
+from ortmem.schema.causes import Kept, is_own
 
 
-async def kept_in(traces: Sequence[RealmTrace], steps: int, steps_done: float) -> list[Kept]:
+async def kept_in(traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: int, steps_done: float) -> list[Kept]:
     """Those with one id share a group. `steps` were traced, and `steps_done` came before them."""
     groups: dict[str | None, int] = {}
     merged: dict[object, Kept] = {}
     for trace in traces:
-        for kept in await _kept_in_one(trace, steps, steps_done):
+        expected = {leak.meter: leak.rate * steps for leak in leaks if leak.place.source == trace.source}
+        for kept in await _kept_in_one(trace, expected, steps, steps_done):
             group = groups.setdefault(kept.id, len(groups))
             key = len(merged) if kept.is_exact else (kept.source, kept.meter, group)
             merged[key] = _together(merged[key], kept) if key in merged else kept.replace(group=group)
     return list(merged.values())
 
 
-async def _kept_in_one(trace: RealmTrace, steps: int, steps_done: float) -> list[Kept]:
+async def _kept_in_one(trace: RealmTrace, expected: Mapping[str, float], steps: int, steps_done: float) -> list[Kept]:
     found = [*await sightings.things(trace), *await sightings.objects(trace)]
-    found = sightings.without_level_ones(sightings.with_newest_handed_over(found, steps))
+    found = sightings.without_level_ones(sightings.with_newest_handed_over(found, steps), expected)
     found = sightings.with_slots(found, trace, steps)
     own = {each.holder for each in found if is_own(each.kept) and not each.kept.package}
     holders = {

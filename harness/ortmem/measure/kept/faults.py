@@ -6,10 +6,9 @@ from dataclasses import dataclass, field
 from ortmem.analysis.causes import ids
 from ortmem.analysis.causes.frameworks import effect_remedy
 from ortmem.analysis.causes.heap.growth import VIEW
-from ortmem.analysis.causes.split import is_own
 from ortmem.measure.kept.holders import Named
 from ortmem.measure.kept.sightings import Sighting
-from ortmem.schema.causes import Kept
+from ortmem.schema.causes import Kept, is_own
 from ortmem.schema.meter import CANVASES, DOM_NODES, JS_HEAP, LISTENERS, WASM_MEMORIES
 from ortmem.schema.meters import METERS
 from ortmem.util.text import Json

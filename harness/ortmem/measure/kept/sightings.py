@@ -1,7 +1,7 @@
 """The three ways in which something is seen to stay: the probe saw it made, a snapshot has it, or a holder grew."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,6 +11,7 @@ from ortmem.measure.kept.holders import held_by
 from ortmem.measure.kept.traces import Frame, PageCode, RealmTrace, first_own, lines_of
 from ortmem.schema.causes import Kept
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
+from ortmem.schema.meters import METERS
 from ortmem.util.text import Json
 
 _MOST_FRAMES = 8
@@ -30,7 +31,7 @@ class Sighting:
 
 
 async def things(trace: RealmTrace) -> list[Sighting]:
-    made = {name: _made_at(frames) for name, frames in trace.stacks.items()}
+    made = _origins(trace.stacks)
     held = trace.heap.things if trace.heap else {}
     sums: dict[tuple[Any, ...], tuple[Json, Held | None]] = {}
     for row in (row for row in trace.rows if "selector" not in row):
@@ -99,10 +100,17 @@ async def objects(trace: RealmTrace) -> list[Sighting]:
     ]
 
 
-def without_level_ones(found: Sequence[Sighting]) -> list[Sighting]:
-    """A buffer may fill for as long as the traced steps last. Where nothing else is seen, things pass through it."""
-    gaining = {each.kept.meter for each in found if not each.is_level}
-    return [each for each in found if not (each.is_level and each.kept.meter in gaining)]
+def without_level_ones(found: Sequence[Sighting], expected: Mapping[str, float]) -> list[Sighting]:
+    """A buffer may fill for as long as the traced steps last.
+
+    But a leak may also pass through a level owner, or change hands between two, as React's state does. So level ones
+    stay unless the others have half of what their meter was `expected` to gain in those steps.
+    """
+    gained: dict[str, float] = {}
+    for kept in (each.kept for each in found if not each.is_level):
+        gained[kept.meter] = gained.get(kept.meter, 0) + (kept.count if METERS[kept.meter].counts else kept.size)
+    explained = {meter for meter, amount in gained.items() if 2 * amount >= expected.get(meter, 0)}
+    return [each for each in found if not (each.is_level and each.kept.meter in explained)]
 
 
 def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list[Sighting]:
@@ -164,6 +172,18 @@ def _holder_of_sessions(trace: RealmTrace, count: float, rows: Sequence[Json]) -
     holders = [held for number, held in (trace.heap.sessions if trace.heap else ()) if number == count]
     alike = [row for row in rows if (row["meter"], row["count"]) == (SESSIONS, count)]
     return holders[0] if len(holders) == len(alike) == 1 else None
+
+
+def _origins(stacks: Mapping[str, Sequence[Frame]]) -> dict[str, Json]:
+    """V8 may lose the outer part of an asynchronous stack. One that begins just one other is taken for that."""
+    lines = {name: tuple(line.place for line in lines_of(frames)) for name, frames in stacks.items()}
+    made = {name: _made_at(frames) for name, frames in stacks.items()}
+    whole = {lines[name]: each for name, each in made.items() if each["made_at"] and not each["made_at"][0].package}
+    for name, start in lines.items():
+        longer = [each for places, each in whole.items() if start and places[: len(start)] == start]
+        if start not in whole and len({each["made_at"][0].place for each in longer}) == 1:
+            made[name] = longer[0]
+    return made
 
 
 def _made_at(frames: Sequence[Frame]) -> Json:

@@ -1,7 +1,7 @@
 """Serves an application's folder as a plain static server would, on loopback, but for what is private in it."""
 
 import os
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
 from urllib.parse import quote
@@ -18,14 +18,17 @@ _OUTSIDE = "ortmem follows no link out of the folder"
 
 
 @asynccontextmanager
-async def serving(page: Path, on_refusal: Callable[[str, str], None], *, isolate: bool) -> AsyncIterator[str]:
+async def serving(
+    page: Path, on_refusal: Callable[[str, str], None], *, isolate: bool, replaced: Mapping[str, Path] | None = None
+) -> AsyncIterator[str]:
     """Serve a page's folder at the root of an origin. Gives the page's address.
 
-    `on_refusal` gets the path of a file that is there and was not served, and the reason.
+    `on_refusal` gets the path of a file that is there and was not served, and the reason. `replaced` has, by the
+    path of an address, files that take the place of the folder's.
     """
 
     async def serve(request: web.Request) -> web.StreamResponse:
-        path = file_for(page.parent, request, on_refusal)
+        path = (replaced or {}).get(request.path) or file_for(page.parent, request, on_refusal)
         response = file_response(path, path.name if path else "")
         response.headers.update(ISOLATION if isolate else {})
         return response

@@ -1,6 +1,6 @@
 """A model and a workload as a target. The page takes the steps by itself: see `web/runner/headless.js`."""
 
-from collections.abc import AsyncIterator, Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import asdict
 from pathlib import Path
@@ -25,7 +25,7 @@ from ortmem.util.errors import InputError, UnavailableError
 
 @asynccontextmanager
 async def open_workload(
-    trial: WorkloadTrial, engine: Engine, server: Server, max_memory: int
+    trial: WorkloadTrial, engine: Engine, server: Server, max_memory: int, more_cues: Sequence[str] = ()
 ) -> AsyncIterator[Subject]:
     refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
     if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
@@ -37,7 +37,7 @@ async def open_workload(
         raise EndedError.by("error", str(error)) from error
     if reason := quirks.lacks_bundle(trial, build.files):
         raise EndedError.by("unsupported", reason)
-    options = TabOptions(trial.provider, max_memory, Collecting(trial).first_cues, trial.timeout)
+    options = TabOptions(trial.provider, max_memory, [*Collecting(trial).first_cues, *more_cues], trial.timeout)
     async with engine.open_tab(options) as tab:
         with (engine.own_server or server).site(trial, build, tab.carried_cues) as site:
             yield WorkloadPage(tab, site, trial, build)

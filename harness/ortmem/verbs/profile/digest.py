@@ -88,11 +88,16 @@ def findings(result: Result, traced: Observed, profile: Profile, stacks: Stacks 
         words = (
             "A run peaks at {total:size} in the node {node} ({op}): {weights:size} of weights and runtime, "
             "{tensors:size} of tensors, {scratch:size} of scratch and {inputs:size} of inputs."
-            "[ The largest tensors then:{largest:lines}]"
+            "[ The largest tensors that the run has made by then:{largest:lines}]"
         )
         largest = [f"{each.tensor} {each.shape}, {format_size(each.bytes)}" for each in profile.peak_tensors]
         sizes = {"total": sum(profile.peak_parts.values()), **profile.peak_parts}
         yield finding("peak-tensors", words, node=at.node, op=at.op, largest=largest[:_TENSORS_TOLD] or None, **sizes)
+    if weights := profile.largest_weights[:_TENSORS_TOLD]:
+        listed = [f"{name}, {format_size(size)}" for name, size in weights]
+        yield finding(
+            "largest-weights", "The largest weights, as the model's files have them:{listed:lines}", listed=listed
+        )
     if profile.latency_ms:
         words = "A run takes {median:duration} at the median, {p99:duration} at the 99th percentile and "
         words += "{max:duration} at most, over {runs:run} of the untouched binary."

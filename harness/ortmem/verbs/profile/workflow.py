@@ -7,13 +7,15 @@ Only the counted one is stored, with what the others found.
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import fields
 from functools import partial
+from heapq import nlargest
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 from ortmem.analysis.compare import changes
 from ortmem.analysis.compare.symptoms import ran_through
 from ortmem.inputs.application import app_trial
-from ortmem.inputs.models.load import is_path
+from ortmem.inputs.models.load import is_path, read_signature
 from ortmem.inputs.options import Actions
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.recorded import with_the_recorded_session
@@ -38,6 +40,7 @@ _TIMED_SECONDS = 4
 _TIMED_STEPS = (10, 500)
 _SAMPLE_SECONDS = 0.05
 _REMEDY_STEPS = 5
+_MOST_WEIGHTS = 20
 
 
 def perform(request: ProfileRequest, caller: Caller) -> Contents:
@@ -118,7 +121,9 @@ async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mappin
         found = await in_thread(lambda: digest.stacks_of(traced, result, namer().frames))
     share = found and found.named_share()
     runs = measured["tensors"].observed.detail("nodes") if "tensors" in measured else []
+    weights = await in_thread(_largest_weights, trial) if isinstance(trial, ModelTrial) else []
     profile = Profile(
+        largest_weights=weights,
         **digest.tensors_of(runs, counted.observed),
         latency_ms=digest.latency_of(measured["latency"].observed) if "latency" in measured else None,
         named_share=round(share, 3) if isinstance(share, float) else None,
@@ -130,6 +135,11 @@ async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mappin
     result = result.with_findings(after=list(digest.findings(result, traced.observed, profile, found)))
     record = counted.replace(result=result.replace(profile=profile))
     batch.store.add(record, {STACKS_FILE: found.model_dump_json().encode()} if found else None)
+
+
+def _largest_weights(trial: ModelTrial) -> list[tuple[str, int]]:
+    weights = read_signature(Path(trial.model.file.path), trial.model.name).weights
+    return [(each.name, each.bytes) for each in nlargest(_MOST_WEIGHTS, weights, key=lambda each: each.bytes)]
 
 
 def _why(record: Record) -> str | None:

@@ -9,7 +9,8 @@ from ortmem.inputs.served_scripts import ServedScripts
 from ortmem.measure.engines.chromium.realms import Realm
 from ortmem.measure.targets.application.requests import kind_of
 from ortmem.schema.causes import SourceLine
-from ortmem.schema.inventory import AppSession, Download, ExternalData, HeapState, SeenRun
+from ortmem.schema.inventory import AppSession, Download, ExternalData, HeapState, Output, SeenRun
+from ortmem.schema.libraries import library_in
 from ortmem.util import urls
 from ortmem.util.text import Json
 from ortmem.util.units import format_size
@@ -66,6 +67,8 @@ class SessionLog:
         self._reads: dict[tuple[str, int | str], str] = {}
         """By source and by a file's size or address, the stack that read it."""
         self._documents: dict[str, str] = {}
+        self._outputs: dict[int | str, dict[str, Output]] = {}
+        """By a model's size or address, and by name."""
         self.problem: str | None = None
 
     def add(self, source: str, event: Json) -> None:
@@ -75,8 +78,21 @@ class SessionLog:
         elif event["kind"] == "read":
             self._reads[source, event.get("bytes") or event["url"]] = event["stack"]
         else:
-            session = self._sessions.setdefault((event["realm"], event["session"]), {"source": source, "runs": {}})
-            (session["runs"].setdefault(event["number"], {}) if event["kind"] == "run" else session).update(event)
+            empty = {"source": source, "runs": {}, "callers": []}
+            session = self._sessions.setdefault((event["realm"], event["session"]), empty)
+            if event["kind"] == "caller":
+                session["callers"].append(event["stack"])
+            else:
+                (session["runs"].setdefault(event["number"], {}) if event["kind"] == "run" else session).update(event)
+
+    def add_output(self, event: Json) -> None:
+        """An event of `web/probe/outputs.js`. What one session of a model has read, that model needs."""
+        outputs = self._outputs.setdefault(event.get("bytes") or urls.redact(event.get("url", "")), {})
+        told = Output.model_validate(event["output"])
+        known = outputs.get(told.name, told)
+        outputs[told.name] = max(told, known, key=lambda each: each.bytes).replace(
+            is_read=known.is_read or told.is_read
+        )
 
     async def sessions(
         self, downloads: Downloads, scripts: ServedScripts, origin: float, alive: Collection[str]
@@ -113,6 +129,9 @@ class SessionLog:
                 "live_bytes": max(0, after["live"] - before["live"]) if is_made else None,
                 "made_at": await self._made_at(told, url, scripts),
                 "longest_at": _own(await scripts.lines_of(longest.get("stack", ""))),
+                "run_at": await _places(told["callers"], scripts),
+                "outputs": list((self._outputs.get(told["bytes"]) or self._outputs.get(url or "", {})).values()),
+                "library": library_in(await scripts.texts_of(told["stack"])),
                 "is_alive": is_there and not (told.get("is_released") or told.get("has_failed")),
                 "before": heap(before),
                 "after": heap(after),
@@ -139,6 +158,11 @@ class SessionLog:
 
 def _own(lines: Sequence[SourceLine]) -> SourceLine | None:
     return lines[0] if lines and not lines[0].package else None
+
+
+async def _places(stacks: Sequence[str], scripts: ServedScripts) -> list[str | None]:
+    lines = [_own(await scripts.lines_of(stack)) for stack in stacks]
+    return list(dict.fromkeys(line.place if line else None for line in lines))
 
 
 def _kind(download: Json) -> str | None:

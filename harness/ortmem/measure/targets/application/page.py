@@ -27,7 +27,7 @@ from ortmem.measure.targets.application.waiting import Pace
 from ortmem.schema.inventory import Inventory
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.meters import PEAK_SUFFIX
-from ortmem.schema.record import PAGE, Reading
+from ortmem.schema.record import PAGE, Observed, Reading
 from ortmem.util import urls
 
 _SOURCE_LINES_TIMEOUT_S, _INVENTORY_TIMEOUT_S = 20, 120
@@ -87,8 +87,10 @@ class AppPage(Stepper):
     def refuse_unanswered(self) -> None:
         self._dialogs.refuse_unanswered(self.script.how_to_answer)
 
-    async def is_wasm_memory_full(self) -> bool:
-        return failures.is_full(frames.total(await self.read(collect=False)).get(WASM_SIZE, 0), self._wasm_max)
+    async def wasm_memory(self) -> tuple[list[Reading], int | None]:
+        reading = await self.read()
+        version = Observed(facts=dict(self.tab.facts)).running_ort_version
+        return [reading], failures.usable_limit(self._wasm_max, version)
 
     async def read(self, *, collect: bool = True) -> Reading:
         """A worker may have come and gone since the last reading, so linear memory has a peak too."""

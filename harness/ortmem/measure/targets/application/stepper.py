@@ -24,7 +24,7 @@ from ortmem.measure.targets.application.model_calls import ModelCalls
 from ortmem.measure.targets.application.requests import Requests
 from ortmem.measure.targets.application.waiting import AskRealms, Pace, WorkWaiter
 from ortmem.schema.app_trial import APP_TIMEOUT_S, CONTROLS, App, StepLog, as_flag
-from ortmem.schema.record import BEFORE_STEPS, SETUP, TEARDOWN, Ending
+from ortmem.schema.record import BEFORE_STEPS, SETUP, TEARDOWN, Ending, Reading
 from ortmem.schema.trial import DEFAULT_WARMUP
 from ortmem.util.log import get_logger
 from ortmem.util.text import Json
@@ -87,8 +87,9 @@ class Stepper(Subject):
     def refuse_unanswered(self) -> None:
         """Raises if the page has opened a dialog that nobody answers."""
 
-    async def is_wasm_memory_full(self) -> bool:
-        return False
+    async def wasm_memory(self) -> tuple[list[Reading], int | None]:
+        """A reading of its linear memories, and how much of the largest can be used."""
+        return [], None
 
     def follow(self, script: Script) -> None:
         """Takes the steps of this script from now on."""
@@ -120,6 +121,8 @@ class Stepper(Subject):
         """An event of the probe's about a model or a session."""
         if event["kind"] == "model call":
             self._models.add(source, event, self.step)
+        elif event["kind"] == "output":
+            self._sessions.add_output(event)
         else:
             self._sessions.add(source, event)
 
@@ -193,7 +196,9 @@ class Stepper(Subject):
 
     async def catch_up(self, *, is_last: bool = False) -> None:
         """Puts what has failed meanwhile into the log."""
-        await self._end_on_out_of_memory(await self._journal.catch_up(is_last=is_last))
+        errors = await self._journal.catch_up(is_last=is_last)
+        await self._end_on_out_of_memory(errors)
+        self._end_on_a_trap(errors)
 
     async def end_if_out_of_memory(self) -> None:
         """For a page whose work never ended. There, an error that it caught and logged says why too."""
@@ -276,7 +281,12 @@ class Stepper(Subject):
         return await self._tab.while_alive(self._waiter.ask(method, None))
 
     async def _end_on_out_of_memory(self, errors: Sequence[str]) -> None:
-        suspects = [text for text in errors if failures.is_out_of_memory(text, is_full=True)]
-        is_full = bool(suspects) and await self.is_wasm_memory_full()
-        for text in (text for text in suspects if failures.is_out_of_memory(text, is_full=is_full)):
+        readings, limit = await self.wasm_memory() if errors else ([], None)
+        for text in (text for text in errors if failures.is_out_of_memory(text, readings, limit)):
             raise EndedError(Ending(cause="thrown", text=text, during=None if "run" in self._tab.facts else "create"))
+
+    def _end_on_a_trap(self, errors: Sequence[str]) -> None:
+        """A module that has trapped is in no defined state. One that never worked goes to the control experiment."""
+        trap = next(filter(failures.is_a_trap, errors), None)
+        if trap and any(not run.failed for run in self.step_log.runs):
+            raise EndedError(Ending(cause="thrown", text=trap))

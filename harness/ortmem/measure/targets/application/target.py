@@ -1,7 +1,7 @@
 """An application as a target: loaded in a browser context of its own, while an action is repeated."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -28,6 +28,7 @@ from ortmem.measure.targets.application.page import AppPage
 from ortmem.measure.targets.application.playwright_controls import PlaywrightControls
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
 from ortmem.measure.targets.application.stepper import Script
+from ortmem.measure.targets.application.substitute import replaced_files, substitute_cues
 from ortmem.measure.targets.application.waiting import Pace
 from ortmem.schema.app_trial import AppTrial
 from ortmem.util import urls
@@ -67,7 +68,7 @@ class AppTarget:
             playwright.stop()
 
     @asynccontextmanager
-    async def open(self, unprobed: Pace | None = None) -> AsyncIterator[AppPage]:
+    async def open(self, unprobed: Pace | None = None, more_cues: Sequence[str] = ()) -> AsyncIterator[AppPage]:
         """With `unprobed`, for a control: the page is loaded as it is, and its steps are taken at that pace."""
 
         def refused(path: str, why: str) -> None:
@@ -82,13 +83,15 @@ class AppTarget:
         async with AsyncExitStack() as stack:
             url = app.url or app.address
             if app.entry_path:
-                serving = static_folder.serving(Path(app.entry_path), refused, isolate=app.isolated)
+                replaced = replaced_files(app.substitute)
+                serving = static_folder.serving(Path(app.entry_path), refused, isolate=app.isolated, replaced=replaced)
                 url = await stack.enter_async_context(serving)
             browser, page = await (
                 self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_context(stack)
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
             cues = [*Collecting(self.trial).first_cues, *([KEEP_MODELS] if self.trial.models_folder else [])]
+            cues += [*substitute_cues(app.substitute), *more_cues]
             max_memory = None if app.attach_url else self._max_memory
             watched = await AppPage.watch(browser, page, max_memory, [] if unprobed else cues, unprobed=unprobed)
             stack.push_async_callback(watched.close)

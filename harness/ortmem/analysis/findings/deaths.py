@@ -1,0 +1,140 @@
+"""Why a tab died: when that was, what had been growing, which limit it met, and what to do."""
+
+from collections.abc import Iterator
+
+from ortmem.analysis import frames
+from ortmem.analysis.causes.remedies import library_of
+from ortmem.analysis.findings.case import Case
+from ortmem.analysis.verdict import failures
+from ortmem.analysis.verdict.limits import nearest_limit
+from ortmem.schema.findings import Finding, finding
+from ortmem.schema.inventory import AppSession
+from ortmem.schema.meter import JS_HEAP, WASM_SIZE, WASM_STACK
+from ortmem.schema.meters import METERS, PROCESS_METERS, format_value, largest_first
+from ortmem.schema.ort_features import HIGH_ADDRESSES
+from ortmem.schema.record import BEFORE_STEPS, STEP
+from ortmem.util.units import format_size
+
+DEATHS = ("crash", "out-of-memory", "timeout")
+_NEAR = 3
+"""A limit that a leak would have reached within so many steps is the one that the tab met."""
+_WEIGHTY = 0.1
+"""A leak that has added this share of the tab can have ended it."""
+
+
+def about_the_death(case: Case) -> Iterator[Finding]:
+    if case.trial.expect.verdict == "out-of-memory" or case.trial.host != "browser":
+        return
+    meter = _fatal_meter(case)
+    yield _moment(case, meter)
+    if meter == WASM_STACK:
+        words = (
+            "A module does not say how large its stack is; Emscripten's default is 64 KiB. One that overflows "
+            "overwrites the module's own data, after which anything can happen."
+        )
+        yield from [finding("stack-ran-out", words)] if not nearest_limit(case.evidence) else ()
+    elif not meter and case.verdict == "out-of-memory":
+        yield from _too_large(case)
+    elif not meter:
+        yield _ruled_out(case)
+
+
+def has_died_of_a_leak(case: Case) -> bool:
+    return case.observed.ending is not None and case.verdict in DEATHS and _fatal_meter(case) is not None
+
+
+def _fatal_meter(case: Case) -> str | None:
+    """The meter whose leak can explain the end, if there is one. Small leaks go on in many a tab that dies."""
+    evidence, done = case.evidence, case.observed.steps_done
+    limit = nearest_limit(evidence)
+    if limit and limit.steps <= _NEAR:
+        return limit.meter
+    held = sum(evidence.peak.get(name, 0) for name in PROCESS_METERS if not METERS[name].counts)
+    for name in largest_first(evidence.leaks):
+        is_weighty = not METERS[name].counts and evidence.leaks[name] * done >= _WEIGHTY * held
+        if is_weighty or METERS[name].has_unknown_size or name == WASM_STACK:
+            return name
+    return None
+
+
+def _moment(case: Case, meter: str | None) -> Finding:
+    evidence, observed = case.evidence, case.observed
+    last = observed.samples[-1] if observed.samples else None
+    is_before_steps = last is None or last.step == BEFORE_STEPS
+    session, call = _under_way(case)
+    limit = nearest_limit(evidence)
+    return finding(
+        "death",
+        "That came [{is_before_steps:if}before the first step][in step {done:count}]"
+        "[{is_first:if}in the first step][, in a {call} of {model}][ at {at}]."
+        "[ Before it, {title} grew by {rate:value} a step][, to {reached:value}][{rate:if}.]"
+        "[ That is where {event}.]",
+        meter,
+        is_before_steps=is_before_steps,
+        is_first=not (is_before_steps or observed.steps_done),
+        done=observed.steps_done or None,
+        call=call,
+        model=session and session.model,
+        at=session and session.line and session.line.place if call == "create" else None,
+        rate=meter and evidence.leaks[meter],
+        reached=meter and evidence.peak.get(meter),
+        event=limit.event if limit and limit.meter == meter and limit.steps <= _NEAR else None,
+    )
+
+
+def _under_way(case: Case) -> tuple[AppSession | None, str | None]:
+    """The session whose create or run never ended, or failed."""
+    for session in reversed(case.remedies.sessions):
+        if session.live_bytes is None:
+            return session, "create"
+        if any(run.after is None for run in session.runs):
+            return session, "run"
+    return None, None
+
+
+def _too_large(case: Case) -> Iterator[Finding]:
+    """Memory ran out with no leak."""
+    observed, version = case.observed, case.remedies.version
+    limit = failures.usable_limit(observed.wasm_max, version)
+    library = library_of(case.remedies.sessions)
+    session, call = _under_way(case)
+    if limit and limit != observed.wasm_max and frames.largest_memory(observed.samples) > limit / 2:
+        # Such a version may get through the create, and fail as soon as it uses what that made.
+        past = (each for each in case.remedies.sessions if each.after and each.before.size <= limit < each.after.size)
+        session, call = (session, call) if session else (next(past, None), "create")
+        words = "ort-web {version} fails once linear memory passes {limit:size}. For up to {declared:size}, {upgrade}."
+        upgrade = (library and library.upgrade) or f"move to ort-web {HIGH_ADDRESSES} or later"
+        yield finding("old-limit", words, version=version, limit=limit, declared=observed.wasm_max, upgrade=upgrade)
+    if session and call == "create":
+        is_quantised = any(mark in session.model for mark in ("quant", "int8", "_q4", "_q2", "bnb4"))
+        words = "Loading needs room for the file of {size:size} and for its weights at once. {remedy}"
+        remedy = library.smaller_model if library else "Quantise the model."
+        yield finding(
+            "smaller-model", words, size=session.model_bytes, remedy="Take a smaller model." if is_quantised else remedy
+        )
+    elif call == "run":
+        words = "Give it smaller inputs. `ortmem fit --from` finds the largest that fit."
+        yield finding("smaller-inputs", words)
+
+
+def _ruled_out(case: Case) -> Finding:
+    evidence, observed = case.evidence, case.observed
+    levels = [
+        f"{METERS[name].title} had {format_value(name, evidence.peak[name])}"
+        + (f" of {format_size(observed.wasm_max)}" if name == WASM_SIZE and observed.wasm_max else "")
+        for name in (WASM_SIZE, JS_HEAP, *PROCESS_METERS[:1])
+        if name in evidence.peak
+    ]
+    has_trends = any(trend.kind in ("flat", "settled", "steady") for trend in evidence.trends.values())
+    sampled = sum(sample.phase == STEP for sample in observed.samples)
+    return finding(
+        "cause-unknown",
+        "The cause is not known. [{has_trends:if}No meter had been growing by enough to explain it. ]"
+        "[{is_too_early:if}Too few steps had ended to tell whether anything grew. ][At most, {levels:list}. ]"
+        "Run the same command again: if it ends in the same step, the page does something there that it had not done "
+        "before[, and --steps {steps} measures those before it to their end].",
+        has_trends=has_trends and sampled > _NEAR,
+        is_too_early=not (has_trends and sampled > _NEAR),
+        levels=levels or None,
+        steps=case.steps - 1 if case.steps > _NEAR + 1 else None,
+    )
