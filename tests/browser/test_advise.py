@@ -1,20 +1,23 @@
 """Remedies tried on real models, and what is handed over."""
 
 import json
+import shutil
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from huggingface_hub import hf_hub_download
-from onnx import TensorProto, helper
+from onnx import TensorProto, helper, numpy_helper
 from pytest import approx
 
 import ortmem
+from applications import write_site
 from ortmem.inputs.builds import wheels
 from ortmem.inputs.models import generated
 from ortmem.util.files import sha256
 from ortmem.util.units import MIB
-from support import MINILM_FP32, real_files, save_model, static
+from support import MINILM_FP32, SILERO, found, real_files, replayed, save_model, slow, static
 
 LOAD_AND_RUN = """async (inputs) => {
   const { load } = await import("./load.mjs");
@@ -76,6 +79,8 @@ def test_minilm_takes_under_half(tmp_path, loads_as_written):
     peaks = {result["variant"]: result["peak"]["wasm_size"] for result in advice["results"]}
     assert peaks[advice["baseline"]] == approx(243 * MIB, rel=0.03)
     assert peaks[advice["best"]] <= 110 * MIB
+    tabs = {variant["name"]: variant["peak"]["renderer_rss"] for variant in advice["variants"]}
+    assert tabs[advice["best"]] <= min(tabs.values()) + 20 * MIB
     assert {variant["outputs"] for variant in advice["variants"]} == {"equal"}
     ids = np.array([101, 7592, 2088, 102])
     rows = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
@@ -112,3 +117,69 @@ def test_the_forest_needs_ort_format(command, tmp_path):
 def test_the_estimated_capacity_is_near_the_ceiling(tmp_path, version, sessions):
     advice = ortmem.advise("generated:stack", ort=version, tried="bytes", out=tmp_path / "out").to_dict()
     assert advice["capacity"]["baseline"]["sessions"] == approx(sessions, rel=0.15)
+
+
+@pytest.mark.replayed
+def test_unread_outputs_are_taken_out_and_the_saving_is_proved_in_the_application(site, command, tmp_path):
+    folder = write_site(
+        tmp_path / "site",
+        """import * as ort from "./ort/ort.wasm.min.mjs";
+        const session = await ort.InferenceSession.create("model.onnx");
+        go.onclick = async () => (await session.run({ x: new ort.Tensor("float32", [2], [1]) })).y.data;
+        go.hidden = false;""",
+    )
+    shutil.copytree(site / "ort", folder / "ort")
+    nodes = [helper.make_node("Tile", ["x", "times"], ["maps"]), helper.make_node("Neg", ["x"], ["y"])]
+    values = [(name, TensorProto.FLOAT, [size]) for name, size in (("x", 1), ("y", 1), ("maps", 24 * MIB))]
+    times = numpy_helper.from_array(np.array([24 * MIB]), "times")
+    model = save_model(folder / "model.onnx", nodes, values[:1], values[1:], [times])
+    (seen,) = ortmem.app(folder, click="#go", steps=3, explain=False, out=tmp_path / "seen").to_dict()["results"]
+    assert found(seen, "largest-run", model="model.onnx", in_outputs=96 * MIB)
+    assert [(each["code"], each["outputs"]) for each in seen["savings"]] == [("outputs-unread", ["maps"])]
+    done = command("advise", "--from", "seen", "--try", "outputs-unread", "--steps", 2, "--out", "advised")
+    advice = json.loads((tmp_path / "advised" / "summary.json").read_text())
+    before, after = (advice["in_the_application"][when]["at_rest"] for when in ("before", "after"))
+    assert before - after == approx(seen["savings"][0]["bytes"], rel=0.2)
+    assert ("In the application" in done.stdout, len(advice["times"]["baseline"]["run_ms"])) == (True, 3)
+    written = onnx.load(tmp_path / "advised" / "advice" / "model.onnx").graph
+    assert ([each.name for each in written.output], len(written.node), len(written.initializer)) == (["y"], 1, 0)
+    assert len(onnx.load(model).graph.output) == 2
+
+
+@pytest.mark.replayed
+def test_external_data_is_proved_in_a_page_that_does_not_ask_for_it(site, tmp_path):
+    folder = write_site(
+        tmp_path / "site",
+        """import * as ort from "./ort/ort.wasm.min.mjs";
+        const session = await ort.InferenceSession.create(await (await fetch("model.onnx")).arrayBuffer());
+        const x = new ort.Tensor(new Float32Array(1024).fill(1), [1, 1024]);
+        go.onclick = () => session.run({ [session.inputNames[0]]: x });
+        go.hidden = false;""",
+    )
+    shutil.copytree(site / "ort", folder / "ort")
+    shutil.copy(generated.path("stack"), folder / "model.onnx")
+    seen = ortmem.app(folder, click="#go", steps=3, explain=False, out=tmp_path / "seen")
+    advice = ortmem.advise(from_results=seen.folder, tried="external-data", steps=2, out=tmp_path / "out").to_dict()
+    before, after = (advice["in_the_application"][when]["at_rest"] for when in ("before", "after"))
+    assert before - after > 60 * MIB
+
+
+@pytest.mark.parametrize("name", [replayed("branches"), slow("silero")])
+def test_weights_in_subgraphs_become_external_data(request, tmp_path, name):
+    def branch(output, value):
+        weights = numpy_helper.from_array(np.full((512, 512), value, np.float32))
+        nodes = [
+            helper.make_node("Constant", [], ["w"], value=weights),
+            helper.make_node("MatMul", ["x", "w"], [output]),
+        ]
+        return helper.make_graph(
+            nodes, output, [], [helper.make_tensor_value_info(output, TensorProto.FLOAT, [1, 512])]
+        )
+
+    choice = helper.make_node("If", ["which"], ["y"], then_branch=branch("a", 1), else_branch=branch("b", 2))
+    x, y = ((each, TensorProto.FLOAT, [1, 512]) for each in "xy")
+    model, flags = save_model(tmp_path / "m.onnx", [choice], [x, ("which", TensorProto.BOOL, [])], [y]), {}
+    if name == "silero":
+        model, flags = request.getfixturevalue("silero"), SILERO
+    advice = ortmem.advise(model, ort="1.31.1", tried="external-data", steps=2, out=tmp_path / "out", **flags)
+    assert by_name(advice.to_dict())["external-data"]["outputs"] == "equal"

@@ -12,7 +12,7 @@ from ortmem.render import markdown
 from ortmem.util.units import MIB
 from ortmem.verbs.advise import ranking, view
 from ortmem.verbs.advise.outputs import difference, say_nothing
-from ortmem.verbs.advise.ranking import Advice, Variant
+from ortmem.verbs.advise.ranking import Advice, Times, Variant
 
 
 def output(values, kind="float32"):
@@ -88,3 +88,36 @@ def test_bad_input(tmp_path, registry, arguments, words):
     with pytest.raises(ortmem.InputError, match=words):
         ortmem.advise("generated:matmul", ort="1.22.0", out=tmp_path / "out", **arguments)
     assert not (tmp_path / "out").exists()
+
+
+def in_a_tab(name, size, tab):
+    made = variant(name, size)
+    return made.replace(peak=made.peak | {"renderer_rss": tab * MIB}, ranked_by="renderer_rss")
+
+
+def words_for(variants, **more):
+    names = {"baseline": "baseline", "reference": "baseline", "best": ranking.best_of(variants).name}
+    return markdown.render(view.show(Advice(variants=variants, tolerance=1e-3, **names, **more), []))
+
+
+def test_the_smallest_tab_wins_and_noise_in_it_adds_no_remedy():
+    variants = [
+        in_a_tab("baseline", 243, 600),
+        in_a_tab("external-data", 103, 461),
+        in_a_tab("external-blob", 108, 369),
+        in_a_tab("external-blob+arena-on", 108, 361),
+    ]
+    assert ranking.best_of(variants).name == "external-blob"
+
+
+def test_a_remedy_that_failed_is_not_one_that_did_no_better():
+    failed = Variant(name="external-data", remedies=["external-data"], trial="", verdict="error", reason="It broke.")
+    alone = words_for([variant("baseline", 200), failed])
+    assert (alone.startswith("# No advice: external-data could not be tried"), "It broke." in alone) == (True, True)
+    assert "No remedy that ran does better" in words_for([variant("baseline", 200), variant("bytes", 200), failed])
+
+
+@pytest.mark.parametrize(("runs", "is_slower"), [([13, 14, 15], True), ([9, 14, 15], False)])
+def test_a_variant_is_slower_only_if_it_is_so_in_every_turn(runs, is_slower):
+    times = {name: Times(load_ms=[5] * 3, run_ms=each) for name, each in (("baseline", [9, 10, 11]), ("bytes", runs))}
+    assert ("What that costs" in words_for([variant("baseline", 200), variant("bytes", 100)], times=times)) == is_slower

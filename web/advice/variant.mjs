@@ -1,4 +1,4 @@
-// What `ortmem advise` measures. `params.goal` says what for: `outputs`, `capacity` or `isolation`.
+// What `ortmem advise` measures. `params.goal` says what for: `outputs`, `time`, `capacity` or `isolation`.
 // With `params.heat_seconds`, sessions are made and run for so long first, which gets the browser's compiler going.
 
 import { isolate } from "../isolated/isolated-sessions.mjs";
@@ -34,11 +34,13 @@ function base64({ buffer, byteOffset, byteLength }) {
   return btoa(parts.join(""));
 }
 
-function lastOutputs() {
-  if (Object.values(outputs).reduce((sum, { data }) => sum + (data.byteLength ?? 0), 0) > MOST_OUTPUT_BYTES) {
+/** @param {string[]} unread those that the application does not need */
+function lastOutputs(unread) {
+  const read = Object.entries(outputs).filter(([name]) => !unread.includes(name));
+  if (read.reduce((sum, [, { data }]) => sum + (data.byteLength ?? 0), 0) > MOST_OUTPUT_BYTES) {
     throw new Error("they take over 64 MiB; use smaller inputs");
   }
-  return Object.entries(outputs).map(([output, { type, dims, data }]) => ({
+  return read.map(([output, { type, dims, data }]) => ({
     output,
     type,
     dims,
@@ -53,7 +55,7 @@ export async function setup(ctx) {
   sessions.push(await create(ctx));
   ctx.report("ms to load", performance.now() - began);
   if (ctx.params.goal !== "outputs") return;
-  ortmemProbe.detail("outputs", lastOutputs);
+  ortmemProbe.detail("outputs", () => lastOutputs(ctx.params.unread ?? []));
   const end = performance.now() + 1000 * (ctx.params.heat_seconds ?? 0);
   while (performance.now() < end) {
     await ctx.run(sessions[0]);

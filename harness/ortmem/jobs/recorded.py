@@ -32,7 +32,7 @@ def with_the_recorded_session(request: AnyRequest, *, needs_a_model: bool = Fals
             )
         return request
     folder = user_path(values["from_results"])
-    record, session = _chosen(store.read(folder).records, values["session"], folder)
+    record, session = recorded_session(request)
     reference = str(values["model"] or _location(record, session, folder))
     model = load(reference)
     if not values["model"] and _crc32(Path(model.file.path)) != session.crc32:
@@ -48,8 +48,10 @@ def with_the_recorded_session(request: AnyRequest, *, needs_a_model: bool = Fals
     return request.changed(**found, model=reference, dims=dims | dict(values["dims"] or {}))
 
 
-def _chosen(records: list[Record], number: int | None, folder: Path) -> tuple[Record, AppSession]:
-    sessions = [(record, session) for record in records for session in record.result.sessions]
+def recorded_session(request: Request) -> tuple[Record, AppSession]:
+    folder = user_path(request.values["from_results"])
+    number: int | None = request.values["session"]
+    sessions = [(record, session) for record in store.read(folder).records for session in record.result.sessions]
     if not sessions:
         raise InputError(
             f"{folder} has no session of an application. Run `ortmem app` with a step that loads the model."

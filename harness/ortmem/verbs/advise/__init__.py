@@ -3,7 +3,18 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import BUNDLE, MODEL_HELP, ONE_BUILD, Limits, ModelSettings, Names, Recorded, Stepping, Venue
+from ortmem.inputs.options import (
+    BUNDLE,
+    MODEL_HELP,
+    ONE_BUILD,
+    Actions,
+    Limits,
+    ModelSettings,
+    Names,
+    Recorded,
+    Stepping,
+    Venue,
+)
 from ortmem.util.flags import Request, flag, repeated
 
 
@@ -23,6 +34,7 @@ class AdviseRequest(Request):
     tried: Names = repeated("--try", "REMEDY", "Try only this one, such as external-data. Default: all.")
     tolerance: float = flag("--tolerance", "SHARE", "How far a float may be off. Default: 0.001.", float, 0.001)
     recorded: Recorded
+    actions: Actions
     stepping: Stepping
     settings: ModelSettings
     limits: Limits

@@ -17,10 +17,10 @@ from ortmem.verbs.advise.remedies import REMEDIES
 
 Effect = Literal["helps", "nothing", "hurts"]
 RANKED = {
-    WASM_SIZE: (0.02, MIB),
+    RENDERER_RSS: (0.05, 16 * MIB),
     GPU_BUFFERS: (0.05, MIB),
+    WASM_SIZE: (0.02, MIB),
     WASM_LIVE: (0.05, MIB),
-    RENDERER_RSS: (0.10, 32 * MIB),
 }
 """The meters that rank variants, first to last, each with the share and the size that a change must both pass."""
 
@@ -39,14 +39,41 @@ class Variant(Data):
     download: tuple[int, int] | None = None
     """The size of its wasm file, and that with gzip."""
     ranked_by: Literal["wasm_size", "renderer_rss"] = WASM_SIZE
-    """The meter that comes first. It is the process's where the browser's compiler is the trouble."""
+    """The meter that comes first. It is the process's wherever that was read."""
     outputs: Literal["equal", "different", "unchecked"] = "unchecked"
     reason: str | None = None
+
+    @property
+    def tab(self) -> int:
+        return self.peak.get(self.ranked_by, 0) + self.peak.get(GPU_BUFFERS, 0)
 
     @property
     def levels(self) -> dict[str, int]:
         """What it is ranked by. The peak of live memory is only a bound, which depends on when linear memory grew."""
         return self.peak | ({WASM_LIVE: self.live_at_rest} if self.live_at_rest else {})
+
+
+class Times(Data):
+    """A variant's milliseconds, with an entry for each time that it was measured in a new tab."""
+
+    load_ms: list[float]
+    run_ms: list[float]
+
+
+class Tab(Data):
+    """An application's tab."""
+
+    at_rest: int
+    peak: int
+
+
+class Proof(Data):
+    """The application's own steps, as it is and with a variant's model and options."""
+
+    remedies: list[str]
+    """Those of the best variant that can be applied from outside."""
+    before: Tab
+    after: Tab
 
 
 class Capacity(Data):
@@ -78,6 +105,9 @@ class Advice(Data):
     budgets: dict[str, int] = {}
     capacity: dict[str, Capacity] = {}
     isolation: Isolation | None = None
+    times: dict[str, Times] = {}
+    """Of the baseline and the best, measured in turns."""
+    in_the_application: Proof | None = None
     unmeasured: dict[str, str] = {}
     files: list[str] = []
     """What was handed over, relative to the results folder."""
@@ -92,6 +122,8 @@ class Advice(Data):
                 variant.name == self.baseline
             ):
                 raise ValueError(f"the remedies of {variant.name} are not known")
+        if self.in_the_application and not set(self.in_the_application.remedies) <= REMEDIES.keys():
+            raise ValueError("the remedies that were tried in the application are not known")
         if not self.budgets.keys() <= METERS.keys() or (self.best and WASM_SIZE not in variants[self.best].peak):
             raise ValueError("a meter is not known, or is missing")
         return self
@@ -123,15 +155,20 @@ def effect(before: Variant, after: Variant) -> Effect:
 
 
 def best_of(variants: Sequence[Variant]) -> Variant | None:
-    """The lowest peak with equal outputs. Of several, the earliest, unless a later one helps."""
+    """The smallest tab with equal outputs.
+
+    A process's peak is never the same twice. Of those that come near the smallest, it is the one with the fewest
+    remedies, unless another helps in a meter that is exact.
+    """
     equal = [variant for variant in variants if variant.outputs == "equal"]
-    least = min((variant.peak[WASM_SIZE] for variant in equal), default=0)
-    best = None
-    for variant in equal:
-        # A process's peak is never the same twice, so there it takes a change that matters.
-        is_lowest = variant.ranked_by != WASM_SIZE or variant.peak[WASM_SIZE] == least
-        if is_lowest and (best is None or effect(best, variant) == "helps"):
-            best = variant
+    least = min(equal, key=lambda variant: variant.tab, default=None)
+    if least is None:
+        return None
+    share, size = RANKED[RENDERER_RSS] if least.ranked_by == RENDERER_RSS else (0, 0)
+    near = [variant for variant in equal if variant.tab - least.tab <= max(size, share * least.tab)]
+    best, *others = sorted(near, key=lambda variant: len(variant.remedies))
+    for variant in others:
+        best = variant if effect(best, variant) == "helps" else best
     return best
 
 
@@ -141,7 +178,7 @@ def ranked(variants: Sequence[Variant]) -> list[Variant]:
 
     def place(variant: Variant) -> tuple[int, ...]:
         # In whole MiB, so that variants which differ by a few blocks keep their order.
-        sizes = (variant.levels.get(meter, 0) // MIB for meter in (variant.ranked_by, WASM_LIVE))
+        sizes = (size // MIB for size in (variant.tab, variant.levels.get(WASM_LIVE, 0)))
         return (variant is not best, variant.outputs != "equal", not variant.peak, *sizes)
 
     return sorted(variants, key=place)

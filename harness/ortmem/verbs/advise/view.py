@@ -1,6 +1,7 @@
 """Advice as sentences and a ranking."""
 
 from collections.abc import Iterator, Sequence
+from statistics import median
 
 from ortmem.render.blocks import Block, Findings, Headline, Reach, Row, Section, Table, Text, Tone
 from ortmem.schema.meter import IDLE_CPU, RENDERER_RSS, WASM_LIVE, WASM_SIZE
@@ -9,7 +10,7 @@ from ortmem.schema.record import Record
 from ortmem.util.units import counted, format_milliseconds, format_size
 from ortmem.verbs.advise.handover import FOLDER, ISOLATED_LOADER, LOADER, PADDED_LOADER
 from ortmem.verbs.advise.outputs import HALF_PRECISION_FACTOR
-from ortmem.verbs.advise.ranking import RANKED, Advice, Variant, change, effect
+from ortmem.verbs.advise.ranking import RANKED, Advice, Times, Variant, change, effect
 from ortmem.verbs.advise.remedies import PADDED, REMEDIES
 from ortmem.views.trial import link_to
 
@@ -44,7 +45,13 @@ def _headline(advice: Advice) -> str:
         return "No advice: no variant could be checked"
     base, best = advice.named(advice.baseline), advice.named(advice.best)
     if best is base:
-        return "No remedy does better than the baseline"
+        tried = [each for each in advice.variants if each.remedies]
+        failed = [each.name for each in tried if each.outputs == "unchecked"]
+        if not failed:
+            return "No remedy does better than the baseline"
+        if len(failed) == len(tried):
+            return f"No advice: {', '.join(failed)} could not be tried"
+        return f"No remedy that ran does better than the baseline, and {', '.join(failed)} could not be tried"
     if not base.peak:
         return f"With {_titles(best.remedies)}, the model runs, in {format_size(best.peak[WASM_SIZE])}"
     return f"Use {_titles(best.remedies)}: {_changes(base, best) or 'a slightly lower peak'}"
@@ -55,10 +62,11 @@ def _sentences(advice: Advice) -> Iterator[str]:
     if not base.peak:
         yield f"The baseline ended as {base.verdict}. {base.reason}"
     if advice.best not in (None, advice.baseline):
-        yield _cost(base, advice.named(advice.best or ""))
-    if advice.best is None:
+        yield from _in_the_application(advice, advice.named(advice.best or ""))
+        yield _cost(advice, advice.named(advice.best or ""))
+    if advice.best in (None, advice.baseline):
         yield from _rejected(advice)
-    elif advice.named(advice.best).verdict == "leak":
+    if advice.best and advice.named(advice.best).verdict == "leak":
         yield f"{advice.best} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
     yield from _padding(advice, base)
     if advice.best is not None:
@@ -71,7 +79,7 @@ def _sentences(advice: Advice) -> Iterator[str]:
 def _further(advice: Advice) -> Iterator[str]:
     yield from _compiler(advice, advice.named(advice.baseline))
     if advice.best is not None:
-        yield from _rejected(advice)
+        yield from _rejected(advice) if advice.best != advice.baseline else ()
         yield (
             f"Outputs are equal when each float is within {advice.tolerance:g} of its magnitude in {advice.reference} "
             f"({advice.tolerance * HALF_PRECISION_FACTOR:g} for float16), and all else is the same."
@@ -79,19 +87,41 @@ def _further(advice: Advice) -> Iterator[str]:
         yield from _prospects(advice)
 
 
-def _cost(base: Variant, best: Variant) -> str:
-    times = {"a run": (base.run_ms, best.run_ms), "loading": (base.load_ms, best.load_ms)}
+def _in_the_application(advice: Advice, best: Variant) -> Iterator[str]:
+    if proof := advice.in_the_application:
+        before, after = proof.before, proof.after
+        left_out = [name for name in best.remedies if name not in proof.remedies]
+        yield (
+            f"In the application, with {_titles(proof.remedies)}, the tab went from {format_size(before.at_rest)} to "
+            f"{format_size(after.at_rest)} at rest, and its peak from {format_size(before.peak)} to "
+            f"{format_size(after.peak)}."
+            + (f" Not tried there, since it takes other code: {_titles(left_out)}." if left_out else "")
+        )
+
+
+def _cost(advice: Advice, variant: Variant) -> str:
+    """A time is slower only if it was so in every turn."""
+    before, after = (_times(advice, each) for each in (advice.named(advice.baseline), variant))
+    pairs = {"a run": (before.run_ms, after.run_ms), "loading": (before.load_ms, after.load_ms)}
     slower = [
-        f"{what} takes {_time(after)} in place of {_time(before)}"
-        for what, (before, after) in times.items()
-        if before and after and after > (1 + _SAME_SPEED) * before
+        f"{what} takes {_time(median(new))} in place of {_time(median(old))}"
+        for what, (old, new) in pairs.items()
+        if old and new and min(new) > max(old) and median(new) > (1 + _SAME_SPEED) * median(old)
     ]
-    lost = [f"you give up {REMEDIES[name].cost}" for name in best.remedies if REMEDIES[name].cost]
+    lost = [f"you give up {REMEDIES[name].cost}" for name in variant.remedies if REMEDIES[name].cost]
+    turns = len(after.run_ms)
+    method = f" Each time is the median of {turns} turns." if turns > 1 else ""
     if slower or lost:
-        return f"What that costs: {'; '.join([*lost, *slower])}."
-    if not base.run_ms:
-        return f"A run then takes {_time(best.run_ms)}. The baseline has no time to compare that with."
-    return f"That costs no speed that was measured: a run takes {_time(best.run_ms)} against {_time(base.run_ms)}."
+        return f"What that costs: {'; '.join([*lost, *slower])}.{method if slower else ''}"
+    run = _time(median(after.run_ms) if after.run_ms else None)
+    if not before.run_ms:
+        return f"A run then takes {run}. The baseline has no time to compare that with."
+    return f"That costs no speed that was measured: a run takes {run} against {_time(median(before.run_ms))}.{method}"
+
+
+def _times(advice: Advice, variant: Variant) -> Times:
+    load, run = ([ms] if ms else [] for ms in (variant.load_ms, variant.run_ms))
+    return advice.times.get(variant.name) or Times(load_ms=load, run_ms=run)
 
 
 def _remedies(advice: Advice) -> Iterator[str]:
@@ -107,7 +137,7 @@ def _remedies(advice: Advice) -> Iterator[str]:
         yield f"Helps only together with the others: {_titles(together)}."
     if nothing := [name for name in inert if name not in together]:
         yield f"Did nothing: {_titles(nothing)}."
-    if advice.best and (rejected := [each.name for each in advice.variants if each.reason and each is not base]):
+    if best is not base and (rejected := [each.name for each in advice.variants if each.reason and each is not base]):
         yield f"Rejected: {', '.join(rejected)}. The report and --verbose say why."
 
 
@@ -133,7 +163,8 @@ def _compiler(advice: Advice, base: Variant) -> Iterator[str]:
 def _padding(advice: Advice, base: Variant) -> Iterator[str]:
     padded = next((each for each in advice.variants if each.remedies == [PADDED] and each.outputs == "equal"), None)
     if padded and f"{FOLDER}/{PADDED_LOADER}" in advice.files and effect(base, padded) == "helps":
-        yield f"To keep the GPU providers, load the padded file with {FOLDER}/{PADDED_LOADER}. {_cost(base, padded)}"
+        cost = _cost(advice, padded)
+        yield f"To keep the GPU providers, load the padded file with {FOLDER}/{PADDED_LOADER}. {cost}"
 
 
 def _doubts(advice: Advice) -> Iterator[str]:

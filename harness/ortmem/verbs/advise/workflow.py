@@ -20,21 +20,28 @@ from ortmem.util.errors import InputError
 from ortmem.util.files import shipped
 from ortmem.util.flags import listed
 from ortmem.verbs.advise import AdviseRequest, handover, outputs, ranking, remedies
-from ortmem.verbs.advise.ranking import Advice, Variant
-from ortmem.verbs.advise.remedies import BASELINE, PADDED
+from ortmem.verbs.advise.application import Application
+from ortmem.verbs.advise.ranking import Advice, Times, Variant
+from ortmem.verbs.advise.remedies import BASELINE, PADDED, UNREAD
 
 _KEPT_SESSIONS = 5
+_TIMED_TURNS = 3
+_TIMES = {"load_ms": "ms to load", "run_ms": "ms a run"}
 _HEAT_S, _IDLE_S = 30, 90.0
 _SHORT_OF_MEMORY = ("out-of-memory", "over-budget", "crash")
 
 
 def perform(request: AdviseRequest, caller: Caller) -> Contents:
     session, scenario = Session(request, request.venue, caller), shipped("web") / "advice" / "variant.toml"
+    application = Application.from_request(request)
     request = with_the_recorded_session(request, needs_a_model=True)
     settings, engines = settings_of(request), engines_of(request)
     plan = Plan(request.model, [scenario], [request.provider], listed(request.bundle), settings, engines=engines)
     base = _baseline(plan.resolved(open_catalog(False, caller.progress), listed(request.ort)), request.tolerance)
-    return session.measure(partial(_advise, base, remedies.selected(listed(request.tried), base), request.tolerance))
+    if application and application.unread:
+        base = base.replace(params=base.params | {UNREAD: application.unread})
+    tried = remedies.selected(listed(request.tried), base)
+    return session.measure(partial(_advise, base, tried, request.tolerance, application))
 
 
 def _baseline(trials: Sequence[ModelTrial], tolerance: float) -> ModelTrial:
@@ -54,12 +61,14 @@ def _baseline(trials: Sequence[ModelTrial], tolerance: float) -> ModelTrial:
     return trial.replace(**heated)
 
 
-async def _advise(base: ModelTrial, tried: Sequence[str], tolerance: float, batch: Batch) -> None:
+async def _advise(
+    base: ModelTrial, tried: Sequence[str], tolerance: float, application: Application | None, batch: Batch
+) -> None:
     store, search = batch.store, _Search(batch, base, tolerance)
     handover.check_free(store.folder)
     await search.explore(tried)
     advice = search.advice()
-    # The two steps that follow can fail or be interrupted, and the ranking stands without them.
+    # The steps that follow can fail or be interrupted, and the ranking stands without them.
     store.conclude(advice)
     if advice.best:
         written = await in_thread(handover.write, store.folder, search.trials[advice.best])
@@ -68,7 +77,12 @@ async def _advise(base: ModelTrial, tried: Sequence[str], tolerance: float, batc
         ):
             written += await in_thread(handover.write_padded, store.folder, search.wasm_files[padded.name])
         files = [path.relative_to(store.folder).as_posix() for path in written]
-        store.conclude(await search.with_prospects(advice.replace(files=files), advice.best))
+        best = advice.named(advice.best)
+        store.conclude(advice := await search.with_prospects(advice.replace(files=files), best.name))
+        if best.remedies:
+            store.conclude(advice := await search.with_times(advice, best.name))
+        if best.remedies and application:
+            store.conclude(await application.with_proof(advice, base, batch))
 
 
 def _for(goal: str, trial: ModelTrial, **fields: object) -> ModelTrial:
@@ -127,6 +141,20 @@ class _Search:
             unmeasured["what isolation gives back"] = isolated.result.error or "The renderer was not read."
         return advice.replace(capacity=capacity, isolation=isolation, unmeasured=unmeasured)
 
+    async def with_times(self, advice: Advice, best: str) -> Advice:
+        """One time says little on a shared machine."""
+        names = [name for name in (BASELINE, best) if self._variants[name].peak]
+        turns = [(name, turn) for turn in range(_TIMED_TURNS) for name in names]
+        trials = [_for("time", self.trials[name], variant=f"{name}, timed", repeat=turn) for name, turn in turns]
+        records = await self._batch.measure_aside(trials)
+        times = {}
+        for name in names:
+            own = [record for (each, _), record in zip(turns, records, strict=True) if each == name]
+            if all(map(ran_through, own)):
+                lists = {key: [record.result.figures[figure] for record in own] for key, figure in _TIMES.items()}
+                times[name] = Times(**lists)
+        return advice.replace(times=times)
+
     async def _measure(self, applied: Sequence[str]) -> Variant:
         name = remedies.name_of(applied)
         if name not in self._variants:
@@ -152,8 +180,8 @@ class _Search:
         if not ran_through(record) or WASM_SIZE not in result.peak:
             return variant.replace(reason=result.error or "Its wasm memory was not found.")
         state, reason = self._compare(name, whole)
-        times = {"load_ms": result.figures.get("ms to load"), "run_ms": result.figures.get("ms a run")}
-        ranked_by = RENDERER_RSS if record.trial.engine == "webkit" and RENDERER_RSS in result.peak else WASM_SIZE
+        times = {key: result.figures.get(figure) for key, figure in _TIMES.items()}
+        ranked_by = RENDERER_RSS if RENDERER_RSS in result.peak else WASM_SIZE
         found = {"peak": result.peak, "outputs": state, "reason": reason, "ranked_by": ranked_by}
         return variant.replace(**found | times, live_at_rest=frames.live_between_calls(record.observed.samples))
 
