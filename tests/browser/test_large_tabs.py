@@ -3,7 +3,9 @@
 import shutil
 import zlib
 
+import numpy as np
 import pytest
+from onnx import TensorProto, helper, numpy_helper
 from pytest import approx
 
 import applications
@@ -11,7 +13,7 @@ import ortmem
 from ortmem.inputs.models import generated
 from ortmem.storage import store
 from ortmem.util.units import MIB
-from support import PAGES, codes, figures, found, replayed, slow, static
+from support import PAGES, codes, figures, found, real_files, replayed, save_model, slow, static
 
 MAIN = PAGES / "large" / "main.js"
 MINILM_BYTES = 90_387_606
@@ -154,3 +156,77 @@ def test_a_model_that_no_url_serves_is_saved_on_request_and_run_again(measured, 
     ).records
     assert (again.build.version, again.trial.bundle, again.trial.model.feeds[0].dims) == ("1.22.0", "wasm", [3, 512])
     assert again.trial.options == {"enableCpuMemArena": True, "extra": {"session": {"disable_prepacking": "1"}}}
+
+
+def with_ort(folder, version, *names, bundle):
+    for name, content in real_files(version, *names, bundle=bundle).items():
+        (folder / name).write_bytes(content)
+    return folder
+
+
+@pytest.mark.replayed
+def test_free_linear_memory_is_told_beside_a_small_leak_and_comes_back_with_its_worker(measured, tmp_path, command):
+    work = """const session = await ort.InferenceSession.create("model.onnx");
+        await session.release();"""
+    site = applications.write_site(
+        tmp_path / "site",
+        f"""const inThePage = async () => {{ const ort = await import("./ort.wasm.min.mjs"); {work} }};
+        const inAWorker = () => new Promise((resolve) => {{
+          const worker = new Worker("worker.mjs", {{ type: "module" }});
+          worker.onmessage = () => resolve(worker.terminate());
+        }});
+        go.onclick = location.search ? inAWorker : inThePage;
+        go.hidden = false;""",
+    )
+    (site / "worker.mjs").write_text(f'import * as ort from "./ort.wasm.min.mjs"; {work} postMessage(0);')
+    shutil.copy(generated.path("stack"), site / "model.onnx")
+    names = ("ort.wasm.min.mjs", "ort-wasm-simd-threaded.mjs", "ort-wasm-simd-threaded.wasm")
+    with static(with_ort(site, "1.20.1", *names, bundle="wasm")) as address:
+        staying, ending = measured(address, steps=6), measured(f"{address}?worker", steps=6)
+    assert staying["verdict"] == "leak"
+    assert "do that work in a worker" in command("report", staying["folder"]).stdout
+    assert staying["breakdown"]["total"] - ending["breakdown"]["total"] > figures(staying, "idle-linear-memory")["size"]
+
+
+@pytest.mark.replayed
+def test_the_cache_of_gpu_buffers_is_told_and_goes_with_the_mode_that_is_named(measured, tmp_path):
+    site = applications.write_site(
+        tmp_path / "site",
+        """import * as ort from "./ort.webgpu.min.mjs";
+        const provider = { name: "webgpu", ...(location.search && { storageBufferCacheMode: "lazyRelease" }) };
+        const session = await ort.InferenceSession.create("model.onnx", { executionProviders: [provider] });
+        go.onclick = () => session.run({ x: new ort.Tensor(new Float32Array(2 ** 20), [1, 2 ** 20]) });
+        go.hidden = false;""",
+    )
+    nodes = [
+        helper.make_node("Tile", ["x", "times"], ["copies"]),
+        helper.make_node("Sin", ["copies"], ["waves"]),
+        helper.make_node("ReduceMax", ["waves"], ["y"], axes=[0]),
+    ]
+    x, y = ([(name, TensorProto.FLOAT, [1, 2**20])] for name in "xy")
+    save_model(site / "model.onnx", nodes, x, y, [numpy_helper.from_array(np.array([24, 1]), "times")])
+    names = ("ort.webgpu.min.mjs", "ort-wasm-simd-threaded.asyncify.mjs", "ort-wasm-simd-threaded.asyncify.wasm")
+    with static(with_ort(site, "1.31.1", *names, bundle="webgpu")) as address:
+        cached, emptied = measured(address), measured(f"{address}?lazy")
+    saved = cached["final"]["gpu_buffers"] - emptied["final"]["gpu_buffers"]
+    assert figures(cached, "idle-gpu-buffers")["size"] == approx(saved, rel=0.2)
+    assert "idle-gpu-buffers" not in codes(emptied)
+
+
+@pytest.mark.replayed
+def test_a_run_that_does_not_fit_is_named_with_its_line_and_input(measured, site, tmp_path):
+    folder = applications.write_site(
+        tmp_path / "site",
+        """import * as ort from "./ort/ort.wasm.min.mjs";
+        const session = await ort.InferenceSession.create("model.onnx");
+        go.onclick = async () => { await session.run({ x: new ort.Tensor(new Float32Array(40000), [40000, 1]) }); };
+        go.hidden = false;""",
+    )
+    shutil.copytree(site / "ort", folder / "ort")
+    nodes = [helper.make_node("Transpose", ["x"], ["row"]), helper.make_node("MatMul", ["x", "row"], ["y"])]
+    save_model(
+        folder / "model.onnx", nodes, [("x", TensorProto.FLOAT, ["n", 1])], [("y", TensorProto.FLOAT, ["n", "n"])]
+    )
+    result = measured(folder)
+    assert found(result, "death", call="run", model="model.onnx", at="index.html:3", shape="x [40000, 1]")
+    assert ("smaller-inputs" in codes(result), "sessions-fitted" in codes(result)) == (True, False)

@@ -69,7 +69,7 @@ ortmemProbe.on("inventory", () => {
     );
     const run = { kind: "run", session: session.number, number: session.runs++, input_bytes: bytes, shapes };
     tell({ ...run, before: heapOf(module), stack: ortmemProbe.stack() });
-    return () => tell({ ...run, after: heapOf(module) });
+    return (/** @type {unknown} */ status) => tell({ ...run, after: heapOf(module), has_failed: status !== 0 });
   };
 
   /** @type {Record<string, (module: any, ...args: any[]) => ((result: any) => void) | undefined | void>} */

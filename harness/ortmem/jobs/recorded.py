@@ -6,6 +6,7 @@ from typing import TypeVar
 from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.models.load import Model, load
+from ortmem.schema import ort_features
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.inventory import AppSession
 from ortmem.schema.record import Record
@@ -84,9 +85,9 @@ def _crc32(path: Path) -> str:
 
 def _bundle(record: Record) -> str:
     files = " ".join(each.url for each in record.observed.inventory.downloads) if record.observed.inventory else ""
-    return next(
-        (bundle for mark, bundle in _BUNDLES.items() if mark in files), "wasm" if "ort-wasm" in files else "default"
-    )
+    is_old = ort_features.lacks(record.observed.running_ort_version, ort_features.WASM_IMPORT)
+    plain = "wasm" if "ort-wasm" in files and not is_old else "default"
+    return next((bundle for mark, bundle in _BUNDLES.items() if mark in files), plain)
 
 
 def _options(session: AppSession) -> Json:

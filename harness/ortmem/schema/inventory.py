@@ -27,6 +27,7 @@ class SeenRun(Data):
     shapes: dict[str, list[int]]
     before: HeapState
     after: HeapState | None = None
+    has_failed: bool = False
 
     @property
     def growth(self) -> int:
@@ -88,6 +89,11 @@ class AppSession(Data):
     @property
     def growth_in_runs(self) -> int:
         return sum(run.growth for run in self.runs)
+
+    @property
+    def unfinished_run(self) -> SeenRun | None:
+        """The last one, if it failed or never ended."""
+        return next((run for run in self.runs[-1:] if run.has_failed or run.after is None), None)
 
     @property
     def largest_input_bytes(self) -> int:

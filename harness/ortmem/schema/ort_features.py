@@ -12,6 +12,8 @@ WEBGPU = Version(1, 17)
 EXTERNAL_DATA = Version(1, 19)
 WEBNN = Version(1, 21)
 JSPI_BUNDLE = Version(1, 24, 1)
+BUFFER_CACHE_MODES = Version(1, 29)
+"""The WebGPU provider's option `storageBufferCacheMode`."""
 
 
 def lacks(version: str | None, feature: Version) -> bool:

@@ -19,6 +19,7 @@ _ALWAYS = {
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
     *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls", "kept-traffic"),
     *("untraced-realms", "untraced-calls", "explaining-failed", "unneeded-loads"),
+    *("idle-linear-memory", "idle-gpu-buffers"),
     *(
         "ignored-steps",
         "no-model-runs",
@@ -29,7 +30,7 @@ _ALWAYS = {
         "large-heap",
     ),
 }
-"""They limit the verdict, or are what was asked for."""
+"""They limit the verdict, are what was asked for, or are about a large part of the tab."""
 _OF_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "inspectors", "survivors"}
 _OF_THE_SIZE = {"account", "largest-run", "peak", "sessions", "high-water", "mostly-free"}
 _OF_A_METER = {"wasm-leak", "wasm-blocks-leak", "gpu-leak", "javascript-leak", "growth", "pile-up"}

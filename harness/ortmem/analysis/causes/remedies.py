@@ -15,6 +15,7 @@ from ortmem.schema.refs import ORT_WEB
 from ortmem.schema.trial import Trial
 
 PAD_INPUTS = "Pad the inputs to a few fixed lengths."
+_ON_THE_GPU = (GPU_BUFFERS, "gpu_textures", "webgl_textures", "webgl_buffers")
 _IN_A_WORKER = "in a worker that you end and start again now and then"
 
 
@@ -54,15 +55,21 @@ class Remedies:
         if lead.meter == WASM_LIVE:
             return (
                 "If that call makes something that has to be freed, do as its library says: often with free(), "
-                "delete() or close(). Otherwise the leak is in the library."
+                "delete() or close(). Free each object that a later call takes from it, too. Otherwise the leak is in "
+                "the library."
             )
         if lead.meter == WASM_STACK:
             return (
                 "That call does not give the module's stack back, as when it ends by an exception or by exit(). Make "
                 f"a new instance of the module now and then, and report it to {package or 'its makers'}."
             )
+        if lead.meter in _ON_THE_GPU and package:
+            return (
+                f"End what that call returns, often with dispose(). If you do, {package} keeps a pool of them: give "
+                "it inputs of a few fixed sizes, or look for its setting that limits the pool."
+            )
         if lead.meter == GPU_BUFFERS:
-            return "End what that call returns." if package else "Call destroy() on each."
+            return "Call destroy() on each."
         if lead.meter == GPU_PIPELINES and package:
             return f"{package} keeps a pipeline for each shape that it has run. {PAD_INPUTS}"
         if lead.selector:

@@ -2,7 +2,20 @@
 
 from collections.abc import Iterator
 
-from ortmem.analysis.findings import causes, cpu_nodes, deaths, doubts, endings, inputs, leaks, levels, steps, tab, work
+from ortmem.analysis.findings import (
+    causes,
+    cpu_nodes,
+    deaths,
+    doubts,
+    endings,
+    idle_memory,
+    inputs,
+    leaks,
+    levels,
+    steps,
+    tab,
+    work,
+)
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding
 
@@ -45,3 +58,4 @@ def find_all(case: Case, error: str | None) -> Iterator[Finding]:
     for rule in () if case.observed.ending else _ABOUT_A_WHOLE_TRIAL:
         yield from rule(case)
     yield from () if is_about_size or case.observed.ending else tab.about_the_size(case)
+    yield from () if case.observed.ending else idle_memory.about_idle_memory(case)

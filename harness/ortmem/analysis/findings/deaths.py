@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ortmem.analysis import frames
 from ortmem.analysis.causes.remedies import library_of
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.tab import largest_input
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.limits import nearest_limit
 from ortmem.schema.findings import Finding, finding
@@ -61,12 +62,14 @@ def _moment(case: Case, meter: str | None) -> Finding:
     evidence, observed = case.evidence, case.observed
     last = observed.samples[-1] if observed.samples else None
     is_before_steps = last is None or last.step == BEFORE_STEPS
-    session, call = _under_way(case)
+    session, call = under_way(case)
+    run = session.unfinished_run if session else None
+    line = session and (session.longest_at if run else session.line)
     limit = nearest_limit(evidence)
     return finding(
         "death",
         "That came [{is_before_steps:if}before the first step][in step {done:count}]"
-        "[{is_first:if}in the first step][, in a {call} of {model}][ at {at}]."
+        "[{is_first:if}in the first step][, in a {call} of {model}][ at {at}][, on {shape}]."
         "[ Before it, {title} grew by {rate:value} a step][, to {reached:value}][{rate:if}.]"
         "[ That is where {event}.]",
         meter,
@@ -75,19 +78,20 @@ def _moment(case: Case, meter: str | None) -> Finding:
         done=observed.steps_done or None,
         call=call,
         model=session and session.model,
-        at=session and session.line and session.line.place if call == "create" else None,
+        at=line and line.place,
+        shape=largest_input(run.shapes) if run else None,
         rate=meter and evidence.leaks[meter],
         reached=meter and evidence.peak.get(meter),
         event=limit.event if limit and limit.meter == meter and limit.steps <= _NEAR else None,
     )
 
 
-def _under_way(case: Case) -> tuple[AppSession | None, str | None]:
+def under_way(case: Case) -> tuple[AppSession | None, str | None]:
     """The session whose create or run never ended, or failed."""
     for session in reversed(case.remedies.sessions):
         if session.live_bytes is None:
             return session, "create"
-        if any(run.after is None for run in session.runs):
+        if session.unfinished_run:
             return session, "run"
     return None, None
 
@@ -97,7 +101,7 @@ def _too_large(case: Case) -> Iterator[Finding]:
     observed, version = case.observed, case.remedies.version
     limit = failures.usable_limit(observed.wasm_max, version)
     library = library_of(case.remedies.sessions)
-    session, call = _under_way(case)
+    session, call = under_way(case)
     if limit and limit != observed.wasm_max and frames.largest_memory(observed.samples) > limit / 2:
         # Such a version may get through the create, and fail as soon as it uses what that made.
         past = (each for each in case.remedies.sessions if each.after and each.before.size <= limit < each.after.size)
@@ -113,7 +117,10 @@ def _too_large(case: Case) -> Iterator[Finding]:
             "smaller-model", words, size=session.model_bytes, remedy="Take a smaller model." if is_quantised else remedy
         )
     elif call == "run":
-        words = "Give it smaller inputs. `ortmem fit --from` finds the largest that fit."
+        words = (
+            "Give it less at a time: a smaller picture or its tiles, a shorter text or its parts. "
+            "`ortmem fit --from` finds the largest input that fits."
+        )
         yield finding("smaller-inputs", words)
 
 

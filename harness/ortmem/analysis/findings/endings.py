@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from ortmem.analysis import frames
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.deaths import DEATHS, about_the_death
+from ortmem.analysis.findings.deaths import DEATHS, about_the_death, under_way
 from ortmem.analysis.findings.inputs import about_failed_guesses
 from ortmem.analysis.verdict import failures
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import SESSIONS, WASM_FREE, WASM_LARGEST_FREE, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import PROCESS_METERS
 from ortmem.schema.model_trials import ModelTrial
-from ortmem.schema.record import FAILURE
+from ortmem.schema.record import FAILURE, MemoryReading
 from ortmem.util.system import shell_word
 
 _MOST_INPUTS = 3
@@ -63,7 +63,11 @@ def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
     model = trial.model if isinstance(trial, ModelTrial) else None
     asked = failures.bytes_asked_for(error)
     about = {"model": model and model.name, "asked": asked, "error": error}
-    if (sessions := final.get(SESSIONS)) and during != "run":
+    fullest = _fullest_of_several(case)
+    if not model:  # an application's errors do not say which call they are of
+        during = under_way(case)[1]
+    is_orts = fullest is None or fullest.belongs_to_ort
+    if (sessions := final.get(SESSIONS)) and during != "run" and is_orts and (model or sessions > 1):
         words = "{sessions:session}[ of {model}] fitted, and then memory ran out[, when {asked:size} were asked for]."
         yield finding("sessions-fitted", words, sessions=sessions, **about)
     else:
@@ -74,6 +78,10 @@ def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
     if "overflow" in error:
         words = "A tensor would take 4 GiB or more, which no wasm memory holds. Use smaller inputs."
         yield finding("tensor-too-large", words)
+    elif fullest and WASM_LIVE in fullest.values:
+        words = "The fullest linear memory is {whose}: {live:size} of its limit of {limit:size} is live."
+        whose = "ort-web's" if is_orts else f"that of {fullest.module or fullest.made_by or 'another module'}"
+        yield finding("fullest-memory", words, whose=whose, live=fullest.values[WASM_LIVE], limit=fullest.limit)
     elif WASM_LIVE in final:
         words = (
             "Linear memory reached {size:size} ({size:count} bytes)[ of a declared limit of {limit:size}]: "
@@ -85,3 +93,10 @@ def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
         longest = max(model.named_sizes, key=model.named_sizes.__getitem__)
         yield finding("try-fit", "`ortmem fit --grow {dim}` finds the largest size that fits.", dim=shell_word(longest))
     yield finding("error-text", "The error was: {error}", error=error)
+
+
+def _fullest_of_several(case: Case) -> MemoryReading | None:
+    """None if there is only one linear memory, which the totals describe."""
+    memories = next((each.memories for each in reversed(case.observed.samples) if each.memories), [])
+    limited = [each for each in memories if each.limit] if len(memories) > 1 else []
+    return max(limited, key=lambda each: each.values.get(WASM_LIVE, 0) / (each.limit or 1), default=None)

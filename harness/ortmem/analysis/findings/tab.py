@@ -43,7 +43,8 @@ def about_the_size(case: Case) -> Iterator[Finding]:
     meter = WASM_SIZE if case.verdict == "out-of-memory" or WASM_SIZE in case.evidence.exceeded else RENDERER_RSS
     yield from _largest_run(sessions, tab.total) if tab else ()
     yield from [_peak(each, sessions) for each in (tab.peaks if tab and sessions else ()) if each.meter == meter]
-    for saving in case.savings:
+    # What a run lacked, only a smaller run gives back.
+    for saving in () if any(each.unfinished_run for each in sessions) and case.observed.ending else case.savings:
         if saving.bytes >= max(MIB, _WORTH_TELLING * (tab.total if tab else 0)):
             yield _saving(saving, sessions[saving.session - 1])
     if inventory and inventory.problem:
@@ -122,14 +123,14 @@ def _largest_run(sessions: Sequence[AppSession], total: int) -> Iterator[Finding
         at=session.longest_at and session.longest_at.place,
         before=run.before.size,
         after=run.after.size,
-        shape=_largest_input(run.shapes),
+        shape=largest_input(run.shapes),
         in_outputs=in_outputs or None,
         outputs=_at_most([f"`{each.name}` {each.shape} with {format_size(each.bytes)}" for each in outputs]) or None,
         has_others=2 * in_outputs < run.growth,
     )
 
 
-def _largest_input(shapes: Mapping[str, list[int]]) -> str | None:
+def largest_input(shapes: Mapping[str, list[int]]) -> str | None:
     name = max(shapes, key=lambda name: math.prod(shapes[name]), default=None)
     return name and f"{name} {shapes[name]}"
 
@@ -154,7 +155,7 @@ def _saving(saving: Saving, session: AppSession) -> Finding:
         model=session.model,
         at=saving.at and saving.at.place,
         path=".".join(saving.held_by) or None,
-        shape=_largest_input(session.shapes) or "",
+        shape=largest_input(session.shapes) or "",
         external_data=how if is_about_loading else None,
         outputs=_at_most([f"`{name}`" for name in saving.outputs]) or None,
         is_one=len(saving.outputs) == 1,
