@@ -98,6 +98,7 @@ def test_a_hang_up_or_a_kill_leaves_no_process_and_no_folder(mirror, tmp_path, e
     terminal, its_end = os.openpty()
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), its_end)
     variables = os.environ | {"TMPDIR": str(tmp_path / "temporary")}
+    command = ["env", "--default-signal=HUP", *command]  # nohup would pass on that it is ignored
     with psutil.Popen(
         [*command, "--out", "out"], cwd=tmp_path, env=variables, start_new_session=True, **streams
     ) as job:

@@ -11,7 +11,6 @@ from ortmem.measure.kept.holders import held_by
 from ortmem.measure.kept.traces import Frame, PageCode, RealmTrace, first_own, lines_of
 from ortmem.schema.causes import Kept
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
-from ortmem.schema.meters import METERS
 from ortmem.util.text import Json
 
 _MOST_FRAMES = 8
@@ -108,7 +107,7 @@ def without_level_ones(found: Sequence[Sighting], expected: Mapping[str, float])
     """
     gained: dict[str, float] = {}
     for kept in (each.kept for each in found if not each.is_level):
-        gained[kept.meter] = gained.get(kept.meter, 0) + (kept.count if METERS[kept.meter].counts else kept.size)
+        gained[kept.meter] = gained.get(kept.meter, 0) + (kept.size or kept.count)
     explained = {meter for meter, amount in gained.items() if 2 * amount >= expected.get(meter, 0)}
     return [each for each in found if not (each.is_level and each.kept.meter in explained)]
 
