@@ -90,6 +90,17 @@ def test_no_kind_of_trial_or_process_is_exempt(accounted, fields, process, verdi
     assert [result.verdict for result in results] == [verdict, "clean"]
 
 
+@pytest.mark.parametrize(("process", "verdict"), [("GPU", "clean"), ("browser", "leak")])
+def test_the_gpu_process_may_set_itself_up_during_a_short_trial(make_trial, make_observed, process, verdict):
+    def dumped(sample):
+        growing = {"footprint": 20 * MIB, "malloc": 5 * MIB + 110 * KIB * sample.step}
+        dump = {"renderer": {"footprint": MIB, "malloc": MIB}, process: growing}
+        return sample.replace(allocators=dump if sample.step in (9, 15, 22, 29) else {})
+
+    observed = make_observed(30)
+    assert judge(make_trial(), observed.replace(samples=list(map(dumped, observed.samples)))).verdict == verdict
+
+
 def test_a_gpu_driver_is_judged_by_what_it_uses_and_not_by_what_it_reserves(accounted):
     def verdict(allocator):
         growing = {allocator: lambda step: 5 * MIB * step}

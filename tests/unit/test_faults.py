@@ -56,5 +56,5 @@ def test_what_gained_nothing_in_the_measured_steps_is_blamed_only_if_nothing_els
     leak, buffer = seen("array_buffers", is_level=False), seen("array_buffers", is_level=True)
     passed_through = seen("js_heap", is_level=True)
     assert without_level_ones([leak, buffer, passed_through], {}) == [leak, passed_through]
-    more_than_the_leak_has = {leak.kept.meter: 3 * max(leak.kept.size, 1)}
+    more_than_the_leak_has = {leak.kept.meter: 3 * leak.kept.count}
     assert without_level_ones([leak, buffer], more_than_the_leak_has) == [leak, buffer]

@@ -136,7 +136,8 @@ class _Ledger:
         growth = classify(left, steps=self._steps, floor=floor, noise=noise)
         if growth.kind == "steady" and growth.rise <= compiler.max():  # too near what it reports to blame the page
             return Remainder(process, allocator, growth, floor, "compiler")
-        if growth.kind == "unclear":
+        # The GPU process also draws the browser's own windows, and sets that up over many frames.
+        if growth.kind == "unclear" or (growth.kind == "steady" and process == "GPU" and growth.rise <= _ONE_OFF):
             rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
             is_level = Curve(self._steps, left).climb <= max(one_off, floor * span)
             growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
