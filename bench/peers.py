@@ -121,7 +121,7 @@ def _peer(name: str, url: str) -> list[object]:
 
 
 def _browser() -> str:
-    """fuite crashes Chromium 156, so all get Debian's 150. It is unpacked into the cache, and not installed."""
+    """fuite crashes Chromium 156, so all get Debian's 150. Only its libraries are installed; it lies in the cache."""
 
     def unpack(folder: Path) -> None:
         listed = subprocess.run(["apt-cache", "madison", "chromium-common"], capture_output=True, text=True, check=True)
@@ -131,6 +131,10 @@ def _browser() -> str:
         subprocess.run(["apt-get", "download", "-qq", *packages], cwd=folder, check=True)
         for package in folder.glob("*.deb"):
             subprocess.run(["dpkg", "-x", package, folder], check=True)
+            needs = subprocess.check_output(["dpkg-deb", "-f", package, "Depends"], text=True).strip().split(", ")
+            libraries = [each for each in needs if each.startswith("lib")]
+            sudo = ["sudo"] if os.geteuid() else []
+            subprocess.run([*sudo, "apt-get", "satisfy", "-yqq", "--no-install-recommends", *libraries], check=True)
             package.unlink()
 
     if named := os.environ.get(_BROWSER):
