@@ -13,6 +13,8 @@ from huggingface_hub import hf_hub_download
 from onnx import TensorProto, helper, numpy_helper
 
 from bench.common import node_modules
+from ortmem.inputs.models import generated
+from ortmem.inputs.projects import next_maps
 from ortmem.schema.data import short_hash
 from ortmem.util import cache
 from ortmem.util.files import sha256
@@ -31,9 +33,11 @@ def built_finder():
 
 BUNDLERS = {
     "vite": "vite/bin/vite.js build",
+    "vite-under-a-base": "vite/bin/vite.js build --base /shop/admin/",
     "vite-elsewhere": "vite/bin/vite.js build --outDir ../dist --emptyOutDir",
     "webpack": "webpack/bin/webpack.js ./src/main.js --mode production --devtool nosources-source-map -o dist/src"
     " --output-filename main.min.js",
+    "webpack-eval": "webpack/bin/webpack.js ./src/main.js --mode development -o dist/js",
     "esbuild": "esbuild/bin/esbuild src/main.js src/worker.js --bundle --minify --sourcemap --format=esm "
     "--outdir=dist/js",
     "next": "next/dist/bin/next build",
@@ -60,13 +64,43 @@ def bundled_by(bundler):
         subprocess.run(["node", f"node_modules/{script}", *arguments], cwd=project, env=quiet, check=True)
         if bundler != "vite-elsewhere":
             (project / ("out" if bundler == "next" else "dist")).rename(folder / "dist")
-        if entry := {"webpack": "src/main.min.js", "esbuild": "js/main.js"}.get(bundler):
+        if entry := {"webpack": "src/main.min.js", "webpack-eval": "js/main.js", "esbuild": "js/main.js"}.get(bundler):
             page = (project / "index.html").read_text().replace("src/main.js", entry)
-            kind = "" if bundler == "webpack" else 'type="module" '
+            kind = "" if bundler.startswith("webpack") else 'type="module" '
             (folder / "dist" / "index.html").write_text(page.replace('type="module" ', kind))
         shutil.rmtree(project)
 
     return cache.ensure("models", f"test-bundled-{bundler}-{_content(PAGES / 'bundled')}", fill) / "dist"
+
+
+def built_by_next():
+    """tests/pages/bundled as a project that `next start` serves."""
+
+    def fill(folder):
+        project = shutil.copytree(bundled_project(), folder / "project", symlinks=True, copy_function=os.link)
+        (project / "next.config.js").unlink()
+        next_maps.turn_on(project)
+        quiet = os.environ | {"NEXT_TELEMETRY_DISABLED": "1"}
+        subprocess.run(["node", "node_modules/next/dist/bin/next", "build"], cwd=project, env=quiet, check=True)
+
+    return cache.ensure("models", f"test-built-by-next-{_content(PAGES / 'bundled')}", fill) / "project"
+
+
+def built_by_create_react_app():
+    """The build of tests/pages/toolchains/create-react-app, with a model and ort-web's wasm."""
+    pages = PAGES / "toolchains" / "create-react-app"
+
+    def fill(folder):
+        project = shutil.copytree(pages, folder / "project")
+        packages = shutil.copytree(node_modules(pages), project / "node_modules", symlinks=True, copy_function=os.link)
+        shutil.copy(pages.parent / "store.js", project / "src")
+        shutil.copy(packages / "onnxruntime-web" / "dist" / "ort-wasm-simd.wasm", project / "public")
+        shutil.copy(generated.path("matmul"), project / "public" / "model.onnx")
+        subprocess.run(["npm", "run", "build"], cwd=project, env=os.environ | {"CI": "false"}, check=True)
+        (project / "build").rename(folder / "build")
+        shutil.rmtree(project)
+
+    return cache.ensure("models", f"test-built-by-create-react-app-{_content(pages)}", fill) / "build"
 
 
 def large_bundle():

@@ -38,7 +38,8 @@ def assert_the_leak_is_in_the_store(address, out, *, has_sources=True, action=No
 
 @pytest.mark.slow
 @pytest.mark.parametrize("bundler", applications.BUNDLERS)
-def test_a_build(bundler, tmp_path):
+def test_a_build(bundler, tmp_path, monkeypatch):
+    monkeypatch.chdir(PAGES / "bundled")
     assert_the_leak_is_in_the_store(applications.bundled_by(bundler), tmp_path, has_sources=bundler != "webpack")
 
 

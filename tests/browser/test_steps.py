@@ -194,15 +194,6 @@ def test_an_action_may_answer_dialogs_or_run_code_but_not_do_nothing(app, steps_
     assert done.returncode == status
 
 
-def test_a_page_that_was_built_for_another_base_path(app, tmp_path):
-    (tmp_path / "site").mkdir()
-    (tmp_path / "site" / "index.html").write_text('<button>Go</button><script type=module src="/app/main.js"></script>')
-    (tmp_path / "site" / "main.js").write_text("document.querySelector('button').onclick = () => {};")
-    done, result = app(tmp_path / "site", "--click", "button", *FEW)
-    assert (done.returncode, result["verdict"], codes(result)[:2]) == (125, "error", ["steps-failed", "base-path"])
-    assert "/app/main.js answered 404" in result["error"]
-
-
 def test_the_fixture_holds_to_the_same(memory, page, steps_site):
     page.goto(steps_site)
     quick = {"steps": 3, "meters": ["array_buffers"], "explain": False}

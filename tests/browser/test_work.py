@@ -171,3 +171,12 @@ def test_steps_that_background_work_swallows_are_not_counted(command, url):
 )
 def test_late_work_with_the_real_watch(app, url, name, query):
     assert app(f"{url}?{query}", "--click", f"#{name}", "--steps", 4)[1]["leaks"]["array_buffers"] == MIB
+
+
+def test_an_idle_callback_of_a_page_that_draws_nothing_is_not_waited_for_in_vain(app, tmp_path):
+    script = (
+        "requestIdleCallback(() => (go.onclick = () => requestIdleCallback(() => kept.push(new ArrayBuffer(4096)))))"
+    )
+    (tmp_path / "index.html").write_text(f"<button id=go>Go</button><script>const kept = []; {script}</script>")
+    _, result = app(tmp_path, "--click", "#go", "--warmup", 1, "--timeout", 5, *SIZED)
+    assert (result["leaks"], "endless-work" in codes(result)) == ({"array_buffers": 4096}, False)

@@ -1,6 +1,7 @@
 """Night after night, over made-up records. tests/browser/test_nightly.py has the real thing."""
 
 import itertools
+from contextlib import ExitStack
 from types import SimpleNamespace
 from xml.etree import ElementTree
 
@@ -49,7 +50,7 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
             writing(tmp_path / str(next(numbers)), "run", None) as store,
             History.open(watched.history, conditions) as kept,
         ):
-            checks = run_blocking(run_checks(watched, Batch(Executor(), store, Progress(), kept), kept))
+            checks = run_blocking(run_checks(watched, Batch(Executor(), store, Progress(), ExitStack(), kept), kept))
             if commit:
                 kept.commit({check.name: check.state for check in checks})
         run.checks = checks

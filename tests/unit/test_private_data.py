@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 from ortmem.measure.server import static_folder
 from ortmem.render import markdown
 from ortmem.render.blocks import Code, Findings, Paragraph, Row, Section, Table
+from ortmem.schema.app_trial import App
 from ortmem.util.text import printable, printable_json
 from support import posix_only
 
@@ -46,7 +47,9 @@ def test_a_served_folder_keeps_hidden_files_and_links_out_of_it_to_itself(tmp_pa
     refusals = []
 
     async def ask():
-        serving = static_folder.serving(site / "index.html", lambda *why: refusals.append(why), isolate=False)
+        serving = static_folder.serving(
+            App(address="", entry_path=str(site / "index.html")), lambda *why: refusals.append(why)
+        )
         async with serving as url, aiohttp.ClientSession() as client:
             return {name: await client.get(url + name) for name in (*public, *private)}
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ortmem.inputs import mappings
+from ortmem.inputs import mappings, webpack_eval
 from ortmem.inputs.scripts import Script, owner_of
 from ortmem.inputs.source_maps import SourceMap
 from ortmem.schema.causes import ScriptPosition
@@ -154,3 +154,20 @@ def test_also_when_they_are_read_in_several_pieces(per_line):
 @pytest.mark.parametrize("text", ["AA", "AAAAAA", "AA!A", "AAéA", "AEAA", "AAAAC"])
 def test_broken_mappings_are_no_map(text):
     assert SourceMap.parse(json.dumps(plain(["a.js"], mappings=text)).encode()) is None
+
+
+def test_a_module_under_webpacks_eval_is_matched_with_its_source(tmp_path):
+    source = 'import {\n  embed,\n} from "./model";\n\ntype Row = {\n  id: number;\n};\nconst rows: Row[] = [];\n'
+    source += "export function add(text: string) {\n  rows.push(embed(text));\n}\n"
+    module = """{__webpack_require__.r(__webpack_exports__);
+/* harmony import */ var _model__WEBPACK_IMPORTED_MODULE_0__ = __webpack_require__(/*! ./model */ "./src/model.ts");
+
+const rows = [];
+function add(text) {
+    rows.push((0,_model__WEBPACK_IMPORTED_MODULE_0__.embed)(text));
+}"""
+    (tmp_path / "rows.ts").write_text(source)
+    (tmp_path / "app").mkdir()
+    found = webpack_eval.map_by_source("webpack://app/./rows.ts?", "rows.ts", module, [tmp_path])
+    assert [found.find(line, 5).line for line in (4, 6)] == [8, 10]
+    assert webpack_eval.map_by_source("webpack://app/../rows.ts?", "../rows.ts", module, [tmp_path / "app"]) is None

@@ -7,7 +7,7 @@ import pytest
 from ortmem.analysis.compare import folders
 from ortmem.analysis.verdict.assessments import decide
 from ortmem.analysis.verdict.judge import judge, make_record
-from ortmem.inputs.application import answers_and_excuses, base_path_of
+from ortmem.inputs.application import answers_and_excuses
 from ortmem.measure.targets.application import requests
 from ortmem.measure.targets.application.requests import Load
 from ortmem.schema.app_trial import App, AppTrial, Incident, StepLog, StepRun
@@ -171,12 +171,6 @@ def test_levels_and_peaks_are_compared_where_a_short_run_is_inconclusive(compare
 def test_bad_answers_and_patterns(dialog, pattern, remedy):
     with pytest.raises(InputError, match=remedy):
         answers_and_excuses(dialog, [pattern])
-
-
-def test_a_base_path_is_named_only_where_the_folder_has_the_rest(tmp_path):
-    (tmp_path / "main.js").touch()
-    paths = ["/a/b/main.js", "/main.js", "/a/other.js"]
-    assert [base_path_of(f"http://127.0.0.1:1{path}", tmp_path) for path in paths] == ["/a/b/", None, None]
 
 
 @pytest.mark.parametrize(("period", "status", "fixes"), [(1, 0, 1), (40, 125, 0)])

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ortmem.analysis.compare import folders
-from ortmem.analysis.steps.late_work import Learner, Moment, Watch
+from ortmem.analysis.steps.late_work import Learner, Moment, Watch, parts_of_a_clock
 from ortmem.analysis.steps.pacing import HiddenWork, Pacer
 from ortmem.analysis.verdict.judge import judge, make_record
 from ortmem.analysis.verdict.work import Work
@@ -220,3 +220,17 @@ def test_functions_are_counted_only_briefly_on_a_page_that_shows_nothing_and_has
         steps += functions is not None
         pacer.add(step, has_worked=hidden.add(functions, has_shown_work=False, is_paced=pacer.interval > 0))
     assert (steps, pacer.is_throttled) == (counted, False)
+
+
+@pytest.mark.parametrize(
+    ("name", "times", "is_a_clock"),
+    [
+        ("f inner", [1, 2, 3], True),
+        ("f", [1, 2, 3], False),
+        ("f inner", [2, 3], False),
+        ("f inner", [0.1, 0.6, 1], False),
+    ],
+)
+def test_only_an_inner_function_that_keeps_running_with_a_timer_is_part_of_a_clock(name, times, is_a_clock):
+    moments = [*(Moment(at, functions=frozenset([name]), tick=1) for at in times), Moment(3.1)]
+    assert parts_of_a_clock(moments) == ({name} if is_a_clock else set())

@@ -202,7 +202,9 @@
     const recent = (callbacks ?? []).map((each) => each.deref());
     callbacks = undefined;
     const listeners = Object.values(listListeners(globalThis)).flatMap((some) => some.map(({ listener }) => listener));
-    return [document ?? globalThis, globalThis, ...listeners, ...values, ...withData, ...recent];
+    const roots = [document ?? globalThis, globalThis, ...listeners, ...values, ...withData, ...recent];
+    ortmemProbe.emit("list-roots", roots);
+    return roots;
   };
 
   ortmemProbe.fieldOf = (object, key) => Reflect.getOwnPropertyDescriptor(object, key)?.value;

@@ -170,7 +170,8 @@ ortmemProbe.on("inventory", () => {
   let fetches = 0;
   ortmemProbe.intercept(globalThis, "fetch", (args) => {
     const url = ortmemProbe.addressOf(args[0]);
-    const isAModels = url?.href.startsWith("http") && /(\.onnx|\.ort|config\.json)$/.test(url.pathname);
+    const isAModels =
+      url && /^(http|chrome-extension)/.test(url.href) && /(\.onnx|\.ort|config\.json)$/.test(url.pathname);
     if (isAModels && fetches++ < MOST_READS) tell({ kind: "read", url: url?.href, stack: ortmemProbe.stack() });
   });
   /** @type {Hook["begin"]} */

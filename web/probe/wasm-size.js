@@ -84,7 +84,9 @@
 
   /** The file name of the page's script that is running. The probe's own frames have no address. */
   const callingScript = () => {
-    const address = ortmemProbe.stack(CALLER_DEPTH).match(/[ (@](https?:[^\s)]*?)(?:[?#][^\s)]*)?:\d+:\d+/)?.[1];
+    const address = ortmemProbe
+      .stack(CALLER_DEPTH)
+      .match(/[ (@]((?:https?|chrome-extension):[^\s)]*?)(?:[?#][^\s)]*)?:\d+:\d+/)?.[1];
     return address && (address.slice(address.lastIndexOf("/") + 1).slice(0, 80) || "index.html");
   };
 
@@ -114,7 +116,7 @@
         ortmemProbe.note("thread");
       } else {
         const row = rowOf(memory);
-        row.module ??= address?.match(/^http[^?#]*\/([^/?#]{1,80})/)?.[1];
+        row.module ??= address?.match(/^(?:http|chrome-extension)[^?#]*\/([^/?#]{1,80})/)?.[1];
         row.madeBy = row.module ? undefined : (row.madeBy ?? script);
         ortmemProbe.emit("instance", { instance, exports }, memory);
       }

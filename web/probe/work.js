@@ -119,6 +119,8 @@
 
   ortmemProbe.workState = (ignoresLoops) => {
     ortmemProbe.installClasses();
+    // A headless page that has nothing to draw gets no idle period until its next frame.
+    if (document && [...pending].some(({ kind }) => kind === "idle callback")) ortmemProbe.render();
     return (work.deliverMessages?.() ?? Promise.resolve()).then(() => stateOfWork(ignoresLoops));
   };
 

@@ -16,7 +16,9 @@ from ortmem.util.files import user_path
 from ortmem.util.text import Json, printable, printable_json
 from ortmem.util.units import counted, format_size
 
-_Window = Annotated[bool, typer.Option("--window", help="Also a Chromium with windows, for `record`.")]
+_Window = Annotated[
+    bool, typer.Option("--window", help="Fail unless there is a full Chromium, for extensions and `record`.")
+]
 _Engines = Annotated[
     list[str] | None, Option("--engine", metavar="NAME", help="chromium (default), firefox or webkit.")
 ]
@@ -46,14 +48,15 @@ def setup(
     browser: BrowserPath = None, engines: _Engines = None, window: _Window = False, verbose: Verbose = False
 ) -> None:
     """Install a browser, unless one works already."""
-    from ortmem.jobs.doctor import set_up, set_up_a_window
+    from ortmem.jobs.doctor import set_up, set_up_a_full_browser
+    from ortmem.measure.engines.chromium.find import named_browser
 
     for engine in [
         choose("engine", name, ("chromium", "firefox", "webkit", "remote")) for name in engines or ["chromium"]
     ]:
         set_up(engine, browser, typer.echo)
-    if window:
-        set_up_a_window(typer.echo)
+    if window or not (engines or named_browser(browser)):
+        set_up_a_full_browser(typer.echo, is_needed=window)
 
 
 def doctor(browser: BrowserPath = None, as_json: AsJson = False, verbose: Verbose = False) -> None:

@@ -7,12 +7,23 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_args
-from urllib.parse import unquote, urlsplit
 
-from ortmem.inputs.options import Actions, Names
+from ortmem.inputs import extension, hosting
+from ortmem.inputs.hosting import INDEX
+from ortmem.inputs.options import Actions, Building, Names
 from ortmem.inputs.own_output import holds_results
+from ortmem.inputs.projects import toolchains
 from ortmem.inputs.settings import Settings
-from ortmem.schema.app_trial import APP_TIMEOUT_S, App, AppTrial, Built, DialogAnswer, Gesture
+from ortmem.schema.app_trial import (
+    APP_TIMEOUT_S,
+    EXTENSION_MANIFEST,
+    App,
+    AppServer,
+    AppTrial,
+    Built,
+    DialogAnswer,
+    Gesture,
+)
 from ortmem.schema.data import short_hash
 from ortmem.schema.meters import leak_meters
 from ortmem.schema.trial import DEFAULT_WARMUP, ENGINE_TITLES, EngineName
@@ -22,15 +33,16 @@ from ortmem.util.files import sha256, user_path
 from ortmem.util.flags import gestures_in, listed
 from ortmem.util.secrets.fingerprint import fingerprint
 from ortmem.util.secrets.masking import without_queries
-from ortmem.util.secrets.variables import expand
+from ortmem.util.secrets.variables import command_with_placeholders, expand
 from ortmem.util.text import Json
 from ortmem.util.units import GIB
 
-_INDEX = "index.html"
 _DEFAULT_DURATION_S, _MAX_DURATION_S = 30.0, 86400
 _TICK_S, _LEAST_TICKS, _MOST_TICKS = 0.2, 20, 90
 """Measured steps of a watch. Over 80 let growth that keeps no time with them count as steady."""
 _MOST_HASHED_FILES, _MOST_HASHED_BYTES = 10_000, 4 * GIB
+_FOLDERS_ABOVE_A_PAGE = 3
+"""A bundler writes into a folder such as `dist` or `.output/public`, and its project lies above that."""
 _FAKE_DEVICES = (
     "--use-fake-device-for-media-stream",
     "--use-fake-ui-for-media-stream",
@@ -43,9 +55,15 @@ _VIDEO_STARTS = {".y4m": b"YUV4MPEG2", ".mjpeg": b"\xff\xd8"}
 
 
 def app_trial(
-    address: str, settings: Settings, actions: Actions, meters: Names = (), *, is_built: bool = False
+    address: str,
+    settings: Settings,
+    actions: Actions,
+    meters: Names = (),
+    building: Building | None = None,
+    here: Path = Path(),
 ) -> AppTrial:
-    """One that `is_built` has no files yet. `on_build` gives it those."""
+    """A folder that is to be built has no files yet, and `on_build` gives it those. A server starts in `here`."""
+    building = building or Building()
     action, wait_for, duration = actions.action, actions.wait_for, actions.duration
     step = [_gesture(*each) for each in gestures_in(vars(actions))]
     clicks = [each.selector for each in step if each.kind == "click"]
@@ -58,15 +76,19 @@ def app_trial(
         raise InputError(f"--duration must be from 1 to {_MAX_DURATION_S:,} seconds, not {duration:g}.")
     if actions.isolate and urls.is_url(address):
         raise InputError("--isolate sets the headers of a folder's server. A URL's own server decides its headers.")
+    if (actions.base or actions.page) and urls.is_url(address):
+        raise InputError(f"--{'base' if actions.base else 'page'} is for a folder. Put the path into the URL.")
     fields: dict[str, Any] = {"timeout": APP_TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
     is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
     app |= (
         {"address": without_queries(address), "url": address}
         if is_its_own
+        else _at_url(address)
+        if urls.is_url(address)
         else {"address": address}
-        if is_built
-        else _located(address)
     )
+    app |= _server(building.serve, address, here) | _opened_page(actions.page)
+    app |= {"asked_base": hosting.checked_base(actions.base)} if actions.base else {}
     app |= {
         "gestures": step if len(step) > len(clicks) else [],
         "clicks": clicks,
@@ -84,7 +106,33 @@ def app_trial(
         steps = fields.setdefault("steps", max(_LEAST_TICKS, min(_MOST_TICKS, int(seconds / _TICK_S))))
         app["interval"] = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
     judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in listed(meters)]
-    return AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
+    trial = AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
+    if ("://" in address and (is_its_own or urls.is_url(address))) or building.build is not None:
+        return trial
+    toolchains.refuse_unbuilt(address)
+    return _with_files(trial, address)
+
+
+def _server(command: str | None, address: str, here: Path) -> Json:
+    if command is None:
+        return {}
+    if not command.strip():
+        raise InputError('--serve needs a command, such as "npm start".')
+    if not urls.is_url(address):
+        raise InputError(
+            f'With --serve, name the URL at which the server answers, such as http://localhost:3000, not "{address}".'
+        )
+    shown, expanded = command_with_placeholders(command), expand(command, "--serve")
+    return {"server": AppServer(command=shown, shell_command=expanded, folder=str(here.absolute()))}
+
+
+def _opened_page(page: str | None) -> Json:
+    if page and urls.is_url(page):
+        found = _at_url(page)
+        return {"page": found.pop("address"), **found}
+    if page and "?" in page:
+        raise InputError("--page takes a path without a query, which would be stored. Go there in an --action.")
+    return {"page": (page and page.lstrip("/")) or None}
 
 
 def _gesture(kind: Any, selector: str, given: str | None = None) -> Gesture:
@@ -101,6 +149,7 @@ def in_engine(trial: AppTrial, engine: EngineName) -> AppTrial:
     """Refuses what needs Chromium's protocol."""
     app = trial.app
     needs = {
+        "An extension": app.is_extension,
         "A URL": app.url,
         "--action": app.action,
         "--microphone": app.microphone,
@@ -119,8 +168,10 @@ def in_engine(trial: AppTrial, engine: EngineName) -> AppTrial:
 
 
 def on_build(trial: AppTrial, folder: Path, built: Built, repeat: int) -> AppTrial:
-    located = {"content": short_hash(built.failure)} if built.failure else _located(str(folder))
-    return trial.replace(app=trial.app.replace(**located | {"address": trial.app.address}, built=built), repeat=repeat)
+    trial = trial.replace(app=trial.app.replace(built=built), repeat=repeat)
+    if built.failure:
+        return trial.replace(app=trial.app.replace(content=short_hash(built.failure)))
+    return in_engine(_with_files(trial, str(folder)), trial.engine)
 
 
 def answers_and_excuses(dialog: str | None, ignored_errors: Sequence[str]) -> dict[str, Any]:
@@ -138,37 +189,43 @@ def answers_and_excuses(dialog: str | None, ignored_errors: Sequence[str]) -> di
     return {"dialog": answer or None, "ignored_errors": list(ignored_errors)}
 
 
-def base_path_of(url: str, folder: Path) -> str | None:
-    """The start of an address on a folder's server, if the rest of it names a file there and the whole does not."""
-    address = urlsplit(url)
-    parts = unquote(address.path).split("/")[1:]
-    if address.hostname != "127.0.0.1" or ".." in parts:
-        return None
-    for count in range(len(parts)):
-        if os.path.isfile(folder.joinpath(*parts[count:])):  # noqa: PTH113 (it raises for no name)
-            return f"/{'/'.join(parts[:count])}/" if count else None
-    return None
+def _at_url(address: str) -> Json:
+    shown = urls.redact(address)
+    start = re.split("[?#]", address)[0]
+    rest = expand(address.removeprefix(start), f"The address {shown}")
+    return {"address": shown, "url": start + rest, "url_hash": fingerprint(rest) if rest else None}
 
 
-def _located(address: str) -> dict[str, Any]:
-    if urls.is_url(address):
-        shown = urls.redact(address)
-        start = re.split("[?#]", address)[0]
-        rest = expand(address.removeprefix(start), f"The address {shown}")
-        return {"address": shown, "url": start + rest, "url_hash": fingerprint(rest) if rest else None}
-    page = _entry(address)
-    return {"address": address, "entry_path": str(page), "content": _content_hash(page)}
+def _with_files(trial: AppTrial, address: str) -> AppTrial:
+    entry = _entry(address)
+    app = trial.app.replace(entry_path=str(entry), content=_content_hash(entry))
+    if app.is_extension:
+        extension.check(app)
+    elif app.url:
+        raise InputError(f"--page takes a URL only with an extension. Give a path in {app.address}, such as /settings.")
+    else:
+        app = app.replace(base=app.asked_base or hosting.base_of(entry))
+        app = app.replace(page=app.page and f"/{app.page}".removeprefix(app.base).lstrip("/"))
+    return trial.replace(app=app)
 
 
 def _entry(address: str) -> Path:
     path = user_path(address).absolute()
     if not path.exists():
         raise InputError(f'There is no folder "{address}". An address must start with http:// or https://.')
-    if path.is_dir() and not user_path(path / _INDEX).is_file():
-        raise InputError(f"{address} has no {_INDEX}. Name the folder that your build writes, or the page in it.")
+    if extension.is_in(folder := path.parent if path.name == EXTENSION_MANIFEST else path):
+        return folder / EXTENSION_MANIFEST
+    if path.is_dir() and not user_path(path / INDEX).is_file():
+        raise InputError(f"{address} has no {INDEX}. Name the folder that your build writes, or the page in it.")
     if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{address} is not a page. Name a folder, an .html file or a URL; for a model, use `run`.")
-    return path / _INDEX if path.is_dir() else path
+    return path / INDEX if path.is_dir() else path
+
+
+def project_folders(app: App) -> list[Path]:
+    """Where an application's sources and `.env` files may lie."""
+    above = Path(app.entry_path).parents[:_FOLDERS_ABOVE_A_PAGE] if app.entry_path else ()
+    return [*([Path(app.server.folder)] if app.server else []), *above, Path()]
 
 
 def app_files(trial: AppTrial) -> dict[Path, str]:

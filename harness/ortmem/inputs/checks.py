@@ -20,7 +20,6 @@ from ortmem.schema.trial import EngineName
 from ortmem.util import urls
 from ortmem.util.errors import InputError, suggest
 from ortmem.util.files import read_toml, read_typed_text, user_path
-from ortmem.util.text import Json
 
 PROJECT_FILE = "ortmem.toml"
 Several = Annotated[list[str], BeforeValidator(lambda given: [given] if isinstance(given, str) else given)]
@@ -29,7 +28,6 @@ _OF_A_MODEL = {"scenario", "model", "provider", "bundle", "ort", *(each.name for
     "idle"
 }
 _OF_AN_APPLICATION = {"meter", *(each.name for group in (Actions, Building) for each in fields(group))}
-_FILES = ("action", "microphone", "camera", "storage_state")
 
 
 class Check(Settings):
@@ -51,6 +49,7 @@ class Check(Settings):
     install_scripts: bool = False
     build_input: Several = []
     rebuild: bool = False
+    serve: str | None = None
     meter: Several = []
     click: Several = []
     fill: dict[str, str] = {}
@@ -61,6 +60,8 @@ class Check(Settings):
     duration: float | None = None
     dialog: str | None = None
     ignore_error: Several = []
+    page: str | None = None
+    base: str | None = None
     isolate: bool = False
     microphone: str | None = None
     camera: bool | str = False
@@ -70,7 +71,7 @@ class Check(Settings):
 
     @property
     def building(self) -> Building:
-        return Building(self.build, self.package, self.install_scripts, self.build_input, self.rebuild)
+        return Building(self.build, self.package, self.install_scripts, self.build_input, self.rebuild, self.serve)
 
     def trial(self, folder: Path) -> ModelTrial | AppTrial:
         """A model's is on no build yet, and so is that of an application with `build`. Paths are read from `folder`."""
@@ -86,18 +87,12 @@ class Check(Settings):
         )
 
     def actions(self, folder: Path) -> Actions:
-        given: Json = {each.name: getattr(self, each.name) for each in fields(Actions)}
-        given |= {name: user_path(given[name], folder) for name in _FILES if isinstance(given[name], str)}
-        given["upload"] = {selector: user_path(file, folder) for selector, file in self.upload.items()}
-        given["do"] = [
-            {**each, **({"file": user_path(each["file"], folder)} if "file" in each else {})} for each in self.do
-        ]
-        return Actions(**given)
+        return Actions(**{each.name: getattr(self, each.name) for each in fields(Actions)}).with_paths_from(folder)
 
     def _of_an_application(self, folder: Path) -> AppTrial:
         address, is_built = str(self.app), self.build is not None
         place = address if is_built or urls.is_url(address) else str(user_path(address, folder))
-        trial = app_trial(place, self._settings({}), self.actions(folder), self.meter, is_built=is_built)
+        trial = app_trial(place, self._settings({}), self.actions(folder), self.meter, self.building, folder)
         trial = trial.replace(scenario=self.name or trial.scenario)
         return trial if urls.is_url(address) else trial.replace(app=trial.app.replace(address=address))
 
@@ -142,7 +137,7 @@ def find_project_file(start: Path) -> Path:
             return folder / PROJECT_FILE
         if (folder / ".git").exists():
             break
-    raise InputError(f'There is no {PROJECT_FILE} here or above. Write one: ortmem init dist --click "#go"')
+    raise InputError(f'There is no {PROJECT_FILE} here or above. Write one: ortmem init --click "#go"')
 
 
 def named_checks(file: CheckFile, names: Sequence[str], path: Path) -> list[Check]:

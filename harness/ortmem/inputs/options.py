@@ -1,10 +1,11 @@
 """The flags that several verbs have. `ortmem --help` imports this module, so it imports nothing that is slow."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
+from ortmem.util.files import user_path
 from ortmem.util.flags import flag, repeated, switch, table
 from ortmem.util.text import shape_of, typed
 
@@ -82,12 +83,27 @@ class Actions:
     ignore_error: Names = repeated(
         "--ignore-error", "PATTERN", "An uncaught error or failed load that is harmless. May be repeated."
     )
+    page: str | None = flag("--page", "PATH|URL", "Open this route or page; with an extension, also a web page.")
+    base: str | None = flag("--base", "PATH", "Serve a folder under this path. Default: as index.html shows.")
     isolate: bool = switch("--isolate", "Serve a folder cross-origin isolated, for threads.")
     microphone: str | Path | None = flag("--microphone", "FILE.wav", "Play this, over and over, as the microphone.")
     camera: bool | str | Path = flag("--camera", "[FILE]", "A test picture, or a .y4m or .mjpeg file.", str, False)
     storage_state: str | Path | None = flag("--storage-state", "FILE", "Playwright's saved cookies and storage.")
     browser_arg: Names = repeated("--browser-arg", "ARG", "Start the browser with this. May be repeated.")
     attach: str | None = flag("--attach", "CDP_URL", "Measure in a Chromium that is already running.")
+
+    def with_paths_from(self, folder: Path) -> Self:
+        files = {name: getattr(self, name) for name in ("action", "microphone", "camera", "storage_state")}
+        moved: dict[str, Any] = {
+            name: user_path(file, folder) for name, file in files.items() if isinstance(file, str | Path)
+        }
+        if self.upload:
+            moved["upload"] = {selector: user_path(file, folder) for selector, file in dict(self.upload).items()}
+        if self.do:
+            moved["do"] = [
+                {**each, "file": user_path(each["file"], folder)} if "file" in each else each for each in self.do
+            ]
+        return replace(self, **moved)
 
 
 @dataclass(frozen=True)
@@ -97,6 +113,12 @@ class Building:
     install_scripts: bool = switch("--install-scripts", "Let packages run their install scripts.")
     build_input: Names = repeated("--build-input", "PATH", "Give each build this ignored or outside file or folder.")
     rebuild: bool = switch(*REBUILD)
+    serve: str | None = flag("--serve", "COMMAND", "Starts the server of the URL, which is ended afterwards.")
+
+    @property
+    def needs_a_copy(self) -> bool:
+        """A server alone runs in the project as it lies."""
+        return self.build is not None or bool(self.serve and self.package)
 
 
 @dataclass(frozen=True)

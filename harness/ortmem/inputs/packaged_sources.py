@@ -6,6 +6,8 @@ A bundler follows a package's own source map, whose paths are those of the machi
 import re
 from collections.abc import Mapping
 
+from ortmem.schema.refs import ORT_WEB
+
 _IMPORT = re.compile(r"""\b(?:from|import|require)\s*\(?\s*["']((?:@[\w.-]+/)?\w[\w.-]*)["'/]""")
 _IN_A_NAMESPACE = re.compile(r"webpack://((?:@[^/]+/)?[^/]+)/(?:\./)?(.+)")
 _OUTSIDE = re.compile(r"(?:webpack://[^/]*/)?(?:\.\./)+(?:packages/)?([^/]+)/(.+)")
@@ -13,7 +15,23 @@ _BANNER = re.compile(r"\s*/\*[*!]?[\s*]*@license\b")
 
 
 def installed_paths(contents: Mapping[str, str]) -> dict[str, str]:
-    """For each such source, a path under node_modules. Some other source must import its package by name."""
+    """For each such source, a path under node_modules."""
+    return _of_webpack_builds(contents) | _of_imported_packages(contents)
+
+
+def _of_webpack_builds(contents: Mapping[str, str]) -> dict[str, str]:
+    """Create React App turns `webpack://NAME/` into `../NAME/`. Only a built package has webpack's runtime there."""
+    outside = {name: found for name in contents if (found := _OUTSIDE.fullmatch(name))}
+    built = {found[1] for found in outside.values() if found[2].startswith("webpack/bootstrap")} - {"node_modules"}
+    return {
+        name: f"node_modules/{ORT_WEB if found[1] == 'ort' else found[1]}/{found[2]}"
+        for name, found in outside.items()
+        if found[1] in built
+    }
+
+
+def _of_imported_packages(contents: Mapping[str, str]) -> dict[str, str]:
+    """Some other source must import the package by name."""
     claims = {name: claim for name, text in contents.items() if (claim := _claim(name, text))}
     if not claims:
         return {}

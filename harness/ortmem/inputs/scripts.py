@@ -2,23 +2,31 @@
 
 import posixpath
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import accumulate
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
 
-from ortmem.inputs.source_maps import NamedToken, Position, SourceMap
+from ortmem.inputs.source_maps import BUNDLER_PREFIX, NamedToken, Position, SourceMap
+from ortmem.schema.bundlers import CREATE_REACT_APP, bundler_of
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 from ortmem.schema.refs import ORT_WEB
 from ortmem.util import source_text
 from ortmem.util.secrets.masking import mask_code
 from ortmem.util.text import shortened
 
-STACK_LINE = re.compile(r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?http\S+):(\d+):(\d+)\)?")
+STACK_LINE = re.compile(
+    r"\s*at (?:async )?(?:(.+?) \()?((?:blob:)?(?:http|chrome-extension|webpack)\S+):(\d+):(\d+)\)?"
+)
 """A script's frame in V8's stack traces: the function, the address, the line and the column."""
+
+SERVED = ("http", "chrome-extension")
+"""The schemes of addresses whose files can be fetched."""
+PROBE_IN_AN_EXTENSION = "ortmem-probe.js"
 
 _TRIAL = re.compile(r"^trial/[^/]+/(files/)?")
 _NAME = r"((?:@[^/]+/)?[^/@]+)"
@@ -34,6 +42,20 @@ _KNOWN_FILES = {
     re.compile(r"ort([.-][\w.-]+)?\.m?js"): ORT_WEB,
     re.compile(r"transformers(\.web)?\.min\.m?js"): "@huggingface/transformers",
 }
+_ORT_COMMON_SOURCE = re.compile(r"(^|/)common/(lib|dist/\w+)/(inference-session|tensor|backend)-impl\.[jt]s$")
+"""ort-web's map names these by their place in its repository."""
+_INNER_WORDS = {
+    "react-dom": re.compile(
+        r"\.(memoized(State|Props)|stateNode|pendingProps|updateQueue|childLanes|sortIndex|priorityLevel)\b"
+        r"|__react(Fiber|Props)\$|unstable_(now|scheduleCallback)"
+    ),
+    ORT_WEB: re.compile(
+        r"_Ort[A-Z]|createInferenceSessionHandler|this\.(dataLocation|cpuData|gpuBufferData|handler\.(run|\w+Names))\b"
+        r"|'(feeds|fetches|options)' must be|[uU]nsupported tensor type|tensor's dims must|ort-wasm-proxy-worker"
+    ),
+}
+"""Names and messages that a minifier keeps, and that an application has no use for."""
+_CLOSE_BY = 2500
 _LONGEST_CODE, _MINIFIED_LINE = 160, 400
 _MOST_MASKED = 10_000
 _MOST_TOKENS = 40
@@ -47,17 +69,19 @@ def position_of(frame: re.Match[str]) -> ScriptPosition:
     return ScriptPosition("", int(frame[3]), int(frame[4]), function)
 
 
-def served_path(url: str) -> str:
+def served_path(url: str, base: str = "/") -> str:
     """A script's address as its user would know it. No query, which may be a secret."""
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https", "file"):
+    if prefix := BUNDLER_PREFIX.match(url):
+        return posixpath.normpath(url[prefix.end() :].partition("?")[0])
+    if not parts.scheme.startswith((*SERVED, "file")):
         return f"({parts.scheme} script)" if parts.scheme in ("blob", "data") else url
-    path = _TRIAL.sub("", unquote(parts.path).lstrip("/"))
+    path = _TRIAL.sub("", unquote(parts.path).removeprefix(base).lstrip("/"))
     return path + "index.html" if not path or path.endswith("/") else path
 
 
 def is_ortmems(url: str) -> bool:
-    return bool(re.search(r"/trial/[^/]+/ortmem/", url))
+    return bool(re.search(r"/trial/[^/]+/ortmem/", url)) or url.endswith(f"/{PROBE_IN_AN_EXTENSION}")
 
 
 def package_of(path: str, wasm_modules: Collection[str] = ()) -> str | None:
@@ -65,6 +89,8 @@ def package_of(path: str, wasm_modules: Collection[str] = ()) -> str | None:
     name = posixpath.basename(path)
     if known := next((package for pattern, package in _KNOWN_FILES.items() if pattern.fullmatch(name)), None):
         return known if known == ORT_WEB or not _IN_A_PACKAGE.match(path) else _IN_A_PACKAGE.findall(path)[0]
+    if _ORT_COMMON_SOURCE.search(path):
+        return "onnxruntime-common"
     if prebundled := _PREBUNDLED.search(path):
         return (prebundled[1] or "").replace("_", "/") + prebundled[2]
     if packaged := _IN_A_PACKAGE.match(path) or _VERSIONED.match(path):
@@ -87,6 +113,17 @@ def owner_of(url: str, wasm_modules: Collection[str] = ()) -> Owner:
     return Owner(posixpath.basename(path) if re.search(r"\.min\.m?js$", path) else None, is_a_guess=True)
 
 
+def with_orts_inner_frames(lines: Sequence[SourceLine]) -> list[SourceLine]:
+    """A stack, innermost first. In a bundle without a map, what ort has called is ort's too: it calls no page."""
+    last = max((index for index, line in enumerate(lines) if line.package == ORT_WEB), default=0)
+    return [
+        line.replace(package=ORT_WEB, bundler=None)
+        if index < last and not line.package and line.file == lines[last].file
+        else line
+        for index, line in enumerate(lines)
+    ]
+
+
 class Variable(NamedTuple):
     """Its name in the source, and its declaration if that is the application's."""
 
@@ -104,6 +141,8 @@ class Script:
     first_line: int = 1
     """Where it begins in its file, if that is a page."""
     source_map: SourceMap | None = None
+    bundler: str | None = None
+    """The one that wrote it without a map, if that shows."""
     _known_tokens: dict[str, list[NamedToken]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def line_at(self, position: ScriptPosition) -> SourceLine:
@@ -111,14 +150,16 @@ class Script:
             return self._in_the_source(found, self._function_name(position))
         code = self._generated(position.line)
         is_minified = len(code) > _MINIFIED_LINE
-        is_readable = not (is_minified or self.package)
+        package = self.package or (self._library_around(position) if is_minified or self.bundler else None)
+        is_readable = not (is_minified or package)
         return SourceLine(
             function=_plain_name(position),
             file=self.path,
             line=position.line,
             column=position.column if is_minified else None,
             code=_quoted(code) if is_readable else None,
-            package=self.package,
+            package=package,
+            bundler=None if package else self.bundler,
             within=source_text.heads_around(self._lines, position.line - self.first_line + 1) if is_readable else (),
         )
 
@@ -165,6 +206,16 @@ class Script:
         named = re.search(rf"{re.escape(package).replace('/', '[/+]')}@(\d+\.\d+\.\d+[\w.-]*)/", " ".join(own))
         return named[1] if named else source_text.version_in(list(own.values()))
 
+    def _library_around(self, position: ScriptPosition) -> str | None:
+        """In a bundle without a map: the library whose own words stand close by on both sides of a position."""
+        offset = self._line_starts[min(max(0, position.line - self.first_line), len(self._lines) - 1)] + position.column
+        sides = self.text[max(0, offset - _CLOSE_BY) : offset], self.text[offset : offset + _CLOSE_BY]
+        return next((name for name, words in _INNER_WORDS.items() if all(map(words.search, sides))), None)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return list(accumulate((len(line) + 1 for line in self._lines), initial=0))
+
     def _declared(self, token: NamedToken, used_at: int | None = None) -> SourceLine | None:
         """Where a token's variable is declared, if it is the application's and a line can see it."""
         assert self.source_map
@@ -187,21 +238,26 @@ class Script:
         line = self.line_at(ScriptPosition("", number + self.first_line - 1, self._lines[number - 1].index(name) + 1))
         return None if line.package else line
 
+    @property
+    def _sources_folder(self) -> str:
+        """What its map's paths are relative to."""
+        return "src" if bundler_of(self.path, "") == CREATE_REACT_APP else posixpath.dirname(self.path)
+
     def _package_of(self, file: str) -> str | None:
         assert self.source_map
-        path = self.source_map.path(file, posixpath.dirname(self.path))
+        path = self.source_map.path(file, self._sources_folder)
         return (
             package_of(path) or self.package or (posixpath.basename(path) if self.source_map.is_ignored(file) else None)
         )
 
     def _in_the_source(self, position: Position, function: str | None) -> SourceLine:
         assert self.source_map
-        path = self.source_map.path(position.file, posixpath.dirname(self.path))
+        path = self.source_map.path(position.file, self._sources_folder)
         line = SourceLine(function=function, file=path, line=position.line, package=self._package_of(position.file))
         if line.package or not (code := self.source_map.code(position)):
             return line
         within = source_text.heads_around(self.source_map.lines(position.file), position.line)
-        return line.replace(code=_quoted(code), within=within)
+        return line.replace(code=_quoted(code), within=within, bundler=self.bundler)
 
     def _function_name(self, position: ScriptPosition) -> str | None:
         """A function's name stands before its body. One that no token has was not renamed, as a method's is not."""

@@ -2,15 +2,12 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from ortmem.inputs.application import project_folders
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.trial import Trial
 from ortmem.util.secrets import masking, variables
-
-_FOLDERS_ABOVE_A_PAGE = 3
-"""A bundler writes into a folder such as `dist` or `.output/public`, and its `.env` files lie above that."""
 
 
 @contextmanager
@@ -19,8 +16,9 @@ def hiding_secrets_of(trial: Trial) -> Iterator[None]:
     with masking.scope(), masking.masking_errors():
         if isinstance(trial, AppTrial):
             app = trial.app
-            above = Path(app.entry_path).parents[:_FOLDERS_ABOVE_A_PAGE] if app.entry_path else ()
-            for folder in (Path(), *above):
+            if app.server:
+                masking.hide_variables(variables.in_command(app.server.shell_command).items())
+            for folder in project_folders(app):
                 masking.hide_variables(variables.in_env_files(folder))
             for part in (part for gesture in app.gestures for part in (gesture.text or "").split("{step}")):
                 masking.hide_typed(part.strip())

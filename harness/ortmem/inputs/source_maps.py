@@ -3,7 +3,7 @@
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -19,7 +19,7 @@ from ortmem.inputs.packaged_sources import installed_paths
 _COMMENT = re.compile(r"^\s*//[#@] sourceMappingURL=(\S+)\s*$", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_$][\w$]*")
 _BROKEN = (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError)
-_BUNDLER_PREFIX = re.compile(r"^(turbopack:///(\[project\]/)?|webpack(-internal)?://(@[^/]+/)?[^/]*/(\([\w-]+\)/)?)")
+BUNDLER_PREFIX = re.compile(r"^(turbopack:///(\[project\]/)?|webpack(-internal)?://(@[^/]+/)?[^/]*/(\([\w-]+\)/)?)")
 """What follows one of these is a path from the project's root."""
 
 
@@ -78,6 +78,16 @@ class SourceMap:
         with suppress(*_BROKEN):
             return cls(text) if text else None
         return None
+
+    @classmethod
+    def of_lines(cls, file: str, content: str, lines: Mapping[int, int]) -> "SourceMap":
+        """A map of whole lines. `lines` has the source's line for each of the script's, both counted from 0."""
+        made = cls(json.dumps({"sources": [file], "sourcesContent": [content], "mappings": ""}).encode())
+        made._segments = np.zeros((len(lines), made._segments.shape[1]), made._segments.dtype)
+        made._segments[:, [LINE, SOURCE_LINE]] = np.array(sorted(lines.items())).reshape(-1, 2)
+        made._segments[:, NAME] = -1
+        made._places = _place(made._segments[:, LINE], 0)
+        return made
 
     @classmethod
     def inline(cls, address: str) -> "SourceMap | None":
@@ -159,7 +169,7 @@ class SourceMap:
     def _resolved(self, file: str, script_folder: str) -> str:
         """From the root of the project or of the site; or where it lies outside those, beginning with ../ or /."""
         file = posixpath.join(self._sources[file].root, file) if "://" not in file else file
-        if named := _BUNDLER_PREFIX.match(file):
+        if named := BUNDLER_PREFIX.match(file):
             file = file[named.end() :]
         elif "://" in file:
             scheme, _, rest = unquote(file).partition("://")

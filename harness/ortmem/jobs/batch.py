@@ -1,6 +1,7 @@
 """Gets the records of trials: from the store if they are there, else by measuring them into it."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -32,6 +33,8 @@ class Batch:
     executor: LocalExecutor | ClusterExecutor
     store: Store
     progress: Progress
+    resources: ExitStack
+    """It is closed when the last trial has been measured."""
     archive: Archive | None = None
     outcome_of: Callable[[Record], str] = lambda record: record.result.verdict
 

@@ -3,10 +3,11 @@
 import asyncio
 import re
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import fields
 from functools import cached_property
 from pathlib import Path
+from typing import TypeVar, TypeVarTuple
 
 from semver import Version
 
@@ -17,14 +18,18 @@ from ortmem.inputs.builds.versions import Index
 from ortmem.inputs.options import Building
 from ortmem.inputs.projects.build import Variant
 from ortmem.inputs.projects.project import Project
+from ortmem.inputs.projects.server import refuse_a_stranger
 from ortmem.inputs.projects.stored import LOG
 from ortmem.jobs.batch import Batch
 from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.data import short_hash
 from ortmem.util.background import in_thread, start_task
 from ortmem.util.errors import InputError, UnavailableError, suggest
 from ortmem.util.files import user_path
 from ortmem.util.flags import listed
 
+T = TypeVar("T")
+Arguments = TypeVarTuple("Arguments")
 _CLEAN_UP_S = 10
 """So long a cancelled build is waited for. What is left after that, the reaper removes."""
 _PACKAGE = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@(.+))?")
@@ -34,7 +39,7 @@ class BuiltApplication:
     def __init__(
         self, trial: AppTrial, building: Building, here: Path, *, resumes: bool = False, is_nightly: bool = False
     ) -> None:
-        """`trial` has no files yet, and its address is the folder that the build makes in `here`."""
+        """`trial` has no files yet, and its address is a server's URL or the folder that is built in `here`."""
         self.trial = trial
         self.project = Project(here, trial.app.address, building, resumes=resumes, is_nightly=is_nightly)
         self.package, self.specs = _parsed(listed(building.package))
@@ -80,18 +85,30 @@ class BuiltApplication:
         if self.package:
             wanted = f"file:{self._tarballs[label]}" if label in self._tarballs else label
             variant = Variant(label, package=self.package, wanted=wanted)
-        building = start_task(in_thread(self.project.build, variant, batch.progress.tell))
-        try:
-            folder, built = await asyncio.shield(building)
-        except asyncio.CancelledError:
-            self.project.stop()
-            await asyncio.wait([building], timeout=_CLEAN_UP_S)
-            raise
-        trial = on_build(self.trial, folder, built, repeat)
+        app, tell = self.trial.app, batch.progress.tell
+        if app.server and app.url:
+            await refuse_a_stranger(app.url)
+            batch.resources.callback(self.project.close)
+            server, built, content = await self._in_thread(self.project.build_to_serve, variant, app.server, tell)
+            app = app.replace(server=server, built=built, content=short_hash([content, app.address]))
+            trial = self.trial.replace(app=app, repeat=repeat)
+        else:
+            folder, built = await self._in_thread(self.project.build, variant, tell)
+            trial = on_build(self.trial, folder, built, repeat)
         batch.store.supersede_by([trial])
         if built.failure and built.log_path:
             batch.store.attach(f"trials/{trial.id}/{LOG}", Path(built.log_path).read_text("utf-8", "replace"))
         return trial
+
+    async def _in_thread(self, build: Callable[[*Arguments], T], *arguments: *Arguments) -> T:
+        """A build that is cancelled gets time to clean up."""
+        building = start_task(in_thread(build, *arguments))
+        try:
+            return await asyncio.shield(building)
+        except asyncio.CancelledError:
+            self.project.stop()
+            await asyncio.wait([building], timeout=_CLEAN_UP_S)
+            raise
 
     def _resolved(self, spec: str, *, dev: bool) -> list[str]:
         if spec.endswith((".tgz", ".tar.gz")):
@@ -105,7 +122,7 @@ class BuiltApplication:
 
 def check_building(building: Building) -> None:
     given = [each.metadata["flag"].name for each in fields(building) if getattr(building, each.name)]
-    if building.build is None and given:
+    if not building.needs_a_copy and (given := [name for name in given if name != "--serve"]):
         raise InputError(f'{given[0]} is for an application that ortmem builds. Add --build "npm run build".')
 
 

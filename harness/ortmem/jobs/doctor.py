@@ -11,7 +11,7 @@ from playwright.sync_api import sync_playwright
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import default_source
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.find import named_browser, with_windows
+from ortmem.measure.engines.chromium.find import full_browsers, installed, named_browser, with_windows
 from ortmem.measure.engines.firefox import Firefox
 from ortmem.measure.engines.install import install
 from ortmem.measure.engines.launched import LaunchedEngine
@@ -66,7 +66,14 @@ def set_up(engine: str, browser: str | None, say: Callable[[str], None]) -> None
 
 def check_all(browser: str | None) -> list[Check]:
     chromium = run_blocking(_browser(named_browser(browser), features=True))
-    return [*chromium, *map(engine_is_there, ("firefox", "webkit")), _builds(), _cache(), _memory()]
+    return [
+        *chromium,
+        _full_browser(browser),
+        *map(engine_is_there, ("firefox", "webkit")),
+        _builds(),
+        _cache(),
+        _memory(),
+    ]
 
 
 def engine_is_there(name: str) -> Check:
@@ -151,14 +158,26 @@ def _memory() -> Check:
     return Check("memory", enough, f"{format_size(free)} free" + ("" if enough else "; `ceiling` needs 7 GiB."))
 
 
-def set_up_a_window(say: Callable[[str], None]) -> None:
-    """For `ortmem record`. A headless shell does for all the rest."""
+def set_up_a_full_browser(say: Callable[[str], None], *, is_needed: bool) -> None:
+    """For extensions and `ortmem record`. A headless shell does for all the rest."""
 
     def works() -> bool:
-        with sync_playwright() as playwright, suppress(UnavailableError):
-            say(f"Browser with windows: {with_windows(None, playwright.chromium.executable_path)}")
-            return True
-        return False
+        check = _full_browser(None)
+        if check.ok:
+            say(f"Browser for extensions and `record`: {check.detail}")
+        return check.ok
 
-    if not works() and not install(works, say, "window"):
-        raise UnavailableError("No browser with windows could be installed. Install Chromium or Chrome.")
+    if works() or install(works, say, "window"):
+        return
+    problem = "No browser for extensions and `record` could be installed. For those, install Chromium or Chrome."
+    if is_needed:
+        raise UnavailableError(problem)
+    say(problem)
+
+
+def _full_browser(browser: str | None) -> Check:
+    found = full_browsers(installed(browser))
+    if not found:
+        with sync_playwright() as playwright, suppress(UnavailableError):
+            found = [with_windows(browser, playwright.chromium.executable_path)]
+    return Check("full", bool(found), found[0] if found else "extensions and `record` need one. Run `ortmem setup`.")

@@ -11,6 +11,7 @@ from ortmem.inputs.builds.fetch import Build, fetch
 from ortmem.measure.engines.remote import RemoteAccess
 from ortmem.measure.progress import Progress
 from ortmem.measure.runner import Runner, safe_memory
+from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.model_trials import WorkloadTrial
 from ortmem.schema.record import Record
 from ortmem.schema.trial import Trial
@@ -68,6 +69,8 @@ class LocalExecutor:
 
 def jobs_that_fit(trials: Sequence[Trial], wanted: int, room: int) -> int:
     """How many trials may run at once, if each is to have its `--max-memory`, or a useful share."""
+    if any(isinstance(trial, AppTrial) and trial.app.server for trial in trials):
+        return 1  # they may all want the same port
     need = max((trial.max_memory or _LEAST_PER_JOB for trial in trials), default=1)
     return max(1, min(wanted, len(trials), room // need))
 

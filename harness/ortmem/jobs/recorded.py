@@ -3,7 +3,7 @@
 import zlib
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from ortmem.inputs.models.load import Model, load
 from ortmem.schema import ort_features
@@ -70,9 +70,10 @@ def _location(record: Record, session: AppSession, folder: Path) -> str | Path:
         return folder / "trials" / record.id / Path(session.saved_as).name
     if not session.url:
         raise InputError(f"No URL served {session.model}. Name its file, or run `ortmem app` again with --save-models.")
-    entry, url = record.trial.app.entry_path if isinstance(record.trial, AppTrial) else None, urlsplit(session.url)
-    is_from_its_folder = url.netloc == record.observed.facts.get("folder_host")
-    return Path(entry).parent / unquote(url.path).lstrip("/") if entry and is_from_its_folder else session.url
+    is_from_its_folder = urlsplit(session.url).netloc == record.observed.facts.get("folder_host")
+    if isinstance(record.trial, AppTrial) and record.trial.app.entry_path and is_from_its_folder:
+        return record.trial.app.file_at(session.url)
+    return session.url
 
 
 def _crc32(path: Path) -> str:

@@ -1,7 +1,7 @@
 """What the verbs that measure have in common: from the flags of a request to its trials and its results folder."""
 
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -64,6 +64,8 @@ class Session:
             raise InputError(f"--jobs must be from 1 to {MAX_JOBS}, not {self._jobs}.")
         if self._scheduler and self._jobs > 1:
             raise InputError("--jobs does not go with --scheduler: a cluster runs one trial on each of its workers.")
+        if self._scheduler and request.values.get("serve"):
+            raise InputError("--serve starts a server on this machine, and --scheduler measures elsewhere. Drop one.")
         self._browser, self._remote = named_browser(venue.browser), None
         if "remote" in engines_of(request):
             if self._jobs > 1 or self._scheduler:
@@ -83,7 +85,8 @@ class Session:
         async def with_an_executor(into: Store) -> None:
             here = partial(LocalExecutor.open, self._browser, self._jobs, self._remote)
             async with ClusterExecutor.open(self._scheduler) if self._scheduler else here() as executor:
-                await work(Batch(executor, into, caller.progress))
+                with ExitStack() as resources:
+                    await work(Batch(executor, into, caller.progress, resources))
 
         resume = request.values.get("resume", False)
         with writing(self._venue.out, request.verb, caller.spell(request), caller.view, resume=resume) as into:

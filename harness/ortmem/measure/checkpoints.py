@@ -14,7 +14,7 @@ from ortmem.measure.subject import Gauges
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
 from ortmem.schema.owners import LARGEST_HEAP, MOST_HEAPS, HeapOwners
-from ortmem.schema.record import STEP, Sample
+from ortmem.schema.record import STEP, Sample, restarted
 from ortmem.util.units import MIB
 
 _LARGE_HEAP = 16 * MIB
@@ -34,6 +34,7 @@ class Checkpoints:
         """In a short trial, the heaps whose total was level as the warm-up ended."""
         self._paused: set[str] = set()
         """The heaps that are too large for a checkpoint, or grow too fast to need one. Their totals are judged."""
+        self._sources: set[str] = set()
         self._has_begun = False
         self._is_short = (rules.fixed_steps or REST) < REST
         """Growth under the floor is not looked for then, and the end of the warm-up tells whether there is more."""
@@ -47,7 +48,9 @@ class Checkpoints:
 
     @property
     def heaps(self) -> list[HeapOwners]:
-        return [self._owners[source][0] for source in self._histories if source in self._owners]
+        """Those that are still there, and the earlier lives of a service worker."""
+        kept = {*self._histories, *(life for lives in restarted(self._sources) for life in lives)}
+        return [heap for source, (heap, _) in self._owners.items() if source in kept]
 
     def cleared(self, step: int) -> dict[str, Cleared]:
         """By source, as it stands after this step."""
@@ -56,7 +59,7 @@ class Checkpoints:
                 bounded=[key for owner, key in zip(heap.owners, keys, strict=True) if is_bounded(owner, heap)],
                 level=self._histories[heap.source].level_owners(self._first_step, step),
             )
-            for heap, keys in (self._owners[each.source] for each in self.heaps)
+            for heap, keys in (self._owners[each.source] for each in self.heaps if each.source in self._histories)
         }
 
     async def take(self, samples: Sequence[Sample], shortest: int, *, is_last: bool) -> None:
@@ -67,6 +70,7 @@ class Checkpoints:
         ends = [each for each in samples if each.phase == STEP and each.step >= self._first_step]
         ends = [each for each in ends if frames.is_collected(each)]
         present = [source for source, values in ends[-1].values.items() if JS_HEAP in values]
+        self._sources.update(present)
         self._histories = {source: each for source, each in self._histories.items() if source in present}
         # A realm that comes later may serve one step only.
         lasting = [each for each in present if not self._has_begun or each in ends[-2].values]

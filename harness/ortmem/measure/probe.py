@@ -6,6 +6,7 @@ from functools import cache
 from typing import Any
 from urllib.parse import urlsplit
 
+from ortmem.inputs.scripts import SERVED
 from ortmem.schema.meter import SESSIONS, WASM_LIVE, WASM_OPAQUE
 from ortmem.schema.meters import COLLECTED_METERS, MODULE_METERS, OPAQUE, PEAK_SUFFIX, WALK_METERS, meter_names
 from ortmem.schema.record import MemoryReading, Reading
@@ -71,7 +72,7 @@ class Noted:
     def __init__(self, facts: Mapping[str, str]) -> None:
         urls, limits = ([name.removeprefix(kind) for name in facts if name.startswith(kind)] for kind in _SETS)
         self.facts = {name: value for name, value in facts.items() if not name.startswith(_SETS)}
-        self.wasm_files = sorted({urlsplit(url).path.rpartition("/")[2] for url in urls if url.startswith("http")})
+        self.wasm_files = sorted({urlsplit(url).path.rpartition("/")[2] for url in urls if url.startswith(SERVED)})
         self.wasm_max = max((int(limit) for limit in limits if limit.isdecimal()), default=None)
         """The highest limit of the memories that JavaScript made. One that a module defines is only in its file."""
         self.adapter = {"gpu_adapter": facts["gpu_device"]} if "gpu_device" in facts else {}

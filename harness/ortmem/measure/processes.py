@@ -29,6 +29,7 @@ class Processes:
     def __init__(self, main: str = RENDERER_RSS) -> None:
         self._main = main
         self._meters: dict[str, system.ProcessMeter] = {}
+        self._unmetered: list[system.ProcessMeter] = []
         self.highest = self._ceiling = 0
         self.history: list[tuple[float, int]] = []
         """While it is guarded: the time and the main process's resident bytes, whenever those had moved."""
@@ -39,6 +40,15 @@ class Processes:
         elif meter not in self._meters or self._meters[meter].process.pid != pid:
             with suppress(psutil.Error):
                 self._meters[meter] = system.ProcessMeter(pid)
+
+    def guard_too(self, pid: int | None) -> None:
+        """A process that counts towards the limit, and has no meter."""
+        with suppress(psutil.Error):
+            self._unmetered += [system.ProcessMeter(pid)] if pid else []
+
+    @property
+    def _guarded(self) -> list[system.ProcessMeter]:
+        return [*self._meters.values(), *self._unmetered]
 
     @property
     def main_pid(self) -> int | None:
@@ -61,12 +71,12 @@ class Processes:
         return self._meters[self._main].poll() if self._main in self._meters else None
 
     def kill(self) -> None:
-        system.kill([meter.process for meter in self._meters.values()])
+        system.kill([meter.process for meter in self._guarded])
 
     @contextmanager
     def uncharged(self) -> Iterator[None]:
         """What they take meanwhile is ortmem's doing. It counts towards no peak, and no limit but the machine's."""
-        self._ceiling = sum(meter.poll() for meter in self._meters.values()) + system.available_memory() // 2
+        self._ceiling = sum(meter.poll() for meter in self._guarded) + system.available_memory() // 2
         try:
             yield
         finally:
@@ -74,7 +84,7 @@ class Processes:
             self.read()  # which starts the peaks afresh
 
     async def guard(self, what: str, limit: int, on_excess: Callable[[Ending], None]) -> None:
-        while (held := sum(meter.poll() for meter in self._meters.values())) <= max(limit, self._ceiling):
+        while (held := sum(meter.poll() for meter in self._guarded)) <= max(limit, self._ceiling):
             if self._ceiling:
                 await asyncio.sleep(_POLL_S)
                 continue

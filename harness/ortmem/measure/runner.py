@@ -2,7 +2,7 @@
 
 import hashlib
 import platform
-from collections.abc import AsyncIterator, Awaitable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager
 from datetime import UTC, datetime
 from functools import partial
@@ -10,6 +10,7 @@ from importlib.metadata import version
 from typing import Self
 
 from ortmem.analysis.verdict.judge import make_record
+from ortmem.inputs.projects.server import ServerError, running
 from ortmem.inputs.secrets import hiding_secrets_of
 from ortmem.measure.early_answer import OnEarlyAnswer
 from ortmem.measure.engines.chromium.engine import ChromiumEngine
@@ -29,7 +30,7 @@ from ortmem.measure.targets.native import open_native
 from ortmem.measure.targets.workload import open_workload
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.model_trials import NativeTrial, WorkloadTrial
-from ortmem.schema.record import RULES, Observed, Record
+from ortmem.schema.record import RULES, Ending, Observed, Record
 from ortmem.schema.titles import title
 from ortmem.schema.trial import EngineName, Trial
 from ortmem.util import system
@@ -89,8 +90,9 @@ class Runner:
 
         `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
         """
+        measure = partial(self._measure, trial, trial.max_memory or room or safe_memory(), on_step, on_early_answer)
         with hiding_secrets_of(trial):
-            return await self._measure(trial, trial.max_memory or room or safe_memory(), on_step, on_early_answer)
+            return await (_with_its_server(trial, measure) if isinstance(trial, AppTrial) else measure())
 
     async def _measure(
         self, trial: Trial, max_memory: int, on_step: OnStep | None, on_early_answer: OnEarlyAnswer | None
@@ -130,3 +132,19 @@ class Runner:
         if name not in self.engines:
             raise InputError("A trial for a remote browser needs --engine remote on the command line.")
         return self.engines[name]
+
+
+async def _with_its_server(trial: AppTrial, measure: Callable[[], Awaitable[Record]]) -> Record:
+    """A server that fails, at its start or during the steps, makes the trial an error."""
+    app = trial.app
+    if not (app.server and app.url) or (app.built and app.built.failure):
+        return await measure()
+    try:
+        async with running(app.server, app.url, trial.timeout) as server:
+            record = await measure()
+            if record.is_interrupted or not (problem := server.why_ended()):
+                return record
+            observed, environment = record.observed, record.environment
+    except ServerError as error:
+        problem, observed, environment = str(error), Observed(), here_and_now()
+    return make_record(trial, observed.replace(ending=Ending(cause="error", text=problem), control=None), environment)

@@ -1,9 +1,9 @@
 """A trial of the user's own application, and the log of what its steps did."""
 
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from typing import Any, Literal, Self
-from urllib.parse import urlsplit
+from urllib.parse import unquote, urlsplit
 
 from pydantic import Field, JsonValue
 
@@ -14,6 +14,7 @@ from ortmem.util.system import shell_join
 from ortmem.util.urls import is_url
 
 APP_TIMEOUT_S = 60.0
+EXTENSION_MANIFEST = "manifest.json"
 _PATHS = ("entry_path", "action_path", "microphone_path", "camera_path", "storage_state_path")
 DialogAnswer = Literal["accept", "dismiss"]
 LoadKind = Literal["script", "wasm file", "model"]
@@ -71,6 +72,17 @@ class Substitute(Data):
     """They are added to those that the page gives its session."""
 
 
+class AppServer(Data):
+    """The application's own server, which ortmem starts for each trial."""
+
+    command: str
+    """With placeholders for what may be secret."""
+    shell_command: str = Field(default="", exclude=True, repr=False)
+    folder: str = Field(default="", exclude=True, repr=False)
+    variables: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
+    """Those of the build that it follows, if any."""
+
+
 class App(Data):
     address: str
     """As the user named it, without secrets."""
@@ -78,7 +90,14 @@ class App(Data):
     url_hash: str | None = None
     """The fingerprint of its query and fragment."""
     entry_path: str | None = None
-    """The page, whose folder is served."""
+    """The page, whose folder is served; or an extension's manifest."""
+    base: str = "/"
+    """The path under which that folder is served."""
+    asked_base: str | None = Field(default=None, exclude=True, repr=False)
+    """What the user gave for that, if anything."""
+    page: str | None = None
+    """What to open in place of the usual page: a path in the folder, or a URL without its secrets."""
+    server: AppServer | None = None
     content: str | None = None
     """The hash of that folder's files and of the page's name, unless they are too many."""
     built: Built | None = None
@@ -112,6 +131,20 @@ class App(Data):
         return self.gestures or [Gesture(kind="click", selector=selector) for selector in self.clicks]
 
     @property
+    def folder(self) -> Path:
+        """Only for an application with an `entry_path`."""
+        assert self.entry_path
+        return Path(self.entry_path).parent
+
+    @property
+    def is_extension(self) -> bool:
+        return PurePath(self.entry_path or "").name == EXTENSION_MANIFEST
+
+    def file_at(self, url: str) -> Path:
+        """The file of the folder that has this address."""
+        return self.folder / (unquote(urlsplit(url).path).removeprefix(self.base).lstrip("/") or "index.html")
+
+    @property
     def paths(self) -> list[str]:
         """Its page, and the files beside that which it names."""
         return [
@@ -121,7 +154,8 @@ class App(Data):
     def is_in_the_place_of(self, other: "App") -> bool:
         """Whether both are of one folder, however that was spelled."""
         is_same_page = self.entry_path and self.entry_path == other.entry_path and not self.built
-        return not self.url and bool(is_same_page or PurePath(self.address) == PurePath(other.address))
+        has_files = bool(self.entry_path or self.built or not self.url)
+        return has_files and bool(is_same_page or PurePath(self.address) == PurePath(other.address))
 
     def confirms(self, earlier: "App") -> bool:
         """Whether `earlier` has the files of this one, or is another version or commit from the same inputs."""
@@ -174,13 +208,14 @@ class AppTrial(Trial):
 
     @property
     def is_fully_identified(self) -> bool:
-        return self.app.content is not None and not (self.app.storage_state_path or self.app.attached)
+        app = self.app
+        return app.content is not None and not (app.storage_state_path or app.attached or is_url(app.page or ""))
 
     @property
     def purpose(self) -> object:
         app = self.app
         doing = [app.clicks, app.wait_for, bool(app.action), bool(app.interval), bool(app.microphone), bool(app.camera)]
-        more = [*(each.in_words for each in app.gestures), *self.qualifiers()]
+        more = [*(each.in_words for each in app.gestures), *filter(None, [app.page]), *self.qualifiers()]
         return ["app", super().purpose, *doing, self.instrument, *more]
 
     def qualifiers(self) -> list[str]:
@@ -223,7 +258,9 @@ class AppTrial(Trial):
 
     def environment(self) -> dict[str, Any]:
         return super().environment() | {
-            "app": self.app.model_dump(exclude={*self._locations["app"], "built", "substitute"})
+            "app": self.app.model_dump(
+                exclude={*self._locations["app"], "built", "substitute", "server", "base", "page"}
+            )
         }
 
     def choices(self) -> dict[str, str]:

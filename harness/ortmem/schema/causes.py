@@ -31,6 +31,8 @@ class SourceLine(Data):
     code: str | None = None
     package: str | None = None
     """The library that it belongs to. None for the application's own."""
+    bundler: str | None = None
+    """A key of `BUNDLERS`, if the line is in a script that a known bundler wrote without a map."""
     within: tuple[str, ...] = Field(default=(), exclude=True, repr=False)
     """The lines that open the blocks around it, innermost first."""
 

@@ -1,7 +1,7 @@
 """What is stored about one trial: what was asked, what was seen, and what it means."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Annotated, Any, Literal, Self
 
@@ -19,8 +19,9 @@ from ortmem.schema.profile import Profile
 from ortmem.schema.refs import BuildRef
 from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
+from ortmem.util.groups import grouped
 
-RULES = 16
+RULES = 17
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -331,3 +332,14 @@ def exit_status_of(records: Sequence[Record]) -> Exit:
     if len(unexpected) == len(records):  # beside trials that worked, an error is a finding
         unjudged.add("error")
     return Exit.OK if not unexpected else Exit.UNMEASURED if unjudged.issuperset(unexpected) else Exit.FINDING
+
+
+def later_life(source: str, number: int) -> str:
+    """The source of a service worker that the browser has started again, such as `service-worker-1.2`."""
+    return f"{source}.{number}"
+
+
+def restarted(sources: Iterable[str]) -> list[list[str]]:
+    """For each service worker among these that has had several lives, the sources of its lives."""
+    lives = grouped(dict.fromkeys(sources), lambda source: source.partition(".")[0])
+    return [some for some in lives.values() if len(some) > 1]

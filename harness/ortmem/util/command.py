@@ -18,6 +18,7 @@ _CUT = "[Earlier output is left out.]\n"
 _LONGEST_CUT_LINE = 4096
 _COLOURS = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
 _DRAINING_S = 2
+_LONGEST_SHOWN_LINE = 200
 
 
 class Tail:
@@ -38,20 +39,38 @@ class Tail:
         return masking.mask(_COLOURS.sub("", text))
 
 
+def last_lines(output: str, count: int) -> str:
+    """Without Node's stack, which would hide its error."""
+    lines = [line for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
+    return "\n".join(line[:_LONGEST_SHOWN_LINE] for line in lines[-count:])
+
+
 class Command:
     """It starts at once, and ends with all that it has started: when it exits, at `end`, or with `children`."""
 
     def __init__(
-        self, children: Children, command: str | Sequence[str], folder: Path, environment: Mapping[str, str]
+        self,
+        children: Children,
+        command: str | Sequence[str],
+        folder: Path,
+        environment: Mapping[str, str],
+        *,
+        has_open_input: bool = False,
     ) -> None:
-        """A command in one string is for the shell."""
+        """A command in one string is for the shell. Some servers exit as soon as their standard input closes."""
         self.tail, self._children = Tail(), children
         reading, writing = os.pipe()
         self._reader = threading.Thread(target=self._read, args=(reading,), name="ortmem-output", daemon=True)
         self._reader.start()
         try:
             self._process = children.start(
-                command, may_daemonise=True, cwd=folder, env=environment, stdout=writing, stderr=subprocess.STDOUT
+                command,
+                subprocess.PIPE if has_open_input else subprocess.DEVNULL,
+                may_daemonise=True,
+                cwd=folder,
+                env=environment,
+                stdout=writing,
+                stderr=subprocess.STDOUT,
             )
         finally:
             os.close(writing)
@@ -66,6 +85,8 @@ class Command:
         """Afterwards `tail` is complete."""
         self._children.end(self._process)
         self._reader.join(_DRAINING_S)
+        if self._process.stdin:
+            self._process.stdin.close()
 
     def _read(self, pipe: int) -> None:
         with open(pipe, "rb", buffering=0) as output:

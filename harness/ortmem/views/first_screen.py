@@ -19,7 +19,7 @@ _ALWAYS = {
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
     *("accepted", "accepted-nothing", "over-budget", "unmeasured", "busy-while-idle", "controls", "kept-traffic"),
     *("untraced-realms", "untraced-calls", "explaining-failed", "unneeded-loads"),
-    *("idle-linear-memory", "idle-gpu-buffers"),
+    *("idle-linear-memory", "idle-gpu-buffers", "no-source-map", "restarts"),
     *(
         "ignored-steps",
         "no-model-runs",

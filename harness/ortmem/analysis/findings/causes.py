@@ -7,7 +7,8 @@ from ortmem.analysis.causes.blame import APPLICATION
 from ortmem.analysis.causes.split import lead_of
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.verdict.evidence import tidy
-from ortmem.schema.causes import Cause, Origin, Trace, is_own
+from ortmem.schema.bundlers import ANY_BUNDLER, BUNDLERS, WEBPACK_EVAL
+from ortmem.schema.causes import Cause, Origin, SourceLine, Trace, is_own
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, WASM_LIVE, WASM_OPAQUE, WASM_SIZE
 from ortmem.schema.meters import METERS, format_value
@@ -45,9 +46,17 @@ def about_causes(causes: Sequence[Cause], observed: Observed, minute: float | No
         for cause in group
         if cause.kept_at or is_own(cause)
     ]
-    if unmapped := next((line.file for line in lines if line.column), None):
-        words = "{file} is minified and has no source map. With one, the lines above would be your own, and their ids "
-        yield finding("no-source-map", words + "would last from one build to the next.", file=unmapped)
+    if unmapped := next((line for line in lines if line.column or line.bundler), None):
+        yield _about_no_map(unmapped)
+
+
+def _about_no_map(line: SourceLine) -> Finding:
+    remedy = BUNDLERS.get(line.bundler or "", ANY_BUNDLER).how_to_map
+    if line.bundler == WEBPACK_EVAL:
+        words = "The line numbers in {file} may be off: webpack's `eval` writes no map, and that file was not found. "
+    else:
+        words = "{file} is a bundle with no source map, so that line is not one of your source. "
+    return finding("no-source-map", words + "{remedy}", file=line.file, remedy=remedy)
 
 
 def _bytes_of(causes: Sequence[Cause], minute: float | None) -> float:
@@ -119,6 +128,7 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
     count = same[0] if same else (lead.count / trace.steps if lead and len(lead.steps) >= trace.steps else None)
     count, size = count and count * (minute or 1), _bytes_of(group, minute)
     source = largest.source if largest.source in observed.sources else None
+    shares_a_heap = any(name.startswith(("offscreen", "content-script")) for name in observed.sources)
     realms = {kept.source for kept in trace.kept if kept.group == largest.group}
     return finding(
         "cause",
@@ -142,7 +152,7 @@ def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute:
         sometimes=count is None,
         size=tidy(size) or None,
         script=observed.sources.get(source or ""),
-        in_the_page=largest.source == PAGE and bool(observed.sources),
+        in_the_page=largest.source == PAGE and bool(observed.sources) and not shares_a_heap,
         realms=len(realms) if largest.source is None and len(realms) > 1 else None,
         shown=None if is_a_list else largest.selector,
         nodes=tidy(nodes.rate * (minute or 1)) if nodes and not is_a_list else None,

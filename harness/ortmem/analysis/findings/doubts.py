@@ -7,6 +7,7 @@ import numpy as np
 
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.growth.classifier import LONG_RUN, REST
+from ortmem.analysis.growth.trends import longest_life, restarted_workers
 from ortmem.analysis.steps.schedule import DEFAULT_STEPS
 from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt
 from ortmem.analysis.verdict.assessments import assess, growing_process
@@ -17,7 +18,7 @@ from ortmem.schema.meter import GPU_BUFFERS, JS_HEAP, RENDERER_RSS, UNEXPLAINED,
 from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS
 from ortmem.schema.model_trials import HandTrial
 from ortmem.schema.owners import LARGEST_HEAP
-from ortmem.schema.record import PAGE
+from ortmem.schema.record import PAGE, STEP
 from ortmem.schema.trial import ENGINE_TITLES
 from ortmem.util.groups import grouped
 from ortmem.util.system import shell_word
@@ -49,6 +50,7 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
     if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
         yield finding("watched", "A step is {milliseconds:duration} of watching.", milliseconds=1000 * seconds)
     yield from _limits_of_an_application(case) if isinstance(trial, AppTrial) else _limits_of_the_engine(case)
+    yield from _restarts(case)
     unread = list(_unread_heaps(case))
     for why in (each for each in dict.fromkeys(evidence.blind.values()) if each != OPAQUE or not unread):
         words = "Not measured, so a leak there would go unseen: {meters:meters}. The reason: {reason}."
@@ -56,6 +58,22 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
     yield from unread
     if is_inconclusive:
         yield from _unclear_growth(case)
+
+
+def _restarts(case: Case) -> Iterator[Finding]:
+    ends = [sample for sample in case.observed.samples if sample.phase == STEP]
+    for lives in restarted_workers(ends, case.trial.warmup):
+        _, samples = longest_life(lives, ends, case.trial.warmup)
+        yield finding(
+            "restarts",
+            "The service worker {script} was restarted, which gives its memory back. So it is judged by its longest "
+            "life, of {steps:step} after warm-up.[{is_short:if} To measure it, have your step stop it less often.]",
+            None,
+            lives[-1],
+            script=case.observed.sources.get(lives[-1], lives[-1]),
+            steps=samples[-1].step - samples[0].step if samples else 0,
+            is_short=case.verdict == "inconclusive",
+        )
 
 
 def _unread_heaps(case: Case) -> Iterator[Finding]:

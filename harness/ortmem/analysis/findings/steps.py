@@ -43,8 +43,8 @@ def about_failures(observed: Observed) -> Iterator[Finding]:
     )
     if log.base_path:
         words = (
-            "The folder has that file without {path}, so the page seems to be built for that base path. A folder is "
-            "served at /: build it for that, or serve it under {path} yourself and give its URL."
+            "The folder has that file without {path}, so the page seems to be built for that base path. "
+            "Serve it there: add --base {path}"
         )
         yield finding("base-path", words, path=log.base_path)
     else:

@@ -1,6 +1,6 @@
 """The growth of every meter over a trial's measured steps, with each realm and each wasm memory judged apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
@@ -15,7 +15,7 @@ from ortmem.analysis.verdict.rules import Rules
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 from ortmem.schema.meters import METERS
 from ortmem.schema.owners import HeapOwners
-from ortmem.schema.record import STEP, Sample
+from ortmem.schema.record import STEP, Sample, restarted
 
 
 class Place(NamedTuple):
@@ -41,11 +41,65 @@ def trends(
 ) -> dict[str, Trend]:
     ends = [sample for sample in samples if sample.phase == STEP]
     followed = [meter for meter in meters if rules.floor(meter) is not None]
-    every, collected = (
-        _Window(ends, rules, heaps),
-        _Window([end for end in ends if frames.is_collected(end)], rules, heaps),
-    )
-    found = {meter: (collected if METERS[meter].needs_collection else every).trend(meter) for meter in followed}
+    workers = restarted_workers(ends, rules.warmup)
+    if not workers:
+        return _trends_of(ends, rules, heaps, followed)
+    others = {source for end in ends for source in end.values}.difference(*workers)
+    found = _trends_of([_only(end, others) for end in ends], rules, heaps, followed)
+    for lives in workers:
+        for meter, trend in _of_the_longest_life(lives, ends, rules, heaps, followed).items():
+            found[meter] = _together(found[meter], trend) if meter in found else trend
+    return found
+
+
+def restarted_workers(ends: Sequence[Sample], warmup: int) -> list[list[str]]:
+    """The lives of each service worker that was restarted in the measured steps."""
+    return restarted(source for end in ends if end.step >= warmup - 1 for source in end.values)
+
+
+def longest_life(lives: Sequence[str], ends: Sequence[Sample], warmup: int) -> tuple[str, list[Sample]]:
+    """The source of the one that has most samples with a collection, and its samples after its own start-up."""
+    samples = {life: [end for end in ends if life in end.values] for life in lives}
+    measured = {life: [end for end in own[1:] if end.step >= warmup - 1] for life, own in samples.items()}
+    return max(measured.items(), key=lambda each: sum(map(frames.is_collected, each[1])))
+
+
+def _of_the_longest_life(
+    lives: Sequence[str], ends: Sequence[Sample], rules: Rules, heaps: Sequence[HeapOwners], meters: Sequence[str]
+) -> dict[str, Trend]:
+    """A restart gives a service worker's memory back, so a leak shows only within one life.
+
+    A leak is put on the last life, since only that can still be traced.
+    """
+    life, own = longest_life(lives, ends, rules.warmup)
+    if sum(map(frames.is_collected, own)) <= LEAST_GAINS:
+        read = {meter for end in ends for source in lives for meter in end.values.get(source, ())}
+        return {meter: Trend(**vars(TOO_SHORT)) for meter in meters if meter in read}
+    found = _trends_of([_only(end, {life}) for end in own], rules, heaps, meters)
+    return {
+        meter: replace(trend, places={Place(lives[-1], place.memory): each for place, each in trend.places.items()})
+        for meter, trend in found.items()
+    }
+
+
+def _only(sample: Sample, sources: Collection[str]) -> Sample:
+    values = {source: read for source, read in sample.values.items() if source in sources}
+    return sample.replace(values=values, memories=[each for each in sample.memories if each.source in sources])
+
+
+def _together(first: Trend, second: Trend) -> Trend:
+    if places := {**first.places, **second.places}:
+        return steady_at(places, first.rise + second.rise)
+    worse = max(first, second, key=lambda each: (each.kind not in ("flat", "settled"), each.kind == "settled"))
+    return replace(worse, hides=max(first.hides, second.hides))
+
+
+def _trends_of(
+    ends: Sequence[Sample], rules: Rules, heaps: Sequence[HeapOwners], meters: Sequence[str]
+) -> dict[str, Trend]:
+    every = _Window(ends, rules, heaps)
+    collected = _Window([end for end in ends if frames.is_collected(end)], rules, heaps)
+    found = {meter: (collected if METERS[meter].needs_collection else every).trend(meter) for meter in meters}
     return {meter: trend for meter, trend in found.items() if trend}
 
 
@@ -136,7 +190,7 @@ class _Window:
         self._values.setdefault(meter, {}).setdefault(place, {})[row] = value
 
     def _parts(self, meter: str) -> dict[Place, Series]:
-        """A place that outlasts the steps stands alone, and so does the only one that does not."""
+        """Judges each long-lived realm separately, and adds up the short-lived ones if there are several."""
         places, last = self._values.get(meter, {}), len(self._ends) - 1
         passing = {place for place, rows in places.items() if 0 not in rows or last not in rows}
         parts: dict[Place, Series] = {}

@@ -17,6 +17,10 @@ _MOST_TRIES = 5
 _DRAINED_AT_ONCE_S = 0.04
 """A loop this fast has had its turn before any step seems to have ended."""
 
+INNER = " inner"
+"""Ends the name of a function that is written inside another one which ran at the same time."""
+_LEAST_TICKS = 3
+
 
 @dataclass(frozen=True)
 class Moment:
@@ -104,6 +108,17 @@ class Learner:
     def forget(self) -> None:
         """What was taken for late work has turned out never to end."""
         self.step_end, self._watches = None, []
+
+
+def parts_of_a_clock(moments: Sequence[Moment]) -> frozenset[str]:
+    """The inner functions that have run with the ticks of one of the page's own timers, and still do.
+
+    V8 begins to count a closure only once it is warm, so it may not have shown while the page was at rest.
+    """
+    ticks = [moment for moment in moments if moment.tick]
+    sightings = Counter(name for moment in ticks for name in moment.functions if name.endswith(INNER))
+    recent = [moment.functions for moment in ticks if moments[-1].at - moment.at <= _SPARE_DELAY * moment.tick]
+    return frozenset(name for name in frozenset[str]().union(*recent) if sightings[name] >= _LEAST_TICKS)
 
 
 def _step_end(watches: Sequence[Watch], late: frozenset[str]) -> StepEnd:

@@ -5,13 +5,24 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.projects import checkout, copied_files, environment, installing, managers, manifests, stored
+from ortmem.inputs import extension
+from ortmem.inputs.hosting import INDEX
+from ortmem.inputs.projects import (
+    checkout,
+    copied_files,
+    environment,
+    installing,
+    managers,
+    manifests,
+    next_maps,
+    stored,
+)
 from ortmem.inputs.projects.build_folder import BuildError, BuildFolder, CommandError
 from ortmem.inputs.projects.git import GitState, Repository
 from ortmem.inputs.projects.manifests import MANIFEST
 from ortmem.inputs.projects.sources import Files, Sources
 from ortmem.inputs.projects.stored import StoredBuild
-from ortmem.schema.app_trial import Built
+from ortmem.schema.app_trial import EXTENSION_MANIFEST, AppServer, Built
 from ortmem.schema.refs import ORT_WEB
 from ortmem.util import reaper
 from ortmem.util.errors import InputError
@@ -35,9 +46,10 @@ class Recipe:
 
     here: Path
     root: Path
-    page: Path
-    command: str
-    """With its placeholders replaced, so it may hold secrets."""
+    page: Path | None
+    """None if the copy's own server serves it."""
+    command: str | None
+    """With its placeholders replaced, so it may hold secrets. A development server needs none."""
     runs_scripts: bool
     sources: Sources
     repository: Repository | None
@@ -53,8 +65,9 @@ class Build:
     ) -> None:
         self._recipe, self._variant, self._files, self._git, self._place = recipe, variant, files, git, place
         self._root, self._here = self._in_copy(recipe.root), self._in_copy(recipe.here)
+        self._variables: dict[str, str] = {}
         self._built = Built(label=variant.label, package=variant.package, is_a_commit=bool(variant.commit))
-        self._doubt = environment.outside_input(recipe.command)
+        self._doubt = environment.outside_input(recipe.command or "")
         self._has_new_dependencies = False
         self._stale = copied_files.StaleCopies([], set(), set())
         self.error: BuildError | None = None
@@ -63,7 +76,8 @@ class Build:
         began, site = time.time(), None
         try:
             self._copy()
-            self._build(self._install())
+            self._variables = self._install()
+            self._build()
             site = self._take()
         except BuildError as error:
             self.error = error
@@ -74,6 +88,10 @@ class Build:
             doubt=self._doubt,
             has_new_dependencies=self._has_new_dependencies,
         )
+
+    def server_in_the_copy(self, server: AppServer) -> AppServer:
+        variables = environment.in_folder(self._place.variables, self._here, self._place.copy) | self._variables
+        return server.replace(folder=str(self._here), variables=variables)
 
     def _in_copy(self, path: Path) -> Path:
         return self._place.copy / path.relative_to(self._recipe.sources.top)
@@ -166,20 +184,41 @@ class Build:
         candidates = [self._in_copy(file) for file in copies if not any(map(file.is_relative_to, local))]
         self._stale = copied_files.StaleCopies(candidates, old, new)
 
-    def _build(self, more: dict[str, str]) -> None:
+    def _build(self) -> None:
+        if not self._recipe.command:
+            return
+        next_maps.turn_on(self._here)
         try:
-            self._place.run("The build", self._recipe.command, self._here, **more)
+            self._place.run("The build", self._recipe.command, self._here, **self._variables)
         except CommandError as error:
-            self._stale.check_replaced(self._in_copy(self._recipe.page.parent), self._root)
+            self._stale.check_replaced(self._output, self._root)
             raise BuildError(
                 f"{error}\nIt ran in a copy of the project. For a file that the copy lacks, add --build-input PATH."
             ) from error
 
-    def _take(self) -> str:
-        recipe, page = self._recipe, self._in_copy(self._recipe.page)
-        if not page.is_file():
+    @property
+    def _output(self) -> Path:
+        return self._in_copy(self._recipe.page.parent) if self._recipe.page else self._here
+
+    def _take(self) -> str | None:
+        """Gives the cache's entry with what was built. A server gets the whole copy instead."""
+        page = self._recipe.page and self._in_copy(self._recipe.page)
+        if page and not (page.is_file() or extension.is_in(page.parent)):
             lacking = f"{page.name} in" if page.parent.is_dir() else "folder"
-            command = variables.command_with_placeholders(recipe.command)
-            raise NoOutputError(f"`{command}` made no {lacking} {os.path.relpath(recipe.page.parent, recipe.here)}.")
-        self._stale.check_replaced(page.parent, self._root)
-        return stored.keep_site(page.parent, self._place.folder)
+            command = variables.command_with_placeholders(str(self._recipe.command))
+            raise NoOutputError(
+                f"`{command}` made no {lacking} {os.path.relpath(page.parent, self._here)}.{self._other_outputs()}"
+            )
+        self._stale.check_replaced(self._output, self._root)
+        return stored.keep_site(page.parent, self._place.folder) if page else None
+
+    def _other_outputs(self) -> str:
+        """Names the folders in which the command has written a page or an extension."""
+        copied, found = {self._in_copy(file) for file in self._files.hashes}, []
+        for folder, inner, _ in os.walk(self._root):
+            inner[:] = sorted(name for name in inner if name not in ("node_modules", ".git"))
+            entry = Path(folder, EXTENSION_MANIFEST if extension.is_in(Path(folder)) else INDEX)
+            if entry.is_file() and entry not in copied and not self._variant.commit:
+                found.append(os.path.relpath(folder, self._here))
+                inner.clear()
+        return f" It wrote {' and '.join(found[:3])}." if found else ""

@@ -10,11 +10,11 @@ from typing import Self
 from ortmem.inputs.projects import environment
 from ortmem.util import cache, disk
 from ortmem.util.children import Children
-from ortmem.util.command import Command, Tail
+from ortmem.util.command import Command, Tail, last_lines
 from ortmem.util.errors import UnavailableError
 
 _TIMEOUT_S, _POLL_S = 1800, 0.1
-_LAST_LINES, _LONGEST_LINE = 6, 200
+_LAST_LINES = 6
 
 
 class BuildError(Exception):
@@ -52,9 +52,7 @@ class BuildFolder:
     def run(self, title: str, command: str | Sequence[str], folder: Path, **more: str) -> str:
         """Gives the end of its output, masked. Raises `BuildError` if it fails."""
         self.check_stopped()
-        programs = [each / "node_modules" / ".bin" for each in (folder, *folder.parents)]
-        path = [str(each) for each in programs if each.is_relative_to(self.copy)] + [self.variables.get("PATH", "")]
-        variables = self.variables | {"PATH": os.pathsep.join(path), "PWD": str(folder)} | more
+        variables = environment.in_folder(self.variables, folder, self.copy) | more
         running, status = Command(self._children, command, folder, variables), None
         try:
             for _ in range(int(_TIMEOUT_S / _POLL_S)):
@@ -68,9 +66,9 @@ class BuildFolder:
         self._check_room(output if status else "")
         if status is None:
             summary = f"{title} had not ended after {_TIMEOUT_S // 60} minutes. It must not watch or serve."
-            raise CommandError(summary, _last_lines(output))
+            raise CommandError(summary, last_lines(output, _LAST_LINES))
         if status:
-            raise CommandError(f"{title} failed with status {status}.", _last_lines(output))
+            raise CommandError(f"{title} failed with status {status}.", last_lines(output, _LAST_LINES))
         return output
 
     def _check_room(self, output: str) -> None:
@@ -85,9 +83,3 @@ class BuildFolder:
                 f"{temporary} and to the package manager's own cache. Free some room, or point ORTMEM_CACHE or TMPDIR "
                 "at another folder."
             )
-
-
-def _last_lines(output: str) -> str:
-    """Without Node's stack, which would hide its error."""
-    lines = [line for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
-    return "\n".join(line[:_LONGEST_LINE] for line in lines[-_LAST_LINES:])

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,6 +29,12 @@ _DOWNLOADS = re.compile(r"\b(curl|wget|dlx)\b|@latest\b")
 
 def for_a_build() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not _WITHHELD.fullmatch(name)}
+
+
+def in_folder(given: Mapping[str, str], folder: Path, top: Path) -> dict[str, str]:
+    """As a package's script gets them: with the programs of its packages, from `folder` up to `top`, on the PATH."""
+    programs = [each / "node_modules" / ".bin" for each in (folder, *folder.parents) if each.is_relative_to(top)]
+    return {**given, "PATH": os.pathsep.join([*map(str, programs), given.get("PATH", "")]), "PWD": str(folder)}
 
 
 def state(command: str, root: Path) -> list[object]:

@@ -45,6 +45,10 @@ def table(manifest: Json, name: str) -> Json:
     return found if isinstance(found := manifest.get(name), dict) else {}
 
 
+def has_dependency(manifest: Json, package: str) -> bool:
+    return any(package in table(manifest, kind) for kind in DEPENDENCIES)
+
+
 def workspace_patterns(root: Path) -> list[str]:
     own = read_manifest(root / MANIFEST).get("workspaces") if (root / MANIFEST).is_file() else None
     found = read_pnpm_workspace(root).get("packages") or (own.get("packages") if isinstance(own, dict) else own)

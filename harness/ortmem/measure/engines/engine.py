@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from ortmem.analysis.verdict import failures
-from ortmem.inputs.served_scripts import Fetch
+from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import Processes
@@ -89,7 +89,7 @@ class Tab(Gauges):
     @abstractmethod
     async def _why_lost(self, error: Exception) -> Ending: ...
 
-    def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
+    def tracer(self, loader: ScriptLoader, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
         return None
 
     def read_from_outside(self) -> Reading:

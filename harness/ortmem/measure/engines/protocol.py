@@ -51,6 +51,11 @@ class Session:
         self._inner.add(session_id)
         return Session(self._post, self._family, session_id)
 
+    def renewed(self) -> "Session":
+        """Closes this one, and gives one with no handlers for the same target, which is about to start afresh."""
+        self.close()
+        return Session(self._post, self._family, self._name)
+
     async def send(self, method: str, params: Json | None = None) -> Json:
         """Waits for the answer, which a crashed or busy target never gives."""
         return await (await self.request(method, params))

@@ -8,7 +8,7 @@ from typing import Protocol, Self
 from ortmem.analysis.causes.heap.growth import HeapGrowth
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.growth.curve import LEAST_GAINS
-from ortmem.inputs.scripts import Script
+from ortmem.inputs.scripts import Script, with_orts_inner_frames
 from ortmem.schema.causes import ScriptPosition, SourceLine
 from ortmem.util.groups import grouped
 from ortmem.util.text import Json
@@ -108,7 +108,8 @@ class RealmTrace:
 
 
 def lines_of(frames: Sequence[Frame]) -> list[SourceLine]:
-    return [line for line, _ in groupby(script.line_at(position) for script, position in frames)]
+    lines = [script.line_at(position) for script, position in frames]
+    return [line for line, _ in groupby(with_orts_inner_frames(lines))]
 
 
 def first_own(lines: Sequence[SourceLine]) -> int | None:

@@ -1,7 +1,6 @@
 """Serves an application's folder with the probe as each page's first script, for a browser that has no CDP."""
 
 import json
-import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -13,6 +12,7 @@ from ortmem.measure import probe
 from ortmem.measure.server import static_folder
 from ortmem.measure.server.http import ISOLATION, file_response
 from ortmem.measure.server.site import Site
+from ortmem.schema.app_trial import App
 from ortmem.util.files import shipped
 
 PROBE = "ortmem/probe.js"
@@ -45,19 +45,19 @@ def add_probe(site: Site, place: Mapping[str, object]) -> None:
     )
 
 
-def handler(page: Path, site: Site, on_answer: OnAnswer, *, isolate: bool) -> Handler:
+def handler(app: App, site: Site, on_answer: OnAnswer) -> Handler:
     async def serve(request: web.Request) -> web.StreamResponse:
-        path = static_folder.file_for(page.parent, request, lambda *_: None)
-        on_answer(request, path if path and os.path.isfile(path) else None)  # noqa: PTH113 (it raises for no name)
+        path = static_folder.file_for(app, request, lambda *_: None)
+        on_answer(request, path)
         response = file_response(path, path.name if path else "")
-        if path and path.suffix.lower() in (".html", ".htm") and path.is_file():
+        if path and path.suffix.lower() in (".html", ".htm"):
             text = path.read_bytes()
             opening = _OPENING.match(text)
             at, script = opening.end() if opening else 0, f'<script src="{site.address(PROBE)}"></script>'.encode()
             response = web.Response(
                 body=text[:at] + script + text[at:], content_type="text/html", headers={"Cache-Control": "no-store"}
             )
-        response.headers.update(ISOLATION if isolate else {})
+        response.headers.update(ISOLATION if app.isolated else {})
         return response
 
     return serve

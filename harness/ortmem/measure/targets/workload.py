@@ -9,6 +9,7 @@ from urllib.parse import unquote
 
 from ortmem.inputs.builds import quirks
 from ortmem.inputs.builds.fetch import Build, fetch
+from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.measure import probe
 from ortmem.measure.collectors import Collecting
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
@@ -79,7 +80,7 @@ class WorkloadPage(Subject):
         await mark(TEARDOWN)
 
     def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer | None:
-        return None if self._trial.reload else self.tab.tracer(self._fetch, folder, wasm_modules)
+        return None if self._trial.reload else self.tab.tracer(ScriptLoader(self._fetch), folder, wasm_modules)
 
     async def _fetch(self, url: str) -> bytes | None:
         """A workload's source maps are not served, but lie beside its files."""

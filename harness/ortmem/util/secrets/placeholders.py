@@ -20,7 +20,7 @@ class Placeholders:
         """By variable, what it has to hold."""
 
     def in_flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Typed text, the queries and fragments of an application's address, and what its build command assigns."""
+        """Typed text, the queries and fragments of an application's address, and what its commands assign."""
         found = dict(values)
         if typed := values.get("fill"):
             pairs = typed.items() if isinstance(typed, Mapping) else typed
@@ -31,15 +31,16 @@ class Placeholders:
                 {**each, "text": self._for_typed(each["fill"], each["text"])} if "text" in each else each
                 for each in gestures
             ]
-        for name in values.keys() & {"address", "app"}:
+        for name in values.keys() & {"address", "app", "page"}:
             given = values[name]
             found[name] = (
                 list(map(self.in_address, given)) if isinstance(given, list | tuple) else self.in_address(given)
             )
-        if command := values.get("build"):
-            found["build"] = command_with_placeholders(command)
-            added = [name for name in PLACEHOLDER.findall(found["build"]) if placeholder(name) not in command]
-            self.purposes |= dict.fromkeys(added, "its value in the build command")
+        for flag in ("build", "serve"):
+            if command := values.get(flag):
+                found[flag] = command_with_placeholders(command)
+                added = [name for name in PLACEHOLDER.findall(found[flag]) if placeholder(name) not in command]
+                self.purposes |= dict.fromkeys(added, f"its value in the {flag} command")
         return found
 
     def in_address(self, address: Any) -> Any:

@@ -20,7 +20,7 @@ _SECRET_NAME = re.compile(
 _PUBLIC_NAME = re.compile(
     r"NODE_ENV|NODE_OPTIONS|LANG|LANGUAGE|LC_\w+|TERM|COLORTERM|USER|USERNAME|LOGNAME|HOSTNAME|PWD|OLDPWD|\w*PATH"
     r"|npm_package_(name|version)|npm_lifecycle_event|GITHUB_(SHA|REF\w*|\w+_REF|REPOSITORY\w*|WORKFLOW|JOB)"
-    r"|PYTEST_CURRENT_TEST"
+    r"|PYTEST_CURRENT_TEST|PORT|BROWSER"
 )
 _ASSIGNMENT = re.compile(
     r"""(?<![^\s;&|("'])(?P<name>[A-Za-z_-][^\s=;&|"'{}]*)=(?P<quote>["']?)"""

@@ -1,6 +1,6 @@
 """With --from: takes the application's own steps with the best variant, to see what its tab gains."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote, urlsplit
@@ -46,7 +46,8 @@ class Application:
         trial = record.trial
         assert isinstance(trial, AppTrial)
         if has_new_step and trial.app.entry_path:
-            trial = app_trial(trial.app.entry_path, Settings(timeout=trial.timeout), request.actions)
+            actions = replace(request.actions, base=request.actions.base or trial.app.base)
+            trial = app_trial(trial.app.entry_path, Settings(timeout=trial.timeout), actions)
         return cls(record, session, trial, has_new_step)
 
     @property
@@ -77,6 +78,8 @@ class Application:
         app, host = self.trial.app, urlsplit(self.session.url or "").netloc
         if not app.entry_path or host != self.record.observed.facts.get("folder_host"):
             return "ortmem can serve another file only for a model in the application's own folder."
+        if app.is_extension:
+            return "ortmem cannot serve another file to an extension."
         if missing := [path for path in app.paths if not Path(path).is_file()]:
             return f"{missing[0]} is no longer there."
         if not self.has_new_step and (app.gestures or app.microphone or app.camera or app.browser_args):

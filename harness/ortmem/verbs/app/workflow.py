@@ -5,6 +5,7 @@ from pathlib import Path
 
 from ortmem.analysis.compare import changes
 from ortmem.inputs.application import app_trial, in_engine
+from ortmem.inputs.projects.toolchains import UnbuiltError
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.building import BuiltApplication, check_building
 from ortmem.jobs.session import Caller, Session, as_asked, engines_of, measure_all, settings_of
@@ -12,6 +13,7 @@ from ortmem.schema.app_trial import AppTrial
 from ortmem.storage.store import Contents
 from ortmem.util.errors import InputError
 from ortmem.util.flags import listed
+from ortmem.util.secrets.placeholders import Placeholders
 from ortmem.verbs.app import AppRequest
 
 
@@ -27,7 +29,7 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
     engines = engines_of(request) or ["chromium"]
     if engines != ["chromium"] and (request.leaks.snapshots or request.save_models):
         raise InputError("--snapshots and --save-models work only in Chromium. Drop them, or --engine.")
-    is_built, addresses = building.build is not None, [str(each) for each in listed(request.address)]
+    is_built, addresses = building.needs_a_copy, [str(each) for each in listed(request.address)]
     if not addresses or (is_built and addresses[1:]):
         raise InputError(
             "Name one folder for --build."
@@ -35,9 +37,12 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
             else "There is no application to measure. Name a URL or a folder."
         )
     make = partial(
-        app_trial, settings=settings_of(request), actions=request.actions, meters=request.meter, is_built=is_built
+        app_trial, settings=settings_of(request), actions=request.actions, meters=request.meter, building=building
     )
-    asked = [in_engine(as_asked(make(address), request.leaks), engine) for address in addresses for engine in engines]
+    try:
+        asked = [in_engine(as_asked(make(each), request.leaks), engine) for each in addresses for engine in engines]
+    except UnbuiltError as error:
+        raise _with_the_whole_command(error, request, caller) from None
     application = (
         BuiltApplication(as_asked(make(addresses[0]), request.leaks), building, Path(), resumes=request.resume)
         if is_built
@@ -64,3 +69,15 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
         batch.store.conclude(changes.summary(batch.store.records))
 
     return session.measure(work)
+
+
+def _with_the_whole_command(error: UnbuiltError, request: AppRequest, caller: Caller) -> InputError:
+    """The command has the user's step in it. Its files are named so that it works in the project's folder too."""
+    actions = request.actions if error.folder.samefile(Path()) else request.actions.with_paths_from(Path.cwd())
+    mended = request.changed(**vars(actions) | error.setup.flags | {"address": error.setup.app})
+    placeholders = Placeholders()
+    placeholders.in_flags(mended.values)
+    lines = [error.with_command(caller.spell(mended))]
+    if placeholders.purposes:
+        lines.append(placeholders.in_words("that command", offers_keeping=False))
+    return InputError("\n".join(lines))

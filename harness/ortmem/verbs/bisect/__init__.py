@@ -13,7 +13,7 @@ from ortmem.util.flags import Request, flag, repeated, switch, table
 class BisectRequest(Request):
     """Find the version or commit that brought or fixed a verdict, passed a --budget, or moved a --meter.
 
-    With --app and --build, it goes through the versions of --package, or else through git commits.
+    With --app, and --build or --serve, it goes through the versions of --package, or else through git commits.
     Exits with 0 when it finds the pair, 2 when the ends do not differ, 125 when an end cannot be measured.
     """
 
@@ -27,7 +27,9 @@ class BisectRequest(Request):
     provider: str | None = flag(*options.PROVIDER)
     bundle: str | None = flag(*options.BUNDLE)
     models: Mapping[str, str | Path] | None = table(*options.WITH_MODELS)
-    app: str | Path | None = flag("--app", "FOLDER", "Bisect the application that --build makes there.")
+    app: str | Path | None = flag(
+        "--app", "FOLDER|URL", "Bisect the application that --build makes, or --serve serves, there."
+    )
     building: Building
     actions: Actions
     accept: Names = repeated(*options.ACCEPT)

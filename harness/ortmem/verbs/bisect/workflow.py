@@ -85,9 +85,9 @@ def _check_flags(request: BisectRequest) -> None:
         raise InputError(
             f"An application brings its own model. Drop {names}." if request.app else f"{names} needs --app FOLDER."
         )
-    if request.app and request.building.build is None:
+    if request.app and request.building.build is None and not request.building.serve:
         raise InputError(
-            'Each version or commit has to be built. Add --build with your command, such as "npm run build".'
+            'Each version or commit has to be built. Add --build "npm run build", or --serve with your server.'
         )
 
 
@@ -96,7 +96,7 @@ def _of_an_application(request: BisectRequest, meter: str | None, caller: Caller
         raise InputError(f"{meter} is measured only on a model. Follow another meter, such as wasm_size.")
     if meter and request.stepping.steps is None:
         request = request.changed(steps=_LEVEL_STEPS)
-    trial = app_trial(str(request.app), settings_of(request), request.actions, is_built=True)
+    trial = app_trial(str(request.app), settings_of(request), request.actions, building=request.building)
     trial = trial.excusing({}, listed(request.accept), explains=request.explain)
     trial = in_engine(trial, (engines_of(request) or ["chromium"])[0])
     application = BuiltApplication(trial, request.building, Path(), resumes=request.resume)

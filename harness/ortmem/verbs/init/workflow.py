@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from ortmem.inputs.checks import PROJECT_FILE, Check, read_checks
+from ortmem.inputs.projects.toolchains import Setup, setup_of
 from ortmem.jobs.building import check_building
 from ortmem.jobs.session import Caller
 from ortmem.util.errors import InputError, explaining_os_errors
@@ -21,7 +22,10 @@ _HEAD = "# `ortmem check` runs these. Paths and builds are relative to this file
 
 def perform(request: InitRequest, caller: Caller) -> None:
     path, given = Path(PROJECT_FILE), request.given() - {"keep_text"}
-    fields = {"name": request.name} | {name: value for name, value in request.values.items() if name in given}
+    setup = _setup_for(request)
+    fields = {"name": request.name, "app": str(request.app)} | (setup.flags if setup else {})
+    fields |= {name: value for name, value in request.values.items() if name in given}
+    fields |= {"app": setup.app} if setup else {}
     check = Check.parse(fields)
     # A variable need not be set until the check runs.
     Check.parse(json.loads(PLACEHOLDER.sub("text", json.dumps(fields, default=str)))).trial(Path())
@@ -46,7 +50,17 @@ def perform(request: InitRequest, caller: Caller) -> None:
         write_text(path, "\n".join([before, *lines, ""]))
     if placeholders.purposes:
         caller.progress.tell(placeholders.in_words(str(path)))
+    if setup:
+        found = [line for line in lines if line.partition(" ")[0] in ("app", *setup.flags)]
+        caller.progress.tell("\n  ".join([f"This is {setup.title}, so the check has:", *found]))
     caller.progress.answer(f'{path} has the check "{request.name}". Run it: ortmem check')
+
+
+def _setup_for(request: InitRequest) -> Setup | None:
+    """For a request that names this folder, and does not say how to build or serve it there."""
+    building = request.building
+    is_as_given = building.build is not None or building.serve or Path(request.app) != Path()
+    return None if is_as_given else setup_of(Path())
 
 
 def _as_toml(value: object) -> str:

@@ -32,6 +32,8 @@ def perform(request: RecordRequest, caller: Caller) -> None:
         raise InputError(
             f"{out} {'is there already' if out.exists() else 'is no place for a .py file'}. Name a new one with --out."
         )
+    if app.is_extension:
+        raise InputError(f"{address} is an extension, which `record` cannot load. Use --click, or write an --action.")
     window.check_display()
     recording = run_blocking(_record(app, named_browser(request.browser), caller))
     if not recording.actions:
@@ -60,9 +62,7 @@ async def _record(app: App, browser: str | None, caller: Caller) -> Recording:
     async with AsyncExitStack() as stack:
         url = app.url or ""
         if app.entry_path:
-            url = await stack.enter_async_context(
-                static_folder.serving(Path(app.entry_path), lambda *_: None, isolate=app.isolated)
-            )
+            url = await stack.enter_async_context(static_folder.serving(app, lambda *_: None))
         return await window.record(url, browser, caller.progress)
 
 

@@ -14,6 +14,7 @@ from playwright.async_api import Error as PlaywrightError
 
 from ortmem.measure.engines.chromium import process
 from ortmem.measure.engines.chromium.cdp import Tracing, attach
+from ortmem.measure.engines.chromium.flags import LOADS_EXTENSIONS
 from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.engines.chromium.relay import Relay
 from ortmem.measure.engines.protocol import ProtocolError, Session
@@ -39,6 +40,8 @@ class Browser:
     def __init__(self, session: Session, stack: AsyncExitStack, version: str) -> None:
         self._session, self._stack, self.version = session, stack, version
         self.program, self.is_sandboxed = "Chromium", False
+        self.loads_extensions = False
+        """It was started for one trial of an extension, so all that runs in it belongs to that trial."""
         self.tracing = Tracing(session)
         self.relay: Relay | None = None
         """While `with_playwright` lasts."""
@@ -70,7 +73,7 @@ class Browser:
         flags = [*flags, *([] if sandbox else ["--no-sandbox"])]
         async with AsyncExitStack() as stack:
             browser = await cls.join(await process.start(program, flags, stack), stack)
-        browser.program, browser.is_sandboxed = program, sandbox
+        browser.program, browser.is_sandboxed, browser.loads_extensions = program, sandbox, LOADS_EXTENSIONS in flags
         _log.debug("started %s %s with %s", program, browser.version, " ".join(map(redact_argument, flags)))
         return browser
 
@@ -110,12 +113,25 @@ class Browser:
     async def open_target(self) -> PageTarget:
         proxy = Proxy.from_environment()
         network = {"proxyServer": proxy.rules, "proxyBypassList": proxy.bypass}
-        if proxy.login and not self._answers_proxy:
-            self._answers_proxy = True
-            await proxy.answer_challenges(self._session)
+        await self._log_in_to(proxy)
         context_id = (await self._session.send("Target.createBrowserContext", network))["browserContextId"]
         target = await self._session.send("Target.createTarget", {"url": "about:blank", "browserContextId": context_id})
         return PageTarget(await attach(self._session, target["targetId"]), target["targetId"], context_id)
+
+    async def _log_in_to(self, proxy: Proxy) -> None:
+        if proxy.login and not self._answers_proxy:
+            self._answers_proxy = True
+            await proxy.answer_challenges(self._session)
+
+    async def load_extension(self, folder: Path) -> str:
+        """Gives its origin. Unlike the flag --load-extension, this works in Chrome and Edge too."""
+        await self._log_in_to(Proxy.from_environment())
+        loaded = await self._session.send("Extensions.loadUnpacked", {"path": str(folder)})
+        return f"chrome-extension://{loaded['id']}"
+
+    async def open_in_the_background(self, url: str) -> PageTarget:
+        target_id = (await self._session.send("Target.createTarget", {"url": url, "background": True}))["targetId"]
+        return PageTarget(await attach(self._session, target_id), target_id)
 
     async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
         target_id = await target_id_of(context, page)

@@ -4,9 +4,11 @@ V8 runs no optimised JavaScript while it counts, and keeps every script that has
 """
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, suppress
 
+from ortmem.analysis.steps.late_work import INNER
+from ortmem.inputs.scripts import is_ortmems
 from ortmem.measure.engines.chromium.realms import Realms
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.text import Json
@@ -62,13 +64,9 @@ class CallCounter:
         ran: set[str] = set()
         answers = await self._ask_each(("Profiler.takePreciseCoverage", {}), ("Runtime.getHeapUsage", {}))
         for session, answer in answers.items():
-            ran.update(
-                f"{_lasting_name(script['url'])} {function['ranges'][0]['startOffset']}"
-                for script in answer.get("result", ())
-                if script["url"]  # the probe's scripts and Playwright's have no address
-                for function in script["functions"]
-                if function["ranges"][0]["count"]
-            )
+            for script in answer.get("result", ()):
+                if script["url"] and not is_ortmems(script["url"]):  # Playwright's scripts have no address
+                    ran.update(_functions_that_ran(script))
             before = self._buffer_bytes[session]
             self._buffer_bytes[session] = answer.get("backingStorageSize", before)
             if self._buffer_bytes[session] - before >= _LEAST_NEW_BUFFERS:
@@ -88,6 +86,16 @@ async def _ask(session: Session, commands: tuple[tuple[str, Json], ...]) -> Json
             answers: list[Json] = await asyncio.gather(*(session.send(*command) for command in commands))
             return {name: value for answer in answers for name, value in answer.items()}
     return {}
+
+
+def _functions_that_ran(script: Json) -> Iterator[str]:
+    """V8 lists each function before those that are written inside it."""
+    outer_end = 0
+    for whole in (function["ranges"][0] for function in script["functions"]):
+        if whole["count"]:
+            is_inner = whole["endOffset"] <= outer_end
+            outer_end = max(outer_end, whole["endOffset"])
+            yield f"{_lasting_name(script['url'])} {whole['startOffset']}{INNER if is_inner else ''}"
 
 
 def _lasting_name(url: str) -> str:

@@ -11,7 +11,7 @@ from playwright.async_api import BrowserType, async_playwright
 from ortmem.measure.engines.chromium import find
 from ortmem.measure.engines.chromium.browser import Browser
 from ortmem.measure.engines.chromium.cdp import through_a_port
-from ortmem.measure.engines.chromium.flags import flags_for
+from ortmem.measure.engines.chromium.flags import LOADS_EXTENSIONS, flags_for
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.engine import Engine, TabOptions
 from ortmem.measure.engines.protocol import ProtocolError
@@ -80,16 +80,22 @@ class ChromiumEngine(Engine):
     async def describe(self) -> str:
         return (await self.browser_for("wasm")).description
 
-    async def browser_for(self, provider: Provider, *, sandbox: bool = False, more: Sequence[str] = ()) -> Browser:
+    async def browser_for(
+        self, provider: Provider, *, sandbox: bool = False, more: Sequence[str] = (), with_extensions: bool = False
+    ) -> Browser:
         """A running browser. With `sandbox`, that is on wherever it starts. It never does for root."""
-        flags, sandbox = flags_for(provider, more=more), sandbox and not system.is_root()
+        flags, sandbox = (
+            flags_for(provider, more=more, with_extensions=with_extensions),
+            sandbox and not system.is_root(),
+        )
         if self._browser and (self._launched_as != (flags, sandbox) or not self._browser.alive):
             await self.close_browser()
         if self._browser is None and sandbox:
             with suppress(UnavailableError):
                 self._browser = await self._launch(flags, sandbox=True)
         self._browser = self._browser or await self._launch(flags, sandbox=False)
-        self._launched_as, self._working = (flags, sandbox), self._browser.program
+        self._launched_as = flags, sandbox
+        self._working = self._working if with_extensions else self._browser.program
         return self._browser
 
     async def _launch(self, flags: Sequence[str], *, sandbox: bool) -> Browser:
@@ -97,7 +103,8 @@ class ChromiumEngine(Engine):
         failures: dict[str, str] = {}
 
         async def first_of(programs: Sequence[str]) -> Browser | None:
-            for program in (each for each in programs if each not in failures):
+            usable = find.full_browsers(programs) if LOADS_EXTENSIONS in flags else programs
+            for program in (each for each in usable if each not in failures):
                 try:
                     return await Browser.launch(program, flags, sandbox=sandbox)
                 except UnavailableError as error:
@@ -108,6 +115,11 @@ class ChromiumEngine(Engine):
         known = [self._working] if self._working else find.installed(self.program)
         if browser := await first_of(known) or await first_of(await self._candidates()):
             return browser
+        if not failures:
+            raise UnavailableError(
+                "An extension needs a full Chromium, and the browser here is a headless shell. "
+                "Run `ortmem setup`, or pass --browser PATH."
+            )
         raise UnavailableError(
             " ".join([*failures.values(), "It has to be Chromium, Chrome or Edge. Run `ortmem setup`."])
         )

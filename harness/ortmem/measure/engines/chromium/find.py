@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -61,13 +62,16 @@ def candidates(given: str | Path | None, playwrights: str) -> list[str]:
     raise UnavailableError("No Chromium, Chrome or Edge was found. Run `ortmem setup`, or pass --browser PATH.")
 
 
+def full_browsers(programs: Sequence[str]) -> list[str]:
+    """A headless shell has no windows, and loads no extension."""
+    return [each for each in programs if "headless" not in Path(each).name]
+
+
 def with_windows(given: str | Path | None, playwrights: str) -> str:
     """The first browser that is no headless shell."""
-    if found := [each for each in candidates(given, playwrights) if "headless" not in Path(each).name]:
+    if found := full_browsers(candidates(given, playwrights)):
         return found[0]
-    raise UnavailableError(
-        "The only Chromium here has no windows. Run `ortmem setup --window`, or pass --browser PATH."
-    )
+    raise UnavailableError("The only Chromium here has no windows. Run `ortmem setup`, or pass --browser PATH.")
 
 
 def first_that_starts(chromium: "BrowserType") -> str:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ortmem.measure.engines.chromium.proxy import DEAD_PROXY
+from ortmem.measure.engines.chromium.proxy import DEAD_PROXY, Proxy
 from ortmem.schema.trial import Provider
 from ortmem.util import system
 
@@ -61,6 +61,7 @@ _FOR_MEASURING = (
     "--enable-unsafe-swiftshader",  # these two let SwiftShader stand in where there is no GPU
     "--enable-unsafe-webgpu",
 )
+LOADS_EXTENSIONS = "--enable-unsafe-extension-debugging"
 _KEEP_ADDRESSES = "--no-compact"
 """V8 forgets where a traced object was made when it moves one that it has numbered."""
 _FEATURES_OFF = (
@@ -87,13 +88,17 @@ _ENABLE, _DISABLE, _FOR_V8 = "--enable-features=", "--disable-features=", "--js-
 """Chromium heeds only the last of each of these, so the user's are joined with ortmem's."""
 
 
-def flags_for(provider: Provider, *, more: Sequence[str] = ()) -> tuple[str, ...]:
+def flags_for(provider: Provider, *, more: Sequence[str] = (), with_extensions: bool = False) -> tuple[str, ...]:
     """The command line for trials on a provider, with the user's flags in `more`."""
 
     def given(prefix: str) -> list[str]:
         return [flag.removeprefix(prefix) for flag in more if flag.startswith(prefix)]
 
     flags = [*_UNATTENDED, *_AS_UNDER_PLAYWRIGHT, *_NO_WORK_OF_ITS_OWN, *_FOR_MEASURING]
+    if with_extensions:  # they run in the browser's own context, which then needs the network
+        proxy = Proxy.from_environment()
+        flags.remove("--disable-extensions")
+        flags += [LOADS_EXTENSIONS, f"--proxy-server={proxy.rules}", f"--proxy-bypass-list={proxy.bypass}"]
     flags += [flag for flag in more if not flag.startswith((_ENABLE, _DISABLE, _FOR_V8))]
     features = ["CDPScreenshotNewSurface", *(["WebMachineLearningNeuralNetwork"] if provider == "webnn" else [])]
     if provider != "wasm" and system.has_gpu():

@@ -15,18 +15,20 @@ from ortmem.measure.engines.chromium.network import NetworkRecords, Traffic
 from ortmem.measure.engines.chromium.peaks import PEAKS_CUE, BufferPeaks
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
-from ortmem.schema.record import PAGE, Reading
+from ortmem.schema.record import PAGE, Reading, later_life
 from ortmem.util.background import start_task
 from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
 WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
-SERVICE_WORKER = "service_worker"
-DOCUMENTS = (PAGE, FRAME, POPUP)
+SERVICE_WORKER, OFFSCREEN, CONTENT_SCRIPT = "service_worker", "offscreen", "content_script"
+DOCUMENTS = (PAGE, FRAME, POPUP, OFFSCREEN, CONTENT_SCRIPT)
 TOO_LATE = "started before the probe"
 Command = tuple[str, Json]
 
 _RESUMED_TOO_SOON = f"{TOO_LATE}, since the test's Playwright resumed it. `ortmem app` prevents that"
+_KINDS = {"iframe": FRAME, "page": POPUP, "other": OFFSCREEN, "background_page": OFFSCREEN}
+"""Where they differ from the type of their target."""
 _BINDING = "ortmemNotify"
 _RESUME = "Runtime.runIfWaitingForDebugger"
 _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
@@ -42,7 +44,7 @@ class Realm:
     kind: str
     session: Session
     context: int | None = None
-    """For a frame that has no session of its own, and shares that one's JavaScript heap."""
+    """For a frame or a content script, which has no session of its own and shares that one's JavaScript heap."""
     url: str = ""
     target_id: str = ""
     records: NetworkRecords | None = None
@@ -51,6 +53,8 @@ class Realm:
     is_thread: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once a worker has joined another's wasm memory. It may then block in wasm and run no script."""
     is_loaded: bool = False
+    has_stopped: bool = False
+    """The browser has stopped this service worker, and may start its script again as another realm."""
     unmetered: str | None = None
     isolate: str | None = None
     """Names its JavaScript heap, once it has been asked. A new document may be in another."""
@@ -107,6 +111,8 @@ class Realms:
         self.hosts: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._frames: dict[str, str] = {}
+        self._stops: Counter[str] = Counter()
+        """By target, how often the browser has stopped a service worker."""
         self._wasm_peak = 0
 
     async def attach(self) -> None:
@@ -215,7 +221,10 @@ class Realms:
             own.peaks = BufferPeaks(session)
             commands.append(("Debugger.enable", {}))
         if own.kind in (*DOCUMENTS, WORKER):
-            commands.append(("Target.setAutoAttach", _ATTACHING))
+            # An extension's service worker outlasts any document, so `Companions` attaches to it.
+            skipped = ["browser", "tab", *([SERVICE_WORKER] if self._browser.loads_extensions else [])]
+            kinds = [*({"type": name, "exclude": True} for name in skipped), {}]
+            commands.append(("Target.setAutoAttach", _ATTACHING | {"filter": kinds}))
         return commands
 
     def _watch_documents(self, own: Realm) -> list[Command]:
@@ -228,7 +237,11 @@ class Realms:
                 own.facts.clear()
                 own.isolate = None
             elif about.get("isDefault"):
-                frames[context] = self._add(Realm(self._frame_source(about["frameId"]), FRAME, session, context))
+                frames[context] = self._add(Realm(self._lasting_source(about["frameId"]), FRAME, session, context))
+            elif self._browser.loads_extensions and _is_an_extensions_world(event["context"]):
+                source = self._lasting_source(f"{about['frameId']} isolated", CONTENT_SCRIPT)
+                frames[context] = self._add(Realm(source, CONTENT_SCRIPT, session, context))
+                self.sources[source] = "the extension's own world"
 
         def destroyed(*contexts: int) -> None:
             for context in frames.keys() & contexts:
@@ -237,7 +250,7 @@ class Realms:
         def navigated(event: Json) -> None:
             self.hosts.add(urlsplit(event["frame"]["url"]).netloc)
             if own is not self.page or event["frame"]["id"] != frame_id:
-                self.sources[self._frame_source(event["frame"]["id"])] = _short(event["frame"]["url"])
+                self.sources[self._lasting_source(event["frame"]["id"])] = _short(event["frame"]["url"])
 
         session.on("Runtime.executionContextCreated", created)
         session.on("Runtime.executionContextDestroyed", lambda event: destroyed(event["executionContextId"]))
@@ -255,22 +268,50 @@ class Realms:
         self._counts[kind] += 1
         return f"{kind.replace('_', '-')}-{self._counts[kind]}"
 
-    def _frame_source(self, frame_id: str, kind: str = FRAME) -> str:
-        """A frame's name, which lasts through its navigations and its moves between processes."""
+    def _lasting_source(self, frame_id: str, kind: str = FRAME) -> str:
+        """The name of a frame or a target, which lasts through its navigations and its moves between processes."""
         if frame_id not in self._frames:
             self._frames[frame_id] = self._new_source(kind)
         return self._frames[frame_id]
 
+    def _present_life(self, target_id: str) -> str:
+        first, stops = self._lasting_source(target_id, SERVICE_WORKER), self._stops[target_id]
+        return later_life(first, stops + 1) if stops else first
+
+    def _follow_restarts(self, session: Session, event: Json) -> None:
+        """A service worker keeps its target and its sessions when it is stopped."""
+
+        def stopped(_: Json) -> None:
+            for realm in self.others.values():
+                if realm.session is session:
+                    realm.has_stopped = True
+                    self._stops[realm.target_id] += 1
+            waiting = session.renewed()
+            waiting.on("Inspector.targetReloadedAfterCrash", lambda _: started(waiting.renewed()))
+
+        def started(fresh: Session) -> None:
+            start_task(fresh.send("Debugger.disable"))  # a tracer may have left it on
+            self.adopt(fresh, event | {"waitingForDebugger": True})
+
+        session.on("Inspector.targetCrashed", stopped)
+
     def adopt(self, session: Session, event: Json) -> None:
         """Each document that a service worker serves gives a session with it. One is used until that document ends."""
         info = event["targetInfo"]
+        kind = _KINDS.get(info["type"], info["type"])
+        if kind == SERVICE_WORKER:
+            self._follow_restarts(session, event)
         serving = (realm for realm in self.others.values() if realm.kind == SERVICE_WORKER)
         if known := next((realm for realm in serving if realm.target_id == info["targetId"]), None):
-            known.session.on_close.append(lambda: None if session.closed else self.adopt(session, event))
+            known.session.on_close.append(
+                lambda: None if session.closed or known.has_stopped else self.adopt(session, event)
+            )
             start_task(_resume_after(known, session))
             return
-        kind = {"iframe": FRAME, "page": POPUP}.get(info["type"], info["type"])
-        source = self._frame_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
+        if kind == SERVICE_WORKER:
+            source = self._present_life(info["targetId"])
+        else:
+            source = self._lasting_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
             self.facts["shared_worker_found"] = ""
         realm = self._add(Realm(source, kind, session, url=info["url"], target_id=info["targetId"]))
@@ -303,7 +344,7 @@ class Realms:
     async def _start(self, realm: Realm, commands: Sequence[Command], is_safe: asyncio.Future[None]) -> None:
         """Puts the probe in and resumes the realm. `is_safe` ends once Playwright may resume it too."""
         # These may have no scope to answer from until they have been resumed. Commands are carried out in order.
-        is_unready = realm.kind in (SERVICE_WORKER, POPUP)
+        is_unready = realm.kind in (SERVICE_WORKER, POPUP, OFFSCREEN)
         answered = await self._send(realm, [*commands, (_RESUME, {})] if is_unready else commands)
         if realm.kind == POPUP:  # it may wait for every session. A document hears them all in the order of sending
             is_safe.set_result(None)
@@ -336,12 +377,17 @@ async def _resume_after(realm: Realm, session: Session) -> None:
     await session.ask(_RESUME)
 
 
+def _is_an_extensions_world(context: Json) -> bool:
+    """Playwright has an isolated world too, with the origin of the document."""
+    return bool(context["origin"].startswith("chrome-extension:") and not context["name"].startswith("__playwright"))
+
+
 def probe_call(method: str, argument: object = None) -> str:
     return f"this.ortmemProbe?.{method}({'' if argument is None else json.dumps(argument)})"
 
 
 def _short(url: str) -> str:
     parts = urlsplit(url)
-    if parts.scheme not in ("http", "https"):
+    if parts.scheme not in ("http", "https", "chrome-extension"):
         return url if parts.scheme == "about" else parts.scheme
     return parts.path.rpartition("/")[2] or parts.netloc.rpartition("@")[2] + parts.path

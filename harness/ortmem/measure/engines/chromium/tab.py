@@ -10,11 +10,11 @@ from typing import Any
 
 from ortmem.analysis.causes.heap.census import Census, take_census
 from ortmem.analysis.causes.heap.parser import TooLargeError
-from ortmem.inputs.served_scripts import Fetch
+from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.browser import Browser, PageTarget
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.companions import Companions
+from ortmem.measure.engines.chromium.companions import BLANK_EXTENSION_PAGE, Companions
 from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms, probe_call
@@ -40,7 +40,7 @@ _REMOTE = "the browser is on another machine"
 class ChromiumTab(Tab):
     def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
         super().__init__(max_memory)
-        self._browser, self.target = browser, target
+        self.browser, self.target = browser, target
         self.realms = Realms(browser, target, cues)
         self.facts, self.sources = self.realms.facts, self.realms.sources
         self.ask_page = lambda method, argument: evaluate(target.transport, probe_call(method, argument))
@@ -53,15 +53,20 @@ class ChromiumTab(Tab):
 
     async def attach(self) -> None:
         await self.while_alive(asyncio.gather(self.realms.attach(), self._find_companions()))
-        if self._browser.is_remote:
+        if self.browser.is_remote:
             self.realms.facts["remote_browser"] = ""
 
     async def _find_companions(self) -> None:
-        self._companions = Companions(await self._browser.own_session(), self.realms, self.target.target_id)
-        await self._companions.watch()
+        self._companions = Companions(await self.browser.own_session(), self.realms, self.target.target_id)
+        await self._companions.watch(has_extension=self.browser.loads_extensions)
+
+    async def guard_extension(self, origin: str) -> None:
+        """Beside a web page, an empty page of the extension shows which process is its own, and when that dies."""
+        page = await self.while_alive(self.browser.open_in_the_background(f"{origin}/{BLANK_EXTENSION_PAGE}"))
+        self.processes.guard_too(await self.while_alive(self.browser.renderer_of(page)))
 
     async def close(self) -> None:
-        self._browser.on_death = None
+        self.browser.on_death = None
         self.realms.close()
         await super().close()
         with suppress(TimeoutError, ProtocolError):
@@ -78,7 +83,7 @@ class ChromiumTab(Tab):
 
     @property
     def environment(self) -> dict[str, Any]:
-        return {"browser": self._browser.description, "peaks": self.processes.peaks}
+        return {"browser": self.browser.description, "peaks": self.processes.peaks}
 
     async def navigate(self, url: str | None) -> None:
         send = self.target.transport.send
@@ -87,16 +92,16 @@ class ChromiumTab(Tab):
             raise EndedError.by("error", f"The browser could not open the page: {refused}.")
 
     async def follow_processes(self) -> None:
-        self.processes.follow(RENDERER_RSS, await self.while_alive(self._browser.renderer_of(self.target)))
-        self.processes.follow(GPU_PROCESS_RSS, next(iter(await self.while_alive(self._browser.pids("GPU"))), None))
+        self.processes.follow(RENDERER_RSS, await self.while_alive(self.browser.renderer_of(self.target)))
+        self.processes.follow(GPU_PROCESS_RSS, next(iter(await self.while_alive(self.browser.pids("GPU"))), None))
 
     async def read(self, *, collect: bool = True) -> Reading:
         reading = await self.while_alive(self.reader.read(collect=collect))
         out_of_reach = Reading(values={}, failed=dict.fromkeys((RENDERER_RSS, GPU_PROCESS_RSS), _REMOTE))
-        return reading.joined(out_of_reach if self._browser.is_remote else self.processes.read())
+        return reading.joined(out_of_reach if self.browser.is_remote else self.processes.read())
 
     async def read_allocators(self) -> Reading:
-        if self._browser.is_remote:
+        if self.browser.is_remote:
             return Reading(values={}, failed={UNEXPLAINED: _REMOTE})
 
         allocators = await self.while_alive(self._dump())
@@ -108,9 +113,9 @@ class ChromiumTab(Tab):
         # A dump waits for every JavaScript thread, and fails after 15 s if one blocks.
         if not any(realm.blocks for realm in self.realms.others.values()):
             with suppress(ProtocolError):
-                return await take_dump(self._browser.tracing, pid)
+                return await take_dump(self.browser.tracing, pid)
         await self._wait_for_the_compiler()  # a footprint does not tell its working memory apart
-        pids = {kind: await self._browser.pids(kind) for kind in ("browser", "GPU")}
+        pids = {kind: await self.browser.pids(kind) for kind in ("browser", "GPU")}
         pids["renderer"] = [pid] if pid else []
         sizes = {kind: sum(map(system.private_memory, some)) for kind, some in pids.items()}
         return {kind: {"footprint": size} for kind, size in sizes.items() if size}
@@ -134,9 +139,9 @@ class ChromiumTab(Tab):
         with self.processes.uncharged():
             return await self.while_alive(take())
 
-    def tracer(self, fetch: Fetch, folder: Path, wasm_modules: Collection[str]) -> Tracer:
+    def tracer(self, loader: ScriptLoader, folder: Path, wasm_modules: Collection[str]) -> Tracer:
 
-        return Tracer(self.realms, self.while_alive, fetch, folder, wasm_modules)
+        return Tracer(self.realms, self.while_alive, loader, folder, wasm_modules)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)
@@ -165,7 +170,7 @@ class ChromiumTab(Tab):
     def _crashed(self, event: Json | None) -> None:
         if event is None:
             self._die(BROWSER_ENDED)
-        elif event["targetId"] == self.target.target_id:
+        elif event["targetId"] == self.target.target_id or self.browser.loads_extensions:
             self._die(describe_crash(event["status"], event["errorCode"], self.processes.highest))
 
 

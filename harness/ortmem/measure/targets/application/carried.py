@@ -6,19 +6,19 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import quote, unquote, urlsplit
+from urllib.parse import urlsplit
 
 from aiohttp import web
 
+from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.inputs.served_scripts import ServedScripts, as_v8_writes
 from ortmem.measure import probe
 from ortmem.measure.collectors import Collecting
 from ortmem.measure.engines.carried import CarriedTab
 from ortmem.measure.engines.engine import Engine, TabOptions
-from ortmem.measure.server import application_site
+from ortmem.measure.server import application_site, static_folder
 from ortmem.measure.server.http import Server
 from ortmem.measure.server.site import Channel, Site
-from ortmem.measure.server.static_folder import why_private
 from ortmem.measure.subject import EndedError, Notes, Subject
 from ortmem.measure.targets.application import inventory
 from ortmem.measure.targets.application.actions import ticking
@@ -56,11 +56,9 @@ async def open_carried(trial: AppTrial, engine: Engine, server: Server, max_memo
             application_site.add_probe(
                 site, {"cues": cues, "dialog": app.dialog, "lobby": server.prefix and f"{server.prefix}/"}
             )
-            return application_site.handler(page, site, subject.answered, isolate=app.isolated)
+            return application_site.handler(app, site, subject.answered)
 
-        with server.application(
-            "/" if page.name == "index.html" else f"/{quote(page.name)}", handler_for
-        ) as subject.site:
+        with server.application(static_folder.first_path(app), handler_for) as subject.site:
             yield subject
 
 
@@ -114,7 +112,8 @@ class CarriedApplication(Stepper):
             with suppress(EndedError):
                 await self._journal.catch_up(is_last=True)
         tab, noted = self.tab, probe.Noted(self.tab.facts)
-        sessions = await self._sessions.sessions(self._downloads, ServedScripts(self._fetch), self._origin, tab.alive)
+        scripts = ServedScripts(ScriptLoader(self._fetch, self._trial.app.base))
+        sessions = await self._sessions.sessions(self._downloads, scripts, self._origin, tab.alive)
         found = Inventory(
             sessions=sessions,
             downloads=self._downloads.listed({size for each in sessions for size in each.file_sizes}, self._origin),
@@ -148,12 +147,5 @@ class CarriedApplication(Stepper):
         return (await self.tab.while_alive(self._channel.receive())).get("answer")
 
     async def _fetch(self, url: str) -> bytes | None:
-        folder = Path(str(self._trial.app.entry_path)).parent
-        path = folder / (unquote(urlsplit(url).path).lstrip("/") or "index.html")
-        with suppress(OSError, ValueError):
-            return (
-                path.read_bytes()
-                if urlsplit(url).netloc == urlsplit(self.site.root).netloc and not why_private(folder, path)
-                else None
-            )
-        return None
+        is_own = urlsplit(url).netloc == urlsplit(self.site.root).netloc
+        return static_folder.read(self._trial.app, url) if is_own else None

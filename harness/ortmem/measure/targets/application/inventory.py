@@ -5,6 +5,7 @@ import time
 from collections.abc import Collection, Mapping, Sequence
 from urllib.parse import unquote, urlsplit
 
+from ortmem.inputs.scripts import SERVED
 from ortmem.inputs.served_scripts import ServedScripts
 from ortmem.measure.engines.chromium.realms import Realm
 from ortmem.measure.targets.application.requests import kind_of
@@ -42,7 +43,7 @@ class Downloads:
         return [Download(**each | {key: round(each[key] - origin, 3) for key in ("began", "ended")}) for each in found]
 
     def _began(self, event: Json) -> None:
-        if (url := event["request"]["url"]).startswith("http") and len(self._open) < _MOST_DOWNLOADS:
+        if (url := event["request"]["url"]).startswith(SERVED) and len(self._open) < _MOST_DOWNLOADS:
             self._open.setdefault(event["requestId"], {"url": urls.redact(url), "bytes": 0, "began": time.time()})
 
     def _received(self, event: Json) -> None:

@@ -8,9 +8,9 @@ import time
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from ortmem.analysis.steps.late_work import Learner, Moment, StepEnd, Watch
+from ortmem.analysis.steps.late_work import Learner, Moment, StepEnd, Watch, parts_of_a_clock
 from ortmem.measure.targets.application.waiting import WorkWaiter
 
 WATCH_S = 3.0
@@ -112,6 +112,11 @@ class LateWork:
                 # The functions may be those of a timer that fired between the two questions before.
                 tick = max(state.tick, 0 if before is first else before.tick)
                 moments.append(moment := Moment(at, events, functions, self._awaited(state, at), state.is_busy, tick))
+                if at >= WATCH_S and (clock := parts_of_a_clock(moments)):
+                    self.at_rest |= clock
+                    moments = [replace(each, functions=each.functions - clock) for each in moments]
+                    end = max([stay, *(each.at + WATCH_S for each in moments if each.activity)])
+                    moment = moments[-1]
                 if moment.activity:
                     end = max(end, at + WATCH_S)
                 elif moment.deferred or moment.is_busy:

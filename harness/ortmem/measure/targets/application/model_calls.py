@@ -4,10 +4,10 @@ from collections import Counter
 from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
+from ortmem.inputs.scripts import SERVED
 from ortmem.measure.targets.application.inventory import Downloads
 from ortmem.schema.app_trial import Incident, ModelCount
 from ortmem.schema.record import BEFORE_STEPS, PAGE
-from ortmem.util import urls
 from ortmem.util.text import Json, shortened
 from ortmem.util.units import format_size
 
@@ -96,7 +96,7 @@ class ModelCalls:
         """Its file's name, with its folders if another model has that name too."""
         size = event.get("bytes")
         url = event.get("url") or (self._downloads.url_of(size) if size else None)
-        if not (url and urls.is_url(url)):
+        if not (url and url.startswith(SERVED)):
             return f"a model of {format_size(size)}" if size else "a model"
         if (path := unquote(urlsplit(url).path)) not in self._names:
             short, long = ("/".join(path.strip("/").split("/")[-parts:]) for parts in (1, _PARTS_OF_A_LONG_NAME))

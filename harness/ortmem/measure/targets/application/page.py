@@ -5,18 +5,22 @@ from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import urlsplit
 
 from playwright import async_api
 
 from ortmem.analysis import frames
 from ortmem.analysis.verdict import failures
-from ortmem.inputs.application import base_path_of
+from ortmem.inputs.application import project_folders
+from ortmem.inputs.hosting import base_before
+from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.browser import Browser
 from ortmem.measure.engines.chromium.coverage import CallCounter
 from ortmem.measure.engines.chromium.realms import POPUP
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
+from ortmem.measure.server import static_folder
 from ortmem.measure.subject import EndedError, Notes
 from ortmem.measure.targets.application import inventory
 from ortmem.measure.targets.application.bridge import inner, twin
@@ -41,7 +45,8 @@ class AppPage(Stepper):
         self.environment: dict[str, Any] = {}
         tab.realms.watchers += [self._exceptions.watch, self._requests.watch, self._downloads.watch]
         tab.realms.on_end, tab.realms.on_inventory = self._requests.forget_realm, self.hear
-        self.stocktaking = Stocktaking(tab, self._fetch, self._downloads, self._sessions)
+        self._loader = ScriptLoader(self._fetch)
+        self.stocktaking = Stocktaking(tab, self._loader, self._downloads, self._sessions)
         self._dialogs = Dialogs(page, self._journal.add_dialog, answers=answers_dialogs)
         self._has_moved = True
         self._wasm_max: int | None = None
@@ -78,6 +83,7 @@ class AppPage(Stepper):
     def follow(self, script: Script) -> None:
         super().follow(script)
         self._inventory = None
+        self._loader.base, self._loader.project_folders = script.app.base, project_folders(script.app)
         self._dialogs.restart(script.app.dialog)
 
     @property
@@ -107,10 +113,13 @@ class AppPage(Stepper):
         return reading
 
     def tracer(self, folder: Path, wasm_modules: Collection[str]) -> Tracer:
-        return self.tab.tracer(self._fetch, folder, wasm_modules)
+        return self.tab.tracer(self._loader, folder, wasm_modules)
 
     async def _fetch(self, url: str) -> bytes | None:
         """With the page's cookies, and whatever its Content-Security-Policy says."""
+        if not urls.is_url(url):
+            app = self.script.app
+            return static_folder.read(app, url) if app.is_extension else None
         with suppress(async_api.Error):
             response = await self._fetcher.get(url, max_redirects=0)
             body = await response.body() if response.ok else None
@@ -136,8 +145,11 @@ class AppPage(Stepper):
         )
 
     def _base_path(self) -> str | None:
-        entry, failed = self.script.app.entry_path, [each.url for each in self.step_log.failures if each.url]
-        return next(filter(None, (base_path_of(url, Path(entry).parent) for url in failed)), None) if entry else None
+        """The one under which the folder would have had a file that failed to load."""
+        app, host = self.script.app, self.tab.facts.get("folder_host")
+        failed = [urlsplit(each.url) for each in self.step_log.failures if each.url]
+        bases = (base_before(url.path, app.folder) for url in failed if url.netloc == host and not app.is_extension)
+        return next((base for base in bases if base and base != app.base), None)
 
     async def _find_source_lines(self) -> None:
         if not (stack_lines := self._journal.stack_lines()):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from ortmem.inputs.scripts import SERVED
 from ortmem.measure.engines.chromium.realms import SHARED_WORKER, Realm
 from ortmem.schema.app_trial import LoadKind
 from ortmem.schema.record import PAGE
@@ -168,9 +169,11 @@ class Requests:
         url, is_script = request["url"].partition("?")[0], event.get("type") == "Script"
         if url in self._shared_workers:
             return
-        if url.startswith("http") and event.get("type") in _UNSEEN_BY_SCRIPTS and url not in self._endless:
+        if url.startswith(SERVED) and event.get("type") in _UNSEEN_BY_SCRIPTS and url not in self._endless:
             self.open[key] = _Open(url, source, event.get("frameId"))
-        is_a_load = request["method"] == "GET" and url.startswith(("http", "blob:")) and event.get("type") != "Document"
+        is_a_load = (
+            request["method"] == "GET" and url.startswith((*SERVED, "blob:")) and event.get("type") != "Document"
+        )
         if is_a_load and (kind := kind_of(url, is_script=is_script)):
             self._loads.setdefault(key, Load(url, kind, source, time.perf_counter(), asked_at=event["wallTime"]))
 

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from ortmem.inputs.served_scripts import Fetch, ServedScripts
+from ortmem.inputs.script_loader import ScriptLoader
+from ortmem.inputs.served_scripts import ServedScripts
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.inventory import Downloads, SessionLog
@@ -22,8 +23,8 @@ _PART = 6 * MIB
 
 
 class Stocktaking:
-    def __init__(self, tab: ChromiumTab, fetch: Fetch, downloads: Downloads, sessions: SessionLog) -> None:
-        self._tab, self._fetch, self._scripts = tab, fetch, ServedScripts(fetch)
+    def __init__(self, tab: ChromiumTab, loader: ScriptLoader, downloads: Downloads, sessions: SessionLog) -> None:
+        self._tab, self._loader, self._scripts = tab, loader, ServedScripts(loader)
         self._downloads, self.sessions = downloads, sessions
         self._origin = time.time()
         self._empty = self._program = 0
@@ -65,7 +66,7 @@ class Stocktaking:
         sources = [name for name, read in last.values.items() if sizes and read.get(ARRAY_BUFFERS, 0) >= min(sizes)]
         if not sources:
             return []
-        tracer = self._tab.tracer(self._fetch, Path(), ())
+        tracer = self._tab.tracer(self._loader, Path(), ())
         found = await tracer.buffers_of(sizes, sources)
         await tracer.close()
         self._tab.processes.read()  # which forgets the snapshot's peak

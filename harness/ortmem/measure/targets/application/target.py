@@ -19,7 +19,7 @@ from ortmem.measure.engines.chromium.engine import ChromiumEngine
 from ortmem.measure.engines.chromium.proxy import Proxy
 from ortmem.measure.server import static_folder
 from ortmem.measure.subject import EndedError
-from ortmem.measure.targets.application import requests
+from ortmem.measure.targets.application import extension, requests
 from ortmem.measure.targets.application.actions import ActionFile, ticking
 from ortmem.measure.targets.application.bridge import Bridge, twin
 from ortmem.measure.targets.application.gestures import Gestures
@@ -82,39 +82,45 @@ class AppTarget:
         timeout = unprobed.timeout(self.trial.timeout) if unprobed else self.trial.timeout
         async with AsyncExitStack() as stack:
             url = app.url or app.address
-            if app.entry_path:
-                replaced = replaced_files(app.substitute)
-                serving = static_folder.serving(Path(app.entry_path), refused, isolate=app.isolated, replaced=replaced)
-                url = await stack.enter_async_context(serving)
+            if app.entry_path and not app.is_extension:
+                url = await stack.enter_async_context(
+                    static_folder.serving(app, refused, replaced_files(app.substitute))
+                )
             browser, page = await (
-                self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_context(stack)
+                self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_context(stack, url)
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
             cues = [*Collecting(self.trial).first_cues, *([KEEP_MODELS] if self.trial.models_folder else [])]
-            cues += [*substitute_cues(app.substitute), *more_cues]
+            cues += [*substitute_cues(app.substitute), *more_cues, *([extension.CUE] if app.is_extension else [])]
             max_memory = None if app.attach_url else self._max_memory
             watched = await AppPage.watch(browser, page, max_memory, [] if unprobed else cues, unprobed=unprobed)
             stack.push_async_callback(watched.close)
-            self.watched = watched
             if self.trial.instrument and not unprobed:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
-            watched.tab.realms.facts |= {"folder_host": urlsplit(url).netloc} if app.entry_path else {}
+            origin = await extension.load(app, watched.tab, stack) if app.is_extension else url
+            url = extension.first_page(app, origin) if app.is_extension else url
+            self.watched = watched
+            watched.tab.realms.facts |= {"folder_host": urlsplit(origin).netloc} if app.entry_path else {}
             watched.environment |= {} if app.attach_url else {"sandbox": browser.is_sandboxed}
             watched.stocktaking.save_to = Path(self.trial.models_folder) if self.trial.models_folder else None
             watched.follow(self._script(page, watched, url, timeout))
             watched.stocktaking.may_take_snapshots = not (self.trial.budgets and watched.has_teardown)
             yield watched
 
-    async def _in_a_new_context(self, stack: AsyncExitStack) -> tuple[Browser, Any]:
+    async def _in_a_new_context(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
         app = self.trial.app
         # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
         sandbox = not (app.microphone_path or app.camera_path)
         stack.push_async_callback(self._leave)
         browser, chromium = await asyncio.gather(
-            self._engine.browser_for("webgpu", sandbox=sandbox, more=app.launch_args), self._engine.playwrights()
+            self._engine.browser_for("webgpu", sandbox=sandbox, more=app.launch_args, with_extensions=app.is_extension),
+            self._engine.playwrights(),
         )
         connected = await stack.enter_async_context(browser.with_playwright(chromium, keeps_bodies=bool(self._action)))
+        if app.is_extension:  # it runs only in the profile's own context
+            return browser, await self._bridge.call(self._in_the_actions_api(connected).contexts[0].new_page)
         options = {
+            "base_url": url,
             "proxy": await Proxy.from_environment().for_playwright(stack),
             "permissions": [name for name, given in (("microphone", app.microphone), ("camera", app.camera)) if given],
             "storage_state": read_storage_state(Path(app.storage_state_path)) if app.storage_state_path else None,
@@ -131,7 +137,8 @@ class AppTarget:
 
     async def _leave(self) -> None:
         """The next trial gets this browser, unless something of this one could reach it."""
-        if not self.watched or self.watched.tab.spoils_its_browser or self._is_sync or self.trial.instrument:
+        is_marked = self._is_sync or self.trial.instrument or self.trial.app.is_extension
+        if not self.watched or self.watched.tab.spoils_its_browser or is_marked:
             await self._engine.close_browser()
 
     async def _in_their_browser(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:

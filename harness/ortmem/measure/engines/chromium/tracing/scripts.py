@@ -5,8 +5,8 @@ from collections.abc import Callable, Collection, Coroutine
 from contextlib import suppress
 from typing import Any
 
-from ortmem.inputs.scripts import Script, is_ortmems, owner_of, package_of, served_path
-from ortmem.inputs.served_scripts import Fetch, fetch_map
+from ortmem.inputs.script_loader import ScriptLoader
+from ortmem.inputs.scripts import Script, is_ortmems
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.background import start_task
 from ortmem.util.secrets.masking import is_secret, looks_random
@@ -16,8 +16,8 @@ _HTML = "html"
 
 
 class Scripts:
-    def __init__(self, session: Session, fetch: Fetch, wasm_modules: Collection[str]) -> None:
-        self._session, self._fetch, self._wasm_modules = session, fetch, wasm_modules
+    def __init__(self, session: Session, loader: ScriptLoader, wasm_modules: Collection[str]) -> None:
+        self._session, self._loader, self._wasm_modules = session, loader, wasm_modules
         self._listed: dict[str, Json] = {}
         self._read: dict[str, Script] = {}
         self._texts: dict[str, str] = {}
@@ -45,6 +45,9 @@ class Scripts:
 
     def id_of(self, url: str) -> str:
         return next((number for number, about in self._listed.items() if about["url"] == url), "")
+
+    def has(self, script_id: str) -> bool:
+        return script_id in self._listed
 
     def is_wasm(self, script_id: str) -> bool:
         return self._listed.get(script_id, {}).get("scriptLanguage") == "WebAssembly"
@@ -90,17 +93,12 @@ class Scripts:
             self._texts[_HTML] = ""
             with suppress(ProtocolError):  # a worker has none
                 url = (await self._session.send("Page.getFrameTree"))["frameTree"]["frame"]["url"]
-                self._texts[_HTML] = (await self._fetch(url) or b"").decode(errors="replace")
+                self._texts[_HTML] = (await self._loader.fetch(url) or b"").decode(errors="replace")
         return self._texts[_HTML]
 
     async def _load(self, about: Json) -> Script:
-        path = served_path(about["url"])
-        package, is_a_guess = owner_of(about["url"], self._wasm_modules)
-        named = about.get("sourceMapURL", "")
-        may_have_a_map = is_a_guess and (named.startswith("data:") or not about["startLine"])
-        source_map = await fetch_map(self._fetch, about["url"], named) if may_have_a_map else None
-        text = await self._text_of(about["scriptId"])
-        return Script(path, package_of(path) if source_map else package, text, about["startLine"] + 1, source_map)
+        text, named_map = await self._text_of(about["scriptId"]), about.get("sourceMapURL", "")
+        return await self._loader.load(about["url"], text, named_map, about["startLine"] + 1, self._wasm_modules)
 
     def _parsed(self, event: Json) -> None:
         self._listed[event["scriptId"]] = event

@@ -3,24 +3,25 @@
 import json
 from collections.abc import Awaitable, Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from ortmem.analysis.causes.heap import growth
 from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.causes.heap.growth import HeapGrowth
-from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.tracing import TracePlan
+from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.inputs.scripts import STACK_LINE, position_of
-from ortmem.inputs.served_scripts import Fetch
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.realms import Realm, Realms, probe_call
+from ortmem.measure.engines.chromium.realms import Realms, probe_call
 from ortmem.measure.engines.chromium.tracing import wasm_calls, watching
 from ortmem.measure.engines.chromium.tracing.handles import OBJECTS, Handles
+from ortmem.measure.engines.chromium.tracing.heap import Inspector, TracedHeap
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
-from ortmem.measure.engines.protocol import ProtocolError, Session
+from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.kept.holders import held_by
 from ortmem.measure.kept.traces import Frame, RealmTrace, Watch
 from ortmem.schema.causes import ScriptPosition, SourceLine
@@ -39,38 +40,16 @@ _MOST_LEAKING_REALMS = 64
 Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
 
 
-@dataclass
-class _Heap:
-    realms: list[Realm]
-    scripts: Scripts
-    handles: Handles
-    probe_scripts: set[str] = field(default_factory=set)
-    is_tracked: bool = False
-    cleared: Cleared = field(default_factory=Cleared)
-    search: wasm_calls.CallSearch | None = None
-    trace: RealmTrace | None = None
-    watched: dict[str, tuple[Holder, ScriptPosition | None]] = field(default_factory=dict)
-    """By the name of each watch: its holder, and the assignment that it stands at."""
-
-    @property
-    def session(self) -> Session:
-        return self.realms[0].session
-
-    @property
-    def source(self) -> str:
-        return self.realms[0].source
-
-
 class Tracer:
     """Finds where things are made and what holds them, over the steps between `start` and `finish`."""
 
     def __init__(
-        self, realms: Realms, while_alive: Guard, fetch: Fetch, folder: Path, wasm_modules: Collection[str]
+        self, realms: Realms, while_alive: Guard, loader: ScriptLoader, folder: Path, wasm_modules: Collection[str]
     ) -> None:
         self._folder, self._while_alive = folder, while_alive
-        self._realms, self._fetch, self._wasm_modules = realms, fetch, wasm_modules
-        self._heaps: dict[Session, _Heap] = {}
-        self._reported: dict[str, tuple[_Heap, Json]] = {}
+        self._realms, self._loader, self._wasm_modules = realms, loader, wasm_modules
+        self._heaps: dict[object, TracedHeap] = {}
+        self._reported: dict[str, tuple[TracedHeap, Json]] = {}
         self._choose(())
 
     def _choose(self, leaking: Sequence[str]) -> None:
@@ -80,12 +59,16 @@ class Tracer:
         wanted = {page.source, *[source for source in leaking if source in by_source][:_MOST_LEAKING_REALMS]}
         wanted.update([source for source in by_source if source not in wanted][: max(0, _MOST_REALMS - len(wanted))])
         # A frame's heap goes by the name of the realm that owns its session, which comes first.
-        sessions = {realm.session for realm in others if realm.source in wanted}
+        isolates = {realm.session: realm.isolate or realm.session for realm in (page, *others) if realm.context is None}
+        traced = {isolates.get(realm.session) for realm in others if realm.source in wanted}
         self._heaps.clear()
         for realm in (page, *others):
-            if realm.source in wanted or (realm.context is None and realm.session in sessions):
-                scripts = Scripts(realm.session, self._fetch, self._wasm_modules)
-                self._heaps.setdefault(realm.session, _Heap([], scripts, Handles(realm.session))).realms.append(realm)
+            session, isolate = realm.session, isolates.get(realm.session, realm.session)
+            if realm.source in wanted or (realm.context is None and isolate in traced):
+                heap = self._heaps.setdefault(isolate, TracedHeap())
+                heap.realms.append(realm)
+                scripts = Scripts(session, self._loader, self._wasm_modules)
+                heap.inspectors.setdefault(session, Inspector(session, scripts, Handles(session)))
 
     def leaves_out(self, sources: Collection[str]) -> int:
         """How many of these realms are not traced."""
@@ -123,7 +106,7 @@ class Tracer:
 
     async def finish(self) -> list[RealmTrace]:
         traces: list[RealmTrace] = await self._in_each_heap(self._finish)
-        await self._in_each_heap(lambda heap: heap.scripts.open())
+        await self._in_each_heap(TracedHeap.open_debuggers)
         for trace in traces:
             for name, meter in {
                 row["stack"]: row["meter"] for row in trace.rows if row["stack"] in self._reported
@@ -150,11 +133,11 @@ class Tracer:
         """What lines of V8's stack traces are in the source. It needs no `start`."""
         found: dict[str, SourceLine] = {}
 
-        async def look_in(heap: _Heap) -> None:
-            await heap.scripts.open()
-            for text in stack_lines:
+        async def look_in(heap: TracedHeap) -> None:
+            await heap.open_debuggers()
+            for text, each in product(stack_lines, heap.inspectors.values()):
                 frame = None if text in found else STACK_LINE.fullmatch(text)
-                if frame and (script := await heap.scripts.get(heap.scripts.id_of(frame[2]))):
+                if frame and (script := await each.scripts.get(each.scripts.id_of(frame[2]))):
                     found[text] = script.line_at(position_of(frame))
 
         await self._in_each_heap(look_in)
@@ -164,12 +147,12 @@ class Tracer:
         """The ArrayBuffers of these sizes, with what holds them. It needs no `start`."""
         found: list[ModelCopy] = []
 
-        async def look_in(heap: _Heap) -> None:
+        async def look_in(heap: TracedHeap) -> None:
             paths = await snapshots.buffer_paths(heap.session, sizes) if heap.source in sources else []
             if paths:
-                await heap.scripts.open()
+                await heap.open_debuggers()
             for size, path in paths:
-                held = await held_by(heap.scripts, path)
+                held = await held_by(heap, path)
                 found.append(ModelCopy(source=heap.source, bytes=size, held_by=held["held_by"], at=held["held_at"]))
 
         await self._in_each_heap(look_in)
@@ -181,7 +164,7 @@ class Tracer:
     async def close(self) -> None:
         await self._in_each_heap(self._close)
 
-    async def _in_each_heap(self, work: Callable[[_Heap], Awaitable[Any]]) -> list[Any]:
+    async def _in_each_heap(self, work: Callable[[TracedHeap], Awaitable[Any]]) -> list[Any]:
         found = []
 
         async def in_turn() -> None:
@@ -192,54 +175,58 @@ class Tracer:
         await self._while_alive(in_turn())
         return found
 
-    async def _close(self, heap: _Heap) -> None:
-        heap.session.off("Runtime.consoleAPICalled", self._heard)
+    async def _close(self, heap: TracedHeap) -> None:
         await self._call(heap, "endWatches")
         await self._call(heap, "stopTracing")
-        await heap.scripts.close()
-        await heap.session.send("HeapProfiler.disable")
-        await heap.session.send("Runtime.setAsyncCallStackDepth", {"maxDepth": 0})
+        for session, each in heap.inspectors.items():
+            session.off("Runtime.consoleAPICalled", self._heard)
+            with suppress(ProtocolError):
+                await each.scripts.close()
+                await session.send("HeapProfiler.disable")
+                await session.send("Runtime.setAsyncCallStackDepth", {"maxDepth": 0})
 
-    async def _save_unless_saved(self, heap: _Heap) -> None:
+    async def _save_unless_saved(self, heap: TracedHeap) -> None:
         if not self._path(heap, "after").exists():
             await snapshots.save(heap.session, self._path(heap, "after"))
 
-    async def _start(self, heap: _Heap, plan: TracePlan) -> None:
+    async def _start(self, heap: TracedHeap, plan: TracePlan) -> None:
         send = heap.session.send
-        heap.session.on("Runtime.consoleAPICalled", self._heard)
-        await send("Runtime.discardConsoleEntries")
-        await send("Runtime.enable")
-        await send("Runtime.setAsyncCallStackDepth", {"maxDepth": _ASYNC_DEPTH})
+        for session in heap.inspectors:
+            session.on("Runtime.consoleAPICalled", self._heard)
+            await session.send("Runtime.discardConsoleEntries")
+            await session.send("Runtime.enable")
+            await session.send("Runtime.setAsyncCallStackDepth", {"maxDepth": _ASYNC_DEPTH})
         for realm in heap.realms:
-            name = await evaluate(heap.session, probe_call("startTracing", realm.source), realm.context)
+            name = await evaluate(realm.session, probe_call("startTracing", realm.source), realm.context)
             if reported := self._reported.get(name):
                 heap.probe_scripts.add(reported[1]["callFrames"][0]["scriptId"])
             if numbers := plan.memories.get(realm.source):
-                await evaluate(heap.session, probe_call("followBlocks", numbers), realm.context)
+                await evaluate(realm.session, probe_call("followBlocks", numbers), realm.context)
         if not plan.heaps.isdisjoint(realm.source for realm in heap.realms):
             await send("HeapProfiler.collectGarbage")
             await snapshots.save(heap.session, self._path(heap, "before"))
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
             heap.is_tracked, heap.cleared = True, plan.cleared.get(heap.source, Cleared())
 
-    async def _break_on_exports(self, heap: _Heap, plan: TracePlan) -> None:
+    async def _break_on_exports(self, heap: TracedHeap, plan: TracePlan) -> None:
         for realm in heap.realms:
             if numbers := plan.memories.get(realm.source):
-                await heap.scripts.open()
+                await heap.open_debuggers()
                 if not await wasm_calls.break_on_exports(realm, numbers):
-                    heap.search = wasm_calls.CallSearch(heap.session, heap.scripts)
+                    heap.search = wasm_calls.CallSearch(realm.session, heap.inspectors[realm.session].scripts)
 
-    async def _search_step(self, heap: _Heap) -> None:
+    async def _search_step(self, heap: TracedHeap) -> None:
         if heap.search:
             await self._call(heap, "markSearchedStep")
             await heap.search.begin_step()
 
-    async def _end_search(self, heap: _Heap) -> None:
+    async def _end_search(self, heap: TracedHeap) -> None:
         if heap.search:
             await heap.search.end()
 
-    async def _finish(self, heap: _Heap) -> RealmTrace:
-        await heap.session.send("Runtime.discardConsoleEntries")
+    async def _finish(self, heap: TracedHeap) -> RealmTrace:
+        for session in heap.inspectors:
+            await session.ask("Runtime.discardConsoleEntries")
         await heap.session.send("HeapProfiler.collectGarbage")
         rows = [*await self._call(heap, "followedBlocks"), *await self._call(heap, "stopTracing")]
         found: HeapGrowth | None = None
@@ -248,34 +235,39 @@ class Tracer:
             callbacks = {row["token"]: row["held_as"] for row in rows if row.get("held_as")}
             for realm in heap.realms:
                 with suppress(ProtocolError):
-                    await heap.handles.add_roots(realm.context)
+                    await heap.inspectors[realm.session].handles.add_roots(realm.context)
 
             def compare() -> HeapGrowth:
                 before, after = (snapshots.read(self._path(heap, moment)) for moment in ("before", "after"))
-                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handles.by_id, heap.cleared)
+                return growth.compare(before, after, heap.probe_scripts, callbacks, heap.handled_ids, heap.cleared)
 
             found = await in_thread(compare)
         inspected = [row for row in rows if found and row.get("token") in found.inspected_things]
         rows = [row for row in rows if not found or row.get("token") not in found.inspected_things]
-        heap.trace = RealmTrace(heap.source, heap.scripts, rows, {}, found, inspected)
+        heap.trace = RealmTrace(heap.source, heap, rows, {}, found, inspected)
         return heap.trace
 
-    async def _watch_holders(self, heap: _Heap) -> bool:
+    async def _watch_holders(self, heap: TracedHeap) -> bool:
         ways = heap.trace.heap.ways if heap.trace and heap.trace.heap else {}
 
-        async def find(heap_id: int) -> str:
-            return await heap.handles.follow(ways.get(heap_id))
+        async def find(handles: Handles, heap_id: int) -> str:
+            return await handles.follow(ways.get(heap_id))
 
         for holder in heap.trace.suspects() if heap.trace else ():
             with suppress(ProtocolError):  # it has gone meanwhile
-                places = await watching.watch(heap.session, heap.scripts, find, holder)
+                near = holder.variable and holder.variable.near
+                way = ways.get(holder.field_of[0] if holder.field_of else holder.id, ())
+                its = heap.inspector_of(script_id=near.script) if near else heap.inspector_of(way)
+                places = await watching.watch(its.session, its.scripts, partial(find, its.handles), holder)
                 heap.watched |= {name: (holder, place) for name, place in places.items()}
-        await heap.session.send("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
+        for session in heap.inspectors:
+            await session.ask("Runtime.releaseObjectGroup", {"objectGroup": OBJECTS})
         for realm in heap.realms if heap.watched else ():
-            await evaluate(heap.session, probe_call("startTracing", realm.source), realm.context)
+            with suppress(ProtocolError):
+                await evaluate(realm.session, probe_call("startTracing", realm.source), realm.context)
         return bool(heap.watched)
 
-    async def _finish_watching(self, heap: _Heap) -> None:
+    async def _finish_watching(self, heap: TracedHeap) -> None:
         for row in await self._call(heap, "endWatches"):
             if heap.trace and row["name"] in heap.watched:
                 holder, place = heap.watched[row["name"]]
@@ -291,23 +283,23 @@ class Tracer:
             watch.frames = await self._frames(heap, stack)
             watch.own_task = len(await self._frames(heap, {"callFrames": stack["callFrames"]}))
 
-    async def _call(self, heap: _Heap, method: str) -> list[Json]:
+    async def _call(self, heap: TracedHeap, method: str) -> list[Json]:
         """A method of the probe that gives rows, in each realm that is still there."""
         rows: list[Json] = []
         for realm in heap.realms:
             with suppress(ProtocolError):
                 # As text, since the inspector takes long to turn many objects into values.
-                text = await evaluate(heap.session, f"ortmemProbe.json({probe_call(method)})", realm.context)
+                text = await evaluate(realm.session, f"ortmemProbe.json({probe_call(method)})", realm.context)
                 rows += [row | {"source": realm.source} for row in json.loads(text)]
         return rows
 
-    async def _frames(self, heap: _Heap, stack: Json | None) -> list[Frame]:
+    async def _frames(self, heap: TracedHeap, stack: Json | None) -> list[Frame]:
         """A stack, and after it those of what scheduled it, in this realm or in one that sent a message."""
         frames: list[Frame] = []
         while stack and len(frames) < _DEEPEST:
             for frame in stack["callFrames"]:
                 place = (frame["scriptId"], frame["lineNumber"] + 1, frame["columnNumber"] + 1)
-                if script := await heap.scripts.get(frame["scriptId"]):
+                if script := await heap.get(frame["scriptId"]):
                     frames.append((script, ScriptPosition(*place, frame["functionName"])))
             if "parentId" in stack:
                 heap, stack = await self._sender(heap, stack["parentId"])
@@ -315,11 +307,12 @@ class Tracer:
                 stack = stack.get("parent")
         return frames
 
-    async def _sender(self, receiver: _Heap, stack_id: Json) -> tuple[_Heap, Json | None]:
-        for heap in self._heaps.values():
-            if heap.scripts.debugger_id == stack_id.get("debuggerId"):
+    async def _sender(self, receiver: TracedHeap, stack_id: Json) -> tuple[TracedHeap, Json | None]:
+        inspectors = [(heap, each) for heap in self._heaps.values() for each in heap.inspectors.values()]
+        for heap, each in inspectors:
+            if each.scripts.debugger_id == stack_id.get("debuggerId"):
                 with suppress(ProtocolError):
-                    answer = await heap.session.send("Debugger.getStackTrace", {"stackTraceId": stack_id})
+                    answer = await each.session.send("Debugger.getStackTrace", {"stackTraceId": stack_id})
                     return heap, answer["stackTrace"]
         return receiver, None
 
@@ -331,5 +324,5 @@ class Tracer:
                 if any(realm.source == source for realm in heap.realms):
                     self._reported[name] = (heap, event["stackTrace"])
 
-    def _path(self, heap: _Heap, moment: str) -> Path:
+    def _path(self, heap: TracedHeap, moment: str) -> Path:
         return self._folder / f"{heap.source}-{moment}.heapsnapshot"

@@ -1,0 +1,2 @@
+// A test replaces this with `with-transformers.js`.
+export const embed = () => "no model";

@@ -1,0 +1,5 @@
+<script>
+  import { remember } from "../store.js";
+</script>
+
+<button id="go" onclick={remember}>Go</button>

@@ -1,0 +1,3 @@
+import { remember } from "./store.js";
+
+document.getElementById("go").onclick = remember;
