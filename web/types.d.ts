@@ -135,8 +135,8 @@ interface ProbeCore {
   on(event: string, listener: (first: any, second: any) => void): void;
   emit(event: string, first?: unknown, second?: unknown): void;
   /** An event from outside. `measure/collectors.py` says which comes when. */
-  cue(name: string): void;
-  cues: Set<string>;
+  signal(name: string): void;
+  signals: Set<string>;
   /** Adds something that is too costly for every sample, and is read once, after the last step. */
   detail(name: string, read: () => object[]): void;
   details(names: string[]): object[];
@@ -321,7 +321,7 @@ interface Probe extends ProbeCore {
   measureHeap(memory: WebAssembly.Memory): { live: number; span: number } | undefined;
   /** The bytes must begin at a multiple of 4. */
   crc32(bytes: Uint8Array): string;
-  /** In base64, a part of a model that was kept after the cue "keep-models". */
+  /** In base64, a part of a model that was kept after the signal "keep-models". */
   modelPart(which: [crc32: string, start: number, end: number]): Promise<string>;
   /** Objects from which the inspector can go on to others. Each function reads a global variable. */
   roots(variables: Array<() => unknown>, listListeners: ListListeners): unknown[];

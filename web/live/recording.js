@@ -81,7 +81,7 @@ export class Recording {
       const failure = await this.#loop.run({ ...stretch, sampling: "grid" });
       if (failure && !expect.step_fails) return this.#conclude("step", failure);
       this.stepsDone = this.#loop.step + 1;
-      if (this.stepsDone === warmup) await this.#sampler.cue("measure");
+      if (this.stepsDone === warmup) await this.#sampler.signal("measure");
       await this.#sample("step", failure);
       // Steps that are meant to fail go on while they fail in the same way.
       const differs = expect.step_fails && (!failure || (previous && kindOf(failure) !== kindOf(previous)));

@@ -1,4 +1,4 @@
-// Counts the allocations of a wasm file that ortmem has rewritten, and after the cue "trace" follows
+// Counts the allocations of a wasm file that ortmem has rewritten, and after the signal "trace" follows
 // each block from the stack that asked for it. Does nothing for an untouched file.
 {
   // (module (import "js" "hook" (func (param i32 i32 i32))) (export "hook" (func 0)))
@@ -52,7 +52,7 @@
     /** @param {number} event @param {number} at @param {number} size */
     hear(event, at, size) {
       if (event === ALLOCATED) {
-        const traced = size >= ALWAYS_TRACED_BYTES || (ortmemProbe.cues.has("prepare") && this.allowance-- > 0);
+        const traced = size >= ALWAYS_TRACED_BYTES || (ortmemProbe.signals.has("prepare") && this.allowance-- > 0);
         const stack = traced ? ortmemProbe.stack() : "";
         const site = this.sites.get(stack) ?? new Site();
         this.sites.set(stack, site);
@@ -156,7 +156,7 @@
 
   ortmemProbe.on("instance", (/** @type {Instantiated} */ { exports }, /** @type {WebAssembly.Memory} */ memory) => {
     if (!exports.ortmem_hook) return;
-    const tracer = ortmemProbe.cues.has("trace") ? new Tracer(memory) : undefined;
+    const tracer = ortmemProbe.signals.has("trace") ? new Tracer(memory) : undefined;
     rewritten.set(memory, { exports, told: [0, 0, 0], tracer });
     if (!tracer) return;
     // A table takes only wasm functions, and a module that exports its import makes one.

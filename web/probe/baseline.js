@@ -1,4 +1,4 @@
-// Remembers each heap at the cue "measure": its blocks, and the words that could come to point at new ones.
+// Remembers each heap at the signal "measure": its blocks, and the words that could come to point at new ones.
 {
   const PAGE = 65536;
   // Larger blocks are tensors and weights.

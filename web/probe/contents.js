@@ -1,4 +1,4 @@
-// For each wasm memory whose heap cannot be walked: which of its pages have changed since the cue "measure".
+// For each wasm memory whose heap cannot be walked: which of its pages have changed since the signal "measure".
 // If none has, nothing can have been allocated in it.
 {
   const PAGE = 65536;

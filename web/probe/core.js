@@ -24,7 +24,7 @@ const sizer = (sizeOf, about) => (/** @type {object} */ thing) => sizeOf(thing, 
 /** @type {ProbeCore} */
 export const ortmemProbe = {
   facts,
-  cues: new Set(),
+  signals: new Set(),
   allocators: [],
   unwrapped: safe.unwrapped,
 
@@ -72,8 +72,8 @@ export const ortmemProbe = {
     for (let index = 0; heard && index < heard.length; index++) heard[index](first, second);
   },
 
-  cue(name) {
-    ortmemProbe.cues.add(name);
+  signal(name) {
+    ortmemProbe.signals.add(name);
     ortmemProbe.emit(name);
   },
 

@@ -29,11 +29,11 @@
     /** @param {number} change */
     const move = (change) => {
       callsUnderWay += change;
-      if (ortmemProbe.cues.has("trace") || ortmemProbe.cues.has("stop-at-peaks")) {
+      if (ortmemProbe.signals.has("trace") || ortmemProbe.signals.has("stop-at-peaks")) {
         ortmemProbe.emit("activity", activity, change);
       }
     };
-    const task = ortmemProbe.cues.has("follow-work")
+    const task = ortmemProbe.signals.has("follow-work")
       ? ortmemProbe.work.start(`ort ${activity}`, undefined, ortmemProbe.callAwaited)
       : undefined;
     move(1);
@@ -111,7 +111,7 @@
     if (!handle) failed();
     if (!handle || state.sessions.has(handle >>> 0)) return;
     // A workload's sessions get their stacks from the runner, which is nearer to the caller.
-    const count = ortmemProbe.cues.has("runner-traces") ? undefined : ortmemProbe.remember("sessions", 0);
+    const count = ortmemProbe.signals.has("runner-traces") ? undefined : ortmemProbe.remember("sessions", 0);
     const end = ortmemProbe.origin("sessions", { what: "InferenceSession" });
     count?.(1);
     state.sessions.set(handle >>> 0, () => {

@@ -27,7 +27,7 @@
   const isKnown = () => Object.keys(ortmemProbe.facts).some((fact) => fact.startsWith("ort_version:"));
   ortmemProbe.on("first-session", () => {
     noteFrom(safe.field(env?.deref(), "versions"));
-    const isWanted = !isKnown() || ortmemProbe.cues.has("inventory");
+    const isWanted = !isKnown() || ortmemProbe.signals.has("inventory");
     for (const [memory, { belongsToOrt }] of isWanted ? ortmemProbe.memoryRows() : []) {
       const data = memory && belongsToOrt ? new Uint8Array(safe.bufferOf(memory)).subarray(0, STATIC_DATA) : undefined;
       const text = data ? ortmemProbe.decode(data, "latin1") : "";

@@ -1,4 +1,4 @@
-// After the cue "stop-at-peaks", stops in the debugger where ArrayBuffers are likely to be at their highest, so that
+// After the signal "stop-at-peaks", stops in the debugger where ArrayBuffers are likely to be at their highest, so that
 // they can be read. See `measure/engines/chromium/peaks.py`.
 ortmemProbe.feeds(["array_buffers"]);
 ortmemProbe.on("stop-at-peaks", () => {

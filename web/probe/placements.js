@@ -1,4 +1,4 @@
-// After the cue "placements", has ort log which provider it gives each node to, and reads that from the console.
+// After the signal "placements", has ort log which provider it gives each node to, and reads that from the console.
 // That slows a create down and fills the console, so it is done only in a tab of its own. See `measure/replay.py`.
 ortmemProbe.feeds([]);
 ortmemProbe.on("placements", () => {

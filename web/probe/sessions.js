@@ -1,4 +1,4 @@
-// After the cue "inventory", tells of each session as it is made, run and released. It never reads an input's data.
+// After the signal "inventory", tells of each session as it is made, run and released. It never reads an input's data.
 // Each event goes out at once, since the tab may not live to be asked. See `measure/targets/application/inventory.py`.
 ortmemProbe.feeds([]);
 ortmemProbe.on("inventory", () => {
@@ -103,7 +103,7 @@ ortmemProbe.on("inventory", () => {
       alike.set(length + stack, seen + 1);
       const [number, file] = [++count, new Uint8Array(bufferOf(module), address >>> 0, length >>> 0)];
       const crc32 = ortmemProbe.crc32(file);
-      if (ortmemProbe.cues.has("keep-models")) models.set(crc32, models.get(crc32) ?? new Blob([file.slice()]));
+      if (ortmemProbe.signals.has("keep-models")) models.set(crc32, models.get(crc32) ?? new Blob([file.slice()]));
       tell({ kind: "session", session: number, ...about, bytes: file.length, crc32, stack, before: heapOf(module) });
       return (handle) => {
         tell({ kind: "session", session: number, after: heapOf(module), has_failed: !handle });

@@ -1,4 +1,4 @@
-// Takes stacks, and after the cue "trace" remembers the one that made each GPU buffer and session.
+// Takes stacks, and after the signal "trace" remembers the one that made each GPU buffer and session.
 {
   const DEEPEST = 200;
 
@@ -51,7 +51,7 @@
   const origins = new Map();
 
   ortmemProbe.remember = (meter, bytes) => {
-    if (!ortmemProbe.cues.has("trace")) return undefined;
+    if (!ortmemProbe.signals.has("trace")) return undefined;
     const stacks = origins.get(meter) ?? new Map();
     const stack = ortmemProbe.stack();
     const change = stacks.get(stack) ?? { count: 0, bytes: 0 };

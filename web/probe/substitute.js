@@ -2,7 +2,7 @@
 // See `measure/targets/application/substitute.py`.
 ortmemProbe.feeds([]);
 {
-  const CUE = "substitute ";
+  const SIGNAL = "substitute ";
   const { origin, decodeURIComponent: decode } = globalThis;
 
   /** @param {any} given @param {any} added @returns {any} */
@@ -13,9 +13,9 @@ ortmemProbe.feeds([]);
   };
 
   ortmemProbe.on("creating", (/** @type {any[]} */ args, /** @type {{url?: string, bytes?: number}} */ model) => {
-    const cue = [...ortmemProbe.cues].find((each) => each.startsWith(CUE));
-    if (!cue) return;
-    const { path, bytes, options, external } = JSON.parse(cue.slice(CUE.length));
+    const signal = [...ortmemProbe.signals].find((each) => each.startsWith(SIGNAL));
+    if (!signal) return;
+    const { path, bytes, options, external } = JSON.parse(signal.slice(SIGNAL.length));
     const asked = model.url && ortmemProbe.addressOf(model.url)?.pathname;
     if (model.bytes !== bytes && decode(asked || "") !== path) return;
     const externalData = Object.entries(external).map(([name, file]) => ({ path: name, data: origin + file }));

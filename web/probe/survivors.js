@@ -1,5 +1,5 @@
 // Compares each heap with its baseline: which sizes of block there are more of,
-// and after the cue "read-heap-text", which strings recur in the new blocks. Those may be private.
+// and after the signal "read-heap-text", which strings recur in the new blocks. Those may be private.
 {
   const HEADER = 8;
   const MOST_LISTED = 64;
@@ -17,7 +17,7 @@
     const sizes = new Map();
     /** @type {Map<string, number>} */
     const strings = new Map();
-    const readsText = ortmemProbe.cues.has("read-heap-text");
+    const readsText = ortmemProbe.signals.has("read-heap-text");
     let next = 0;
     let read = 0;
     for (let i = 1; i < old.length; i += 2) tally(sizes, old[i], -1);

@@ -1,7 +1,7 @@
 // Follows the work that a step sets going in this realm, so that the step can last until that is done.
 //
 // A task is a timer, a request or the like. It belongs to the step in which it was started, unless the callback of a
-// background task started it. `work-sources.js` says which calls start one. It all begins with the cue "follow-work".
+// background task started it. `work-sources.js` says which calls start one. It all begins with the signal "follow-work".
 {
   const BACKGROUND = -1;
   // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.

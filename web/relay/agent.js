@@ -26,9 +26,9 @@
     );
   };
   globalThis.ortmemNotify = (fact) => tell({ id: place.id, fact: JSON.parse(fact) });
-  for (const cue of place.cues ?? []) ortmemProbe.cue(cue);
+  for (const signal of place.signals ?? []) ortmemProbe.signal(signal);
 
-  if (ortmemProbe.cues.has("follow-work")) {
+  if (ortmemProbe.signals.has("follow-work")) {
     const errors = safe.members(ErrorEvent.prototype, "error message");
     const rejections = safe.members(PromiseRejectionEvent.prototype, "reason");
     const scripts = safe.members(safe.prototypeOf("HTMLScriptElement"), "src");
@@ -111,7 +111,7 @@
       const address = resolve(url);
       const blob = blobs.get(address);
       const id = `${place.id}/${++started}`;
-      const there = { ...place, id, address: blob ? undefined : address, cues: [...ortmemProbe.cues] };
+      const there = { ...place, id, address: blob ? undefined : address, signals: [...ortmemProbe.signals] };
       const parts = [script(`self.ortmemPlace = ${safe.json(there)};`), place.probe, blob ? script(blob) : address];
       const quoted = parts.map((part) => JSON.stringify(part));
       const loader = script(

@@ -1,4 +1,4 @@
-// Takes the commands of `measure/targets/application/carried.py` in an application's page, and uses its controls.
+// Takes the commands of `measure/targets/application/relayed.py` in an application's page, and uses its controls.
 // It is served in one classic script, after the probe, `agent.js` and `sampler.js`.
 
 import { dataOf, Sampler } from "./sampler.js";

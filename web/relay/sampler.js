@@ -72,8 +72,8 @@ export class Sampler {
   }
 
   /** @param {string} name */
-  async cue(name) {
-    await this.askAll("cue", name);
+  async signal(name) {
+    await this.askAll("signal", name);
   }
 
   /**

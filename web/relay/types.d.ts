@@ -7,7 +7,7 @@ interface Place {
   /** Of a worker's own script, unless that is a blob. */
   address?: string;
   /** Those that its maker's probe has had. */
-  cues?: string[];
+  signals?: string[];
   /** Of an application's page: the answer to its dialogs, and where it goes when the trial has ended. */
   dialog?: string | null;
   lobby?: string;

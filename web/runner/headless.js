@@ -62,7 +62,7 @@ const COMMANDS = {
     const failure = await loop.run(stretch);
     return { failure, uncollected: stretch.sampling === "wait" ? {} : ortmemProbe.sample(true).values };
   },
-  /** @param {"sample" | "cue" | "details" | "relay" | "reload"} method @param {any} argument */
+  /** @param {"sample" | "signal" | "details" | "relay" | "reload"} method @param {any} argument */
   probe: (method, argument) => ortmemProbe[method](/** @type {never} */ (argument ?? undefined)),
 };
 

@@ -32,7 +32,7 @@ function time(ort) {
  */
 function trace(ort) {
   const { create } = ort.InferenceSession;
-  ortmemProbe.cue("runner-traces");
+  ortmemProbe.signal("runner-traces");
   /** @param {any[]} args */
   ort.InferenceSession.create = async (...args) => {
     const count = ortmemProbe.remember("sessions", 0);

@@ -36,7 +36,7 @@ OTHER_ENGINES = ("engine", "host", "port", "certificate", "key")
 
 
 @dataclass(frozen=True)
-class Venue:
+class BrowserOptions:
     browser: str | Path | None = flag("--browser", "PATH", "The Chromium to use; also ORTMEM_BROWSER.")
     out: str | Path | None = flag(*OUT)
     engine: Names = repeated("--engine", "NAME", "chromium (default), firefox, webkit or remote.")

@@ -11,7 +11,7 @@ from ortmem.analysis.compare import folders
 from ortmem.analysis.compare.comparison import Gap
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.cdn import default_base
-from ortmem.inputs.options import LeakHandling, Venue
+from ortmem.inputs.options import BrowserOptions, LeakHandling
 from ortmem.inputs.plan import Plan
 from ortmem.inputs.settings import Settings, allowances
 from ortmem.jobs.batch import Batch
@@ -57,8 +57,8 @@ def writing(
 class Session:
     """One request's measuring. Making it checks where that is to happen, and starts nothing."""
 
-    def __init__(self, request: Request, venue: Venue, caller: Caller) -> None:
-        self._request, self._venue, self._caller = request, venue, caller
+    def __init__(self, request: Request, browser_options: BrowserOptions, caller: Caller) -> None:
+        self._request, self._browser_options, self._caller = request, browser_options, caller
         self._jobs, self._scheduler = request.values.get("jobs", 1), request.values.get("scheduler")
         if not 1 <= self._jobs <= MAX_JOBS:
             raise InputError(f"--jobs must be from 1 to {MAX_JOBS}, not {self._jobs}.")
@@ -66,13 +66,13 @@ class Session:
             raise InputError("--jobs does not go with --scheduler: a cluster runs one trial on each of its workers.")
         if self._scheduler and request.values.get("serve"):
             raise InputError("--serve starts a server on this machine, and --scheduler measures elsewhere. Drop one.")
-        self._browser, self._remote = named_browser(venue.browser), None
+        self._browser, self._remote = named_browser(browser_options.browser), None
         if "remote" in engines_of(request):
             if self._jobs > 1 or self._scheduler:
                 raise InputError(
                     "--engine remote has one device, which runs one trial at a time. Drop --jobs and --scheduler."
                 )
-            self._remote = RemoteAccess.checked(venue, caller.progress.call)
+            self._remote = RemoteAccess.checked(browser_options, caller.progress.call)
         elif given := request.given() & {"host", "port", "certificate", "key"}:
             raise InputError(f"--{min(given)} is for --engine remote. Add that, or drop it.")
         # Before anything is measured, so that a wrong name costs no time.
@@ -89,7 +89,9 @@ class Session:
                     await work(Batch(executor, into, caller.progress, resources))
 
         resume = request.values.get("resume", False)
-        with writing(self._venue.out, request.verb, caller.spell(request), caller.view, resume=resume) as into:
+        with writing(
+            self._browser_options.out, request.verb, caller.spell(request), caller.view, resume=resume
+        ) as into:
             caller.progress.storing(into)
             run_blocking(with_an_executor(into))
             if self._baseline:

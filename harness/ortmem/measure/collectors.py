@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ortmem.analysis.verdict.opaque import CONTENTS
-from ortmem.measure.engines.chromium.peaks import PEAKS_CUE
+from ortmem.measure.engines.chromium.peaks import PEAKS_SIGNAL
 from ortmem.measure.subject import Gauges, Subject
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import ARRAY_BUFFERS
@@ -16,15 +16,15 @@ SOURCE_LINES = "source_lines"
 
 
 class Collector(NamedTuple):
-    """The cues that the probes hear for it, and the details that it then reads from them."""
+    """The signals that the probes hear for it, and the details that it then reads from them."""
 
     details: Sequence[str] = ()
     demand: str | None = None
     """Only a trial with this among its `demands` wants it."""
-    first_cue: str | None = None
+    first_signal: str | None = None
     """Before any of the page's code runs."""
-    last_warmup_cue: str | None = None
-    baseline_cue: str | None = None
+    last_warmup_signal: str | None = None
+    baseline_signal: str | None = None
     """As warm-up ends."""
     spoils_samples: bool = False
     """It disturbs the meters or is disturbed by them, so only the ends of the measured steps are sampled."""
@@ -33,11 +33,11 @@ class Collector(NamedTuple):
 COLLECTORS = (
     Collector(["nodes"], "nodes", "trace", spoils_samples=True),
     Collector(["outputs"], "outputs"),
-    Collector(demand="buffer-peaks", first_cue=PEAKS_CUE),
+    Collector(demand="buffer-peaks", first_signal=PEAKS_SIGNAL),
     Collector(["stacks"], "trace", "trace", "prepare", "restart-tracing", spoils_samples=True),
-    Collector(["survivors", "holders", "heap_map", CONTENTS], baseline_cue="measure"),
-    Collector(demand="heap-text", baseline_cue="read-heap-text"),
-    Collector(["timings"], "time", baseline_cue="restart-timing", spoils_samples=True),
+    Collector(["survivors", "holders", "heap_map", CONTENTS], baseline_signal="measure"),
+    Collector(demand="heap-text", baseline_signal="read-heap-text"),
+    Collector(["timings"], "time", baseline_signal="restart-timing", spoils_samples=True),
 )
 
 
@@ -46,17 +46,17 @@ class Collecting:
         asked = {"buffer-peaks": ARRAY_BUFFERS in trial.budgets, "heap-text": trial.heap_text}
         demands = {None, *trial.demands, *(name for name, is_asked in asked.items() if is_asked)}
         self._trial, self._wanted = trial, [each for each in COLLECTORS if each.demand in demands]
-        self.first_cues = [each.first_cue for each in self._wanted if each.first_cue]
+        self.first_signals = [each.first_signal for each in self._wanted if each.first_signal]
         self.spoils_samples = any(each.spoils_samples for each in self._wanted)
         self._steps_done = -1
 
     async def reach(self, gauges: Gauges, steps_done: int) -> None:
-        """Give the cues that are due. With `reload` there are none: no document lives to compare two steps."""
+        """Give the signals that are due. With `reload` there are none: no document lives to compare two steps."""
         warmup, before, self._steps_done = self._trial.warmup, self._steps_done, steps_done
         for each in () if "reload" in self._trial.demands else self._wanted:
-            for cue, due in ((each.last_warmup_cue, max(0, warmup - 1)), (each.baseline_cue, warmup)):
-                if cue and before < due <= steps_done:
-                    await gauges.cue(cue)
+            for signal, due in ((each.last_warmup_signal, max(0, warmup - 1)), (each.baseline_signal, warmup)):
+                if signal and before < due <= steps_done:
+                    await gauges.signal(signal)
 
     async def finish(self, subject: Subject) -> list[Json]:
         found: list[Json] = []

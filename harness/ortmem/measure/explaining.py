@@ -16,7 +16,7 @@ from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
-from ortmem.measure.kept import kept_in
+from ortmem.measure.retained import kept_in
 from ortmem.measure.subject import EndedError, Recorder, Stretch, Subject
 from ortmem.schema.causes import Trace
 from ortmem.schema.trial import Trial

@@ -21,7 +21,7 @@ from ortmem.util.errors import InputError
 from ortmem.util.text import Json
 
 Opener = Callable[[Sequence[str]], AbstractAsyncContextManager[Subject]]
-"""Opens the trial's target, with further cues for its probe."""
+"""Opens the trial's target, with further signals for its probe."""
 
 _FIRST_STEPS = 2
 """What a page loads on first use comes in these, and is not traced."""

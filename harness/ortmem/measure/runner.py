@@ -23,8 +23,8 @@ from ortmem.measure.observer import Observer, OnStep
 from ortmem.measure.replay import Opener, with_replays
 from ortmem.measure.server.http import Server
 from ortmem.measure.subject import EndedError, Subject
-from ortmem.measure.targets.application.carried import open_carried
 from ortmem.measure.targets.application.control import observe_with_control
+from ortmem.measure.targets.application.relayed import open_relayed
 from ortmem.measure.targets.application.target import AppTarget
 from ortmem.measure.targets.native import open_native
 from ortmem.measure.targets.workload import open_workload
@@ -116,12 +116,12 @@ class Runner:
             return await with_replays(await first, opener, on_traced_step)
 
         if isinstance(trial, AppTrial) and trial.engine != "chromium":
-            return await observe(open_carried(trial, self._engine(trial.engine), self.server, max_memory))
+            return await observe(open_relayed(trial, self._engine(trial.engine), self.server, max_memory))
         if isinstance(trial, AppTrial):
             target = AppTarget(trial, self.chromium, max_memory)
             judge = partial(make_record, trial, environment=environment)
             observing = observe_with_control(target, observe, judge)
-            return await target.host(replayed(observing, lambda cues: target.open(more_cues=cues)))
+            return await target.host(replayed(observing, lambda signals: target.open(more_signals=signals)))
         if isinstance(trial, NativeTrial):
             return await observe(open_native(trial, max_memory))
         assert isinstance(trial, WorkloadTrial)

@@ -96,7 +96,7 @@ class Gauges(ABC):
         """What a realm's JavaScript heap holds, by owner. It takes from a tenth of a second to a minute."""
         return None
 
-    async def cue(self, name: str) -> None:
+    async def signal(self, name: str) -> None:
         """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
         return
 

@@ -71,7 +71,7 @@ class Origin(Data):
     """Things with one holder, or made at one line, share a group: they are one fault."""
 
 
-class Kept(Origin):
+class Retained(Origin):
     """What was made during the traced steps and was still there after them."""
 
     meter: str
@@ -94,7 +94,7 @@ class Kept(Origin):
 
 class Trace(Data):
     steps: int
-    kept: list[Kept] = []
+    kept: list[Retained] = []
     inspectors: dict[str, dict[str, float]] = {}
     """By source and meter, the growth per step of what only the inspector's handles keep alive."""
     problem: str | None = None

@@ -6,7 +6,7 @@ from typing import Self
 from ortmem.analysis.causes import releases
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema import ort_features
-from ortmem.schema.causes import Kept, is_own
+from ortmem.schema.causes import Retained, is_own
 from ortmem.schema.inventory import AppSession
 from ortmem.schema.libraries import LIBRARIES, Library
 from ortmem.schema.meter import FAILED_CALLS, GPU_BUFFERS, GPU_PIPELINES, SESSIONS, WASM_LIVE, WASM_STACK
@@ -45,7 +45,7 @@ class Remedies:
             return f"Avoid the failure, or move to the jspi bundle of ort-web {ort_features.JSPI_BUNDLE} or later."
         return "Avoid the failure, or use the jspi bundle."
 
-    def for_things(self, lead: Kept) -> str:
+    def for_things(self, lead: Retained) -> str:
         """For what was traced to its line."""
         package = lead.package
         if lead.meter == FAILED_CALLS:
@@ -78,13 +78,13 @@ class Remedies:
             return f"Look for a call that ends what {package} makes here, or try a newer release of it."
         return self.for_meter(lead.meter) or "Remove it from there when done with it, or limit how many are kept."
 
-    def hiding_package(self, lead: Kept) -> str | None:
+    def hiding_package(self, lead: Retained) -> str | None:
         """The package that makes these sessions and runs them in one call, so that the application never gets them."""
         sessions = self._made_at(lead) if lead.meter == SESSIONS and lead.package not in (None, ORT_WEB) else []
         is_hidden = all(each.line and each.run_at == [each.line.place] for each in sessions)
         return lead.package if sessions and is_hidden and not lead.held_at else None
 
-    def _for_sessions(self, lead: Kept) -> str:
+    def _for_sessions(self, lead: Retained) -> str:
         if package := self.hiding_package(lead):
             on = f", on ort-web {self.version}" if self.version else ""
             return (
@@ -110,7 +110,7 @@ class Remedies:
             )
         return None
 
-    def _made_at(self, lead: Kept) -> list[AppSession]:
+    def _made_at(self, lead: Retained) -> list[AppSession]:
         return [
             each for each in self.sessions if each.line and is_own(lead) and each.line.place == lead.made_at[0].place
         ]
@@ -122,6 +122,6 @@ def library_of(sessions: list[AppSession]) -> Library | None:
     return LIBRARIES.get(names.pop() or "") if len(names) == 1 else None
 
 
-def is_the_applications(kept: Kept) -> bool:
+def is_the_applications(kept: Retained) -> bool:
     """What a library makes while the application calls it may be that library's to free."""
     return bool(kept.held_at or kept.kept_at or kept.selector) or (is_own(kept) and (kept.is_exact or not kept.package))

@@ -8,7 +8,7 @@ from ortmem.analysis.causes import ids, releases
 from ortmem.analysis.causes.blame import APPLICATION, Leak
 from ortmem.analysis.causes.remedies import Remedies, is_the_applications
 from ortmem.analysis.verdict.evidence import Evidence, tidy
-from ortmem.schema.causes import Cause, Kept, Origin, Trace, is_own
+from ortmem.schema.causes import Cause, Origin, Retained, Trace, is_own
 from ortmem.schema.meter import (
     ARRAY_BUFFERS,
     DOM_NODES,
@@ -77,7 +77,7 @@ def fault_of(cause: Cause) -> object:
     return (cause.meter, cause.source, cause.owner) if cause.group is None else cause.group
 
 
-def lead_of(group: int | None, trace: Trace) -> Kept | None:
+def lead_of(group: int | None, trace: Trace) -> Retained | None:
     """What a group's objects hang on, if the probe saw that made: a listener or a session, say."""
     exact = [kept for kept in trace.kept if kept.group == group and kept.is_exact and not kept.selector]
     return min(exact, key=lambda kept: (not is_own(kept), kept.meter == DOM_NODES, len(kept.held_by)), default=None)
@@ -152,7 +152,7 @@ def _is_sized(traced: str, leak: Leak) -> bool:
     return traced == leak.meter and not METERS[traced].counts
 
 
-def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Kept]:
+def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Retained]:
     found = [kept for kept in trace.kept if kept.meter == meter and leak.reason not in UNTRACED]
     here = [kept for kept in found if leak.place.source in (None, kept.source)]
     # A worker is counted in the page wherever it was started, and a frame's nodes with those of its process.
@@ -164,10 +164,10 @@ def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Kept]:
     return [kept for kept in found if kept.is_exact or kept.group not in {each.group for each in exact}]
 
 
-def _shares(found: Sequence[Kept], rate: float, steps: int, *, is_sized: bool) -> list[tuple[Kept, float]]:
+def _shares(found: Sequence[Retained], rate: float, steps: int, *, is_sized: bool) -> list[tuple[Retained, float]]:
     """What recurs has its own rate. What is left of the leak goes to the rest that is large enough."""
 
-    def share(kept: Kept) -> float:
+    def share(kept: Retained) -> float:
         return (kept.size if is_sized else kept.count) / steps / rate
 
     found = [

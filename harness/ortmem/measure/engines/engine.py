@@ -32,7 +32,7 @@ _log = get_logger(__name__)
 class TabOptions:
     provider: Provider
     max_memory: int
-    first_cues: Sequence[str] = ()
+    first_signals: Sequence[str] = ()
     patience: float = DEFAULT_TIMEOUT_S
     """Seconds to wait for a browser that somebody else has to open."""
 
@@ -40,8 +40,8 @@ class TabOptions:
 class Tab(Gauges):
     """A page with its frames and workers, which are its realms. It is killed if it takes more than `max_memory`."""
 
-    carried_cues: Sequence[str] | None = None
-    """The first cues, if its pages have to bring the probe along. None if the engine puts that in."""
+    relayed_signals: Sequence[str] | None = None
+    """The first signals, if its pages have to bring the probe along. None if the engine puts that in."""
     sources: Mapping[str, str]
     ask_page: AskPage
 
@@ -96,8 +96,8 @@ class Tab(Gauges):
         size = self._last_wasm_size()
         return Reading(values={PAGE: {WASM_SIZE: size}} if size else {}).joined(super().read_from_outside())
 
-    async def cue(self, name: str) -> None:
-        await self.ask_all("cue", name)
+    async def signal(self, name: str) -> None:
+        await self.ask_all("signal", name)
 
     async def details(self, names: Sequence[str]) -> list[Json]:
         answers = await self.ask_all("details", list(names))

@@ -11,8 +11,8 @@ from typing import ClassVar
 
 import psutil
 
-from ortmem.measure.engines.carried import CarriedTab, Driver
 from ortmem.measure.engines.engine import BROWSER_ENDED, Engine, TabOptions
+from ortmem.measure.engines.relayed import Driver, RelayedTab
 from ortmem.schema.record import Ending
 from ortmem.schema.trial import ENGINE_TITLES, EngineName
 from ortmem.util import system
@@ -106,10 +106,10 @@ class LaunchedEngine(Engine):
         return self._description
 
     @asynccontextmanager
-    async def open_tab(self, options: TabOptions) -> AsyncIterator[CarriedTab]:
+    async def open_tab(self, options: TabOptions) -> AsyncIterator[RelayedTab]:
         await self.check()
         async with AsyncExitStack() as stack:
-            tab = CarriedTab(self._kind(self.program, self._description, stack), options)
+            tab = RelayedTab(self._kind(self.program, self._description, stack), options)
             stack.push_async_callback(tab.close)
             yield tab
 

@@ -13,9 +13,9 @@ from urllib.parse import urlsplit
 import segno
 from aiohttp import web
 
-from ortmem.inputs.options import Venue
-from ortmem.measure.engines.carried import CarriedTab, Driver
+from ortmem.inputs.options import BrowserOptions
 from ortmem.measure.engines.engine import Engine, TabOptions
+from ortmem.measure.engines.relayed import Driver, RelayedTab
 from ortmem.measure.server import origin_guard
 from ortmem.measure.server.http import Server
 from ortmem.schema.record import Ending
@@ -47,8 +47,13 @@ class RemoteAccess:
     call: Callable[[str], None]
 
     @classmethod
-    def checked(cls, venue: Venue, call: Callable[[str], None]) -> Self:
-        host, port, certificate, key = venue.host, venue.port, venue.certificate, venue.key
+    def checked(cls, browser_options: BrowserOptions, call: Callable[[str], None]) -> Self:
+        host, port, certificate, key = (
+            browser_options.host,
+            browser_options.port,
+            browser_options.certificate,
+            browser_options.key,
+        )
         if not 0 <= port <= _LAST_PORT:
             raise InputError(f"--port must be from 0 to {_LAST_PORT}, not {port}.")
         if not certificate:
@@ -106,11 +111,11 @@ class RemoteEngine(Engine):
         return (await self._wait_for_a_device(DEFAULT_TIMEOUT_S)).description
 
     @asynccontextmanager
-    async def open_tab(self, options: TabOptions) -> AsyncIterator[CarriedTab]:
+    async def open_tab(self, options: TabOptions) -> AsyncIterator[RelayedTab]:
         device = await self._wait_for_a_device(options.patience)
         self._waiting.remove(device)
         self.own_server.origin = device.origin
-        tab = CarriedTab(device, options)
+        tab = RelayedTab(device, options)
         try:
             yield tab
         finally:

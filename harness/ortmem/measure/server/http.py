@@ -66,17 +66,17 @@ class Server:
             yield self
 
     @contextmanager
-    def site(self, trial: ModelTrial, build: Build, carried_cues: Sequence[str] | None = None) -> Iterator[Site]:
+    def site(self, trial: ModelTrial, build: Build, relayed_signals: Sequence[str] | None = None) -> Iterator[Site]:
         """Serve a headless trial for as long as the block lasts, at an address that cannot be guessed."""
         token = secrets.token_urlsafe(12)
         root, page = f"{self.origin}{self.prefix}/trial/{token}/", f"{workload_folder(trial)}ortmem-trial.html"
         site = Site(root, page, rewrites=trial.is_rewritten, pads=trial.padded)
         site.add_shipped("runner")
-        if carried_cues is not None:
+        if relayed_signals is not None:
             site.add_probe()
         title = f"{trial.scenario} on ort-web {trial.build.label}"
         config = publish(trial, build, site)
-        more = {"cues": carried_cues, "lobby": self.prefix and f"{self.prefix}/"}
+        more = {"signals": relayed_signals, "lobby": self.prefix and f"{self.prefix}/"}
         site.texts[page] = templates.render("trial.html", title=title, root=root, config=config, **more)
         with self._serving(token, site):
             yield site

@@ -35,7 +35,7 @@ class Runtime:
         self._session: Any = None
         self._alive: weakref.WeakSet[Any] = weakref.WeakSet()
         self._feeds = {feed["name"]: _tensor(feed, trial["seed"] + at) for at, feed in enumerate(trial["feeds"])}
-        self._carried: dict[str, Any] = {}
+        self._relayed: dict[str, Any] = {}
         self._mallinfo = getattr(ctypes.CDLL(None), "mallinfo2", None) if os.name == "posix" else None
         if self._mallinfo:
             self._mallinfo.restype = _MallInfo
@@ -55,11 +55,11 @@ class Runtime:
 
     def run(self) -> None:
         names = self._trial["fetches"]
-        outputs = dict(zip(names, self._session.run(names, {**self._feeds, **self._carried})))  # noqa: B905 (3.8)
-        self._carried = {name: outputs[output] for output, name in self._trial["feedback"].items()}
+        outputs = dict(zip(names, self._session.run(names, {**self._feeds, **self._relayed})))  # noqa: B905 (3.8)
+        self._relayed = {name: outputs[output] for output, name in self._trial["feedback"].items()}
 
     def release(self) -> None:
-        self._session, self._carried = None, {}
+        self._session, self._relayed = None, {}
 
     def sample(self) -> dict[str, int]:
         gc.collect()

@@ -26,7 +26,7 @@ from ortmem.util.errors import InputError, UnavailableError
 
 @asynccontextmanager
 async def open_workload(
-    trial: WorkloadTrial, engine: Engine, server: Server, max_memory: int, more_cues: Sequence[str] = ()
+    trial: WorkloadTrial, engine: Engine, server: Server, max_memory: int, more_signals: Sequence[str] = ()
 ) -> AsyncIterator[Subject]:
     refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
     if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
@@ -38,9 +38,9 @@ async def open_workload(
         raise EndedError.by("error", str(error)) from error
     if reason := quirks.lacks_bundle(trial, build.files):
         raise EndedError.by("unsupported", reason)
-    options = TabOptions(trial.provider, max_memory, [*Collecting(trial).first_cues, *more_cues], trial.timeout)
+    options = TabOptions(trial.provider, max_memory, [*Collecting(trial).first_signals, *more_signals], trial.timeout)
     async with engine.open_tab(options) as tab:
-        with (engine.own_server or server).site(trial, build, tab.carried_cues) as site:
+        with (engine.own_server or server).site(trial, build, tab.relayed_signals) as site:
             yield WorkloadPage(tab, site, trial, build)
 
 

@@ -8,12 +8,12 @@ from ortmem.inputs.options import (
     MODEL_HELP,
     ONE_BUILD,
     Actions,
+    BrowserOptions,
     Limits,
     ModelSettings,
     Names,
     Recorded,
     Stepping,
-    Venue,
 )
 from ortmem.util.flags import Request, flag, repeated
 
@@ -38,4 +38,4 @@ class AdviseRequest(Request):
     stepping: Stepping
     settings: ModelSettings
     limits: Limits
-    venue: Venue
+    browser_options: BrowserOptions

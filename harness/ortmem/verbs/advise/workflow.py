@@ -32,7 +32,7 @@ _SHORT_OF_MEMORY = ("out-of-memory", "over-budget", "crash")
 
 
 def perform(request: AdviseRequest, caller: Caller) -> Contents:
-    session, scenario = Session(request, request.venue, caller), shipped("web") / "advice" / "variant.toml"
+    session, scenario = Session(request, request.browser_options, caller), shipped("web") / "advice" / "variant.toml"
     application = Application.from_request(request)
     request = with_the_recorded_session(request, needs_a_model=True)
     settings, engines = settings_of(request), engines_of(request)

@@ -9,13 +9,13 @@ from ortmem.inputs.options import (
     RESUME,
     SCHEDULER,
     Actions,
+    BrowserOptions,
     Building,
     LeakHandling,
     Limits,
     Names,
     Paths,
     Stepping,
-    Venue,
 )
 from ortmem.util.flags import Request, flag, repeated, switch
 
@@ -40,7 +40,7 @@ class AppRequest(Request):
         "--idle", "SECONDS", "After the work, wait so long at most for a quiet CPU. In WebKit: 30.", float
     )
     limits: Limits
-    venue: Venue
+    browser_options: BrowserOptions
     save_models: bool = switch("--save-models", "Keep each model that no URL serves, for --from.")
     jobs: int = flag(*JOBS)
     scheduler: str | None = flag(*SCHEDULER)

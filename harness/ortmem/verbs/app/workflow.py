@@ -18,7 +18,7 @@ from ortmem.verbs.app import AppRequest
 
 
 def perform(request: AppRequest, caller: Caller) -> Contents:
-    session, building = Session(request, request.venue, caller), request.building
+    session, building = Session(request, request.browser_options, caller), request.building
     check_building(building)
     if request.actions.attach and (request.jobs > 1 or request.scheduler):
         raise InputError("--attach has one browser, and --jobs and --scheduler need one for each trial. Drop one.")

@@ -5,7 +5,7 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
-from ortmem.inputs.options import Actions, Building, Limits, ModelSettings, Names, Stepping, Venue
+from ortmem.inputs.options import Actions, BrowserOptions, Building, Limits, ModelSettings, Names, Stepping
 from ortmem.util.flags import Request, flag, repeated, switch, table
 
 
@@ -37,7 +37,7 @@ class BisectRequest(Request):
     stepping: Stepping
     settings: ModelSettings
     limits: Limits
-    venue: Venue
+    browser_options: BrowserOptions
     cdn: bool | str = flag(*options.CDN)
     scheduler: str | None = flag(*options.SCHEDULER)
     resume: bool = switch(*options.RESUME)

@@ -43,7 +43,7 @@ def perform(request: BisectRequest, caller: Caller) -> Contents:
     if request.meter and request.stepping.budgets:
         raise InputError("--meter finds its own threshold, and --budget gives one. Use one of them.")
     meter = choose("meter", request.meter.replace("-", "_"), LEVELS) if request.meter else None
-    session = Session(request, request.venue, caller)
+    session = Session(request, request.browser_options, caller)
     _check_flags(request)
     if request.app:
         return session.measure(_of_an_application(request, meter, caller))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import JOBS, REBUILD, RESUME, Names, Venue
+from ortmem.inputs.options import JOBS, REBUILD, RESUME, BrowserOptions, Names
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -15,7 +15,7 @@ class CheckRequest(Request):
     name: Names = flag(None, "[NAME]...", "A check of the file.", list[str], ())
     config: str | Path | None = flag("--config", "FILE", "Default: ortmem.toml, here or above.")
     baseline: str | Path | None = flag("--baseline", "FOLDER", "Earlier results. Only what is worse than them fails.")
-    venue: Venue
+    browser_options: BrowserOptions
     jobs: int = flag(*JOBS)
     rebuild: bool = switch(*REBUILD)
     resume: bool = switch(*RESUME)

@@ -19,7 +19,7 @@ from ortmem.verbs.check import CheckRequest
 
 def perform(request: CheckRequest, caller: Caller) -> Contents:
     path = user_path(request.config) if request.config else find_project_file(Path())
-    file, session = read_checks(path), Session(request, request.venue, caller)
+    file, session = read_checks(path), Session(request, request.browser_options, caller)
     checks = named_checks(file, listed(request.name), path)
     engines = engines_of(request)
     planned: list[Trial | BuiltApplication] = []

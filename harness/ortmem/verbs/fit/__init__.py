@@ -5,7 +5,7 @@ from dataclasses import MISSING, dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
-from ortmem.inputs.options import Limits, ModelSettings, Recorded, Stepping, Venue
+from ortmem.inputs.options import BrowserOptions, Limits, ModelSettings, Recorded, Stepping
 from ortmem.util.flags import Request, flag, table
 
 
@@ -29,4 +29,4 @@ class FitRequest(Request):
     stepping: Stepping
     settings: ModelSettings
     limits: Limits
-    venue: Venue
+    browser_options: BrowserOptions

@@ -24,7 +24,7 @@ _FIRST_TOKENS = 16
 
 
 def perform(request: FitRequest, caller: Caller) -> Contents:
-    session = Session(request, request.venue, caller)
+    session = Session(request, request.browser_options, caller)
     request = with_the_recorded_session(request, needs_a_model=True)
     sizer = _Sizer(request, caller)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from ortmem.inputs.options import CDN, JOBS, REBUILD, Venue
+from ortmem.inputs.options import CDN, JOBS, REBUILD, BrowserOptions
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -19,7 +19,7 @@ class NightlyRequest(Request):
         "--config", "FILE", "What to watch. Default: reports/nightly.toml.", str, "reports/nightly.toml"
     )
     history: str | Path | None = flag("--history", "FOLDER", "The history. Default: as the file says.")
-    venue: Venue
+    browser_options: BrowserOptions
     cdn: bool | str = flag(*CDN)
     jobs: int = flag(*JOBS)
     rebuild: bool = switch(*REBUILD)

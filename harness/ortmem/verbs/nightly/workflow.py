@@ -26,7 +26,7 @@ from ortmem.verbs.nightly.night import CheckResult, summarise_night
 
 def perform(request: NightlyRequest, caller: Caller) -> Contents:
     """Do one night's work, report it, and only then tell the history that it was reported."""
-    session = Session(request, request.venue, caller)
+    session = Session(request, request.browser_options, caller)
     catalog = open_catalog(request.cdn, caller.progress)
     watched = config.load(Path(request.config), catalog, engines_of(request), rebuild=request.rebuild)
     for check in watched.checks.values():

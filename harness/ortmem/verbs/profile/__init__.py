@@ -7,13 +7,13 @@ from ortmem.inputs.options import (
     METER,
     OTHER_ENGINES,
     Actions,
+    BrowserOptions,
     Limits,
     ModelSettings,
     Names,
     Recorded,
     Stepping,
     Sweep,
-    Venue,
 )
 from ortmem.util.flags import Request, repeated, switch
 
@@ -35,4 +35,4 @@ class ProfileRequest(Request):
     stepping: Stepping
     settings: ModelSettings
     limits: Limits
-    venue: Venue
+    browser_options: BrowserOptions

@@ -44,7 +44,7 @@ _MOST_WEIGHTS = 20
 
 
 def perform(request: ProfileRequest, caller: Caller) -> Contents:
-    session = Session(request, request.venue, caller)
+    session = Session(request, request.browser_options, caller)
     request = with_the_recorded_session(request)
     if _names_an_application(request):
         application = _application(request).replace(heap_text=request.heap_text)

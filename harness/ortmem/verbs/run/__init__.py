@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
-from ortmem.inputs.options import LeakHandling, Limits, ModelSettings, Recorded, Stepping, Sweep, Venue
+from ortmem.inputs.options import BrowserOptions, LeakHandling, Limits, ModelSettings, Recorded, Stepping, Sweep
 from ortmem.util.flags import Request, flag, switch
 
 
@@ -23,7 +23,7 @@ class RunRequest(Request):
     stepping: Stepping
     settings: ModelSettings
     limits: Limits
-    venue: Venue
+    browser_options: BrowserOptions
     cdn: bool | str = flag(*options.CDN)
     jobs: int = flag(*options.JOBS)
     shard: str | None = flag("--shard", "I/N", "Measure every Nth trial, from the Ith. Merge with `report`.")

@@ -16,7 +16,7 @@ MAX_SHARDS = 10_000
 
 
 def perform(request: RunRequest, caller: Caller) -> Contents:
-    session, request = Session(request, request.venue, caller), with_the_recorded_session(request)
+    session, request = Session(request, request.browser_options, caller), with_the_recorded_session(request)
     sweep = request.sweep
     index, count = parse_shard(request.shard)
     if request.leaks.snapshots and request.scheduler:

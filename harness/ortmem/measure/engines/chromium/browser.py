@@ -15,8 +15,8 @@ from playwright.async_api import Error as PlaywrightError
 from ortmem.measure.engines.chromium import process
 from ortmem.measure.engines.chromium.cdp import Tracing, attach
 from ortmem.measure.engines.chromium.flags import LOADS_EXTENSIONS
+from ortmem.measure.engines.chromium.playwright_proxy import PlaywrightProxy
 from ortmem.measure.engines.chromium.proxy import Proxy
-from ortmem.measure.engines.chromium.relay import Relay
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util import system
 from ortmem.util.log import get_logger
@@ -43,7 +43,7 @@ class Browser:
         self.loads_extensions = False
         """It was started for one trial of an extension, so all that runs in it belongs to that trial."""
         self.tracing = Tracing(session)
-        self.relay: Relay | None = None
+        self.playwright_proxy: PlaywrightProxy | None = None
         """While `with_playwright` lasts."""
         self.has_other_playwright = False
         """A test's own Playwright drives it, whose messages ortmem cannot change."""
@@ -82,15 +82,15 @@ class Browser:
         self, chromium: BrowserType, *, keeps_bodies: bool = False
     ) -> AsyncIterator[PlaywrightBrowser]:
         """Connects Playwright for as long as a block lasts. A trial of a workload does without it."""
-        async with Relay.listening(await self.own_session(), keeps_bodies=keeps_bodies) as relay:
+        async with PlaywrightProxy.listening(await self.own_session(), keeps_bodies=keeps_bodies) as proxy:
             # With its defaults, Playwright would redirect the downloads, and override the focus and colour scheme, of
             # the tabs that the browser has already.
-            connected = await chromium.connect_over_cdp(relay.url, is_local=not self.is_remote, no_defaults=True)
-            self.relay = relay
+            connected = await chromium.connect_over_cdp(proxy.url, is_local=not self.is_remote, no_defaults=True)
+            self.playwright_proxy = proxy
             try:
                 yield connected
             finally:
-                self.relay = None
+                self.playwright_proxy = None
                 with suppress(PlaywrightError, TimeoutError):
                     async with asyncio.timeout(_CLOSE_TIMEOUT_S):
                         await connected.close()  # this only hangs up

@@ -133,7 +133,7 @@ class ChromiumEngine(Engine):
         except (ProtocolError, TimeoutError) as error:
             await self.close_browser()
             raise EndedError.by("error", f"The browser did not open a tab. {error}") from error
-        tab = ChromiumTab(browser, target, options.max_memory, options.first_cues)
+        tab = ChromiumTab(browser, target, options.max_memory, options.first_signals)
         try:
             await tab.attach()
             yield tab

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.background import start_task
 
-PEAKS_CUE = "stop-at-peaks"
+PEAKS_SIGNAL = "stop-at-peaks"
 
 
 class BufferPeaks:

@@ -12,7 +12,7 @@ from ortmem.measure import probe
 from ortmem.measure.engines.chromium.browser import Browser, PageTarget
 from ortmem.measure.engines.chromium.cdp import evaluate, value_of
 from ortmem.measure.engines.chromium.network import NetworkRecords, Traffic
-from ortmem.measure.engines.chromium.peaks import PEAKS_CUE, BufferPeaks
+from ortmem.measure.engines.chromium.peaks import PEAKS_SIGNAL, BufferPeaks
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
 from ortmem.schema.record import PAGE, Reading, later_life
@@ -92,7 +92,7 @@ class Realm:
 
 
 class Realms:
-    def __init__(self, browser: Browser, target: PageTarget, cues: Sequence[str] = ()) -> None:
+    def __init__(self, browser: Browser, target: PageTarget, signals: Sequence[str] = ()) -> None:
         self._browser, self.has_other_playwright = browser, browser.has_other_playwright
         self.traffic = None if target.context_id else Traffic()
         """Only an application's requests are followed."""
@@ -101,7 +101,7 @@ class Realms:
         self.on_inventory: Callable[[str, Json], None] = lambda *_: None
         self.on_end: Callable[[str], None] = lambda _: None
         """Gets the id of each target that ends."""
-        self.cues = list(cues)
+        self.signals = list(signals)
         self.is_probed = True
         """Otherwise the realms are only listened to."""
         self.page = Realm(PAGE, PAGE, target.transport, target_id=target.target_id)
@@ -153,11 +153,11 @@ class Realms:
         return realm is self.page or self.others.get(realm.source) is realm
 
     async def drop_request_records(self, realm: Realm) -> None:
-        """Those that the browser keeps for ortmem, and for Playwright where that goes through the relay."""
+        """Those that the browser keeps for ortmem, and for Playwright where that goes through the proxy."""
         if realm.records:
             await realm.records.drop()
-        if self._browser.relay:
-            await self._browser.relay.drop_records(realm.target_id)
+        if self._browser.playwright_proxy:
+            await self._browser.playwright_proxy.drop_records(realm.target_id)
 
     def note(self, realm: Realm, fact: str, value: str) -> None:
         if fact in (_PROBED, _PROBED_LATE, MESSAGES_TAKEN, POSTS, WANTS_GLOBALS):  # of no use in a record
@@ -186,14 +186,14 @@ class Realms:
         await session.ask("ServiceWorker.enable")
 
     def probe_script(self) -> str:
-        """The probe with the cues so far. Where a probe is already, it gives only the cues that that one lacks."""
+        """The probe with the signals so far. A probe that is there already gets only the signals that it lacks."""
         if not self.is_probed:
             return ""
-        cues = (
-            f"if (!globalThis.ortmemProbe?.cues.has({json.dumps(name)})) {probe_call('cue', name)};"
-            for name in self.cues
+        signals = (
+            f"if (!globalThis.ortmemProbe?.signals.has({json.dumps(name)})) {probe_call('signal', name)};"
+            for name in self.signals
         )
-        return "\n".join([probe.source(), *cues])
+        return "\n".join([probe.source(), *signals])
 
     def _watch(self, own: Realm, frames: dict[int, Realm]) -> list[Command]:
         """Listens to a session. Gives the commands that start its events."""
@@ -217,11 +217,11 @@ class Realms:
             self.traffic.watch(session)
             own.records = NetworkRecords(session)
             commands.append(own.records.enabling())
-        if PEAKS_CUE in self.cues:
+        if PEAKS_SIGNAL in self.signals:
             own.peaks = BufferPeaks(session)
             commands.append(("Debugger.enable", {}))
         if own.kind in (*DOCUMENTS, WORKER):
-            # An extension's service worker outlasts any document, so `Companions` attaches to it.
+            # An extension's service worker outlasts any document, so `RelatedTargets` attaches to it.
             skipped = ["browser", "tab", *([SERVICE_WORKER] if self._browser.loads_extensions else [])]
             kinds = [*({"type": name, "exclude": True} for name in skipped), {}]
             commands.append(("Target.setAutoAttach", _ATTACHING | {"filter": kinds}))
@@ -318,7 +318,7 @@ class Realms:
         self.sources[source] = _short(info["url"])
         if not event["waitingForDebugger"] and kind not in DOCUMENTS:
             realm.unmetered = TOO_LATE
-        if kind in (SERVICE_WORKER, SHARED_WORKER):  # a Playwright that is not relayed may resume it too soon
+        if kind in (SERVICE_WORKER, SHARED_WORKER):  # a Playwright that is not proxied may resume it too soon
             why = _RESUMED_TOO_SOON if self.has_other_playwright else TOO_LATE
             session.on("Inspector.workerScriptLoaded", lambda _: realm.note_script_loaded(why))
             if self.has_other_playwright and int(self._browser.version.partition(".")[0]) < _FIRST_TO_TELL:
@@ -327,8 +327,8 @@ class Realms:
         is_safe = asyncio.get_running_loop().create_future()
         realm.starting = asyncio.create_task(self._start(realm, self._prepare(realm), is_safe))
         realm.starting.add_done_callback(lambda _: is_safe.cancel())
-        if self._browser.relay:
-            self._browser.relay.hold(realm.target_id, until=is_safe)
+        if self._browser.playwright_proxy:
+            self._browser.playwright_proxy.hold(realm.target_id, until=is_safe)
 
     def _add(self, realm: Realm) -> Realm:
         self.others[realm.source] = realm

@@ -14,10 +14,10 @@ from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.measure.engines.chromium import snapshots
 from ortmem.measure.engines.chromium.browser import Browser, PageTarget
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.companions import BLANK_EXTENSION_PAGE, Companions
 from ortmem.measure.engines.chromium.dumps import take_dump
 from ortmem.measure.engines.chromium.reading import Reader
 from ortmem.measure.engines.chromium.realms import Realms, probe_call
+from ortmem.measure.engines.chromium.related_targets import BLANK_EXTENSION_PAGE, RelatedTargets
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.engines.engine import BROWSER_ENDED, Tab
 from ortmem.measure.engines.protocol import ProtocolError
@@ -38,27 +38,29 @@ _REMOTE = "the browser is on another machine"
 
 
 class ChromiumTab(Tab):
-    def __init__(self, browser: Browser, target: PageTarget, max_memory: int | None, cues: Sequence[str] = ()) -> None:
+    def __init__(
+        self, browser: Browser, target: PageTarget, max_memory: int | None, signals: Sequence[str] = ()
+    ) -> None:
         super().__init__(max_memory)
         self.browser, self.target = browser, target
-        self.realms = Realms(browser, target, cues)
+        self.realms = Realms(browser, target, signals)
         self.facts, self.sources = self.realms.facts, self.realms.sources
         self.ask_page = lambda method, argument: evaluate(target.transport, probe_call(method, argument))
         self.reader = Reader(self.realms, lambda method, argument: self.ask_page(method, argument))
-        self._companions: Companions | None = None
+        self._related_targets: RelatedTargets | None = None
         browser.on_death = self._crashed
         if target.context_id:  # in a Playwright page, dialogs are the action's business
             accept = partial(target.transport.send, "Page.handleJavaScriptDialog", {"accept": True})
             target.transport.on("Page.javascriptDialogOpening", lambda _: start_task(accept(), self._tasks))
 
     async def attach(self) -> None:
-        await self.while_alive(asyncio.gather(self.realms.attach(), self._find_companions()))
+        await self.while_alive(asyncio.gather(self.realms.attach(), self._find_related_targets()))
         if self.browser.is_remote:
             self.realms.facts["remote_browser"] = ""
 
-    async def _find_companions(self) -> None:
-        self._companions = Companions(await self.browser.own_session(), self.realms, self.target.target_id)
-        await self._companions.watch(has_extension=self.browser.loads_extensions)
+    async def _find_related_targets(self) -> None:
+        self._related_targets = RelatedTargets(await self.browser.own_session(), self.realms, self.target.target_id)
+        await self._related_targets.watch(has_extension=self.browser.loads_extensions)
 
     async def guard_extension(self, origin: str) -> None:
         """Beside a web page, an empty page of the extension shows which process is its own, and when that dies."""
@@ -71,8 +73,8 @@ class ChromiumTab(Tab):
         await super().close()
         with suppress(TimeoutError, ProtocolError):
             async with asyncio.timeout(_CLOSE_TIMEOUT_S):
-                if self._companions:
-                    await self._companions.close()
+                if self._related_targets:
+                    await self._related_targets.close()
                 if self.target.transport.detach and not self.target.context_id:  # the page lives on
                     await self.target.transport.detach()
 
@@ -152,10 +154,10 @@ class ChromiumTab(Tab):
     def _last_wasm_size(self) -> int:
         return self.realms.wasm_size
 
-    async def cue(self, name: str) -> None:
-        if name not in self.realms.cues:
-            self.realms.cues.append(name)
-        await super().cue(name)
+    async def signal(self, name: str) -> None:
+        if name not in self.realms.signals:
+            self.realms.signals.append(name)
+        await super().signal(name)
 
     async def ask_all(self, method: str, argument: object) -> Json:
         return await self.while_alive(self.reader.ask_all(method, argument))

@@ -12,7 +12,7 @@ from pathlib import Path
 from ortmem.inputs.extension import Manifest
 from ortmem.inputs.own_output import holds_results
 from ortmem.inputs.scripts import PROBE_IN_AN_EXTENSION
-from ortmem.measure.engines.chromium.companions import BLANK_EXTENSION_PAGE
+from ortmem.measure.engines.chromium.related_targets import BLANK_EXTENSION_PAGE
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.server.static_folder import why_private
@@ -23,7 +23,7 @@ from ortmem.util.background import in_thread
 from ortmem.util.children import Children
 from ortmem.util.errors import UnavailableError
 
-CUE = "extension"
+SIGNAL = "extension"
 _UNKNOWN_COMMAND = ("wasn't found", "not available", "not supported")
 
 

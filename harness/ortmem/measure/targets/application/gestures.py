@@ -80,13 +80,13 @@ class Gestures:
         began = last_look = last_active = time.monotonic()
         while (state := await self.controls.find(kind, selector)) != "ready":
             if (now := time.monotonic()) - last_look >= _LOOK_S or now >= deadline:
-                prospects, last_look = await self.stepper.prospects(), now
-                if prospects.is_quiet and prospects.has_step_failed and kind == WAIT_FOR:
+                activity, last_look = await self.stepper.activity(), now
+                if activity.is_quiet and activity.has_step_failed and kind == WAIT_FOR:
                     return
-                last_active = last_active if prospects.is_dormant else now
+                last_active = last_active if activity.is_dormant else now
                 if is_dormant := now - last_active >= _DORMANT_S:
                     await self.stepper.end_if_out_of_memory()
-                if now >= deadline or (is_dormant and (state == "disabled" or prospects.has_any_failure)):
+                if now >= deadline or (is_dormant and (state == "disabled" or activity.has_any_failure)):
                     await self._give_up(f'--{kind} "{selector}"', now - began, index, is_disabled=state == "disabled")
             await asyncio.sleep(_POLL_S)
 

@@ -16,7 +16,7 @@ from ortmem.util import urls
 from ortmem.util.text import Json
 from ortmem.util.units import format_size
 
-CUE, KEEP_MODELS = "inventory", "keep-models"
+SIGNAL, KEEP_MODELS = "inventory", "keep-models"
 _PROVIDERS = {"JS": "webgpu"}
 _MOST_DOWNLOADS = 2000
 

@@ -25,8 +25,8 @@ from ortmem.measure.subject import EndedError, Notes
 from ortmem.measure.targets.application import inventory
 from ortmem.measure.targets.application.bridge import inner, twin
 from ortmem.measure.targets.application.dialogs import Dialogs
+from ortmem.measure.targets.application.inventory_taker import InventoryTaker
 from ortmem.measure.targets.application.stepper import FOLLOW_WORK, Script, Stepper
-from ortmem.measure.targets.application.stocktaking import Stocktaking
 from ortmem.measure.targets.application.waiting import Pace
 from ortmem.schema.inventory import Inventory
 from ortmem.schema.meter import WASM_SIZE
@@ -46,7 +46,7 @@ class AppPage(Stepper):
         tab.realms.watchers += [self._exceptions.watch, self._requests.watch, self._downloads.watch]
         tab.realms.on_end, tab.realms.on_inventory = self._requests.forget_realm, self.hear
         self._loader = ScriptLoader(self._fetch)
-        self.stocktaking = Stocktaking(tab, self._loader, self._downloads, self._sessions)
+        self.inventory_taker = InventoryTaker(tab, self._loader, self._downloads, self._sessions)
         self._dialogs = Dialogs(page, self._journal.add_dialog, answers=answers_dialogs)
         self._has_moved = True
         self._wasm_max: int | None = None
@@ -62,14 +62,14 @@ class AppPage(Stepper):
         browser: Browser,
         page: Any,
         max_memory: int | None = None,
-        cues: Sequence[str] = (),
+        signals: Sequence[str] = (),
         *,
         answers: bool = True,
         unprobed: Pace | None = None,
     ) -> Self:
         """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
-        tab = ChromiumTab(browser, target, max_memory, [*cues, FOLLOW_WORK, inventory.CUE])
+        tab = ChromiumTab(browser, target, max_memory, [*signals, FOLLOW_WORK, inventory.SIGNAL])
         tab.realms.is_probed = unprobed is None
         watched = cls(tab, page, answers_dialogs=answers, unprobed=unprobed)
         await tab.attach()
@@ -135,7 +135,7 @@ class AppPage(Stepper):
                     await self._find_source_lines()
         with suppress(TimeoutError):
             async with asyncio.timeout(_INVENTORY_TIMEOUT_S):
-                self._inventory = self._inventory or await self.stocktaking.take(self._collected)
+                self._inventory = self._inventory or await self.inventory_taker.take(self._collected)
         noted = probe.Noted(self.tab.facts)
         wasm = {"wasm": ", ".join(noted.wasm_files) or None}
         environment = self.tab.environment | self.environment | wasm | noted.adapter

@@ -51,7 +51,7 @@ class Script:
     how_to_answer: str = "Add --dialog accept or --dialog dismiss."
 
 
-class Prospects(NamedTuple):
+class Activity(NamedTuple):
     """Whether anything more can be expected of a page."""
 
     is_quiet: bool
@@ -183,7 +183,7 @@ class Stepper(Subject):
         self.pace.waits[self.step] = max(self.pace.waits.get(self.step, 0), time.monotonic() - began)
         self._note_work()
 
-    async def prospects(self) -> Prospects:
+    async def activity(self) -> Activity:
         """For a script that has been waiting. Raises if the page has asked a question, or has run out of memory."""
         self.refuse_unanswered()
         is_quiet, is_dormant = await self._waiter.look() if self.is_probed else (False, False)
@@ -192,7 +192,7 @@ class Stepper(Subject):
         if is_quiet:
             await self.catch_up()
         has_step_failed = self._is_stepping and self._journal.has_this_step_failed
-        return Prospects(is_quiet, is_dormant, has_step_failed, bool(self.step_log.failures))
+        return Activity(is_quiet, is_dormant, has_step_failed, bool(self.step_log.failures))
 
     async def catch_up(self, *, is_last: bool = False) -> None:
         """Puts what has failed meanwhile into the log."""

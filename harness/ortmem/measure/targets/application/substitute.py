@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from ortmem.schema.app_trial import Substitute
 
-_CUE = "substitute "
+_SIGNAL = "substitute "
 
 
 def replaced_files(substitute: Substitute | None) -> dict[str, Path]:
@@ -18,12 +18,12 @@ def replaced_files(substitute: Substitute | None) -> dict[str, Path]:
     return {path: Path(file.path) for path, file in {substitute.path: substitute.file, **external}.items()}
 
 
-def substitute_cues(substitute: Substitute | None) -> list[str]:
+def substitute_signals(substitute: Substitute | None) -> list[str]:
     if not substitute:
         return []
     external = {location: quote(_beside(substitute, location)) for location in substitute.external_data}
     model = {"path": substitute.path, "bytes": substitute.file.size}
-    return [_CUE + json.dumps(model | {"options": substitute.options, "external": external})]
+    return [_SIGNAL + json.dumps(model | {"options": substitute.options, "external": external})]
 
 
 def _beside(substitute: Substitute, location: str) -> str:

@@ -28,7 +28,7 @@ from ortmem.measure.targets.application.page import AppPage
 from ortmem.measure.targets.application.playwright_controls import PlaywrightControls
 from ortmem.measure.targets.application.rewriting import rewriting_wasm
 from ortmem.measure.targets.application.stepper import Script
-from ortmem.measure.targets.application.substitute import replaced_files, substitute_cues
+from ortmem.measure.targets.application.substitute import replaced_files, substitute_signals
 from ortmem.measure.targets.application.waiting import Pace
 from ortmem.schema.app_trial import AppTrial
 from ortmem.util import urls
@@ -68,7 +68,7 @@ class AppTarget:
             playwright.stop()
 
     @asynccontextmanager
-    async def open(self, unprobed: Pace | None = None, more_cues: Sequence[str] = ()) -> AsyncIterator[AppPage]:
+    async def open(self, unprobed: Pace | None = None, more_signals: Sequence[str] = ()) -> AsyncIterator[AppPage]:
         """With `unprobed`, for a control: the page is loaded as it is, and its steps are taken at that pace."""
 
         def refused(path: str, why: str) -> None:
@@ -90,10 +90,14 @@ class AppTarget:
                 self._in_their_browser(stack, url) if app.attach_url else self._in_a_new_context(stack, url)
             )
             page.set_default_timeout(1000 * min(30, self.trial.timeout))
-            cues = [*Collecting(self.trial).first_cues, *([KEEP_MODELS] if self.trial.models_folder else [])]
-            cues += [*substitute_cues(app.substitute), *more_cues, *([extension.CUE] if app.is_extension else [])]
+            signals = [*Collecting(self.trial).first_signals, *([KEEP_MODELS] if self.trial.models_folder else [])]
+            signals += [
+                *substitute_signals(app.substitute),
+                *more_signals,
+                *([extension.SIGNAL] if app.is_extension else []),
+            ]
             max_memory = None if app.attach_url else self._max_memory
-            watched = await AppPage.watch(browser, page, max_memory, [] if unprobed else cues, unprobed=unprobed)
+            watched = await AppPage.watch(browser, page, max_memory, [] if unprobed else signals, unprobed=unprobed)
             stack.push_async_callback(watched.close)
             if self.trial.instrument and not unprobed:
                 await stack.enter_async_context(rewriting_wasm(await browser.own_session(), watched.tab.realms.facts))
@@ -102,9 +106,9 @@ class AppTarget:
             self.watched = watched
             watched.tab.realms.facts |= {"folder_host": urlsplit(origin).netloc} if app.entry_path else {}
             watched.environment |= {} if app.attach_url else {"sandbox": browser.is_sandboxed}
-            watched.stocktaking.save_to = Path(self.trial.models_folder) if self.trial.models_folder else None
+            watched.inventory_taker.save_to = Path(self.trial.models_folder) if self.trial.models_folder else None
             watched.follow(self._script(page, watched, url, timeout))
-            watched.stocktaking.may_take_snapshots = not (self.trial.budgets and watched.has_teardown)
+            watched.inventory_taker.may_take_snapshots = not (self.trial.budgets and watched.has_teardown)
             yield watched
 
     async def _in_a_new_context(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
@@ -167,7 +171,7 @@ class AppTarget:
         gestures = Gestures(PlaywrightControls(page, watched), watched, app.step, app.wait_for, patience)
 
         async def setup() -> None:
-            watched.stocktaking.begin(is_empty=page.url == "about:blank")
+            watched.inventory_taker.begin(is_empty=page.url == "about:blank")
             await self._load(page, url)
             if action:
                 await action.perform("setup", self._bridge, page)

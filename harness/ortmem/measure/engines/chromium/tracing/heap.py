@@ -12,7 +12,7 @@ from ortmem.measure.engines.chromium.tracing.handles import Handles
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.chromium.tracing.wasm_calls import CallSearch
 from ortmem.measure.engines.protocol import Session
-from ortmem.measure.kept.traces import RealmTrace
+from ortmem.measure.retained.traces import RealmTrace
 from ortmem.schema.causes import ScriptPosition
 
 

@@ -22,8 +22,8 @@ from ortmem.measure.engines.chromium.tracing.handles import OBJECTS, Handles
 from ortmem.measure.engines.chromium.tracing.heap import Inspector, TracedHeap
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError
-from ortmem.measure.kept.holders import held_by
-from ortmem.measure.kept.traces import Frame, RealmTrace, Watch
+from ortmem.measure.retained.holders import held_by
+from ortmem.measure.retained.traces import Frame, RealmTrace, Watch
 from ortmem.schema.causes import ScriptPosition, SourceLine
 from ortmem.schema.inventory import ModelCopy
 from ortmem.schema.meter import DOM_NODES

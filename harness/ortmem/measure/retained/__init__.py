@@ -3,17 +3,17 @@
 from collections.abc import Mapping, Sequence
 
 from ortmem.analysis.causes.blame import Leak
-from ortmem.measure.kept import sightings
-from ortmem.measure.kept.faults import faults_of
-from ortmem.measure.kept.holders import name_holder
-from ortmem.measure.kept.traces import RealmTrace
-from ortmem.schema.causes import Kept, is_own
+from ortmem.measure.retained import allocations
+from ortmem.measure.retained.groups import groups_of
+from ortmem.measure.retained.holders import name_holder
+from ortmem.measure.retained.traces import RealmTrace
+from ortmem.schema.causes import Retained, is_own
 
 
-async def kept_in(traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: int, steps_done: float) -> list[Kept]:
+async def kept_in(traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: int, steps_done: float) -> list[Retained]:
     """Those with one id share a group. `steps` were traced, and `steps_done` came before them."""
     groups: dict[str | None, int] = {}
-    merged: dict[object, Kept] = {}
+    merged: dict[object, Retained] = {}
     for trace in traces:
         expected = {leak.meter: leak.rate * steps for leak in leaks if leak.place.source == trace.source}
         for kept in await _kept_in_one(trace, expected, steps, steps_done):
@@ -23,23 +23,25 @@ async def kept_in(traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: in
     return list(merged.values())
 
 
-async def _kept_in_one(trace: RealmTrace, expected: Mapping[str, float], steps: int, steps_done: float) -> list[Kept]:
-    found = [*await sightings.things(trace), *await sightings.objects(trace)]
-    found = sightings.without_level_ones(sightings.with_newest_handed_over(found, steps), expected)
-    found = sightings.with_slots(found, trace, steps)
+async def _kept_in_one(
+    trace: RealmTrace, expected: Mapping[str, float], steps: int, steps_done: float
+) -> list[Retained]:
+    found = [*await allocations.things(trace), *await allocations.objects(trace)]
+    found = allocations.without_level_ones(allocations.with_newest_handed_over(found, steps), expected)
+    found = allocations.with_slots(found, trace, steps)
     own = {each.holder for each in found if is_own(each.kept) and not each.kept.package}
     holders = {
         number: await name_holder(trace, holder, has_own_entries=number in own)
         for number, holder in (trace.heap.holders.items() if trace.heap else ())
         if any(each.holder == number for each in found)
     }
-    faults = faults_of(found, list(sightings.lists(trace)), holders, steps)
+    faults = groups_of(found, list(allocations.lists(trace)), holders, steps)
     described = [kept for fault in faults for kept in fault.described(steps, steps_done)]
-    return [await sightings.with_written_selector(kept, trace.code) for kept in described]
+    return [await allocations.with_written_selector(kept, trace.code) for kept in described]
 
 
-def _together(first: Kept, more: Kept) -> Kept:
+def _together(first: Retained, more: Retained) -> Retained:
     """What is counted is the kind of thing that has the most bytes."""
     larger, smaller = sorted((first, more), key=lambda each: -each.size)
     same = smaller if smaller.what == larger.what or not larger.size else smaller.replace(count=0)
-    return sightings.joined(larger, same).replace(group=first.group)
+    return allocations.joined(larger, same).replace(group=first.group)

@@ -2,12 +2,14 @@
 
 import pytest
 
-from ortmem.measure.kept.sightings import Sighting, with_newest_handed_over
-from ortmem.schema.causes import Kept
+from ortmem.measure.retained.allocations import Allocations, with_newest_handed_over
+from ortmem.schema.causes import Retained
 
 
 def seen(holder, steps, count):
-    return Sighting(Kept(meter="array_buffers", source="page", what="Float32Array", steps=steps, count=count), holder)
+    return Allocations(
+        Retained(meter="array_buffers", source="page", what="Float32Array", steps=steps, count=count), holder
+    )
 
 
 @pytest.mark.parametrize(

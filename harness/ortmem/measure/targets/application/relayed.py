@@ -14,8 +14,8 @@ from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.inputs.served_scripts import ServedScripts, as_v8_writes
 from ortmem.measure import probe
 from ortmem.measure.collectors import Collecting
-from ortmem.measure.engines.carried import CarriedTab
 from ortmem.measure.engines.engine import Engine, TabOptions
+from ortmem.measure.engines.relayed import RelayedTab
 from ortmem.measure.server import application_site, static_folder
 from ortmem.measure.server.http import Server
 from ortmem.measure.server.site import Channel, Site
@@ -36,7 +36,7 @@ _POLL_S = 0.02
 
 
 @asynccontextmanager
-async def open_carried(trial: AppTrial, engine: Engine, server: Server, max_memory: int) -> AsyncIterator[Subject]:
+async def open_relayed(trial: AppTrial, engine: Engine, server: Server, max_memory: int) -> AsyncIterator[Subject]:
     app = trial.app
     if app.built and app.built.failure:
         raise EndedError.by("error", app.built.failure)
@@ -47,14 +47,14 @@ async def open_carried(trial: AppTrial, engine: Engine, server: Server, max_memo
             f"{ENGINE_TITLES[trial.engine]}."
         )
         raise EndedError.by("unsupported", f"{text} Build it without one, or use Chromium.")
-    cues = [*Collecting(trial).first_cues, FOLLOW_WORK, inventory.CUE]
-    async with engine.open_tab(TabOptions("wasm", max_memory, cues, patience=trial.timeout)) as tab:
-        assert isinstance(tab, CarriedTab)
-        subject, server = CarriedApplication(tab, trial), engine.own_server or server
+    signals = [*Collecting(trial).first_signals, FOLLOW_WORK, inventory.SIGNAL]
+    async with engine.open_tab(TabOptions("wasm", max_memory, signals, patience=trial.timeout)) as tab:
+        assert isinstance(tab, RelayedTab)
+        subject, server = RelayedApplication(tab, trial), engine.own_server or server
 
         def handler_for(site: Site) -> Any:
             application_site.add_probe(
-                site, {"cues": cues, "dialog": app.dialog, "lobby": server.prefix and f"{server.prefix}/"}
+                site, {"signals": signals, "dialog": app.dialog, "lobby": server.prefix and f"{server.prefix}/"}
             )
             return application_site.handler(app, site, subject.answered)
 
@@ -62,13 +62,13 @@ async def open_carried(trial: AppTrial, engine: Engine, server: Server, max_memo
             yield subject
 
 
-class CarriedApplication(Stepper):
+class RelayedApplication(Stepper):
     """It is its own `Controls`."""
 
     site: Site
     _channel: Channel
 
-    def __init__(self, tab: CarriedTab, trial: AppTrial) -> None:
+    def __init__(self, tab: RelayedTab, trial: AppTrial) -> None:
         super().__init__(tab, tab.ask_all)
         self.tab, self._trial, self._origin = tab, trial, time.time()
         self._unanswered: str | None = None

@@ -7,8 +7,8 @@ import pytest
 import ortmem
 from applications import write_site
 from ortmem.measure.engines.chromium.cdp import evaluate
+from ortmem.measure.engines.chromium.playwright_proxy import PlaywrightProxy
 from ortmem.measure.engines.chromium.realms import Realms
-from ortmem.measure.engines.chromium.relay import Relay
 from support import codes, found, slow, static
 
 ONE_STEP = {"warmup": 0, "steps": 1, "explain": False, "timeout": 15}
@@ -129,7 +129,7 @@ def test_what_starts_before_the_probe_is_not_taken_as_read(kind, tmp_path, monke
         return await send_probe(realms, realm, commands)
 
     monkeypatch.setattr(Realms, "_send", too_late)
-    monkeypatch.setattr(Relay, "hold", lambda *_, **__: None)
+    monkeypatch.setattr(PlaywrightProxy, "hold", lambda *_, **__: None)
     result = measure(site_that_starts([kind], tmp_path), tmp_path, ignore_error="had the probe", **ONE_STEP)
     assert found(result, "blind", reason=f"{SOURCES[kind]} started before the probe")
     assert {"wasm_size", "wasm_live", "js_heap"} <= result["unmeasured"].keys() - result["final"].keys()

@@ -1,4 +1,4 @@
-// What `measure/engines/carried.py` asks of a trial's page, in a browser that ortmem cannot reach into.
+// What `measure/engines/relayed.py` asks of a trial's page, in a browser that ortmem cannot reach into.
 
 import { Sampler } from "./sampler.js";
 
@@ -6,4 +6,4 @@ const sampler = new Sampler();
 
 ortmemProbe.reload = () => setTimeout(() => location.reload());
 ortmemProbe.relay = ([method, argument]) => sampler.relay(method, argument);
-for (const cue of JSON.parse(document.body.dataset.cues ?? "[]")) ortmemProbe.cue(cue);
+for (const signal of JSON.parse(document.body.dataset.signals ?? "[]")) ortmemProbe.signal(signal);

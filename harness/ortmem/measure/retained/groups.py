@@ -1,4 +1,4 @@
-"""Gathers a realm's sightings into faults: a holder with all that it keeps, a list on the page, or one statement."""
+"""Gathers a realm's allocations into faults: a holder with all that it keeps, a list on the page, or one statement."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from ortmem.analysis.causes import ids
 from ortmem.analysis.causes.frameworks import effect_remedy
 from ortmem.analysis.causes.heap.growth import VIEW
-from ortmem.measure.kept.holders import Named
-from ortmem.measure.kept.sightings import Sighting
-from ortmem.schema.causes import Kept, is_own
+from ortmem.measure.retained.allocations import Allocations
+from ortmem.measure.retained.holders import Named
+from ortmem.schema.causes import Retained, is_own
 from ortmem.schema.meter import CANVASES, DOM_NODES, JS_HEAP, LISTENERS, WASM_MEMORIES
 from ortmem.schema.meters import METERS
 from ortmem.util.text import Json
@@ -20,13 +20,13 @@ _SAME_RATE = 0.1
 
 
 @dataclass
-class Fault:
-    kept: list[Kept] = field(default_factory=list)
+class LeakGroup:
+    kept: list[Retained] = field(default_factory=list)
     holder: Named = field(default_factory=Named)
-    shown: Kept | None = None
+    shown: Retained | None = None
     """The list on the page that is this fault, or shows it."""
 
-    def described(self, steps: int, steps_done: float) -> list[Kept]:
+    def described(self, steps: int, steps_done: float) -> list[Retained]:
         """Its parts, each with what is known of the whole."""
         origin, watch = self._origin(), self.holder.watch
         is_endless = bool(watch and (watch.frames or origin.get("held_at")) and watch.is_endless(steps_done))
@@ -54,11 +54,11 @@ class Fault:
         return origin
 
 
-def faults_of(
-    found: Sequence[Sighting], lists: Sequence[Sighting], holders: dict[int, Named], steps: int
-) -> list[Fault]:
-    faults: dict[object, Fault] = {}
-    view: list[Sighting] = []
+def groups_of(
+    found: Sequence[Allocations], lists: Sequence[Allocations], holders: dict[int, Named], steps: int
+) -> list[LeakGroup]:
+    faults: dict[object, LeakGroup] = {}
+    view: list[Allocations] = []
     for each in found:
         kept, named = each.kept, holders.get(each.holder or VIEW, Named())
         is_view = each.holder == VIEW or named.is_view
@@ -70,14 +70,14 @@ def faults_of(
         if not kept.is_exact and _records_a_thing(named, found, steps):
             line, holder, named = named.origin["kept_at"].place, None, Named()
         keys = [key for key in (holder, line) if key is not None]
-        fault = next((faults[key] for key in keys if key in faults), Fault())
+        fault = next((faults[key] for key in keys if key in faults), LeakGroup())
         fault.kept.append(kept)
         fault.holder = max(fault.holder, named, key=_knowledge)
         for key in keys or [f"alone {len(faults)}"]:
             faults.setdefault(key, fault)
     distinct = _with_strays_joined(list({id(fault): fault for fault in faults.values()}.values()))
     for each in lists:
-        fault = _state_behind(each, distinct, steps) or Fault()
+        fault = _state_behind(each, distinct, steps) or LeakGroup()
         distinct += [] if fault.kept else [fault]
         parts = _parts_of_a_list(each, lists, view)
         fault.shown = fault.shown or parts[0]
@@ -85,7 +85,7 @@ def faults_of(
     return distinct
 
 
-def _parts_of_a_list(shown: Sighting, lists: Sequence[Sighting], view: Sequence[Sighting]) -> list[Kept]:
+def _parts_of_a_list(shown: Allocations, lists: Sequence[Allocations], view: Sequence[Allocations]) -> list[Retained]:
     """Its nodes, the things in its rows, and its share of what the view keeps in no list that could be told."""
     nodes, selectors = sum(each.kept.count for each in lists), {each.kept.selector for each in lists}
     shared = [each.kept for each in view if each.inside not in selectors]
@@ -98,7 +98,7 @@ def _parts_of_a_list(shown: Sighting, lists: Sequence[Sighting], view: Sequence[
     return [whole, *(kept for kept in parts if kept.meter != DOM_NODES)]
 
 
-def _records_a_thing(named: Named, found: Sequence[Sighting], steps: int) -> bool:
+def _records_a_thing(named: Named, found: Sequence[Allocations], steps: int) -> bool:
     """A library's holder gains an entry for each thing that one call has it make, as ort's list of sessions does."""
     keeper, call = named.origin.get("keeper"), named.origin.get("kept_at")
     if not (keeper and call and named.watch):
@@ -116,10 +116,10 @@ def _knowledge(named: Named) -> tuple[bool, int, bool]:
     return bool(named.origin.get("kept_at")), len(named.origin.get("held_by", ())), bool(named.origin)
 
 
-def _with_strays_joined(faults: Sequence[Fault]) -> list[Fault]:
+def _with_strays_joined(faults: Sequence[LeakGroup]) -> list[LeakGroup]:
     """A linked list hangs on its head and on its last link. Only one of those is seen to grow, by the same things."""
 
-    def makers(fault: Fault) -> set[tuple[str, str]]:
+    def makers(fault: LeakGroup) -> set[tuple[str, str]]:
         return {(each.what, each.made_at[0].place) for each in fault.kept if each.made_at and not each.is_exact}
 
     placed = [fault for fault in faults if fault.holder.origin.get("kept_at")]
@@ -133,7 +133,7 @@ def _with_strays_joined(faults: Sequence[Fault]) -> list[Fault]:
     return found
 
 
-def _state_behind(shown: Sighting, faults: Sequence[Fault], steps: int) -> Fault | None:
+def _state_behind(shown: Allocations, faults: Sequence[LeakGroup], steps: int) -> LeakGroup | None:
     """The one holder that gains a member for each child of a list that a library renders."""
     if is_own(shown.kept) and not shown.kept.package and not shown.kept.made_at[0].column:
         return None
@@ -144,7 +144,7 @@ def _state_behind(shown: Sighting, faults: Sequence[Fault], steps: int) -> Fault
     return alike[0] if len(alike) == 1 else None
 
 
-def _id_of(lead: Kept) -> str:
+def _id_of(lead: Retained) -> str:
     if is_own(lead):
         return ids.of_statement(lead.made_at[0], lead.what)
     if len(lead.held_by) > 1 and not lead.package:

@@ -47,7 +47,7 @@ class _Attachment:
         self.chooser_node = event.get("backendNodeId")
 
 
-class Relay:
+class PlaywrightProxy:
     def __init__(self, browser: Session, *, keeps_bodies: bool) -> None:
         """`browser` is a session of its own. With `keeps_bodies`, a response can be read until the next reading."""
         self._browser, self._keeps_bodies = browser, keeps_bodies
@@ -64,17 +64,17 @@ class Relay:
     @asynccontextmanager
     async def listening(cls, browser: Session, *, keeps_bodies: bool) -> AsyncIterator[Self]:
         """On loopback, at an address that nobody else can guess. Afterwards the session is detached."""
-        relay, path = cls(browser, keeps_bodies=keeps_bodies), f"/{secrets.token_urlsafe()}"
+        proxy, path = cls(browser, keeps_bodies=keeps_bodies), f"/{secrets.token_urlsafe()}"
         application = web.Application()
-        application.router.add_get(path, relay._serve)
+        application.router.add_get(path, proxy._serve)
         server = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
         await server.setup()
         try:
             await web.TCPSite(server, "127.0.0.1", 0).start()
-            relay.url = f"ws://127.0.0.1:{server.addresses[0][1]}{path}"
-            yield relay
+            proxy.url = f"ws://127.0.0.1:{server.addresses[0][1]}{path}"
+            yield proxy
         finally:
-            for task in relay._tasks:
+            for task in proxy._tasks:
                 task.cancel()
             with suppress(ProtocolError, TimeoutError):
                 async with asyncio.timeout(_CLOSE_TIMEOUT_S):

@@ -12,7 +12,7 @@ from ortmem.analysis.causes.frameworks.framework import Framework
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.heap.naming import MEMBER, Link
 from ortmem.analysis.causes.heap.routes import Route
-from ortmem.measure.kept.traces import PageCode, RealmTrace, Watch, first_own, lines_of
+from ortmem.measure.retained.traces import PageCode, RealmTrace, Watch, first_own, lines_of
 from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 from ortmem.util.source_text import MARKUP, block_names
 from ortmem.util.text import Json

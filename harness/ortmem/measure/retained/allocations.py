@@ -7,9 +7,9 @@ from typing import Any
 
 from ortmem.analysis.causes import ids
 from ortmem.analysis.causes.heap.growth import VIEW, Held
-from ortmem.measure.kept.holders import held_by
-from ortmem.measure.kept.traces import Frame, PageCode, RealmTrace, first_own, lines_of
-from ortmem.schema.causes import Kept
+from ortmem.measure.retained.holders import held_by
+from ortmem.measure.retained.traces import Frame, PageCode, RealmTrace, first_own, lines_of
+from ortmem.schema.causes import Retained
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
 from ortmem.util.text import Json
 
@@ -17,8 +17,8 @@ _MOST_FRAMES = 8
 
 
 @dataclass
-class Sighting:
-    kept: Kept
+class Allocations:
+    kept: Retained
     holder: int | None
     """Its number in the realm's heap."""
     members: int = 0
@@ -29,7 +29,7 @@ class Sighting:
     """The checkpoints show that its owners gained nothing in the measured steps."""
 
 
-async def things(trace: RealmTrace) -> list[Sighting]:
+async def things(trace: RealmTrace) -> list[Allocations]:
     made = _origins(trace.stacks)
     held = trace.heap.things if trace.heap else {}
     sums: dict[tuple[Any, ...], tuple[Json, Held | None]] = {}
@@ -49,19 +49,19 @@ async def things(trace: RealmTrace) -> list[Sighting]:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
         path = await held_by(trace.code, holding.path) if holding else {}
         if fields["count"]:
-            kept = Kept(**fields, **path, is_exact=True)
-            found.append(Sighting(kept, holding.holder if holding else None, inside=inside))
+            kept = Retained(**fields, **path, is_exact=True)
+            found.append(Allocations(kept, holding.holder if holding else None, inside=inside))
     return found
 
 
-def lists(trace: RealmTrace) -> Iterator[Sighting]:
+def lists(trace: RealmTrace) -> Iterator[Allocations]:
     for row in (row for row in trace.rows if "selector" in row):
         fields = {name: row[name] for name in ("meter", "source", "what", "selector", "count", "steps")}
-        kept = Kept(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
-        yield Sighting(kept, None, row["members"])
+        kept = Retained(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
+        yield Allocations(kept, None, row["members"])
 
 
-async def with_written_selector(kept: Kept, code: PageCode) -> Kept:
+async def with_written_selector(kept: Retained, code: PageCode) -> Retained:
     """Without the element's id, if the page made that at run time."""
     named = re.match(r"[\w-]+(#((?:\\.|\S)+))", kept.selector or "")
     if not named or await code.has_word(named[2].replace("\\", "")):
@@ -71,7 +71,7 @@ async def with_written_selector(kept: Kept, code: PageCode) -> Kept:
     return kept.replace(selector=selector, id=ids.of_list(selector) if is_named_after_it else kept.id)
 
 
-async def objects(trace: RealmTrace) -> list[Sighting]:
+async def objects(trace: RealmTrace) -> list[Allocations]:
     """One for each meter and holder, which is named after its largest part."""
     sums: dict[tuple[str, int], Json] = {}
     gains = trace.heap.gains if trace.heap else []
@@ -89,8 +89,8 @@ async def objects(trace: RealmTrace) -> list[Sighting]:
             sums[key]["count"] += gain.count * (gain.what == sums[key]["what"])
             sums[key]["size"] += gain.amount
     return [
-        Sighting(
-            Kept(meter=meter, source=trace.source, is_rendered=holder == VIEW, **fields),
+        Allocations(
+            Retained(meter=meter, source=trace.source, is_rendered=holder == VIEW, **fields),
             holder,
             is_level=(meter, holder) not in gaining,
         )
@@ -99,7 +99,7 @@ async def objects(trace: RealmTrace) -> list[Sighting]:
     ]
 
 
-def without_level_ones(found: Sequence[Sighting], expected: Mapping[str, float]) -> list[Sighting]:
+def without_level_ones(found: Sequence[Allocations], expected: Mapping[str, float]) -> list[Allocations]:
     """A buffer may fill for as long as the traced steps last.
 
     But a leak may also pass through a level owner, or change hands between two, as React's state does. So level ones
@@ -112,7 +112,7 @@ def without_level_ones(found: Sequence[Sighting], expected: Mapping[str, float])
     return [each for each in found if not (each.is_level and each.kept.meter in explained)]
 
 
-def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list[Sighting]:
+def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> list[Allocations]:
     """A member takes room in its container, also if it is a number, or an object that was there before."""
     found = list(found)
     for number, holder in trace.heap.holders.items() if trace.heap else ():
@@ -130,14 +130,14 @@ def with_slots(found: Sequence[Sighting], trace: RealmTrace, steps: int) -> list
             count = same.kept.count if "string" in same.kept.what else members
             same.kept = same.kept.replace(size=same.kept.size + size, count=count)
         elif size:
-            kept = Kept(meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size)
-            found.append(Sighting(kept, number))
+            kept = Retained(meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size)
+            found.append(Allocations(kept, number))
     return found
 
 
-def with_newest_handed_over(found: Sequence[Sighting], steps: int) -> list[Sighting]:
+def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Allocations]:
     """What the last step made is often still in use, and passes to the holder of the earlier ones only in the next."""
-    alike: dict[tuple[Any, ...], list[Sighting]] = {}
+    alike: dict[tuple[Any, ...], list[Allocations]] = {}
     for each in sorted(found, key=lambda each: -len(each.kept.steps)):
         kept = each.kept
         key = (
@@ -156,13 +156,13 @@ def with_newest_handed_over(found: Sequence[Sighting], steps: int) -> list[Sight
     return [each for others in alike.values() for each in others]
 
 
-def _lacks_the_newest(earlier: Kept, newest: Kept, steps: int) -> bool:
+def _lacks_the_newest(earlier: Retained, newest: Retained, steps: int) -> bool:
     """Where a step makes several, the holder of the earlier ones lacks just so many for a whole number a step."""
     is_short = earlier.count % steps != 0 and (earlier.count + newest.count) % steps == 0
     return steps not in earlier.steps or is_short
 
 
-def joined(kept: Kept, more: Kept) -> Kept:
+def joined(kept: Retained, more: Retained) -> Retained:
     return kept.replace(steps=kept.steps | more.steps, count=kept.count + more.count, size=kept.size + more.size)
 
 

@@ -22,7 +22,7 @@ _LEAST_COPY = 256 * KIB
 _PART = 6 * MIB
 
 
-class Stocktaking:
+class InventoryTaker:
     def __init__(self, tab: ChromiumTab, loader: ScriptLoader, downloads: Downloads, sessions: SessionLog) -> None:
         self._tab, self._loader, self._scripts = tab, loader, ServedScripts(loader)
         self._downloads, self.sessions = downloads, sessions

@@ -44,11 +44,11 @@ class Driver(ABC):
         return None
 
 
-class CarriedTab(Tab):
+class RelayedTab(Tab):
     def __init__(self, driver: Driver, options: TabOptions) -> None:
         super().__init__(options.max_memory)
         self._driver = driver
-        self.carried_cues = list(options.first_cues)
+        self.relayed_signals = list(options.first_signals)
         self.facts: dict[str, str] = {} if driver.is_local else {"device": driver.description}
         self.sources: dict[str, str] = {}
         self.on_event: Callable[[str, Json], None] = lambda *_: None

@@ -18,7 +18,7 @@ _OF_AN_EXTENSION = ("service_worker", "other", "background_page")
 """An offscreen document is of the type `other` until it has loaded."""
 
 
-class Companions:
+class RelatedTargets:
     def __init__(self, browser: Session, realms: Realms, target_id: str) -> None:
         self._browser, self._realms = browser, realms
         self._windows = {target_id}
