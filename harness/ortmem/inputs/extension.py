@@ -24,7 +24,7 @@ class Manifest:
         path = folder / EXTENSION_MANIFEST
         try:
             with explaining_os_errors(f"Cannot read {path}"):
-                found = json5.loads(path.read_text("utf-8-sig"))  # Chromium allows comments
+                found = json5.loads(path.read_text(encoding="utf-8-sig"))  # Chromium allows comments
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path} is not valid JSON: {error}. Mend it.") from error
         self.fields: Json = found if isinstance(found, dict) else {}

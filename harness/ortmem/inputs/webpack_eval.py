@@ -71,5 +71,5 @@ def _read(folder: Path, path: str) -> str | None:
         file = (folder / path).resolve()
         parts = file.relative_to(folder.resolve()).parts
         if file.suffix in _SOURCES and not any(part.startswith(".") for part in parts):
-            return file.read_text("utf-8-sig", "replace")
+            return file.read_text(encoding="utf-8-sig", errors="replace")
     return None
