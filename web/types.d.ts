@@ -501,7 +501,7 @@ interface Timeline {
   limits: Array<{ meter: string; name: string; value: number }>;
   warmupEnd: number | null;
   /** When each was created. */
-  sessions?: Array<{ x: number; name: string }>;
+  sessions?: Array<{ x: number; name: string; model: string }>;
   /** Where and how it ended early. */
   failure?: { x: number; verdict: string } | null;
 }
@@ -536,8 +536,7 @@ interface ReportCharts {
   growth: LeakGrowth;
   nodes: Array<[node: string, op: string, bytes: number]>;
   sizes: FitChart;
-  heaps: HeapMap[];
-  parts: Array<{ title: string; kind: string; bytes: number }>;
+  heaps: Array<HeapMap & { title: string }>;
   flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; root: FlameNode };
 }
 

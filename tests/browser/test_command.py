@@ -202,7 +202,7 @@ def test_a_browser_is_reached_over_a_port_where_the_system_has_no_pipes_for_it(m
 def test_a_log_gets_a_line_now_and_then(command, monkeypatch):
     monkeypatch.setattr(progress, "_TELLING_INTERVAL_S", 0.1)
     done = command("run", "--scenario", PAGES / "dying.mjs", "--param", "how=pending", *QUICK, "--timeout", 2)
-    assert "dying on 1.13.1: step 3 of 14" in done.stderr
+    assert "dying on 1.13.1: warm-up step 3 of 10" in done.stderr
 
 
 def test_verbose_tells_launches_requests_and_steps_and_no_secret(tmp_path):

@@ -83,6 +83,7 @@
     const limits = data.limits.filter(({ meter }) => held.some((line) => line.meter === meter));
     const values = held.flatMap(({ meter }) => [...data.series[meter], ...(data.series[`${meter}_peak`] ?? [])]);
     const highest = Math.max(...values.map((value) => value ?? 0), ...limits.map(({ value }) => value));
+    if (!highest) return;
     const unit = held[0].counts ? { name: "", bytes: 1 } : ortmemUnits.unit(highest);
     /** @type {object[]} */
     const traces = held.flatMap((drawn) => {
@@ -129,12 +130,14 @@
         },
       });
     }
-    for (const { x, name } of data.sessions ?? []) {
+    for (const { x, name, model } of marked ? (data.sessions ?? []) : []) {
+      const line = { color: colour("--live"), width: 1, dash: "dashdot" };
+      traces.push({ x: [null], y: [null], mode: "lines", line, name: `${name}: ${plain(model)} is created` });
       shapes.push({
         type: "line",
         ...{ yref: "paper", y0: 0, y1: 0.92, x0: x, x1: x },
-        line: { color: colour("--live"), width: 1, dash: "dashdot" },
-        label: { text: `S${name}`, textposition: "end", textangle: 0, yanchor: "bottom", font: { size: 11 } },
+        line,
+        label: { text: name, textposition: "end", textangle: 0, yanchor: "bottom", font: { size: 11 } },
       });
     }
     if (data.failure) {
@@ -173,6 +176,7 @@
     },
 
     growth(parent, { title, counts, steps, gains, base, isUnjudged }) {
+      if (!isUnjudged && ![...gains, ...(base?.gains ?? [])].some(Boolean)) return;
       const unit = counts ? { name: "", bytes: 1 } : ortmemUnits.unit(Math.max(...gains, ...(base?.gains ?? [])));
       const trace = {
         x: steps,
@@ -184,7 +188,8 @@
         marker: { size: 5 },
       };
       // On a scale of a few bytes, the allocator's padding would look like a leak.
-      const range = isUnjudged && Math.max(...gains) < LEAST_SCALE ? [-LEAST_SCALE / 8, LEAST_SCALE] : undefined;
+      const range =
+        isUnjudged && !counts && Math.max(...gains) < LEAST_SCALE ? [-LEAST_SCALE / 8, LEAST_SCALE] : undefined;
       const earlier = base && {
         ...{ name: "base", x: base.steps, y: base.gains.map((gain) => gain / unit.bytes), mode: "lines" },
         line: { color: colour("--muted"), width: 2, dash: "dash" },

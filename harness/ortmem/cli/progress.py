@@ -22,8 +22,10 @@ from ortmem.util.text import printable
 from ortmem.util.units import format_time
 
 _TELLING_INTERVAL_S = 20
-_KNOWN_AFTER, _MOST_TIMED = 5, 64
-"""Steps."""
+_KNOWN_AFTER = 5
+"""The time left is told once so many steps have been timed."""
+_MOST_TIMED = 64
+"""Only the newest steps count, since a page may slow down."""
 
 
 class Pace:
@@ -138,8 +140,12 @@ class Bars(Messages):
         seconds = pace.seconds_left(planned)
         how = "about" if trial.steps else "up to"  # a trial in which nothing grows may end sooner
         left = f"{how} {format_time(math.ceil(seconds))} left" if seconds else ""
-        self._doing[id(trial)] = ", ".join(filter(None, [f"{title(trial)}: step {done:,} of {planned:,}", left]))
-        self._display.update(self._running[id(trial)], completed=done, total=planned, left=left)
+        is_warming_up = done < trial.warmup
+        stage = "warm-up step" if is_warming_up else "step"
+        count, total = (done, trial.warmup) if is_warming_up else (done - trial.warmup, planned - trial.warmup)
+        self._doing[id(trial)] = ", ".join(filter(None, [f"{title(trial)}: {stage} {count:,} of {total:,}", left]))
+        shown = "warming up" if is_warming_up else left
+        self._display.update(self._running[id(trial)], completed=count, total=total, left=shown)
         if notice := pace.take_notice(planned):
             tell(f"{title(trial)}: {notice}")
 

@@ -25,6 +25,8 @@ class Text(NamedTuple):
     """Small print under it, which only a page has."""
     heat: float | None = None
     """From 0 to about 1: how strongly a page fills its cell with its tone."""
+    bar: float | None = None
+    """From 0 to 1: the length of a bar that a page draws under it."""
 
 
 class Headline(NamedTuple):
@@ -48,6 +50,8 @@ class Item(NamedTuple):
     text: str
     details: Sequence[str] = ()
     link: Text | None = None
+    card: Tone | None = None
+    """A page gives it a card of this tone, with its first line for a title."""
 
 
 class Findings(NamedTuple):
@@ -92,6 +96,8 @@ class Section(NamedTuple):
     fold: Literal["open", "closed"] | None = None
     """How a page first shows one that can be folded."""
     anchor: str | None = None
+    is_brief: bool = False
+    """It stands in for a fuller section, so only the terminal's first screen has it."""
 
 
 class TestCase(NamedTuple):

@@ -39,7 +39,7 @@ def _parts(blocks: Iterable[Block], level: int) -> Iterator[str]:
             case Table(headings, rows):
                 lines = [map(_escape, headings), ["---"] * len(headings), *(map(_cell, row.cells) for row in rows)]
                 yield "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
-            case Section() if block.reach <= Reach.MARKDOWN:
+            case Section() if block.reach <= Reach.MARKDOWN and not block.is_brief:
                 if block.title:
                     yield f"{'#' * level} {_escape(block.title + (f': {block.badge.text}' if block.badge else ''))}"
                 yield from _parts(block.blocks, level + bool(block.title))

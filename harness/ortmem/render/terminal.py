@@ -46,7 +46,7 @@ def show(console: Console, blocks: Iterable[Block], reach: Reach = Reach.TERMINA
                 console.print(Group(*_lines(map(as_item, items), lines if reach == Reach.TERMINAL else None)))
             case Table():
                 console.print(_table(block))
-            case Section() if block.reach <= reach:
+            case Section() if block.reach <= reach and not (block.is_brief and reach > Reach.TERMINAL):
                 if block.title and not (depth and block.fold):
                     badge = _plain(f": {block.badge.text}", block.badge.tone) if block.badge else ""
                     console.print(
@@ -60,16 +60,17 @@ def _plain(text: str, tone: Tone = "") -> rich.text.Text:
 
 
 def _lines(items: Iterable[Item], room: int | None) -> Iterator[RenderableType]:
-    parts = []
+    parts: list[list[tuple[int, str, Tone]]] = []
     for item in items:
         link = f" {item.link.text}: {item.link.link}" if item.link and is_external(item.link.link) else ""
         for margin, text in ((2, item.text + link), *((4, detail) for detail in item.details)):
-            parts.append([(margin, line) for line in shortened(text, _LONGEST_FINDING).split("\n")])
+            first, *rest = shortened(text, _LONGEST_FINDING).split("\n")
+            parts.append([(margin, first, "strong" if item.card else ""), *((margin, line, "") for line in rest)])
     shown = len(parts)
     if room and sum(map(len, parts)) > room:
         shown = max(1, sum(total < room for total in accumulate(map(len, parts))))
-    for margin, line in chain.from_iterable(parts[:shown]):
-        yield Padding(_plain(line.lstrip()), (0, 0, 0, margin + len(line) - len(line.lstrip())), expand=False)
+    for margin, line, tone in chain.from_iterable(parts[:shown]):
+        yield Padding(_plain(line.lstrip(), tone), (0, 0, 0, margin + len(line) - len(line.lstrip())), expand=False)
     if parts[shown:]:
         yield _plain(f"  The report and --verbose have {len(parts) - shown} more.", "muted")
 

@@ -29,6 +29,11 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub(code, r"<code>\1\2\3</code>", str(escape(text)), flags=re.MULTILINE))
 
 
+def _breakable(text: str) -> Markup:
+    """Lets a long path or name wrap between its parts, and not within a word."""
+    return Markup("<wbr>").join(re.split(r"(?<=[/_.])(?=[A-Za-z])|(?<=[a-z]{3})(?=[A-Z][a-z])", text))
+
+
 @cache
 def _environment() -> Environment:
     environment = Environment(
@@ -38,6 +43,6 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters |= {"size": format_size, "counted": counted, "prose": _prose}
+    environment.filters |= {"size": format_size, "counted": counted, "prose": _prose, "breakable": _breakable}
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     return environment

@@ -11,7 +11,7 @@ from ortmem.schema.inventory import HeapState
 from ortmem.schema.meter import RENDERER_RSS, WASM_LIVE, WASM_SIZE, Line
 from ortmem.schema.meters import METERS, PEAK_SUFFIX, process_meter
 from ortmem.schema.profile import Stacks, View, is_counted_view, weight_of
-from ortmem.schema.record import BEFORE_STEPS, LOAD, PAGE, Record, Sample
+from ortmem.schema.record import BEFORE_STEPS, LOAD, PAGE, STEP, Record, Sample
 from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
@@ -49,6 +49,7 @@ def thinned(values: NDArray[np.float64], most: int) -> list[int]:
 
 def timeline(record: Record, most: int) -> dict[str, Any] | None:
     samples, trial = [*_while_loading(record), *record.observed.samples], record.trial
+    samples.sort(key=lambda sample: sample.time)
     totals = [frames.total(sample) for sample in samples]
     seen = set().union(*totals)
     # A meter that has only a chart by default is drawn if it has moved.
@@ -80,7 +81,7 @@ def timeline(record: Record, most: int) -> dict[str, Any] | None:
         ],
         "failure": {"x": times[-1], "verdict": record.result.verdict} if has_failed else None,
         "sessions": [
-            {"x": each.before.at, "name": str(number)}
+            {"x": each.before.at, "name": f"S{number}", "model": each.model}
             for number, each in enumerate(record.result.sessions[:_MOST_MARKS], 1)
         ],
         "warmupEnd": warm[-1] if trial.warmup and 0 < len(warm) < len(samples) else None,
@@ -88,7 +89,7 @@ def timeline(record: Record, most: int) -> dict[str, Any] | None:
 
 
 def _while_loading(record: Record) -> list[Sample]:
-    """What is known of an application from navigation to its first sample."""
+    """What is known of an application from navigation to the end of its first step, which often loads the models."""
     inventory, samples = record.observed.inventory, record.observed.samples
     if not inventory:
         return []
@@ -104,12 +105,20 @@ def _while_loading(record: Record) -> list[Sample]:
     for at, meter, size in sorted(points):
         values[meter] = size
         found.append(Sample(step=BEFORE_STEPS, phase=LOAD, time=at, values={PAGE: dict(values)}))
-    return [each for each in found if not samples or each.time < samples[0].time]
+    first_step_ends = next((each.time for each in samples if each.phase == STEP), float("inf"))
+    return [each for each in found if each.time < first_step_ends]
 
 
 def growth(record: Record, meter: str, most: int) -> Json:
     """What a meter that leaks has gained since warm-up. Beside the whole, a small leak is invisible."""
     steps, gains = frames.gains(record.observed.samples, record.trial.warmup, meter)
+    leaking = {cause.source for cause in record.result.causes if cause.meter == meter}
+    heaps = [each for each in record.observed.heaps if each.source in leaking or None in leaking]
+    if METERS[meter].holds_code and steps and heaps and all(each.steps[-1] >= steps[-1] for each in heaps):
+        # A heap's total also has V8's compiled code, which is no part of the leak. The checkpoints leave that out.
+        steps = sorted({step for each in heaps for step in each.steps})
+        held = np.sum([np.interp(steps, each.steps, each.totals[meter]) for each in heaps], axis=0)
+        gains = (held - held[0]).round().astype(int).tolist()
     drawn = thinned(np.array(gains, np.float64)[:, np.newaxis], most)
     about = {"title": METERS[meter].title, "counts": METERS[meter].counts}
     return about | {"steps": [steps[row] for row in drawn], "gains": [gains[row] for row in drawn]}

@@ -19,7 +19,8 @@ from ortmem.schema.trial import Trial
 from ortmem.storage.store import Contents
 from ortmem.util.groups import grouped
 from ortmem.util.units import counted, format_roughly, format_time
-from ortmem.views.first_screen import FAR_OFF, LINES, Screen, first_screen, limits_of
+from ortmem.views.first_screen import FAR_OFF, LINES, Screen, as_item, first_screen, limits_of
+from ortmem.views.tab import largest_parts, size_in_a_headline, tab_blocks
 from ortmem.views.trial import badge_of, growth_charts, link_to, trial_blocks
 from ortmem.views.versions import by_version
 
@@ -28,12 +29,19 @@ _FEW_VERSIONS = 4
 _TRIALS_ON_A_SCREEN = 3
 _FEW_TRIALS = 6
 """A page has up to so many unfolded."""
-_POINTS, _LEAST_POINTS, _MOST_POINTS = 120_000, 200, 3000
-"""Points in the timelines of a whole report, and the bounds for one."""
+_POINTS = 120_000
+"""The timelines of a whole report share so many points, which keeps its file small."""
+_LEAST_POINTS = 200
+"""Fewer in one timeline would hide its shape."""
+_MOST_POINTS = 3000
+"""More in one timeline would not show on a screen."""
 
 
-def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Block]:
-    """`conclusion` is a verb's own answer, from its headline on. It takes the place of the trials' findings."""
+def folder_view(contents: Contents, conclusion: Sequence[Block] = (), follow_ups: Sequence[Block] = ()) -> list[Block]:
+    """`conclusion` is a verb's own answer, from its headline on. It takes the place of the trials' findings.
+
+    `follow_ups` has the commands to try next.
+    """
     records, run, names = contents.records, contents.run, Titles(contents.records)
     rows = changes.series(records)
     is_told = not conclusion and all(len(row) <= _FEW_VERSIONS for row in rows)
@@ -51,15 +59,19 @@ def folder_view(contents: Contents, conclusion: Sequence[Block] = ()) -> list[Bl
         headline = Headline(f"Incomplete: {headline.text}")
         blocks.insert(0, Section("", [Paragraph(run.unfinished.sentence, "strong")], reach=Reach.MARKDOWN))
     points = max(_LEAST_POINTS, min(_MOST_POINTS, _POINTS // max(1, len(records))))
+    is_alone = is_told and len(records) == 1
+    if is_alone:
+        leak = list(growth_charts(records[0], points))
+        blocks += [*follow_ups, *([Section("", leak, reach=Reach.PAGE)] if leak else []), *tab_blocks(records[0])]
     for record in records:
-        findings = _first_screen(record, records).others if is_told else record.result.findings
+        findings = _first_screen(record, records).others if is_told else [*map(as_item, record.result.finding_data)]
         blocks.append(
             Section(
                 names.title(record) + (f", try {record.trial.repeat + 1}" if record.trial.repeat else ""),
                 [
-                    *growth_charts(record, points),
+                    *(() if is_alone else growth_charts(record, points)),
                     Findings(findings),
-                    *trial_blocks(record, contents.stacks.get(record.id), points),
+                    *trial_blocks(record, contents.stacks.get(record.id), points, with_tab=not is_alone),
                 ],
                 badge_of(record),
                 Reach.MARKDOWN if is_told else Reach.PAGE,
@@ -75,12 +87,13 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
     told = list(answers(records, compare=contents.run.is_whole))
     verdicts = Counter(record.result.verdict for record in records)
     has_versions = any(len(row) > 1 for row in rows)
+    size = size_in_a_headline(records[0]) if len(records) == 1 else ""
     if len(told) == len(rows) == 1 and verdicts.keys() <= {"clean", "leak"}:
-        yield Headline(told[0].headline)
+        yield Headline(told[0].headline + size)
         yield from [Paragraph(" ".join(told[0].details))] if told[0].details else ()
     else:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
-        single = len(records) == 1 and f"{names.title(records[0])}: {verdict_with_its_work(records[0].result)}"
+        single = len(records) == 1 and f"{names.title(records[0])}: {verdict_with_its_work(records[0].result)}{size}"
         yield Headline(single or f"{counted(len(records), 'trial')}: {counts}".removesuffix(": "))
         yield from (Paragraph(answer.sentence) for answer in told)
     newest_leaks = [each for row in rows for each in [each for each in row if each.result.verdict == "leak"][-1:]]
@@ -89,7 +102,8 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         # The table of versions has the others' verdicts, and the reason of each that is neither clean nor a leak.
         is_in_a_table = has_versions and record not in newest_leaks and not limits_of(record.result)
         screen = _first_screen(record, records)
-        yield Section(title, screen.blocks, badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
+        blocks = [*screen.blocks, *(largest_parts(record.result) if len(records) == 1 else ())]
+        yield Section(title, blocks, badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
     if has_versions:
         yield from by_version(rows, names, compare=contents.run.is_whole)
 

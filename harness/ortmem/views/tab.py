@@ -2,26 +2,66 @@
 
 from collections.abc import Iterator
 
-from ortmem.render.blocks import Block, Chart, Reach, Row, Section, Table, Text
-from ortmem.schema.inventory import title_of
-from ortmem.schema.record import PAGE, Record
+from ortmem.render.blocks import Block, Reach, Row, Section, Table, Text
+from ortmem.schema.inventory import Breakdown, Part, title_of
+from ortmem.schema.record import PAGE, Record, Result
+from ortmem.util.groups import grouped
 from ortmem.util.units import format_size
+from ortmem.views.first_screen import bytes_to_win, largest_saving
+
+_ROWS_ON_THE_TERMINAL = 4
+_ABOUT_SIZE = ("over-budget", "out-of-memory", "crash")
+
+
+def size_in_a_headline(record: Record) -> str:
+    """A sentence with a full stop before it and none after it. Empty if the size was not measured, or is not asked."""
+    result, tab = record.result, record.result.breakdown
+    if not (tab and result.sentences_of("account")) or result.verdict == "error":
+        return ""
+    size = f". The tab {'took' if record.observed.ending else 'takes'} {format_size(tab.total)}"
+    if not (saving := largest_saving(result)):
+        return size
+    is_measured = any(each.measured and each.bytes == bytes_to_win(saving) for each in result.savings)
+    return f"{size}, and {'' if is_measured else 'about '}{format_size(bytes_to_win(saving))} of that can be saved"
+
+
+def largest_parts(result: Result) -> Iterator[Block]:
+    """For the terminal, if the tab is large: twice the size of an empty one, or too large to go on.
+
+    A tab that has died of a leak could not be read any more, so its parts would say less than the leak does.
+    """
+    tab = result.breakdown
+    if not (tab and result.sentences_of("account")) or result.verdict == "error":
+        return
+    empty = sum(part.bytes for part in tab.parts if part.kind == "empty-tab")
+    unexplained = sum(part.bytes for part in tab.parts if part.kind == "unexplained")
+    if (tab.total < 2 * empty and result.verdict not in _ABOUT_SIZE) or (result.leaks and 2 * unexplained > tab.total):
+        return
+    alike = grouped(tab.parts, lambda part: title_of(part, result.sessions))
+    sizes = sorted(((sum(part.bytes for part in parts), title) for title, parts in alike.items()), reverse=True)
+    rows = [Row([title, format_size(size)]) for size, title in sizes[:_ROWS_ON_THE_TERMINAL]]
+    if rest := sum(size for size, _ in sizes[_ROWS_ON_THE_TERMINAL:]):
+        rows.append(Row(["all the rest", format_size(rest)]))
+    yield Section("", [Table(["Where the memory is", "size"], rows)], is_brief=True)
+
+
+def _parts_table(tab: Breakdown, result: Result) -> Table:
+    def title(part: Part) -> str:
+        session = f", session {part.session}" if part.session and len(result.sessions) > 1 else ""
+        return (
+            title_of(part, result.sessions) + session + ("" if part.source in (None, PAGE) else f", in {part.source}")
+        )
+
+    largest = max(1, *(part.bytes for part in tab.parts))
+    rows = [Row([Text(title(part), bar=part.bytes / largest), format_size(part.bytes)]) for part in tab.parts]
+    return Table(["part", "size"], rows)
 
 
 def tab_blocks(record: Record) -> Iterator[Block]:
     tab, sessions = record.result.breakdown, record.result.sessions
-    if tab:
-        bars = [
-            {
-                "title": title_of(part, sessions)
-                + (f", session {part.session}" if part.session and len(sessions) > 1 else "")
-                + ("" if part.source in (None, PAGE) else f", in {part.source}"),
-                "kind": part.kind,
-                "bytes": part.bytes,
-            }
-            for part in tab.parts
-        ]
-        yield Section(f"The tab's {format_size(tab.total)}", [Chart("parts", lambda: bars)], reach=Reach.PAGE)
+    if tab and tab.parts:
+        reach = Reach.MARKDOWN if record.result.sentences_of("account") else Reach.PAGE
+        yield Section(f"Where the tab's {format_size(tab.total)} are", [_parts_table(tab, record.result)], reach=reach)
     rows = [
         Row(
             [
@@ -39,5 +79,5 @@ def tab_blocks(record: Record) -> Iterator[Block]:
         )
         for number, each in enumerate(sessions, 1)
     ]
-    table = Table(["model", "made at", "provider", "inputs", "live"], rows, words=range(4))
-    yield from [Section("Sessions", [table], reach=Reach.PAGE)] if rows else ()
+    table = Table(["model", "made at", "provider", "inputs", "live memory"], rows, words=range(4))
+    yield from [Section("Sessions", [table], reach=Reach.MARKDOWN)] if rows else ()

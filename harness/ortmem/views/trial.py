@@ -49,18 +49,20 @@ def growth_charts(record: Record, points: int) -> Iterator[Chart]:
             yield Chart("growth", partial(charts.growth, record, meter, points))
 
 
-def trial_blocks(record: Record, stacks: Stacks | None, points: int) -> Iterator[Block]:
+def trial_blocks(record: Record, stacks: Stacks | None, points: int, *, with_tab: bool) -> Iterator[Block]:
     result = record.result
     if result.profile and result.profile.by_node:
         yield peak_tensors(result.profile)
     yield from call_sites(stacks, result.profile or Profile()) if stacks else ()
     if record.observed.samples or record.observed.inventory:
         yield Chart("timeline", partial(charts.timeline, record, points))
-    yield from tab_blocks(record)
+    yield from tab_blocks(record) if with_tab else ()
     if meters := meters_of([record]):
         yield Table(["phase", *(METERS[meter].column_title for meter in meters)], list(_phase_rows(record, meters)))
-    if heaps := record.observed.detail("heap_map"):
-        yield Section("The heap at the end", [Chart("heaps", lambda: heaps, key=_HEAP_KEY)], reach=Reach.PAGE)
+    if record.observed.detail("heap_map"):
+        yield Section(
+            "The heap at the end", [Chart("heaps", partial(_named_heaps, record), key=_HEAP_KEY)], reach=Reach.PAGE
+        )
     reasons = grouped(result.unmeasured, result.unmeasured.get)
     facts = {
         "Not measured": [Row([", ".join(names), str(why)]) for why, names in reasons.items()],
@@ -68,6 +70,21 @@ def trial_blocks(record: Record, stacks: Stacks | None, points: int) -> Iterator
     }
     for title, rows in facts.items():
         yield from [Section(title, [Table([], rows, words=[0, 1])], reach=Reach.PAGE, fold="closed")] if rows else ()
+
+
+def _named_heaps(record: Record) -> list[dict[str, Any]]:
+    """A realm lists its maps in the order of its memories that have a heap."""
+    ends = [sample for sample in record.observed.samples if sample.memories]
+    memories = [each for each in ends[-1].memories if WASM_LIVE in each.values] if ends else []
+    named: list[dict[str, Any]] = []
+    for heap in record.observed.detail("heap_map"):
+        if memory := next((each for each in memories if each.source == heap["source"]), None):
+            memories.remove(memory)
+        module = memory and ("ort-web" if memory.belongs_to_ort else memory.module)
+        title = f"{f'The heap of {module}' if module else 'A wasm heap'} in {heap['source']}"
+        namesakes = sum(each["title"].startswith(title) for each in named)
+        named.append(heap | {"title": f"{title}, instance {namesakes + 1}" if namesakes else title})
+    return named
 
 
 def _phase_rows(record: Record, meters: Sequence[str]) -> Iterator[Row]:

@@ -1,0 +1,66 @@
+"""The whole commands that a trial's findings suggest, so that they can be pasted."""
+
+import shlex
+from collections.abc import Iterator
+
+from ortmem.render.blocks import Block, Code, Paragraph, Section
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.findings import Finding
+from ortmem.storage.store import Contents
+from ortmem.util.flags import Request
+from ortmem.util.system import shell_join
+from ortmem.verbs import VERBS
+
+_PURPOSES = {
+    "advise": "To measure the remedies, and get the model's files for the best one:",
+    "profile": "To see which tensors and allocations take the memory:",
+    "fit": "To find the largest input that fits:",
+}
+_ABOUT_A_VERDICT = ("--steps", "--warmup", "--scenario")
+"""`advise` takes steps of its own."""
+
+
+def follow_ups(contents: Contents) -> Iterator[Block]:
+    """For a folder with one trial: the command of its first finding that has one."""
+    findings = contents.records[0].result.finding_data if len(contents.records) == 1 else []
+    for finding in findings:
+        verb = str(finding.figures.get("follow_up"))
+        if verb in _PURPOSES and verb != contents.run.workflow and (words := _arguments(contents, verb, finding)):
+            yield Section("", [Paragraph(_PURPOSES[verb]), Code(shell_join(["ortmem", verb, *words]))])
+            return
+
+
+def _arguments(contents: Contents, verb: str, finding: Finding) -> list[str]:
+    """Empty if the command could not repeat what was measured."""
+    record, grow = contents.records[0], ["--grow", str(dim)] if (dim := finding.figures.get("dim")) else []
+    if not isinstance(record.trial, AppTrial):
+        kept = _flags_of_the_run(contents.run.command or "", verb)
+        return [*kept, *grow] if kept else []
+    sessions = list(enumerate(record.result.sessions, 1))
+    named = [number for number, each in sessions if each.model == finding.figures.get("model")]
+    chosen = ["--session", str(named[0])] if named and len({each.crc32 for _, each in sessions}) > 1 else []
+    can_be_loaded = record.observed.running_ort_version and all(each.url or each.saved_as for _, each in sessions)
+    return ["--from", str(contents.folder), *chosen, *grow] if sessions and can_be_loaded else []
+
+
+def _flags_of_the_run(command: str, verb: str) -> list[str]:
+    """The model of an `ortmem run`, and those of its flags that another verb has too."""
+    try:
+        words = shlex.split(command)
+    except ValueError:  # the folder was edited
+        return []
+    if words[:2] != ["ortmem", "run"]:
+        return []
+    known = _flag_names(next(each for each in VERBS if each.verb == verb)) - {
+        *(_ABOUT_A_VERDICT if verb == "advise" else ())
+    }
+    kept, is_known = [], True
+    for word in words[2:]:
+        is_known = word in known if word.startswith("--") else is_known
+        kept += [word] if is_known else []
+    has_model = bool(kept) and not kept[0].startswith("--")
+    return kept if has_model or verb == "profile" else []
+
+
+def _flag_names(request: type[Request]) -> set[str]:
+    return {name for each in request.flags() for name in (each.metadata["flag"].name or "").split("/")}
