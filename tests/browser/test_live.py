@@ -6,14 +6,15 @@ import urllib.error
 import urllib.request
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
+import numpy as np
 import pytest
-from onnx import TensorProto
+from onnx import TensorProto, helper, numpy_helper
 from playwright.sync_api import expect
 from pytest import approx
 
 import ortmem
 from ortmem.inputs.models import generated
-from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, slow, static
+from support import COMMAND, HOSTILE, PAGES, ROOT, cli, identity_model, real_files, running, save_model, slow, static
 
 MIB = 2**20
 PATIENCE = 120_000
@@ -90,7 +91,7 @@ def test_from_the_index_to_a_saved_verdict(command, page, server, complaints, tm
     assert "js_heap" in result["unmeasured"]
     assert (sum(count for _, count in result["survivors"]["sizes"]), result["survivors"]["strings"]) == (6, [])
     press(page, "Create")
-    expect(page.locator("#judged")).to_be_hidden()
+    expect(page.locator("#judged")).to_contain_text("After 20 steps: leak")
     expect(page.locator("#round")).to_contain_text("1 session is still held")
     page.goto(ortmem.load(tmp_path / "out").report.as_uri())
     expect(page.get_by_role("heading", level=1)).to_contain_text("cycle on 1.20.1 (wasm bundle, by hand) leaks ")
@@ -190,6 +191,7 @@ def test_no_choice_is_lost(page, server, tmp_path):
         ("live?provider=%3Cb%3E", {}, 400, "&lt;b&gt;"),
         ("live?provider=webgpu&ort=1.13.1", {}, 400, "no working WebGPU"),
         ("live?bundle=jspi&ort=1.20.1", {}, 400, "with the Bundle menu"),
+        ("live?threads=abc", {}, 400, "threads: Give a whole number, not"),
         ("live?threds=2", {}, 400, "Did you mean"),
     ],
 )
@@ -269,3 +271,72 @@ def test_rounds_by_hand_say_whether_live_memory_rises(page, server, version, wor
             press(page, name)
         expect(page.locator("#round")).not_to_contain_text("no leak")
     expect(page.locator("#round")).to_contain_text(words)
+
+
+def test_back_keeps_the_choices_and_the_result_and_a_phone_keeps_the_buttons(page, server):
+    page.set_viewport_size({"width": 375, "height": 667})
+    page.goto(server)
+    page.get_by_label("ort-web").select_option("1.21.0")
+    page.get_by_role("link", name="steady-state").click()
+    settle(page)
+    run_steps(page, 14)
+    for _ in range(2):  # the scenario holds a session of its own by now
+        press(page, "Create")
+        press(page, "Release")
+    expect(page.locator("#round")).to_contain_text("than after the round before")
+    expect(page.locator("#per-step")).to_have_text("0 B a step")
+    page.locator("#chart").scroll_into_view_if_needed()
+    for name in ("Run steps", "Create", "Release"):
+        expect(page.get_by_role("button", name=name)).to_be_in_viewport(ratio=1)
+    page.go_back()
+    expect(page.get_by_label("ort-web")).to_have_value("1.21.0")
+    page.go_forward()
+    expect(page.locator("#judged")).to_contain_text("14 steps: clean")
+
+
+def test_a_click_that_uses_up_the_memory_is_explained_as_on_the_command_line(page, server):
+    visit(page, server, scenario="ceiling", ort="1.10.0")
+    for _ in range(40):
+        press(page, "Create")
+        if page.locator("#round-error").is_visible():
+            break
+    for _ in range(2):  # the second press only aborts
+        expect(page.locator("#round-error")).to_contain_text(
+            re.compile(r"memory ran out.*2\.00 GiB.*Start over", re.DOTALL)
+        )
+        press(page, "Create")
+
+
+def test_a_failed_run_says_what_to_type_into_each_field(page, server, tmp_path):
+    model = tmp_path / "m.onnx"
+    size = numpy_helper.from_array(np.array([2, 577]), "size")
+    state, reshaped = ("state", TensorProto.FLOAT, [2, "n"]), ("y", TensorProto.FLOAT, [2, 577])
+    save_model(model, [helper.make_node("Reshape", ["state", "size"], ["y"])], [state], [reshaped], [size])
+    visit(page, server)
+    with page.expect_navigation():
+        page.get_by_label("A .onnx or .ort file").set_input_files(model)
+    settle(page)
+    press(page, "Create")
+    press(page, "Run")
+    problem = page.locator("#round-error").inner_text()
+    shape = re.search(r"(2,\d+) in the Shape field of state", problem)
+    assert shape, problem
+    page.get_by_label("Shape of state").fill(shape[1])
+    with page.expect_navigation():
+        page.get_by_role("button", name="Apply").click()
+    assert "state=" not in problem
+
+
+def test_counts_of_one_and_none_are_in_plain_words(page, tmp_path, command):
+    assert (
+        command(
+            "serve", "--ort", "1.20.1", "--scenario", "never-released", "--warmup", 0, "--export", "site"
+        ).returncode
+        == 0
+    )
+    with static(tmp_path / "site") as url:
+        page.goto(url)
+        settle(page)
+        expect(page.locator("#per-step-remark")).to_have_text("It needs four steps.")
+        run_steps(page, 5)
+        expect(page.locator("#per-step-remark")).to_contain_text("sessions by 1")

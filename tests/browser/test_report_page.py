@@ -7,10 +7,14 @@ from onnx import TensorProto
 from playwright.sync_api import expect
 
 import ortmem
+import recordings
 from ortmem.analysis.compare.bisection import Bisection, Stop
 from ortmem.analysis.compare.changes import build_grid
+from ortmem.analysis.verdict.judge import make_record
 from ortmem.jobs.session import writing
-from ortmem.schema.record import Observed, Sample
+from ortmem.render.blocks import Headline
+from ortmem.schema.app_trial import AppTrial
+from ortmem.schema.record import RULES, Observed, Sample
 from ortmem.storage import store
 from ortmem.verbs.dispatch import view_of
 from ortmem.verbs.nightly.history import Event
@@ -59,7 +63,12 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     assert page.locator("img, svg a").count() == 0
     titles = page.locator("figcaption").all_inner_texts()
     assert titles[0] == "The leak: live wasm memory gained since warm-up"
-    assert titles[1:] == ["WebAssembly", "JavaScript", "Processes, with peaks dotted", "In page: 16.0 MiB"]
+    assert titles[1:] == [
+        "WebAssembly",
+        "JavaScript",
+        "Processes, with peaks dotted",
+        "The heap of ort-web in page: 16.0 MiB",
+    ]
     expect(page.locator("pre")).to_contain_text(f"ortmem.profile(model='{model}', scenario=")
 
     (record,) = store.read(results.folder).records
@@ -146,3 +155,33 @@ def test_100_000_samples_keep_their_spike_and_the_limit(show, records, tmp_path)
     live = page.evaluate("document.querySelector('.js-plotly-plot').data[1].y")
     assert (len(live) < 3000, max(live)) == (True, 4 - 1 / 1024)
     expect(page.locator("figure")).to_contain_text("limit 4.00 GiB")
+
+
+def test_a_cause_is_a_card_and_no_table_is_wider_than_a_phone(show, tmp_path):
+    path = recordings.FOLDER / "libraries" / "a_pipeline_is_disposed_as_its_library_does_it-3.json.gz"
+    stored = next(iter(recordings.read(path).values()))
+    record = make_record(AppTrial.model_validate(stored["trial"]), Observed.model_validate(stored["observed"]), {})
+    with writing(tmp_path, "app", None, view_of) as folder:
+        folder.add(record)
+    page = show(tmp_path)
+    expect(page.locator(".finding").first).to_be_in_viewport()
+    expect(page.locator(".finding pre").first).to_contain_text("await pipeline(")
+    expect(page.locator(".legend").first).to_contain_text("S1: model.onnx is created")
+    assert (
+        page.locator(".scroll").evaluate_all("all => all.filter(each => each.scrollWidth > each.clientWidth).length")
+        == 0
+    )
+
+
+def test_a_comparison_of_300_trials_draws_only_the_charts_near_the_screen(command, show, records, tmp_path):
+    for side, record in zip(("base", "head"), sorted(records, key=lambda each: each.result.verdict), strict=True):
+        with writing(tmp_path / side, "run", None, lambda _: [Headline(side)]) as stored:  # noqa: B023
+            for number in range(300):
+                trial = records[0].trial.replace(scenario=f"s{number}")
+                stored.add(record.replace(id=trial.id, trial=trial, order=number, rules=RULES))
+    assert command("compare", "base", "head", "--out", "out").returncode == 1
+    page = show(tmp_path / "out")
+    assert page.locator("[data-chart]").count() >= 300 > 20 > page.locator("figure").count()
+    chart = page.locator("[data-chart]:not(details:not([open]) *)").last
+    chart.evaluate("chart => chart.scrollIntoView()")
+    expect(chart.locator("figure")).to_be_visible()

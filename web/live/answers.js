@@ -1,7 +1,7 @@
 // What the live page says by itself, with no server: what a step leaves behind, and what a round of clicks showed.
 
 import { read } from "./display.js";
-import { byId } from "./dom.js";
+import { byId, counted } from "./dom.js";
 
 // Bytes by which the allocator's padding moves the same blocks.
 const PADDING = 64;
@@ -27,7 +27,8 @@ function measured(samples, warmup) {
 
 /** @param {HandSample[]} samples @param {LiveConfig} live @param {number} [judged] the verdict's size for the leak */
 export function showGrowth(samples, { trial, growing }, judged) {
-  const ends = measured(samples, trial.warmup);
+  const lastStep = samples.findLastIndex(({ click }) => !click);
+  const ends = measured(samples.slice(0, lastStep + 1), trial.warmup);
   const [first, last] = [ends[0], ends.at(-1)];
   const steps = last ? last.step - first.step : 0;
   /** @param {string} meter */
@@ -35,7 +36,8 @@ export function showGrowth(samples, { trial, growing }, judged) {
   const [figure, remark] = [byId("per-step"), byId("per-step-remark")];
   if (steps < 3 || Number.isNaN(rate("wasm_live"))) {
     figure.textContent = steps < 3 ? "not known yet" : "not measured";
-    remark.textContent = steps < 3 ? `It needs ${trial.warmup} steps of warm-up, and three more.` : "";
+    const needed = trial.warmup ? `${counted(trial.warmup, "step")} of warm-up, and three more` : "four steps";
+    remark.textContent = steps < 3 ? `It needs ${needed}.` : "";
     byId("growth").replaceChildren();
     return;
   }
@@ -45,9 +47,9 @@ export function showGrowth(samples, { trial, growing }, judged) {
   const others = Object.entries(growing)
     .filter(([meter]) => meter !== "wasm_live" && rate(meter) > 0)
     .map(([meter, { title, counts }]) => {
-      return counts ? `${ortmemUnits.count(rate(meter))} ${title}` : `${ortmemUnits.size(rate(meter))} of ${title}`;
+      return `${title} by ${counts ? ortmemUnits.count(rate(meter)) : ortmemUnits.size(rate(meter))}`;
     });
-  const more = others.length ? ` Each step also adds ${others.join(", ")}.` : "";
+  const more = others.length ? ` Each step also raises ${others.join(", ")}.` : "";
   remark.textContent = `${judged ? "Over" : "The mean of"} ${ortmemUnits.count(steps)} steps after warm-up.${more}`;
   const base = amount(first, "wasm_live") ?? 0;
   ortmemCharts.growth(byId("growth"), {
@@ -74,8 +76,13 @@ export function describeClick(samples, held) {
 
 /** How the round that has just ended compares with those before it. @param {HandSample[]} samples */
 function describeRounds(samples) {
-  const sinceSteps = samples.slice(samples.findLastIndex(({ click }) => !click) + 1);
-  const ends = sinceSteps.filter((sample) => sample.phase === "release" && !amount(sample, "sessions"));
+  const lastStep = samples.findLastIndex(({ click }) => !click);
+  // A round ends when the buttons hold no session. The scenario may hold some of its own.
+  let held = 0;
+  const ends = samples.filter(({ click, phase, thrown }, index) => {
+    if (click) held += Number(phase === "create" && !thrown) - Number(phase === "release");
+    return click && phase === "release" && !held && index > lastStep;
+  });
   /** @param {string} meter @param {number} index */
   const gain = (meter, index) => (amount(ends[index], meter) ?? 0) - (amount(ends[index - 1], meter) ?? 0);
   if (ends.length < 2)

@@ -55,7 +55,11 @@ function pointCards() {
     card.search = String(choices);
   }
 }
-form.addEventListener("change", pointCards);
+form.addEventListener("change", () => {
+  pointCards();
+  // The index keeps its choices in its address, so that Back finds them.
+  if (!form.dataset.scenario) history.replaceState(null, "", `/?${chosen()}`);
+});
 
 // Back may bring this page as it was left, with the next page's choices in its menus.
 addEventListener("pageshow", () => {

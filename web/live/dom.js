@@ -25,3 +25,6 @@ export async function post(path, body) {
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
+
+/** @param {number} count @param {string} noun in the singular */
+export const counted = (count, noun) => `${ortmemUnits.count(count)} ${noun}${count === 1 ? "" : "s"}`;

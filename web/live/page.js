@@ -2,7 +2,7 @@
 
 import { describeClick, showGrowth } from "./answers.js";
 import { showChart, showMeters } from "./display.js";
-import { byId, complain, post } from "./dom.js";
+import { byId, complain, counted, post } from "./dom.js";
 import { Recording } from "./recording.js";
 
 const REDRAW_MS = 250;
@@ -50,7 +50,7 @@ function draw() {
     return Number(/^wasm_max:(\d+)/.exec(fact)?.[1] ?? live.limits[fact.replace(/^wasm:.*\//, "")] ?? 0);
   });
   showMeters(recording.samples);
-  showGrowth(recording.samples, live, byId("judged").hidden ? undefined : judgedLeak);
+  showGrowth(recording.samples, live, judgedLeak);
   showChart(byId("chart"), recording.samples, live.lines, Math.max(0, ...declared));
 }
 
@@ -115,10 +115,19 @@ function tellFailure(control, what, failure) {
   if (failure) complain(control, `${what}: ${failure.text}${hint}`);
 }
 
-async function showVerdict() {
-  if (!live.isServed) return;
-  const { verdict, findings, leaks } = await post("/verdict", await recording.save());
-  judgedLeak = leaks.wasm_live;
+/** In the words of the command line. @param {string} name of the button */
+async function explainClick(name) {
+  /** @type {{is_fatal: boolean, findings: string[]}} */
+  const { is_fatal, findings } = await post("/failure", await recording.save());
+  const remedy = is_fatal ? ["Press Start over to go on."] : [];
+  complain("round", [`${name} failed.`, ...findings, ...remedy].join("\n").replaceAll("`", '"'));
+}
+
+/** @typedef {{verdict: string, findings: string[], steps: number}} Judged */
+
+/** It stays until the next one. @param {Judged} judged @param {string} when */
+function showVerdict({ verdict, findings, steps }, when) {
+  byId("judged-what").textContent = `${when} ${counted(steps, "step")}:`;
   Object.assign(byId("verdict"), { textContent: verdict }).dataset.verdict = verdict;
   /** @param {string} text */
   const item = (text) => Object.assign(document.createElement("li"), { textContent: text.replaceAll("`", '"') });
@@ -126,14 +135,23 @@ async function showVerdict() {
   byId("judged").hidden = false;
 }
 
+async function judge() {
+  if (!live.isServed) return;
+  const { verdict, findings, leaks } = await post("/verdict", await recording.save());
+  const judged = { verdict, findings, steps: recording.stepsDone };
+  judgedLeak = leaks.wasm_live;
+  // Back loads the page anew. The heap is gone then, but its result need not be.
+  history.replaceState(judged, "");
+  showVerdict(judged, "After");
+}
+
 for (const action of ACTIONS) {
   const name = byId(action).textContent;
   onPress(action, () =>
     busy("round", `${name}…`, async () => {
-      // The verdict was about the page as the steps left it.
-      byId("judged").hidden = true;
       const failure = await recording.click(action);
       tellFailure("round", `${name} failed`, failure);
+      if (failure && live.isServed) await explainClick(name);
       return failure ? "" : describeClick(recording.samples, recording.sessions.length);
     }),
   );
@@ -143,24 +161,27 @@ onPress("steps", () => {
   if (!byId("count").reportValidity()) return;
   const address = new URL(location.href);
   address.searchParams.set("steps", byId("count").valueAsNumber);
-  history.replaceState(null, "", address);
+  history.replaceState(history.state, "", address);
   const stop = new AbortController();
   stepping = stop;
   busy("steps", "Starting…", async () => {
-    byId("judged").hidden = true;
+    judgedLeak = undefined;
     const failure = await recording.steps(byId("count").valueAsNumber, stop.signal);
     tellFailure(
       "steps",
       recording.hasEnded ? "The workload failed" : "The steps fail, as this scenario expects",
       failure,
     );
-    await showVerdict();
-    const done = `${ortmemUnits.count(recording.stepsDone)} step${recording.stepsDone === 1 ? "" : "s"} done.`;
+    await judge();
+    const done = `${counted(recording.stepsDone, "step")} done.`;
     return recording.hasEnded ? `${done} Start over to run more.` : done;
   });
 });
 onPress("stop", () => stepping?.abort());
-onPress("again", () => location.reload());
+onPress("again", () => {
+  history.replaceState(null, "");
+  location.reload();
+});
 onPress("save", () =>
   busy("steps", "Saving…", async () => {
     URL.revokeObjectURL(savedUrl);
@@ -182,6 +203,7 @@ async function isolate() {
 }
 
 byId("count").value = new URLSearchParams(location.search).get("steps") ?? byId("count").value;
+if (history.state) showVerdict(history.state, "Before this page was loaded again, after");
 byId("insecure").hidden = isSecureContext;
 ortmemCharts.whenThemeChanges(draw);
 busy("steps", "Loading ort-web…", async () => {

@@ -21,6 +21,8 @@ from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.units import MIB, format_size
 
 MAX_BYTES = 256 * MIB
+FATAL = ("out-of-memory", "crash")
+"""After these, ort may be in no state to go on."""
 
 _OUT_OF_REACH = dict.fromkeys(
     meter_names(lambda meter: meter.needs_collection or meter.scope == "process", "browser"),
@@ -104,6 +106,18 @@ def judged(saved: Saved) -> Record:
         **noted.adapter,
     }
     return make_record(HandTrial.model_validate(dict(trial) | changed), observed, environment)
+
+
+def judged_failure(saved: Saved) -> Record:
+    """The record of the clicks alone, which ends with the last one's error.
+
+    If an earlier click has used up the memory, that is the cause of whatever failed after it.
+    """
+    clicks = [sample for sample in saved.samples if sample.click or sample.phase == LOAD]
+    record = judged(saved.replace(samples=clicks))
+    if record.result.verdict in FATAL:
+        return record
+    return judged(saved.replace(samples=[*(each.replace(thrown=None) for each in clicks[:-1]), *clicks[-1:]]))
 
 
 def _as_steps(taken: Sequence[_Taken]) -> Iterator[_Taken]:

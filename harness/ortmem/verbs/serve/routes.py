@@ -33,6 +33,8 @@ _CONTROLS = {
     "proxy": "the Proxy worker menu",
     "steps": "the number of steps",
 }
+_ASSIGNMENT = re.compile(r"--(?P<flag>shape|input) '?(?P<input>[^\s=']+)=(?P<value>[\w-]+(?:[,.]\d+)*)'?")
+"""A field takes the value alone, without the input's name."""
 _FLAG = re.compile(rf"(?<![\w-])(?<!serve )(?<!run )--({'|'.join(_CONTROLS)})(?![\w-])( \d+)?")
 
 
@@ -58,11 +60,14 @@ class _Pages:
             web.post("/choices", self._check),
             web.post("/models", self._upload),
             web.post("/verdict", self._verdict),
+            web.post("/failure", self._failure),
         ]
 
-    async def _index(self, _: web.Request) -> web.Response:
+    async def _index(self, request: web.Request) -> web.Response:
         offer = self._offer
-        form = {"menus": offer.menus(offer.defaults), "chosen": offer.defaults}
+        menus = offer.menus(offer.defaults)
+        given = {key: value for key, value in request.query.items() if key in menus and value in menus[key][1]}
+        form = {"menus": menus, "chosen": offer.defaults | given}
         return _html(templates.render("live/index.html", scenarios=offer.descriptions, warning=offer.warning, **form))
 
     async def _live(self, request: web.Request) -> web.Response:
@@ -101,14 +106,27 @@ class _Pages:
         return web.json_response({"model": name})
 
     async def _verdict(self, request: web.Request) -> web.Response:
-        body = await request.clone(client_max_size=saved.MAX_BYTES).read()
         try:
-            record = await in_thread(lambda: saved.judged(saved.parse(body, "The page's result")))
+            record = await in_thread(saved.judged, await _saved_run(request))
         except OrtmemError as error:
             return _refusal(error)
         result = record.result
         findings = list(map(naming_controls, result.findings))
         return web.json_response({"verdict": result.verdict, "findings": findings, "leaks": result.leaks})
+
+    async def _failure(self, request: web.Request) -> web.Response:
+        """Why the last click failed."""
+        try:
+            result = (await in_thread(saved.judged_failure, await _saved_run(request))).result
+        except OrtmemError as error:
+            return _refusal(error)
+        findings = list(map(naming_controls, result.findings))
+        return web.json_response({"is_fatal": result.verdict in saved.FATAL, "findings": findings})
+
+
+async def _saved_run(request: web.Request) -> saved.Saved:
+    body = await request.clone(client_max_size=saved.MAX_BYTES).read()
+    return await in_thread(saved.parse, body, "The page's result")
 
 
 def _html(text: str, status: int = 200) -> web.Response:
@@ -125,5 +143,6 @@ def _status(error: OrtmemError) -> int:
 
 def naming_controls(text: str) -> str:
     """A page has controls where the command line has flags. A flag that is part of a command stays."""
+    text = _ASSIGNMENT.sub(lambda found: f"{found['value']} in {_CONTROLS[found['flag']]} of {found['input']}", text)
     named = _FLAG.sub(lambda found: _CONTROLS[found[1]] + (f" at{found[2]}" if found[2] else ""), text)
     return re.sub(r"(the \w+ field),? (?:or|and) \1", r"\1", named)  # two flags may share a field
