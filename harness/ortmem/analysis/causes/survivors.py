@@ -45,7 +45,11 @@ def survivor_findings(evidence: Evidence, *, can_profile: bool) -> Iterator[Find
     if found := find_survivors(evidence):
         sizes = [list(entry) for entry in found.sizes[:_SIZES_TOLD] if entry[1] >= 0.01]
         span = " to ".join(map(format_size, sorted({min(sizes)[0], max(sizes)[0]}))) if sizes else "many sizes"
-        words = f"The blocks that stay are [{{has_more:if}}mostly ]of {span}."
-        words += "[ They mention {strings:quotes}.][{can_profile:if} `ortmem profile` gives their stacks.]"
-        strings, has_more = found.strings[:_STRINGS_TOLD] or None, len(found.sizes) > _SIZES_TOLD
-        yield finding("survivors", words, sizes=sizes, has_more=has_more, strings=strings, can_profile=can_profile)
+        mostly = "mostly " if len(found.sizes) > _SIZES_TOLD else ""
+        sentence = f"The blocks that stay are {mostly}of {span}."
+        if strings := found.strings[:_STRINGS_TOLD]:
+            quoted = ", ".join(f'"{text}"' for text in strings)
+            sentence += f" They mention {quoted}."
+        if can_profile:
+            sentence += " `ortmem profile` gives their stacks."
+        yield finding("survivors", sentence, sizes=sizes, strings=strings or None, can_profile=can_profile)

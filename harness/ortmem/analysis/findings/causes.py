@@ -2,10 +2,12 @@
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
+from typing import NamedTuple
 
 from ortmem.analysis.causes.blame import APPLICATION
 from ortmem.analysis.causes.split import lead_of
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import in_realm
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.bundlers import ANY_BUNDLER, BUNDLERS, WEBPACK_EVAL
 from ortmem.schema.causes import Cause, Origin, SourceLine, Trace, is_own
@@ -16,30 +18,58 @@ from ortmem.schema.record import PAGE, Observed
 from ortmem.util.groups import grouped
 from ortmem.util.system import shell_word
 from ortmem.util.text import Json
-from ortmem.util.units import counted, format_count
+from ortmem.util.units import counted, format_count, format_size
 
 _MOST_TOLD = 8
+_NEARLY_EVERY_STEP = 0.75
+"""From this many things a step, the finding says "each step" instead of "one step in N"."""
 _WITHIN_LINEAR_MEMORY = (WASM_LIVE, WASM_OPAQUE)
 
 
+class _Facts(NamedTuple):
+    """The figures of a `cause` finding, under the names that they have in the JSON."""
+
+    things: str
+    unit: str
+    every: int | None
+    size: float | None
+    script: str | None
+    realms: int | None
+    # Where the things are made.
+    statement: str | None
+    start: str | None
+    function: str | None
+    through: str | None
+    package: str | None
+    code: str | None
+    # What holds them.
+    path: str | None
+    state: str | None
+    component: str | None
+    declared: str | None
+    keeper: str | None
+    version: str | None
+    shown: str | None
+    nodes: float | None
+    list: str | None
+    # Where they are added to their holder.
+    added: str | None
+    called: str | None
+    adding: str | None
+    # What to do.
+    remedy: str | None
+    id: str | None
+
+
 def about_causes(causes: Sequence[Cause], observed: Observed, minute: float | None = None) -> Iterator[Finding]:
-    """`minute` is the steps in one, for a trial whose steps mean nothing to its user."""
-    trace = observed.trace or Trace(steps=0)
+    """`minute` is the number of steps in a minute. With it, rates are given by the minute instead of by the step."""
     groups = grouped((each for each in causes if each.group is not None and not each.accepted), lambda each: each.group)
     ordered = sorted(groups.values(), key=lambda group: not any(cause.owner for cause in group))
-    unit = "minute" if minute else "step"
     for group in ordered[:_MOST_TOLD]:
-        yield _about_one(group, trace, observed, minute)
+        yield _about_one(group, observed, minute)
     if len(ordered) > _MOST_TOLD:
-        words = "The JSON's `causes` has {count:count} more, which are smaller[: {size:size} a {unit} in all]."
-        size = _bytes_of([each for group in ordered[_MOST_TOLD:] for each in group], minute)
-        yield finding("more-causes", words, count=len(ordered) - _MOST_TOLD, size=size or None, unit=unit)
-    traced = {each.meter for group in ordered for each in group}
-    unnamed = [each for each in causes if each.group is None and each.meter in traced and not each.accepted]
-    if size := _bytes_of([each for each in unnamed if each.owner in (None, APPLICATION)], minute):
-        share = round(100 * size / _bytes_of([each for each in causes if not each.accepted], minute))
-        words = "Another {size:size} a {unit}[, {share}% of the leak,] was not traced to a line."
-        yield finding("unnamed", words, size=size, unit=unit, share=share or None)
+        yield _about_the_smaller(ordered[_MOST_TOLD:], minute)
+    yield from _about_the_unnamed(causes, {each.meter for group in ordered for each in group}, minute)
     lines = [
         cause.kept_at or cause.made_at[0]
         for group in ordered[:_MOST_TOLD]
@@ -50,17 +80,40 @@ def about_causes(causes: Sequence[Cause], observed: Observed, minute: float | No
         yield _about_no_map(unmapped)
 
 
+def _unit(minute: float | None) -> str:
+    return "minute" if minute else "step"
+
+
+def _about_the_smaller(groups: Sequence[Sequence[Cause]], minute: float | None) -> Finding:
+    size, unit = _bytes_of([each for group in groups for each in group], minute), _unit(minute)
+    in_all = f": {format_size(size)} a {unit} in all" if size else ""
+    sentence = f"The JSON's `causes` has {format_count(len(groups))} more, which are smaller{in_all}."
+    return finding("more-causes", sentence, count=len(groups), size=size or None, unit=unit)
+
+
+def _about_the_unnamed(causes: Sequence[Cause], traced: set[str], minute: float | None) -> Iterator[Finding]:
+    """The rest of a leak of which a part was traced to a line."""
+    unnamed = [each for each in causes if each.group is None and each.meter in traced and not each.accepted]
+    if size := _bytes_of([each for each in unnamed if each.owner in (None, APPLICATION)], minute):
+        share = round(100 * size / _bytes_of([each for each in causes if not each.accepted], minute))
+        of_the_leak = f", {share}% of the leak," if share else ""
+        sentence = f"Another {format_size(size)} a {_unit(minute)}{of_the_leak} was not traced to a line."
+        yield finding("unnamed", sentence, size=size, unit=_unit(minute), share=share or None)
+
+
 def _about_no_map(line: SourceLine) -> Finding:
     remedy = BUNDLERS.get(line.bundler or "", ANY_BUNDLER).how_to_map
     if line.bundler == WEBPACK_EVAL:
-        words = "The line numbers in {file} may be off: webpack's `eval` writes no map, and that file was not found. "
+        problem = (
+            f"The line numbers in {line.file} may be off: webpack's `eval` writes no map, and that file was not found."
+        )
     else:
-        words = "{file} is a bundle with no source map, so that line is not one of your source. "
-    return finding("no-source-map", words + "{remedy}", file=line.file, remedy=remedy)
+        problem = f"{line.file} is a bundle with no source map, so that line is not one of your source."
+    return finding("no-source-map", f"{problem} {remedy}", file=line.file, remedy=remedy)
 
 
 def _bytes_of(causes: Sequence[Cause], minute: float | None) -> float:
-    """Linear memory that piles up has its live bytes in it."""
+    """Where whole wasm memories pile up, the bytes inside them are not counted a second time."""
     has_memories = any(cause.meter == WASM_SIZE for cause in causes)
     sized = [cause for cause in causes if not (has_memories and cause.meter in _WITHIN_LINEAR_MEMORY)]
     return tidy(sum(cause.bytes_per_step or 0 for cause in sized) * (minute or 1))
@@ -72,19 +125,20 @@ def about_the_accepted(case: Case) -> Iterator[Finding]:
     for name, group in groups.items():
         by_meter = grouped(group, lambda cause: cause.meter)
         rates = {meter: (minute or 1) * sum(cause.rate for cause in some) for meter, some in by_meter.items()}
-        yield finding(
-            "accepted",
-            "Accepted: {id} gains {amounts:list} a {unit}.",
-            id=name,
-            amounts=[_amount(meter, rate) for meter, rate in rates.items()],
-            unit="minute" if minute else "step",
-        )
+        amounts = [_amount(meter, rate) for meter, rate in rates.items()]
+        sentence = f"Accepted: {name} gains {', '.join(amounts)} a {_unit(minute)}."
+        yield finding("accepted", sentence, id=name, amounts=amounts, unit=_unit(minute))
     trace = case.observed.trace
-    for name in case.trial.expect.accepted if not (trace and trace.problem) else ():
+    if trace and trace.problem:
+        return
+    others = sorted({cause.id for cause in case.causes if cause.id and not cause.accepted})
+    for name in case.trial.expect.accepted:
         if name not in groups:
-            words = "The accepted id {id} matches nothing that grew.[ Did you mean {nearest}?]"
-            others = sorted({cause.id for cause in case.causes if cause.id and not cause.accepted})
-            yield finding("accepted-nothing", words, id=name, nearest=next(iter(get_close_matches(name, others)), None))
+            nearest = next(iter(get_close_matches(name, others)), None)
+            sentence = f"The accepted id {name} matches nothing that grew."
+            if nearest:
+                sentence += f" Did you mean {nearest}?"
+            yield finding("accepted-nothing", sentence, id=name, nearest=nearest)
 
 
 def steps_a_minute(case: Case) -> float | None:
@@ -98,9 +152,10 @@ def about_the_trace(case: Case) -> Iterator[Finding]:
         words = (
             "The leak was not traced to a line." if case.leaks else "The members of lists of numbers were not counted."
         )
-        yield finding("untraced", words + " {reason}", reason=trace.problem)
+        yield finding("untraced", f"{words} {trace.problem}", reason=trace.problem)
     if trace and trace.untraced_realms:
-        words = "Tracing left out {realms:count} of the workers and frames that leak, so their share has no line."
+        realms = format_count(trace.untraced_realms)
+        words = f"Tracing left out {realms} of the workers and frames that leak, so their share has no line."
         yield finding("untraced-realms", words, realms=trace.untraced_realms)
     if trace and trace.misses_wasm_calls:
         words = (
@@ -108,7 +163,7 @@ def about_the_trace(case: Case) -> Iterator[Finding]:
         )
         yield finding("untraced-calls", words)
     if reason := case.observed.facts.get("explaining_failed"):
-        yield finding("explaining-failed", "Lines and details may be missing: {reason}.", reason=reason)
+        yield finding("explaining-failed", f"Lines and details may be missing: {reason}.", reason=reason)
     if trace and any(rates.keys() - {JS_HEAP} or rates[JS_HEAP] > 1024 for rates in trace.inspectors.values()):
         yield finding(
             "inspectors",
@@ -117,54 +172,46 @@ def about_the_trace(case: Case) -> Iterator[Finding]:
         )
 
 
-def _about_one(group: Sequence[Cause], trace: Trace, observed: Observed, minute: float | None) -> Finding:
+def _about_one(group: Sequence[Cause], observed: Observed, minute: float | None) -> Finding:
+    """The first line says what grows. The next say where it is made, held and added, and the last what to do."""
+    trace = observed.trace or Trace(steps=0)
     largest, lead = group[0], lead_of(group[0].group, trace)
     nodes = next((cause for cause in group if cause.meter == DOM_NODES and cause.selector), None)
     is_a_list = bool(largest.selector and not largest.held_by)
-    told: Origin = lead or (nodes if nodes and is_a_list else largest)
-    meter = lead.meter if lead else nodes.meter if nodes and is_a_list else largest.meter
-    alike = sorted((each for each in group if each.what == told.what), key=lambda each: each.meter != meter)
-    same = [cause.count_per_step for cause in alike if cause.count_per_step]
-    count = same[0] if same else (lead.count / trace.steps if lead and len(lead.steps) >= trace.steps else None)
-    count, size = count and count * (minute or 1), _bytes_of(group, minute)
+    told = lead or (nodes if nodes and is_a_list else largest)
+    alike = sorted((each for each in group if each.what == told.what), key=lambda each: each.meter != told.meter)
+    count = next((cause.count_per_step for cause in alike if cause.count_per_step), None)
+    if count is None and lead and len(lead.steps) >= trace.steps:
+        count = lead.count / trace.steps
+    count = count and count * (minute or 1)
     source = largest.source if largest.source in observed.sources else None
-    shares_a_heap = any(name.startswith(("offscreen", "content-script")) for name in observed.sources)
     realms = {kept.source for kept in trace.kept if kept.group == largest.group}
-    return finding(
-        "cause",
-        "[Each {each}][About one {unit} in {every:count}][{sometimes:if}Now and then a step] leaves {things} "
-        "behind[: {size:size} a {unit}][, in {source} ({script})][{in_the_page:if}, in the page]"
-        "[, in {realms:count} workers or frames]."
-        "[\nIt is made at {statement}][\nIt is made in the function that begins at {start}][, in {function}()]"
-        "[, through {through}][{statement:if}.][{start:if}.][\nIt is made inside {package}.][\n    {code}]"
-        "[\nIt is held by {path}][\nIt is held by the state `{state}`][ of {component}][, declared at {declared}]"
-        "[, which is {keeper}'s own][ (version {version})][{is_held:if}.]"
-        "[\nIt is shown on the page, in {shown}][, as {nodes:DOM node} a {unit}][{shown:if}.]"
-        "[\nIt is on the page, in {list}.]"
-        "[\nIt is added at {added}.][\nIt grows in the call at {called}.][\n    {adding}]"
-        "[\n{remedy}][\nIf it is meant: --accept {id}]",
-        largest.meter,
-        source,
-        things=_things(told.what, count or 1, is_nodes=meter == DOM_NODES),
-        unit="minute" if minute else "step",
-        each=("minute" if minute else "step") if count is not None and count >= 0.75 else None,
-        every=max(2, round(1 / count)) if count and count < 0.75 else None,
-        sometimes=count is None,
-        size=tidy(size) or None,
+    facts = _Facts(
+        things=_things(told.what, count or 1, is_nodes=told.meter == DOM_NODES),
+        unit=_unit(minute),
+        every=max(2, round(1 / count)) if count and count < _NEARLY_EVERY_STEP else None,
+        size=_bytes_of(group, minute) or None,
         script=observed.sources.get(source or ""),
-        in_the_page=largest.source == PAGE and bool(observed.sources) and not shares_a_heap,
         realms=len(realms) if largest.source is None and len(realms) > 1 else None,
         shown=None if is_a_list else largest.selector,
         nodes=tidy(nodes.rate * (minute or 1)) if nodes and not is_a_list else None,
         list=largest.selector if is_a_list else None,
         remedy=largest.remedy,
         id=largest.id and shell_word(largest.id),
-        **_lines(told, largest),
+        **_places(told, largest),
     )
+    lines = [
+        f"{_what_grows(facts, is_regular=count is not None)}{_in_which_realm(facts, largest.source, observed)}.",
+        *_where_made(facts),
+        *_where_held(facts),
+        *_where_added(facts),
+        *_what_to_do(facts),
+    ]
+    return finding("cause", "\n".join(lines), largest.meter, source, **facts._asdict())
 
 
-def _lines(told: Origin, largest: Cause) -> Json:
-    """Where it is made, what holds it and what adds to that. A function is told for want of a statement."""
+def _places(told: Origin, largest: Cause) -> Json:
+    """Where the things are made, held and added. If the statement that makes them is unknown, its function is given."""
     added, path = largest.kept_at, largest.held_by if len(largest.held_by) > 1 else told.held_by
     own = told.made_at[0] if is_own(told) and (told.is_exact or not added) and not told.selector else None
     held, is_held = largest if largest.held_at else told, len(path) > 1
@@ -176,7 +223,6 @@ def _lines(told: Origin, largest: Cause) -> Json:
         "through": told.package if own else None,
         "package": None if own or added or held.held_at or told.selector or largest.keeper else told.package,
         "code": own and own.code,
-        "is_held": is_held,
         "path": " → ".join(path) if is_held and not largest.state else None,
         "state": largest.state,
         "component": largest.component,
@@ -187,6 +233,72 @@ def _lines(told: Origin, largest: Cause) -> Json:
         "called": added.place if added and largest.keeper else None,
         "adding": added and added.code,
     }
+
+
+def _what_grows(facts: _Facts, *, is_regular: bool) -> str:
+    if not is_regular:
+        how_often = "Now and then a step"
+    elif facts.every:
+        how_often = f"About one {facts.unit} in {format_count(facts.every)}"
+    else:
+        how_often = f"Each {facts.unit}"
+    size = f": {format_size(facts.size)} a {facts.unit}" if facts.size else ""
+    return f"{how_often} leaves {facts.things} behind{size}"
+
+
+def _in_which_realm(facts: _Facts, source: str | None, observed: Observed) -> str:
+    if facts.realms:
+        return f", in {format_count(facts.realms)} workers or frames"
+    shares_a_heap = any(name.startswith(("offscreen", "content-script")) for name in observed.sources)
+    if source == PAGE and observed.sources and not shares_a_heap:
+        return ", in the page"
+    return in_realm(source, facts.script)
+
+
+def _where_made(facts: _Facts) -> Iterator[str]:
+    if facts.statement or facts.start:
+        place = f"at {facts.statement}" if facts.statement else f"in the function that begins at {facts.start}"
+        function = f", in {facts.function}()" if facts.function else ""
+        through = f", through {facts.through}" if facts.through else ""
+        yield f"It is made {place}{function}{through}."
+    if facts.package:
+        yield f"It is made inside {facts.package}."
+    if facts.code:
+        yield f"    {facts.code}"
+
+
+def _where_held(facts: _Facts) -> Iterator[str]:
+    if holder := f"the state `{facts.state}`" if facts.state else facts.path:
+        if facts.component:
+            holder += f" of {facts.component}"
+        if facts.declared:
+            holder += f", declared at {facts.declared}"
+        if facts.keeper:
+            holder += f", which is {facts.keeper}'s own"
+        if facts.version:
+            holder += f" (version {facts.version})"
+        yield f"It is held by {holder}."
+    if facts.shown:
+        nodes = f", as {counted(facts.nodes, 'DOM node')} a {facts.unit}" if facts.nodes else ""
+        yield f"It is shown on the page, in {facts.shown}{nodes}."
+    if facts.list:
+        yield f"It is on the page, in {facts.list}."
+
+
+def _where_added(facts: _Facts) -> Iterator[str]:
+    if facts.added:
+        yield f"It is added at {facts.added}."
+    if facts.called:
+        yield f"It grows in the call at {facts.called}."
+    if facts.adding:
+        yield f"    {facts.adding}"
+
+
+def _what_to_do(facts: _Facts) -> Iterator[str]:
+    if facts.remedy:
+        yield facts.remedy
+    if facts.id:
+        yield f"If it is meant: --accept {facts.id}"
 
 
 def _amount(meter: str, rate: float) -> str:

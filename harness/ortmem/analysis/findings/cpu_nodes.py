@@ -1,11 +1,12 @@
 """Names the nodes that ran on the CPU, when runs on WebGPU filled wasm memory."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.tab.cpu_nodes import CPU_NODES, growth_in_gpu_runs
 from ortmem.schema.findings import Finding, finding
 from ortmem.util.groups import grouped
+from ortmem.util.units import counted, format_size
 
 _MOST_OPERATORS = 6
 _OF_SHAPES = {"Shape", "Gather", "Unsqueeze", "Squeeze", "Concat", "Slice", "Cast", "Reshape", "Range", "Equal"}
@@ -18,18 +19,17 @@ def about_cpu_nodes(case: Case) -> Iterator[Finding]:
     if not (by_operator and growth):
         return
     operators = sorted(by_operator, key=lambda op: op in _OF_SHAPES)
-    named = []
-    for op in operators[:_MOST_OPERATORS]:
-        first, *others = by_operator[op]
-        named.append(
-            f"{op} ({len(others) + 1} nodes)" if others else f"{op} (`{first['node']}`)" if first["node"] else op
-        )
-    yield finding(
-        "cpu-nodes",
-        "A run on WebGPU raised linear memory by {growth:size}. These ran on the CPU, so their tensors lie there: "
-        "{named:list}[, and {more:count} more operators]. Try a newer ort-web, which may have them on WebGPU, or "
-        "export the model without them.",
-        growth=growth,
-        named=named,
-        more=len(operators[_MOST_OPERATORS:]) or None,
+    named = [_operator(op, [each["node"] for each in by_operator[op]]) for op in operators[:_MOST_OPERATORS]]
+    more = len(operators[_MOST_OPERATORS:])
+    listed = ", ".join(named) + (f", and {counted(more, 'more operator')}" if more else "")
+    sentence = (
+        f"A run on WebGPU raised linear memory by {format_size(growth)}. These ran on the CPU, so their tensors lie "
+        f"there: {listed}. Try a newer ort-web, which may have them on WebGPU, or export the model without them."
     )
+    yield finding("cpu-nodes", sentence, growth=growth, named=named, more=more or None)
+
+
+def _operator(op: str, nodes: Sequence[str]) -> str:
+    if len(nodes) > 1:
+        return f"{op} ({len(nodes)} nodes)"
+    return f"{op} (`{nodes[0]}`)" if nodes[0] else op

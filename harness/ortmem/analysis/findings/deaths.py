@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from ortmem.analysis import frames
 from ortmem.analysis.causes.remedies import library_of
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import at_line
 from ortmem.analysis.findings.tab import largest_input
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.limits import nearest_limit
@@ -13,8 +14,8 @@ from ortmem.schema.inventory import AppSession
 from ortmem.schema.meter import JS_HEAP, WASM_SIZE, WASM_STACK
 from ortmem.schema.meters import METERS, PROCESS_METERS, format_value, largest_first
 from ortmem.schema.ort_features import HIGH_ADDRESSES
-from ortmem.schema.record import BEFORE_STEPS, STEP
-from ortmem.util.units import format_size
+from ortmem.schema.record import BEFORE_STEPS, STEP, Observed
+from ortmem.util.units import format_count, format_size
 
 DEATHS = ("crash", "out-of-memory", "timeout")
 _NEAR = 3
@@ -59,31 +60,45 @@ def _fatal_meter(case: Case) -> str | None:
 
 
 def _moment(case: Case, meter: str | None) -> Finding:
-    evidence, observed = case.evidence, case.observed
-    last = observed.samples[-1] if observed.samples else None
-    is_before_steps = last is None or last.step == BEFORE_STEPS
+    evidence = case.evidence
     session, call = under_way(case)
     run = session.unfinished_run if session else None
     line = session and (session.longest_at if run else session.line)
+    shape = largest_input(run.shapes) if run else None
+    during = f", in a {call} of {session.model}{at_line(line)}" if session else ""
+    if shape:
+        during += f", on {shape}"
+    sentence = f"That came {_which_step(case.observed)}{during}."
+    rate = reached = event = None
+    if meter:
+        rate, reached = evidence.leaks[meter], evidence.peak.get(meter)
+        level = f", to {format_value(meter, reached)}" if reached is not None else ""
+        sentence += f" Before it, {METERS[meter].title} grew by {format_value(meter, rate)} a step{level}."
     limit = nearest_limit(evidence)
+    if limit and limit.meter == meter and limit.steps <= _NEAR:
+        event = limit.event
+        sentence += f" That is where {event}."
     return finding(
         "death",
-        "That came [{is_before_steps:if}before the first step][in step {done:count}]"
-        "[{is_first:if}in the first step][, in a {call} of {model}][ at {at}][, on {shape}]."
-        "[ Before it, {title} grew by {rate:value} a step][, to {reached:value}][{rate:if}.]"
-        "[ That is where {event}.]",
+        sentence,
         meter,
-        is_before_steps=is_before_steps,
-        is_first=not (is_before_steps or observed.steps_done),
-        done=observed.steps_done or None,
+        done=case.observed.steps_done or None,
         call=call,
         model=session and session.model,
         at=line and line.place,
-        shape=largest_input(run.shapes) if run else None,
-        rate=meter and evidence.leaks[meter],
-        reached=meter and evidence.peak.get(meter),
-        event=limit.event if limit and limit.meter == meter and limit.steps <= _NEAR else None,
+        shape=shape,
+        rate=rate,
+        reached=reached,
+        event=event,
     )
+
+
+def _which_step(observed: Observed) -> str:
+    if observed.steps_done:
+        return f"in step {format_count(observed.steps_done)}"
+    if not observed.samples or observed.samples[-1].step == BEFORE_STEPS:
+        return "before the first step"
+    return "in the first step"
 
 
 def under_way(case: Case) -> tuple[AppSession | None, str | None]:
@@ -97,31 +112,34 @@ def under_way(case: Case) -> tuple[AppSession | None, str | None]:
 
 
 def _too_large(case: Case) -> Iterator[Finding]:
-    """Memory ran out with no leak."""
-    observed, version = case.observed, case.remedies.version
-    limit = failures.usable_limit(observed.wasm_max, version)
+    """What to do when memory ran out although nothing leaked."""
+    observed, version, declared = case.observed, case.remedies.version, case.observed.wasm_max
+    limit = failures.usable_limit(declared, version)
     library = library_of(case.remedies.sessions)
     session, call = under_way(case)
-    if limit and limit != observed.wasm_max and frames.largest_memory(observed.samples) > limit / 2:
-        # Such a version may get through the create, and fail as soon as it uses what that made.
+    if limit and declared and limit != declared and frames.largest_memory(observed.samples) > limit / 2:
+        # Such a version may finish creating the session, and fail only when it first uses the memory past its limit.
         past = (each for each in case.remedies.sessions if each.after and each.before.size <= limit < each.after.size)
         session, call = (session, call) if session else (next(past, None), "create")
-        words = "ort-web {version} fails once linear memory passes {limit:size}. For up to {declared:size}, {upgrade}."
         upgrade = (library and library.upgrade) or f"move to ort-web {HIGH_ADDRESSES} or later"
-        yield finding("old-limit", words, version=version, limit=limit, declared=observed.wasm_max, upgrade=upgrade)
-    if session and call == "create":
-        is_quantised = any(mark in session.model for mark in ("quant", "int8", "_q4", "_q2", "bnb4"))
-        words = "Loading needs room for the file of {size:size} and for its weights at once. {remedy}"
-        remedy = library.smaller_model if library else "Quantise the model."
-        yield finding(
-            "smaller-model", words, size=session.model_bytes, remedy="Take a smaller model." if is_quantised else remedy
+        sentence = (
+            f"ort-web {version} fails once linear memory passes {format_size(limit)}. "
+            f"For up to {format_size(declared)}, {upgrade}."
         )
+        yield finding("old-limit", sentence, version=version, limit=limit, declared=declared, upgrade=upgrade)
+    if session and call == "create":
+        remedy = library.smaller_model if library else "Quantise the model."
+        if any(mark in session.model for mark in ("quant", "int8", "_q4", "_q2", "bnb4")):
+            remedy = "Take a smaller model."
+        size = session.model_bytes
+        sentence = f"Loading needs room for the file of {format_size(size)} and for its weights at once. {remedy}"
+        yield finding("smaller-model", sentence, size=size, remedy=remedy)
     elif call == "run":
-        words = (
+        sentence = (
             "Give it less at a time: a smaller picture or its tiles, a shorter text or its parts. "
             "`ortmem fit --from` finds the largest input that fits."
         )
-        yield finding("smaller-inputs", words)
+        yield finding("smaller-inputs", sentence)
 
 
 def _ruled_out(case: Case) -> Finding:
@@ -134,14 +152,17 @@ def _ruled_out(case: Case) -> Finding:
     ]
     has_trends = any(trend.kind in ("flat", "settled", "steady") for trend in evidence.trends.values())
     sampled = sum(sample.phase == STEP for sample in observed.samples)
-    return finding(
-        "cause-unknown",
-        "The cause is not known. [{has_trends:if}No meter had been growing by enough to explain it. ]"
-        "[{is_too_early:if}Too few steps had ended to tell whether anything grew. ][At most, {levels:list}. ]"
+    steps = case.steps - 1 if case.steps > _NEAR + 1 else None
+    sentence = "The cause is not known. "
+    if has_trends and sampled > _NEAR:
+        sentence += "No meter had been growing by enough to explain it. "
+    else:
+        sentence += "Too few steps had ended to tell whether anything grew. "
+    if levels:
+        sentence += f"At most, {', '.join(levels)}. "
+    sentence += (
         "Run the same command again: if it ends in the same step, the page does something there that it had not done "
-        "before[, and --steps {steps} measures those before it to their end].",
-        has_trends=has_trends and sampled > _NEAR,
-        is_too_early=not (has_trends and sampled > _NEAR),
-        levels=levels or None,
-        steps=case.steps - 1 if case.steps > _NEAR + 1 else None,
+        "before"
     )
+    sentence += f", and --steps {steps} measures those before it to their end." if steps else "."
+    return finding("cause-unknown", sentence, levels=levels or None, steps=steps)

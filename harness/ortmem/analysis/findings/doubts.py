@@ -1,30 +1,30 @@
 """Findings about how far a verdict reaches."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import capitalized, meter_list
 from ortmem.analysis.growth.classifier import LONG_RUN, REST
 from ortmem.analysis.growth.trends import longest_life, restarted_workers
 from ortmem.analysis.steps.schedule import DEFAULT_STEPS
-from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt
+from ortmem.analysis.verdict.account import ALLOCATOR_TITLES, Doubt, Remainder
 from ortmem.analysis.verdict.assessments import assess, growing_process
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import GPU_BUFFERS, JS_HEAP, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_SIZE
-from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS
+from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS, format_value
 from ortmem.schema.model_trials import HandTrial
 from ortmem.schema.owners import LARGEST_HEAP
 from ortmem.schema.record import PAGE, STEP
 from ortmem.schema.trial import ENGINE_TITLES
-from ortmem.util.groups import grouped
 from ortmem.util.system import shell_word
+from ortmem.util.units import counted, format_count, format_milliseconds, format_size, format_time
 
 _SPARE_TIME = 1.25
-_TOO_SHORT = "{steps:step} cannot tell a leak from a one-off in {meters:meters}. Raise --steps, or leave it out."
 _DOUBTS: dict[Doubt, str] = {
     "reload": "The browser keeps things from one load to the next, and its share cannot be told from the page's. "
     "Measure without --reload.",
@@ -41,71 +41,111 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
     if is_inconclusive and case.observed.cut_short and lacks_steps:
         yield _cut_short(case)
     if case.steps <= 0:
-        words = "Too early to tell after {steps:step}: the first {warmup:count} are warm-up. Run more."
         if is_inconclusive:
-            yield finding("too-early", words, steps=case.observed.steps_done, warmup=trial.warmup)
+            yield _too_early(case.observed.steps_done, trial.warmup)
         return
     if case.verdict == "clean":
-        yield from _clean(case)
+        yield _clean(case)
+        yield from _limits_of_a_clean_verdict(case)
     if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
-        yield finding("watched", "A step is {milliseconds:duration} of watching.", milliseconds=1000 * seconds)
+        sentence = f"A step is {format_milliseconds(1000 * seconds)} of watching."
+        yield finding("watched", sentence, milliseconds=1000 * seconds)
     yield from _limits_of_an_application(case) if isinstance(trial, AppTrial) else _limits_of_the_engine(case)
     yield from _restarts(case)
-    unread = list(_unread_heaps(case))
-    for why in (each for each in dict.fromkeys(evidence.blind.values()) if each != OPAQUE or not unread):
-        words = "Not measured, so a leak there would go unseen: {meters:meters}. The reason: {reason}."
-        yield finding("blind", words, meters=[name for name, each in evidence.blind.items() if each == why], reason=why)
+    unread = [_unread_heap(case, name) for name in dict.fromkeys(memory.id for memory in evidence.opaque)]
+    for reason in dict.fromkeys(evidence.blind.values()):
+        if reason != OPAQUE or not unread:
+            yield _blind(case, reason)
     yield from unread
     if is_inconclusive:
         yield from _unclear_growth(case)
+
+
+def _too_early(steps: int, warmup: int) -> Finding:
+    sentence = (
+        f"Too early to tell after {counted(steps, 'step')}: the first {format_count(warmup)} are warm-up. Run more."
+    )
+    return finding("too-early", sentence, steps=steps, warmup=warmup)
+
+
+def _too_short(steps: int, meters: list[str]) -> Finding:
+    sentence = f"{counted(steps, 'step')} cannot tell a leak from a one-off in {meter_list(meters)}. "
+    return finding("too-short", sentence + "Raise --steps, or leave it out.", steps=steps, meters=meters)
+
+
+def _blind(case: Case, reason: str) -> Finding:
+    meters = [name for name, why in case.evidence.blind.items() if why == reason]
+    sentence = f"Not measured, so a leak there would go unseen: {meter_list(meters)}. The reason: {reason}."
+    return finding("blind", sentence, meters=meters, reason=reason)
 
 
 def _restarts(case: Case) -> Iterator[Finding]:
     ends = [sample for sample in case.observed.samples if sample.phase == STEP]
     for lives in restarted_workers(ends, case.trial.warmup):
         _, samples = longest_life(lives, ends, case.trial.warmup)
-        yield finding(
-            "restarts",
-            "The service worker {script} was restarted, which gives its memory back. So it is judged by its longest "
-            "life, of {steps:step} after warm-up.[{is_short:if} To measure it, have your step stop it less often.]",
-            None,
-            lives[-1],
-            script=case.observed.sources.get(lives[-1], lives[-1]),
-            steps=samples[-1].step - samples[0].step if samples else 0,
-            is_short=case.verdict == "inconclusive",
+        script = case.observed.sources.get(lives[-1], lives[-1])
+        steps = samples[-1].step - samples[0].step if samples else 0
+        sentence = (
+            f"The service worker {script} was restarted, which gives its memory back. So it is judged by its longest "
+            f"life, of {counted(steps, 'step')} after warm-up."
         )
+        if case.verdict == "inconclusive":
+            sentence += " To measure it, have your step stop it less often."
+        yield finding("restarts", sentence, None, lives[-1], script=script, steps=steps)
 
 
-def _unread_heaps(case: Case) -> Iterator[Finding]:
-    """One for each module, however many workers have it."""
-    evidence = case.evidence
-    for name, memories in grouped(evidence.opaque, lambda memory: memory.id).items():
-        first, is_untouched = memories[0], all(memory.is_untouched for memory in memories)
-        size, before, changed, newly_used = (
-            None if None in (amounts := [getattr(memory, field) for memory in memories]) else sum(amounts)
-            for field in ("size", "size_before", "changed", "newly_used")
+def _unread_heap(case: Case, name: str) -> Finding:
+    """About a wasm module whose allocator is unknown. The sizes are added up over all workers that have the module."""
+    memories = [memory for memory in case.evidence.opaque if memory.id == name]
+    first, size = memories[0], sum(memory.size for memory in memories)
+    source = None if first.source == PAGE else first.source
+    module = first.module or "a wasm module"
+    if first.made_by:
+        module += f" that {first.made_by} loads"
+    if source:
+        module += f", in {source}"
+    sentence = (
+        f"Live bytes were not measured in {module}: ortmem recognises no allocator in its {format_size(size)} of "
+        "linear memory."
+    )
+    about = {"module": first.module, "made_by": first.made_by, "size": size}
+    if all(memory.is_untouched for memory in memories):
+        sentence += " Neither its size nor its content changed after warm-up, so it has no leak."
+        return finding("opaque-untouched", sentence, None, source, **about)
+    before = _sum_if_known([memory.size_before for memory in memories])
+    changed = _sum_if_known([memory.changed for memory in memories])
+    newly_used = _sum_if_known([memory.newly_used for memory in memories])
+    if before == size:
+        sentence += " It was the same size after warm-up."
+    elif before is not None:
+        sentence += f" It was {format_size(before)} after warm-up."
+    if changed is not None and newly_used is not None:
+        sentence += (
+            f" Since then {format_size(changed)} of it changed, of which {format_size(newly_used)} had not been used "
+            "before."
         )
-        what = (
-            "Live bytes were not measured in [{module}][{unnamed:if}a wasm module][ that {made_by} loads]"
-            "[, in {source}]: ortmem recognises no allocator in its {size:size} of linear memory."
-        )
-        about = {"module": first.module, "unnamed": not first.module, "made_by": first.made_by, "size": size}
-        source = None if first.source == PAGE else first.source
-        if is_untouched:
-            words = " Neither its size nor its content changed after warm-up, so it has no leak."
-            yield finding("opaque-untouched", what + words, None, source, **about)
-            continue
-        words = (
-            "[{same_size:if} It was the same size after warm-up.][ It was {before:size} after warm-up.]"
-            "[ Since then {changed:size} of it changed, of which {newly_used:size} had not been used before.]"
-            "[{is_accepted:if} As asked, it is judged by its size alone.]"
-            "[ A leak in it would go unseen until it grows. To judge it by its size alone: --accept {id}]"
-        )
-        is_accepted = name in evidence.rules.unread_heaps
-        can_waive = case.verdict == "inconclusive" and not (case.trial.meters or is_accepted)
-        known = {"same_size": size == before, "before": None if size == before else before, "changed": changed}
-        asked = {"is_accepted": is_accepted, "id": shell_word(name) if can_waive else None}
-        yield finding("opaque", what + words, None, source, **about, **known, newly_used=newly_used, **asked)
+    is_accepted, accept = name in case.evidence.rules.unread_heaps, None
+    if is_accepted:
+        sentence += " As asked, it is judged by its size alone."
+    elif case.verdict == "inconclusive" and not case.trial.meters:
+        accept = shell_word(name)
+        sentence += f" A leak in it would go unseen until it grows. To judge it by its size alone: --accept {accept}"
+    changes = {"before": None if before == size else before, "changed": changed, "newly_used": newly_used}
+    return finding(
+        "opaque",
+        sentence,
+        None,
+        source,
+        **about,
+        **changes,
+        same_size=before == size,
+        is_accepted=is_accepted,
+        id=accept,
+    )
+
+
+def _sum_if_known(amounts: Sequence[int | None]) -> int | None:
+    return None if None in amounts else sum(filter(None, amounts))
 
 
 def _limits_of_the_engine(case: Case) -> Iterator[Finding]:
@@ -116,13 +156,17 @@ def _limits_of_the_engine(case: Case) -> Iterator[Finding]:
             "collection, so a dropped GPU buffer or wasm memory counts until the next. `ortmem run` has neither limit.",
         )
     elif case.trial.engine != "chromium":
-        words = (
-            "In {engine}, JavaScript, ArrayBuffers, the DOM and the browser's own memory are not measured, so a leak "
-            "there would go unseen.[ The device says that it is {device}. Its processes cannot be read or limited, and "
-            "no collection can be forced, so a dropped GPU buffer or wasm memory counts until the next.]"
+        engine = ENGINE_TITLES[case.trial.engine]
+        sentence = (
+            f"In {engine}, JavaScript, ArrayBuffers, the DOM and the browser's own memory are not measured, so a leak "
+            "there would go unseen."
         )
-        device = case.observed.facts.get("device", "").partition("\n")[0] or None
-        yield finding("other-engine", words, engine=ENGINE_TITLES[case.trial.engine], device=device)
+        if device := case.observed.facts.get("device", "").partition("\n")[0]:
+            sentence += (
+                f" The device says that it is {device}. Its processes cannot be read or limited, and "
+                "no collection can be forced, so a dropped GPU buffer or wasm memory counts until the next."
+            )
+        yield finding("other-engine", sentence, engine=engine, device=device or None)
 
 
 def _limits_of_an_application(case: Case) -> Iterator[Finding]:
@@ -131,11 +175,12 @@ def _limits_of_an_application(case: Case) -> Iterator[Finding]:
         words = (
             "The browser is not ortmem's, and may have other tabs. So only its renderer's growth can be a leak here, "
             "and --max-memory ends none of its processes."
-            "[{is_remote:if} It is not on this machine, so no process memory was read.]"
         )
+        if "remote_browser" in facts:
+            words += " It is not on this machine, so no process memory was read."
         yield finding("shared-browser", words, is_remote="remote_browser" in facts)
     if "not_served" in facts:
-        words = "The page was refused {refusal}. If it needs that, serve it yourself and give the URL."
+        words = f"The page was refused {facts['not_served']}. If it needs that, serve it yourself and give the URL."
         yield finding("not-served", words, refusal=facts["not_served"])
     has_memory = evidence.peak.keys() & {WASM_SIZE, GPU_BUFFERS} or WASM_SIZE in evidence.failed
     if not (has_memory or evidence.leaks or case.verdict == "error"):
@@ -146,23 +191,24 @@ def _limits_of_an_application(case: Case) -> Iterator[Finding]:
 def _cut_short(case: Case) -> Finding:
     trial, evidence, steps = case.trial, case.evidence, max(0, case.steps)
     if case.observed.cut_short == "memory-limit":
-        words = (
-            "The steps were ended after {steps:count} of {needed:count} to keep the tab alive, since its memory had "
-            "grown so much. --steps takes a fixed number."
+        sentence = (
+            f"The steps were ended after {format_count(steps)} of {DEFAULT_STEPS} to keep the tab alive, since its "
+            "memory had grown so much. --steps takes a fixed number."
         )
-        return finding("memory-limit", words, steps=steps, needed=DEFAULT_STEPS)
+        return finding("memory-limit", sentence, steps=steps, needed=DEFAULT_STEPS)
     is_in_doubt = not trial.steps and steps >= REST
-    done, needed = case.observed.steps_done, trial.warmup + (trial.steps or (DEFAULT_STEPS if is_in_doubt else REST))
+    needed = trial.steps or (DEFAULT_STEPS if is_in_doubt else REST)
+    done, planned = case.observed.steps_done, trial.warmup + needed
     allowed = trial.seconds_allowed or 0
     pace = max(allowed / done, evidence.seconds_per_step or 0)
+    enough = math.ceil(_SPARE_TIME * pace * (planned if planned > done else 2 * done))
+    when = f"after {counted(steps, 'step')}"
+    if planned > done:
+        when += f" of the {format_count(needed)} that a verdict needs"
+    sentence = f"The time limit of {format_time(allowed)} ended the trial {when}. "
+    sentence += f"To take them all, give --time-limit {enough}."
     return finding(
-        "time-limit",
-        "The time limit of {seconds:time} ended the trial after {steps:step}[ of the {needed:count} that a verdict "
-        "needs]. To take them all, give --time-limit {enough}.",
-        seconds=allowed,
-        steps=steps,
-        needed=needed - trial.warmup if needed > done else None,
-        enough=math.ceil(_SPARE_TIME * pace * (needed if needed > done else 2 * done)),
+        "time-limit", sentence, seconds=allowed, steps=steps, needed=needed if planned > done else None, enough=enough
     )
 
 
@@ -171,81 +217,112 @@ def _unclear_growth(case: Case) -> Iterator[Finding]:
     yield from _outside_the_meters(case, suggested)
     unclear = evidence.of_kind("unclear")
     if short := [meter for meter, growth in unclear.items() if growth.too_short]:
-        yield finding("too-short", _TOO_SHORT, steps=steps, meters=short)
+        yield _too_short(steps, short)
     if level := [meter for meter in evidence.of_kind("flat") if meter not in evidence.blind and evidence.peak[meter]]:
-        words = "What {steps:step} did establish: no growth in {meters:meters}."
-        yield finding("established", words, meters=level, steps=steps)
-    words = (
-        "{title:capital} changed by {rise:value} over {steps:step}, neither steadily nor to a level that it stays at."
-        "[{slowing:if} It is slowing, as a cache that fills does.] Try --steps {suggested}."
-    )
+        sentence = f"What {counted(steps, 'step')} did establish: no growth in {meter_list(level)}."
+        yield finding("established", sentence, meters=level, steps=steps)
     for meter, each in unclear.items():
-        if not each.too_short:
-            yield finding(
-                "unclear", words, meter, rise=each.rise, steps=steps, slowing=each.slowing, suggested=suggested
-            )
+        if each.too_short:
+            continue
+        sentence = (
+            f"{capitalized(METERS[meter].title)} changed by {format_value(meter, each.rise)} over "
+            f"{counted(steps, 'step')}, neither steadily nor to a level that it stays at."
+        )
+        if each.slowing:
+            sentence += " It is slowing, as a cache that fills does."
+        sentence += f" Try --steps {suggested}."
+        yield finding(
+            "unclear", sentence, meter, rise=each.rise, steps=steps, slowing=each.slowing, suggested=suggested
+        )
 
 
 def _outside_the_meters(case: Case, suggested: int) -> Iterator[Finding]:
     evidence = case.evidence
     if UNEXPLAINED in evidence.rules.judged:
         for each in evidence.account.unknowns:
-            words = (
-                f"The {{source}} process grew by {{rise:size}}, in {ALLOCATOR_TITLES[each.allocator]}, and no meter "
-            )
-            words += "explains it.[ These steps do not tell whether that goes on. Try --steps {suggested}.]"
-            words += f" {_DOUBTS[each.doubt]}" if each.doubt else ""
-            why: dict[str, int] = {each.doubt: True} if each.doubt else {"suggested": suggested}
-            yield finding(
-                "unattributed", words, None, each.process, rise=each.growth.rise, allocator=each.allocator, **why
-            )
+            yield _unattributed(each, suggested)
         if not evidence.account.remainders and UNEXPLAINED not in {*evidence.rules.unreadable, *evidence.blind}:
-            yield finding("too-short", _TOO_SHORT, steps=case.steps, meters=[UNEXPLAINED])
+            yield _too_short(case.steps, [UNEXPLAINED])
     if growing := growing_process(evidence):
         meter, trend = growing
-        words = (
-            "{title:capital} grows by {rate:size} a step, and no meter here explains it.[{is_a_tab:if} It may be a "
-            "compiler at work, or a leak in JavaScript. More --steps, or Chromium, can tell.]"
-        )
-        yield finding("process-unexplained", words, meter, rate=trend.rate, is_a_tab=meter == RENDERER_RSS)
+        title = capitalized(METERS[meter].title)
+        sentence = f"{title} grows by {format_size(trend.rate)} a step, and no meter here explains it."
+        if meter == RENDERER_RSS:
+            sentence += " It may be a compiler at work, or a leak in JavaScript. More --steps, or Chromium, can tell."
+        yield finding("process-unexplained", sentence, meter, rate=trend.rate)
 
 
-def _clean(case: Case) -> Iterator[Finding]:
-    evidence, account, floor = case.evidence, case.evidence.account, case.evidence.floor
-    covered = [meter for meter in evidence.rules.judged if meter not in evidence.unmeasured]
-    in_use = [meter for meter in covered if evidence.peak.get(meter)] or covered
-    live = evidence.window.columns.get(WASM_LIVE) if floor and WASM_LIVE in covered else None
-    yield finding(
-        "clean",
-        "No leak[ in {meters:meters}]: nothing grew[ by more than {floor:size} a step] in {steps:step}, among the "
-        "meters[{has_settled:if}, apart from what stayed within bounds]."
-        "[{wasm_is_level:if} Live wasm memory did not grow at all.]",
-        meters=covered if case.trial.meters else in_use if case.trial.unreadable else None,
-        steps=case.counted_steps,
-        floor=floor or None,
-        has_settled=bool(evidence.of_kind("settled")),
-        # The floor is that of the coarsest meter, and may be above a leak that was found in another version.
-        wasm_is_level=live is not None and bool((live <= live[0]).all()),
+def _unattributed(rest: Remainder, suggested: int) -> Finding:
+    rise = rest.growth.rise
+    sentence = (
+        f"The {rest.process} process grew by {format_size(rise)}, in {ALLOCATOR_TITLES[rest.allocator]}, and no meter "
+        "explains it. "
     )
+    if rest.doubt:
+        sentence += _DOUBTS[rest.doubt]
+    else:
+        sentence += f"These steps do not tell whether that goes on. Try --steps {suggested}."
+    why: dict[str, int] = {rest.doubt: True} if rest.doubt else {"suggested": suggested}
+    return finding("unattributed", sentence, None, rest.process, rise=rise, allocator=rest.allocator, **why)
+
+
+def _covered_meters(case: Case) -> list[str]:
+    return [meter for meter in case.evidence.rules.judged if meter not in case.evidence.unmeasured]
+
+
+def _clean(case: Case) -> Finding:
+    evidence, floor, covered = case.evidence, case.evidence.floor, _covered_meters(case)
+    meters = None
+    if case.trial.meters:
+        meters = covered
+    elif case.trial.unreadable:
+        meters = [meter for meter in covered if evidence.peak.get(meter)] or covered
+    where = f" in {meter_list(meters)}" if meters is not None else ""
+    by = f" by more than {format_size(floor)} a step" if floor else ""
+    sentence = f"No leak{where}: nothing grew{by} in {counted(case.counted_steps, 'step')}, among the meters"
+    sentence += ", apart from what stayed within bounds." if evidence.of_kind("settled") else "."
+    # The floor is that of the least precise meter. A known wasm leak may be smaller, so rule that out separately.
+    live = evidence.window.columns.get(WASM_LIVE) if floor and WASM_LIVE in covered else None
+    wasm_is_level = live is not None and bool((live <= live[0]).all())
+    if wasm_is_level:
+        sentence += " Live wasm memory did not grow at all."
+    return finding(
+        "clean", sentence, meters=meters, steps=case.counted_steps, floor=floor or None, wasm_is_level=wasm_is_level
+    )
+
+
+def _limits_of_a_clean_verdict(case: Case) -> Iterator[Finding]:
     if case.observed.is_ended_by_the_clock:
-        words = (
-            "The steps were slow, so it stopped looking after {steps:count}. A leak that comes less often than every "
-            "{every:step}, or begins later, could go unseen. --steps {most} looks further."
+        every = case.steps // 2
+        sentence = (
+            f"The steps were slow, so it stopped looking after {format_count(case.steps)}. A leak that comes less "
+            f"often than every {counted(every, 'step')}, or begins later, could go unseen. --steps {DEFAULT_STEPS} "
+            "looks further."
         )
-        yield finding("horizon", words, steps=case.steps, every=case.steps // 2, most=DEFAULT_STEPS)
-    if large := [
-        name for name, read in case.observed.samples[-1].values.items() if read.get(JS_HEAP, 0) > LARGEST_HEAP
-    ]:
-        words = "A JavaScript heap of over {size:size} is too large for snapshots, so only its total was judged."
-        yield from [finding("large-heap", words, None, large[0], size=LARGEST_HEAP)] if JS_HEAP in covered else ()
-    if UNEXPLAINED in evidence.rules.judged and account.remainders:
-        words = (
-            "Outside the meters, growth would have shown from {footprint:size} a step in one of the browser's processes"
-            "[, and from {allocator:size} in one of their allocators]."
-            "[{is_coarse:if} Chromium gave no figures for its allocators, as happens while a wasm thread blocks.]"
+        yield finding("horizon", sentence, steps=case.steps, every=every, most=DEFAULT_STEPS)
+    large = [name for name, read in case.observed.samples[-1].values.items() if read.get(JS_HEAP, 0) > LARGEST_HEAP]
+    if large and JS_HEAP in _covered_meters(case):
+        sentence = (
+            f"A JavaScript heap of over {format_size(LARGEST_HEAP)} is too large for snapshots, so only its total was "
+            "judged."
         )
-        floors = {"allocator": account.floor(of_footprints=False), "footprint": account.floor(of_footprints=True)}
-        yield finding("account-floors", words, **floors, is_coarse=account.is_coarse)
+        yield finding("large-heap", sentence, None, large[0], size=LARGEST_HEAP)
+    if UNEXPLAINED in case.evidence.rules.judged and case.evidence.account.remainders:
+        yield _account_floors(case)
+
+
+def _account_floors(case: Case) -> Finding:
+    account = case.evidence.account
+    footprint, allocator = account.floor(of_footprints=True), account.floor(of_footprints=False)
+    floors = []
+    if footprint is not None:
+        floors.append(f"from {format_size(footprint)} a step in one of the browser's processes")
+    if allocator is not None:
+        floors.append(f"from {format_size(allocator)} in one of their allocators")
+    sentence = f"Outside the meters, growth would have shown {', and '.join(floors)}."
+    if account.is_coarse:
+        sentence += " Chromium gave no figures for its allocators, as happens while a wasm thread blocks."
+    return finding("account-floors", sentence, allocator=allocator, footprint=footprint, is_coarse=account.is_coarse)
 
 
 def about_other_growth(case: Case) -> Iterator[Finding]:
@@ -253,13 +330,14 @@ def about_other_growth(case: Case) -> Iterator[Finding]:
     for meter, growth in evidence.of_kind("settled").items():
         if growth.rise > METERS[meter].noise and not METERS[meter].count_of:
             words = (
-                "{title:capital} rose by {rise:value} and then stayed within bounds, as a cache does, to the last step."
+                f"{capitalized(METERS[meter].title)} rose by {format_value(meter, growth.rise)} and then stayed "
+                "within bounds, as a cache does, to the last step."
             )
             yield finding("settled", words, meter, rise=growth.rise)
     if hidden := [each.growth.hides for each in evidence.account.remainders if each.may_be_traffic]:
         words = (
-            "The renderer grows by {growth:size} a step outside the meters. The browser may keep that much of the "
-            "page's requests for the test's Playwright, so a leak of that size could hide there. "
+            f"The renderer grows by {format_size(max(hidden))} a step outside the meters. The browser may keep that "
+            "much of the page's requests for the test's Playwright, so a leak of that size could hide there. "
             "Under `ortmem app`, it keeps none."
         )
         yield finding("kept-traffic", words, growth=max(hidden))
@@ -267,11 +345,15 @@ def about_other_growth(case: Case) -> Iterator[Finding]:
         # Holes and what piles up have findings of their own.
         is_told = meter in (*PROCESS_METERS, WASM_HOLES) or METERS[meter].is_evidence
         if not is_told and (METERS[meter].can_leak or not METERS[meter].pile_up):
-            words = "Note: {title} grows by {rate:value} a step, which does not count towards this verdict."
+            rate = format_value(meter, tidy(growth.rate))
+            words = f"Note: {METERS[meter].title} grows by {rate} a step, which does not count towards this verdict."
             yield finding("not-judged", words, meter, rate=tidy(growth.rate))
     if "reload" in case.trial.demands and RENDERER_RSS in evidence.window:
         read = evidence.window.rows(~np.isnan(evidence.window[RENDERER_RSS]))
         if len(read) > 1:
             first, last = map(int, read[RENDERER_RSS][[0, -1]])
-            words = "Over {reloads:reload} the renderer went from {first:size} to {last:size}."
-            yield finding("reloads", words, reloads=int(read.steps[-1] - read.steps[0]), first=first, last=last)
+            reloads = int(read.steps[-1] - read.steps[0])
+            words = (
+                f"Over {counted(reloads, 'reload')} the renderer went from {format_size(first)} to {format_size(last)}."
+            )
+            yield finding("reloads", words, reloads=reloads, first=first, last=last)

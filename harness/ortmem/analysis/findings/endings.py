@@ -1,6 +1,6 @@
 """Findings about a trial that ended early."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ortmem.analysis import frames
 from ortmem.analysis.findings.case import Case
@@ -13,6 +13,7 @@ from ortmem.schema.meters import PROCESS_METERS
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import FAILURE, MemoryReading
 from ortmem.util.system import shell_word
+from ortmem.util.units import counted, format_count, format_size
 
 _MOST_INPUTS = 3
 
@@ -22,13 +23,13 @@ def about_the_end(case: Case, error: str) -> Iterator[Finding]:
     thrown = observed.ending if observed.ending and observed.ending.cause == "thrown" else None
     last = observed.samples[-1] if observed.samples else None
     if not thrown or verdict == "unsupported":
-        yield finding("ended", "{error}", error=error)
+        yield finding("ended", error, error=error)
     elif verdict == "out-of-memory":
         yield from _ceiling(case, error, thrown.during)
     else:
         step = last.step if last else -1
         where = "Teardown" if observed.steps_done > step >= 0 else f"Step {step}" if step >= 0 else "Set-up"
-        yield finding("thrown", "{where} failed: {error}", where=where, error=error)
+        yield finding("thrown", f"{where} failed: {error}", where=where, error=error)
         # Inputs that a run has got through are not at fault.
         if (
             verdict == "error"
@@ -39,60 +40,83 @@ def about_the_end(case: Case, error: str) -> Iterator[Finding]:
             yield from about_failed_guesses(case.trial.model.feeds, observed.facts, error)
     yield from about_the_death(case) if observed.ending and verdict in DEATHS else ()
     if verdict == "timeout":
-        words = "[{in_browser:if}The page is spinning or waits for a promise that never settles. ]"
-        yield finding("stuck", words + "If it is only slow, raise --timeout.", in_browser=in_browser)
+        words = "The page is spinning or waits for a promise that never settles. " if in_browser else ""
+        yield finding("stuck", words + "If it is only slow, raise --timeout.")
     held = sum(case.evidence.peak.get(meter, 0) for meter in PROCESS_METERS)
     if last and last.phase == FAILURE and verdict == "over-budget" and held and in_browser:
         size = frames.total(last).get(WASM_SIZE, 0)
         if size < held / 2:
             words = (
-                "The memory is outside the wasm heap, which was {size:size}: it is in JavaScript, on the GPU, or the "
-                "browser's own, as when V8 compiles a very large wasm function."
+                f"The memory is outside the wasm heap, which was {format_size(size)}: it is in JavaScript, on the "
+                "GPU, or the browser's own, as when V8 compiles a very large wasm function."
             )
             yield finding("outside-wasm", words, size=size)
         else:
-            yield finding("inside-wasm", "Most of it is wasm linear memory, which had reached {size:size}.", size=size)
+            words = f"Most of it is wasm linear memory, which had reached {format_size(size)}."
+            yield finding("inside-wasm", words, size=size)
 
 
 def _ceiling(case: Case, error: str, during: str | None) -> Iterator[Finding]:
     if text := failures.over_a_gpu_limit(error):
-        yield finding("ended", "{error}", error=text)
+        yield finding("ended", text, error=text)
         return
-    final = case.evidence.final
-    trial = case.trial
-    model = trial.model if isinstance(trial, ModelTrial) else None
-    asked = failures.bytes_asked_for(error)
-    about = {"model": model and model.name, "asked": asked, "error": error}
-    fullest = _fullest_of_several(case)
-    if not model:  # an application's errors do not say which call they are of
+    model = case.trial.model if isinstance(case.trial, ModelTrial) else None
+    if not model:  # An application's error does not say whether it came from a create or from a run.
         during = under_way(case)[1]
-    is_orts = fullest is None or fullest.belongs_to_ort
-    if (sessions := final.get(SESSIONS)) and during != "run" and is_orts and (model or sessions > 1):
-        words = "{sessions:session}[ of {model}] fitted, and then memory ran out[, when {asked:size} were asked for]."
-        yield finding("sessions-fitted", words, sessions=sessions, **about)
-    else:
-        feeds = model.feeds if model and during == "run" else []
-        words = "Memory ran out[ in a {call}][ with {model}][, on {inputs:list}][, when {asked:size} were asked for]."
-        inputs = [f"{feed.name} {feed.dims}" for feed in feeds[:_MOST_INPUTS]] or None
-        yield finding("ran-out", words, call=during if during in ("create", "run") else None, inputs=inputs, **about)
+    fullest = _fullest_of_several(case)
+    yield _ran_out(case, error, during, is_orts=fullest is None or fullest.belongs_to_ort)
     if "overflow" in error:
-        words = "A tensor would take 4 GiB or more, which no wasm memory holds. Use smaller inputs."
-        yield finding("tensor-too-large", words)
+        sentence = "A tensor would take 4 GiB or more, which no wasm memory holds. Use smaller inputs."
+        yield finding("tensor-too-large", sentence)
     elif fullest and WASM_LIVE in fullest.values:
-        words = "The fullest linear memory is {whose}: {live:size} of its limit of {limit:size} is live."
-        whose = "ort-web's" if is_orts else f"that of {fullest.module or fullest.made_by or 'another module'}"
-        yield finding("fullest-memory", words, whose=whose, live=fullest.values[WASM_LIVE], limit=fullest.limit)
-    elif WASM_LIVE in final:
-        words = (
-            "Linear memory reached {size:size} ({size:count} bytes)[ of a declared limit of {limit:size}]: "
-            "{live:size} live and {free:size} in holes, of which the largest is {largest:size}."
-        )
-        sizes = {"live": final[WASM_LIVE], "free": final[WASM_FREE], "largest": final[WASM_LARGEST_FREE]}
-        yield finding("heap-at-the-end", words, size=final[WASM_SIZE], limit=case.observed.wasm_max, **sizes)
+        yield _fullest_memory(fullest)
+    elif WASM_LIVE in case.evidence.final:
+        yield _heap_at_the_end(case.evidence.final, case.observed.wasm_max)
     if model and during == "run" and model.named_sizes:
-        longest = max(model.named_sizes, key=model.named_sizes.__getitem__)
-        yield finding("try-fit", "`ortmem fit --grow {dim}` finds the largest size that fits.", dim=shell_word(longest))
-    yield finding("error-text", "The error was: {error}", error=error)
+        dim = shell_word(max(model.named_sizes, key=model.named_sizes.__getitem__))
+        yield finding("try-fit", f"`ortmem fit --grow {dim}` finds the largest size that fits.", dim=dim)
+    yield finding("error-text", f"The error was: {error}", error=error)
+
+
+def _ran_out(case: Case, error: str, during: str | None, *, is_orts: bool) -> Finding:
+    model = case.trial.model if isinstance(case.trial, ModelTrial) else None
+    asked, sessions = failures.bytes_asked_for(error), case.evidence.final.get(SESSIONS)
+    about = {"model": model and model.name, "asked": asked, "error": error}
+    request = f", when {format_size(asked)} were asked for" if asked is not None else ""
+    if sessions and during != "run" and is_orts and (model or sessions > 1):
+        of_model = f" of {model.name}" if model else ""
+        sentence = f"{counted(sessions, 'session')}{of_model} fitted, and then memory ran out{request}."
+        return finding("sessions-fitted", sentence, sessions=sessions, **about)
+    call = during if during in ("create", "run") else None
+    feeds = model.feeds if model and during == "run" else []
+    inputs = [f"{feed.name} {feed.dims}" for feed in feeds[:_MOST_INPUTS]]
+    sentence = "Memory ran out"
+    if call:
+        sentence += f" in a {call}"
+    if model:
+        sentence += f" with {model.name}"
+    if inputs:
+        sentence += f", on {', '.join(inputs)}"
+    return finding("ran-out", f"{sentence}{request}.", call=call, inputs=inputs or None, **about)
+
+
+def _fullest_memory(memory: MemoryReading) -> Finding:
+    whose = "ort-web's" if memory.belongs_to_ort else f"that of {memory.module or memory.made_by or 'another module'}"
+    live, limit = memory.values[WASM_LIVE], memory.limit or 0
+    sentence = (
+        f"The fullest linear memory is {whose}: {format_size(live)} of its limit of {format_size(limit)} is live."
+    )
+    return finding("fullest-memory", sentence, whose=whose, live=live, limit=limit)
+
+
+def _heap_at_the_end(final: Mapping[str, int], limit: int | None) -> Finding:
+    size, live, free, largest = (final[meter] for meter in (WASM_SIZE, WASM_LIVE, WASM_FREE, WASM_LARGEST_FREE))
+    of_limit = f" of a declared limit of {format_size(limit)}" if limit else ""
+    sentence = (
+        f"Linear memory reached {format_size(size)} ({format_count(size)} bytes){of_limit}: {format_size(live)} live "
+        f"and {format_size(free)} in holes, of which the largest is {format_size(largest)}."
+    )
+    return finding("heap-at-the-end", sentence, size=size, limit=limit, live=live, free=free, largest=largest)
 
 
 def _fullest_of_several(case: Case) -> MemoryReading | None:

@@ -8,7 +8,7 @@ from ortmem.schema.findings import Finding, finding
 from ortmem.schema.inventory import Breakdown
 from ortmem.schema.meter import GPU_BUFFERS, ORT_GPU_BUFFERS
 from ortmem.schema.record import PAGE
-from ortmem.util.units import MIB
+from ortmem.util.units import MIB, format_size
 
 _LEAST_SIZE, _LEAST_SHARE = 64 * MIB, 0.25
 """From this much, and this share of the tab, it is told even beside a leak."""
@@ -26,17 +26,18 @@ def _in_linear_memory(case: Case, tab: Breakdown, least: float) -> Iterator[Find
     preventable = sum(each.bytes for each in case.savings if each.code != "model-loaded-twice")
     if not free or free.bytes < least or (2 * preventable > free.bytes and case.verdict != "leak"):
         return
-    yield finding(
-        "idle-linear-memory",
-        "Of the tab's {total:size}, {size:size} is linear memory[ in {source}] that was needed once and is free now. "
-        "It cannot shrink, whatever is released. To get it back, [{in_the_page:if}do that work in a worker, and end "
-        "it afterwards][{source:if}end that worker after such work, and start another].",
-        None,
-        None if free.source == PAGE else free.source,
-        total=tab.total,
-        size=free.bytes,
-        in_the_page=free.source == PAGE,
+    source = None if free.source == PAGE else free.source
+    where = f" in {source}" if source else ""
+    remedy = (
+        "end that worker after such work, and start another"
+        if source
+        else "do that work in a worker, and end it afterwards"
     )
+    sentence = (
+        f"Of the tab's {format_size(tab.total)}, {format_size(free.bytes)} is linear memory{where} that was needed "
+        f"once and is free now. It cannot shrink, whatever is released. To get it back, {remedy}."
+    )
+    yield finding("idle-linear-memory", sentence, None, source, total=tab.total, size=free.bytes)
 
 
 def _on_the_gpu(case: Case, tab: Breakdown, least: float) -> Iterator[Finding]:
@@ -48,12 +49,11 @@ def _on_the_gpu(case: Case, tab: Breakdown, least: float) -> Iterator[Finding]:
     if cached < least or evidence.grows(GPU_BUFFERS):
         return
     first = ort_features.BUFFER_CACHE_MODES
-    yield finding(
-        "idle-gpu-buffers",
-        "Of the tab's {total:size}, {size:size} is in GPU buffers that ort-web keeps between runs, beyond the size of "
-        "its models. Unless you hold outputs there, that is its cache. [Move to ort-web {first} or later. ]With "
-        'onnxruntime-web/webgpu, the provider\'s option `storageBufferCacheMode: "lazyRelease"` empties it.',
-        total=tab.total,
-        size=cached,
-        first=str(first) if ort_features.lacks(case.remedies.version, first) else None,
+    is_too_old = ort_features.lacks(case.remedies.version, first)
+    upgrade = f"Move to ort-web {first} or later. " if is_too_old else ""
+    sentence = (
+        f"Of the tab's {format_size(tab.total)}, {format_size(cached)} is in GPU buffers that ort-web keeps between "
+        f"runs, beyond the size of its models. Unless you hold outputs there, that is its cache. {upgrade}With "
+        'onnxruntime-web/webgpu, the provider\'s option `storageBufferCacheMode: "lazyRelease"` empties it.'
     )
+    yield finding("idle-gpu-buffers", sentence, total=tab.total, size=cached, first=str(first) if is_too_old else None)

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import indented_list
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import Feed
@@ -27,16 +28,17 @@ def about_guesses(case: Case) -> Iterator[Finding]:
     facts, model = case.observed.facts, case.trial.model
     for name, shapes in facts.items():
         if name.startswith("ran_with:"):
-            flags = [_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items()]
-            words = "The shapes that ortmem guessed first[{is_the_first:if} for the model] failed. "
-            words += "It ran as with `{flags}`."
-            yield finding("other-shapes", words, flags=" ".join(flags), is_the_first=name == "ran_with:model")
+            flags = " ".join(_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items())
+            for_what = " for the model" if name == "ran_with:model" else ""
+            words = f"The shapes that ortmem guessed first{for_what} failed. It ran as with `{flags}`."
+            yield finding("other-shapes", words, flags=flags)
     told = list(dict.fromkeys(text for feed in model.feeds if feed.guessed_shape for text in _guessed(feed)))
     is_told = "ran_with:model" in facts or "figure:tokens generated" in facts
     if told and not model.name.startswith("generated:") and "run" in facts and not is_told:
-        words = "ortmem guessed these sizes: {shapes:list}[ and {more:count} more]. "
-        words += "Memory depends on them: set yours with --dim or --shape."
-        yield finding("guessed-shapes", words, shapes=told[:_MOST_SHOWN], more=max(0, len(told) - _MOST_SHOWN) or None)
+        shown, more = told[:_MOST_SHOWN], len(told[_MOST_SHOWN:])
+        listed = ", ".join(shown) + (f" and {more} more" if more else "")
+        words = f"ortmem guessed these sizes: {listed}. Memory depends on them: set yours with --dim or --shape."
+        yield finding("guessed-shapes", words, shapes=shown, more=more or None)
 
 
 def _guessed(feed: Feed) -> list[str]:
@@ -57,10 +59,12 @@ def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error:
         if flags:
             lines.append(f"{feed.name} ({feed.type} {feed.dims}): {' '.join(flags)}")
     if lines and not _NOT_ABOUT_INPUTS.search(error):
-        sizes = [max(shape) for each in tried for shape in list(each.values())[:1]]
-        words = "ortmem guessed inputs, and the model may need others.[ These sizes failed too: {sizes:list}.] "
-        words += "Flags like these set them:{inputs:lines}"
-        yield finding("guessed-inputs", words, inputs=lines, sizes=list(map(str, sizes)) or None)
+        sizes = [str(max(shape)) for each in tried for shape in list(each.values())[:1]]
+        words = "ortmem guessed inputs, and the model may need others."
+        if sizes:
+            words += f" These sizes failed too: {', '.join(sizes)}."
+        words += f" Flags like these set them:{indented_list(lines)}"
+        yield finding("guessed-inputs", words, inputs=lines, sizes=sizes or None)
 
 
 def _other_shape(feed: Feed) -> list[str]:

@@ -10,33 +10,16 @@ from ortmem.analysis.causes.split import comes_with_documents
 from ortmem.analysis.causes.survivors import survivor_findings
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.findings.causes import about_causes, steps_a_minute
+from ortmem.analysis.findings.phrases import in_realm
 from ortmem.analysis.verdict.account import ALLOCATOR_TITLES
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.analysis.verdict.limits import nearest_limit
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import GPU_BUFFERS, SESSIONS, WASM_LIVE, WASM_MEMORIES, WASM_SIZE
-from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, largest_first, meter_names
+from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, format_value, largest_first, meter_names
 from ortmem.schema.record import PAGE, STEP
-from ortmem.util.units import counted
+from ortmem.util.units import counted, format_count, format_roughly, format_size, format_time
 
-_WHO = "[{who} leaks][{is_unknown:if}Something keeps]"
-_PER_STEP = " per [{failing:if}failed ]step[, in {source} ({script})][{in_the_page:if}, in the page]."
-_LEAK_WORDS = {
-    "wasm-leak": _WHO + " {rate:size}[ ({count:block})] of wasm memory" + _PER_STEP,
-    "wasm-blocks-leak": _WHO + " {rate:block} of wasm memory" + _PER_STEP,
-    "opaque-leak": "Linear memory[ of {module}] grows by {rate:size}"
-    f"{_PER_STEP} Its allocator cannot be read, so this is the memory's size and not its live bytes.",
-    "stack-leak": _WHO + " {rate:size} of wasm stack"
-    f"{_PER_STEP} The heap does not show this."
-    "[{is_orts:if} It happens when runs overlap: await each run() before the next.]",
-    "gpu-leak": _WHO + " {rate:value} of {title}" + _PER_STEP + "[ {remedy}]",
-    "malloc-leak": "{runtime} leaks {rate:size} of malloc memory per [{failing:if}failed ]step, with no browser.",
-    "javascript-leak": "Scripts keep {rate:value} of {title}"
-    f"{_PER_STEP}[{{is_unexplained:if}} Look for what keeps a reference: a list, a map, a listener.]",
-    "growth": "Growth in {title}: {rate:value}" + _PER_STEP + "[ {remedy}]",
-    "unexplained-leak": "The {source} process grows by {rate:size} per step, in {allocator_title}, and no meter "
-    "explains it. Look for what the page has the browser keep: Blobs, queued messages, decoded media.",
-}
 _BLAME_WORDS = {
     "patterns": "With enableMemPattern, a session keeps a pattern for each shape that it has run, and the shapes keep "
     "changing. Drop that option.",
@@ -55,11 +38,15 @@ def about_leaks(case: Case) -> Iterator[Finding]:
         yield from _piled_before_the_end(case) if observed.ending else ()
         return
     limit = nearest_limit(evidence)
-    if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):  # whose steps mean nothing to its user
+    if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
+        # The user did not choose how long such a step is, so the rate is given by the minute.
         meter = largest_first(evidence.leaks)[0]
+        rate = tidy(60 * evidence.leaks[meter] / seconds)
+        words = f"Growth in {METERS[meter].title}: {format_value(meter, rate)} a minute."
+        if limit:
+            words += f" At this rate {limit.event} in about {format_time(limit.steps * seconds)}."
         ahead = {"event": limit.event, "seconds": limit.steps * seconds} if limit else {}
-        words = "Growth in {title}: {rate:value} a minute.[ At this rate {event} in about {seconds:time}.]"
-        yield finding("per-minute", words, meter, rate=tidy(60 * evidence.leaks[meter] / seconds), **ahead)
+        yield finding("per-minute", words, meter, rate=rate, **ahead)
     yield from about_causes(case.causes, observed, steps_a_minute(case))
     traced = {cause.meter for cause in case.causes if cause.group is not None and not cause.accepted}
     yield from _piles(case, traced)
@@ -75,84 +62,148 @@ def about_leaks(case: Case) -> Iterator[Finding]:
     if observed.ending:
         return
     if limit and not trial.steps_by_the_clock:
-        words = "At this rate {event} after about {steps:roughly} more steps."
+        words = f"At this rate {limit.event} after about {format_roughly(limit.steps)} more steps."
         yield finding("limit", words, event=limit.event, steps=limit.steps)
     if any(leak.owner != RUNTIME for leak in leaks):
-        words = "A cache that takes more than {steps:step} to fill would look the same. If there is one, raise {flag}."
         flag = "--time-limit" if observed.cut_short == "time-limit" else "--steps"
+        steps = counted(observed.steps_done, "step")
+        words = f"A cache that takes more than {steps} to fill would look the same. If there is one, raise {flag}."
         yield finding("could-be-a-cache", words, steps=observed.steps_done, flag=flag)
     if observed.expected_error:
-        yield finding("expected-error", "Each step fails with: {error}", error=observed.expected_error)
+        words = f"Each step fails with: {observed.expected_error}"
+        yield finding("expected-error", words, error=observed.expected_error)
 
 
 def _about_one(code: str, leak: Leak, case: Case, traced: set[str]) -> Iterator[Finding]:
-    trial, evidence, meter, is_traced = case.trial, case.evidence, METERS[leak.meter], leak.meter in traced
     if code == "opaque-leak" and leak.reason == "pile":
         return
+    yield _unexplained_leak(leak, case) if code == "unexplained-leak" else _leak_in_a_meter(code, leak, case, traced)
+    if leak.held_by:
+        yield _held_by(leak, case)
+    if code != "stack-leak" or leak.reason != "module":
+        yield from _whose_fault(leak, case, is_traced=leak.meter in traced)
+
+
+def _leak_in_a_meter(code: str, leak: Leak, case: Case, traced: set[str]) -> Finding:
+    trial, sources = case.trial, case.observed.sources
     source = leak.place.source if leak.place.source != PAGE else None
-    rest = next((each for each in evidence.account.leaks if meter.is_derived and each.process == source), None)
-    who = {"module": leak.module or "Another wasm module", "unknown": None}.get(leak.reason, "The page")
-    if leak.owner == RUNTIME:
-        who = trial.runtime or "ort-web"
+    script = sources.get(source, "unnamed") if source else None
+    where = ", in the page" if leak.place.source == PAGE and sources else in_realm(source, script)
+    who, remedy = _who_leaks(leak, case), None
+    if leak.meter not in traced:
+        remedy = METERS[leak.meter].remedy or ("Call destroy() on each." if leak.reason == "own" else None)
+    per_step = "per failed step" if trial.expect.step_fails else "per step"
+    sentence = _how_fast(code, leak, trial.runtime if code == "malloc-leak" else who, per_step + where)
     has_lead = bool(traced) or any(each.reason in ("own", "pile") for each in case.leaks)
-    yield finding(
+    if code == "javascript-leak" and leak.reason == "unknown" and not has_lead:
+        sentence += " Look for what keeps a reference: a list, a map, a listener."
+    elif code == "stack-leak" and leak.reason != "module":
+        sentence += " It happens when runs overlap: await each run() before the next."
+    elif code in ("gpu-leak", "growth") and remedy:
+        sentence += f" {remedy}"
+    return finding(
         code,
-        _LEAK_WORDS[code].replace("{allocator_title}", ALLOCATOR_TITLES[rest.allocator] if rest else ""),
+        sentence,
         leak.meter,
         source,
         rate=leak.rate,
         count=leak.count,
-        script=case.observed.sources.get(source, "unnamed") if source and not rest else None,
-        in_the_page=leak.place.source == PAGE and bool(case.observed.sources),
-        who=who if leak.reason not in ("inputs", "outputs", "patterns") else "The session",
-        is_unknown=who is None,
-        is_orts=code == "stack-leak" and leak.reason != "module",
+        script=script,
+        who=who,
         runtime=trial.runtime,
         module=leak.module,
         failing=trial.expect.step_fails,
-        is_unexplained=leak.reason == "unknown" and not has_lead,
-        remedy=None if is_traced else meter.remedy or ("Call destroy() on each." if leak.reason == "own" else None),
-        allocator=rest and rest.allocator,
+        remedy=remedy,
     )
-    if leak.held_by:
-        words = (
-            "The new blocks are held by {holder}[{is_unreached:if}: they are lost, or only JavaScript has their "
-            "addresses].[{is_returned:if} Teardown gave them back.][{is_kept:if} Teardown did not give them back.]"
-        )
-        returns = blame.teardown_returns(leak, evidence)
-        ending = {"is_returned": returns is True, "is_kept": returns is False}
-        yield finding("held-by", words, holder=leak.held_by, is_unreached=leak.holder == "nothing", **ending)
-    if code != "stack-leak" or leak.reason != "module":
-        yield from _whose_fault(leak, case, is_traced=is_traced)
+
+
+def _who_leaks(leak: Leak, case: Case) -> str | None:
+    if leak.owner == RUNTIME:
+        return case.trial.runtime or "ort-web"
+    if leak.reason == "module":
+        return leak.module or "Another wasm module"
+    if leak.reason in ("inputs", "outputs", "patterns"):
+        return "The session"
+    return None if leak.reason == "unknown" else "The page"
+
+
+def _how_fast(code: str, leak: Leak, who: str | None, per_step: str) -> str:
+    title, rate = METERS[leak.meter].title, format_value(leak.meter, leak.rate)
+    leaks = f"{who} leaks" if who else "Something keeps"
+    match code:
+        case "wasm-leak":
+            blocks = f" ({counted(leak.count, 'block')})" if leak.count is not None else ""
+            sentence = f"{leaks} {rate}{blocks} of wasm memory {per_step}."
+        case "wasm-blocks-leak":
+            sentence = f"{leaks} {counted(leak.rate, 'block')} of wasm memory {per_step}."
+        case "opaque-leak":
+            of_module = f" of {leak.module}" if leak.module else ""
+            sentence = (
+                f"Linear memory{of_module} grows by {rate} {per_step}. Its allocator cannot be read, so this is the "
+                "memory's size and not its live bytes."
+            )
+        case "stack-leak":
+            sentence = f"{leaks} {rate} of wasm stack {per_step}. The heap does not show this."
+        case "gpu-leak":
+            sentence = f"{leaks} {rate} of {title} {per_step}."
+        case "malloc-leak":
+            sentence = f"{leaks} {rate} of malloc memory {per_step}, with no browser."
+        case "javascript-leak":
+            sentence = f"Scripts keep {rate} of {title} {per_step}."
+        case _:
+            sentence = f"Growth in {title}: {rate} {per_step}."
+    return sentence
+
+
+def _unexplained_leak(leak: Leak, case: Case) -> Finding:
+    process = leak.place.source
+    allocator = next((each.allocator for each in case.evidence.account.leaks if each.process == process), None)
+    where = f", in {ALLOCATOR_TITLES[allocator]}" if allocator else ""
+    sentence = (
+        f"The {process} process grows by {format_size(leak.rate)} per step{where}, and no meter "
+        "explains it. Look for what the page has the browser keep: Blobs, queued messages, decoded media."
+    )
+    return finding("unexplained-leak", sentence, leak.meter, process, rate=leak.rate, allocator=allocator)
+
+
+def _held_by(leak: Leak, case: Case) -> Finding:
+    sentence = f"The new blocks are held by {leak.held_by}"
+    sentence += ": they are lost, or only JavaScript has their addresses." if leak.holder == "nothing" else "."
+    returns = blame.teardown_returns(leak, case.evidence)
+    if returns is not None:
+        sentence += " Teardown gave them back." if returns else " Teardown did not give them back."
+    return finding("held-by", sentence, holder=leak.held_by, is_returned=returns is True, is_kept=returns is False)
 
 
 def _whose_fault(leak: Leak, case: Case, *, is_traced: bool) -> Iterator[Finding]:
     if history := releases.history_of(leak, case.trial, case.evidence):
-        words = "ortmem has measured such a leak in `{scenario}` on {first} to {last}"
-        words += "[. {fixed_in} is fixed: upgrade][{is_open:if}, the newest release in its table]."
-        span = {"first": history.first, "last": history.last, "fixed_in": history.fixed_in}
-        yield finding("known-leak", words, scenario=history.scenario, is_open=not history.fixed_in, **span)
+        yield _known_leak(history)
     if leak.meter not in (*IN_THE_WASM_HEAP, GPU_BUFFERS):
         return
     if leak.owner == RUNTIME:
-        is_after_failures = leak.reason == "failures" and not is_traced
-        yield finding(
-            "runtime-at-fault",
-            "The fault is the runtime's[: it does not free what a failed call held. {after_failures}][{is_other:if}.]"
-            "[{is_unknown:if} Try another version][{has_flag:if} with --ort][{is_unknown:if}.]",
-            is_unknown=not history,
-            has_flag=not history and case.trial.runtime is not None,
-            after_failures=case.remedies.for_failed_calls if is_after_failures else None,
-            is_other=not is_after_failures,
-        )
+        remedy = case.remedies.for_failed_calls if leak.reason == "failures" and not is_traced else None
+        sentence = "The fault is the runtime's"
+        sentence += f": it does not free what a failed call held. {remedy}" if remedy else "."
+        if not history:
+            sentence += " Try another version with --ort." if case.trial.runtime else " Try another version."
+        yield finding("runtime-at-fault", sentence, after_failures=remedy)
     elif leak.reason == "inputs":
-        words = (
-            "[{grow:if}The input grows][{vary:if}The input's size varies] from run to run, and ort's cache of {title} "
+        change = case.observed.facts["input_sizes"]
+        changes = "The input grows" if change == "grow" else "The input's size varies"
+        sentence = (
+            f"{changes} from run to run, and ort's cache of {METERS[leak.meter].title} "
             "follows it. Limit the input's length, or pad it to a few fixed sizes."
         )
-        yield finding("follows-inputs", words, leak.meter, **{case.observed.facts["input_sizes"]: True})
+        yield finding("follows-inputs", sentence, leak.meter, **{change: True})
     elif leak.reason in _BLAME_WORDS and not is_traced:
         yield finding(f"blame-{leak.reason}", _BLAME_WORDS[leak.reason])
+
+
+def _known_leak(history: releases.AffectedReleases) -> Finding:
+    sentence = f"ortmem has measured such a leak in `{history.scenario}` on {history.first} to {history.last}"
+    sentence += f". {history.fixed_in} is fixed: upgrade." if history.fixed_in else ", the newest release in its table."
+    span = {"first": history.first, "last": history.last, "fixed_in": history.fixed_in}
+    return finding("known-leak", sentence, scenario=history.scenario, **span)
 
 
 def _piles(case: Case, traced: set[str]) -> Iterator[Finding]:
@@ -177,37 +228,49 @@ def _piled_before_the_end(case: Case) -> Iterator[Finding]:
             yield _pile(case, meter, counts[-1], size=size, remedy=case.remedies.for_meter(meter))
 
 
-def _pile(case: Case, meter: str, count: int, **figures: object) -> Finding:
+def _pile(
+    case: Case, meter: str, count: int, *, size: float | None, remedy: str | None, rate: float | None = None
+) -> Finding:
     pile = METERS[meter].pile_up
     assert pile
-    words = "{things} was" if count == 1 else "{things} were"
-    words += " never {ended}[, {size:size} each][ ({rate:count} per step)]."
+    things = counted(count, pile.noun)
+    sentence = f"{things} {'was' if count == 1 else 'were'} never {pile.ended}"
+    if size is not None:
+        sentence += f", {format_size(size)} each"
+    if rate is not None:
+        sentence += f" ({format_count(rate)} per step)"
+    sentence += "."
     if all(cause.owner == APPLICATION for cause in case.causes if cause.group is not None):
-        words += " The fault is the application's."
-    words += "[ {remedy}]"
-    return finding("pile-up", words, meter, things=counted(count, pile.noun), ended=pile.ended, **figures)
+        sentence += " The fault is the application's."
+    if remedy:
+        sentence += f" {remedy}"
+    return finding("pile-up", sentence, meter, things=things, ended=pile.ended, rate=rate, size=size, remedy=remedy)
 
 
 def about_the_version(case: Case) -> Iterator[Finding]:
-    """The ort-web that an application brings. A known leak goes by the name of the scenario that has it."""
+    """The version of ort-web that an application brings with it."""
     if case.trial.runtime:
         return
     if "session" in case.observed.facts and not case.observed.ort_versions:
         yield finding("ort-version-unknown", "The application runs an ort-web that does not say its version.")
-    own = [releases.KnownLeak.from_leak(each) for each in case.leaks if each.owner == RUNTIME]
     for version in case.observed.ort_versions_in_use:
-        is_measured = releases.is_measured(version)
-        known = list(releases.known_leaks(version)) if is_measured else []
-        shown = {each.scenario: None for each in known if any(each.leak.resembles(leak) for leak in own)}
-        others = {each.scenario: None for each in known if each.scenario not in shown}
-        yield finding(
-            "ort-version",
-            "The application loads ort-web {version}.[ Of that version's known leaks it shows {shown:list}.]"
-            "[ Known leaks of that version which it did not show: {others:list}.][{is_clean:if} ortmem has measured no "
-            "leak in that version.][{is_unknown:if} ortmem has not measured that version.]",
-            version=version,
-            shown=[f"that of `{name}`" for name in shown] or None,
-            others=[f"`{name}`" for name in others] or None,
-            is_clean=is_measured and not known,
-            is_unknown=not is_measured,
-        )
+        yield _version_and_its_leaks(case, version)
+
+
+def _version_and_its_leaks(case: Case, version: str) -> Finding:
+    """A known leak is named after the built-in scenario that reproduces it."""
+    sentence = f"The application loads ort-web {version}."
+    if not releases.is_measured(version):
+        return finding("ort-version", f"{sentence} ortmem has not measured that version.", version=version)
+    own = [releases.KnownLeak.from_leak(each) for each in case.leaks if each.owner == RUNTIME]
+    known = list(releases.known_leaks(version))
+    seen = dict.fromkeys(each.scenario for each in known if any(map(each.leak.resembles, own)))
+    unseen = dict.fromkeys(each.scenario for each in known if each.scenario not in seen)
+    shown, others = [f"that of `{name}`" for name in seen], [f"`{name}`" for name in unseen]
+    if shown:
+        sentence += f" Of that version's known leaks it shows {', '.join(shown)}."
+    if others:
+        sentence += f" Known leaks of that version which it did not show: {', '.join(others)}."
+    if not known:
+        sentence += " ortmem has measured no leak in that version."
+    return finding("ort-version", sentence, version=version, shown=shown or None, others=others or None)

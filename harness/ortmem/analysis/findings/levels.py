@@ -6,6 +6,7 @@ from collections.abc import Iterator
 
 from ortmem.analysis import frames
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import capitalized
 from ortmem.analysis.verdict.account import COMPILER, RENDERER
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.findings import Finding, finding
@@ -26,9 +27,10 @@ from ortmem.schema.meter import (
     WASM_SIZE,
     WORKERS,
 )
-from ortmem.schema.meters import FLOW_METERS, METERS, PEAK_SUFFIX
+from ortmem.schema.meters import FLOW_METERS, METERS, PEAK_SUFFIX, format_value
 from ortmem.schema.record import IDLE
-from ortmem.util.units import KIB, MIB
+from ortmem.util.text import Json
+from ortmem.util.units import KIB, MIB, counted, format_count, format_milliseconds, format_size
 
 _CLOSE = 1.02
 """Two sizes within this factor may be printed alike."""
@@ -40,46 +42,60 @@ _COMPILER_THREADS = re.compile(r"wasm|jit|worklist|^t Helper Thread$", re.IGNORE
 
 
 def passed_budgets(case: Case) -> Iterator[Finding]:
-    words = "{title:capital} peaked at {peak:value}[{at_least:if} or more], "
-    words += "[{excess:value} ]over its budget of {limit:value}."
     for meter, limit in case.evidence.exceeded.items():
-        peak = case.evidence.peak[meter]
+        peak, at_least = case.evidence.peak[meter], meter == WASM_LIVE
         excess = peak - limit if peak < _CLOSE * limit else None
-        yield finding("over-budget", words, meter, peak=peak, limit=limit, excess=excess, at_least=meter == WASM_LIVE)
+        level = format_value(meter, peak) + (" or more" if at_least else "")
+        over = "over" if excess is None else f"{format_value(meter, excess)} over"
+        title = capitalized(METERS[meter].title)
+        sentence = f"{title} peaked at {level}, {over} its budget of {format_value(meter, limit)}."
+        yield finding("over-budget", sentence, meter, peak=peak, limit=limit, excess=excess, at_least=at_least)
 
 
 def sampled_peaks(case: Case) -> Iterator[Finding]:
-    """The budgets that were met by a meter which may have been higher between two readings."""
+    """Budgets that were met in every sample, by a meter that may have been higher between two samples."""
     evidence, peak = case.evidence, case.evidence.peak
     for meter in evidence.rules.budgets:
         if meter not in peak or meter in (*evidence.exceeded, *evidence.blind) or METERS[meter].has_true_peak:
             continue
+        title, highest = METERS[meter].title, format_value(meter, peak[meter])
         if meter == WASM_LIVE and evidence.most_live:
-            words = "{title:capital} peaked at between {least:size} and {most:size}, which is within its budget."
-            yield finding("bounded-peak", words, meter, least=peak[meter], most=evidence.most_live)
+            most = format_size(evidence.most_live)
+            sentence = f"{capitalized(title)} peaked at between {highest} and {most}, which is within its budget."
+            yield finding("bounded-peak", sentence, meter, least=peak[meter], most=evidence.most_live)
             continue
-        words = (
-            "The budget on {title} was checked against the highest sample, {peak:value}. It may have been higher in "
-            "between[{stops:if}, although it was also read as each download ended and as each create and run began]."
-            "[{in_wasm:if} A budget on linear memory (`wasm_size`) has no such gap.]"
-        )
+        sentence = f"The budget on {title} was checked against the highest sample, {highest}. "
+        sentence += "It may have been higher in between"
         stops = meter == ARRAY_BUFFERS and "stopped_at_peaks" in case.observed.facts
-        yield finding("sampled-peak", words, meter, peak=peak[meter], stops=stops, in_wasm=meter == WASM_LIVE)
+        sentence += (
+            ", although it was also read as each download ended and as each create and run began." if stops else "."
+        )
+        if meter == WASM_LIVE:
+            sentence += " A budget on linear memory (`wasm_size`) has no such gap."
+        yield finding("sampled-peak", sentence, meter, peak=peak[meter], stops=stops)
 
 
 def allocations(case: Case) -> Iterator[Finding]:
     flows = case.evidence.flows
     if flows.doubt and not case.evidence.blind.keys() & FLOW_METERS:
-        yield finding("allocations-unmeasured", "Allocations were not measured: {reason}.", reason=flows.doubt)
-    if flows.typical:
-        count, frees, size = (tidy(flows.typical[meter]) for meter in (ALLOCATIONS, FREES, ALLOCATED_BYTES))
-        words = (
-            "A step makes {allocations:allocation} ({size:size}) and {frees:free}[; the busiest makes {busiest:count}]."
-            " The difference matches a count of the heap's blocks[{is_exact:if} exactly][ to within {residual:block}]."
-        )
-        busiest = flows.highest[ALLOCATIONS] if flows.highest[ALLOCATIONS] > count + 1 else None
-        closeness = {"is_exact": not flows.residual, "residual": flows.residual or None}
-        yield finding("allocations", words, allocations=count, size=size, frees=frees, busiest=busiest, **closeness)
+        yield finding("allocations-unmeasured", f"Allocations were not measured: {flows.doubt}.", reason=flows.doubt)
+    if not flows.typical:
+        return
+    count, frees, size = (tidy(flows.typical[meter]) for meter in (ALLOCATIONS, FREES, ALLOCATED_BYTES))
+    busiest = flows.highest[ALLOCATIONS] if flows.highest[ALLOCATIONS] > count + 1 else None
+    sentence = f"A step makes {counted(count, 'allocation')} ({format_size(size)}) and {counted(frees, 'free')}"
+    sentence += f"; the busiest makes {format_count(busiest)}." if busiest else "."
+    closeness = f"to within {counted(flows.residual, 'block')}" if flows.residual else "exactly"
+    sentence += f" The difference matches a count of the heap's blocks {closeness}."
+    yield finding(
+        "allocations",
+        sentence,
+        allocations=count,
+        size=size,
+        frees=frees,
+        busiest=busiest,
+        residual=flows.residual or None,
+    )
 
 
 def generation(case: Case) -> Iterator[Finding]:
@@ -91,19 +107,16 @@ def generation(case: Case) -> Iterator[Finding]:
         return
     meters = [meter for meter in (WASM_LIVE, ARRAY_BUFFERS, GPU_BUFFERS) if all(meter in each for each in totals)]
     loaded, prompted, generated = (sum(total[meter] for meter in meters) for total in totals)
-    yield finding(
-        "generation",
-        "Loaded, it holds {loaded:size}; after the prompt, {prompted:size}; and after {tokens:token} more, "
-        "{generated:size}. That is {per_token:size} a token, counting {meters:list}."
-        "[ The runs themselves took linear memory to {size:size}.]",
-        loaded=loaded,
-        prompted=prompted,
-        tokens=tokens,
-        generated=generated,
-        per_token=round((generated - prompted) / tokens),
-        meters=[METERS[meter].title for meter in meters],
-        size=case.evidence.peak.get(WASM_SIZE),
+    per_token, titles = round((generated - prompted) / tokens), [METERS[meter].title for meter in meters]
+    sentence = (
+        f"Loaded, it holds {format_size(loaded)}; after the prompt, {format_size(prompted)}; and after "
+        f"{counted(tokens, 'token')} more, {format_size(generated)}. That is {format_size(per_token)} a token, "
+        f"counting {', '.join(titles)}."
     )
+    if size := case.evidence.peak.get(WASM_SIZE):
+        sentence += f" The runs themselves took linear memory to {format_size(size)}."
+    levels = {"loaded": loaded, "prompted": prompted, "generated": generated}
+    yield finding("generation", sentence, **levels, tokens=tokens, per_token=per_token, meters=titles, size=size)
 
 
 def high_water(case: Case) -> Iterator[Finding]:
@@ -115,21 +128,23 @@ def high_water(case: Case) -> Iterator[Finding]:
     live, size, free, holes = (end[meter] for meter in (WASM_LIVE, WASM_SIZE, WASM_FREE, WASM_HOLES))
     freed = highest[WASM_LIVE] - live
     if freed >= 64 * KIB and size >= highest[WASM_SIZE]:
-        words = (
-            "{freed_by} freed {freed:size} inside the heap, leaving {live:size} live. Linear memory stays at "
-            "{size:size} because it cannot shrink: a high-water mark, and the free part is used again."
-        )
         freed_by = "release()" if highest.get(SESSIONS, 0) > end.get(SESSIONS, 0) else "The step"
+        words = (
+            f"{freed_by} freed {format_size(freed)} inside the heap, leaving {format_size(live)} live. Linear memory "
+            f"stays at {format_size(size)} because it cannot shrink: a high-water mark, and the free part is used "
+            "again."
+        )
         yield finding("high-water", words, freed_by=freed_by, freed=freed, live=live, size=size)
     elif free >= max(32 * MIB, size / 2) and holes < free / 2:
-        words = "Only {live:size} of {size:size} of linear memory is live. "
+        words = f"Only {format_size(live)} of {format_size(size)} of linear memory is live. "
         words += "The rest is a high-water mark: it is free to be used again, but linear memory cannot shrink."
         yield finding("mostly-free", words, live=live, size=size)
     growth, largest = case.evidence.trends.get(WASM_HOLES), end[WASM_LARGEST_FREE]
     is_scattered = holes >= max(8 * MIB, size / 4) and largest < free / 4
     if is_scattered or (growth and growth.kind == "steady" and growth.rise >= MIB):
-        words = "The heap is fragmented: {holes:size} lie in holes between live blocks"
-        words += "[, and they grow by {rate:size} a step]. A request over {largest:size} makes linear memory grow."
+        words = f"The heap is fragmented: {format_size(holes)} lie in holes between live blocks"
+        words += f", and they grow by {format_size(growth.rate)} a step." if growth and growth.rate else "."
+        words += f" A request over {format_size(largest)} makes linear memory grow."
         yield finding("fragmented", words, holes=holes, rate=(growth and growth.rate) or None, largest=largest)
 
 
@@ -140,12 +155,12 @@ def given_back(case: Case) -> Iterator[Finding]:
         return
     moments = {"start": totals[0], "held": held, "end": totals[-1]}
     if WASM_SIZE not in totals[-1] and all(RENDERER_RSS in total for total in moments.values()):
-        words = (
-            "{workers:worker} held {size:size} of linear memory[{is_past_limit:if}, more than one wasm memory can]. "
-            "With them ended, the renderer went from {held:size} to {end:size}; it began at {start:size}."
-        )
         resident = {name: total[RENDERER_RSS] for name, total in moments.items()}
         size, limit = held[WASM_SIZE], case.observed.wasm_max or math.inf
+        start, before, end = map(format_size, resident.values())
+        words = f"{counted(held[WORKERS], 'worker')} held {format_size(size)} of linear memory"
+        words += ", more than one wasm memory can." if size > limit else "."
+        words += f" With them ended, the renderer went from {before} to {end}; it began at {start}."
         yield finding("given-back", words, workers=held[WORKERS], size=size, is_past_limit=size > limit, **resident)
 
 
@@ -153,7 +168,7 @@ def reported(case: Case) -> Iterator[Finding]:
     own = [(name, tidy(figure)) for name, figure in case.observed.figures.items() if name != _TOKENS][:_MOST_FIGURES]
     if own:
         listed = "; ".join(f"{figure:,} {name}" for name, figure in own)
-        yield finding("reported", "The workload reports: {listed}.", figures=dict(own), listed=listed)
+        yield finding("reported", f"The workload reports: {listed}.", figures=dict(own), listed=listed)
 
 
 def footprint(case: Case) -> Iterator[Finding]:
@@ -166,11 +181,17 @@ def footprint(case: Case) -> Iterator[Finding]:
     def gain(total: dict[str, int], meter: str) -> int | None:
         return max(0, total[meter] - totals[0][meter.removesuffix(PEAK_SUFFIX)]) if meter in total else None
 
+    def gain_in_words(total: dict[str, int]) -> str:
+        size, live = format_size(gain(total, PROCESS_RSS) or 0), gain(total, MALLOC_LIVE)
+        return size if live is None else f"{size} ({format_size(live)} live)"
+
+    peak = gain(created, PROCESS_RSS + PEAK_SUFFIX)
+    at_peak = "" if peak is None else f"by {format_size(peak)} at its peak, and "
     yield finding(
         "footprint",
-        "Creating a session grew the process by {peak:size} at its peak, and by {created:size}[ ({created_live:size} "
-        "live)] at rest. After the last release it is {end:size}[ ({end_live:size} live)] above where it began.",
-        peak=gain(created, PROCESS_RSS + PEAK_SUFFIX),
+        f"Creating a session grew the process {at_peak}by {gain_in_words(created)} at rest. "
+        f"After the last release it is {gain_in_words(totals[-1])} above where it began.",
+        peak=peak,
         created=gain(created, PROCESS_RSS),
         created_live=gain(created, MALLOC_LIVE),
         end=gain(totals[-1], PROCESS_RSS),
@@ -179,40 +200,62 @@ def footprint(case: Case) -> Iterator[Finding]:
 
 
 def idle_phase(case: Case) -> Iterator[Finding]:
-    """A compiler is blamed only if its threads took most of the time, or the browser reports its working memory."""
-    samples, peak = case.observed.samples, case.evidence.peak
     for idled in case.observed.detail(IDLE):
-        used = idled["cpu_ms"]
+        used, seconds = idled["cpu_ms"], round(idled["seconds"], 1)
         if used < _BUSY_MS and idled["is_quiet"]:
-            words = "After the work, the process was quiet within {seconds} s, and used {used:duration} of CPU time."
-            yield finding("quiet", words, used=used, seconds=round(idled["seconds"], 1))
-            continue
-        thread = next((name for name, share in idled["threads"].items() if share > used / 2), None)
-        is_compiler = bool(thread and _COMPILER_THREADS.search(thread))
-        dumps = [each.allocators[RENDERER] for each in samples if RENDERER in each.allocators]
-        compiling = dumps[-1].get(COMPILER, 0) if dumps else 0
-        yield finding(
-            "busy-while-idle",
-            "After the work had ended, the process used {used:duration} of CPU time in {seconds} s"
-            '[{is_still_busy:if}, and was still busy].[ Most of that was in threads named "{thread}".]'
-            "[{is_compiler:if} Most of that was in the browser's compiler, whose memory is outside the wasm heap.]"
-            "[ As the work ended, the browser's compiler held {compiling:size}, which is outside the wasm heap.]"
-            "[ The process went from {loaded:size} to a peak of {peak:size}, with {wasm:size} of linear memory.]"
-            "[{can_advise:if} `ortmem advise --engine webkit` measures the remedies.]"
-            "[{has_webgpu:if} WebKit's compiler does that with ort-web's WebGPU build. Import "
-            "onnxruntime-web/wasm, and "
-            "serve its wasm file.]",
-            used=used,
-            seconds=round(idled["seconds"]),
-            is_still_busy=not idled["is_quiet"],
-            thread=None if is_compiler else thread,
-            compiling=compiling if compiling > _COMPILING_BYTES else None,
-            is_compiler=is_compiler,
-            loaded=frames.total(samples[0]).get(RENDERER_RSS),
-            peak=peak.get(RENDERER_RSS),
-            wasm=peak.get(WASM_SIZE),
-            has_webgpu=is_compiler
-            and case.trial.engine == "webkit"
-            and any(each.code == "unused-webgpu-build" for each in case.savings),
-            can_advise=is_compiler and case.trial.engine == "webkit" and "outputs" not in case.trial.demands,
+            cpu_time = format_milliseconds(used)
+            sentence = f"After the work, the process was quiet within {seconds} s, and used {cpu_time} of CPU time."
+            yield finding("quiet", sentence, used=used, seconds=seconds)
+        else:
+            yield _busy_while_idle(case, idled)
+
+
+def _busy_while_idle(case: Case, idled: Json) -> Finding:
+    """A compiler is blamed only if its threads took most of the time, or the browser reports its working memory."""
+    samples, used, seconds = case.observed.samples, idled["cpu_ms"], round(idled["seconds"])
+    sentence = f"After the work had ended, the process used {format_milliseconds(used)} of CPU time in {seconds} s"
+    sentence += "." if idled["is_quiet"] else ", and was still busy."
+    thread = next((name for name, share in idled["threads"].items() if share > used / 2), None)
+    is_compiler = bool(thread and _COMPILER_THREADS.search(thread))
+    if is_compiler:
+        sentence += " Most of that was in the browser's compiler, whose memory is outside the wasm heap."
+    elif thread:
+        sentence += f' Most of that was in threads named "{thread}".'
+    dumps = [each.allocators[RENDERER] for each in samples if RENDERER in each.allocators]
+    compiling = dumps[-1].get(COMPILER, 0) if dumps else 0
+    if compiling > _COMPILING_BYTES:
+        sentence += (
+            f" As the work ended, the browser's compiler held {format_size(compiling)}, which is outside the wasm heap."
         )
+    loaded = frames.total(samples[0]).get(RENDERER_RSS)
+    peak, wasm = case.evidence.peak.get(RENDERER_RSS), case.evidence.peak.get(WASM_SIZE)
+    if loaded and peak and wasm:
+        sentence += (
+            f" The process went from {format_size(loaded)} to a peak of {format_size(peak)}, with {format_size(wasm)} "
+            "of linear memory."
+        )
+    is_webkits_compiler = is_compiler and case.trial.engine == "webkit"
+    can_advise = is_webkits_compiler and "outputs" not in case.trial.demands
+    if can_advise:
+        sentence += " `ortmem advise --engine webkit` measures the remedies."
+    has_webgpu = is_webkits_compiler and any(each.code == "unused-webgpu-build" for each in case.savings)
+    if has_webgpu:
+        sentence += (
+            " WebKit's compiler does that with ort-web's WebGPU build. Import onnxruntime-web/wasm, and serve its "
+            "wasm file."
+        )
+    return finding(
+        "busy-while-idle",
+        sentence,
+        used=used,
+        seconds=seconds,
+        is_still_busy=not idled["is_quiet"],
+        thread=None if is_compiler else thread,
+        compiling=compiling if compiling > _COMPILING_BYTES else None,
+        is_compiler=is_compiler,
+        loaded=loaded,
+        peak=peak,
+        wasm=wasm,
+        has_webgpu=has_webgpu,
+        can_advise=can_advise,
+    )

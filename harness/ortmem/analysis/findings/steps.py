@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import in_realm, indented_list
 from ortmem.schema.app_trial import CONTROLS, Control, StepLog
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Observed
+from ortmem.util.units import counted, format_count, format_time
 
 _MOST_EXCUSED = 3
 _NOT_WAITED_FOR = {
-    "timer": "left a timer of {seconds:time} pending, which is too far off to wait for",
-    "interval": "set an interval of {seconds:time}, which was not waited for",
-    "sound": "started a sound with {seconds:time} to go, which is too long to wait for",
-    "animation": "left an animation with {seconds:time} to go, which is too long to wait for",
-    "WebSocket answer": "sent a WebSocket message that got no answer in {seconds:time}",
+    "timer": "left a timer of {time} pending, which is too far off to wait for",
+    "interval": "set an interval of {time}, which was not waited for",
+    "sound": "started a sound with {time} to go, which is too long to wait for",
+    "animation": "left an animation with {time} to go, which is too long to wait for",
+    "WebSocket answer": "sent a WebSocket message that got no answer in {time}",
 }
 
 
@@ -21,82 +23,108 @@ def about_failures(observed: Observed) -> Iterator[Finding]:
     log = observed.step_log or StepLog()
     if not log.failures:
         return
-    first, failed = log.failures[0], sum(run.last - run.first + 1 for run in log.runs if run.failed)
-    yield finding(
+    yield _steps_failed(log, observed)
+    if log.base_path:
+        sentence = (
+            f"The folder has that file without {log.base_path}, so the page seems to be built for that base path. "
+            f"Serve it there: add --base {log.base_path}"
+        )
+        yield finding("base-path", sentence, path=log.base_path)
+    else:
+        yield _excuse_it(observed.control)
+
+
+def _steps_failed(log: StepLog, observed: Observed) -> Finding:
+    first, others = log.failures[0], len(log.failures) - 1
+    error = first.description.rstrip(".") if first.kind == "model" else first.description
+    script = observed.sources.get(first.source or "")
+    when = f"In step {first.step}" if first.step >= 0 else "Before the first step"
+    what = f"the page did not catch {error}" if first.kind == "exception" else error
+    sentence = f"{when}, {what}{in_realm(first.source, script)}."
+    failed, steps = sum(run.last - run.first + 1 for run in log.runs if run.failed), None
+    if failed:
+        steps = log.runs[-1].last + 1
+        sentence += f" Something failed in {format_count(failed)} of {counted(steps, 'step')}."
+    never_ran = bool(log.runs) and all(run.is_idle for run in log.runs)
+    if never_ran:
+        sentence += " None of the page's code ran in any step."
+    if others:
+        sentence += f" The trial's record has {counted(others, 'other failure')}."
+    return finding(
         "steps-failed",
-        "[{at_load:if}Before the first step, ][In step {step}, ][{load}][{model}][the page did not catch {thrown}]"
-        "[, in {source} ({script})].[ Something failed in {failed:count} of {steps:step}.]"
-        "[{never_ran:if} None of the page's code ran in any step.]"
-        "[ The trial's record has {others:other failure}.]",
+        sentence,
         None,
         first.source,
         step=first.step if first.step >= 0 else None,
-        at_load=first.step < 0,
-        thrown=first.description if first.kind == "exception" else None,
-        load=first.description if first.kind == "load" else None,
-        model=first.description.rstrip(".") if first.kind == "model" else None,
-        script=observed.sources.get(first.source or ""),
+        script=script,
         failed=failed or None,
-        steps=log.runs[-1].last + 1 if failed else None,
-        others=len(log.failures) - 1 or None,
-        never_ran=bool(log.runs) and all(run.is_idle for run in log.runs),
+        steps=steps,
+        others=others or None,
+        never_ran=never_ran,
+        **{"thrown" if first.kind == "exception" else first.kind: error},
     )
-    if log.base_path:
-        words = (
-            "The folder has that file without {path}, so the page seems to be built for that base path. "
-            "Serve it there: add --base {path}"
-        )
-        yield finding("base-path", words, path=log.base_path)
-    else:
-        words = (
-            "[{fails_alone:if}The page fails without ortmem's probe too. ]"
-            "[{is_rare:if}It did not fail again in two more runs, of which one was without ortmem's probe. ]"
-            "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it."
-        )
-        outcome = observed.control and observed.control.outcome
-        yield finding("excuse-it", words, fails_alone=outcome == "page-fault", is_rare=outcome == "not-repeated")
+
+
+def _excuse_it(control: Control | None) -> Finding:
+    outcome = control and control.outcome
+    sentence = "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it."
+    if outcome == "page-fault":
+        sentence = f"The page fails without ortmem's probe too. {sentence}"
+    elif outcome == "not-repeated":
+        sentence = f"It did not fail again in two more runs, of which one was without ortmem's probe. {sentence}"
+    return finding("excuse-it", sentence, fails_alone=outcome == "page-fault", is_rare=outcome == "not-repeated")
 
 
 def probe_fault(control: Control) -> Finding:
-    words = (
-        "The fault is ortmem's, and not the page's: it failed twice with ortmem's probe, and [{at_load:if}loaded]"
-        "[took {steps:step}] without it. Please report that as a bug in ortmem, with the failure below, this results "
+    steps = control.step + 1
+    succeeded = f"took {counted(steps, 'step')}" if steps else "loaded"
+    sentence = (
+        f"The fault is ortmem's, and not the page's: it failed twice with ortmem's probe, and {succeeded} "
+        "without it. Please report that as a bug in ortmem, with the failure below, this results "
         "folder, the command, and the page or its packages with their versions."
     )
-    return finding("probe-fault", words, steps=control.step + 1 or None, at_load=control.step < 0)
+    return finding("probe-fault", sentence, steps=steps or None)
 
 
 def about_what_did_not_count(case: Case) -> Iterator[Finding]:
     log = case.observed.step_log or StepLog()
+    yield from _not_waited_for(log)
+    yield from _excused_failures(log)
+
+
+def _not_waited_for(log: StepLog) -> Iterator[Finding]:
     for work in log.pending:
-        when = {"step": work.step if work.step >= 0 else None, "at_load": work.step < 0}
+        step, time = work.step if work.step >= 0 else None, format_time(work.seconds)
         if work.kinds:
-            words = (
-                "Work that [{at_load:if}the page began as it loaded][step {step} began] was still going after "
-                "{seconds:time} ({kinds:list}), so it was taken for background and not waited for again. If it is only "
-                "slow, a larger --timeout waits for it."
+            began = "the page began as it loaded" if step is None else f"step {step} began"
+            sentence = (
+                f"Work that {began} was still going after {time} ({', '.join(work.kinds)}), so it was taken for "
+                "background and not waited for again. If it is only slow, a larger --timeout waits for it."
             )
-            yield finding("endless-work", words, kinds=work.kinds, seconds=work.seconds, **when)
+            yield finding("endless-work", sentence, kinds=work.kinds, seconds=work.seconds, step=step)
         else:
-            words = f"Step {{step}} {_NOT_WAITED_FOR[work.deferred]}. "
-            words += "If part of the work comes after that, add --wait-for or raise --timeout."
-            yield finding("far-off-timer", words, seconds=work.seconds, kind=work.deferred, **when)
+            who = "While loading, the page" if step is None else f"Step {step}"
+            sentence = f"{who} {_NOT_WAITED_FOR[work.deferred].format(time=time)}. "
+            sentence += "If part of the work comes after that, add --wait-for or raise --timeout."
+            yield finding("far-off-timer", sentence, seconds=work.seconds, kind=work.deferred, step=step)
+
+
+def _excused_failures(log: StepLog) -> Iterator[Finding]:
     for failure in (each for each in log.incidents if each.excuse == "other-steps-ran"):
-        words = (
-            "Not counted as a failure, since it came [in {steps:step}][{at_load:if}before the steps] and others ran "
-        )
-        words += "a model: {error}"
-        when = {"steps": failure.count if failure.step >= 0 else None, "at_load": failure.step < 0}
-        yield finding("rare-model-failure", words, error=failure.description, **when)
-    if ignored := [each.description for each in log.incidents if each.excuse == "ignored"]:
-        yield finding("ignored-errors", "Ignored as asked: {errors:quotes}.", errors=ignored[:_MOST_EXCUSED])
-    if unneeded := list(dict.fromkeys(each.description for each in log.incidents if each.excuse == "model-ran")):
-        words = "Not counted as a failure, since a model ran afterwards: {loads:list}."
-        yield finding("unneeded-loads", words, loads=unneeded[:_MOST_EXCUSED])
+        steps = failure.count if failure.step >= 0 else None
+        when = "before the steps" if steps is None else f"in {counted(steps, 'step')}"
+        sentence = f"Not counted as a failure, since it came {when} and others ran a model: {failure.description}"
+        yield finding("rare-model-failure", sentence, error=failure.description, steps=steps)
+    if ignored := [each.description for each in log.incidents if each.excuse == "ignored"][:_MOST_EXCUSED]:
+        quoted = ", ".join(f'"{error}"' for error in ignored)
+        yield finding("ignored-errors", f"Ignored as asked: {quoted}.", errors=ignored)
+    unneeded = list(dict.fromkeys(each.description for each in log.incidents if each.excuse == "model-ran"))
+    if loads := unneeded[:_MOST_EXCUSED]:
+        sentence = f"Not counted as a failure, since a model ran afterwards: {', '.join(loads)}."
+        yield finding("unneeded-loads", sentence, loads=loads)
 
 
 def about_the_controls(case: Case) -> Iterator[Finding]:
     if controls := case.observed.facts.get(CONTROLS, "").splitlines():
-        yield finding(
-            "controls", "No step was given. To repeat one, add any of these:{controls:lines}", controls=controls
-        )
+        sentence = f"No step was given. To repeat one, add any of these:{indented_list(controls)}"
+        yield finding("controls", sentence, controls=controls)

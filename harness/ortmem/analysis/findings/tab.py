@@ -4,12 +4,14 @@ import math
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import at_line, indented_list
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.inventory import AppSession, Breakdown, Peak, Saving, title_of
 from ortmem.schema.libraries import LIBRARIES
 from ortmem.schema.meter import RENDERER_RSS, WASM_SIZE
+from ortmem.schema.meters import METERS
 from ortmem.util.groups import grouped
-from ortmem.util.units import MIB, format_size
+from ortmem.util.units import MIB, format_count, format_size
 
 _MOST_PARTS, _MOST_SESSIONS, _MOST_OUTPUTS = 4, 6, 4
 _LEAST_MODEL = 64 * 1024
@@ -17,20 +19,6 @@ _WORTH_TELLING = 0.02
 """A saving is told from this share of the tab on."""
 _LARGE_RUN = 0.1
 """A run is told if the heap grew in it by this share of the tab."""
-_ADVISE = "[{can_advise:if} `ortmem advise --from` measures that, and writes the files.]"
-_SAVING_WORDS = {
-    "model-bytes-kept": "The bytes of {model} are still in JavaScript after create[, held by {path}]"
-    "[, from {at}]. Drop them: {size}.",
-    "model-loaded-twice": "{model} is loaded again[ at {at}]. Share one session: {size}.",
-    "unused-webgpu-build": "A build with WebGPU is loaded, and only the wasm provider runs. Import "
-    "onnxruntime-web/wasm, and serve its wasm file: {size}.",
-    "load-left-free": "Loading {model}[ at {at}] left linear memory free, which cannot shrink. {external_data}: that "
-    f"should save up to {{bytes:size}}, an estimate.{_ADVISE}",
-    "outputs-unread": "The page never reads {outputs:list} of {model}[, which it runs at {at}]. Take "
-    f"[{{is_one:if}}that output][{{are_several:if}}those outputs] out of the model: {{size}}.{_ADVISE}",
-    "long-input": "A run of {model}[ at {at}] on a long input ({shape}) made linear memory grow. Split or shorten such "
-    "inputs: {size}.",
-}
 
 
 def about_the_size(case: Case) -> Iterator[Finding]:
@@ -48,61 +36,67 @@ def about_the_size(case: Case) -> Iterator[Finding]:
         if saving.bytes >= max(MIB, _WORTH_TELLING * (tab.total if tab else 0)):
             yield _saving(saving, sessions[saving.session - 1])
     if inventory and inventory.problem:
-        yield finding("sessions-unread", "Some sessions could not be followed: {reason}", reason=inventory.problem)
+        sentence = f"Some sessions could not be followed: {inventory.problem}"
+        yield finding("sessions-unread", sentence, reason=inventory.problem)
 
 
 def _largest_parts(tab: Breakdown, sessions: Sequence[AppSession], *, has_ended: bool) -> Finding:
     titles = grouped(tab.parts, lambda part: title_of(part, sessions))
     sizes = {title: sum(part.bytes for part in parts) for title, parts in titles.items()}
     largest = sorted(sizes.items(), key=lambda each: -each[1])[:_MOST_PARTS]
-    gpu = sum(part.bytes for part in tab.parts if part.kind == "gpu")
-    return finding(
-        "account",
-        "[{has_ended:if}When it ended, the tab took][{is_at_rest:if}At rest the tab takes] {total:size}"
-        "[, with {gpu:size} on the GPU that its renderer does not count]. The largest parts: {parts:list}.",
-        total=tab.total,
-        gpu=gpu or None,
-        parts=[f"{format_size(size)} of {title}" for title, size in largest],
-        has_ended=has_ended,
-        is_at_rest=not has_ended,
-    )
+    parts = [f"{format_size(size)} of {title}" for title, size in largest]
+    sentence = "When it ended, the tab took" if has_ended else "At rest the tab takes"
+    sentence += f" {format_size(tab.total)}"
+    if gpu := sum(part.bytes for part in tab.parts if part.kind == "gpu"):
+        sentence += f", with {format_size(gpu)} on the GPU that its renderer does not count"
+    sentence += f". The largest parts: {', '.join(parts)}."
+    return finding("account", sentence, total=tab.total, gpu=gpu or None, parts=parts)
 
 
 def _sessions(sessions: Sequence[AppSession]) -> Finding:
-    def line(alike: Sequence[AppSession]) -> str:
-        session = alike[0]
-        where = f" at {session.line.place}" if session.line else ""
-        text = f"{session.model}{where}, after {session.before.at:.1f} s: "
-        if session.live_bytes is None or not session.after:
-            return f"{text}its file has {format_size(session.model_bytes)}, and its create did not succeed"
-        text += f"{format_size(session.live_bytes)} live, and linear memory went to {format_size(session.after.size)}"
-        return text + ("" if any(each.is_alive for each in alike) else "; released")
-
     kinds = list(grouped(sessions, lambda each: (each.crc32, each.line and each.line.place)).values())
-    words = "Its sessions:{sessions:lines}[\nThe JSON has {more:count} more.]"
-    return finding(
-        "sessions", words, sessions=list(map(line, kinds[:_MOST_SESSIONS])), more=len(kinds[_MOST_SESSIONS:]) or None
-    )
+    lines, more = [_session_line(alike) for alike in kinds[:_MOST_SESSIONS]], len(kinds[_MOST_SESSIONS:])
+    sentence = f"Its sessions:{indented_list(lines)}"
+    if more:
+        sentence += f"\nThe JSON has {format_count(more)} more."
+    return finding("sessions", sentence, sessions=lines, more=more or None)
+
+
+def _session_line(alike: Sequence[AppSession]) -> str:
+    """About the first of the sessions that one line made from one model."""
+    session = alike[0]
+    text = f"{session.model}{at_line(session.line)}, after {session.before.at:.1f} s: "
+    if session.live_bytes is None or not session.after:
+        return f"{text}its file has {format_size(session.model_bytes)}, and its create did not succeed"
+    text += f"{format_size(session.live_bytes)} live, and linear memory went to {format_size(session.after.size)}"
+    return text + ("" if any(each.is_alive for each in alike) else "; released")
 
 
 def _peak(peak: Peak, sessions: Sequence[AppSession]) -> Finding:
     session = sessions[peak.session - 1] if peak.session else None
     during = {"loading": "loading", "later step": "a later step"}.get(peak.during, f"the {peak.during}")
-    live = peak.heap and peak.heap.live
+    model = session.model if session and peak.during != "later step" else None
+    run = session.model if session and peak.during == "later step" else None
+    title, at = METERS[peak.meter].title, round(peak.at, 1)
+    sentence = f"The peak of {title}, {format_size(peak.bytes)}, came after {at} s, during {during}"
+    sentence += f" of {model}." if model else f" in a run of {run}." if run else "."
+    size, live = (peak.heap.size, peak.heap.live) if peak.heap else (None, None)
+    file = session.model_bytes if session and live and peak.during == "create" else None
+    if size and live:
+        sentence += f" Linear memory then had {format_size(size)}, of which {format_size(live)} were live as that ended"
+        sentence += f", {format_size(file)} of them a copy of the file." if file else "."
     return finding(
         "peak",
-        "The peak of {title}, {peak:size}, came after {at} s, during {during}[ of {model}][ in a run of {run}]."
-        "[ Linear memory then had {size:size}, of which {live:size} were live as that ended]"
-        "[, {file:size} of them a copy of the file][{live:if}.]",
+        sentence,
         peak.meter,
         peak=peak.bytes,
-        at=round(peak.at, 1),
+        at=at,
         during=during,
-        model=session.model if session and peak.during != "later step" else None,
-        run=session.model if session and peak.during == "later step" else None,
-        size=peak.heap and peak.heap.size,
+        model=model,
+        run=run,
+        size=size,
         live=live,
-        file=session.model_bytes if session and live and peak.during == "create" else None,
+        file=file,
     )
 
 
@@ -112,21 +106,29 @@ def _largest_run(sessions: Sequence[AppSession], total: int) -> Iterator[Finding
         return
     session, run = max(runs, key=lambda each: each[1].growth)
     assert run.after
-    outputs = sorted((each for each in session.outputs if each.bytes >= MIB), key=lambda each: -each.bytes)
-    in_outputs = sum(each.bytes for each in outputs)
+    before, after, shape = run.before.size, run.after.size, largest_input(run.shapes)
+    sentence = f"A run of {session.model}{at_line(session.longest_at)} raised linear memory most, "
+    sentence += f"from {format_size(before)} to {format_size(after)}"
+    sentence += f", on {shape}." if shape else "."
+    large = sorted((each for each in session.outputs if each.bytes >= MIB), key=lambda each: -each.bytes)
+    in_outputs = sum(each.bytes for each in large)
+    outputs = _at_most([f"`{each.name}` {each.shape} with {format_size(each.bytes)}" for each in large])
+    if outputs:
+        sentence += f" Its outputs take {format_size(in_outputs)}: {', '.join(outputs)}."
+    has_others = 2 * in_outputs < run.growth
+    if has_others:
+        sentence += " `ortmem profile --from` names the tensors inside the model."
     yield finding(
         "largest-run",
-        "A run of {model}[ at {at}] raised linear memory most, from {before:size} to {after:size}[, on {shape}]."
-        "[ Its outputs take {in_outputs:size}: {outputs:list}.]"
-        "[{has_others:if} `ortmem profile --from` names the tensors inside the model.]",
+        sentence,
         model=session.model,
         at=session.longest_at and session.longest_at.place,
-        before=run.before.size,
-        after=run.after.size,
-        shape=largest_input(run.shapes),
+        before=before,
+        after=after,
+        shape=shape,
         in_outputs=in_outputs or None,
-        outputs=_at_most([f"`{each.name}` {each.shape} with {format_size(each.bytes)}" for each in outputs]) or None,
-        has_others=2 * in_outputs < run.growth,
+        outputs=outputs or None,
+        has_others=has_others,
     )
 
 
@@ -141,24 +143,43 @@ def _at_most(texts: list[str]) -> list[str]:
 
 
 def _saving(saving: Saving, session: AppSession) -> Finding:
-    size = (
-        "that saves {bytes:size}, as measured"
-        if saving.measured
-        else "that should save about {bytes:size}, an estimate"
-    )
-    library, is_about_loading = LIBRARIES.get(session.library or ""), saving.code == "load-left-free"
+    size, model, at = format_size(saving.bytes), session.model, at_line(saving.at)
+    saves = f"that saves {size}, as measured" if saving.measured else f"that should save about {size}, an estimate"
+    library = LIBRARIES.get(session.library or "")
     how = library.external_data if library else "Save the model with external data"
+    path, shape = ".".join(saving.held_by), largest_input(session.shapes) or ""
+    outputs = _at_most([f"`{name}`" for name in saving.outputs])
+    can_advise = bool(session.url or session.saved_as)
+    advise = " `ortmem advise --from` measures that, and writes the files." if can_advise else ""
+    match saving.code:
+        case "model-bytes-kept":
+            where = (f", held by {path}" if path else "") + (f", from {saving.at.place}" if saving.at else "")
+            sentence = f"The bytes of {model} are still in JavaScript after create{where}. Drop them: {saves}."
+        case "model-loaded-twice":
+            sentence = f"{model} is loaded again{at}. Share one session: {saves}."
+        case "unused-webgpu-build":
+            sentence = "A build with WebGPU is loaded, and only the wasm provider runs. "
+            sentence += f"Import onnxruntime-web/wasm, and serve its wasm file: {saves}."
+        case "load-left-free":
+            sentence = f"Loading {model}{at} left linear memory free, which cannot shrink. "
+            sentence += f"{how}: that should save up to {size}, an estimate.{advise}"
+        case "outputs-unread":
+            where = f", which it runs{at}" if at else ""
+            them = "that output" if len(outputs) == 1 else "those outputs"
+            sentence = f"The page never reads {', '.join(outputs)} of {model}{where}. "
+            sentence += f"Take {them} out of the model: {saves}.{advise}"
+        case "long-input":
+            sentence = f"A run of {model}{at} on a long input ({shape}) made linear memory grow. "
+            sentence += f"Split or shorten such inputs: {saves}."
     return finding(
         saving.code,
-        _SAVING_WORDS[saving.code].replace("{size}", size),
+        sentence,
         bytes=saving.bytes,
-        model=session.model,
+        model=model,
         at=saving.at and saving.at.place,
-        path=".".join(saving.held_by) or None,
-        shape=largest_input(session.shapes) or "",
-        external_data=how if is_about_loading else None,
-        outputs=_at_most([f"`{name}`" for name in saving.outputs]) or None,
-        is_one=len(saving.outputs) == 1,
-        are_several=len(saving.outputs) > 1,
-        can_advise=bool(session.url or session.saved_as),
+        path=path or None,
+        shape=shape,
+        external_data=how if saving.code == "load-left-free" else None,
+        outputs=outputs or None,
+        can_advise=can_advise,
     )

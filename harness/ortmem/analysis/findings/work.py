@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ortmem.analysis.findings.case import Case
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.record import Result
-from ortmem.util.units import counted
+from ortmem.util.units import counted, format_count
 
 MODEL_RUNS = "model-runs"
 
@@ -20,7 +20,8 @@ def about_model_runs(case: Case) -> Iterator[Finding]:
     if case.verdict == "error" or not case.observed.step_log or not case.counted_steps:
         return
     if ran := case.work.in_words():
-        yield finding(MODEL_RUNS, "ortmem measured {steps:step}, {ran}.", steps=case.counted_steps, ran=ran)
+        sentence = f"ortmem measured {counted(case.counted_steps, 'step')}, {ran}."
+        yield finding(MODEL_RUNS, sentence, steps=case.counted_steps, ran=ran)
     elif case.work.log.counts_models is False:
         words = (
             "ortmem did not find ort-web's InferenceSession in this build, so it cannot tell whether the steps' runs "
@@ -31,35 +32,47 @@ def about_model_runs(case: Case) -> Iterator[Finding]:
 
 def about_missing_work(case: Case) -> Iterator[Finding]:
     work, steps = case.work, case.steps
-    idle = work.count(lambda run: run.is_idle and not run.was_ignored)
     if work.ignored:
-        words = (
-            "The page seems to have ignored {ignored:count} of {steps:step}: they came too soon after other work, and "
-            "showed none of their own. They are not counted."
-            "[{leaks:if} A step that it takes leaks more than these sizes, which are averages over all.] "
-            "[{has_background:if}Raise --timeout, so that each step waits for its work.]"
-            "[{is_throttled:if}Add --wait-for with what shows that it is ready again, or wait in an action.]"
-        )
-        has_background = any(each.kinds and each.step >= 0 for each in work.log.pending)
-        why = {"has_background": has_background, "is_throttled": not has_background}
-        yield finding("ignored-steps", words, ignored=work.ignored, steps=steps, leaks=bool(case.leaks), **why)
+        yield _ignored_steps(case)
+    idle = work.count(lambda run: run.is_idle and not run.was_ignored)
     if work.shortfall == "idle" and idle:
-        words = (
-            "In {idle:count} of {steps:step}, none of the page's code ran and nothing in it changed. Use an action "
-            "that does its work each time. If the page needs a pause, add --wait-for with what shows that it is ready."
+        sentence = (
+            f"In {format_count(idle)} of {counted(steps, 'step')}, none of the page's code ran and nothing in it "
+            "changed. Use an action that does its work each time. If the page needs a pause, add --wait-for with what "
+            "shows that it is ready."
         )
-        yield finding("idle-steps", words, idle=idle, steps=steps)
+        yield finding("idle-steps", sentence, idle=idle, steps=steps)
     if work.shortfall == "no-model":
-        words = (
-            "No model ran in {without:count} of {steps:step}, although one did in step {last}. So a leak in its runs "
-            "would go unseen. [{is_watched:if}Give the page input for as long as it is watched, or a step that starts "
-            "its work.][{is_stepped:if}If the page caches its results, vary the input: put {placeholder} into the text "
-            "of --fill, or choose another file in an action. If it ignores a step that comes too soon, add --wait-for "
-            "with what shows that it is ready.]"
+        yield _no_model_runs(case)
+
+
+def _ignored_steps(case: Case) -> Finding:
+    ignored = case.work.ignored
+    sentence = (
+        f"The page seems to have ignored {format_count(ignored)} of {counted(case.steps, 'step')}: they came too soon "
+        "after other work, and showed none of their own. They are not counted."
+    )
+    if case.leaks:
+        sentence += " A step that it takes leaks more than these sizes, which are averages over all."
+    if any(each.kinds and each.step >= 0 for each in case.work.log.pending):
+        sentence += " Raise --timeout, so that each step waits for its work."
+    else:
+        sentence += " Add --wait-for with what shows that it is ready again, or wait in an action."
+    return finding("ignored-steps", sentence, ignored=ignored, steps=case.steps)
+
+
+def _no_model_runs(case: Case) -> Finding:
+    without, last = case.work.count(lambda run: not run.has_run_a_model), case.work.last_model_step
+    sentence = (
+        f"No model ran in {format_count(without)} of {counted(case.steps, 'step')}, although one did in step {last}. "
+        "So a leak in its runs would go unseen. "
+    )
+    if case.work.is_watched:
+        sentence += "Give the page input for as long as it is watched, or a step that starts its work."
+    else:
+        sentence += (
+            "If the page caches its results, vary the input: put {step} into the text of --fill, or choose another "
+            "file in an action. If it ignores a step that comes too soon, add --wait-for with what shows that it is "
+            "ready."
         )
-        without, kind = (
-            work.count(lambda run: not run.has_run_a_model),
-            "is_watched" if work.is_watched else "is_stepped",
-        )
-        figures = {"without": without, "steps": steps, "last": work.last_model_step, "placeholder": "{step}"}
-        yield finding("no-model-runs", words, **figures, **{kind: True})
+    return finding("no-model-runs", sentence, without=without, steps=case.steps, last=last)

@@ -121,14 +121,15 @@ def verdict_for(trial: Trial, observed: Observed, ending: Ending) -> tuple[Verdi
         return "out-of-memory", None
     if _NO_PROVIDER.search(text) and (ending.during == "create" or _NO_BACKEND.search(text)):
         provider = trial.provider_used(observed.facts)
-        words = "The {provider} provider cannot start here. {remedy}"
+        words = f"The {provider} provider cannot start here. {_REMEDIES[provider]}"
         return "unsupported", finding("no-provider", words, provider=provider, remedy=_REMEDIES[provider])
     if _TOO_NEW.search(text) and not observed.steps_done:
+        runtime = trial.runtime or "ort-web"
         words = (
-            "{runtime} cannot run this model: its format, opset, operators or types are newer than the build or "
+            f"{runtime} cannot run this model: its format, opset, operators or types are newer than the build or "
             "unknown to it. Try a later version, or export with an older opset."
         )
-        return "unsupported", finding("model-too-new", words, runtime=trial.runtime or "ort-web")
+        return "unsupported", finding("model-too-new", words, runtime=runtime)
     # A trap in the first step says that this build cannot run this; a later one is a runtime that broke.
     return ("crash" if _TRAP.search(text) and observed.steps_done else "error"), None
 

@@ -22,14 +22,15 @@ def mixed_versions(trial: Trial, observed: Observed) -> Finding | None:
     ran = observed.ort_versions if set(observed.ort_versions).isdisjoint(built.ort_versions) else []
     if not (foreign or ran or (in_wasm and not files and releases.isdisjoint(in_wasm))):
         return None
-    return finding(
-        "mixed-versions",
-        "The build has ort-web {installed:list}, but the page ran [the script of {ran:list}]"
-        "[the wasm file {file}, which is of another version]"
-        "[{is_unnamed:if}a wasm file of another version]. Have the build take "
-        "ort-web's files from node_modules, and not from a CDN or from a copy in a public folder.",
-        installed=built.ort_versions,
-        ran=ran or None,
-        file=None if ran else foreign,
-        is_unnamed=not (ran or foreign),
+    if ran:
+        other = f"the script of {', '.join(ran)}"
+    elif foreign:
+        other = f"the wasm file {foreign}, which is of another version"
+    else:
+        other = "a wasm file of another version"
+    sentence = (
+        f"The build has ort-web {', '.join(built.ort_versions)}, but the page ran {other}. Have the build take "
+        "ort-web's files from node_modules, and not from a CDN or from a copy in a public folder."
     )
+    file = None if ran else foreign
+    return finding("mixed-versions", sentence, installed=built.ort_versions, ran=ran or None, file=file)
