@@ -99,7 +99,7 @@ def until_a_line(command: Command) -> Cost:
         began = time.perf_counter()
         pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "encoding": "utf-8"}
         with subprocess.Popen(list(map(str, command)), cwd=folder, **pipes) as process:
-            has_a_line = any("It is added at" in line for line in process.stdout or ())
+            has_a_line = any(" is added at " in line for line in process.stdout or ())
             seconds = time.perf_counter() - began
             process.terminate()
             process.communicate()

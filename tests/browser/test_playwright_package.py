@@ -46,7 +46,7 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
         each.get("error", {}).get("message") for each in results.values()
     ]
     line = line_of(PAGES / "search" / "src" / "worker.js", "await pipeline(")
-    assert f"It is made at src/worker.js:{line}, in load()" in results["dispose"]["error"]["message"]
+    assert f"The InferenceSession is made at src/worker.js:{line}, in load()" in results["dispose"]["error"]["message"]
     attached = [each for each in results["dispose"]["attachments"] if each["name"] == "ortmem report"]
     assert f"src/worker.js:{line}" in Path(attached[0]["path"]).read_text(encoding="utf-8")
     assert results["dispose"]["workerIndex"] != results["fixed"]["workerIndex"]

@@ -161,7 +161,7 @@ def test_an_allowed_or_expected_leak_covers_the_same_memory_under_a_new_meter(
 
 def test_a_run_too_short_for_one_meter_says_what_it_did_establish(make_trial, make_observed):
     result = judge(make_trial(), make_observed(12, meters={"js_heap": lambda step: 40 * KIB * step}))
-    assert "did establish: no growth in live wasm memory." in " ".join(result.findings)
+    assert "there was no growth in live wasm memory." in " ".join(result.findings)
 
 
 def test_growth_beside_a_pile_of_unknown_size_is_not_clean(accounted):

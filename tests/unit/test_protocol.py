@@ -135,7 +135,8 @@ def test_the_time_limit_erases_no_leak_and_makes_no_clean_of_too_few_steps(simul
     leak, level = (simulate(grows, lambda _: 4, time_limit=80) for grows in (lambda step: step, lambda _: 0))
     assert (leak.verdict, leak.leaks, leak.steps) == ("leak", {"wasm_blocks": 1}, 12)
     assert (level.verdict, level.steps, level.expected) == ("inconclusive", 12, False)
-    assert "after 12 steps of the 16 that a verdict needs. To take them all, give --time-limit 130" in level.findings[0]
+    words = "after 12 steps of the 16 that a verdict needs. To take enough steps, give --time-limit 130"
+    assert words in level.findings[0]
     assert simulate(lambda _: 0, lambda _: 4, time_limit=130).verdict == "clean"
 
 

@@ -14,12 +14,13 @@ from support import ROOT, STORED
 
 
 def test_the_findings_of_recorded_trials(golden):
-    """One sentence for each code and each set of figures that it was raised with."""
+    """One sentence for each code, each set of figures that it was raised with, and each unit of its rate."""
     sentences, trial_of = {}, TypeAdapter(AnyTrial).validate_python
     for path in sorted(recordings.FOLDER.rglob("*.gz")):
         for stored in recordings.read(path).values():
             for each in judge(trial_of(stored["trial"]), Observed.model_validate(stored["observed"])).finding_data:
-                sentences.setdefault((each.code, *sorted(each.figures)), each.sentence)
+                unit = each.figures.get("unit", "")
+                sentences.setdefault((each.code, *sorted(each.figures), unit), each.sentence)
     golden("findings.txt", "".join(f"[{key[0]}]\n{sentences[key]}\n\n" for key in sorted(sentences)))
 
 

@@ -16,13 +16,15 @@ from ortmem.schema.trial import Trial
 
 PAD_INPUTS = "Pad the inputs to a few fixed lengths."
 _ON_THE_GPU = (GPU_BUFFERS, "gpu_textures", "webgl_textures", "webgl_buffers")
-_IN_A_WORKER = "in a worker that you end and start again now and then"
+_FREED_BY_DROPPING = ("audio_buffers", "shared_buffers", "held_blobs", "canvases")
+"""These have no method that frees them, so the remedy is to stop holding them."""
+_IN_A_WORKER = "in a worker that you terminate and start again now and then"
 
 
 @dataclass(frozen=True)
 class Remedies:
     version: str | None
-    """Of ort-web."""
+    """The version of ort-web, if it is known."""
     sessions: list[AppSession]
 
     @classmethod
@@ -31,7 +33,7 @@ class Remedies:
         return cls(releases.version_of(trial, evidence.observed), inventory.sessions if inventory else [])
 
     def for_meter(self, meter: str) -> str | None:
-        """Where nothing is known of a leak but its meter."""
+        """The general remedy, for a leak of which only the meter is known."""
         if meter == "timers":
             return "Call clearInterval() or clearTimeout()."
         if meter == SESSIONS and (words := self._other_than_release(self.sessions)):
@@ -46,37 +48,47 @@ class Remedies:
         return "Avoid the failure, or use the jspi bundle."
 
     def for_things(self, lead: Retained) -> str:
-        """For what was traced to its line."""
+        """The remedy for things that were traced to a line."""
         package = lead.package
         if lead.meter == FAILED_CALLS:
-            return f"ort-web does not free what a failed call held. {self.for_failed_calls}"
+            return f"ort-web does not free the memory of a call that fails. {self.for_failed_calls}"
         if lead.meter == SESSIONS:
             return self._for_sessions(lead)
         if lead.meter == WASM_LIVE:
             return (
-                "If that call makes something that has to be freed, do as its library says: often with free(), "
-                "delete() or close(). Free each object that a later call takes from it, too. Otherwise the leak is in "
-                "the library."
+                "If this call returns an object that has to be freed, free it as the library's documentation says: "
+                "often with free(), delete() or close(). Also free the objects that you get from that object. If there "
+                "is nothing to free, the leak is in the library."
             )
         if lead.meter == WASM_STACK:
             return (
-                "That call does not give the module's stack back, as when it ends by an exception or by exit(). Make "
-                f"a new instance of the module now and then, and report it to {package or 'its makers'}."
+                "This call does not restore the wasm module's stack, which happens when a call ends with an exception "
+                "or with exit(). Make a new instance of the module now and then, and report the leak to the authors "
+                f"of {package or 'the module'}."
             )
         if lead.meter in _ON_THE_GPU and package:
             return (
-                f"End what that call returns, often with dispose(). If you do, {package} keeps a pool of them: give "
-                "it inputs of a few fixed sizes, or look for its setting that limits the pool."
+                f"Free what this call returns, often with dispose(). If you already do, {package} is keeping the "
+                "memory in a pool: use inputs of a few fixed sizes, or look for a setting that limits the pool."
             )
         if lead.meter == GPU_BUFFERS:
-            return "Call destroy() on each."
+            return f"Call destroy() on each {lead.what}."
         if lead.meter == GPU_PIPELINES and package:
             return f"{package} keeps a pipeline for each shape that it has run. {PAD_INPUTS}"
-        if lead.selector:
-            return "Limit how many it keeps." if lead.held_by else "Remove the old ones, or limit how many are shown."
+        if lead.selector and not lead.held_by:
+            return f"Remove old elements from {lead.selector}, or limit how many are shown."
         if package and not is_the_applications(lead):
-            return f"Look for a call that ends what {package} makes here, or try a newer release of it."
-        return self.for_meter(lead.meter) or "Remove it from there when done with it, or limit how many are kept."
+            return f"Look for a call that frees what {package} makes here, or try a newer release of that package."
+        return self._for_kept_things(lead)
+
+    def _for_kept_things(self, lead: Retained) -> str:
+        """For things that the application itself keeps."""
+        holder, remedy = _holder_of(lead), None if lead.selector else self.for_meter(lead.meter)
+        if holder and (not remedy or lead.meter in _FREED_BY_DROPPING):
+            return f"{holder} keeps each {lead.what}. Remove old entries from it, or limit how many it keeps."
+        if remedy:
+            return remedy.replace(" on each", f" on each {lead.what}")
+        return f"Remove the reference to each {lead.what} when you are done with it, or limit how many are kept."
 
     def hiding_package(self, lead: Retained) -> str | None:
         """The package that makes these sessions and runs them in one call, so that the application never gets them."""
@@ -95,17 +107,17 @@ class Remedies:
         sessions = self._made_at(lead) or self.sessions
         if lead.package not in (None, ORT_WEB) and not library_of(sessions):
             return (
-                f"Make one and reuse it, or end it as {lead.package} says: often with dispose() or destroy(). If it "
-                f"has no such call, use it {_IN_A_WORKER}."
+                f"Make this call once and reuse its result, or free the result as {lead.package} says: often with "
+                f"dispose() or destroy(). If the package has no such method, use it {_IN_A_WORKER}."
             )
-        return self._other_than_release(sessions) or "Call release() on it, or keep one and reuse it."
+        return self._other_than_release(sessions) or "Call release() on each session, or create one and reuse it."
 
     def _other_than_release(self, sessions: list[AppSession]) -> str | None:
         if library := library_of(sessions):
             return library.dispose
         if ort_features.lacks(self.version, ort_features.RELEASE):
             return (
-                "Keep one and reuse it, or call session.handler.dispose() when done with it: this version has no "
+                "Create one session and reuse it, or call session.handler.dispose() on each. This version has no "
                 f"release(), which came with {ort_features.RELEASE}."
             )
         return None
@@ -117,11 +129,24 @@ class Remedies:
 
 
 def library_of(sessions: list[AppSession]) -> Library | None:
-    """The one that made all of these."""
+    """The library that made all of these sessions, if a single one did."""
     names = {each.library for each in sessions}
     return LIBRARIES.get(names.pop() or "") if len(names) == 1 else None
 
 
 def is_the_applications(kept: Retained) -> bool:
-    """What a library makes while the application calls it may be that library's to free."""
+    """Whether the application is to blame. What a library makes during a call may be for that library to free."""
     return bool(kept.held_at or kept.kept_at or kept.selector) or (is_own(kept) and (kept.is_exact or not kept.package))
+
+
+def _holder_of(kept: Retained) -> str | None:
+    """The application's collection that keeps these things, in words that can begin a sentence."""
+    if kept.state:
+        return f"The state `{kept.state}`"
+    # A path begins with a root, such as `window`, and has `[]` for an entry of an array, a Map or a Set.
+    names = [name for name in kept.held_by[1:] if name != "[]"]
+    is_in_a_collection = kept.held_by[-1:] == ["[]"]
+    if not (names and is_in_a_collection and names[-1].isidentifier() and (kept.held_at or kept.kept_at)):
+        return None
+    is_an_array = kept.kept_at and f"{names[-1]}.push(" in (kept.kept_at.code or "")
+    return f"The list `{names[-1]}`" if is_an_array else f"`{names[-1]}`"

@@ -14,11 +14,11 @@ from ortmem.util.units import format_size
 _SIZES_TOLD = 6
 _STRINGS_TOLD = 5
 _RECURRING = 0.75
-"""Freed memory leaves stale strings in a few blocks. An owner's is there nearly every time that it leaks."""
+"""A string is reported if this share of the leaking steps left it behind. Rarer ones are leftovers in reused memory."""
 
 
 def find_survivors(evidence: Evidence) -> Survivors | None:
-    """None unless the wasm heap leaks, and lived through all measured steps to be compared."""
+    """None unless a wasm heap leaks and existed in all measured steps, so that its start and end can be compared."""
     leaks, heaps = evidence.leaks, evidence.observed.detail("survivors")
     steps = evidence.observed.steps_done - evidence.rules.warmup
     if not leaks.keys() & {WASM_LIVE, WASM_BLOCKS} or steps <= 0:
@@ -44,12 +44,15 @@ def find_survivors(evidence: Evidence) -> Survivors | None:
 def survivor_findings(evidence: Evidence, *, can_profile: bool) -> Iterator[Finding]:
     if found := find_survivors(evidence):
         sizes = [list(entry) for entry in found.sizes[:_SIZES_TOLD] if entry[1] >= 0.01]
-        span = " to ".join(map(format_size, sorted({min(sizes)[0], max(sizes)[0]}))) if sizes else "many sizes"
+        span = "many sizes"
+        if sizes:
+            span = " to ".join(map(format_size, sorted({min(sizes)[0], max(sizes)[0]}))) + " each"
         mostly = "mostly " if len(found.sizes) > _SIZES_TOLD else ""
-        sentence = f"The blocks that stay are {mostly}of {span}."
+        sentence = f"The leaked allocations {mostly}have {span}."
         if strings := found.strings[:_STRINGS_TOLD]:
             quoted = ", ".join(f'"{text}"' for text in strings)
-            sentence += f" They mention {quoted}."
-        if can_profile:
-            sentence += " `ortmem profile` gives their stacks."
-        yield finding("survivors", sentence, sizes=sizes, strings=strings or None, can_profile=can_profile)
+            sentence += f" They contain the text {quoted}."
+        follow_up = "profile" if can_profile else None
+        yield finding(
+            "survivors", sentence, sizes=sizes, strings=strings or None, can_profile=can_profile, follow_up=follow_up
+        )

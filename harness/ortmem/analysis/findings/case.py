@@ -39,10 +39,10 @@ class Case:
 
     @property
     def counted_steps(self) -> int:
-        """The measured ones that the page did not ignore."""
+        """The number of measured steps, without those that the page ignored."""
         return max(0, self.steps - self.work.ignored)
 
     @property
     def steps(self) -> int:
-        """Measured ones. It is negative during warm-up."""
+        """The number of steps after warm-up. It is negative if the trial ended during warm-up."""
         return self.observed.steps_done - self.evidence.rules.warmup

@@ -1,4 +1,4 @@
-"""A finding for each fault that was traced: what it leaves, where that is made, what holds it, and what to do."""
+"""A finding for each leak that was traced: what grows, where it is made, what holds it, and what to do."""
 
 from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ortmem.analysis.causes.blame import APPLICATION
 from ortmem.analysis.causes.split import lead_of
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.phrases import in_realm
+from ortmem.analysis.findings.phrases import in_realm, source_code
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.bundlers import ANY_BUNDLER, BUNDLERS, WEBPACK_EVAL
 from ortmem.schema.causes import Cause, Origin, SourceLine, Trace, is_own
@@ -21,6 +21,7 @@ from ortmem.util.text import Json
 from ortmem.util.units import counted, format_count, format_size
 
 _MOST_TOLD = 8
+"""Further causes are summed up in one sentence."""
 _NEARLY_EVERY_STEP = 0.75
 """From this many things a step, the finding says "each step" instead of "one step in N"."""
 _WITHIN_LINEAR_MEMORY = (WASM_LIVE, WASM_OPAQUE)
@@ -29,6 +30,7 @@ _WITHIN_LINEAR_MEMORY = (WASM_LIVE, WASM_OPAQUE)
 class _Facts(NamedTuple):
     """The figures of a `cause` finding, under the names that they have in the JSON."""
 
+    what: str
     things: str
     unit: str
     every: int | None
@@ -87,7 +89,7 @@ def _unit(minute: float | None) -> str:
 def _about_the_smaller(groups: Sequence[Sequence[Cause]], minute: float | None) -> Finding:
     size, unit = _bytes_of([each for group in groups for each in group], minute), _unit(minute)
     in_all = f": {format_size(size)} a {unit} in all" if size else ""
-    sentence = f"The JSON's `causes` has {format_count(len(groups))} more, which are smaller{in_all}."
+    sentence = f"`causes` in the JSON has {counted(len(groups), 'more leak')}{in_all}."
     return finding("more-causes", sentence, count=len(groups), size=size or None, unit=unit)
 
 
@@ -97,7 +99,7 @@ def _about_the_unnamed(causes: Sequence[Cause], traced: set[str], minute: float 
     if size := _bytes_of([each for each in unnamed if each.owner in (None, APPLICATION)], minute):
         share = round(100 * size / _bytes_of([each for each in causes if not each.accepted], minute))
         of_the_leak = f", {share}% of the leak," if share else ""
-        sentence = f"Another {format_size(size)} a {_unit(minute)}{of_the_leak} was not traced to a line."
+        sentence = f"Another {format_size(size)} a {_unit(minute)}{of_the_leak} could not be traced to a line of code."
         yield finding("unnamed", sentence, size=size, unit=_unit(minute), share=share or None)
 
 
@@ -108,7 +110,7 @@ def _about_no_map(line: SourceLine) -> Finding:
             f"The line numbers in {line.file} may be off: webpack's `eval` writes no map, and that file was not found."
         )
     else:
-        problem = f"{line.file} is a bundle with no source map, so that line is not one of your source."
+        problem = f"{line.file} is a bundle with no source map, so its line numbers do not match your source files."
     return finding("no-source-map", f"{problem} {remedy}", file=line.file, remedy=remedy)
 
 
@@ -150,25 +152,28 @@ def about_the_trace(case: Case) -> Iterator[Finding]:
     trace = case.observed.trace
     if trace and trace.problem:
         words = (
-            "The leak was not traced to a line." if case.leaks else "The members of lists of numbers were not counted."
+            "The leak could not be traced to a line of code."
+            if case.leaks
+            else "ortmem could not check whether arrays of numbers grow."
         )
         yield finding("untraced", f"{words} {trace.problem}", reason=trace.problem)
     if trace and trace.untraced_realms:
         realms = format_count(trace.untraced_realms)
-        words = f"Tracing left out {realms} of the workers and frames that leak, so their share has no line."
+        words = f"ortmem did not trace {realms} of the workers and frames that leak, so no line is given for them."
         yield finding("untraced-realms", words, realms=trace.untraced_realms)
     if trace and trace.misses_wasm_calls:
         words = (
-            "Time ran out before all calls into a wasm module were found, so its leak may be put on an earlier call."
+            "Time ran out before ortmem had found every call into a wasm module. The line given for that module's "
+            "leak may be an earlier call than the one that leaks."
         )
         yield finding("untraced-calls", words)
     if reason := case.observed.facts.get("explaining_failed"):
-        yield finding("explaining-failed", f"Lines and details may be missing: {reason}.", reason=reason)
+        yield finding("explaining-failed", f"Some source lines and details may be missing: {reason}.", reason=reason)
     if trace and any(rates.keys() - {JS_HEAP} or rates[JS_HEAP] > 1024 for rates in trace.inspectors.values()):
         yield finding(
             "inspectors",
-            "Some objects are kept only by the inspector, as a Playwright call that returns a handle does. They are "
-            "not the page's, and were taken off its growth. Locators keep nothing.",
+            "Some objects are kept alive only by the debugger, which happens when a Playwright call returns a handle. "
+            "They were not counted as the page's growth. Use locators, which keep nothing alive.",
         )
 
 
@@ -187,6 +192,7 @@ def _about_one(group: Sequence[Cause], observed: Observed, minute: float | None)
     source = largest.source if largest.source in observed.sources else None
     realms = {kept.source for kept in trace.kept if kept.group == largest.group}
     facts = _Facts(
+        what=told.what,
         things=_things(told.what, count or 1, is_nodes=told.meter == DOM_NODES),
         unit=_unit(minute),
         every=max(2, round(1 / count)) if count and count < _NEARLY_EVERY_STEP else None,
@@ -260,11 +266,10 @@ def _where_made(facts: _Facts) -> Iterator[str]:
         place = f"at {facts.statement}" if facts.statement else f"in the function that begins at {facts.start}"
         function = f", in {facts.function}()" if facts.function else ""
         through = f", through {facts.through}" if facts.through else ""
-        yield f"It is made {place}{function}{through}."
+        yield f"The {facts.what} is made {place}{function}{through}."
     if facts.package:
-        yield f"It is made inside {facts.package}."
-    if facts.code:
-        yield f"    {facts.code}"
+        yield f"The {facts.what} is made inside {facts.package}."
+    yield from source_code(facts.code)
 
 
 def _where_held(facts: _Facts) -> Iterator[str]:
@@ -274,31 +279,30 @@ def _where_held(facts: _Facts) -> Iterator[str]:
         if facts.declared:
             holder += f", declared at {facts.declared}"
         if facts.keeper:
-            holder += f", which is {facts.keeper}'s own"
+            holder += f", which belongs to {facts.keeper}"
         if facts.version:
             holder += f" (version {facts.version})"
-        yield f"It is held by {holder}."
+        yield f"The {facts.what} is held by {holder}."
     if facts.shown:
-        nodes = f", as {counted(facts.nodes, 'DOM node')} a {facts.unit}" if facts.nodes else ""
-        yield f"It is shown on the page, in {facts.shown}{nodes}."
+        gains = f", which gains {counted(facts.nodes, 'DOM node')} a {facts.unit}" if facts.nodes else ""
+        yield f"The page shows each one in {facts.shown}{gains}."
     if facts.list:
-        yield f"It is on the page, in {facts.list}."
+        yield f"The {facts.what} stays on the page, in {facts.list}."
 
 
 def _where_added(facts: _Facts) -> Iterator[str]:
     if facts.added:
-        yield f"It is added at {facts.added}."
+        yield f"Each new {facts.what} is added at {facts.added}."
     if facts.called:
-        yield f"It grows in the call at {facts.called}."
-    if facts.adding:
-        yield f"    {facts.adding}"
+        yield f"Each new {facts.what} is kept during the call at {facts.called}."
+    yield from source_code(facts.adding)
 
 
 def _what_to_do(facts: _Facts) -> Iterator[str]:
     if facts.remedy:
         yield facts.remedy
     if facts.id:
-        yield f"If it is meant: --accept {facts.id}"
+        yield f"If this growth is intended: --accept {facts.id}"
 
 
 def _amount(meter: str, rate: float) -> str:

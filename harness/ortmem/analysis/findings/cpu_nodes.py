@@ -23,8 +23,9 @@ def about_cpu_nodes(case: Case) -> Iterator[Finding]:
     more = len(operators[_MOST_OPERATORS:])
     listed = ", ".join(named) + (f", and {counted(more, 'more operator')}" if more else "")
     sentence = (
-        f"A run on WebGPU raised linear memory by {format_size(growth)}. These ran on the CPU, so their tensors lie "
-        f"there: {listed}. Try a newer ort-web, which may have them on WebGPU, or export the model without them."
+        f"A run on WebGPU raised linear memory by {format_size(growth)}. These operators ran on the CPU, which "
+        f"puts their tensors in linear memory: {listed}. Try a newer ort-web, which may run them on WebGPU, or export "
+        "the model without them."
     )
     yield finding("cpu-nodes", sentence, growth=growth, named=named, more=more or None)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from ortmem.analysis import frames
 from ortmem.analysis.causes.remedies import library_of
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.phrases import at_line
+from ortmem.analysis.findings.phrases import at_line, capitalized
 from ortmem.analysis.findings.tab import largest_input
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.limits import nearest_limit
@@ -19,9 +19,9 @@ from ortmem.util.units import format_count, format_size
 
 DEATHS = ("crash", "out-of-memory", "timeout")
 _NEAR = 3
-"""A limit that a leak would have reached within so many steps is the one that the tab met."""
+"""If a leak was within this many steps of a limit, the tab is taken to have died of that limit."""
 _WEIGHTY = 0.1
-"""A leak that has added this share of the tab can have ended it."""
+"""A leak can explain a tab's death once it has added this share of the tab's memory."""
 
 
 def about_the_death(case: Case) -> Iterator[Finding]:
@@ -31,8 +31,8 @@ def about_the_death(case: Case) -> Iterator[Finding]:
     yield _moment(case, meter)
     if meter == WASM_STACK:
         words = (
-            "A module does not say how large its stack is; Emscripten's default is 64 KiB. One that overflows "
-            "overwrites the module's own data, after which anything can happen."
+            "The wasm module's stack may have overflowed, which overwrites the module's own data. ortmem cannot read "
+            "the size of that stack; Emscripten's default is 64 KiB."
         )
         yield from [finding("stack-ran-out", words)] if not nearest_limit(case.evidence) else ()
     elif not meter and case.verdict == "out-of-memory":
@@ -46,7 +46,7 @@ def has_died_of_a_leak(case: Case) -> bool:
 
 
 def _fatal_meter(case: Case) -> str | None:
-    """The meter whose leak can explain the end, if there is one. Small leaks go on in many a tab that dies."""
+    """The meter whose leak is large enough to explain why the tab died, if there is one."""
     evidence, done = case.evidence, case.observed.steps_done
     limit = nearest_limit(evidence)
     if limit and limit.steps <= _NEAR:
@@ -63,21 +63,22 @@ def _moment(case: Case, meter: str | None) -> Finding:
     evidence = case.evidence
     session, call = under_way(case)
     run = session.unfinished_run if session else None
-    line = session and (session.longest_at if run else session.line)
+    line = (session.longest_at if run else session.line) if session else None
     shape = largest_input(run.shapes) if run else None
-    during = f", in a {call} of {session.model}{at_line(line)}" if session else ""
+    doing = "creating a session for" if call == "create" else "running"
+    during = f", while {doing} {session.model}{at_line(line)}" if session else ""
     if shape:
-        during += f", on {shape}"
-    sentence = f"That came {_which_step(case.observed)}{during}."
+        during += f", on the input {shape}"
+    sentence = f"The trial ended {_which_step(case.observed)}{during}."
     rate = reached = event = None
     if meter:
         rate, reached = evidence.leaks[meter], evidence.peak.get(meter)
         level = f", to {format_value(meter, reached)}" if reached is not None else ""
-        sentence += f" Before it, {METERS[meter].title} grew by {format_value(meter, rate)} a step{level}."
+        sentence += f" Until then, {METERS[meter].title} grew by {format_value(meter, rate)} a step{level}."
     limit = nearest_limit(evidence)
     if limit and limit.meter == meter and limit.steps <= _NEAR:
         event = limit.event
-        sentence += f" That is where {event}."
+        sentence += f" At that point {event}."
     return finding(
         "death",
         sentence,
@@ -102,7 +103,7 @@ def _which_step(observed: Observed) -> str:
 
 
 def under_way(case: Case) -> tuple[AppSession | None, str | None]:
-    """The session whose create or run never ended, or failed."""
+    """The session whose create() or run() failed or never returned, and which of the two calls that was."""
     for session in reversed(case.remedies.sessions):
         if session.live_bytes is None:
             return session, "create"
@@ -130,22 +131,21 @@ def _too_large(case: Case) -> Iterator[Finding]:
     if session and call == "create":
         remedy = library.smaller_model if library else "Quantise the model."
         if any(mark in session.model for mark in ("quant", "int8", "_q4", "_q2", "bnb4")):
-            remedy = "Take a smaller model."
+            remedy = "Use a smaller model."
         size = session.model_bytes
-        sentence = f"Loading needs room for the file of {format_size(size)} and for its weights at once. {remedy}"
+        sentence = f"Loading a model needs room for both its file ({format_size(size)}) and its weights. {remedy}"
         yield finding("smaller-model", sentence, size=size, remedy=remedy)
     elif call == "run":
         sentence = (
-            "Give it less at a time: a smaller picture or its tiles, a shorter text or its parts. "
-            "`ortmem fit --from` finds the largest input that fits."
+            "Give the model less input at a time: scale a picture down or cut it into tiles, and split a long text."
         )
-        yield finding("smaller-inputs", sentence)
+        yield finding("smaller-inputs", sentence, follow_up="fit")
 
 
 def _ruled_out(case: Case) -> Finding:
     evidence, observed = case.evidence, case.observed
     levels = [
-        f"{METERS[name].title} had {format_value(name, evidence.peak[name])}"
+        f"{METERS[name].title} reached {format_value(name, evidence.peak[name])}"
         + (f" of {format_size(observed.wasm_max)}" if name == WASM_SIZE and observed.wasm_max else "")
         for name in (WASM_SIZE, JS_HEAP, *PROCESS_METERS[:1])
         if name in evidence.peak
@@ -159,10 +159,11 @@ def _ruled_out(case: Case) -> Finding:
     else:
         sentence += "Too few steps had ended to tell whether anything grew. "
     if levels:
-        sentence += f"At most, {', '.join(levels)}. "
+        sentence += f"{capitalized('; '.join(levels))}. "
     sentence += (
-        "Run the same command again: if it ends in the same step, the page does something there that it had not done "
-        "before"
+        "Run the same command again. If the trial ends in the same step, look for what the page does for the first "
+        "time in that step."
     )
-    sentence += f", and --steps {steps} measures those before it to their end." if steps else "."
+    if steps:
+        sentence += f" --steps {steps} stops before that step and gives a verdict on the earlier ones."
     return finding("cause-unknown", sentence, levels=levels or None, steps=steps)

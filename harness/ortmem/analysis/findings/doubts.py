@@ -1,4 +1,4 @@
-"""Findings about how far a verdict reaches."""
+"""Findings about the limits of a verdict: what was not measured, and what needs more steps."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.phrases import capitalized, meter_list
+from ortmem.analysis.findings.phrases import MOST_METERS_NAMED, capitalized, meter_list
 from ortmem.analysis.growth.classifier import LONG_RUN, REST
 from ortmem.analysis.growth.trends import longest_life, restarted_workers
 from ortmem.analysis.steps.schedule import DEFAULT_STEPS
@@ -25,13 +25,13 @@ from ortmem.util.system import shell_word
 from ortmem.util.units import counted, format_count, format_milliseconds, format_size, format_time
 
 _SPARE_TIME = 1.25
+"""A suggested time limit leaves room for a slower run."""
 _DOUBTS: dict[Doubt, str] = {
-    "reload": "The browser keeps things from one load to the next, and its share cannot be told from the page's. "
-    "Measure without --reload.",
+    "reload": "The browser keeps things from one page load to the next, and ortmem cannot tell those from the page's "
+    "own memory. Measure without --reload.",
     "attach": "That process serves the browser's other tabs too. Close them, or measure without --attach.",
-    "compiler": "V8's compiler may hold that much: it was still busy, and its share is not known closely enough. "
-    "Take more --steps.",
-    "pile": "It may belong to the things that pile up, whose size no meter has.",
+    "compiler": "The browser's compiler was still busy, and may account for that growth. Raise --steps.",
+    "pile": "The growth may come from the things that pile up, whose size ortmem cannot measure.",
 }
 
 
@@ -48,7 +48,7 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
         yield _clean(case)
         yield from _limits_of_a_clean_verdict(case)
     if trial.steps_by_the_clock and (seconds := evidence.seconds_per_step):
-        sentence = f"A step is {format_milliseconds(1000 * seconds)} of watching."
+        sentence = f"A step here means watching the page for {format_milliseconds(1000 * seconds)}."
         yield finding("watched", sentence, milliseconds=1000 * seconds)
     yield from _limits_of_an_application(case) if isinstance(trial, AppTrial) else _limits_of_the_engine(case)
     yield from _restarts(case)
@@ -62,20 +62,25 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
 
 
 def _too_early(steps: int, warmup: int) -> Finding:
-    sentence = (
-        f"Too early to tell after {counted(steps, 'step')}: the first {format_count(warmup)} are warm-up. Run more."
-    )
-    return finding("too-early", sentence, steps=steps, warmup=warmup)
+    if not steps:
+        sentence = "Too early to tell: no step has run yet."
+    else:
+        sentence = f"Too early to tell after {counted(steps, 'step')}: warm-up alone takes {counted(warmup, 'step')}."
+    return finding("too-early", f"{sentence} Run more steps.", steps=steps, warmup=warmup)
 
 
 def _too_short(steps: int, meters: list[str]) -> Finding:
-    sentence = f"{counted(steps, 'step')} cannot tell a leak from a one-off in {meter_list(meters)}. "
-    return finding("too-short", sentence + "Raise --steps, or leave it out.", steps=steps, meters=meters)
+    sentence = f"In {counted(steps, 'step')}, ortmem cannot tell a leak from a one-time rise in {meter_list(meters)}. "
+    return finding("too-short", sentence + "Raise --steps, or leave that flag out.", steps=steps, meters=meters)
 
 
 def _blind(case: Case, reason: str) -> Finding:
     meters = [name for name, why in case.evidence.blind.items() if why == reason]
-    sentence = f"Not measured, so a leak there would go unseen: {meter_list(meters)}. The reason: {reason}."
+    # A page, frame or worker that does not answer loses all its meters, with a reason that begins with its name.
+    realm = reason.partition(" ")[0]
+    is_a_whole_realm = realm in (PAGE, *case.observed.sources) and len(meters) > MOST_METERS_NAMED
+    what = f"the memory of {'the page' if realm == PAGE else realm}" if is_a_whole_realm else meter_list(meters)
+    sentence = f"ortmem could not measure {what}, so a leak there would go unseen. The reason: {reason}."
     return finding("blind", sentence, meters=meters, reason=reason)
 
 
@@ -86,11 +91,11 @@ def _restarts(case: Case) -> Iterator[Finding]:
         script = case.observed.sources.get(lives[-1], lives[-1])
         steps = samples[-1].step - samples[0].step if samples else 0
         sentence = (
-            f"The service worker {script} was restarted, which gives its memory back. So it is judged by its longest "
-            f"life, of {counted(steps, 'step')} after warm-up."
+            f"The service worker {script} was restarted, which frees its memory. So ortmem judged only its longest "
+            f"run without a restart: {counted(steps, 'measured step')}."
         )
         if case.verdict == "inconclusive":
-            sentence += " To measure it, have your step stop it less often."
+            sentence += " To get a verdict, make your step stop the service worker less often."
         yield finding("restarts", sentence, None, lives[-1], script=script, steps=steps)
 
 
@@ -103,33 +108,34 @@ def _unread_heap(case: Case, name: str) -> Finding:
     if first.made_by:
         module += f" that {first.made_by} loads"
     if source:
-        module += f", in {source}"
+        module += f" in {source}"
     sentence = (
-        f"Live bytes were not measured in {module}: ortmem recognises no allocator in its {format_size(size)} of "
-        "linear memory."
+        f"ortmem does not recognise the allocator of {module}, so it cannot tell how much of that module's "
+        f"{format_size(size)} of memory is in use."
     )
     about = {"module": first.module, "made_by": first.made_by, "size": size}
     if all(memory.is_untouched for memory in memories):
-        sentence += " Neither its size nor its content changed after warm-up, so it has no leak."
+        sentence += " Neither the size nor the content of that memory changed after warm-up, so it has no leak."
         return finding("opaque-untouched", sentence, None, source, **about)
     before = _sum_if_known([memory.size_before for memory in memories])
     changed = _sum_if_known([memory.changed for memory in memories])
     newly_used = _sum_if_known([memory.newly_used for memory in memories])
     if before == size:
-        sentence += " It was the same size after warm-up."
+        sentence += " The memory has not grown since warm-up."
     elif before is not None:
-        sentence += f" It was {format_size(before)} after warm-up."
+        sentence += f" After warm-up, the memory was {format_size(before)}."
     if changed is not None and newly_used is not None:
         sentence += (
-            f" Since then {format_size(changed)} of it changed, of which {format_size(newly_used)} had not been used "
-            "before."
+            f" In the measured steps {format_size(changed)} of its content changed, of which "
+            f"{format_size(newly_used)} had not been used before."
         )
     is_accepted, accept = name in case.evidence.rules.unread_heaps, None
     if is_accepted:
-        sentence += " As asked, it is judged by its size alone."
+        sentence += " As you asked, the memory is judged by its size alone."
     elif case.verdict == "inconclusive" and not case.trial.meters:
         accept = shell_word(name)
-        sentence += f" A leak in it would go unseen until it grows. To judge it by its size alone: --accept {accept}"
+        sentence += " A leak would go unseen until the memory has to grow. "
+        sentence += f"To judge the memory by its size alone: --accept {accept}"
     changes = {"before": None if before == size else before, "changed": changed, "newly_used": newly_used}
     return finding(
         "opaque",
@@ -152,8 +158,9 @@ def _limits_of_the_engine(case: Case) -> Iterator[Finding]:
     if isinstance(case.trial, HandTrial):
         yield finding(
             "by-hand",
-            "A page opened by hand cannot read JavaScript memory, so a leak there would go unseen. Nor can it force a "
-            "collection, so a dropped GPU buffer or wasm memory counts until the next. `ortmem run` has neither limit.",
+            "A page opened by hand cannot read JavaScript memory, so a leak there would go unseen. Nor can it force "
+            "garbage collection, so a GPU buffer or wasm memory that you dropped is counted until the browser "
+            "collects it. `ortmem run` has neither limit.",
         )
     elif case.trial.engine != "chromium":
         engine = ENGINE_TITLES[case.trial.engine]
@@ -164,7 +171,8 @@ def _limits_of_the_engine(case: Case) -> Iterator[Finding]:
         if device := case.observed.facts.get("device", "").partition("\n")[0]:
             sentence += (
                 f" The device says that it is {device}. Its processes cannot be read or limited, and "
-                "no collection can be forced, so a dropped GPU buffer or wasm memory counts until the next."
+                "garbage collection cannot be forced, so a GPU buffer or wasm memory that you dropped is counted "
+                "until the browser collects it."
             )
         yield finding("other-engine", sentence, engine=engine, device=device or None)
 
@@ -173,14 +181,15 @@ def _limits_of_an_application(case: Case) -> Iterator[Finding]:
     facts, evidence = case.observed.facts, case.evidence
     if "attach" in case.trial.demands:
         words = (
-            "The browser is not ortmem's, and may have other tabs. So only its renderer's growth can be a leak here, "
-            "and --max-memory ends none of its processes."
+            "ortmem did not start this browser, which may have other tabs. So of its processes, only the page's "
+            "renderer is checked for leaks, and --max-memory ends none of them."
         )
         if "remote_browser" in facts:
-            words += " It is not on this machine, so no process memory was read."
+            words += " The browser is on another machine, so no process memory was read."
         yield finding("shared-browser", words, is_remote="remote_browser" in facts)
     if "not_served" in facts:
-        words = f"The page was refused {facts['not_served']}. If it needs that, serve it yourself and give the URL."
+        words = f"ortmem's server refused the page {facts['not_served']}. "
+        words += "If the page needs that, serve the application yourself and give ortmem its URL."
         yield finding("not-served", words, refusal=facts["not_served"])
     has_memory = evidence.peak.keys() & {WASM_SIZE, GPU_BUFFERS} or WASM_SIZE in evidence.failed
     if not (has_memory or evidence.leaks or case.verdict == "error"):
@@ -192,8 +201,8 @@ def _cut_short(case: Case) -> Finding:
     trial, evidence, steps = case.trial, case.evidence, max(0, case.steps)
     if case.observed.cut_short == "memory-limit":
         sentence = (
-            f"The steps were ended after {format_count(steps)} of {DEFAULT_STEPS} to keep the tab alive, since its "
-            "memory had grown so much. --steps takes a fixed number."
+            f"ortmem stopped after {format_count(steps)} of {DEFAULT_STEPS} steps, because the tab had grown so much "
+            "that it might have crashed. To take a fixed number of steps, give --steps."
         )
         return finding("memory-limit", sentence, steps=steps, needed=DEFAULT_STEPS)
     is_in_doubt = not trial.steps and steps >= REST
@@ -203,10 +212,12 @@ def _cut_short(case: Case) -> Finding:
     pace = max(allowed / done, evidence.seconds_per_step or 0)
     enough = math.ceil(_SPARE_TIME * pace * (planned if planned > done else 2 * done))
     when = f"after {counted(steps, 'step')}"
-    if planned > done:
+    if not steps:
+        when = "before the first measured step"
+    elif planned > done:
         when += f" of the {format_count(needed)} that a verdict needs"
     sentence = f"The time limit of {format_time(allowed)} ended the trial {when}. "
-    sentence += f"To take them all, give --time-limit {enough}."
+    sentence += f"To take enough steps, give --time-limit {enough}."
     return finding(
         "time-limit", sentence, seconds=allowed, steps=steps, needed=needed if planned > done else None, enough=enough
     )
@@ -219,17 +230,17 @@ def _unclear_growth(case: Case) -> Iterator[Finding]:
     if short := [meter for meter, growth in unclear.items() if growth.too_short]:
         yield _too_short(steps, short)
     if level := [meter for meter in evidence.of_kind("flat") if meter not in evidence.blind and evidence.peak[meter]]:
-        sentence = f"What {counted(steps, 'step')} did establish: no growth in {meter_list(level)}."
+        sentence = f"In {counted(steps, 'step')} there was no growth in {meter_list(level)}."
         yield finding("established", sentence, meters=level, steps=steps)
     for meter, each in unclear.items():
         if each.too_short:
             continue
         sentence = (
             f"{capitalized(METERS[meter].title)} changed by {format_value(meter, each.rise)} over "
-            f"{counted(steps, 'step')}, neither steadily nor to a level that it stays at."
+            f"{counted(steps, 'step')}, without growing steadily or levelling off."
         )
         if each.slowing:
-            sentence += " It is slowing, as a cache that fills does."
+            sentence += " The growth is slowing down, as it does when a cache fills."
         sentence += f" Try --steps {suggested}."
         yield finding(
             "unclear", sentence, meter, rise=each.rise, steps=steps, slowing=each.slowing, suggested=suggested
@@ -248,7 +259,8 @@ def _outside_the_meters(case: Case, suggested: int) -> Iterator[Finding]:
         title = capitalized(METERS[meter].title)
         sentence = f"{title} grows by {format_size(trend.rate)} a step, and no meter here explains it."
         if meter == RENDERER_RSS:
-            sentence += " It may be a compiler at work, or a leak in JavaScript. More --steps, or Chromium, can tell."
+            sentence += " The cause may be the browser's compiler, or a leak in JavaScript. "
+            sentence += "To tell which, raise --steps or measure in Chromium."
         yield finding("process-unexplained", sentence, meter, rate=trend.rate)
 
 
@@ -261,7 +273,7 @@ def _unattributed(rest: Remainder, suggested: int) -> Finding:
     if rest.doubt:
         sentence += _DOUBTS[rest.doubt]
     else:
-        sentence += f"These steps do not tell whether that goes on. Try --steps {suggested}."
+        sentence += f"There were too few steps to tell whether the growth goes on. Try --steps {suggested}."
     why: dict[str, int] = {rest.doubt: True} if rest.doubt else {"suggested": suggested}
     return finding("unattributed", sentence, None, rest.process, rise=rise, allocator=rest.allocator, **why)
 
@@ -277,10 +289,10 @@ def _clean(case: Case) -> Finding:
         meters = covered
     elif case.trial.unreadable:
         meters = [meter for meter in covered if evidence.peak.get(meter)] or covered
-    where = f" in {meter_list(meters)}" if meters is not None else ""
+    where = f" in {meter_list(meters)}" if meters else ""
     by = f" by more than {format_size(floor)} a step" if floor else ""
-    sentence = f"No leak{where}: nothing grew{by} in {counted(case.counted_steps, 'step')}, among the meters"
-    sentence += ", apart from what stayed within bounds." if evidence.of_kind("settled") else "."
+    sentence = f"No leak{where}: in {counted(case.counted_steps, 'step')}, nothing that was measured grew{by}"
+    sentence += ", apart from memory that rose and then levelled off." if evidence.of_kind("settled") else "."
     # The floor is that of the least precise meter. A known wasm leak may be smaller, so rule that out separately.
     live = evidence.window.columns.get(WASM_LIVE) if floor and WASM_LIVE in covered else None
     wasm_is_level = live is not None and bool((live <= live[0]).all())
@@ -295,16 +307,16 @@ def _limits_of_a_clean_verdict(case: Case) -> Iterator[Finding]:
     if case.observed.is_ended_by_the_clock:
         every = case.steps // 2
         sentence = (
-            f"The steps were slow, so it stopped looking after {format_count(case.steps)}. A leak that comes less "
+            f"The steps were slow, so ortmem stopped after {format_count(case.steps)}. A leak that happens less "
             f"often than every {counted(every, 'step')}, or begins later, could go unseen. --steps {DEFAULT_STEPS} "
-            "looks further."
+            "measures for longer."
         )
         yield finding("horizon", sentence, steps=case.steps, every=every, most=DEFAULT_STEPS)
     large = [name for name, read in case.observed.samples[-1].values.items() if read.get(JS_HEAP, 0) > LARGEST_HEAP]
     if large and JS_HEAP in _covered_meters(case):
         sentence = (
-            f"A JavaScript heap of over {format_size(LARGEST_HEAP)} is too large for snapshots, so only its total was "
-            "judged."
+            f"A JavaScript heap of over {format_size(LARGEST_HEAP)} is too large for heap snapshots, so only its total "
+            "size was judged."
         )
         yield finding("large-heap", sentence, None, large[0], size=LARGEST_HEAP)
     if UNEXPLAINED in case.evidence.rules.judged and case.evidence.account.remainders:
@@ -316,10 +328,10 @@ def _account_floors(case: Case) -> Finding:
     footprint, allocator = account.floor(of_footprints=True), account.floor(of_footprints=False)
     floors = []
     if footprint is not None:
-        floors.append(f"from {format_size(footprint)} a step in one of the browser's processes")
+        floors.append(f"{format_size(footprint)} a step in one of the browser's processes")
     if allocator is not None:
-        floors.append(f"from {format_size(allocator)} in one of their allocators")
-    sentence = f"Outside the meters, growth would have shown {', and '.join(floors)}."
+        floors.append(f"{format_size(allocator)} a step in one of the browser's allocators")
+    sentence = f"In memory that no meter covers, the smallest leak that would have shown is {', or '.join(floors)}."
     if account.is_coarse:
         sentence += " Chromium gave no figures for its allocators, as happens while a wasm thread blocks."
     return finding("account-floors", sentence, allocator=allocator, footprint=footprint, is_coarse=account.is_coarse)
@@ -330,23 +342,23 @@ def about_other_growth(case: Case) -> Iterator[Finding]:
     for meter, growth in evidence.of_kind("settled").items():
         if growth.rise > METERS[meter].noise and not METERS[meter].count_of:
             words = (
-                f"{capitalized(METERS[meter].title)} rose by {format_value(meter, growth.rise)} and then stayed "
-                "within bounds, as a cache does, to the last step."
+                f"{capitalized(METERS[meter].title)} rose by {format_value(meter, growth.rise)} and then levelled "
+                "off, as a cache does."
             )
             yield finding("settled", words, meter, rise=growth.rise)
     if hidden := [each.growth.hides for each in evidence.account.remainders if each.may_be_traffic]:
         words = (
-            f"The renderer grows by {format_size(max(hidden))} a step outside the meters. The browser may keep that "
-            "much of the page's requests for the test's Playwright, so a leak of that size could hide there. "
-            "Under `ortmem app`, it keeps none."
+            f"The renderer grows by {format_size(max(hidden))} a step that no meter explains. The browser may be "
+            "keeping that much of the page's requests for your test's Playwright, so a leak of that size would go "
+            "unseen. Under `ortmem app`, the browser keeps no requests."
         )
         yield finding("kept-traffic", words, growth=max(hidden))
     for meter, growth in evidence.of_kind("steady", judged=False).items():
-        # Holes and what piles up have findings of their own.
+        # Fragmentation, and things that pile up such as sessions, have findings of their own.
         is_told = meter in (*PROCESS_METERS, WASM_HOLES) or METERS[meter].is_evidence
         if not is_told and (METERS[meter].can_leak or not METERS[meter].pile_up):
             rate = format_value(meter, tidy(growth.rate))
-            words = f"Note: {METERS[meter].title} grows by {rate} a step, which does not count towards this verdict."
+            words = f"Growth in {METERS[meter].title}: {rate} a step. This meter does not count towards the verdict."
             yield finding("not-judged", words, meter, rate=tidy(growth.rate))
     if "reload" in case.trial.demands and RENDERER_RSS in evidence.window:
         read = evidence.window.rows(~np.isnan(evidence.window[RENDERER_RSS]))

@@ -17,12 +17,15 @@ _NOT_ABOUT_INPUTS = re.compile(
     r"could not find an implementation|unsupported data type|enableGraphCapture",
     re.IGNORECASE,
 )
-_MOST_SCALES, _MOST_SHOWN = 8, 4
+_MOST_SCALES = 8
+"""A float input with up to this many elements may be a list of scales, such as Resize takes."""
+_MOST_SHOWN = 4
+"""Further guessed sizes are only counted, to keep the sentence short."""
 _SUGGESTED_SIZES = (100, 300, 2000)
 
 
 def about_guesses(case: Case) -> Iterator[Finding]:
-    """The shapes that ran, where the user did not give them. A generation makes its own."""
+    """The shapes that ortmem chose because the user gave none. `generate` builds its own inputs, so it has none."""
     if not isinstance(case.trial, ModelTrial):
         return
     facts, model = case.observed.facts, case.trial.model
@@ -30,7 +33,7 @@ def about_guesses(case: Case) -> Iterator[Finding]:
         if name.startswith("ran_with:"):
             flags = " ".join(_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items())
             for_what = " for the model" if name == "ran_with:model" else ""
-            words = f"The shapes that ortmem guessed first{for_what} failed. It ran as with `{flags}`."
+            words = f"The shapes that ortmem guessed first{for_what} failed. The shapes that worked are `{flags}`."
             yield finding("other-shapes", words, flags=flags)
     told = list(dict.fromkeys(text for feed in model.feeds if feed.guessed_shape for text in _guessed(feed)))
     is_told = "ran_with:model" in facts or "figure:tokens generated" in facts
@@ -49,7 +52,7 @@ def _guessed(feed: Feed) -> list[str]:
 
 
 def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error: str) -> Iterator[Finding]:
-    """Each input, with flags that set what was guessed of it to something new, if a guess can have caused the error."""
+    """If a guessed input can have caused the error, lists those inputs with flags that would change each guess."""
     tried: list[dict[str, list[int]]] = json.loads(facts.get("failed_shapes", "[]"))
     lines = []
     for feed in feeds:
@@ -82,5 +85,5 @@ def _flag(flag: str, name: str, numbers: Sequence[int]) -> str:
 
 
 def _can_fail_by_value(feed: Feed) -> bool:
-    """Indices, sizes and a few scales can. The elements of an image or an embedding cannot."""
+    """Wrong indices, sizes or scales can make a run fail. The values of an image or an embedding cannot."""
     return feed.guessed_value and (not feed.type.startswith("float") or math.prod(feed.dims) <= _MOST_SCALES)

@@ -23,10 +23,11 @@ from ortmem.util.units import counted, format_count, format_roughly, format_size
 _BLAME_WORDS = {
     "patterns": "With enableMemPattern, a session keeps a pattern for each shape that it has run, and the shapes keep "
     "changing. Drop that option.",
-    "outputs": "Runs leave outputs on the GPU, and ortmem cannot count an application's. Check that each is disposed; "
-    "the evidence does not say whose fault this is.",
-    "module": "That memory is not ort-web's. Look for objects of that library which are never freed.",
-    "unknown": "The evidence does not say whose fault this is.",
+    "outputs": "Runs leave outputs on the GPU, and ortmem cannot see whether the application disposes of them. Check "
+    "that you call dispose() on each output. If you do, the leak may be in ort-web.",
+    "module": "The leaked memory belongs to a wasm module other than ort-web. Look for objects of that module's "
+    "library that are never freed.",
+    "unknown": "ortmem cannot tell whether your code or the runtime causes this leak.",
 }
 
 
@@ -51,7 +52,7 @@ def about_leaks(case: Case) -> Iterator[Finding]:
     traced = {cause.meter for cause in case.causes if cause.group is not None and not cause.accepted}
     yield from _piles(case, traced)
     told: list[Finding] = []
-    # What only an application makes is told first, since it is what can be acted on.
+    # Leaks of things that only the application makes come first, because the user can fix those.
     for leak in sorted(leaks, key=lambda leak: leak.reason != "own"):
         if (code := METERS[leak.meter].leak_finding) and not comes_with_documents(leak, evidence):
             told += [each for each in _about_one(code, leak, case, traced) if each not in told]
@@ -67,7 +68,8 @@ def about_leaks(case: Case) -> Iterator[Finding]:
     if any(leak.owner != RUNTIME for leak in leaks):
         flag = "--time-limit" if observed.cut_short == "time-limit" else "--steps"
         steps = counted(observed.steps_done, "step")
-        words = f"A cache that takes more than {steps} to fill would look the same. If there is one, raise {flag}."
+        words = f"A cache that takes more than {steps} to fill would look like this leak. "
+        words += f"If you have such a cache, raise {flag}."
         yield finding("could-be-a-cache", words, steps=observed.steps_done, flag=flag)
     if observed.expected_error:
         words = f"Each step fails with: {observed.expected_error}"
@@ -91,14 +93,14 @@ def _leak_in_a_meter(code: str, leak: Leak, case: Case, traced: set[str]) -> Fin
     where = ", in the page" if leak.place.source == PAGE and sources else in_realm(source, script)
     who, remedy = _who_leaks(leak, case), None
     if leak.meter not in traced:
-        remedy = METERS[leak.meter].remedy or ("Call destroy() on each." if leak.reason == "own" else None)
+        remedy = METERS[leak.meter].remedy or ("Call destroy() on each buffer." if leak.reason == "own" else None)
     per_step = "per failed step" if trial.expect.step_fails else "per step"
     sentence = _how_fast(code, leak, trial.runtime if code == "malloc-leak" else who, per_step + where)
     has_lead = bool(traced) or any(each.reason in ("own", "pile") for each in case.leaks)
     if code == "javascript-leak" and leak.reason == "unknown" and not has_lead:
-        sentence += " Look for what keeps a reference: a list, a map, a listener."
+        sentence += " Look for an array, a Map or a listener that keeps a reference."
     elif code == "stack-leak" and leak.reason != "module":
-        sentence += " It happens when runs overlap: await each run() before the next."
+        sentence += " This happens when runs overlap: await each run() before the next."
     elif code in ("gpu-leak", "growth") and remedy:
         sentence += f" {remedy}"
     return finding(
@@ -132,18 +134,18 @@ def _how_fast(code: str, leak: Leak, who: str | None, per_step: str) -> str:
     leaks = f"{who} leaks" if who else "Something keeps"
     match code:
         case "wasm-leak":
-            blocks = f" ({counted(leak.count, 'block')})" if leak.count is not None else ""
+            blocks = f" ({counted(leak.count, 'allocation')})" if leak.count is not None else ""
             sentence = f"{leaks} {rate}{blocks} of wasm memory {per_step}."
         case "wasm-blocks-leak":
-            sentence = f"{leaks} {counted(leak.rate, 'block')} of wasm memory {per_step}."
+            sentence = f"{leaks} {counted(leak.rate, 'allocation')} of wasm memory {per_step}."
         case "opaque-leak":
             of_module = f" of {leak.module}" if leak.module else ""
             sentence = (
-                f"Linear memory{of_module} grows by {rate} {per_step}. Its allocator cannot be read, so this is the "
-                "memory's size and not its live bytes."
+                f"Linear memory{of_module} grows by {rate} {per_step}. ortmem does not recognise the module's "
+                "allocator, so this is the growth of the whole memory, not of the part in use."
             )
         case "stack-leak":
-            sentence = f"{leaks} {rate} of wasm stack {per_step}. The heap does not show this."
+            sentence = f"{leaks} {rate} of wasm stack {per_step}."
         case "gpu-leak":
             sentence = f"{leaks} {rate} of {title} {per_step}."
         case "malloc-leak":
@@ -161,17 +163,20 @@ def _unexplained_leak(leak: Leak, case: Case) -> Finding:
     where = f", in {ALLOCATOR_TITLES[allocator]}" if allocator else ""
     sentence = (
         f"The {process} process grows by {format_size(leak.rate)} per step{where}, and no meter "
-        "explains it. Look for what the page has the browser keep: Blobs, queued messages, decoded media."
+        "explains it. Look for things that the browser keeps for the page: Blobs, queued messages, decoded media."
     )
     return finding("unexplained-leak", sentence, leak.meter, process, rate=leak.rate, allocator=allocator)
 
 
 def _held_by(leak: Leak, case: Case) -> Finding:
-    sentence = f"The new blocks are held by {leak.held_by}"
-    sentence += ": they are lost, or only JavaScript has their addresses." if leak.holder == "nothing" else "."
+    if leak.holder == "nothing":
+        sentence = "Most of the leaked memory has no pointer to it inside wasm: it is lost, or only JavaScript has its "
+        sentence += "address."
+    else:
+        sentence = f"Most of the leaked wasm memory is held by {leak.held_by}."
     returns = blame.teardown_returns(leak, case.evidence)
     if returns is not None:
-        sentence += " Teardown gave them back." if returns else " Teardown did not give them back."
+        sentence += f" The clean-up after the last step {'freed' if returns else 'did not free'} that memory."
     return finding("held-by", sentence, holder=leak.held_by, is_returned=returns is True, is_kept=returns is False)
 
 
@@ -182,8 +187,8 @@ def _whose_fault(leak: Leak, case: Case, *, is_traced: bool) -> Iterator[Finding
         return
     if leak.owner == RUNTIME:
         remedy = case.remedies.for_failed_calls if leak.reason == "failures" and not is_traced else None
-        sentence = "The fault is the runtime's"
-        sentence += f": it does not free what a failed call held. {remedy}" if remedy else "."
+        sentence = "The leak is in ONNX Runtime itself"
+        sentence += f", which does not free the memory of a call that fails. {remedy}" if remedy else "."
         if not history:
             sentence += " Try another version with --ort." if case.trial.runtime else " Try another version."
         yield finding("runtime-at-fault", sentence, after_failures=remedy)
@@ -192,7 +197,7 @@ def _whose_fault(leak: Leak, case: Case, *, is_traced: bool) -> Iterator[Finding
         changes = "The input grows" if change == "grow" else "The input's size varies"
         sentence = (
             f"{changes} from run to run, and ort's cache of {METERS[leak.meter].title} "
-            "follows it. Limit the input's length, or pad it to a few fixed sizes."
+            "grows as a result. Limit the input's length, or pad it to a few fixed sizes."
         )
         yield finding("follows-inputs", sentence, leak.meter, **{change: True})
     elif leak.reason in _BLAME_WORDS and not is_traced:
@@ -200,8 +205,12 @@ def _whose_fault(leak: Leak, case: Case, *, is_traced: bool) -> Iterator[Finding
 
 
 def _known_leak(history: releases.AffectedReleases) -> Finding:
-    sentence = f"ortmem has measured such a leak in `{history.scenario}` on {history.first} to {history.last}"
-    sentence += f". {history.fixed_in} is fixed: upgrade." if history.fixed_in else ", the newest release in its table."
+    versions = history.first if history.first == history.last else f"{history.first} to {history.last}"
+    sentence = f"ortmem's scenario `{history.scenario}` has a leak like this one in ort-web {versions}. "
+    if history.fixed_in:
+        sentence += f"Upgrade to {history.fixed_in}, which does not have that leak."
+    else:
+        sentence += "ortmem has measured no later release."
     span = {"first": history.first, "last": history.last, "fixed_in": history.fixed_in}
     return finding("known-leak", sentence, scenario=history.scenario, **span)
 
@@ -217,7 +226,7 @@ def _piles(case: Case, traced: set[str]) -> Iterator[Finding]:
 
 
 def _piled_before_the_end(case: Case) -> Iterator[Finding]:
-    """Too few steps ended for a verdict on growth, but each of them left more behind, warm-up included."""
+    """Things that piled up in every step, warm-up included, of a trial that ended too early for a verdict."""
     totals = [frames.total(sample) for sample in case.observed.samples if sample.phase == STEP]
     for meter in meter_names(lambda meter: meter.pile_up):
         counts = [total.get(meter, 0) for total in totals]
@@ -266,11 +275,32 @@ def _version_and_its_leaks(case: Case, version: str) -> Finding:
     known = list(releases.known_leaks(version))
     seen = dict.fromkeys(each.scenario for each in known if any(map(each.leak.resembles, own)))
     unseen = dict.fromkeys(each.scenario for each in known if each.scenario not in seen)
-    shown, others = [f"that of `{name}`" for name in seen], [f"`{name}`" for name in unseen]
+    shown, others = [f"`{name}`" for name in seen], [f"`{name}`" for name in unseen]
     if shown:
-        sentence += f" Of that version's known leaks it shows {', '.join(shown)}."
-    if others:
-        sentence += f" Known leaks of that version which it did not show: {', '.join(others)}."
+        sentence += (
+            f" The leak found here looks like that version's known leak in ortmem's scenario {' or '.join(shown)}."
+        )
+    if triggers := [what for scenario, what in _triggers_of_known_leaks(case) if scenario in unseen]:
+        sentence += (
+            f" That version can leak when {' or when '.join(triggers)}. That happened in this trial, but no such leak "
+            "was found."
+        )
     if not known:
         sentence += " ortmem has measured no leak in that version."
     return finding("ort-version", sentence, version=version, shown=shown or None, others=others or None)
+
+
+def _triggers_of_known_leaks(case: Case) -> Iterator[tuple[str, str]]:
+    """What the application was seen to do that leaks in some versions, each with the scenario that does the same."""
+    sessions = case.remedies.sessions
+    on_the_gpu = [each for each in sessions if each.provider == "webgpu"]
+    if len(sessions) > 1 and not all(each.is_alive for each in sessions if each.after):
+        yield "cycle", "sessions are created and released"
+    if any(run.has_failed for each in sessions for run in each.runs):
+        yield "failed-run", "a run fails"
+    if any(each.live_bytes is None and not each.is_alive for each in sessions):
+        yield "failed-create", "creating a session fails"
+    if len(on_the_gpu) > 1:
+        yield "second-session", "there is a second session on WebGPU"
+    if on_the_gpu and "input_sizes" in case.observed.facts:
+        yield "dynamic-shapes", "inputs on WebGPU change in size"

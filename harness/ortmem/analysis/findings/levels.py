@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 from ortmem.analysis import frames
 from ortmem.analysis.findings.case import Case
-from ortmem.analysis.findings.phrases import capitalized
+from ortmem.analysis.findings.idle_memory import other_module_with_most_free
+from ortmem.analysis.findings.phrases import capitalized, joined
 from ortmem.analysis.verdict.account import COMPILER, RENDERER
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.findings import Finding, finding
@@ -30,15 +31,19 @@ from ortmem.schema.meter import (
 from ortmem.schema.meters import FLOW_METERS, METERS, PEAK_SUFFIX, format_value
 from ortmem.schema.record import IDLE
 from ortmem.util.text import Json
-from ortmem.util.units import KIB, MIB, counted, format_count, format_milliseconds, format_size
+from ortmem.util.units import KIB, MIB, counted, format_count, format_milliseconds, format_size, format_time
 
 _CLOSE = 1.02
-"""Two sizes within this factor may be printed alike."""
+"""A peak within this factor of its budget may print as the same size, so the difference is given too."""
 _MOST_FIGURES = 12
+"""The JSON has any further figures that a workload reports."""
 _TOKENS = "tokens generated"
-_BUSY_MS, _COMPILING_BYTES = 1000, 16 * MIB
+_BUSY_MS = 1000
+"""An idle process may use less CPU time than this for housekeeping, such as garbage collection."""
+_COMPILING_BYTES = 16 * MIB
+"""The compiler's working memory is too small to mention below this size."""
 _COMPILER_THREADS = re.compile(r"wasm|jit|worklist|^t Helper Thread$", re.IGNORECASE)
-"""The last is what Linux keeps of JavaScriptCore's "Wasm Worklist Helper Thread"."""
+"""Linux shortens thread names, so JavaScriptCore's "Wasm Worklist Helper Thread" becomes "t Helper Thread"."""
 
 
 def passed_budgets(case: Case) -> Iterator[Finding]:
@@ -65,10 +70,10 @@ def sampled_peaks(case: Case) -> Iterator[Finding]:
             yield finding("bounded-peak", sentence, meter, least=peak[meter], most=evidence.most_live)
             continue
         sentence = f"The budget on {title} was checked against the highest sample, {highest}. "
-        sentence += "It may have been higher in between"
+        sentence += "The true peak may have come between two samples"
         stops = meter == ARRAY_BUFFERS and "stopped_at_peaks" in case.observed.facts
         sentence += (
-            ", although it was also read as each download ended and as each create and run began." if stops else "."
+            ", although samples were also taken after each download and before each create and run." if stops else "."
         )
         if meter == WASM_LIVE:
             sentence += " A budget on linear memory (`wasm_size`) has no such gap."
@@ -85,8 +90,8 @@ def allocations(case: Case) -> Iterator[Finding]:
     busiest = flows.highest[ALLOCATIONS] if flows.highest[ALLOCATIONS] > count + 1 else None
     sentence = f"A step makes {counted(count, 'allocation')} ({format_size(size)}) and {counted(frees, 'free')}"
     sentence += f"; the busiest makes {format_count(busiest)}." if busiest else "."
-    closeness = f"to within {counted(flows.residual, 'block')}" if flows.residual else "exactly"
-    sentence += f" The difference matches a count of the heap's blocks {closeness}."
+    closeness = f"to within {counted(flows.residual, 'allocation')}" if flows.residual else "exactly"
+    sentence += f" A separate count of the allocations in the heap agrees {closeness}."
     yield finding(
         "allocations",
         sentence,
@@ -99,7 +104,7 @@ def allocations(case: Case) -> Iterator[Finding]:
 
 
 def generation(case: Case) -> Iterator[Finding]:
-    """From the phases that `generate` marks. The last step's have a collection before them."""
+    """Uses the last sample of each phase that `generate` marks, because garbage is collected before those."""
     tokens = case.observed.figures.get(_TOKENS)
     at = {sample.phase: frames.total(sample) for sample in case.observed.samples}
     totals = [at[phase] for phase in ("create", "prompt", "tokens") if phase in at]
@@ -109,12 +114,12 @@ def generation(case: Case) -> Iterator[Finding]:
     loaded, prompted, generated = (sum(total[meter] for meter in meters) for total in totals)
     per_token, titles = round((generated - prompted) / tokens), [METERS[meter].title for meter in meters]
     sentence = (
-        f"Loaded, it holds {format_size(loaded)}; after the prompt, {format_size(prompted)}; and after "
-        f"{counted(tokens, 'token')} more, {format_size(generated)}. That is {format_size(per_token)} a token, "
-        f"counting {', '.join(titles)}."
+        f"Each generated token adds {format_size(per_token)}, counting {joined(titles)}. The model holds "
+        f"{format_size(loaded)} once loaded, {format_size(prompted)} after the prompt, and {format_size(generated)} "
+        f"after {counted(tokens, 'generated token')}."
     )
     if size := case.evidence.peak.get(WASM_SIZE):
-        sentence += f" The runs themselves took linear memory to {format_size(size)}."
+        sentence += f" Linear memory peaked at {format_size(size)}."
     levels = {"loaded": loaded, "prompted": prompted, "generated": generated}
     yield finding("generation", sentence, **levels, tokens=tokens, per_token=per_token, meters=titles, size=size)
 
@@ -130,22 +135,27 @@ def high_water(case: Case) -> Iterator[Finding]:
     if freed >= 64 * KIB and size >= highest[WASM_SIZE]:
         freed_by = "release()" if highest.get(SESSIONS, 0) > end.get(SESSIONS, 0) else "The step"
         words = (
-            f"{freed_by} freed {format_size(freed)} inside the heap, leaving {format_size(live)} live. Linear memory "
-            f"stays at {format_size(size)} because it cannot shrink: a high-water mark, and the free part is used "
-            "again."
+            f"{freed_by} freed {format_size(freed)} of wasm memory, leaving {format_size(live)} in use. Linear memory "
+            f"stays at {format_size(size)}, because it never shrinks. {_who_can_reuse(case)}"
         )
         yield finding("high-water", words, freed_by=freed_by, freed=freed, live=live, size=size)
     elif free >= max(32 * MIB, size / 2) and holes < free / 2:
-        words = f"Only {format_size(live)} of {format_size(size)} of linear memory is live. "
-        words += "The rest is a high-water mark: it is free to be used again, but linear memory cannot shrink."
+        words = f"Only {format_size(live)} of {format_size(size)} of linear memory is in use. "
+        words += f"The rest is free, but linear memory never shrinks. {_who_can_reuse(case)}"
         yield finding("mostly-free", words, live=live, size=size)
     growth, largest = case.evidence.trends.get(WASM_HOLES), end[WASM_LARGEST_FREE]
     is_scattered = holes >= max(8 * MIB, size / 4) and largest < free / 4
     if is_scattered or (growth and growth.kind == "steady" and growth.rise >= MIB):
-        words = f"The heap is fragmented: {format_size(holes)} lie in holes between live blocks"
-        words += f", and they grow by {format_size(growth.rate)} a step." if growth and growth.rate else "."
-        words += f" A request over {format_size(largest)} makes linear memory grow."
+        words = f"Wasm memory is fragmented: {format_size(holes)} is free in gaps between allocations"
+        words += f", and the gaps grow by {format_size(growth.rate)} a step." if growth and growth.rate else "."
+        words += f" An allocation of over {format_size(largest)} makes linear memory grow."
         yield finding("fragmented", words, holes=holes, rate=(growth and growth.rate) or None, largest=largest)
+
+
+def _who_can_reuse(case: Case) -> str:
+    if module := other_module_with_most_free(case.observed):
+        return f"Most of the free part belongs to {module}, and only that module can use it again."
+    return "The free part can be used again by the wasm module that freed it."
 
 
 def given_back(case: Case) -> Iterator[Finding]:
@@ -159,8 +169,10 @@ def given_back(case: Case) -> Iterator[Finding]:
         size, limit = held[WASM_SIZE], case.observed.wasm_max or math.inf
         start, before, end = map(format_size, resident.values())
         words = f"{counted(held[WORKERS], 'worker')} held {format_size(size)} of linear memory"
-        words += ", more than one wasm memory can." if size > limit else "."
-        words += f" With them ended, the renderer went from {before} to {end}; it began at {start}."
+        words += ", which is more than a single wasm memory can hold." if size > limit else "."
+        workers = "that worker" if held[WORKERS] == 1 else "those workers"
+        words += f" Terminating {workers} took the renderer from {before} to {end}."
+        words += f" The renderer began at {start}."
         yield finding("given-back", words, workers=held[WORKERS], size=size, is_past_limit=size > limit, **resident)
 
 
@@ -190,7 +202,7 @@ def footprint(case: Case) -> Iterator[Finding]:
     yield finding(
         "footprint",
         f"Creating a session grew the process {at_peak}by {gain_in_words(created)} at rest. "
-        f"After the last release it is {gain_in_words(totals[-1])} above where it began.",
+        f"After the last release the process is {gain_in_words(totals[-1])} above where it began.",
         peak=peak,
         created=gain(created, PROCESS_RSS),
         created_live=gain(created, MALLOC_LIVE),
@@ -213,14 +225,15 @@ def idle_phase(case: Case) -> Iterator[Finding]:
 def _busy_while_idle(case: Case, idled: Json) -> Finding:
     """A compiler is blamed only if its threads took most of the time, or the browser reports its working memory."""
     samples, used, seconds = case.observed.samples, idled["cpu_ms"], round(idled["seconds"])
-    sentence = f"After the work had ended, the process used {format_milliseconds(used)} of CPU time in {seconds} s"
+    cpu_time, span = format_milliseconds(used), format_time(idled["seconds"])
+    sentence = f"After the work had ended, the process used {cpu_time} of CPU time in {span}"
     sentence += "." if idled["is_quiet"] else ", and was still busy."
     thread = next((name for name, share in idled["threads"].items() if share > used / 2), None)
     is_compiler = bool(thread and _COMPILER_THREADS.search(thread))
     if is_compiler:
-        sentence += " Most of that was in the browser's compiler, whose memory is outside the wasm heap."
+        sentence += " Most of that time was spent in the browser's compiler, whose memory is outside wasm."
     elif thread:
-        sentence += f' Most of that was in threads named "{thread}".'
+        sentence += f' Most of that time was spent in threads named "{thread}".'
     dumps = [each.allocators[RENDERER] for each in samples if RENDERER in each.allocators]
     compiling = dumps[-1].get(COMPILER, 0) if dumps else 0
     if compiling > _COMPILING_BYTES:
@@ -231,17 +244,15 @@ def _busy_while_idle(case: Case, idled: Json) -> Finding:
     peak, wasm = case.evidence.peak.get(RENDERER_RSS), case.evidence.peak.get(WASM_SIZE)
     if loaded and peak and wasm:
         sentence += (
-            f" The process went from {format_size(loaded)} to a peak of {format_size(peak)}, with {format_size(wasm)} "
-            "of linear memory."
+            f" The process began at {format_size(loaded)} and peaked at {format_size(peak)}. Linear memory peaked at "
+            f"{format_size(wasm)}."
         )
     is_webkits_compiler = is_compiler and case.trial.engine == "webkit"
     can_advise = is_webkits_compiler and "outputs" not in case.trial.demands
-    if can_advise:
-        sentence += " `ortmem advise --engine webkit` measures the remedies."
     has_webgpu = is_webkits_compiler and any(each.code == "unused-webgpu-build" for each in case.savings)
     if has_webgpu:
         sentence += (
-            " WebKit's compiler does that with ort-web's WebGPU build. Import onnxruntime-web/wasm, and serve its "
+            " WebKit's compiler stays busy with ort-web's WebGPU build. Import onnxruntime-web/wasm, and serve its "
             "wasm file."
         )
     return finding(
@@ -258,4 +269,5 @@ def _busy_while_idle(case: Case, idled: Json) -> Finding:
         wasm=wasm,
         has_webgpu=has_webgpu,
         can_advise=can_advise,
+        follow_up="advise" if can_advise else None,
     )

@@ -67,11 +67,12 @@ def _steps_failed(log: StepLog, observed: Observed) -> Finding:
 
 def _excuse_it(control: Control | None) -> Finding:
     outcome = control and control.outcome
-    sentence = "Steps that fail cannot show that nothing leaks. Mend that; or if it is harmless, --ignore-error it."
+    sentence = "Steps that fail cannot show that nothing leaks. "
+    sentence += "Fix the error, or if it is harmless, ignore it with --ignore-error."
     if outcome == "page-fault":
         sentence = f"The page fails without ortmem's probe too. {sentence}"
     elif outcome == "not-repeated":
-        sentence = f"It did not fail again in two more runs, of which one was without ortmem's probe. {sentence}"
+        sentence = f"The page did not fail in two more runs, one of them without ortmem's probe. {sentence}"
     return finding("excuse-it", sentence, fails_alone=outcome == "page-fault", is_rare=outcome == "not-repeated")
 
 
@@ -79,8 +80,8 @@ def probe_fault(control: Control) -> Finding:
     steps = control.step + 1
     succeeded = f"took {counted(steps, 'step')}" if steps else "loaded"
     sentence = (
-        f"The fault is ortmem's, and not the page's: it failed twice with ortmem's probe, and {succeeded} "
-        "without it. Please report that as a bug in ortmem, with the failure below, this results "
+        f"The fault is ortmem's, and not the page's: the page failed twice with ortmem's probe, and {succeeded} "
+        "without the probe. Please report that as a bug in ortmem, with the failure below, this results "
         "folder, the command, and the page or its packages with their versions."
     )
     return finding("probe-fault", sentence, steps=steps or None)
@@ -98,8 +99,8 @@ def _not_waited_for(log: StepLog) -> Iterator[Finding]:
         if work.kinds:
             began = "the page began as it loaded" if step is None else f"step {step} began"
             sentence = (
-                f"Work that {began} was still going after {time} ({', '.join(work.kinds)}), so it was taken for "
-                "background and not waited for again. If it is only slow, a larger --timeout waits for it."
+                f"Work that {began} was still going after {time} ({', '.join(work.kinds)}), so ortmem treated it "
+                "as background work and stopped waiting for it. If the work is only slow, raise --timeout."
             )
             yield finding("endless-work", sentence, kinds=work.kinds, seconds=work.seconds, step=step)
         else:
@@ -113,7 +114,8 @@ def _excused_failures(log: StepLog) -> Iterator[Finding]:
     for failure in (each for each in log.incidents if each.excuse == "other-steps-ran"):
         steps = failure.count if failure.step >= 0 else None
         when = "before the steps" if steps is None else f"in {counted(steps, 'step')}"
-        sentence = f"Not counted as a failure, since it came {when} and others ran a model: {failure.description}"
+        sentence = f"This error was not counted as a failure, since it came {when} and other steps ran a model: "
+        sentence += failure.description
         yield finding("rare-model-failure", sentence, error=failure.description, steps=steps)
     if ignored := [each.description for each in log.incidents if each.excuse == "ignored"][:_MOST_EXCUSED]:
         quoted = ", ".join(f'"{error}"' for error in ignored)
@@ -126,5 +128,7 @@ def _excused_failures(log: StepLog) -> Iterator[Finding]:
 
 def about_the_controls(case: Case) -> Iterator[Finding]:
     if controls := case.observed.facts.get(CONTROLS, "").splitlines():
-        sentence = f"No step was given. To repeat one, add any of these:{indented_list(controls)}"
+        sentence = (
+            f"No step was given. To repeat an action on the page, add one of these flags:{indented_list(controls)}"
+        )
         yield finding("controls", sentence, controls=controls)

@@ -11,7 +11,7 @@ MODEL_RUNS = "model-runs"
 
 
 def verdict_with_its_work(result: Result) -> str:
-    """For a headline. A `clean` says what it is about."""
+    """The verdict for a headline. A clean one also says how many steps were taken and which models they ran."""
     told = [each.figures for each in result.finding_data if each.code == MODEL_RUNS and result.verdict == "clean"]
     return f"clean. No leak in {counted(result.steps, 'step')}, {told[0]['ran']}" if told else result.verdict
 
@@ -37,9 +37,9 @@ def about_missing_work(case: Case) -> Iterator[Finding]:
     idle = work.count(lambda run: run.is_idle and not run.was_ignored)
     if work.shortfall == "idle" and idle:
         sentence = (
-            f"In {format_count(idle)} of {counted(steps, 'step')}, none of the page's code ran and nothing in it "
-            "changed. Use an action that does its work each time. If the page needs a pause, add --wait-for with what "
-            "shows that it is ready."
+            f"In {format_count(idle)} of {counted(steps, 'step')}, none of the page's code ran and the page did "
+            "not change. Use an action that does its work each time. If the page needs a pause, add --wait-for with "
+            "an element that shows that the page is ready."
         )
         yield finding("idle-steps", sentence, idle=idle, steps=steps)
     if work.shortfall == "no-model":
@@ -49,15 +49,15 @@ def about_missing_work(case: Case) -> Iterator[Finding]:
 def _ignored_steps(case: Case) -> Finding:
     ignored = case.work.ignored
     sentence = (
-        f"The page seems to have ignored {format_count(ignored)} of {counted(case.steps, 'step')}: they came too soon "
-        "after other work, and showed none of their own. They are not counted."
+        f"The page seems to have ignored {format_count(ignored)} of {counted(case.steps, 'step')}: each came soon "
+        "after other work, and started no work of its own. Ignored steps are not counted."
     )
     if case.leaks:
-        sentence += " A step that it takes leaks more than these sizes, which are averages over all."
+        sentence += " The leak sizes are averages over all steps, so a step that does its work leaks more."
     if any(each.kinds and each.step >= 0 for each in case.work.log.pending):
         sentence += " Raise --timeout, so that each step waits for its work."
     else:
-        sentence += " Add --wait-for with what shows that it is ready again, or wait in an action."
+        sentence += " Add --wait-for with an element that shows that the page is ready again, or wait in an action."
     return finding("ignored-steps", sentence, ignored=ignored, steps=case.steps)
 
 
@@ -65,14 +65,14 @@ def _no_model_runs(case: Case) -> Finding:
     without, last = case.work.count(lambda run: not run.has_run_a_model), case.work.last_model_step
     sentence = (
         f"No model ran in {format_count(without)} of {counted(case.steps, 'step')}, although one did in step {last}. "
-        "So a leak in its runs would go unseen. "
+        "So a leak in the model's runs would go unseen. "
     )
     if case.work.is_watched:
         sentence += "Give the page input for as long as it is watched, or a step that starts its work."
     else:
         sentence += (
             "If the page caches its results, vary the input: put {step} into the text of --fill, or choose another "
-            "file in an action. If it ignores a step that comes too soon, add --wait-for with what shows that it is "
-            "ready."
+            "file in an action. If the page ignores a step that comes too soon, add --wait-for with an element that "
+            "shows that the page is ready."
         )
     return finding("no-model-runs", sentence, without=without, steps=case.steps, last=last)

@@ -23,7 +23,7 @@ _ON_THE_GPU = (GPU_BUFFERS, "gpu_textures", "webgl_textures", "webgl_buffers")
 _IMAGES = ("image_bitmaps", CANVASES, "video_frames")
 _BUFFERS = (ARRAY_BUFFERS, "shared_buffers")
 _MAY_BE_UNTOUCHED: tuple[PartKind, ...] = ("wasm-opaque", "wasm-free", "array-buffers", "wasm-live", "session")
-"""Pages that were never written take no memory. Where the parts pass the total, these give way, in this order."""
+"""Pages that were never written take no memory. If the parts exceed the total, these are reduced, in this order."""
 
 Values = Mapping[str, Mapping[str, int]]
 
@@ -31,12 +31,10 @@ Values = Mapping[str, Mapping[str, int]]
 def parts_of(observed: Observed) -> list[Part]:
     """The largest first. None at all if the tab's process could not be read."""
     inventory = observed.inventory or Inventory()
-    samples = [each for each in observed.samples if RENDERER_RSS in each.values.get(PROCESS, {}) and not each.is_traced]
-    if observed.ending is None:
-        samples = [each for each in samples if each.allocators] or samples
-    if not samples and not inventory.resident:
+    sample = _sample_to_split(observed)
+    if not sample and not inventory.resident:
         return []
-    sample = samples[-1] if samples else Sample(step=0, phase="", time=0, values={})
+    sample = sample or Sample(step=0, phase="", time=0, values={})
     resident = frames.total(sample).get(RENDERER_RSS) or inventory.resident[-1][1]
     values = _with_the_last_heaps(sample.values, inventory)
     dump = sample.allocators.get(RENDERER, {})
@@ -54,8 +52,22 @@ def parts_of(observed: Observed) -> list[Part]:
     return sorted((part for part in parts if part.bytes > 0), key=lambda part: -part.bytes)
 
 
+def allocated_buffers(observed: Observed) -> int:
+    """The size of all ArrayBuffers at the moment of the breakdown, whether or not they were ever written to."""
+    sample = _sample_to_split(observed)
+    return _sum(frames.total(sample), *_BUFFERS) if sample else 0
+
+
+def _sample_to_split(observed: Observed) -> Sample | None:
+    """The last one that has the renderer's size, and if possible the browser's allocators too."""
+    samples = [each for each in observed.samples if RENDERER_RSS in each.values.get(PROCESS, {}) and not each.is_traced]
+    if observed.ending is None:
+        samples = [each for each in samples if each.allocators] or samples
+    return samples[-1] if samples else None
+
+
 def _with_the_last_heaps(values: Values, inventory: Inventory) -> Values:
-    """A tab that has died has only what its sessions last said."""
+    """A tab that has died cannot be sampled, so its wasm heaps are taken from its sessions' last readings."""
     found = {source: dict(read) for source, read in values.items()}
     for session in (each for each in inventory.sessions if WASM_LIVE not in values.get(each.source, {})):
         heap = session.after or session.before
@@ -78,7 +90,7 @@ def _wasm(values: Values, inventory: Inventory) -> Iterator[Part]:
 
 def _javascript(values: Values, inventory: Inventory, dump: Mapping[str, int]) -> Iterator[Part]:
     heaps = {source: _sum(read, JS_HEAP, THREAD_JS_HEAP) for source, read in values.items()}
-    # The heaps have room beyond what they use, and their machine code is counted with the rest of that.
+    # V8 reserves more than the heaps use, so each heap is scaled up to V8's total. Compiled code is a separate part.
     share = (dump["v8"] - dump.get("code", 0)) / max(1, sum(heaps.values())) if "v8" in dump else 1
     for source, read in values.items():
         buffers = _sum(read, *_BUFFERS)
@@ -90,7 +102,7 @@ def _javascript(values: Values, inventory: Inventory, dump: Mapping[str, int]) -
 
 def _the_browsers(sample: Sample, inventory: Inventory, resident: int) -> Iterator[Part]:
     dump, total = sample.allocators.get(RENDERER, {}), frames.total(sample)
-    files = sum(each.bytes for each in inventory.downloads if each.is_wasm)  # V8 keeps each, to compile from
+    files = sum(each.bytes for each in inventory.downloads if each.is_wasm)  # V8 keeps a copy of each wasm file
     code = (
         max(dump.get("code", 0), inventory.machine_code) + dump.get(COMPILER, 0) + min(files, dump.get("malloc", files))
     )

@@ -10,8 +10,10 @@ from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import IDLE, SETUP, Observed
 
 _NEARLY = 0.97
-"""A tab stays near its peak for long, so the peak came when it first got so near."""
+"""A tab often creeps up a little long after the work that made it large. To name that work, the moment reported is
+the first at which the tab had this share of its peak."""
 _POLLING_S = 0.1
+"""The renderer is polled, so a rise may be seen this long after the call that caused it."""
 
 
 class _Activity(NamedTuple):
@@ -22,32 +24,36 @@ class _Activity(NamedTuple):
 
 
 def peaks_of(observed: Observed, peak: dict[str, int]) -> Iterator[Peak]:
+    """For the renderer and for linear memory, the moment at which it first came near its peak, and its size then."""
     inventory = observed.inventory
     if not inventory:
         return
     activities = list(_activities(inventory))
     if inventory.resident:
         highest = max(size for _, size in inventory.resident)
-        at = next(at for at, size in inventory.resident if size >= _NEARLY * highest)
+        at, reached = next((at, size) for at, size in inventory.resident if size >= _NEARLY * highest)
         under_way = [each for each in activities if each.before.at <= at <= _end(each) + _POLLING_S]
-        found = Peak(
-            meter=RENDERER_RSS, bytes=max(highest, peak.get(RENDERER_RSS, 0)), at=at, during=_between(at, observed)
-        )
+        found = Peak(meter=RENDERER_RSS, bytes=reached, at=at, during=_between(at, observed))
         yield _during(found, under_way[-1]) if under_way else found
     if size := peak.get(WASM_SIZE):
         sizes: dict[str, int] = {}
         for activity in activities:
             sizes[inventory.sessions[activity.session - 1].source] = activity.after.size if activity.after else size
-            if sum(sizes.values()) >= _NEARLY * size:
-                yield _during(
-                    Peak(meter=WASM_SIZE, bytes=size, at=activity.before.at, during=activity.during), activity
-                )
+            if (reached := min(size, sum(sizes.values()))) >= _NEARLY * size:
+                at = (activity.after or activity.before).at
+                yield _during(Peak(meter=WASM_SIZE, bytes=reached, at=at, during=activity.during), activity)
                 return
         for sample in observed.samples:
             total = frames.total(sample)
             if size in (total.get(WASM_SIZE), total.get(WASM_SIZE + PEAK_SUFFIX)):
                 yield Peak(meter=WASM_SIZE, bytes=size, at=sample.time, during=_between(sample.time, observed))
                 return
+
+
+def highest_of(meter: str, observed: Observed, peak: dict[str, int]) -> int:
+    """A meter's highest value. The renderer is also polled between the samples."""
+    polled = observed.inventory.resident if observed.inventory and meter == RENDERER_RSS else []
+    return max([peak.get(meter, 0), *(size for _, size in polled)])
 
 
 def _activities(inventory: Inventory) -> list[_Activity]:
@@ -70,7 +76,7 @@ def _during(peak: Peak, activity: _Activity) -> Peak:
 
 
 def _between(at: float, observed: Observed) -> Moment:
-    """Of a time at which no create and no followed run was under way."""
+    """What the page was doing at a time when no create() or recorded run() was under way."""
     downloads = observed.inventory.downloads if observed.inventory else []
     if any(each.began <= at <= each.ended + _POLLING_S and not each.is_wasm for each in downloads):
         return "download"

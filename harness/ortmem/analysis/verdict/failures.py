@@ -38,9 +38,9 @@ KNOWN_PHRASES = re.compile(
     "|".join(each.pattern for each in (_OUT_OF_MEMORY, _TRAP, _AT_THE_LIMIT, _NO_BACKEND, _NO_PROVIDER, _TOO_NEW)),
     re.IGNORECASE,
 )
-"""A verdict rests on these, so they are never masked, even if somebody typed such a word as "memory"."""
+"""Verdicts depend on these phrases, so they are never masked, even if a user's secret is a word such as "memory"."""
 _FULL_SHARE = 0.95
-"""Of its limit. The allocation that failed would have taken the rest."""
+"""A memory counts as full from this share of its limit, since the allocation that failed is not part of its size."""
 _REMEDIES = {
     "webgpu": "Use the webgpu, all or jspi bundle and a browser with a WebGPU adapter; see `ortmem doctor`.",
     "webnn": "Use the all bundle, and pass --browser with a Chromium that has WebNN; see `ortmem doctor`.",
@@ -59,7 +59,7 @@ def is_ordinary(ending: Ending) -> bool:
 
 
 def usable_limit(declared: int | None, version: str | None) -> int | None:
-    """Of linear memory, with this version of ort-web."""
+    """How much linear memory this version of ort-web can use. Old versions fail above 2 GiB whatever they declare."""
     is_signed = declared and ort_features.lacks(version, ort_features.HIGH_ADDRESSES)
     return min(declared or 0, 2 * GIB) if is_signed else declared
 
@@ -67,8 +67,9 @@ def usable_limit(declared: int | None, version: str | None) -> int | None:
 def is_out_of_memory(error: str, readings: Sequence[Reading] = (), limit: int | None = None) -> bool:
     """Whether an error comes from a lack of memory, given the readings up to it and the `limit` of linear memory.
 
-    A library may wrap that in any words. But a memory may be at its limit and mostly free, or be made small and at
-    its limit. Then only the error's words tell.
+    A library may report a lack of memory in any words, so a memory at its limit counts as evidence too. That alone
+    is not enough: the memory may be mostly free, or have been given a small limit on purpose. So at least 1 GiB must
+    be in use, or the error must be of a kind that a full memory causes.
     """
     is_at_its_limit = limit is not None and frames.largest_memory(readings) >= _FULL_SHARE * limit
     last = readings[-1].values.values() if readings else ()
@@ -78,7 +79,7 @@ def is_out_of_memory(error: str, readings: Sequence[Reading] = (), limit: int | 
 
 
 def is_a_trap(error: str) -> bool:
-    """One that a worker has passed on as a string is in quotes. Python's RuntimeError comes after a traceback."""
+    """Whether wasm trapped. A worker may pass the error on in quotes. Python's RuntimeError follows a traceback."""
     return error.removeprefix('"').startswith("RuntimeError: ")
 
 
@@ -130,7 +131,7 @@ def verdict_for(trial: Trial, observed: Observed, ending: Ending) -> tuple[Verdi
             "unknown to it. Try a later version, or export with an older opset."
         )
         return "unsupported", finding("model-too-new", words, runtime=runtime)
-    # A trap in the first step says that this build cannot run this; a later one is a runtime that broke.
+    # A trap in the first step means that this build cannot run the workload. A later trap means that it crashed.
     return ("crash" if _TRAP.search(text) and observed.steps_done else "error"), None
 
 

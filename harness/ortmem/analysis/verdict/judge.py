@@ -27,13 +27,13 @@ from ortmem.schema.meter import SESSIONS
 from ortmem.schema.record import RULES, Assessment, Observed, Record, Result
 from ortmem.schema.trial import Trial, Verdict
 
-_STACK_OVERFLOW = "The wasm stack overflowed into ort's own data, which broke the runtime."
+_STACK_OVERFLOW = "The wasm stack overflowed and overwrote ort-web's own data, which broke the runtime."
 
 
 def make_record(
     trial: Trial, observed: Observed, environment: Mapping[str, Any], trends: Mapping[str, Trend] | None = None
 ) -> Record:
-    """The one way to a record, whatever was measured and whoever drove it."""
+    """Every record is made here, so that all are masked and judged by the same rules."""
     observed = masked(observed)
     fields = {"trial": trial, "environment": environment, "observed": observed}
     return Record(id=trial.id, rules=RULES, result=judge(trial, observed, trends), **fields)
@@ -97,7 +97,7 @@ def judge(trial: Trial, observed: Observed, trends: Mapping[str, Trend] | None =
 
 
 def _ending(trial: Trial, evidence: Evidence) -> tuple[Verdict | None, Finding | None, str | None]:
-    """The verdict of a trial that did not run to its end as it was asked to; a finding that explains it; its error."""
+    """For a trial that ended early or did not run as asked: its verdict, a finding that explains it, and its error."""
     observed = evidence.observed
     if observed.control and observed.control.outcome == "probe-fault":
         symptoms = [each.sentence for each in islice(about_failures(observed), 1)]

@@ -7,7 +7,7 @@ from ortmem.schema.trial import Trial
 
 
 def mixed_versions(trial: Trial, observed: Observed) -> Finding | None:
-    """A wasm file is told by its size, in which no two releases agree."""
+    """A wasm file is identified by its size, which is different in every release."""
     built = trial.app.built if isinstance(trial, AppTrial) else None
     if not (built and built.label and built.ort_versions and observed.inventory):
         return None
