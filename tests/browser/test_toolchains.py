@@ -50,7 +50,7 @@ def test_without_a_map_the_first_screen_says_so_and_blames_no_library(command, t
     line = ortmem.load("out").to_dict()["results"][0]["causes"][0]["made_at"][0]
     code = (site / line["file"]).read_text().split("\n")[line["line"] - 1]
     assert '"model.onnx"' in code[line["column"] - 60 : line["column"] + 60]
-    assert ("not one of your source" in done.stdout, "GENERATE_SOURCEMAP" in done.stdout) == (True, True)
+    assert ("do not match your source" in done.stdout, "GENERATE_SOURCEMAP" in done.stdout) == (True, True)
 
 
 @pytest.mark.parametrize("has_sources", [True, False])

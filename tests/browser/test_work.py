@@ -153,7 +153,7 @@ def test_long_work_is_one_step(memory, page, url):
 
 def test_steps_that_background_work_swallows_are_not_counted(command, url):
     done = command("app", f"{url}?delay=60000", "--click", "#long", "--timeout", 2, *FEW, "--out", "out")
-    assert (done.returncode, "a larger --timeout waits for it" in done.stdout) == (125, True)
+    assert (done.returncode, "If the work is only slow, raise --timeout" in done.stdout) == (125, True)
     assert ": inconclusive\n  The page seems to have ignored 3 of 3 steps" in done.stdout
 
 
