@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from ortmem.analysis.findings.case import Case
+from ortmem.analysis.findings.phrases import indented_list
 from ortmem.schema.findings import Finding, finding
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.refs import Feed
@@ -16,27 +17,31 @@ _NOT_ABOUT_INPUTS = re.compile(
     r"could not find an implementation|unsupported data type|enableGraphCapture",
     re.IGNORECASE,
 )
-_MOST_SCALES, _MOST_SHOWN = 8, 4
+_MOST_SCALES = 8
+"""A float input with up to this many elements may be a list of scales, such as Resize takes."""
+_MOST_SHOWN = 4
+"""Further guessed sizes are only counted, to keep the sentence short."""
 _SUGGESTED_SIZES = (100, 300, 2000)
 
 
 def about_guesses(case: Case) -> Iterator[Finding]:
-    """The shapes that ran, where the user did not give them. A generation makes its own."""
+    """The shapes that ortmem chose because the user gave none. `generate` builds its own inputs, so it has none."""
     if not isinstance(case.trial, ModelTrial):
         return
     facts, model = case.observed.facts, case.trial.model
     for name, shapes in facts.items():
         if name.startswith("ran_with:"):
-            flags = [_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items()]
-            words = "The shapes that ortmem guessed first[{is_the_first:if} for the model] failed. "
-            words += "It ran as with `{flags}`."
-            yield finding("other-shapes", words, flags=" ".join(flags), is_the_first=name == "ran_with:model")
+            flags = " ".join(_flag("--shape", input_name, dims) for input_name, dims in json.loads(shapes).items())
+            for_what = " for the model" if name == "ran_with:model" else ""
+            words = f"The shapes that ortmem guessed first{for_what} failed. The shapes that worked are `{flags}`."
+            yield finding("other-shapes", words, flags=flags)
     told = list(dict.fromkeys(text for feed in model.feeds if feed.guessed_shape for text in _guessed(feed)))
     is_told = "ran_with:model" in facts or "figure:tokens generated" in facts
     if told and not model.name.startswith("generated:") and "run" in facts and not is_told:
-        words = "ortmem guessed these sizes: {shapes:list}[ and {more:count} more]. "
-        words += "Memory depends on them: set yours with --dim or --shape."
-        yield finding("guessed-shapes", words, shapes=told[:_MOST_SHOWN], more=max(0, len(told) - _MOST_SHOWN) or None)
+        shown, more = told[:_MOST_SHOWN], len(told[_MOST_SHOWN:])
+        listed = ", ".join(shown) + (f" and {more} more" if more else "")
+        words = f"ortmem guessed these sizes: {listed}. Memory depends on them: set yours with --dim or --shape."
+        yield finding("guessed-shapes", words, shapes=shown, more=more or None)
 
 
 def _guessed(feed: Feed) -> list[str]:
@@ -47,7 +52,7 @@ def _guessed(feed: Feed) -> list[str]:
 
 
 def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error: str) -> Iterator[Finding]:
-    """Each input, with flags that set what was guessed of it to something new, if a guess can have caused the error."""
+    """If a guessed input can have caused the error, lists those inputs with flags that would change each guess."""
     tried: list[dict[str, list[int]]] = json.loads(facts.get("failed_shapes", "[]"))
     lines = []
     for feed in feeds:
@@ -57,10 +62,12 @@ def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error:
         if flags:
             lines.append(f"{feed.name} ({feed.type} {feed.dims}): {' '.join(flags)}")
     if lines and not _NOT_ABOUT_INPUTS.search(error):
-        sizes = [max(shape) for each in tried for shape in list(each.values())[:1]]
-        words = "ortmem guessed inputs, and the model may need others.[ These sizes failed too: {sizes:list}.] "
-        words += "Flags like these set them:{inputs:lines}"
-        yield finding("guessed-inputs", words, inputs=lines, sizes=list(map(str, sizes)) or None)
+        sizes = [str(max(shape)) for each in tried for shape in list(each.values())[:1]]
+        words = "ortmem guessed inputs, and the model may need others."
+        if sizes:
+            words += f" These sizes failed too: {', '.join(sizes)}."
+        words += f" Flags like these set them:{indented_list(lines)}"
+        yield finding("guessed-inputs", words, inputs=lines, sizes=sizes or None)
 
 
 def _other_shape(feed: Feed) -> list[str]:
@@ -78,5 +85,5 @@ def _flag(flag: str, name: str, numbers: Sequence[int]) -> str:
 
 
 def _can_fail_by_value(feed: Feed) -> bool:
-    """Indices, sizes and a few scales can. The elements of an image or an embedding cannot."""
+    """Wrong indices, sizes or scales can make a run fail. The values of an image or an embedding cannot."""
     return feed.guessed_value and (not feed.type.startswith("float") or math.prod(feed.dims) <= _MOST_SCALES)
