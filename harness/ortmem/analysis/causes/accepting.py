@@ -12,20 +12,20 @@ from ortmem.schema.meter import JS_HEAP, UNEXPLAINED
 from ortmem.schema.meters import METERS
 from ortmem.util.groups import grouped
 
-_MISMATCH = 0.1
-"""By so much of its rate, a cause can differ between the traced steps and the measured ones."""
+_RATE_TOLERANCE = 0.1
+"""The share of its rate by which a cause can differ between the traced steps and the measured steps."""
 
 
 def without_accepted(evidence: Evidence, causes: Sequence[Cause]) -> tuple[Evidence, list[Cause]]:
-    """Also gives the causes that are left: the accepted ones, and those of what still leaks."""
+    """Return the evidence without the accepted causes, and the causes that are accepted or whose meter still leaks."""
     by_meter = grouped(causes, lambda cause: cause.meter)
     touched = {meter: some for meter, some in by_meter.items() if any(cause.accepted for cause in some)}
-    found = evidence.trends | {meter: _rest(evidence, meter, some) for meter, some in touched.items()}
+    found = evidence.trends | {meter: _remaining_trend(evidence, meter, some) for meter, some in touched.items()}
     level = {meter for meter in touched if found[meter].kind != "steady"}
     for meter in level:
         if (count := METERS[meter].count_of) in found and count not in by_meter:
             found[count] = Trend("flat")
-    for meter in found.keys() - by_meter.keys():  # those that are not judged see the same growth
+    for meter in found.keys() - by_meter.keys():  # Meters that are not judged only mirror the accepted growth.
         if found[meter].kind == "steady" and level and meter not in evidence.rules.judged:
             found[meter] = Trend("flat")
     account = evidence.account
@@ -35,10 +35,10 @@ def without_accepted(evidence: Evidence, causes: Sequence[Cause]) -> tuple[Evide
     return replace(evidence, trends=found, account=account), left
 
 
-def _rest(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend:
+def _remaining_trend(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend:
     trend, trace = evidence.trends[meter], evidence.observed.trace
-    hidden = _MISMATCH * sum(cause.rate for cause in causes if cause.accepted)
-    rest = _in_the_samples(evidence, meter, causes)
+    hidden = _RATE_TOLERANCE * sum(cause.rate for cause in causes if cause.accepted)
+    rest = _remaining_in_samples(evidence, meter, causes)
     others = [each for each in causes if not each.accepted]
     if rest or sum(each.rate for each in others if each.group is None) <= hidden:
         others = [each for each in others if each.group is not None]
@@ -56,20 +56,25 @@ def _rest(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend:
     return Trend("flat", hides=hidden + (rest.hides if rest else 0))
 
 
-def _in_the_samples(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend | None:
-    """What is left of a meter's series: a leak too rare to have been traced, or doubt in another realm."""
+def _remaining_in_samples(evidence: Evidence, meter: str, causes: Sequence[Cause]) -> Trend | None:
+    """Classify a meter's samples after subtracting its accepted causes.
+
+    This finds a leak that is too rare to have been traced, or unclear growth in another realm.
+    """
     if meter == UNEXPLAINED or any(place.memory or not place.source for place in evidence.trends[meter].places):
         return None
     by_source = grouped((cause for cause in causes if cause.accepted), lambda cause: str(cause.source))
     totals = {source: sum(cause.rate for cause in some) for source, some in by_source.items()}
-    rates = {source: {meter: (1 + _MISMATCH) * rate} for source, rate in totals.items()}
+    rates = {source: {meter: (1 + _RATE_TOLERANCE) * rate} for source, rate in totals.items()}
     heaps = [each for each in evidence.observed.heaps if each.source not in rates]
     samples = lessened(evidence.observed.samples, rates)
-    if meter == JS_HEAP:  # the rest of such a heap's total is V8's code, and all its owners are in the causes
+    # In a heap with an accepted cause, the causes already cover every owner, and the rest is V8's code. So skip that
+    # heap.
+    if meter == JS_HEAP:
         samples = [each.replace(values={n: v for n, v in each.values.items() if n not in rates}) for each in samples]
     return trends(samples, evidence.rules, heaps, [meter]).get(meter)
 
 
 def _levelled(remainder: Remainder) -> Remainder:
-    growth = Growth("flat", hides=_MISMATCH * remainder.growth.rate)
+    growth = Growth("flat", hides=_RATE_TOLERANCE * remainder.growth.rate)
     return replace(remainder, growth=growth) if remainder.is_leak else remainder

@@ -25,8 +25,9 @@ from ortmem.schema.meter import (
 from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
 from ortmem.schema.trial import Trial
 
-APPLICATION, RUNTIME = "application", "onnxruntime-web"
-_MOST = 0.6
+APPLICATION = "application"
+RUNTIME = "onnxruntime-web"
+_MAJORITY_SHARE = 0.6
 """The share of the new bytes that one holder must have, to be named."""
 _HOLDERS = {
     "global": "a global",
@@ -52,7 +53,7 @@ class Leak:
     place: Place
     rate: float
     count: float | None
-    """Of the things that hold its bytes, where those are counted and grow too."""
+    """How many more objects hold these bytes after each step, if a meter counts them and that count grows too."""
     reason: Reason = "unknown"
     holder: str | None = None
     """For wasm blocks: what points at most of them."""
@@ -70,7 +71,9 @@ class Leak:
 
 
 def find_leaks(trial: Trial, evidence: Evidence) -> list[Leak]:
-    """In the order of the meters. A count is part of the leak of its bytes."""
+    """List the leaks in the order of the meters. A growing count is merged into the leak of the bytes that it
+    counts.
+    """
     leaks = evidence.leaks
     found: list[Leak] = []
     for meter in leaks:
@@ -115,10 +118,10 @@ def _reason(leak: Leak, evidence: Evidence) -> Reason:
     if leak.meter == GPU_BUFFERS:
         if not evidence.grows(ORT_GPU_BUFFERS):
             return "own" if ORT_GPU_BUFFERS in evidence.trends else "unknown"
-        # A cache follows the inputs' growth. Keeping as much as a whole input in each step is more than that.
+        # ort's buffer cache grows when the inputs do, but by much less than a whole input in each step.
         if "input_sizes" in facts and leak.rate < evidence.peak.get(INPUT_BYTES, 0) / 2:
             return "inputs"
-        # Only a workload's outputs are counted, so an application's may be what is left.
+        # Undisposed outputs are counted only in a workload, so in an application they may be the cause.
         return "outputs" if "bound_outputs" in facts and UNDISPOSED_OUTPUTS not in evidence.trends else "runtime"
     if leak.meter == WASM_STACK:
         return "runtime" if "session" in facts else "unknown"
@@ -132,14 +135,14 @@ def _reason(leak: Leak, evidence: Evidence) -> Reason:
 def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
     facts, memory = evidence.observed.facts, evidence.memory_at(leak.place)
     held = _scan(evidence, leak.place, "holders").get("held", {})
-    holder = next((name for name, size in held.items() if size > _MOST * sum(held.values())), None)
+    holder = next((name for name, size in held.items() if size > _MAJORITY_SHARE * sum(held.values())), None)
     leak = replace(leak, holder=holder, module=memory.module if memory else None)
     if leak.place.source is None and any(map(evidence.grows, (WASM_MEMORIES, *REALM_COUNTS))):
         yield replace(leak, reason="pile")
     elif memory and not memory.belongs_to_ort:
         yield replace(leak, reason="module")
     elif _piles_up(evidence, leak.place, SESSIONS, UNDISPOSED_OUTPUTS):
-        yield from _beside_a_pile(leak, evidence)
+        yield from _split_from_pile(leak, evidence)
     elif (evidence.grows(FAILED_CALLS) and holder in (None, "nothing")) or trial.expect.step_fails:
         yield replace(leak, reason="failures")
     elif holder == "session" and "input_sizes" in facts:
@@ -152,14 +155,17 @@ def _in_wasm(leak: Leak, trial: Trial, evidence: Evidence) -> Iterator[Leak]:
         yield leak
 
 
-def _beside_a_pile(leak: Leak, evidence: Evidence) -> Iterator[Leak]:
-    """The application's share; and what the heap gains in the steps that leave no session or output behind."""
+def _split_from_pile(leak: Leak, evidence: Evidence) -> Iterator[Leak]:
+    """Split a wasm leak in two: the sessions or outputs that the application piles up, and any other growth.
+
+    The other growth is measured in the steps that leave no session or output behind.
+    """
     window, piles = evidence.window, [meter for meter in (SESSIONS, UNDISPOSED_OUTPUTS) if evidence.grows(meter)]
-    is_tidy = np.all([np.diff(window[meter]) == 0 for meter in piles], axis=0)
+    leaves_nothing = np.all([np.diff(window[meter]) == 0 for meter in piles], axis=0)
     size = blocks = 0.0
-    if leak.meter == WASM_LIVE and is_tidy.sum() >= LEAST_GAINS:
-        steps = np.diff(window.steps)[is_tidy]
-        size, blocks = (float(np.median(np.diff(window[meter])[is_tidy] / steps)) for meter in IN_THE_WASM_HEAP)
+    if leak.meter == WASM_LIVE and leaves_nothing.sum() >= LEAST_GAINS:
+        steps = np.diff(window.steps)[leaves_nothing]
+        size, blocks = (float(np.median(np.diff(window[meter])[leaves_nothing] / steps)) for meter in IN_THE_WASM_HEAP)
     if not (blocks > 0 and 0 < size < leak.rate and len(evidence.trends[leak.meter].places) == 1):
         yield replace(leak, reason="pile")
         return
@@ -167,10 +173,10 @@ def _beside_a_pile(leak: Leak, evidence: Evidence) -> Iterator[Leak]:
     yield replace(leak, reason="pile", rate=tidy(leak.rate - size), count=rest)
     reached = _scan(evidence, leak.place, "holders").get("reached_by_globals", 0)
     beside = replace(leak, rate=tidy(size), count=tidy(blocks), holder=None)
-    is_global = reached >= _MOST * blocks * float(window.steps[-1] - window.steps[0])
+    is_global = reached >= _MAJORITY_SHARE * blocks * float(window.steps[-1] - window.steps[0])
     yield replace(beside, reason="runtime", holder="global") if is_global else beside
 
 
 def _scan(evidence: Evidence, place: Place, detail: str) -> dict[str, Any]:
-    """What `web/probe/holders.js` found in a memory. Empty if that was not scanned."""
+    """What `web/probe/holders.js` found in a wasm memory. Empty if that memory was not scanned."""
     return next((scan for scan in evidence.observed.detail(detail) if (scan["source"], scan["memory"]) == place), {})

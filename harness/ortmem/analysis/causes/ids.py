@@ -22,7 +22,7 @@ def of_holder(declared: SourceLine | None, root: str, names: Sequence[str]) -> s
 
 
 def of_statement(line: SourceLine, what: str) -> str:
-    """Such as `src/App.jsx#App.resize-listener-1f3a`. The digits are those of its text."""
+    """Such as `src/App.jsx#App.resize-listener-1f3a`. The last four digits are a hash of the statement's text."""
     file = _CONTENT_HASH.sub("", line.file) if line.column else line.file
     text = "".join((line.code or f"{line.function} {line.column or line.line}").split())
     name = f"{_slug(what)}-{short_hash(text)[:4]}"
@@ -38,7 +38,7 @@ def of_list(selector: str) -> str:
 
 
 def of_meter(owner: str | None, meter: str) -> str:
-    """For what was not traced to a line."""
+    """The id of a leak that was not traced to a line."""
     return f"{owner or UNTRACED}#{meter}"
 
 

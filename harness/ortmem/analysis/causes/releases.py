@@ -31,7 +31,7 @@ class KnownLeak(Data):
         return cls(meter=leak.meter, reason=leak.reason, holder="global" if is_global else None, block_size=size)
 
     def resembles(self, other: "KnownLeak") -> bool:
-        """Blocks of another order of size are another leak."""
+        """Whether two leaks are of the same kind, with block sizes within a factor of two."""
         sizes = sorted(each.block_size or 0 for each in (self, other))
         return (self.meter, self.reason, self.holder) == (other.meter, other.reason, other.holder) and (
             sizes[1] <= 2 * sizes[0]
@@ -65,7 +65,7 @@ def version_of(trial: Trial, observed: Observed) -> str | None:
 
 
 def known_leaks(version: str) -> Iterator[AffectedReleases]:
-    """A version that was not measured, such as a dev build, has those that the releases on both sides of it have."""
+    """A version that was not measured, such as a dev build, is given the leaks that both neighbouring releases have."""
     for scenario, row in table().items():
         releases = list(row)
         around = _around(version, releases)

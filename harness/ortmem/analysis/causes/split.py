@@ -33,15 +33,24 @@ UNTRACED = ("runtime", "patterns", "inputs")
 """The reasons for a leak that no line of the application is to blame for."""
 
 _PILES = (SESSIONS, UNDISPOSED_OUTPUTS, *REALM_COUNTS, WASM_MEMORIES)
-_LEAST_BYTES = {JS_HEAP: 256}
-"""A step, of one cause."""
-_LEAST_REST, _LEAST_RARE = 0.05, 0.3
-_MOST_SHOWN = 2
-"""In steps of a leak. What is in the page has more nodes than it will keep, such as the markers of a list."""
+_MIN_BYTES_PER_STEP = {JS_HEAP: 256}
+"""By meter, the bytes a step below which a cause is dropped, unless it is endless or a large share of the leak."""
+_NEGLIGIBLE_SHARE = 0.05
+"""An untraced remainder of a leak below this share is not reported as a cause."""
+_MIN_RARE_SHARE = 0.3
+"""Something that does not recur in the traced steps must explain this share of the leak to count as a cause."""
+_MAX_RENDERED_STEPS = 2
+"""Rendered nodes worth up to this many steps of a leak are charged to the leak's other holders.
+
+While they are in the page, elements have extra nodes that they will not keep, such as list markers.
+"""
 
 
 def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list[Cause]:
-    """What would free most comes first. Those of one leak add up to it, since what was not traced is one too."""
+    """List the causes, with those that would free most first.
+
+    The causes of a leak add up to its rate, because the untraced remainder becomes a cause too.
+    """
     trace = evidence.observed.trace or Trace(steps=0)
     found = [cause for leak in leaks for cause in _split(leak, trial, evidence, trace)]
     found = [cause.replace(accepted=cause.id in trial.expect.accepted) for cause in found]
@@ -52,7 +61,7 @@ def find_causes(trial: Trial, evidence: Evidence, leaks: Sequence[Leak]) -> list
 
 
 def across_realms(causes: Sequence[Cause], scripts: Mapping[str, str]) -> list[Cause]:
-    """What leaks at one line in several realms of one script becomes one cause, with the whole size and no source."""
+    """Merge causes that leak at the same line in several realms of one script. The merged cause has no source."""
 
     def kind_of(cause: Cause) -> object:
         return cause.group, cause.meter, cause.what, scripts.get(cause.source or "")
@@ -78,32 +87,43 @@ def fault_of(cause: Cause) -> object:
 
 
 def lead_of(group: int | None, trace: Trace) -> Retained | None:
-    """What a group's objects hang on, if the probe saw that made: a listener or a session, say."""
-    exact = [kept for kept in trace.kept if kept.group == group and kept.is_exact and not kept.selector]
-    return min(exact, key=lambda kept: (not is_own(kept), kept.meter == DOM_NODES, len(kept.held_by)), default=None)
+    """The main object of a group, such as a listener or a session, if the probe saw it being made."""
+    exact = [
+        retained for retained in trace.kept if retained.group == group and retained.is_exact and not retained.selector
+    ]
+    return min(
+        exact,
+        key=lambda retained: (not is_own(retained), retained.meter == DOM_NODES, len(retained.held_by)),
+        default=None,
+    )
 
 
 def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterator[Cause]:
     meter, left = METERS[leak.meter], 1.0
     traced, remedies = traced_meter(leak, evidence), Remedies.for_trial(trial, evidence)
     rate = leak.rate if traced == leak.meter or not evidence.grows(traced) else evidence.trends[traced].rate
-    for kept, share in _shares(_candidates(traced, leak, trace), rate, trace.steps, is_sized=_is_sized(traced, leak)):
+    for retained, share in _shares(
+        _candidates(traced, leak, trace), rate, trace.steps, is_sized=_is_sized(traced, leak)
+    ):
         left -= share
         count: float | None = share * rate
-        if _is_sized(traced, leak):  # how often a rare thing comes was not measured, only how much it adds up to
-            count = trace.pace * kept.count / trace.steps if len(kept.steps) >= trace.steps else None
-            # A page that runs by itself also does so between the snapshots' steps. JavaScript's count is the watch's.
+        if _is_sized(traced, leak):  # for a rare object only the total size was measured, not the count
+            count = trace.pace * retained.count / trace.steps if len(retained.steps) >= trace.steps else None
+            # A page that runs by itself also allocates between the traced steps, so derive the count from the measured
+            # rate. The JavaScript heap needs no such correction, since its count comes from watching the holder.
             if count and trial.steps_by_the_clock and traced != JS_HEAP:
-                count = share * rate * kept.count / kept.size
-        origin: dict[str, Any] = {name: getattr(kept, name) for name in Origin.model_fields}
-        lead = lead_of(kept.group, trace) or kept
-        if not is_own(kept) and is_own(lead):
+                count = share * rate * retained.count / retained.size
+        origin: dict[str, Any] = {name: getattr(retained, name) for name in Origin.model_fields}
+        lead = lead_of(retained.group, trace) or retained
+        if not is_own(retained) and is_own(lead):
             origin |= {"made_at": lead.made_at, "is_exact": True}
-        origin["remedy"] = kept.remedy or remedies.for_things(lead)
-        library = kept.package if leak.reason == "module" else None  # that of a module whose file has no known name
-        keeper = remedies.hiding_package(lead) or kept.keeper
+        origin["remedy"] = retained.remedy or remedies.for_things(lead)
+        library = (
+            retained.package if leak.reason == "module" else None
+        )  # names a wasm module whose file is not recognised
+        keeper = remedies.hiding_package(lead) or retained.keeper
         yield Cause(
-            **origin | {"held_by": kept.held_by or ([leak.held_by] if leak.held_by else [])},
+            **origin | {"held_by": retained.held_by or ([leak.held_by] if leak.held_by else [])},
             meter=leak.meter,
             source=leak.place.source,
             owner=keeper or leak.owner or library or (APPLICATION if is_the_applications(lead) else None),
@@ -153,39 +173,47 @@ def _is_sized(traced: str, leak: Leak) -> bool:
 
 
 def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Retained]:
-    found = [kept for kept in trace.kept if kept.meter == meter and leak.reason not in UNTRACED]
-    here = [kept for kept in found if leak.place.source in (None, kept.source)]
+    found = [retained for retained in trace.kept if retained.meter == meter and leak.reason not in UNTRACED]
+    here = [retained for retained in found if leak.place.source in (None, retained.source)]
     # A worker is counted in the page wherever it was started, and a frame's nodes with those of its process.
     found = here or ([] if meter in (JS_HEAP, ARRAY_BUFFERS, WASM_LIVE, WASM_STACK) else found)
-    # The probe knows nodes with their statement. A snapshot has the same ones again, and those of innerHTML.
-    exact = [kept for kept in found if kept.is_exact]
-    if sum(kept.count for kept in exact) >= (1 - 2 * _LEAST_REST) * leak.rate * trace.steps:
+    # Prefer the probe's records, which have the exact statement. A snapshot has the same nodes again, plus those made
+    # by innerHTML.
+    exact = [retained for retained in found if retained.is_exact]
+    if sum(retained.count for retained in exact) >= (1 - 2 * _LEAST_REST) * leak.rate * trace.steps:
         return exact
-    return [kept for kept in found if kept.is_exact or kept.group not in {each.group for each in exact}]
+    return [retained for retained in found if retained.is_exact or retained.group not in {each.group for each in exact}]
 
 
 def _shares(found: Sequence[Retained], rate: float, steps: int, *, is_sized: bool) -> list[tuple[Retained, float]]:
-    """What recurs has its own rate. What is left of the leak goes to the rest that is large enough."""
+    """Share out a leak. What recurs gets its measured rate, and the remainder goes to the large rare objects."""
 
-    def share(kept: Retained) -> float:
-        return (kept.size if is_sized else kept.count) / steps / rate
+    def share(retained: Retained) -> float:
+        return (retained.size if is_sized else retained.count) / steps / rate
 
     found = [
-        kept
-        for kept in found
-        if kept.is_endless or share(kept) > _LEAST_RARE or share(kept) * rate > _LEAST_BYTES.get(kept.meter, 0)
+        retained
+        for retained in found
+        if retained.is_endless
+        or share(retained) > _LEAST_RARE
+        or share(retained) * rate > _MIN_BYTES_PER_STEP.get(retained.meter, 0)
     ]
-    # Nodes that are in the page, though no list there grew, have replaced those that something else keeps now.
-    shown = [kept for kept in found if kept.is_rendered and kept.meter == DOM_NODES]
-    held = [kept for kept in found if kept not in shown]
-    if shown and held and sum(map(share, shown)) * steps <= _MOST_SHOWN:
-        return [(kept, min(1, sum(map(share, found))) * share(kept) / sum(map(share, held))) for kept in held]
-    regular = [(kept, share(kept)) for kept in found if kept.recurs(steps)]
+    # New nodes in the page, where no list grew, have only replaced older nodes. Charge the holders of those older
+    # nodes.
+    shown = [retained for retained in found if retained.is_rendered and retained.meter == DOM_NODES]
+    held = [retained for retained in found if retained not in shown]
+    if shown and held and sum(map(share, shown)) * steps <= _MAX_RENDERED_STEPS:
+        return [
+            (retained, min(1, sum(map(share, found))) * share(retained) / sum(map(share, held))) for retained in held
+        ]
+    regular = [(retained, share(retained)) for retained in found if retained.recurs(steps)]
     # A snapshot counts the text that the browser shares with scripts among the buffers, and the meter may not.
-    large = [(kept, each) for kept, each in regular if each >= _LEAST_REST or kept.meter != ARRAY_BUFFERS]
+    large = [(retained, each) for retained, each in regular if each >= _LEAST_REST or retained.meter != ARRAY_BUFFERS]
     regular = large if math.isclose(sum(each for _, each in large), 1) else regular
     total = sum(each for _, each in regular)
     if total >= 1 - _LEAST_REST:
-        return [(kept, each / total) for kept, each in regular]
-    rare = [kept for kept in found if not kept.recurs(steps) and share(kept) >= _LEAST_RARE * (1 - total)]
-    return regular + [(kept, (1 - total) * share(kept) / sum(map(share, rare))) for kept in rare]
+        return [(retained, each / total) for retained, each in regular]
+    rare = [
+        retained for retained in found if not retained.recurs(steps) and share(retained) >= _LEAST_RARE * (1 - total)
+    ]
+    return regular + [(retained, (1 - total) * share(retained) / sum(map(share, rare))) for retained in rare]

@@ -21,9 +21,9 @@ from ortmem.schema.record import PAGE, STEP, Reading
 from ortmem.schema.trial import Trial
 
 _STEPS_BESIDE_THE_ACCEPTED = 32
-"""A rare leak has to show in the trace, since an accepted one hides it in the samples."""
+"""With accepted leaks, trace up to this many steps: they hide a rare leak in the samples, so the trace must show it."""
 _RECURRED = 0.5
-"""The share of its rate that a leak must show in the traced steps. An uneven one may fall so far short."""
+"""The share of its rate that a leak must show in the traced steps. An uneven leak may fall short by this much."""
 _HELD_BY_THE_BROWSER = (BLOBS, QUEUED_MESSAGES, *REALM_COUNTS)
 _LEFT_BY_WASM_CALLS = (*IN_THE_WASM_HEAP, WASM_STACK)
 
@@ -34,7 +34,7 @@ class TracePlan:
     heaps: set[str]
     memories: dict[str, list[int]]
     steps: int
-    """The least in which each leak should recur."""
+    """The fewest steps in which every leak should recur."""
     most_steps: int
     period: int
     """The steps from one rise of the rarest leak to the next."""
@@ -49,9 +49,9 @@ class TracePlan:
         is_built_in = "built_in" in evidence.observed.facts
         skipped = (*UNTRACED, *(("failures",) if is_built_in else ()))
         traced = [leak for leak in find_leaks(trial, evidence) if leak.reason not in skipped]
-        # No block of such a memory can be followed to its call.
+        # The heap of such a memory cannot be read, so no block can be traced to the call that allocated it.
         traced = [leak for leak in traced if (leak.meter, leak.reason) != (WASM_OPAQUE, "module")]
-        if is_early:  # whose fault ort's own blocks are is known only from the scan after the last step
+        if is_early:  # Who is to blame for blocks in ort's heap is known only from the scan after the last step.
             traced = [leak for leak in traced if leak.meter not in IN_THE_WASM_HEAP or leak.reason != "unknown"]
         counted = [] if is_early else _heaps_to_count(trial, evidence)
         if not traced and not counted:
@@ -80,19 +80,19 @@ class TracePlan:
         return list(dict.fromkeys(leak.place.source for leak in leaks if leak.place.source))
 
     def without_counting(self, sources: Collection[str]) -> Self:
-        """Takes no snapshots of these realms only to look for growth below the floor."""
+        """Drop the snapshots of these realms if they were planned only to look for growth below the floor."""
         needed = {leak.place.source for leak in self.leaks if leak.meter not in _LEFT_BY_WASM_CALLS}
         spared = set() if None in needed else set(sources) - needed
         return replace(self, heaps=self.heaps - spared, counted=[each for each in self.counted if each not in spared])
 
     def has_recurred(self, before: Reading, now: Reading, steps: int) -> bool:
-        """Tracing itself adds to the JavaScript heap, so that one is not asked."""
+        """Whether every leak has shown again. The JavaScript heap is not checked, because tracing itself adds to it."""
         asked = [leak for leak in self.leaks if not (METERS[leak.meter].holds_code or METERS[leak.meter].is_derived)]
         return all(_value(now, leak) - _value(before, leak) >= _RECURRED * leak.rate * steps for leak in asked)
 
 
 def _heaps_to_count(trial: Trial, evidence: Evidence) -> list[str]:
-    """Those in which a list of numbers got more room; or, beside a leak, any owner gained."""
+    """The heaps to search for small leaks: where a list of numbers grew, or where any owner grew if there is a leak."""
     observed, log = evidence.observed, evidence.observed.step_log
     is_judged = JS_HEAP in evidence.rules.judged and JS_HEAP in evidence.trends and not trial.expect.at_most
     is_short = observed.steps_done - trial.warmup < REST
@@ -106,14 +106,17 @@ def _heaps_to_count(trial: Trial, evidence: Evidence) -> list[str]:
 
 
 def _period(leak: Leak, evidence: Evidence) -> int:
-    """The steps that it takes to gain as much as one of its larger rises; or if it swings widely, a whole swing."""
+    """The steps that a leak needs to gain as much as one of its larger rises, or to complete a swing if it swings
+    widely.
+    """
     samples = [each for each in evidence.observed.samples if each.phase == STEP and each.step >= evidence.rules.warmup]
     read = [each for each in samples if frames.is_collected(each) or not METERS[leak.meter].needs_collection]
     steps, changes = np.array([each.step for each in read]), np.diff([_value(each, leak) for each in read])
     falls = steps[1:][changes < -REST / 2 * leak.rate]
     if len(falls) > 1 and not METERS[leak.meter].holds_code:
         return int(np.diff(falls).max()) + 1
-    if METERS[leak.meter].holds_code and leak.rate * REST < METERS[leak.meter].noise:  # its larger rises are code
+    # The larger rises of such a small leak are compiled code, so they say nothing about its period.
+    if METERS[leak.meter].holds_code and leak.rate * REST < METERS[leak.meter].noise:
         return math.ceil(evidence.trends[leak.meter].shown_in / LEAST_GAINS)
     rises = changes - leak.rate * (np.diff(steps) - 1)
     return math.ceil(np.sort(rises)[-3:][0] / leak.rate - 0.1) if len(rises) and leak.rate else 0

@@ -9,15 +9,15 @@ from ortmem.analysis.frames import Series
 
 LEAST_GAINS = 3
 """One gain is a one-off, and two are a coincidence."""
-_MOST_PERIODS = 400
-"""Each period that is tried takes a pass over the curve."""
+_MAX_PERIODS = 400
+"""How many lengths `repeating_rate` tries as the period. Each try takes a pass over the curve."""
 DWARFS = 4
-"""One amount is negligible beside another that is so many times as large. Sizes that vary by chance differ less."""
+"""An amount is negligible beside another that is this many times as large. Sizes that vary by chance differ less."""
 
 
 @dataclass(frozen=True)
 class Curve:
-    """An owner's size at some steps, which need not be evenly spaced. A window lies between two of them."""
+    """A size at some steps, which need not be evenly spaced. A "window" is the interval between two samples."""
 
     steps: Series
     values: Series
@@ -32,23 +32,26 @@ class Curve:
 
     @cached_property
     def kept(self) -> Series:
-        """What is never given back: at each step, the lowest value still to come."""
+        """The part of the size that is never given back: at each step, the lowest value from there on."""
         return np.minimum.accumulate(self.values[::-1])[::-1]
 
     @cached_property
     def climb(self) -> float:
-        """Its largest rise. A blip is none: a thread's last block can be freed just before or after a sample."""
+        """The largest rise, ignoring spikes and dips of a single sample.
+
+        Those occur because a thread's last block can be freed just before or just after a sample.
+        """
         y = self.values
         y = np.concatenate([y[:1], y[1:-1].clip(np.minimum(y[:-2], y[2:]), np.maximum(y[:-2], y[2:])), y[-1:]])
         return float((y - np.minimum.accumulate(y)).max())
 
     @property
     def swing(self) -> float:
-        """The most that it has given back."""
+        """The largest fall from any value to a later value."""
         return float((self.values - self.kept).max())
 
     def falls(self, noise: float) -> Series:
-        """The steps at which it had fallen. Noise moves it by a small part of `noise` at a time, which is no fall."""
+        """The steps at which the size fell. A fall by a small part of `noise` is only jitter, and does not count."""
         return self.steps[1:][np.diff(self.values) < -noise / 8]
 
     def since(self, step: float) -> "Curve":
@@ -60,9 +63,10 @@ class Curve:
         return self.since(self.steps[-1] - self.span / 2)
 
     def without_one_offs(self) -> "Curve":
-        """Less one or two changes that dwarf the others, such as a model that is loaded or let go.
+        """Remove one or two changes that dwarf the others, such as a model being loaded or released.
 
-        Two that are alike may be the rhythm of a leak, and a fall of just what was gained is a pool that is emptied.
+        Two similar gains stay, because they may be a periodic leak. So does a fall that gives back what was gained
+        before it, because that is a pool being emptied.
         """
         windows, changes = np.diff(self.steps), np.diff(self.values)
         usual = float(np.median(changes / windows))
@@ -70,28 +74,34 @@ class Curve:
         order = np.argsort(-np.abs(excess))
         sizes = np.abs(excess[order])
         count = next((n for n in (2, 1) if n < len(order) - 1 and sizes[n - 1] > DWARFS * sizes[n]), 0)
-        odd = np.sort(order[:count])
-        jumps, when = excess[odd], self.steps[odd + 1]
+        outliers = np.sort(order[:count])
+        jumps, when = excess[outliers], self.steps[outliers + 1]
         if count == 2 and 0 < jumps.max() <= 2 * jumps.min() and self.steps[-1] - when[1] <= when[1] - when[0]:
             return self
-        if DWARFS * abs(jumps.sum()) > np.abs(jumps).sum():  # otherwise one undoes the other
+        # Unless the two jumps cancel each other, keep a fall that gives back earlier gains.
+        if DWARFS * abs(jumps.sum()) > np.abs(jumps).sum():
             gained_before = usual * np.diff(when, prepend=self.steps[0])
-            odd = odd[(jumps > 0) | (-2 * jumps < gained_before)]
-        if len(changes) - len(odd) < LEAST_GAINS:  # a gain that was not seen cannot be one of the few that prove a leak
-            odd = odd[excess[odd] > 0]
-        changes[odd] -= excess[odd]
+            outliers = outliers[(jumps > 0) | (-2 * jumps < gained_before)]
+        # With so few windows left, do not replace a fall by the usual gain: an invented gain must not prove a leak.
+        if len(changes) - len(outliers) < LEAST_GAINS:
+            outliers = outliers[excess[outliers] > 0]
+        changes[outliers] -= excess[outliers]
         return Curve(self.steps, np.cumsum([self.values[0], *changes]))
 
     def repeating_rate(self, noise: float) -> float | None:
-        """Its rate, if it changes by the same in each of at least three periods.
+        """Return the rate per step if the size changes by the same amount in each of at least three periods.
 
-        Noise may make the periods differ, as long as it is small beside what each of them gains.
+        Noise may make the periods differ, as long as it is small beside what each period gains.
         """
         x, y = self.steps, self.values
         rates = np.diff(y) / np.diff(x)
         if len(rates) >= LEAST_GAINS and np.ptp(rates) == 0:  # a line, however it was sampled
             return float(rates[0])
-        periods, last_changes, nearly = (x[-1] - x[-2::-1])[:_MOST_PERIODS], (y[-1] - y[-2::-1])[:_MOST_PERIODS], None
+        periods, last_changes, approximate_rate = (
+            (x[-1] - x[-2::-1])[:_MAX_PERIODS],
+            (y[-1] - y[-2::-1])[:_MAX_PERIODS],
+            None,
+        )
         # Most periods are ruled out by their first and last change alone.
         ends = x.searchsorted(x[0] + periods)
         differs = (x[ends] == x[0] + periods) & (np.abs(y[ends] - y[0] - last_changes) > noise)
@@ -102,23 +112,29 @@ class Curve:
                 changes = (y[later] - y)[is_pair]
                 if np.ptp(changes) == 0:
                     return float(changes[0] / period)
-                if nearly is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / DWARFS):
+                if approximate_rate is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / DWARFS):
                     usual, mean = float(np.median(changes) / period), float(changes.mean() / period)
-                    nearly = usual if abs(mean - usual) * self.span <= noise else mean
-        return nearly
+                    approximate_rate = usual if abs(mean - usual) * self.span <= noise else mean
+        return approximate_rate
 
     def trend(self) -> tuple[float, float]:
-        """The slope of a line through it, and its standard error, given that neighbouring values are alike."""
+        """Fit a line, and return its slope and the slope's standard error, corrected for autocorrelation."""
         x, y = self.steps - self.steps.mean(), self.values - self.values.mean()
         slope = float(x @ y / (x @ x))
-        rest = y - slope * x
-        bias = 4 / len(x)  # by so much a short series understates the likeness of neighbours
-        alike = np.clip(rest[1:] @ rest[:-1] / max(rest @ rest, 1e-9) + bias, 0, 1 - 1 / len(x))
-        return slope, float(np.sqrt(rest @ rest / max(1, len(x) - 2) / (x @ x) * (1 + alike) / (1 - alike)))
+        residuals = y - slope * x
+        bias = 4 / len(x)  # a short series underestimates its autocorrelation by about this much
+        autocorrelation = np.clip(
+            residuals[1:] @ residuals[:-1] / max(residuals @ residuals, 1e-9) + bias, 0, 1 - 1 / len(x)
+        )
+        return slope, float(
+            np.sqrt(
+                residuals @ residuals / max(1, len(x) - 2) / (x @ x) * (1 + autocorrelation) / (1 - autocorrelation)
+            )
+        )
 
 
 class Gains:
-    """The windows in which a curve rose to a size that it never fell below. What is small beside the others is none."""
+    """The windows in which a curve rose to a size that it never fell below again. Very small rises are left out."""
 
     def __init__(self, curve: Curve, noise: float, least: float = 0) -> None:
         self._curve = curve
@@ -127,17 +143,17 @@ class Gains:
         at = np.flatnonzero(self._is_gain)
         self.steps, self.sizes, self._levels = curve.steps[at + 1], rises[at], curve.kept[at]
         self.pauses = curve.steps[at[1:]] - self.steps[:-1]
-        """For how many steps it was seen to stand still between two."""
+        """For each two consecutive gains, the steps between them in which the size was seen to stand still."""
         self.wait = float(curve.steps[at[0]] - curve.steps[0]) if len(at) else curve.span
         self.rest = float(curve.steps[-1] - self.steps[-1]) if len(at) else curve.span
-        """`wait` and `rest` are the steps before the first gain, and after the last."""
+        """`wait` and `residuals` are the steps before the first gain, and after the last."""
 
     def __len__(self) -> int:
         return len(self.steps)
 
     @property
     def longest_gap(self) -> float:
-        """The most steps from one gain to the next. A buffer that is made larger each time waits longer each time."""
+        """The most steps from one gain to the next. It is scaled up for a buffer that grows in ever larger leaps."""
         if not len(self.pauses):
             return 0
         factor = self.sizes[-1] / self.sizes[-2] if self.are_doublings else 1
@@ -145,21 +161,21 @@ class Gains:
 
     @property
     def are_doublings(self) -> bool:
-        """Each is larger than the last and comes after a pause, as when a full buffer is replaced."""
+        """Whether each gain is larger than the last and follows a pause, as when a full buffer is reallocated."""
         factors = (self.sizes[1:] / self.sizes[:-1])[-LEAST_GAINS:]
         is_the_main_gain = len(factors) and DWARFS * self.sizes[-1] >= self.sizes.sum()
         return bool(is_the_main_gain and self.pauses[-1] and ((factors > 1) & (factors <= DWARFS + 1)).all())
 
     @property
     def recur(self) -> bool:
-        """Whether they look like the same thing again and again. A few of different sizes are so many one-offs."""
+        """Whether the gains look like one event that repeats. A few gains of different sizes are separate one-offs."""
         if self.are_doublings:
             return len(self) > LEAST_GAINS
         return len(self) > 3 * LEAST_GAINS or bool(np.sort(self.sizes)[-LEAST_GAINS] >= self.sizes.max() * 3 / 4)
 
     @property
     def are_regular(self) -> bool:
-        """They come in all but a few windows; or like a timer's, each within a window of its time."""
+        """Whether gains come in nearly every window, or at a fixed period as they would from a timer."""
         if len(self) < LEAST_GAINS:
             return False
         counted = (self._windows >= np.median(self._windows)) & (self._curve.steps[1:] >= self.steps[0])
@@ -173,7 +189,11 @@ class Gains:
 
     @property
     def rate(self) -> float:
-        """From one large gain to another where those recur, so that it does not depend on where the steps ended."""
+        """The growth per step.
+
+        Where large gains recur, it is measured from the first of them to the last, so that it does not depend on the
+        step at which the run happened to end.
+        """
         large = np.flatnonzero((self.sizes > self.sizes.max() / 2) | self.are_doublings)
         between = self.steps[large[-1]] - self.steps[large[0]]
         first, last = self._windows[self._is_gain][large[[0, -1]]]

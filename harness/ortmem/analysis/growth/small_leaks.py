@@ -1,4 +1,4 @@
-"""Which growth of under a KiB a step in a JavaScript heap is a leak of its own."""
+"""Decides whether small growth of a JavaScript heap, under a KiB a step, is a separate leak."""
 
 from collections.abc import Mapping
 
@@ -11,21 +11,28 @@ from ortmem.schema.meters import METERS
 
 
 def small_leaks_of_their_own(found: Mapping[str, Trend], trace: Trace, rules: Rules) -> Trend:
-    """Each leaked session or buffer has a few objects too, which are part of that meter's leak.
+    """Return the JavaScript heap's trend, without the small growth that only accompanies another meter's leak.
 
-    Only the tracer can tell a holder that has nothing to do with them. It alone can also count the members of a list
-    of numbers, whose room grows too seldom to show in a short run.
+    Each leaked session or buffer comes with a few JavaScript objects, which belong to that other leak. Only the tracer
+    can find a holder that is unrelated to them. The tracer is also the only way to count the members of a list of
+    numbers, whose backing store grows too seldom to show in a short run.
     """
     trend, floor = found[JS_HEAP], rules.floor(JS_HEAP) or 0
     others = {meter for meter in rules.judged if meter in found and found[meter].kind == "steady"} - {JS_HEAP}
-    their_bytes = sum(found[meter].rate for meter in others if not METERS[meter].counts)
-    least = min(floor, their_bytes or floor) if others else 0  # a part is smaller than its whole
-    places = {place: growth for place, growth in trend.places.items() if growth.rate >= least}
-    told = {kept.group for kept in trace.kept if kept.meter in others}
+    other_leaks_rate = sum(found[meter].rate for meter in others if not METERS[meter].counts)
+    min_rate = (
+        min(floor, other_leaks_rate or floor) if others else 0
+    )  # objects that accompany a leak are smaller than it
+    places = {place: growth for place, growth in trend.places.items() if growth.rate >= min_rate}
+    explained_groups = {retained.group for retained in trace.kept if retained.meter in others}
     for source in trace.counted_holders:
-        own = [kept for kept in trace.kept if kept.source == source and kept.is_endless and kept.group not in told]
+        own = [
+            retained
+            for retained in trace.kept
+            if retained.source == source and retained.is_endless and retained.group not in explained_groups
+        ]
         if own:
-            rate = trace.pace * sum(kept.size for kept in own) / trace.steps
+            rate = trace.pace * sum(retained.size for retained in own) / trace.steps
             places.setdefault(Place(source), Growth("steady", rate))
     if places:
         return steady_at(places, trend.rise)

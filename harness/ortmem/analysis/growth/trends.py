@@ -19,7 +19,7 @@ from ortmem.schema.record import STEP, Sample, restarted
 
 
 class Place(NamedTuple):
-    """A realm, or a wasm memory of one. With no source, it is all that came and went."""
+    """A realm, or one wasm memory in a realm. A place with no source stands for several realms added up."""
 
     source: str | None = None
     memory: int | None = None
@@ -28,7 +28,7 @@ class Place(NamedTuple):
 @dataclass(frozen=True)
 class Trend(Growth):
     places: Mapping[Place, Growth] = field(default_factory=dict)
-    """Where it is steady."""
+    """The places where the growth is steady."""
 
 
 def steady_at(places: Mapping[Place, Growth], rise: float = 0) -> Trend:
@@ -45,20 +45,20 @@ def trends(
     if not workers:
         return _trends_of(ends, rules, heaps, followed)
     others = {source for end in ends for source in end.values}.difference(*workers)
-    found = _trends_of([_only(end, others) for end in ends], rules, heaps, followed)
+    found = _trends_of([_with_only_sources(end, others) for end in ends], rules, heaps, followed)
     for lives in workers:
         for meter, trend in _of_the_longest_life(lives, ends, rules, heaps, followed).items():
-            found[meter] = _together(found[meter], trend) if meter in found else trend
+            found[meter] = _combined(found[meter], trend) if meter in found else trend
     return found
 
 
 def restarted_workers(ends: Sequence[Sample], warmup: int) -> list[list[str]]:
-    """The lives of each service worker that was restarted in the measured steps."""
+    """For each service worker that was restarted in the measured steps, the source names of its successive lives."""
     return restarted(source for end in ends if end.step >= warmup - 1 for source in end.values)
 
 
 def longest_life(lives: Sequence[str], ends: Sequence[Sample], warmup: int) -> tuple[str, list[Sample]]:
-    """The source of the one that has most samples with a collection, and its samples after its own start-up."""
+    """Pick the life with the most garbage-collected samples. Return its source and its samples after start-up."""
     samples = {life: [end for end in ends if life in end.values] for life in lives}
     measured = {life: [end for end in own[1:] if end.step >= warmup - 1] for life, own in samples.items()}
     return max(measured.items(), key=lambda each: sum(map(frames.is_collected, each[1])))
@@ -67,27 +67,27 @@ def longest_life(lives: Sequence[str], ends: Sequence[Sample], warmup: int) -> t
 def _of_the_longest_life(
     lives: Sequence[str], ends: Sequence[Sample], rules: Rules, heaps: Sequence[HeapOwners], meters: Sequence[str]
 ) -> dict[str, Trend]:
-    """A restart gives a service worker's memory back, so a leak shows only within one life.
+    """Classify a restarted service worker by its longest life, since each restart gives its memory back.
 
-    A leak is put on the last life, since only that can still be traced.
+    A leak is reported at the last life, because only that life can still be traced.
     """
     life, own = longest_life(lives, ends, rules.warmup)
     if sum(map(frames.is_collected, own)) <= LEAST_GAINS:
         read = {meter for end in ends for source in lives for meter in end.values.get(source, ())}
         return {meter: Trend(**vars(TOO_SHORT)) for meter in meters if meter in read}
-    found = _trends_of([_only(end, {life}) for end in own], rules, heaps, meters)
+    found = _trends_of([_with_only_sources(end, {life}) for end in own], rules, heaps, meters)
     return {
         meter: replace(trend, places={Place(lives[-1], place.memory): each for place, each in trend.places.items()})
         for meter, trend in found.items()
     }
 
 
-def _only(sample: Sample, sources: Collection[str]) -> Sample:
+def _with_only_sources(sample: Sample, sources: Collection[str]) -> Sample:
     values = {source: read for source, read in sample.values.items() if source in sources}
     return sample.replace(values=values, memories=[each for each in sample.memories if each.source in sources])
 
 
-def _together(first: Trend, second: Trend) -> Trend:
+def _combined(first: Trend, second: Trend) -> Trend:
     if places := {**first.places, **second.places}:
         return steady_at(places, first.rise + second.rise)
     worse = max(first, second, key=lambda each: (each.kind not in ("flat", "settled"), each.kind == "settled"))
@@ -97,14 +97,14 @@ def _together(first: Trend, second: Trend) -> Trend:
 def _trends_of(
     ends: Sequence[Sample], rules: Rules, heaps: Sequence[HeapOwners], meters: Sequence[str]
 ) -> dict[str, Trend]:
-    every = _Window(ends, rules, heaps)
-    collected = _Window([end for end in ends if frames.is_collected(end)], rules, heaps)
+    every = _MeasuredSteps(ends, rules, heaps)
+    collected = _MeasuredSteps([end for end in ends if frames.is_collected(end)], rules, heaps)
     found = {meter: (collected if METERS[meter].needs_collection else every).trend(meter) for meter in meters}
     return {meter: trend for meter, trend in found.items() if trend}
 
 
 def lessened(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]) -> list[Sample]:
-    """Takes off some growth that is not to be judged. `rates` are by source and meter."""
+    """Subtract growth that must not be judged from the samples. `rates` are per step, by source and meter."""
 
     def less(sample: Sample) -> Sample:
         values = {
@@ -118,8 +118,8 @@ def lessened(samples: Sequence[Sample], rates: Mapping[str, Mapping[str, float]]
     return [less(sample) if sample.phase == STEP else sample for sample in samples]
 
 
-class _Window:
-    """The ends of the measured steps, from the one that ends warm-up."""
+class _MeasuredSteps:
+    """The samples that end the measured steps, starting with the sample that ends the warm-up."""
 
     def __init__(self, ends: Sequence[Sample], rules: Rules, heaps: Sequence[HeapOwners] = ()) -> None:
         measured = [end for end in ends if end.step >= rules.warmup - 1]
@@ -127,9 +127,9 @@ class _Window:
         self._is_too_short = len(measured) <= LEAST_GAINS
         self._ends = ends[-LEAST_GAINS - 2 :] if self._is_too_short else measured
         self._rules, steps = rules, [end.step for end in self._ends]
-        self._is_held_up = np.isin(steps[:-1], [step for heap in heaps for step in heap.steps])
-        """For each window, whether it began with a snapshot."""
-        self._steps = self._by_the_clock() if rules.is_watched and not self._is_held_up.all() else steps
+        self._follows_snapshot = np.isin(steps[:-1], [step for heap in heaps for step in heap.steps])
+        """For each interval between samples, whether it began with a heap snapshot, which makes it longer."""
+        self._steps = self._steps_by_elapsed_time() if rules.is_watched and not self._follows_snapshot.all() else steps
         place = dict(zip(steps, self._steps, strict=True))
         self._heaps: dict[str | None, HeapOwners] = {
             each.source: each.replace(steps=[place[step] for step in each.steps])
@@ -166,7 +166,7 @@ class _Window:
         undecided = [growth for growth in found.values() if growth.kind == "unclear"]
         has_owners = METERS[meter].holds_code and all(place.source in self._heaps for place in parts)
         if len(parts) > 1 and (undecided or not steady) and not has_owners:
-            # Places that take turns show their rhythm only together.
+            # Realms that take turns at the work show a regular pattern only in their sum.
             whole = self._classify(meter, Place(), np.sum(list(parts.values()), axis=0), None)
             missed = whole.rate - sum(growth.rate for growth in steady.values())
             if whole.kind == "steady" and DWARFS * missed > whole.rate:
@@ -179,11 +179,14 @@ class _Window:
         hides, filled = max(each.hides for each in found.values()), max(each.shown_in for each in found.values())
         return Trend("settled" if settled else "flat", 0.0, max(settled, default=rise), hides=hides, shown_in=filled)
 
-    def _by_the_clock(self) -> list[int]:
-        """A page that runs by itself goes on during a checkpoint, so the step after one counts for several."""
+    def _steps_by_elapsed_time(self) -> list[int]:
+        """Renumber the steps by elapsed time.
+
+        A page that runs by itself keeps running during a checkpoint, so the next step counts as several.
+        """
         steps, seconds = (np.diff([getattr(end, name) for end in self._ends]) for name in ("step", "time"))
-        usual = seconds[~self._is_held_up].sum() / steps[~self._is_held_up].sum()
-        lengths = np.where(self._is_held_up, np.maximum(steps, np.round(seconds / usual)), steps)
+        usual = seconds[~self._follows_snapshot].sum() / steps[~self._follows_snapshot].sum()
+        lengths = np.where(self._follows_snapshot, np.maximum(steps, np.round(seconds / usual)), steps)
         return list(np.cumsum([self._ends[0].step, *lengths]).astype(int).tolist())
 
     def _put(self, meter: str, place: Place, row: int, value: int) -> None:
@@ -192,17 +195,17 @@ class _Window:
     def _parts(self, meter: str) -> dict[Place, Series]:
         """Judges each long-lived realm separately, and adds up the short-lived ones if there are several."""
         places, last = self._values.get(meter, {}), len(self._ends) - 1
-        passing = {place for place, rows in places.items() if 0 not in rows or last not in rows}
+        short_lived = {place for place, rows in places.items() if 0 not in rows or last not in rows}
         parts: dict[Place, Series] = {}
         for place, rows in places.items():
-            name = Place() if place in passing and len(passing) > 1 else place
+            name = Place() if place in short_lived and len(short_lived) > 1 else place
             parts.setdefault(name, np.zeros(last + 1))[list(rows)] += list(rows.values())
         return parts
 
     def _classify(self, meter: str, place: Place, series: Series, counts: Series | None) -> Growth:
         count = None if counts is None else classify(counts, steps=self._steps).kind
         noise = METERS[meter].noise
-        # Padding moves the bytes a little by itself; the count says whether it is more than that.
+        # Padding alone moves the bytes a little. If the count grows steadily too, even the smallest growth is real.
         floor = 0 if count == "steady" else self._rules.floor(meter) or 0
         growth = classify(series, steps=self._steps, floor=floor, noise=noise, count=count)
         if meter in (JS_HEAP, ARRAY_BUFFERS):
@@ -216,8 +219,11 @@ class _Window:
         return growth
 
     def _undisturbed_rate(self, series: Series) -> float:
-        """A page that runs by itself can miss its timers during a snapshot. 0 if its gains are too rare for this."""
-        is_plain = ~self._is_held_up
+        """Measure the rate without the intervals that had a snapshot, in which a page can miss its timers.
+
+        Returns 0 if the gains are too rare to be measured that way.
+        """
+        is_plain = ~self._follows_snapshot
         changes, steps = np.diff(series)[is_plain], np.diff(self._steps)[is_plain]
         is_frequent = 2 * np.count_nonzero(changes > 0) > len(changes) and not (changes < 0).any()
         return float(changes.sum() / steps.sum()) if is_frequent else 0

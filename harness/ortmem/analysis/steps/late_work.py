@@ -1,7 +1,7 @@
 """Learns what really ends a step, from what a page does after the step seems to have ended.
 
-A watch is a row of moments. What the page also does at rest has been taken out of them. Whatever is left in two watches
-is late work, and one sighting alone is taken for a one-off.
+A `Watch` is the series of moments observed after one step, without the activity that the page also has when idle.
+Activity that appears in two watches is late work. Activity that appears only once is treated as a one-off.
 """
 
 from collections import Counter
@@ -11,15 +11,18 @@ from itertools import pairwise
 
 _SAME_MOMENT_S = 0.12
 """An event and the code that it runs may be seen this far apart."""
-_SPARE_DELAY, _SPARE_GAP = 1.25, 2
-_SHORT_STAY_S = 0.3
-_MOST_TRIES = 5
-_DRAINED_AT_ONCE_S = 0.04
-"""A loop this fast has had its turn before any step seems to have ended."""
+_DELAY_MARGIN = 1.25
+"""Wait this many times as long as a delay that was seen, since the next may be longer."""
+_GAP_MARGIN = 2
+"""The same for a gap between two signs of late work."""
+_SHORT_WATCH_S = 0.3
+_MAX_TRIES = 5
+_FAST_TIMER_S = 0.04
+"""A timer with a shorter period has already fired by the time that a step seems to have ended."""
 
 INNER = " inner"
-"""Ends the name of a function that is written inside another one which ran at the same time."""
-_LEAST_TICKS = 3
+"""The suffix for the name of a function that is nested in another function which ran at the same time."""
+_MIN_TICKS = 3
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ class Moment:
     functions: frozenset[str] = frozenset()
     """The page's functions that ran. They are known only during a watch."""
     deferred: frozenset[str] = frozenset()
-    """The kinds of thing that the step started and that still last, such as a sound."""
+    """The kinds of lasting activity that the step started and that have not ended yet, such as a sound."""
     is_busy: bool = False
     """A request, a run or the like is under way."""
     tick: float = 0
@@ -50,7 +53,7 @@ class Watch:
     totals: Mapping[str, int] = field(default_factory=dict)
     """How often each event came in the whole step."""
     blind_for: float = 0
-    """The period of a timer of the page's that fired before the watch began, and may have done the late work then."""
+    """The period of a page's timer that fired before the watch began, and so may have done late work unseen."""
 
     @property
     def activity(self) -> frozenset[str]:
@@ -63,11 +66,11 @@ class StepEnd:
 
     deferred: frozenset[str]
     events: Mapping[str, int]
-    """With how often each comes in a whole step. One of them has to come, unless all have already."""
+    """How often each event occurs in a whole step. The step waits for one of them, unless all have already occurred."""
     longest_delay: float
-    """Until the first of those, as far as it was seen."""
+    """The longest time that was seen to pass before the first sign of late work."""
     quiet: float
-    """For so long after the last of all that, more may follow."""
+    """How many seconds to keep waiting after the last sign of late work, since more may follow."""
 
 
 class Learner:
@@ -75,19 +78,19 @@ class Learner:
 
     def __init__(self, first_stay: float, full_stay: float) -> None:
         self.step_end: StepEnd | None = None
-        self._stay, self._full_stay = first_stay, full_stay
+        self._watch_seconds, self._max_watch_seconds = first_stay, full_stay
         self._watches: list[Watch] = []
         self._tries_by_kind: Counter[str] = Counter()
-        self._tries_left = _MOST_TRIES
+        self._tries_left = _MAX_TRIES
 
     def stay(self, deferred: frozenset[str]) -> float:
-        """The least seconds for which to watch this step, or 0.
+        """Return for how many seconds, at least, to watch this step. 0 means not to watch it.
 
-        A kind of deferred thing is watched in whichever step it comes, until it is known whether work follows it.
+        A step that starts deferred activity is watched until it is known whether work follows that kind of activity.
         """
-        if all(self._tries_by_kind[kind] >= _MOST_TRIES for kind in deferred):
-            return self._stay
-        return max(self._stay, min(self._full_stay, _SHORT_STAY_S))
+        if all(self._tries_by_kind[kind] >= _MAX_TRIES for kind in deferred):
+            return self._watch_seconds
+        return max(self._watch_seconds, min(self._max_watch_seconds, _SHORT_WATCH_S))
 
     def add(self, watch: Watch) -> None:
         self._watches.append(watch)
@@ -96,29 +99,29 @@ class Learner:
         late = frozenset(each for each, count in sightings.items() if count > 1)
         self.step_end = _step_end(self._watches, late) if late else None
         for kind in frozenset().union(*(moment.deferred for moment in watch.moments)):
-            self._tries_by_kind[kind] += 1 if watch.activity - late else _MOST_TRIES
+            self._tries_by_kind[kind] += 1 if watch.activity - late else _MAX_TRIES
         # Late work may come only in every second step, as when a panel opens and closes.
         recent = [watch] if watch.activity else self._watches[-2:]
         unsure = [moment.at for each in recent for moment in each.moments if moment.activity - late]
-        stay = 2 * max(unsure) + _SHORT_STAY_S if unsure else 0
-        if not watch.activity and watch.blind_for > _DRAINED_AT_ONCE_S and not late:
+        stay = 2 * max(unsure) + _SHORT_WATCH_S if unsure else 0
+        if not watch.activity and watch.blind_for > _FAST_TIMER_S and not late:
             stay = max(stay, _SPARE_DELAY * watch.blind_for + _SAME_MOMENT_S)
-        self._stay = min(stay, self._full_stay) if self._tries_left > 0 else 0
+        self._watch_seconds = min(stay, self._max_watch_seconds) if self._tries_left > 0 else 0
 
     def forget(self) -> None:
-        """What was taken for late work has turned out never to end."""
+        """Discard what was learnt, because the supposed late work has turned out never to end."""
         self.step_end, self._watches = None, []
 
 
 def parts_of_a_clock(moments: Sequence[Moment]) -> frozenset[str]:
-    """The inner functions that have run with the ticks of one of the page's own timers, and still do.
+    """Find the inner functions that keep running on each tick of a page's timer, and so are not late work.
 
-    V8 begins to count a closure only once it is warm, so it may not have shown while the page was at rest.
+    V8 begins to count a closure's calls only once it is warm, so these may have been missed while the page was idle.
     """
     ticks = [moment for moment in moments if moment.tick]
     sightings = Counter(name for moment in ticks for name in moment.functions if name.endswith(INNER))
     recent = [moment.functions for moment in ticks if moments[-1].at - moment.at <= _SPARE_DELAY * moment.tick]
-    return frozenset(name for name in frozenset[str]().union(*recent) if sightings[name] >= _LEAST_TICKS)
+    return frozenset(name for name in frozenset[str]().union(*recent) if sightings[name] >= _MIN_TICKS)
 
 
 def _step_end(watches: Sequence[Watch], late: frozenset[str]) -> StepEnd:
@@ -133,14 +136,16 @@ def _step_end(watches: Sequence[Watch], late: frozenset[str]) -> StepEnd:
         delays += seen[:1]
         quiet += [_SPARE_GAP * (after - before) for before, after in pairwise(seen)]
         unseen = last.at - (seen[-1] if seen else 0)
-        # A loop may come to its job at any time within its period.
+        # A polling timer may pick up its job at any time within its period.
         quiet.append(_SPARE_DELAY * (max(unseen, last.tick) if unseen > _SAME_MOMENT_S or not seen else unseen))
     totals = {name: min(each.totals[name] for each in showing if name in each.activity) for name in events}
     return StepEnd(deferred, totals, max(delays), max(quiet))
 
 
 def _ended_in_time(watch: Watch, late: frozenset[str]) -> frozenset[str]:
-    """The deferred things that had ended when the late work did, so that it may have waited for them."""
+    """The deferred activities that had ended by the time the late work did, so that the work may have waited for
+    them.
+    """
     last = max(moment.at for moment in watch.moments if moment.activity & late)
     lasting = frozenset().union(*(each.deferred for each in watch.moments if each.at > last + _SAME_MOMENT_S))
     return frozenset().union(*(each.deferred for each in watch.moments)) - lasting

@@ -1,19 +1,20 @@
 """Finds out whether a page ignores steps that come too soon, and how far apart they have to be."""
 
 _FIRST_GUESS_S = 0.25
-_MOST_TESTS = 2
+_MAX_TESTS = 2
 
 
 class Pacer:
-    """A step that does nothing, after one that did something, is followed by a long pause as a test.
+    """Detects a page that throttles its input, and finds the pause that it needs between steps.
 
-    If the step after that pause works, the page throttles its input. The pause is then cut short, and doubled
-    whenever another step is ignored. All times are seconds on one clock.
+    When a step does nothing after an earlier step worked, a long pause follows as a test. If the step after that pause
+    works, the page throttles. The pause is then shortened, and doubled whenever another step is ignored. All times are
+    seconds on one clock.
     """
 
     def __init__(self, first_test: float, longest: float) -> None:
         self.interval = 0.0
-        """From the start of the last step that worked to the start of the next."""
+        """The seconds from the start of the last step that worked to the start of the next step."""
         self.is_throttled = False
         self._next_test, self._longest = first_test, longest
         self._tested, self._tests, self._is_testing = 0.0, 0, False
@@ -34,16 +35,16 @@ class Pacer:
         if self._is_testing:
             self.is_throttled, self._is_testing, self.interval = True, False, min(_FIRST_GUESS_S, self._tested)
         elif self._has_missed and not self.is_throttled and self._tested < gap <= self._longest:
-            self._next_test = gap  # it has come back by itself, later than the test waited
+            self._next_test = gap  # the page recovered by itself, but later than the test waited
         self._last_worked, self._has_missed = began, False
 
     def _add_ignored(self, gap: float) -> None:
         self._has_missed = True
-        if self._is_testing or (self.is_throttled and gap >= self._tested):  # so the pause is not what it needs
+        if self._is_testing or (self.is_throttled and gap >= self._tested):  # a pause does not help
             self.is_throttled, self._is_testing, self.interval = False, False, 0
         elif self.is_throttled:
             self.interval = min(self._tested, 2 * max(self.interval, gap))
-        elif self._next_test > self._tested and self._tests < _MOST_TESTS:
+        elif self._next_test > self._tested and self._tests < _MAX_TESTS:
             self.interval = self._tested = self._next_test
             self._tests, self._is_testing = self._tests + 1, True
 
@@ -61,7 +62,7 @@ class HiddenWork:
 
     @property
     def wants_functions(self) -> bool:
-        """Of the next step."""
+        """Whether to record which functions run in the next step."""
         return self._is_needed and not self._is_ruled_out
 
     @property
@@ -69,7 +70,7 @@ class HiddenWork:
         return self.wants_functions and self._after_a_pause is None
 
     def add_first(self, *, has_shown_work: bool) -> None:
-        """The first step may load things, so what it shows rules nothing out."""
+        """The first step may load things, so visible work in it does not mean that later steps will show any."""
         self._is_needed = not has_shown_work
 
     def add(self, functions: frozenset[str] | None, *, has_shown_work: bool, is_paced: bool) -> bool:

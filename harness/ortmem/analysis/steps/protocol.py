@@ -25,15 +25,15 @@ from ortmem.schema.record import STEP, Observed, Sample
 from ortmem.util.units import GIB, MIB
 
 MOST_STEPS = 4 * DEFAULT_STEPS
-"""By then a cache with 300 random keys has all but filled."""
+"""By this many steps, a cache with 300 random keys has almost filled."""
 LOOKING_S = 120
-"""For so long, a trial that has shown nothing looks for a rare leak."""
+"""A trial that has shown no growth keeps looking for a rare leak for this many seconds."""
 FIRST_WINDOW = 2
-"""Steps. Three of them follow a warm-up of ten within the first 16."""
-_BEYOND_A_CACHE = 512 * MIB
-"""Steady growth that has gained so much is not given more steps in which to level off."""
+"""The steps between the first checkpoints. Three such windows fit between a warm-up of 10 steps and step 16."""
+_MAX_CACHE_BYTES = 512 * MIB
+"""Steady growth by this much is too large for a cache, so it gets no more steps in which to level off."""
 _SAFE_SHARE = 0.75
-"""The trial ends before the tab has so much of a limit, which leaves room for the traced steps."""
+"""The trial ends before the tab reaches this share of a memory limit, which leaves room for the traced steps."""
 Digest = Callable[[Observed], Evidence]
 
 
@@ -43,31 +43,36 @@ class Protocol:
         """The measured steps that are planned."""
         self.cut_short: Literal["time-limit", "memory-limit"] | None = None
         self._seconds_allowed, self._max_memory = seconds_allowed or math.inf, max_memory
-        self._is_open = not rules.fixed_steps
+        self._is_adaptive = not rules.fixed_steps
         self._baseline: Sample | None = None
-        self._next_try = REST - 1
-        """From so many measured steps on, a trial that has shown nothing may end by the clock."""
+        self._next_early_check = REST - 1
+        """The number of measured steps at which next to check whether a slow trial without growth can end early."""
         self._steps_in_time = math.inf
 
     @property
     def is_ended_by_the_clock(self) -> bool:
-        return self.steps < DEFAULT_STEPS and (self._is_open or self.cut_short == "time-limit")
+        return self.steps < DEFAULT_STEPS and (self._is_adaptive or self.cut_short == "time-limit")
 
     def fix(self, steps: int) -> None:
-        self.steps, self._is_open = steps, False
+        self.steps, self._is_adaptive = steps, False
 
     @property
     def shortest_window(self) -> int:
-        """Between two checkpoints. At least three fit into the steps, and into the time limit."""
-        longest = FIRST_WINDOW if self._is_open else 2 * FIRST_WINDOW
+        """The steps between the first checkpoints, chosen so that three windows fit into the steps and the time
+        limit.
+        """
+        longest = FIRST_WINDOW if self._is_adaptive else 2 * FIRST_WINDOW
         return int(max(1, min(longest, min(self.steps, self._steps_in_time) // (LEAST_GAINS + 1))))
 
     def update(self, observed: Observed, rules: Rules, seconds: float, digest: Digest) -> None:
-        """After some steps, which have taken `seconds` in all. `digest` is slow, and is called only at a turn."""
+        """Revise the planned steps, after the steps so far have taken `seconds`.
+
+        `digest` is slow, so it is called only when there is a decision to make.
+        """
         done = observed.steps_done - rules.warmup
         self._steps_in_time = observed.steps_done * self._seconds_allowed / max(seconds, 1e-9) - rules.warmup
         last = next((sample for sample in reversed(observed.samples) if sample.phase == STEP), None)
-        if self._is_open and last and done >= 0:
+        if self._is_adaptive and last and done >= 0:
             self._baseline = self._baseline or last
             if self._is_at_risk(self._baseline, last, rules, done) or self._is_decided(
                 self._baseline, observed, rules, digest
@@ -75,22 +80,22 @@ class Protocol:
                 self._end_after(done, "memory-limit" if done + 1 < DEFAULT_STEPS else None)
             elif done >= self.steps:
                 self._go_on_if_in_doubt(digest(observed), done)
-            elif seconds >= LOOKING_S and self._next_try <= done < DEFAULT_STEPS - 1:
-                self._next_try = done + max(2 * FIRST_WINDOW, done // 4)
+            elif seconds >= LOOKING_S and self._next_early_check <= done < DEFAULT_STEPS - 1:
+                self._next_early_check = done + max(2 * FIRST_WINDOW, done // 4)
                 self.steps = self.steps if digest(observed).leaks else done + 1
         if seconds > self._seconds_allowed and done + 1 < self.steps and self.cut_short != "time-limit":
             self._end_after(done, "time-limit")
 
     def _end_after(self, done: int, why: Literal["time-limit", "memory-limit"] | None) -> None:
         """One more step is taken, so that the last ends with a collection."""
-        self.steps, self.cut_short, self._is_open = min(self.steps, done + 1), why, False
+        self.steps, self.cut_short, self._is_adaptive = min(self.steps, done + 1), why, False
 
     def _go_on_if_in_doubt(self, evidence: Evidence, done: int) -> None:
         found = assess(evidence)
         is_decided = any(each.state in ("grows", "failed") for each in found)
         is_unclear = any(each.reason in ("unclear", "too-short") for each in found)
         if done < DEFAULT_STEPS:
-            # What has only just filled may be a pool that fills again.
+            # A size that has only just levelled off may be a pool that will grow again.
             is_fresh = any((LEAST_GAINS + 1) * each.shown_in > done for each in evidence.of_kind("settled").values())
             self.steps = DEFAULT_STEPS if evidence.leaks or is_unclear or is_fresh else done
         elif is_unclear and not is_decided and done < MOST_STEPS:
@@ -99,22 +104,25 @@ class Protocol:
     def _is_decided(self, first: Sample, observed: Observed, rules: Rules, digest: Digest) -> bool:
         """Whether further steps could not change the verdict: a leak is large, or all steps fail and leave nothing."""
         last = observed.samples[-1]
-        # Only at a collection, since the steps at which other stretches end depend on the machine.
+        # Decide only at a garbage collection, since the other steps at which this is called depend on the machine's
+        # speed.
         if observed.steps_done - rules.warmup < FIRST_LOOK - 1 or not frames.is_collected(last):
             return False
         then, now = frames.total(first), frames.total(last)
         gained = max(now.get(name, 0) - then.get(name, 0) for name in (*_metered(rules), *PROCESS_METERS))
         never_works = _never_works(observed.step_log)
-        if gained < _BEYOND_A_CACHE and not never_works:
+        if gained < _MAX_CACHE_BYTES and not never_works:
             return False
         evidence = digest(observed)
         if not evidence.leaks:
             return never_works and not evidence.of_kind("unclear")
         rates = [rate for name, rate in evidence.leaks.items() if not METERS[name].counts]
-        return max(rates, default=0) * (last.step - first.step) >= _BEYOND_A_CACHE
+        return max(rates, default=0) * (last.step - first.step) >= _MAX_CACHE_BYTES
 
     def _is_at_risk(self, first: Sample, last: Sample, rules: Rules, done: int) -> bool:
-        """Whether a few more steps at this rate could end the tab, or much has been gained already."""
+        """Whether a few more steps at this rate could crash the tab, or it has already gained a great deal of
+        memory.
+        """
         now, then = frames.total(last), frames.total(first)
         ahead = REST / 2 / max(1, last.step - first.step)
         gains = {meter: max(0, value - then.get(meter, 0)) for meter, value in now.items()}
@@ -123,18 +131,18 @@ class Protocol:
             return done >= LEAST_GAINS
         if done < FIRST_LOOK - 1:
             return False
-        near = [
+        limits = [
             (now[name], gains[name], limit.size) for name in now if name in METERS and (limit := METERS[name].limit)
         ]
         before = {(memory.source, memory.number): sum(memory.values.values()) for memory in first.memories}
         for memory in last.memories:
             used = sum(memory.values.values())
-            near.append((used, used - before.get((memory.source, memory.number), used), memory.limit or 4 * GIB))
+            limits.append((used, used - before.get((memory.source, memory.number), used), memory.limit or 4 * GIB))
         held, gained = (sum(each.get(meter, 0) for meter in PROCESS_METERS) for each in (now, gains))
         if self._max_memory:
-            near.append((held, gained, self._max_memory))
-        return max(gained, sum(gains.get(name, 0) for name in _metered(rules))) > DWARFS * _BEYOND_A_CACHE or any(
-            gain > MIB and value + gain * ahead > _SAFE_SHARE * limit for value, gain, limit in near
+            limits.append((held, gained, self._max_memory))
+        return max(gained, sum(gains.get(name, 0) for name in _metered(rules))) > DWARFS * _MAX_CACHE_BYTES or any(
+            gain > MIB and value + gain * ahead > _SAFE_SHARE * limit for value, gain, limit in limits
         )
 
 

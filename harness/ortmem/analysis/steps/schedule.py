@@ -18,45 +18,48 @@ _DUMP_WINDOW = 4
 
 
 def is_sampled(step: int) -> bool:
-    """Every step at first, then half as many each time that the count doubles. The grids nest."""
+    """Every step at first, then half as many each time that the count doubles. Each grid is a subset of the last."""
     return (step + 1) % (1 << (step // DEFAULT_STEPS).bit_length()) == 0
 
 
-class _Watch:
-    """Whether some meters have moved lately. Each time that they start again, they are watched for longer."""
+class _MovementTracker:
+    """Tracks whether some meters have moved lately. Each time that they start moving again, it stays alert for
+    longer.
+    """
 
     def __init__(self, meters: Sequence[str], rules: Rules) -> None:
         self._allowed = {meter: (2 * (rules.floor(meter) or 0), METERS[meter].noise / 8) for meter in meters}
         self._seen: list[tuple[int, Mapping[str, int]]] = []
-        self._until, self._lasts = -1, 0
+        self._until, self._alert_steps = -1, 0
 
     def covers(self, step: int) -> bool:
         return step <= self._until
 
     def add(self, step: int, totals: Mapping[str, int]) -> None:
         if any(self._has_moved(meter, step, totals.get(meter, 0)) for meter in self._allowed):
-            self._lasts = self._lasts if self.covers(step) else max(4, 8 * self._lasts)
-            self._until = step + self._lasts
+            self._alert_steps = self._alert_steps if self.covers(step) else max(4, 8 * self._alert_steps)
+            self._until = step + self._alert_steps
         self._seen = [*self._seen[-7:], (step, totals)]
 
     def _has_moved(self, meter: str, step: int, value: int) -> bool:
-        """Since the last look, and by more than a burst of compiled code since one of the last few."""
+        """Whether a meter changed since the last reading, and by more than its noise since one of the last few."""
         per_step, once = self._allowed[meter]
         excess = [abs(value - totals.get(meter, 0)) - per_step * (step - then) for then, totals in self._seen]
         return bool(excess) and excess[-1] > 0 and max(excess) > once
 
 
 class Schedule:
-    """A collection takes longer than a small model's step, and a sample a tenth of it.
+    """Decides which steps are sampled, which end with a garbage collection, and which get a memory dump.
 
-    So both come further and further apart for as long as their meters stand still, and in every step while they move.
+    A collection takes longer than a small model's step, and a sample takes a tenth of that. So both become rarer while
+    their meters stand still, and happen in every step while the meters move.
     """
 
     def __init__(self, rules: Rules) -> None:
         self._rules = rules
         self._always_collects = any(meter in rules.budgets for meter in (*COLLECTED_METERS, *PROCESS_METERS))
-        self._collected = _Watch([meter for meter in rules.judged if meter in COLLECTED_METERS], rules)
-        self._others = _Watch([meter for meter in rules.judged if meter not in COLLECTED_METERS], rules)
+        self._collected = _MovementTracker([meter for meter in rules.judged if meter in COLLECTED_METERS], rules)
+        self._others = _MovementTracker([meter for meter in rules.judged if meter not in COLLECTED_METERS], rules)
         self._last_collection, self._gap = -1, 2
         self._last_dump = -1
 
@@ -67,9 +70,9 @@ class Schedule:
         return self.samples_phases(step) or self._others.covers(step)
 
     def next_collection(self, step: int, total: int, asked: int | None = None) -> int:
-        """The first step from `step` on that is to end with a collection, if there are `total` steps.
+        """Return the first step from `step` on that must end with a collection, in a trial of `total` steps.
 
-        One is `asked` for at that step, or as soon after it as can be.
+        `asked` requests a collection at that step, or as soon after it as possible.
         """
         start = self._rules.warmup
         due = [0, start - 1, total - 1, self._next_dump(step), total if asked is None else max(step, asked)]
@@ -85,7 +88,10 @@ class Schedule:
         return found
 
     def add_collection(self, step: int, totals: Mapping[str, int], *, lowered: bool) -> None:
-        """Take in the meters after a collection at the end of a step, and whether it lowered any of the others."""
+        """Record the meters after a collection.
+
+        `lowered` says that it lowered a meter which normally needs no collection.
+        """
         self._always_collects |= lowered
         if step >= self._rules.warmup:
             self._gap = min(2 * self._gap, REST)
@@ -102,14 +108,18 @@ class Schedule:
         return is_due
 
     def _next_dump(self, step: int) -> int:
-        """The first step from `step` on that is due for one. They come ever further apart, or in a short run thrice."""
+        """The first step from `step` on that is due for a dump.
+
+        Dumps become rarer in a long run, and are few in a short run.
+        """
         rules, start = self._rules, self._rules.warmup - 1
         span = rules.warmup + self._rules.fixed_steps - 1 - start if self._rules.fixed_steps else DEFAULT_STEPS
-        if UNEXPLAINED not in rules.judged:  # the last alone says where the memory went
+        if UNEXPLAINED not in rules.judged:  # only the last dump is needed, to show where the memory went
             due = []
         elif span < LEAST_GAINS:
             due = [max(0, rules.warmup - 1)]
-        elif span < 4 * REST:  # with a dump only at each end, it can show that nothing grew but not that it leaks
+        # A very short run has a dump only at each end, which can show that nothing grew but cannot prove a leak.
+        elif span < 4 * REST:
             due = [start + span * part // 3 for part in ((0, 1, 2) if span >= LEAST_GAINS * _DUMP_WINDOW else (0,))]
         else:
             ahead = 0

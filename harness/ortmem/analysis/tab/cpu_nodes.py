@@ -8,8 +8,8 @@ from ortmem.schema.trial import Trial
 from ortmem.util.units import MIB
 
 CPU_NODES = "cpu_nodes"
-"""The detail that lists them."""
-_LEAST_GROWTH = 64 * MIB
+"""The name of the detail that lists the nodes which ran on the CPU."""
+_MIN_GROWTH = 64 * MIB
 
 
 def growth_in_gpu_runs(trial: Trial, observed: Observed) -> int:
@@ -33,4 +33,4 @@ def growth_in_gpu_runs(trial: Trial, observed: Observed) -> int:
         growth = max(rises, default=0)
     else:
         return 0
-    return growth if growth >= _LEAST_GROWTH else 0
+    return growth if growth >= _MIN_GROWTH else 0

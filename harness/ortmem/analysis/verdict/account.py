@@ -1,4 +1,7 @@
-"""The live memory of the browser's processes, less what the meters explain and what is the browser's own."""
+"""Accounts for the memory of the browser's processes, to find growth that no meter explains.
+
+The meters and the browser's own overhead are subtracted from each allocator. What is left is a `Remainder`.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -16,23 +19,27 @@ from ortmem.schema.meters import METERS
 from ortmem.schema.record import STEP, Sample
 from ortmem.util.units import KIB, MIB
 
-RENDERER, FOOTPRINT, COMPILER = "renderer", "footprint", "compiler"
-ALLOCATOR_FLOOR, FOOTPRINT_FLOOR = 64 * KIB, MIB
-"""Bytes a step. The browser's own caches and pools move an allocator, or a whole process, by less."""
+RENDERER = "renderer"
+FOOTPRINT = "footprint"
+COMPILER = "compiler"
+ALLOCATOR_FLOOR = 64 * KIB
+"""Bytes a step. The browser's own caches and pools move a single allocator by less."""
+FOOTPRINT_FLOOR = MIB
+"""The same for the footprint of a whole process."""
 _ALLOCATORS = ("malloc", "partition_alloc", "blink_gc", "blob_storage", "canvas", "gpu", "shared_memory")
 _NO_PART_OF_A_FOOTPRINT = (FOOTPRINT, "code", "gpu", "shared_memory", "image_cache")
-_ONE_OFF = 8 * MIB
-"""A process may set up so much on first use."""
+_MAX_ONE_OFF_BYTES = 8 * MIB
+"""A process may allocate this much once, to set something up on first use."""
 _COPIES = 2.1
 """A driver or an allocator may count a metered byte twice."""
 _UNREPORTED_COMPILER = 0.35
 """While V8 optimises wasm, its true share differs from what it reports by up to a third."""
-_MOST_COMPILER = 512 * MIB
-"""Where it reports nothing. It takes about 250 MiB for ort-web."""
-_MOST_KEPT_TRAFFIC = 200_000_000
-"""The most that Chromium keeps for one session with one realm."""
+_MAX_COMPILER_BYTES = 512 * MIB
+"""The most that the compiler is assumed to take when V8 does not report it. It takes about 250 MiB for ort-web."""
+_MAX_KEPT_TRAFFIC = 200_000_000
+"""The most bytes of network traffic that Chromium keeps for one DevTools session with one realm."""
 _HOLDS_TRAFFIC = ("partition_alloc", FOOTPRINT)
-"""Where a renderer keeps it."""
+"""The allocators in which a renderer keeps that traffic."""
 _HTTP_CACHE = 64 * MIB
 """A context's cache lies in the network process, and holds up to 50 MB."""
 
@@ -51,7 +58,7 @@ ALLOCATOR_TITLES = {
     "other": "no allocator that reports",
 }
 Doubt = Literal["reload", "attach", "compiler", "pile"]
-"""Why growth may be the browser's own, or a known pile's, by an amount that was not measured."""
+"""Why growth may come from the browser itself, or from objects that are known to pile up, by an unmeasured amount."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +67,12 @@ class Remainder:
     allocator: str
     growth: Growth
     floor: float
-    """The least growth per step that shows in it."""
+    """The smallest growth per step that can be detected in this allocator."""
     doubt: Doubt | None = None
     may_be_traffic: bool = False
-    """It grows, but by no more than the browser may keep for a test's Playwright. That growth is its floor."""
+    """The allocator grows, but by no more than the network traffic that the browser may keep for a test's
+    Playwright.
+    """
 
     @property
     def is_level(self) -> bool:
@@ -77,9 +86,9 @@ class Remainder:
 @dataclass(frozen=True)
 class Account:
     remainders: list[Remainder] = field(default_factory=list)
-    """Empty if there were not two dumps."""
+    """Empty if there were fewer than two dumps."""
     is_coarse: bool = False
-    """They have only footprints."""
+    """The dumps have only each process's footprint, and no sizes by allocator."""
 
     @classmethod
     def from_samples(cls, samples: Sequence[Sample], rules: Rules, *, has_pile: bool) -> Self:
@@ -106,7 +115,7 @@ class Account:
         return _one_per_process([each for each in self.remainders if not each.is_level and each.process not in leaking])
 
     def floor(self, *, of_footprints: bool) -> float | None:
-        """The highest among the processes as a whole, or among their allocators."""
+        """The highest detection limit among the processes' footprints, or among their allocators."""
         chosen = (each for each in self.remainders if (each.allocator == FOOTPRINT) == of_footprints)
         return max((max(each.floor, each.growth.hides) for each in chosen), default=None)
 
@@ -127,31 +136,34 @@ class _Ledger:
     def _remainder(self, process: str, allocator: str) -> Remainder:
         metered, span = self._metered(allocator), float(np.ptp(self._steps))
         compiler = self._sizes(process, COMPILER) * (allocator in ("malloc", FOOTPRINT))
-        left = self._sizes(process, allocator) - metered - compiler
+        unexplained = self._sizes(process, allocator) - metered - compiler
         # The most by which the browser's own share can have been misjudged, over all the steps.
         margin = (_COPIES - 1) * float(np.ptp(metered)) + _UNREPORTED_COMPILER * float(compiler.max())
-        margin += min(_HTTP_CACHE, float(np.ptp(left))) if process == "network" else 0
+        margin += min(_HTTP_CACHE, float(np.ptp(unexplained))) if process == "network" else 0
         least = FOOTPRINT_FLOOR if allocator == FOOTPRINT else ALLOCATOR_FLOOR
         floor, noise = least + margin / span, REST * least + margin
-        growth = classify(left, steps=self._steps, floor=floor, noise=noise)
-        if growth.kind == "steady" and growth.rise <= compiler.max():  # too near what it reports to blame the page
+        growth = classify(unexplained, steps=self._steps, floor=floor, noise=noise)
+        # The growth is no larger than the compiler's reported memory, so it cannot be blamed on the page.
+        if growth.kind == "steady" and growth.rise <= compiler.max():
             return Remainder(process, allocator, growth, floor, "compiler")
         # The GPU process also draws the browser's own windows, and sets that up over many frames.
-        if growth.kind == "unclear" or (growth.kind == "steady" and process == "GPU" and growth.rise <= _ONE_OFF):
-            rise, one_off = float(left[-1] - left.min()), max(noise, margin + _ONE_OFF)
-            is_level = Curve(self._steps, left).climb <= max(one_off, floor * span)
+        if growth.kind == "unclear" or (
+            growth.kind == "steady" and process == "GPU" and growth.rise <= _MAX_ONE_OFF_BYTES
+        ):
+            rise, one_off = float(unexplained[-1] - unexplained.min()), max(noise, margin + _MAX_ONE_OFF_BYTES)
+            is_level = Curve(self._steps, unexplained).climb <= max(one_off, floor * span)
             growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
-        rise, kept = float(left[-1] - left.min()), self._most_traffic_kept(process, allocator)
+        rise, kept = float(unexplained[-1] - unexplained.min()), self._max_traffic_kept(process, allocator)
         if growth.kind in ("steady", "unclear") and kept and rise <= kept + noise:
             return Remainder(process, allocator, Growth("flat", hides=rise / span), floor, may_be_traffic=True)
         return Remainder(process, allocator, growth, floor)
 
-    def _most_traffic_kept(self, process: str, allocator: str) -> float:
-        """0 in ortmem's own browser, and in any other that only ortmem's Playwright drives."""
+    def _max_traffic_kept(self, process: str, allocator: str) -> float:
+        """The network traffic that the browser may have kept. 0 unless a Playwright other than ortmem's drives it."""
         if RENDERER not in process or allocator not in _HOLDS_TRAFFIC:
             return 0
         realms = max(len(dump.values) - 1 for dump in self._dumps)  # one of the sources is the processes
-        return min(float(np.ptp(self._meter(KEPT_TRAFFIC))), max(1, realms) * _MOST_KEPT_TRAFFIC)
+        return min(float(np.ptp(self._meter(KEPT_TRAFFIC))), max(1, realms) * _MAX_KEPT_TRAFFIC)
 
     def _metered(self, allocator: str) -> Series:
         inside = [name for name, meter in METERS.items() if allocator in meter.lies_in]
@@ -170,13 +182,15 @@ def _doubt(remainder: Remainder, rules: Rules) -> Doubt | None:
         return "reload"
     if rules.shares_its_browser and remainder.process != RENDERER:
         return "attach"
-    if rules.misses_the_compiler and remainder.process == RENDERER and remainder.growth.rise < _MOST_COMPILER:
+    if rules.misses_the_compiler and remainder.process == RENDERER and remainder.growth.rise < _MAX_COMPILER_BYTES:
         return "compiler"
     return remainder.doubt
 
 
 def _one_per_process(remainders: Sequence[Remainder]) -> list[Remainder]:
-    """An allocator gives live bytes, so it is believed before the footprint."""
+    """Keep the largest remainder of each process. An allocator reports live bytes, so it is preferred to the
+    footprint.
+    """
 
     def size(remainder: Remainder) -> tuple[float, float]:
         return remainder.growth.rate, remainder.growth.rise
@@ -186,7 +200,7 @@ def _one_per_process(remainders: Sequence[Remainder]) -> list[Remainder]:
 
 
 def breakdown(samples: Sequence[Sample]) -> dict[str, dict[str, int]]:
-    """By process, its footprint after the last step that has a dump, and what that is made of."""
+    """By process, its footprint at the last dump, and the parts that make up the footprint."""
     last = next((sample for sample in reversed(samples) if sample.allocators), None)
     if last is None:
         return {}

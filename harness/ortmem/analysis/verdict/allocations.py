@@ -13,7 +13,7 @@ from ortmem.schema.meters import FLOW_METERS
 from ortmem.schema.record import STEP, Sample
 
 MAX_RESIDUAL = 0.002
-"""As a share of the blocks. Counters that are further off are not believed."""
+"""The share of all blocks by which the counters may differ from the heap walk and still be trusted."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Each source of evidence as an assessment, and the table that decides a verdict from those alone."""
+"""Turns each source of evidence into an assessment, and decides the verdict from the assessments alone."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -25,20 +25,22 @@ def assess(evidence: Evidence) -> list[Assessment]:
 
 
 def decide(assessments: Sequence[Assessment], *, ending: Verdict | None = None, is_over_budget: bool) -> Verdict:
-    """The first row that matches. `ending` is the verdict of a trial that did not run to its end."""
+    """Return the verdict of the first row that matches. `ending` is the verdict of a trial that ended early, and
+    wins.
+    """
     states = {each.state for each in assessments if not each.is_accepted}
     rows: list[tuple[bool, Verdict]] = [
         (is_over_budget, "over-budget"),
         ("grows" in states, "leak"),
         ("failed" in states, "error"),
         ("unknown" in states, "inconclusive"),
-        (any(each.state == "grows" for each in assessments), "leak"),  # one that is accepted
+        (any(each.state == "grows" for each in assessments), "leak"),  # only accepted leaks are left
     ]
     return ending or next((verdict for matches, verdict in rows if matches), "clean")
 
 
 def growing_process(evidence: Evidence) -> tuple[str, Trend] | None:
-    """Where no allocator can be read: the meter of a process that grows by far more than the other meters do."""
+    """Where no allocator can be read, find a process whose resident memory grows far more than the meters explain."""
     if evidence.account.remainders or not evidence.rules.strict:
         return None
     explained = sum(trend.rate for meter, trend in evidence.trends.items() if METERS[meter].lies_in)
@@ -50,9 +52,9 @@ def growing_process(evidence: Evidence) -> tuple[str, Trend] | None:
 
 
 def same_leak(known: Iterable[str], evidence: Evidence) -> set[str]:
-    """Some meters, and those that see the same leak: the count of its blocks, or what it is a part of."""
+    """Extend some meters with the meters that see the same leak, such as the count of its blocks."""
     covered = set(known)
-    for _ in range(3):  # the longest chain
+    for _ in range(3):  # no chain of related meters is longer
         leaking = covered & evidence.leaks.keys()
         covered |= {name for name, meter in METERS.items() if meter.count_of in covered or leaking & {*meter.part_of}}
     return covered
@@ -65,7 +67,7 @@ def _of_the_steps(evidence: Evidence) -> Assessment:
         return Assessment(subject=STEPS, state="failed", reason="incident")
     if shortfall := Work(log, rules.warmup, rules.is_watched).shortfall:
         return _unknown(STEPS, shortfall)
-    if log.counts_models is False:  # so every run may have failed
+    if log.counts_models is False:  # model runs could not be counted, so all of them may have failed
         return _unknown(STEPS, "unreadable")
     is_long_enough = not rules.fixed_steps and observed.steps_done - rules.warmup >= REST
     if observed.cut_short and not (observed.cut_short == "time-limit" and is_long_enough):
@@ -105,7 +107,7 @@ def _outside_the_meters(evidence: Evidence) -> Iterator[Assessment]:
 
 
 def _accepted(evidence: Evidence) -> set[str]:
-    """The meters whose growth, or whose doubt, belongs to a leak that the user allows."""
+    """The meters whose growth, or unclear result, belongs to a leak that the user allows."""
     allowed, leaks = evidence.rules.allowed, evidence.leaks
     if not leaks:
         return set()

@@ -57,7 +57,7 @@ class Evidence:
 
     @classmethod
     def from_observed(cls, observed: Observed, rules: Rules, known: Mapping[str, Trend] | None = None) -> Self:
-        """`known` are the trends of these samples, from a caller that has worked them out already."""
+        """`known` are the trends of these samples, if the caller has already worked them out."""
         samples = observed.samples
         steps = frames.by_step(samples)
         window = steps.rows(steps.steps >= rules.warmup - 1)
@@ -110,7 +110,7 @@ class Evidence:
 
     @property
     def floor(self) -> int | None:
-        """The most bytes a step by which a judged meter could be growing although none is seen to."""
+        """The most bytes a step by which a judged meter could be growing without being detected."""
         judged = {meter: trend for meter, trend in self.trends.items() if meter in self.rules.judged}
         floors = [max(self.rules.floor(name) or 0, judged[name].hides) for name in judged if not METERS[name].counts]
         return math.ceil(max(floors)) if floors else None
@@ -129,7 +129,7 @@ class Evidence:
 
     @property
     def most_live(self) -> int | None:
-        """What live wasm memory cannot have passed at any time. Its `peak` is what it is known to have reached."""
+        """An upper bound on live wasm memory at any time. `peak` has the highest value that was actually seen."""
         if WASM_HEAP_SPAN not in self.peak or WASM_LIVE not in self.peak:
             return None
         sampled = max(frames.total(sample).get(WASM_SIZE, 0) for sample in self.observed.samples)

@@ -16,7 +16,10 @@ class LimitAhead:
 
 
 def stack_overflowed(evidence: Evidence) -> bool:
-    """Whether a leak had used up the wasm stack by the last step. Nothing traps: it overwrites static data."""
+    """Whether a leak had used up the wasm stack by the last step.
+
+    An overflow does not trap, but overwrites static data.
+    """
     if WASM_STACK not in evidence.leaks or not _is_orts_stack(evidence):
         return False
     since = evidence.observed.steps_done - int(evidence.window.steps[-1])
@@ -31,7 +34,7 @@ def _is_orts_stack(evidence: Evidence) -> bool:
 def nearest_limit(evidence: Evidence) -> LimitAhead | None:
     found = []
     for meter, rate in evidence.leaks.items():
-        if meter == WASM_STACK and not _is_orts_stack(evidence):  # the size of another is not known
+        if meter == WASM_STACK and not _is_orts_stack(evidence):  # only the size of ort's stack is known
             continue
         if limit := METERS[meter].limit:
             found.append(_ahead(meter, limit.size - evidence.peak[meter], rate, limit.event, limit.size))
@@ -41,7 +44,7 @@ def nearest_limit(evidence: Evidence) -> LimitAhead | None:
 
 
 def _of_memories(evidence: Evidence, meter: str) -> Iterator[LimitAhead]:
-    """Each memory that grows has its own. Memories that come and go each bring a new one."""
+    """Each growing memory has its own limit. Short-lived memories are skipped, since each starts afresh."""
     holes = evidence.trends.get(WASM_HOLES)
     for place, growth in evidence.trends[meter].places.items():
         memory = evidence.memory_at(place)

@@ -12,9 +12,12 @@ _QUOTING = {
     *("text", "expected_error", "problem", "unread", "failed", "strings", "place", "incidents"),
     *(CONTROLS, "gpu_error", "not_served", "unmetered", "explaining_failed"),
 }
-"""The fields and facts that quote a page. Elsewhere a mask could hit a name that ortmem goes by, such as a version."""
+"""The fields and facts that quote a page.
+
+Masking other fields could damage a name that ortmem needs, such as a version.
+"""
 _OWN_WORDS = {"values", "allocators", "kind", "loaded", "excuse", "source", "id"}
-"""These hold nothing from outside, even inside a field that does. An id is made of what was masked already."""
+"""These fields hold no outside text, even inside a field that does. An id is made of text that is already masked."""
 
 
 def masked(observed: Observed) -> Observed:

@@ -8,7 +8,7 @@ from ortmem.schema.record import PAGE, STEP, Observed
 from ortmem.schema.trial import UNREAD_HEAP
 
 CONTENTS = "contents"
-"""The detail that says how the content of each has changed since warm-up."""
+"""The name of the detail that says how each memory's content has changed since warm-up."""
 _CONTENT_HASH = re.compile(r"[.-](?=[\w-]*[\dA-Z])[\w-]{8,}(?=\.\w+$)")
 
 
@@ -19,24 +19,28 @@ class OpaqueMemory:
     module: str | None = None
     made_by: str | None = None
     size_before: int | None = None
-    """After warm-up, if it was there."""
+    """The size after warm-up, if the memory existed then."""
     changed: int | None = None
     newly_used: int | None = None
-    """The bytes of its pages that have changed since, and of those that were all zeros then. None if not known."""
+    """`changed` is the bytes of the pages that changed since warm-up, and `newly_used` of those that were all zeros
+    then.
+
+    Both are None if they are not known.
+    """
 
     @property
     def id(self) -> str:
-        """For `--accept`. A rebuild does not change it."""
+        """The id for `--accept`, which stays the same when the application is rebuilt."""
         return _CONTENT_HASH.sub("", self.module or self.made_by or "wasm") + UNREAD_HEAP
 
     @property
     def is_untouched(self) -> bool:
-        """Then nothing can have been allocated in it."""
+        """Whether the memory is unchanged since warm-up, so that nothing can have been allocated in it."""
         return self.changed == 0 and self.size == self.size_before
 
 
 def opaque_memories(observed: Observed, warmup: int) -> list[OpaqueMemory]:
-    """Those that outlasted the steps. One that has gone has kept nothing."""
+    """List the opaque memories that still exist after the last step. A memory that is gone cannot have leaked."""
     ends = [sample for sample in observed.samples if sample.phase == STEP and sample.step >= warmup - 1]
     if not ends:
         return []

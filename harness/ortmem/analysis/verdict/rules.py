@@ -18,20 +18,22 @@ class Rules:
     fixed_steps: int | None = None
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
-    """A memory whose live bytes cannot be read stands in the way of `clean`. Naming the meters waives that."""
+    """Whether a memory whose live bytes cannot be read rules out `clean`. A user who names the meters turns this
+    off.
+    """
     unread_heaps: tuple[str, ...] = ()
-    """The ids of the modules for which that is waived."""
+    """The ids of the modules whose unreadable memory the user has accepted."""
     allowed: Mapping[str, int] = field(default_factory=dict)
     """Known leaks: the most per step, by meter."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """The meters that can never be read here, and why. They are outside the verdict."""
     is_watched: bool = False
-    """A step is a while of watching, so none can be idle."""
+    """Each step is a period of watching the page, so no step counts as idle."""
     uses_the_gpu: bool = False
     reloads: bool = False
     shares_its_browser: bool = False
     misses_the_compiler: bool = False
-    """A dump without the compiler's share was taken while that may have been at work."""
+    """A dump that does not report the compiler's memory was taken while the compiler may have been at work."""
 
     @classmethod
     def for_trial(cls, trial: Trial, facts: Mapping[str, str]) -> Self:

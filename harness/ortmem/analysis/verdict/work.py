@@ -11,7 +11,7 @@ from ortmem.schema.record import ModelRuns
 from ortmem.util.groups import grouped
 from ortmem.util.units import counted, format_count
 
-_MOST_NAMED = 3
+_MAX_NAMED_MODELS = 3
 
 
 @dataclass(frozen=True)
@@ -19,10 +19,10 @@ class Work:
     log: StepLog
     warmup: int
     is_watched: bool
-    """Its steps are stretches of time, which the page's own work need not keep in step with."""
+    """The steps are periods of time, so the page's own work need not happen once in each."""
 
     def count(self, is_counted: Callable[[StepRun], object] = lambda _: True) -> int:
-        """Among the measured steps."""
+        """Count the measured steps that match."""
         return sum(steps for run, steps in self._measured if is_counted(run))
 
     @property
@@ -60,7 +60,7 @@ class Work:
         return found
 
     def in_words(self) -> str | None:
-        """To follow "40 steps, ". None if the runs were not counted."""
+        """Describe the model runs, as a clause to follow "40 steps, ". None if the runs were not counted."""
         steps = self.count() - self.ignored
         if not self.log.counts_models or steps <= 0:
             return None
@@ -76,7 +76,7 @@ class Work:
 
     @cached_property
     def _measured(self) -> list[tuple[StepRun, int]]:
-        """Each run of like steps, with how many of them were measured."""
+        """Each series of identical steps in the log, with how many of its steps were measured."""
         return [(run, run.last + 1 - max(run.first, self.warmup)) for run in self.log.runs if run.last >= self.warmup]
 
     def _counts(self) -> Iterator[tuple[ModelCount, int]]:
@@ -97,6 +97,6 @@ def _share(count: int, steps: int) -> int | float:
 def _listed(runs: dict[str, int]) -> str:
     times = {1: "once", 2: "twice"}
     named = [f"{model} {times.get(count, f'{format_count(count)} times')}" for model, count in runs.items()]
-    if len(named) > _MOST_NAMED + 1:
-        named[_MOST_NAMED:] = [counted(len(named) - _MOST_NAMED, "other model")]
+    if len(named) > _MAX_NAMED_MODELS + 1:
+        named[_MAX_NAMED_MODELS:] = [counted(len(named) - _MAX_NAMED_MODELS, "other model")]
     return " and ".join(filter(None, [", ".join(named[:-1]), named[-1]]))

@@ -1,4 +1,4 @@
-"""From what a tracer saw in each realm to what was kept there, with source lines, names and ids."""
+"""Turns what the tracer saw in each realm into `Retained` records, with source lines, names and ids."""
 
 from collections.abc import Mapping, Sequence
 
@@ -11,19 +11,19 @@ from ortmem.schema.causes import Retained, is_own
 
 
 async def kept_in(traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: int, steps_done: float) -> list[Retained]:
-    """Those with one id share a group. `steps` were traced, and `steps_done` came before them."""
+    """Records with the same id share a group. `steps` were traced, and `steps_done` came before them."""
     groups: dict[str | None, int] = {}
     merged: dict[object, Retained] = {}
     for trace in traces:
         expected = {leak.meter: leak.rate * steps for leak in leaks if leak.place.source == trace.source}
-        for kept in await _kept_in_one(trace, expected, steps, steps_done):
-            group = groups.setdefault(kept.id, len(groups))
-            key = len(merged) if kept.is_exact else (kept.source, kept.meter, group)
-            merged[key] = _together(merged[key], kept) if key in merged else kept.replace(group=group)
+        for retained in await _retained_in_realm(trace, expected, steps, steps_done):
+            group = groups.setdefault(retained.id, len(groups))
+            key = len(merged) if retained.is_exact else (retained.source, retained.meter, group)
+            merged[key] = _merged(merged[key], retained) if key in merged else retained.replace(group=group)
     return list(merged.values())
 
 
-async def _kept_in_one(
+async def _retained_in_realm(
     trace: RealmTrace, expected: Mapping[str, float], steps: int, steps_done: float
 ) -> list[Retained]:
     found = [*await allocations.things(trace), *await allocations.objects(trace)]
@@ -35,13 +35,13 @@ async def _kept_in_one(
         for number, holder in (trace.heap.holders.items() if trace.heap else ())
         if any(each.holder == number for each in found)
     }
-    faults = groups_of(found, list(allocations.lists(trace)), holders, steps)
-    described = [kept for fault in faults for kept in fault.described(steps, steps_done)]
-    return [await allocations.with_written_selector(kept, trace.code) for kept in described]
+    leak_groups = groups_of(found, list(allocations.lists(trace)), holders, steps)
+    described = [retained for leak_group in leak_groups for retained in leak_group.described(steps, steps_done)]
+    return [await allocations.with_written_selector(retained, trace.code) for retained in described]
 
 
-def _together(first: Retained, more: Retained) -> Retained:
-    """What is counted is the kind of thing that has the most bytes."""
+def _merged(first: Retained, more: Retained) -> Retained:
+    """Merge two records. The count is that of the kind of object with the most bytes."""
     larger, smaller = sorted((first, more), key=lambda each: -each.size)
     same = smaller if smaller.what == larger.what or not larger.size else smaller.replace(count=0)
     return allocations.joined(larger, same).replace(group=first.group)

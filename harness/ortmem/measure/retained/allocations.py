@@ -1,4 +1,4 @@
-"""The three ways in which something is seen to stay: the probe saw it made, a snapshot has it, or a holder grew."""
+"""Collects retained objects from three sources: the probe's records, the heap snapshots, and the watched holders."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,18 +13,18 @@ from ortmem.schema.causes import Retained
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
 from ortmem.util.text import Json
 
-_MOST_FRAMES = 8
+_MAX_FRAMES = 8
 
 
 @dataclass
 class Allocations:
     kept: Retained
     holder: int | None
-    """Its number in the realm's heap."""
+    """The number of its holder in the realm's `HeapGrowth`."""
     members: int = 0
-    """Of a list on the page: the children that it gained."""
+    """For a list on the page: how many children it gained."""
     inside: str | None = None
-    """Of a thing in a new row: the selector of its list."""
+    """For an object in a new row of a list: the selector of that list."""
     is_level: bool = False
     """The checkpoints show that its owners gained nothing in the measured steps."""
 
@@ -62,7 +62,7 @@ def lists(trace: RealmTrace) -> Iterator[Allocations]:
 
 
 async def with_written_selector(kept: Retained, code: PageCode) -> Retained:
-    """Without the element's id, if the page made that at run time."""
+    """Remove the element's id from the selector if the page generated that id at run time."""
     named = re.match(r"[\w-]+(#((?:\\.|\S)+))", kept.selector or "")
     if not named or await code.has_word(named[2].replace("\\", "")):
         return kept
@@ -72,7 +72,9 @@ async def with_written_selector(kept: Retained, code: PageCode) -> Retained:
 
 
 async def objects(trace: RealmTrace) -> list[Allocations]:
-    """One for each meter and holder, which is named after its largest part."""
+    """List what the snapshots show to be retained: one record for each meter and holder, named after its largest
+    part.
+    """
     sums: dict[tuple[str, int], Json] = {}
     gains = trace.heap.gains if trace.heap else []
     gaining = {(gain.meter, gain.holder) for gain in gains if not gain.is_level}
@@ -100,10 +102,10 @@ async def objects(trace: RealmTrace) -> list[Allocations]:
 
 
 def without_level_ones(found: Sequence[Allocations], expected: Mapping[str, float]) -> list[Allocations]:
-    """A buffer may fill for as long as the traced steps last.
+    """Drop the owners that stayed level in the measured steps, such as a buffer that only filled during the trace.
 
-    But a leak may also pass through a level owner, or change hands between two, as React's state does. So level ones
-    stay unless the others have half of what their meter was `expected` to gain in those steps.
+    But a leak may also pass through a level owner, or alternate between two, as React's state does. So level owners are
+    dropped only if the others explain half of what their meter was `expected` to gain.
     """
     gained: dict[str, float] = {}
     for kept in (each.kept for each in found if not each.is_level):
@@ -113,7 +115,7 @@ def without_level_ones(found: Sequence[Allocations], expected: Mapping[str, floa
 
 
 def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> list[Allocations]:
-    """A member takes room in its container, also if it is a number, or an object that was there before."""
+    """Add the slots that new members take in their container, even if a member is a number or an old object."""
     found = list(found)
     for number, holder in trace.heap.holders.items() if trace.heap else ():
         watch = trace.watch_of(holder)
@@ -136,7 +138,10 @@ def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> l
 
 
 def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Allocations]:
-    """What the last step made is often still in use, and passes to the holder of the earlier ones only in the next."""
+    """Charge what the last step made to the holder of the earlier objects of its kind.
+
+    The newest object is often still in use, and reaches that holder only in the next step.
+    """
     alike: dict[tuple[Any, ...], list[Allocations]] = {}
     for each in sorted(found, key=lambda each: -len(each.kept.steps)):
         kept = each.kept
@@ -157,7 +162,7 @@ def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Al
 
 
 def _lacks_the_newest(earlier: Retained, newest: Retained, steps: int) -> bool:
-    """Where a step makes several, the holder of the earlier ones lacks just so many for a whole number a step."""
+    """Whether `earlier` has nothing from the last step, or needs exactly `newest` to have a whole number per step."""
     is_short = earlier.count % steps != 0 and (earlier.count + newest.count) % steps == 0
     return steps not in earlier.steps or is_short
 
@@ -167,14 +172,18 @@ def joined(kept: Retained, more: Retained) -> Retained:
 
 
 def _holder_of_sessions(trace: RealmTrace, count: float, rows: Sequence[Json]) -> Held | None:
-    """The probe knows a session by its address and a snapshot by its shape, so only their number ties the two."""
+    """Match sessions to their holder by count, since the probe knows a session by address and a snapshot by shape."""
     holders = [held for number, held in (trace.heap.sessions if trace.heap else ()) if number == count]
     alike = [row for row in rows if (row["meter"], row["count"]) == (SESSIONS, count)]
     return holders[0] if len(holders) == len(alike) == 1 else None
 
 
 def _origins(stacks: Mapping[str, Sequence[Frame]]) -> dict[str, Json]:
-    """V8 may lose the outer part of an asynchronous stack. One that begins just one other is taken for that."""
+    """Find where each stack allocated.
+
+    V8 may lose the outer part of an asynchronous stack, so a stack that is the start of exactly one other is completed
+    from it.
+    """
     lines = {name: tuple(line.place for line in lines_of(frames)) for name, frames in stacks.items()}
     made = {name: _made_at(frames) for name, frames in stacks.items()}
     whole = {lines[name]: each for name, each in made.items() if each["made_at"] and not each["made_at"][0].package}
@@ -189,4 +198,4 @@ def _made_at(frames: Sequence[Frame]) -> Json:
     lines = lines_of(frames)
     first = first_own(lines)
     inside = lines[:1] if first is None else lines[:first]
-    return {"made_at": lines[first or 0 :][:_MOST_FRAMES], "package": inside[-1].package if inside else None}
+    return {"made_at": lines[first or 0 :][:_MAX_FRAMES], "package": inside[-1].package if inside else None}

@@ -1,4 +1,4 @@
-"""Gathers a realm's allocations into faults: a holder with all that it keeps, a list on the page, or one statement."""
+"""Gathers a realm's allocations into leak groups: a holder with all it keeps, a list on the page, or one statement."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,20 +14,20 @@ from ortmem.schema.meters import METERS
 from ortmem.util.text import Json
 
 _FREED_WITH_THEIR_HOLDER = (DOM_NODES, LISTENERS, CANVASES, "held_blobs", WASM_MEMORIES)
-"""Any other thing that the probe follows has to be ended, so accepting its holder must not cover it."""
+"""Any other tracked thing has to be ended explicitly, so accepting its holder must not accept it too."""
 _ENDS = {LISTENERS: "removeEventListener()", "timers": "clearInterval() or clearTimeout()"}
-_SAME_RATE = 0.1
+_RATE_TOLERANCE = 0.1
 
 
 @dataclass
 class LeakGroup:
-    kept: list[Retained] = field(default_factory=list)
+    retained: list[Retained] = field(default_factory=list)
     holder: Named = field(default_factory=Named)
     shown: Retained | None = None
-    """The list on the page that is this fault, or shows it."""
+    """The list on the page that is this leak, or that displays it."""
 
     def described(self, steps: int, steps_done: float) -> list[Retained]:
-        """Its parts, each with what is known of the whole."""
+        """Return the group's records, each with the origin of the whole group."""
         origin, watch = self._origin(), self.holder.watch
         is_endless = bool(watch and (watch.frames or origin.get("held_at")) and watch.is_endless(steps_done))
         is_endless |= any(each.what == "setInterval() timer" and len(each.steps) >= steps for each in self.kept)
@@ -57,90 +57,102 @@ class LeakGroup:
 def groups_of(
     found: Sequence[Allocations], lists: Sequence[Allocations], holders: dict[int, Named], steps: int
 ) -> list[LeakGroup]:
-    faults: dict[object, LeakGroup] = {}
+    groups: dict[object, LeakGroup] = {}
     view: list[Allocations] = []
     for each in found:
-        kept, named = each.kept, holders.get(each.holder or VIEW, Named())
+        retained, named = each.kept, holders.get(each.holder or VIEW, Named())
         is_view = each.holder == VIEW or named.is_view
-        if is_view and lists and (not kept.is_exact or kept.meter in _FREED_WITH_THEIR_HOLDER):
+        if is_view and lists and (not retained.is_exact or retained.meter in _FREED_WITH_THEIR_HOLDER):
             view.append(each)
             continue
-        line = kept.made_at[0].place if kept.is_exact and is_own(kept) else None
-        holder = None if is_view and kept.is_exact else named.origin.get("id") or each.holder
-        if not kept.is_exact and _records_a_thing(named, found, steps):
+        line = retained.made_at[0].place if retained.is_exact and is_own(retained) else None
+        holder = None if is_view and retained.is_exact else named.origin.get("id") or each.holder
+        if not retained.is_exact and _records_a_thing(named, found, steps):
             line, holder, named = named.origin["kept_at"].place, None, Named()
         keys = [key for key in (holder, line) if key is not None]
-        fault = next((faults[key] for key in keys if key in faults), LeakGroup())
-        fault.kept.append(kept)
-        fault.holder = max(fault.holder, named, key=_knowledge)
-        for key in keys or [f"alone {len(faults)}"]:
-            faults.setdefault(key, fault)
-    distinct = _with_strays_joined(list({id(fault): fault for fault in faults.values()}.values()))
+        group = next((groups[key] for key in keys if key in groups), LeakGroup())
+        group.kept.append(retained)
+        group.holder = max(group.holder, named, key=_detail_rank)
+        for key in keys or [f"alone {len(groups)}"]:
+            groups.setdefault(key, group)
+    distinct = _with_strays_joined(list({id(group): group for group in groups.values()}.values()))
     for each in lists:
-        fault = _state_behind(each, distinct, steps) or LeakGroup()
-        distinct += [] if fault.kept else [fault]
+        group = _state_behind(each, distinct, steps) or LeakGroup()
+        distinct += [] if group.kept else [group]
         parts = _parts_of_a_list(each, lists, view)
-        fault.shown = fault.shown or parts[0]
-        fault.kept += parts
+        group.shown = group.shown or parts[0]
+        group.kept += parts
     return distinct
 
 
 def _parts_of_a_list(shown: Allocations, lists: Sequence[Allocations], view: Sequence[Allocations]) -> list[Retained]:
-    """Its nodes, the things in its rows, and its share of what the view keeps in no list that could be told."""
+    """Return a list's nodes, the objects in its rows, and its share of the view's objects that belong to no known
+    list.
+    """
     nodes, selectors = sum(each.kept.count for each in lists), {each.kept.selector for each in lists}
     shared = [each.kept for each in view if each.inside not in selectors]
     # A script sees neither a row's marker nor the insides of an input. A snapshot does, and so does the meter.
-    unseen = max(0, sum(kept.count for kept in shared if kept.meter == DOM_NODES and not kept.is_exact) - nodes)
+    unseen = max(
+        0, sum(retained.count for retained in shared if retained.meter == DOM_NODES and not retained.is_exact) - nodes
+    )
     share, rows = shown.kept.count / nodes, shown.members / sum(each.members for each in lists)
-    parts = [kept.replace(count=share * kept.count * kept.is_exact, size=share * kept.size) for kept in shared]
+    parts = [
+        retained.replace(count=share * retained.count * retained.is_exact, size=share * retained.size)
+        for retained in shared
+    ]
     parts += [each.kept for each in view if each.inside == shown.kept.selector]
     whole = shown.kept.replace(count=shown.kept.count + rows * unseen)
-    return [whole, *(kept for kept in parts if kept.meter != DOM_NODES)]
+    return [whole, *(retained for retained in parts if retained.meter != DOM_NODES)]
 
 
 def _records_a_thing(named: Named, found: Sequence[Allocations], steps: int) -> bool:
-    """A library's holder gains an entry for each thing that one call has it make, as ort's list of sessions does."""
+    """Whether a library's holder only gains an entry for each object that one call makes, like ort's list of
+    sessions.
+    """
     keeper, call = named.origin.get("keeper"), named.origin.get("kept_at")
     if not (keeper and call and named.watch):
         return False
-    # Only a thing that has a meter makes a leak by itself. Beside a timer, the holder is all the evidence there is.
+    # Only an object with a meter is reported as a leak by itself. For a timer, the holder is the only evidence.
     meters = METERS.keys() - _FREED_WITH_THEIR_HOLDER
     things = [each.kept for each in found if each.kept.is_exact and each.kept.meter in meters]
     made = sum(
         each.count for each in things if is_own(each) and (each.package, each.made_at[0].place) == (keeper, call.place)
     )
-    return made > 0 and abs(named.watch.rate * steps - made) <= _SAME_RATE * made
+    return made > 0 and abs(named.watch.rate * steps - made) <= _RATE_TOLERANCE * made
 
 
-def _knowledge(named: Named) -> tuple[bool, int, bool]:
+def _detail_rank(named: Named) -> tuple[bool, int, bool]:
     return bool(named.origin.get("kept_at")), len(named.origin.get("held_by", ())), bool(named.origin)
 
 
-def _with_strays_joined(faults: Sequence[LeakGroup]) -> list[LeakGroup]:
-    """A linked list hangs on its head and on its last link. Only one of those is seen to grow, by the same things."""
+def _with_strays_joined(groups: Sequence[LeakGroup]) -> list[LeakGroup]:
+    """Merge a group that does not grow into the group that gains the same objects.
 
-    def makers(fault: LeakGroup) -> set[tuple[str, str]]:
-        return {(each.what, each.made_at[0].place) for each in fault.kept if each.made_at and not each.is_exact}
+    A linked list is held by both its head and its last link, but only one of the two is seen to grow.
+    """
 
-    placed = [fault for fault in faults if fault.holder.origin.get("kept_at")]
+    def makers(group: LeakGroup) -> set[tuple[str, str]]:
+        return {(each.what, each.made_at[0].place) for each in group.kept if each.made_at and not each.is_exact}
+
+    placed = [group for group in groups if group.holder.origin.get("kept_at")]
     found = list(placed)
-    for fault in (each for each in faults if not each.holder.origin.get("kept_at")):
-        hosts = [each for each in placed if makers(each) & makers(fault)]
-        if len(hosts) == 1 and fault.holder.watch and fault.holder.watch.rate <= 0:
-            hosts[0].kept += fault.kept
+    for group in (each for each in groups if not each.holder.origin.get("kept_at")):
+        hosts = [each for each in placed if makers(each) & makers(group)]
+        if len(hosts) == 1 and group.holder.watch and group.holder.watch.rate <= 0:
+            hosts[0].kept += group.kept
         else:
-            found.append(fault)
+            found.append(group)
     return found
 
 
-def _state_behind(shown: Allocations, faults: Sequence[LeakGroup], steps: int) -> LeakGroup | None:
+def _state_behind(shown: Allocations, groups: Sequence[LeakGroup], steps: int) -> LeakGroup | None:
     """The one holder that gains a member for each child of a list that a library renders."""
     if is_own(shown.kept) and not shown.kept.package and not shown.kept.made_at[0].column:
         return None
-    rates = [(fault, fault.holder.watch.rate) for fault in faults if fault.holder.watch and fault.holder.is_shown]
-    alike = [fault for fault, rate in rates if abs(rate * steps - shown.members) <= _SAME_RATE * shown.members]
+    rates = [(group, group.holder.watch.rate) for group in groups if group.holder.watch and group.holder.is_shown]
+    alike = [group for group, rate in rates if abs(rate * steps - shown.members) <= _RATE_TOLERANCE * shown.members]
     if len(alike) > 1:
-        alike = [fault for fault in alike if fault.holder.watch and fault.holder.watch.holder.is_shown]
+        alike = [group for group in alike if group.holder.watch and group.holder.watch.holder.is_shown]
     return alike[0] if len(alike) == 1 else None
 
 

@@ -1,4 +1,4 @@
-"""A holder in its user's words: its name, the statement that adds to it, whose it is, and what to do."""
+"""Describes a holder in the user's terms: its name, the statement that adds to it, who owns it, and what to do."""
 
 import re
 from collections.abc import Sequence
@@ -17,8 +17,10 @@ from ortmem.schema.causes import EXPORTED, ScriptPosition, SourceLine
 from ortmem.util.source_text import MARKUP, block_names
 from ortmem.util.text import Json
 
-_MOST_ROUTES = 16
-_PATH_START, _PATH_END = 3, 5
+_MAX_ROUTES = 16
+# A long retainer path is shortened to its first and last few names.
+_PATH_START = 3
+_PATH_END = 5
 _FOLDED = {name for each in FRAMEWORKS for name in each.folded}
 _SUBSCRIBES = r"(on|subscribe|listen|add\w*Listener|observe)"
 
@@ -72,7 +74,7 @@ async def name_holder(trace: RealmTrace, holder: Holder, *, has_own_entries: boo
 
 
 async def held_by(code: PageCode, path: Sequence[Link]) -> Json:
-    """The shortest path from a root, for what has no holder with a name."""
+    """Describe the shortest path from a root, for an object whose holder has no name."""
     names: list[str] = []
     held_at = None
     for name, near, is_top_level, is_property in path:
@@ -81,13 +83,14 @@ async def held_by(code: PageCode, path: Sequence[Link]) -> Json:
         if near and (script := await code.get(near.script)):
             name, declared = script.variable(name, near, is_top_level=is_top_level)
             if declared and not declared.within:
-                held_at, names = declared, names if is_top_level else ["module"]  # what is above it is the bundler's
+                # Whatever lies above a module's variable belongs to the bundler.
+                held_at, names = declared, names if is_top_level else ["module"]
         names.append(name.removeprefix(EXPORTED))
     return {"held_by": _shortened(names) if len(names) > 1 else [], "held_at": held_at}
 
 
 async def _without_keys(code: PageCode, names: Sequence[str]) -> list[str]:
-    """A key that the page made at run time may be a secret, and is another in the next run."""
+    """Replace the keys that the page made at run time by `[]`. They may be secrets, and differ in the next run."""
     return [name if name == MEMBER or await code.has_word(name) else MEMBER for name in names]
 
 
@@ -118,14 +121,14 @@ def _is_a_subscriber(holder: Holder, framework: Framework) -> bool:
 
 
 async def _best_name(trace: RealmTrace, holder: Holder, watch: Watch | None) -> _Name | None:
-    """Of several variables that lead to it, every build must choose the same."""
+    """Choose among the variables that lead to a holder, in an order that gives the same name in every build."""
 
     def remoteness(name: _Name) -> tuple[object, ...]:
         place = (len(name.declared.within), name.declared.file, name.declared.line) if name.declared else (99,)
         return len(name.fields), not name.is_state, place, name.variable, name.fields
 
     users = [place for script, place in (watch.frames if watch else ()) if not script.line_at(place).package][:1]
-    routes = sorted(holder.routes, key=lambda route: not route.is_setter)[:_MOST_ROUTES]
+    routes = sorted(holder.routes, key=lambda route: not route.is_setter)[:_MAX_ROUTES]
     names = [name for route in routes if (name := await _resolved(trace, route, users))]
     return min(names, key=remoteness, default=None)
 
@@ -161,7 +164,9 @@ def _in_the_users_words(name: _Name, holder: Holder, watch: Watch | None) -> Jso
 
 
 def _of_a_library(package: str, watch: Watch, name: _Name | None, holder: Holder) -> Json:
-    """The application may reach it by another way in its next build, so only its last names are in its id."""
+    """Describe a holder inside a library. Its id has only its last names, since the path may change in the next
+    build.
+    """
     fields = (holder.routes[0].fields or [holder.routes[0].start[-1].name])[-1:] if holder.routes else [MEMBER]
     newer = f"try a newer {package}, which may limit it."
     remedy = f"Run {package} in a worker that you replace now and then, or {newer}"
@@ -172,6 +177,8 @@ def _of_a_library(package: str, watch: Watch, name: _Name | None, holder: Holder
 
 
 def _shortened(names: list[str]) -> list[str]:
-    """A linked list repeats one name, and a framework's tree takes dozens."""
+    """Collapse repeated names, as in a linked list, and cut the middle of a long path, as through a framework's
+    tree.
+    """
     names = [name for name, same in groupby(names) for _ in range(min(len(list(same)), 2 if name == MEMBER else 1))]
     return names if len(names) <= _PATH_START + _PATH_END + 1 else [*names[:_PATH_START], "...", *names[-_PATH_END:]]

@@ -15,9 +15,9 @@ from ortmem.util.text import Json
 
 Frame = tuple[Script, ScriptPosition]
 
-_MOST_WATCHED = 12
-_THROUGHOUT = 0.7
-"""The share of what it would have, had it grown at its present rate from the first step."""
+_MAX_WATCHED = 12
+_MIN_ENDLESS_SHARE = 0.7
+"""An endless holder must have this share of the members that its present rate would give since the first step."""
 
 
 class PageCode(Protocol):
@@ -26,7 +26,7 @@ class PageCode(Protocol):
     async def get(self, script_id: str) -> Script | None: ...
 
     async def has_word(self, word: str) -> bool:
-        """Whether the page's code spells it out. Otherwise it was made at run time."""
+        """Whether the word occurs in the page's code. If not, it was made at run time."""
 
 
 @dataclass
@@ -39,10 +39,10 @@ class Watch:
     sizes: list[int]
     stack: str | None
     is_same: bool
-    """Of a variable's assignment: it was seen to replace the holder, and not another variable of that name."""
+    """For a watched variable: the assignment was seen to replace this holder, and not another variable of that name."""
     frames: list[Frame] = field(default_factory=list)
     own_task: int = 0
-    """How many of the frames were running. The others only scheduled those."""
+    """How many of the frames were on the running stack. The other frames only scheduled that task."""
 
     @classmethod
     def from_row(cls, holder: Holder, row: Json) -> Self:
@@ -62,13 +62,13 @@ class Watch:
 
     @property
     def has_emptied(self) -> bool:
-        """Whether it gave back most of its members, as a buffer does. What it has gained since is then no growth."""
+        """Whether the holder gave back most of its members, as a buffer does. Its later gains are then not growth."""
         return any(2 * size < most for size, most in zip(self.sizes, accumulate(self.sizes, max), strict=True))
 
     def is_endless(self, steps_done: float) -> bool:
         has_fallen = any(after < before for before, after in pairwise(self.sizes))
         is_growing = len(self.rises) >= LEAST_GAINS and 2 * self.rises[-1] >= len(self.sizes)
-        return is_growing and not has_fallen and self.sizes[0] >= _THROUGHOUT * self.rate * steps_done
+        return is_growing and not has_fallen and self.sizes[0] >= _MIN_ENDLESS_SHARE * self.rate * steps_done
 
 
 @dataclass(frozen=True)
@@ -102,7 +102,7 @@ class RealmTrace:
         numbers = [*(held.holder for held in self.heap.things.values()), *(gain.holder for gain in gains)]
         largest = {each.id: each for number in numbers if number and (each := self.heap.holders.get(number))}
         return [
-            *list(largest.values())[:_MOST_WATCHED],
+            *list(largest.values())[:_MAX_WATCHED],
             *(each for each in self.heap.holders.values() if each.is_a_guess),
         ]
 
@@ -113,6 +113,6 @@ def lines_of(frames: Sequence[Frame]) -> list[SourceLine]:
 
 
 def first_own(lines: Sequence[SourceLine]) -> int | None:
-    """A minified script with no map may be a library's, so a frame that can be read comes before it."""
+    """Find the application's first frame. A readable frame is preferred, since minified code may be a library's."""
     own = [index for index, line in enumerate(lines) if not line.package]
     return next((index for index in own if not lines[index].column), own[0] if own else None)

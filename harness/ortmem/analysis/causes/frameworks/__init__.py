@@ -32,7 +32,7 @@ def component_of_file(file: str) -> str | None:
 
 
 def effect_remedy(stack: Sequence[SourceLine], end: str) -> str | None:
-    """How to end something that an effect has started, if a function of the stack is one."""
+    """Say how to end what an effect has started, if one of the stack's functions is a framework's effect."""
     for line in stack:
         heads = [line.code or "", *[head for head in line.within if _OPENS_A_FUNCTION.search(head)][:1]]
         for pattern, remedy in (effect for each in FRAMEWORKS for effect in each.effects):

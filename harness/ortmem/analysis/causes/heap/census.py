@@ -1,7 +1,7 @@
-"""What the page keeps in one heap snapshot, by owner. V8's own objects and the browser's are left out by their kind.
+"""Sums what the page keeps in one heap snapshot by owner, leaving out V8's and the browser's own objects.
 
-An owner is a kind of object together with the last few names on the way to it, such as the strings in
-`history[].hits`. So it is the same in every snapshot, whatever a framework does further up that way.
+An owner is a kind of object together with the last few names on its retainer path, such as the strings in
+`history[].hits`. So an owner is the same in every snapshot, whatever a framework changes further up the path.
 """
 
 import re
@@ -16,27 +16,27 @@ from ortmem.analysis.causes.heap.naming import DICTIONARY_KEYS
 from ortmem.analysis.causes.heap.retention import PathTree
 from ortmem.schema.meter import ARRAY_BUFFERS, JS_HEAP
 
-_NAMES = 3
+_NAMES_IN_A_KEY = 3
 _PAGES_ROOTS = re.compile(r"[^(]|$|\((GC roots|Global handles|Traced handles|Micro tasks)\)")
-"""The other roots are V8's tables and caches."""
+"""The roots through which the page keeps objects. The other roots are V8's tables and caches."""
 _TIMELINE = re.compile(r"(blink::)?(Performance(?!Mark|Measure|Observer)\w+|LayoutShift|LargestContentfulPaint)$")
-"""The browser keeps a few hundred of each."""
-_MIX = 1_000_003
+"""Entries of the performance timeline, of which the browser itself keeps a few hundred of each kind."""
+_HASH_MULTIPLIER = 1_000_003
 
 Numbers = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
 class Census:
-    """One row for each owner. Its key is a hash, which holds only in this process and is never stored."""
+    """One row for each owner. An owner's key is a hash, which is valid only in this process and is never stored."""
 
     keys: Numbers
     sizes: dict[str, Numbers]
     """By meter."""
     counts: Numbers
-    """Its objects, and the members that those list."""
+    """The number of the owner's objects, plus the members that their backing stores list."""
     is_unlisted: Mask
-    """It is the room of arrays, Maps or Sets whose members are numbers or empty, which no snapshot lists."""
+    """Whether the owner is the backing stores of arrays, Maps or Sets of numbers, whose members no snapshot lists."""
 
 
 @dataclass(frozen=True)
@@ -44,9 +44,11 @@ class Cleared:
     """The keys of the owners that the checkpoints have shown to be no cause of a leak."""
 
     bounded: Collection[int] = ()
-    """They give back what they gain."""
+    """Owners that give back what they gain."""
     level: Collection[int] = ()
-    """They have gained nothing in all the measured steps. One may still hold a leak's newest thing for a while."""
+    """Owners that gained nothing over the measured steps. A leak's newest object may still pass through such an
+    owner.
+    """
 
 
 def take_census(graph: HeapGraph) -> Census:
@@ -70,7 +72,9 @@ def owners_of(graph: HeapGraph) -> Numbers:
 
 
 def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int32], Mask]:
-    """The page's nodes; and for each its owner's key, the members that it lists, and whether it is unlisted room."""
+    """Return the page's nodes, and for each its owner's key, its number of members, and whether it is an unlisted
+    store.
+    """
     nodes, holders, edges = _tree(graph)
     position = np.zeros(len(graph), np.int32)
     position[nodes] = np.arange(len(nodes), dtype=np.int32)
@@ -78,7 +82,7 @@ def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int
     is_store = graph.has_type("array")[nodes]
     members = np.where(is_store, graph.first_edges[nodes + 1] - graph.first_edges[nodes], 0)
     to_holes = graph.named(("hidden", "native"), lambda name: name == "system / Hole")[graph.targets]
-    np.subtract.at(members, position[graph.sources(to_holes)], 1)  # a WeakMap lists the places of its dead entries
+    np.subtract.at(members, position[graph.sources(to_holes)], 1)  # a WeakMap lists the slots of its dead entries
     members = np.maximum(members, 0)
     del position, to_holes
 
@@ -86,15 +90,15 @@ def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int
     named = _nearest(names != 0, parents)
     is_unlisted = is_store & (members <= 1) & graph.named(["object"], ("Array", "Map", "Set").__contains__)[holders]
     keys, above = _kinds(graph, nodes) + is_unlisted, named
-    for _ in range(_NAMES):
-        keys, above = keys * _MIX + names[above], named[parents[above]]
+    for _ in range(_NAMES_IN_A_KEY):
+        keys, above = keys * _HASH_MULTIPLIER + names[above], named[parents[above]]
 
-    is_pages = named > 0  # what has no name on its way hangs on the inside of V8 or of the browser
+    is_pages = named > 0  # A node with no named edge on its path is held only by the internals of V8 or the browser.
     return nodes[is_pages], keys[is_pages], members[is_pages], is_unlisted[is_pages]
 
 
 def _tree(graph: HeapGraph) -> tuple[NDArray[np.int32], NDArray[np.int32], NDArray[np.int32]]:
-    """The nodes that the page keeps, each after its holder; and for each that holder, and the edge from it."""
+    """Return the nodes that the page keeps, parents first, with each node's parent and the edge from that parent."""
     tree = PathTree(graph, _probe_scripts(graph))
     tree.holds &= ~_held_by_the_browser(graph)
     tree.holds &= ~_of_other_meters(graph)[graph.targets]
@@ -109,7 +113,7 @@ def _probe_scripts(graph: HeapGraph) -> set[str]:
 
 
 def _held_by_the_browser(graph: HeapGraph) -> Mask:
-    """For each edge."""
+    """For each edge, whether it leads into V8's own roots or the browser's performance timeline."""
     is_v8s = graph.named(["synthetic"], lambda name: not _PAGES_ROOTS.match(name))
     is_barred: Mask = (is_v8s | graph.natives_named(_TIMELINE.match))[graph.targets]
     return is_barred & ~graph.has_edge_type("property", "context")
@@ -127,7 +131,10 @@ def _of_other_meters(graph: HeapGraph) -> Mask:
 
 
 def _edge_names(graph: HeapGraph, edges: NDArray[np.int32], holders: NDArray[np.int32]) -> Numbers:
-    """A hash for a variable or a field, and 0 for a member or a link of V8's. Callbacks go by the browser's class."""
+    """Hash each edge's variable or field name, with 0 for an element or an internal edge.
+
+    An object that the browser holds, such as a callback, is named after the class of the browser's object.
+    """
     is_dictionary = graph.named(["object"], lambda name: name == "Object")[holders]
     is_dictionary &= graph.first_edges[holders + 1] - graph.first_edges[holders] > DICTIONARY_KEYS
     is_named = graph.has_edge_type("property", "context", "shortcut")[edges] & ~is_dictionary
@@ -147,7 +154,9 @@ def _kinds(graph: HeapGraph, nodes: NDArray[np.int32]) -> Numbers:
 
 
 def _class_of(name: str) -> int:
-    """An element's name has its attributes, and a context's has its number."""
+    """Hash only the first word of a name, since an element's name includes its attributes and a context's its
+    number.
+    """
     return hash(re.match(r"(system / |Detached )?\S*", name)[0])  # type: ignore[index]
 
 

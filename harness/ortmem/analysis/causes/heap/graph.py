@@ -94,7 +94,7 @@ class HeapGraph:
 
     @cached_property
     def has_identity(self) -> Mask:
-        """For each node, whether its id is the same in another snapshot. Only those of JavaScript objects are."""
+        """For each node, whether its id is the same in another snapshot. That is true only of JavaScript objects."""
         return (self.ids % 2 == 1) & ~self.is_internal & ~self.has_type("synthetic")  # type: ignore[no-any-return]
 
     @cached_property
@@ -134,7 +134,7 @@ class HeapGraph:
 
     @cached_property
     def _trace_nodes(self) -> dict[int, tuple[dict[str, int], int]]:
-        """By id: its function, and the id of its caller."""
+        """By the id of a node in the allocation trace tree: its function, and the id of its caller."""
         functions, found = list(self._rows("trace_function_infos", "trace_function_info_fields")), {}
         waiting = [(self._rest.get("trace_tree", []), 0)]
         while waiting:
@@ -148,7 +148,7 @@ class HeapGraph:
         return _as_rows(self._rest.get(key, []), self._meta[fields])
 
     def numbered(self, names: NDArray[Any], among: Mask, number_of: Callable[[str], int]) -> NDArray[np.int64]:
-        """A number for each of some names of nodes or edges, and 0 for the others and for a name that is a number."""
+        """Map the names that `among` selects through `number_of`. All other names, and numeric names, map to 0."""
         numbers, asked = np.zeros(len(self.strings), np.int64), self._words(names[among])
         numbers[asked] = [number_of(self.strings[name]) for name in asked]
         found = np.zeros(len(names), np.int64)
@@ -156,7 +156,9 @@ class HeapGraph:
         return found
 
     def _words(self, names: NDArray[Any]) -> list[int]:
-        """Each of these names once, unless it is a number. A large array has a million of those."""
+        """The distinct names that are not numbers. A large array has a million numeric names, which are costly to
+        test.
+        """
         is_there = np.zeros(len(self.strings), bool)
         is_there[names] = True
         return list(np.flatnonzero(is_there & ~self._is_number).tolist())

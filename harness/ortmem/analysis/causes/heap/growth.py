@@ -1,4 +1,4 @@
-"""What a heap gained between two snapshots, by holder. What a holder gave up meanwhile is taken off."""
+"""What a heap gained between two snapshots, by holder, minus what each holder released in the same time."""
 
 from collections import Counter, defaultdict
 from collections.abc import Collection, Mapping
@@ -19,13 +19,13 @@ from ortmem.schema.causes import ScriptPosition
 from ortmem.schema.meter import ARRAY_BUFFERS, DOM_NODES, JS_HEAP
 
 THING = "ortmem thing "
-"""How `web/probe/origins.js` begins the key of a weak reference to something that it follows."""
+"""The prefix of the keys under which `web/probe/origins.js` keeps weak references to the things that it tracks."""
 
 _STEP_MARK = "ortmem step "
 _METERS = (JS_HEAP, ARRAY_BUFFERS, DOM_NODES)
-_MOST_GAINS = 40
+_MAX_GAINS = 40
 VIEW = 0
-"""The number of the one holder that stands for the DOM and for the tree that a framework renders."""
+"""The number of the special holder that stands for "the view": the DOM, and the tree that a framework renders."""
 
 
 @dataclass(frozen=True)
@@ -42,13 +42,13 @@ class Gain:
     stack: list[ScriptPosition]
     path: list[Link]
     is_level: bool
-    """All of it belongs to owners that gained nothing in the measured steps."""
+    """Whether all of this gain belongs to owners that gained nothing in the measured steps."""
 
 
 @dataclass(frozen=True)
 class Held:
     holder: int | None
-    """None if it is older than the first snapshot, as a listener's function may be."""
+    """None if the object is older than the first snapshot, as a listener's function may be."""
     path: list[Link]
     kept_share: float
     """Of what its holder gained, the share that did not replace something older."""
@@ -56,19 +56,21 @@ class Held:
 
 @dataclass(frozen=True)
 class HeapGrowth:
-    """Holders are numbered, so that what shares one can be told."""
+    """The difference between two snapshots. Holders are numbered, so that gains with the same holder can be matched."""
 
     gains: list[Gain]
     things: dict[str, Held]
     sessions: list[tuple[int, Held]]
     holders: dict[int, Holder]
-    """Those that scripts keep, and not the browser or the view. Also containers that gained no object."""
+    """The holders in the page's scripts, not the browser or the view. Includes containers that may gain only
+    numbers.
+    """
     ways: dict[int, list[Hop]]
-    """By id, to the objects of those holders."""
+    """By object id, how the inspector can reach the objects of those holders."""
     inspectors: tuple[dict[str, int], dict[str, int]]
     """By meter, what only the inspector keeps alive: before, and after."""
     inspected_things: set[str]
-    """The tokens of the things that only it keeps alive."""
+    """The tokens of the tracked things that only the inspector keeps alive."""
 
 
 def compare(
@@ -79,7 +81,11 @@ def compare(
     roots: Collection[int],
     cleared: Cleared,
 ) -> HeapGrowth:
-    """`callbacks` has, by token, what the browser holds a function as. The inspector has handles of the `roots`."""
+    """Compare two snapshots of one heap.
+
+    `callbacks` has, by token, a label for each function that the browser holds, such as a listener. `roots` are the ids
+    of the objects for which the inspector has handles.
+    """
     numbers: dict[object, int] = {"view": VIEW}
     freed = _Holdings(Retention(before, after, probe_scripts), numbers, Cleared(cleared.bounded))
     added = _Holdings(Retention(after, before, probe_scripts), numbers, cleared)
@@ -133,9 +139,10 @@ class _Sum:
 
 
 class _Holdings:
-    """The changed nodes of one snapshot. An entry is the outermost of those that came or went together.
+    """Groups the changed nodes of one snapshot, which the other snapshot lacks, by their holder.
 
-    A holder is an unchanged object, which has the same id in both snapshots, and the names from it to its entries.
+    An entry is the outermost of some nodes that were added or freed together. A holder is an unchanged object, which
+    has the same id in both snapshots, together with the names that lead from it to its entries.
     """
 
     def __init__(self, retention: Retention, numbers: dict[object, int], cleared: Cleared) -> None:
@@ -161,7 +168,7 @@ class _Holdings:
                 self.counts[self.holders[node]] += not is_container[node]
 
     def holder_at(self, node: int, namer: Namer) -> Holder | None:
-        """Of a changed node. None if it is the browser."""
+        """Find the holder of a changed node. None if the browser holds the node."""
         path = self.retention.path(node)
         at = max((index for index, each in enumerate(path[:-1]) if self._is_named[each]), default=None)
         if at is None or self.retention.graph.type(path[at]) not in ("object", "closure"):
@@ -169,14 +176,19 @@ class _Holdings:
         return holder_of(path[at], path[at + 1 :], self.retention, namer)
 
     def shown(self) -> set[int]:
-        """The holders of what the new parts of the view point at. Those may have the whole state without showing it."""
+        """The holders of the objects that newly rendered nodes point at.
+
+        Containers are skipped, because a component may refer to the whole state without showing it.
+        """
         graph, rows = self.retention.graph, [each for each in self.retention.rendered if each in self.holders]
         targets = (int(graph.targets[edge]) for row in rows if not self._is_container[row] for edge in graph.edges(row))
         return {self.holders[each] for each in targets if each in self.holders and not self._is_container[each]}
 
     @cached_property
     def step_marks(self) -> list[int]:
-        """The id that each step began with. Every realm of the heap has made a mark for it."""
+        """The object id at which each step began. Every realm in the heap makes a marker object, and the first
+        counts.
+        """
         graph = self.retention.graph
         first: dict[str, int] = {}
         for edge in self._mark_edges:
@@ -186,7 +198,11 @@ class _Holdings:
 
     @cached_property
     def has_true_stacks(self) -> bool:
-        """V8 can give an object the stack of one that lay at its address before. The marks' own is known."""
+        """Whether the allocation stacks can be trusted.
+
+        V8 can give an object the stack of an earlier object at the same address. The step markers reveal that, because
+        their true stack is known.
+        """
         graph = self.retention.graph
         stacks = [graph.allocated_by(int(graph.traces[graph.targets[edge]])) for edge in self._mark_edges]
         return all(stack[0].function.endswith("markStep") for stack in stacks if stack)
@@ -203,7 +219,8 @@ class _Holdings:
         is_level = numbers_of(self._is_level)
         found: dict[tuple[int, int], _Sum] = {}
         for node, entry in self._entries.items():
-            # The store of an old container grows by leaps, so its room is worked out from its members.
+            # An old container's backing store grows in leaps, so skip it here. Its size is later worked out from its
+            # members.
             if not amounts[node] or (is_store[entry] and not is_changed[parents[entry]]):
                 continue
             made = entry
@@ -219,7 +236,10 @@ class _Holdings:
         return found
 
     def _containers(self) -> Mask:
-        """A new array or object that holds old ones has only replaced another, so its new members are the entries."""
+        """Mark the backing stores, and the new objects that hold old objects.
+
+        Such an object has only replaced an earlier copy of itself, so its new members are the real entries.
+        """
         graph, retention = self.retention.graph, self.retention
         found = graph.has_type("array", "hidden")
         holds_old = np.zeros(len(graph), bool)
@@ -235,21 +255,23 @@ class _Holdings:
         parent = int(self.retention.parents[entry])
         anchor, labels = self._route(parent)
         function = graph.locations.get(entry) if graph.type(entry) == "closure" else None
-        return self._numbers.setdefault((anchor, self._longer(labels, entry), function), len(self._numbers))
+        return self._numbers.setdefault((anchor, self._with_label_of(labels, entry), function), len(self._numbers))
 
     def _route(self, node: int) -> tuple[int, tuple[str, ...]]:
-        """The id of the nearest unchanged object at or above a node, and the names that lead from there to it."""
+        """Return the id of the nearest unchanged object at or above a node, and the names from that object to the
+        node.
+        """
         below = []
         while node not in self._routes and node and not self._is_named[node]:
             below.append(node)
             node = int(self.retention.parents[node])
         anchor, labels = self._routes.get(node) or (int(self.retention.graph.ids[node]), ())
         for each in reversed(below):
-            anchor, labels = self._routes[each] = anchor, self._longer(labels, each)
+            anchor, labels = self._routes[each] = anchor, self._with_label_of(labels, each)
         return anchor, labels
 
-    def _longer(self, labels: tuple[str, ...], node: int) -> tuple[str, ...]:
-        """With the name by which a node is held, unless that is a key or comes again, as in a linked list."""
+    def _with_label_of(self, labels: tuple[str, ...], node: int) -> tuple[str, ...]:
+        """Append the name by which a node is held. A dictionary key becomes `[]`, and a repeated name is left out."""
         graph, parent = self.retention.graph, int(self.retention.parents[node])
         edge_type, name = graph.edge(self.retention.edges[node])
         label = edge_label(graph, parent, edge_type, name)
@@ -259,21 +281,23 @@ class _Holdings:
 
 
 def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list[Gain]:
-    graph, sums, gone = added.retention.graph, added.sums(meter), freed.sums(meter)
+    graph, sums, freed_sums = added.retention.graph, added.sums(meter), freed.sums(meter)
     totals: list[Counter[int]] = [Counter(), Counter()]
-    for total, found in zip(totals, (sums, gone), strict=True):
+    for total, found in zip(totals, (sums, freed_sums), strict=True):
         for (holder, _), each in found.items():
             total[holder] += each.amount
     marks = added.step_marks
-    kept = {holder: 1 - totals[1][holder] / amount for holder, amount in totals[0].items()}
-    largest = sorted(sums.items(), key=lambda item: -item[1].amount * kept[item[0][0]])[:_MOST_GAINS]
-    came, went = _kinds(sums, graph), _kinds(gone, freed.retention.graph)
+    kept_shares = {holder: 1 - totals[1][holder] / amount for holder, amount in totals[0].items()}
+    largest = sorted(sums.items(), key=lambda item: -item[1].amount * kept_shares[item[0][0]])[:_MAX_GAINS]
+    added_kinds, freed_kinds = _kinds(sums, graph), _kinds(freed_sums, freed.retention.graph)
     gains = []
-    for (holder, trace), each in (item for item in largest if kept[item[0][0]] > 0):
+    for (holder, trace), each in (item for item in largest if kept_shares[item[0][0]] > 0):
         entries, example = list(each.entries), each.entries.most_common(1)[0][0]
-        # A holder may keep each thing of one kind, and replace those of another.
+        # Count by class, since a holder may accumulate objects of one class while it replaces those of another.
         kind = (holder, graph.name(example))
-        count = float((graph.names[entries] == graph.names[example]).sum()) * max(0, 1 - went[kind] / came[kind])
+        count = float((graph.names[entries] == graph.names[example]).sum()) * max(
+            0, 1 - freed_kinds[kind] / added_kinds[kind]
+        )
         steps = frozenset(np.searchsorted(marks, graph.ids[entries]).tolist())
         # V8 numbers new objects only every 50 ms, so ids cannot tell quick steps apart.
         if marks and len(entries) % len(marks) == 0:
@@ -283,8 +307,8 @@ def _gains(meter: str, added: _Holdings, freed: _Holdings, namer: Namer) -> list
                 meter=meter,
                 what=namer.what(example),
                 steps=steps,
-                count=len(entries) * kept[holder] if "string" in graph.type(example) else count,
-                amount=each.amount * kept[holder],
+                count=len(entries) * kept_shares[holder] if "string" in graph.type(example) else count,
+                amount=each.amount * kept_shares[holder],
                 holder=holder,
                 example=example,
                 stack=graph.allocated_by(trace) if added.has_true_stacks else [],
@@ -301,7 +325,7 @@ def _kinds(sums: Mapping[tuple[int, int], _Sum], graph: HeapGraph) -> Counter[tu
 
 
 def _things(graph: HeapGraph) -> dict[str, int]:
-    """The node of each that is alive, by token."""
+    """By token, the node of each tracked thing that is still alive."""
     references = np.flatnonzero(graph.edges_named("property", lambda name: name.startswith(THING)))
     found = {graph.edge(edge)[1]: graph.follow(int(graph.targets[edge]), "target") for edge in references.tolist()}
     return {token: node for token, node in found.items() if node is not None}

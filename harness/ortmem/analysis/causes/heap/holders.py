@@ -10,30 +10,30 @@ from ortmem.analysis.causes.heap.routes import Route
 
 @dataclass
 class Holder:
-    """Its objects are named by their ids, by which the browser finds them."""
+    """Its objects are identified by their snapshot ids, by which the browser can find them again."""
 
     node: int
     id: int
-    """Of the object that gains members, or of the newest value."""
+    """The id of the object that gains members, or of the newest value."""
     tail: list[str] = field(default_factory=list)
-    """The names from that to one of the things that it has gained."""
+    """The names that lead from that object to one of the things that it has gained."""
     field_of: tuple[int, str] | None = None
     """The object and the field whose value is replaced."""
     setter: int | None = None
-    """The function that is called to have that done."""
+    """The id of the framework's function that is called to replace the field's value."""
     variable: Link | None = None
     """The variable whose value is replaced."""
     routes: list[Route] = field(default_factory=list)
     is_a_guess: bool = False
-    """It gained no object, and only watching it tells whether it grows."""
+    """The container gained no object, so only watching it in the page can tell whether it grows."""
     store_bytes: int = 0
-    """The room that it has for its members."""
+    """The size of its backing stores."""
     is_shown: bool = False
     """The view refers to what it has gained."""
 
     @property
     def objects(self) -> list[int]:
-        """Those that it takes to watch it."""
+        """The ids of the objects that are needed to watch this holder."""
         return [each for each in (self.id, self.field_of and self.field_of[0], self.setter) if each]
 
     @property
@@ -42,7 +42,7 @@ class Holder:
 
 
 def holder_of(anchor: int, below: list[int], retention: Retention, namer: Namer) -> Holder:
-    """`anchor` is the nearest object that both snapshots have, and `below` the nodes from it to something new."""
+    """`anchor` is the nearest object that both snapshots have. `below` is the path from the anchor to a new node."""
     graph = retention.graph
     edges = [graph.edge(retention.edges[node]) for node in below]
     labels = [namer.label(parent, *edge) for parent, edge in zip([anchor, *below], edges, strict=False)]

@@ -24,17 +24,17 @@ _LONGEST_NAME = 40
 DICTIONARY_KEYS = 12
 _FIELD = re.compile(r"[A-Za-z_$#][A-Za-z_$]*")
 _BUNDLE_VARIABLES = 30
-"""An outermost function with so many is the one that a bundler wraps all modules in."""
+"""An outermost function with this many variables is taken to be a bundler's wrapper around all modules."""
 
 
 class Link(NamedTuple):
-    """One name in a path. A variable's may be minified, so it comes with a place that can use it."""
+    """One name in a path. A variable's name may be minified, so `near` is a position from which to look it up."""
 
     name: str
     near: ScriptPosition | None = None
     is_top_level: bool = False
     is_property: bool = False
-    """The page may have made its name at run time, of somebody's data."""
+    """A property's name may have been made at run time from private data."""
 
 
 class Namer:
@@ -43,7 +43,7 @@ class Namer:
         self._retention, self._graph, self._callbacks = retention, retention.graph, callbacks
 
     def path(self, node: int) -> list[Link]:
-        """From the innermost root: the global object, a module or the browser."""
+        """Name the path to a node, from the last root on the way: the global object, a module or the browser."""
         graph, links = self._graph, [Link("the browser")]
         closure = None
         for each in self._retention.path(node):
@@ -68,13 +68,15 @@ class Namer:
         return links if self._retention.parents[node] >= 0 else []
 
     def variable(self, context: int, name: str) -> list[Link]:
-        """After its root, if it is at the top level."""
+        """Return the link for a variable, preceded by `module` or `script` if the variable is at the top level."""
         is_top_level = self._is_top_level(context)
         root = [Link("module" if self._is_module(context) else "script")] if is_top_level else []
         return [*root, Link(name, self._users.get(context), is_top_level)]
 
     def label(self, parent: int, edge_type: str, name: str) -> str | None:
-        """A key may be a user's data, and says nothing of the code."""
+        """Name an edge, but replace a dictionary's key by `[]`: a key may be a user's data, and says nothing of
+        the code.
+        """
         label = edge_label(self._graph, parent, edge_type, name)
         is_key = label and _is_large(self._graph, parent) and not _FIELD.fullmatch(label)
         return MEMBER if is_key else label
@@ -95,7 +97,10 @@ class Namer:
 
     @cached_property
     def exports(self) -> dict[int, Link]:
-        """An exported variable lies in no scope. It has a cell, which its module's table lists after its name."""
+        """The exported variables, by the node of their cell.
+
+        V8 keeps an exported variable in no scope, but in a cell, which the module's table lists after the name.
+        """
         graph, found = self._graph, {}
         for module in np.flatnonzero(graph.natives_named(lambda name: name == "system / SourceTextModule")).tolist():
             parts = graph.targets[graph.edges(module)].tolist()

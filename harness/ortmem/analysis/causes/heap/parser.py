@@ -17,9 +17,9 @@ from ortmem.util.text import Json
 from ortmem.util.units import format_count
 
 MOST_NODES = 30_000_000
-"""Each takes about 100 bytes while it is analysed. V8 lists a small object with its numbers as up to three."""
+"""A node takes about 100 bytes while it is analysed. V8 lists a small object and its numbers as up to three nodes."""
 _LARGEST = np.iinfo(np.uint32).max
-"""Only the size of a 64-bit wasm memory can be more, and that is not read from a snapshot."""
+"""Larger numbers are clipped. Only a 64-bit wasm memory can be larger, and its size is not read from a snapshot."""
 _SCOPES = re.compile(rb'"scope\w*":\[[^\]]*\],')
 """Tables of each script's variables, which are of no use here."""
 
@@ -48,11 +48,16 @@ class SnapshotParser:
         next(self._parsing)
 
     def feed(self, piece: bytes) -> None:
-        """Raises `TooLargeError` at the first, and must not be called again then."""
+        """Parse the next piece.
+
+        Raises `TooLargeError` as soon as the header is read, and must not be called after that.
+        """
         self._parsing.send(piece)
 
     def finish(self) -> Snapshot:
-        self._parsing.close()  # it refers to this parser, which would keep the arrays until Python next collects
+        # The generator refers to this parser, and that cycle would keep the arrays until Python's next garbage
+        # collection.
+        self._parsing.close()
         nodes, edges = self._tables
         text, self._rest = _SCOPES.sub(b"", self._rest).decode(), bytearray()
         return Snapshot(self._meta, nodes, edges, json.loads(text))

@@ -1,4 +1,4 @@
-"""What keeps each node of a heap alive, and which of them hang on the ones that another snapshot lacks."""
+"""Finds what keeps each node of a heap alive, and which nodes only the changed nodes keep alive."""
 
 import re
 from array import array
@@ -36,7 +36,10 @@ class PathTree:
         return nodes[::-1]
 
     def spread(self, starts: Iterable[int], stop_at: Mask | None = None) -> "array[int]":
-        """Breadth first. A WeakMap's key holds its value only where nothing else does."""
+        """Search breadth first, and return the nodes reached.
+
+        A WeakMap's key holds its value only if nothing else does.
+        """
         first_edges, targets = numbers_of(self.graph.first_edges), numbers_of(self.graph.targets)
         parents, edges, holds = numbers_of(self.parents), numbers_of(self.edges), numbers_of(self.holds)
         stops = numbers_of(np.zeros(len(self.graph), bool) if stop_at is None else stop_at)
@@ -61,7 +64,7 @@ class PathTree:
 class Retention(PathTree):
     """A shortest path from the root to each of the page's nodes, which avoids changed nodes wherever it can.
 
-    So the nodes behind the changed ones are exactly those that would be freed with them.
+    So the nodes that are reached through changed nodes are exactly those that would be freed with them.
     """
 
     def __init__(self, graph: HeapGraph, other: HeapGraph, probe_scripts: Collection[str]) -> None:
@@ -73,23 +76,25 @@ class Retention(PathTree):
         self.behind: list[int] = []
         """The changed nodes and all that only they keep alive, each after its parent."""
         self.rendered: list[int] = []
-        """Those of them that only the view keeps."""
+        """The nodes in `behind` that only the view keeps alive."""
         self._spread_behind([node for node in self.spread([0], stop_at=is_changed) if is_changed[node]], is_changed)
         self.is_changed = self._inherited(is_changed)
         handles = np.unique(graph.targets[self.from_inspector])
         handles = handles[self.parents[handles] == UNREACHED]
-        pages = self.parents.copy()
+        parents_without_inspector = self.parents.copy()
         self.parents[handles] = 0
         self.inspected = self.spread(handles.tolist())
         """The nodes that only the inspector's handles keep alive."""
         self.inspectors = {meter: int(amounts[self.inspected].sum()) for meter, amounts in graph.amounts.items()}
         """Their amounts, by meter."""
-        self.parents = pages
+        self.parents = parents_without_inspector
 
     def _spread_behind(self, changed: list[int], is_changed: Mask) -> None:
-        """From the outermost changed nodes: those that scripts keep, the browser's callbacks, and then the view's.
+        """Search on from the outermost changed nodes: first those that scripts keep, then the browser's, then the
+        view's.
 
-        A new node that an old object of a script holds is charged to that, and not to the listener or row that uses it.
+        This order charges a new node to the script's old object that holds it, and not to a listener or a rendered row
+        that also uses it.
         """
         graph, is_native = self.graph, self.graph.has_type("native", "synthetic")
         is_keeper = ~is_changed & ~is_native & ~self.is_view
@@ -98,13 +103,13 @@ class Retention(PathTree):
         keeps = is_keeper[sources]
         is_claimed = np.zeros(len(graph), bool)
         is_claimed[graph.targets[edges[keeps]]] = True
-        at_hand = keeps & (self.parents[sources] != UNREACHED)
-        self.parents[graph.targets[edges[at_hand]]], self.edges[graph.targets[edges[at_hand]]] = (
-            sources[at_hand],
-            edges[at_hand],
+        is_reached_keeper = keeps & (self.parents[sources] != UNREACHED)
+        self.parents[graph.targets[edges[is_reached_keeper]]], self.edges[graph.targets[edges[is_reached_keeper]]] = (
+            sources[is_reached_keeper],
+            edges[is_reached_keeper],
         )
-        yields = ~keeps & is_claimed[graph.targets[edges]]
-        self.holds[edges[yields]] = False
+        is_overruled = ~keeps & is_claimed[graph.targets[edges]]
+        self.holds[edges[is_overruled]] = False
         first = np.array(changed, np.intp)
         parents = self.parents[first]
         is_own = is_keeper[parents] & (~self.is_view[first] | (graph.amounts[DOM_NODES][first] > 0))
@@ -117,9 +122,9 @@ class Retention(PathTree):
             if parent in kept or (is_claimed[node] and is_keeper[parent] and not self.is_view[node]):
                 kept.add(node)
         self.rendered = [node for node in viewed if node not in kept]
-        self.holds[edges[yields]] = True
-        # An old object that only its own new member leads to has not been reached.
-        stuck = np.unique(sources[yields & (self.parents[graph.targets[edges]] == UNREACHED)])
+        self.holds[edges[is_overruled]] = True
+        # An old object that is reachable only through its own new member was cut off above, so search those edges now.
+        stuck = np.unique(sources[is_overruled & (self.parents[graph.targets[edges]] == UNREACHED)])
         stuck = stuck[self.parents[stuck] != UNREACHED]
         self.behind += [*viewed, *self.spread(stuck.tolist())[len(stuck) :]]
 
@@ -134,7 +139,7 @@ class Retention(PathTree):
 
 
 def _see_through_wrappers(graph: HeapGraph, probe_scripts: Collection[str]) -> None:
-    """What holds the probe's wrapper of a timer's callback would have held that callback."""
+    """Redirect the edges to the probe's wrapper of a callback to the callback itself, as if there were no probe."""
     wrapped = graph.edges_named("context", lambda name: name == "ortmemCallback")
     callbacks = dict(zip(graph.sources(wrapped).tolist(), graph.targets[wrapped].tolist(), strict=True))
     probes = (node for node, place in graph.locations.items() if callbacks and place.script in probe_scripts)
@@ -154,12 +159,13 @@ def _holding_edges(graph: HeapGraph, is_changed: Mask | None, probe_scripts: Col
     is_barred |= graph.has_type("number", "string") & (graph.sizes == 0)
     of_the_probe = [node for node, place in graph.locations.items() if place.script in probe_scripts]
     is_barred[of_the_probe] = True
-    # The prototypes of its classes too. What it keeps in a WeakMap hangs on the page's objects, and leads to those.
+    # Bar the prototypes of the probe's classes too. The probe's WeakMap values are reached from the page's objects, and
+    # would lead to those prototypes.
     constructors = graph.edges_named("property", lambda name: name == "constructor")
     is_barred[graph.sources(constructors)[np.isin(graph.targets[constructors], of_the_probe)]] = True
     is_barred[graph.targets[graph.edges_named("property", lambda name: name == "ortmemProbe")]] = True
     holds: Mask = ~graph.has_edge_type("weak") & ~is_barred[graph.targets]
-    # A WeakMap's value has an edge from its key and one from the table, and it is the key that decides.
+    # A WeakMap's value has an edge from its key and another from the table. Only the key keeps the value alive.
     is_table = graph.has_type("array") | graph.natives_named(lambda name: "HashTable" in name)
     holds[np.flatnonzero(pairs)[is_table[graph.sources(pairs)]]] = False
     return holds

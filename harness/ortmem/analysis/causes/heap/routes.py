@@ -1,6 +1,6 @@
-"""The variables from which an object can be reached in a few steps, found by going backwards from it.
+"""Finds the variables from which an object can be reached in a few steps, by searching backwards from it.
 
-The shortest path from the root may run through a framework, and differ from one run to the next. These do not.
+The shortest path from the root may run through a framework, and differ from one run to the next. These routes do not.
 """
 
 from collections.abc import Collection, Iterator
@@ -14,7 +14,10 @@ from ortmem.analysis.causes.heap.naming import Link, Namer
 from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
 from ortmem.util.groups import grouped
 
-_MOST_STEPS, _MOST_RETAINERS, _MOST_WAYS = 9, 24, 60
+# These bound the search, whose breadth would otherwise multiply at each edge.
+_MAX_DEPTH = 9
+_MAX_RETAINERS_PER_NODE = 24
+_MAX_WAYS_PER_GOAL = 60
 _STORES = ("elements", "properties", "table", "value", "tagged_value")
 """The edges by which V8 keeps an object's members and a variable's value."""
 _TO_A_PROXY = {"context": "trap", "trap": "handler", "handler": "object"}
@@ -37,13 +40,15 @@ class _Way(NamedTuple):
 
 
 def routes_to(goals: Collection[int], retention: Retention, namer: Namer) -> dict[int, list[Route]]:
-    """For each, the shortest first."""
+    """Return the routes to each goal node, shortest first."""
     found: dict[int, list[Route]] = {goal: [] for goal in goals}
     ways, seen = [_Way(goal, goal, []) for goal in goals], {(goal, goal) for goal in goals}
     for _ in range(_MOST_STEPS):
         retainers, further = _retainers({way.node for way in ways}, retention), []
         for way in ways:
-            for step in (each for pair in retainers.get(way.node, ()) for each in _back(way, *pair, retention, namer)):
+            for step in (
+                each for pair in retainers.get(way.node, ()) for each in _step_back(way, *pair, retention, namer)
+            ):
                 if isinstance(step, Route):
                     found[way.goal].append(step)
                 elif (step.goal, step.node) not in seen:
@@ -54,7 +59,7 @@ def routes_to(goals: Collection[int], retention: Retention, namer: Namer) -> dic
 
 
 def _retainers(nodes: Collection[int], retention: Retention) -> dict[int, list[tuple[int, int]]]:
-    """The node and edge of each that holds one, but for the view's."""
+    """For each node, the source node and edge of each of its retainers, except retainers in the view."""
     graph = retention.graph
     if not nodes:
         return {}
@@ -69,7 +74,7 @@ def _retainers(nodes: Collection[int], retention: Retention) -> dict[int, list[t
     }
 
 
-def _back(way: _Way, source: int, edge: int, retention: Retention, namer: Namer) -> Iterator[Route | _Way]:
+def _step_back(way: _Way, source: int, edge: int, retention: Retention, namer: Namer) -> Iterator[Route | _Way]:
     graph = retention.graph
     kind, name = graph.edge(edge)
     if way.stage in _TO_A_PROXY:

@@ -1,4 +1,4 @@
-"""Ways to a snapshot's objects that the inspector can follow, from the objects of which it has a handle."""
+"""Finds paths to a snapshot's objects that the inspector can follow, starting from objects that it has handles for."""
 
 import re
 from collections.abc import Collection
@@ -18,11 +18,14 @@ _FOLLOWED = ("context", "previous", "extension", "table", "bound_function", "bou
 class Hop(NamedTuple):
     id: int
     name: str
-    """Of the last edge on the way to it, which may be that of a property or a variable."""
+    """The name of the last edge on the path to this object, which may be a property or a variable."""
 
 
 def ways_to(goals: Collection[int], roots: Collection[int], retention: Retention) -> dict[int, list[Hop]]:
-    """All are ids. Each way begins at a root. Old objects come first, since the page may replace new ones."""
+    """Find a path from a root to each goal. Goals, roots and the result's keys are object ids.
+
+    Paths through old objects are preferred, since the page may replace new objects before the path is followed.
+    """
     graph = retention.graph
     is_followed = retention.holds & ~retention.is_pair & _shown_by_the_inspector(graph)
     wanted = np.flatnonzero(np.isin(graph.ids, list(goals)))
