@@ -74,7 +74,7 @@ def _run_program() -> None:
 
 
 def _hang_up(number: int, _: object) -> NoReturn:
-    """The terminal has closed. The shell may say so again, which must not cut the clean-up short."""
+    """Handle a closed terminal. The shell may send the signal again, which must not cut the clean-up short."""
     signal.signal(number, signal.SIG_IGN)
     leave_the_terminal()
     raise KeyboardInterrupt

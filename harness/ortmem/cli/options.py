@@ -45,7 +45,7 @@ _OPTIONAL_VALUES = {
     "cdn": re.compile(r"(?!-)(?!.*\.(onnx|ort)([?#]|$)).*://"),
     "camera": re.compile(r"(?!-)(?!.*://).*\.(y4m|mjpe?g|mp4|webm|mov|avi|mkv|jpe?g|png)$", re.IGNORECASE),
 }
-"""For each flag whose value is optional, the words that are taken for one."""
+"""For each flag whose value is optional, a pattern for the words that count as its value."""
 
 
 def command_for(kind: type[Request]) -> Callable[..., None]:
@@ -101,7 +101,9 @@ def order_gestures(arguments: list[str]) -> list[str]:
 
 
 def _parameter(field: Field[Any], kind: type[Request]) -> Parameter:
-    """Its default is None, so that the request's own stands for whatever was not typed."""
+    """Make a parameter whose default is None, so that the request's own default applies to flags that were not
+    given.
+    """
     flag: Flag = field.metadata["flag"]
     about: dict[str, Any] = {
         "help": kind.helps.get(field.name, flag.help),

@@ -44,7 +44,7 @@ def is_verbose() -> bool:
 
 
 def log_everything() -> None:
-    """ortmem's own log. Those of its libraries would have whole addresses in them, with their secrets."""
+    """Turn on ortmem's own log only. Its libraries would log whole addresses, which may contain secrets."""
     log = logging.getLogger("ortmem")
     log.handlers = [_TellingHandler()]
     log.setLevel(logging.DEBUG)

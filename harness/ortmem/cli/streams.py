@@ -29,7 +29,7 @@ def guard_streams() -> None:
 
 
 def leave_the_terminal() -> None:
-    """Drop what would be written to it, since a write to one that has closed fails."""
+    """Discard all further output to the terminal, since writing to a closed terminal fails."""
     nowhere = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):
         with suppress(OSError):

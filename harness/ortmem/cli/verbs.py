@@ -55,7 +55,7 @@ def _perform(request: Request) -> Contents:
 
 
 def _tell_what_went_wrong(contents: Contents, status: int) -> None:
-    """Whoever reads only the JSON would not know what its exit status means."""
+    """Explain errors on standard error, since the JSON alone does not say what the exit status means."""
     if dispatch.conclusion_of(contents) and status in (Exit.BAD_INPUT, Exit.UNMEASURED):
         terminal.show(output.err, dispatch.view_of(contents))
     names = Titles(contents.records)

@@ -34,7 +34,7 @@ class Batch:
     store: Store
     progress: Progress
     resources: ExitStack
-    """It is closed when the last trial has been measured."""
+    """Closed after the last trial has been measured."""
     archive: Archive | None = None
     outcome_of: Callable[[Record], str] = lambda record: record.result.verdict
 

@@ -1,4 +1,4 @@
-"""An application that ortmem builds: as it lies, for each version of a package, or at each commit."""
+"""An application that ortmem builds: unchanged, with each version of a package, or at each commit."""
 
 import asyncio
 import re
@@ -31,7 +31,7 @@ from ortmem.util.flags import listed
 T = TypeVar("T")
 Arguments = TypeVarTuple("Arguments")
 _CLEAN_UP_S = 10
-"""So long a cancelled build is waited for. What is left after that, the reaper removes."""
+"""How long to wait for a cancelled build. The reaper removes whatever is left after that."""
 _PACKAGE = re.compile(r"((?:@[\w.~-]+/)?\w[\w.~-]*)(?:@(.+))?")
 
 
@@ -59,7 +59,7 @@ class BuiltApplication:
         return Npm(program, self.project.root).index(str(self.package))
 
     def labels(self, *, dev: bool) -> list[str]:
-        """The versions that were asked for; or one that is empty, for the project as it lies."""
+        """The versions that were asked for, or a single empty label for the unchanged project."""
         if self.package and not self.specs:
             raise InputError(
                 f"Name the versions too, as in --package {self.package}@latest or {self.package}@1.0.0..2.0.0."

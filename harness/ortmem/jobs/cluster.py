@@ -64,7 +64,7 @@ class ClusterExecutor:
 
     async def measure(self, trials: Sequence[Trial], progress: Progress, done: Done) -> None:
         portable = [trial for trial in trials if isinstance(trial, ModelTrial | AppTrial)]
-        # As tasks and not as scattered data, which would be lost with the worker that held it.
+        # Send files as tasks, because scattered data would be lost with the worker that held it.
         paths = {digest: path for trial in portable for digest, path in _files(trial).items()}
         contents = {
             digest: self._client.submit(bytes, path.read_bytes(), key=f"ortmem-file-{digest}")

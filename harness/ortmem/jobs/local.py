@@ -53,7 +53,9 @@ class LocalExecutor:
                 record = await runner.measure(trial, partial(progress.stepped, trial), share, early)
                 ending = record.observed.ending
                 if share and trial.max_memory is None and ending and ending.cause == "over-budget":
-                    too_large.append(trial)  # only for its share, which is no verdict on the build
+                    # It exceeded only its share of the memory, which says nothing about the build. It is measured again
+                    # alone.
+                    too_large.append(trial)
                 else:
                     done(trial, record)
                 if record.is_interrupted:

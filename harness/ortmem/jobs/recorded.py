@@ -1,4 +1,4 @@
-"""`--from`: fills a request in with a session that `ortmem app` has recorded. Flags that were given stay."""
+"""`--from`: fills in a request from a session that `ortmem app` has recorded. Flags that were given take priority."""
 
 import zlib
 from pathlib import Path
@@ -98,7 +98,7 @@ def _options(session: AppSession) -> Json:
 
 
 def _inputs(session: AppSession, model: Model, changing: set[str | None]) -> tuple[Json, dict[str, int]]:
-    """The recorded shapes. An input with a dimension that is to change gives the sizes of its other ones instead."""
+    """Return the recorded shapes. For an input with a dimension that is to vary, return its other dimensions' sizes."""
     shapes: Json = {}
     dims: dict[str, int] = {}
     for value in (each for each in model.signature.inputs if each.name in session.shapes):

@@ -55,7 +55,7 @@ def writing(
 
 
 class Session:
-    """One request's measuring. Making it checks where that is to happen, and starts nothing."""
+    """Measures the trials of one request. The constructor only checks the request's flags, and starts nothing."""
 
     def __init__(self, request: Request, browser_options: BrowserOptions, caller: Caller) -> None:
         self._request, self._browser_options, self._caller = request, browser_options, caller
@@ -79,7 +79,7 @@ class Session:
         self._baseline = store.read(user_path(folder)) if (folder := request.values.get("baseline")) else None
 
     def measure(self, work: Callable[[Batch], Awaitable[None]]) -> Contents:
-        """Have `work` fill the results folder. Blocks."""
+        """Open the results folder and an executor, and run `work` with a `Batch` of them. Blocks until it is done."""
         request, caller = self._request, self._caller
 
         async def with_an_executor(into: Store) -> None:

@@ -1,4 +1,4 @@
-"""Measures a page that a test drives, be that pytest's or Playwright Test's."""
+"""Measures a page that a test drives, in pytest or in Playwright Test."""
 
 import re
 import time
@@ -30,8 +30,10 @@ from ortmem.util.text import printable, shortened
 SAMPLE = "sample"
 _HOW_TO_ANSWER = 'Pass dialog="accept" or dialog="dismiss", or answer it in page.on("dialog", ...).'
 _LONGEST_ACTION_S = 86400
-"""Playwright's own timeouts, and the test's, are the limit of an action."""
-_MOST_FINDINGS, _LONGEST_FINDING = 10, 1200
+"""In effect no limit, since Playwright's timeouts and the test's own already limit an action."""
+# These keep the message of a failed test short.
+_MAX_FINDINGS = 10
+_MAX_FINDING_LENGTH = 1200
 
 
 class Outcome(NamedTuple):
@@ -41,7 +43,7 @@ class Outcome(NamedTuple):
 
     @classmethod
     def of_a_verdict(cls, record: Record, prefix: str = "") -> "Outcome":
-        """It fails unless the result is clean, or what is expected or allowed."""
+        """The outcome has problems unless the result is clean, expected or allowed."""
         result = record.result
         size = f" of {leak_of(result)} per step" if result.verdict == "leak" else ""
         known = " (allowed)" if result.expected and result.verdict != "clean" else ""
@@ -50,10 +52,10 @@ class Outcome(NamedTuple):
 
     @property
     def message(self) -> str:
-        shown = [shortened(text, _LONGEST_FINDING) for text in self.problems]
+        shown = [shortened(text, _MAX_FINDING_LENGTH) for text in self.problems]
         named = [each.id for each in self.record.result.causes if each.group is not None and not each.accepted]
         hint = [f'In a test, the option for a cause that is meant is accept="{name}".' for name in named[:1]]
-        return printable("\n".join([self.what, *shown[:_MOST_FINDINGS], *hint]))
+        return printable("\n".join([self.what, *shown[:_MAX_FINDINGS], *hint]))
 
 
 class Watch:
@@ -96,7 +98,7 @@ class Watch:
         if not limits:
             raise InputError('A check of peaks needs a meter and a size, such as wasm_size and "256 MiB".')
         await self.sample()
-        # The steps of separate checks are no series, so none of them is taken for one.
+        # The steps of separate checks do not form one series, so relabel their samples as plain samples.
         samples = [
             each.replace(step=BEFORE_STEPS, phase=SAMPLE if each.phase == STEP else each.phase) for each in self.samples
         ]
@@ -118,7 +120,7 @@ class Watch:
 
 
 def _with_its_check(options: Mapping[str, Any]) -> Mapping[str, Any]:
-    """A check of the project's file says how to judge. The test makes the step, and its own options come first."""
+    """Fill in the options from the named check in the project's file. The test's own options take priority."""
     if not options.get("check"):
         return options
     path = find_project_file(Path())

@@ -25,7 +25,7 @@ from ortmem.util.text import printable
 
 
 class _StepFailedError(Exception):
-    """The program has the error, and tells it itself."""
+    """A step failed in the other program, which has the error and reports it itself."""
 
 
 class _Lines:
@@ -46,7 +46,10 @@ class _Lines:
 
 
 async def serve(address: str, target_id: str, name: str, incoming: BinaryIO, outgoing: BinaryIO) -> None:
-    """Until the input ends. The first answer comes once the probe is in the page, and is its script for popups."""
+    """Answer requests until the input ends.
+
+    The first answer is sent once the probe is in the page. It has the probe's script, for use in popups.
+    """
     lines = _Lines(incoming, outgoing)
     async with aclosing(ChromiumEngine(None)) as engine, engine.attached(address) as (browser, connected):
         browser.has_other_playwright = True
@@ -73,14 +76,14 @@ async def _answer(watch: Watch, request: dict[str, Any], lines: _Lines) -> objec
     if request["method"] == "sample":
         return await watch.sample(request["phase"])
     if request["method"] == "peak":
-        return _told(await watch.check_peaks(request["budgets"]), request["out"])
+        return _store_and_report(await watch.check_peaks(request["budgets"]), request["out"])
     trial = watch.leak_trial(
         request | {"ignore_errors": request.get("ignoreErrors"), "time_limit": request.get("timeLimit")}
     )
-    return _told(await watch.check_leaks(trial, lines.step), request["out"])
+    return _store_and_report(await watch.check_leaks(trial, lines.step), request["out"])
 
 
-def _told(outcome: Outcome, out: str) -> dict[str, object]:
+def _store_and_report(outcome: Outcome, out: str) -> dict[str, object]:
     with writing(Path(out), "pytest", None) as store:
         store.add(outcome.record)
     failure = outcome.message if outcome.problems else None

@@ -18,7 +18,7 @@ from ortmem.schema.record import STEP, Sample, restarted
 from ortmem.util.units import MIB
 
 _LARGE_HEAP = 16 * MIB
-"""A snapshot of a larger one takes seconds."""
+"""A snapshot of a heap that is larger than this takes seconds."""
 
 
 class Checkpoints:
@@ -27,7 +27,7 @@ class Checkpoints:
         self._is_wanted = not {JS_HEAP, ARRAY_BUFFERS}.isdisjoint(set(rules.judged) - rules.unreadable.keys())
         self._histories: dict[str, HeapHistory] = {}
         self._sizes: dict[str, tuple[int, int]] = {}
-        """By source, its heap and its buffers at its last checkpoint."""
+        """By source, the sizes of its JavaScript heap and of its ArrayBuffers at its last checkpoint."""
         self._owners: dict[str, tuple[HeapOwners, list[int]]] = {}
         self._first_step = max(0, rules.warmup - 1)
         self._level: set[str] = set()
@@ -37,23 +37,23 @@ class Checkpoints:
         self._sources: set[str] = set()
         self._has_begun = False
         self._is_short = (rules.fixed_steps or REST) < REST
-        """Growth under the floor is not looked for then, and the end of the warm-up tells whether there is more."""
+        """A short trial does not look for growth under the floor, and skips the heaps that were level after warm-up."""
 
     @property
     def due(self) -> int | None:
-        """The step that has to end with a collection for the next one."""
+        """The step that has to end with a garbage collection, so that the next checkpoint can be taken."""
         if not self._has_begun:
             return (self._first_step - 2 * self._is_short) if self._is_wanted else None
         return min((each.due for each in self._histories.values()), default=None)
 
     @property
     def heaps(self) -> list[HeapOwners]:
-        """Those that are still there, and the earlier lives of a service worker."""
+        """The owners of the heaps that still exist, and of the earlier lives of a restarted service worker."""
         kept = {*self._histories, *(life for lives in restarted(self._sources) for life in lives)}
         return [heap for source, (heap, _) in self._owners.items() if source in kept]
 
     def cleared(self, step: int) -> dict[str, Cleared]:
-        """By source, as it stands after this step."""
+        """By source, the owners that the checkpoints up to this step have shown to be no cause of a leak."""
         return {
             heap.source: Cleared(
                 bounded=[key for owner, key in zip(heap.owners, keys, strict=True) if is_bounded(owner, heap)],
@@ -63,7 +63,10 @@ class Checkpoints:
         }
 
     async def take(self, samples: Sequence[Sample], shortest: int, *, is_last: bool) -> None:
-        """Those that are due after the last sample, which had a collection. `shortest` is a first window's length."""
+        """Take the checkpoints that are due after the last sample, which followed a garbage collection.
+
+        `shortest` is the number of steps between a heap's first checkpoints.
+        """
         step = samples[-1].step
         if not self._is_wanted or step < self._first_step:
             return
@@ -72,7 +75,7 @@ class Checkpoints:
         present = [source for source, values in ends[-1].values.items() if JS_HEAP in values]
         self._sources.update(present)
         self._histories = {source: each for source, each in self._histories.items() if source in present}
-        # A realm that comes later may serve one step only.
+        # A realm that appears later may last for one step only, so wait until it is in two samples.
         lasting = [each for each in present if not self._has_begun or each in ends[-2].values]
         if self._is_short and not self._has_begun:
             self._level = {each for each in present if _was_level(each, samples)}
@@ -88,7 +91,8 @@ class Checkpoints:
             self._paused.add(source)
             self._histories.setdefault(source, HeapHistory(source)).due = step + REST
             return
-        if source in self._paused:  # what came before so long a gap tells nothing of its rhythm
+        # After so long a pause, the earlier checkpoints say nothing about the pattern of growth.
+        if source in self._paused:
             self._paused.remove(source)
             self._histories.pop(source, None)
             self._owners.pop(source, None)
@@ -109,18 +113,21 @@ class Checkpoints:
         self._owners[source] = history.owners()
 
     def _needs_owners(self, source: str, ends: Sequence[Sample]) -> bool:
-        """Whether its totals cannot tell what is asked, so that it gets a first checkpoint."""
+        """Whether a heap needs a first checkpoint, because its totals alone cannot decide the verdict."""
         return _buffers_swing(source, ends) or (JS_HEAP in self._rules.judged and source not in self._level)
 
     def _shows_little(self, source: str, ends: Sequence[Sample], steps: int) -> bool:
-        """Whether its totals alone prove that it has gained less than the floor since its last checkpoint."""
+        """Whether a heap's totals alone prove that it has gained less than the floor since its last checkpoint."""
         size, meter = ends[-1].values[source][JS_HEAP], METERS[JS_HEAP]
         little = steps * (meter.leak_floor or 0) + (size > _LARGE_HEAP) * meter.noise
         has_grown = JS_HEAP in self._rules.judged and size - self._sizes[source][0] > little
         return not (has_grown or (ARRAY_BUFFERS in self._rules.judged and _buffers_swing(source, ends)))
 
     def _can_wait(self, source: str, ends: Sequence[Sample], *, is_last: bool) -> bool:
-        """Growth under the floor is not looked for in a short trial, and only at the end where that is costly."""
+        """Whether a checkpoint that would only find growth under the floor can be postponed.
+
+        A short trial does not look for such growth. A large heap, or a trial that leaks already, looks only at the end.
+        """
         if self._is_short:
             return not is_last or self._histories[source].is_at_its_first
         has_other_leak = frames.always_rising(ends[-1 - LEAST_GAINS :], self._rules.judged) - {JS_HEAP}
@@ -128,7 +135,7 @@ class Checkpoints:
 
 
 def _was_level(source: str, samples: Sequence[Sample]) -> bool:
-    """Whether one of the last two steps added less than the floor to its total, as no leak in every step would."""
+    """Whether one of the last two steps added less than the floor to a heap, which rules out a leak in every step."""
     read = [each for each in samples if each.phase == STEP and JS_HEAP in each.values.get(source, {})][-3:]
     return any(
         after.step == before.step + 1
@@ -138,7 +145,7 @@ def _was_level(source: str, samples: Sequence[Sample]) -> bool:
 
 
 def _buffers_swing(source: str, ends: Sequence[Sample]) -> bool:
-    """Only their owners can show a leak among them then."""
+    """Whether a realm's ArrayBuffers fall as well as rise. Only their owners can then reveal a leak among them."""
     sizes = [each.values.get(source, {}).get(ARRAY_BUFFERS, 0) for each in ends]
     return any(before - after > METERS[ARRAY_BUFFERS].noise for before, after in pairwise(sizes))
 

@@ -16,18 +16,18 @@ SOURCE_LINES = "source_lines"
 
 
 class Collector(NamedTuple):
-    """The signals that the probes hear for it, and the details that it then reads from them."""
+    """The signals that one collector sends to the probes, and the details that it later reads from them."""
 
     details: Sequence[str] = ()
     demand: str | None = None
-    """Only a trial with this among its `demands` wants it."""
+    """The collector runs only in a trial that has this among its `demands`."""
     first_signal: str | None = None
-    """Before any of the page's code runs."""
+    """Sent before any of the page's code runs."""
     last_warmup_signal: str | None = None
     baseline_signal: str | None = None
-    """As warm-up ends."""
+    """Sent when the warm-up ends."""
     spoils_samples: bool = False
-    """It disturbs the meters or is disturbed by them, so only the ends of the measured steps are sampled."""
+    """The collector and the meters disturb each other, so only the first and the last measured step are sampled."""
 
 
 COLLECTORS = (
@@ -51,7 +51,7 @@ class Collecting:
         self._steps_done = -1
 
     async def reach(self, gauges: Gauges, steps_done: int) -> None:
-        """Give the signals that are due. With `reload` there are none: no document lives to compare two steps."""
+        """Send the signals that are due. With `reload` none are sent, since no document lives through two steps."""
         warmup, before, self._steps_done = self._trial.warmup, self._steps_done, steps_done
         for each in () if "reload" in self._trial.demands else self._wanted:
             for signal, due in ((each.last_warmup_signal, max(0, warmup - 1)), (each.baseline_signal, warmup)):
@@ -62,7 +62,7 @@ class Collecting:
         found: list[Json] = []
         for each in self._wanted:
             found += await subject.gauges.details(each.details) if each.details else ()
-        # An application's scripts and their maps can be had only while it runs.
+        # An application's scripts and their source maps can be fetched only while it runs.
         if (
             isinstance(self._trial, AppTrial)
             and "trace" in self._trial.demands

@@ -21,21 +21,28 @@ OnEarlyAnswer = Callable[[str], None]
 
 
 class EarlyAnswer:
-    """It looks in the first steps of the warm-up for as long as something gains in each, and later now and then."""
+    """Looks for a leak early in a trial, and traces it.
+
+    It looks in the first steps of the warm-up, if a meter rises in each of them, and later at growing intervals.
+    """
 
     def __init__(self, subject: Subject, trial: Trial, listener: OnEarlyAnswer | None) -> None:
         self._subject, self._trial, self._listener = subject, trial, listener
         is_short = trial.steps is not None and trial.steps <= 4 * REST
-        # Tracing would disturb what these measure, or cannot tell what the user has excused from the rest.
+        # Tracing would disturb the first kind of trial. In the second, it could not tell an accepted leak from a new
+        # one.
         is_delicate = trial.budgets or trial.idle or trial.snapshots or trial.steps_by_the_clock
         is_excused = trial.expect.accepted or trial.expect.at_most
         self._is_wanted = bool(listener and trial.explains and not (is_short or is_delicate or is_excused))
         self._next_look = LEAST_GAINS * FIRST_WINDOW
-        """Then the owners in a JavaScript heap have had three windows. Each later look comes after twice the steps."""
+        """The measured step of the next look.
+
+        The first is after three checkpoint windows, and each later one at twice that.
+        """
         subject.is_hurried = self._is_wanted and trial.warmup >= DEFAULT_WARMUP
 
     def is_due(self, samples: Sequence[Sample]) -> bool:
-        """After each stretch of steps."""
+        """Whether to look for a leak now. Call it after each stretch of steps."""
         if not self._is_wanted or not samples or samples[-1].phase != STEP or not frames.is_collected(samples[-1]):
             return False
         if self._subject.is_hurried:

@@ -1,4 +1,4 @@
-"""Explains a leak: takes more steps under a tracer, until the growth has recurred. No sample of them is kept."""
+"""Explains a leak by taking more steps under a tracer, until the growth has recurred. These steps are not sampled."""
 
 import asyncio
 import shutil
@@ -22,17 +22,22 @@ from ortmem.schema.causes import Trace
 from ortmem.schema.trial import Trial
 from ortmem.util.errors import UnavailableError, explaining_os_errors
 
-_MOST_SECONDS = 60
+_MAX_SECONDS = 60
+"""The time limit for the traced steps, and again for the watched steps."""
 _SNAPSHOTS_TIMEOUT_S = 300
 _CLOSE_TIMEOUT_S = 10
 _SLOWDOWN = 4
 """How much longer a step takes while each allocation has its stack taken."""
-_REGULAR = 0.7
-_MOST_TICKS = 60
-_LEAST_WATCHED_STEPS, _LEAST_COUNTED_STEPS = 4, 8
+_REGULAR_SHARE = 0.7
+"""The inspector's rate applies to all steps if it already held this share of what that rate would predict."""
+_MAX_WATCHED_STEPS = 60
+"""Watching is extended up to this many steps while no holder has been seen to grow."""
+_MIN_WATCHED_STEPS = 4
+_MIN_COUNTED_STEPS = 8
+"""More steps are watched when the members of holders are counted to find a small leak."""
 
 OnTracing = Callable[[int, int], None]
-"""Hears of the traced steps that are done, and of those that are planned."""
+"""Is called with the number of traced steps that are done, and the number that are planned."""
 
 
 class Explainer:
@@ -43,9 +48,9 @@ class Explainer:
         self._on_step, self._is_early = on_step, is_early
         self.steps = 0
         self._searched_steps = 0
-        """Those before the traced ones, in which the tracer looks for the calls into a large wasm module."""
+        """The steps before the traced steps, in which the tracer searches for the calls into a large wasm module."""
         self.is_subject_lost = False
-        """It died or hung in one of them, which says nothing about the measured steps."""
+        """The subject died or hung in one of the extra steps, which says nothing about the measured steps."""
 
     @property
     def all_steps(self) -> int:
@@ -80,7 +85,8 @@ class Explainer:
         return trace
 
     def _lose_subject(self, error: Exception) -> None:
-        if self._is_early and isinstance(error, EndedError):  # these steps are the trial's own
+        # An early answer's steps belong to the trial, so a death in them ends the trial.
+        if self._is_early and isinstance(error, EndedError):
             raise error
         self.is_subject_lost = True
 
@@ -95,7 +101,7 @@ class Explainer:
             plan = plan.without_counting(tracer.with_many_exports)
             before = await self._subject.read()
             await tracer.start(plan)
-        deadline, wanted = time.monotonic() + _MOST_SECONDS, plan.steps
+        deadline, wanted = time.monotonic() + _MAX_SECONDS, plan.steps
         while self.steps < LEAST_GAINS or (self.steps < plan.most_steps and time.monotonic() < deadline):
             await tracer.mark_step()
             await self._step()
@@ -108,25 +114,25 @@ class Explainer:
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             traces = await tracer.finish()
             inspectors = {
-                each.source: self._per_step(*each.heap.inspectors)
+                each.source: self._inspector_rates(*each.heap.inspectors)
                 | {meter: size / steps for meter, size in each.inspected_bytes.items()}
                 for each in traces
                 if each.heap
             }
-            kept = await kept_in(traces, plan.leaks, steps, done)
+            retained = await kept_in(traces, plan.leaks, steps, done)
             is_watching = await tracer.watch_holders()
         try:
             if is_watching:
-                least = 2 if self._is_early else _LEAST_COUNTED_STEPS if plan.counted else _LEAST_WATCHED_STEPS
-                has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in kept)
-                pace = await self._watch(tracer, max(least, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
-                kept = await kept_in(traces, plan.leaks, steps, done * pace)
+                min_steps = 2 if self._is_early else _MIN_COUNTED_STEPS if plan.counted else _MIN_WATCHED_STEPS
+                has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in retained)
+                pace = await self._watch(tracer, max(min_steps, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
+                retained = await kept_in(traces, plan.leaks, steps, done * pace)
         except (EndedError, TimeoutError) as error:  # what the first steps showed still holds
             self._lose_subject(error)
         inspectors = {name: each for name, each in inspectors.items() if each}
         return Trace(
             steps=steps,
-            kept=kept,
+            kept=retained,
             inspectors=inspectors,
             counted_holders=plan.counted,
             pace=pace,
@@ -135,18 +141,19 @@ class Explainer:
         )
 
     async def _watch(self, tracer: Tracer, steps: int, *, has_leak: bool) -> float:
-        """More steps, in which the holders that the snapshots have shown are caught growing.
+        """Take more steps, to catch the statements that add to the holders which the snapshots have shown.
 
-        Gives `Trace.pace`.
+        Returns the value for `Trace.pace`.
         """
         began, first = time.monotonic(), self.steps
-        while self.steps < first + 2 or (self.steps < first + steps and time.monotonic() < began + _MOST_SECONDS):
+        while self.steps < first + 2 or (self.steps < first + steps and time.monotonic() < began + _MAX_SECONDS):
             await tracer.mark_step()
             await self._step()
             self._on_step(self.steps, first + steps)
-            # The debugger has wasm compiled anew, which can hold up a page that nothing waits for.
-            if has_leak and self._trial.steps_by_the_clock and self.steps == first + steps < first + _MOST_TICKS:
-                steps += 0 if await tracer.has_heard() else _LEAST_WATCHED_STEPS
+            # The debugger makes V8 recompile wasm, which can stall a page that runs by itself. So wait until a holder
+            # has grown.
+            if has_leak and self._trial.steps_by_the_clock and self.steps == first + steps < first + _MAX_WATCHED_STEPS:
+                steps += 0 if await tracer.has_heard() else _MIN_WATCHED_STEPS
         seconds, measured = (time.monotonic() - began) / (self.steps - first), self._evidence.seconds_per_step
         async with asyncio.timeout(_SNAPSHOTS_TIMEOUT_S):
             await tracer.finish_watching()
@@ -171,12 +178,15 @@ class Explainer:
             if not (step_fails and failures.is_ordinary(ended.ending)):
                 raise
 
-    def _per_step(self, before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, float]:
-        """No more than the measured steps can have added, since that is taken off their growth."""
+    def _inspector_rates(self, before: Mapping[str, int], after: Mapping[str, int]) -> dict[str, float]:
+        """The growth per step that only the inspector keeps alive.
+
+        It is capped at what the measured steps can have added, since it is subtracted from their growth.
+        """
         done, rates = self._observed.steps_done, {}
         for meter, held in before.items():
             rate = (after[meter] - held) / self.steps
-            rates[meter] = rate if held >= _REGULAR * rate * (done - 1) else held / done
+            rates[meter] = rate if held >= _REGULAR_SHARE * rate * (done - 1) else held / done
         return {meter: rate for meter, rate in rates.items() if rate > 0}
 
     def _keep_snapshots(self, folder: Path) -> None:

@@ -43,12 +43,12 @@ from ortmem.util.text import Json
 from ortmem.util.units import counted
 
 OnStep = Callable[[int, int, bool], None]
-"""Hears of the steps that are done, of those that are planned, and whether they are traced ones."""
+"""Is called with the number of steps that are done, the number that are planned, and whether they are traced steps."""
 
 _LAST_SAMPLE_TIMEOUT_S = 15
 _log = get_logger(__name__)
 _CHECKPOINT_TIMEOUT_S = 600
-"""A dump and the snapshots of large heaps are no part of the step."""
+"""A memory dump and the snapshots of large heaps get this long, and do not count towards the step's timeout."""
 
 
 class Observer(Recorder):
@@ -74,19 +74,21 @@ class Observer(Recorder):
         self._expected_error: str | None = None
         self._details: list[dict[str, Any]] | None = None
         self._notes: Notes | None = None
-        """As they were before tracing, once that has begun."""
+        """The subject's notes from before tracing. None until tracing has begun."""
         self._deadline: asyncio.Timeout | None = None
         self._began = self._stretch_began = time.monotonic()
 
     async def run(self, environment: Mapping[str, Any]) -> Record:
-        """Step and sample to the end. A cancellation ends it as `interrupted`, and is the caller's to pass on."""
+        """Step and sample to the end. A cancellation gives an `interrupted` record, and the caller has to
+        re-raise it.
+        """
         ending = None
         try:
-            await self._within(self._start(), "Set-up")
+            await self._with_timeout(self._start(), "Set-up")
             await self._take_steps()
-            await self._within(self._read_details(), "Reading the heaps")
+            await self._with_timeout(self._read_details(), "Reading the heaps")
             if await self._explain():
-                await self._within(self._finish(), "Teardown")
+                await self._with_timeout(self._finish(), "Teardown")
                 await self._idle()
         except EndedError as ended:
             ending = ended.ending
@@ -100,7 +102,7 @@ class Observer(Recorder):
         return make_record(self._trial, observed, {**environment, **notes.environment}, self._known_trends())
 
     def _known_trends(self) -> dict[str, Trend]:
-        """Classifying takes long, so the protocol, the tracing and the verdict share it."""
+        """Classifying is slow, so the result is cached for the protocol, the tracer and the verdict."""
         ends = sum(sample.phase == STEP for sample in self._samples)
         if not self._trends or self._trends[0] != ends:
             self._trends = ends, trends(self._samples, Rules.for_trial(self._trial, {}), self._checkpoints.heaps)
@@ -125,14 +127,14 @@ class Observer(Recorder):
         self._step = step
         if step > self._done:
             self._count_done(step)
-            self._extend_deadline(self._patience)
+            self._extend_deadline(self._step_timeout)
 
     def keep_alive(self) -> None:
-        self._extend_deadline(self._patience)
+        self._extend_deadline(self._step_timeout)
 
     def _extend_deadline(self, seconds: float) -> None:
         if self._deadline and not self._deadline.expired():
-            self._deadline.reschedule(asyncio.get_running_loop().time() + max(seconds, self._patience))
+            self._deadline.reschedule(asyncio.get_running_loop().time() + max(seconds, self._step_timeout))
 
     async def _start(self) -> None:
         await self._subject.start(self.mark)
@@ -141,10 +143,10 @@ class Observer(Recorder):
     async def _take_steps(self) -> None:
         trial, began = self._trial, time.monotonic()
         if not (trial.steps or self._samples_every_step):
-            self._protocol.fix(schedule.FIRST_LOOK)  # with two samples, more steps would show no more
+            self._protocol.fix(schedule.FIRST_LOOK)  # only two samples are taken, so more steps would show nothing more
         self._total = trial.warmup + self._protocol.steps
         while self._done < self._total:
-            await self._within(self._run_stretch())
+            await self._with_timeout(self._run_stretch())
             if self._early.is_due(self._samples) and self._done + 1 < self._total:
                 await self._answer_early()
             so_far = self._observed(Notes(step_log=self._subject.step_log))
@@ -153,7 +155,7 @@ class Observer(Recorder):
             self._total = max(trial.warmup + self._protocol.steps, self._done + (self._step < self._done - 1))
 
     async def _answer_early(self) -> None:
-        """The steps that this traces are among the trial's, but have no sample."""
+        """The steps that the early answer traces count towards the trial's steps, but are not sampled."""
         notes = Notes(dict(self._gauges.facts), dict(self._gauges.sources), step_log=self._subject.step_log)
         self._done += await self._early.give(
             self._observed(notes), self._checkpoints.cleared(self._step), self._count_traced
@@ -186,7 +188,7 @@ class Observer(Recorder):
         if not (self._trial.idle and pid):
             return
         idled = await wait_until_quiet(pid, self._trial.idle)
-        await self._within(self.mark(IDLE), "The sample after the idle phase")
+        await self._with_timeout(self.mark(IDLE), "The sample after the idle phase")
         if idled and self._details is not None:
             self._details.append({"name": IDLE, "source": PROCESS, **idled})
             self._samples[-1].values[PROCESS][IDLE_CPU] = idled["cpu_ms"]
@@ -195,9 +197,9 @@ class Observer(Recorder):
         stretch, collection = self._plan_stretch()
         self._step, self._stretch_began = stretch.first, time.monotonic()
         self._subject.is_sampled_next = stretch.last == collection or self._schedule.samples_end(stretch.last)
-        await self._expecting_failure(stretch)
+        await self._run_steps(stretch)
         self._subject.is_sampled_next = True
-        # Before the sample that the measured steps are compared with, so that a collector's own cost is no growth.
+        # Signal the collectors before the baseline sample, so that their own memory does not count as growth.
         await self._collecting.reach(self._gauges, self._step + 1)
         is_due = self._step == collection
         if self._is_sampled(self._step) and (is_due or self._schedule.samples_end(self._step)):
@@ -214,7 +216,8 @@ class Observer(Recorder):
         asked = first if self._subject.is_hurried else self._checkpoints.due if self._samples_every_step else None
         collection = self._schedule.next_collection(first, self._total, asked)
         samples_phases = self._schedule.samples_phases(first)
-        # Collectors hear of the step before the last of warm-up, and the very last step is a stretch of its own.
+        # Stop before the last step of the warm-up, where collectors get a signal. The very last step is a stretch of
+        # its own.
         stops = (collection, self._trial.warmup - 2, self._total - 2, self._total - 1)
         last = min(stop for stop in stops if stop >= first)
         sampling: Sampling = "none"
@@ -240,7 +243,7 @@ class Observer(Recorder):
         if self._protocol.steps >= LEAST_GAINS:
             await self._checkpoints.take(self._samples, self._protocol.shortest_window, is_last=is_last)
 
-    async def _expecting_failure(self, stretch: Stretch) -> None:
+    async def _run_steps(self, stretch: Stretch) -> None:
         try:
             await self._subject.run_steps(stretch, self)
         except EndedError as ended:
@@ -273,15 +276,15 @@ class Observer(Recorder):
             self._on_step(done, planned, True)
 
     @property
-    def _patience(self) -> float:
+    def _step_timeout(self) -> float:
         return self._trial.timeout + self._subject.grace
 
-    async def _within(self, work: Awaitable[None], what: str | None = None) -> None:
+    async def _with_timeout(self, work: Awaitable[None], what: str | None = None) -> None:
         try:
-            async with asyncio.timeout(self._patience) as self._deadline:
+            async with asyncio.timeout(self._step_timeout) as self._deadline:
                 await work
         except TimeoutError:
-            # A subject that runs ahead tells only of the steps that it samples.
+            # A subject that runs ahead reports only the steps that it samples, so the step's number may be approximate.
             is_exact = (
                 self._is_sampled(self._step) and self._schedule.samples_end(self._step)
             ) or not self._subject.runs_ahead

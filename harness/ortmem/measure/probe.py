@@ -1,4 +1,4 @@
-"""The probe as Python sees it, however it gets into a page: its source, and what to make of its answers."""
+"""The Python side of the probe: builds its script, and converts its samples into readings."""
 
 import re
 from collections.abc import Collection, Mapping
@@ -15,13 +15,13 @@ from ortmem.util.files import shipped
 WORKER_METERS = meter_names(
     lambda meter: meter.name in MODULE_METERS or (meter.can_leak and meter.scope == "realm"), "browser"
 )
-"""The meters that a worker which cannot be read leaves unknown."""
+"""The meters that are unknown if any worker cannot be read."""
 
 _SETS = ("wasm:", "wasm_max:")
 Values = Mapping[str, Mapping[str, int]]
 
 AGENT = "relay/agent.js"
-"""Joined with the probe where there is no CDP."""
+"""The script that is appended to the probe in browsers without CDP."""
 _SHARED = ("builtins.js", "safe.js", "weak-table.js", "core.js", "dom.js")
 """In this order, the files whose top-level names all the others use."""
 _FIRST = ("wrappers.js", "arguments.js", "scope.js")
@@ -53,7 +53,7 @@ def source(*more: str) -> str:
 
 
 def whole(readings: Collection[Reading], facts: Mapping[str, str], *, created: bool) -> Reading:
-    """Joins those of a page and its workers. `created` says that the workload has had a session from `ctx`."""
+    """Join the readings of a page and its workers. `created` says that the workload got a session from `ctx`."""
     values = {source: meters for each in readings for source, meters in each.values.items()}
     failed = _blind_spots(values, facts, created=created)
     failed |= {meter: why for each in readings for meter, why in each.failed.items()}
@@ -74,7 +74,10 @@ class Noted:
         self.facts = {name: value for name, value in facts.items() if not name.startswith(_SETS)}
         self.wasm_files = sorted({urlsplit(url).path.rpartition("/")[2] for url in urls if url.startswith(SERVED)})
         self.wasm_max = max((int(limit) for limit in limits if limit.isdecimal()), default=None)
-        """The highest limit of the memories that JavaScript made. One that a module defines is only in its file."""
+        """The highest limit among the memories that JavaScript made.
+
+        A module's own memory has its limit only in its file.
+        """
         self.adapter = {"gpu_adapter": facts["gpu_device"]} if "gpu_device" in facts else {}
 
 
@@ -93,7 +96,7 @@ def _blind_spots(values: Values, facts: Mapping[str, str], *, created: bool) -> 
 
 
 def reading_of(source: str, sample: Mapping[str, Any], more: Mapping[str, int], *, is_collected: bool) -> Reading:
-    """A probe's sample. Without a collection before it, what the probe holds weakly may be garbage."""
+    """Convert a probe's sample. Weakly held objects may be garbage, so they count only after a collection."""
     values = {name: value for name, value in sample["values"].items() if is_collected or name not in COLLECTED_METERS}
     memories = [MemoryReading(source=source, **memory) for memory in sample["memories"]]
     values |= {name: value + values.get(name, 0) for name, value in more.items()}

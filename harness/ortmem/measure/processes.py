@@ -16,15 +16,18 @@ from ortmem.util import system
 from ortmem.util.units import format_size
 
 _POLL_S = 0.02
-_MOVE, _MOST_MOVES = 0.01, 600
+_MIN_CHANGE_SHARE = 0.01
+"""The history gets an entry only when the resident size has changed by this share."""
+_MAX_HISTORY = 600
+"""Beyond this many entries, the history records only new peaks."""
 _QUIET_POLL_S = 0.25
 _QUIET_POLLS = 4
 _QUIET_SHARE = 0.05
-"""A share of one core."""
+"""A process is quiet while it uses less than this share of one core."""
 
 
 class Processes:
-    """A tab's renderer and the browser's GPU process; or a native trial's one."""
+    """A tab's renderer and the browser's GPU process, or the single process of a native trial."""
 
     def __init__(self, main: str = RENDERER_RSS) -> None:
         self._main = main
@@ -32,7 +35,7 @@ class Processes:
         self._unmetered: list[system.ProcessMeter] = []
         self.highest = self._ceiling = 0
         self.history: list[tuple[float, int]] = []
-        """While it is guarded: the time and the main process's resident bytes, whenever those had moved."""
+        """The time and the main process's resident bytes at each change, recorded while `guard` runs."""
 
     def follow(self, meter: str, pid: int | None) -> None:
         if pid is None:
@@ -56,7 +59,7 @@ class Processes:
 
     @property
     def peaks(self) -> str:
-        """`exact` if they come from the kernel, else `polled`."""
+        """How peaks are measured: `exact` if they come from the kernel, or else `polled`."""
         return "exact" if self._meters and all(meter.exact_peaks for meter in self._meters.values()) else "polled"
 
     def read(self) -> Reading:
@@ -75,7 +78,11 @@ class Processes:
 
     @contextmanager
     def uncharged(self) -> Iterator[None]:
-        """What they take meanwhile is ortmem's doing. It counts towards no peak, and no limit but the machine's."""
+        """Treat the memory used inside this block as ortmem's own. It counts towards no peak, and not towards the
+        limit.
+
+        The processes are still stopped before they use up the machine's memory.
+        """
         self._ceiling = sum(meter.poll() for meter in self._guarded) + system.available_memory() // 2
         try:
             yield
@@ -89,7 +96,11 @@ class Processes:
                 await asyncio.sleep(_POLL_S)
                 continue
             size, last = self.resident() or 0, self.history[-1][1] if self.history else 0
-            if size and abs(size - last) > _MOVE * last and (len(self.history) < _MOST_MOVES or held > self.highest):
+            if (
+                size
+                and abs(size - last) > _MIN_CHANGE_SHARE * last
+                and (len(self.history) < _MAX_HISTORY or held > self.highest)
+            ):
                 self.history.append((time.time(), size))
             self.highest = max(self.highest, held)
             await asyncio.sleep(_POLL_S)
@@ -99,15 +110,15 @@ class Processes:
 
 
 async def wait_until_quiet(pid: int, limit: float) -> dict[str, Any] | None:
-    """The detail of an idle phase. None if the process has ended."""
+    """Wait until a process is quiet, and return the details of that idle phase. None if the process has ended."""
     began, is_quiet = time.monotonic(), False
     try:
         process = psutil.Process(pid)
-        first, before = _used(process), system.thread_times(process)
+        first, before = _cpu_seconds(process), system.thread_times(process)
         recent, threads = deque([first], _QUIET_POLLS + 1), dict(before)
         while not is_quiet and time.monotonic() - began < limit:
             await asyncio.sleep(_QUIET_POLL_S)
-            recent.append(_used(process))
+            recent.append(_cpu_seconds(process))
             threads |= system.thread_times(process)  # a thread may end before the next look
             is_quiet = (
                 len(recent) > _QUIET_POLLS and recent[-1] - recent[0] < _QUIET_SHARE * _QUIET_POLLS * _QUIET_POLL_S
@@ -130,8 +141,9 @@ async def wait_for_thread_pool(pid: int, limit: float) -> bool:
 
     def used() -> float:
         threads = system.thread_times(process)
-        if not any(name for _, name in threads):  # nothing tells the pool from the page, so all of them count
-            return _used(process)
+        # the threads have no names, so the pool cannot be told apart and all of them count
+        if not any(name for _, name in threads):
+            return _cpu_seconds(process)
         return sum(seconds for (_, name), seconds in threads.items() if name.startswith("ThreadPool"))
 
     deadline = time.monotonic() + limit
@@ -145,6 +157,6 @@ async def wait_for_thread_pool(pid: int, limit: float) -> bool:
     return False
 
 
-def _used(process: psutil.Process) -> float:
+def _cpu_seconds(process: psutil.Process) -> float:
     times = process.cpu_times()
     return times.user + times.system

@@ -1,4 +1,4 @@
-"""How whatever measures tells whoever waits."""
+"""The interface through which measuring reports its progress."""
 
 import sys
 import warnings
@@ -8,7 +8,7 @@ from ortmem.storage.store import Store
 
 
 class Progress:
-    """Told how trials are getting on. This one ignores all but warnings and calls."""
+    """Receives news of the trials. This base class ignores all but `warn` and `call`."""
 
     def warn(self, message: str) -> None:
         """Something that the user should know, which is no finding."""
@@ -19,7 +19,7 @@ class Progress:
         sys.stderr.write(f"{message}\n")
 
     def tell(self, message: str) -> None:
-        """Something that went well, and that a program would not need to hear."""
+        """Good news for a person, which a program does not need."""
 
     def answer(self, text: str) -> None:
         """What a verb with no results has to say at its end."""
@@ -31,7 +31,7 @@ class Progress:
         """Results go here from now on."""
 
     def planned(self, count: int) -> None:
-        """So many more trials are going to be measured."""
+        """This many more trials are going to be measured."""
 
     def started(self, trial: Trial) -> None:
         """A trial is being fetched and set up. It may start again."""
@@ -41,7 +41,7 @@ class Progress:
 
     @property
     def wants_an_early_answer(self) -> bool:
-        """It takes a trace of its own, so it is made only for somebody who waits for one trial."""
+        """An early answer needs an extra trace, so it is made only for a person who is waiting for a single trial."""
         return False
 
     def answered_early(self, trial: Trial, text: str) -> None:

@@ -1,5 +1,6 @@
-"""Takes a few steps again in a new tab, for what the first could not tell: the line of a leak that ended it, or the
-nodes that ran on the CPU.
+"""Repeats a few steps in a new tab, to find what the first tab could not show.
+
+That is the source line of a leak that killed the tab, or the model's nodes that ran on the CPU.
 """
 
 import asyncio
@@ -24,11 +25,11 @@ Opener = Callable[[Sequence[str]], AbstractAsyncContextManager[Subject]]
 """Opens the trial's target, with further signals for its probe."""
 
 _FIRST_STEPS = 2
-"""What a page loads on first use comes in these, and is not traced."""
+"""The untraced steps at the start, in which a page loads what it needs on first use."""
 
 
 async def with_replays(record: Record, opener: Opener, on_step: OnTracing) -> Record:
-    """The record as it is, if it needs none or the new tab does not get far enough."""
+    """Add a replay's details to a record. It stays unchanged if it needs no replay, or if the replay fails."""
     trial, observed = record.trial, record.observed
     if not trial.explains or trial.engine != "chromium" or record.result.expected or record.is_interrupted:
         return record

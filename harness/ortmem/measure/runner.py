@@ -86,9 +86,9 @@ class Runner:
         room: int | None = None,
         on_early_answer: OnEarlyAnswer | None = None,
     ) -> Record:
-        """Whatever goes wrong in a trial is its verdict, unless the user's input is at fault.
+        """Measure a trial. A failure becomes the record's verdict, and raises only if the user's input is at fault.
 
-        `room` is the memory that it may take if it names no limit; by default, a safe share of what is free.
+        `room` is the memory limit for a trial that names none. By default it is a safe share of the free memory.
         """
         measure = partial(self._measure, trial, trial.max_memory or room or safe_memory(), on_step, on_early_answer)
         with hiding_secrets_of(trial):

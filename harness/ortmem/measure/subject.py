@@ -19,8 +19,11 @@ Mark = Callable[[str], Awaitable[None]]
 
 
 Sampling = Literal["wait", "grid", "ends", "none"]
-"""At each phase: wait for `Recorder.mark`; take a sample alone, if the step is on the grid; do that only at the step's
-end; or do nothing."""
+"""When a subject samples during a stretch.
+
+`wait`: stop at each phase for `Recorder.mark`. `grid`: sample each phase by itself, in the steps that the schedule
+samples. `ends`: the same, but only at the end of a step. `none`: take no samples.
+"""
 
 
 class EndedError(Exception):
@@ -44,10 +47,10 @@ class Stretch:
 
 
 class Recorder:
-    """Takes what a subject has to tell of a stretch. This one drops it."""
+    """Receives what a subject reports during a stretch. This base class drops it all."""
 
     async def mark(self, phase: str) -> None:
-        """A `Mark`."""
+        """Take a sample under the name of a phase, while the subject waits."""
 
     def keep(self, step: int, phase: str, reading: Reading, seconds: float) -> None:
         """A sample that the subject took by itself, so many seconds into the stretch."""
@@ -56,7 +59,7 @@ class Recorder:
         """The subject has begun this step, so those before it have ended."""
 
     def keep_alive(self) -> None:
-        """The subject answers, and it is ortmem that takes its time. The step's timeout starts again."""
+        """Restart the step's timeout, because the subject is responsive and it is ortmem that is taking time."""
 
 
 @dataclass(frozen=True)
@@ -76,7 +79,7 @@ class Gauges(ABC):
 
     processes: Processes
     facts: Mapping[str, str] = {}
-    """What its probes have noted, the ended ones included."""
+    """The facts that the probes have noted, including the probes of realms that have ended."""
 
     sources: Mapping[str, str] = {}
     """The script of each worker and frame."""
@@ -97,7 +100,10 @@ class Gauges(ABC):
         return None
 
     async def signal(self, name: str) -> None:
-        """Tell every probe, and those of workers to come. One that misses it lacks the details that follow."""
+        """Send a signal to every probe, including future workers.
+
+        A probe that misses it cannot give the related details.
+        """
         return
 
     async def details(self, names: Sequence[str]) -> list[Json]:
@@ -109,16 +115,16 @@ class Subject(ABC):
 
     gauges: Gauges
     grace: float = 0
-    """Seconds that it needs beyond the trial's timeout."""
+    """The seconds that the subject needs on top of the trial's timeout."""
     has_teardown = True
     is_sampled_next = True
-    """A sample follows the stretch that it is to take, so it must come to rest."""
+    """A sample follows the next stretch, so the subject must be idle at the end of that stretch."""
     is_hurried = False
-    """Its steps serve an early answer, which does not wait for what only a verdict needs."""
+    """The steps are for an early answer, so they skip the waiting that only a verdict needs."""
 
     @property
     def runs_ahead(self) -> bool:
-        """Whether it takes a stretch of several steps. Otherwise each has one."""
+        """Whether the subject can take several steps in one stretch. Otherwise every stretch is a single step."""
         return False
 
     @property
@@ -131,7 +137,7 @@ class Subject(ABC):
 
     @abstractmethod
     async def run_steps(self, stretch: Stretch, recorder: Recorder) -> None:
-        """Take the first step, and perhaps more. The sample at the end of the last one is the caller's to take."""
+        """Take the stretch's first step, and perhaps more. The caller takes the sample after the last step."""
 
     @abstractmethod
     async def finish(self, mark: Mark) -> None: ...

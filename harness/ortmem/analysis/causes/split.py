@@ -130,7 +130,7 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
             bytes_per_step=None if meter.counts else tidy(share * leak.rate),
             count_per_step=tidy(share * leak.rate) if meter.counts else tidy(count) if count else None,
         )
-    if left > _LEAST_REST:
+    if left > _NEGLIGIBLE_SHARE:
         history = releases.history_of(leak, trial, evidence)
         count_left = leak.rate if meter.counts else leak.count
         advice = remedies.for_meter(traced)
@@ -180,7 +180,7 @@ def _candidates(meter: str, leak: Leak, trace: Trace) -> list[Retained]:
     # Prefer the probe's records, which have the exact statement. A snapshot has the same nodes again, plus those made
     # by innerHTML.
     exact = [retained for retained in found if retained.is_exact]
-    if sum(retained.count for retained in exact) >= (1 - 2 * _LEAST_REST) * leak.rate * trace.steps:
+    if sum(retained.count for retained in exact) >= (1 - 2 * _NEGLIGIBLE_SHARE) * leak.rate * trace.steps:
         return exact
     return [retained for retained in found if retained.is_exact or retained.group not in {each.group for each in exact}]
 
@@ -195,7 +195,7 @@ def _shares(found: Sequence[Retained], rate: float, steps: int, *, is_sized: boo
         retained
         for retained in found
         if retained.is_endless
-        or share(retained) > _LEAST_RARE
+        or share(retained) > _MIN_RARE_SHARE
         or share(retained) * rate > _MIN_BYTES_PER_STEP.get(retained.meter, 0)
     ]
     # New nodes in the page, where no list grew, have only replaced older nodes. Charge the holders of those older
@@ -208,12 +208,16 @@ def _shares(found: Sequence[Retained], rate: float, steps: int, *, is_sized: boo
         ]
     regular = [(retained, share(retained)) for retained in found if retained.recurs(steps)]
     # A snapshot counts the text that the browser shares with scripts among the buffers, and the meter may not.
-    large = [(retained, each) for retained, each in regular if each >= _LEAST_REST or retained.meter != ARRAY_BUFFERS]
+    large = [
+        (retained, each) for retained, each in regular if each >= _NEGLIGIBLE_SHARE or retained.meter != ARRAY_BUFFERS
+    ]
     regular = large if math.isclose(sum(each for _, each in large), 1) else regular
     total = sum(each for _, each in regular)
-    if total >= 1 - _LEAST_REST:
+    if total >= 1 - _NEGLIGIBLE_SHARE:
         return [(retained, each / total) for retained, each in regular]
     rare = [
-        retained for retained in found if not retained.recurs(steps) and share(retained) >= _LEAST_RARE * (1 - total)
+        retained
+        for retained in found
+        if not retained.recurs(steps) and share(retained) >= _MIN_RARE_SHARE * (1 - total)
     ]
     return regular + [(retained, (1 - total) * share(retained) / sum(map(share, rare))) for retained in rare]

@@ -146,7 +146,9 @@ def _is_slowing(gains: Gains) -> bool:
     if len(gains) < LEAST_GAINS or gains.are_doublings:
         return False
     centre, error = gains.centre
-    is_beyond_chance = centre < 0.5 - _LIKELY * error or (len(gains) < REST and gains.are_regular and centre < 0.4)
+    is_beyond_chance = centre < 0.5 - _SLOWING_Z_SCORE * error or (
+        len(gains) < REST and gains.are_regular and centre < 0.4
+    )
     return centre < _SLOWING_CENTRE and is_beyond_chance
 
 
@@ -156,8 +158,8 @@ def _slope_through_swings(curve: Curve, noise: float, count: Kind | None) -> flo
     if len(curve.falls(noise)) < LEAST_GAINS or slope * curve.span <= noise or recent < slope * 3 / 4:
         return None
     if count == "steady":
-        return slope if slope > _DOUBTFUL * error else None
-    return slope if curve.span >= LONG_RUN / 2 and slope > _CERTAIN * error else None
+        return slope if slope > _SIGNIFICANT_Z_SCORE * error else None
+    return slope if curve.span >= LONG_RUN / 2 and slope > _CERTAIN_Z_SCORE * error else None
 
 
 def _as_settled(curve: Curve, floor: float, noise: float, count: Kind | None) -> Growth | None:
@@ -187,8 +189,10 @@ def _as_settled(curve: Curve, floor: float, noise: float, count: Kind | None) ->
     if len(falls) < LEAST_GAINS or curve.steps[-1] - falls[-1] > max(_MIN_REST, 1.5 * np.diff(falls).max()):
         return None
     slope, error = recent.trend()
-    chance = (_CERTAIN if count in ("flat", "settled") else _DOUBTFUL) * error
-    return Growth("settled", hides=max(0, slope) + _DOUBTFUL * error) if slope <= max(floor, chance) else None
+    chance = (_CERTAIN_Z_SCORE if count in ("flat", "settled") else _SIGNIFICANT_Z_SCORE) * error
+    return (
+        Growth("settled", hides=max(0, slope) + _SIGNIFICANT_Z_SCORE * error) if slope <= max(floor, chance) else None
+    )
 
 
 def _is_flat(curve: Curve, floor: float, noise: float) -> bool:

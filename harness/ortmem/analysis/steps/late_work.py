@@ -105,7 +105,7 @@ class Learner:
         unsure = [moment.at for each in recent for moment in each.moments if moment.activity - late]
         stay = 2 * max(unsure) + _SHORT_WATCH_S if unsure else 0
         if not watch.activity and watch.blind_for > _FAST_TIMER_S and not late:
-            stay = max(stay, _SPARE_DELAY * watch.blind_for + _SAME_MOMENT_S)
+            stay = max(stay, _DELAY_MARGIN * watch.blind_for + _SAME_MOMENT_S)
         self._watch_seconds = min(stay, self._max_watch_seconds) if self._tries_left > 0 else 0
 
     def forget(self) -> None:
@@ -120,7 +120,7 @@ def parts_of_a_clock(moments: Sequence[Moment]) -> frozenset[str]:
     """
     ticks = [moment for moment in moments if moment.tick]
     sightings = Counter(name for moment in ticks for name in moment.functions if name.endswith(INNER))
-    recent = [moment.functions for moment in ticks if moments[-1].at - moment.at <= _SPARE_DELAY * moment.tick]
+    recent = [moment.functions for moment in ticks if moments[-1].at - moment.at <= _DELAY_MARGIN * moment.tick]
     return frozenset(name for name in frozenset[str]().union(*recent) if sightings[name] >= _MIN_TICKS)
 
 
@@ -134,10 +134,10 @@ def _step_end(watches: Sequence[Watch], late: frozenset[str]) -> StepEnd:
         until_then = [moment for moment in watch.moments if moment.at <= last.at]
         seen = [each.at for each in until_then if each.events & events or each.deferred & deferred or each.is_busy]
         delays += seen[:1]
-        quiet += [_SPARE_GAP * (after - before) for before, after in pairwise(seen)]
+        quiet += [_GAP_MARGIN * (after - before) for before, after in pairwise(seen)]
         unseen = last.at - (seen[-1] if seen else 0)
         # A polling timer may pick up its job at any time within its period.
-        quiet.append(_SPARE_DELAY * (max(unseen, last.tick) if unseen > _SAME_MOMENT_S or not seen else unseen))
+        quiet.append(_DELAY_MARGIN * (max(unseen, last.tick) if unseen > _SAME_MOMENT_S or not seen else unseen))
     totals = {name: min(each.totals[name] for each in showing if name in each.activity) for name in events}
     return StepEnd(deferred, totals, max(delays), max(quiet))
 

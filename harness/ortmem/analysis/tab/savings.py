@@ -87,7 +87,9 @@ def _left_free(realm_sessions: Numbered) -> Iterator[Saving]:
     live = max((each.after.live or 0) - each.model_bytes for _, each in ended if each.after)
     highest = max(state.span or 0 for _, each in realm_sessions for state in each.states)
     number, largest = max(ended, key=lambda each: (each[1].model_bytes, each[1] is not last))
-    if span - live >= max(_LEAST_FREE, _FREE_SHARE * span) and highest - span < _FREE_SHARE * (span - live):
+    if span - live >= max(_MIN_LARGE_SAVING, _MIN_FREE_SHARE * span) and highest - span < _MIN_FREE_SHARE * (
+        span - live
+    ):
         yield Saving(code="load-left-free", bytes=span - live, measured=False, at=largest.line, session=number)
 
 
@@ -100,7 +102,7 @@ def _long_input(realm_sessions: Numbered) -> Iterator[Saving]:
         runs = [(run, run.growth) for run in session.runs if run.after]
         shortest = min((run.input_bytes for run, _ in runs), default=0)
         long = [(run, growth) for run, growth in runs if run.input_bytes >= 2 * shortest > 0 and growth > 0]
-        if long and (size := sum(growth for _, growth in long)) >= _LEAST_FREE:
+        if long and (size := sum(growth for _, growth in long)) >= _MIN_LARGE_SAVING:
             is_measured = runs[0][0].input_bytes < 2 * shortest
             size = size if is_measured else round(size * (1 - shortest / long[-1][0].input_bytes))
             yield Saving(
@@ -130,7 +132,7 @@ def _unread_outputs(realm_sessions: Numbered) -> Iterator[Saving]:
         number, session = max(alike, key=lambda each: each[1].growth_in_runs)
         unread = unread_outputs(session)
         size = min(session.growth_in_runs, sum(each.bytes for each in unread))
-        if size >= _LEAST_FREE:
+        if size >= _MIN_LARGE_SAVING:
             names = [each.name for each in unread]
             yield Saving(
                 code="outputs-unread",

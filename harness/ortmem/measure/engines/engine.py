@@ -41,14 +41,14 @@ class Tab(Gauges):
     """A page with its frames and workers, which are its realms. It is killed if it takes more than `max_memory`."""
 
     relayed_signals: Sequence[str] | None = None
-    """The first signals, if its pages have to bring the probe along. None if the engine puts that in."""
+    """The first signals for the probe, if the page has to load the probe itself. None if the engine installs it."""
     sources: Mapping[str, str]
     ask_page: AskPage
 
     def __init__(self, max_memory: int | None) -> None:
         self.processes = Processes()
         self.is_suspect = False
-        """It died, or was given up on while it was busy."""
+        """The tab died, or ortmem stopped waiting for it while it was busy."""
         self._death: asyncio.Future[Ending] = asyncio.get_running_loop().create_future()
         self._tasks: set[asyncio.Task[Any]] = set()
         if max_memory:
@@ -69,7 +69,7 @@ class Tab(Gauges):
 
     @abstractmethod
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
-        """Takes in a sample that the page took by itself, while it had no other realm."""
+        """Convert a sample that the page took by itself, while it had no other realm."""
 
     @abstractmethod
     async def explain(self, address: int) -> str | None:
@@ -81,7 +81,7 @@ class Tab(Gauges):
 
     @abstractmethod
     def note(self, fact: str, value: str) -> None:
-        """Adds one of ortmem's own to the facts."""
+        """Add a fact that comes from ortmem itself, and not from a probe."""
 
     @abstractmethod
     def _last_wasm_size(self) -> int: ...
@@ -113,7 +113,7 @@ class Tab(Gauges):
             raise EndedError(ending)
 
     async def while_alive(self, work: Awaitable[T]) -> T:
-        """Wait for something that would never come from a page that has died."""
+        """Await `work`, but raise `EndedError` if the page dies first, since its answer would then never come."""
         task = asyncio.ensure_future(work)
         # A cancelled gather() ends with an exception, and asyncio would print that nobody has looked at it.
         task.add_done_callback(lambda done: done.cancelled() or done.exception())
@@ -132,7 +132,7 @@ class Tab(Gauges):
         raise EndedError(self._death.result())
 
     async def death_within(self, seconds: float) -> Ending | None:
-        """How it died, if it does. A call on a dying page fails a moment before the browser says why."""
+        """Return how the tab died, if it dies within this time. A call fails a moment before the browser says why."""
         await asyncio.wait([self._death], timeout=seconds)
         return self._death.result() if self._death.done() else None
 
@@ -149,7 +149,7 @@ class Tab(Gauges):
 
 class Engine(ABC):
     own_server: Server | None = None
-    """The one that its pages must come from, if the runner's cannot be reached."""
+    """The server that this engine's pages must come from, if the browser cannot reach the runner's server."""
 
     async def check(self) -> None:
         """Raise `UnavailableError` if there is no such browser."""

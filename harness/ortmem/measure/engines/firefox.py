@@ -17,7 +17,7 @@ _FLAGS = ("--headless", "--no-remote", "--remote-debugging-port", "0", "--remote
 _LONGEST_WRAPPER = 2**14
 _TAB_PID = "gBrowser.selectedBrowser.browsingContext.currentWindowGlobal.osPid"
 _VARIABLES = {"MOZ_REMOTE_SETTINGS_DEVTOOLS": "1", "MOZ_CRASHREPORTER_DISABLE": "1"}
-"""A release obeys `services.settings.server` only with the first."""
+"""A release build of Firefox obeys `services.settings.server` only if MOZ_REMOTE_SETTINGS_DEVTOOLS is set."""
 
 
 class Firefox(LaunchedBrowser):
@@ -35,7 +35,7 @@ class Firefox(LaunchedBrowser):
 
     @classmethod
     def confined_to(cls, program: str) -> Path | None:
-        """Ubuntu's is a snap, which its /usr/bin/firefox only starts."""
+        """Ubuntu's Firefox is a snap, for which /usr/bin/firefox is only a launcher."""
         real, start = Path(program).resolve(), b""
         with suppress(OSError), real.open("rb") as file:
             start = file.read(_LONGEST_WRAPPER)

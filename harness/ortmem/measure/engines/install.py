@@ -30,7 +30,9 @@ _PACKAGES = {
         "pacman": "webkit2gtk-4.1 xorg-server-xvfb",
     },
 }
-"""What to try in turn, where the package is not named after the browser. WebKit has only those that are listed."""
+"""The packages to try in turn, where they are not named after the browser. WebKit works only with the listed
+managers.
+"""
 
 
 def attempts(engine: str = "chromium") -> Iterator[list[list[str]]]:
@@ -44,7 +46,7 @@ def attempts(engine: str = "chromium") -> Iterator[list[list[str]]]:
 
 
 def install(works: Callable[[], bool], say: Callable[[str], None], engine: str = "chromium") -> bool:
-    """Try each way until `works` says that a browser starts. Every command is told before it runs."""
+    """Try each way to install until `works` reports that a browser starts. Each command is printed before it runs."""
     for commands in attempts(engine):
         for command in commands:
             say(f"Running: {shell_join(command)}")

@@ -48,11 +48,11 @@ class LaunchedBrowser(Driver):
     @classmethod
     @abstractmethod
     def describe(cls, program: str) -> str:
-        """Its name and version. Blocks. Raises `UnavailableError` if it could not run here."""
+        """Return the browser's name and version. This blocks, and raises `UnavailableError` if it cannot run here."""
 
     @classmethod
     def confined_to(cls, program: str) -> Path | None:
-        """Where its profile must be, if it is in a container that hides the system's temporary folder."""
+        """The folder for the profile, if the browser runs in a container that hides the system's temporary folder."""
         return None
 
     @abstractmethod
@@ -72,7 +72,7 @@ class LaunchedBrowser(Driver):
         return Ending(cause="error", text=f"{self.program} ended before it loaded the page. {said}".strip())
 
     async def why_lost(self, tab: int | None) -> Ending:
-        """The connection closes a moment before the process is gone."""
+        """Wait a little for the cause, since the connection closes a moment before the process is gone."""
         for _ in range(_NOTICE_POLLS):
             await asyncio.sleep(POLL_S)
             if ending := self.ending():

@@ -17,7 +17,9 @@ from ortmem.util.text import Json
 _CLOSING = aiohttp.ClientWSTimeout(ws_close=0.1)
 """The browser is killed next, so its answer is not worth waiting for."""
 _ids = itertools.count(1)
-"""Shared by all sessions, since the refusal of a command for one that has ended does not say which that was."""
+"""Command ids are unique across sessions, since the refusal of a command for an ended session does not name the
+session.
+"""
 _GONE = {"error": {"message": "the target has ended"}}
 Handler = Callable[[Json], object]
 
@@ -42,7 +44,7 @@ class Session:
         """Gets each event's whole message, before its handlers do."""
         self.on_close: list[Callable[[], object]] = []
         self.detach: Callable[[], Awaitable[Json]] | None = None
-        """Ends one that ortmem attached itself, and undoes all that it has set."""
+        """Ends a session that ortmem attached itself, which undoes all of the session's settings."""
         self.closed = False
         family[name] = self
         self.on("Target.detachedFromTarget", lambda event: self._close_inner(event["sessionId"]))
@@ -52,7 +54,9 @@ class Session:
         return Session(self._post, self._family, session_id)
 
     def renewed(self) -> "Session":
-        """Closes this one, and gives one with no handlers for the same target, which is about to start afresh."""
+        """Close this session, and return a new session without handlers for the same target, which is about to
+        restart.
+        """
         self.close()
         return Session(self._post, self._family, self._name)
 
@@ -61,7 +65,7 @@ class Session:
         return await (await self.request(method, params))
 
     async def request(self, method: str, params: Json | None = None) -> asyncio.Future[Json]:
-        """Returns once the command has been sent."""
+        """Send a command, and return a future for its answer without waiting for that."""
         answer: asyncio.Future[Json] = asyncio.get_running_loop().create_future()
 
         def answered(reply: Json) -> None:
@@ -82,7 +86,7 @@ class Session:
         return answer
 
     async def ask(self, method: str, params: Json | None = None, on_reply: Handler = lambda _: None) -> None:
-        """Does not wait for the reply. `on_reply` gets its whole message, in its order among the events."""
+        """Send a command without waiting. `on_reply` gets the whole reply, in order with the events."""
         if self.closed:
             on_reply(_GONE)
             return

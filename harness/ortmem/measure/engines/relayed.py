@@ -1,6 +1,6 @@
-"""A tab whose page brings the probe along, and passes it on to its workers: see `web/relay/`.
+"""A tab whose page loads the probe itself, and passes it on to its workers: see `web/relay/`.
 
-It needs nothing of its browser but a WebSocket. What more a browser offers, its `Driver` does.
+The tab needs only a WebSocket from its browser. Any further feature of a browser is used through its `Driver`.
 """
 
 import asyncio
@@ -22,7 +22,9 @@ _POLL_S = 0.1
 class Driver(ABC):
     description: str
     is_local = False
-    """Whether it can be made to collect garbage, and its processes be read."""
+    """Whether the browser runs on this machine, so that it can be made to collect garbage and its processes can
+    be read.
+    """
 
     @abstractmethod
     async def visit(self, url: str) -> None:
@@ -53,7 +55,7 @@ class RelayedTab(Tab):
         self.sources: dict[str, str] = {}
         self.on_event: Callable[[str, Json], None] = lambda *_: None
         self.alive = {PAGE}
-        """The sources that were there when it last asked."""
+        """The sources that existed at the last `ask_all`."""
         self._workers = self._wasm_size = 0
         start_task(self._watch(), self._tasks)
 

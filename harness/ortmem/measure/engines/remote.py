@@ -25,7 +25,7 @@ from ortmem.util.errors import InputError, UnavailableError
 from ortmem.util.files import user_path
 
 _RETURN_S = 5
-"""A device that is well comes back to the lobby within this."""
+"""A working device returns to the lobby within this many seconds."""
 _LAST_RETURN_S = 2
 _HEARTBEAT_S = 10
 _LONGEST_NAME = 300

@@ -26,7 +26,7 @@ _VARIABLES = {"WEBKIT_DISABLE_COMPOSITING_MODE": "1", "JSC_useSharedArrayBuffer"
 _XVFB = ("Xvfb", "-nolisten", "tcp", "-terminate", "-displayfd")
 """It writes a free number to the file descriptor that follows, and ends with its last client."""
 _WORKER_PATIENCE_S = 0.5
-"""A wasm thread that blocks never answers."""
+"""How long to wait for a worker's collection. A wasm thread that blocks never answers."""
 
 
 class WebKit(LaunchedBrowser):
@@ -70,7 +70,7 @@ class WebKit(LaunchedBrowser):
         assert self.process
         with suppress(psutil.Error):
             tabs = [each for each in self.process.children(recursive=True) if each.name().startswith("WebKitWebProces")]
-            # A page that is cross-origin isolated moves to a new one.
+            # A cross-origin isolated page moves to a new process, so take the newest.
             return max(tabs, key=lambda each: (each.create_time(), each.pid)).pid if tabs else None
         return None
 
@@ -100,7 +100,7 @@ class WebKit(LaunchedBrowser):
                 address = f"ws://127.0.0.1:{self._port}{paths[-1]}"
                 inspector = _Inspector(await protocol.connect(address, self.stack))
                 await inspector.has_page.wait()
-                await inspector.collect()  # by its answer, workers are being reported
+                await inspector.collect()  # once this is answered, the inspector is reporting workers
                 return inspector
             await asyncio.sleep(POLL_S)
 

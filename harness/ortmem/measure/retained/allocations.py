@@ -18,7 +18,7 @@ _MAX_FRAMES = 8
 
 @dataclass
 class Allocations:
-    kept: Retained
+    retained: Retained
     holder: int | None
     """The number of its holder in the realm's `HeapGrowth`."""
     members: int = 0
@@ -49,26 +49,26 @@ async def things(trace: RealmTrace) -> list[Allocations]:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
         path = await held_by(trace.code, holding.path) if holding else {}
         if fields["count"]:
-            kept = Retained(**fields, **path, is_exact=True)
-            found.append(Allocations(kept, holding.holder if holding else None, inside=inside))
+            retained = Retained(**fields, **path, is_exact=True)
+            found.append(Allocations(retained, holding.holder if holding else None, inside=inside))
     return found
 
 
 def lists(trace: RealmTrace) -> Iterator[Allocations]:
     for row in (row for row in trace.rows if "selector" in row):
         fields = {name: row[name] for name in ("meter", "source", "what", "selector", "count", "steps")}
-        kept = Retained(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
-        yield Allocations(kept, None, row["members"])
+        retained = Retained(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
+        yield Allocations(retained, None, row["members"])
 
 
-async def with_written_selector(kept: Retained, code: PageCode) -> Retained:
+async def with_written_selector(retained: Retained, code: PageCode) -> Retained:
     """Remove the element's id from the selector if the page generated that id at run time."""
-    named = re.match(r"[\w-]+(#((?:\\.|\S)+))", kept.selector or "")
+    named = re.match(r"[\w-]+(#((?:\\.|\S)+))", retained.selector or "")
     if not named or await code.has_word(named[2].replace("\\", "")):
-        return kept
+        return retained
     selector = named.string.replace(named[1], "", 1)
-    is_named_after_it = kept.id == ids.of_list(named.string)
-    return kept.replace(selector=selector, id=ids.of_list(selector) if is_named_after_it else kept.id)
+    is_named_after_it = retained.id == ids.of_list(named.string)
+    return retained.replace(selector=selector, id=ids.of_list(selector) if is_named_after_it else retained.id)
 
 
 async def objects(trace: RealmTrace) -> list[Allocations]:
@@ -108,10 +108,10 @@ def without_level_ones(found: Sequence[Allocations], expected: Mapping[str, floa
     dropped only if the others explain half of what their meter was `expected` to gain.
     """
     gained: dict[str, float] = {}
-    for kept in (each.kept for each in found if not each.is_level):
-        gained[kept.meter] = gained.get(kept.meter, 0) + (kept.size or kept.count)
+    for retained in (each.retained for each in found if not each.is_level):
+        gained[retained.meter] = gained.get(retained.meter, 0) + (retained.size or retained.count)
     explained = {meter for meter, amount in gained.items() if 2 * amount >= expected.get(meter, 0)}
-    return [each for each in found if not (each.is_level and each.kept.meter in explained)]
+    return [each for each in found if not (each.is_level and each.retained.meter in explained)]
 
 
 def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> list[Allocations]:
@@ -125,15 +125,17 @@ def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> l
         size = 0 if holder.is_replaced else members * holder.store_bytes / watch.sizes[-1]
         is_regular = len(watch.rises) == len(watch.sizes) - 1
         rises = frozenset(range(1, steps + 1) if is_regular else watch.rises)
-        for each in (each for each in found if each.holder == number and not each.kept.is_exact):
-            each.kept = each.kept.replace(steps=each.kept.steps | rises)
-        same = next((each for each in found if (each.holder, each.kept.meter) == (number, JS_HEAP)), None)
+        for each in (each for each in found if each.holder == number and not each.retained.is_exact):
+            each.retained = each.retained.replace(steps=each.retained.steps | rises)
+        same = next((each for each in found if (each.holder, each.retained.meter) == (number, JS_HEAP)), None)
         if same:
-            count = same.kept.count if "string" in same.kept.what else members
-            same.kept = same.kept.replace(size=same.kept.size + size, count=count)
+            count = same.retained.count if "string" in same.retained.what else members
+            same.retained = same.retained.replace(size=same.retained.size + size, count=count)
         elif size:
-            kept = Retained(meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size)
-            found.append(Allocations(kept, number))
+            retained = Retained(
+                meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size
+            )
+            found.append(Allocations(retained, number))
     return found
 
 
@@ -143,19 +145,19 @@ def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Al
     The newest object is often still in use, and reaches that holder only in the next step.
     """
     alike: dict[tuple[Any, ...], list[Allocations]] = {}
-    for each in sorted(found, key=lambda each: -len(each.kept.steps)):
-        kept = each.kept
+    for each in sorted(found, key=lambda each: -len(each.retained.steps)):
+        retained = each.retained
         key = (
-            kept.meter,
-            kept.source,
-            kept.what,
-            kept.is_exact,
+            retained.meter,
+            retained.source,
+            retained.what,
+            retained.is_exact,
             each.inside,
-            *(line.place for line in kept.made_at[:1]),
+            *(line.place for line in retained.made_at[:1]),
         )
         others = alike.setdefault(key, [])
-        if others and kept.steps == {steps} and _lacks_the_newest(others[0].kept, kept, steps):
-            others[0].kept = joined(others[0].kept, kept)
+        if others and retained.steps == {steps} and _lacks_the_newest(others[0].retained, retained, steps):
+            others[0].retained = joined(others[0].retained, retained)
         else:
             others.append(each)
     return [each for others in alike.values() for each in others]
@@ -167,8 +169,10 @@ def _lacks_the_newest(earlier: Retained, newest: Retained, steps: int) -> bool:
     return steps not in earlier.steps or is_short
 
 
-def joined(kept: Retained, more: Retained) -> Retained:
-    return kept.replace(steps=kept.steps | more.steps, count=kept.count + more.count, size=kept.size + more.size)
+def joined(retained: Retained, more: Retained) -> Retained:
+    return retained.replace(
+        steps=retained.steps | more.steps, count=retained.count + more.count, size=retained.size + more.size
+    )
 
 
 def _holder_of_sessions(trace: RealmTrace, count: float, rows: Sequence[Json]) -> Held | None:

@@ -30,8 +30,8 @@ class LeakGroup:
         """Return the group's records, each with the origin of the whole group."""
         origin, watch = self._origin(), self.holder.watch
         is_endless = bool(watch and (watch.frames or origin.get("held_at")) and watch.is_endless(steps_done))
-        is_endless |= any(each.what == "setInterval() timer" and len(each.steps) >= steps for each in self.kept)
-        return [each.replace(**origin, is_endless=is_endless and each.meter == JS_HEAP) for each in self.kept]
+        is_endless |= any(each.what == "setInterval() timer" and len(each.steps) >= steps for each in self.retained)
+        return [each.replace(**origin, is_endless=is_endless and each.meter == JS_HEAP) for each in self.retained]
 
     def _origin(self) -> Json:
         origin = dict(self.holder.origin)
@@ -44,9 +44,9 @@ class LeakGroup:
                 "held_at": None,
             }
             origin = (origin or alone) | {"selector": self.shown.selector}
-        exact = [each for each in self.kept if each.is_exact and not each.selector]
+        exact = [each for each in self.retained if each.is_exact and not each.selector]
         ended = [each for each in exact if each.meter not in _FREED_WITH_THEIR_HOLDER]
-        leads = ended or ([] if origin.get("id") else exact or self.kept)
+        leads = ended or ([] if origin.get("id") else exact or self.retained)
         if lead := min(leads, key=lambda each: (not is_own(each), each.meter == DOM_NODES, -each.size), default=None):
             origin |= {"id": _id_of(lead), "keeper": None, "keeper_version": None, "remedy": None}
             if lead.meter in _ENDS and is_own(lead):
@@ -60,7 +60,7 @@ def groups_of(
     groups: dict[object, LeakGroup] = {}
     view: list[Allocations] = []
     for each in found:
-        retained, named = each.kept, holders.get(each.holder or VIEW, Named())
+        retained, named = each.retained, holders.get(each.holder or VIEW, Named())
         is_view = each.holder == VIEW or named.is_view
         if is_view and lists and (not retained.is_exact or retained.meter in _FREED_WITH_THEIR_HOLDER):
             view.append(each)
@@ -71,17 +71,17 @@ def groups_of(
             line, holder, named = named.origin["kept_at"].place, None, Named()
         keys = [key for key in (holder, line) if key is not None]
         group = next((groups[key] for key in keys if key in groups), LeakGroup())
-        group.kept.append(retained)
+        group.retained.append(retained)
         group.holder = max(group.holder, named, key=_detail_rank)
         for key in keys or [f"alone {len(groups)}"]:
             groups.setdefault(key, group)
     distinct = _with_strays_joined(list({id(group): group for group in groups.values()}.values()))
     for each in lists:
         group = _state_behind(each, distinct, steps) or LeakGroup()
-        distinct += [] if group.kept else [group]
+        distinct += [] if group.retained else [group]
         parts = _parts_of_a_list(each, lists, view)
         group.shown = group.shown or parts[0]
-        group.kept += parts
+        group.retained += parts
     return distinct
 
 
@@ -89,19 +89,19 @@ def _parts_of_a_list(shown: Allocations, lists: Sequence[Allocations], view: Seq
     """Return a list's nodes, the objects in its rows, and its share of the view's objects that belong to no known
     list.
     """
-    nodes, selectors = sum(each.kept.count for each in lists), {each.kept.selector for each in lists}
-    shared = [each.kept for each in view if each.inside not in selectors]
+    nodes, selectors = sum(each.retained.count for each in lists), {each.retained.selector for each in lists}
+    shared = [each.retained for each in view if each.inside not in selectors]
     # A script sees neither a row's marker nor the insides of an input. A snapshot does, and so does the meter.
     unseen = max(
         0, sum(retained.count for retained in shared if retained.meter == DOM_NODES and not retained.is_exact) - nodes
     )
-    share, rows = shown.kept.count / nodes, shown.members / sum(each.members for each in lists)
+    share, rows = shown.retained.count / nodes, shown.members / sum(each.members for each in lists)
     parts = [
         retained.replace(count=share * retained.count * retained.is_exact, size=share * retained.size)
         for retained in shared
     ]
-    parts += [each.kept for each in view if each.inside == shown.kept.selector]
-    whole = shown.kept.replace(count=shown.kept.count + rows * unseen)
+    parts += [each.retained for each in view if each.inside == shown.retained.selector]
+    whole = shown.retained.replace(count=shown.retained.count + rows * unseen)
     return [whole, *(retained for retained in parts if retained.meter != DOM_NODES)]
 
 
@@ -114,7 +114,7 @@ def _records_a_thing(named: Named, found: Sequence[Allocations], steps: int) -> 
         return False
     # Only an object with a meter is reported as a leak by itself. For a timer, the holder is the only evidence.
     meters = METERS.keys() - _FREED_WITH_THEIR_HOLDER
-    things = [each.kept for each in found if each.kept.is_exact and each.kept.meter in meters]
+    things = [each.retained for each in found if each.retained.is_exact and each.retained.meter in meters]
     made = sum(
         each.count for each in things if is_own(each) and (each.package, each.made_at[0].place) == (keeper, call.place)
     )
@@ -132,14 +132,14 @@ def _with_strays_joined(groups: Sequence[LeakGroup]) -> list[LeakGroup]:
     """
 
     def makers(group: LeakGroup) -> set[tuple[str, str]]:
-        return {(each.what, each.made_at[0].place) for each in group.kept if each.made_at and not each.is_exact}
+        return {(each.what, each.made_at[0].place) for each in group.retained if each.made_at and not each.is_exact}
 
     placed = [group for group in groups if group.holder.origin.get("kept_at")]
     found = list(placed)
     for group in (each for each in groups if not each.holder.origin.get("kept_at")):
         hosts = [each for each in placed if makers(each) & makers(group)]
         if len(hosts) == 1 and group.holder.watch and group.holder.watch.rate <= 0:
-            hosts[0].kept += group.kept
+            hosts[0].retained += group.retained
         else:
             found.append(group)
     return found
@@ -147,7 +147,7 @@ def _with_strays_joined(groups: Sequence[LeakGroup]) -> list[LeakGroup]:
 
 def _state_behind(shown: Allocations, groups: Sequence[LeakGroup], steps: int) -> LeakGroup | None:
     """The one holder that gains a member for each child of a list that a library renders."""
-    if is_own(shown.kept) and not shown.kept.package and not shown.kept.made_at[0].column:
+    if is_own(shown.retained) and not shown.retained.package and not shown.retained.made_at[0].column:
         return None
     rates = [(group, group.holder.watch.rate) for group in groups if group.holder.watch and group.holder.is_shown]
     alike = [group for group, rate in rates if abs(rate * steps - shown.members) <= _RATE_TOLERANCE * shown.members]

@@ -23,11 +23,13 @@ _OPENING = re.compile(
 _POLICY = re.compile(rb"<meta[^>]+content-security-policy", re.IGNORECASE)
 
 OnAnswer = Callable[[web.Request, Path | None], None]
-"""Hears of each request, with the file that answered it."""
+"""Is called with each request, and the file that answered it."""
 
 
 def has_a_policy(page: Path) -> bool:
-    """A Content-Security-Policy would keep the probe from ortmem and from the page's workers."""
+    """Whether a page has a Content-Security-Policy, which would cut the probe off from ortmem and the page's
+    workers.
+    """
     return bool(_POLICY.search(page.read_bytes()))
 
 
@@ -38,7 +40,7 @@ def add_probe(site: Site, place: Mapping[str, object]) -> None:
     )
     modules = re.sub(r"^(export |import .*)", "", f"{sampler}\n{driver}", flags=re.MULTILINE)
     whole = {"id": "page", "channel": site.root, "probe": site.address(PROBE), **place}
-    # A frame gets no probe, and the page's own says that it could not be read.
+    # A frame gets no probe. The page's probe reports that the frame could not be read.
     site.texts[PROBE] = (
         f"if (!globalThis.document || top === self) {{\nglobalThis.ortmemPlace ??= {json.dumps(whole)};\n"
         f"{probe.source(probe.AGENT)}\nif (globalThis.document) {{\n{modules}\n}}\n}}"

@@ -36,7 +36,10 @@ _HEADERS = {
     "Cache-Control": "no-store",
     "Referrer-Policy": "same-origin",
 }
-_ENTRANCE, _COOKIE, _APPLICATION = "enter.html", "ortmem", "application"
+_ENTRANCE = "enter.html"
+"""The page that sets the cookie and redirects to an application."""
+_COOKIE = "ortmem"
+_APPLICATION_ROUTE = "application"
 _log = get_logger(__name__)
 _LARGEST_SENDFILE = 2**31 - 2
 """What Windows transmits in one call."""
@@ -60,7 +63,7 @@ class Server:
         app = web.Application(middlewares=[origin_guard.guard(host)])
         own = {"/trial/{token}/channel": self._connect, "/trial/{token}/{name:.+}": self._serve}
         app.add_routes([*(web.get(self.prefix + path, handler) for path, handler in own.items()), *routes])
-        app.router.add_get("/{name:.*}", self._serve_application, name=_APPLICATION)
+        app.router.add_get("/{name:.*}", self._serve_application, name=_APPLICATION_ROUTE)
         app.on_response_prepare.append(_add_headers)
         async with running(app, host, port, tls) as self.origin:
             yield self
@@ -94,7 +97,7 @@ class Server:
             self._application = None
 
     async def _serve_application(self, request: web.Request) -> web.StreamResponse:
-        """Where addresses are secret, only a browser that came through the entrance gets it."""
+        """If the server's addresses are secret, only a browser that has the cookie from the entrance page is served."""
         token, handler = self._application or ("", None)
         if not handler or (self.prefix and request.cookies.get(_COOKIE) != token):
             raise web.HTTPNotFound
@@ -175,7 +178,7 @@ async def running(app: web.Application, host: str, port: int, tls: SSLContext | 
 
 
 async def _rewritten(site: Site, path: Path) -> Path | None:
-    """Only now, because only the bundle knows which of a build's wasm files it wants."""
+    """Rewrite a wasm file when it is requested, because only the bundle knows which of a build's files it needs."""
     try:
         return await in_thread(lambda: padded(path) if site.pads else rewritten(path))
     except WasmError as error:
@@ -188,12 +191,12 @@ async def _rewritten(site: Site, path: Path) -> Path | None:
 
 
 async def _log_response(request: web.Request, response: web.StreamResponse) -> None:
-    """By the file's name alone, since the rest of an address may be a secret."""
+    """Log only the file's name, since the rest of an address may be a secret."""
     _log.debug("served %s %s: %d", request.method, request.path.rpartition("/")[2] or "/", response.status)
 
 
 async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
-    response.headers.update({} if request.match_info.route.name == _APPLICATION else _HEADERS)
+    response.headers.update({} if request.match_info.route.name == _APPLICATION_ROUTE else _HEADERS)
 
 
 def file_response(path: Path | None, name: str) -> web.StreamResponse:
@@ -207,7 +210,7 @@ def file_response(path: Path | None, name: str) -> web.StreamResponse:
 
 
 class _ExactFileResponse(web.FileResponse):
-    """aiohttp's own sends NAME.gz or NAME.br in place of NAME, whatever those hold, if the browser accepts them."""
+    """Sends exactly the named file. aiohttp would send NAME.gz or NAME.br instead, whatever those contain."""
 
     async def prepare(self, request: web.BaseRequest) -> AbstractStreamWriter | None:
         headers = request.headers.copy()

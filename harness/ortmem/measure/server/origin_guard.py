@@ -1,4 +1,4 @@
-"""Who may ask a server. Any web page can send a request to loopback, or point a name of its own there."""
+"""Checks who may use a server. Any web page can send a request to loopback, or point its own host name there."""
 
 import ipaddress
 import socket
@@ -60,7 +60,7 @@ def insecure_context(port: int) -> str:
 
 
 def guard(listening_on: str, *, other_origins: bool = False) -> Middleware:
-    """Refuses a request for another host, and one from another site's page. A link from there may be followed."""
+    """Refuse requests for another Host, and requests from another site's page, unless they follow a link."""
     machine = socket.gethostname().lower()
     names = {listening_on.lower(), *([] if is_loopback(listening_on) else [machine, f"{machine}.local"])}
 

@@ -51,7 +51,7 @@ class Site:
     texts: dict[str, str] = field(default_factory=dict)
     files: dict[str, Path] = field(default_factory=dict)
     missing: list[str] = field(default_factory=list)
-    """What the page asked for in vain."""
+    """The files that the page asked for and that the site does not have."""
     rewrites: bool = False
     """Serves the build's wasm files with their allocator wrapped."""
     refusal: Ending | None = None
@@ -79,13 +79,13 @@ class Site:
                     self.add(f"ortmem/{folder}/{file.name}", file)
 
     def add_probe(self) -> None:
-        """For a page that has to bring it along, and pass it on to its workers."""
+        """Serve the probe, for a page that has to load it itself and pass it on to its workers."""
         self.add_shipped("relay")
         self.texts["ortmem/probe.js"] = probe.source(probe.AGENT)
 
 
 def workload_folder(trial: ModelTrial) -> str:
-    """Where a page has to seem to lie, for `fetch("./x")` and `new Worker("./x")` to find the workload's files."""
+    """The folder to serve the page from, so that `fetch("./x")` and `new Worker("./x")` find the workload's files."""
     return posixpath.join("files", posixpath.dirname(trial.workload.entry), "")
 
 

@@ -1,4 +1,4 @@
-"""Serves an application's folder on loopback as its host would, but for what is private in it."""
+"""Serves an application's folder on loopback as a static host would, except for its private files."""
 
 import os
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
@@ -71,7 +71,7 @@ def file_for(app: App, request: web.Request, on_refusal: OnRefusal) -> Path | No
 
 
 def _is_a_route(request: web.Request, parts: Sequence[str]) -> bool:
-    """Whether a tab navigates to it, and it names no page, script or model that should be there."""
+    """Whether a request is for a client-side route: a navigation to a path that names no page, script or model."""
     # Where the connection is not secure, as from a phone, a browser says only what it accepts.
     purpose = request.headers.get("Sec-Fetch-Dest")
     is_navigation = purpose == "document" if purpose else request.headers.get("Accept", "").startswith("text/html")
@@ -88,7 +88,7 @@ def read(app: App, url: str) -> bytes | None:
 
 
 def why_private(folder: Path, path: Path) -> str | None:
-    """Why a file under a folder is not for its page, if it is not. Any script of the page could send it away."""
+    """Say why a file must not be served, or return None. Any script of the page could send a served file elsewhere."""
     parts = path.relative_to(folder).parts
     # A package manager links node_modules, or a package in it, to a store or a workspace. The rest must stay in there.
     ends = range(1, len(parts))
@@ -105,7 +105,7 @@ def _is_a_package(parts: Sequence[str]) -> bool:
 
 
 def _is_hidden(parts: Sequence[str], is_in_packages: bool = False) -> bool:
-    """The folders of a package manager or a bundler, such as node_modules/.pnpm, are not."""
+    """Whether a path has a dot file or folder. A tool's folder in node_modules, such as .pnpm, does not count."""
     for index, part in enumerate(parts):
         is_a_tools = index < len(parts) - 1 and (parts[index - 1] == _PACKAGES if index else is_in_packages)
         if part.startswith(".") and part != ".well-known" and not is_a_tools:

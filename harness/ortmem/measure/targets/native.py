@@ -62,15 +62,15 @@ async def open_native(trial: NativeTrial, max_memory: int) -> AsyncIterator[Subj
             await child.wait()
 
 
-def _twin(trial: NativeTrial) -> str | None:
-    """The built-in workload that a trial has, of the two whose phases are known here."""
+def _imitated_workload(trial: NativeTrial) -> str | None:
+    """Which of the two built-in workloads that the native provider can imitate a trial has, if either."""
     content = trial.workload.files[trial.workload.entry].sha256
     same = (name for name in ("cycle", "steady-state") if sha256(shipped("scenarios") / f"{name}.mjs") == content)
     return next(same, None)
 
 
 def _unsupported(trial: NativeTrial) -> str | None:
-    if not _twin(trial):
+    if not _imitated_workload(trial):
         return "The native provider runs no JavaScript. It serves cycle, high-water, load and steady-state."
     source = trial.params.get("from", "path")
     is_asked = {
@@ -92,7 +92,7 @@ class _Child(Gauges, Subject):
     """Drives `native_child.py` through the phases of `cycle.mjs` or `steady-state.mjs`."""
 
     def __init__(self, child: asyncio.subprocess.Process, log: IO[bytes], trial: NativeTrial, model: Path) -> None:
-        self._child, self._log, self._cycles = child, log, _twin(trial) == "cycle"
+        self._child, self._log, self._cycles = child, log, _imitated_workload(trial) == "cycle"
         self.gauges, self._version = self, trial.build.version
         self.stopped: list[Ending] = []
         self._described: dict[str, str] = {}

@@ -31,7 +31,7 @@ async def open_workload(
     refusals = [model.unsupported for model in (trial.model, *trial.models.values())]
     if reason := next(filter(None, refusals), None) or quirks.unsupported(trial):
         raise EndedError.by("unsupported", reason)
-    await engine.check()  # before a download, which is in vain without a browser
+    await engine.check()  # before the download, which would be wasted without a browser
     try:
         build = await in_thread(fetch, trial.build, trial.bundle)
     except UnavailableError as error:
@@ -45,7 +45,7 @@ async def open_workload(
 
 
 class WorkloadPage(Subject):
-    """With `reload`, each step is a visit of its own."""
+    """The page that runs a workload. With `reload`, the page is loaded again for each step."""
 
     grace = 0.25  # the page's longest stretch
     _channel: Channel

@@ -72,7 +72,7 @@ def perform(request: AppRequest, caller: Caller) -> Contents:
 
 
 def _with_the_whole_command(error: UnbuiltError, request: AppRequest, caller: Caller) -> InputError:
-    """The command has the user's step in it. Its files are named so that it works in the project's folder too."""
+    """Extend the error with a command that works. Its paths are written to work from the project's folder too."""
     actions = request.actions if error.folder.samefile(Path()) else request.actions.with_paths_from(Path.cwd())
     mended = request.changed(**vars(actions) | error.setup.flags | {"address": error.setup.app})
     placeholders = Placeholders()

@@ -33,7 +33,7 @@ def perform(request: CheckRequest, caller: Caller) -> Contents:
                 planned += map(trial.on_build, catalog.resolve(check.ort or file.ort or "latest"))
             elif check.build is None:
                 planned.append(trial)
-            else:  # as it lies: its package is for the nightly job to follow
+            else:  # Build the project unchanged. Only the nightly job varies the check's package.
                 building = replace(check.building, package=(), rebuild=check.rebuild or request.rebuild)
                 planned.append(BuiltApplication(trial, building, path.parent, resumes=request.resume))
         except InputError as error:

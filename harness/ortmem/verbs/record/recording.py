@@ -1,4 +1,4 @@
-"""What a person did in the window, and the action file that repeats it. Pure."""
+"""What a person did in the window, and the action file that repeats it. This module does no I/O."""
 
 import json
 import re
@@ -13,7 +13,9 @@ from ortmem.util.secrets.masking import without_queries
 from ortmem.util.secrets.variables import SHORTEST_SECRET
 from ortmem.util.text import Json
 
-_PASSWORD, _TEXT, _QUERY = "ORTMEM_PASSWORD", "ORTMEM_TEXT", "ORTMEM_TEXT_QUERY"
+_PASSWORD = "ORTMEM_PASSWORD"
+_TEXT = "ORTMEM_TEXT"
+_QUERY = "ORTMEM_TEXT_QUERY"
 _STRING = re.compile(r'"(?:\\.|[^"\\])*"')
 
 
@@ -25,7 +27,7 @@ class Variable(NamedTuple):
 @dataclass
 class Recording:
     actions: list[tuple[Json, str]] = field(default_factory=list)
-    """As Playwright's recorder has each, with its line of Python."""
+    """Each action as Playwright's recorder reports it, with its line of Python."""
     first_of_the_step: int | None = None
     passwords: set[str] = field(default_factory=set)
     """Every text that a password's field has had."""
@@ -66,7 +68,7 @@ class Recording:
         return found
 
     def _outside_text(self, action: Json, code: str) -> tuple[str, str, str]:
-        """What an action has of the person's, if anything; the kind of variable for that; and what it is."""
+        """Return the text that the person entered in an action, the name of the variable for it, and a description."""
         if action["name"] == "navigate":
             return _query_of(action["url"]), _QUERY, f"what followed {without_queries(action['url'])}"
         text = action.get("text", "")
@@ -111,7 +113,10 @@ class Recording:
         return code
 
     def _is_dropped(self, action: Json) -> bool:
-        """A form may put a password into the address that it goes to. Submitting it again goes there too."""
+        """Whether to drop a navigation because a form put a password in its address.
+
+        Submitting the form goes there anyway.
+        """
         typed = (each["text"] for each, _ in self.actions if each.get("text") in self.passwords)
         return action["name"] == "navigate" and any(text in unquote_plus(action["url"]) for text in typed)
 
@@ -133,7 +138,7 @@ class Recording:
 
 
 def _query_of(url: str) -> str:
-    """With its fragment."""
+    """An address's query and fragment."""
     return url.removeprefix(re.split("[?#]", url)[0])
 
 

@@ -75,7 +75,7 @@ async def _open(chromium: BrowserType, program: str | Path | None) -> Page:
 
 
 async def _follow(page: Page, recording: Recording, progress: Progress) -> None:
-    """Until the second Enter, or until the window closes."""
+    """Wait until the person presses Enter for the second time, or closes the window."""
     loop, turns = asyncio.get_running_loop(), asyncio.Queue[bool]()
 
     def read_lines() -> None:

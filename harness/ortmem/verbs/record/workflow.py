@@ -22,7 +22,7 @@ from ortmem.verbs.record import RecordRequest, window
 from ortmem.verbs.record.recording import Recording
 
 _REPLAY = Settings(warmup=0, steps=2)
-"""Twice, since a step must leave the page so that it can be taken again."""
+"""Replay two steps, to check that a step leaves the page in a state from which it can be taken again."""
 
 
 def perform(request: RecordRequest, caller: Caller) -> None:

@@ -24,9 +24,9 @@ def candidates(before: HeapGraph, retention: Retention) -> list[int]:
     is_kept = (retention.parents[nodes[now]] != UNREACHED) & ~retention.is_view[nodes[now]]
     then, now = then[is_kept], now[is_kept]
     gained = np.maximum(edges[now] - old_edges[then], (store_bytes[now] - old_store_bytes[then]) // 4)
-    grown = now[gained > 1][np.argsort(-gained[gained > 1])][:_MOST_GROWN]
+    grown = now[gained > 1][np.argsort(-gained[gained > 1])][:_MAX_GROWN]
     unreadable = now[(gained <= 1) & (edges[now] <= _EMPTY_CONTAINER_EDGES) & (store_bytes[now] >= _MIN_STORE_BYTES)]
-    largest = unreadable[np.argsort(-store_bytes[unreadable])][:_MOST_UNREADABLE]
+    largest = unreadable[np.argsort(-store_bytes[unreadable])][:_MAX_UNREADABLE]
     return [int(node) for node in nodes[np.concatenate([grown, largest])]]
 
 

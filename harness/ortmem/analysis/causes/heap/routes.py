@@ -43,7 +43,7 @@ def routes_to(goals: Collection[int], retention: Retention, namer: Namer) -> dic
     """Return the routes to each goal node, shortest first."""
     found: dict[int, list[Route]] = {goal: [] for goal in goals}
     ways, seen = [_Way(goal, goal, []) for goal in goals], {(goal, goal) for goal in goals}
-    for _ in range(_MOST_STEPS):
+    for _ in range(_MAX_DEPTH):
         retainers, further = _retainers({way.node for way in ways}, retention), []
         for way in ways:
             for step in (
@@ -54,7 +54,7 @@ def routes_to(goals: Collection[int], retention: Retention, namer: Namer) -> dic
                 elif (step.goal, step.node) not in seen:
                     seen.add((step.goal, step.node))
                     further.append(step)
-        ways = [way for some in grouped(further, lambda way: way.goal).values() for way in some[:_MOST_WAYS]]
+        ways = [way for some in grouped(further, lambda way: way.goal).values() for way in some[:_MAX_WAYS_PER_GOAL]]
     return found
 
 
@@ -70,7 +70,8 @@ def _retainers(nodes: Collection[int], retention: Retention) -> dict[int, list[t
     is_kept = (retention.parents[sources] != UNREACHED) & ~retention.is_view[sources]
     pairs = zip(sources[is_kept].tolist(), edges[is_kept].tolist(), strict=True)
     return {
-        node: some[:_MOST_RETAINERS] for node, some in grouped(pairs, lambda pair: int(graph.targets[pair[1]])).items()
+        node: some[:_MAX_RETAINERS_PER_NODE]
+        for node, some in grouped(pairs, lambda pair: int(graph.targets[pair[1]])).items()
     }
 
 

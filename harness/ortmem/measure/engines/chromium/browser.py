@@ -29,7 +29,7 @@ _log = get_logger(__name__)
 
 @dataclass(frozen=True)
 class PageTarget:
-    """A page. One that ortmem opened has a context of its own."""
+    """A page in the browser. A page that ortmem opened has a browser context of its own."""
 
     transport: Session
     target_id: str
@@ -41,16 +41,16 @@ class Browser:
         self._session, self._stack, self.version = session, stack, version
         self.program, self.is_sandboxed = "Chromium", False
         self.loads_extensions = False
-        """It was started for one trial of an extension, so all that runs in it belongs to that trial."""
+        """The browser was started for one trial of an extension, so all that runs in it belongs to that trial."""
         self.tracing = Tracing(session)
         self.playwright_proxy: PlaywrightProxy | None = None
-        """While `with_playwright` lasts."""
+        """Set only inside `with_playwright`."""
         self.has_other_playwright = False
-        """A test's own Playwright drives it, whose messages ortmem cannot change."""
+        """A test's own Playwright drives the browser, and ortmem cannot change that Playwright's messages."""
         self._answers_proxy = False
         self._processes: set[psutil.Process] = set()
         self._root: psutil.Process | None = psutil.Process()
-        """What its processes descend from. None if they are on another machine."""
+        """The process from which the browser's processes descend. None if they are on another machine."""
         self.on_death: Callable[[Json | None], None] | None = None
         """Gets the `Target.targetCrashed` event, or None when the whole browser has gone."""
         session.on("Target.targetCrashed", self._died)
@@ -58,7 +58,10 @@ class Browser:
 
     @classmethod
     async def join(cls, session: Session, stack: AsyncExitStack, port: int | None = None) -> Self:
-        """`stack` ends the session, and is taken over. `port` is where a browser that is not a child was reached."""
+        """Wrap a connected session, and take over the `stack` that ends it.
+
+        `port` is the debugging port of a browser that ortmem did not start.
+        """
         version = (await session.send("Browser.getVersion"))["product"].rpartition("/")[2]
         await session.send("Target.setDiscoverTargets", {"discover": True})
         listed = (await session.send("SystemInfo.getProcessInfo"))["processInfo"]
@@ -93,7 +96,7 @@ class Browser:
                 self.playwright_proxy = None
                 with suppress(PlaywrightError, TimeoutError):
                     async with asyncio.timeout(_CLOSE_TIMEOUT_S):
-                        await connected.close()  # this only hangs up
+                        await connected.close()  # this only disconnects
 
     @property
     def description(self) -> str:
@@ -171,7 +174,7 @@ class Browser:
         return None
 
     async def close(self) -> None:
-        """Ends one that ortmem started, and hangs up on any other."""
+        """End a browser that ortmem started, or disconnect from any other."""
         self.on_death = None
         await self._stack.aclose()
 
@@ -181,7 +184,7 @@ class Browser:
 
 
 async def target_id_of(context: BrowserContext, page: Page) -> str:
-    """`page.context` would be of the API that made the page, which may be the synchronous one."""
+    """Takes the context separately, because `page.context` may belong to Playwright's synchronous API."""
     session = await context.new_cdp_session(page)
     about = await session.send("Target.getTargetInfo")
     await session.detach()

@@ -18,7 +18,7 @@ from ortmem.util.text import Json
 
 
 async def attach(parent: Session, target_id: str | None = None) -> Session:
-    """A new session with a target, or with None, with the browser."""
+    """Open a new session with a target, or with the browser itself if `target_id` is None."""
     if target_id:
         attached = await parent.send("Target.attachToTarget", {"targetId": target_id, "flatten": True})
     else:
@@ -105,7 +105,7 @@ class Tracing:
         transport.on("Tracing.tracingComplete", lambda _: self._complete.set())
 
     async def around(self, method: str, params: Json, category: str, **config: object) -> tuple[Json, list[Json]]:
-        """A command's answer, and the events of one category meanwhile."""
+        """Send a command while tracing one category. Returns the command's answer and the trace events."""
         self._events.clear()
         self._complete.clear()
         config |= {"includedCategories": [f"disabled-by-default-{category}"], "excludedCategories": ["*"]}

@@ -1,6 +1,7 @@
 """Tells which of a page's functions have run, from V8's count of calls.
 
-V8 runs no optimised JavaScript while it counts, and keeps every script that has run. So it counts only for seconds.
+While V8 counts, it runs no optimised JavaScript and keeps every script that has run. So counting is switched on for
+only a few seconds at a time.
 """
 
 import asyncio
@@ -14,12 +15,12 @@ from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.text import Json
 from ortmem.util.units import KIB
 
-_PATIENCE_S = 1
-"""A worker that is in a long task answers only after it."""
+_ANSWER_TIMEOUT_S = 1
+"""How long to wait for an answer. A worker that is in a long task answers only after the task."""
 _NEW_BUFFERS = "new buffers"
-"""Stands for code that calls no function, such as a job that is written out in the loop that does it."""
-_LEAST_NEW_BUFFERS = 16 * KIB
-"""V8 counts the source of the scripts that Playwright evaluates with them."""
+"""A made-up function name for code that allocates buffers but calls no function, such as the body of a running loop."""
+_MIN_NEW_BUFFER_BYTES = 16 * KIB
+"""Smaller growth is ignored, since V8 counts the source of the scripts that Playwright evaluates as buffers too."""
 
 
 class CallCounter:
@@ -32,7 +33,7 @@ class CallCounter:
 
     @asynccontextmanager
     async def listen(self) -> AsyncIterator[Callable[[], Awaitable[frozenset[str]]]]:
-        """Gives a function that names the functions which ran since it was last called, in today's realms."""
+        """Yields a function that returns the functions which ran since its last call, in the realms that exist now."""
         heard: set[str] = set()
 
         async def take() -> frozenset[str]:
@@ -69,7 +70,7 @@ class CallCounter:
                     ran.update(_functions_that_ran(script))
             before = self._buffer_bytes[session]
             self._buffer_bytes[session] = answer.get("backingStorageSize", before)
-            if self._buffer_bytes[session] - before >= _LEAST_NEW_BUFFERS:
+            if self._buffer_bytes[session] - before >= _MIN_NEW_BUFFER_BYTES:
                 ran.add(_NEW_BUFFERS)
         for heard in self._listeners:
             heard |= ran
@@ -80,9 +81,11 @@ class CallCounter:
 
 
 async def _ask(session: Session, commands: tuple[tuple[str, Json], ...]) -> Json:
-    """All are sent at once, so that a busy realm carries them out even after the answers have been given up."""
+    """Send all commands at once, so that a busy realm still carries them out after the wait for its answers has
+    ended.
+    """
     with suppress(ProtocolError, TimeoutError):
-        async with asyncio.timeout(_PATIENCE_S):
+        async with asyncio.timeout(_ANSWER_TIMEOUT_S):
             answers: list[Json] = await asyncio.gather(*(session.send(*command) for command in commands))
             return {name: value for answer in answers for name, value in answer.items()}
     return {}
@@ -95,9 +98,9 @@ def _functions_that_ran(script: Json) -> Iterator[str]:
         if whole["count"]:
             is_inner = whole["endOffset"] <= outer_end
             outer_end = max(outer_end, whole["endOffset"])
-            yield f"{_lasting_name(script['url'])} {whole['startOffset']}{INNER if is_inner else ''}"
+            yield f"{_stable_name(script['url'])} {whole['startOffset']}{INNER if is_inner else ''}"
 
 
-def _lasting_name(url: str) -> str:
-    """A Blob has another address each time."""
+def _stable_name(url: str) -> str:
+    """A script's name without the parts that vary: its query, or the whole address of a Blob."""
     return "blob" if url.startswith("blob:") else url.partition("?")[0]

@@ -24,10 +24,12 @@ _ALLOCATORS = {
 }
 _CODE = re.compile(r"v8/(main|workers)/heap/(code|trusted)_")
 """The spaces of a JavaScript heap that hold machine code and bytecode."""
-_LEAST_DISCARDABLE_SEGMENT = MIB
+_MIN_DISCARDABLE_SEGMENT = MIB
 _RENDERER = "Renderer"
 _PROCESSES = {"Browser": "browser", "GPU Process": "GPU", _RENDERER: "other renderer"}
-_TRACING_SERVICE, _OWN_INTERFACE = "TracingService", "WebUI"
+# Parts of the names of the processes that are left out of a dump.
+_TRACING_SERVICE = "TracingService"
+_BROWSER_UI = "WebUI"
 
 
 async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[str, int]]:
@@ -46,7 +48,7 @@ async def take_dump(tracing: Tracing, renderer: int | None) -> dict[str, dict[st
 
 
 def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, int]]:
-    """From a trace's events. Left out are the browser's own interface, and the service that takes the trace."""
+    """Sum a trace's dumps by process. The browser's own user interface and the tracing service are left out."""
     names = {event["pid"]: event["args"]["name"] for event in events if event.get("name") == "process_name"}
     dumps = [(event["pid"], event["args"]["dumps"]) for event in events if event.get("args", {}).get("dumps")]
     mappers: defaultdict[str, set[str]] = defaultdict(set)
@@ -56,7 +58,7 @@ def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, 
     found: dict[str, Counter[str]] = {}
     for pid, dump in dumps:
         name, nodes = names.get(pid, ""), dump.get("allocators", {})
-        if not name or _TRACING_SERVICE in name or name.startswith(_OWN_INTERFACE):
+        if not name or _TRACING_SERVICE in name or name.startswith(_BROWSER_UI):
             continue
         kind = _PROCESSES.get(name, "network" if "NetworkService" in name else "utility")
         is_own = pid == renderer or (renderer is None and name == _RENDERER)
@@ -74,8 +76,9 @@ def by_process(events: list[Json], renderer: int | None) -> dict[str, dict[str, 
 def _shared_memory(name: str, nodes: Mapping[str, Json], mappers: Mapping[str, set[str]]) -> dict[str, int]:
     """A process's resident shared memory. `mappers` has the names of the processes that map each segment.
 
-    What a renderer shares with another process counts in the renderer. Its `image_cache` counts apart: the compositor's
-    tiles, and the discardable memory of decoded images and glyphs. The browser bounds both, and empties them for room.
+    Memory that a renderer shares with another process counts in the renderer. The `image_cache` is reported separately:
+    it has the compositor's tiles, and the discardable memory of decoded images and glyphs. The browser limits both, and
+    empties them when it needs room.
     """
     # The tracing service shares a buffer with each process, which becomes resident only after the first dump.
     segments = {
@@ -90,7 +93,7 @@ def _shared_memory(name: str, nodes: Mapping[str, Json], mappers: Mapping[str, s
     large = [
         node
         for path, node in segments.items()
-        if _figure(node, "virtual_size") >= _LEAST_DISCARDABLE_SEGMENT and mappers[path] <= {_RENDERER, "Browser"}
+        if _figure(node, "virtual_size") >= _MIN_DISCARDABLE_SEGMENT and mappers[path] <= {_RENDERER, "Browser"}
     ]
     reserved = sum(_figure(node, "virtual_size") for path, node in nodes.items() if path.startswith("discardable/"))
     caches = min(reserved, sum(map(_figure, large))) + _figure(nodes.get("cc/tile_memory", {}))

@@ -1,4 +1,4 @@
-"""Chromium as an engine: one browser at a time, replaced when a trial needs other flags or may have left something."""
+"""Chromium as an engine. Its one browser is replaced when a trial needs other flags, or may have polluted it."""
 
 import asyncio
 from collections.abc import AsyncIterator, Sequence
@@ -31,7 +31,7 @@ class ChromiumEngine(Engine):
         """`program` is the executable that the user named. Without `chromium`, it starts its own Playwright."""
         self.program, self._chromium = program, chromium
         self._working: str | None = None
-        """The program that has started before."""
+        """The executable that has started successfully before."""
         self._browser: Browser | None = None
         self._launched_as: tuple[tuple[str, ...], bool] | None = None
         self._stack = AsyncExitStack()
@@ -83,7 +83,10 @@ class ChromiumEngine(Engine):
     async def browser_for(
         self, provider: Provider, *, sandbox: bool = False, more: Sequence[str] = (), with_extensions: bool = False
     ) -> Browser:
-        """A running browser. With `sandbox`, that is on wherever it starts. It never does for root."""
+        """Return a running browser.
+
+        With `sandbox`, the sandbox is used if the browser starts with it, but never for root.
+        """
         flags, sandbox = (
             flags_for(provider, more=more, with_extensions=with_extensions),
             sandbox and not system.is_root(),
@@ -99,7 +102,7 @@ class ChromiumEngine(Engine):
         return self._browser
 
     async def _launch(self, flags: Sequence[str], *, sandbox: bool) -> Browser:
-        """The first program that works. Ubuntu's `chromium-browser` may be only a stub."""
+        """Launch the first executable that works. Ubuntu's `chromium-browser` may be only a stub."""
         failures: dict[str, str] = {}
 
         async def first_of(programs: Sequence[str]) -> Browser | None:

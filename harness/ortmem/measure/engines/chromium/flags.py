@@ -17,7 +17,8 @@ _UNATTENDED = (
     "--use-mock-keychain",
     "--mute-audio",
     "--disable-dev-shm-usage",  # a container's /dev/shm is small
-    "--do-not-de-elevate",  # with these two, the process that was started does not hand over to another on Windows
+    # With this flag and the next, the started process does not relaunch itself as another process on Windows.
+    "--do-not-de-elevate",
     "--edge-skip-compat-layer-relaunch",
 )
 _AS_UNDER_PLAYWRIGHT = (
@@ -63,7 +64,9 @@ _FOR_MEASURING = (
 )
 LOADS_EXTENSIONS = "--enable-unsafe-extension-debugging"
 _KEEP_ADDRESSES = "--no-compact"
-"""V8 forgets where a traced object was made when it moves one that it has numbered."""
+"""Turns off heap compaction. V8 forgets where a traced object was allocated if it moves the object after
+numbering it.
+"""
 _FEATURES_OFF = (
     "ReadAnythingOmniboxChip",  # runs a script in the page a second after it loads, which adds 270 KiB to its heap
     "WebUIOmniboxPopup",  # these two each start a renderer with every tab
@@ -84,8 +87,12 @@ _FEATURES_OFF = (
     "PaintHolding",
     "ThirdPartyStoragePartitioning",
 )
-_ENABLE, _DISABLE, _FOR_V8 = "--enable-features=", "--disable-features=", "--js-flags="
-"""Chromium heeds only the last of each of these, so the user's are joined with ortmem's."""
+_ENABLE = "--enable-features="
+_DISABLE = "--disable-features="
+_FOR_V8 = "--js-flags="
+"""Chromium obeys only the last occurrence of each of these three flags, so the user's values are merged with
+ortmem's.
+"""
 
 
 def flags_for(provider: Provider, *, more: Sequence[str] = (), with_extensions: bool = False) -> tuple[str, ...]:

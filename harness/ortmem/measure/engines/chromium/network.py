@@ -11,8 +11,8 @@ from ortmem.util.units import KIB
 KEEP_NO_BODIES = {"maxTotalBufferSize": 1, "maxResourceBufferSize": 1}
 _SETTINGS = ("Network.enable", "Network.set", "Network.emulate", "Network.override")
 _NOT_A_SETTING = "Network.setCookie"
-_RECORD = 2 * KIB
-"""The most that is kept of a request with ordinary headers, beside its body."""
+_RECORD_BYTES = 2 * KIB
+"""The most bytes that the browser keeps of a request with ordinary headers, not counting its body."""
 _LARGEST_KEPT_BODY = 20_000_000
 _TEXT = re.compile(r"^text/|json|javascript|xml")
 _UTF_16 = 2
@@ -21,7 +21,10 @@ _BASE_64 = 4 / 3
 
 
 class NetworkRecords:
-    """The page's process keeps about 1.4 KiB for each request and session, beside the body, until it navigates."""
+    """The records of requests that one session makes the browser keep.
+
+    The page's process keeps about 1.4 KiB for each request and session, plus the body, until the page navigates.
+    """
 
     def __init__(self, session: Session) -> None:
         self._session = session
@@ -37,14 +40,16 @@ class NetworkRecords:
         return command
 
     def note_command(self, method: str, params: Json) -> None:
-        """Hears of each command that the session sends."""
+        """Call this for each command that the session sends, so that `drop` can restore the settings."""
         if method == "Network.disable":
             self._settings.clear()
         elif method.startswith(_SETTINGS) and not method.startswith(_NOT_A_SETTING):
             self._settings[method] = params
 
     async def drop(self) -> None:
-        """Only `Network.disable` does that. It undoes settings such as extra headers too, so they are made anew."""
+        """Drop the records. Only `Network.disable` does that, and it also resets the settings, so they are sent
+        again.
+        """
         if self._has_records and self._settings:
             self._has_records = False
             commands = {"Network.disable": {}, **self._settings}
@@ -55,7 +60,9 @@ class NetworkRecords:
 
 
 class Traffic:
-    """The bytes that a tab has sent and received, and the most that a session with default buffers keeps of that."""
+    """The bytes that a tab has sent and received, and how much of them a session with default buffers could be
+    keeping.
+    """
 
     def __init__(self) -> None:
         self.bytes = self.most_kept = 0
@@ -70,9 +77,9 @@ class Traffic:
         session.on("Network.loadingFailed", self._ended)
 
     def _began(self, event: Json) -> None:
-        address = len(event["request"]["url"])  # that of a data: URL is long
+        address = len(event["request"]["url"])  # a data: URL can be long
         self.bytes += address
-        self.most_kept += _RECORD + address
+        self.most_kept += _RECORD_BYTES + address
 
     def _add_upload(self, event: Json) -> None:
         lengths = [value for name, value in event["headers"].items() if name.lower() == "content-length"]

@@ -18,15 +18,16 @@ class BufferPeaks:
         session.on("Debugger.paused", lambda _: start_task(self._read()))
 
     def take(self) -> int:
-        """The highest since the last call, if that is the highest of all so far. Else 0."""
+        """Return the peak since the last call if it is the highest so far, or else 0."""
         found, self._since_taken = self._since_taken, 0
         return found
 
     async def _read(self) -> None:
         with suppress(ProtocolError):
             if await self._size() > self._highest:
-                # `collectGarbage` waits for the script to end, and a profile ends with a collection that does not.
-                # What one has freed is counted only when the next begins.
+                # Force a garbage collection by stopping a sampling profile, because `collectGarbage` would wait for the
+                # paused script to end. Do it twice, because freed buffers are counted only when the next collection
+                # begins.
                 for method in ("startSampling", "stopSampling") * 2:
                     await self._session.send(f"HeapProfiler.{method}")
                 if (size := await self._size()) > self._highest:

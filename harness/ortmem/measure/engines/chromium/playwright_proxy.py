@@ -2,9 +2,9 @@
 
 Playwright connects to this as to a browser, and nearly all of its messages pass unchanged. The exceptions:
 
-- It resumes a new worker or popup at once. That waits here until the probe is in.
-- It has the browser keep a record of each request, with its body. Those are dropped before each reading.
-- It never releases its handles of a file field, which keep the field and all that its listeners use.
+- Playwright resumes a new worker or popup at once. The proxy delays that until the probe is installed.
+- Playwright has the browser keep a record of each request, with its body. The proxy drops them before each reading.
+- Playwright never releases its handles of a file field, which keep it and its listeners alive. The proxy does.
 """
 
 import asyncio
@@ -30,14 +30,17 @@ _RESUME = "Runtime.runIfWaitingForDebugger"
 _CHOOSER_GROUP = {"objectGroup": "ortmem-file-chooser"}
 _CLOSE_TIMEOUT_S = 5
 _SPELLINGS = 13
-"""Of one path. A step would need a multiple of so many uploads for a field to get the same one twice."""
+"""How many spellings of a path `_spelled_anew` cycles through.
+
+A field gets the same spelling twice in a row only if a step makes a multiple of this many uploads.
+"""
 
 
 class _Attachment:
     """One of Playwright's sessions with a target."""
 
     def __init__(self, session: Session, target_id: str = "", *, is_unwanted: bool = False) -> None:
-        """Playwright detaches one that `is_unwanted` at once, and that lets its target go on as well as a resume."""
+        """Playwright detaches an unwanted session at once, and detaching lets its target run just as a resume does."""
         self.session, self.target_id, self.is_unwanted = session, target_id, is_unwanted
         self.records = NetworkRecords(session)
         self.chooser_node: int | None = None
@@ -49,7 +52,9 @@ class _Attachment:
 
 class PlaywrightProxy:
     def __init__(self, browser: Session, *, keeps_bodies: bool) -> None:
-        """`browser` is a session of its own. With `keeps_bodies`, a response can be read until the next reading."""
+        """`browser` is a session for the proxy alone. With `keeps_bodies`, response bodies last until the next
+        reading.
+        """
         self._browser, self._keeps_bodies = browser, keeps_bodies
         self._attachments: dict[str, _Attachment] = {}
         self._starts: dict[str, asyncio.Future[None]] = {}
@@ -83,7 +88,7 @@ class PlaywrightProxy:
             await server.cleanup()
 
     def hold(self, target_id: str, until: asyncio.Future[None]) -> None:
-        """Playwright does not get to resume this target before then."""
+        """Keep Playwright from resuming a target until a future is done."""
         self._starts[target_id] = until
         until.add_done_callback(lambda _: self._starts.pop(target_id, None))
 
@@ -111,15 +116,16 @@ class PlaywrightProxy:
 
         def attached(event: Json) -> None:
             inner, target = session.inner(event["sessionId"]), event["targetInfo"]
-            is_unwanted = bool(name) and target["type"] == "service_worker"  # it uses the browser's session for those
+            # Playwright drives service workers through the browser's session, and not through a page's.
+            is_unwanted = bool(name) and target["type"] == "service_worker"
             self._attach(event["sessionId"], _Attachment(inner, target["targetId"], is_unwanted=is_unwanted))
 
         self._attachments[name] = attachment
-        session.on_any_event = partial(self._tell, name)
+        session.on_any_event = partial(self._send_to_playwright, name)
         session.on("Target.attachedToTarget", attached)
         session.on_close.append(lambda: self._attachments.pop(name))
 
-    def _tell(self, name: str, message: Json) -> None:
+    def _send_to_playwright(self, name: str, message: Json) -> None:
         message = {key: value for key, value in message.items() if key != "sessionId"}
         self._outbox.put_nowait(message | {"sessionId": name} if name else message)
 
@@ -129,7 +135,7 @@ class PlaywrightProxy:
             return
         method, params, session = command["method"], command.setdefault("params", {}), attachment.session
         if method == _RESUME and attachment.is_unwanted:  # holding this would keep the worker from loading at all
-            self._tell(command["sessionId"], {"id": command["id"], "result": {}})
+            self._send_to_playwright(command["sessionId"], {"id": command["id"], "result": {}})
             return
         if method == _RESUME:
             start_task(self._resume(attachment, command), self._tasks)
@@ -146,7 +152,7 @@ class PlaywrightProxy:
             attachment.chooser_node = None
             await session.ask("Runtime.releaseObjectGroup", _CHOOSER_GROUP)
             params |= _CHOOSER_GROUP
-        await self._pass_on(attachment, command)
+        await self._forward(attachment, command)
         if method == "DOM.setFileInputFiles" and "objectId" in params:
             await session.ask("Runtime.releaseObject", {"objectId": params["objectId"]})
 
@@ -156,15 +162,16 @@ class PlaywrightProxy:
         # pathlib would take the dots out again.
         return [os.sep.join([str(path.parent), *dots, path.name]) for path in map(Path, paths)]  # noqa: PTH118
 
-    async def _pass_on(self, attachment: _Attachment, command: Json) -> None:
+    async def _forward(self, attachment: _Attachment, command: Json) -> None:
         def answered(reply: Json) -> None:
-            self._tell(command.get("sessionId", ""), reply | {"id": command["id"]})
+            self._send_to_playwright(command.get("sessionId", ""), reply | {"id": command["id"]})
 
         await attachment.session.ask(command["method"], command["params"], answered)
 
     async def _resume(self, attachment: _Attachment, command: Json) -> None:
-        # The browser tells each session of a new target in one go. So after this answer, ortmem has heard of it too.
+        # The browser tells all sessions of a new target at once. So after this round trip, ortmem knows of the target
+        # too.
         await self._browser.send("Browser.getVersion")
         if start := self._starts.get(attachment.target_id):
             await asyncio.wait([start])
-        await self._pass_on(attachment, command)
+        await self._forward(attachment, command)

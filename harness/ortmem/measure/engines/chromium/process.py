@@ -44,7 +44,7 @@ async def start(program: str, flags: Sequence[str], stack: AsyncExitStack) -> Se
 async def _over_pipes(
     children: Children, command: Sequence[str], stack: AsyncExitStack
 ) -> tuple[psutil.Popen, Session]:
-    """Unlike a port, these are out of reach of the machine's other users."""
+    """Connect over pipes, which other users of the machine cannot reach as they could a port."""
     ours, its = socket.socketpair()
     with its:
         session = await protocol.connect_pipe(ours, stack)
@@ -64,7 +64,7 @@ async def _over_a_port(
 
 
 async def _ask_to_close(session: Session, process: psutil.Popen) -> None:
-    """A browser that is killed leaves files in the system's temporary folder."""
+    """Ask the browser to close itself, because a browser that is killed leaves files in the temporary folder."""
     with suppress(TimeoutError):
         async with asyncio.timeout(_CLOSE_TIMEOUT_S):
             with suppress(ProtocolError):

@@ -14,14 +14,14 @@ from ortmem.util.text import Json
 from ortmem.util.units import KIB
 
 DEAD_PROXY = "http://background.invalid"
-"""The browser's own, which is never looked up. Each context names another, or bypasses it."""
+"""The browser-wide proxy, whose name is never resolved. Each context names another proxy, or bypasses this one."""
 _LOOPBACK = "localhost,127.0.0.1,[::1]"
 
 
 @dataclass(frozen=True)
 class Proxy:
     servers: dict[str, str]
-    """By the scheme that each is for, without credentials."""
+    """The proxy's address for each URL scheme, without credentials."""
     bypass: str
     login: dict[str, str]
 
@@ -42,7 +42,7 @@ class Proxy:
         return ";".join(f"{scheme}={server}" for scheme, server in self.servers.items()) or "direct://"
 
     async def for_playwright(self, stack: AsyncExitStack) -> dict[str, str]:
-        """For a context that Playwright makes, and that ends before `stack` does."""
+        """The `proxy` option for a Playwright context. The context must be closed before `stack` is."""
         if server := self.servers.get("https") or self.servers.get("http"):
             return {"server": server, "bypass": ",".join(filter(None, [self.bypass, _LOOPBACK])), **self.login}
         return {"server": await stack.enter_async_context(tunnelling()), "bypass": f"*,{_LOOPBACK}"}
@@ -68,10 +68,11 @@ class Proxy:
 
 @asynccontextmanager
 async def tunnelling() -> AsyncIterator[str]:
-    """Gives the address of a proxy on loopback that only passes connections on.
+    """Yields the address of a proxy on loopback that only forwards connections.
 
-    A context of Playwright's escapes the browser's dead proxy only by naming another. The browser bypasses that one for
-    `*`, but Playwright's own requests (`page.request`, and source maps) take a bypass rule as a suffix, and come here.
+    A Playwright context can avoid `DEAD_PROXY` only by naming another proxy. The bypass rule `*` makes the browser skip
+    that proxy. But Playwright's own requests (`page.request`, and source maps) read the rule as a host suffix, so they
+    do come here.
     """
     connections: set[asyncio.Task[None]] = set()
 

@@ -50,12 +50,12 @@ _HEAP_USAGE = {
     LISTENERS: "jsEventListeners",
 }
 _COUNT_LISTENERS = "this.ortmemProbe?.countListeners(getEventListeners) ?? 0"
-"""The browser counts none in a worker, so only those on its global scope are seen there."""
+"""The browser does not count a worker's listeners, so the probe counts those on the worker's global scope."""
 _COUNTED_REALMS = {WORKERS: (WORKER, SHARED_WORKER), FRAMES: (FRAME,), POPUPS: (POPUP,)}
 _FRAME_S = 0.25
 _PING_S = 0.25
 _BLOCKED_S = 1
-_PATIENCE_S = 5
+_ANSWER_TIMEOUT_S = 5
 _DETAILS_TIMEOUT_S = 30
 
 
@@ -67,19 +67,22 @@ class Reader:
 
     async def ask_all(self, method: str, argument: object) -> Json:
         timeout, page = (
-            _DETAILS_TIMEOUT_S if method == "details" else _PATIENCE_S,
+            _DETAILS_TIMEOUT_S if method == "details" else _ANSWER_TIMEOUT_S,
             await self._ask_page(method, argument),
         )
         return {PAGE: page} | await self._ask_each(self._scripted(), probe_call(method, argument), timeout)
 
     async def ask_scripted(self, method: str, argument: object) -> dict[str, Any]:
-        """By source, what a method of the probe gives. None from a realm that is busy, and `{}` without a probe."""
+        """By source, what a method of the probe returns.
+
+        A busy realm gives None, and a realm without a probe gives `{}`.
+        """
         call = f"{probe_call(method, argument)} ?? {{}}"
         answers: dict[str, Any] = {PAGE: None}
         with suppress(ProtocolError):  # between two documents
             answers[PAGE] = await evaluate(self._realms.page.session, call)
         others = [realm for realm in self._scripted() if not realm.unmetered]
-        return answers | await self._ask_each(others, call, _PATIENCE_S)
+        return answers | await self._ask_each(others, call, _ANSWER_TIMEOUT_S)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         self._note(self._realms.page, sample)
@@ -89,14 +92,15 @@ class Reader:
     async def explain(self, address: int) -> str | None:
         for realm in [*self._realms.others.values(), self._realms.page]:
             has_memory = int(realm.facts.get(WASM_SIZE, 0))
-            if has_memory and (text := await self._ask(realm, f"ortmemProbe.explain({address})", _PATIENCE_S)):
+            if has_memory and (text := await self._ask(realm, f"ortmemProbe.explain({address})", _ANSWER_TIMEOUT_S)):
                 return str(text)
         return None
 
     async def read(self, *, collect: bool) -> Reading:
-        """The meters of the page and of each other realm that is alive; those of JavaScript only with `collect`."""
+        """Read the meters of the page and of every live realm. The JavaScript meters are read only with `collect`."""
         realms = self._realms
-        # Only a collection takes long enough for the browser to report the workers just ended.
+        # With other realms, always collect: only that takes long enough for the browser to report workers that just
+        # ended.
         self._collect = collect or bool(realms.others)
         self._isolates.clear()
         # The page first: while it collects, the browser gets to report the workers just ended.
@@ -140,7 +144,7 @@ class Reader:
         if realm.is_busy and not realm.is_thread.is_set():
             return probe.unread(realm.source, "is too busy to answer")
         if realm.starting:
-            await asyncio.wait([realm.starting], timeout=_PATIENCE_S)
+            await asyncio.wait([realm.starting], timeout=_ANSWER_TIMEOUT_S)
         if realm.unmetered:
             return probe.unread(realm.source, realm.unmetered)
         try:
@@ -148,7 +152,7 @@ class Reader:
                 reading = realm.stalled = start_task(self._read(realm))
                 joined = asyncio.create_task(realm.is_thread.wait())
                 try:
-                    await asyncio.wait([reading, joined], timeout=_PATIENCE_S, return_when="FIRST_COMPLETED")
+                    await asyncio.wait([reading, joined], timeout=_ANSWER_TIMEOUT_S, return_when="FIRST_COMPLETED")
                 finally:
                     joined.cancel()
                 if not self._realms.is_alive(realm):
@@ -156,7 +160,7 @@ class Reader:
                 if not realm.is_thread.is_set():
                     return reading.result() if reading.done() else probe.unread(realm.source, "is too busy to answer")
             if await self._is_responsive(realm):
-                async with asyncio.timeout(_PATIENCE_S):
+                async with asyncio.timeout(_ANSWER_TIMEOUT_S):
                     return await self._read(realm)
             return await _read_blocked(realm)
         except GoneError:
@@ -167,15 +171,15 @@ class Reader:
             return probe.unread(realm.source, f"could not be read ({error})")
 
     async def _is_responsive(self, thread: Realm) -> bool:
-        """A worker that shares a memory may block in wasm for good, or go back to its event loop like any other."""
+        """Whether a wasm thread answers. It may block in wasm for good, or return to its event loop like any worker."""
         if thread.ping is None or thread.ping.done():
             thread.ping = start_task(evaluate(thread.session, probe_call("turn")))
-            await asyncio.wait([thread.ping], timeout=_PING_S if thread.isolate is None else _PATIENCE_S)
+            await asyncio.wait([thread.ping], timeout=_PING_S if thread.isolate is None else _ANSWER_TIMEOUT_S)
         return thread.ping.done()
 
     async def _read(self, realm: Realm) -> Reading:
         has_heap = self._collect and realm.context is None and await self._collect_garbage(realm)
-        # Before the probe's sample, so that its garbage is left out.
+        # Read the heap before the probe takes its sample, so that the sample's own garbage is not counted.
         outside, failed = await self._read_heap(realm) if has_heap else ({}, {})
         if realm.facts.get(WANTS_GLOBALS):
             await lend_globals(realm)
@@ -211,7 +215,7 @@ class Reader:
         return values, too_old
 
     async def _collect_garbage(self, realm: Realm) -> bool:
-        """False if another realm reports this heap: frames of one site share one, across sessions too."""
+        """Returns False if another realm reports this heap: frames of one site share a heap, even across sessions."""
         await self._realms.drop_request_records(realm)
         # The inspector keeps whatever was logged alive, which looks just like a leak.
         methods = ["Runtime.discardConsoleEntries", "HeapProfiler.collectGarbage"]
@@ -226,9 +230,9 @@ class Reader:
 
 
 async def _read_blocked(thread: Realm) -> Reading:
-    """It cannot be made to collect, so its garbage must not count towards js_heap.
+    """Read a thread that blocks in wasm. It cannot collect garbage, so its heap must not count towards js_heap.
 
-    Chrome 161 does not answer for it at all, so it is asked again only once it has answered.
+    Chrome 161 does not answer for such a thread at all, so a new request is sent only after the last was answered.
     """
     if thread.usage is None or thread.usage.done():
         thread.usage = start_task(thread.session.send("Runtime.getHeapUsage"))
@@ -249,7 +253,10 @@ async def _heap_usage(realm: Realm) -> dict[str, int]:
 
 
 async def _drop_removed_elements(realm: Realm) -> None:
-    """The browser may hold them until its next frame, and a count of nodes allows for no noise."""
+    """Render a frame and collect again.
+
+    The browser may hold removed elements until its next frame, and the count of nodes has to be exact.
+    """
     with suppress(ProtocolError, TimeoutError):  # a hidden document renders no frame
         async with asyncio.timeout(_FRAME_S):
             await evaluate(realm.session, probe_call("render"))

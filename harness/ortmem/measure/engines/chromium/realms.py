@@ -20,22 +20,30 @@ from ortmem.util.background import start_task
 from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
-WORKER, FRAME, POPUP, SHARED_WORKER = "worker", "frame", "popup", "shared_worker"
-SERVICE_WORKER, OFFSCREEN, CONTENT_SCRIPT = "service_worker", "offscreen", "content_script"
+WORKER = "worker"
+FRAME = "frame"
+POPUP = "popup"
+SHARED_WORKER = "shared_worker"
+SERVICE_WORKER = "service_worker"
+OFFSCREEN = "offscreen"
+CONTENT_SCRIPT = "content_script"
 DOCUMENTS = (PAGE, FRAME, POPUP, OFFSCREEN, CONTENT_SCRIPT)
 TOO_LATE = "started before the probe"
 Command = tuple[str, Json]
 
 _RESUMED_TOO_SOON = f"{TOO_LATE}, since the test's Playwright resumed it. `ortmem app` prevents that"
 _KINDS = {"iframe": FRAME, "page": POPUP, "other": OFFSCREEN, "background_page": OFFSCREEN}
-"""Where they differ from the type of their target."""
+"""The kind of realm for each type of CDP target whose name differs from that kind."""
 _BINDING = "ortmemNotify"
 _RESUME = "Runtime.runIfWaitingForDebugger"
 _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
 _FIRST_TO_TELL = 143
 """The first Chromium that says when a worker's script has run."""
-_PROBED, _PROBED_LATE = "probed", "probed_late"
-MESSAGES_TAKEN, POSTS, WANTS_GLOBALS = "messages_taken", "posts", "wants_globals"
+_PROBED = "probed"
+_PROBED_LATE = "probed_late"
+MESSAGES_TAKEN = "messages_taken"
+POSTS = "posts"
+WANTS_GLOBALS = "wants_globals"
 
 
 @dataclass
@@ -44,7 +52,7 @@ class Realm:
     kind: str
     session: Session
     context: int | None = None
-    """For a frame or a content script, which has no session of its own and shares that one's JavaScript heap."""
+    """The execution context of a frame or content script that shares another realm's session and JavaScript heap."""
     url: str = ""
     target_id: str = ""
     records: NetworkRecords | None = None
@@ -57,18 +65,18 @@ class Realm:
     """The browser has stopped this service worker, and may start its script again as another realm."""
     unmetered: str | None = None
     isolate: str | None = None
-    """Names its JavaScript heap, once it has been asked. A new document may be in another."""
+    """The id of its JavaScript heap, once that has been asked for. A new document may be in another heap."""
     dom_counts: dict[str, int] = field(default_factory=dict)
     """Its nodes and listeners after the last collection."""
     peaks: BufferPeaks | None = None
     stalled: asyncio.Task[Reading] | None = None
     ping: asyncio.Task[object] | None = None
     usage: asyncio.Task[Json] | None = None
-    """The last question for the size of its heap while it blocked."""
+    """The last request for its heap's size that was sent while the realm was blocked."""
 
     @property
     def is_probed_late(self) -> bool:
-        """Whether its present document ran a script before the probe. The next one will not."""
+        """Whether the current document ran a script before the probe was installed. The next document will not."""
         return _PROBED_LATE in self.facts
 
     @property
@@ -97,13 +105,13 @@ class Realms:
         self.traffic = None if target.context_id else Traffic()
         """Only an application's requests are followed."""
         self.watchers: list[Callable[[Realm], None]] = []
-        """Each gets every realm that has a session of its own, before that runs any script."""
+        """Each is called with every realm that has a session of its own, before the realm runs any script."""
         self.on_inventory: Callable[[str, Json], None] = lambda *_: None
         self.on_end: Callable[[str], None] = lambda _: None
         """Gets the id of each target that ends."""
         self.signals = list(signals)
         self.is_probed = True
-        """Otherwise the realms are only listened to."""
+        """If false, no probe is installed, and ortmem only listens to the realms' events."""
         self.page = Realm(PAGE, PAGE, target.transport, target_id=target.target_id)
         self.others: dict[str, Realm] = {}
         self.facts: dict[str, str] = {}
@@ -141,7 +149,9 @@ class Realms:
         return [self.page, *(realm for realm in self.others.values() if not (realm.blocks or realm.unmetered))]
 
     def messages_taken(self) -> dict[str, list[int]]:
-        """By the address of its script, what each worker last said. Threads of wasm are left out: they block."""
+        """By script address, how many messages each worker has reported taking. Wasm threads block, and are left
+        out.
+        """
         workers = [each for each in self.others.values() if each.kind == WORKER]
         return {
             url: [int(each.facts.get(MESSAGES_TAKEN, 0)) for each in alike]
@@ -153,7 +163,7 @@ class Realms:
         return realm is self.page or self.others.get(realm.source) is realm
 
     async def drop_request_records(self, realm: Realm) -> None:
-        """Those that the browser keeps for ortmem, and for Playwright where that goes through the proxy."""
+        """Drop the records of requests that the browser keeps for ortmem, and for a Playwright behind the proxy."""
         if realm.records:
             await realm.records.drop()
         if self._browser.playwright_proxy:
@@ -173,7 +183,9 @@ class Realms:
             self.facts["worker_session"] = ""
 
     async def _end_redundant_service_workers(self) -> None:
-        """The browser would end one that has been replaced or unregistered, but not while a session is attached."""
+        """Stop replaced and unregistered service workers, which the browser leaves running while a session is
+        attached.
+        """
         session = self.page.session
 
         def updated(event: Json) -> None:
@@ -196,7 +208,7 @@ class Realms:
         return "\n".join([probe.source(), *signals])
 
     def _watch(self, own: Realm, frames: dict[int, Realm]) -> list[Command]:
-        """Listens to a session. Gives the commands that start its events."""
+        """Listen to a realm's session. Returns the commands that start its events."""
         session = own.session
 
         def noted(event: Json) -> None:
@@ -237,9 +249,9 @@ class Realms:
                 own.facts.clear()
                 own.isolate = None
             elif about.get("isDefault"):
-                frames[context] = self._add(Realm(self._lasting_source(about["frameId"]), FRAME, session, context))
+                frames[context] = self._add(Realm(self._stable_source(about["frameId"]), FRAME, session, context))
             elif self._browser.loads_extensions and _is_an_extensions_world(event["context"]):
-                source = self._lasting_source(f"{about['frameId']} isolated", CONTENT_SCRIPT)
+                source = self._stable_source(f"{about['frameId']} isolated", CONTENT_SCRIPT)
                 frames[context] = self._add(Realm(source, CONTENT_SCRIPT, session, context))
                 self.sources[source] = "the extension's own world"
 
@@ -250,7 +262,7 @@ class Realms:
         def navigated(event: Json) -> None:
             self.hosts.add(urlsplit(event["frame"]["url"]).netloc)
             if own is not self.page or event["frame"]["id"] != frame_id:
-                self.sources[self._lasting_source(event["frame"]["id"])] = _short(event["frame"]["url"])
+                self.sources[self._stable_source(event["frame"]["id"])] = _short(event["frame"]["url"])
 
         session.on("Runtime.executionContextCreated", created)
         session.on("Runtime.executionContextDestroyed", lambda event: destroyed(event["executionContextId"]))
@@ -268,14 +280,14 @@ class Realms:
         self._counts[kind] += 1
         return f"{kind.replace('_', '-')}-{self._counts[kind]}"
 
-    def _lasting_source(self, frame_id: str, kind: str = FRAME) -> str:
+    def _stable_source(self, frame_id: str, kind: str = FRAME) -> str:
         """The name of a frame or a target, which lasts through its navigations and its moves between processes."""
         if frame_id not in self._frames:
             self._frames[frame_id] = self._new_source(kind)
         return self._frames[frame_id]
 
-    def _present_life(self, target_id: str) -> str:
-        first, stops = self._lasting_source(target_id, SERVICE_WORKER), self._stops[target_id]
+    def _current_life(self, target_id: str) -> str:
+        first, stops = self._stable_source(target_id, SERVICE_WORKER), self._stops[target_id]
         return later_life(first, stops + 1) if stops else first
 
     def _follow_restarts(self, session: Session, event: Json) -> None:
@@ -296,7 +308,10 @@ class Realms:
         session.on("Inspector.targetCrashed", stopped)
 
     def adopt(self, session: Session, event: Json) -> None:
-        """Each document that a service worker serves gives a session with it. One is used until that document ends."""
+        """Start following a target that has just been attached.
+
+        A service worker is attached once for each document that it serves. One session is used until its document ends.
+        """
         info = event["targetInfo"]
         kind = _KINDS.get(info["type"], info["type"])
         if kind == SERVICE_WORKER:
@@ -309,9 +324,9 @@ class Realms:
             start_task(_resume_after(known, session))
             return
         if kind == SERVICE_WORKER:
-            source = self._present_life(info["targetId"])
+            source = self._current_life(info["targetId"])
         else:
-            source = self._lasting_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
+            source = self._stable_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
             self.facts["shared_worker_found"] = ""
         realm = self._add(Realm(source, kind, session, url=info["url"], target_id=info["targetId"]))
@@ -342,11 +357,14 @@ class Realms:
                 task.cancel()
 
     async def _start(self, realm: Realm, commands: Sequence[Command], is_safe: asyncio.Future[None]) -> None:
-        """Puts the probe in and resumes the realm. `is_safe` ends once Playwright may resume it too."""
-        # These may have no scope to answer from until they have been resumed. Commands are carried out in order.
+        """Install the probe and resume the realm. `is_safe` is done once Playwright may resume the realm too."""
+        # These kinds may not answer until they are resumed. So send the resume at once: commands are carried out in
+        # order.
         is_unready = realm.kind in (SERVICE_WORKER, POPUP, OFFSCREEN)
         answered = await self._send(realm, [*commands, (_RESUME, {})] if is_unready else commands)
-        if realm.kind == POPUP:  # it may wait for every session. A document hears them all in the order of sending
+        # A popup may wait until every session has resumed it. That is safe, since a document gets commands in the order
+        # sent.
+        if realm.kind == POPUP:
             is_safe.set_result(None)
         try:
             for answer in await answered:
@@ -359,15 +377,15 @@ class Realms:
                 await realm.session.send(_RESUME)
 
     def _prepare(self, realm: Realm) -> list[Command]:
-        """Listens to a new realm, which may end at any moment. Gives the commands that put the probe in."""
+        """Listen to a new realm, which may end at any moment. Returns the commands that install the probe."""
         if realm.kind in DOCUMENTS:
             return self._watch_documents(realm)
-        # The probe says that it is there by an event, whose order among the others is certain.
+        # The probe announces itself with an event, whose order relative to other events is guaranteed.
         source = f"{self.probe_script()}\n{probe_call('note', _PROBED)}"
         return [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
 
     async def _send(self, realm: Realm, commands: Sequence[Command]) -> asyncio.Future[list[Json]]:
-        """All at once, since a worker whose script fails to load answers nothing."""
+        """Send all commands without waiting for answers, since a worker whose script fails to load answers nothing."""
         return asyncio.gather(*[await realm.session.request(*each) for each in commands])
 
 

@@ -1,6 +1,6 @@
 """Finds a tab's popups and shared workers, and the parts of its extension.
 
-They are no children of its session, so the browser has to be asked.
+They are not children of the tab's session, so the browser has to be asked for them.
 """
 
 from contextlib import suppress
@@ -45,9 +45,9 @@ class RelatedTargets:
                 await self._browser.detach()
 
     async def _let_pass(self, request: Json) -> None:
-        """A test's Playwright resumes a new shared worker at once. It needs its script, though, which waits here.
+        """Delay a shared worker's script until the probe is in, since a test's Playwright resumes the worker at once.
 
-        By the time of the browser's answer, the probe has been sent to each worker that it has told of.
+        After one round trip to the browser, the probe has been sent to every worker that the browser has reported.
         """
         await self._browser.send("Browser.getVersion")
         await self._browser.send("Fetch.continueRequest", {"requestId": request["requestId"]})

@@ -16,11 +16,11 @@ from ortmem.util.text import Json
 from ortmem.util.units import MIB
 
 _NUMBER = re.compile(rb'\n"\d+"')
-"""Among a snapshot's strings. It has one for each index and value, and those can take a third of its room."""
+"""Matches a numeric string in a snapshot. There is one for each index and value, which can be a third of its size."""
 
 
 async def save(session: Session, path: Path, *, ends_tracking: bool = False) -> None:
-    """Stream one to a file, which DevTools opens. One that ends tracking has the stack of each allocation."""
+    """Stream a snapshot to a file that DevTools can open. With `ends_tracking`, it has each allocation's stack."""
     with disk.writing_temporary_files(), path.open("wb") as file:
         await _stream(session, "stopTrackingHeapObjects" if ends_tracking else "takeHeapSnapshot", file.write)
 
@@ -34,7 +34,10 @@ def read(path: Path) -> HeapGraph:
 
 
 async def take(session: Session) -> HeapGraph:
-    """One without the values of numbers. Its ids mean nothing in another, since the renderer is told to forget them."""
+    """Take a snapshot without the values of numbers.
+
+    The renderer then forgets its ids, so they match no other snapshot.
+    """
     parser = SnapshotParser()
     try:
         await _stream(session, "takeHeapSnapshot", lambda piece: parser.feed(_NUMBER.sub(b'\n"0"', piece)))

@@ -49,7 +49,7 @@ class ChromiumTab(Tab):
         self.reader = Reader(self.realms, lambda method, argument: self.ask_page(method, argument))
         self._related_targets: RelatedTargets | None = None
         browser.on_death = self._crashed
-        if target.context_id:  # in a Playwright page, dialogs are the action's business
+        if target.context_id:  # in a Playwright page, the action handles dialogs
             accept = partial(target.transport.send, "Page.handleJavaScriptDialog", {"accept": True})
             target.transport.on("Page.javascriptDialogOpening", lambda _: start_task(accept(), self._tasks))
 
@@ -63,7 +63,7 @@ class ChromiumTab(Tab):
         await self._related_targets.watch(has_extension=self.browser.loads_extensions)
 
     async def guard_extension(self, origin: str) -> None:
-        """Beside a web page, an empty page of the extension shows which process is its own, and when that dies."""
+        """Open an empty page of the extension, to learn which process the extension runs in and to notice its death."""
         page = await self.while_alive(self.browser.open_in_the_background(f"{origin}/{BLANK_EXTENSION_PAGE}"))
         self.processes.guard_too(await self.while_alive(self.browser.renderer_of(page)))
 
@@ -80,7 +80,9 @@ class ChromiumTab(Tab):
 
     @property
     def spoils_its_browser(self) -> bool:
-        """The GPU process outlives a context, and a tab that died or hangs may have left anything behind."""
+        """Whether the browser must be replaced: the GPU process outlives a tab, and a dead tab may leave anything
+        behind.
+        """
         return self.is_suspect or not self.facts.keys().isdisjoint(("gpu_device", "webnn_context"))
 
     @property
@@ -116,14 +118,15 @@ class ChromiumTab(Tab):
         if not any(realm.blocks for realm in self.realms.others.values()):
             with suppress(ProtocolError):
                 return await take_dump(self.browser.tracing, pid)
-        await self._wait_for_the_compiler()  # a footprint does not tell its working memory apart
+        # A footprint includes the compiler's working memory, with no way to subtract it.
+        await self._wait_for_the_compiler()
         pids = {kind: await self.browser.pids(kind) for kind in ("browser", "GPU")}
         pids["renderer"] = [pid] if pid else []
         sizes = {kind: sum(map(system.private_memory, some)) for kind, some in pids.items()}
         return {kind: {"footprint": size} for kind, size in sizes.items() if size}
 
     async def _wait_for_the_compiler(self) -> None:
-        """A page that keeps its threads busy is waited for once."""
+        """Wait until V8 has finished compiling. After one timeout, as on a page with busy threads, never wait again."""
         pid, facts = self.processes.main_pid, self.realms.facts
         if pid and "compiler_busy" not in facts and not await wait_for_thread_pool(pid, _COMPILER_S):
             facts["compiler_busy"] = ""

@@ -19,12 +19,12 @@ from ortmem.util.files import refuse_utf16
 from ortmem.util.secrets.variables import expand, placeholder
 
 _RECORDED_VARIABLE = re.compile(r'^[^#\n]*os\.environ\["(ORTMEM_(?:TEXT|PASSWORD)\w*)"\]', re.MULTILINE)
-"""`record` writes these in place of typed text. One that is not set is refused before the page loads."""
+"""`record` writes these variables in place of typed text. An unset variable is refused before the page loads."""
 _STAGES = ("setup", "step", "teardown")
 
 
 class NotReadyError(InputError):
-    """A control never appeared or stayed disabled. That is the user's slip, unless the probe broke the page."""
+    """A control never appeared or stayed disabled. That is the user's mistake, unless the probe broke the page."""
 
     def __init__(self, symptom: str, remedy: str = "") -> None:
         super().__init__(f"{symptom} {remedy}".rstrip())

@@ -21,12 +21,14 @@ _TESTED = "1.66"
 
 
 def twin(kind: Callable[[Any], T], other: Any) -> T:
-    """One of Playwright's objects as the class of its other API, synchronous or asynchronous."""
+    """Wrap a Playwright object in the matching class of the other API, synchronous or asynchronous."""
     return kind(inner(other))
 
 
 def inner(wrapper: Any) -> Any:
-    """The object behind one of either API. Its events come with no wrapper, which the user's handler would get too."""
+    """The implementation object behind a wrapper of either API. Its events have no wrappers to share with the
+    user's code.
+    """
     return _private(wrapper, "_impl_obj")
 
 

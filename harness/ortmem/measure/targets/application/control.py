@@ -16,7 +16,7 @@ from ortmem.util.errors import InputError
 from ortmem.util.log import get_logger
 
 _LAST_WAIT_S = 1
-"""For an error that comes a little later than it did with the probe."""
+"""How long to wait at the end, for an error that comes a little later than it did with the probe."""
 _log = get_logger(__name__)
 
 Observe = Callable[[AbstractAsyncContextManager[AppPage]], Awaitable[Record]]
@@ -24,10 +24,10 @@ Judge = Callable[[Observed], Record]
 
 
 class _Failures(NamedTuple):
-    """What went wrong in a run, of the things that can be seen without the probe."""
+    """The failures of a run that can be seen without the probe."""
 
     is_broken: bool
-    """It threw, or could not take a step."""
+    """The page threw an exception, or a step could not be taken."""
     unloaded: set[str]
 
     @classmethod
@@ -36,7 +36,10 @@ class _Failures(NamedTuple):
         return cls(has_ended or any(each.kind == "exception" for each in log.failures), unloaded)
 
     def recur_in(self, other: "_Failures") -> bool:
-        """A missing file alone does not explain an exception: a library may ask for one that it does not need."""
+        """Whether another run failed in the same way.
+
+        A missing file alone does not match an exception, since a library may ask for a file that it does not need.
+        """
         return other.is_broken or (not self.is_broken and self.unloaded <= other.unloaded)
 
 
@@ -54,7 +57,7 @@ class _Deadline(Recorder):
 
 
 async def observe_with_control(target: AppTarget, observe: Observe, judge: Judge) -> Record:
-    """The record of a trial, which says how the control came out if the page failed in ortmem's own browser."""
+    """Observe a trial. If the page fails, run the control experiment and add its outcome to the record."""
     try:
         record = await observe(target.open())
     except NotReadyError as error:
@@ -83,7 +86,7 @@ async def _control(target: AppTarget, *, has_ended: bool) -> Control | None:
     visible = [each for each in first.step_log.failures if each.kind != "model"]
     if not visible and (first.step_log.failures or not has_ended):
         return None
-    # A missing file may be harmless, so the first exception or the step that could not be taken counts before it.
+    # A missing file may be harmless, so repeat up to the first exception or broken step if there is one.
     broken = [each.step for each in visible if each.kind == "exception"] + [first.step] * has_ended
     step = min(broken or [each.step for each in visible])
     failures = _Failures.of(first.step_log, has_ended=has_ended)

@@ -33,7 +33,7 @@ class Dialogs:
         self._page.context.remove_listener("dialog", self._opened)
 
     def restart(self, answer: DialogAnswer | None) -> None:
-        """Give this answer from now on. What was asked so far is of no concern."""
+        """Give this answer from now on, and forget any question that went unanswered."""
         self._answer, self._unanswered = answer, None
 
     def refuse_unanswered(self, how_to_answer: str) -> None:

@@ -9,7 +9,7 @@ from ortmem.measure.engines.chromium.realms import Realm
 from ortmem.util.text import Json
 
 _LONGEST_TEXT = 400
-_MOST = 100
+_MAX_EXCEPTIONS = 100
 
 
 @dataclass(frozen=True)
@@ -33,8 +33,8 @@ class Exceptions:
         session.on("Runtime.exceptionRevoked", lambda event: self._revoke(event["exceptionId"], source))
 
     def add(self, thrown: Thrown) -> None:
-        """One that a page's own listener heard."""
-        if len(self._thrown) < _MOST:
+        """Add an exception that a listener in the page reported, in a browser without CDP."""
+        if len(self._thrown) < _MAX_EXCEPTIONS:
             self._thrown[thrown.source, -len(self._thrown)] = replace(thrown, text=thrown.text[:_LONGEST_TEXT])
 
     def take(self) -> list[Thrown]:
@@ -45,7 +45,7 @@ class Exceptions:
         self._thrown.pop((source, number), None)
 
     def _add(self, details: Json, source: str) -> None:
-        if len(self._thrown) == _MOST:
+        if len(self._thrown) == _MAX_EXCEPTIONS:
             return
         value = details.get("exception", {})
         message, _, own_stack = _description(value, details["text"]).partition("\n    at ")

@@ -28,7 +28,9 @@ _UNKNOWN_COMMAND = ("wasn't found", "not available", "not supported")
 
 
 async def load(app: App, tab: ChromiumTab, stack: AsyncExitStack) -> str:
-    """Gives the extension's origin. The tab is watched already, so the probe gets into its service worker."""
+    """Load the extension and return its origin. The tab must be watched already, so that its service worker is
+    probed.
+    """
     copy = Children(stack).folder.resolve() / "extension"
     await in_thread(_copy_with_probe, app.folder, copy, tab.realms.probe_script())
     try:

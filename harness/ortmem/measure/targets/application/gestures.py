@@ -18,9 +18,9 @@ ControlState = Literal["missing", "disabled", "ready"]
 
 _POLL_S = 0.01
 _LOOK_S = 0.25
-"""Between two looks at what the page is doing, while a selector is waited for."""
+"""How often to check what the page is doing, while waiting for a selector."""
 _DORMANT_S = 5
-"""A page with no request, timer or task for so long is not going to enable a control, or get over a failure."""
+"""A page with no request, timer or task for this long is not going to enable a control, or recover from a failure."""
 
 
 class Controls(Protocol):
@@ -42,7 +42,10 @@ class Gestures:
     timeout: float
 
     async def step(self, index: int) -> None:
-        """In the first step, a selector that never matches is the user's slip. In a later one, the page hangs."""
+        """Take one step.
+
+        A selector that never matches is the user's mistake in the first step, and a hang in a later step.
+        """
         was_visible, deadline = False, time.monotonic() + self.timeout
         for number, gesture in enumerate(self.gestures):
             if number:  # a handler that is busy with the last click would ignore this one
@@ -54,7 +57,8 @@ class Gestures:
         if not self.wait_for:
             return
         await self._wait(WAIT_FOR, self.wait_for, deadline, index)
-        if was_visible:  # that may have been the last step's, and the work may be about to hide it
+        # The element may be left over from the last step, and this step's work may be about to hide it.
+        if was_visible:
             await self.stepper.settle()
             self.stepper.is_settled = await self._is_done_visible()
             if not self.stepper.is_settled:
@@ -76,7 +80,7 @@ class Gestures:
         return controls_in_words(await self.stepper.controls())
 
     async def _wait(self, kind: str, selector: str, deadline: float, index: int) -> None:
-        """Until it is ready; or until the step has failed, so that what it was to show will not come."""
+        """Wait until a selector is ready, or until the step has failed so that the awaited element will never come."""
         began = last_look = last_active = time.monotonic()
         while (state := await self.controls.find(kind, selector)) != "ready":
             if (now := time.monotonic()) - last_look >= _LOOK_S or now >= deadline:

@@ -16,13 +16,14 @@ from ortmem.util import urls
 from ortmem.util.text import Json
 from ortmem.util.units import format_size
 
-SIGNAL, KEEP_MODELS = "inventory", "keep-models"
+SIGNAL = "inventory"
+KEEP_MODELS = "keep-models"
 _PROVIDERS = {"JS": "webgpu"}
-_MOST_DOWNLOADS = 2000
+_MAX_DOWNLOADS = 2000
 
 
 class Downloads:
-    """A model is known by its size, whichever way the page took it from the network."""
+    """The page's downloads. A model is matched to its download by size, however the page fetched it."""
 
     def __init__(self) -> None:
         self._open: dict[str, Json] = {}
@@ -38,12 +39,12 @@ class Downloads:
         return str(self._by_size[size]["url"]) if size in self._by_size else None
 
     def listed(self, sizes: Collection[int], origin: float) -> list[Download]:
-        """Those of these sizes, and the wasm files."""
+        """The downloads of these sizes, and all wasm files."""
         found = [each for size, each in self._by_size.items() if size in sizes or _kind(each) == "wasm file"]
         return [Download(**each | {key: round(each[key] - origin, 3) for key in ("began", "ended")}) for each in found]
 
     def _began(self, event: Json) -> None:
-        if (url := event["request"]["url"]).startswith(SERVED) and len(self._open) < _MOST_DOWNLOADS:
+        if (url := event["request"]["url"]).startswith(SERVED) and len(self._open) < _MAX_DOWNLOADS:
             self._open.setdefault(event["requestId"], {"url": urls.redact(url), "bytes": 0, "began": time.time()})
 
     def _received(self, event: Json) -> None:
@@ -56,12 +57,12 @@ class Downloads:
 
     def add(self, download: Json) -> None:
         known = self._by_size.get(download["bytes"])
-        if (not known or not _kind(known)) and (_kind(download) or len(self._by_size) < _MOST_DOWNLOADS):
+        if (not known or not _kind(known)) and (_kind(download) or len(self._by_size) < _MAX_DOWNLOADS):
             self._by_size[download["bytes"]] = download | {"ended": time.time()}
 
 
 class SessionLog:
-    """What `web/probe/sessions.js` has told."""
+    """Collects the events of `web/probe/sessions.js`."""
 
     def __init__(self) -> None:
         self._sessions: dict[tuple[str, int], Json] = {}
@@ -69,7 +70,7 @@ class SessionLog:
         """By source and by a file's size or address, the stack that read it."""
         self._documents: dict[str, str] = {}
         self._outputs: dict[int | str, dict[str, Output]] = {}
-        """By a model's size or address, and by name."""
+        """The outputs of each model, by the model's size or address and then by the output's name."""
         self.problem: str | None = None
 
     def add(self, source: str, event: Json) -> None:
@@ -87,12 +88,12 @@ class SessionLog:
                 (session["runs"].setdefault(event["number"], {}) if event["kind"] == "run" else session).update(event)
 
     def add_output(self, event: Json) -> None:
-        """An event of `web/probe/outputs.js`. What one session of a model has read, that model needs."""
+        """Add an event of `web/probe/outputs.js`. An output counts as read if any session of that model has read it."""
         outputs = self._outputs.setdefault(event.get("bytes") or urls.redact(event.get("url", "")), {})
-        told = Output.model_validate(event["output"])
-        known = outputs.get(told.name, told)
-        outputs[told.name] = max(told, known, key=lambda each: each.bytes).replace(
-            is_read=known.is_read or told.is_read
+        reported = Output.model_validate(event["output"])
+        known = outputs.get(reported.name, reported)
+        outputs[reported.name] = max(reported, known, key=lambda each: each.bytes).replace(
+            is_read=known.is_read or reported.is_read
         )
 
     async def sessions(
@@ -104,40 +105,46 @@ class SessionLog:
             return HeapState.model_validate({**state, "at": round(state["at"] - origin, 3)}) if state else None
 
         found = []
-        for told in (each for each in self._sessions.values() if "before" in each):
+        for reported in (each for each in self._sessions.values() if "before" in each):
             runs = [
                 SeenRun.model_validate(run | {key: heap(run.get(key)) for key in ("before", "after")})
                 for run in (
-                    {key: each[key] for key in SeenRun.model_fields if key in each} for each in told["runs"].values()
+                    {key: each[key] for key in SeenRun.model_fields if key in each}
+                    for each in reported["runs"].values()
                 )
             ]
             url, source, before, after = (
-                downloads.url_of(told["bytes"]),
-                told["source"],
-                told["before"],
-                told.get("after", {}),
+                downloads.url_of(reported["bytes"]),
+                reported["source"],
+                reported["before"],
+                reported.get("after", {}),
             )
-            longest: Json = max(told["runs"].values(), key=lambda run: run["input_bytes"], default={})
-            is_there = source in alive and self._documents[source] == told["realm"]
-            is_made = "live" in after and "live" in before and not told["has_failed"]
+            longest: Json = max(reported["runs"].values(), key=lambda run: run["input_bytes"], default={})
+            is_there = source in alive and self._documents[source] == reported["realm"]
+            is_made = "live" in after and "live" in before and not reported["has_failed"]
             fields = {
-                "model": _name(url) if url else f"a model of {format_size(told['bytes'])}",
+                "model": _name(url) if url else f"a model of {format_size(reported['bytes'])}",
                 "external_data": [
-                    ExternalData(**each, url=downloads.url_of(each["bytes"])) for each in told["external"]
+                    ExternalData(**each, url=downloads.url_of(each["bytes"])) for each in reported["external"]
                 ],
-                "provider": _PROVIDERS.get(provider := told.get("provider", "wasm"), provider.lower()),
+                "provider": _PROVIDERS.get(provider := reported.get("provider", "wasm"), provider.lower()),
                 "shapes": longest.get("shapes", {}),
                 "live_bytes": max(0, after["live"] - before["live"]) if is_made else None,
-                "made_at": await self._made_at(told, url, scripts),
+                "made_at": await self._made_at(reported, url, scripts),
                 "longest_at": _own(await scripts.lines_of(longest.get("stack", ""))),
-                "run_at": await _places(told["callers"], scripts),
-                "outputs": list((self._outputs.get(told["bytes"]) or self._outputs.get(url or "", {})).values()),
-                "library": library_in(await scripts.texts_of(told["stack"])),
-                "is_alive": is_there and not (told.get("is_released") or told.get("has_failed")),
+                "run_at": await _places(reported["callers"], scripts),
+                "outputs": list((self._outputs.get(reported["bytes"]) or self._outputs.get(url or "", {})).values()),
+                "library": library_in(await scripts.texts_of(reported["stack"])),
+                "is_alive": is_there and not (reported.get("is_released") or reported.get("has_failed")),
                 "before": heap(before),
                 "after": heap(after),
             }
-            same = {"url": url, "model_bytes": told["bytes"], "crc32": told["crc32"], "options": told["options"]}
+            same = {
+                "url": url,
+                "model_bytes": reported["bytes"],
+                "crc32": reported["crc32"],
+                "options": reported["options"],
+            }
             found.append(AppSession.model_validate(fields | same | {"source": source, "runs": runs}))
         return found
 
@@ -145,12 +152,18 @@ class SessionLog:
         """The application's line that read a file of this size."""
         return _own(await scripts.lines_of(self._reads.get((source, size), "")))
 
-    async def _made_at(self, told: Json, url: str | None, scripts: ServedScripts) -> list[SourceLine]:
-        """A stack ends at a promise that is not plainly awaited. That of a request for the model's folder may not."""
-        lines = await scripts.lines_of(told["stack"])
+    async def _made_at(self, reported: Json, url: str | None, scripts: ServedScripts) -> list[SourceLine]:
+        """Find the application's lines that created a session.
+
+        A stack breaks off at a promise that is not directly awaited. If that hides the application's frames, use the
+        stack of a request for a file in the model's folder.
+        """
+        lines = await scripts.lines_of(reported["stack"])
         for (source, asked), stack in () if _own(lines) or not url else list(self._reads.items()):
             folder = (
-                urls.redact(asked).rpartition("/")[0] if isinstance(asked, str) and source == told["source"] else None
+                urls.redact(asked).rpartition("/")[0]
+                if isinstance(asked, str) and source == reported["source"]
+                else None
             )
             if folder and str(url).startswith(f"{folder}/") and _own(further := await scripts.lines_of(stack)):
                 return further

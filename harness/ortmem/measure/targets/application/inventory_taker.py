@@ -1,4 +1,4 @@
-"""Takes the inventory of a tab when its steps have ended, or it has."""
+"""Takes the inventory of a tab when its steps have ended, or when the tab has died."""
 
 import base64
 import time
@@ -18,8 +18,8 @@ from ortmem.util import system
 from ortmem.util.errors import UnavailableError, explaining_os_errors
 from ortmem.util.units import KIB, MIB
 
-_LEAST_COPY = 256 * KIB
-_PART = 6 * MIB
+_MIN_COPY_BYTES = 256 * KIB
+_CHUNK_BYTES = 6 * MIB
 
 
 class InventoryTaker:
@@ -30,7 +30,7 @@ class InventoryTaker:
         self._empty = self._program = 0
         self.save_to: Path | None = None
         self.may_take_snapshots = False
-        """One takes memory, which a later check of the peak would count."""
+        """A snapshot takes memory, so it is not allowed if a peak is checked later."""
 
     def begin(self, *, is_empty: bool) -> None:
         self._origin, processes = time.time(), self._tab.processes
@@ -61,15 +61,17 @@ class InventoryTaker:
         )
 
     async def _copies(self, sessions: Sequence[AppSession], last: Reading) -> list[ModelCopy]:
-        """A snapshot is taken only of a heap whose ArrayBuffers have room for one."""
-        sizes = {size for each in sessions for size in each.file_sizes if size >= _LEAST_COPY}
+        """Find the copies of model files that the page keeps. Only heaps with enough ArrayBuffer bytes get a
+        snapshot.
+        """
+        sizes = {size for each in sessions for size in each.file_sizes if size >= _MIN_COPY_BYTES}
         sources = [name for name, read in last.values.items() if sizes and read.get(ARRAY_BUFFERS, 0) >= min(sizes)]
         if not sources:
             return []
         tracer = self._tab.tracer(self._loader, Path(), ())
         found = await tracer.buffers_of(sizes, sources)
         await tracer.close()
-        self._tab.processes.read()  # which forgets the snapshot's peak
+        self._tab.processes.read()  # resets the peak that the snapshot caused
         return [
             each.replace(at=await self.sessions.read_at(each.source, each.bytes, self._scripts) or each.at)
             for each in found
@@ -83,8 +85,10 @@ class InventoryTaker:
             if not path.exists():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 with path.open("wb") as file:
-                    for start in range(0, session.model_bytes, _PART):
-                        parts = await self._tab.reader.ask_scripted("modelPart", [session.crc32, start, start + _PART])
+                    for start in range(0, session.model_bytes, _CHUNK_BYTES):
+                        parts = await self._tab.reader.ask_scripted(
+                            "modelPart", [session.crc32, start, start + _CHUNK_BYTES]
+                        )
                         file.write(base64.b64decode(parts.get(session.source) or ""))
             if path.stat().st_size != session.model_bytes:  # its worker has ended
                 path.unlink()

@@ -19,9 +19,9 @@ from ortmem.util.log import get_logger
 Explain = Callable[[int], Awaitable[str | None]]
 """Gives the C++ exception at an address, if there is one."""
 
-_MOST_INCIDENTS = 20
-"""For the incidents that count, and again for the others."""
-_MOST_PENDING = 5
+_MAX_INCIDENTS = 20
+"""The limit applies separately to the incidents that count as failures and to the others."""
+_MAX_PENDING = 5
 _log = get_logger(__name__)
 
 
@@ -47,20 +47,25 @@ class Journal:
         return any(self._excused(each).counts for each in (*self._latest.get(self.step, ()), *self._models.unmended))
 
     def restart(self, ignored: Sequence[str]) -> None:
-        """Begin other steps, with the patterns of `--ignore-error`. What went wrong outside any step still holds."""
+        """Start a new series of steps, with the patterns of `--ignore-error`. Incidents from before the steps are
+        kept.
+        """
         self._incidents = {key: each for key, each in self._incidents.items() if each.step == BEFORE_STEPS}
         self._ignored, self._runs, self._pending, self._latest, self.step = ignored, [], [], {}, BEFORE_STEPS
         self._models.restart()
 
     def forget_document(self) -> None:
-        """Another has taken its place outside any step, so what went wrong in loading it is of no concern."""
+        """Forget the incidents from loading a document, because another document has replaced it outside any step."""
         self._incidents = {key: each for key, each in self._incidents.items() if each.step != BEFORE_STEPS}
         self._exceptions.take()
         self._requests.take_loads(is_last=True)
         self._models.forget_document()
 
     async def catch_up(self, *, is_last: bool = False) -> list[str]:
-        """Call at rest, when a late handler has had its chance. Returns the texts of the new exceptions that count."""
+        """Log the new failures, and return the texts of the new exceptions that count.
+
+        Call this when the page is idle, so that a late rejection handler has had its chance.
+        """
         ended, counted = self._requests.take_loads(is_last=is_last), []
         for load in (load for load in ended if load.problem):
             url = urls.redact(load.url) if urls.is_url(load.url) else "from a Blob"
@@ -101,7 +106,7 @@ class Journal:
         def any_realm(sign: str) -> bool:
             return any(each.get(sign) for each in signs)
 
-        # An action that sends no input may be there to let the page's own work go on.
+        # An action that sends no input may only be waiting for the page's own work, so background work counts then.
         code_ran = any_realm("code_ran") or (any_realm("background_ran") and not any_realm("had_input"))
         outcome = {"code_ran": code_ran, "changed": any_realm("changed"), "failed": self.has_this_step_failed}
         return StepRun(first=self.step, last=self.step, models=self._models.end_step(), **outcome)
@@ -132,7 +137,7 @@ class Journal:
 
     def _add_pending(self, work: PendingWork) -> None:
         is_known = any((each.kinds, each.deferred) == (work.kinds, work.deferred) for each in self._pending)
-        if len(self._pending) < _MOST_PENDING and not is_known:
+        if len(self._pending) < _MAX_PENDING and not is_known:
             self._pending.append(work)
 
     async def _text_of(self, thrown: Thrown) -> str:
@@ -149,7 +154,7 @@ class Journal:
         key = f"{counts} {re.sub(r'[0-9]+', '', incident.text)} {incident.url or incident.place}"
         if known := self._incidents.get(key):
             self._incidents[key] = known.replace(count=known.count + 1, asked_at=incident.asked_at)
-        elif sum(self._excused(each).counts == counts for each in self._incidents.values()) < _MOST_INCIDENTS:
+        elif sum(self._excused(each).counts == counts for each in self._incidents.values()) < _MAX_INCIDENTS:
             self._incidents[key] = incident.replace(source=None if source == PAGE else source)
             self._stacks[key] = list(stack)
 
@@ -163,7 +168,7 @@ class Journal:
 
 
 def _place(stack: Sequence[str]) -> str | None:
-    """The innermost line that is no library's, going by its address; or else the innermost."""
+    """The innermost frame whose address is not a library's, or else the innermost frame."""
     frames = [frame for line in stack if (frame := STACK_LINE.fullmatch(line))]
     chosen = next((frame for frame in frames if not owner_of(frame[2]).package), frames[0] if frames else None)
     return chosen and f"{served_path(chosen[2])}:{chosen[3]}"

@@ -14,9 +14,10 @@ from ortmem.analysis.steps.late_work import Learner, Moment, StepEnd, Watch, par
 from ortmem.measure.targets.application.waiting import WorkWaiter
 
 WATCH_S = 3.0
-_GLANCE_S = 0.2
-"""A page that has no timer, request or socket, and does nothing for so long, does nothing at rest."""
-_POLL_S, _WATCH_POLL_S = 0.02, 0.05
+_SHORT_WATCH_S = 0.2
+"""If a page has no timer, request or socket and does nothing for this long, it has no background activity."""
+_POLL_S = 0.02
+_WATCH_POLL_S = 0.05
 _DEFERRED_SHARE = 1 / 6
 """A timer, sound or animation makes a watch longer by at most this share of the timeout."""
 
@@ -27,7 +28,7 @@ Coverage = Callable[[], AbstractAsyncContextManager[TakeFunctions]]
 
 @asynccontextmanager
 async def no_coverage() -> AsyncIterator[TakeFunctions]:
-    """For an engine that cannot say. Late work shows there only by what the probe notices."""
+    """For an engine that cannot list the functions that ran. There, only the probe's events reveal late work."""
 
     async def take() -> frozenset[str]:
         return frozenset()
@@ -37,11 +38,11 @@ async def no_coverage() -> AsyncIterator[TakeFunctions]:
 
 @dataclass(frozen=True)
 class _State:
-    """Of all realms together."""
+    """The state of all realms together."""
 
     counts: Counter[str]
     deferred: list[tuple[str, float | None]]
-    """Each kind with the seconds that are left of it. 0 if that is not known, and None if it has no end."""
+    """Each kind of deferred work, with its remaining seconds: 0 if they are not known, and None if it has no end."""
     intervals: list[float]
     """The periods of the slow intervals that the step has set."""
     is_busy: bool
@@ -52,7 +53,7 @@ class _State:
 @dataclass(frozen=True)
 class Outcome:
     not_waited_for: dict[str, float]
-    """By kind of deferred work, the least seconds that were left of any."""
+    """By kind of deferred work that was not waited for, the fewest seconds that any of it had left."""
     is_endless: bool = False
     """Something still went on at the timeout."""
 
@@ -65,62 +66,66 @@ class LateWork:
         self.has_watched = False
         self._learners: dict[int | None, Learner] = {}
         self.keep_alive: Callable[[], None] = lambda: None
-        """Hears that the page has answered, so that the time of a watch is not taken for a hang."""
+        """Is called whenever the page answers, so that the time of a watch is not mistaken for a hang."""
 
     async def observe_rest(self) -> None:
-        """Whatever the page does now, with no step under way, is never late work."""
+        """Record what the page does while no step is under way. That background activity never counts as late work."""
         began, activity = time.monotonic(), frozenset[str]()
         async with self._coverage() as take_functions:
             state = await self._state()
-            while time.monotonic() - began < (WATCH_S if activity or not state.is_dormant else min(_GLANCE_S, WATCH_S)):
+            while time.monotonic() - began < (
+                WATCH_S if activity or not state.is_dormant else min(_SHORT_WATCH_S, WATCH_S)
+            ):
                 await asyncio.sleep(_WATCH_POLL_S)
                 before, state = state, await self._state()
                 activity |= await take_functions() | frozenset(state.counts - before.counts)
         self.at_rest |= activity
 
     async def wait(self, gesture: int | None, *, is_hurried: bool) -> Outcome:
-        """After a gesture of this number; or with None, after the step. Only that is watched without a reason.
+        """Wait for late work after the gesture with this number, or after the whole step if `gesture` is None.
 
-        In a hurry, that is left to a later step if the page has nothing going on.
+        The end of a step is always watched at first, but a gesture only if it started deferred work. With `is_hurried`,
+        the first watch is left to a later step if the page has nothing going on.
         """
         learner = self._learners.setdefault(gesture, Learner(WATCH_S if gesture is None else 0, WATCH_S))
         state = await self._state()
         if is_hurried and state.is_dormant and not (state.deferred or self.has_watched):
             return Outcome({})
-        if stay := learner.stay(self._awaited(state, 0)):
-            return await self._watch(learner, state, stay)
+        if min_seconds := learner.stay(self._awaited(state, 0)):
+            return await self._watch(learner, state, min_seconds)
         if learner.step_end and not await self._wait_for(learner.step_end, state):
             learner.forget()
             return Outcome({}, is_endless=True)
         return Outcome(self._too_far_off(state))
 
-    async def _watch(self, learner: Learner, first: _State, stay: float) -> Outcome:
-        began, state, end, has_slow_timer_fired = time.monotonic(), first, stay, False
+    async def _watch(self, learner: Learner, first: _State, min_seconds: float) -> Outcome:
+        began, state, end, has_slow_timer_fired = time.monotonic(), first, min_seconds, False
         moments = [Moment(0, deferred=self._awaited(first, 0))]
         blind_for = first.tick if first.tick <= WATCH_S else 0
         async with self._coverage() as take_functions:
             while (at := moments[-1].at) < end:
-                if at > max(self._timeout, stay) + WATCH_S:
+                if at > max(self._timeout, min_seconds) + WATCH_S:
                     return Outcome({}, is_endless=True)
                 await asyncio.sleep(_WATCH_POLL_S)
                 functions = await take_functions() - self.at_rest
                 before, state, at = state, await self._state(), time.monotonic() - began
                 events = frozenset(state.counts - before.counts) - self.at_rest
-                # The time at rest was too short to show what so slow a timer does, so the rest may all be its work.
+                # `observe_rest` was too short to see what so slow a timer does, so all further activity may be that
+                # timer's.
                 if has_slow_timer_fired := has_slow_timer_fired or state.tick > WATCH_S:
                     events, functions, blind_for = frozenset(), frozenset(), WATCH_S
-                # The functions may be those of a timer that fired between the two questions before.
+                # The functions may belong to a timer that fired in the previous poll interval.
                 tick = max(state.tick, 0 if before is first else before.tick)
                 moments.append(moment := Moment(at, events, functions, self._awaited(state, at), state.is_busy, tick))
                 if at >= WATCH_S and (clock := parts_of_a_clock(moments)):
                     self.at_rest |= clock
                     moments = [replace(each, functions=each.functions - clock) for each in moments]
-                    end = max([stay, *(each.at + WATCH_S for each in moments if each.activity)])
+                    end = max([min_seconds, *(each.at + WATCH_S for each in moments if each.activity)])
                     moment = moments[-1]
                 if moment.activity:
                     end = max(end, at + WATCH_S)
                 elif moment.deferred or moment.is_busy:
-                    end = max(end, at + min(_GLANCE_S, WATCH_S))
+                    end = max(end, at + min(_SHORT_WATCH_S, WATCH_S))
         self.has_watched = True
         learner.add(Watch(moments, state.counts, blind_for))
         unanswered = {kind: moments[-1].at for kind, left in state.deferred if left == 0 and kind != "animation"}

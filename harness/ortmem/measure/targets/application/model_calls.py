@@ -1,4 +1,4 @@
-"""Counts the creates and runs that `web/probe/model-calls.js` tells of, and finds the failures that nothing mended."""
+"""Counts the creates and runs that `web/probe/model-calls.js` reports, and finds failures without a recovery."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -21,11 +21,11 @@ class _Failure:
     incident: Incident
     failed_steps: int = 0
     working_steps: int = 0
-    """The steps since the first failure that ran a model with none."""
+    """The steps since the first failure in which a model call succeeded and no failure was left."""
 
 
 class ModelCalls:
-    """A failure is mended if its model also ran in that step, or another one ran after it, as a fallback does."""
+    """A page has recovered from a failure if that model also ran in the step, or a fallback model ran after it."""
 
     def __init__(self, downloads: Downloads) -> None:
         self._downloads = downloads
@@ -35,9 +35,9 @@ class ModelCalls:
         """When a model last ran to its end, in any realm."""
         self._runs: Counter[tuple[str, str]] = Counter()
         self._failed_runs: Counter[tuple[str, str]] = Counter()
-        """These two are of this step, by model and source."""
+        """`_runs` and `_failed_runs` count the current step's runs, by model and source."""
         self._succeeded: set[tuple[str, str]] = set()
-        """The calls of this step that did, each with its model."""
+        """The calls that succeeded in this step, each with its model."""
         self._unmended: dict[tuple[str, str], Incident] = {}
         self._failure: _Failure | None = None
 
@@ -49,7 +49,7 @@ class ModelCalls:
         if "error" not in event:
             self._succeeded.add((call, model))
             self.last_run = max(self.last_run, event["at"]) if call == "run" else self.last_run
-            # A session that was made mends only a failure to make one.
+            # A successful create only makes up for a failed create, and not for a failed run.
             self._unmended = {key: each for key, each in self._unmended.items() if (call, key[0]) == ("create", "run")}
         elif (call, model) not in self._succeeded:
             error = shortened(" ".join(event["error"].split()), _LONGEST_ERROR)
@@ -59,19 +59,22 @@ class ModelCalls:
 
     @property
     def unmended(self) -> list[Incident]:
-        """In this step so far."""
+        """The failures in this step so far from which the page has not recovered."""
         return list(self._unmended.values())
 
     @property
     def incidents(self) -> list[Incident]:
-        """The first failure that nothing mended. It is excused while at least as many steps have worked since."""
+        """The first failure without a recovery.
+
+        It is excused while working steps since then are as many as failed steps.
+        """
         if not (failure := self._failure):
             return self.unmended[:1]
         is_rare = failure.working_steps >= failure.failed_steps + bool(self._unmended)
         return [failure.incident.replace(count=failure.failed_steps, excuse="other-steps-ran" if is_rare else None)]
 
     def end_step(self) -> list[ModelCount]:
-        """Or the set-up."""
+        """End a step or the set-up, and return its counts of runs."""
         if self._unmended:
             self._failure = self._failure or _Failure(self.unmended[0])
             self._failure.failed_steps += 1
@@ -85,7 +88,7 @@ class ModelCalls:
         return counts
 
     def restart(self) -> None:
-        """For other steps in the same page. A failure from before any step still holds."""
+        """Start a new series of steps in the same page. A failure from before the steps is kept."""
         if self._failure and self._failure.incident.step != BEFORE_STEPS:
             self._failure = None
 
@@ -93,7 +96,7 @@ class ModelCalls:
         self._failure, self._unmended = None, {}
 
     def _name_of(self, event: Json) -> str:
-        """Its file's name, with its folders if another model has that name too."""
+        """Name a model after its file, with its folders if another model has the same file name."""
         size = event.get("bytes")
         url = event.get("url") or (self._downloads.url_of(size) if size else None)
         if not (url and url.startswith(SERVED)):

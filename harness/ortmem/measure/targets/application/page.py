@@ -34,8 +34,9 @@ from ortmem.schema.meters import PEAK_SUFFIX
 from ortmem.schema.record import PAGE, Observed, Reading
 from ortmem.util import urls
 
-_SOURCE_LINES_TIMEOUT_S, _INVENTORY_TIMEOUT_S = 20, 120
-_MOST_CONSOLE_ERRORS = 3
+_SOURCE_LINES_TIMEOUT_S = 20
+_INVENTORY_TIMEOUT_S = 120
+_MAX_CONSOLE_ERRORS = 3
 
 
 class AppPage(Stepper):
@@ -48,7 +49,7 @@ class AppPage(Stepper):
         self._loader = ScriptLoader(self._fetch)
         self.inventory_taker = InventoryTaker(tab, self._loader, self._downloads, self._sessions)
         self._dialogs = Dialogs(page, self._journal.add_dialog, answers=answers_dialogs)
-        self._has_moved = True
+        self._has_navigated = True
         self._wasm_max: int | None = None
         self._fetcher = async_api.APIRequestContext(inner(page).context.request)
         self._inventory: Inventory | None = None
@@ -67,7 +68,10 @@ class AppPage(Stepper):
         answers: bool = True,
         unprobed: Pace | None = None,
     ) -> Self:
-        """Start on a page of either API, best before it has loaded anything. `answers` is about its dialogs."""
+        """Start watching a page of either Playwright API, ideally before it has loaded anything.
+
+        `answers` says whether ortmem answers the page's dialogs.
+        """
         target = await browser.target_of(twin(async_api.BrowserContext, page.context), twin(async_api.Page, page))
         tab = ChromiumTab(browser, target, max_memory, [*signals, FOLLOW_WORK, inventory.SIGNAL])
         tab.realms.is_probed = unprobed is None
@@ -100,8 +104,8 @@ class AppPage(Stepper):
 
     async def read(self, *, collect: bool = True) -> Reading:
         """A worker may have come and gone since the last reading, so linear memory has a peak too."""
-        if self._has_moved:
-            self._has_moved = False
+        if self._has_navigated:
+            self._has_navigated = False
             await self.tab.follow_processes()
         reading = await super().read(collect=collect)
         highest = self.tab.realms.take_wasm_peak()
@@ -116,7 +120,7 @@ class AppPage(Stepper):
         return self.tab.tracer(self._loader, folder, wasm_modules)
 
     async def _fetch(self, url: str) -> bytes | None:
-        """With the page's cookies, and whatever its Content-Security-Policy says."""
+        """Fetch a file with the page's cookies, regardless of the page's Content-Security-Policy."""
         if not urls.is_url(url):
             app = self.script.app
             return static_folder.read(app, url) if app.is_extension else None
@@ -145,7 +149,7 @@ class AppPage(Stepper):
         )
 
     def _base_path(self) -> str | None:
-        """The one under which the folder would have had a file that failed to load."""
+        """The base path under which the folder would have served a file that failed to load."""
         app, host = self.script.app, self.tab.facts.get("folder_host")
         failed = [urlsplit(each.url) for each in self.step_log.failures if each.url]
         bases = (base_before(url.path, app.folder) for url in failed if url.netloc == host and not app.is_extension)
@@ -159,7 +163,7 @@ class AppPage(Stepper):
         await tracer.close()
 
     def _logged(self, message: Any) -> None:
-        if message.type != "error" or len(self.console_errors) == _MOST_CONSOLE_ERRORS:
+        if message.type != "error" or len(self.console_errors) == _MAX_CONSOLE_ERRORS:
             return
         text, url = message.text.strip()[:300], message.location.get("url", "")
         if text.startswith("Failed to load resource") and urls.is_url(url):
@@ -169,6 +173,6 @@ class AppPage(Stepper):
 
     def _navigated(self, event: dict[str, Any]) -> None:
         if event["frame"]["id"] == self.tab.target.target_id:
-            self._has_moved = True
+            self._has_navigated = True
             if not self._is_stepping:
                 self._journal.forget_document()

@@ -10,7 +10,7 @@ from ortmem.schema.app_trial import Gesture
 from ortmem.util.errors import InputError
 
 _FILE_FIELD = "xpath=self::input[@type='file'] | self::label[.//input[@type='file'] or @for=//input[@type='file']/@id]"
-"""A selector runs apart from the page's scripts, as `evaluate` does not."""
+"""This is a selector because selectors run isolated from the page's scripts, while `evaluate` does not."""
 _ENABLED_MS = 250
 
 
@@ -28,12 +28,12 @@ class PlaywrightControls:
                     self._found[kind] = matches.first
                     return "ready" if kind == WAIT_FOR or await _is_enabled(matches.first) else "disabled"
             except PlaywrightError as error:
-                if "selector" in error.message:  # any other is of a frame that has just gone
+                if "selector" in error.message:  # any other error comes from a frame that has just gone
                     raise InputError(f'--{kind} "{selector}" is not a selector: {one_line(error)}') from error
         return "missing"
 
     async def perform(self, gesture: Gesture, step: int, timeout: float) -> bool:
-        if self._watched.has_popup:  # behind that, the page would get one frame a second
+        if self._watched.has_popup:  # behind a popup, the page would get only one frame a second
             await self._page.bring_to_front()
         try:
             await self._perform(gesture, self._found[gesture.kind], step, max(1, 1000 * timeout))
@@ -61,5 +61,5 @@ class PlaywrightControls:
 async def _is_enabled(control: Locator) -> bool:
     try:
         return await control.is_enabled(timeout=_ENABLED_MS)
-    except PlaywrightError:  # it has gone meanwhile or the page is busy, and the click waits for either
+    except PlaywrightError:  # The control has gone or the page is busy. The click waits in both cases.
         return True

@@ -63,7 +63,7 @@ async def open_relayed(trial: AppTrial, engine: Engine, server: Server, max_memo
 
 
 class RelayedApplication(Stepper):
-    """It is its own `Controls`."""
+    """An application in a browser without CDP. It also implements `Controls` for its own gestures."""
 
     site: Site
     _channel: Channel

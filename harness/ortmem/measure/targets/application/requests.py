@@ -15,7 +15,7 @@ from ortmem.schema.record import PAGE
 from ortmem.util.text import Json
 
 NOT_SERVED = "Not served: "
-"""Begins the status text with which a folder's server says why."""
+"""The prefix of the status text in which the folder's server says why it refused a file."""
 _SCRIPT = re.compile(r"\.[cm]?js$")
 _WEIGHTS = re.compile(r"\.(onnx(_data\w*)?|ort|bin|data|safetensors|gguf|tflite|task|pb)$|/(model|weights)s?$")
 # A library asks for these before any weights. A config.json at the root of a site is more likely the site's own.
@@ -23,7 +23,7 @@ _MODEL_DESCRIPTION = re.compile(r"/(tokenizer|tokenizer_config|preprocessor_conf
 _UNSEEN_BY_SCRIPTS = ("Document", "Script", "Stylesheet", "Image", "Font")
 """The probe follows fetch and XMLHttpRequest, but cannot see an import() or an element's own request."""
 _FALLBACK_S = 0.03
-"""A page asks for its fallback within this."""
+"""A page asks for its fallback within this many seconds of a failure."""
 
 
 @dataclass
@@ -34,7 +34,7 @@ class Load:
     began: float
     answered: float | None = None
     problem: str | None = None
-    """To follow its address in a sentence."""
+    """What went wrong, worded to follow the address in a sentence."""
     has_arrived: bool = False
     asked_at: float = field(default_factory=time.time)
     """By the browser's clock, where that is known."""
@@ -67,8 +67,9 @@ def problem_with(status: int, status_text: str, media_type: str) -> str | None:
 
 
 def has_fallback(failed: Load, others: Sequence[Load]) -> bool:
-    """Whether one of the other loads of its step took its place."""
-    taken = {other.name for other in others if other.problem} - {failed.name}  # each is its namesake's fallback
+    """Whether another load in the same step took the place of a failed load."""
+    # a load named like another failed load is that load's fallback
+    taken = {other.name for other in others if other.problem} - {failed.name}
     arrived = (other for other in others if other.has_arrived and other.kind == failed.kind)
     return any(_replaces(other, failed) for other in arrived if other.name not in taken)
 
@@ -96,12 +97,12 @@ class Requests:
         self.open: dict[str, _Open] = {}
         """The requests that the probe cannot see, by id."""
         self.moves = 0
-        """Rises whenever one of those ends."""
+        """Counts the requests in `open` that have ended, so that a caller can notice progress."""
         self._endless: set[str] = set()
         self._shared_workers: set[str] = set()
 
     def watch(self, realm: Realm) -> None:
-        """A worker's own script is asked for in one session and arrives in another."""
+        """A worker's script is requested in one session and arrives in another, so all sessions share these tables."""
         session = realm.session
         if realm.kind == SHARED_WORKER:
             self._watch_shared_worker(realm)
@@ -148,7 +149,9 @@ class Requests:
         self.open.clear()
 
     def _watch_shared_worker(self, realm: Realm) -> None:
-        """Only its own session is told how the request for its script ends, if that was listening by then."""
+        """Follow a shared worker's script. Only the worker's session hears how the request ends, if it listens in
+        time.
+        """
         url, now = realm.url.partition("?")[0], time.perf_counter()
         self._shared_workers.add(url)
         self._forget(lambda request: request.url == url)

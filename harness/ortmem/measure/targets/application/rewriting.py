@@ -28,7 +28,9 @@ def original_path(digest: str) -> Path:
 
 @asynccontextmanager
 async def rewriting_wasm(browser: Session, facts: dict[str, str]) -> AsyncIterator[None]:
-    """In a whole browser, for as long as a block lasts. One that is not understood goes through untouched."""
+    """Rewrite the wasm files of a whole browser while the block lasts. A file that cannot be parsed is left
+    untouched.
+    """
     tasks: set[asyncio.Task[None]] = set()
     browser.on("Fetch.requestPaused", lambda event: start_task(_answer(browser, event, facts), tasks))
     await browser.send("Fetch.enable", {"patterns": [{"urlPattern": "*.wasm*", "requestStage": "Response"}]})

@@ -32,7 +32,10 @@ from ortmem.util.text import Json
 FOLLOW_WORK = "follow-work"
 _DEATH_NOTICE_S = 0.3
 _WATCHED_LOAD_SHARE = 1 / 3
-"""Of the timeout. A page that is only watched often works without end, and that work is what is to be measured."""
+"""The share of the timeout for which loading is awaited in a page that is only watched.
+
+Such a page often works without end, and that work is what is to be measured.
+"""
 _log = get_logger(__name__)
 
 
@@ -47,7 +50,7 @@ class Script:
     setup: Callable[[], Awaitable[object]] = _nothing
     teardown: Callable[[], Awaitable[object]] = _nothing
     timeout: float = APP_TIMEOUT_S
-    """For the work that an action sets going."""
+    """The seconds to wait for the work that an action starts."""
     how_to_answer: str = "Add --dialog accept or --dialog dismiss."
 
 
@@ -57,7 +60,7 @@ class Activity(NamedTuple):
     is_quiet: bool
     """None of the step's work is under way, loops of timers and frames aside."""
     is_dormant: bool
-    """Nor is any other, and no timer is set."""
+    """No other work is under way either, and no timer is set."""
     has_step_failed: bool
     has_any_failure: bool
 
@@ -72,7 +75,7 @@ class Stepper(Subject):
         self.is_probed, self.pace = unprobed is None, unprobed or Pace()
         self.has_begun_teardown = False
         self.console_errors: list[str] = []
-        """The first few that it logged, failed requests included."""
+        """The first few errors that the page logged, including failed requests."""
         self.is_settled = False
         """A script sets this if it ends with a `settle` of its own."""
         self._exceptions, self._requests = Exceptions(), Requests()
@@ -101,7 +104,7 @@ class Stepper(Subject):
         self._late_work = LateWork(self._waiter, self._coverage, script.timeout)
         self._pacer = Pacer(late_work.WATCH_S, script.timeout)
         self._hidden_work = HiddenWork()
-        self._knows_rest = self._has_endless_work = self._steps_run_models = False
+        self._has_observed_rest = self._has_endless_work = self._steps_run_models = False
         self._step_began = 0.0
         # The script's own deadlines come first, since they can say what was waited for.
         self.grace = script.timeout + 2
@@ -109,7 +112,7 @@ class Stepper(Subject):
 
     @property
     def step_log(self) -> StepLog:
-        # A call that only the wasm module told of shows that the probe has not found ort's JavaScript.
+        # If only the wasm module reported a call, the probe has not found ort's JavaScript, and cannot count runs.
         counts_models = self._models.has_heard or not self._tab.facts.keys() & {"run", "failed_call"}
         return self._journal.log.replace(counts_models=counts_models)
 
@@ -127,7 +130,7 @@ class Stepper(Subject):
             self._sessions.add(source, event)
 
     async def start(self, mark: Mark) -> None:
-        await self._do(self.script.setup())
+        await self._run_and_settle(self.script.setup())
         await mark(SETUP)
         if self.script.app.interval:
             self._tab.note(CONTROLS, "\n".join(await self.controls()))
@@ -140,12 +143,12 @@ class Stepper(Subject):
         await self._pause_before(stretch.first, recorder)
         self._journal.begin_step(stretch.first)
         self._is_stepping, self._step_began, had_endless_work = True, time.monotonic(), self._has_endless_work
-        # Beside endless work, not even a step after a pause is known to have worked.
+        # While endless work goes on, even a step after a pause cannot serve as an example of a step that worked.
         counts_calls = self._hidden_work.wants_functions and self._late_work.has_watched and not had_endless_work
         try:
             await self._ask("beginStep")
             async with self._coverage() if counts_calls else nullcontext() as take_functions:
-                await self._do(self.script.step(stretch.first))
+                await self._run_and_settle(self.script.step(stretch.first))
                 functions = await take_functions() - self._late_work.at_rest if take_functions else None
             # A realm that is too busy to say, or has no probe, may have done anything.
             signs = [each or {"code_ran": True, "worked": True} for each in (await self._ask("endStep")).values()]
@@ -169,12 +172,12 @@ class Stepper(Subject):
         self._journal.refuse_idle_steps(self.script.app)
         if self.has_teardown:
             self.has_begun_teardown = True
-            await self._do(self.script.teardown())
+            await self._run_and_settle(self.script.teardown())
             await mark(TEARDOWN)
         self._tab.check_device()
 
     async def settle(self, gesture: int | None = None) -> None:
-        """Waits for what has been set going: by the gesture with this number, or else by all that was done."""
+        """Wait for the work that the gesture with this number started, or for all work if `gesture` is None."""
         if not self.is_probed:
             await asyncio.sleep(self.pace.wait_in(self.step))
             return
@@ -184,7 +187,7 @@ class Stepper(Subject):
         self._note_work()
 
     async def activity(self) -> Activity:
-        """For a script that has been waiting. Raises if the page has asked a question, or has run out of memory."""
+        """Report on the page to a script that is waiting. Raises if a dialog is unanswered or memory has run out."""
         self.refuse_unanswered()
         is_quiet, is_dormant = await self._waiter.look() if self.is_probed else (False, False)
         if not is_dormant:
@@ -201,7 +204,9 @@ class Stepper(Subject):
         self._end_on_a_trap(errors)
 
     async def end_if_out_of_memory(self) -> None:
-        """For a page whose work never ended. There, an error that it caught and logged says why too."""
+        """Check a page whose work never ended for an out-of-memory error, including errors that it caught and
+        logged.
+        """
         await self.catch_up()
         logged = [
             await self._tab.explain(int(text)) or text if text.isdecimal() else text for text in self.console_errors
@@ -221,13 +226,13 @@ class Stepper(Subject):
         if not self.is_probed:
             await asyncio.sleep(self.pace.pauses.get(step, 0))
         elif self._follows_late_work:
-            if not self._knows_rest:
+            if not self._has_observed_rest:
                 await self._ask("beginRest")
                 await self._tab.while_alive(self._late_work.observe_rest())
-                self._knows_rest = True
+                self._has_observed_rest = True
             if (
                 self._hidden_work.wants_pause and self._late_work.has_watched
-            ):  # the watch after the first step has mostly been one
+            ):  # Usually the watch after the first step has already been a long enough pause.
                 await asyncio.sleep(self._step_began + late_work.WATCH_S - time.monotonic())
             await asyncio.sleep(self._pacer.pause(time.monotonic()))
             self.pace.pauses[step] = time.monotonic() - began
@@ -235,7 +240,7 @@ class Stepper(Subject):
         if self.step == BEFORE_STEPS:  # what failed meanwhile is no fault of the first step
             await self._tab.while_alive(self.catch_up())
 
-    async def _do(self, work: Awaitable[object]) -> None:
+    async def _run_and_settle(self, work: Awaitable[object]) -> None:
         __tracebackhide__ = True
         self.is_settled, self._stage_began = False, time.monotonic()
         try:
@@ -271,7 +276,7 @@ class Stepper(Subject):
             _log.debug("gave up waiting for %s after %g s", ", ".join(endless), timeout)
             self._journal.add_endless(endless, timeout)
             self._has_endless_work |= self._is_stepping
-            self._knows_rest = False
+            self._has_observed_rest = False
 
     def _note_work(self) -> None:
         if self.is_probed:
@@ -286,7 +291,10 @@ class Stepper(Subject):
             raise EndedError(Ending(cause="thrown", text=text, during=None if "run" in self._tab.facts else "create"))
 
     def _end_on_a_trap(self, errors: Sequence[str]) -> None:
-        """A module that has trapped is in no defined state. One that never worked goes to the control experiment."""
+        """End the trial after a wasm trap, which leaves the module in an undefined state.
+
+        If no step has worked yet, the failure is left to the control experiment.
+        """
         trap = next(filter(failures.is_a_trap, errors), None)
         if trap and any(not run.failed for run in self.step_log.runs):
             raise EndedError(Ending(cause="thrown", text=trap))

@@ -11,7 +11,7 @@ _SIGNAL = "substitute "
 
 
 def replaced_files(substitute: Substitute | None) -> dict[str, Path]:
-    """By the path of an address."""
+    """The files to serve instead of the application's, by URL path."""
     if not substitute:
         return {}
     external = {_beside(substitute, location): file for location, file in substitute.external_data.items()}

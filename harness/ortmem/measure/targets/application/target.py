@@ -40,7 +40,9 @@ _CLOSE_TIMEOUT_S = 5
 
 
 class AppTarget:
-    """An action that is written for Playwright's synchronous API gets a thread and a Playwright of its own."""
+    """Opens an application in Chromium. An action for Playwright's synchronous API gets its own thread and
+    Playwright.
+    """
 
     def __init__(self, trial: AppTrial, engine: ChromiumEngine, max_memory: int) -> None:
         self.trial, self._max_memory = trial, max_memory
@@ -69,7 +71,9 @@ class AppTarget:
 
     @asynccontextmanager
     async def open(self, unprobed: Pace | None = None, more_signals: Sequence[str] = ()) -> AsyncIterator[AppPage]:
-        """With `unprobed`, for a control: the page is loaded as it is, and its steps are taken at that pace."""
+        """Open the application. With `unprobed`, for the control experiment, it gets no probe and steps at that
+        pace.
+        """
 
         def refused(path: str, why: str) -> None:
             watched.tab.realms.facts.setdefault("not_served", f"{path}: {why}")
@@ -77,7 +81,8 @@ class AppTarget:
         app = self.trial.app
         if app.built and app.built.failure:
             raise EndedError.by("error", app.built.failure)
-        if self._action and self.watched:  # it may count its steps
+        # Load the action afresh, since it may keep state such as a count of its steps.
+        if self._action and self.watched:
             self._action = ActionFile.load(self._action.path)
         timeout = unprobed.timeout(self.trial.timeout) if unprobed else self.trial.timeout
         async with AsyncExitStack() as stack:
@@ -113,7 +118,8 @@ class AppTarget:
 
     async def _in_a_new_context(self, stack: AsyncExitStack, url: str) -> tuple[Browser, Any]:
         app = self.trial.app
-        # An application may be anybody's. But a sandboxed browser cannot read the files that stand for its devices.
+        # Use the sandbox, since the application may be untrusted. But a sandboxed browser cannot read the files for a
+        # fake microphone or camera.
         sandbox = not (app.microphone_path or app.camera_path)
         stack.push_async_callback(self._leave)
         browser, chromium = await asyncio.gather(
@@ -140,7 +146,7 @@ class AppTarget:
         return browser, await self._bridge.call(context.new_page)
 
     async def _leave(self) -> None:
-        """The next trial gets this browser, unless something of this one could reach it."""
+        """Close the browser if this trial could affect the next one. Otherwise the next trial reuses it."""
         is_marked = self._is_sync or self.trial.instrument or self.trial.app.is_extension
         if not self.watched or self.watched.tab.spoils_its_browser or is_marked:
             await self._engine.close_browser()
@@ -162,7 +168,7 @@ class AppTarget:
         return browser, page
 
     def _in_the_actions_api(self, browser: async_api.Browser) -> Any:
-        """Whatever a page hands out is of the API that made it."""
+        """Return the browser in the action's API, since every object that it creates belongs to the same API."""
         return twin(sync_api.Browser, browser) if self._is_sync else browser
 
     def _script(self, page: Any, watched: AppPage, url: str, patience: float) -> Script:

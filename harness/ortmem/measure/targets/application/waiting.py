@@ -11,12 +11,12 @@ from ortmem.measure.targets.application.requests import Requests
 AskRealms = Callable[[str, object], Awaitable[dict[str, Any]]]
 
 _POLL_S = 0.02
-_STILL_POLLS = 2
-"""They leave time for what no probe follows, such as the compiling of a module that was imported."""
+_IDLE_POLLS = 2
+"""The idle polls in a row that end a wait. They leave time for what no probe follows, such as compiling a module."""
 _LAST_POLLS = 5
-"""After the limit. One long task may have taken all the time, with nothing left to do."""
-_SPARE_TIME = 1.5
-_LEAST_TIMEOUT_S = 3
+"""The extra polls after the timeout. One long task may have used up the time, with nothing left to do."""
+_TIME_MARGIN = 1.5
+_MIN_TIMEOUT_S = 3
 
 
 @dataclass
@@ -32,36 +32,36 @@ class Pace:
 
     def wait_in(self, step: int) -> float:
         """Without the probe, nothing tells when the work is done. So it gets more time than it took."""
-        return _SPARE_TIME * self.waits.get(step, 0)
+        return _TIME_MARGIN * self.waits.get(step, 0)
 
     def timeout(self, at_most: float) -> float:
-        return min(at_most, _LEAST_TIMEOUT_S + _SPARE_TIME * self.longest)
+        return min(at_most, _MIN_TIMEOUT_S + _TIME_MARGIN * self.longest)
 
 
 class WorkWaiter:
-    """At rest, no realm has any of the step's tasks pending, and none has begun or called back for a moment."""
+    """Waits until the page is idle: no realm has a task of the step pending, and nothing has run for a moment."""
 
     def __init__(self, ask: AskRealms, requests: Requests) -> None:
         self.ask, self._requests = ask, requests
         self._silent: set[str] = set()
         self._never_answer: set[str] = set()
-        self._has_stirred = False
+        self._has_resumed_work = False
         """In some step, the page went on working after it had seemed to be at rest."""
 
     async def wait_until_idle(self, timeout: float, *, is_step: bool, must_rest: bool = True) -> list[str]:
-        """Return at rest, or abandon what goes on for longer than the timeout. Gives the kinds of work abandoned.
+        """Wait until the page is idle. After the timeout, abandon the remaining work and return its kinds.
 
-        Outside a step, a loop of timers or frames is a clock or an animation, and is not waited for.
-        Unless it `must_rest`, a page is believed at its first word, for as long as that has always been true.
+        Outside a step, a loop of timers or frames is a clock or an animation, and is not waited for. Without
+        `must_rest`, the first idle answer is enough, unless the page has ever resumed work after seeming idle.
         """
-        began, last, still, late_polls = time.monotonic(), None, 0, 0
+        began, last, idle_polls, late_polls = time.monotonic(), None, 0, 0
         while True:
             states = await self.ask("workState", not is_step)
             by_realm = {source: state["moves"] for source, state in states.items() if state}
             moves = None if self.is_busy(states) else (self._requests.moves, by_realm)
-            self._has_stirred |= is_step and last not in (None, moves)
-            last, still = moves, still + 1 if moves is not None and moves == last else 0
-            if still == _STILL_POLLS or (moves and not (must_rest or self._has_stirred)):
+            self._has_resumed_work |= is_step and last not in (None, moves)
+            last, idle_polls = moves, idle_polls + 1 if moves is not None and moves == last else 0
+            if idle_polls == _IDLE_POLLS or (moves and not (must_rest or self._has_resumed_work)):
                 if not is_step:
                     await self.ask("rememberLoops", None)
                 return []
@@ -86,13 +86,15 @@ class WorkWaiter:
             await asyncio.sleep(_POLL_S)
 
     async def look(self) -> tuple[bool, bool]:
-        """Whether nothing but loops is left of the step's work; and whether nothing at all is under way or due."""
+        """Return whether only loops are left of the step's work, and whether nothing at all is under way or
+        scheduled.
+        """
         states = [state for state in (await self.ask("workState", True)).values() if state != {}]
         is_quiet = not self._requests.open and all(state and not state["pending"] for state in states)
         return is_quiet, is_quiet and all(state["is_dormant"] for state in states)
 
     async def abandon(self) -> list[str]:
-        """Sends what is going on to the background, and gives its kinds."""
+        """Treat the work in progress as background work from now on, and return its kinds."""
         kinds = [kind for each in (await self.ask("abandonWork", None)).values() for kind in each or ()]
         kinds += ["request"] if self._requests.open else []
         self._requests.abandon()

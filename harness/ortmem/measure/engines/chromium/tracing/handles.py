@@ -1,6 +1,6 @@
-"""Gets the inspector's handle of an object that a heap snapshot shows, by going to it from one that is known.
+"""Gets the inspector's handle for an object in a heap snapshot, by walking to it from an object with a known handle.
 
-`HeapProfiler.getObjectByHeapObjectId` and `Runtime.queryObjects` would be shorter, but they crash the renderer of any
+`HeapProfiler.getObjectByHeapObjectId` and `Runtime.queryObjects` would be simpler, but they crash the renderer of any
 page that has a `WebAssembly.Table`.
 """
 
@@ -16,7 +16,10 @@ from ortmem.util.text import Json
 
 OBJECTS = "ortmem"
 """The group of the inspector's handles, which have to be released before a snapshot."""
-_MOST_ROOTS, _MOST_TRIED, _AT_ONCE = 600, 2000, 32
+# Identifying an object takes a round trip to the browser, so these limit how many are tried, and how many at a time.
+_MAX_LISTENER_ROOTS = 600
+_MAX_TRIED = 2000
+_BATCH_SIZE = 32
 _LISTS = ("[[Scopes]]", "[[Entries]]", "[[BoundArgs]]")
 
 
@@ -25,10 +28,13 @@ class Handles:
         self._session = session
         self.by_id: dict[int, str] = {}
         self._exhausted: set[int] = set()
-        """The objects of which all that the inspector shows is in `by_id`."""
+        """The objects whose every visible reference is already in `by_id`."""
 
     async def add_roots(self, context: int | None) -> None:
-        """After a snapshot: a realm's global object and variables, its listeners, and what the probe knows of."""
+        """Get handles for a realm's global object, variables and listeners, and the probe's roots.
+
+        Call after a snapshot.
+        """
         send, realm = self._session.send, {"contextId": context} if context else {}
         names = (await send("Runtime.globalLexicalScopeNames", {"executionContextId": context} if context else {}))[
             "names"
@@ -43,7 +49,7 @@ class Handles:
                 listed = await send("DOMDebugger.getEventListeners", {"objectId": target, "depth": -1, "pierce": True})
                 found += [
                     each["originalHandler"]["objectId"]
-                    for each in listed["listeners"][:_MOST_ROOTS]
+                    for each in listed["listeners"][:_MAX_LISTENER_ROOTS]
                     if "originalHandler" in each
                 ]
         await asyncio.gather(*map(self._identify, found))
@@ -58,7 +64,7 @@ class Handles:
         return self.by_id[way[-1].id]
 
     async def _search(self, start: int, hop: Hop) -> None:
-        """Identifies what an object refers to, the likeliest first, until the hop's object is among that."""
+        """Identify the objects that `start` refers to, likeliest first, until the hop's object is found."""
         handle, name = self.by_id[start], hop.name
         reading = f"function () {{ return ortmemProbe.fieldOf(this, {json.dumps(name)}); }}"
         calling = {
@@ -72,15 +78,15 @@ class Handles:
             return
         values = await self._values(handle)
         for list_name, listed in [each for each in values if each[0] in _LISTS]:
-            members = [each for each in await self._values(listed) if each[0].isdecimal()][:_MOST_TRIED]
+            members = [each for each in await self._values(listed) if each[0].isdecimal()][:_MAX_TRIED]
             for _, member in members[:-1] if list_name == "[[Scopes]]" else members:  # the last is the global object
                 values += [("", member)] if list_name == "[[BoundArgs]]" else await self._values(member)
         named = [value for label, value in values if label == name]
-        others = [value for label, value in values if label != name][:_MOST_TRIED]
-        for batch in (named, *(others[first : first + _AT_ONCE] for first in range(0, len(others), _AT_ONCE))):
+        others = [value for label, value in values if label != name][:_MAX_TRIED]
+        for batch in (named, *(others[first : first + _BATCH_SIZE] for first in range(0, len(others), _BATCH_SIZE))):
             if hop.id in await asyncio.gather(*map(self._identify, batch)):
                 return
-        if len(others) < _MOST_TRIED:
+        if len(others) < _MAX_TRIED:
             self._exhausted.add(start)
 
     async def _values(self, handle: str) -> list[tuple[str, str]]:

@@ -30,7 +30,7 @@ class TracedHeap:
     """A page shares its heap with its frames and popups of the same site, and an extension's pages share theirs."""
 
     realms: list[Realm] = field(default_factory=list)
-    """The first gives the heap its name."""
+    """The first realm gives the heap its name."""
     inspectors: dict[Session, Inspector] = field(default_factory=dict)
     probe_scripts: set[str] = field(default_factory=set)
     is_tracked: bool = False
@@ -38,7 +38,7 @@ class TracedHeap:
     search: CallSearch | None = None
     trace: RealmTrace | None = None
     watched: dict[str, tuple[Holder, ScriptPosition | None]] = field(default_factory=dict)
-    """By the name of each watch: its holder, and the assignment that it stands at."""
+    """By the name of each watch: its holder, and the position of the watched assignment, if any."""
 
     @property
     def session(self) -> Session:
@@ -65,7 +65,7 @@ class TracedHeap:
         return any([await each.scripts.has_word(word) for each in self.inspectors.values()])
 
     def inspector_of(self, way: Sequence[Hop] = (), script_id: str = "") -> Inspector:
-        """The one that has the start of a way to an object, or a script."""
+        """The inspector that has a handle for the start of this path, or that knows this script."""
         found = (
             each
             for each in self.inspectors.values()

@@ -25,7 +25,7 @@ class Scripts:
         self._is_open = False
         self.debugger_id: str | None = None
         self.on_pause: Callable[[Json], Coroutine[Any, Any, None]] | None = None
-        """Has the debugger go on, in place of a plain resume."""
+        """If set, it handles each pause of the debugger. Otherwise the debugger is resumed at once."""
 
     async def open(self) -> None:
         """Start the debugger, which lists the scripts and slows wasm down. A `debugger` statement does not stop it."""
@@ -33,7 +33,8 @@ class Scripts:
             self._is_open = True
             self._session.on("Debugger.paused", self._resume)
             self._session.on("Debugger.scriptParsed", self._parsed)
-            await self._session.send("Debugger.disable")  # one that is running already would not list them again
+            # a debugger that is already running would not list the scripts again
+            await self._session.send("Debugger.disable")
             self.debugger_id = (await self._session.send("Debugger.enable"))["debuggerId"]
 
     async def close(self) -> None:
@@ -66,7 +67,9 @@ class Scripts:
         return self._read[script_id]
 
     async def has_word(self, word: str) -> bool:
-        """Whether a script or the page's HTML spells it out. A secret that a bundler has put there does not count."""
+        """Whether a word occurs in a script or in the page's HTML. A secret that a bundler has put there does not
+        count.
+        """
         if word not in self._words:
             self._words[word] = not (is_secret(word) or looks_random(word)) and await self._search_for(word)
         return self._words[word]
@@ -88,7 +91,7 @@ class Scripts:
         return self._texts[script_id]
 
     async def _html(self) -> str:
-        """As it was served. The DOM also has what the page made at run time."""
+        """The page's HTML as it was served. The DOM would also contain what the page made at run time."""
         if _HTML not in self._texts:
             self._texts[_HTML] = ""
             with suppress(ProtocolError):  # a worker has none

@@ -31,11 +31,11 @@ from ortmem.util.background import in_thread
 from ortmem.util.text import Json
 
 _ASYNC_DEPTH = 32
-_DEEPEST = 100
+_MAX_FRAMES = 100
 _MOST_REALMS = 16
-"""Where workers or frames pile up, the first ones are enough."""
+"""Where workers or frames pile up, tracing this many is enough."""
 _MOST_LEAKING_REALMS = 64
-"""Those that leak by themselves go beyond that. Each may take two heap snapshots."""
+"""Realms that leak are traced even beyond `_MOST_REALMS`, up to this many. Each may take two heap snapshots."""
 
 Guard = Callable[[Awaitable[Any]], Awaitable[Any]]
 
@@ -53,12 +53,12 @@ class Tracer:
         self._choose(())
 
     def _choose(self, leaking: Sequence[str]) -> None:
-        """The page, then the realms that leak, then others while there is room."""
+        """Choose the realms to trace: the page, then the realms that leak, then others up to the limit."""
         page, *others = self._realms.scriptable()
         by_source = {realm.source: realm for realm in others}
         wanted = {page.source, *[source for source in leaking if source in by_source][:_MOST_LEAKING_REALMS]}
         wanted.update([source for source in by_source if source not in wanted][: max(0, _MOST_REALMS - len(wanted))])
-        # A frame's heap goes by the name of the realm that owns its session, which comes first.
+        # A frame's heap is named after the realm that owns its session, and that realm comes first in the list.
         isolates = {realm.session: realm.isolate or realm.session for realm in (page, *others) if realm.context is None}
         traced = {isolates.get(realm.session) for realm in others if realm.source in wanted}
         self._heaps.clear()
@@ -112,7 +112,8 @@ class Tracer:
                 row["stack"]: row["meter"] for row in trace.rows if row["stack"] in self._reported
             }.items():
                 heap, stack = self._reported[name]
-                # A framework renders in a task of its own, and whatever scheduled that did not ask for these nodes.
+                # A framework renders in a task of its own. The code that scheduled the task did not create these nodes,
+                # so leave it out.
                 own_task = {"callFrames": stack["callFrames"]} if meter == DOM_NODES else stack
                 trace.stacks[name] = await self._while_alive(self._frames(heap, own_task))
         return traces
@@ -126,11 +127,11 @@ class Tracer:
         return any(await self._in_each_heap(lambda heap: self._call(heap, "heardWatches")))
 
     async def finish_watching(self) -> None:
-        """Adds to the traces that `finish` gave."""
+        """End the watches, and add their results to the traces that `finish` returned."""
         await self._in_each_heap(self._finish_watching)
 
     async def source_lines(self, stack_lines: Collection[str]) -> dict[str, SourceLine]:
-        """What lines of V8's stack traces are in the source. It needs no `start`."""
+        """Map lines of V8's stack traces to source lines. This works without `start`."""
         found: dict[str, SourceLine] = {}
 
         async def look_in(heap: TracedHeap) -> None:
@@ -179,7 +180,7 @@ class Tracer:
         await self._call(heap, "endWatches")
         await self._call(heap, "stopTracing")
         for session, each in heap.inspectors.items():
-            session.off("Runtime.consoleAPICalled", self._heard)
+            session.off("Runtime.consoleAPICalled", self._on_console_call)
             with suppress(ProtocolError):
                 await each.scripts.close()
                 await session.send("HeapProfiler.disable")
@@ -192,7 +193,7 @@ class Tracer:
     async def _start(self, heap: TracedHeap, plan: TracePlan) -> None:
         send = heap.session.send
         for session in heap.inspectors:
-            session.on("Runtime.consoleAPICalled", self._heard)
+            session.on("Runtime.consoleAPICalled", self._on_console_call)
             await session.send("Runtime.discardConsoleEntries")
             await session.send("Runtime.enable")
             await session.send("Runtime.setAsyncCallStackDepth", {"maxDepth": _ASYNC_DEPTH})
@@ -273,7 +274,8 @@ class Tracer:
                 holder, place = heap.watched[row["name"]]
                 watch = Watch.from_row(holder, row)
                 await self._add_frames(watch)
-                if place and watch.frames:  # its breakpoint may lie some way before it
+                # The breakpoint may lie a little before the assignment, so report the assignment's own position.
+                if place and watch.frames:
                     watch.frames[0] = (watch.frames[0][0], place._replace(function=watch.frames[0][1].function))
                 heap.trace.watches.append(watch)
 
@@ -284,7 +286,7 @@ class Tracer:
             watch.own_task = len(await self._frames(heap, {"callFrames": stack["callFrames"]}))
 
     async def _call(self, heap: TracedHeap, method: str) -> list[Json]:
-        """A method of the probe that gives rows, in each realm that is still there."""
+        """Call a probe method that returns rows, in each of the heap's realms that still exists."""
         rows: list[Json] = []
         for realm in heap.realms:
             with suppress(ProtocolError):
@@ -294,9 +296,11 @@ class Tracer:
         return rows
 
     async def _frames(self, heap: TracedHeap, stack: Json | None) -> list[Frame]:
-        """A stack, and after it those of what scheduled it, in this realm or in one that sent a message."""
+        """Resolve a stack, followed by the stacks that scheduled it, in this realm or in a realm that sent a
+        message.
+        """
         frames: list[Frame] = []
-        while stack and len(frames) < _DEEPEST:
+        while stack and len(frames) < _MAX_FRAMES:
             for frame in stack["callFrames"]:
                 place = (frame["scriptId"], frame["lineNumber"] + 1, frame["columnNumber"] + 1)
                 if script := await heap.get(frame["scriptId"]):
@@ -316,7 +320,7 @@ class Tracer:
                     return heap, answer["stackTrace"]
         return receiver, None
 
-    def _heard(self, event: Json) -> None:
+    def _on_console_call(self, event: Json) -> None:
         name = event["args"][0].get("value") if event["type"] == "trace" and event["args"] else None
         if isinstance(name, str) and name.startswith("ortmem stack ") and "stackTrace" in event:
             source = name.split()[2]

@@ -19,16 +19,19 @@ from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.util.text import Json
 
 _CONDITION = "ortmemProbe.enteredWasm()"
-_MOST_REPEATS = 4
-"""A stack that makes more calls is in a loop, which is too slow to step through."""
-_MOST_STOPS = 1500
-"""Each takes about 15 ms."""
+_MAX_REPEATS = 4
+"""A stack that calls wasm more often than this is in a loop, which is too slow to step through."""
+_MAX_STOPS = 1500
+"""The search gives up after this many stops of the debugger, each of which takes about 15 ms."""
 
 _Place = tuple[str, int, int]
 
 
 async def break_on_exports(realm: Realm, memories: Sequence[int]) -> bool:
-    """False if these memories' modules have too many. The debugger must be open."""
+    """Set a breakpoint on each export of these memories' modules, or return False if there are too many.
+
+    The debugger must be open.
+    """
     send = realm.session.send
     asking: Json = {"expression": probe_call("exportsOf", list(memories)), "objectGroup": OBJECTS}
     listed = (await send("Runtime.evaluate", asking | ({"contextId": realm.context} if realm.context else {})))[
@@ -42,7 +45,7 @@ async def break_on_exports(realm: Realm, memories: Sequence[int]) -> bool:
         for member in members["result"]
         if member["value"]["type"] == "function"
     ]
-    # One function may be exported twice, and then refuses the second.
+    # A function may be exported under two names, and its second breakpoint is then refused.
     await asyncio.gather(
         *(send("Debugger.setBreakpointOnFunctionCall", each) for each in breakpoints), return_exceptions=True
     )
@@ -66,11 +69,11 @@ class CallSearch:
 
     @property
     def is_out_of_time(self) -> bool:
-        return self._stops > _MOST_STOPS
+        return self._stops > _MAX_STOPS
 
     @property
     def may_find_more(self) -> bool:
-        """Whether another step could, behind a loop that the last one let run."""
+        """Whether another step could find more calls, which come after a loop that the last step skipped."""
         return self._has_found and self._has_skipped and not self.is_out_of_time
 
     async def begin_step(self) -> None:
@@ -102,7 +105,7 @@ class CallSearch:
         if callers and callers[0] not in self._places:
             await self._break_at(callers[0])
         self._repeats[callers] += 1
-        if self._repeats[callers] <= _MOST_REPEATS:
+        if self._repeats[callers] <= _MAX_REPEATS:
             return "stepOut"
         self._has_skipped = True
         self._repeats.clear()
@@ -112,7 +115,7 @@ class CallSearch:
         self._places.add(place)
         self._has_found = True
         location = dict(zip(("scriptId", "lineNumber", "columnNumber"), place, strict=True))
-        with suppress(ProtocolError):  # another has taken that location
+        with suppress(ProtocolError):  # there is a breakpoint at that location already
             await self._session.send("Debugger.setBreakpoint", {"location": location, "condition": _CONDITION})
 
     async def _ignore_scripts(self, *, ignores: bool) -> None:

@@ -11,7 +11,7 @@ from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.causes import ScriptPosition
 from ortmem.util.text import Json
 
-_MOST_ASSIGNMENTS = 16
+_MAX_ASSIGNMENTS = 16
 _LONGEST_STATEMENT = 300
 
 
@@ -20,15 +20,15 @@ Find = Callable[[int], Awaitable[str]]
 
 
 async def watch(session: Session, scripts: Scripts, find: Find, holder: Holder) -> dict[str, ScriptPosition | None]:
-    """Gives the name of each watch, with the assignment that it stands at."""
+    """Start watching a holder. Returns the name of each watch, with the position of its assignment, if any."""
     name = f"holder {holder.id}"
     if holder.variable:
         return await _watch_variable(session, scripts, find, holder.variable, holder.id)
     if not holder.field_of:
-        await _hand_over(session, await find(holder.id), "watchContainer", name, holder.is_a_guess)
+        await _call_probe_with(session, await find(holder.id), "watchContainer", name, holder.is_a_guess)
         return {name: None}
     owner, key = holder.field_of
-    await _hand_over(session, await find(owner), "watchField", name, key, bool(holder.setter))
+    await _call_probe_with(session, await find(owner), "watchField", name, key, bool(holder.setter))
     if holder.setter:
         condition = {
             "objectId": await find(holder.setter),
@@ -47,23 +47,25 @@ async def _watch_variable(
     if not (script and variable.near):
         return {}
     local = script.local_name(variable.name)
-    places = script.assignments(local, variable.near)[:_MOST_ASSIGNMENTS]
+    places = script.assignments(local, variable.near)[:_MAX_ASSIGNMENTS]
     found: dict[str, ScriptPosition | None] = {}
     for place in places:
         name = f"holder {value_id} at {place.line}:{place.column}"
         condition = f"ortmemProbe.assigning({json.dumps(name)}, {local})"
-        with suppress(ProtocolError):  # another has taken that location
+        with suppress(ProtocolError):  # there is a breakpoint at that location already
             await session.send(
                 "Debugger.setBreakpoint", {"location": await _stop_near(session, place), "condition": condition}
             )
             found[name] = place
     with suppress(ProtocolError):  # it is a string, or the page has replaced it meanwhile
-        await _hand_over(session, await find(value_id), "watchAssignments", list(found))
+        await _call_probe_with(session, await find(value_id), "watchAssignments", list(found))
     return found
 
 
 async def _stop_near(session: Session, place: ScriptPosition) -> Json:
-    """The last location up to a place at which V8 can break, if that is in its function. Otherwise the next one."""
+    """Find the last location at or before `place` where V8 can break, if it is in the same function. Else use
+    `place`.
+    """
 
     async def columns(start: int, end: int, *, in_one_function: bool) -> list[int]:
         span = {"start": at(start), "end": at(end), "restrictToFunction": in_one_function}
@@ -81,6 +83,6 @@ async def _stop_near(session: Session, place: ScriptPosition) -> Json:
     return at(before[0] if is_in_it else here)
 
 
-async def _hand_over(session: Session, handle: str, method: str, *arguments: object) -> None:
+async def _call_probe_with(session: Session, handle: str, method: str, *arguments: object) -> None:
     function = f"function () {{ ortmemProbe.{method}(this, {json.dumps(arguments)[1:-1]}); }}"
     await session.send("Runtime.callFunctionOn", {"objectId": handle, "functionDeclaration": function})
