@@ -4,7 +4,7 @@
   // (module (import "js" "hook" (func (param i32 i32 i32))) (export "hook" (func 0)))
   const TRAMPOLINE =
     "\0asm\x01\0\0\0\x01\x07\x01`\x03\x7f\x7f\x7f\0\x02\x0b\x01\x02js\x04hook\0\0\x07\x08\x01\x04hook\0\0";
-  // The hook's events, as builds/rewrite.py numbers them.
+  // The hook's events, as `inputs/wasm/rewrite.py` numbers them.
   const ALLOCATED = 0;
   const FREEING = 1;
   const DISPOSED = 2;

@@ -1,9 +1,11 @@
 // Emscripten's dlmalloc in 32-bit and 64-bit modules, read from outside.
-// No export points to `malloc_state`, so it is found by its shape. Most builds have a false match for that, but for one
-// condition: `least_addr + footprint` lies just past the end of `top`.
-// Addresses pass 2^31, so they are only ever added or divided.
+//
+// No export points to `malloc_state`, so it is found by its shape. In most builds something else matches that shape
+// too, and only one condition rules it out: `least_addr + footprint` lies just past the end of `top`.
+//
+// Addresses can exceed 2^31, so they are only added or divided, and never used with bitwise operators.
 {
-  /** A module may put its stack first. That of PGlite 0.2 takes 64 MiB. */
+  /** How far to search for `malloc_state`. A module may put its stack first, which takes 64 MiB in PGlite 0.2. */
   const STATIC_DATA_BYTES = 128 * 1024 * 1024;
   const IN_USE = 2;
 

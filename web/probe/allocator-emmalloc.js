@@ -78,7 +78,7 @@
   };
 
   ortmemProbe.emmalloc = { ...emmalloc, underMimalloc: (words) => search(words).underMimalloc };
-  // Under mimalloc its regions stay level while they fill. Such a heap is read as mimalloc's or not at all.
+  // Under mimalloc, emmalloc's regions stay level while they fill. So such a heap is read as mimalloc's, or not at all.
   ortmemProbe.allocators.push({
     ...emmalloc,
     recognise: (words, known) => (known === undefined ? search(words).plain : emmalloc.recognise(words, known)),

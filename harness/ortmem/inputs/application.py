@@ -37,10 +37,16 @@ from ortmem.util.secrets.variables import command_with_placeholders, expand
 from ortmem.util.text import Json
 from ortmem.util.units import GIB
 
-_DEFAULT_DURATION_S, _MAX_DURATION_S = 30.0, 86400
-_TICK_S, _LEAST_TICKS, _MOST_TICKS = 0.2, 20, 90
-"""Measured steps of a watch. Over 80 let growth that keeps no time with them count as steady."""
-_MOST_HASHED_FILES, _MOST_HASHED_BYTES = 10_000, 4 * GIB
+_DEFAULT_DURATION_S = 30.0
+_MAX_DURATION_S = 86400
+# A page that is only watched gets a measured step every `_TICK_S`, within these limits.
+_TICK_S = 0.2
+_MIN_TICKS = 20
+_MAX_TICKS = 90
+"""Irregular growth counts as steady only after 80 steps, so this is a little more."""
+# A larger folder gets no content hash, so a stored result never stands in for measuring it.
+_MAX_HASHED_FILES = 10_000
+_MAX_HASHED_BYTES = 4 * GIB
 _FOLDERS_ABOVE_A_PAGE = 3
 """A bundler writes into a folder such as `dist` or `.output/public`, and its project lies above that."""
 _FAKE_DEVICES = (
@@ -49,7 +55,7 @@ _FAKE_DEVICES = (
     "--autoplay-policy=no-user-gesture-required",
 )
 _WEBKITS_IDLE_S = 30.0
-"""Its compiler goes on after the work has ended, and may then take more than all the rest."""
+"""WebKit's compiler goes on after the work has ended, and may then take more memory than all the rest."""
 _PLAYWRIGHTS_OWN = ("--user-data-dir", "--remote-debugging-pipe")
 _VIDEO_STARTS = {".y4m": b"YUV4MPEG2", ".mjpeg": b"\xff\xd8"}
 
@@ -62,7 +68,10 @@ def app_trial(
     building: Building | None = None,
     here: Path = Path(),
 ) -> AppTrial:
-    """A folder that is to be built has no files yet, and `on_build` gives it those. A server starts in `here`."""
+    """Check the user's options, and make the trial of an application.
+
+    A folder that is still to be built gets its files later, from `on_build`. A server starts in `here`.
+    """
     building = building or Building()
     action, wait_for, duration = actions.action, actions.wait_for, actions.duration
     step = [_gesture(*each) for each in gestures_in(vars(actions))]
@@ -79,10 +88,11 @@ def app_trial(
     if (actions.base or actions.page) and urls.is_url(address):
         raise InputError(f"--{'base' if actions.base else 'page'} is for a folder. Put the path into the URL.")
     fields: dict[str, Any] = {"timeout": APP_TIMEOUT_S, **settings.model_dump(exclude_defaults=True)}
-    is_its_own = app.get("attached") and "://" in address and not urls.is_url(address)  # as Electron's file: is
+    # such as Electron's file: addresses
+    has_own_scheme = app.get("attached") and "://" in address and not urls.is_url(address)
     app |= (
         {"address": without_queries(address), "url": address}
-        if is_its_own
+        if has_own_scheme
         else _at_url(address)
         if urls.is_url(address)
         else {"address": address}
@@ -103,11 +113,11 @@ def app_trial(
         app |= {"action": sha256(path), "action_path": str(path)}
     elif not step:
         seconds = duration or _DEFAULT_DURATION_S
-        steps = fields.setdefault("steps", max(_LEAST_TICKS, min(_MOST_TICKS, int(seconds / _TICK_S))))
+        steps = fields.setdefault("steps", max(_MIN_TICKS, min(_MAX_TICKS, int(seconds / _TICK_S))))
         app["interval"] = seconds / (fields.get("warmup", DEFAULT_WARMUP) + steps)
     judged = [choose("leak meter", meter.replace("-", "_"), leak_meters("browser")) for meter in listed(meters)]
     trial = AppTrial(scenario="app", app=App(**app), meters=judged, **fields)
-    if ("://" in address and (is_its_own or urls.is_url(address))) or building.build is not None:
+    if ("://" in address and (has_own_scheme or urls.is_url(address))) or building.build is not None:
         return trial
     toolchains.refuse_unbuilt(address)
     return _with_files(trial, address)
@@ -146,7 +156,10 @@ def _gesture(kind: Any, selector: str, given: str | None = None) -> Gesture:
 
 
 def in_engine(trial: AppTrial, engine: EngineName) -> AppTrial:
-    """Refuses what needs Chromium's protocol."""
+    """Return the trial for an engine.
+
+    Raises if it has an option that needs Chromium's protocol and the engine is another.
+    """
     app = trial.app
     needs = {
         "An extension": app.is_extension,
@@ -247,7 +260,7 @@ def _content_hash(page: Path) -> str | None:
 
 
 def _served_files(page: Path) -> list[Path] | None:
-    """Those that the page can load, without results that lie among them. None if they are too many."""
+    """The files that the page can load, without any results folders among them. None if there are too many."""
     files: list[Path] = []
     size = 0
     for folder, subfolders, names in os.walk(page.parent, followlinks=True):
@@ -257,7 +270,7 @@ def _served_files(page: Path) -> list[Path] | None:
                 if path.is_file() and os.access(path, os.R_OK):
                     size += path.stat().st_size
                     files.append(path)
-        if len(files) > _MOST_HASHED_FILES or size > _MOST_HASHED_BYTES:
+        if len(files) > _MAX_HASHED_FILES or size > _MAX_HASHED_BYTES:
             return None
     return files
 
@@ -295,7 +308,7 @@ def app_surroundings(actions: Actions) -> Json:
 
 
 def read_storage_state(path: Path) -> Any:
-    """As Playwright takes it. Nothing of its content is repeated in a message."""
+    """Read a storage state as Playwright takes it. Error messages never quote its content."""
     remedy = "Save one with `playwright codegen --save-storage FILE`, or with context.storage_state()."
     content = _start_of(path, "--storage-state", -1)
     try:

@@ -74,7 +74,10 @@ class Check(Settings):
         return Building(self.build, self.package, self.install_scripts, self.build_input, self.rebuild, self.serve)
 
     def trial(self, folder: Path) -> ModelTrial | AppTrial:
-        """A model's is on no build yet, and so is that of an application with `build`. Paths are read from `folder`."""
+        """Make the check's trial, with paths relative to `folder`.
+
+        A model's trial has no ort-web build yet, and an application with `build` has no files yet.
+        """
         if foreign := sorted(self.model_fields_set & (_OF_A_MODEL if self.app else _OF_AN_APPLICATION)):
             raise InputError(f'"{foreign[0]}" is for a check {"without" if self.app else "with"} app = "FOLDER".')
         trial = self._of_an_application(folder) if self.app else self._of_a_model(folder)
@@ -111,7 +114,7 @@ class Check(Settings):
 
 
 class CheckFile(Checked):
-    """All but `check` is for the nightly job, and `ort` is also the version of a model's check that names none."""
+    """The keys other than `check` are for the nightly job. `ort` is also the default version for a model's check."""
 
     ort: str | None = None
     last: Annotated[Whole, Field(ge=2)] | None = None
@@ -131,7 +134,7 @@ def read_checks(path: Path) -> CheckFile:
 
 
 def find_project_file(start: Path) -> Path:
-    """In a folder or above it, up to the top of its repository."""
+    """Find the project's file in a folder or above it, up to the top of its repository."""
     for folder in (start.absolute(), *start.absolute().parents):
         if (folder / PROJECT_FILE).is_file():
             return folder / PROJECT_FILE
@@ -141,7 +144,7 @@ def find_project_file(start: Path) -> Path:
 
 
 def named_checks(file: CheckFile, names: Sequence[str], path: Path) -> list[Check]:
-    """All of them, if no name is given."""
+    """The checks with these names, or all checks if no name is given."""
     known = [check.name for check in file.check if check.name]
     if twice := next((name for name in known if known.count(name) > 1), None):
         raise InputError(f'{path}: two checks are called "{twice}". Give each a name of its own.')
@@ -153,7 +156,7 @@ def named_checks(file: CheckFile, names: Sequence[str], path: Path) -> list[Chec
 
 
 def _line_of(problem: str, lines: Sequence[str]) -> str:
-    """Of the key that a problem begins with, as `:12`."""
+    """The line number, as `:12`, of the key that an error message begins with. Empty if it is not found."""
     about = re.match(r'(?:check (\d+)[,:] )?(?:Unknown key "([^"]+)"|([\w-]+))', problem)
     if not about:
         return ""

@@ -9,12 +9,20 @@ import string
 import numpy as np
 from numpy.typing import NDArray
 
-LINE, COLUMN, SOURCE, SOURCE_LINE, SOURCE_COLUMN, NAME = range(6)
-"""The columns of the array. All count from 0, and a segment without a source or a name has -1 there."""
+# The columns of the array. All values count from 0, and a segment without a source or a name has -1 there.
+LINE = 0
+COLUMN = 1
+SOURCE = 2
+SOURCE_LINE = 3
+SOURCE_COLUMN = 4
+NAME = 5
 
 _ALPHABET = (string.ascii_uppercase + string.ascii_lowercase + string.digits + "+/,;").encode()
 _DIGITS = bytes(_ALPHABET.find(character) % 256 for character in range(256))
-_CONTINUES, _COMMA, _SEMICOLON = 32, 64, 65
+_CONTINUATION_BIT = 32
+# The two separators follow the 64 digits in `_ALPHABET`.
+_COMMA = 64
+_SEMICOLON = 65
 _PIECE = re.compile(r".{1,500000}[^,;]*[,;]?", re.DOTALL)
 """Whole segments, few enough for the arrays of one piece to be small."""
 
@@ -47,7 +55,7 @@ def _segments(text: str) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[
     # A number is one or more digits of five bits, the lowest first. Its lowest bit is its sign.
     places = np.flatnonzero(digits < _COMMA)
     begins_segment = digits[places - 1] >= _COMMA
-    begins_number = begins_segment | (digits[places - 1] < _CONTINUES)
+    begins_number = begins_segment | (digits[places - 1] < _CONTINUATION_BIT)
     starts = places[begins_number]
     shifts = 5 * (places - starts[np.cumsum(begins_number) - 1])
     numbers = np.add.reduceat((digits[places] & 31).astype(np.int64) << shifts, np.flatnonzero(begins_number))

@@ -117,7 +117,7 @@ class Building:
 
     @property
     def needs_a_copy(self) -> bool:
-        """A server alone runs in the project as it lies."""
+        """Whether the project has to be copied. With only `--serve`, the server runs in the project itself."""
         return self.build is not None or bool(self.serve and self.package)
 
 

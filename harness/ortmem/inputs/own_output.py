@@ -13,7 +13,10 @@ _RESULTS = re.compile(
 
 
 def holds_results(folder: Path) -> bool:
-    """A results folder or a nightly history. Each has its lock from the start, but an upload may drop that."""
+    """Whether a folder has results or a nightly history.
+
+    Both have a lock file from the start, unless an upload dropped it.
+    """
     with suppress(OSError):
         if (folder / "run.json").is_file() and ((folder / ".lock").is_file() or (folder / "samples.csv").is_file()):
             return (folder / ".lock").is_file() or (folder / "summary.json").is_file()

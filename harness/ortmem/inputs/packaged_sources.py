@@ -15,7 +15,7 @@ _BANNER = re.compile(r"\s*/\*[*!]?[\s*]*@license\b")
 
 
 def installed_paths(contents: Mapping[str, str]) -> dict[str, str]:
-    """For each such source, a path under node_modules."""
+    """For each source that belongs to a package, the path that it would have under node_modules."""
     return _of_webpack_builds(contents) | _of_imported_packages(contents)
 
 
@@ -31,7 +31,7 @@ def _of_webpack_builds(contents: Mapping[str, str]) -> dict[str, str]:
 
 
 def _of_imported_packages(contents: Mapping[str, str]) -> dict[str, str]:
-    """Some other source must import the package by name."""
+    """Find the sources whose path names a package, if some other source imports that package by name."""
     claims = {name: claim for name, text in contents.items() if (claim := _claim(name, text))}
     if not claims:
         return {}
@@ -52,11 +52,11 @@ def _of_imported_packages(contents: Mapping[str, str]) -> dict[str, str]:
 
 
 def _claim(name: str, text: str) -> tuple[str, str] | None:
-    """What may be the name of a source's package, and the source's path in that."""
+    """Guess the name of a source's package, and the source's path inside that package."""
     if "node_modules/" in name:
         return None
     if outside := _OUTSIDE.fullmatch(name):
-        # A folder of the user's own workspace lies and is imported in the same way, but seldom has a banner.
+        # A package of the user's own workspace has the same kind of path and import, but seldom has a licence banner.
         return (outside[1], outside[2]) if _BANNER.match(text) else None
     # Webpack names its sources after the package that it built.
     inside = _IN_A_NAMESPACE.fullmatch(name)

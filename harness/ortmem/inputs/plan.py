@@ -37,7 +37,10 @@ class Plan:
         models: Mapping[str, str | Path] | None = None,
         engines: Sequence[EngineName] = (),
     ) -> None:
-        """`counted` has allocations counted, as a budget on them does too. `models` are further ones, by name."""
+        """With `counted`, allocations are counted, as they are with a budget on them.
+
+        `models` are further models, by name.
+        """
         self._counted, self._models = counted, models or {}
         self._remedies: dict[str, dict[str, scenarios.AllocationRemedy]] = {}
         chosen_providers = [choose("provider", name, get_args(Provider)) for name in providers]
@@ -133,7 +136,9 @@ class Plan:
 
 
 def _meters(scenario: scenarios.Scenario, provider: str) -> list[str]:
-    """One that judges only the GPU would judge nothing on another provider."""
+    """The meters to judge. A scenario that judges only the GPU would judge nothing on wasm, so there all meters
+    count.
+    """
     is_for_the_gpu = all("gpu" in METERS[meter].lies_in for meter in scenario.file.meters)
     return [] if is_for_the_gpu and scenario.file.provider == "webgpu" and provider == "wasm" else scenario.file.meters
 

@@ -40,7 +40,9 @@ class AllocationRemedy(Settings):
 
 
 class FurtherModel(Settings):
-    """One that a workload finds in `ctx.models`, with its own inputs. It is a `Settings` only for their validation."""
+    """A model that a workload finds in `ctx.models`, with its own inputs. It subclasses `Settings` only for
+    validation.
+    """
 
     model: str
 
@@ -56,7 +58,7 @@ class ScenarioFile(Settings):
 
     description: str = ""
     a_step: str = ""
-    """What one does, as words to follow "A step". Only a built-in scenario's are shown."""
+    """What a step does, worded to follow "A step". It is shown only for a built-in scenario."""
     workload: str | None = None
     files: list[str] = []
     model: str | None = None

@@ -55,16 +55,19 @@ _INNER_WORDS = {
     ),
 }
 """Names and messages that a minifier keeps, and that an application has no use for."""
-_CLOSE_BY = 2500
-_LONGEST_CODE, _MINIFIED_LINE = 160, 400
-_MOST_MASKED = 10_000
-_MOST_TOKENS = 40
+_NEARBY_CHARACTERS = 2500
+_LONGEST_CODE = 160
+"""A quoted line of code is cut to this length."""
+_MINIFIED_LINE = 400
+"""A longer line is taken to be minified."""
+_MAX_MASKED_LENGTH = 10_000
+_MAX_TOKENS = 40
 _ASSIGNS = r"""\s*(\+|\?\?|\|\|)?=(?![=>]|\s*(\[\]|\{\}|null\b|0\b|""|``))"""
 """What follows a variable that is given a value which is not empty."""
 
 
 def position_of(frame: re.Match[str]) -> ScriptPosition:
-    """Of a `STACK_LINE`."""
+    """The position in a match of `STACK_LINE`."""
     function = (frame[1] or "").partition(" [as ")[0].replace("<anonymous>", "")
     return ScriptPosition("", int(frame[3]), int(frame[4]), function)
 
@@ -101,11 +104,13 @@ def package_of(path: str, wasm_modules: Collection[str] = ()) -> str | None:
 class Owner(NamedTuple):
     package: str | None
     is_a_guess: bool
-    """Its source map knows better, if it has one."""
+    """The package was guessed from the address, and the script's source map, if there is one, overrules it."""
 
 
 def owner_of(url: str, wasm_modules: Collection[str] = ()) -> Owner:
-    """A minified file is a library's as a rule, but a bundler gives the application's own such a name too."""
+    """Guess a script's package. A minified file is usually a library, but a bundler may name the application's so
+    too.
+    """
     path = served_path(url)
     on_a_cdn = _ON_A_CDN.match(url.partition("?")[0])
     if package := package_of(path, wasm_modules) or (on_a_cdn and on_a_cdn[1]):
@@ -114,7 +119,7 @@ def owner_of(url: str, wasm_modules: Collection[str] = ()) -> Owner:
 
 
 def with_orts_inner_frames(lines: Sequence[SourceLine]) -> list[SourceLine]:
-    """A stack, innermost first. In a bundle without a map, what ort has called is ort's too: it calls no page."""
+    """In a bundle without a map, attribute to ort the frames that ort called, since ort never calls the page's code."""
     last = max((index for index, line in enumerate(lines) if line.package == ORT_WEB), default=0)
     return [
         line.replace(package=ORT_WEB, bundler=None)
@@ -133,7 +138,7 @@ class Variable(NamedTuple):
 
 @dataclass(frozen=True)
 class Script:
-    """One that is known to be a library's has no map, since its lines are of no use."""
+    """A script of the page. A known library's script gets no source map, since its lines are of no use to the user."""
 
     path: str
     package: str | None = None
@@ -142,7 +147,7 @@ class Script:
     """Where it begins in its file, if that is a page."""
     source_map: SourceMap | None = None
     bundler: str | None = None
-    """The one that wrote it without a map, if that shows."""
+    """The bundler that wrote the script without a map, if that can be recognised."""
     _known_tokens: dict[str, list[NamedToken]] = field(default_factory=dict, init=False, compare=False, repr=False)
 
     def line_at(self, position: ScriptPosition) -> SourceLine:
@@ -174,7 +179,7 @@ class Script:
             own = {each.name: line for each in tokens if self._is_outermost(each) and (line := self._declared(each))}
             names = {token.name for token in tokens}
             return Variable(*own.popitem()) if len(own) == 1 else Variable(names.pop() if len(names) == 1 else name)
-        nearest = sorted(tokens, key=lambda token: _distance(token, near))[:_MOST_TOKENS]
+        nearest = sorted(tokens, key=lambda token: _distance(token, near))[:_MAX_TOKENS]
         user = self.source_map.find(near.line, near.column) if self.source_map else None
         for token in nearest:
             is_beside = user is None or user.file == token.source.file
@@ -190,7 +195,10 @@ class Script:
         return renamed[1] if renamed else name
 
     def assignments(self, name: str, near: ScriptPosition) -> list[ScriptPosition]:
-        """Where something is assigned to a variable of this name, which may be another one. The nearest first."""
+        """Find the assignments to any variable of this name, nearest first.
+
+        Some may be to another variable of that name.
+        """
         pattern = re.compile(rf"(?<![\w$.]){re.escape(name)}{_ASSIGNS}")
         places = [
             ScriptPosition(near.script, number, match.start() + 1)
@@ -209,7 +217,7 @@ class Script:
     def _library_around(self, position: ScriptPosition) -> str | None:
         """In a bundle without a map: the library whose own words stand close by on both sides of a position."""
         offset = self._line_starts[min(max(0, position.line - self.first_line), len(self._lines) - 1)] + position.column
-        sides = self.text[max(0, offset - _CLOSE_BY) : offset], self.text[offset : offset + _CLOSE_BY]
+        sides = self.text[max(0, offset - _NEARBY_CHARACTERS) : offset], self.text[offset : offset + _NEARBY_CHARACTERS]
         return next((name for name, words in _INNER_WORDS.items() if all(map(words.search, sides))), None)
 
     @cached_property
@@ -260,7 +268,10 @@ class Script:
         return line.replace(code=_quoted(code), within=within, bundler=self.bundler)
 
     def _function_name(self, position: ScriptPosition) -> str | None:
-        """A function's name stands before its body. One that no token has was not renamed, as a method's is not."""
+        """A function's source name, from the last such token before the position.
+
+        A name with no token was not minified.
+        """
         here = (position.line, position.column)
         before = [token for token in self._tokens(_plain_name(position) or "") if (token.line, token.column) <= here]
         return before[-1].name if before else _plain_name(position)
@@ -274,7 +285,7 @@ class Script:
         return self.text.split("\n")
 
     def _tokens(self, name: str) -> list[NamedToken]:
-        """Those that have this name in the generated script."""
+        """The source map's tokens that have this name in the generated script."""
         if name not in self._known_tokens and self.source_map and re.fullmatch(r"[\w$]+", name):
             word = re.compile(rf"{re.escape(name)}(?![\w$])")
             lines = self._narrow_lines.items()
@@ -286,13 +297,15 @@ class Script:
 
     @cached_property
     def _narrow_lines(self) -> dict[int, str]:
-        """A map counts columns in UTF-16, where an emoji takes two."""
+        """The lines with each astral character, such as an emoji, as two characters, since a map counts columns
+        in UTF-16.
+        """
         return dict(enumerate(re.sub("[\U00010000-\U0010ffff]", "??", self.text).split("\n"), self.first_line))
 
 
 def _quoted(code: str) -> str | None:
-    """Masked before it is cut or gives an id its digits, since a bundler may have put a secret into it."""
-    return shortened(mask_code(code.strip()[:_MOST_MASKED]), _LONGEST_CODE) or None
+    """Quote a line of code. It is masked before it is cut or hashed, since a bundler may have put a secret into it."""
+    return shortened(mask_code(code.strip()[:_MAX_MASKED_LENGTH]), _LONGEST_CODE) or None
 
 
 def _plain_name(position: ScriptPosition) -> str | None:

@@ -12,7 +12,7 @@ from ortmem.util.secrets import masking, variables
 
 @contextmanager
 def hiding_secrets_of(trial: Trial) -> Iterator[None]:
-    """Inside, they are masked, in ortmem's errors too."""
+    """Mask the trial's secrets inside this block, including in ortmem's own errors."""
     with masking.scope(), masking.masking_errors():
         if isinstance(trial, AppTrial):
             app = trial.app

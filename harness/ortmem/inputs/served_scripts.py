@@ -8,7 +8,7 @@ from ortmem.inputs.scripts import SERVED, STACK_LINE, Script, is_ortmems, owner_
 from ortmem.schema.causes import SourceLine
 
 _NAMES_ITS_MAP = re.compile(r"^//# sourceMappingURL=(\S+)", re.MULTILINE)
-_MOST_FRAMES = 8
+_MAX_FRAMES = 8
 
 
 class ServedScripts:
@@ -18,17 +18,17 @@ class ServedScripts:
         self._texts: dict[str, str] = {}
 
     async def lines_of(self, stack: str) -> list[SourceLine]:
-        """From the application's own frame on, if it has one; otherwise the outermost."""
+        """A stack's source lines from the application's first frame on, or only the outermost frame if it has none."""
         lines = []
         for frame in _served_frames(stack):
             script = self._read.get(frame[2]) or self._read.setdefault(frame[2], await self._load(frame[2]))
             lines.append(script.line_at(position_of(frame)))
         lines = [line for line, _ in groupby(with_orts_inner_frames(lines))]
         first = next((index for index, line in enumerate(lines) if not line.package), -1)
-        return lines[first:][:_MOST_FRAMES]
+        return lines[first:][:_MAX_FRAMES]
 
     async def texts_of(self, stack: str) -> list[str]:
-        """Of the scripts on a stack."""
+        """The texts of the scripts on a stack."""
         return [await self._text(url) for url in {frame[2] for frame in _served_frames(stack)}]
 
     async def _text(self, url: str) -> str:

@@ -115,7 +115,10 @@ class SourceMap:
         return Position(self._files[found[SOURCE]], found[SOURCE_LINE] + 1)
 
     def named_tokens(self, lines: np.ndarray, columns: np.ndarray) -> Iterator[NamedToken]:
-        """Those that begin at these positions. Turbopack maps most files without names, so those are read there."""
+        """The tokens that begin at these positions.
+
+        Turbopack maps most files without names, so those are read from the source.
+        """
         wanted = _place(lines - 1, columns - 1)
         first, end = (np.searchsorted(self._places, wanted, side) for side in ("left", "right"))
         found = self._segments[first[first < end]]
@@ -179,7 +182,9 @@ class SourceMap:
         return posixpath.normpath(file.partition("?")[0].replace("\\", "/"))
 
     def _project_root(self, script_folder: str) -> str:
-        """No map says where that is. It has the `src` that is above all the project's own files, or node_modules."""
+        """Guess the project's root, which no map states: the folder with the `src` above all own files, or with
+        node_modules.
+        """
         paths = [self._resolved(name, script_folder) for name in self._sources if name not in self._installed]
         own = [path for path in paths if path.startswith(("../", "/")) and "node_modules/" not in path]
         roots = [path[: path.rindex("/src/") + 1] for path in own if "/src/" in path]

@@ -20,10 +20,10 @@ _WEBPACKS_OWN_LINE = re.compile(
 _ADDED = re.compile(r"/\*.*?\*/|\w*__WEBPACK_\w+|__webpack_\w+")
 _WORD = re.compile(r"[\w$]+")
 _SOURCES = (".js", ".jsx", ".mjs", ".cjs", ".ts", ".tsx", ".vue", ".svelte")
-_MOST_WORDS = 30_000
+_MAX_WORDS = 30_000
 """Aligning more could take many seconds."""
-_LEAST_SHARED = 0.5
-"""Of a module's words. A file that has fewer of them is another module's, or has been rewritten since the build."""
+_MIN_SHARED = 0.5
+"""The share of a module's words that its source file must have. Otherwise the file is another, or has changed since."""
 
 
 def is_a_module(url: str) -> bool:
@@ -36,7 +36,7 @@ def map_by_source(url: str, path: str, text: str, folders: Sequence[Path]) -> So
     generated = _words(_ADDED.sub("", text).split("\n")[header:], header)
     for source in filter(None, (_read(folder, path) for folder in folders)):
         written = _words(source.split("\n"), 0)
-        if len(generated) + len(written) > _MOST_WORDS:
+        if len(generated) + len(written) > _MAX_WORDS:
             continue
         matcher = SequenceMatcher(None, [word for word, _ in generated], [word for word, _ in written], autojunk=False)
         pairs = Counter(
@@ -44,13 +44,16 @@ def map_by_source(url: str, path: str, text: str, folders: Sequence[Path]) -> So
             for block in matcher.get_matching_blocks()
             for offset in range(block.size)
         )
-        if pairs.total() >= _LEAST_SHARED * min(len(generated), len(written)):
+        if pairs.total() >= _MIN_SHARED * min(len(generated), len(written)):
             return SourceMap.of_lines(url, source, dict(reversed([pair for pair, _ in pairs.most_common()])))
     return None
 
 
 def map_by_header(url: str, text: str) -> SourceMap:
-    """Right unless an import spans several lines, or a loader has changed the module."""
+    """Map lines by skipping webpack's header.
+
+    That is right unless an import spans lines, or a loader changed the module.
+    """
     header, lines = _header_length(text), text.split("\n")
     return SourceMap.of_lines(
         url, "\n".join(lines[header:]), {line: line - header for line in range(header, len(lines))}

@@ -21,20 +21,23 @@ LoadKind = Literal["script", "wasm file", "model"]
 
 
 class Built(Data):
-    """What is known of a folder that ortmem had built."""
+    """What is known about a build of the application that ortmem made."""
 
     label: str = ""
-    """The version of `package`, or the commit. Empty for the project as it lay."""
+    """The version of `package`, or the commit. Empty for the unchanged project."""
     package: str | None = None
     is_a_commit: bool = False
     ort_versions: list[str] = []
     wasm_sizes: list[int] = []
-    """These two are of the copies of ort-web that were installed."""
+    """`ort_versions` and `wasm_sizes` describe the copies of ort-web that were installed."""
     locked: dict[str, str] = {}
     """The versions in the lock file, by package."""
     failure: str | None = None
     inputs: str | None = None
-    """Names the files and conditions that the builds of one sweep or bisect share. It is no part of a trial's id."""
+    """A fingerprint of the files and conditions that the builds of one sweep or bisect share.
+
+    It is not in a trial's id.
+    """
     log_path: str | None = Field(default=None, exclude=True, repr=False)
 
     @property
@@ -65,11 +68,11 @@ class Substitute(Data):
     """Another form of an application's model, which the page gets in its place."""
 
     path: str
-    """Of the model's address."""
+    """The URL path of the model that is replaced."""
     file: FileRef
     external_data: dict[str, FileRef] = {}
     options: dict[str, JsonValue] = {}
-    """They are added to those that the page gives its session."""
+    """Session options that are added to the page's own."""
 
 
 class AppServer(Data):
@@ -80,7 +83,7 @@ class AppServer(Data):
     shell_command: str = Field(default="", exclude=True, repr=False)
     folder: str = Field(default="", exclude=True, repr=False)
     variables: dict[str, str] | None = Field(default=None, exclude=True, repr=False)
-    """Those of the build that it follows, if any."""
+    """The environment of the build that the server runs in, if there was a build."""
 
 
 class App(Data):
@@ -94,12 +97,12 @@ class App(Data):
     base: str = "/"
     """The path under which that folder is served."""
     asked_base: str | None = Field(default=None, exclude=True, repr=False)
-    """What the user gave for that, if anything."""
+    """The `--base` that the user gave, if any."""
     page: str | None = None
     """What to open in place of the usual page: a path in the folder, or a URL without its secrets."""
     server: AppServer | None = None
     content: str | None = None
-    """The hash of that folder's files and of the page's name, unless they are too many."""
+    """The hash of the folder's files and of the page's name. None if there are too many files."""
     built: Built | None = None
     clicks: list[str] = []
     gestures: list[Gesture] = []
@@ -122,7 +125,7 @@ class App(Data):
     browser_args: list[str] = []
     launch_args: list[str] = Field(default=[], exclude=True, repr=False)
     attached: str | None = None
-    """The address of somebody else's browser, without secrets."""
+    """The address of the running browser that ortmem attaches to, without secrets."""
     attach_url: str | None = Field(default=None, exclude=True, repr=False)
     substitute: Substitute | None = None
 
@@ -146,19 +149,19 @@ class App(Data):
 
     @property
     def paths(self) -> list[str]:
-        """Its page, and the files beside that which it names."""
+        """The paths of all local files that the trial names: its page, action, devices, storage state and uploads."""
         return [
             path for path in (*(getattr(self, name) for name in _PATHS), *(each.path for each in self.gestures)) if path
         ]
 
     def is_in_the_place_of(self, other: "App") -> bool:
-        """Whether both are of one folder, however that was spelled."""
+        """Whether both applications come from the same folder, however its path was written."""
         is_same_page = self.entry_path and self.entry_path == other.entry_path and not self.built
         has_files = bool(self.entry_path or self.built or not self.url)
         return has_files and bool(is_same_page or PurePath(self.address) == PurePath(other.address))
 
     def confirms(self, earlier: "App") -> bool:
-        """Whether `earlier` has the files of this one, or is another version or commit from the same inputs."""
+        """Whether `earlier` has the same files as this build, or is another version or commit from the same inputs."""
         now, then = self.built or Built(), earlier.built or Built()
         if now.label != then.label:
             return now.inputs is not None and now.inputs == then.inputs
@@ -284,16 +287,16 @@ class ModelCount(Data):
 
 
 class StepRun(Data):
-    """Steps in a row that did the same."""
+    """A series of consecutive steps that had the same outcome."""
 
     first: int
     last: int
     code_ran: bool
     changed: bool
     failed: bool = False
-    """An incident that counts happened in each."""
+    """Each of these steps had an incident that counts as a failure."""
     was_ignored: bool = False
-    """Each did nothing, since it came too soon after another, or while work went on in the background."""
+    """These steps did nothing, because they came too soon after another step or while background work went on."""
     models: list[ModelCount] = []
 
     @property
@@ -306,12 +309,12 @@ class StepRun(Data):
 
 
 class Incident(Data):
-    """An uncaught error, a failed load, a model's failed create or run, or a dialog, however often it came."""
+    """An uncaught error, a failed load, a failed create or run, or a dialog. Repeats are counted in one incident."""
 
     kind: Literal["exception", "load", "model", "dialog"]
     text: str
     step: int
-    """The first in which it came; -1 before the steps."""
+    """The first step in which it happened, or -1 if that was before the steps."""
     count: int = 1
     source: str | None = None
     place: str | None = None
@@ -342,7 +345,9 @@ class PendingWork(Data):
     kinds: list[str] = []
     """The kinds of work that were still going at the limit."""
     seconds: float
-    """That limit; or with no kinds, how much was left of what is `deferred`, or how long it was waited for."""
+    """With `kinds`, the time limit. Otherwise the time that was left of the deferred work, or how long it was
+    awaited.
+    """
     deferred: str = "timer"
 
 
@@ -352,9 +357,9 @@ class StepLog(Data):
     """In the order in which they first came."""
     pending: list[PendingWork] = []
     counts_models: bool | None = None
-    """False if ort was at work and its calls could not be counted. None in a log from before they were."""
+    """False if ort was at work but its calls could not be counted. None in a log from before calls were counted."""
     base_path: str | None = None
-    """The start of a failed address, without which it names a file of the served folder."""
+    """The prefix of a failed URL, if the rest of that URL names a file in the served folder."""
 
     @property
     def failures(self) -> list[Incident]:
@@ -365,13 +370,16 @@ class Control(Data):
     """How a failed run came out when it was repeated without the probe."""
 
     step: int
-    """The last one that was repeated; -1 if only the set-up was."""
+    """The last step that was repeated, or -1 if only the set-up was."""
     outcome: Literal["page-fault", "probe-fault", "not-repeated"]
-    """It failed then too; it worked, and failed again with the probe; or it worked both times."""
+    """`page-fault`: it failed without the probe too.
+
+    `probe-fault`: it failed only with the probe, twice. `not-repeated`: it worked both without the probe and with it.
+    """
 
 
 CONTROLS = "controls"
-"""The fact that lists what can be done in a page that was only watched, a line for each."""
+"""The name of the fact that lists the controls of a page that was only watched, one on each line."""
 
 
 def as_flag(control: Mapping[str, str]) -> str:

@@ -9,10 +9,10 @@ WEBPACK_EVAL = "webpack-eval"
 
 class Bundler(NamedTuple):
     how_to_map: str
-    """A sentence."""
+    """A sentence that tells the user how to turn source maps on."""
     path: str | None = None
     text: str | None = None
-    """Patterns, of which a script's path or its text has one."""
+    """`path` and `text` are patterns. A script is this bundler's if its path or its text matches."""
 
 
 BUNDLERS = {

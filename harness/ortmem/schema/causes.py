@@ -8,7 +8,7 @@ from ortmem.schema.data import Data
 
 TRACE = "trace"
 EXPORTED = "export "
-"""Before a variable's name: it is the name under which its module exports it."""
+"""The prefix that marks a variable's name as the name under which its module exports it."""
 
 
 class ScriptPosition(NamedTuple):
@@ -45,37 +45,39 @@ class Origin(Data):
     """Where some things of one kind come from, and what keeps them."""
 
     id: str | None = None
-    """The same in another build. Those of one group share it."""
+    """An id that stays the same in another build. All members of a group share it."""
     what: str
     made_at: list[SourceLine] = []
     """Innermost first, from the application's own frame on if it has one."""
     is_exact: bool = False
-    """`made_at` has statements. Otherwise it has the lines at which functions begin."""
+    """Whether `made_at` has the exact statements. Otherwise it has the lines at which the functions begin."""
     package: str | None = None
     """The library that made it, itself or when the application called it."""
     held_by: list[str] = []
     held_at: SourceLine | None = None
     """The declaration of the variable in `held_by`, if that is the application's."""
     kept_at: SourceLine | None = None
-    """The statement that makes the holder grow; the application's own, where a library does that for it."""
+    """The statement that makes the holder grow. If a library does that, this is the application's call to the
+    library.
+    """
     state: str | None = None
     component: str | None = None
-    """These two name a holder that is a framework's state."""
+    """`state` and `component` name a holder that is a framework's state."""
     selector: str | None = None
-    """The element of the page that gains children with it."""
+    """The element of the page that gains children along with this leak."""
     keeper: str | None = None
     keeper_version: str | None = None
-    """The package whose own holder it is."""
+    """`keeper` is the package that the holder belongs to, if the holder is not the application's."""
     remedy: str | None = None
     group: int | None = None
-    """Things with one holder, or made at one line, share a group: they are one fault."""
+    """Things with the same holder, or made at the same line, share a group and are reported as one leak."""
 
 
 class Retained(Origin):
     """What was made during the traced steps and was still there after them."""
 
     meter: str
-    """Or `timers`, which have none, and matter for what they hold."""
+    """A meter's name, or `timers`. Timers have no meter, but matter because of what they keep alive."""
     source: str
     steps: frozenset[int]
     """The traced steps in which they were made."""
@@ -87,7 +89,7 @@ class Retained(Origin):
     """Its holder is still gaining members, and has as many as if it had done so from the first step."""
 
     def recurs(self, traced_steps: int) -> bool:
-        """Whether it was kept in every step, or in three by one statement."""
+        """Whether some were retained in every traced step, or in three steps if the statement is known."""
         least = min(traced_steps, 3) if self.is_exact or self.kept_at else traced_steps
         return self.is_endless or len(self.steps) >= least
 
@@ -101,7 +103,7 @@ class Trace(Data):
     counted_holders: list[str] = []
     """The sources in which growth of any size was looked for."""
     pace: float = 1
-    """The length of a measured step over that of a traced one, where a step is a while of watching."""
+    """The length of a measured step divided by that of a traced step, for a page that is only watched."""
     untraced_realms: int = 0
     """How many of the realms that leak were left out."""
     misses_wasm_calls: bool = False

@@ -11,7 +11,7 @@ FORMAT = 1
 
 
 class Data(BaseModel):
-    # Each command uses a few of these, and building them all would slow its start.
+    # Each command uses only a few models, and building all their validators would slow its start.
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
     def replace(self, **fields: Any) -> Self:
@@ -20,6 +20,6 @@ class Data(BaseModel):
 
 
 def short_hash(value: object) -> str:
-    """Names a text, or a value that JSON can hold."""
+    """A short id for a text, or for a value that JSON can hold."""
     text = value if isinstance(value, str) else json.dumps(value, sort_keys=True)
     return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]

@@ -59,18 +59,18 @@ class AppSession(Data):
     crc32: str
     external_data: list[ExternalData] = []
     saved_as: str | None = None
-    """The file among its trial's attachments."""
+    """The name of the model's saved file among the trial's attachments."""
     provider: str
     options: dict[str, JsonValue] = {}
     shapes: dict[str, list[int]] = {}
-    """Of its largest input."""
+    """The shapes of the largest input that the session ran."""
     live_bytes: int | None = None
     """What creating it added to the live bytes. None if that did not end."""
     source: str
     made_at: list[SourceLine] = []
     is_alive: bool = True
     before: HeapState
-    """The model's file is in the heap by then."""
+    """The heap before the session was created, which already has the model's file in it."""
     after: HeapState | None = None
     runs: list[SeenRun] = []
     longest_at: SourceLine | None = None
@@ -79,7 +79,7 @@ class AppSession(Data):
     """The places in the application from which it was run. None stands for a run with no such place on its stack."""
     outputs: list[Output] = []
     library: str | None = None
-    """The one of `LIBRARIES` that made it."""
+    """The name of the library in `LIBRARIES` that made the session."""
 
     @property
     def states(self) -> list[HeapState]:
@@ -92,7 +92,7 @@ class AppSession(Data):
 
     @property
     def unfinished_run(self) -> SeenRun | None:
-        """The last one, if it failed or never ended."""
+        """The last run, if it failed or never ended."""
         return next((run for run in self.runs[-1:] if run.has_failed or run.after is None), None)
 
     @property
@@ -131,15 +131,17 @@ class ModelCopy(Data):
 class Inventory(Data):
     sessions: list[AppSession] = []
     downloads: list[Download] = []
-    """Of models and wasm files."""
+    """The downloads of models and wasm files."""
     copies: list[ModelCopy] = []
     empty: int = 0
     program: int = 0
-    """Before the tab loaded anything: its own memory, and the browser's code that it shares with other tabs."""
+    """Before the tab loaded anything: `empty` is its own memory, and `program` the browser's code that all tabs
+    share.
+    """
     machine_code: int = 0
     """What V8 has compiled, from JavaScript and from wasm. 0 where the system does not say."""
     resident: list[tuple[float, int]] = []
-    """From the start of loading, each time that it moved."""
+    """The tab's resident bytes at each change, with the seconds since the page began to load."""
     problem: str | None = None
 
 
@@ -166,7 +168,7 @@ class Part(Data):
     source: str | None = None
     bytes: int
     session: int | None = None
-    """Its number, from 1."""
+    """The session's number, counted from 1."""
 
 
 Moment = Literal["download", "create", "first run", "later step", "loading", "idle phase"]
@@ -179,7 +181,7 @@ class Peak(Data):
     at: float
     session: int | None = None
     heap: HeapState | None = None
-    """As that session's create or run ended."""
+    """The heap when that session's create or run ended."""
 
 
 class Breakdown(Data):
@@ -199,12 +201,12 @@ class Saving(Data):
     code: SavingCode
     bytes: int
     measured: bool
-    """Otherwise the size is an estimate."""
+    """Whether the size was measured. Otherwise it is an estimate."""
     at: SourceLine | None = None
     session: int
     held_by: list[str] = []
     outputs: list[str] = []
-    """Those that are not read."""
+    """The names of the outputs that are not read."""
 
 
 _PART_TITLES: dict[PartKind, str] = {

@@ -8,11 +8,13 @@ from dataclasses import dataclass
 class Library:
     name: str
     marks: tuple[str, ...]
-    """Texts that its code has however it is bundled and minified. Later versions have those of the earlier ones too."""
+    """Strings that survive any bundling and minifying of its code. Later versions also have those of earlier
+    versions.
+    """
     dispose: str
     smaller_model: str
     external_data: str | None
-    """How to load a model that has it. None if the library cannot."""
+    """How to load a model with external data. None if the library cannot."""
     upgrade: str | None = None
     """The way to a newer ort-web."""
     unread_outputs: str | None = None

@@ -106,21 +106,24 @@ class Meter:
     holds_code: bool = False
     """V8 compiles into it, which is no leak."""
     is_noisy: bool = False
-    """Two trials differ in it, so a bisect measures it more than once."""
+    """Its value varies between identical trials, so a bisect measures it more than once."""
     count_of: str | None = None
     """The meter whose bytes lie in the blocks that this one counts."""
     leaks_with: str | None = None
     """It is listed among the leaks only while this other meter leaks."""
     is_evidence: bool = False
-    """Its growth says who is to blame for another's, and is not told by itself."""
+    """Its growth only helps to explain another meter's growth, and is not reported by itself."""
     lies_in: tuple[str, ...] = ()
-    """The browser's allocators whose growth it explains. It explains a process's if it names any, or `footprint`."""
+    """The browser's allocators whose growth this meter explains.
+
+    With any entry, it also explains a process's footprint.
+    """
     has_unknown_size: bool = False
-    """What it counts takes memory that no meter sizes, so while it leaks the rest cannot be accounted for."""
+    """What it counts takes memory that no meter measures, so while it leaks, other growth cannot be attributed."""
     part_of: tuple[str, ...] = ()
-    """Where one of these meters has a leak that is allowed or expected, this one's is the same leak."""
+    """If one of these meters has an allowed or expected leak, this meter's leak is part of that leak."""
     level_step: tuple[float, int] | None = None
-    """The share and the amount that its peak must move by between versions, to have changed."""
+    """The share and the amount by which its peak must differ between versions to count as a change."""
     grows_with: str | None = None
     """The meter whose leak raises its peak, if that is another."""
     limit: Limit | None = None
@@ -128,12 +131,12 @@ class Meter:
     # How it is shown.
     heading: str | None = None
     column: Literal["always", "trial", "leaking", "never"] = "leaking"
-    """When tables have it. `trial` is always, but for the table of a sweep."""
+    """When tables have a column for it. `trial` means always, except in the table of a sweep."""
     line: Line | None = None
     """By default, a meter that can leak has a chart of its own."""
     on_live_page: bool = False
     suffix: str | None = None
-    """Follows the size of its leak in a table's cell; by default, the title."""
+    """The text after the size of its leak in a table's cell. By default, the title."""
     leak_finding: str | None = "growth"
     """The code of the finding about its leak. None if another meter's finding covers it."""
     pile_up: PileUp | None = None

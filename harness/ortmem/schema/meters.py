@@ -55,9 +55,9 @@ from ortmem.util.units import GIB, KIB, MIB, format_count, format_size
 PEAK_SUFFIX = "_peak"
 """`NAME_peak` is the highest value of `NAME` since the previous sample."""
 STACK_SIZE = 5 * MIB
-"""What ort-web is linked with; a module does not say."""
+"""The stack size that ort-web is linked with. A wasm module does not declare it."""
 MOST_MEMORIES = 124
-"""A Chromium renderer has address space for so many, however small they are."""
+"""A Chromium renderer has address space for this many wasm memories, however small they are."""
 OPAQUE = "a WebAssembly memory holds no heap that can be recognised"
 WALK_METERS = (WASM_LIVE, WASM_BLOCKS, WASM_FREE, WASM_HOLES, WASM_LARGEST_FREE)
 IN_THE_WASM_HEAP = (WASM_LIVE, WASM_BLOCKS)

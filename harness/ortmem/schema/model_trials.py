@@ -31,7 +31,7 @@ class ModelTrial(Trial):
     workload: Workload
     model: ModelRef
     models: dict[str, ModelRef] = {}
-    """Further ones, by the name that the workload knows them by."""
+    """Further models, by the name under which the workload knows them."""
     build: BuildRef
     provider: Provider = "wasm"
     bundle: Bundle = "default"

@@ -3,25 +3,27 @@
 from ortmem.schema.data import Data
 from ortmem.util.units import MIB
 
-LARGEST_HEAP, MOST_HEAPS = 128 * MIB, 32
-"""Beyond these a heap gets no checkpoint, and its total is judged. One of that size can take Python 2 GiB."""
+LARGEST_HEAP = 128 * MIB
+"""A larger heap gets no checkpoint, and only its total is judged. Analysing this much can take Python 2 GiB."""
+MOST_HEAPS = 32
+"""Only this many heaps get checkpoints."""
 
 
 class Owner(Data):
-    """One that grew at some time. Its figures are above its lowest, and its name is not stored."""
+    """An owner that grew at some time. Its figures are relative to its lowest, and its name is not stored."""
 
     meter: str
     sizes: list[int]
     counts: list[int]
-    """Of its objects, and of the members that those list."""
+    """The number of its objects, plus the members that their backing stores list."""
     is_unlisted: bool = False
-    """It is the room of arrays, Maps or Sets whose members are numbers or empty, which no snapshot lists."""
+    """Whether the owner is the backing stores of arrays, Maps or Sets of numbers, whose members no snapshot lists."""
 
 
 class HeapOwners(Data):
     source: str
     steps: list[int]
-    """After which a checkpoint was taken."""
+    """The steps after which a checkpoint was taken."""
     totals: dict[str, list[int]]
     """By meter, what all its owners held together."""
     owners: list[Owner] = []

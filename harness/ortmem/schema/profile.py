@@ -27,7 +27,10 @@ class Frame(Data):
     file: str | None = None
     line: int | None = None
     kind: Literal["named", "inferred", "unnamed", "library", "app", "none"]
-    """The first three are wasm functions; then ort's JavaScript, the workload's, and the stand-in for no stack."""
+    """`named`, `inferred` and `unnamed` are wasm functions.
+
+    `library` is ort's JavaScript, `app` is the workload's, and `none` stands in for a missing stack.
+    """
 
     @property
     def label(self) -> str:
@@ -131,7 +134,7 @@ class Profile(Data):
     peak_live: dict[str, int] = {}
     """The most that was live inside a `create` and inside a `run`."""
     peak_node: NodeLevel | None = None
-    """The first that comes within 2% of the largest run's peak."""
+    """The first node that comes within 2% of the largest run's peak."""
     peak_tensors: list[PeakTensor] = []
     peak_parts: dict[str, int] = {}
     """What is live then: `weights` with the rest of the runtime, `inputs`, `tensors` and `scratch`."""

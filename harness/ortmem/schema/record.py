@@ -26,9 +26,14 @@ RULES = 17
 
 BEFORE_STEPS = -1
 
-LOAD, SETUP, STEP, TEARDOWN, FAILURE = "load", "setup", "step", "teardown", "failure"
+LOAD = "load"
+SETUP = "setup"
+STEP = "step"
+TEARDOWN = "teardown"
+FAILURE = "failure"
 IDLE = "idle"
-PAGE, PROCESS = "page", "process"
+PAGE = "page"
+PROCESS = "process"
 
 Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 EndCause = Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
@@ -38,7 +43,7 @@ _HEAP_MAP_KEYS = {"source", "size", "cell", "start", "top", "used"}
 class MemoryReading(Data):
     source: str = PAGE
     number: int
-    """Counts the memories of its source from 1."""
+    """The memory's number within its source, counted from 1."""
     module: str | None = None
     made_by: str | None = None
     """The script that instantiated the module, where the name of its file is not known."""
@@ -67,7 +72,7 @@ class Sample(Reading):
     time: float
     """Seconds since the trial began."""
     is_traced: bool = False
-    """It was taken after the steps that explain a leak, whose own memory is in it. No peak counts it."""
+    """Whether the sample was taken after the traced steps. It then includes the tracer's memory, so peaks ignore it."""
 
 
 class Ending(Data):
@@ -87,7 +92,7 @@ class Observed(Data):
     cut_short: Literal["time-limit", "memory-limit"] | None = None
     """Why it took fewer steps than it had planned, although the subject could have gone on."""
     is_ended_by_the_clock: bool = False
-    """Its steps were slow and showed nothing, so it took fewer than a trial with quick steps does."""
+    """The steps were slow and showed no growth, so the trial took fewer than the default number."""
     step_log: StepLog | None = None
     control: Control | None = None
     inventory: Inventory | None = None
@@ -122,7 +127,7 @@ class Observed(Data):
 
     @property
     def ort_versions_in_use(self) -> list[str]:
-        """The one that runs; or where that cannot be told, all that were loaded."""
+        """The version that runs, or all versions that were loaded if that cannot be told."""
         return [self.running_ort_version] if self.running_ort_version else self.ort_versions
 
     @property
@@ -148,7 +153,7 @@ Reason = Literal[
 ]
 
 STEPS = "steps"
-"""The subject of the assessment of the steps themselves, which alone can have `failed`."""
+"""The subject of the assessment of the steps themselves. No other subject can have the state `failed`."""
 
 
 class Assessment(Data):
@@ -177,7 +182,7 @@ class ModelRuns(Data):
     """None for realms that each served one step."""
     per_step: int | float
     failed_per_step: int | float
-    """These are among the former."""
+    """The failed runs, which are included in `per_step`."""
 
 
 class Result(Data):
@@ -191,16 +196,16 @@ class Result(Data):
     expected: bool
     """Clean, or just what the scenario expects."""
     steps_left: int | None = None
-    """Until the leak reaches a limit."""
+    """The steps until the leak reaches a limit."""
     leaks_per_minute: dict[str, int | float] | None = None
     seconds_left: int | None = None
-    """These two are of a page that was only watched."""
+    """`leaks_per_minute` and `seconds_left` are set only for a page that was watched without an action."""
     assessments: list[Assessment] = []
     unmeasured: dict[str, str] = {}
     finding_data: list[Finding] = []
     causes: list[Cause] = []
     model_runs: list[ModelRuns] | None = None
-    """Of an application. None where they were not counted."""
+    """The model runs of an application. None if they were not counted."""
     floor: int | None = None
     """For `clean`: the most bytes a step by which any meter could still be growing."""
     account: dict[str, dict[str, int]] = {}
@@ -225,7 +230,9 @@ class Result(Data):
     @model_validator(mode="before")
     @classmethod
     def _attach_sentences(cls, fields: Any) -> Any:
-        """A stored finding keeps the sentence that it had. The first release stored nothing else of it."""
+        """Give each stored finding the sentence that it was stored with. The first release stored only the
+        sentences.
+        """
         if not isinstance(fields, dict) or not isinstance(fields.get("findings"), list):
             return fields
         found = []
@@ -278,7 +285,7 @@ class Record(Data):
 
     @model_validator(mode="after")
     def _check_consistency(self) -> Self:
-        """What the views rely on, which an edit by hand can break."""
+        """Check what the views rely on, since editing a record by hand can break it."""
         result, samples = self.result, self.observed.samples
         sampled = {name for sample in samples for values in sample.values.values() for name in values}
         for name in (*sampled, *result.leaks, *result.peak, *result.final, *self.trial.budgets, *self.trial.meters):
@@ -320,7 +327,7 @@ class Record(Data):
 
     @property
     def is_lasting(self) -> bool:
-        """False if it was interrupted, ran out of time or never began, as when a download failed: try it again."""
+        """False if the trial should be tried again: it was interrupted, ran out of time, or never began."""
         if self.is_interrupted or (self.observed.cut_short, self.result.verdict) == ("time-limit", "inconclusive"):
             return False
         return self.result.verdict != "error" or bool(self.observed.samples)

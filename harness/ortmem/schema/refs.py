@@ -38,7 +38,7 @@ class BuildRef(Data):
 
     @classmethod
     def none(cls) -> Self:
-        """Stands in a trial whose build is still to be chosen, or does not matter."""
+        """A placeholder for a trial whose build is still to be chosen, or does not matter."""
         return cls(version="", kind="published")
 
     @property

@@ -11,7 +11,7 @@ class Shard(Data):
     index: int
     count: int
     of: str
-    """Names all trials of the whole run."""
+    """A hash of the ids of all trials in the whole run."""
 
 
 class Unfinished(Data):
@@ -43,7 +43,7 @@ class Run(Data):
     conclusions: dict[str, JsonValue] = {}
     """Top-level keys of the summary, such as a bisect's `good` and `bad`."""
     unfinished: Unfinished | None = None
-    """Set from the first record until the command has ended well, so that a kill leaves it too."""
+    """Set from the first record until the command has succeeded, so that a killed command leaves it set."""
 
     @property
     def is_whole(self) -> bool:

@@ -17,7 +17,9 @@ def title(trial: Trial, more: Sequence[str] = ()) -> str:
 
 
 class Titles:
-    """The titles of records that are shown together. Each says how its trial differs from its namesakes."""
+    """The titles of records that are shown together. Where titles would be the same, each says how its trial
+    differs.
+    """
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._differences: dict[str, list[str]] = {record.id: [] for record in records}

@@ -24,8 +24,10 @@ WebProvider = Literal["wasm", "webgpu", "webnn"]
 Provider = Literal[WebProvider, "native"]
 Bundle = Literal["default", "wasm", "webgpu", "all", "jspi"]
 Instrument = Literal["count", "trace", "nodes", "time"]
-"""`count` serves a rewritten wasm file, and `trace` takes stacks in it too. `nodes` follows its blocks through
-the graph. `time` times the untouched one."""
+"""`count` serves a rewritten wasm file that counts allocations, and `trace` also takes their stacks.
+
+`nodes` attributes the blocks to the graph's nodes. `time` times the original file.
+"""
 Verdict = Literal[
     "clean",
     "leak",
@@ -45,7 +47,7 @@ DEFAULT_IDLE_S = 60.0
 MAX_STEPS = 10_000_000
 MAX_THREADS = 64
 UNREAD_HEAP = "#unread-heap"
-"""Ends the id of a wasm module whose heap cannot be read."""
+"""The suffix of the id of a wasm module whose heap cannot be read."""
 
 
 class Expectation(Data):
@@ -100,7 +102,7 @@ class Trial(Data):
 
     @property
     def seconds_allowed(self) -> float | None:
-        """For all of its steps. Whoever names their number gets that many, unless they name a limit too."""
+        """The time limit for all steps. A trial with a fixed number of steps has none, unless the user gave one."""
         return self.time_limit or (None if self.steps else DEFAULT_TIME_LIMIT_S)
 
     def excusing(self, at_most: Mapping[str, int], accepted: Sequence[str], *, explains: bool) -> Self:
@@ -118,12 +120,12 @@ class Trial(Data):
 
     @property
     def purpose(self) -> object:
-        """What it does. Trials with the same one can be compared, although their files differ."""
+        """What the trial does. Trials with the same purpose can be compared, even if their files differ."""
         return self.scenario
 
     @property
     def pairing_keys(self) -> list[object]:
-        """What pairs the trials of one purpose, where there are several; the most telling first."""
+        """The keys by which to pair trials that have the same purpose, the most significant first."""
         return []
 
     @property
@@ -132,7 +134,7 @@ class Trial(Data):
         return True
 
     def is_outdated_by(self, present: Sequence["Trial"]) -> bool:
-        """Whether these show that what it measured has changed since."""
+        """Whether these current trials show that what this trial measured has changed since."""
         return False
 
     @property
@@ -178,12 +180,12 @@ class Trial(Data):
         return []
 
     def choices(self) -> dict[str, str]:
-        """What its title says where another's would read the same, by setting."""
+        """By setting, the text that its title adds if another trial would have the same title."""
         described = {f"budget {meter}": f"budget {meter}={size}" for meter, size in self.budgets.items()}
         return described | {"steps": f"steps {self.steps}" if self.steps else "", "warmup": f"warmup {self.warmup}"}
 
     def contents(self) -> list[str]:
-        """What its title says where that is not enough, each tried in turn."""
+        """Further texts for its title, which are tried in turn if `choices` does not tell two trials apart."""
         return []
 
     @property

@@ -17,8 +17,9 @@ _LOCK = ".lock"
 def claimed(folder: Path, *, remove_if_empty: bool = False) -> Iterator[None]:
     """Keep other ortmem processes from writing to a folder.
 
-    The lock file stays: whoever had opened it would lock a file that is gone, and another could lock a new one.
-    It goes only with a folder that holds nothing else, which is why it is checked after it has been locked.
+    The lock file normally stays. If it were deleted, a process that had opened it would lock a file that is gone, while
+    another locked a new file. It is deleted only with an otherwise empty folder, so after locking, this checks that the
+    file is still the same.
     """
     path = folder / _LOCK
     lock = FileLock(path, timeout=0, thread_local=False)

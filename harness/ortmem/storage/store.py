@@ -34,9 +34,9 @@ from ortmem.util.files import replacing, user_path, write_text
 REPORT_FILE = "report.html"
 _RESULT_FILES = ("summary.json", "samples.csv", REPORT_FILE, "run.json", "trials/*.json")
 _SUPERSEDED = "superseded"
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 _DERIVING_SHARE = 0.02
-"""The share of a run's time for writing the summary and the CSV again, which takes longer with each trial."""
+"""The share of a run's time that may go into rewriting the summary and the CSV, which gets slower with each trial."""
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,8 @@ class Store:
         with claimed(folder, remove_if_empty=made):
             if not resume and any(any(folder.glob(pattern)) for pattern in _RESULT_FILES):
                 raise InputError(f"{folder} holds results already. Choose another --out, or add --resume.")
-            under_way = INTERRUPTED.replace()  # a merge may bring an interruption of its own, which stays
+            # A copy, so that `is` can tell it from an interruption that a merge brings along, which must stay.
+            under_way = INTERRUPTED.replace()
             run = run.replace(unfinished=under_way)
             store = cls(folder, run, _read_records(folder) if resume else ())
             try:
@@ -91,7 +92,7 @@ class Store:
             if store.run.unfinished is under_way:
                 store.describe(unfinished=None)
             if store._records or store._has_written_run:
-                store._catch_up()
+                store._write_derived_files()
                 store.attach(REPORT_FILE, render(store.contents))
 
     @property
@@ -127,7 +128,8 @@ class Store:
         if not (outdated or wanted):
             return
         with self._writing():
-            self._write_run()  # as unfinished, since the summary is out of date until the end of this
+            # Mark the run as unfinished first, since the summary is out of date until the records have been moved.
+            self._write_run()
             write(aside / "run.json", Run())
             for record in outdated:
                 _move_trial(record.id, self.folder, aside)
@@ -136,7 +138,7 @@ class Store:
                 _move_trial(trial_id, aside, self.folder)
                 self._records[trial_id] = parse(self.folder / "trials" / f"{trial_id}.json", Record)
         self._is_derived = False
-        self._catch_up()
+        self._write_derived_files()
 
     def get(self, trial_id: str) -> Record | None:
         return self._records.get(trial_id)
@@ -151,14 +153,14 @@ class Store:
 
     def add(self, record: Record, attachments: Mapping[str, bytes] | None = None) -> None:
         """Store a finished trial. The record comes first: the other files can be made again from it."""
-        told = " ".join([f"{title(record.trial)} is not stored: {record.result.verdict}.", *record.result.findings[:1]])
-        with self._writing(f" {told}"):
+        loss = " ".join([f"{title(record.trial)} is not stored: {record.result.verdict}.", *record.result.findings[:1]])
+        with self._writing(f" {loss}"):
             for name, content in (attachments or {}).items():
                 with replacing(self.attachments(record.id) / name) as file:
                     file.write(content)
             self._write_record(record)
         if time.monotonic() >= self._derive_after:
-            self._catch_up()
+            self._write_derived_files()
 
     def add_copy(self, record: Record, attachments: Path) -> None:
         with self._writing():
@@ -177,7 +179,7 @@ class Store:
 
     def conclude(self, conclusions: Mapping[str, Any] | Data) -> None:
         self.describe(conclusions=conclusions.model_dump(mode="json") if isinstance(conclusions, Data) else conclusions)
-        self._catch_up()
+        self._write_derived_files()
 
     def attach(self, name: str, text: str) -> Path:
         with self._writing():
@@ -191,9 +193,9 @@ class Store:
             unfinished = Unfinished(reason=f"the command failed. {error}", exit_status=status)
         finished, planned = self.counts
         self.describe(unfinished=unfinished.replace(finished=finished, planned=planned))
-        self._catch_up()
+        self._write_derived_files()
 
-    def _catch_up(self) -> None:
+    def _write_derived_files(self) -> None:
         """Write the derived files again, if they lack anything."""
         if self._is_derived:
             return
@@ -230,7 +232,7 @@ def read(folder: Path) -> Contents:
         raise InputError(f"{folder} holds no ortmem results. Name the folder that has summary.json and trials/.")
     run = parse(folder / "run.json", Run) if has_run else Run(unfinished=INTERRUPTED)
     lost = [f"trials/{trial}.json" for trial in _summarised(folder) if all(trial != each.id for each in records)]
-    named = ", ".join(lost[:_MOST_NAMED]) + (f" and {len(lost) - _MOST_NAMED} more" if len(lost) > _MOST_NAMED else "")
+    named = ", ".join(lost[:_MAX_NAMED]) + (f" and {len(lost) - _MAX_NAMED} more" if len(lost) > _MAX_NAMED else "")
     if not records and (lost or not (run.unfinished or (folder / "summary.json").is_file())):
         raise InputError(f"{folder} has lost its trials: {named or 'trials/*.json'}. Put them back, or measure again.")
     if lost and not run.unfinished:
@@ -248,7 +250,10 @@ def _move_trial(trial_id: str, source: Path, target: Path) -> None:
 
 
 def _summarised(folder: Path) -> list[str]:
-    """The ids of the trials that a folder's summary lists. It is derived, so one that cannot be read lists none."""
+    """The ids of the trials that a folder's summary lists.
+
+    The summary is only derived, so an unreadable one is no error.
+    """
     with suppress(OSError, ValueError, LookupError, TypeError, RecursionError):
         return [str(result["trial"]) for result in json.loads((folder / "summary.json").read_bytes())["results"]]
     return []
@@ -260,7 +265,7 @@ def _read_records(folder: Path) -> list[Record]:
 
 
 def _make_folder(out: str | Path | None) -> tuple[Path, bool]:
-    """Gives it, and whether it is new."""
+    """Return the results folder, and whether it was newly made."""
     if out is not None:
         existed = (folder := user_path(out)).is_dir()
         folder.mkdir(parents=True, exist_ok=True)

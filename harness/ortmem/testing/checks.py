@@ -1,4 +1,4 @@
-"""What both fixtures do with a result: hold it against the test's markers, keep it, and say why it fails."""
+"""What both fixtures do with a result: check it against the test's markers, store it, and say why it fails."""
 
 import re
 import tempfile
@@ -53,7 +53,7 @@ class Checks:
         return Path(tempfile.mkdtemp(prefix=f"{stem}-", dir=parent))
 
     def conclude(self, outcome: Outcome, report: Path | None = None) -> None:
-        """Tell the summary, and fail if it has problems. One with no `report` gets one if it is wanted."""
+        """Add a line to pytest's summary, and fail if the outcome has problems. Writes a report if one is needed."""
         __tracebackhide__ = True
         if report is None and (outcome.problems or self._out):
             with writing(self.folder(), "pytest", self.command) as store:

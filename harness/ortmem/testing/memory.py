@@ -65,7 +65,7 @@ class Memory:
         self._page, self._checks, self._bridge = page, checks, Bridge()
         self._browser = self._run(_join(browser))
         self._watched = self._run(AppPage.watch(self._browser, page))
-        # This Playwright lets a popup start once its own scripts are in, so the probe has to be one of those.
+        # The test's Playwright lets a popup start once its init scripts are in, so the probe has to be an init script.
         page.context.add_init_script(self._watched.tab.realms.probe_script())
         self._watch = Watch(self._watched, checks.name, lambda: page.url)
 

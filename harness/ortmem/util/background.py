@@ -33,7 +33,10 @@ class LoopThread(Generic[T]):
         self._task.add_done_callback(self._cancel_task)
 
     def wait(self) -> None:
-        """Is safe to interrupt. A wait on a future is not: it can leave that locked, and its thread then hangs."""
+        """Wait in a way that is safe to interrupt.
+
+        Interrupting a wait on a future can leave it locked, and hang its thread.
+        """
         while not self._has_ended:
             self._running.acquire(timeout=0.2)  # in slices, because Windows cannot interrupt one long wait
 

@@ -36,7 +36,7 @@ class Children:
         self._reaper = stack.enter_context(
             subprocess.Popen(command, 0, stdin=subprocess.PIPE, stdout=null, stderr=null, start_new_session=True)
         )
-        stack.callback(self._reaper.kill)  # its work is done by then
+        stack.callback(self._reaper.kill)  # after a normal exit, the reaper has nothing left to do
         stack.callback(reaper.remove_tree, self.folder)
         stack.callback(reaper.end_marked, str(self.folder))
 
@@ -64,10 +64,10 @@ class Children:
         return process
 
     def end(self, process: psutil.Popen) -> None:
-        """With all that it has started. Any thread may call this, and more than once."""
+        """End a process and all that it has started. Any thread may call this, and more than once."""
         with self._lock:
             if process in self._running:
-                if process.is_running():  # or its id may have passed to another
+                if process.is_running():  # otherwise its id may belong to another process by now
                     reaper.end_tree(process.pid)
                 system.kill_group(process.pid)
                 process.wait()
@@ -75,7 +75,7 @@ class Children:
                 self._tell_reaper(-process.pid)
 
     def output(self) -> str:
-        """All that they have printed."""
+        """All that the processes have printed."""
         return (self.folder / "log").read_text("utf-8", errors="replace")
 
     def _tell_reaper(self, number: int) -> None:

@@ -40,13 +40,13 @@ class Tail:
 
 
 def last_lines(output: str, count: int) -> str:
-    """Without Node's stack, which would hide its error."""
+    """The last lines of an output, without Node's stack frames, which would push out the error itself."""
     lines = [line for line in output.splitlines() if line.strip() and not line.startswith("    at ")]
     return "\n".join(line[:_LONGEST_SHOWN_LINE] for line in lines[-count:])
 
 
 class Command:
-    """It starts at once, and ends with all that it has started: when it exits, at `end`, or with `children`."""
+    """Starts a command at once. Its whole process tree ends when it exits, at `end`, or along with `children`."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class Command:
         return None
 
     def end(self) -> None:
-        """Afterwards `tail` is complete."""
+        """End the command. Afterwards `tail` is complete."""
         self._children.end(self._process)
         self._reader.join(_DRAINING_S)
         if self._process.stdin:

@@ -1,4 +1,4 @@
-"""Tells a full disk from other failures, since the programs that meet one mostly blame something else."""
+"""Tells a full disk from other failures, since programs that run out of space mostly blame something else."""
 
 import errno
 import os
@@ -11,18 +11,18 @@ from pathlib import Path
 
 from ortmem.util.errors import OrtmemError, UnavailableError
 
-_LEAST_FREE_BYTES = 256 * 1024
+_MIN_FREE_BYTES = 256 * 1024
 _SAYS_FULL = re.compile(r"no space left on device|disk quota exceeded|not enough space on the disk", re.IGNORECASE)
 
 
 class DiskFullError(OrtmemError):
-    """No `UnavailableError`, after which another browser or source would be tried on the same disk."""
+    """Deliberately not an `UnavailableError`, after which another browser or source would be tried on the same disk."""
 
 
 def is_full(folder: Path) -> bool:
     with suppress(OSError):
         usage = shutil.disk_usage(folder)
-        return usage.total > 0 and usage.free < _LEAST_FREE_BYTES  # some network file systems give no sizes
+        return usage.total > 0 and usage.free < _MIN_FREE_BYTES  # some network file systems give no sizes
     return False
 
 
@@ -39,7 +39,7 @@ def full_temporary_folder(folder: Path | None = None) -> DiskFullError:
 
 
 def check_temporary_folder(folder: Path | None = None) -> None:
-    """Python passes over a TMPDIR that is full, and the programs that ortmem starts do not."""
+    """Check TMPDIR itself. Python skips a TMPDIR that is full, but the programs that ortmem starts do not."""
     folder = folder or Path(os.environ.get("TMPDIR") or tempfile.gettempdir())
     if is_full(folder):
         raise full_temporary_folder(folder)

@@ -73,7 +73,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def _about_line(line: str) -> str:
-    """A line that does not parse, and what in it may not meet the eye."""
+    """Describe a line that does not parse, and point out any character in it that only looks like a space or quote."""
     alike = [char for char in line if not char.isascii() and unicodedata.category(char) in ("Zs", "Cf", "Pi", "Pf")]
     hint = f" Its {unicodedata.name(alike[0], 'character').lower()} is no plain space or quote." if alike else ""
     if not hint and "\\" in line:
@@ -83,7 +83,7 @@ def _about_line(line: str) -> str:
 
 def refuse_utf16(path: Path) -> None:
     """For source code, which a browser or Python would report as a syntax error in its first line."""
-    with suppress(OSError), path.open("rb") as file:  # whoever reads it next says so
+    with suppress(OSError), path.open("rb") as file:  # the code that reads the file next reports that error
         if file.read(2) in _UTF16_MARKS:
             raise InputError(f"{path} is saved as UTF-16, and code has to be UTF-8. Save it again.")
 

@@ -26,7 +26,7 @@ class Flag:
     help: str
     kind: Any
     read_value: Callable[[str], Any] | None = None
-    """Makes it a table, which is given as repeated KEY=VALUE."""
+    """If set, the flag is a table that is given as repeated KEY=VALUE, and this function parses each value."""
 
     def read(self, given: Any) -> Any:
         if self.name == "--do":
@@ -79,7 +79,9 @@ def table(name: str, metavar: str, text: str, read_value: Callable[[str], Any] =
 
 
 def gestures_in(values: Mapping[str, Any]) -> Iterator[list[str]]:
-    """Each as its kind, its selector, and its text or file: those of `do`, and then `fill`, `upload` and `click`."""
+    """Yield each gesture as its kind, its selector, and its text or file, in the order `do`, `fill`, `upload`,
+    `click`.
+    """
     for each in values.get("do") or ():
         kind = next((kind for kind in _SECOND_KEYS if isinstance(each, Mapping) and kind in each), "click")
         keys = list(filter(None, (kind, _SECOND_KEYS[kind])))
@@ -114,7 +116,7 @@ class Request:
     unlisted: ClassVar[tuple[str, ...]] = ()
     """Flags that the help leaves out, since they are of little use with this verb."""
     helps: ClassVar[dict[str, str]] = {}
-    """Its own words for flags that it shares with other verbs."""
+    """This verb's own help texts for flags that it shares with other verbs."""
     serves: ClassVar[bool] = False
     """It has a page that `--open` opens, although it has no results."""
     output: ClassVar[Literal["terminal", "markdown"] | None] = "terminal"
@@ -122,7 +124,7 @@ class Request:
 
     @classmethod
     def flags(cls) -> list[Field[Any]]:
-        """Without their groups, the positional ones first."""
+        """All flags, with their groups flattened, and the positional arguments first."""
         found = [inner for each in fields(cls) for inner in (fields(each.type) if _is_group(each.type) else [each])]
         return sorted(found, key=lambda each: each.metadata["flag"].name is not None)
 
@@ -162,7 +164,7 @@ class Request:
         return {each.name for each, _ in self._repeatable()}
 
     def _with_placeholders(self) -> Self:
-        list(gestures_in(self.values))  # which refuses those that are malformed
+        list(gestures_in(self.values))  # raises for a malformed gesture
         return self.from_flags(Placeholders().in_flags(self.values))
 
     def _repeatable(self) -> Iterator[tuple[Field[Any], Any]]:

@@ -3,8 +3,9 @@
 import ctypes
 from functools import cache
 
-_THREAD_INFO, _LIST_THREADS = 5, 6
-_MOST_THREADS = 1024
+_THREAD_INFO = 5
+_LIST_THREADS = 6
+_MAX_THREADS = 1024
 
 
 class _UsageInfo(ctypes.Structure):
@@ -44,7 +45,7 @@ def footprint(pid: int) -> int:
 
 def thread_times(pid: int) -> dict[tuple[int, str], float]:
     """Seconds of CPU, by a thread's id and name. psutil has no names, and needs root for another process's threads."""
-    ask, handles, found = _libproc().proc_pidinfo, (ctypes.c_uint64 * _MOST_THREADS)(), {}
+    ask, handles, found = _libproc().proc_pidinfo, (ctypes.c_uint64 * _MAX_THREADS)(), {}
     filled = ask(pid, _LIST_THREADS, ctypes.c_uint64(0), ctypes.byref(handles), ctypes.sizeof(handles))
     for handle in handles[: max(0, filled) // ctypes.sizeof(ctypes.c_uint64)]:
         info = _ThreadInfo()

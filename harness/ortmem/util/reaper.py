@@ -18,9 +18,14 @@ from contextlib import suppress
 MARK = "ORTMEM_STARTED_FOR"
 """Each process inherits this variable, so a daemon can be found after it has left its parent and its session."""
 
-_TRIES, _PAUSE_S, _SHORT_PAUSE_S = 20, 0.1, 0.01
+_TRIES = 20
+"""How often killing and removing are repeated, since a process may start another or write a file as it ends."""
+_REMOVE_PAUSE_S = 0.1
+_KILL_PAUSE_S = 0.01
 _PR_SET_CHILD_SUBREAPER = 36
-_NOT_FOUND, _KILLED_BY = 127, 128
+# The exit statuses that a shell gives for a missing program, and for a signal when its number is added.
+_STATUS_NOT_FOUND = 127
+_STATUS_SIGNAL_BASE = 128
 
 
 def end_tree(leader: int) -> None:
@@ -51,7 +56,7 @@ def end_marked(mark: str) -> None:
 
 
 def remove_tree(folder: str | os.PathLike[str]) -> bool:
-    """Read-only files and folders too. Gives whether it is gone."""
+    """Remove a folder, including read-only files and folders. Returns whether it is gone."""
     shutil.rmtree(folder, ignore_errors=True)
     for parent, folders, files in os.walk(folder):
         for name in (*folders, *(files if sys.platform == "win32" else ())):
@@ -75,11 +80,14 @@ def _kill_all(find: Callable[[], Iterable[int]]) -> None:
                     has_killed = True
         if not has_killed:
             return
-        time.sleep(_SHORT_PAUSE_S)
+        time.sleep(_KILL_PAUSE_S)
 
 
 def _clean(folders: list[str]) -> None:
-    """Standard input has the id of each process that starts, and its negative when it ends. It closes with ortmem."""
+    """Wait until ortmem has gone, and then kill its processes and remove its folders.
+
+    Standard input has the id of each process that starts, and the negated id when it ends. It closes when ortmem does.
+    """
     leaders: set[int] = set()
     for pid in map(int, sys.stdin):
         leaders = leaders | {pid} if pid > 0 else leaders - {-pid}
@@ -90,13 +98,16 @@ def _clean(folders: list[str]) -> None:
                 os.killpg(pid, signal.SIGKILL)
     end_marked(folders[0])
     for _ in range(_TRIES):  # a process may still write as it ends
-        time.sleep(_PAUSE_S)
+        time.sleep(_REMOVE_PAUSE_S)
         if not (folders := [folder for folder in folders if not remove_tree(folder)]):
             return
 
 
 def _adopt(command: list[str]) -> int:
-    """Gives the command's status. Unlike the mark, this also finds a daemon that has cleared its environment."""
+    """Run a command as a subreaper, and return its status.
+
+    Unlike `MARK`, this also finds a daemon that has cleared its environment.
+    """
     import ctypes
 
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
@@ -104,7 +115,7 @@ def _adopt(command: list[str]) -> int:
         child = os.posix_spawnp(command[0], command, os.environ, setsigdef=(signal.SIGPIPE, signal.SIGXFSZ))
     except OSError as error:
         sys.stderr.write(f"{command[0]}: {error.strerror}\n")
-        return _NOT_FOUND
+        return _STATUS_NOT_FOUND
     while (ended := os.wait())[0] != child:
         pass
     with suppress(ChildProcessError):  # none is left
@@ -115,7 +126,7 @@ def _adopt(command: list[str]) -> int:
                 _kill_all(lambda: [each.pid for each in psutil.Process().children(recursive=True)])
                 os.wait()
     status = os.waitstatus_to_exitcode(ended[1])
-    return status if status >= 0 else _KILLED_BY - status
+    return status if status >= 0 else _STATUS_SIGNAL_BASE - status
 
 
 if __name__ == "__main__":

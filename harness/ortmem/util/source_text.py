@@ -1,10 +1,10 @@
-"""What the lines of a source file say of its blocks and declarations. It goes by indentation, in any dialect."""
+"""Finds the blocks and declarations in a source file. It goes by indentation, so it works for any dialect."""
 
 import re
 from collections.abc import Sequence
 
 MARKUP = "<template>"
-"""Stands around a line of a component's file that lies outside its script."""
+"""The block name for a line of a component's file that lies outside its script."""
 
 _NAMED_BLOCK = re.compile(
     r"\b(?:function\*?|class)\s+([\w$]+)"
@@ -47,7 +47,7 @@ def declares(code: str, name: str) -> bool:
 
 
 def declaration(lines: Sequence[str], name: str, used_at: int) -> int | None:
-    """The line that declares a variable for another line: in the innermost block that both are in."""
+    """Find the line that declares the variable used at another line, in the innermost block that contains both."""
     around = set(enclosing(lines, used_at))
     declaring = [number for number, code in enumerate(lines, 1) if declares(code, name)]
     visible = {number: blocks for number in declaring if (blocks := set(enclosing(lines, number))) <= around}

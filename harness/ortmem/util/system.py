@@ -1,4 +1,4 @@
-"""Processes, and the memory of those and of the machine. What only one system can do is here, with its fallback."""
+"""Processes, their memory and the machine's. Calls that only one operating system has are here, with fallbacks."""
 
 import os
 import re
@@ -170,7 +170,7 @@ def kill_group(leader: int) -> None:
 
 
 def is_alive(pid: int) -> bool:
-    """Not if it only waits for its parent to hear of its end."""
+    """Whether a process is running. A zombie is not."""
     with suppress(psutil.Error):
         return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
     return False

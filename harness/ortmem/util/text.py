@@ -1,4 +1,4 @@
-"""Text from people: what it stands for, and keeping it from acting on a terminal."""
+"""Parses text that people typed, and makes text safe to print on a terminal."""
 
 import json
 import re

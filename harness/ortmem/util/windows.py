@@ -31,12 +31,14 @@ def thread_name(thread_id: int) -> str:
 
 
 def descendants(pid: int) -> list[psutil.Process]:
-    """Of a process that ortmem started, which may have ended. Windows leaves an orphan its parent's id."""
+    """The descendants of a process that ortmem started, even after it has ended: on Windows an orphan keeps its
+    parent's id.
+    """
     processes = list(psutil.process_iter(["ppid", "create_time"]))
     found: list[psutil.Process] = []
     parents = [(pid, psutil.Process().create_time())]
     for parent, began in parents:
-        # One that is older than its parent is the child of an earlier process with that id.
+        # A process that is older than its supposed parent is the child of an earlier process with that id.
         children = [each for each in processes if each.info["ppid"] == parent and each not in found]
         children = [each for each in children if (each.info["create_time"] or 0) >= began]
         found += children

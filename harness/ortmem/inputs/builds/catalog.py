@@ -114,7 +114,7 @@ class Catalog:
 
 
 def _is_path(spec: str, normalised: str) -> bool:
-    """A version wins over a folder of the same name, which `./` then names."""
+    """Whether a spec is a path. A version wins over a folder of the same name, which can be written with `./`."""
     try:
         versions.check(normalised)
     except InputError:

@@ -37,7 +37,7 @@ class Index:
 
 class Source(ABC):
     key: str
-    """Tells its index from another's."""
+    """Identifies this source's index in the cache."""
 
     @abstractmethod
     def index(self) -> Index: ...

@@ -24,7 +24,8 @@ PACKAGE = "onnxruntime"
 EXTRA = "Install the onnxruntime extra: pip install '.[onnxruntime]' in ortmem's folder."
 
 _NUMPY_2_SINCE = Version(1, 19, 0)
-_LISTING_S, _INSTALLING_S = 45, 900
+_LISTING_TIMEOUT_S = 45
+_INSTALL_TIMEOUT_S = 900
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Python:
         return Python(named, tag)
 
     def pip(self, *arguments: str, timeout: float) -> str:
-        """What a pip command prints. An interpreter with no pip, as uv makes them, is served by ortmem's."""
+        """Run pip and return its output. An interpreter without pip, as uv makes them, uses ortmem's pip."""
         own = self.program == sys.executable or _answer_of(self.program, "import pip; print(pip)")
         pip = [self.program, "-m", "pip"] if own else [sys.executable, "-m", "pip", "--python", self.program]
         command = [*pip, "--disable-pip-version-check", "--no-input", *arguments]
@@ -60,7 +61,7 @@ class _Pip(Source):
         self.key = f"pip {python.tag} {os.environ.get('PIP_INDEX_URL', '')}"
 
     def index(self) -> versions.Index:
-        printed = self._python.pip("index", "versions", PACKAGE, "--retries=0", timeout=_LISTING_S)
+        printed = self._python.pip("index", "versions", PACKAGE, "--retries=0", timeout=_LISTING_TIMEOUT_S)
         listed = re.search(r"^Available versions: (.*)", printed, re.MULTILINE)
         return versions.Index(listed[1].split(", ") if listed else [])
 
@@ -98,7 +99,7 @@ def installed() -> str | None:
 
 
 def module_path(python: Python, version: str) -> list[Path]:
-    """The folders from which a version imports, installed first if need be; none for ortmem's own. Blocks."""
+    """The folders to import a version from, after installing it if needed. Empty for ortmem's own version. Blocks."""
     if python.program == sys.executable and version == installed():
         return []
 
@@ -106,7 +107,7 @@ def module_path(python: Python, version: str) -> list[Path]:
         def fill(staging: Path) -> None:
             # Running a session needs no other dependency, and a wheel runs no code as it is installed.
             flags = ["--quiet", "--no-deps", "--no-compile", "--only-binary=:all:", "--target", str(staging)]
-            python.pip("install", *flags, requirement, timeout=_INSTALLING_S)
+            python.pip("install", *flags, requirement, timeout=_INSTALL_TIMEOUT_S)
 
         return cache.ensure("native", f"{name}-{python.tag}", fill)
 

@@ -9,7 +9,7 @@ _TERM = re.compile(r"(?:(\d+)\s*\*\s*)?([A-Za-z_]\w*)(?:\s*\*\s*(\d+)|\s*//?\s*(
 
 
 class Formula(NamedTuple):
-    """`web/runner/feeds.js` works one out too."""
+    """A dimension as a linear function of others. `web/runner/feeds.js` evaluates it in the page."""
 
     parts: dict[str, float]
     """Each dimension that it follows, with its factor."""
@@ -20,7 +20,9 @@ class Formula(NamedTuple):
 
 
 def formula_of(symbol: str, symbols: Collection[str]) -> Formula | None:
-    """None for a dimension that stands alone. `symbols` are all that the model's inputs have."""
+    """Parse a dimension's name as a formula, or return None. `symbols` are all dimension names of the model's
+    inputs.
+    """
     # An attention mask spans the cached tokens and the new ones, whatever its exporter wrote.
     if mask := re.fullmatch(r"total_(\w+)|past_(\w+) ?\+ ?1", symbol):
         new = mask[1] or mask[2]
@@ -38,7 +40,7 @@ def formulas(symbols: Collection[str]) -> dict[str, Formula]:
 
 
 def with_parts(sizes: Mapping[str, int]) -> dict[str, int]:
-    """Some sizes, and those of the parts that only a formula names, worked out backwards."""
+    """Add the sizes of the dimensions that occur only inside formulas, by solving those formulas."""
     found = dict(sizes)
     for symbol, formula in formulas(sizes).items():
         for name, factor in formula.parts.items():

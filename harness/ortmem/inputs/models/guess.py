@@ -14,8 +14,12 @@ _SAMPLE_RATE = 16000
 _AUDIO_FRAME = 512
 """What a model that is told its sample rate takes at a time: 32 ms."""
 _VOCABULARY = 1000
-_OTHER_LENGTHS, _OTHER_IMAGES = (512, 256, 1024, 128, 64, 32, 1), (256, 512, 640, 384, 32)
-_FEW, _MOST_TRIED_ELEMENTS = 4, 2**24
+# The sizes to try if a guessed shape fails: for an input with one guessed axis, and for an image.
+_OTHER_LENGTHS = (512, 256, 1024, 128, 64, 32, 1)
+_OTHER_IMAGES = (256, 512, 640, 384, 32)
+_MAX_FIXED_AXIS = 4
+"""A guessed axis up to this size is a batch or an image's channels, and is not varied."""
+_MAX_TRIED_ELEMENTS = 2**24
 
 # The first pattern that a dimension's name matches gives its size.
 _NAMED_SIZES = (
@@ -64,7 +68,7 @@ def is_a_sample_rate(name: str) -> bool:
 
 def alternatives(feeds: Sequence[Feed]) -> list[dict[str, list[int]]]:
     """Other shapes to try in turn, by input, if the guessed ones fail. A batch and an image's channels stay."""
-    axes = {feed.name: [axis for axis in feed.guessed_axes if feed.dims[axis] > _FEW] for feed in feeds}
+    axes = {feed.name: [axis for axis in feed.guessed_axes if feed.dims[axis] > _MAX_FIXED_AXIS] for feed in feeds}
     is_image = any(len(each) > 1 for each in axes.values())
     found = []
     for other in _OTHER_IMAGES if is_image else _OTHER_LENGTHS:
@@ -74,7 +78,7 @@ def alternatives(feeds: Sequence[Feed]) -> list[dict[str, list[int]]]:
             if axes[feed.name]
         }
         is_new = any(shapes.get(feed.name, feed.dims) != feed.dims for feed in feeds)
-        if is_new and all(math.prod(shape) <= _MOST_TRIED_ELEMENTS for shape in shapes.values()):
+        if is_new and all(math.prod(shape) <= _MAX_TRIED_ELEMENTS for shape in shapes.values()):
             found.append(shapes)
     return found
 

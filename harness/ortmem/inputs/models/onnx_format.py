@@ -10,7 +10,7 @@ from mmap import mmap
 from ortmem.inputs.models.signature import Dim, MalformedError, Signature, Value, Weight, type_name
 
 _MAX_DEPTH = 100
-_LEAST_WEIGHT = 1024
+_MIN_WEIGHT_BYTES = 1024
 _EXTERNAL = 1
 """A tensor's `data_location`."""
 
@@ -40,7 +40,9 @@ class _Message:
 
     @property
     def data_size(self) -> int:
-        """Of a tensor: its longest field, whichever of them its type keeps the data in."""
+        """The size of a tensor's data, taken as its longest field, since the field that holds the data depends on
+        its type.
+        """
         return max((value._end - value._start for _, value in self if isinstance(value, _Message)), default=0)
 
     def children(self, wanted: int) -> Iterator["_Message"]:
@@ -91,7 +93,7 @@ def read(data: mmap) -> Signature:
         is_external = tensor.number(14) == _EXTERNAL  # entries that are left over from an earlier save mean nothing
         entries = {entry.string(1): entry.string(2) for entry in tensor.children(13)} if is_external else {}
         length = entries.get("length", "")
-        if (size := int(length) if length.isdecimal() else tensor.data_size) >= _LEAST_WEIGHT:
+        if (size := int(length) if length.isdecimal() else tensor.data_size) >= _MIN_WEIGHT_BYTES:
             weights.append(Weight(tensor.string(8) or "a constant with no name", size))
         if location := entries.get("location"):
             end = sum(int(entries[key]) for key in ("offset", "length") if entries.get(key, "").isdecimal())

@@ -61,7 +61,7 @@ class Signature:
     index_bounds: dict[str, int] = field(default_factory=dict)
     """For an input that indexes a weight table, the table's length."""
     weights: list[Weight] = field(default_factory=list)
-    """Those of a KiB or more. A model in ORT format has none listed."""
+    """The weights of a KiB or more. Empty for a model in ORT format."""
 
 
 def type_name(number: int) -> str:

@@ -31,7 +31,7 @@ from ortmem.util.secrets import variables
 
 @dataclass(frozen=True)
 class Variant:
-    """How a build differs from the project as it lies."""
+    """How a build differs from the unchanged project."""
 
     label: str = ""
     commit: str | None = None
@@ -47,9 +47,11 @@ class Recipe:
     here: Path
     root: Path
     page: Path | None
-    """None if the copy's own server serves it."""
+    """The page that the build makes. None if the project's own server serves the application."""
     command: str | None
-    """With its placeholders replaced, so it may hold secrets. A development server needs none."""
+    """The build command with its placeholders filled in, so it may hold secrets. A development server needs no
+    command.
+    """
     runs_scripts: bool
     sources: Sources
     repository: Repository | None
@@ -139,7 +141,9 @@ class Build:
         return dict(last.manager.environment)
 
     def _local_projects(self) -> list[Path]:
-        """Local dependencies that the user has installed by themselves. Installing the project only links to them."""
+        """Local dependencies that have their own node_modules, and need their own install since the project only
+        links to them.
+        """
         recipe = self._recipe
         outside = [
             path
@@ -156,7 +160,7 @@ class Build:
         return done
 
     def _link_packages(self) -> None:
-        """As in the user's node_modules. A commit is built as its lock file says."""
+        """Recreate the `npm link`s of the user's node_modules. A commit is built only from its lock file."""
         linked = {} if self._variant.commit else manifests.linked_packages(self._recipe.root)
         for link, target in linked.items():
             if not link.as_posix().endswith(f"/node_modules/{self._variant.package}"):
@@ -201,7 +205,7 @@ class Build:
         return self._in_copy(self._recipe.page.parent) if self._recipe.page else self._here
 
     def _take(self) -> str | None:
-        """Gives the cache's entry with what was built. A server gets the whole copy instead."""
+        """Store the built files, and return the name of their cache entry. A server uses the whole copy instead."""
         page = self._recipe.page and self._in_copy(self._recipe.page)
         if page and not (page.is_file() or extension.is_in(page.parent)):
             lacking = f"{page.name} in" if page.parent.is_dir() else "folder"

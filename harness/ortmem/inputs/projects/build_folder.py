@@ -13,7 +13,9 @@ from ortmem.util.children import Children
 from ortmem.util.command import Command, Tail, last_lines
 from ortmem.util.errors import UnavailableError
 
-_TIMEOUT_S, _POLL_S = 1800, 0.1
+_TIMEOUT_S = 1800
+"""A command that runs this long is taken to be watching or serving, and is ended."""
+_POLL_S = 0.1
 _LAST_LINES = 6
 
 
@@ -28,7 +30,7 @@ class CommandError(BuildError):
 
 
 class BuildFolder:
-    """Nothing of it outlasts `open`: no file and no process."""
+    """The folder for one build. None of its files or processes outlasts the `open` block."""
 
     def __init__(self, folder: Path, children: Children, stopping: threading.Event) -> None:
         self.folder, self.copy, self.log = folder, folder / "project", Tail()
@@ -46,7 +48,7 @@ class BuildFolder:
             yield cls(folder.resolve(), Children(stack, also_removes=[folder]), stopping)
 
     def check_stopped(self) -> None:
-        if self._stopping.is_set():  # which says nothing about this build, so it is no BuildError
+        if self._stopping.is_set():  # An interruption says nothing about this build, so it is not a BuildError.
             raise UnavailableError("The build was interrupted.")
 
     def run(self, title: str, command: str | Sequence[str], folder: Path, **more: str) -> str:
@@ -72,7 +74,9 @@ class BuildFolder:
         return output
 
     def _check_room(self, output: str) -> None:
-        """Also after a success, since a shell script goes on after a copy that failed."""
+        """Check for a full disk. This runs after a success too, since a shell script goes on after a copy has
+        failed.
+        """
         temporary = self._children.folder.parent
         if disk.is_full(self.folder):
             raise disk.DiskFullError(f"The disk of the cache in {cache.cache_root()} is full. {cache.REMEDY}")

@@ -25,7 +25,7 @@ def attach(repository: Repository, state: GitState, target: Path, place: BuildFo
 
 
 def check_out(repository: Repository, state: GitState, target: Path, place: BuildFolder) -> None:
-    """With its submodules and the files of Git LFS. Raises `UnavailableError` if any cannot be had."""
+    """Check out a commit with its submodules and Git LFS files. Raises `UnavailableError` if any cannot be fetched."""
     commit = str(state.commit)
     _borrow(repository, state, target, place)
     remedy = "A partial clone fetches a commit's files from its remote, so check that `git fetch` works."

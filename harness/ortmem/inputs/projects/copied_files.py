@@ -9,17 +9,17 @@ from ortmem.inputs.projects.build_folder import BuildError
 from ortmem.util.files import sha256
 
 _CODE = (".js", ".mjs", ".cjs", ".wasm")
-_LEAST_BYTES = 32
-"""Smaller files, such as `export {};`, are alike by chance."""
+_MIN_BYTES = 32
+"""Smaller files, such as `export {};`, can be identical by chance."""
 
 
 def hashes_of(root: Path, packages: Iterable[str]) -> set[str]:
-    """Of the code of these packages, as they are installed under `root`."""
+    """The hashes of these packages' code files, as they are installed under `root`."""
     return {sha256(file) for name in packages for each in managers.installed(root, name) for file in _code_in(each)}
 
 
 class StaleCopies:
-    """They are removed before the project's scripts run, which have to copy the new version's files in their place."""
+    """Removes the copied files of the old version. The project's scripts then have to copy those of the new version."""
 
     def __init__(self, candidates: Iterable[Path], old: set[str], new: set[str]) -> None:
         self._new = new
@@ -28,7 +28,9 @@ class StaleCopies:
             file.unlink()
 
     def check_replaced(self, site: Path, root: Path) -> None:
-        """The new version's files may have other names."""
+        """Raise if nothing replaced the removed files. The new version's files may have other names, so compare
+        hashes.
+        """
         if not self._files or any(file.is_file() for file in self._files):
             return
         if not any(sha256(file) in self._new for file in _code_in(site)):
@@ -41,5 +43,5 @@ class StaleCopies:
 
 def _code_in(folder: Path) -> Iterator[Path]:
     for file in folder.rglob("*"):
-        if file.suffix in _CODE and file.is_file() and file.stat().st_size >= _LEAST_BYTES:
+        if file.suffix in _CODE and file.is_file() and file.stat().st_size >= _MIN_BYTES:
             yield file

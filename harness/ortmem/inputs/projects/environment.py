@@ -10,7 +10,8 @@ from pathlib import Path
 from ortmem.util.secrets import masking, variables
 
 _WITHHELD = re.compile(
-    # Of this shell, terminal or login. They differ from run to run, and a build that never sees them cannot mind.
+    # These describe this shell, terminal or login. They differ from run to run, and a build cannot depend on what it
+    # never sees.
     r"_|SHLVL|PWD|OLDPWD|COLUMNS|LINES|WINDOWID|STY|TMUX(_PANE)?|GPG_TTY|SSH_(CLIENT|CONNECTION|TTY|AGENT_PID)"
     r"|(I?TERM|XDG)_SESSION_ID|WT_SESSION|INVOCATION_ID|JOURNAL_STREAM|SYSTEMD_EXEC_PID|PYTEST_CURRENT_TEST"
     # In a git hook or a package's script, these point git and the package manager at the user's own tree.
@@ -18,7 +19,7 @@ _WITHHELD = re.compile(
     r"|INIT_CWD|PROJECT_CWD|npm_config_local_prefix|npm_package_json"
 )
 _AGENT = "SSH_AUTH_SOCK"
-"""A private dependency needs it. Its path is new with each login, and says nothing of what is fetched."""
+"""A private dependency needs the SSH agent. Its path changes with each login, so it is left out of the cache key."""
 _PROGRAMS = ("node", "npm", "pnpm", "yarn", "bun", "git")
 _SETTINGS = (".npmrc", ".yarnrc", ".yarnrc.yml", "bunfig.toml", ".bunfig.toml")
 _CREDENTIAL = re.compile(r"""(?i)(\w*(?:token|password|_auth|authident))["']?[ \t]*[=: ][ \t]*["']?([^\s"',}]+)""")
@@ -32,13 +33,13 @@ def for_a_build() -> dict[str, str]:
 
 
 def in_folder(given: Mapping[str, str], folder: Path, top: Path) -> dict[str, str]:
-    """As a package's script gets them: with the programs of its packages, from `folder` up to `top`, on the PATH."""
+    """The environment of a package's script: its PATH has each node_modules/.bin from `folder` up to `top`."""
     programs = [each / "node_modules" / ".bin" for each in (folder, *folder.parents) if each.is_relative_to(top)]
     return {**given, "PATH": os.pathsep.join([*map(str, programs), given.get("PATH", "")]), "PWD": str(folder)}
 
 
 def state(command: str, root: Path) -> list[object]:
-    """All of the machine that ortmem knows a build to depend on. It holds secrets."""
+    """All the state of this machine that a build is known to depend on. It includes secrets."""
     programs = {name: _identity(name) for name in (*_PROGRAMS, *_WORD.findall(command)) if os.sep not in name}
     return [{name: value for name, value in for_a_build().items() if name != _AGENT}, programs, _settings([root])]
 
@@ -60,7 +61,7 @@ def forbids_scripts(root: Path) -> bool:
 
 
 def hide_secrets(folders: Iterable[Path]) -> None:
-    """Those of the `.env` files in these folders, and the package managers' tokens."""
+    """Mask the values in these folders' `.env` files, and the package managers' tokens."""
     folders = set(folders)
     for folder in folders:
         masking.hide_variables(variables.in_env_files(folder))

@@ -17,7 +17,10 @@ _SHARED_SETTINGS = re.compile(
     r"(remote|submodule|lfs|filter|http|credential|url|protocol|user)\..*|extensions\.partialclone"
     r"|core\.(autocrlf|eol|symlinks|sshcommand|abbrev|longpaths)"
 )
-"""Those that say where missing objects come from, and how files are written. None leads git into the user's tree."""
+"""The git settings that a copy gets: where to fetch missing objects, and how to write files.
+
+None points at the user's tree.
+"""
 
 
 class GitState(NamedTuple):
@@ -43,7 +46,7 @@ class Repository:
 
     @classmethod
     def around(cls, folder: Path) -> Self | None:
-        """None where git would not work for the user either."""
+        """The repository that a folder is in. None if git would not work there for the user either."""
         try:
             return cls(folder) if shutil.which("git") else None
         except InputError:
@@ -61,7 +64,7 @@ class Repository:
         return found
 
     def between(self, first: str, last: str) -> list[str]:
-        """Both included, the oldest first. A branch that was merged is one step."""
+        """The commits from one end to the other, both included, oldest first. A merged branch counts as one commit."""
         if first == last:
             raise InputError(f"Both ends are {first[:7]}. Give two different revisions.")
         for older, newer in ((first, last), (last, first)):
@@ -96,7 +99,7 @@ class Repository:
         return own + [path for each in inner for path in each.ignored()]
 
     def own_path(self, name: str) -> Path:
-        """Of a file that is usually in `.git`. In a linked worktree or a submodule it lies elsewhere."""
+        """The path of a file that is usually in `.git`. In a linked worktree or a submodule it lies elsewhere."""
         return (self.root / self._read("rev-parse", "--git-path", name).rstrip("\n")).resolve()
 
     def state(self, commit: str | None) -> GitState:
@@ -130,7 +133,7 @@ class Repository:
         return None if done.returncode else done.stdout
 
     def _run(self, *arguments: str) -> subprocess.CompletedProcess[str]:
-        # Without the second, asking a partial clone for a commit that it lacks would download into it.
+        # Without GIT_NO_LAZY_FETCH, asking a partial clone for a commit that it lacks would download into it.
         variables = environment.for_a_build() | {"LC_ALL": "C", "GIT_NO_LAZY_FETCH": "1"}
         command = ["git", "--no-optional-locks", *arguments]
         return run_program(command, _TIMEOUT_S, "git failed", "Install git.", cwd=self.root, env=variables)

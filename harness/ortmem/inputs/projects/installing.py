@@ -13,7 +13,9 @@ from ortmem.util.secrets import masking
 from ortmem.util.system import run_program
 
 _VERSION_TIMEOUT_S = 120
-_BERRY, _BERRY_WITH_MODES = (2,), (3,)
+_YARN_BERRY_SINCE = (2,)
+_YARN_MODES_SINCE = (3,)
+"""Yarn 2 has `--skip-builds` in place of `--mode=skip-build`."""
 
 
 @dataclass(frozen=True)
@@ -29,21 +31,23 @@ def install(root: Path, place: BuildFolder, *, runs_scripts: bool, pin: tuple[st
     """`pin` is a package and what to install in its place."""
     manager = managers.manager_of(root)
     release = _release(manager, root) if manager.name == "yarn" or (pin and manager.name == "pnpm") else ()
-    if manager is YARN_BERRY and release < _BERRY:  # it would drop the lock file without a word
+    if manager is YARN_BERRY and release < _YARN_BERRY_SINCE:  # it would drop the lock file without a word
         raise UnavailableError(
             "The project's yarn.lock is of Yarn 2 or later, and the yarn on the PATH is Yarn 1. "
             'Run `corepack enable`, and name the version under "packageManager" in package.json.'
         )
-    manager = YARN_BERRY if manager is YARN and release >= _BERRY else manager
+    manager = YARN_BERRY if manager is YARN and release >= _YARN_BERRY_SINCE else manager
     lock, before = manager.lock_in(root), manager.locked_versions(root)
     text = lock and lock.read_bytes()
     if pin:
         manager.pin(root, *pin, release)
-    skipping = "--skip-builds" if manager is YARN_BERRY and release < _BERRY_WITH_MODES else manager.without_scripts
+    skipping = "--skip-builds" if manager is YARN_BERRY and release < _YARN_MODES_SINCE else manager.without_scripts
     command = [manager.program, *manager.install, *([] if runs_scripts else [skipping])]
     place.run(f"`{manager.name} install`", command, root, **manager.environment)
     after = manager.locked_versions(root)
-    added = {name for name, versions in after.items() if _several(versions) - _several(before.get(name, ""))}
+    added = {
+        name for name, versions in after.items() if _split_versions(versions) - _split_versions(before.get(name, ""))
+    }
     if not lock:
         return Installation(manager, not _has_dependencies(root), False)
     if not before:  # it is empty, or of a format whose versions cannot be read
@@ -54,7 +58,10 @@ def install(root: Path, place: BuildFolder, *, runs_scripts: bool, pin: tuple[st
 
 
 def run_own_scripts(root: Path, manager: Manager, place: BuildFolder) -> None:
-    """The project's own, which copy files out of node_modules or patch them. Leaving out packages' skips them too."""
+    """Run the project's own install scripts, which may copy or patch files in node_modules.
+
+    Installing without the packages' scripts skips the project's scripts too.
+    """
     for folder in () if environment.forbids_scripts(root) else manifests.packages_of(root):
         for name in (
             name for name in manager.own_scripts if name in table(read_manifest(folder / MANIFEST), "scripts")
@@ -69,7 +76,7 @@ def run_own_scripts(root: Path, manager: Manager, place: BuildFolder) -> None:
 
 
 def version_of(program: str, folder: Path) -> str:
-    """All that it prints for `--version`. That depends on the folder where Corepack or a version manager chooses."""
+    """A program's output for `--version`, which depends on the folder if Corepack or a version manager is in use."""
     variables = environment.for_a_build() | {"COREPACK_ENABLE_AUTO_PIN": "0"}  # or it writes to package.json
     done = run_program([program, "--version"], _VERSION_TIMEOUT_S, f"{program} failed", cwd=folder, env=variables)
     return done.stdout + (done.stderr if done.returncode else "")
@@ -83,7 +90,7 @@ def _release(manager: Manager, root: Path) -> Release:
     return int(found[1]), int(found[2])
 
 
-def _several(versions: str) -> set[str]:
+def _split_versions(versions: str) -> set[str]:
     return set(filter(None, versions.split(", ")))
 
 

@@ -40,7 +40,7 @@ class Manager:
     environment: Mapping[str, str] = field(default_factory=dict)
     """For the installation and the build."""
     own_scripts: tuple[str, ...] = ("postinstall", "prepare")
-    """Those of the project itself that it runs after installing."""
+    """The project's own scripts that this manager runs after installing."""
 
     @property
     def program(self) -> str:
@@ -54,7 +54,7 @@ class Manager:
         return next((root / name for name in self.locks if (root / name).is_file()), None)
 
     def pin(self, root: Path, package: str, version: str, release: Release) -> None:
-        """In a copy of the project."""
+        """Change a copy of the project so that it installs this version of a package."""
         for folder in manifests.packages_of(root):
             manifest = read_manifest(folder / MANIFEST)
             kinds = [kind for kind in DEPENDENCIES if package in table(manifest, kind)]
@@ -108,7 +108,7 @@ def _override_for_yarn(_: Path, manifest: Json, package: str, version: str, __: 
 
 
 def _override_for_bun(_: Path, manifest: Json, package: str, version: str, __: Release) -> None:
-    """It reads `resolutions` only where there are no `overrides`."""
+    """bun reads `resolutions` only if there are no `overrides`."""
     is_like_yarn = "resolutions" in manifest and "overrides" not in manifest
     manifest.setdefault("resolutions" if is_like_yarn else "overrides", {})[package] = version
 
@@ -156,7 +156,7 @@ _MANAGERS = (_PNPM, YARN, _BUN, _NPM)
 
 
 def manager_of(root: Path) -> Manager:
-    """The one whose lock file is there. Among several, or with none, the manifest's `packageManager` decides."""
+    """The manager whose lock file exists. With several lock files or none, the manifest's `packageManager` decides."""
     found = [each for each in _MANAGERS if each.lock_in(root)]
     named = str(read_manifest(root / MANIFEST).get("packageManager", "")).partition("@")[0]
     usual = found[0] if found else _PNPM if (root / manifests.PNPM_WORKSPACE).is_file() else _NPM

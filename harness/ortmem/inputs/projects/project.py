@@ -28,7 +28,7 @@ from ortmem.util.flags import listed
 from ortmem.util.secrets import masking, variables
 from ortmem.util.secrets.fingerprint import fingerprint
 
-_MOST_NAMED = 3
+_MAX_NAMED = 3
 _PAGES = (".html", ".htm")
 
 
@@ -38,9 +38,9 @@ class _Inputs(NamedTuple):
     files: Files
     git: GitState | None
     shared: str
-    """Names what the builds of one sweep or bisect have in common."""
+    """A fingerprint of what the builds of one sweep or bisect have in common."""
     key: str
-    """Names all of it."""
+    """A fingerprint of all inputs, which is the build's key in the cache."""
 
 
 class Project:
@@ -81,7 +81,7 @@ class Project:
         assert self._output
         inputs = self._inputs_of(variant, tell)
         found = stored.find(inputs.key)
-        if not (found and found.began_after(self._began)):  # or this very command has made it
+        if not (found and found.began_after(self._began)):  # a build that this very command made is always used
             reason = found and self._reason_to_build_again(found)
             if found and not reason:
                 when = time.strftime("%Y-%m-%d %H:%M", time.localtime(found.began))
@@ -196,11 +196,11 @@ def _output_of(folder: str, here: Path, root: Path) -> Path:
 
 
 def _title_of(variant: Variant) -> str:
-    """To follow a word."""
+    """The variant's title with a leading space, or nothing for the unchanged project."""
     title = Built(label=variant.label, package=variant.package, is_a_commit=bool(variant.commit)).title
     return title and f" {title}"
 
 
 def _named(paths: Sequence[Path], here: Path) -> str:
-    more = f" and {len(paths) - _MOST_NAMED} more" if len(paths) > _MOST_NAMED else ""
-    return ", ".join(os.path.relpath(each, here) for each in paths[:_MOST_NAMED]) + more
+    more = f" and {len(paths) - _MAX_NAMED} more" if len(paths) > _MAX_NAMED else ""
+    return ", ".join(os.path.relpath(each, here) for each in paths[:_MAX_NAMED]) + more

@@ -17,7 +17,9 @@ from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.files import sha256
 from ortmem.util.units import GIB, format_size
 
-_MOST_FILES, _MOST_BYTES = 100_000, 8 * GIB
+# A larger project is too much to copy for each build.
+_MAX_FILES = 100_000
+_MAX_BYTES = 8 * GIB
 _NEVER_COPIED = re.compile(
     r"node_modules|\.git|\.venv|\.next|\.svelte-kit|\.turbo|\.nx|\.parcel-cache|\.wireit|__pycache__|\.DS_Store"
     r"|\.pnp\..*|install-state\.gz|.*\.tsbuildinfo"
@@ -73,7 +75,7 @@ class Sources:
         self.local = manifests.local_dependencies(root)
         self._own = [root, *(path for path, is_relative in self.local.items() if is_relative)]
         self.top = Path(os.path.commonpath([*self._own, *inputs, *([repository.root] if repository else [])]))
-        """What the copy stands for, so that every relative path leads to the same file in it."""
+        """The user's folder that the copy mirrors. It is high enough that every relative path works in the copy."""
 
     @cached_property
     def as_they_are(self) -> Files:
@@ -82,7 +84,7 @@ class Sources:
 
     @cached_property
     def without_outputs(self) -> Files:
-        """For a build with another version of a package."""
+        """The project's files without earlier build outputs, for a build with another version of a package."""
         return self._hashed(self._tree, leaves_outputs=True)
 
     @cached_property
@@ -106,12 +108,16 @@ class Sources:
 
     @cached_property
     def _ignored(self) -> set[Path]:
-        """Where git ignores the project as a whole, that says nothing of its files."""
+        """The paths that git ignores, except folders that contain the whole project, which say nothing about its
+        files.
+        """
         ignored = self._repository.ignored() if self._repository else []
         return {path for path in ignored if not self._root.is_relative_to(path)}
 
     def _output_among(self, path: Path) -> Path | None:
-        """If `path` is ignored and looks like a build's output: the output folder that it is in, or itself as code."""
+        """If an ignored path looks like a build's output, return its output folder, or the path itself if it is
+        code.
+        """
         top = next((each for each in (path, *path.parents) if each in self._ignored), None)
         if not top or any(path.is_relative_to(each) for each in self._inputs):
             return None
@@ -148,9 +154,9 @@ class Sources:
                 found[path] = None
                 with suppress(OSError):
                     size += path.stat().st_size
-                if len(found) > _MOST_FILES or size > _MOST_BYTES:
+                if len(found) > _MAX_FILES or size > _MAX_BYTES:
                     raise _TooMuchError(
-                        f"{self._root} has over {_MOST_FILES:,} files or {format_size(_MOST_BYTES)}, which is too much "
+                        f"{self._root} has over {_MAX_FILES:,} files or {format_size(_MAX_BYTES)}, which is too much "
                         "to copy for each build. Run ortmem in the application's own folder."
                     )
         return list(found)

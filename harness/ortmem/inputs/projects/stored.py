@@ -55,7 +55,7 @@ def keep_site(folder: Path, scratch: Path) -> str:
 
 
 def places(key: str, build: StoredBuild) -> tuple[Path, Path]:
-    """Its files and its log, which now count as used."""
+    """The paths of a build's files and its log. Both are marked as used in the cache."""
     entry, site = (cache.use("applications", name) for name in (key, build.site or key))
     return site / "site", entry / LOG
 

@@ -12,8 +12,10 @@ from itertools import product
 from ortmem.inputs.wasm.binary import WasmError, leb128
 from ortmem.inputs.wasm.module import I32, FunctionType, Kind, Module
 
-MALLOC, FREE = FunctionType(I32, I32), FunctionType(I32, b"")
-DISPOSE, RESIZE = FunctionType(I32 + I32, b""), FunctionType(I32 + I32, I32)
+MALLOC = FunctionType(I32, I32)
+FREE = FunctionType(I32, b"")
+DISPOSE = FunctionType(I32 + I32, b"")
+RESIZE = FunctionType(I32 + I32, I32)
 
 _STATE_BYTES = 512
 _SHARED_BY_FREE = 6

@@ -18,7 +18,9 @@ from ortmem.util.files import sha256
 
 T = TypeVar("T")
 
-I32, F64, FUNCREF = b"\x7f", b"\x7c", b"\x70"
+I32 = b"\x7f"
+F64 = b"\x7c"
+FUNCREF = b"\x70"
 _PLAIN_TYPES = frozenset(b"\x7f\x7e\x7d\x7c\x7b\x70\x6f\x69")
 _FUNCTION_TYPE = 0x60
 _FUNCTION_NAMES = 1
@@ -274,7 +276,7 @@ def _segment(stream: BytesIO) -> tuple[int | None, bytes]:
 
 
 def derived(path: Path, kind: str, file: str, make: Callable[[Module], bytes]) -> Path:
-    """What is made of a wasm file, from the cache if it is there. Blocks. Give a new `kind` when the output changes."""
+    """Make a file from a wasm module, or take it from the cache. Blocks. Use a new `kind` when the output changes."""
     return cache.ensure_file(
         "profiling", f"{kind}-{sha256(path)[:16]}", file, lambda: make(Module.parse(path.read_bytes()))
     )

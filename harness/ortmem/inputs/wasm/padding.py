@@ -10,9 +10,11 @@ from ortmem.inputs.wasm.binary import leb128, take
 from ortmem.inputs.wasm.module import Module, derived
 
 _COSTLY_BYTES = 20_000
-_MOST_OPTIMISED_BYTES = 100_000
+_MAX_OPTIMISED_BYTES = 100_000
 """JavaScriptCore's `maximumOMGCandidateCost`."""
-_BLOCK_AND_LEAVE, _NOP, _END = b"\x02\x40\x0c\x00", b"\x01", b"\x0b"
+_BLOCK_AND_LEAVE = b"\x02\x40\x0c\x00"  # block, br 0
+_NOP = b"\x01"
+_END = b"\x0b"
 _TYPED_REFERENCES = (b"\x63", b"\x64")
 
 
@@ -22,7 +24,7 @@ def padded(path: Path) -> Path:
 
 def pad(module: Module) -> Module:
     costly = {
-        number: body for number, body in module.bodies.items() if _COSTLY_BYTES <= len(body) <= _MOST_OPTIMISED_BYTES
+        number: body for number, body in module.bodies.items() if _COSTLY_BYTES <= len(body) <= _MAX_OPTIMISED_BYTES
     }
     return module.extended({}, {number: _padded_body(body) for number, body in costly.items()})
 
@@ -33,5 +35,5 @@ def _padded_body(body: bytes) -> bytes:
         leb128(stream)
         if take(stream, 1) in _TYPED_REFERENCES:
             leb128(stream)
-    start, nops = stream.tell(), _MOST_OPTIMISED_BYTES + 1 - len(body)
+    start, nops = stream.tell(), _MAX_OPTIMISED_BYTES + 1 - len(body)
     return b"".join([body[:start], _BLOCK_AND_LEAVE, _NOP * nops, _END, body[start:]])

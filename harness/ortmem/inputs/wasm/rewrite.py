@@ -28,11 +28,21 @@ _PREFIX = "ortmem_"
 _COUNTERS = ("allocations", "frees", "bytes")
 _HOOK = FunctionType(I32 * 3, b"")
 
-_IF, _END, _CALL, _CALL_INDIRECT = b"\x04\x40", b"\x0b", b"\x10", b"\x11"
-_LOCAL_TEE, _GLOBAL_GET, _GLOBAL_SET, _I32_CONST = b"\x22", b"\x23", b"\x24", b"\x41"
-_F64_CONST, _F64_ADD, _F64_FROM_U32 = b"\x44", b"\xa0", b"\xb8"
-_FIRST, _SECOND = b"\x20\0", b"\x20\1"  # local.get
-_NO_LOCALS, _ONE_LOCAL = b"\0", b"\1\1" + I32
+_IF = b"\x04\x40"
+_END = b"\x0b"
+_CALL = b"\x10"
+_CALL_INDIRECT = b"\x11"
+_LOCAL_TEE = b"\x22"
+_GLOBAL_GET = b"\x23"
+_GLOBAL_SET = b"\x24"
+_I32_CONST = b"\x41"
+_F64_CONST = b"\x44"
+_F64_ADD = b"\xa0"
+_F64_FROM_U32 = b"\xb8"
+_FIRST = b"\x20\0"  # local.get 0
+_SECOND = b"\x20\1"  # local.get 1
+_NO_LOCALS = b"\0"
+_ONE_LOCAL = b"\1\1" + I32
 _MUTABLE = b"\1"
 
 

@@ -78,7 +78,7 @@ def infer(strings: dict[int, list[str]]) -> dict[int, Symbol]:
             if is_own and name not in inlined and home in (None, claim.file):
                 votes[name, claim.file] += 1
         (winner, most), (_, next_most), *_ = *votes.most_common(2), ((None, home), 0), ((None, home), 0)
-        # One claim among many mentions of files is as likely a guest's, or no function's name at all.
+        # A single claim among many mentions of files may well come from inlined code, or be no function's name at all.
         is_clear = most >= 2 * next_most and (most > 1 or units.total() <= _FEW_MENTIONS)
         best, file = winner if is_clear else (None, home)
         if best or file:

@@ -44,7 +44,7 @@ class WebKit(LaunchedBrowser):
     def describe(cls, program: str) -> str:
         if not shutil.which("Xvfb"):
             raise UnavailableError(f"WebKitGTK needs a virtual display, and there is no Xvfb. {remedy(cls.name)}")
-        # It wants a display even to say its version.
+        # MiniBrowser needs a display even to print its version.
         with subprocess.Popen([*_XVFB, "1"], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as display:
             assert display.stdout
             try:

@@ -86,7 +86,7 @@ class Server:
 
     @contextmanager
     def application(self, page: str, handler_for: Callable[[Site], Handler]) -> Iterator[Site]:
-        """Serve an application at the root, where its own addresses expect it. The site's page leads there."""
+        """Serve an application at the server's root, where its own URLs expect it. The site's page redirects there."""
         token = secrets.token_urlsafe(12)
         site = Site(f"{self.origin}{self.prefix}/trial/{token}/", _ENTRANCE, leads_to=page)
         self._application = token, handler_for(site)

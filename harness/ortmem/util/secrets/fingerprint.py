@@ -15,13 +15,13 @@ _KEY_BYTES = 32
 
 
 def fingerprint(value: object) -> str:
-    """Of a value that JSON can hold. Unlike a plain hash, it lets nobody without the key check a guess."""
+    """A keyed hash of a value that JSON can hold. Unlike a plain hash, it lets nobody without the key check a guess."""
     return hmac.new(_key(cache_root()), json.dumps(value, sort_keys=True).encode(), "sha256").hexdigest()[:16]
 
 
 @cache
 def _key(folder: Path) -> bytes:
-    """Where none can be kept, a new one serves this process alone, and nothing earlier counts as the same."""
+    """The user's key. If it cannot be stored, this process uses a new key, and no earlier fingerprint matches."""
     path, new = folder / "fingerprint.key", secrets.token_bytes(_KEY_BYTES)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -20,14 +20,14 @@ from ortmem.util.secrets.variables import SHORTEST_SECRET, SHORTEST_VALUE, may_b
 
 MASK = "***"
 
-_FRAGMENT = 10
-"""So many characters in a row of a secret are masked, since a message may quote a part. JSON.parse quotes 10."""
+_FRAGMENT_LENGTH = 10
+"""Any run of this many characters of a secret is masked, since a message may quote a part. JSON.parse quotes 10."""
 _TOKEN = re.compile(r"[A-Za-z0-9_+-]{16,}")
-_MOST_TYPED = 4096
-"""An action may type a new text in each of a million steps. A login comes first."""
+_MAX_TYPED = 4096
+"""An action may type a new text in each of a million steps. The first texts are kept, since a login comes first."""
 _LONGEST_IN_FRAGMENTS = 1000
-"""Of a longer text, such as a document, only the whole and fragments of its start are known."""
-_LEAST_DIGIT_RUNS = 3
+"""A longer text, such as a document, is masked only as a whole, or by fragments from this many first characters."""
+_MIN_DIGIT_RUNS = 3
 _URL_SECRET = re.compile(r"://[^/@\s:]*:([^/@\s]+)@|[?&][^=&\s]+=([^&#\s]{8,})")
 _CREDENTIALS = re.compile(r"(?<=://)[^/\s\"'`<>]+@")
 _QUERY = re.compile(
@@ -78,7 +78,7 @@ def masking_errors() -> Iterator[None]:
 
 def hide_typed(text: str) -> None:
     with _lock:
-        if len(_known.typed) < _MOST_TYPED:
+        if len(_known.typed) < _MAX_TYPED:
             _known.typed.add(text)
 
 
@@ -95,7 +95,7 @@ def mask(text: str, *, keeping: re.Pattern[str] | None = None) -> str:
 
 
 def mask_code(code: str) -> str:
-    """A line of source code. Its names stay, since a secret can only be in a string or a comment."""
+    """Mask a line of source code. Identifiers stay, since a secret can only be in a string or a comment."""
     secrets = _secrets()
     in_literals = _LITERAL.sub(lambda match: without_queries(_masked(match[0], secrets)), code)
     # A line that was cut, or lies inside a string of several lines, has no quotes to go by.
@@ -108,8 +108,8 @@ def is_secret(text: str) -> bool:
 
 
 def looks_random(word: str) -> bool:
-    """As a key, a token or a session's id does: it is long, and has digits in several places."""
-    return bool(_TOKEN.fullmatch(word)) and len(re.findall(r"\d+", word)) >= _LEAST_DIGIT_RUNS
+    """Whether a word looks like a key, a token or a session's id: it is long, and has digits in several places."""
+    return bool(_TOKEN.fullmatch(word)) and len(re.findall(r"\d+", word)) >= _MIN_DIGIT_RUNS
 
 
 @dataclass(frozen=True)
@@ -121,9 +121,9 @@ class _Secrets:
         for secret in (each for each in self.whole if each in text):
             pattern = re.escape(secret) if len(secret) >= SHORTEST_VALUE else rf"(?<!\w){re.escape(secret)}(?!\w)"
             yield from (range(*match.span()) for match in re.finditer(pattern, text))
-        for start in range(len(text) - _FRAGMENT + 1) if self.fragments else ():
-            if text[start : start + _FRAGMENT] in self.fragments:
-                yield range(start, start + _FRAGMENT)
+        for start in range(len(text) - _FRAGMENT_LENGTH + 1) if self.fragments else ():
+            if text[start : start + _FRAGMENT_LENGTH] in self.fragments:
+                yield range(start, start + _FRAGMENT_LENGTH)
 
     def unlike_names(self) -> "_Secrets":
         unlike = (each for each in self.whole if len(each) >= SHORTEST_VALUE and not each.isalpha())
@@ -141,16 +141,16 @@ def _prepared(typed: frozenset[str], values: frozenset[str], environment: frozen
     values |= {value for name, value in environment if may_be_secret(name, value)}
     lines = {line.strip() for value in values for line in value.splitlines() if len(line.strip()) >= SHORTEST_VALUE}
     in_urls = {part for value in values for parts in _URL_SECRET.findall(value) for part in parts}
-    # Of a value such as an address, only what looks random is masked in part. The rest is common to many texts.
+    # In a value such as an address, only random-looking tokens are masked by fragments. The rest occurs in many texts.
     tokens = {token for value in values for token in _TOKEN.findall(value) if re.search(r"\d", token)}
     whole = {form for each in typed | values | lines | in_urls if len(each) >= SHORTEST_SECRET for form in _forms(each)}
     starts = {each[:_LONGEST_IN_FRAGMENTS] for each in typed | tokens}
-    fragments = {each[at : at + _FRAGMENT] for each in starts for at in range(len(each) - _FRAGMENT + 1)}
+    fragments = {each[at : at + _FRAGMENT_LENGTH] for each in starts for at in range(len(each) - _FRAGMENT_LENGTH + 1)}
     return _Secrets(frozenset(whole), frozenset(fragments))
 
 
 def _forms(secret: str) -> set[str]:
-    """As it is, in a string of JavaScript, and in an address."""
+    """The forms of a secret: plain, escaped as in a JavaScript string, and encoded as in an address."""
     encoded = secret.encode(errors="backslashreplace")
     escaped = (json.dumps(secret, ensure_ascii=is_ascii)[1:-1] for is_ascii in (True, False))
     return {secret, *escaped, quote(encoded, safe="!'()*"), quote_plus(encoded)}

@@ -20,7 +20,9 @@ class Placeholders:
         """By variable, what it has to hold."""
 
     def in_flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Typed text, the queries and fragments of an application's address, and what its commands assign."""
+        """Put placeholders in typed text, in the query and fragment of an address, and in the assignments of
+        commands.
+        """
         found = dict(values)
         if typed := values.get("fill"):
             pairs = typed.items() if isinstance(typed, Mapping) else typed

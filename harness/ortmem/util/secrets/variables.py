@@ -10,7 +10,7 @@ from ortmem.util.errors import InputError
 
 PLACEHOLDER = re.compile(r"\{env:([A-Za-z_]\w*)\}", re.ASCII)
 SHORTEST_SECRET = 4
-"""Anything shorter occurs by chance in most texts, where a mask would only show what it is."""
+"""A shorter secret occurs by chance in most texts, where masking it would only reveal what it is."""
 SHORTEST_VALUE = 8
 """Shorter values are mostly switches, ports and versions. They are secrets only if their name says so."""
 
@@ -27,7 +27,7 @@ _ASSIGNMENT = re.compile(
     r"""(?P<value>(?<=")(?:\\.|[^"\\])*|(?<=')[^']*|(?:\\.|[^\s;&|)"'\\])+)"""
 )
 _VARIABLE_NAME = re.compile(r"[A-Za-z_]\w*", re.ASCII)
-_MOST_ENV_FILE_BYTES = 1024 * 1024
+_MAX_ENV_FILE_BYTES = 1024 * 1024
 
 
 def placeholder(name: str) -> str:
@@ -53,7 +53,7 @@ def in_env_files(folder: Path) -> list[tuple[str, str]]:
     found: list[tuple[str, str]] = []
     for path in folder.glob(".env*"):
         with suppress(OSError):
-            if path.is_file() and path.stat().st_size <= _MOST_ENV_FILE_BYTES:
+            if path.is_file() and path.stat().st_size <= _MAX_ENV_FILE_BYTES:
                 found += _parse_env_file(path)
     return found
 
