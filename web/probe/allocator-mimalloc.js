@@ -1,26 +1,26 @@
-// Emscripten's mimalloc, read from outside the module. It takes large regions from emmalloc and allocates inside them,
-// so the walk is emmalloc's, with the blocks of mimalloc's pages in place of the regions that hold those.
+// Emscripten's mimalloc, read from outside the module. It takes large regions from emmalloc and allocates inside them.
+// So this walks emmalloc's heap, and reports the blocks of mimalloc's pages in place of the regions that hold them.
 // Other threads may allocate meanwhile, so no pointer is followed out of its page.
 {
   const { emmalloc, mimallocLayouts } = ortmemProbe;
   const REGION_HEADER = 4;
-  // A block has no header, but those who walk a heap look for a chunk's contents this far into it.
+  // A block has no header, but the callers of a heap walk expect a chunk's contents at this offset.
   const HEADER = 8;
   const LIST_FLAGS = 3;
-  const LEAST_SEGMENT = 1024 * 1024;
+  const MIN_SEGMENT = 1024 * 1024;
   const OWN_REGION = 65536 + 2 * REGION_HEADER;
-  const MOST_TORN = 0.1;
+  const MAX_TORN_SHARE = 0.1;
 
   /** For each block of the page that was read last, whether it is free. */
   let isFree = new Uint8Array(0);
 
   /**
-   * Marks the blocks on a page's lists: the free ones, those that its own thread has freed, and those that others have.
-   * Returns whether they add up. The page still counts the last kind as used.
+   * Marks the blocks on a page's three lists: the free blocks, those freed by the page's own thread, and those freed by
+   * other threads. Returns whether the counts add up. The page still counts the last kind as used.
    * @param {Uint32Array} words @param {MimallocPage} page
    */
   const markFree = (words, { start, size, capacity, used, lists }) => {
-    // Its size is fixed, so that a heap's growth does not show as the probe's.
+    // The array has a fixed size, so that the probe's own memory does not grow with the heap.
     if (isFree.length === 0) isFree = new Uint8Array(2 ** 16);
     isFree.fill(0, 0, capacity);
     let isWhole = true;
@@ -40,12 +40,12 @@
   };
 
   /**
-   * A region without pages has mimalloc's own records, or was taken from emmalloc directly.
-   * Emmalloc lengthens the one before a segment by all that aligning the segment has skipped, which nobody uses.
+   * Visits a region without pages, which has mimalloc's own records or was taken from emmalloc directly. The region
+   * before a segment also includes the unused padding that aligns the segment, which is reported as free.
    * @param {number} region @param {number} length @param {Parameters<Allocator["walk"]>[2]} visit
    */
   const visitOwn = (region, length, visit) => {
-    const isLengthened = (region + length + REGION_HEADER) % LEAST_SEGMENT === 0 && length > OWN_REGION;
+    const isLengthened = (region + length + REGION_HEADER) % MIN_SEGMENT === 0 && length > OWN_REGION;
     visit(region, isLengthened ? OWN_REGION : length, true);
     if (isLengthened) visit(region + OWN_REGION, length - OWN_REGION, false);
   };
@@ -88,7 +88,7 @@
         if (state === undefined) return undefined;
         // The wrong version's fields do not add up, and nor do the encoded lists of a debug build.
         const { whole, torn } = walk(words, state, () => {});
-        return torn < MOST_TORN * whole ? state : undefined;
+        return torn < MAX_TORN_SHARE * whole ? state : undefined;
       },
 
       walk(words, state, visit) {

@@ -12,7 +12,7 @@
 
   /**
    * The addresses near a segment's record that look like its top chunk. There may be several: an empty bin keeps its
-   * last pointer, and a chunk that was merged into the top keeps the head that it had as the top.
+   * last pointer, and a chunk that was merged into the top keeps its old header.
    * @param {Uint32Array} words @param {number} at
    */
   const topsOf = (words, at) => {
@@ -53,7 +53,7 @@
           const head = words[chunk / 4 + 1];
           const size = head - (head & 7);
           if (size < MIN_CHUNK) throw new Error("the heap walk did not end on the allocator's top chunk");
-          // The record of an older segment lies in a chunk at its end, which nobody asked for.
+          // The record of an older segment lies in a chunk at the segment's end, which is no block of the program's.
           if (chunk + 8 !== 4 * record) visit(chunk, size, (head & IN_USE) !== 0);
           chunk += size;
         }

@@ -3,12 +3,12 @@
   const PAGE = 65536;
   // Larger blocks are tensors and weights.
   const LARGEST_COPIED = 256 * 1024;
-  const MOST_COPIED = 256 * 1024 * 1024;
-  const MOST_HEAPS = 16; // a renderer has room for only so many memories
+  const MAX_COPIED_BYTES = 256 * 1024 * 1024;
+  const MAX_HEAPS = 16; // a renderer has room for only so many memories
 
   ortmemProbe.feeds([]);
 
-  // A copy in a memory of its own is in none of the meters.
+  // The copy goes into a wasm memory of its own, where none of the meters sees it.
   /** @param {number} length */
   const allocate = (length) =>
     new Uint32Array(safe.bufferOf(new WebAssembly.Memory({ initial: Math.ceil((4 * length) / PAGE) })), 0, length);
@@ -21,7 +21,7 @@
     const words = new Uint32Array(safe.bufferOf(memory));
     let [count, bytes, start] = [0, 0, 0];
     /** @param {number} size */
-    const isCopied = (size) => size <= LARGEST_COPIED && bytes + size <= MOST_COPIED;
+    const isCopied = (size) => size <= LARGEST_COPIED && bytes + size <= MAX_COPIED_BYTES;
     ortmemProbe.walk(memory, (chunk, size, inUse) => {
       start ||= chunk;
       if (inUse) count++;
@@ -54,7 +54,7 @@
 
   ortmemProbe.on("measure", () => {
     ortmemProbe.emit("search-again");
-    for (const [memory, row] of ortmemProbe.memoryRows().slice(0, MOST_HEAPS)) {
+    for (const [memory, row] of ortmemProbe.memoryRows().slice(0, MAX_HEAPS)) {
       try {
         if (memory) remember(memory, row);
       } catch {

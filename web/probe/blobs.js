@@ -1,5 +1,5 @@
-// Blobs. One that has an object URL counts in `blobs` until that is revoked, whatever is collected. One that has none
-// counts in `held_blobs` until it is collected.
+// Meters Blobs. A Blob with an object URL counts in `blobs` until the URL is revoked, even if the Blob is collected. A
+// Blob without one counts in `held_blobs` until it is collected.
 {
   const { size } = safe.members(globalThis.Blob?.prototype, "size");
 
@@ -17,7 +17,7 @@
     rows.set(blob, row);
     const gained = row.urls++ ? 0 : row.size;
     const end = ortmemProbe.origin("blobs", { what: "object URL", size: gained ? () => gained : undefined });
-    // A copy, since V8 counts the browser's own string with the ArrayBuffers for as long as it is kept.
+    // Keep a copy of the URL, since V8 counts the browser's own string as an ArrayBuffer for as long as it is kept.
     urls.set(JSON.parse(JSON.stringify(url)), { row, end });
     bytes += gained;
     used = true;
@@ -43,7 +43,8 @@
   ortmemProbe.withClass("OffscreenCanvas", ({ prototype }) => {
     ortmemProbe.observeAsync(prototype, "convertToBlob", keepIfBlob);
   });
-  // These two count as the page reads them. A listener of the probe's would count as one of the page's.
+  // Blobs from these two getters are counted when the page reads them, since a listener of the probe's would be counted
+  // as the page's.
   ortmemProbe.withClass("XMLHttpRequest", ({ prototype }) => {
     ortmemProbe.observe(prototype, "get response", keepIfBlob);
   });

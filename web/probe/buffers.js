@@ -1,6 +1,7 @@
 // Buffers that scripts keep outside the JavaScript heap and its ArrayBuffers.
 {
-  // Only its maker counts one. Nothing tells whether two that came by message are the same memory.
+  // Only the realm that made a SharedArrayBuffer counts it. Nothing tells whether two received buffers are the same
+  // memory.
   const keepShared = ortmemProbe.holding("shared_buffers", (buffer) => new Uint8Array(buffer).length);
   ortmemProbe.withClass("SharedArrayBuffer", ({ prototype }) => {
     safe.learnSharedBuffers(prototype);
@@ -16,7 +17,7 @@
   ortmemProbe.observeAsync(globalThis.BaseAudioContext?.prototype, "decodeAudioData", made);
   ortmemProbe.observeAsync(globalThis.OfflineAudioContext?.prototype, "startRendering", made);
 
-  // One that runs is never collected, and has buffers and a thread of the browser's.
+  // A running AudioContext is never collected, and holds buffers and a thread in the browser.
   const { state } = safe.members(globalThis.BaseAudioContext?.prototype, "state");
   const keepContext = ortmemProbe.holding("audio_contexts", (context) => Number(state(context) !== "closed"));
   ortmemProbe.observe(globalThis, "AudioContext", (context) => keepContext(context, "AudioContext"));

@@ -61,7 +61,7 @@ const bound = (owner, name) => {
   return (/** @type {unknown[]} */ ...args) => apply(method, owner, args);
 };
 
-/** A worklet has none. */
+/** A worklet has no `performance`. */
 export const performance = realm.performance && {
   now: bound(realm.performance, "now"),
   getEntriesByType: bound(realm.performance, "getEntriesByType"),

@@ -1,5 +1,6 @@
-// An open file chooser keeps its field alive. Playwright's stand-in does not, so a field that is in no document could be
-// collected before it gets its file, above all while a trace forces collections. This keeps it until the step ends.
+// An open file chooser keeps its field alive, but Playwright's stand-in for the chooser does not. So a field that is in
+// no document could be collected before it gets its file, above all while a trace forces collections. This file keeps
+// the field alive until the step ends.
 ortmemProbe.feeds([]);
 ortmemProbe.on("follow-work", () => {
   if (!document) return;
@@ -17,8 +18,9 @@ ortmemProbe.on("follow-work", () => {
   ortmemProbe.observe(HTMLElement.prototype, "click", keepIfFileField);
   ortmemProbe.observe(HTMLInputElement.prototype, "showPicker", keepIfFileField);
 
-  // Chromium fires `cancel` for the files that a field has already. ortmem's relay spells their paths anew, which it
-  // cannot do for a test's own Playwright. So there the probe turns that event into those of a new choice.
+  // Chromium fires `cancel` when a field is given the files that it has already. `PlaywrightProxy` avoids that by
+  // spelling their paths differently, but a test's own Playwright does not go through the proxy. So the probe replaces
+  // that event by the events of a new choice.
   const { Event } = globalThis;
   const events = safe.members(Event.prototype, "stopImmediatePropagation");
   const { dispatchEvent } = safe.members(EventTarget.prototype, "dispatchEvent");

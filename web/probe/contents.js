@@ -7,7 +7,10 @@
   /** @type {WeakMap<WebAssembly.Memory, string>} */
   const baselines = new WeakMap();
 
-  /** The checksums of a memory's pages, as one string: a buffer would count among the page's ArrayBuffers. @param {WebAssembly.Memory} memory */
+  /**
+   * The checksums of a memory's pages. They are one string, since a buffer would count among the page's ArrayBuffers.
+   * @param {WebAssembly.Memory} memory
+   */
   const checksums = (memory) => {
     const bytes = new Uint8Array(safe.bufferOf(memory));
     const pages = Array.from({ length: bytes.length / PAGE }, (_, page) =>

@@ -3,7 +3,7 @@ const inputs = safe.members(globalThis.HTMLInputElement?.prototype, "type");
 const rectangles = safe.members(globalThis.DOMRectList?.prototype, "length");
 
 ortmemProbe.controls = () => {
-  const MOST = 12;
+  const MAX_CONTROLS = 12;
   const CONTROLS = "button, a[href], input, textarea, summary, [role=button], [role=tab], [onclick], [contenteditable]";
   const NOT_TYPED = ["button", "submit", "reset", "checkbox", "radio", "image", "range", "color"];
   if (!document) return [];
@@ -27,7 +27,10 @@ ortmemProbe.controls = () => {
       : step;
   };
 
-  /** No class is part of it, since a build may rename that. @param {Element} element */
+  /**
+   * A selector uses no class names, since a build may rename those.
+   * @param {Element} element
+   */
   const selectorOf = (element) => {
     const [tag, text] = [dom.localName(element), textOf(element)];
     const named = ["data-testid", "name", "aria-label", "placeholder", "type"]
@@ -46,7 +49,7 @@ ortmemProbe.controls = () => {
     (each) => typeOf(each) === "file" || (rectangles.length(dom.getClientRects(each)) && typeOf(each) !== "hidden"),
   );
   shown.sort((a, b) => Number(dom.localName(a) === "a") - Number(dom.localName(b) === "a"));
-  return shown.slice(0, MOST).map((element) => {
+  return shown.slice(0, MAX_CONTROLS).map((element) => {
     const selector = selectorOf(element);
     const isTyped =
       safe.ifItIs(dom.isContentEditable, element) ||

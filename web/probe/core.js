@@ -1,7 +1,7 @@
-// The probe's registry of meters, facts and listeners, and what becomes of the meters when one of its files throws.
+// The probe's registry of meters, facts and listeners, and what happens to the meters when one of its files throws.
 //
-// Each file is a part. What it registers, at once or later from one of its callbacks, belongs to that part. If any of
-// that throws, the page hears nothing of it, and the part's meters are reported as failed from then on.
+// Each file is a part. Whatever the file registers, at once or later from a callback, belongs to that part. If any of
+// that code throws, the page does not see the error, and the part's meters are reported as failed from then on.
 
 /** @type {Array<{names: string[], read: ReadMeter}>} */
 const meters = [];
@@ -13,12 +13,15 @@ const listeners = new Map();
 const details = [];
 /** @type {Array<{name: string, install: (api: any) => void}>} */
 let missingClasses = [];
-/** @type {Map<ProbePart, string>} With the first reason of each. */
+/** @type {Map<ProbePart, string>} For each part that has thrown, its first error. */
 const failedParts = new Map();
-/** @type {ProbePart | undefined} The one whose code is running. */
+/** @type {ProbePart | undefined} The part whose code is running. */
 let currentPart;
 
-/** Apart, so that it does not close over the thing. @param {(thing: any, about: any) => number} sizeOf @param {unknown} about */
+/**
+ * A separate function, so that its closure does not keep the measured object alive.
+ * @param {(thing: any, about: any) => number} sizeOf @param {unknown} about
+ */
 const sizer = (sizeOf, about) => (/** @type {object} */ thing) => sizeOf(thing, about);
 
 /** @type {ProbeCore} */
@@ -32,7 +35,7 @@ export const ortmemProbe = {
     /** @type {ProbePart} */
     const part = { file, meters: undefined };
     ortmemProbe.attempt(part, run);
-    // It may have stopped before it had named all its meters, so nothing tells which are missing.
+    // The file may have thrown before it named all its meters, so it is not known which meters are missing.
     if (failedParts.has(part)) ortmemProbe.note("unmetered", failedParts.get(part));
   },
 

@@ -24,7 +24,10 @@
     ortmemProbe.origin("failed_calls", { what: "failed call" });
   };
 
-  /** Keeps track of for how long a create or a run lasts, and whether it throws. @param {string} activity @returns {CallEnded} */
+  /**
+   * Tracks how long a create or a run lasts, and whether it throws.
+   * @param {string} activity @returns {CallEnded}
+   */
   const announce = (activity) => {
     /** @param {number} change */
     const move = (change) => {
@@ -44,7 +47,7 @@
     };
   };
 
-  /** @typedef {(state: ModuleState, result: any, args: any[]) => void} Seen Hears of the result of each call. */
+  /** @typedef {(state: ModuleState, result: any, args: any[]) => void} Seen Gets the result of each call. */
 
   /** @param {ModuleState} state @param {string} name @param {Seen} seen @param {string} [activity] @returns {Hook} */
   const hookFor = (state, name, seen, activity) => ({
@@ -62,7 +65,10 @@
     },
   });
 
-  /** Gives a module the property `name`, and has it hold a wrapper of whatever is assigned. @param {object} module @param {string} name @param {unknown} first @param {Hook} hook */
+  /**
+   * Defines the property `name` on a module, so that any function assigned to it is wrapped.
+   * @param {object} module @param {string} name @param {unknown} first @param {Hook} hook
+   */
   const defineExport = (module, name, first, hook) => {
     /** @param {any} value */
     const wrap = (value) => {
@@ -121,7 +127,7 @@
     if (!("session" in ortmemProbe.facts)) ortmemProbe.emit("first-session");
     ortmemProbe.note("session");
   };
-  // The sizes of what runs are given. ort keeps some things for each size that it has seen.
+  // Tracks the sizes of the runs' inputs, because ort keeps some memory for each size that it has seen.
   const MANY_SIZES = 8;
   const inputs = { next: 0, last: 0, sizes: new Set(), hasShrunk: false };
   const ran = () => {
@@ -170,7 +176,8 @@
   const savedStack = (state, pointer) => {
     state.stackBase = Math.max(state.stackBase ?? 0, pointer >>> 0);
   };
-  // Any Emscripten module has `stackSave`, so it is wrapped on ort's alone, once that has started.
+  // Every Emscripten module has `stackSave`, so it gets no global setter. It is wrapped on ort's module after
+  // `_OrtInit`.
   watch("_OrtInit", (state) => {
     const module = /** @type {object} */ (state.module.deref());
     const stackSave = safe.field(module, "stackSave");

@@ -1,8 +1,9 @@
-// The API of a browser extension: its messages, which are work on its way, and its listeners, which lead to its state.
+// Follows a browser extension's API. Its messages are work in progress, and its listeners lead to its state.
 {
-  // By then the receiver has begun its own work. A listener may keep its channel open and never answer.
+  // A message counts as work for this long, by when the receiver has begun its own work. Waiting for the answer would
+  // not do, since a listener may keep its channel open and never answer.
   const DELIVERY_MS = 100;
-  const MOST_LISTENERS = 200;
+  const MAX_LISTENERS = 200;
   const WITH_EVENTS = ["runtime", "action", "alarms", "commands", "contextMenus", "storage", "tabs", "webNavigation"];
 
   /** @type {Array<WeakRef<object>>} The browser holds them where the inspector cannot list them. */
@@ -15,12 +16,15 @@
   const rememberListeners = (api) => {
     for (const name of Object.keys(api).filter((each) => /^on[A-Z]/.test(each))) {
       ortmemProbe.observe(safe.field(api, name), "addListener", (_, __, [listener]) => {
-        if (safe.isObject(listener) && listeners.length < MOST_LISTENERS) listeners.push(new WeakRef(listener));
+        if (safe.isObject(listener) && listeners.length < MAX_LISTENERS) listeners.push(new WeakRef(listener));
       });
     }
   };
 
-  /** They go through the browser's own process, so the receiver may not have one yet when it is asked for its work. @param {any} api */
+  /**
+   * Messages go through the browser's process, so one may not have arrived when the receiver is asked for its work.
+   * @param {any} api
+   */
   const followMessages = (api) => {
     const { work } = ortmemProbe;
     ortmemProbe.interceptAsync(api, "sendMessage", (args) => {

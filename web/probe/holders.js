@@ -8,7 +8,7 @@
   const ORT_STACK = 5 * 1024 * 1024;
   const OTHER_STACK = 64 * 1024;
   const LARGEST_SCANNED = 1024 * 1024;
-  const MOST_BLOCKS = 4_000_000;
+  const MAX_BLOCKS = 4_000_000;
   const STATE_WORDS = 128;
 
   /** @param {Baseline} baseline */
@@ -23,7 +23,7 @@
     let next = 0;
     const top = ortmemProbe.walk(memory, (chunk, size, inUse) => {
       if (!inUse) return;
-      if (chunks.length === MOST_BLOCKS) throw new Error("the heap has too many blocks to scan");
+      if (chunks.length === MAX_BLOCKS) throw new Error("the heap has too many blocks to scan");
       while (next < places.length && before[2 * next] < chunk) next++;
       chunks.push(chunk);
       sizes.push(size);
@@ -69,7 +69,7 @@
 
     const ort = ortmemProbe.ortState(row);
     const sessions = ort?.sessions ?? [];
-    // Old blocks are a session's if pointers to their very starts lead there from it.
+    // An old block belongs to a session if a chain of pointers to the starts of blocks leads there from the session.
     const ofSession = new Set();
     follow(
       sessions.filter((handle) => oldSessions.includes(handle)),
@@ -89,7 +89,7 @@
       [(stackBase - (ort ? ORT_STACK : OTHER_STACK)) / 4, stackBase / 4 + 16],
       [state - STATE_WORDS * Number(!ort), state + STATE_WORDS],
     ];
-    // An old block is a global's if static data points at its very start.
+    // An old block belongs to a global if static data points at the block's start.
     const ofGlobal = new Set();
     for (let at = 0; at < start / 4; at++) {
       if (words[at] < start || skipped.some(([from, to]) => at >= from && at < to)) continue;
@@ -104,7 +104,8 @@
       for (const word of changed(first, first + sizes[block] / 4 - 1, places[origin])) roots[holder].push(word);
     });
 
-    // A session and a global list may each lead to the other's blocks, so what globals reach is also told by itself.
+    // A session and a global list may each lead to the other's blocks, so also report separately what the globals
+    // reach.
     const reached = new Set();
     follow([...roots.global], (block) => origins[block] < 0 && reached.size < reached.add(block).size);
 

@@ -1,7 +1,7 @@
-// Pixels: bitmaps, canvases and video frames. One that is closed or transferred has no size.
+// Meters pixels: bitmaps, canvases and video frames. An image that is closed or transferred has no size.
 {
   const MESSAGE_DEPTH = 3;
-  const MOST_MEMBERS = 64;
+  const MAX_MEMBERS = 64;
 
   /** @typedef {ReturnType<typeof safe.members>} Members */
   /** @param {object} image @param {Members} members */
@@ -50,7 +50,7 @@
     keepers.get(prototype)?.(value);
     if (!depth || !(Array.isArray(value) || prototype === Object.prototype)) return;
     const members = Array.isArray(value) ? value : Object.values(value);
-    for (let index = 0; index < members.length && index < MOST_MEMBERS; index++) {
+    for (let index = 0; index < members.length && index < MAX_MEMBERS; index++) {
       if (Object.hasOwn(members, index)) findImages(members[index], depth - 1);
     }
   };

@@ -1,10 +1,10 @@
-// Counts the messages that a realm has posted to its workers, and those that a worker has taken.
+// Counts the messages that a realm has posted to its workers, and the messages that a worker has taken.
 //
-// A worker with a backlog answers no question, so it sends its count by itself. Nothing ties a `Worker` object to the
-// realm that runs it but the address of its script. See `measure/engines/chromium/reading.py`.
+// A worker with a backlog cannot answer questions, so it sends its count by itself. Only the address of its script ties
+// a `Worker` object to the realm that runs it. See `measure/engines/chromium/reading.py`.
 ortmemProbe.feeds(["queued_messages"]);
 ortmemProbe.on("follow-work", () => {
-  const TELLING_MS = 10;
+  const REPORT_INTERVAL_MS = 10;
   const now = Date.now;
 
   /** @typedef {{url: string, posted: number}} Recipient */
@@ -31,7 +31,8 @@ ortmemProbe.on("follow-work", () => {
   ortmemProbe.queuedMessages = (taken) => {
     const queues = Object.entries(taken).map(([url, counts]) => {
       const recipients = workers.entries().flatMap(([, each]) => (each.url === url ? [each] : []));
-      // They differ if one has closed itself or is another realm's, and then the counts are not of the same workers.
+      // The numbers differ if a worker has closed itself or belongs to another realm. The counts then cannot be
+      // matched.
       if (recipients.length !== counts.length) return { url, waiting: 0 };
       return { url, waiting: recipients.reduce((sum, { posted }, index) => sum + posted - counts[index], 0) };
     });
@@ -52,13 +53,13 @@ ortmemProbe.on("follow-work", () => {
   };
   const took = ortmemProbe.guarded(() => {
     taken++;
-    if (now() - toldAt >= TELLING_MS) tell();
+    if (now() - toldAt >= REPORT_INTERVAL_MS) tell();
     else if (!willTell) {
       willTell = true;
-      ortmemProbe.after(TELLING_MS, tellLater);
+      ortmemProbe.after(REPORT_INTERVAL_MS, tellLater);
     }
   });
   for (const type of ["message", "messageerror"]) dom.addEventListener(globalThis, type, took);
-  // The inspector counts the probe's own listeners with the worker's, so they are taken off.
+  // The inspector counts the probe's two listeners along with the worker's, so subtract them.
   ortmemProbe.meter(["listeners"], () => ({ listeners: -2 }));
 });

@@ -1,8 +1,8 @@
-// Tells of each `InferenceSession.create()` and `session.run()` as it ends, with ort's error if it failed.
+// Reports each `InferenceSession.create()` and `session.run()` as it ends, with ort's error if it failed.
 //
-// These are wrapped in JavaScript and not in wasm, since ort refuses a missing input before it gets there, and some
-// providers never do. Every build of ort-web defines its exports as getters, which is how the class is found.
-// See `measure/targets/application/model_calls.py`.
+// The calls are wrapped in JavaScript and not in wasm, since ort refuses a missing input before it reaches wasm, and
+// some providers never reach wasm. Every build of ort-web defines its exports as getters, which is how the class is
+// found. See `measure/targets/application/model_calls.py`.
 ortmemProbe.feeds([]);
 ortmemProbe.on("follow-work", () => {
   const LONGEST_ERROR = 2000;
@@ -49,7 +49,7 @@ ortmemProbe.on("follow-work", () => {
   const wrapAll = ortmemProbe.guarded(() => {
     exporters = exporters.filter((exported) => {
       try {
-        // Only ort exports this beside it, so no getter of the page's own is called.
+        // Only ort exports `registerBackend` next to `InferenceSession`, so none of the page's own getters is called.
         if (!Object.hasOwn(exported, "registerBackend")) return false;
         const Session = safe.descriptorOf(exported, "InferenceSession")?.get?.();
         if (typeof Session !== "function") return true;

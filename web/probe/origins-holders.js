@@ -1,10 +1,11 @@
 // While a leak is explained, counts the members of holders, and finds the statements that add to them.
 // `measure/engines/chromium/tracing/watching.py` hands it the objects, which no script could list by itself.
 {
-  const MOST_STACKS_A_STEP = 200;
-  const [MOST_CALLBACKS, MOST_ELEMENTS] = [64, 300];
-  const MOST_FIELDS = 32;
-  const DEEPEST = 3;
+  const MAX_STACKS_PER_STEP = 200;
+  const MAX_CALLBACKS = 64; // the recent callbacks that serve as roots for finding a holder
+  const MAX_ELEMENTS = 300; // the same for elements that have properties of their own
+  const MAX_FIELDS = 32;
+  const MAX_DEPTH = 3;
 
   ortmemProbe.feeds([]);
   const part = ortmemProbe.part();
@@ -26,7 +27,7 @@
   /** The members of a value and of its fields, by path. @param {any} value @returns {Array<[string, number]>} */
   const sizesOf = (value, path = "", depth = 0) => {
     const size = membersOf(value);
-    const fields = isPlain(value) && size <= MOST_FIELDS && depth < DEEPEST ? Object.keys(value) : [];
+    const fields = isPlain(value) && size <= MAX_FIELDS && depth < MAX_DEPTH ? Object.keys(value) : [];
     const inner = fields.flatMap((name) =>
       sizesOf(safe.field(value, name), path ? `${path}.${name}` : name, depth + 1),
     );
@@ -40,7 +41,7 @@
     stacks = new Map();
     heardInStep = 0;
     isSame = false;
-    /** It is left as it is until it has been seen to grow. */
+    /** The container gets no trap until it has been seen to grow. */
     isIdle = false;
     /** @type {((target: any) => Array<[string, number]>) | undefined} */
     read;
@@ -65,7 +66,7 @@
     }
 
     takeStack() {
-      if (this.heardInStep++ >= MOST_STACKS_A_STEP) return;
+      if (this.heardInStep++ >= MAX_STACKS_PER_STEP) return;
       const text = ortmemProbe.stack();
       const stack = this.stacks.get(text) ?? { name: ortmemProbe.reportStack(), count: 0 };
       // A page that runs by itself may get here before tracing has begun, and a stack has no name until then.
@@ -91,7 +92,11 @@
     watch.undo = (target) => Reflect.deleteProperty(target, name);
   };
 
-  /** To assign a key that an object lacks, JavaScript asks its prototype first. @param {Watch} watch @param {object} container */
+  /**
+   * Traps new keys with a Proxy as the prototype, which JavaScript asks first when a key that the object lacks is
+   * assigned.
+   * @param {Watch} watch @param {object} container
+   */
   const trapNewKeys = (watch, container) => {
     const prototype = Object.getPrototypeOf(container);
     /** @type {ProxyHandler<object>} */
@@ -122,7 +127,10 @@
     if (!isAGuess) trap(watch, container);
   };
 
-  /** Apart, so that it does not close over the owner. @param {string} key */
+  /**
+   * A separate function, so that its closure does not keep the owner alive.
+   * @param {string} key
+   */
   const fieldReader = (key) => (/** @type {any} */ owner) => sizesOf(safe.field(owner, key));
 
   /** @param {Watch} watch @param {string} key @param {PropertyDescriptor} field @returns {PropertyDescriptor} */
@@ -179,14 +187,14 @@
   };
   ortmemProbe.on("step-mark", look);
 
-  /** @type {Array<WeakRef<object>> | undefined} The newest of those that were given to a timer or a frame, or ran. */
+  /** @type {Array<WeakRef<object>> | undefined} The latest callbacks of timers and animation frames. */
   let callbacks;
   ortmemProbe.on("start-tracing", () => {
     callbacks = [];
   });
   ortmemProbe.on("callback", (/** @type {object} */ callback) => {
     if (!callbacks || callbacks.some((each) => each.deref() === callback)) return;
-    callbacks = [...callbacks.slice(-MOST_CALLBACKS), new WeakRef(callback)];
+    callbacks = [...callbacks.slice(-MAX_CALLBACKS), new WeakRef(callback)];
   });
 
   ortmemProbe.roots = (variables, listListeners) => {
@@ -198,7 +206,7 @@
       }
     });
     const elements = document ? /** @type {Element[]} */ (dom.all(document, "*")) : [];
-    const withData = elements.filter((each) => Reflect.ownKeys(each).length).slice(0, MOST_ELEMENTS);
+    const withData = elements.filter((each) => Reflect.ownKeys(each).length).slice(0, MAX_ELEMENTS);
     const recent = (callbacks ?? []).map((each) => each.deref());
     callbacks = undefined;
     const listeners = Object.values(listListeners(globalThis)).flatMap((some) => some.map(({ listener }) => listener));

@@ -5,7 +5,7 @@ if (document) {
 
   /** @typedef {{element: WeakRef<Element>, children: number, nodes: number, within: string[]}} Counted */
 
-  /** No class is part of a selector, since a build may rename it. */
+  /** Counts the children and nodes of every element. Selectors use no class names, since a build may rename those. */
   const countAll = () => {
     /** @type {Map<string, Counted>} */
     const found = new Map();
@@ -47,7 +47,7 @@ if (document) {
   ortmemProbe.selectorOf = (/** @type {Node} */ node) =>
     [...(before ?? [])].find(([, { element }]) => element.deref() === node)?.[0] ?? "html";
 
-  /** @type {WeakMap<Node, string> | undefined} The stack that last added to each. */
+  /** @type {WeakMap<Node, string> | undefined} For each parent, the stack that last added a child. */
   let adders;
 
   /** @param {Node | null} parent */
@@ -75,7 +75,7 @@ if (document) {
   ortmemProbe.on("start-tracing", () => {
     if (!adders) watchInsertions();
     [adders, before] = [new WeakMap(), undefined];
-    countAll(); // what this makes on first use is then in the first snapshot too
+    countAll(); // Count once now, so that what this allocates on first use is already in the first snapshot.
   });
   ortmemProbe.on("step-mark", look);
 

@@ -1,5 +1,5 @@
-// The origins of things that no script of the probe meters: nodes, frames, listeners and timers.
-// Their functions are watched only from the first time that a leak is explained.
+// Finds where nodes, frames, listeners and timers are made, which no other script of the probe tracks. Their functions
+// are wrapped only when a leak is first explained.
 {
   ortmemProbe.feeds([]);
   const [ofDocuments, ofNodes, ofTargets] = ["Document", "Node", "EventTarget"].map(safe.prototypeOf);
@@ -24,7 +24,11 @@
   };
 
   const watchNodes = () => {
-    /** A node counts with the outermost new one that it is in; one on the page, with its list. @param {Node} node */
+    /**
+     * A detached node is counted with the outermost new node that contains it. A node in the page is counted with its
+     * list.
+     * @param {Node} node
+     */
     const count = (node) => {
       if (dom.isConnected(node)) return 0;
       for (let outer = dom.parentNode(node); outer; outer = dom.parentNode(outer)) if (newNodes.has(outer)) return 0;
@@ -43,7 +47,7 @@
   };
 
   const watchListeners = () => {
-    /** @type {WeakMap<object, WeakMap<object, Map<string, () => void>>>} By callback, target and kind: its end. */
+    /** @type {WeakMap<object, WeakMap<object, Map<string, () => void>>>} By callback, target and kind: how to end its row. */
     const ends = new WeakMap();
     /** @param {any} target @param {object} callback */
     const kindsOf = (target, callback) => {
@@ -52,7 +56,10 @@
       ends.set(callback, targets.set(target, kinds));
       return kinds;
     };
-    /** In a function of its own, so that nothing closes over the callback. @param {WeakRef<object>} target @param {AbortSignal} [signal] */
+    /**
+     * A separate function, so that its closure does not keep the callback alive.
+     * @param {WeakRef<object>} target @param {AbortSignal} [signal]
+     */
     const whileListening = (target, signal) => () => Number(Boolean(target.deref()) && !safe.ifItIs(aborted, signal));
 
     /** @typedef {{target: object, type: string, callback: object, kind: string, signal?: AbortSignal}} Listening */

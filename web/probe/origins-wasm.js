@@ -1,11 +1,11 @@
-// Which of JavaScript's calls into a wasm module left which blocks behind, or did not give its stack back.
+// Finds which of JavaScript's calls into a wasm module left blocks behind, or did not give back its stack.
 //
-// A module's exports cannot be wrapped, since the page must get the real ones. So while a leak is explained, the
+// A module's exports cannot be wrapped, since the page must get the real functions. So while a leak is explained, the
 // inspector calls `enteredWasm()` as each call begins: see `measure/engines/chromium/tracing/wasm_calls.py`. The blocks
-// that appear until a call comes from another place belong to this one.
+// that appear are charged to that call, until a call comes from another place.
 {
-  const MOST_MS = 20_000;
-  const MOST_LISTED_EXPORTS = 256;
+  const MAX_SPENT_MS = 20_000;
+  const MAX_LISTED_EXPORTS = 256;
   ortmemProbe.feeds([]);
 
   /** @type {WeakMap<WebAssembly.Memory, unknown[] | null>} The functions of its modules. Null if they are too many. */
@@ -14,7 +14,7 @@
     const known = exported.get(memory);
     if (known === null) return;
     const functions = [...(known ?? []), ...Object.values(exports).filter((each) => typeof each === "function")];
-    exported.set(memory, functions.length > MOST_LISTED_EXPORTS ? null : functions);
+    exported.set(memory, functions.length > MAX_LISTED_EXPORTS ? null : functions);
   });
 
   class Ledger {
@@ -124,7 +124,7 @@
 
   const entered = ortmemProbe.guarded(() => (calls ? endsLoop(calls) : ledgers.length > 0 && chargeCall()));
   ortmemProbe.enteredWasm = () => {
-    if (spent > MOST_MS) return false;
+    if (spent > MAX_SPENT_MS) return false;
     const began = Date.now();
     const stops = entered();
     spent += Date.now() - began;
@@ -134,7 +134,7 @@
   ortmemProbe.followedBlocks = () => {
     const followed = ledgers;
     ledgers = [];
-    if (spent > MOST_MS) return [];
+    if (spent > MAX_SPENT_MS) return [];
     for (const ledger of followed) ledger.settle();
     return followed.flatMap((ledger) => ledger.rows());
   };

@@ -1,10 +1,10 @@
-// While a leak is explained, follows what is made from its stack until it ends.
+// While a leak is explained, records each object that is made with its stack, and notes when the object is ended.
 //
-// A script sees its stack only as far as the last `await`. The inspector sees it across `.then`, timers and messages
-// too, and reports that with a console.trace(). See `measure/engines/chromium/tracing/tracer.py`.
+// A script sees its stack only as far as the last `await`. The inspector also sees it across `.then`, timers and
+// messages, and reports it for each console.trace(). See `measure/engines/chromium/tracing/tracer.py`.
 {
-  const MOST_STACKS_PER_SITE = 64;
-  const MOST_ROWS = 20_000;
+  const MAX_STACKS_PER_SITE = 64;
+  const MAX_ROWS = 20_000;
   ortmemProbe.feeds([]);
   const report = globalThis.console?.trace;
 
@@ -18,7 +18,7 @@
     const text = ortmemProbe.stack();
     const site = tracing.sites.get(text) ?? { seen: 0, last: "" };
     tracing.sites.set(text, site);
-    if (site.seen++ < MOST_STACKS_PER_SITE) {
+    if (site.seen++ < MAX_STACKS_PER_SITE) {
       site.last = `ortmem stack ${tracing.source} ${stacks++}`;
       report(site.last);
     }
@@ -26,7 +26,7 @@
   };
 
   ortmemProbe.origin = (meter, made, thing) => {
-    if (!tracing || tracing.rows.length === MOST_ROWS) return undefined;
+    if (!tracing || tracing.rows.length === MAX_ROWS) return undefined;
     /** @type {OriginRow} */
     const row = {
       meter,
@@ -49,7 +49,8 @@
     return ortmemProbe.reportStack();
   };
 
-  // Objects are numbered soon after they are made, so a snapshot tells by these in which step each was.
+  // V8 numbers objects soon after they are made, so the ids of these markers tell in which step any other object was
+  // made.
   ortmemProbe.markStep = () => {
     ortmemProbe.stepMarks?.push({ [`ortmem step ${ortmemProbe.stepMarks.length}`]: {} });
     ortmemProbe.emit("step-mark");

@@ -35,6 +35,6 @@
       if (old) ortmemProbe.note(`ort_version:${old}`);
       if (data) ortmemProbe.note("wasm_versions", [...text.matchAll(ANY_VERSION)].map((each) => each[1]).join(" "));
     }
-    /^/.test(""); // or V8 keeps the last text that a pattern was tried on
+    /^/.test(""); // otherwise V8 keeps the last text that a pattern was tried on
   });
 }

@@ -1,13 +1,16 @@
-// Tells of a model's outputs: how large each gets, and whether the page ever asks for its data.
+// Reports a model's outputs: how large each gets, and whether the page ever asks for its data.
 //
-// From ort-web 1.16 on, a tensor gives its data through getters and methods of its class, so their calls can be heard.
-// A page may also copy the tensor whole, as postMessage() does. See `analysis/tab/savings.py` for what is made of that.
+// From ort-web 1.16 on, a tensor gives its data through getters and methods of its class, whose calls can be observed.
+// A page may also copy a whole tensor unobserved, as postMessage() does. `analysis/tab/savings.py` allows for that.
 ortmemProbe.feeds([]);
 ortmemProbe.on("inventory", () => {
   const GETTERS = ["data", "gpuBuffer", "mlTensor", "texture"].map((name) => `get ${name}`);
   const WAYS_TO_READ = [...GETTERS, "getData", "reshape", "toDataURL", "toImageData"];
-  const MOST_OUTPUTS = 256;
-  /** An output that grows with each run, as a decoder's cache does, is told again only when it is so much larger. */
+  const MAX_OUTPUTS = 256;
+  /**
+   * An output that grows with each run, like a decoder's cache, is reported again only when it has grown by this
+   * factor.
+   */
   const LARGER = 1.25;
 
   /** @typedef {{name: string, shape: number[], bytes: number, is_read: boolean | null}} Output */
@@ -30,7 +33,10 @@ ortmemProbe.on("inventory", () => {
     tell(row);
   };
 
-  /** Whether it can be heard when this tensor is read. @param {object} tensor */
+  /**
+   * Starts watching a tensor's class, and returns whether reads of this tensor can be observed.
+   * @param {object} tensor
+   */
   const watch = (tensor) => {
     const prototype = Reflect.getPrototypeOf(tensor);
     if (!prototype || !safe.descriptorOf(tensor, "data")?.get) return false;
@@ -47,7 +53,7 @@ ortmemProbe.on("inventory", () => {
       const [tensor, key] = [safe.field(outputs, name), `${modelKey} ${name}`];
       const bytes = safe.byteLength(safe.field(tensor, "cpuData") ?? safe.field(tensor, "data")) ?? 0;
       const known = rows.get(key);
-      if (!safe.isObject(tensor) || (!known && rows.size === MOST_OUTPUTS)) continue;
+      if (!safe.isObject(tensor) || (!known && rows.size === MAX_OUTPUTS)) continue;
       const row = known ?? { model, output: { name, shape: [], bytes, is_read: watch(tensor) ? false : null } };
       if (row.output.is_read === false) unread.set(tensor, row);
       if (known && bytes <= LARGER * known.output.bytes) continue;

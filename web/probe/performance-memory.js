@@ -2,7 +2,7 @@
 if (document && window.top === window) {
   const clock = globalThis.performance;
   const { memory } = safe.members(clock, "memory");
-  /** @type {Function | undefined} Its class has no name, and getting an instance takes milliseconds. */
+  /** @type {Function | undefined} The getter is taken late, since its class has no name and an instance is slow to get. */
   let used;
   ortmemProbe.meter(["performance_memory"], () => {
     if (!memory) throw new Error("this browser has no performance.memory");

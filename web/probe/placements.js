@@ -3,7 +3,7 @@
 ortmemProbe.feeds([]);
 ortmemProbe.on("placements", () => {
   const VERBOSE = 0;
-  const MOST_NODES = 2000;
+  const MAX_NODES = 2000;
   /** @type {Record<string, number>} Which argument of a call is the level of the log. */
   const LEVEL_AT = { _OrtInit: 1, _OrtCreateSessionOptions: 7 };
 
@@ -19,7 +19,7 @@ ortmemProbe.on("placements", () => {
     const said = typeof text === "string" ? text.split("VerifyEachNodeIsAssignedToAnEp]")[1] : undefined;
     provider = said?.match(/placed on \[(\w+)\]/)?.[1] ?? provider;
     const [, op, node] = said?.match(/^ {2,}([\w.]+) \((.*)\)/) ?? [];
-    if (op && provider === "CPUExecutionProvider" && onTheCpu.length < MOST_NODES) onTheCpu.push({ op, node });
+    if (op && provider === "CPUExecutionProvider" && onTheCpu.length < MAX_NODES) onTheCpu.push({ op, node });
   };
   for (const method of ["log", "debug", "info", "warn", "error"]) ortmemProbe.intercept(console, method, logging);
   ortmemProbe.detail("cpu_nodes", () => onTheCpu);

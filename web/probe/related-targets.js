@@ -1,4 +1,4 @@
-// Popups and shared workers. They are no children of the page, so the browser has to be asked for them.
+// Notes popups and shared workers. They are not children of the page, so the browser has to be asked for them.
 {
   ortmemProbe.feeds(["popups", "workers"]);
   const { closed } = safe.members(document && globalThis, "closed");

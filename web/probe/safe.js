@@ -29,7 +29,10 @@ const descriptorOf = (object, key) => {
 /** The value of a property, unless it has a getter. A Proxy still notices this. @param {any} object @param {PropertyKey} key */
 const field = (object, key) => descriptorOf(object, key)?.value;
 
-/** The function under the probe's wrapper, whose use counts as none of the page's. @template T @param {T} value @returns {T} */
+/**
+ * The original function under the probe's wrapper. Calls of it are not counted as the page's.
+ * @template T @param {T} value @returns {T}
+ */
 const unwrapped = (value) => /** @type {T} */ (originals.get(/** @type {any} */ (value)) ?? value);
 
 /** Whether a function is the browser's own. @param {unknown} value */
@@ -59,7 +62,10 @@ const replaced = (name) => () => {
   throw new Error(`the page replaced \`${name}\` before the probe could take the browser's own`);
 };
 
-/** What one of `members` gives, or nothing for an object of another class. @param {Function | undefined} read @param {unknown} value */
+/**
+ * Applies a function from `members` to a value, and gives undefined if the value is of another class.
+ * @param {Function | undefined} read @param {unknown} value
+ */
 const ifItIs = (read, value) => {
   try {
     return isObject(value) ? read?.(value) : undefined;
@@ -80,7 +86,10 @@ const isShared = (buffer) => ifItIs(buffers.byteLength, buffer) === undefined;
 /** @type {Function | undefined} A page that is not isolated has no such class, but it can have such buffers. */
 let sharedLength;
 
-/** That of a buffer or a view, and nothing for any other value. @param {any} value @returns {number | undefined} */
+/**
+ * The length in bytes of a buffer or a view, and undefined for any other value.
+ * @param {any} value @returns {number | undefined}
+ */
 const byteLength = (value) => {
   if (ArrayBuffer.isView(value)) return ifItIs(typedArrays.byteLength, value) ?? dataViews.byteLength(value);
   return ifItIs(buffers.byteLength, value) ?? ifItIs(sharedLength, value);
@@ -108,7 +117,10 @@ export const safe = {
   isShared,
   byteLength,
 
-  /** That of a global class, if the realm has it. @param {string} name */
+  /**
+   * The prototype of a global class, if the realm has that class.
+   * @param {string} name
+   */
   prototypeOf: (name) => field(field(globalThis, name), "prototype"),
 
   /** `probe.py` calls this after the last file. From then on, a function may be one of the page's. */

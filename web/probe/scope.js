@@ -9,7 +9,7 @@
     return timer;
   };
 
-  // The timers will be on a prototype. Stand-ins can be watched from the start.
+  // A worker's timer functions appear on a prototype only later. These stand-ins can be wrapped from the start.
   for (const name of workerScope ? ["setTimeout", "setInterval", "clearTimeout", "clearInterval"] : []) {
     /** @this {unknown} @param {unknown[]} args */
     function standIn(...args) {

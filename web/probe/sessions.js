@@ -1,11 +1,14 @@
-// After the signal "inventory", tells of each session as it is made, run and released. It never reads an input's data.
-// Each event goes out at once, since the tab may not live to be asked. See `measure/targets/application/inventory.py`.
+// After the signal "inventory", reports each session as it is made, run and released. It never reads an input's data.
+// Each event is sent at once, since the tab may die before it is asked. See `measure/targets/application/inventory.py`.
 ortmemProbe.feeds([]);
 ortmemProbe.on("inventory", () => {
-  const MOST_ALIKE = 3; // sessions of one size from one stack
-  const [MOST_SESSIONS, MOST_RUNS, MOST_READS] = [64, 12, 64];
-  const MOST_CALLERS = 4; // stacks from which one session is run
-  const LEAST_FILE = 64 * 1024;
+  const MAX_ALIKE = 3; // sessions of one size from one stack
+  // A page may make sessions, runs and reads without end, so only the first are reported.
+  const MAX_SESSIONS = 64;
+  const MAX_RUNS = 12; // of one session, unless an input is much larger than all before
+  const MAX_READS = 64;
+  const MAX_CALLERS = 4; // stacks from which one session is run
+  const MIN_FILE_BYTES = 64 * 1024;
   const LEVELS = { 0: "disabled", 1: "basic", 2: "extended", 3: "layout", 99: "all" };
   const realm = Math.random().toString(36).slice(2);
 
@@ -39,7 +42,7 @@ ortmemProbe.on("inventory", () => {
   /** @type {Map<string, number>} */
   const alike = new Map();
   let count = 0;
-  /** @type {Record<string, any>} What has been said about the next session. */
+  /** @type {Record<string, any>} The options and external data for the next session. */
   let next = { options: {}, external: [] };
   /** @type {Map<number, {bytes: number, shape: number[]}>} The tensors of the next run, by handle. */
   const tensors = new Map();
@@ -61,8 +64,8 @@ ortmemProbe.on("inventory", () => {
     const isKnown = session && bytes <= session.largest && 2 * bytes > session.smallest;
     tensors.clear();
     bound = [];
-    if (session && session.callers.size < MOST_CALLERS) noteCaller(session);
-    if (!session || isKnown || (session.runs >= MOST_RUNS && bytes < 1.25 * session.largest)) return undefined;
+    if (session && session.callers.size < MAX_CALLERS) noteCaller(session);
+    if (!session || isKnown || (session.runs >= MAX_RUNS && bytes < 1.25 * session.largest)) return undefined;
     [session.largest, session.smallest] = [Math.max(session.largest, bytes), Math.min(session.smallest, bytes)];
     const shapes = Object.fromEntries(
       given.flatMap(({ name, shape }) => (shape ? [[textAt(module, name), shape]] : [])),
@@ -99,7 +102,7 @@ ortmemProbe.on("inventory", () => {
       const [about, stack] = [next, ortmemProbe.stack()];
       const seen = alike.get(length + stack) ?? 0;
       next = { options: {}, external: [] };
-      if (seen >= MOST_ALIKE || count >= MOST_SESSIONS) return undefined;
+      if (seen >= MAX_ALIKE || count >= MAX_SESSIONS) return undefined;
       alike.set(length + stack, seen + 1);
       const [number, file] = [++count, new Uint8Array(bufferOf(module), address >>> 0, length >>> 0)];
       const crc32 = ortmemProbe.crc32(file);
@@ -172,15 +175,15 @@ ortmemProbe.on("inventory", () => {
     const url = ortmemProbe.addressOf(args[0]);
     const isAModels =
       url && /^(http|chrome-extension)/.test(url.href) && /(\.onnx|\.ort|config\.json)$/.test(url.pathname);
-    if (isAModels && fetches++ < MOST_READS) tell({ kind: "read", url: url?.href, stack: ortmemProbe.stack() });
+    if (isAModels && fetches++ < MAX_READS) tell({ kind: "read", url: url?.href, stack: ortmemProbe.stack() });
   });
   /** @type {Hook["begin"]} */
   const reading = () => {
-    if (sizes.size >= MOST_READS) return undefined;
+    if (sizes.size >= MAX_READS) return undefined;
     const stack = ortmemProbe.stack();
     return (read, hasFailed) => {
       const bytes = hasFailed ? 0 : (safe.byteLength(read) ?? 0);
-      if (bytes >= LEAST_FILE && !sizes.has(bytes) && sizes.add(bytes)) tell({ kind: "read", bytes, stack });
+      if (bytes >= MIN_FILE_BYTES && !sizes.has(bytes) && sizes.add(bytes)) tell({ kind: "read", bytes, stack });
     };
   };
   for (const name of ["Response", "Blob"]) {

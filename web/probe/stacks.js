@@ -1,13 +1,16 @@
 // Takes stacks, and after the signal "trace" remembers the one that made each GPU buffer and session.
 {
-  const DEEPEST = 200;
+  const MAX_DEPTH = 200;
 
   // The engine reads its settings from the real class, where the page may have put its own.
   const settings = /** @type {any} */ (globalThis.Error);
   const { captureStackTrace } = settings;
   ortmemProbe.feeds([]);
 
-  /** Returns the function that undoes it, or nothing if the page has frozen it. @param {string} key @param {unknown} value */
+  /**
+   * Overrides a setting of `Error`. Returns a function that restores it, or undefined if the page has frozen it.
+   * @param {string} key @param {unknown} value
+   */
   const override = (key, value) => {
     const before = Reflect.getOwnPropertyDescriptor(settings, key);
     if (before?.writable) {
@@ -19,7 +22,7 @@
     return () => (before ? safe.define(settings, key, before) : Reflect.deleteProperty(settings, key));
   };
 
-  ortmemProbe.stack = (depth = DEEPEST, below = undefined) => {
+  ortmemProbe.stack = (depth = MAX_DEPTH, below = undefined) => {
     const hasFormatter = "prepareStackTrace" in settings;
     const restoreFormatter = hasFormatter ? override("prepareStackTrace", undefined) : undefined;
     if (hasFormatter && !restoreFormatter) return "";

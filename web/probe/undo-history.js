@@ -1,5 +1,6 @@
-// The browser keeps the text nodes that typing has replaced, for Ctrl-Z. It counts them as the page's, and they are no leak.
-// It forgets a field's edits when the field is moved, and `moveBefore` does that without ending its focus.
+// The browser keeps the text nodes that typing has replaced, for Ctrl-Z. It counts them as the page's nodes, though
+// they are no leak. Moving a field makes the browser forget its edits, and `moveBefore` moves it without taking away
+// its focus.
 
 if (document) {
   ortmemProbe.feeds(["dom_nodes"]);
@@ -23,7 +24,10 @@ if (document) {
     if (event.isTrusted && safe.ifItIs(inputType, event) !== undefined && field) edited.add(field);
   });
 
-  /** A move would call its callbacks. @param {Element} element */
+  /**
+   * Moving a custom element would call its callbacks.
+   * @param {Element} element
+   */
   const isCustom = (element) => dom.localName(element).includes("-") || dom.getAttribute(element, "is") !== null;
 
   /** @param {HTMLElement} field */

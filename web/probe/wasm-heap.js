@@ -3,13 +3,13 @@
   /** @type {WeakMap<WebAssembly.Memory, {allocator: Allocator, state: number}>} */
   const states = new WeakMap();
 
-  /** @type {WeakMap<WebAssembly.Memory, {size: number, asked: number}>} Those in which none has been found yet. */
+  /** @type {WeakMap<WebAssembly.Memory, {size: number, asked: number}>} The memories in which no heap has been found yet. */
   let searches = new WeakMap();
   ortmemProbe.on("search-again", () => {
     searches = new WeakMap();
   });
 
-  /** A search takes milliseconds, so it is repeated ever more seldom until the memory grows. */
+  /** A search takes milliseconds, so it is repeated at doubling intervals until the memory grows. */
   const isSearchDue = (/** @type {WebAssembly.Memory} */ memory) => {
     const size = safe.sizeOf(memory);
     const search = searches.get(memory);
@@ -76,8 +76,8 @@
 
   ortmemProbe.measureHeap = (memory) => findHeap(memory) && measure(memory);
 
-  // No script runs inside a create or a run, but for when malloc has the memory grow. Then the heap holds what is
-  // live, and the block that was asked for reaches at least the memory's old end.
+  // No script runs inside a create or a run, except when malloc grows the memory. So peaks are measured then: the heap
+  // holds what is live, and the block that was asked for reaches at least to the memory's old end.
   const PAGE = 65536;
   const OVERGROWTH = 1.2; // Emscripten adds a fifth, unless it needs more
   /** @type {WeakMap<WebAssembly.Memory, number>} The most that was known to be live since the last sample. */

@@ -3,13 +3,13 @@
   const PAGE = 65536;
   // Feature detection makes memories of a page or so; no real module fits in one.
   const SMALLEST = 2 * PAGE;
-  const MOST_PAGES = 65536;
+  const MAX_PAGES = 65536;
   const CALLER_DEPTH = 16;
   const { Instance, Module } = WebAssembly;
   const instances = safe.members(Instance.prototype, "exports");
   const responses = safe.members(globalThis.Response?.prototype, "url");
   const resources = safe.members(globalThis.PerformanceResourceTiming?.prototype, "name decodedBodySize");
-  // What walks a heap finds its memory here.
+  // The heap meters find their memories here, so they fail if this file does.
   ortmemProbe.feeds(["wasm_live", "wasm_blocks", "wasm_opaque", "wasm_free", "wasm_holes", "wasm_largest_free"]);
 
   /** @type {WeakTable<WebAssembly.Memory, MemoryRow>} */
@@ -46,7 +46,7 @@
   ortmemProbe.memoryRows = alive;
   ortmemProbe.memories = () => alive().flatMap(([memory]) => (memory ? [memory] : []));
   const size = () => alive().reduce((total, [, row]) => total + row.size, 0);
-  // Told as it changes, the size is known even if the page never answers again.
+  // The size is reported as it changes, so that it is known even if the page never answers again.
   const noteSize = () => ortmemProbe.note("wasm_size", String(size()));
 
   /** Whether a module that imports a memory of at most so many pages accepts this one. */
@@ -62,10 +62,13 @@
     }
   };
 
-  /** No property gives a memory's maximum, but linking checks it. @param {WebAssembly.Memory} memory */
+  /**
+   * Finds a memory's maximum. No property gives it, but linking checks it, so this searches by trying to link.
+   * @param {WebAssembly.Memory} memory
+   */
   const findLimit = (memory) => {
-    if (!fits(memory, MOST_PAGES)) return fits(memory, undefined) ? MOST_PAGES * PAGE : null;
-    let [low, high] = [0, MOST_PAGES];
+    if (!fits(memory, MAX_PAGES)) return fits(memory, undefined) ? MAX_PAGES * PAGE : null;
+    let [low, high] = [0, MAX_PAGES];
     while (high - low > 1) {
       const middle = (low + high) >> 1;
       if (fits(memory, middle)) high = middle;
@@ -91,7 +94,8 @@
   };
 
   /**
-   * The memories among the imports, as the engine reads those. Emscripten's dynamic linking notices any other read.
+   * Collects the memories among the imports as the engine reads them. Emscripten's dynamic linking would notice any
+   * other read.
    * @param {any[]} args of an instantiation
    */
   const importedMemories = (args) => {
@@ -125,14 +129,15 @@
   };
 
   /**
-   * The address of a response, or of the promise of one. It is there by the time that the module is.
+   * The address of a response, or of a promised response. It is filled in by the time that the module is compiled.
    * @param {any[]} args of a streaming compilation
    */
   const streamedAddress = (args) => {
     /** @type {{url?: string}} */
     const source = { url: safe.ifItIs(responses.url, args[0]) };
     if (source.url !== undefined || !safe.isObject(args[0])) return source;
-    // The engine resolves a promise of its own with the argument, and so would have asked for its `then` just as this does.
+    // The engine would also resolve a promise with this argument, so reading its `then` here changes nothing for the
+    // page.
     args[0] = new Promise((resolve) => resolve(args[0])).then((response) => {
       source.url = safe.ifItIs(responses.url, response);
       return response;

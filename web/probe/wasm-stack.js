@@ -6,7 +6,7 @@
   const ALIGNMENT = 16;
   const LOWEST_POINTER = 1024;
   /** A page may make a new instance in each step, and the inspector takes up to 50 ms for one. */
-  const MOST_ASKED = 8;
+  const MAX_ASKED = 8;
 
   /** @type {WeakMap<WebAssembly.Memory, {pointer?: () => number, base: number}>} */
   const stacks = new WeakMap();
@@ -21,7 +21,7 @@
     if (stacks.has(memory)) return; // a side module shares the stack of the first
     const pointer = exports.emscripten_stack_get_current ?? exports.stackSave;
     stacks.set(memory, { pointer: typeof pointer === "function" ? pointer : undefined, base: 0 });
-    if (typeof pointer === "function" || asked === MOST_ASKED || !ortmemProbe.memories().includes(memory)) return;
+    if (typeof pointer === "function" || asked === MAX_ASKED || !ortmemProbe.memories().includes(memory)) return;
     asked++;
     memories.set(instance, memory);
     waiting.push(new WeakRef(instance));
@@ -45,7 +45,8 @@
     const memory = memories.get(instance);
     const stack = memory && stacks.get(memory);
     if (!stack || globals[0]?.type !== "i32") return;
-    // In a module from another compiler, that global may be anything. It is believed for as long as it looks right.
+    // In a module from another compiler, the first global may be anything. It is trusted only while it looks like a
+    // stack pointer.
     stack.pointer = () => {
       const value = globals[0].value >>> 0;
       if (value % ALIGNMENT || value < LOWEST_POINTER || value > safe.sizeOf(memory)) stack.pointer = undefined;

@@ -1,8 +1,10 @@
 // WebGL's textures, renderbuffers and buffers, sized from the calls that fill them. A driver may pad or copy them.
 {
-  const [HALF_FLOAT_OES, TEXTURE_3D, TEXTURE_CUBE_MAP] = [0x8d61, 0x806f, 0x8513];
+  const HALF_FLOAT_OES = 0x8d61;
+  const TEXTURE_3D = 0x806f;
+  const TEXTURE_CUBE_MAP = 0x8513;
 
-  // `bases` has, for each face, what its levels would take if they were made from the first.
+  // `bases` has, for each face, the size that it would have with all mipmap levels generated from its first level.
   /** @typedef {{gl: WeakRef<object>, parts: Map<string, number>, bases: Map<number, number>}} Storage */
   /** @type {WeakMap<object, Storage>} */
   const storages = new WeakMap();
@@ -51,7 +53,10 @@
     return found;
   };
 
-  /** That of what is bound to a target. @param {any} gl @param {number} target @returns {Storage | undefined} */
+  /**
+   * The storage of the object that is bound to a target.
+   * @param {any} gl @param {number} target @returns {Storage | undefined}
+   */
   const storageAt = (gl, target) => {
     const { kind, binding } = bindings.get(target) ?? bindingOf(gl, target);
     const bound = binding && kindOf(gl).members.getParameter(gl, binding);
@@ -111,7 +116,7 @@
     copyTexImage2D(gl, [target, level, format, , , width, height]) {
       fillLevel(gl, target, level, { width, height }, blockOf(gl, format));
     },
-    // Not by their data, which may be a part of a wasm memory.
+    // Compressed textures are sized by their format, since their data may be a view of a whole wasm memory.
     compressedTexImage2D(gl, [target, level, format, width, height]) {
       fillLevel(gl, target, level, { width, height }, blockOf(gl, format));
     },
@@ -120,7 +125,7 @@
     },
     generateMipmap(gl, [target]) {
       const storage = storageAt(gl, target);
-      if (!storage?.bases.size) return; // one of texStorage has its levels
+      if (!storage?.bases.size) return; // a texture from texStorage has all its levels already
       for (const part of storage.parts.keys()) if (!part.endsWith(" 0")) storage.parts.delete(part);
       for (const [face, size] of storage.bases) storage.parts.set(`${face} 0`, size);
     },
@@ -151,7 +156,10 @@
   /** @type {Record<string, number>} The argument that holds the pixels or bytes, in the calls that have one. */
   const DATA_AT = { texImage2D: 8, texImage3D: 9, compressedTexImage2D: 6, compressedTexImage3D: 7, bufferData: 1 };
 
-  /** All other arguments are numbers, or objects that the browser turns into numbers. @param {string} name @returns {Hook["begin"]} */
+  /**
+   * Counts a call. Apart from the data, all arguments are numbers, or objects that the browser turns into numbers.
+   * @param {string} name @returns {Hook["begin"]}
+   */
   const counting = (name) => (args, gl) => {
     const data = name === "texImage2D" && args.length === 6 ? 5 : DATA_AT[name];
     const given = args.map((value, index) =>
@@ -165,7 +173,8 @@
 
   /** @type {WeakMap<object, ReturnType<typeof kindOf>>} By prototype. */
   const watched = new WeakMap();
-  // Only once there is a context: merely naming WebGL's classes costs a realm a tenth of a megabyte.
+  // The classes are wrapped only once there is a context, since merely touching them costs a realm a tenth of a
+  // megabyte.
   /** @param {object | null} context */
   const gotContext = (context) => {
     const prototype = context && Object.getPrototypeOf(context);

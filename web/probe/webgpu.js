@@ -77,7 +77,7 @@ ortmemProbe.withClass("GPUAdapter", () => {
     noteError(`${safe.field(error, Symbol.toStringTag)}: ${gpu.message(error)}`);
   });
 
-  // The browser counts the probe's own listeners with the page's, so they are taken off.
+  // The browser counts the probe's own listeners along with the page's, so subtract them.
   const listenedTo = new WeakTable();
   if (document && window.top === window) {
     ortmemProbe.meter(["listeners"], () => ({ listeners: -listenedTo.entries().length }));

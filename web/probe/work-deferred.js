@@ -1,11 +1,11 @@
-// What a step has set going for later: sounds, animations and questions to a server. See `work.js`.
+// Tracks what a step has started for later: sounds, animations and requests over a WebSocket. See `work.js`.
 //
-// A step does not wait for these at first. They make the watch for late work longer, and that shows whether anything
-// comes of them. None is listened to, since a listener would keep it alive.
+// A step does not wait for these at first. They make the watch for late work longer, and the watch shows whether any
+// work follows them. None gets a listener, since a listener would keep it alive.
 ortmemProbe.on("follow-work", () => {
   // An audio context needs a moment to start, and one that never does must not hold up a step.
   const AUDIO_START_MS = 1000;
-  const MOST_SOUNDS = 64;
+  const MAX_SOUNDS = 64;
   const { work } = ortmemProbe;
 
   /** @type {Array<() => number>} For each of the step's sounds, the milliseconds that are left of it. */
@@ -16,7 +16,7 @@ ortmemProbe.on("follow-work", () => {
   ortmemProbe.on("begin-step", () => {
     [sounds, asked, stepBegan] = [[], [], Date.now()];
   });
-  const isTheSteps = () => stepBegan > 0 && !work.runsInBackground();
+  const belongsToStep = () => stepBegan > 0 && !work.runsInBackground();
 
   /** @param {unknown} socket */
   const answered = (socket) => {
@@ -25,7 +25,7 @@ ortmemProbe.on("follow-work", () => {
   ortmemProbe.withClass("WebSocket", ({ prototype }) => {
     ortmemProbe.observe(prototype, "send", (_, socket) => {
       answered(socket);
-      if (isTheSteps()) asked.push(new WeakRef(socket));
+      if (belongsToStep()) asked.push(new WeakRef(socket));
     });
     ortmemProbe.observe(prototype, "close", (_, socket) => answered(socket));
   });
@@ -41,7 +41,10 @@ ortmemProbe.on("follow-work", () => {
   const parameters = safe.members(safe.prototypeOf("AudioParam"), "value");
   const media = safe.members(HTMLMediaElement.prototype, "paused loop duration currentTime playbackRate");
 
-  /** Apart, so that it closes over no node. @param {WeakRef<object>} context @param {number} end by its clock */
+  /**
+   * A separate function, so that its closure keeps no audio node alive.
+   * @param {WeakRef<object>} context @param {number} end by its clock
+   */
   const untilAudioTime = (context, end) => {
     const left = () => {
       const alive = context.deref();
@@ -54,7 +57,7 @@ ortmemProbe.on("follow-work", () => {
   const endsAfter = (node, when, seconds) => {
     const context = nodes.context(node);
     const start = Math.max(typeof when === "number" ? when : 0, contexts.currentTime(context));
-    if (isTheSteps()) sounds = [...sounds.slice(-MOST_SOUNDS), untilAudioTime(new WeakRef(context), start + seconds)];
+    if (belongsToStep()) sounds = [...sounds.slice(-MAX_SOUNDS), untilAudioTime(new WeakRef(context), start + seconds)];
   };
   ortmemProbe.observe(safe.prototypeOf("AudioBufferSourceNode"), "start", (_, node, [when]) => {
     const [buffer, speed] = [sources.buffer(node), parameters.value(sources.playbackRate(node))];
@@ -64,16 +67,22 @@ ortmemProbe.on("follow-work", () => {
     if (when) endsAfter(node, when, 0);
   });
 
-  /** Its length is not known while it loads, and a live stream has none. @param {object | undefined} element */
+  /**
+   * The milliseconds left of a media element. Its length is not known while it loads, and a live stream has none.
+   * @param {object | undefined} element
+   */
   const leftOfMedia = (element) => {
     if (!element || media.paused(element) || media.loop(element)) return 0;
     const seconds = (media.duration(element) - media.currentTime(element)) / (media.playbackRate(element) || 1);
     return Number.isNaN(seconds) ? 1 : Number.isFinite(seconds) ? 1000 * seconds : 0;
   };
-  /** Apart, so that it does not close over the element. @param {WeakRef<object>} element */
+  /**
+   * A separate function, so that its closure does not keep the element alive.
+   * @param {WeakRef<object>} element
+   */
   const untilMediaEnds = (element) => () => leftOfMedia(element.deref());
   ortmemProbe.observe(HTMLMediaElement.prototype, "play", (_, element) => {
-    if (isTheSteps()) sounds = [...sounds.slice(-MOST_SOUNDS), untilMediaEnds(new WeakRef(element))];
+    if (belongsToStep()) sounds = [...sounds.slice(-MAX_SOUNDS), untilMediaEnds(new WeakRef(element))];
   });
   work.deferred.push(() => {
     /** @param {object} element */
@@ -96,7 +105,7 @@ ortmemProbe.on("follow-work", () => {
     const left = running.map(
       (each) => effects.getComputedTiming(animations.effect(each)).endTime - animations.currentTime(each),
     );
-    // One that is driven by scrolling has no length in time.
+    // An animation that is driven by scrolling has no duration.
     const ending = left.filter((ms) => !Number.isNaN(ms));
     const isAnimating = ending.some(Number.isFinite);
     // The page hears of an animation's end only with the next frame.

@@ -1,7 +1,7 @@
 // Whether a step's input reached any of the page's listeners, and whether the document changed. See `work.js`.
 ortmemProbe.on("follow-work", () => {
   if (!document) return;
-  const MOST_CHANGES = 4; // of those that come together
+  const MAX_CHANGES = 4; // how many mutations of one batch are noted
   const INPUTS = `pointerdown pointerup mousedown mouseup click dblclick contextmenu touchstart touchend keydown keyup
     mouseenter mouseover mousemove pointerenter pointerover pointermove wheel scroll resize input change submit reset
     toggle focus drop hashchange popstate online offline`.split(/\s+/);
@@ -64,7 +64,10 @@ ortmemProbe.on("follow-work", () => {
     seen.background_ran = true;
   });
 
-  /** It tells a clock from a result, and is the same for each new row of a list. @param {Node | null} node */
+  /**
+   * Names where a node is. The name tells a clock from a result, and is the same for each new row of a list.
+   * @param {Node | null} node
+   */
   const placeOf = (node) => {
     let place = "";
     for (let at = node; at; at = dom.parentNode(at)) {
@@ -80,7 +83,7 @@ ortmemProbe.on("follow-work", () => {
   const mutations = new MutationObserver(
     ortmemProbe.guarded((/** @type {MutationRecord[]} */ records) => {
       seen.changed ||= !ortmemProbe.work.runsInBackground();
-      for (const record of records.slice(-MOST_CHANGES))
+      for (const record of records.slice(-MAX_CHANGES))
         ortmemProbe.work.notice(`change of ${placeOf(changedNode(record))}`);
     }),
   );
@@ -89,7 +92,7 @@ ortmemProbe.on("follow-work", () => {
 
   ortmemProbe.on("begin-rest", () => observe(mutations, document, ALL_CHANGES));
 
-  // Only for as long as a step lasts, since the browser counts these listeners with the page's.
+  // The listeners exist only while a step lasts, since the browser counts them along with the page's.
   ortmemProbe.on("begin-step", () => {
     seen = { had_input: false, code_ran: false, changed: false, background_ran: false };
     for (const type of INPUTS) dom.addEventListener(globalThis, type, heard, LISTENING);

@@ -1,6 +1,6 @@
 // The calls that set work going. See `work.js`.
 ortmemProbe.on("follow-work", () => {
-  // Until then a new worker may not be known to whoever asks each realm for its work.
+  // A new worker counts as work for this long, since until then ortmem may not know of it and so would not ask it.
   const WORKER_START_MS = 100;
   /** @type {Record<string, Record<string, string>>} By kind of work and class, the methods that return a promise. */
   const PROMISES = {
@@ -46,7 +46,7 @@ ortmemProbe.on("follow-work", () => {
   };
 
   /**
-   * Apart, so that it closes over nothing else.
+   * A separate function, so that its closure keeps nothing else alive.
    * @param {WorkTask} task @param {Function} callback @param {() => void} [forget]
    */
   const resuming = (task, callback, forget) => {
@@ -150,9 +150,10 @@ ortmemProbe.on("follow-work", () => {
     return (_, hasFailed) => hasFailed && work.end(task);
   });
 
-  // Whoever gets a message has it before answering `workState`, so it is enough that sending one is a move.
+  // A receiver handles a message before it answers `workState`, so it is enough to count sending as a move.
   const sent = () => work.end(work.start("message"));
-  // A window's must stay as it is: its caller becomes the `source` of the message. So that counts as it is read.
+  // A window's postMessage() must not be wrapped, since its caller becomes the message's `source`. So a message to a
+  // window counts when it is read.
   if (!document) ortmemProbe.intercept(globalThis, "postMessage", sent);
   ortmemProbe.observe(globalThis.MessageEvent?.prototype, "get data", (_, event) => {
     const target = dom.target(event);

@@ -1,23 +1,27 @@
-// Follows the work that a step sets going in this realm, so that the step can last until that is done.
+// Follows the work that a step starts in this realm, so that the step can last until that work is done.
 //
 // A task is a timer, a request or the like. It belongs to the step in which it was started, unless the callback of a
-// background task started it. `work-sources.js` says which calls start one. It all begins with the signal "follow-work".
+// background task started it. A "move" is any start or callback of one of the step's tasks, and a "site" is the place
+// in the code that starts a task. `work-sources.js` says which calls start a task. Nothing is followed before the
+// signal "follow-work".
 {
   const BACKGROUND = -1;
-  // No hook tells where a callback's promise jobs end. Those deeper than this count as the step's, which is safe.
+  // No hook tells where a callback's promise jobs end. Jobs deeper than this count as the step's work, which is the
+  // safe side.
   const PROMISE_DEPTH = 48;
   const RECENT_MS = 1000;
-  // A debounce or a retry is shorter. A toast, a session's expiry or a request's deadline is longer, and is deferred.
+  // A longer timer is deferred work, and is not awaited. A debounce or a retry is shorter, while a toast, a session's
+  // expiry or a request's deadline is longer.
   const FAR_OFF_MS = 2500;
-  const MOST_EVENTS = 200;
-  /** Frames, of which the first is the probe's wrapper. */
+  const MAX_EVENTS = 200;
+  /** How many stack frames identify a site. The first frame is the probe's wrapper. */
   const SITE_DEPTH = 7;
   /** What a clock or an animation is made of. */
   const LOOP_KINDS = ["timer", "interval", "animation frame", "idle callback", "message"];
   const now = Date.now;
 
   let step = 0;
-  /** @type {WorkTask | undefined} The one whose callback is running, where that is known. */
+  /** @type {WorkTask | undefined} The task whose callback is running, where that is known. */
   let running;
   let turnsLeft = 0;
   let backgroundRan = false;
@@ -27,9 +31,9 @@
   /** @type {Map<string, number>} How often each event has come in this step. */
   const events = new Map();
   const counts = { moves: 0, movesOutsideLoops: 0, unfinished: 0, farOff: 0, working: 0 };
-  /** @type {Set<WorkTask>} The step's that have not ended. */
+  /** @type {Set<WorkTask>} The step's tasks that have not ended. */
   const pending = new Set();
-  /** @type {Map<number, WorkSite>} The places in the code where it started any. */
+  /** @type {Map<number, WorkSite>} The places in the code where the step started tasks. */
   const sites = new Map();
   /** @type {Set<number>} The places whose tasks outlasted the timeout. They are background, whoever starts them. */
   const endless = new Set();
@@ -66,7 +70,7 @@
     deferred: [],
 
     notice(event) {
-      if (events.size < MOST_EVENTS || events.has(event)) events.set(event, (events.get(event) ?? 0) + 1);
+      if (events.size < MAX_EVENTS || events.has(event)) events.set(event, (events.get(event) ?? 0) + 1);
     },
 
     start(kind, delayMs = 0, entry = ortmemProbe.call) {
@@ -135,7 +139,10 @@
     };
   };
 
-  /** An interval never ends, and is only named. @param {WorkTask} task @returns {Deferred[]} */
+  /**
+   * Describes a far-off task. An interval never ends, so it is reported with its period.
+   * @param {WorkTask} task @returns {Deferred[]}
+   */
   const asDeferred = ({ kind, farOffUntil, delayMs }) =>
     farOffUntil
       ? [kind === "interval" ? { kind, period_ms: delayMs } : { kind, ms: Math.max(1, farOffUntil - now()) }]
@@ -155,7 +162,10 @@
     return state;
   };
 
-  /** Those that are pending, or that came again a moment ago: a cycle has only one of its calls pending at a time. */
+  /**
+   * The sites with a pending task, or one that repeated a moment ago. A cycle has only one of its calls pending at a
+   * time.
+   */
   const activeSites = () => {
     const awaited = new Set([...pending].map(({ site }) => site));
     return [...sites].filter(([site, { count, last }]) => awaited.has(site) || (count > 1 && now() - last < RECENT_MS));
@@ -171,7 +181,7 @@
     return active.map(([, { kind }]) => kind);
   };
 
-  // A loop that goes through a message, as React's effects do, loses its parent and would seem to be each step's.
+  // A loop that goes through a message, as React's effects do, loses its parent and would seem to belong to each step.
   ortmemProbe.rememberLoops = () => {
     for (const [site, { kind, hasParent }] of activeSites()) {
       if (!hasParent && kind !== "interval" && isLoop({ kind, site })) clocks.add(site);

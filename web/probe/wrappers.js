@@ -100,7 +100,7 @@
       ),
   });
 
-  // A heap snapshot is read past this wrapper by the name `ortmemCallback`, so keep that name.
+  // The analysis of heap snapshots looks through this wrapper by the name `ortmemCallback`, so keep that name.
   ortmemProbe.callback = (hooks, ortmemCallback) =>
     /** @this {unknown} @param {unknown[]} args */
     function (...args) {

@@ -8,7 +8,7 @@
     probe: /** @type {HTMLScriptElement} */ (document.currentScript).src,
   };
   globalThis.ortmemPlace = place;
-  // A channel of its own leaves the workload's messages alone, and reaches a worker at any depth.
+  // A separate channel leaves the workload's messages alone, and reaches a worker at any depth.
   const channel = new BroadcastChannel(place.channel);
   // The browser's own functions, so that answering is no part of a step's work.
   const { postMessage } = safe.members(channel, "postMessage");
@@ -148,7 +148,7 @@
     ortmemProbe.intercept(globalThis, "close", () => void tell({ id: place.id, ended: true }));
   }
 
-  // This worker began as a blob, and has to seem to lie where its own script does.
+  // This worker was started from a blob, so make it seem to run at the address of its real script.
   if (place.address) {
     const scope = /** @type {any} */ (globalThis);
     const { fetch, importScripts } = scope;

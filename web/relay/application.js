@@ -58,7 +58,7 @@ function changed(element) {
 const COMMANDS = {
   relay: ([method, argument]) => sampler.relay(method, argument),
   loaded: () => document.readyState === "complete",
-  /** Nothing for what is no selector. */
+  /** Gives undefined for an invalid selector. */
   find([kind, selector]) {
     try {
       const element = controlFor(kind, selector);

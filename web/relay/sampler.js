@@ -14,18 +14,18 @@ export const dataOf = ortmemProbe.unwrapped(
 
 export class Sampler {
   #channel = new BroadcastChannel(ortmemPlace.channel);
-  // The browser's own, so that asking about a step's work is no part of that.
+  // The browser's own functions, so that asking about a step's work does not count as work.
   #post = ortmemProbe.unwrapped(this.#channel.postMessage).bind(this.#channel);
   #repeat = ortmemProbe.unwrapped(setInterval).bind(globalThis);
   #stop = ortmemProbe.unwrapped(clearInterval).bind(globalThis);
-  /** @type {Array<[string, object]>} What they have told of sessions, errors and dialogs, by source. */
+  /** @type {Array<[string, object]>} The realms' events about sessions, errors and dialogs, by source. */
   events = [];
   /** @type {Map<string, Realm>} */
   #realms = new Map([[PAGE, { source: PAGE }]]);
   /** @type {Map<number, (answer: any) => void>} */
   #waiting = new Map();
   #asked = 0;
-  /** @type {Record<string, string>} What any of them has noted, the ended ones included. */
+  /** @type {Record<string, string>} The facts that any realm has noted, even one that has ended. */
   facts = {};
   /** @type {Record<string, string>} The script of each worker. */
   sources = {};
@@ -34,7 +34,7 @@ export class Sampler {
     this.#channel.onmessage = (event) => this.#hear(dataOf.call(event));
   }
 
-  /** How many are alive. */
+  /** How many workers are alive. */
   get workers() {
     return this.#realms.size - 1;
   }
@@ -77,7 +77,8 @@ export class Sampler {
   }
 
   /**
-   * An agent tells of its workers before it answers, so each round may find more to ask.
+   * Calls a method of the probe in every realm. An agent reports its workers before it answers, so each round may find
+   * more realms to ask.
    * @param {string} method of the probe
    * @param {unknown} [argument]
    * @returns {Promise<Array<[string, any]>>} by source, for those that are alive and run scripts
@@ -96,7 +97,7 @@ export class Sampler {
   #ask(to, method, argument) {
     const realm = /** @type {Realm} */ (this.#realms.get(to));
     const question = ++this.#asked;
-    // Counted in turns and not in time, because the page itself may be kept from listening.
+    // The wait is counted in turns and not in time, because the page itself may be too busy to hear an answer.
     let turns = realm.isBusy ? 2 : PATIENCE_MS / REPEAT_MS;
     return new Promise((resolve) => {
       /** @param {any} answer @param {boolean} [isBusy] */

@@ -20,7 +20,7 @@ let lastSent = 0;
 /** @type {((value: undefined) => void) | undefined} */
 let resume;
 
-/** Only the browser's protocol reaches those, so Python has to take the samples. */
+/** Only the browser's protocol reaches other realms, so with any of them Python has to take the samples. */
 const hasOtherRealms = () =>
   ["worker", "shared_worker", "popup"].some((fact) => fact in ortmemProbe.facts) || frames.length > 0;
 

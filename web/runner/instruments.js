@@ -27,7 +27,7 @@ function time(ort) {
 }
 
 /**
- * Remembers who made each session. Below this, the caller is lost behind an await or in the proxy worker.
+ * Records who made each session. Further down, the caller is lost behind an await or in the proxy worker.
  * @param {any} ort
  */
 function trace(ort) {

@@ -1,15 +1,18 @@
 // Follows the blocks of each run through the graph, on the stock build.
 //
-// ort's profiler says when each node ran, by a clock that is made to count its readings. The same clock stamps each
-// block. One that a node makes, and that has the size of one of its outputs, is that tensor. The names of the tensors
+// ort's profiler says when each node ran. Its clock is replaced by a counter, which also stamps each block. A block
+// that a node allocates, and that has the size of one of the node's outputs, is that tensor. The names of the tensors
 // come from the optimised graph, which ort is asked to save.
 
 import { readGraph } from "./graph.js";
 
 const SMALLEST_BLOCK = 1024;
-const [STDOUT, STDERR] = [1, 2];
-/** Emscripten's `fd_write` looks for line ends, and its `fd_close` only says that there are no files. */
-const [FD_WRITE, FD_CLOSE] = [/10===|===10/, /^.{0,50}[\s>:]52\}?$/];
+const STDOUT = 1;
+const STDERR = 2;
+// Emscripten's imports are minified, so they are recognised by their code. `fd_write` looks for line ends.
+const FD_WRITE = /10===|===10/;
+// `fd_close` only returns an error code, since there are no files.
+const FD_CLOSE = /^.{0,50}[\s>:]52\}?$/;
 
 /** @typedef {[tick: number, block: {size: number}, sign: number]} BlockEvent */
 /** @typedef {{session: any, graph: object[], index: number, end: number, peak: number, events: BlockEvent[]}} Run */

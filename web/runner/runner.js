@@ -1,4 +1,4 @@
-// Runs a trial's workload. Who takes the samples, and when the steps end, is the caller's business.
+// Runs a trial's workload. The caller decides who takes the samples, and when the steps end.
 
 import { createContext } from "./context.js";
 import { describe } from "./errors.js";

@@ -45,8 +45,9 @@ export class StepLoop {
   }
 
   /**
-   * Steps until the stretch ends, the host wants to stop, or a step goes otherwise than the one before: it fails, or
-   * where steps are meant to fail, does not or fails in a new way. The sample at the end of that step is the caller's.
+   * Takes steps until the stretch ends, the host wants to stop, or a step has an unexpected outcome. That is a failure,
+   * or where steps are meant to fail, a success or a new kind of failure. The caller takes the sample after the last
+   * step.
    * @param {Stretch} stretch
    * @returns {Promise<Failure | undefined>} what that step threw
    */

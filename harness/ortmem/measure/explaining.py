@@ -16,7 +16,7 @@ from ortmem.analysis.growth.curve import LEAST_GAINS
 from ortmem.analysis.verdict import failures
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
-from ortmem.measure.retained import kept_in
+from ortmem.measure.retained import retained_in
 from ortmem.measure.subject import EndedError, Recorder, Stretch, Subject
 from ortmem.schema.causes import Trace
 from ortmem.schema.trial import Trial
@@ -119,14 +119,14 @@ class Explainer:
                 for each in traces
                 if each.heap
             }
-            retained = await kept_in(traces, plan.leaks, steps, done)
+            retained = await retained_in(traces, plan.leaks, steps, done)
             is_watching = await tracer.watch_holders()
         try:
             if is_watching:
                 min_steps = 2 if self._is_early else _MIN_COUNTED_STEPS if plan.counted else _MIN_WATCHED_STEPS
                 has_leak = bool(plan.leaks) or any(each.recurs(steps) for each in retained)
                 pace = await self._watch(tracer, max(min_steps, min(2 * steps, 2 * plan.period)), has_leak=has_leak)
-                retained = await kept_in(traces, plan.leaks, steps, done * pace)
+                retained = await retained_in(traces, plan.leaks, steps, done * pace)
         except (EndedError, TimeoutError) as error:  # what the first steps showed still holds
             self._lose_subject(error)
         inspectors = {name: each for name, each in inspectors.items() if each}

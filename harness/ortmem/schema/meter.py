@@ -102,7 +102,7 @@ class Meter:
     note_floor: float | None = None
     """The least growth per step that is worth a note, for a meter that cannot make a leak."""
     noise: float = 0
-    """A rise that may happen once, or back and forth, and mean nothing."""
+    """The size of a rise that means nothing if it happens once, or goes back and forth."""
     holds_code: bool = False
     """V8 compiles into it, which is no leak."""
     is_noisy: bool = False

@@ -10,7 +10,9 @@ from ortmem.measure.retained.traces import RealmTrace
 from ortmem.schema.causes import Retained, is_own
 
 
-async def kept_in(traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: int, steps_done: float) -> list[Retained]:
+async def retained_in(
+    traces: Sequence[RealmTrace], leaks: Sequence[Leak], steps: int, steps_done: float
+) -> list[Retained]:
     """Records with the same id share a group. `steps` were traced, and `steps_done` came before them."""
     groups: dict[str | None, int] = {}
     merged: dict[object, Retained] = {}

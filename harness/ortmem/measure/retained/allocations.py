@@ -18,7 +18,7 @@ _MAX_FRAMES = 8
 
 @dataclass
 class Allocations:
-    retained: Retained
+    kept: Retained
     holder: int | None
     """The number of its holder in the realm's `HeapGrowth`."""
     members: int = 0
@@ -108,10 +108,10 @@ def without_level_ones(found: Sequence[Allocations], expected: Mapping[str, floa
     dropped only if the others explain half of what their meter was `expected` to gain.
     """
     gained: dict[str, float] = {}
-    for retained in (each.retained for each in found if not each.is_level):
+    for retained in (each.kept for each in found if not each.is_level):
         gained[retained.meter] = gained.get(retained.meter, 0) + (retained.size or retained.count)
     explained = {meter for meter, amount in gained.items() if 2 * amount >= expected.get(meter, 0)}
-    return [each for each in found if not (each.is_level and each.retained.meter in explained)]
+    return [each for each in found if not (each.is_level and each.kept.meter in explained)]
 
 
 def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> list[Allocations]:
@@ -125,12 +125,12 @@ def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> l
         size = 0 if holder.is_replaced else members * holder.store_bytes / watch.sizes[-1]
         is_regular = len(watch.rises) == len(watch.sizes) - 1
         rises = frozenset(range(1, steps + 1) if is_regular else watch.rises)
-        for each in (each for each in found if each.holder == number and not each.retained.is_exact):
-            each.retained = each.retained.replace(steps=each.retained.steps | rises)
-        same = next((each for each in found if (each.holder, each.retained.meter) == (number, JS_HEAP)), None)
+        for each in (each for each in found if each.holder == number and not each.kept.is_exact):
+            each.kept = each.kept.replace(steps=each.kept.steps | rises)
+        same = next((each for each in found if (each.holder, each.kept.meter) == (number, JS_HEAP)), None)
         if same:
-            count = same.retained.count if "string" in same.retained.what else members
-            same.retained = same.retained.replace(size=same.retained.size + size, count=count)
+            count = same.kept.count if "string" in same.kept.what else members
+            same.kept = same.kept.replace(size=same.kept.size + size, count=count)
         elif size:
             retained = Retained(
                 meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size
@@ -145,8 +145,8 @@ def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Al
     The newest object is often still in use, and reaches that holder only in the next step.
     """
     alike: dict[tuple[Any, ...], list[Allocations]] = {}
-    for each in sorted(found, key=lambda each: -len(each.retained.steps)):
-        retained = each.retained
+    for each in sorted(found, key=lambda each: -len(each.kept.steps)):
+        retained = each.kept
         key = (
             retained.meter,
             retained.source,
@@ -156,8 +156,8 @@ def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Al
             *(line.place for line in retained.made_at[:1]),
         )
         others = alike.setdefault(key, [])
-        if others and retained.steps == {steps} and _lacks_the_newest(others[0].retained, retained, steps):
-            others[0].retained = joined(others[0].retained, retained)
+        if others and retained.steps == {steps} and _lacks_the_newest(others[0].kept, retained, steps):
+            others[0].kept = joined(others[0].kept, retained)
         else:
             others.append(each)
     return [each for others in alike.values() for each in others]

@@ -60,7 +60,7 @@ def groups_of(
     groups: dict[object, LeakGroup] = {}
     view: list[Allocations] = []
     for each in found:
-        retained, named = each.retained, holders.get(each.holder or VIEW, Named())
+        retained, named = each.kept, holders.get(each.holder or VIEW, Named())
         is_view = each.holder == VIEW or named.is_view
         if is_view and lists and (not retained.is_exact or retained.meter in _FREED_WITH_THEIR_HOLDER):
             view.append(each)
@@ -89,19 +89,19 @@ def _parts_of_a_list(shown: Allocations, lists: Sequence[Allocations], view: Seq
     """Return a list's nodes, the objects in its rows, and its share of the view's objects that belong to no known
     list.
     """
-    nodes, selectors = sum(each.retained.count for each in lists), {each.retained.selector for each in lists}
-    shared = [each.retained for each in view if each.inside not in selectors]
+    nodes, selectors = sum(each.kept.count for each in lists), {each.kept.selector for each in lists}
+    shared = [each.kept for each in view if each.inside not in selectors]
     # A script sees neither a row's marker nor the insides of an input. A snapshot does, and so does the meter.
     unseen = max(
         0, sum(retained.count for retained in shared if retained.meter == DOM_NODES and not retained.is_exact) - nodes
     )
-    share, rows = shown.retained.count / nodes, shown.members / sum(each.members for each in lists)
+    share, rows = shown.kept.count / nodes, shown.members / sum(each.members for each in lists)
     parts = [
         retained.replace(count=share * retained.count * retained.is_exact, size=share * retained.size)
         for retained in shared
     ]
-    parts += [each.retained for each in view if each.inside == shown.retained.selector]
-    whole = shown.retained.replace(count=shown.retained.count + rows * unseen)
+    parts += [each.kept for each in view if each.inside == shown.kept.selector]
+    whole = shown.kept.replace(count=shown.kept.count + rows * unseen)
     return [whole, *(retained for retained in parts if retained.meter != DOM_NODES)]
 
 
@@ -114,7 +114,7 @@ def _records_a_thing(named: Named, found: Sequence[Allocations], steps: int) -> 
         return False
     # Only an object with a meter is reported as a leak by itself. For a timer, the holder is the only evidence.
     meters = METERS.keys() - _FREED_WITH_THEIR_HOLDER
-    things = [each.retained for each in found if each.retained.is_exact and each.retained.meter in meters]
+    things = [each.kept for each in found if each.kept.is_exact and each.kept.meter in meters]
     made = sum(
         each.count for each in things if is_own(each) and (each.package, each.made_at[0].place) == (keeper, call.place)
     )
@@ -147,7 +147,7 @@ def _with_strays_joined(groups: Sequence[LeakGroup]) -> list[LeakGroup]:
 
 def _state_behind(shown: Allocations, groups: Sequence[LeakGroup], steps: int) -> LeakGroup | None:
     """The one holder that gains a member for each child of a list that a library renders."""
-    if is_own(shown.retained) and not shown.retained.package and not shown.retained.made_at[0].column:
+    if is_own(shown.kept) and not shown.kept.package and not shown.kept.made_at[0].column:
         return None
     rates = [(group, group.holder.watch.rate) for group in groups if group.holder.watch and group.holder.is_shown]
     alike = [group for group, rate in rates if abs(rate * steps - shown.members) <= _RATE_TOLERANCE * shown.members]
