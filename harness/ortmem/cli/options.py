@@ -101,9 +101,7 @@ def order_gestures(arguments: list[str]) -> list[str]:
 
 
 def _parameter(field: Field[Any], kind: type[Request]) -> Parameter:
-    """Make a parameter whose default is None, so that the request's own default applies to flags that were not
-    given.
-    """
+    """Make a parameter whose default is None, so that the request's own default applies to an absent flag."""
     flag: Flag = field.metadata["flag"]
     about: dict[str, Any] = {
         "help": kind.helps.get(field.name, flag.help),

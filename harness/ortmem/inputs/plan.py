@@ -136,8 +136,9 @@ class Plan:
 
 
 def _meters(scenario: scenarios.Scenario, provider: str) -> list[str]:
-    """The meters to judge. A scenario that judges only the GPU would judge nothing on wasm, so there all meters
-    count.
+    """The meters to judge.
+
+    A scenario that judges only the GPU would judge nothing on wasm, so there all meters count.
     """
     is_for_the_gpu = all("gpu" in METERS[meter].lies_in for meter in scenario.file.meters)
     return [] if is_for_the_gpu and scenario.file.provider == "webgpu" and provider == "wasm" else scenario.file.meters

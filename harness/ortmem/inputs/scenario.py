@@ -40,8 +40,9 @@ class AllocationRemedy(Settings):
 
 
 class FurtherModel(Settings):
-    """A model that a workload finds in `ctx.models`, with its own inputs. It subclasses `Settings` only for
-    validation.
+    """A model that a workload finds in `ctx.models`, with its own inputs.
+
+    It subclasses `Settings` only for validation.
     """
 
     model: str

@@ -108,8 +108,9 @@ class Owner(NamedTuple):
 
 
 def owner_of(url: str, wasm_modules: Collection[str] = ()) -> Owner:
-    """Guess a script's package. A minified file is usually a library, but a bundler may name the application's so
-    too.
+    """Guess a script's package.
+
+    A minified file is usually a library, but a bundler may name the application's so too.
     """
     path = served_path(url)
     on_a_cdn = _ON_A_CDN.match(url.partition("?")[0])
@@ -297,9 +298,7 @@ class Script:
 
     @cached_property
     def _narrow_lines(self) -> dict[int, str]:
-        """The lines with each astral character, such as an emoji, as two characters, since a map counts columns
-        in UTF-16.
-        """
+        """The lines with each astral character, such as an emoji, as two characters. A map counts columns in UTF-16."""
         return dict(enumerate(re.sub("[\U00010000-\U0010ffff]", "??", self.text).split("\n"), self.first_line))
 
 

@@ -182,8 +182,9 @@ class SourceMap:
         return posixpath.normpath(file.partition("?")[0].replace("\\", "/"))
 
     def _project_root(self, script_folder: str) -> str:
-        """Guess the project's root, which no map states: the folder with the `src` above all own files, or with
-        node_modules.
+        """Guess the project's root, which no map states.
+
+        It is the folder with the `src` above all own files, or with node_modules.
         """
         paths = [self._resolved(name, script_folder) for name in self._sources if name not in self._installed]
         own = [path for path in paths if path.startswith(("../", "/")) and "node_modules/" not in path]

@@ -79,8 +79,9 @@ class Observer(Recorder):
         self._began = self._stretch_began = time.monotonic()
 
     async def run(self, environment: Mapping[str, Any]) -> Record:
-        """Step and sample to the end. A cancellation gives an `interrupted` record, and the caller has to
-        re-raise it.
+        """Step and sample to the end.
+
+        A cancellation gives an `interrupted` record, and the caller has to re-raise it.
         """
         ending = None
         try:

@@ -78,10 +78,10 @@ class Processes:
 
     @contextmanager
     def uncharged(self) -> Iterator[None]:
-        """Treat the memory used inside this block as ortmem's own. It counts towards no peak, and not towards the
-        limit.
+        """Treat the memory used inside this block as ortmem's own.
 
-        The processes are still stopped before they use up the machine's memory.
+        It counts towards no peak, and not towards the limit. The processes are still stopped before they use up the
+        machine's memory.
         """
         self._ceiling = sum(meter.poll() for meter in self._guarded) + system.available_memory() // 2
         try:

@@ -345,8 +345,9 @@ class PendingWork(Data):
     kinds: list[str] = []
     """The kinds of work that were still going at the limit."""
     seconds: float
-    """With `kinds`, the time limit. Otherwise the time that was left of the deferred work, or how long it was
-    awaited.
+    """With `kinds`, the time limit.
+
+    Otherwise the time that was left of the deferred work, or how long it was awaited.
     """
     deferred: str = "timer"
 

@@ -57,8 +57,9 @@ class Origin(Data):
     held_at: SourceLine | None = None
     """The declaration of the variable in `held_by`, if that is the application's."""
     kept_at: SourceLine | None = None
-    """The statement that makes the holder grow. If a library does that, this is the application's call to the
-    library.
+    """The statement that makes the holder grow.
+
+    If a library does that, this is the application's call to the library.
     """
     state: str | None = None
     component: str | None = None

@@ -135,9 +135,7 @@ class Inventory(Data):
     copies: list[ModelCopy] = []
     empty: int = 0
     program: int = 0
-    """Before the tab loaded anything: `empty` is its own memory, and `program` the browser's code that all tabs
-    share.
-    """
+    """Before the tab loaded anything: `empty` is its own memory, and `program` the browser's shared code."""
     machine_code: int = 0
     """What V8 has compiled, from JavaScript and from wasm. 0 where the system does not say."""
     resident: list[tuple[float, int]] = []

@@ -8,8 +8,9 @@ from dataclasses import dataclass
 class Library:
     name: str
     marks: tuple[str, ...]
-    """Strings that survive any bundling and minifying of its code. Later versions also have those of earlier
-    versions.
+    """Strings that survive any bundling and minifying of its code.
+
+    Later versions also have those of earlier versions.
     """
     dispose: str
     smaller_model: str

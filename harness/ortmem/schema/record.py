@@ -230,8 +230,9 @@ class Result(Data):
     @model_validator(mode="before")
     @classmethod
     def _attach_sentences(cls, fields: Any) -> Any:
-        """Give each stored finding the sentence that it was stored with. The first release stored only the
-        sentences.
+        """Give each stored finding the sentence that it was stored with.
+
+        The first release stored only the sentences.
         """
         if not isinstance(fields, dict) or not isinstance(fields.get("findings"), list):
             return fields

@@ -17,8 +17,9 @@ def title(trial: Trial, more: Sequence[str] = ()) -> str:
 
 
 class Titles:
-    """The titles of records that are shown together. Where titles would be the same, each says how its trial
-    differs.
+    """The titles of records that are shown together.
+
+    Where titles would be the same, each says how its trial differs.
     """
 
     def __init__(self, records: Sequence[Record]) -> None:

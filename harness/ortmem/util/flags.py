@@ -79,8 +79,9 @@ def table(name: str, metavar: str, text: str, read_value: Callable[[str], Any] =
 
 
 def gestures_in(values: Mapping[str, Any]) -> Iterator[list[str]]:
-    """Yield each gesture as its kind, its selector, and its text or file, in the order `do`, `fill`, `upload`,
-    `click`.
+    """Yield each gesture as its kind, its selector, and its text or file.
+
+    The order is `do`, `fill`, `upload`, `click`.
     """
     for each in values.get("do") or ():
         kind = next((kind for kind in _SECOND_KEYS if isinstance(each, Mapping) and kind in each), "click")

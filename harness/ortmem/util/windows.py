@@ -31,8 +31,9 @@ def thread_name(thread_id: int) -> str:
 
 
 def descendants(pid: int) -> list[psutil.Process]:
-    """The descendants of a process that ortmem started, even after it has ended: on Windows an orphan keeps its
-    parent's id.
+    """The descendants of a process that ortmem started, even after it has ended.
+
+    On Windows an orphan keeps its parent's id.
     """
     processes = list(psutil.process_iter(["ppid", "create_time"]))
     found: list[psutil.Process] = []

@@ -71,8 +71,9 @@ class Leak:
 
 
 def find_leaks(trial: Trial, evidence: Evidence) -> list[Leak]:
-    """List the leaks in the order of the meters. A growing count is merged into the leak of the bytes that it
-    counts.
+    """List the leaks in the order of the meters.
+
+    A growing count is merged into the leak of the bytes that it counts.
     """
     leaks = evidence.leaks
     found: list[Leak] = []

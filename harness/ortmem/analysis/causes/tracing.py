@@ -106,9 +106,7 @@ def _heaps_to_count(trial: Trial, evidence: Evidence) -> list[str]:
 
 
 def _period(leak: Leak, evidence: Evidence) -> int:
-    """The steps that a leak needs to gain as much as one of its larger rises, or to complete a swing if it swings
-    widely.
-    """
+    """The steps in which a leak gains as much as one of its larger rises, or completes a wide swing."""
     samples = [each for each in evidence.observed.samples if each.phase == STEP and each.step >= evidence.rules.warmup]
     read = [each for each in samples if frames.is_collected(each) or not METERS[leak.meter].needs_collection]
     steps, changes = np.array([each.step for each in read]), np.diff([_value(each, leak) for each in read])

@@ -58,9 +58,7 @@ def of_a_heap(meter: str, total: Growth, heap: HeapOwners | None, total_curve: C
 
 
 def is_bounded(owner: Owner, heap: HeapOwners) -> bool:
-    """Whether an owner behaves like a buffer: it has emptied at some point, and is a minor part of the heap's
-    growth.
-    """
+    """Whether an owner behaves like a buffer: it has emptied at some point, and is a minor part of the growth."""
     totals, sizes = heap.totals[owner.meter], np.array(owner.sizes)
     has_emptied = (2 * sizes < np.maximum.accumulate(sizes)).any()
     is_minor = 2 * (sizes[-1] - sizes[0]) < totals[-1] - totals[0]

@@ -143,9 +143,7 @@ def _step_end(watches: Sequence[Watch], late: frozenset[str]) -> StepEnd:
 
 
 def _ended_in_time(watch: Watch, late: frozenset[str]) -> frozenset[str]:
-    """The deferred activities that had ended by the time the late work did, so that the work may have waited for
-    them.
-    """
+    """The deferred activities that ended no later than the late work, which may therefore have waited for them."""
     last = max(moment.at for moment in watch.moments if moment.activity & late)
     lasting = frozenset().union(*(each.deferred for each in watch.moments if each.at > last + _SAME_MOMENT_S))
     return frozenset().union(*(each.deferred for each in watch.moments)) - lasting

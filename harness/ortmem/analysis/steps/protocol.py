@@ -58,9 +58,7 @@ class Protocol:
 
     @property
     def shortest_window(self) -> int:
-        """The steps between the first checkpoints, chosen so that three windows fit into the steps and the time
-        limit.
-        """
+        """The steps between the first checkpoints, so that three windows fit into the steps and the time limit."""
         longest = FIRST_WINDOW if self._is_adaptive else 2 * FIRST_WINDOW
         return int(max(1, min(longest, min(self.steps, self._steps_in_time) // (LEAST_GAINS + 1))))
 
@@ -120,9 +118,7 @@ class Protocol:
         return max(rates, default=0) * (last.step - first.step) >= _MAX_CACHE_BYTES
 
     def _is_at_risk(self, first: Sample, last: Sample, rules: Rules, done: int) -> bool:
-        """Whether a few more steps at this rate could crash the tab, or it has already gained a great deal of
-        memory.
-        """
+        """Whether a few more steps at this rate could crash the tab, or it has already gained much memory."""
         now, then = frames.total(last), frames.total(first)
         ahead = REST / 2 / max(1, last.step - first.step)
         gains = {meter: max(0, value - then.get(meter, 0)) for meter, value in now.items()}

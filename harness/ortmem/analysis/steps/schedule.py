@@ -23,8 +23,9 @@ def is_sampled(step: int) -> bool:
 
 
 class _MovementTracker:
-    """Tracks whether some meters have moved lately. Each time that they start moving again, it stays alert for
-    longer.
+    """Tracks whether some meters have moved lately.
+
+    Each time that they start moving again, it stays alert for longer.
     """
 
     def __init__(self, meters: Sequence[str], rules: Rules) -> None:
@@ -118,8 +119,8 @@ class Schedule:
             due = []
         elif span < LEAST_GAINS:
             due = [max(0, rules.warmup - 1)]
-        # A very short run has a dump only at each end, which can show that nothing grew but cannot prove a leak.
         elif span < 4 * REST:
+            # A very short run has a dump only at each end, which can show that nothing grew but cannot prove a leak.
             due = [start + span * part // 3 for part in ((0, 1, 2) if span >= LEAST_GAINS * _DUMP_WINDOW else (0,))]
         else:
             ahead = 0

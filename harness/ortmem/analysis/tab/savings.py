@@ -22,8 +22,9 @@ Numbered = list[tuple[int, AppSession]]
 
 
 def savings_of(inventory: Inventory, version: str | None, *, sessions_leak: bool) -> list[Saving]:
-    """List the savings that this version of ort-web allows, largest first. Two together may give less than their
-    sum.
+    """List the savings that this version of ort-web allows, largest first.
+
+    Two together may give less than their sum.
     """
     sessions = list(enumerate(inventory.sessions, 1))
     alive = [(number, each) for number, each in sessions if each.is_alive]

@@ -70,9 +70,7 @@ class Remainder:
     """The smallest growth per step that can be detected in this allocator."""
     doubt: Doubt | None = None
     may_be_traffic: bool = False
-    """The allocator grows, but by no more than the network traffic that the browser may keep for a test's
-    Playwright.
-    """
+    """The allocator grows, but by no more than the traffic that the browser may keep for a test's Playwright."""
 
     @property
     def is_level(self) -> bool:
@@ -188,8 +186,9 @@ def _doubt(remainder: Remainder, rules: Rules) -> Doubt | None:
 
 
 def _one_per_process(remainders: Sequence[Remainder]) -> list[Remainder]:
-    """Keep the largest remainder of each process. An allocator reports live bytes, so it is preferred to the
-    footprint.
+    """Keep the largest remainder of each process.
+
+    An allocator reports live bytes, so it is preferred to the footprint.
     """
 
     def size(remainder: Remainder) -> tuple[float, float]:

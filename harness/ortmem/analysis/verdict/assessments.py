@@ -25,8 +25,9 @@ def assess(evidence: Evidence) -> list[Assessment]:
 
 
 def decide(assessments: Sequence[Assessment], *, ending: Verdict | None = None, is_over_budget: bool) -> Verdict:
-    """Return the verdict of the first row that matches. `ending` is the verdict of a trial that ended early, and
-    wins.
+    """Return the verdict of the first row that matches.
+
+    `ending` is the verdict of a trial that ended early, and wins.
     """
     states = {each.state for each in assessments if not each.is_accepted}
     rows: list[tuple[bool, Verdict]] = [

@@ -22,8 +22,7 @@ class OpaqueMemory:
     """The size after warm-up, if the memory existed then."""
     changed: int | None = None
     newly_used: int | None = None
-    """`changed` is the bytes of the pages that changed since warm-up, and `newly_used` of those that were all zeros
-    then.
+    """`changed` is the bytes of the pages that changed since warm-up. `newly_used` counts those that were blank.
 
     Both are None if they are not known.
     """

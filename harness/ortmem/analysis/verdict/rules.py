@@ -18,8 +18,9 @@ class Rules:
     fixed_steps: int | None = None
     budgets: Mapping[str, int] = field(default_factory=dict)
     strict: bool = True
-    """Whether a memory whose live bytes cannot be read rules out `clean`. A user who names the meters turns this
-    off.
+    """Whether a memory whose live bytes cannot be read rules out `clean`.
+
+    A user who names the meters turns this off.
     """
     unread_heaps: tuple[str, ...] = ()
     """The ids of the modules whose unreadable memory the user has accepted."""

@@ -20,8 +20,9 @@ class Formula(NamedTuple):
 
 
 def formula_of(symbol: str, symbols: Collection[str]) -> Formula | None:
-    """Parse a dimension's name as a formula, or return None. `symbols` are all dimension names of the model's
-    inputs.
+    """Parse a dimension's name as a formula, or return None.
+
+    `symbols` are all dimension names of the model's inputs.
     """
     # An attention mask spans the cached tokens and the new ones, whatever its exporter wrote.
     if mask := re.fullmatch(r"total_(\w+)|past_(\w+) ?\+ ?1", symbol):

@@ -40,8 +40,9 @@ class _Message:
 
     @property
     def data_size(self) -> int:
-        """The size of a tensor's data, taken as its longest field, since the field that holds the data depends on
-        its type.
+        """The size of a tensor's data, taken as its longest field.
+
+        The field that holds the data depends on its type.
         """
         return max((value._end - value._start for _, value in self if isinstance(value, _Message)), default=0)
 

@@ -49,8 +49,9 @@ class Recipe:
     page: Path | None
     """The page that the build makes. None if the project's own server serves the application."""
     command: str | None
-    """The build command with its placeholders filled in, so it may hold secrets. A development server needs no
-    command.
+    """The build command with its placeholders filled in, so it may hold secrets.
+
+    A development server needs no command.
     """
     runs_scripts: bool
     sources: Sources
@@ -141,8 +142,9 @@ class Build:
         return dict(last.manager.environment)
 
     def _local_projects(self) -> list[Path]:
-        """Local dependencies that have their own node_modules, and need their own install since the project only
-        links to them.
+        """Local dependencies that have their own node_modules.
+
+        They need their own install, since the project only links to them.
         """
         recipe = self._recipe
         outside = [

@@ -74,8 +74,9 @@ class BuildFolder:
         return output
 
     def _check_room(self, output: str) -> None:
-        """Check for a full disk. This runs after a success too, since a shell script goes on after a copy has
-        failed.
+        """Check for a full disk.
+
+        This runs after a success too, since a shell script goes on after a copy has failed.
         """
         temporary = self._children.folder.parent
         if disk.is_full(self.folder):

@@ -28,8 +28,9 @@ class StaleCopies:
             file.unlink()
 
     def check_replaced(self, site: Path, root: Path) -> None:
-        """Raise if nothing replaced the removed files. The new version's files may have other names, so compare
-        hashes.
+        """Raise if nothing replaced the removed files.
+
+        The new version's files may have other names, so compare hashes.
         """
         if not self._files or any(file.is_file() for file in self._files):
             return

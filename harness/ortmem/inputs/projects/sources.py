@@ -108,16 +108,12 @@ class Sources:
 
     @cached_property
     def _ignored(self) -> set[Path]:
-        """The paths that git ignores, except folders that contain the whole project, which say nothing about its
-        files.
-        """
+        """The paths that git ignores, except any folder that contains the whole project."""
         ignored = self._repository.ignored() if self._repository else []
         return {path for path in ignored if not self._root.is_relative_to(path)}
 
     def _output_among(self, path: Path) -> Path | None:
-        """If an ignored path looks like a build's output, return its output folder, or the path itself if it is
-        code.
-        """
+        """If an ignored path looks like a build's output, return its output folder, or else a code file itself."""
         top = next((each for each in (path, *path.parents) if each in self._ignored), None)
         if not top or any(path.is_relative_to(each) for each in self._inputs):
             return None

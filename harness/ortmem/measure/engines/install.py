@@ -30,8 +30,9 @@ _PACKAGES = {
         "pacman": "webkit2gtk-4.1 xorg-server-xvfb",
     },
 }
-"""The packages to try in turn, where they are not named after the browser. WebKit works only with the listed
-managers.
+"""The packages to try in turn, where they are not named after the browser.
+
+WebKit works only with the listed managers.
 """
 
 

@@ -17,9 +17,7 @@ from ortmem.util.text import Json
 _CLOSING = aiohttp.ClientWSTimeout(ws_close=0.1)
 """The browser is killed next, so its answer is not worth waiting for."""
 _ids = itertools.count(1)
-"""Command ids are unique across sessions, since the refusal of a command for an ended session does not name the
-session.
-"""
+"""Command ids are unique across sessions, since the error for an ended session does not name that session."""
 _GONE = {"error": {"message": "the target has ended"}}
 Handler = Callable[[Json], object]
 
@@ -54,9 +52,7 @@ class Session:
         return Session(self._post, self._family, session_id)
 
     def renewed(self) -> "Session":
-        """Close this session, and return a new session without handlers for the same target, which is about to
-        restart.
-        """
+        """Close this session, and return a new session without handlers for the same target, which restarts."""
         self.close()
         return Session(self._post, self._family, self._name)
 

@@ -22,9 +22,7 @@ _POLL_S = 0.1
 class Driver(ABC):
     description: str
     is_local = False
-    """Whether the browser runs on this machine, so that it can be made to collect garbage and its processes can
-    be read.
-    """
+    """Whether the browser runs on this machine, so that ortmem can force collections and read its processes."""
 
     @abstractmethod
     async def visit(self, url: str) -> None:

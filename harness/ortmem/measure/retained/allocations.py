@@ -72,9 +72,7 @@ async def with_written_selector(retained: Retained, code: PageCode) -> Retained:
 
 
 async def objects(trace: RealmTrace) -> list[Allocations]:
-    """List what the snapshots show to be retained: one record for each meter and holder, named after its largest
-    part.
-    """
+    """What the snapshots show to be retained: one record for each meter and holder, named after its largest part."""
     sums: dict[tuple[str, int], Json] = {}
     gains = trace.heap.gains if trace.heap else []
     gaining = {(gain.meter, gain.holder) for gain in gains if not gain.is_level}

@@ -86,9 +86,7 @@ def groups_of(
 
 
 def _parts_of_a_list(shown: Allocations, lists: Sequence[Allocations], view: Sequence[Allocations]) -> list[Retained]:
-    """Return a list's nodes, the objects in its rows, and its share of the view's objects that belong to no known
-    list.
-    """
+    """Return a list's nodes, the objects in its rows, and its share of the view's objects that are in no known list."""
     nodes, selectors = sum(each.kept.count for each in lists), {each.kept.selector for each in lists}
     shared = [each.kept for each in view if each.inside not in selectors]
     # A script sees neither a row's marker nor the insides of an input. A snapshot does, and so does the meter.
@@ -106,8 +104,9 @@ def _parts_of_a_list(shown: Allocations, lists: Sequence[Allocations], view: Seq
 
 
 def _records_a_thing(named: Named, found: Sequence[Allocations], steps: int) -> bool:
-    """Whether a library's holder only gains an entry for each object that one call makes, like ort's list of
-    sessions.
+    """Whether a library's holder only gains an entry for each object that one call makes.
+
+    ort's list of sessions is one.
     """
     keeper, call = named.origin.get("keeper"), named.origin.get("kept_at")
     if not (keeper and call and named.watch):

@@ -164,8 +164,9 @@ def _in_the_users_words(name: _Name, holder: Holder, watch: Watch | None) -> Jso
 
 
 def _of_a_library(package: str, watch: Watch, name: _Name | None, holder: Holder) -> Json:
-    """Describe a holder inside a library. Its id has only its last names, since the path may change in the next
-    build.
+    """Describe a holder inside a library.
+
+    Its id has only its last names, since the path may change in the next build.
     """
     fields = (holder.routes[0].fields or [holder.routes[0].start[-1].name])[-1:] if holder.routes else [MEMBER]
     newer = f"try a newer {package}, which may limit it."
@@ -177,8 +178,6 @@ def _of_a_library(package: str, watch: Watch, name: _Name | None, holder: Holder
 
 
 def _shortened(names: list[str]) -> list[str]:
-    """Collapse repeated names, as in a linked list, and cut the middle of a long path, as through a framework's
-    tree.
-    """
+    """Collapse repeated names, as in a linked list, and cut out the middle of a long path."""
     names = [name for name, same in groupby(names) for _ in range(min(len(list(same)), 2 if name == MEMBER else 1))]
     return names if len(names) <= _PATH_START + _PATH_END + 1 else [*names[:_PATH_START], "...", *names[-_PATH_END:]]

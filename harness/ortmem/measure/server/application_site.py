@@ -27,9 +27,7 @@ OnAnswer = Callable[[web.Request, Path | None], None]
 
 
 def has_a_policy(page: Path) -> bool:
-    """Whether a page has a Content-Security-Policy, which would cut the probe off from ortmem and the page's
-    workers.
-    """
+    """Whether a page has a Content-Security-Policy, which would cut the probe off from ortmem and from workers."""
     return bool(_POLICY.search(page.read_bytes()))
 
 

@@ -67,8 +67,9 @@ class Runtime:
         return {"sessions": len(self._alive), **({"malloc_live": info.uordblks + info.hblkhd} if info else {})}
 
     def _options(self) -> Any:
-        """The trial's options on top of the package's defaults, which unlike ort-web's enable the arena and
-        memory pattern.
+        """The trial's options on top of the package's defaults.
+
+        Unlike ort-web's, those enable the arena and memory pattern.
         """
         ort, given, options = self._ort, self._trial["options"], self._ort.SessionOptions()
         options.intra_op_num_threads = self._trial["threads"]

@@ -20,9 +20,7 @@ class Placeholders:
         """By variable, what it has to hold."""
 
     def in_flags(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        """Put placeholders in typed text, in the query and fragment of an address, and in the assignments of
-        commands.
-        """
+        """Put placeholders in typed text, in an address's query and fragment, and in the assignments of commands."""
         found = dict(values)
         if typed := values.get("fill"):
             pairs = typed.items() if isinstance(typed, Mapping) else typed

@@ -46,8 +46,9 @@ class Cleared:
     bounded: Collection[int] = ()
     """Owners that give back what they gain."""
     level: Collection[int] = ()
-    """Owners that gained nothing over the measured steps. A leak's newest object may still pass through such an
-    owner.
+    """Owners that gained nothing over the measured steps.
+
+    A leak's newest object may still pass through such an owner.
     """
 
 
@@ -72,9 +73,7 @@ def owners_of(graph: HeapGraph) -> Numbers:
 
 
 def _owned(graph: HeapGraph) -> tuple[NDArray[np.int32], Numbers, NDArray[np.int32], Mask]:
-    """Return the page's nodes, and for each its owner's key, its number of members, and whether it is an unlisted
-    store.
-    """
+    """The page's nodes, and for each its owner's key, its number of members, and whether it is an unlisted store."""
     nodes, holders, edges = _tree(graph)
     position = np.zeros(len(graph), np.int32)
     position[nodes] = np.arange(len(nodes), dtype=np.int32)
@@ -154,9 +153,7 @@ def _kinds(graph: HeapGraph, nodes: NDArray[np.int32]) -> Numbers:
 
 
 def _class_of(name: str) -> int:
-    """Hash only the first word of a name, since an element's name includes its attributes and a context's its
-    number.
-    """
+    """Hash only the first word of a name, since an element's name has its attributes and a context's its number."""
     return hash(re.match(r"(system / |Detached )?\S*", name)[0])  # type: ignore[index]
 
 

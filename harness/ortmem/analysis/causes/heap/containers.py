@@ -15,9 +15,7 @@ _EMPTY_CONTAINER_EDGES = 5
 
 
 def candidates(before: HeapGraph, retention: Retention) -> list[int]:
-    """Return the containers that gained members or capacity, then the largest whose members a snapshot does not
-    list.
-    """
+    """The containers that gained members or capacity, then the largest whose members a snapshot does not list."""
     after = retention.graph
     (old, old_edges, old_store_bytes), (nodes, edges, store_bytes) = _containers(before), _containers(after)
     _, then, now = np.intersect1d(before.ids[old], after.ids[nodes], return_indices=True)

@@ -156,8 +156,9 @@ class HeapGraph:
         return found
 
     def _words(self, names: NDArray[Any]) -> list[int]:
-        """The distinct names that are not numbers. A large array has a million numeric names, which are costly to
-        test.
+        """The distinct names that are not numbers.
+
+        A large array has a million numeric names, which are costly to test.
         """
         is_there = np.zeros(len(self.strings), bool)
         is_there[names] = True

@@ -62,8 +62,9 @@ class HeapGrowth:
     things: dict[str, Held]
     sessions: list[tuple[int, Held]]
     holders: dict[int, Holder]
-    """The holders in the page's scripts, not the browser or the view. Includes containers that may gain only
-    numbers.
+    """The holders in the page's scripts, not the browser or the view.
+
+    Includes containers that may gain only numbers.
     """
     ways: dict[int, list[Hop]]
     """By object id, how the inspector can reach the objects of those holders."""
@@ -186,8 +187,9 @@ class _Holdings:
 
     @cached_property
     def step_marks(self) -> list[int]:
-        """The object id at which each step began. Every realm in the heap makes a marker object, and the first
-        counts.
+        """The object id at which each step began.
+
+        Every realm in the heap makes a marker object, and the first counts.
         """
         graph = self.retention.graph
         first: dict[str, int] = {}
@@ -258,9 +260,7 @@ class _Holdings:
         return self._numbers.setdefault((anchor, self._with_label_of(labels, entry), function), len(self._numbers))
 
     def _route(self, node: int) -> tuple[int, tuple[str, ...]]:
-        """Return the id of the nearest unchanged object at or above a node, and the names from that object to the
-        node.
-        """
+        """The id of the nearest unchanged object at or above a node, and the names from that object to the node."""
         below = []
         while node not in self._routes and node and not self._is_named[node]:
             below.append(node)

@@ -74,8 +74,9 @@ class Namer:
         return [*root, Link(name, self._users.get(context), is_top_level)]
 
     def label(self, parent: int, edge_type: str, name: str) -> str | None:
-        """Name an edge, but replace a dictionary's key by `[]`: a key may be a user's data, and says nothing of
-        the code.
+        """Name an edge, but replace a dictionary's key by `[]`.
+
+        A key may be a user's data, and says nothing of the code.
         """
         label = edge_label(self._graph, parent, edge_type, name)
         is_key = label and _is_large(self._graph, parent) and not _FIELD.fullmatch(label)

@@ -90,8 +90,7 @@ class Retention(PathTree):
         self.parents = parents_without_inspector
 
     def _spread_behind(self, changed: list[int], is_changed: Mask) -> None:
-        """Search on from the outermost changed nodes: first those that scripts keep, then the browser's, then the
-        view's.
+        """Search from the outermost changed nodes: those that scripts keep, then the browser's, then the view's.
 
         This order charges a new node to the script's old object that holds it, and not to a listener or a rendered row
         that also uses it.

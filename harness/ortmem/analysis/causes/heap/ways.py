@@ -9,7 +9,7 @@ import numpy as np
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask
 from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
 
-_MOST_EDGES = 1000
+_MAX_DEPTH = 1000
 _UNSHOWN = re.compile(r"^system / (NativeContext|ScopeInfo|Map\b|ArrayList|SourceTextModuleInfo)")
 _FOLLOWED = ("context", "previous", "extension", "table", "bound_function", "bound_this", "value", "tagged_value")
 """V8's own edges behind which the inspector shows scopes, entries and what a function is bound to."""
@@ -32,7 +32,7 @@ def ways_to(goals: Collection[int], roots: Collection[int], retention: Retention
     front = np.flatnonzero(np.isin(graph.ids, list(roots)))
     parents, edges = np.full(len(graph), UNREACHED, np.int32), np.zeros(len(graph), np.int32)
     parents[front], later = front, front[:0]
-    for _ in range(_MOST_EDGES):
+    for _ in range(_MAX_DEPTH):
         if not len(front) or (parents[wanted] != UNREACHED).all():
             break
         first, counts = graph.first_edges[front], graph.first_edges[front + 1] - graph.first_edges[front]

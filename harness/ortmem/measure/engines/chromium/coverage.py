@@ -81,9 +81,7 @@ class CallCounter:
 
 
 async def _ask(session: Session, commands: tuple[tuple[str, Json], ...]) -> Json:
-    """Send all commands at once, so that a busy realm still carries them out after the wait for its answers has
-    ended.
-    """
+    """Send all commands at once, so that a busy realm still carries them out after the wait has timed out."""
     with suppress(ProtocolError, TimeoutError):
         async with asyncio.timeout(_ANSWER_TIMEOUT_S):
             answers: list[Json] = await asyncio.gather(*(session.send(*command) for command in commands))

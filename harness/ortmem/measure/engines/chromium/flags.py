@@ -64,8 +64,9 @@ _FOR_MEASURING = (
 )
 LOADS_EXTENSIONS = "--enable-unsafe-extension-debugging"
 _KEEP_ADDRESSES = "--no-compact"
-"""Turns off heap compaction. V8 forgets where a traced object was allocated if it moves the object after
-numbering it.
+"""Turns off heap compaction.
+
+V8 forgets where a traced object was allocated if it moves the object after numbering it.
 """
 _FEATURES_OFF = (
     "ReadAnythingOmniboxChip",  # runs a script in the page a second after it loads, which adds 270 KiB to its heap
@@ -90,9 +91,7 @@ _FEATURES_OFF = (
 _ENABLE = "--enable-features="
 _DISABLE = "--disable-features="
 _FOR_V8 = "--js-flags="
-"""Chromium obeys only the last occurrence of each of these three flags, so the user's values are merged with
-ortmem's.
-"""
+"""Chromium obeys only the last occurrence of these three flags, so the user's values are merged with ortmem's."""
 
 
 def flags_for(provider: Provider, *, more: Sequence[str] = (), with_extensions: bool = False) -> tuple[str, ...]:

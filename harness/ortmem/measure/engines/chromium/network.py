@@ -47,8 +47,9 @@ class NetworkRecords:
             self._settings[method] = params
 
     async def drop(self) -> None:
-        """Drop the records. Only `Network.disable` does that, and it also resets the settings, so they are sent
-        again.
+        """Drop the records.
+
+        Only `Network.disable` does that, and it also resets the settings, so they are sent again.
         """
         if self._has_records and self._settings:
             self._has_records = False
@@ -60,9 +61,7 @@ class NetworkRecords:
 
 
 class Traffic:
-    """The bytes that a tab has sent and received, and how much of them a session with default buffers could be
-    keeping.
-    """
+    """The bytes that a tab has sent and received, and how many a session with default buffers could be keeping."""
 
     def __init__(self) -> None:
         self.bytes = self.most_kept = 0

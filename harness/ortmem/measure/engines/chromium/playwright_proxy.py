@@ -52,8 +52,9 @@ class _Attachment:
 
 class PlaywrightProxy:
     def __init__(self, browser: Session, *, keeps_bodies: bool) -> None:
-        """`browser` is a session for the proxy alone. With `keeps_bodies`, response bodies last until the next
-        reading.
+        """`browser` is a session for the proxy alone.
+
+        With `keeps_bodies`, response bodies last until the next reading.
         """
         self._browser, self._keeps_bodies = browser, keeps_bodies
         self._attachments: dict[str, _Attachment] = {}

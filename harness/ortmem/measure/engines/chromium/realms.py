@@ -149,8 +149,9 @@ class Realms:
         return [self.page, *(realm for realm in self.others.values() if not (realm.blocks or realm.unmetered))]
 
     def messages_taken(self) -> dict[str, list[int]]:
-        """By script address, how many messages each worker has reported taking. Wasm threads block, and are left
-        out.
+        """By script address, how many messages each worker has reported taking.
+
+        Wasm threads block, and are left out.
         """
         workers = [each for each in self.others.values() if each.kind == WORKER]
         return {
@@ -183,9 +184,7 @@ class Realms:
             self.facts["worker_session"] = ""
 
     async def _end_redundant_service_workers(self) -> None:
-        """Stop replaced and unregistered service workers, which the browser leaves running while a session is
-        attached.
-        """
+        """Stop replaced and unregistered service workers, which an attached session would keep running."""
         session = self.page.session
 
         def updated(event: Json) -> None:

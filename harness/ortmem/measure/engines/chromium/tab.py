@@ -80,8 +80,9 @@ class ChromiumTab(Tab):
 
     @property
     def spoils_its_browser(self) -> bool:
-        """Whether the browser must be replaced: the GPU process outlives a tab, and a dead tab may leave anything
-        behind.
+        """Whether the browser must be replaced.
+
+        The GPU process outlives a tab, and a dead tab may leave anything behind.
         """
         return self.is_suspect or not self.facts.keys().isdisjoint(("gpu_device", "webnn_context"))
 

@@ -26,8 +26,9 @@ def twin(kind: Callable[[Any], T], other: Any) -> T:
 
 
 def inner(wrapper: Any) -> Any:
-    """The implementation object behind a wrapper of either API. Its events have no wrappers to share with the
-    user's code.
+    """The implementation object behind a wrapper of either API.
+
+    Its events have no wrappers to share with the user's code.
     """
     return _private(wrapper, "_impl_obj")
 

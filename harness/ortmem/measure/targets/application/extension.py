@@ -28,8 +28,9 @@ _UNKNOWN_COMMAND = ("wasn't found", "not available", "not supported")
 
 
 async def load(app: App, tab: ChromiumTab, stack: AsyncExitStack) -> str:
-    """Load the extension and return its origin. The tab must be watched already, so that its service worker is
-    probed.
+    """Load the extension and return its origin.
+
+    The tab must be watched already, so that its service worker is probed.
     """
     copy = Children(stack).folder.resolve() / "extension"
     await in_thread(_copy_with_probe, app.folder, copy, tab.realms.probe_script())

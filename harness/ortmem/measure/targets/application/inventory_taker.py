@@ -61,8 +61,9 @@ class InventoryTaker:
         )
 
     async def _copies(self, sessions: Sequence[AppSession], last: Reading) -> list[ModelCopy]:
-        """Find the copies of model files that the page keeps. Only heaps with enough ArrayBuffer bytes get a
-        snapshot.
+        """Find the copies of model files that the page keeps.
+
+        Only heaps with enough ArrayBuffer bytes get a snapshot.
         """
         sizes = {size for each in sessions for size in each.file_sizes if size >= _MIN_COPY_BYTES}
         sources = [name for name, read in last.values.items() if sizes and read.get(ARRAY_BUFFERS, 0) >= min(sizes)]

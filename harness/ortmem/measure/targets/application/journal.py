@@ -47,8 +47,9 @@ class Journal:
         return any(self._excused(each).counts for each in (*self._latest.get(self.step, ()), *self._models.unmended))
 
     def restart(self, ignored: Sequence[str]) -> None:
-        """Start a new series of steps, with the patterns of `--ignore-error`. Incidents from before the steps are
-        kept.
+        """Start a new series of steps, with the patterns of `--ignore-error`.
+
+        Incidents from before the steps are kept.
         """
         self._incidents = {key: each for key, each in self._incidents.items() if each.step == BEFORE_STEPS}
         self._ignored, self._runs, self._pending, self._latest, self.step = ignored, [], [], {}, BEFORE_STEPS

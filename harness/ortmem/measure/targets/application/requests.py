@@ -149,8 +149,9 @@ class Requests:
         self.open.clear()
 
     def _watch_shared_worker(self, realm: Realm) -> None:
-        """Follow a shared worker's script. Only the worker's session hears how the request ends, if it listens in
-        time.
+        """Follow a shared worker's script.
+
+        Only the worker's session hears how the request ends, if it listens in time.
         """
         url, now = realm.url.partition("?")[0], time.perf_counter()
         self._shared_workers.add(url)

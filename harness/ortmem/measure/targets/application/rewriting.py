@@ -28,8 +28,9 @@ def original_path(digest: str) -> Path:
 
 @asynccontextmanager
 async def rewriting_wasm(browser: Session, facts: dict[str, str]) -> AsyncIterator[None]:
-    """Rewrite the wasm files of a whole browser while the block lasts. A file that cannot be parsed is left
-    untouched.
+    """Rewrite the wasm files of a whole browser while the block lasts.
+
+    A file that cannot be parsed is left untouched.
     """
     tasks: set[asyncio.Task[None]] = set()
     browser.on("Fetch.requestPaused", lambda event: start_task(_answer(browser, event, facts), tasks))

@@ -204,9 +204,7 @@ class Stepper(Subject):
         self._end_on_a_trap(errors)
 
     async def end_if_out_of_memory(self) -> None:
-        """Check a page whose work never ended for an out-of-memory error, including errors that it caught and
-        logged.
-        """
+        """Check a page whose work never ended for an out-of-memory error, even one that it caught and logged."""
         await self.catch_up()
         logged = [
             await self._tab.explain(int(text)) or text if text.isdecimal() else text for text in self.console_errors

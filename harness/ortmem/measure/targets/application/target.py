@@ -40,8 +40,9 @@ _CLOSE_TIMEOUT_S = 5
 
 
 class AppTarget:
-    """Opens an application in Chromium. An action for Playwright's synchronous API gets its own thread and
-    Playwright.
+    """Opens an application in Chromium.
+
+    An action for Playwright's synchronous API gets its own thread and Playwright.
     """
 
     def __init__(self, trial: AppTrial, engine: ChromiumEngine, max_memory: int) -> None:
@@ -71,8 +72,9 @@ class AppTarget:
 
     @asynccontextmanager
     async def open(self, unprobed: Pace | None = None, more_signals: Sequence[str] = ()) -> AsyncIterator[AppPage]:
-        """Open the application. With `unprobed`, for the control experiment, it gets no probe and steps at that
-        pace.
+        """Open the application.
+
+        With `unprobed`, for the control experiment, it gets no probe and steps at that pace.
         """
 
         def refused(path: str, why: str) -> None:

@@ -86,9 +86,7 @@ class WorkWaiter:
             await asyncio.sleep(_POLL_S)
 
     async def look(self) -> tuple[bool, bool]:
-        """Return whether only loops are left of the step's work, and whether nothing at all is under way or
-        scheduled.
-        """
+        """Whether only loops are left of the step's work, and whether nothing at all is under way or scheduled."""
         states = [state for state in (await self.ask("workState", True)).values() if state != {}]
         is_quiet = not self._requests.open and all(state and not state["pending"] for state in states)
         return is_quiet, is_quiet and all(state["is_dormant"] for state in states)

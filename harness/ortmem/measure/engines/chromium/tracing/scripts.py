@@ -67,8 +67,9 @@ class Scripts:
         return self._read[script_id]
 
     async def has_word(self, word: str) -> bool:
-        """Whether a word occurs in a script or in the page's HTML. A secret that a bundler has put there does not
-        count.
+        """Whether a word occurs in a script or in the page's HTML.
+
+        A secret that a bundler has put there does not count.
         """
         if word not in self._words:
             self._words[word] = not (is_secret(word) or looks_random(word)) and await self._search_for(word)

@@ -296,9 +296,7 @@ class Tracer:
         return rows
 
     async def _frames(self, heap: TracedHeap, stack: Json | None) -> list[Frame]:
-        """Resolve a stack, followed by the stacks that scheduled it, in this realm or in a realm that sent a
-        message.
-        """
+        """Resolve a stack, followed by the stacks that scheduled it, here or in a realm that sent a message."""
         frames: list[Frame] = []
         while stack and len(frames) < _MAX_FRAMES:
             for frame in stack["callFrames"]:

@@ -63,8 +63,9 @@ async def _watch_variable(
 
 
 async def _stop_near(session: Session, place: ScriptPosition) -> Json:
-    """Find the last location at or before `place` where V8 can break, if it is in the same function. Else use
-    `place`.
+    """Find the last location at or before `place` where V8 can break, if it is in the same function.
+
+    Else use `place`.
     """
 
     async def columns(start: int, end: int, *, in_one_function: bool) -> list[int]:
