@@ -114,11 +114,11 @@ async def wait_until_quiet(pid: int, limit: float) -> dict[str, Any] | None:
     began, is_quiet = time.monotonic(), False
     try:
         process = psutil.Process(pid)
-        first, before = _cpu_seconds(process), system.thread_times(process)
+        first, before = _used(process), system.thread_times(process)
         recent, threads = deque([first], _QUIET_POLLS + 1), dict(before)
         while not is_quiet and time.monotonic() - began < limit:
             await asyncio.sleep(_QUIET_POLL_S)
-            recent.append(_cpu_seconds(process))
+            recent.append(_used(process))
             threads |= system.thread_times(process)  # a thread may end before the next look
             is_quiet = (
                 len(recent) > _QUIET_POLLS and recent[-1] - recent[0] < _QUIET_SHARE * _QUIET_POLLS * _QUIET_POLL_S
@@ -143,7 +143,7 @@ async def wait_for_thread_pool(pid: int, limit: float) -> bool:
         threads = system.thread_times(process)
         # the threads have no names, so the pool cannot be told apart and all of them count
         if not any(name for _, name in threads):
-            return _cpu_seconds(process)
+            return _used(process)
         return sum(seconds for (_, name), seconds in threads.items() if name.startswith("ThreadPool"))
 
     deadline = time.monotonic() + limit
@@ -157,6 +157,6 @@ async def wait_for_thread_pool(pid: int, limit: float) -> bool:
     return False
 
 
-def _cpu_seconds(process: psutil.Process) -> float:
+def _used(process: psutil.Process) -> float:
     times = process.cpu_times()
     return times.user + times.system

@@ -31,7 +31,7 @@ async def _retained_in_realm(
     found = [*await allocations.things(trace), *await allocations.objects(trace)]
     found = allocations.without_level_ones(allocations.with_newest_handed_over(found, steps), expected)
     found = allocations.with_slots(found, trace, steps)
-    own = {each.holder for each in found if is_own(each.retained) and not each.retained.package}
+    own = {each.holder for each in found if is_own(each.kept) and not each.kept.package}
     holders = {
         number: await name_holder(trace, holder, has_own_entries=number in own)
         for number, holder in (trace.heap.holders.items() if trace.heap else ())
