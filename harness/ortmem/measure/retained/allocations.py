@@ -1,4 +1,4 @@
-"""The three ways in which something is seen to stay: the probe saw it made, a snapshot has it, or a holder grew."""
+"""Collects retained objects from three sources: the probe's records, the heap snapshots, and the watched holders."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -13,18 +13,18 @@ from ortmem.schema.causes import Retained
 from ortmem.schema.meter import DOM_NODES, JS_HEAP, SESSIONS
 from ortmem.util.text import Json
 
-_MOST_FRAMES = 8
+_MAX_FRAMES = 8
 
 
 @dataclass
 class Allocations:
     kept: Retained
     holder: int | None
-    """Its number in the realm's heap."""
+    """The number of its holder in the realm's `HeapGrowth`."""
     members: int = 0
-    """Of a list on the page: the children that it gained."""
+    """For a list on the page: how many children it gained."""
     inside: str | None = None
-    """Of a thing in a new row: the selector of its list."""
+    """For an object in a new row of a list: the selector of that list."""
     is_level: bool = False
     """The checkpoints show that its owners gained nothing in the measured steps."""
 
@@ -49,30 +49,30 @@ async def things(trace: RealmTrace) -> list[Allocations]:
             holding = _holder_of_sessions(trace, fields["count"], [each for each, _ in sums.values()])
         path = await held_by(trace.code, holding.path) if holding else {}
         if fields["count"]:
-            kept = Retained(**fields, **path, is_exact=True)
-            found.append(Allocations(kept, holding.holder if holding else None, inside=inside))
+            retained = Retained(**fields, **path, is_exact=True)
+            found.append(Allocations(retained, holding.holder if holding else None, inside=inside))
     return found
 
 
 def lists(trace: RealmTrace) -> Iterator[Allocations]:
     for row in (row for row in trace.rows if "selector" in row):
         fields = {name: row[name] for name in ("meter", "source", "what", "selector", "count", "steps")}
-        kept = Retained(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
-        yield Allocations(kept, None, row["members"])
+        retained = Retained(**fields, **_made_at(trace.stacks.get(row["stack"], [])), is_exact=True)
+        yield Allocations(retained, None, row["members"])
 
 
-async def with_written_selector(kept: Retained, code: PageCode) -> Retained:
-    """Without the element's id, if the page made that at run time."""
-    named = re.match(r"[\w-]+(#((?:\\.|\S)+))", kept.selector or "")
+async def with_written_selector(retained: Retained, code: PageCode) -> Retained:
+    """Remove the element's id from the selector if the page generated that id at run time."""
+    named = re.match(r"[\w-]+(#((?:\\.|\S)+))", retained.selector or "")
     if not named or await code.has_word(named[2].replace("\\", "")):
-        return kept
+        return retained
     selector = named.string.replace(named[1], "", 1)
-    is_named_after_it = kept.id == ids.of_list(named.string)
-    return kept.replace(selector=selector, id=ids.of_list(selector) if is_named_after_it else kept.id)
+    is_named_after_it = retained.id == ids.of_list(named.string)
+    return retained.replace(selector=selector, id=ids.of_list(selector) if is_named_after_it else retained.id)
 
 
 async def objects(trace: RealmTrace) -> list[Allocations]:
-    """One for each meter and holder, which is named after its largest part."""
+    """What the snapshots show to be retained: one record for each meter and holder, named after its largest part."""
     sums: dict[tuple[str, int], Json] = {}
     gains = trace.heap.gains if trace.heap else []
     gaining = {(gain.meter, gain.holder) for gain in gains if not gain.is_level}
@@ -100,20 +100,20 @@ async def objects(trace: RealmTrace) -> list[Allocations]:
 
 
 def without_level_ones(found: Sequence[Allocations], expected: Mapping[str, float]) -> list[Allocations]:
-    """A buffer may fill for as long as the traced steps last.
+    """Drop the owners that stayed level in the measured steps, such as a buffer that only filled during the trace.
 
-    But a leak may also pass through a level owner, or change hands between two, as React's state does. So level ones
-    stay unless the others have half of what their meter was `expected` to gain in those steps.
+    But a leak may also pass through a level owner, or alternate between two, as React's state does. So level owners are
+    dropped only if the others explain half of what their meter was `expected` to gain.
     """
     gained: dict[str, float] = {}
-    for kept in (each.kept for each in found if not each.is_level):
-        gained[kept.meter] = gained.get(kept.meter, 0) + (kept.size or kept.count)
+    for retained in (each.kept for each in found if not each.is_level):
+        gained[retained.meter] = gained.get(retained.meter, 0) + (retained.size or retained.count)
     explained = {meter for meter, amount in gained.items() if 2 * amount >= expected.get(meter, 0)}
     return [each for each in found if not (each.is_level and each.kept.meter in explained)]
 
 
 def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> list[Allocations]:
-    """A member takes room in its container, also if it is a number, or an object that was there before."""
+    """Add the slots that new members take in their container, even if a member is a number or an old object."""
     found = list(found)
     for number, holder in trace.heap.holders.items() if trace.heap else ():
         watch = trace.watch_of(holder)
@@ -130,51 +130,62 @@ def with_slots(found: Sequence[Allocations], trace: RealmTrace, steps: int) -> l
             count = same.kept.count if "string" in same.kept.what else members
             same.kept = same.kept.replace(size=same.kept.size + size, count=count)
         elif size:
-            kept = Retained(meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size)
-            found.append(Allocations(kept, number))
+            retained = Retained(
+                meter=JS_HEAP, source=trace.source, what="member", steps=rises, count=members, size=size
+            )
+            found.append(Allocations(retained, number))
     return found
 
 
 def with_newest_handed_over(found: Sequence[Allocations], steps: int) -> list[Allocations]:
-    """What the last step made is often still in use, and passes to the holder of the earlier ones only in the next."""
+    """Charge what the last step made to the holder of the earlier objects of its kind.
+
+    The newest object is often still in use, and reaches that holder only in the next step.
+    """
     alike: dict[tuple[Any, ...], list[Allocations]] = {}
     for each in sorted(found, key=lambda each: -len(each.kept.steps)):
-        kept = each.kept
+        retained = each.kept
         key = (
-            kept.meter,
-            kept.source,
-            kept.what,
-            kept.is_exact,
+            retained.meter,
+            retained.source,
+            retained.what,
+            retained.is_exact,
             each.inside,
-            *(line.place for line in kept.made_at[:1]),
+            *(line.place for line in retained.made_at[:1]),
         )
         others = alike.setdefault(key, [])
-        if others and kept.steps == {steps} and _lacks_the_newest(others[0].kept, kept, steps):
-            others[0].kept = joined(others[0].kept, kept)
+        if others and retained.steps == {steps} and _lacks_the_newest(others[0].kept, retained, steps):
+            others[0].kept = joined(others[0].kept, retained)
         else:
             others.append(each)
     return [each for others in alike.values() for each in others]
 
 
 def _lacks_the_newest(earlier: Retained, newest: Retained, steps: int) -> bool:
-    """Where a step makes several, the holder of the earlier ones lacks just so many for a whole number a step."""
+    """Whether `earlier` has nothing from the last step, or needs exactly `newest` to have a whole number per step."""
     is_short = earlier.count % steps != 0 and (earlier.count + newest.count) % steps == 0
     return steps not in earlier.steps or is_short
 
 
-def joined(kept: Retained, more: Retained) -> Retained:
-    return kept.replace(steps=kept.steps | more.steps, count=kept.count + more.count, size=kept.size + more.size)
+def joined(retained: Retained, more: Retained) -> Retained:
+    return retained.replace(
+        steps=retained.steps | more.steps, count=retained.count + more.count, size=retained.size + more.size
+    )
 
 
 def _holder_of_sessions(trace: RealmTrace, count: float, rows: Sequence[Json]) -> Held | None:
-    """The probe knows a session by its address and a snapshot by its shape, so only their number ties the two."""
+    """Match sessions to their holder by count, since the probe knows a session by address and a snapshot by shape."""
     holders = [held for number, held in (trace.heap.sessions if trace.heap else ()) if number == count]
     alike = [row for row in rows if (row["meter"], row["count"]) == (SESSIONS, count)]
     return holders[0] if len(holders) == len(alike) == 1 else None
 
 
 def _origins(stacks: Mapping[str, Sequence[Frame]]) -> dict[str, Json]:
-    """V8 may lose the outer part of an asynchronous stack. One that begins just one other is taken for that."""
+    """Find where each stack allocated.
+
+    V8 may lose the outer part of an asynchronous stack, so a stack that is the start of exactly one other is completed
+    from it.
+    """
     lines = {name: tuple(line.place for line in lines_of(frames)) for name, frames in stacks.items()}
     made = {name: _made_at(frames) for name, frames in stacks.items()}
     whole = {lines[name]: each for name, each in made.items() if each["made_at"] and not each["made_at"][0].package}
@@ -189,4 +200,4 @@ def _made_at(frames: Sequence[Frame]) -> Json:
     lines = lines_of(frames)
     first = first_own(lines)
     inside = lines[:1] if first is None else lines[:first]
-    return {"made_at": lines[first or 0 :][:_MOST_FRAMES], "package": inside[-1].package if inside else None}
+    return {"made_at": lines[first or 0 :][:_MAX_FRAMES], "package": inside[-1].package if inside else None}

@@ -1,4 +1,4 @@
-"""Ways to a snapshot's objects that the inspector can follow, from the objects of which it has a handle."""
+"""Finds paths to a snapshot's objects that the inspector can follow, starting from objects that it has handles for."""
 
 import re
 from collections.abc import Collection
@@ -9,7 +9,7 @@ import numpy as np
 from ortmem.analysis.causes.heap.graph import HeapGraph, Mask
 from ortmem.analysis.causes.heap.retention import UNREACHED, Retention
 
-_MOST_EDGES = 1000
+_MAX_DEPTH = 1000
 _UNSHOWN = re.compile(r"^system / (NativeContext|ScopeInfo|Map\b|ArrayList|SourceTextModuleInfo)")
 _FOLLOWED = ("context", "previous", "extension", "table", "bound_function", "bound_this", "value", "tagged_value")
 """V8's own edges behind which the inspector shows scopes, entries and what a function is bound to."""
@@ -18,18 +18,21 @@ _FOLLOWED = ("context", "previous", "extension", "table", "bound_function", "bou
 class Hop(NamedTuple):
     id: int
     name: str
-    """Of the last edge on the way to it, which may be that of a property or a variable."""
+    """The name of the last edge on the path to this object, which may be a property or a variable."""
 
 
 def ways_to(goals: Collection[int], roots: Collection[int], retention: Retention) -> dict[int, list[Hop]]:
-    """All are ids. Each way begins at a root. Old objects come first, since the page may replace new ones."""
+    """Find a path from a root to each goal. Goals, roots and the result's keys are object ids.
+
+    Paths through old objects are preferred, since the page may replace new objects before the path is followed.
+    """
     graph = retention.graph
     is_followed = retention.holds & ~retention.is_pair & _shown_by_the_inspector(graph)
     wanted = np.flatnonzero(np.isin(graph.ids, list(goals)))
     front = np.flatnonzero(np.isin(graph.ids, list(roots)))
     parents, edges = np.full(len(graph), UNREACHED, np.int32), np.zeros(len(graph), np.int32)
     parents[front], later = front, front[:0]
-    for _ in range(_MOST_EDGES):
+    for _ in range(_MAX_DEPTH):
         if not len(front) or (parents[wanted] != UNREACHED).all():
             break
         first, counts = graph.first_edges[front], graph.first_edges[front + 1] - graph.first_edges[front]
