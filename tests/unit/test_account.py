@@ -101,6 +101,19 @@ def test_the_gpu_process_may_set_itself_up_during_a_short_trial(make_trial, make
     assert judge(make_trial(), observed.replace(samples=list(map(dumped, observed.samples)))).verdict == verdict
 
 
+@pytest.mark.parametrize(("scale", "leaks"), [(1, False), (6, True)])
+def test_v8s_tables_for_optimised_wasm_are_no_leak_in_a_short_trial(make_trial, make_observed, scale, leaks):
+    gained = {9: 0, 15: 541, 22: 1693, 29: 2131}  # KiB, as measured on ort-web 1.23.2
+
+    def dumped(sample):
+        malloc = 36 * MIB + scale * KIB * gained.get(sample.step, 0)
+        dump = {"renderer": {"footprint": 100 * MIB, "malloc": malloc, "compiler": 84 * KIB}}
+        return sample.replace(allocators=dump if sample.step in gained else {})
+
+    observed = make_observed(30)
+    assert bool(judge(make_trial(), observed.replace(samples=list(map(dumped, observed.samples)))).leaks) == leaks
+
+
 def test_a_gpu_driver_is_judged_by_what_it_uses_and_not_by_what_it_reserves(accounted):
     def verdict(allocator):
         growing = {allocator: lambda step: 5 * MIB * step}

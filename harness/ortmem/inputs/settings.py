@@ -47,6 +47,21 @@ _OPTION_VALUES = {
 }
 _CONFIG_SECTIONS = ("session", "optimization", "ep", "memory")
 
+_PLAIN_WORDS = {
+    "missing": "It is missing",
+    **dict.fromkeys(("int_parsing", "int_type", "int_from_float"), "Give a whole number"),
+    **dict.fromkeys(("float_parsing", "float_type", "finite_number"), "Give a number"),
+    **dict.fromkeys(("bool_parsing", "bool_type"), "Give true or false"),
+    "string_type": "Give text in quotes",
+    "list_type": "Give a list",
+    **dict.fromkeys(("dict_type", "model_type"), "Give a table of keys and values"),
+    "greater_than": "Give more than {gt:g}",
+    "greater_than_equal": "Give at least {ge:,}",
+    "less_than": "Give less than {lt:,}",
+    "less_than_equal": "Give at most {le:,}",
+}
+"""By the type of pydantic's error, what to say in place of its own message."""
+
 
 def one_of(what: str, literal: Any) -> BeforeValidator:
     return BeforeValidator(lambda word: choose(what, str(word), get_args(literal)))
@@ -100,9 +115,9 @@ class Checked(BaseModel):
             problems = []
             for problem in error.errors():
                 key = _key(problem["loc"])
-                text = (
-                    problem["msg"].removeprefix("Value error, ").replace("Field required", "It is missing").rstrip(".")
-                )
+                text = problem["msg"].removeprefix("Value error, ").rstrip(".")
+                if plain := _PLAIN_WORDS.get(problem["type"]):
+                    text = plain.format(**problem.get("ctx", {}))
                 if problem["type"] not in ("value_error", "missing"):
                     text += f", not {problem['input']!r:.60}"
                 problems.append(f"{key}{': ' if key else ''}{text}{'' if text.endswith('?') else '.'}")

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Iterator
+from itertools import product
 
 from ortmem.render.blocks import Block, Code, Paragraph, Section
 from ortmem.schema.app_trial import AppTrial
@@ -12,20 +13,26 @@ from ortmem.util.system import shell_join
 from ortmem.verbs import VERBS
 
 _PURPOSES = {
+    "fit": "To find the largest input that fits:",
     "advise": "To measure the remedies, and get the model's files for the best one:",
     "profile": "To see which tensors and allocations take the memory:",
-    "fit": "To find the largest input that fits:",
 }
+"""By verb, the most useful first."""
 _ABOUT_A_VERDICT = ("--steps", "--warmup", "--scenario")
 """`advise` takes steps of its own."""
 
 
 def follow_ups(contents: Contents) -> Iterator[Block]:
-    """For a folder with one trial: the command of its first finding that has one."""
-    findings = contents.records[0].result.finding_data if len(contents.records) == 1 else []
-    for finding in findings:
-        verb = str(finding.figures.get("follow_up"))
-        if verb in _PURPOSES and verb != contents.run.workflow and (words := _arguments(contents, verb, finding)):
+    """For a folder with one trial: the most useful command that one of its findings asks for."""
+    if len(contents.records) != 1:
+        return
+    result = contents.records[0].result
+    # A leak that has its line, or a release that fixes it, needs no profile of its blocks.
+    is_explained = any(cause.group is not None or cause.fixed_in for cause in result.causes)
+    findings = [each for each in result.finding_data if not (is_explained and each.code == "survivors")]
+    for verb, finding in product(_PURPOSES, findings):
+        is_asked = finding.figures.get("follow_up") == verb != contents.run.workflow
+        if is_asked and (words := _arguments(contents, verb, finding)):
             yield Section("", [Paragraph(_PURPOSES[verb]), Code(shell_join(["ortmem", verb, *words]))])
             return
 

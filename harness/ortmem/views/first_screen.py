@@ -35,7 +35,7 @@ _ALWAYS_SHOWN = _LIMITS_OF_THE_VERDICT | _ASKED_FOR
 _ABOUT_THE_METHOD = {"ort-version-unknown", "account-floors", "watched", "inspectors", "survivors"}
 _IN_A_TABLE = {"account", "sessions"}
 _ABOUT_THE_SIZE = {"largest-run", "peak", "high-water", "mostly-free"}
-_ABOUT_A_METER = {"wasm-leak", "wasm-blocks-leak", "gpu-leak", "javascript-leak", "growth", "pile-up"}
+_ABOUT_A_METER = {"wasm-leak", "wasm-blocks-leak", "stack-leak", "gpu-leak", "javascript-leak", "growth", "pile-up"}
 """A cause says the same, with its line."""
 _ANSWERS_OF_A_PROFILE = ("peak-live", "peak-tensors", "largest-weights")
 

@@ -38,7 +38,7 @@ def about_the_end(case: Case, error: str) -> Iterator[Finding]:
             and "run" not in observed.facts
             and isinstance(case.trial, ModelTrial)
         ):
-            yield from about_failed_guesses(case.trial.model.feeds, observed.facts, error)
+            yield from about_failed_guesses(case.trial, observed.facts, error)
     yield from about_the_death(case) if observed.ending and verdict in DEATHS else ()
     if verdict == "timeout":
         words = (

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from ortmem.analysis.findings.case import Case
 from ortmem.analysis.findings.phrases import indented_list
 from ortmem.schema.findings import Finding, finding
-from ortmem.schema.model_trials import ModelTrial
+from ortmem.schema.model_trials import HandTrial, ModelTrial
 from ortmem.schema.refs import Feed
 from ortmem.util.system import shell_join
 
@@ -51,12 +51,13 @@ def _guessed(feed: Feed) -> list[str]:
     return [f"{feed.name} {feed.dims}"]
 
 
-def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error: str) -> Iterator[Finding]:
+def about_failed_guesses(trial: ModelTrial, facts: Mapping[str, str], error: str) -> Iterator[Finding]:
     """If a guessed input can have caused the error, lists those inputs with flags that would change each guess."""
     tried: list[dict[str, list[int]]] = json.loads(facts.get("failed_shapes", "[]"))
     lines = []
-    for feed in feeds:
-        flags = _other_shape(feed) if feed.guessed_shape else []
+    for feed in trial.model.feeds:
+        # A live page has a field for each input's shape, and none for a named dimension.
+        flags = _other_shape(feed, by_name=not isinstance(trial, HandTrial)) if feed.guessed_shape else []
         if _can_fail_by_value(feed):
             flags.append(_flag("--input", feed.name, [int(feed.fill != "constant" or not feed.value)]))
         if flags:
@@ -70,12 +71,12 @@ def about_failed_guesses(feeds: Sequence[Feed], facts: Mapping[str, str], error:
         yield finding("guessed-inputs", words, inputs=lines, sizes=sizes or None)
 
 
-def _other_shape(feed: Feed) -> list[str]:
+def _other_shape(feed: Feed, *, by_name: bool) -> list[str]:
     axis = max(feed.guessed_axes or range(len(feed.dims)), key=lambda each: (feed.dims[each], each), default=None)
     if axis is None:
         return []
     size = next(each for each in _SUGGESTED_SIZES if each != feed.dims[axis])
-    if symbol := feed.symbols[axis]:
+    if by_name and (symbol := feed.symbols[axis]):
         return [_flag("--dim", symbol, [size])]
     return [_flag("--shape", feed.name, [*feed.dims[:axis], size, *feed.dims[axis + 1 :]])]
 

@@ -44,7 +44,7 @@ def _steps_failed(log: StepLog, observed: Observed) -> Finding:
     failed, steps = sum(run.last - run.first + 1 for run in log.runs if run.failed), None
     if failed:
         steps = log.runs[-1].last + 1
-        sentence += f" Something failed in {format_count(failed)} of {counted(steps, 'step')}."
+        sentence += f" Something failed in {format_count(failed)} of {counted(steps, 'step')}, warm-up included."
     never_ran = bool(log.runs) and all(run.is_idle for run in log.runs)
     if never_ran:
         sentence += " None of the page's code ran in any step."

@@ -144,10 +144,13 @@ class _Ledger:
         # The growth is no larger than the compiler's reported memory, so it cannot be blamed on the page.
         if growth.kind == "steady" and growth.rise <= compiler.max():
             return Remainder(process, allocator, growth, floor, "compiler")
-        # The GPU process also draws the browser's own windows, and sets that up over many frames.
-        if growth.kind == "unclear" or (
-            growth.kind == "steady" and process == "GPU" and growth.rise <= _MAX_ONE_OFF_BYTES
-        ):
+        # Both take many steps to set up: the GPU process also draws the browser's own windows, and V8 keeps tables
+        # in malloc for each wasm function that it optimises.
+        sets_up_slowly = process == "GPU" or (
+            (process, allocator) == (RENDERER, "malloc") and self._meter(WASM_SIZE).any()
+        )
+        is_set_up = growth.kind == "steady" and sets_up_slowly and growth.rise <= _MAX_ONE_OFF_BYTES
+        if growth.kind == "unclear" or is_set_up:
             rise, one_off = float(unexplained[-1] - unexplained.min()), max(noise, margin + _MAX_ONE_OFF_BYTES)
             is_level = Curve(self._steps, unexplained).climb <= max(one_off, floor * span)
             growth = Growth("flat", hides=rise / span) if is_level else replace(growth, rise=rise)
