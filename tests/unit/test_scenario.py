@@ -52,7 +52,7 @@ def test_a_file_as_editors_save_it(tmp_path, content):
     ("content", "words"),
     [
         ("stpes = 3", 'Unknown key "stpes". Did you mean "steps"'),
-        ("steps = 0", "steps: .* greater than or equal to 1"),
+        ("steps = 0", "steps: .* at least 1"),
         ("steps = true", "steps: give a number"),
         ('provider = "webgl"', 'provider: Unknown provider "webgl"'),
         ('meters = ["renderer_rss"]', "meters 1: Unknown leak meter"),

@@ -49,7 +49,7 @@ def growth_charts(record: Record, points: int) -> Iterator[Chart]:
             yield Chart("growth", partial(charts.growth, record, meter, points))
 
 
-def trial_blocks(record: Record, stacks: Stacks | None, points: int, *, with_tab: bool) -> Iterator[Block]:
+def trial_blocks(record: Record, stacks: Stacks | None, points: int, *, with_tab: bool = True) -> Iterator[Block]:
     result = record.result
     if result.profile and result.profile.by_node:
         yield peak_tensors(result.profile)
