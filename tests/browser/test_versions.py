@@ -33,6 +33,28 @@ def test_the_release_that_brought_the_leak(bisect, command, tmp_path, documented
     documented("versions/bisecting.md", command("report", tmp_path).stdout)
 
 
+@pytest.mark.replayed
+def test_ends_that_both_leak_name_the_fix_and_a_whole_command_that_checks_it(bisect, command, tmp_path):
+    given = ["generated:matmul", "--provider", "wasm", "--bundle", "default", "--steps", "4"]
+    status, found = bisect(*given, "--good", "1.14.0", "--bad", "1.20.1")
+    assert (status, found["both_leak"], found["fixed_in"]) == (2, True, "1.21.0")
+    printed = command("report", tmp_path).stdout.splitlines()
+    assert (printed[0], found["follow_up"] in printed) == ("Both ends leak: 1.14.0 and 1.20.1", True)
+    words = shlex.split(found["follow_up"])
+    assert words == ["ortmem", "run", *given, "--ort", "1.20.1", "--ort", "1.21.0"]
+    checked = json.loads(command(*words[1:], "--json").stdout)
+    assert [result["verdict"] for result in checked["results"]] == ["leak", "clean"]
+
+
+@pytest.mark.replayed
+def test_ends_that_are_both_clean_give_a_whole_command_for_the_versions_between(bisect, command):
+    status, found = bisect("--good", "1.21.1", "--bad", "1.21.0", "--scenario", "steady-state", *QUICK)
+    words = shlex.split(found["follow_up"])
+    assert (status, words[2:]) == (2, ["--scenario", "steady-state", *map(str, QUICK), "--ort", "1.21.0..1.21.1"])
+    swept = json.loads(command(*words[1:], "--json").stdout)
+    assert [result["ort"] for result in swept["results"]] == ["1.21.0", "1.21.1"]
+
+
 @pytest.mark.slow
 def test_the_release_that_raised_the_limit(bisect):
     status, found = bisect("--good", "1.10.0", "--bad", "1.14.0", "--meter", "wasm_max", "--warmup", 0)

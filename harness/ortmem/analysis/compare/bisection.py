@@ -12,12 +12,13 @@ from ortmem.analysis.compare.comparison import Difference
 from ortmem.analysis.compare.symptoms import Side, Symptom, Tries
 from ortmem.schema.app_trial import AppTrial, Built
 from ortmem.schema.data import Data
+from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
 from ortmem.schema.refs import ORT_WEB
 from ortmem.util.errors import Exit
 
 _Version = Annotated[str, AfterValidator(lambda text: text if is_a_commit(text) else str(Version.parse(text)))]
-"""Or the hash of a commit."""
+"""A version number, or the hash of a commit."""
 
 
 class Measure(Protocol):
@@ -26,6 +27,7 @@ class Measure(Protocol):
 
 
 _TRIES = 3
+"""The most measurements of one build where chance may decide, so that two of them can agree."""
 
 
 class Stop(Data):
@@ -52,10 +54,16 @@ class Bisection(Data):
     dates: dict[str, str] = {}
     """When each of the pair was published, where the source says."""
     reproduce: str | None = None
+    both_leak: bool = False
+    """The ends do not differ because both have about the same leak."""
+    fixed_in: str | None = None
+    """The release of ort-web in which ortmem's own table no longer has the newer build's leak."""
+    follow_up: str | None = None
+    """The command that measures what the search could not: later versions, or those between equal ends."""
     package: str | None = None
     """Of an application, whose versions these are."""
     commits: list[str] = []
-    """Those on the path, the oldest first."""
+    """The commits on the path, the oldest first. Empty for a search through versions."""
     subjects: dict[str, str] = {}
     changes: list[Difference] = []
     """Of an application: how the bad one of the pair differs from the good one."""
@@ -78,6 +86,23 @@ class Bisection(Data):
     @property
     def chronological(self) -> list[str]:
         return sorted(filter(None, (self.good, self.bad)), key=self.age)
+
+    @property
+    def ends(self) -> list[str]:
+        """The two builds that the search began with, the older first."""
+        return sorted((stop.version for stop in self.path[:2]), key=self.age)
+
+    @property
+    def versions_to_try(self) -> list[str]:
+        """What `follow_up` should measure, as versions or ranges. Empty if the search has left nothing to ask."""
+        if self.commits or self.doubt or self.outcome == "unmeasured":
+            return []
+        older, newer = self.chronological or self.ends
+        if self.outcome == "no-difference" and not self.both_leak:
+            return [f"{older}..{newer}"]
+        if newer == self.good:
+            return []
+        return [newer, self.fixed_in] if self.fixed_in and self.package in (None, ORT_WEB) else [f"{newer}..latest"]
 
     def age(self, version: str) -> int | Version:
         return self.commits.index(version) if self.commits else Version.parse(version)
@@ -157,6 +182,7 @@ async def bisect(
     sides = [(tries, symptoms.side_of(symptom, tries)) for tries in measured]
     path = [_stop(symptom, tries, side, None if side else _why(symptoms.typical(tries))) for tries, side in sides]
     good, bad = line[search.good], line[search.bad]
+    first_bad = next(symptoms.typical(tries) for tries in measured if tries[0].build.version == bad)
     return Bisection(
         outcome="found",
         symptom=symptom.name,
@@ -166,6 +192,7 @@ async def bisect(
         suspects=sorted(line[search.good + 1 : search.bad], key=commits.index if commits else Version.parse),
         commits=_on(path, commits),
         swapped=swapped,
+        fixed_in=_fixed_in(first_bad) if isinstance(symptom, symptoms.Leak) else None,
         doubt=symptom.doubt(measured) if isinstance(symptom, symptoms.Level) else None,
         compare=compare_url(good, bad)
         if ends[0][0].trial.labels().get("package", ORT_WEB) == ORT_WEB and not commits
@@ -175,7 +202,7 @@ async def bisect(
 
 
 def _far_enough(measure: Measure, meter: str, bad: Record) -> Measure:
-    """Slow steps that show nothing end early. That must not pass for the absence of a rare leak."""
+    """Measure a build again, with more steps, if the time limit ended it before a rare leak could have shown."""
     needed = symptoms.steps_to_show(bad, meter)
 
     async def further(version: str, repeat: int, steps: int | None = None) -> Record:
@@ -187,7 +214,7 @@ def _far_enough(measure: Measure, meter: str, bad: Record) -> Measure:
 
 
 async def _enough_tries(symptom: Symptom, version: str, measure: Measure) -> Tries:
-    """One try, or where it may be chance, as many as it takes for two to agree."""
+    """Measure a build once. If the result may be chance, repeat that until two tries agree."""
     tries = [await measure(version, 0)]
     if symptoms.is_shaky(tries[0]) or (symptoms.is_noisy(symptom) and symptom.side(tries[0])):
         while len(tries) < _TRIES and (len(tries) < 2 or symptoms.side_of(symptom, tries) is None):
@@ -214,8 +241,21 @@ def _without_a_difference(ends: Sequence[Tries], meter: str | None, commits: Seq
             described = symptoms.Leak(next(iter(result.leaks)), 0)
         reason = None if usable else result.error or result.unmeasured.get(meter or "") or _why(record)
         path.append(_stop(described, tries, None, reason))
-    is_unmeasured = any(stop.reason for stop in path)
-    return Bisection(outcome="unmeasured" if is_unmeasured else "no-difference", path=path, commits=_on(path, commits))
+    if any(stop.reason for stop in path):
+        return Bisection(outcome="unmeasured", path=path, commits=_on(path, commits))
+    found = Bisection(outcome="no-difference", path=path, commits=_on(path, commits))
+    records = {tries[0].build.version: symptoms.typical(tries) for tries in ends}
+    if meter or any(record.trial.budgets or not record.result.leaks for record in records.values()):
+        return found
+    return found.replace(both_leak=True, fixed_in=_fixed_in(records[found.ends[-1]]))
+
+
+def _fixed_in(record: Record) -> str | None:
+    """The first release of ort-web without any of this trial's leaks, if ortmem's table has a fix for each."""
+    result = record.result
+    fixes = [each.figures.get("fixed_in") for each in result.finding_data if each.code == "known-leak"]
+    leaks = [meter for meter in result.leaks if METERS[meter].count_of not in result.leaks]
+    return max(map(str, fixes), key=Version.parse) if fixes and all(fixes) and len(fixes) >= len(leaks) else None
 
 
 def _on(path: Sequence[Stop], commits: Sequence[str]) -> list[str]:

@@ -26,8 +26,14 @@ from ortmem.views.trial import link_to
 
 CONCLUSION = Bisection
 _TONES: dict[str, Tone] = {"good": "good", "bad": "bad"}
-_LONGEST_REASON, _LONGEST_SUBJECT, _MOST_PACKAGES = 300, 40, 12
+_LONGEST_REASON = 300
+"""Characters of the reason why a build was skipped. Its trial has the whole error."""
+_LONGEST_SUBJECT = 40
+"""Characters of a commit's subject, which shares a table cell with the hash."""
+_MOST_PACKAGES = 12
+"""Changed packages that are named. One upgrade can change hundreds in a lock file."""
 _LINES_OF_CHANGES = 7
+"""What the terminal's first screen has left for the differences between the pair."""
 
 
 def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
@@ -38,7 +44,9 @@ def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
         else []
     )
     yield Section("", [Findings([*(_shortened_hashes(text) for text in _answer(found)), *upstream])])
-    # A change's own sentence would give the bad one's figure again, which its causes have too.
+    if found.follow_up:
+        yield Section(_purpose_of_follow_up(found), [Code(found.follow_up)])
+    # Where a change has causes, they give its figure too, so its own sentence is left out.
     changed = [text for each in found.changes for text in each.details or [each.text]]
     if locked := [f"{name} {then or 'none'} → {now or 'none'}" for name, (then, now) in found.locked.items()]:
         more = f", and {len(locked) - _MOST_PACKAGES} more" if locked[_MOST_PACKAGES:] else ""
@@ -46,7 +54,7 @@ def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
     yield from [Section("What is different in the bad one", [Findings(changed, _LINES_OF_CHANGES)])] if changed else ()
     rows = []
     for turn, stop in sorted(enumerate(found.path, 1), key=lambda entry: found.age(entry[1].version)):
-        side = stop.side or ("skipped" if stop.reason else "")
+        side = stop.side or ("skipped" if stop.reason else "bad" if found.both_leak else "")
         figure = stop.figure + (f": {shortened(stop.reason, _LONGEST_REASON)}" if stop.reason else "")
         has_log = any(each.id == stop.trials[0] and _did_not_build(each) for each in records)
         figure += f"\nIts log is trials/{stop.trials[0]}/build.log" if has_log else ""
@@ -62,14 +70,16 @@ def show(found: Bisection, records: Sequence[Record]) -> Iterator[Block]:
         ]
         rows.append(Row(cells, "strong" if stop.version in found.chronological else ""))
     headings = ["commit" if found.commits else found.package or "version", "tried", "side", "figure"]
-    reach = Reach.MARKDOWN if found.outcome == "found" else Reach.TERMINAL
+    reach = Reach.MARKDOWN if found.outcome == "found" or found.both_leak else Reach.TERMINAL
     yield Section("The path, oldest first", [Table(headings, rows, words=[0, 2, 3])], reach=reach)
     if found.reproduce:
-        has_causes = any(each.details for each in found.changes)
-        yield Section("Reproduce", [Code(found.reproduce)], reach=Reach.MARKDOWN if has_causes else Reach.TERMINAL)
+        is_crowded = any(each.details for each in found.changes) or (found.changes and found.follow_up)
+        yield Section("Reproduce", [Code(found.reproduce)], reach=Reach.MARKDOWN if is_crowded else Reach.TERMINAL)
 
 
 def _headline(found: Bisection) -> str:
+    if found.both_leak:
+        return f"Both ends leak: {' and '.join(found.ends)}"
     if found.outcome != "found":
         return "The ends do not differ" if found.outcome == "no-difference" else "An end could not be measured"
     older, newer = found.chronological
@@ -87,14 +97,13 @@ def _answer(found: Bisection) -> Iterator[str]:
         unusable = " and ".join(stop.version for stop in found.path if stop.reason)
         yield f"{unusable} could not be measured, so the ends cannot be compared. Choose an end that runs."
         return
+    if found.both_leak:
+        yield from (f"{version} {found.figure(version)}." for version in found.ends)
+        yield f"A bisect needs a clean end. To find where the leak began, give --good a build before {found.ends[0]}."
+        yield from _known_fix(found)
+        return
     if found.outcome == "no-difference":
-        text = f"{first} and {last} do not differ, so there is nothing to bisect."
-        sweep = f"ortmem app with --package {found.package}@" if found.package else "ortmem run --ort "
-        yield (
-            text
-            if found.commits
-            else f"{text} Something may have come and gone between them; to see, use: {sweep}{first}..{last}"
-        )
+        yield f"{first} and {last} do not differ, so there is nothing to bisect."
         return
     older, newer = found.chronological
     if found.swapped:
@@ -114,15 +123,27 @@ def _answer(found: Bisection) -> Iterator[str]:
         yield f"See what it changed: git diff {older} {newer}"
     elif newer == found.good:
         yield f"Upgrade to {newer}."
-    elif found.package:
-        later = f"--package {found.package}@{newer}..latest"
-        yield f"Pin {found.package} to {older}, or look for a later fix with `ortmem app` and {later}."
     else:
-        yield f"Stay on {older}, or look for a later fix with `ortmem run --ort {newer}..latest`."
+        stay = f"Pin {found.package} to {older}" if found.package else f"Stay on {older}"
+        yield f"{stay}, or move to a later version without the problem."
+        yield from _known_fix(found)
+
+
+def _known_fix(found: Bisection) -> Iterator[str]:
+    if found.fixed_in:
+        yield f"In ortmem's own measurements of ort-web, such a leak is fixed in {found.fixed_in}."
+
+
+def _purpose_of_follow_up(found: Bisection) -> str:
+    if found.outcome == "no-difference" and not found.both_leak:
+        return "To see whether something came and went between them"
+    if found.fixed_in in found.versions_to_try:
+        return f"To check that {found.fixed_in} fixes it for you"
+    return "To look for a later fix"
 
 
 def _symptom(found: Bisection) -> str:
-    """The JSON has it with the meter's name."""
+    """The symptom with each meter's title in place of its name, which is what is stored."""
     return " ".join(level_title(word) if word in LEVELS else word for word in (found.symptom or "").split())
 
 

@@ -1,6 +1,6 @@
 """Finds the pair, and says how to see it again."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import fields
 from pathlib import Path
 
@@ -36,7 +36,7 @@ _OF_A_MODEL = {
     *(each.name for each in fields(ModelSettings) if each.name != "idle"),
 }
 _LEVEL_STEPS = 5
-"""A level needs no verdict, and the same number of steps on every build."""
+"""The steps for --meter. A few are enough to read a peak, as long as every build takes the same number."""
 
 
 def perform(request: BisectRequest, caller: Caller) -> Contents:
@@ -59,14 +59,13 @@ def perform(request: BisectRequest, caller: Caller) -> Contents:
     async def work(batch: Batch) -> None:
         measure = batch.along(on_versions(trial, catalog))
         found = await bisection.bisect(line, measure, meter=meter, budgets_only=bool(request.stepping.budgets))
+        dropped = ("dev", "scheduler", "meter", *_OF_AN_APPLICATION)
+        kept = {name: value for name, value in request.values.items() if name not in dropped} | {"steps": steps}
+        again = (ProfileRequest if meter in COUNTED_METERS else RunRequest).from_flags(kept)
         if pair := found.chronological:
-            kept = {
-                name: value
-                for name, value in request.values.items()
-                if name not in ("dev", "scheduler", "meter", *_OF_AN_APPLICATION)
-            }
-            again = (ProfileRequest if meter in COUNTED_METERS else RunRequest).from_flags(kept)
-            found = found.replace(reproduce=caller.spell(again.changed(steps=steps, ort=pair)))
+            found = found.replace(reproduce=caller.spell(again.changed(ort=pair)))
+        if versions := found.versions_to_try:
+            found = found.replace(follow_up=caller.spell(again.changed(ort=versions)))
         batch.store.conclude(found.dated(catalog.dates))
 
     return session.measure(work)
@@ -106,6 +105,10 @@ def _of_an_application(request: BisectRequest, meter: str | None, caller: Caller
     line = oldest_first if oldest_first[0] == application.label_of(request.good) else oldest_first[::-1]
     commits, budgets_only = [] if application.package else oldest_first, bool(request.stepping.budgets)
 
+    def on_packages(versions: Sequence[str]) -> AppRequest:
+        packages = [f"{application.package}@{version}" for version in versions]
+        return AppRequest.from_flags(request.values | {"address": request.app, "package": packages, "meter": ()})
+
     async def work(batch: Batch) -> None:
         measure = batch.along(application.built)
         found = await bisection.bisect(line, measure, meter=meter, budgets_only=budgets_only, commits=commits)
@@ -114,12 +117,10 @@ def _of_an_application(request: BisectRequest, meter: str | None, caller: Caller
         found = found.replace(package=application.package, subjects={name: each[1] for name, each in about.items()})
         if found.good and found.bad:
             again: Request = request.changed(good=found.good[:12], bad=found.bad[:12])
-            if application.package:
-                packages = [f"{application.package}@{version}" for version in found.chronological]
-                again = AppRequest.from_flags(
-                    request.values | {"address": request.app, "package": packages, "meter": ()}
-                )
+            again = on_packages(found.chronological) if application.package else again
             found = bisection.with_what_changed(found, batch.store.records).replace(reproduce=caller.spell(again))
+        if versions := found.versions_to_try:
+            found = found.replace(follow_up=caller.spell(on_packages(versions)))
         batch.store.conclude(found.dated(dates))
 
     return work
