@@ -16,6 +16,7 @@ from ortmem.render.blocks import Paragraph
 from ortmem.schema.record import Ending, Observed
 from ortmem.schema.run import Run
 from ortmem.schema.titles import Titles
+from ortmem.schema.trial import Expectation
 from ortmem.storage.store import Contents
 from ortmem.util.background import run_blocking
 from ortmem.util.units import MIB
@@ -133,6 +134,22 @@ def test_the_ends_are_checked_first(run, kinds, outcome):
     assert (found.outcome, found.good, found.bad, len(found.path)) == (outcome, None, None, 2)
 
 
+@pytest.mark.parametrize(
+    ("kinds", "backwards", "both_leak", "versions"),
+    [
+        ([480, 0, 500], False, True, ["1.2.0..latest"]),
+        ([480, 0, 500], True, True, ["1.2.0..latest"]),
+        ([0, 480, 0], True, False, ["1.0.0..1.2.0"]),
+        ([0, 480, 480], False, False, ["1.1.0..latest"]),
+        ([480, 0, 0], True, False, []),
+        ([0, 0, "error"], False, False, []),
+    ],
+)
+def test_what_is_left_to_measure_after_a_bisect(run, kinds, backwards, both_leak, versions):
+    found = run(kinds, backwards=backwards)
+    assert (found.both_leak, found.versions_to_try) == (both_leak, versions)
+
+
 def test_a_budget_is_followed_whatever_else_leaks(run):
     sizes = [{"wasm_size": 16 * MIB}, 480, 480, {"wasm_size": 99 * MIB}, {"wasm_size": 200 * MIB}]
     assert run(sizes, budgets={"wasm_size": 50 * MIB}).bad == "1.3.0"
@@ -191,6 +208,17 @@ def test_a_sweep_marks_every_change_of_a_history_that_goes_back_and_forth(histor
     assert "| 1.2.0 | ▲ 480 B |" in page
 
 
+def test_a_sweep_does_not_say_that_a_version_with_an_expected_leak_fails_nothing(history):
+    always = [history(position, 480, scenario="failed-run", expect=Expectation(verdict="leak")) for position in (1, 2)]
+    assert all(record.result.expected for record in always)
+    page = markdown.render(by_version([always], Titles(always), compare=True))
+    assert "no version avoids the problem, since 1.1.0 to 1.2.0 all fail failed-run" in page
+    assert "failed-run leaks on every version, 1.1.0 to 1.2.0. That is expected" in page
+    fixed = [history(position, kind, scenario="cycle") for position, kind in ((1, 480), (2, 0))]
+    both = markdown.render(by_version([fixed, always], Titles(fixed + always), compare=True))
+    assert ("wasm: 1.2.0 (fails failed-run)." in both, "fails nothing" in page + both) == (True, False)
+
+
 def test_a_sweep_calls_a_passed_budget_a_regression_once(make_record, make_observed):
     sizes = {"1.20.0": 16, "1.21.0": 32, "1.22.0": 32}
     records = [
@@ -236,7 +264,7 @@ def test_names_stay_text_in_markdown():
     ("good", "bad", "doubt", "last"),
     [
         ("1.21.0", "1.20.1", None, "Upgrade to 1.21.0."),
-        ("1.13.1", "1.14.0", None, "Stay on 1.13.1, or look for a later fix with `ortmem run --ort 1.14.0..latest`."),
+        ("1.13.1", "1.14.0", None, "Stay on 1.13.1, or move to a later version without the problem."),
         ("1.21.0", "1.20.1", "This pair is uncertain.", "This pair is uncertain."),
     ],
 )

@@ -1,7 +1,7 @@
 """Versions side by side: which to pick, a heat map of all series, and a table for each."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
 
 from ortmem.analysis.compare import changes, symptoms
@@ -26,17 +26,17 @@ _LEGEND = "! regression, + fix, * another verdict, ~ a change in level. Sizes ar
 _GRID_LEGEND = "A size is a leak per step, in the wasm heap unless it says otherwise. ▲ is a regression and ▼ a fix."
 _HEAT_LEGEND = "Stronger red is a larger leak, a death or a passed budget. Small print is the peak of linear memory."
 _DEAD_HEAT = 1.3
+"""The red of a trial that died or passed a budget. It is stronger than that of the largest leak, which is 1."""
 _LONGEST_REASON = 300
+"""Characters of the reason why a version was not measured. Its trial has the whole error."""
 _MOST_ROWS = 8
-"""Of a table on the first screen."""
+"""The most versions whose table fits on the terminal's first screen."""
 
 
 def by_version(rows: Sequence[Sequence[Record]], names: Titles, *, compare: bool) -> Iterator[Block]:
     grid = build_grid(rows, [names.series(row[0]) for row in rows], compare=compare)
     yield heat_map("Verdicts", grid, Reach.MARKDOWN)
-    advice = Paragraph("Take the first choice whose failing scenarios are things that your application does not do.")
-    picks = Findings([*_picks(rows, grid.versions), *_where_each_finding_is(rows, grid)])
-    yield Section("Which version to pick", [advice, picks], reach=Reach.MARKDOWN)
+    yield Section("Which version to pick", list(_picks(rows, grid)), reach=Reach.MARKDOWN)
     for title, row in zip(grid.titles, rows, strict=True):
         found = changes.along(row) if compare else []
         legend = Section("", [Paragraph(_LEGEND, "muted")], reach=Reach.MARKDOWN)
@@ -57,7 +57,7 @@ def heat_map(title: str, grid: Grid, reach: Reach = Reach.TERMINAL) -> Section:
 
 
 def _cell(cell: GridCell | None) -> Text:
-    """Its heat goes from 0 for a leak of a byte to 1 for a GiB a step."""
+    """A cell's heat goes from 0, for a leak of a byte a step, to 1, for a GiB a step."""
     if cell is None:
         return Text("")
     has_died = cell.verdict in ("crash", "out-of-memory", "timeout", "over-budget")
@@ -100,7 +100,7 @@ def _verdicts(row: Sequence[Record]) -> Iterator[str]:
 
 
 def _notes(row: Sequence[Record], found: Sequence[Change]) -> Iterator[str]:
-    """The changes in words, and once for each reason, why a version was not measured."""
+    """The changes in words, and why a version was not measured. A reason that versions share is given once."""
     told = set()
     for record in row:
         result, here = record.result, [change for change in found if change.trial == record.id]
@@ -114,35 +114,52 @@ def _notes(row: Sequence[Record], found: Sequence[Change]) -> Iterator[str]:
             yield f"{record.build.label}: {'; '.join(texts)}"
 
 
-def _picks(rows: Sequence[Sequence[Record]], labels: Sequence[str]) -> Iterator[str]:
-    """For each provider, the newest versions and the older ones with fewer findings."""
-    by_provider = grouped(rows, lambda row: row[0].trial.provider_used(row[0].observed.facts))
+def _picks(rows: Sequence[Sequence[Record]], grid: Grid) -> Iterator[Block]:
+    """For each provider, the newest versions, and the older ones that fail fewer scenarios."""
+    series = list(zip(grid.titles, rows, strict=True))
+    by_provider = grouped(series, lambda each: each[1][0].trial.provider_used(each[1][0].observed.facts))
+    lines, has_a_choice = [], False
     for provider, own in by_provider.items():
         # The wasm heap is in use whatever the provider of a browser.
         relevant = own if provider in ("wasm", "native") else [*by_provider.get("wasm", []), *own]
-        found: dict[str, list[str]] = {}
-        for label in labels:
-            records = [record for row in relevant for record in row if record.build.label == label]
-            if len(records) == len(relevant) and all(map(symptoms.is_usable, records)):
-                found[label] = [record.trial.scenario for record in records if not record.result.expected]
-        # From the newest back, each set of findings that is smaller than any seen so far.
+        failing = _failing(relevant, grid.versions)
+        # From the newest version back, keep each set of failures that is smaller than any seen so far.
         choices: list[list[str]] = []
-        for names in reversed(found.values()):
+        for names in reversed(failing.values()):
             choices += [names] if not choices or len(names) < len(choices[-1]) else []
-        spans = [_spans([label for label in found if found[label] == names], labels) for names in choices]
-        options = [
-            f"{span} (fails {', '.join(names) or 'nothing'})" for span, names in zip(spans, choices, strict=True)
-        ]
-        yield f"{provider}: {'; or '.join(options) or 'no version ran every scenario'}."
+        has_a_choice |= len(choices) > 1
+        options = [_option(names, failing, grid.versions) for names in choices]
+        lines.append(f"{provider}: {'; or '.join(options) or 'no version ran every scenario'}.")
+    if has_a_choice:
+        yield Paragraph("Take the first choice whose failing scenarios are things that your application does not do.")
+    yield Findings([*lines, *_where_each_finding_is(rows, grid)])
+
+
+def _failing(series: Sequence[tuple[str, Sequence[Record]]], labels: Sequence[str]) -> dict[str, list[str]]:
+    """For each version that ran every series, the titles of those that are not clean, even if that is expected."""
+    found = {}
+    for label in labels:
+        ran = [(title, record) for title, row in series for record in row if record.build.label == label]
+        if len(ran) == len(series) and all(symptoms.is_usable(record) for _, record in ran):
+            found[label] = [title for title, record in ran if record.result.verdict != "clean"]
+    return found
+
+
+def _option(names: Sequence[str], failing: Mapping[str, Sequence[str]], labels: Sequence[str]) -> str:
+    span = _spans([label for label in failing if failing[label] == names], labels)
+    if names and len(failing) > 1 and all(each == names for each in failing.values()):
+        return f"no version avoids the problem, since {span} all fail {', '.join(names)}"
+    return f"{span} (fails {', '.join(names) or 'nothing'})"
 
 
 def _where_each_finding_is(rows: Sequence[Sequence[Record]], grid: Grid) -> Iterator[str]:
     for title, row in zip(grid.titles, rows, strict=True):
-        if affected := [
-            each.build.label for each in row if symptoms.is_usable(each) and each.result.verdict != "clean"
-        ]:
-            expected = " (as the scenario expects)" if row[0].trial.expect.verdict != "clean" else ""
-            yield f"{title} is not clean on {_spans(affected, grid.versions)}{expected}."
+        if affected := [each for each in row if symptoms.is_usable(each) and each.result.verdict != "clean"]:
+            what = "leaks" if all(each.result.verdict == "leak" for each in affected) else "is not clean"
+            where = _spans([each.build.label for each in affected], grid.versions)
+            where = f"every version, {where}" if len(affected) == len(grid.versions) > 1 else where
+            expected = " That is expected or allowed, so the command does not fail for it."
+            yield f"{title} {what} on {where}.{expected if all(each.result.expected for each in affected) else ''}"
 
 
 def _spans(chosen: Sequence[str], labels: Sequence[str]) -> str:
