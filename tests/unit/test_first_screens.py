@@ -48,7 +48,7 @@ def test_a_night_that_watches_many_versions(make_record):
     lists = {"regressions": events[:1], "known": events, "known_fixes": events, "other_changes": events}
     night = NightSummary(measured=1, notes=["a note"], history=build_grid([records], ["cycle"]), **lists)
     screen, whole = (printed(view.show(night, []), reach) for reach in (Reach.TERMINAL, Reach.MARKDOWN))
-    assert (len(screen) <= 13, screen[2].startswith("cycle, 1.9.0 to 1.10.0")) == (True, True)
+    assert (len(screen) <= 13, screen[3].startswith("cycle, 1.9.0 to 1.10.0")) == (True, True)
     assert any(line.startswith("1.39.0") for line in whole)
 
 

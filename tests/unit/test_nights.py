@@ -32,14 +32,15 @@ def tonight(tmp_path, make_trial, make_record, make_observed):
     """Runs a night on versions that leak so many bytes a step; None is a download that fails."""
     numbers = itertools.count()
 
-    def run(published, *, conditions="chromium 1", last=None, commit=True, **fields):
+    def run(published, *, conditions="chromium 1", last=None, commit=True, levels=None, **fields):
         class Executor:
             async def measure(self, trials, _, done):
                 for trial in trials:
                     rate = published[trial.build.version]
                     observed = Observed(ending=Ending(cause="error", text="npm pack failed <&\x1b"))
                     if rate is not None:
-                        observed = make_observed(meters={"wasm_live": lambda step, r=rate: 4_000_000 + r * step})
+                        level = (levels or {}).get(trial.build.version, 4_000_000)
+                        observed = make_observed(meters={"wasm_live": lambda step, r=rate, at=level: at + r * step})
                     done(trial, make_record(observed=observed, **dict(trial)))
 
         catalog = SimpleNamespace(published=lambda name: BuildRef(version=name, kind="published"))
@@ -74,9 +75,21 @@ def test_a_regression_fails_once_and_is_known_after(tonight):
     published |= {DEV: 480, "1.22.0": 480}
     second = tonight(published)
     assert (second.exit_status(), regressions(second, new=True), second.measured) == (1, ["1.22.0"], 2)
-    assert f"Bisected to 1.21.0 and {DEV}" in as_markdown(second)
+    assert f"Bisected to 1.21.0 (clean) and {DEV} (leaks 480 B" in as_markdown(second)
     third = tonight(published)
     assert (third.exit_status(), regressions(third, new=False), third.measured) == (0, ["1.14.0", "1.22.0"], 0)
+
+
+def test_a_first_night_shows_every_change_that_it_bisected_and_what_to_do(tonight):
+    levels = {"1.21.0": 5 * 2**20, "1.21.1": 4 * 2**20}
+    night = tonight({"1.20.0": 0, "1.20.1": 480, "1.21.0": 0, "1.21.1": 0}, levels=levels)
+    shown = [*night.known, *night.known_fixes, *night.known_levels]
+    assert sorted(shown, key=repr) == sorted(tonight.checks[0].state.events, key=repr)
+    text = as_markdown(night)
+    assert ("from 3.83 MiB to 5.00 MiB" in text, "from 5.00 MiB to 4.00 MiB" in text) == (True, True)
+    assert "per step on 1.20.1 (1.20.0: clean)" in text
+    assert "which was 480 B per step on 1.20.1" in text
+    assert "Next: if you use onnxruntime-web 1.20.1, upgrade to 1.21.0" in text
 
 
 def test_a_night_killed_before_it_reported_is_reported_by_the_next(tonight):

@@ -19,6 +19,7 @@ _LEVEL_STEPS = {symptoms.LIMIT: (0.0, 0)} | {
     name: meter.level_step for name, meter in METERS.items() if meter.level_step
 }
 _LEAK_STEP = 0.25
+"""The share by which a leak's rate must change between two versions to be marked."""
 ChangeKind = Literal["regression", "fix", "level", "verdict"]
 
 
@@ -44,7 +45,7 @@ class GridCell(Data):
     """Bytes per step, in the meter that leaks most."""
     wasm_size: int | None = None
     change: Literal["regression", "fix"] | None = None
-    """Against the version before."""
+    """How it compares with the version before."""
 
 
 class Grid(Data):
@@ -112,7 +113,7 @@ def between(before: Record, after: Record) -> Iterator[Change]:
             yield _change("level", before, after, text)
     for meter, (share, least) in _LEVEL_STEPS.items():
         low, high = symptoms.level(before, meter), symptoms.level(after, meter)
-        # What leaks has no level: its peak says only how many steps were taken.
+        # A leak raises the peak with every step, so allow for all that has leaked.
         leaked = max(
             record.result.leaks.get(_grows_with(meter), 0) * record.observed.steps_done for record in (before, after)
         )
@@ -131,7 +132,8 @@ def _against_its_budget(symptom: symptoms.Symptom) -> str:
 def _fixed(symptom: symptoms.Symptom, before: Record) -> str:
     if isinstance(symptom, symptoms.Leak):
         rate = format_value(symptom.meter, before.result.leaks[symptom.meter])
-        return f"fixed: the leak of {METERS[symptom.meter].title} is gone, which was {rate} per step"
+        what = METERS[symptom.meter].title
+        return f"fixed: the leak of {what} is gone, which was {rate} per step on {before.build.label}"
     if isinstance(symptom, symptoms.Level):
         return f"fixed: {METERS[symptom.meter].title} is within its budget"
     return f"fixed: it runs to its end, where {before.build.label} ended as {before.result.verdict}"

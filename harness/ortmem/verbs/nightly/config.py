@@ -21,7 +21,7 @@ from ortmem.util.files import user_path
 @dataclass(frozen=True)
 class Watched:
     trial: Trial
-    """On no build yet."""
+    """The trial to measure, before a build has been chosen for it."""
     spec: str
     index: Callable[[], Index]
     trial_of: TrialOf

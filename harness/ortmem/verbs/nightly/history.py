@@ -42,7 +42,7 @@ class CheckState(Data):
     """The versions that a finished night has measured and reported on."""
     conditions: str = ""
     definition: str = ""
-    """Names the scenario, model and settings."""
+    """A hash of the scenario, model and settings, which shows when one of them has changed."""
     verdicts: dict[str, str] = {}
     """By version, under those conditions and that definition."""
     events: list[Event] = []

@@ -12,7 +12,7 @@ from ortmem.verbs.nightly.history import CheckState, Event
 
 
 class NightSummary(Data):
-    """A night, as the top-level keys of its summary. Its pages are made from these alone."""
+    """The top-level keys of a night's summary.json. Its reports need nothing else."""
 
     measured: int
     regressions: list[Event]
@@ -20,9 +20,11 @@ class NightSummary(Data):
     other_changes: list[Event]
     notes: list[str]
     known_fixes: list[Event] = []
+    known_levels: list[Event] = []
+    """Changes in a meter's level that an earlier night reported, or that a first night found."""
     not_measured: list[str] = []
     usable: bool = True
-    """Some trial said something about its build."""
+    """Whether at least one version could be measured."""
     conditions: str = ""
     history: Grid = Grid()
     """Every watched version, whichever night measured it."""
@@ -58,6 +60,7 @@ def summarise_night(checks: Sequence[CheckResult], conditions: str, measured: in
         other_changes=events("fix", "level", new=True),
         notes=[f"{', '.join(check.name for check in checks if note in check.notes)}: {note}" for note in notes],
         known_fixes=events("fix", new=False),
+        known_levels=events("level", new=False),
         not_measured=[
             f"{check.name}, {record.build.version}: {record.result.verdict}. {record.result.findings[0][:300]}"
             for check in checks

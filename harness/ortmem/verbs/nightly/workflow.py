@@ -68,7 +68,7 @@ class _Check:
         seen = self.earlier.seen
         window = watched[-last:] if last else watched
         if last and seen and window[0] not in seen:
-            # More versions have come than the window holds; the last one known spans the gap.
+            # More versions are new than the window holds, so compare them with the last known version.
             window = [version for version in watched[:-last] if version in seen][-1:] + window
         row = await self.batch.measure([await self.watched.trial_of(self.batch, version, 0) for version in window])
         usable = [record for record in row if symptoms.is_usable(record)]
@@ -117,7 +117,10 @@ class _Check:
     def _notes(self, state: CheckState) -> list[str]:
         earlier = self.earlier
         if not earlier.seen:
-            return ["This is the check's first night. What it finds is the baseline, and is listed as known."]
+            return [
+                "This is the check's first night, so what it found is listed as known. Keep the history folder and "
+                "run again: from now on, a regression in a new version fails the job."
+            ]
         causes = []
         if earlier.conditions != state.conditions:
             causes.append(f"the conditions changed from {earlier.conditions}")
