@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar, cast, get_args
 
 from ortmem.analysis.compare import folders
-from ortmem.analysis.compare.comparison import Gap
+from ortmem.analysis.compare.comparison import Gap, Origin
 from ortmem.inputs.builds.catalog import Catalog
 from ortmem.inputs.builds.cdn import default_base
 from ortmem.inputs.options import BrowserOptions, LeakHandling
@@ -99,15 +99,17 @@ class Session:
         return into.contents
 
 
-def conclude_comparison(into: Store, base: Contents, view: Viewer, head: Run | None = None) -> None:
-    """Compare a store's trials with the base's. `head` says how they were made, if that was earlier."""
+def conclude_comparison(into: Store, base: Contents, view: Viewer, head: Contents | None = None) -> None:
+    """Compare a store's trials with the base's. `head` is the folder that they were copied from, if any."""
     gaps = [
         Gap(text=f"The {side}: {run.unfinished.sentence}", blocks=side == "head")
-        for side, run in (("base", base.run), ("head", head))
+        for side, run in (("base", base.run), ("head", head and head.run))
         if run and run.unfinished
     ]
     into.describe(workflow="compare")
-    into.conclude(folders.compare(base.records, into.records, str(base.folder), gaps))
+    sides = {"base": base, "head": head or into.contents}
+    origins = {name: Origin.of(str(each.folder), each.run.command, each.records) for name, each in sides.items()}
+    into.conclude(folders.compare(base.records, into.records, str(base.folder), gaps).replace(**origins))
     blocks = view(Contents(into.folder, into.run.replace(unfinished=None), into.records))
     into.attach("comparison.md", markdown.render(blocks))
     into.attach("junit.xml", junit.render("ortmem compare", blocks))

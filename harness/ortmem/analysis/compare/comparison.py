@@ -6,19 +6,28 @@ from dataclasses import dataclass
 from typing import Any
 
 from ortmem.analysis.compare.changes import Change, ChangeKind
+from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.causes import Cause
 from ortmem.schema.data import Data
 from ortmem.schema.meters import METERS
 from ortmem.schema.record import Record
 from ortmem.util.errors import Exit
 
+SEVERITY_STEPS = 1000
+"""A leak is weighed against a higher peak by what it adds up to in this many steps, a long visit to a page."""
+
 
 class Difference(Change):
-    """One thing that a pair of trials shows. `level` is a peak or leak that fell, `verdict` a leak that both have."""
+    """One way in which a head differs from its base.
+
+    The kind `level` is a peak or leak that fell. The kind `verdict` is a leak that both have.
+    """
 
     source: str | None = None
     causes: list[Cause] = []
     details: list[str] = []
+    severity: float = 0
+    """Orders the regressions. For a leak or a peak: the extra bytes that the head holds after `SEVERITY_STEPS`."""
 
 
 class Levels(Data):
@@ -51,8 +60,34 @@ class Gap(Data):
     """The head lacks a result that it should have, so the comparison cannot pass."""
 
 
+class Origin(Data):
+    """Where the base's or the head's results come from."""
+
+    folder: str
+    command: str | None = None
+    date: str | None = None
+    """When its first trial began, in UTC."""
+    subjects: list[str] = []
+    """What was measured: versions of ort-web, or applications with their version or commit."""
+
+    @classmethod
+    def of(cls, folder: str, command: str | None, records: Sequence[Record]) -> "Origin":
+        dates = [str(record.environment["date"]) for record in records if "date" in record.environment]
+        subjects = list(dict.fromkeys(map(_subject, records)))
+        return cls(folder=folder, command=command, date=min(dates, default=None), subjects=subjects)
+
+
+def _subject(record: Record) -> str:
+    trial, running = record.trial, record.observed.running_ort_version
+    if isinstance(trial, AppTrial):
+        return f"{trial.subject} (ort-web {running})" if running and running not in trial.subject else trial.subject
+    return f"ort-web {trial.subject}" if trial.host == "browser" else trial.subject
+
+
 class Comparison(Data):
     compared_with: str
+    base: Origin | None = None
+    head: Origin | None = None
     pairs: int
     changes: list[Difference]
     known_leaks: list[Difference]
@@ -70,6 +105,7 @@ class Comparison(Data):
 
 
 _RULES_WITH_EVERY_METER = 3
+"""Results that earlier rules judged may lack a meter only because ortmem did not have it yet."""
 _PATCH_RELEASE = re.compile(r"(\d+(?:\.\d+)+)\.\d+")
 """The last number of a version that has three or more."""
 
@@ -83,16 +119,16 @@ class Pair:
 
     @property
     def browsers(self) -> list[str]:
-        """Their names, if they differ by more than a patch release."""
+        """The names of the two browsers, if they differ by more than a patch release."""
         names = [str(record.environment.get("browser")) for record in (self.base, self.head)]
         return names if len({_PATCH_RELEASE.sub(r"\1", name) for name in names}) > 1 else []
 
     def base_has(self, meter: str) -> bool:
-        """Not if it was measured by an ortmem from before that meter."""
+        """False if the base was measured by an ortmem that did not have this meter yet."""
         return self.base.rules >= _RULES_WITH_EVERY_METER or meter in self.base.result.peak
 
     def can_compare_level(self, meter: str) -> bool:
-        """Not if the browser decides that. A leak is a fact about one run, and can be compared in any case."""
+        """False if the browsers differ and this meter's level depends on the browser. Leaks are always compared."""
         return self.base_has(meter) and not (self.browsers and METERS[meter].depends_on_the_browser)
 
     def difference(self, kind: ChangeKind, text: str, meter: str | None = None, **more: Any) -> Difference:

@@ -5,16 +5,23 @@ from collections.abc import Iterator, Sequence
 
 from ortmem.analysis import frames
 from ortmem.analysis.compare import leaks, peaks, symptoms
-from ortmem.analysis.compare.comparison import Comparison, Curves, Difference, Gap, Levels, Pair
+from ortmem.analysis.compare.comparison import SEVERITY_STEPS, Comparison, Curves, Difference, Gap, Levels, Pair
 from ortmem.schema.meters import METERS, largest_first
 from ortmem.schema.record import ModelRuns, Record
 from ortmem.schema.titles import Titles
 from ortmem.util.groups import grouped
+from ortmem.util.units import MAX_SIZE
 
 _MOST_POINTS = 64
+"""Points of a curve that are stored for each pair, which keeps the summary of a large comparison small."""
 _SAME_WORK = 0.9
 """A decoder's runs vary with its input, so their average differs a little between runs of different lengths."""
 _NOW_AND_THEN = 0.1
+"""A model with fewer runs a step than this is not counted as part of a step's work."""
+_FATAL = float(MAX_SIZE)
+"""The severity of a head that dies, which is worse than any size."""
+_FAILING = _FATAL / 2
+"""The severity of a head that passes a budget, which its user has said must not happen."""
 _SHORTFALLS = ("ignored-steps", "idle-steps", "no-model-runs")
 
 
@@ -56,13 +63,14 @@ def compare(base: Sequence[Record], head: Sequence[Record], base_name: str, gaps
         missed.append(Gap(trial=record.id, text=text, blocks=_is_unjudged(record)))
         if symptoms.is_usable(record) and not record.result.expected:
             alone = Pair(record, record, "nothing", names.title(record))
-            found.append(alone.difference("regression", f"New, and not clean. {record.result.findings[0]}"))
+            text = f"It is only in the head, and is not clean. {record.result.findings[0]}"
+            found.append(alone.difference("regression", text, severity=_severity_alone(record)))
     for record in (each for each in base if all(each is not before for before, _ in pairs)):
         missed.append(Gap(text=f"{base_names.title(record)} is only in the base."))
     return Comparison(
         compared_with=base_name,
         pairs=compared,
-        changes=[each for each in found if each.kind != "verdict"],
+        changes=sorted((each for each in found if each.kind != "verdict"), key=lambda each: -each.severity),
         known_leaks=[each for each in found if each.kind == "verdict"],
         levels=levels,
         curves=curves,
@@ -90,7 +98,7 @@ def paired(base: Sequence[Record], head: Sequence[Record]) -> list[tuple[Record,
 
 
 def _less_work(pair: Pair) -> str | None:
-    """In words, if the head's steps ran fewer models than the base's, or ran them less often. Names may differ."""
+    """A sentence, if the head's steps ran fewer models than the base's or ran them less often, whatever their names."""
     before, after = pair.base.result.model_runs, pair.head.result.model_runs
     less = f"{pair.head_title}: its steps do less work than the base's, so nothing counts as fixed or smaller."
     if pair.head.has_idle_steps and not pair.base.has_idle_steps:
@@ -105,7 +113,7 @@ def _less_work(pair: Pair) -> str | None:
 
 
 def _too_brief(pair: Pair) -> Iterator[tuple[str, str]]:
-    """Each meter whose leak the head lacks, although it took too few steps to show it; with that in words."""
+    """Each leak of the base that the head took too few steps to show, as its meter and a sentence."""
     steps = pair.head.result.steps
     for meter in (each for each in pair.base.result.leaks if each not in pair.head.result.leaks):
         if steps < (needed := symptoms.steps_to_show(pair.base, meter)):
@@ -117,7 +125,7 @@ def _too_brief(pair: Pair) -> Iterator[tuple[str, str]]:
 
 
 def _successful_runs(runs: Sequence[ModelRuns]) -> dict[str, float]:
-    """By model, per step. One that runs only now and then is no part of a step's work."""
+    """Each model's successful runs per step, without the models that run only now and then."""
     by_model = grouped(runs, lambda each: each.model)
     sums = {model: sum(each.per_step - each.failed_per_step for each in some) for model, some in by_model.items()}
     return {model: runs for model, runs in sums.items() if runs >= _NOW_AND_THEN}
@@ -138,17 +146,25 @@ def _endings(pair: Pair) -> Iterator[Difference]:
     before, after = pair.base.result, pair.head.result
     for finding in after.finding_data:
         if finding.code == "over-budget":
-            yield pair.difference("regression", finding.sentence, finding.meter)
+            yield pair.difference("regression", finding.sentence, finding.meter, severity=_FAILING)
     has_ended = not symptoms.ran_through(pair.head) and pair.head.is_lasting and not after.expected
     has_died = has_ended and not (pair.head.has_failed_steps and after.verdict in ("error", "leak", "over-budget"))
     if has_died and after.verdict != before.verdict and pair.base.is_lasting:
-        yield pair.difference(
-            "regression", f"It was {before.verdict}, and ends as {after.verdict}. {after.findings[0]}"
-        )
+        text = f"The head ends as {after.verdict}, where the base's verdict is {before.verdict}. {after.findings[0]}"
+        yield pair.difference("regression", text, severity=_FATAL)
     elif symptoms.ran_through(pair.head) and pair.base.observed.ending and symptoms.is_usable(pair.base):
-        yield pair.difference("fix", f"It ended as {before.verdict}, and now takes all its steps.")
+        yield pair.difference("fix", f"The head takes all its steps, where the base ended as {before.verdict}.")
     if not pair.head.observed.ending and not symptoms.ran_through(pair.base) and after.leaks and not after.expected:
-        yield pair.difference("regression", f"It leaks, and the base does not say whether it did. {after.findings[0]}")
+        text = f"The head leaks, and the base could not be checked for leaks. {after.findings[0]}"
+        yield pair.difference("regression", text, severity=_severity_alone(pair.head))
+
+
+def _severity_alone(record: Record) -> float:
+    """The severity of a head that has nothing in the base to be measured against."""
+    if record.result.verdict != "leak":
+        return _FAILING if record.result.verdict == "over-budget" else _FATAL
+    rates = (rate for meter, rate in record.result.leaks.items() if not METERS[meter].counts)
+    return SEVERITY_STEPS * max(rates, default=0)
 
 
 def _is_unjudged(record: Record) -> bool:

@@ -4,27 +4,33 @@ from collections.abc import Iterator, Sequence
 
 from ortmem.analysis.compare import symptoms
 from ortmem.analysis.compare.changes import ChangeKind
-from ortmem.analysis.compare.comparison import Difference, Pair
+from ortmem.analysis.compare.comparison import SEVERITY_STEPS, Difference, Pair
 from ortmem.analysis.findings.causes import about_causes
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.causes import Cause, is_own
-from ortmem.schema.meter import JS_HEAP
-from ortmem.schema.meters import METERS, format_value, largest_first
+from ortmem.schema.meter import GPU_BUFFERS, JS_HEAP
+from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, format_value, largest_first
 from ortmem.schema.record import Record
 
-_GROWN, _GROWN_IF_NOISY = 0.2, 0.5
+_GROWN = 0.2
+"""The share by which a leak must grow or shrink to count as changed. Less is within what two runs differ by."""
+_GROWN_IF_NOISY = 0.5
+"""The same for a meter that holds compiled code or is derived from others, whose rates vary more."""
 
 
 def differences(pair: Pair) -> Iterator[Difference]:
-    """By meter, the largest first. The count of a leak's blocks is no leak of its own."""
+    """One for each meter that leaks, the worst first. The count of a leak's blocks is not a leak of its own."""
     before, after = pair.base.result.leaks, pair.head.result.leaks
-    told: set[str] = set()
+    found = []
     for meter in largest_first(before | after):
         if METERS[meter].count_of in before.keys() & after.keys() or not pair.base_has(meter):
             continue
-        if METERS[meter].count_of not in before | after and (found := _of_one(pair, meter)):
-            yield found.replace(details=[text for text in found.details if text not in told])
-            told |= set(found.details)
+        if METERS[meter].count_of not in before | after and (difference := _of_one(pair, meter)):
+            found.append(difference)
+    told: set[str] = set()
+    for each in sorted(found, key=lambda each: -each.severity):
+        yield each.replace(details=[text for text in each.details if text not in told])
+        told |= set(each.details)
 
 
 def _of_one(pair: Pair, meter: str) -> Difference | None:
@@ -41,9 +47,13 @@ def _of_one(pair: Pair, meter: str) -> Difference | None:
         whole = [cause for cause in record.result.causes if cause.group in groups]
         details = [each.sentence for each in about_causes(whole, record.observed)] if kind != "fix" else []
         details = details or [cause.remedy for cause in about[:1] if cause.remedy and kind != "fix"]
-        return pair.difference(
-            kind, f"{text}{pair.place(source)}.", meter, source=source, causes=about, details=details
-        )
+        if not details and kind == "regression" and meter in (*IN_THE_WASM_HEAP, GPU_BUFFERS):
+            details = record.result.sentences_of("known-leak", "runtime-at-fault")
+        # A new cause beside a known one counts in full, even if the known one has shrunk.
+        added = max((now or 0) - (then or 0), sum(each.rate for each in _new_causes(about, pair.base, meter)))
+        severity = SEVERITY_STEPS * added if kind == "regression" and not METERS[meter].counts else 0
+        text = f"{text}{pair.place(source)}."
+        return pair.difference(kind, text, meter, source=source, causes=about, details=details, severity=severity)
 
     def amount(rate: float) -> str:
         return f"{format_value(meter, rate)} a step"
@@ -80,7 +90,10 @@ def _of_one(pair: Pair, meter: str) -> Difference | None:
 
 
 def _new_causes(causes: Sequence[Cause], base: Record, meter: str) -> list[Cause]:
-    """Those whose id the base lacks. Where a part of its leak has no lasting id, they must be larger than that part."""
+    """The causes whose id the base lacks.
+
+    A part of the base's leak may have no lasting id. The new causes then count only if they are larger than that part.
+    """
     trace = base.observed.trace
     known = {each.id for each in (*base.result.causes, *(trace.kept if trace else ()))}
     new = [cause for cause in causes if _has_a_lasting_id(cause) and cause.id not in known]
@@ -103,7 +116,7 @@ def _was_looked_for(causes: Sequence[Cause], base: Record) -> bool:
 
 
 def _under_the_floor(record: Record, meter: str) -> float:
-    """What a trial without this leak grew by. Just under the floor is no different from just over it."""
+    """How much a trial without this leak grew in a step. Growth just over the floor is then not called new."""
     floor = METERS[meter].leak_floor
     if not floor or METERS[meter].is_derived:
         return 0

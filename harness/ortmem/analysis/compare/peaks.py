@@ -13,11 +13,20 @@ from ortmem.schema.record import PROCESS, STEP, Record, Sample
 from ortmem.util.units import KIB, MIB
 
 _COMPARED = meter_names(lambda meter: not meter.counts and not meter.is_derived and meter.lies_in)
-_SHARE, _LEAST = 0.15, 64 * KIB
-_CODE_SHARE, _LEAST_WITH_CODE = 0.25, MIB
-_PROCESS_SHARE, _LEAST_OF_A_PROCESS = 0.5, 64 * MIB
+_SHARE = 0.15
+"""The share by which a peak must move to count."""
+_LEAST = 64 * KIB
+"""A smaller move does not matter to a tab, whatever share of the peak it is."""
+_CODE_SHARE = 0.25
+"""The share for a meter that includes compiled code, which varies from run to run."""
+_LEAST_WITH_CODE = MIB
+"""The least move of such a meter, since the browser compiles in bursts."""
+_PROCESS_SHARE = 0.5
+"""The share for a whole process, which is the noisiest meter."""
+_LEAST_OF_A_PROCESS = 64 * MIB
+"""The least move of a process, whose allocators keep or return tens of MiB as they please."""
 _UNSAMPLED_STEPS = 16
-"""So many may lie between two samples, in which a leak goes on."""
+"""The most steps between two garbage collections. A leak grows unseen for that long."""
 
 
 class _Peak(NamedTuple):
@@ -92,11 +101,13 @@ def _of_a_meter(
             f"The peak of {METERS[meter].title} {'rose' if change > 0 else 'fell'} from "
             f"{format_value(meter, then.size)} to {format_value(meter, now.size)}{pair.place(source)}."
         )
-        yield pair.difference("regression" if change > 0 else "level", text, meter, source=source)
+        yield pair.difference(
+            "regression" if change > 0 else "level", text, meter, source=source, severity=max(0, change)
+        )
 
 
 def _of_the_process(pair: Pair, before: Sequence[Sample], after: Sequence[Sample]) -> Iterator[Difference]:
-    """What no meter shows. A process's peak is V8's compiler as often as not, so this takes the least that it held."""
+    """A change that only the process shows. Its peak is often V8's compiler, so this compares its lowest level."""
     meter = process_meter(pair.head.trial.host)
     levels = [
         [size for each in samples if each.phase == STEP and (size := each.values.get(PROCESS, {}).get(meter))]
@@ -111,7 +122,9 @@ def _of_the_process(pair: Pair, before: Sequence[Sample], after: Sequence[Sample
             f"The level of {METERS[meter].title} {'rose' if now > then else 'fell'} from "
             f"{format_value(meter, then)} to {format_value(meter, now)}, and no other meter explains it."
         )
-        yield pair.difference("regression" if now > then else "level", text, meter, source=PROCESS)
+        yield pair.difference(
+            "regression" if now > then else "level", text, meter, source=PROCESS, severity=max(0, now - then)
+        )
 
 
 def _within(record: Record, steps: int) -> list[Sample]:
@@ -120,7 +133,7 @@ def _within(record: Record, steps: int) -> list[Sample]:
 
 def _peak(samples: Sequence[Sample], meter: str, source: str | None, rate: float) -> _Peak:
     read = [(each, each.values.get(source, {}) if source else frames.total(each)) for each in samples]
-    # That of live wasm memory is only a bound, which depends on when linear memory grew. That one is compared too.
+    # The peak of live wasm memory between samples is only a bound, so it is left to that of linear memory.
     names = (meter,) if meter == WASM_LIVE else (meter, meter + PEAK_SUFFIX)
     size = max((values.get(name, 0) for _, values in read for name in names), default=0)
     ends = [values[meter] - rate * each.step for each, values in read if each.phase == STEP and meter in values]

@@ -11,5 +11,5 @@ def perform(request: CompareRequest, caller: Caller) -> Contents:
     base, head = (store.read(user_path(folder)) for folder in (request.base, request.head))
     with writing(request.out, request.verb, caller.spell(request), caller.view) as joined:
         merge.merge([head], joined)
-        conclude_comparison(joined, base, caller.view, head.run)
+        conclude_comparison(joined, base, caller.view, head)
     return joined.contents
