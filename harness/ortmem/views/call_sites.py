@@ -2,21 +2,32 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from heapq import nlargest
 
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.render.blocks import Block, Chart, Paragraph, Reach, Row, Section, Table, Tone
 from ortmem.schema.profile import INFERRED, VIEW_TITLES, CallSite, Profile, Stacks, View, total_of
-from ortmem.util.units import format_count, format_size
+from ortmem.util.units import counted, format_count, format_size
 from ortmem.views import charts
 
+CALLS = {"create": "while a session is created", "run": "during a run"}
+"""The calls that have a peak of their own, in words."""
 _SIZES = 10
+"""The most frequent sizes of allocation that are listed."""
 _SITES_AND_DEPTH: dict[View, tuple[int, int]] = {
     "leaked": (8, 4),
     "gpu_buffers": (5, 4),
     "sessions": (5, 4),
     "allocated": (10, 1),
 }
-_FLAME_HELP = "Callers are above what they call. Choose a frame to zoom in; the arrow keys move, and Escape zooms out."
+"""The rows of a view's table, and the frames in each row. A leak needs its callers to be recognised."""
+_LARGEST_SITES = 5
+"""A table that is ordered by count also has this many sites by size, or a few large allocations would be left out."""
+_NOUNS: dict[View, str] = {"allocated": "allocation", "sessions": "session", "gpu_buffers": "buffer"}
+_FLAME_HELP = (
+    "In a flame graph, callers are above what they call. Choose a frame to zoom in and see its whole name. "
+    "The arrow keys move, and Escape zooms out."
+)
 _FLAME_KEY = {
     "app": "the workload",
     "library": "ort's JavaScript",
@@ -30,17 +41,23 @@ def call_sites(stacks: Stacks, profile: Profile) -> Iterator[Block]:
     yield Section("", [Paragraph(_FLAME_HELP, "muted")], reach=Reach.PAGE)
     for index, view in enumerate(stacks.views):
         title = VIEW_TITLES[view]
-        flame = Chart(
-            "flame", partial(charts.flame, stacks, view), f"Flame graph: {title}", {} if index else _FLAME_KEY
-        )
-        sites: list[Block] = [Table(["count", "size", "call site"], list(_rows(stacks, view)), words=[2])]
+        flame = Chart("flame", partial(_flame, stacks, view), f"Flame graph: {title}", {} if index else _FLAME_KEY)
+        per_step = "" if view.startswith("peak") else " per step"
+        headings = [f"{_NOUNS.get(view, 'block')}s{per_step}", "" if view == "sessions" else f"size{per_step}"]
+        sites: list[Block] = [Table([*headings, "call site"], list(_rows(stacks, view)), words=[2])]
         if view == "allocated" and profile.sizes:
-            sizes = ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in profile.sizes[:_SIZES])
-            sites.append(Paragraph(f"By size: {sizes}{', ...' if len(profile.sizes) > _SIZES else ''}"))
+            sites.append(Paragraph(_sizes(profile.sizes)))
         yield Section(title, [flame, Section("Top call sites", sites, fold="closed")])
     if any(frame.kind == "inferred" for frame in stacks.frames):
         named = f" {profile.named_share:.0%} of the allocations have a named frame." if profile.named_share else ""
         yield Paragraph(f"{INFERRED} marks a name inferred from the error messages in a function.{named}", "muted")
+    if peaks := profile.peak_live:
+        call = max(peaks, key=peaks.__getitem__)
+        text = (
+            f"The peak of live wasm memory, {format_size(peaks[call])}, is reached {CALLS.get(call, 'inside a call')}. "
+            "The WebAssembly chart and each phase show only what is live between calls."
+        )
+        yield Paragraph(text, "muted")
 
 
 def peak_tensors(profile: Profile) -> Section:
@@ -48,6 +65,18 @@ def peak_tensors(profile: Profile) -> Section:
     chart = Chart("nodes", lambda: [[each.node, each.op, each.bytes] for each in profile.by_node])
     table = Table(["size", "shape", "tensor"], rows, words=[1, 2])
     return Section("Tensors at the peak of a run", [chart, table], reach=Reach.PAGE)
+
+
+def _flame(stacks: Stacks, view: View) -> dict[str, object]:
+    return charts.flame(stacks, view) | {"noun": _NOUNS.get(view, "block")}
+
+
+def _sizes(sizes: Sequence[tuple[int, float]]) -> str:
+    frequent = ", ".join(f"{format_count(count)} of {format_size(size)}" for size, count in sizes[:_SIZES])
+    size, count = max(sizes)
+    # Results of earlier releases have only the frequent sizes, so this does not claim to be the largest of all.
+    large = f" There are also larger ones, such as {format_count(count)} of {format_size(size)}."
+    return f"The most frequent allocations of a step: {frequent}.{'' if (size, count) in sizes[:_SIZES] else large}"
 
 
 def _rows(stacks: Stacks, view: View) -> Iterator[Row]:
@@ -58,9 +87,11 @@ def _rows(stacks: Stacks, view: View) -> Iterator[Row]:
         blocks, size = total_of(some)
         return Row([format_count(blocks), "" if view == "sessions" else format_size(tidy(size)), name], tone)
 
-    for site in sites[:shown]:
+    largest = nlargest(_LARGEST_SITES, sites, key=lambda site: site.size)
+    listed = [*sites[:shown], *(site for site in largest if site not in sites[:shown])]
+    for site in listed:
         yield row([site], "\n  ".join(frame.label for frame in site.frames))
-    if rest := sites[shown:]:
-        yield row(rest, f"{len(rest):,} more", "muted")
+    if rest := [site for site in sites[shown:] if site not in listed]:
+        yield row(rest, counted(len(rest), "more call site"), "muted")
     if len(sites) > 1:
         yield row(sites, "in all", "strong")

@@ -9,14 +9,30 @@ import numpy as np
 from ortmem.analysis import frames
 from ortmem.analysis.verdict.evidence import tidy
 from ortmem.schema.findings import Finding, finding
+from ortmem.schema.meter import WASM_LIVE
 from ortmem.schema.meters import IN_THE_WASM_HEAP
-from ortmem.schema.profile import VIEW_TITLES, Frame, Latency, Profile, Stack, Stacks, View, merged_stacks, total_of
+from ortmem.schema.profile import (
+    VIEW_TITLES,
+    Frame,
+    Latency,
+    NodeLevel,
+    Profile,
+    Stack,
+    Stacks,
+    View,
+    merged_stacks,
+    total_of,
+)
 from ortmem.schema.record import PAGE, Observed, Record, Result
-from ortmem.util.units import format_size
+from ortmem.util.units import counted, format_count, format_milliseconds, format_size
 from ortmem.verbs.profile import tensors
+from ortmem.views.call_sites import CALLS
 
 _LEAK_VIEWS = {"leaked": IN_THE_WASM_HEAP, "gpu_buffers": ("gpu_buffers",), "sessions": ("sessions",)}
-_SIZES_KEPT, _TENSORS_TOLD = 64, 5
+_SIZES_KEPT = 64
+"""The most frequent sizes of allocation that are stored. The largest size is stored as well."""
+_TENSORS_TOLD = 5
+"""Tensors or weights that a finding lists. The JSON has more."""
 _FREED = Frame(name="(older blocks that were freed)", kind="none")
 
 
@@ -48,7 +64,8 @@ def sizes_of(traced: Record) -> list[tuple[int, float]]:
     sizes: Counter[int] = Counter()
     for detail in traced.observed.detail("stacks"):
         sizes.update(dict(detail.get("sizes", ())))
-    return [(size, tidy(count / traced.result.steps)) for size, count in sizes.most_common(_SIZES_KEPT)]
+    kept = dict(sizes.most_common(_SIZES_KEPT)) | ({max(sizes): sizes[max(sizes)]} if sizes else {})
+    return [(size, tidy(count / traced.result.steps)) for size, count in kept.items()]
 
 
 def peaks_of(stacks: Stacks) -> dict[str, int]:
@@ -56,12 +73,12 @@ def peaks_of(stacks: Stacks) -> dict[str, int]:
     return {view.removeprefix("peak-"): int(total_of(found)[1]) for view, found in peaks.items()}
 
 
-def tensors_of(runs: Sequence[Mapping[str, Any]], counted: Observed) -> dict[str, Any]:
+def tensors_of(runs: Sequence[Mapping[str, Any]], observed: Observed) -> dict[str, Any]:
     """Fields of a `Profile`. What a session holds between runs is taken from a trial without ort's profiler."""
     peak = tensors.find_peak(runs[0]) if runs else None
     if peak is None:
         return {}
-    idle = frames.live_between_calls(counted.samples) or 0
+    idle = frames.live_between_calls(observed.samples) or 0
     parts = {"weights": idle, **peak.parts}
     return {"peak_node": peak.node, "peak_tensors": peak.tensors, "peak_parts": parts, "by_node": peak.by_node}
 
@@ -75,46 +92,84 @@ def latency_of(timed: Observed) -> Latency | None:
     return Latency(median=median, p99=p99, max=most, runs=len(runs))
 
 
-def findings(result: Result, traced: Observed, profile: Profile, stacks: Stacks | None) -> Iterator[Finding]:
+def with_the_peak(result: Result, profile: Profile) -> Result:
+    """Samples give only a lower bound of live memory's peak. The traced one replaces that, so a report has one peak."""
+    traced = max(profile.peak_live.values(), default=0)
+    is_higher = traced > result.peak.get(WASM_LIVE, traced)
+    return result.replace(peak=result.peak | {WASM_LIVE: traced}) if is_higher else result
+
+
+def findings(result: Result, observed: Observed, profile: Profile, stacks: Stacks | None) -> Iterator[Finding]:
     if stacks and "leaked" in stacks.views:
-        blocks, size = map(tidy, total_of(stacks.views["leaked"]))
-        first = stacks.sites("leaked", 1)[0]
-        words = "In a second, shorter trial, the leaking stacks add up to {size:size} ({blocks:block}) per step. "
-        words += "The most, {most:size}, comes from {site}."
-        yield finding(
-            "leaking-stacks", words, size=size, blocks=blocks, most=tidy(first.size), site=first.frames[0].label
-        )
-    if at := profile.peak_node:
-        words = (
-            "A run peaks at {total:size} in the node {node} ({op}): {weights:size} of weights and runtime, "
-            "{tensors:size} of tensors, {scratch:size} of scratch and {inputs:size} of inputs."
-            "[ The largest tensors that the run has made by then:{largest:lines}]"
-        )
-        largest = [f"{each.tensor} {each.shape}, {format_size(each.bytes)}" for each in profile.peak_tensors]
-        sizes = {"total": sum(profile.peak_parts.values()), **profile.peak_parts}
-        yield finding("peak-tensors", words, node=at.node, op=at.op, largest=largest[:_TENSORS_TOLD] or None, **sizes)
+        yield _leaking_stacks(stacks)
+    if profile.peak_node:
+        yield _peak_tensors(profile, profile.peak_node)
     if weights := profile.largest_weights[:_TENSORS_TOLD]:
         listed = [f"{name}, {format_size(size)}" for name, size in weights]
         yield finding(
-            "largest-weights", "The largest weights, as the model's files have them:{listed:lines}", listed=listed
+            "largest-weights", f"The largest weights, as the model's files have them:{_lines(listed)}", listed=listed
         )
-    if profile.latency_ms:
-        words = "A run takes {median:duration} at the median, {p99:duration} at the 99th percentile and "
-        words += "{max:duration} at most, over {runs:run} of the untouched binary."
-        yield finding("latency", words, **dict(profile.latency_ms))
-    if peaks := profile.peak_live:
-        inside = " and ".join(f"{format_size(size)} inside a {name}" for name, size in peaks.items())
-        words = f"Live wasm memory peaks at {inside}[; between calls, the most was {{sampled:size}}]."
-        yield finding("peak-live", words, peaks=peaks, sampled=frames.live_between_calls(traced.samples))
+    if latency := profile.latency_ms:
+        median, p99, most = map(format_milliseconds, (latency.median, latency.p99, latency.max))
+        sentence = (
+            f"A run takes {median} at the median, {p99} at the 99th percentile and {most} at most, over "
+            f"{counted(latency.runs, 'run')} of the untouched binary."
+        )
+        yield finding("latency", sentence, **dict(latency))
+    if profile.peak_live:
+        yield _peak_live(profile.peak_live, frames.live_between_calls(observed.samples))
     base = result.allocations_per_step
     for name, count in profile.remedies.items():
         if count is not None and base is not None:
-            words = "With {name}: {allocations:allocation} per step, "
-            words += "[{is_same:if}no change][{more:count} more][{fewer:count} fewer]."
-            change = {"is_same": True} if count == base else {"more" if count > base else "fewer": abs(count - base)}
-            yield finding("remedy", words, name=name, allocations=count, **change)
+            yield _remedy(name, count, base)
     yield from (unmeasured(part, why) for part, why in profile.unmeasured.items())
 
 
 def unmeasured(part: str, reason: str) -> Finding:
-    return finding("unmeasured", "Not measured: {part}. {reason}", part=part, reason=reason)
+    return finding("unmeasured", f"Not measured: {part}. {reason}", part=part, reason=reason)
+
+
+def _leaking_stacks(stacks: Stacks) -> Finding:
+    blocks, size = map(tidy, total_of(stacks.views["leaked"]))
+    first = stacks.sites("leaked", 1)[0]
+    most, site = tidy(first.size), first.frames[0].label
+    sentence = (
+        f"In a second, shorter trial, the leaking stacks add up to {format_size(size)} "
+        f"({counted(blocks, 'block')}) per step. The most, {format_size(most)}, comes from {site}."
+    )
+    return finding("leaking-stacks", sentence, size=size, blocks=blocks, most=most, site=site)
+
+
+def _peak_tensors(profile: Profile, at: NodeLevel) -> Finding:
+    """The sentence has no total: the parts come from another trial than the peak, so they would give a second one."""
+    parts = {name: format_size(size) for name, size in profile.peak_parts.items()}
+    shown = profile.peak_tensors[:_TENSORS_TOLD]
+    largest = [f"{each.tensor} {each.shape}, {format_size(each.bytes)}" for each in shown]
+    sentence = (
+        f"A run holds the most in the node {at.node} ({at.op}): {parts['weights']} of weights and runtime, "
+        f"{parts['tensors']} of tensors, {parts['scratch']} of scratch and {parts['inputs']} of inputs."
+    )
+    sentence += f" The largest tensors that the run has made by then:{_lines(largest)}" if largest else ""
+    sizes = {"total": sum(profile.peak_parts.values()), **profile.peak_parts}
+    return finding("peak-tensors", sentence, node=at.node, op=at.op, largest=largest or None, **sizes)
+
+
+def _peak_live(peaks: Mapping[str, int], sampled: int | None) -> Finding:
+    highest, *lower = sorted(peaks, key=lambda call: -peaks[call])
+    sentence = f"Live wasm memory peaks at {format_size(peaks[highest])}, {CALLS[highest]}."
+    others = [f"{format_size(peaks[call])} {CALLS[call]}" for call in lower]
+    others += [] if sampled is None else [f"{format_size(sampled)} between calls"]
+    sentence += f" It reaches {', and '.join(others)}." if others else ""
+    return finding("peak-live", sentence, peaks=peaks, sampled=sampled)
+
+
+def _remedy(name: str, count: float, base: float) -> Finding:
+    direction, difference = "more" if count > base else "fewer", abs(count - base)
+    effect = f"{format_count(difference)} {direction}" if difference else "no change"
+    change = {direction: difference} if difference else {"is_same": True}
+    sentence = f"With {name}: {counted(count, 'allocation')} per step, {effect}."
+    return finding("remedy", sentence, name=name, allocations=count, **change)
+
+
+def _lines(lines: Sequence[str]) -> str:
+    return "".join(f"\n  {line}" for line in lines)

@@ -10,6 +10,7 @@ from ortmem.schema.profile import NodeLevel, PeakTensor
 from ortmem.util.groups import grouped
 
 _TIE = 0.98
+"""Layers repeat, so many nodes come near the peak. The first that reaches this share of it is named."""
 _PADDING = 160
 """The most by which a block is larger than its tensor: a header, and what alignment adds."""
 _ALIASES = ("Reshape", "Squeeze", "Unsqueeze", "Flatten", "Identity")
@@ -28,9 +29,9 @@ class RunPeak:
 class _Block:
     size: int
     made: int
-    """The index of its event, as for `freed`."""
+    """The index of the event that allocated it. `freed` is such an index too."""
     kernel: int | None
-    """The one that ran when it was made. None before the first, when the inputs are copied in."""
+    """The kernel that was running when it was made. None before the first, when the inputs are copied in."""
     freed: float = math.inf
     tensors: list[tuple[int, PeakTensor]] = field(default_factory=list)
     """What it holds from each kernel on. ort uses a buffer again for a later tensor of the same size."""

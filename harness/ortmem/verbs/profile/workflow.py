@@ -35,12 +35,19 @@ from ortmem.verbs.profile import ProfileRequest, digest, speedscope
 from ortmem.verbs.profile.naming import AppNamer, Namer, WorkloadNamer
 
 _TRACED_ALLOCATIONS = 20_000
+"""About how many allocations to trace. Taking a stack for each is slow."""
 _TRACED_STEPS = (4, 20)
+"""The fewest and the most steps to trace."""
 _TIMED_SECONDS = 4
+"""About how long to time runs for."""
 _TIMED_STEPS = (10, 500)
+"""The fewest and the most steps to time."""
 _SAMPLE_SECONDS = 0.05
+"""The most that a sample is assumed to take, when a step's time is estimated."""
 _REMEDY_STEPS = 5
+"""Enough steps to count a remedy's allocations, which are the same in each."""
 _MOST_WEIGHTS = 20
+"""The largest weights that are stored."""
 
 
 def perform(request: ProfileRequest, caller: Caller) -> Contents:
@@ -132,8 +139,8 @@ async def _profile(batch: Batch, trial: Trial, counted: Record, remedies: Mappin
         remedies={name: each.result.allocations_per_step for name, each in tried.items()},
         unmeasured=unmeasured,
     )
-    result = result.with_findings(after=list(digest.findings(result, traced.observed, profile, found)))
-    record = counted.replace(result=result.replace(profile=profile))
+    result = result.with_findings(after=list(digest.findings(result, counted.observed, profile, found)))
+    record = counted.replace(result=digest.with_the_peak(result, profile).replace(profile=profile))
     batch.store.add(record, {STACKS_FILE: found.model_dump_json().encode()} if found else None)
 
 
