@@ -538,7 +538,7 @@ interface ReportCharts {
   sizes: FitChart;
   heaps: HeapMap[];
   parts: Array<{ title: string; kind: string; bytes: number }>;
-  flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; root: FlameNode };
+  flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; noun: string; root: FlameNode };
 }
 
 interface Charts {

@@ -1,5 +1,6 @@
 """`report.html`, opened in a browser."""
 
+import re
 import shutil
 
 import pytest
@@ -72,9 +73,33 @@ def test_a_profile_with_hostile_names(show, tmp_path):
     frame.press("Enter")
     assert flame.locator(":focus").bounding_box()["width"] == flame.bounding_box()["width"] > narrow
     page.keyboard.press("Escape")
-    expect(flame.locator(":focus")).to_contain_text("all")
+    expect(flame.locator(":focus .label")).to_have_text("all")
     page.keyboard.press("ArrowDown")
     assert flame.locator(":focus").inner_text() == flame.get_by_role("button").nth(1).inner_text()
+
+
+def test_a_flame_graph_is_one_tab_stop_and_a_tap_shows_a_frames_whole_name_and_size(command, show, tmp_path):
+    folder = shutil.copytree(STORED / "first-release" / "profile", tmp_path / "profile")
+    command("report", folder)
+    page = show(folder)
+    flame = page.get_by_role("group", name="Flame graph: Allocations")
+    is_cut = "each => each.scrollWidth > each.clientWidth || each.scrollHeight > each.clientHeight + 1"
+    half_shown = """frames => frames.filter(frame => {
+        const [outer, size] = [frame, frame.firstChild].map(each => each.getBoundingClientRect());
+        return size.top < outer.bottom - 1 && size.right > outer.right + 1 }).length"""
+    assert flame.get_by_role("button").evaluate_all(half_shown) == 0
+
+    flame.get_by_role("button", name="ExecutionFrame::AllocateAsPerAllocationPlan").first.click()
+    chosen = flame.locator(":focus")
+    assert re.fullmatch(r"\d+ allocations?, [\d.]+%", chosen.locator(".amount").inner_text())
+    assert (chosen.evaluate(is_cut), chosen.locator(".label").evaluate(is_cut)) == (False, False)
+    page.keyboard.press("ArrowUp")
+    expect(chosen).not_to_contain_text("AllocateAsPerAllocationPlan (")
+    for leave, come_back in (("Tab", "Shift+Tab"), ("Shift+Tab", "Tab")):
+        page.keyboard.press(leave)
+        expect(chosen).to_have_count(0)
+        page.keyboard.press(come_back)
+        expect(chosen).to_have_attribute("aria-current", "true")
 
 
 def test_the_first_format_renders_with_its_heat_map(command, show, tmp_path):

@@ -1,29 +1,37 @@
 // A flame graph made of buttons, so that it zooms by keyboard too. Callers are above what they call.
 {
+  // A frame with less than this share of the width would be a sliver, so it is drawn only after zooming in.
   const NARROWEST = 0.004;
-  const LEAST_NAMED = 0.03;
 
-  globalThis.ortmemFlame = (parent, { frames, counts, root }) => {
-    const amount = counts ? ortmemUnits.count : ortmemUnits.size;
+  /** @param {string} className @param {string} textContent */
+  const span = (className, textContent) => Object.assign(document.createElement("span"), { className, textContent });
+
+  globalThis.ortmemFlame = (parent, { frames, counts, noun, root }) => {
+    /** @param {number} weight */
+    const amount = (weight) =>
+      counts ? `${ortmemUnits.count(weight)} ${noun}${weight === 1 ? "" : "s"}` : ortmemUnits.size(weight);
 
     /**
      * @param {FlameNode[]} path from the root to this node
      * @param {FlameNode[]} zoomed the path to the node that has the full width
-     * @param {number} width of its caller's
+     * @param {number} width its share of its caller's width
      * @returns {HTMLElement}
      */
     const branch = (path, zoomed, width) => {
       const [frame, weight, children] = path[path.length - 1];
       const [label, kind] = frames[frame] ?? ["all", "none"];
       const full = zoomed[zoomed.length - 1][1];
+      const isChosen = path.length === zoomed.length;
+      const whole = `${amount(weight)}, ${((100 * weight) / root[1]).toFixed(1)}%`;
       const button = document.createElement("button");
-      button.title = `${label}: ${amount(weight)}, ${((100 * weight) / root[1]).toFixed(1)}%`;
+      button.title = `${label}: ${whole}`;
       button.ariaLabel = button.title;
       button.className = kind;
-      button.textContent = weight / full >= LEAST_NAMED ? `${label} · ${amount(weight)}` : "";
-      // The others are reached with the arrow keys.
-      button.tabIndex = weight / full >= LEAST_NAMED ? 0 : -1;
-      if (path.length === zoomed.length) button.ariaCurrent = "true";
+      // The size comes first, so that a narrow frame cuts the name.
+      button.append(span("amount", isChosen ? whole : amount(weight)), span("label", label));
+      // The graph is one Tab stop. The arrow keys reach the other frames.
+      button.tabIndex = isChosen ? 0 : -1;
+      if (isChosen) button.ariaCurrent = "true";
       button.onclick = () => zoom(path, true);
       button.onkeydown = (event) => move(event, path);
       const below = document.createElement("div");

@@ -9,7 +9,7 @@ from ortmem.util import templates
 from ortmem.util.files import shipped
 
 _SCRIPTS = ("ui/units", "ui/charts", "report/heap-map", "report/flame", "report/curves", "report/report")
-_STYLES = ("ui/style", "report/report")
+_STYLES = ("ui/style", "report/report", "report/flame")
 
 
 def render(blocks: Sequence[Block]) -> str:
