@@ -1,7 +1,9 @@
 """Remedies tried on real models, and what is handed over."""
 
 import json
+import shlex
 import shutil
+from pathlib import Path
 
 import numpy as np
 import onnx
@@ -17,6 +19,7 @@ from ortmem.inputs.builds import wheels
 from ortmem.inputs.models import generated
 from ortmem.util.files import sha256
 from ortmem.util.units import MIB
+from ortmem.verbs.advise import workflow
 from support import MINILM_FP32, SILERO, found, real_files, replayed, save_model, slow, static
 
 LOAD_AND_RUN = """async (inputs) => {
@@ -99,6 +102,31 @@ def test_other_outputs_are_rejected_and_a_missing_extra_is_named(tmp_path, monke
     assert variants["ort-format"]["verdict"] == "unsupported"
     assert "[onnxruntime]" in variants["ort-format"]["reason"]
     assert results.exit_status == 1
+
+
+@pytest.mark.replayed
+def test_guessed_sizes_stand_beside_the_advice_and_beside_the_size_that_fits(command, tmp_path):
+    values = ([(name, TensorProto.FLOAT, ["batch", "seq", 1024])] for name in "xy")
+    model = save_model(tmp_path / "m.onnx", [helper.make_node("Neg", ["x"], ["y"])], *values)
+    given = [model, "--ort", "1.31.1", "--bundle", "wasm", "--steps", 1]
+    advised = command("advise", *given, "--try", "arena-on", "--dim", "batch=2").stdout.splitlines()
+    assert ("guessed" in advised[1], "seq=" in advised[1], "batch" in advised[1]) == (True, True, False)
+    fitted = command("fit", *given, "--grow", "seq", "--budget", "wasm_size=32MiB").stdout.splitlines()
+    assert (fitted[0].startswith("seq fits up to"), "guessed: batch=1. " in fitted[1]) == (True, True)
+
+
+@pytest.mark.replayed
+def test_the_command_for_a_best_variant_that_leaks_profiles_that_variant(command, monkeypatch):
+    # No small model leaks in a plain run, so the verdict is planted.
+    judged = workflow._Search._variant
+    monkeypatch.setattr(workflow._Search, "_variant", lambda *given: judged(*given).replace(verdict="leak"))
+    given = ["--ort", "1.31.1", "--bundle", "wasm", "--steps", 4, "--seed", 7]
+    done = command("advise", "generated:stack", *given, "--try", "external-data", "--out", "advised")
+    (words,) = (shlex.split(line) for line in done.stdout.splitlines() if line.startswith("ortmem profile"))
+    assert Path(words[2]) == Path("advised/advice/model.onnx")
+    (profiled,) = json.loads(command(*words[1:], "--json").stdout)["results"]
+    assert (profiled["scenario"], profiled["ort"], profiled["environment"]["seed"]) == ("steady-state", "1.31.1", 7)
+    assert profiled["profile"]["peak_live"]["create"] <= profiled["peak"]["wasm_live"]
 
 
 @pytest.mark.slow

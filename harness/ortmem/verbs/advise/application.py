@@ -24,7 +24,10 @@ from ortmem.verbs.advise import AdviseRequest, remedies
 from ortmem.verbs.advise.ranking import Advice, Proof, Tab
 
 _WHAT = "the application with the best variant"
-_WARMUP, _STEPS = 1, 3
+_WARMUP = 1
+"""The first step loads the model."""
+_STEPS = 3
+"""Enough for the tab to reach its size. These steps are not judged for leaks."""
 
 
 @dataclass(frozen=True)

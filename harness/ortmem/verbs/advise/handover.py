@@ -18,7 +18,10 @@ from ortmem.schema.record import Record
 from ortmem.util.errors import InputError, explaining_os_errors
 from ortmem.util.files import replacing, shipped, write_text
 
-FOLDER, LOADER, ISOLATED_LOADER, PADDED_LOADER = "advice", "load.mjs", "load-isolated.mjs", "padded-wasm.mjs"
+FOLDER = "advice"
+LOADER = "load.mjs"
+ISOLATED_LOADER = "load-isolated.mjs"
+PADDED_LOADER = "padded-wasm.mjs"
 
 
 class WasmFile(NamedTuple):
@@ -54,10 +57,14 @@ def check_free(results: Path) -> None:
         raise InputError(f"{results / FOLDER} exists already. Choose another --out.")
 
 
+def model_name(trial: ModelTrial) -> str:
+    return "model.ort" if is_ort_format(trial.model) else "model.onnx"
+
+
 def write(results: Path, trial: ModelTrial) -> list[Path]:
     """A folder that loads a variant wherever it is served."""
     folder, model = results / FOLDER, trial.model
-    name = "model.ort" if is_ort_format(model) else "model.onnx"
+    name = model_name(trial)
     external = {location: location.replace("\\", "/") for location in model.external_data}
     sources = {name: model.file.path} | {
         external[location]: file.path for location, file in model.external_data.items()

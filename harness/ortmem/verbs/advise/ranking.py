@@ -39,7 +39,7 @@ class Variant(Data):
     download: tuple[int, int] | None = None
     """The size of its wasm file, and that with gzip."""
     ranked_by: Literal["wasm_size", "renderer_rss"] = WASM_SIZE
-    """The meter that comes first. It is the process's wherever that was read."""
+    """The meter that ranks it first: the tab's process if that was read, or else linear memory."""
     outputs: Literal["equal", "different", "unchecked"] = "unchecked"
     reason: str | None = None
 
@@ -49,7 +49,7 @@ class Variant(Data):
 
     @property
     def levels(self) -> dict[str, int]:
-        """What it is ranked by. The peak of live memory is only a bound, which depends on when linear memory grew."""
+        """The peaks that rank it. Live wasm memory is taken at rest, since its peak is inexact."""
         return self.peak | ({WASM_LIVE: self.live_at_rest} if self.live_at_rest else {})
 
 
@@ -109,6 +109,8 @@ class Advice(Data):
     """Of the baseline and the best, measured in turns."""
     in_the_application: Proof | None = None
     unmeasured: dict[str, str] = {}
+    profile_command: str | None = None
+    """If the best variant leaks, the command that finds where."""
     files: list[str] = []
     """What was handed over, relative to the results folder."""
 
@@ -147,7 +149,7 @@ def change(before: Variant, after: Variant, meter: str) -> int:
 
 
 def effect(before: Variant, after: Variant) -> Effect:
-    """By the first meter that moved. To run at all is better than not to."""
+    """The first meter that moved decides. A variant that runs always beats one that does not."""
     if bool(before.peak) != bool(after.peak):
         return "helps" if after.peak else "hurts"
     moved = next(filter(None, (change(before, after, meter) for meter in (before.ranked_by, *RANKED))), 0)

@@ -18,7 +18,9 @@ from ortmem.util.errors import InputError, OrtmemError, UnavailableError, choose
 from ortmem.util.files import sha256
 from ortmem.util.system import run_program
 
-BASELINE, PADDED, OUTPUTS_UNREAD = "baseline", "padded-wasm", "outputs-unread"
+BASELINE = "baseline"
+PADDED = "padded-wasm"
+OUTPUTS_UNREAD = "outputs-unread"
 UNREAD = "unread"
 """The parameter of a trial that lists the outputs which the application does not read."""
 Form = Literal["fewer-outputs", "external-data", "ort-format"]

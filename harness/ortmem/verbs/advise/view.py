@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from statistics import median
 
-from ortmem.render.blocks import Block, Findings, Headline, Reach, Row, Section, Table, Text, Tone
+from ortmem.render.blocks import Block, Code, Findings, Headline, Reach, Row, Section, Table, Text, Tone
 from ortmem.schema.meter import IDLE_CPU, RENDERER_RSS, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import METERS, format_value
 from ortmem.schema.record import Record
@@ -16,8 +16,9 @@ from ortmem.views.trial import link_to
 
 CONCLUSION = Advice
 _LINES_OF_REMEDIES = 6
+"""What the terminal's first screen has left for the effects of the other remedies."""
 _SAME_SPEED = 0.15
-"""Times that differ by less are within what a shared machine does to them."""
+"""Times that differ by less than this share count as equal, since a shared machine moves them by as much."""
 
 
 def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
@@ -34,7 +35,10 @@ def show(advice: Advice, records: Sequence[Record]) -> Iterator[Block]:
     titles = [METERS[meter].column_title + _when(meter, advice.variants) for meter in meters]
     headings = ["variant", *titles, "load", "run", "outputs"]
     yield Headline(_headline(advice))
-    yield Section("", [Findings(list(_sentences(advice))), Findings(list(_remedies(advice)), _LINES_OF_REMEDIES)])
+    sentences = [*_guessed_sizes(records), *_sentences(advice)]
+    yield Section("", [Findings(sentences), Findings(list(_remedies(advice)), _LINES_OF_REMEDIES)])
+    if advice.profile_command:
+        yield Section("To see where it leaks", [Code(advice.profile_command)])
     yield Section(
         "Variants by peak memory", [Table(headings, rows), Findings(list(_further(advice)))], reach=Reach.MARKDOWN
     )
@@ -57,6 +61,12 @@ def _headline(advice: Advice) -> str:
     return f"Use {_titles(best.remedies)}: {_changes(base, best) or 'a slightly lower peak'}"
 
 
+def _guessed_sizes(records: Sequence[Record]) -> list[str]:
+    """Every variant gets the same inputs, so the first that ran says which sizes were guessed."""
+    said = (record.result.sentences_of("guessed-shapes", "other-shapes") for record in records)
+    return next(filter(None, said), [])
+
+
 def _sentences(advice: Advice) -> Iterator[str]:
     base = advice.named(advice.baseline)
     if not base.peak:
@@ -67,7 +77,7 @@ def _sentences(advice: Advice) -> Iterator[str]:
     if advice.best in (None, advice.baseline):
         yield from _rejected(advice)
     if advice.best and advice.named(advice.best).verdict == "leak":
-        yield f"{advice.best} leaks as it runs. Use `ortmem profile --scenario steady-state` to see where."
+        yield f"{advice.best} leaks as it runs."
     yield from _padding(advice, base)
     if advice.best is not None:
         yield from _doubts(advice)
@@ -216,7 +226,7 @@ def _state(variant: Variant) -> str:
 
 
 def _when(meter: str, variants: Sequence[Variant]) -> str:
-    """Stored advice may have only the peak."""
+    """Live wasm memory is given at rest, except in results of earlier releases, which have only its peak."""
     return " at rest" if meter == WASM_LIVE and any(each.live_at_rest for each in variants) else ""
 
 

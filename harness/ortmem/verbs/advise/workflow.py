@@ -1,11 +1,14 @@
 """Measures the baseline, each remedy, and combinations of them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import fields
 from functools import partial
+from pathlib import Path
 
 from ortmem.analysis import frames
 from ortmem.analysis.compare.symptoms import ran_through
 from ortmem.analysis.verdict.judge import make_record
+from ortmem.inputs.options import OTHER_ENGINES, Actions, Recorded
 from ortmem.inputs.plan import Plan
 from ortmem.jobs.batch import Batch
 from ortmem.jobs.recorded import with_the_recorded_session
@@ -23,11 +26,17 @@ from ortmem.verbs.advise import AdviseRequest, handover, outputs, ranking, remed
 from ortmem.verbs.advise.application import Application
 from ortmem.verbs.advise.ranking import Advice, Times, Variant
 from ortmem.verbs.advise.remedies import BASELINE, PADDED, UNREAD
+from ortmem.verbs.profile import ProfileRequest
 
 _KEPT_SESSIONS = 5
+"""Sessions that are held at once, to extrapolate how many fit."""
 _TIMED_TURNS = 3
+"""The fewest measurements whose median ignores one that a busy machine has spoilt."""
 _TIMES = {"load_ms": "ms to load", "run_ms": "ms a run"}
-_HEAT_S, _IDLE_S = 30, 90.0
+_HEAT_S = 30
+"""Seconds of work in WebKit, so that its optimising compiler starts."""
+_IDLE_S = 90.0
+"""The longest wait after that work for WebKit's compiler to finish."""
 _SHORT_OF_MEMORY = ("out-of-memory", "over-budget", "crash")
 
 
@@ -41,7 +50,25 @@ def perform(request: AdviseRequest, caller: Caller) -> Contents:
     if application and application.unread:
         base = base.replace(params=base.params | {UNREAD: application.unread})
     tried = remedies.selected(listed(request.tried), base)
-    return session.measure(partial(_advise, base, tried, request.tolerance, application))
+
+    def profile_command(best: ModelTrial, results: Path) -> str:
+        return caller.spell(_profile_request(request, base, best, results))
+
+    return session.measure(partial(_advise, base, tried, request.tolerance, application, profile_command))
+
+
+def _profile_request(request: AdviseRequest, base: ModelTrial, best: ModelTrial, results: Path) -> ProfileRequest:
+    """Profiles a variant's runs, with the same build and inputs. A converted model is in the results folder."""
+    variant: dict[str, object] = {"scenario": "steady-state", "options": best.options or None}
+    if best.model.file != base.model.file:
+        variant["model"] = str(results / handover.FOLDER / handover.model_name(best))
+    if best.bundle != base.bundle:
+        variant["bundle"] = best.bundle
+    # With --from, the request has the recorded session's values by now. A profile works only in Chromium.
+    dropped = {"params", "budgets", "idle", *OTHER_ENGINES}
+    dropped |= {each.name for group in (Actions, Recorded) for each in fields(group)}
+    kept = {name: request.values[name] for name in request.given() - dropped}
+    return ProfileRequest.from_flags(kept | variant)
 
 
 def _baseline(trials: Sequence[ModelTrial], tolerance: float) -> ModelTrial:
@@ -62,7 +89,12 @@ def _baseline(trials: Sequence[ModelTrial], tolerance: float) -> ModelTrial:
 
 
 async def _advise(
-    base: ModelTrial, tried: Sequence[str], tolerance: float, application: Application | None, batch: Batch
+    base: ModelTrial,
+    tried: Sequence[str],
+    tolerance: float,
+    application: Application | None,
+    profile_command: Callable[[ModelTrial, Path], str],
+    batch: Batch,
 ) -> None:
     store, search = batch.store, _Search(batch, base, tolerance)
     handover.check_free(store.folder)
@@ -78,6 +110,8 @@ async def _advise(
             written += await in_thread(handover.write_padded, store.folder, search.wasm_files[padded.name])
         files = [path.relative_to(store.folder).as_posix() for path in written]
         best = advice.named(advice.best)
+        if best.verdict == "leak":
+            advice = advice.replace(profile_command=profile_command(search.trials[best.name], store.folder))
         store.conclude(advice := await search.with_prospects(advice.replace(files=files), best.name))
         if best.remedies:
             store.conclude(advice := await search.with_times(advice, best.name))
@@ -142,7 +176,7 @@ class _Search:
         return advice.replace(capacity=capacity, isolation=isolation, unmeasured=unmeasured)
 
     async def with_times(self, advice: Advice, best: str) -> Advice:
-        """One time says little on a shared machine."""
+        """Time the baseline and the best in turns, since a single timing on a shared machine says little."""
         names = [name for name in (BASELINE, best) if self._variants[name].peak]
         turns = [(name, turn) for turn in range(_TIMED_TURNS) for name in names]
         trials = [_for("time", self.trials[name], variant=f"{name}, timed", repeat=turn) for name, turn in turns]
@@ -167,7 +201,7 @@ class _Search:
                 variant = variant.replace(download=served.sizes)
             self._variants[name] = variant
             rejected = (
-                [finding("rejected", "Rejected. {reason}", reason=variant.reason)]
+                [finding("rejected", f"Rejected. {variant.reason}", reason=variant.reason)]
                 if variant.peak and variant.reason
                 else []
             )
@@ -211,7 +245,7 @@ def _is_promising(base: Variant, variant: Variant) -> bool:
 
 
 def _without_outputs(record: Record) -> Record:
-    """Reading the outputs takes memory in the page, so the sample after that goes too."""
+    """Drop the outputs, and the sample after they were read, since reading them takes memory in the page."""
     seen = record.observed
     samples = [sample for sample in seen.samples if sample.phase != TEARDOWN]
     details = [each for each in seen.details if each["name"] != "outputs"]

@@ -11,9 +11,11 @@ from ortmem.util.errors import Exit
 from ortmem.util.units import MIB
 
 MOST_TRIALS = 12
+"""A search ends after this many sizes, each of which takes a new tab."""
 CLOSE = 1.02
+"""The answer is exact enough once a size that fits and one that does not are within this factor."""
 _APART = 1.25
-"""Sizes nearer than this factor differ as much by how linear memory grows as by what they need."""
+"""Sizes must differ by this factor to show how memory grows, since linear memory itself grows in jumps."""
 _LARGEST = 2**31
 _LEAST_RISE = MIB
 SizeLimit = Literal["budget", "memory", "max-memory", "model", "timeout", "crash"]
@@ -43,6 +45,8 @@ class Fitting(Data):
     order: float | None = None
     """The power of the size that memory grows with."""
     unmeasured: str | None = None
+    guessed: list[str] = []
+    """The other input sizes that ortmem guessed, such as `batch=1`. The answer holds only for those."""
 
     def exit_status(self, records: Sequence[Record]) -> Exit:
         return Exit.UNMEASURED if self.unmeasured else Exit.FINDING if self.largest is None else Exit.OK
@@ -87,7 +91,7 @@ def next_size(sizes: Sequence[TriedSize], limits: Mapping[str, int], idle: Mappi
     if high.size <= max(low.size + 1, CLOSE * low.size):
         return None
     if high.limit == "model":
-        # A table of positions ends at a power of two, as often as not.
+        # A model's longest input is often a power of two, so try that first.
         power = 2 ** (math.ceil(math.log2(high.size)) - 1)
         is_a_power = low.size.bit_count() == 1 and high.size <= 2 * low.size
         predicted = power if power > low.size else low.size + 1 if is_a_power else None

@@ -21,6 +21,9 @@ _LIMITS: dict[SizeLimit, str] = {
 }
 _ORDERS = {1: "in proportion to", 2: "with the square of", 3: "with the cube of"}
 _NEAR_AN_ORDER = 0.2
+"""A measured power this close to a whole number is put in words."""
+_MOST_GUESSES = 6
+"""Guessed sizes that are named. The JSON has them all."""
 
 
 def show(found: Fitting, records: Sequence[Record]) -> Iterator[Block]:
@@ -52,6 +55,12 @@ def _sentences(found: Fitting) -> Iterator[str]:
     if found.unmeasured:
         yield found.unmeasured
         return
+    if guessed := found.guessed:
+        more = f" and {len(guessed) - _MOST_GUESSES} more" if guessed[_MOST_GUESSES:] else ""
+        yield (
+            f"That holds for these other sizes, which ortmem guessed: {', '.join(guessed[:_MOST_GUESSES])}{more}. "
+            "Set yours with --dim or --shape."
+        )
     beyond = (each for each in found.sizes if each.size > (found.largest or 0))
     stopped = next((each for each in beyond if each.limit == found.limit), None)
     if stopped and stopped.limit:

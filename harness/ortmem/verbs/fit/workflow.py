@@ -12,14 +12,17 @@ from ortmem.schema.meter import GPU_BUFFERS, PROCESS_RSS, WASM_FREE, WASM_LIVE, 
 from ortmem.schema.meters import process_meter
 from ortmem.schema.model_trials import ModelTrial
 from ortmem.schema.record import Record
-from ortmem.schema.refs import BuildRef
+from ortmem.schema.refs import BuildRef, ModelRef
 from ortmem.storage.store import Contents
 from ortmem.util.errors import InputError, suggest
 from ortmem.verbs.fit import FitRequest, search
 from ortmem.verbs.fit.search import Fitting, TriedSize
 
 TOKENS = "tokens"
-_LEAP, _LEAP_OF_TOKENS = 8, 4
+_LEAP = 8
+"""The factor between sizes until one fails or memory starts to rise."""
+_LEAP_OF_TOKENS = 4
+"""A smaller factor for a generation, in which each token takes a run."""
 _FIRST_TOKENS = 16
 
 
@@ -41,12 +44,12 @@ def perform(request: FitRequest, caller: Caller) -> Contents:
             else:
                 records.append(record)
                 if (tried := search.size_of(size, record)) is None:
-                    batch.store.conclude(_conclusion(request.grow, sizes, records, _why_not(record)))
+                    batch.store.conclude(_conclusion(sizer, sizes, records, _why_not(record)))
                     return
                 sizes.append(tried)
             size = search.next_size(sizes, _limits(records), _idle(records), sizer.leap)
             size = size or search.size_for_the_order(sizes, _followed(sizes, records), _idle(records))
-        batch.store.conclude(_conclusion(request.grow, sizes, records, None))
+        batch.store.conclude(_conclusion(sizer, sizes, records, None))
 
     return session.measure(work)
 
@@ -71,6 +74,11 @@ class _Sizer:
         self._request = request.changed(scenario=scenario, steps=steps, warmup=request.stepping.warmup or 0)
         self.first_size = _FIRST_TOKENS if self._generates else max(1, known[request.grow])
         self.leap = _LEAP_OF_TOKENS if self._generates else _LEAP
+        self.grow = request.grow
+        # A generation makes its own inputs, and a generated model's sizes are no guess.
+        model = trials[0].model
+        is_guessed = not self._generates and not model.name.startswith("generated:")
+        self.guessed = _guessed_sizes(model, self.grow) if is_guessed else []
 
     def trial_at(self, size: int) -> ModelTrial:
         table = "params" if self._generates else "dims"
@@ -80,6 +88,22 @@ class _Sizer:
         feeds = [feed.replace(guessed_axes=[]) for feed in trial.model.feeds]
         model = trial.model if self._generates else trial.model.replace(feeds=feeds)
         return trial.replace(model=model, sized=f"{sized.grow}={size}")
+
+
+def _guessed_sizes(model: ModelRef, grow: str) -> list[str]:
+    """Each size that ortmem chose, apart from the one that grows and those that are computed from it."""
+    formulas = dimensions.formulas(model.named_sizes)
+    growing = {grow, *(name for name, formula in formulas.items() if grow in formula.parts)}
+    found = []
+    for feed in (each for each in model.feeds if each.guessed_shape):
+        found += [] if feed.guessed_axes else [f"{feed.name} {feed.dims}"]
+        for axis in feed.guessed_axes:
+            name, size = feed.symbols[axis], feed.dims[axis]
+            if not name:
+                found.append(f"axis {axis} of {feed.name}={size}")
+            elif name not in growing:
+                found.append(f"{name}={size}")
+    return list(dict.fromkeys(found))
 
 
 def _outcome(record: Record) -> str:
@@ -115,14 +139,15 @@ def _followed(sizes: list[TriedSize], records: list[Record]) -> str:
     return next((each for each in wanted if each in peaks), WASM_SIZE)
 
 
-def _conclusion(grow: str, sizes: list[TriedSize], records: list[Record], unmeasured: str | None) -> Fitting:
+def _conclusion(sizer: _Sizer, sizes: list[TriedSize], records: list[Record], unmeasured: str | None) -> Fitting:
     low, high = search.bracket(sizes)
     budgets, meter = records[0].trial.budgets if records else {}, _followed(sizes, records)
     order = search.order_of_growth(sizes, meter, _idle(records))
     if low is None and high and high.limit == "model":
         unmeasured = f"The model refused the first size, {high.size}. Give one that it takes with --dim. {high.reason}"
     return Fitting(
-        grow=grow,
+        grow=sizer.grow,
+        guessed=sizer.guessed,
         largest=low and low.size,
         limit=high and high.limit,
         sizes=sorted(sizes, key=lambda each: each.size),
