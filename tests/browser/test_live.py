@@ -214,13 +214,16 @@ def test_an_export_runs_from_a_plain_server(command, page, complaints, tmp_path)
     assert [path.name for path in (folder / "2" / "ort").glob("*.wasm")] == ["ort-wasm-simd-threaded.jsep.wasm"]
     assert str(model.parent) not in (folder / "2" / "index.html").read_text()
     with static(folder.parent) as url:
+        page.goto(f"{url}a report/")
+        # The list leads to the first version, and that page to the second.
         for version, leak in (("1.20.1", approx(500, abs=20)), ("1.21.0", 0)):
-            page.goto(f"{url}a report/")
             page.get_by_role("link", name=version).click()
             settle(page)
             press(page, "Run steps")
             assert int(page.locator("#per-step").inner_text().removesuffix(" B a step")) == leak
             expect(page.locator("#growth")).to_contain_text("gained since warm-up")
+            expect(page.locator("[aria-current=page]")).to_contain_text(version)
+            expect(page.locator("#why-it-differs")).to_be_visible()
         done = command("report", save(page, tmp_path / "run.json"), "--out", tmp_path / "out")
     assert (done.returncode, complaints) == (0, [])
     assert "clean" in done.stdout

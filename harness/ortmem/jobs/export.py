@@ -17,6 +17,7 @@ from ortmem.util.files import shipped, user_path
 from ortmem.util.system import shell_join
 
 MAX_TRIALS = 20
+"""Each page has its own copy of the build and the model, which makes an export large."""
 _PAGE = "index.html"
 
 
@@ -28,14 +29,15 @@ def export(trials: Sequence[ModelTrial], given: str | Path, progress: Progress) 
     with explaining_os_errors(f"Cannot export to {folder}", "Choose another folder.", UnavailableError):
         if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
             raise InputError(f"{folder} is not an empty folder. Give --export a new one.")
-        pages = [LivePage(trial, "./") for trial in trials]
+        names = [title(trial) for trial in trials]
+        pages = [LivePage(trial, "./", names, number) for number, trial in enumerate(trials, 1)]
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder, prefix=".partial-") as name:
             staging = Path(name)
             for number, (trial, page) in enumerate(zip(trials, pages, strict=True), 1):
                 _write(trial, page, staging / str(number) if len(trials) > 1 else staging)
             if len(trials) > 1:
-                listing = templates.render("live/list.html", names=[title(trial) for trial in trials])
+                listing = templates.render("live/list.html", names=names)
                 (staging / _PAGE).write_text(listing, encoding="utf-8")
             for made in sorted(staging.iterdir(), key=lambda path: path.name == _PAGE):
                 made.rename(folder / made.name)
@@ -57,7 +59,7 @@ def _write(trial: ModelTrial, page: LivePage, folder: Path) -> None:
 
 
 def _loaded_by(trial: ModelTrial, build: Build) -> set[str]:
-    """The files of a build that its bundle names, and that those name. The other bundles' are most of its size."""
+    """The files that the trial's bundle loads, directly or not. Most of a build belongs to its other bundles."""
     found: set[str] = set()
     waiting = [quirks.bundle_file(trial.bundle, ending, build.files) for ending in ("js", "mjs")]
     while waiting and build.folder:

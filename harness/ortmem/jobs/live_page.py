@@ -1,5 +1,6 @@
 """A trial as a page with buttons. `ortmem serve` serves it, and `--export` copies it."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,8 +23,11 @@ _SHOWN = meter_names(lambda meter: meter.on_live_page)
 
 
 class LivePage:
-    def __init__(self, trial: ModelTrial, root: str) -> None:
-        """Fetches the build, so it blocks. `root` is the address of the files."""
+    def __init__(self, trial: ModelTrial, root: str, exported: Sequence[str] = (), number: int = 1) -> None:
+        """Fetches the build, so it blocks. `root` is the address of the files.
+
+        `exported` names the pages of an export, which link to each other. This is the one with that `number`.
+        """
         if trial.host != "browser":
             raise InputError("The native provider runs in Python, so it has no page. Use `ortmem run`.")
         if trial.reload:
@@ -36,6 +40,7 @@ class LivePage:
         trial = trial.replace(instrument=None)
         self._config = publish(trial, self.build, self.site)
         self._trial = _without_paths(trial)
+        self._export = {"exported": exported, "number": number}
 
     def render(self, *, description: str = "", **form: Any) -> str:
         """The HTML. With the `menus` and what is `chosen` in them, it is a page of `ortmem serve`."""
@@ -67,6 +72,7 @@ class LivePage:
             meters={name: METERS[name] for name in _SHOWN},
             steps=min(MAX_STEPS, trial.warmup + (trial.steps or 2 * schedule.FIRST_LOOK)),
             most_steps=MAX_STEPS,
+            **self._export,
             **form,
         )
 
