@@ -41,7 +41,9 @@ def test_peaks_that_grow_by_a_quarter_fail_with_their_meter_and_realm(command, t
     _, base, head, _, _, worst, *rest = again.stdout.splitlines()
     assert again.returncode == 1
     for line, side, folder in ((base, "Base", "main"), (head, "Head", "pr")):
-        assert re.fullmatch(rf"{side}: the results in {side.lower()}, .* UTC, with `ortmem app \S+/{folder} .*`", line)
+        assert re.fullmatch(
+            rf"{side}: the results in `{side.lower()}`, .* UTC, with `ortmem app \S+/{folder} .*`", line
+        )
     assert ("from 16.0 MiB to 20.0 MiB" in worst, rest[2].startswith("Next: ")) == (True, True)
     better = command("compare", "head", "base", "--out", "better")
     assert (better.returncode, better.stdout.count("fell from")) == (0, 3)

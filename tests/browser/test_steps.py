@@ -221,7 +221,8 @@ def test_a_head_whose_steps_fail_has_fixed_nothing(command, tmp_path):
     assert "the steps of the head did not do their work" in " ".join(done.stdout.split())
     same = measure("same", "kept.push(new ArrayBuffer(1e6));", "--baseline", "base-out")
     levels = command("report", "same-out", "--markdown").stdout
-    assert (same.returncode, "| ArrayBuffers | 17.2 MiB | 17.2 MiB |" in levels) == (0, True)
+    (row,) = (line.split(" | ") for line in levels.splitlines() if line.startswith("| ArrayBuffers |"))
+    assert (same.returncode, [cell.partition(" (")[0] for cell in row[1:]]) == (0, ["17.2 MiB"] * 2)
 
 
 def test_a_hidden_model_says_why_it_was_not_served_and_no_error_acts_on_a_ci_runner(command, tmp_path):

@@ -28,7 +28,7 @@
           y0: y,
           y1: y,
           line,
-          label: { ...label("budget"), yanchor: "bottom" },
+          label: { ...label("budget"), xanchor: "left", yanchor: "bottom" },
         });
       }
       if (stopped) {

@@ -49,7 +49,8 @@ def call_sites(stacks: Stacks, profile: Profile) -> Iterator[Block]:
             sites.append(Paragraph(_sizes(profile.sizes)))
         yield Section(title, [flame, Section("Top call sites", sites, fold="closed")])
     if any(frame.kind == "inferred" for frame in stacks.frames):
-        named = f" {profile.named_share:.0%} of the allocations have a named frame." if profile.named_share else ""
+        percent = round(100 * (profile.named_share or 0))
+        named = f" {percent}% of the allocations have a named frame." if percent else ""
         yield Paragraph(f"{INFERRED} marks a name inferred from the error messages in a function.{named}", "muted")
     if peaks := profile.peak_live:
         call = max(peaks, key=peaks.__getitem__)

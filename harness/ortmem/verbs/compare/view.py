@@ -129,7 +129,7 @@ def _headline(found: Comparison) -> str:
 
 
 def _side(name: str, origin: Origin) -> str:
-    text = f"{name}: the results in {origin.folder}"
+    text = f"{name}: the results in `{origin.folder}`"
     if subjects := origin.subjects:
         more = f" and {len(subjects) - _MOST_SUBJECTS} more" if subjects[_MOST_SUBJECTS:] else ""
         text += f", of {', '.join(subjects[:_MOST_SUBJECTS])}{more}"
@@ -152,10 +152,13 @@ def _next_step(found: Comparison) -> list[Block]:
 
 
 def _levels(levels: Sequence[Levels], *, has_several: bool) -> Iterator[Block]:
-    headings = ["meter", "base, at the end", "head, at the end", "base's peak", "head's peak"]
+    def cell(last: int, peak: int) -> str:
+        return f"{format_size(last)} (peak {format_size(peak)})"
+
+    headings = ["at the last step", "base", "head"]
     for title, own in grouped(levels, lambda each: each.title).items():
-        rows = []
-        for each in own:
-            sizes = (each.before, each.after, each.peak_before, each.peak_after)
-            rows.append(Row([METERS[each.meter].title, *map(format_size, sizes)]))
-        yield Section(title if has_several else "", [Table(headings, rows)])
+        rows = [
+            Row([METERS[each.meter].title, cell(each.before, each.peak_before), cell(each.after, each.peak_after)])
+            for each in own
+        ]
+        yield Section(title if has_several else "", [Table(headings, rows, words=[0, 1, 2])])
