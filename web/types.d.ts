@@ -537,7 +537,7 @@ interface ReportCharts {
   nodes: Array<[node: string, op: string, bytes: number]>;
   sizes: FitChart;
   heaps: Array<HeapMap & { title: string }>;
-  flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; root: FlameNode };
+  flame: { frames: Record<number, [label: string, kind: string]>; counts: boolean; noun: string; root: FlameNode };
 }
 
 interface Charts {
