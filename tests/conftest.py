@@ -24,7 +24,12 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--live", action="store_true", help="Measure in a browser for the tests marked `replayed` too.")
-    parser.addoption("--record", action="store_true", help="Also store those samples, and write the golden files.")
+    parser.addoption("--record", action="store_true", help="Also store those samples, and do what --reword does.")
+    parser.addoption("--reword", action="store_true", help="Write the golden files and the output in the manual.")
+
+
+def pytest_configure(config):
+    config.option.reword |= config.option.record
 
 
 def pytest_collection_finish():
@@ -37,9 +42,9 @@ def golden(request):
 
     def check(name, text):
         path = ROOT / "tests" / "golden" / name  # or a whole path
-        if request.config.getoption("record"):
+        if request.config.getoption("reword"):
             path.write_text(text, encoding="utf-8")
-        assert text == path.read_text(encoding="utf-8"), "If the new words are right, write them with --record."
+        assert text == path.read_text(encoding="utf-8"), "If the new words are right, write them with --reword."
 
     return check
 

@@ -95,16 +95,16 @@ def app(command, tmp_path):
 
 @pytest.fixture
 def documented(request):
-    """Holds what a replayed test printed against the output that a page of the manual shows. --record writes it."""
+    """Holds what a replayed test printed against the output that a page of the manual shows. --reword writes it."""
 
     def check(page, printed):
         path = ROOT / "docs" / page
         output = "".join(line + "\n" for line in printed.splitlines() if not line.startswith(("Results: ", "Report: ")))
         before, shown, after = re.split(r"(?s)(?<=```text\n)(.*?)(?=```)", path.read_text("utf-8"))
-        if request.config.getoption("record"):
+        if request.config.getoption("reword"):
             path.write_text(before + output + after, "utf-8")
         elif not request.config.getoption("live"):
-            assert shown == output, f"If the new words are right, put them into docs/{page}."
+            assert shown == output, f"If the new words are right, write docs/{page} with --reword."
 
     return check
 

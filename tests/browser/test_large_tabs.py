@@ -1,5 +1,7 @@
 """Where an application's memory went, what would give it back, and the way from there to the model verbs."""
 
+import json
+import shlex
 import shutil
 import zlib
 
@@ -86,7 +88,7 @@ def test_each_saving_is_what_its_remedy_gives(measured, url, pace):
 @pytest.mark.replayed
 def test_the_manuals_example(measured, url, command, documented):
     folder = measured(f"{url}?twice", duration=5)["folder"]
-    documented("large/tabs.md", command("report", folder).stdout.replace(url, "dist"))
+    documented("large/tabs.md", command("report", folder.rename(folder.with_name("results")).name).stdout.replace(url, "dist"))
 
 
 @pytest.mark.replayed
@@ -214,7 +216,50 @@ def test_the_cache_of_gpu_buffers_is_told_and_goes_with_the_mode_that_is_named(m
 
 
 @pytest.mark.replayed
-def test_a_run_that_does_not_fit_is_named_with_its_line_and_input(measured, site, tmp_path):
+def test_a_run_that_does_not_fit_is_named_with_its_line_and_input(measured, too_long):
+    result = measured(too_long)
+    assert found(result, "death", call="run", model="model.onnx", at="index.html:3", shape="x [40000, 1]")
+    assert ("smaller-inputs" in codes(result), "sessions-fitted" in codes(result)) == (True, False)
+
+
+def suggested(printed, verb):
+    (line,) = (line for line in printed.splitlines() if line.strip().startswith(f"ortmem {verb} "))
+    return shlex.split(line)[1:]
+
+
+@pytest.mark.replayed
+def test_the_command_that_a_death_suggests_finds_the_input_that_fits(command, too_long):
+    died = command("app", too_long, "--click", "#go", "--out", "my results")
+    done = command(*suggested(died.stdout, "fit"), "--budget", "wasm_size=64MiB", "--json")
+    fitted = json.loads(done.stdout)
+    assert (done.returncode, fitted["grow"], 4 * fitted["largest"] ** 2) == (0, "n", approx(52 * MIB, rel=0.25))
+
+
+@pytest.mark.replayed
+def test_the_command_that_a_large_run_suggests_profiles_that_run(command, too_long):
+    page = too_long / "index.html"
+    page.write_text(page.read_text().replace("40000", "6000"))
+    nodes = [
+        helper.make_node("Transpose", ["x"], ["row"]),
+        helper.make_node("MatMul", ["x", "row"], ["square"], name="outer"),
+        helper.make_node("MatMul", ["square", "x"], ["y"]),
+    ]
+    save_model(too_long / "model.onnx", nodes, *([(name, TensorProto.FLOAT, ["n", 1])] for name in "xy"))
+    large = command("app", too_long, "--click", "#go", "--steps", 2, "--out", "my results")
+    done = command(*suggested(large.stdout, "profile"))
+    assert (done.returncode, "outer" in done.stdout, "137 MiB" in done.stdout) == (0, True, True)
+
+
+@pytest.mark.slow
+def test_the_command_that_a_large_tab_suggests_gives_advice(command, url):
+    large = command("app", f"{url}pipeline.html?minilm", "--click", "#go", "--steps", 2, "--out", "my results")
+    done = command(*suggested(large.stdout, "advise"), "--json")
+    assert (done.returncode, bool(json.loads(done.stdout)["best"])) == (0, True)
+
+
+@pytest.fixture
+def too_long(site, tmp_path):
+    """An application whose one run needs 6 GiB."""
     folder = applications.write_site(
         tmp_path / "site",
         """import * as ort from "./ort/ort.wasm.min.mjs";
@@ -227,6 +272,4 @@ def test_a_run_that_does_not_fit_is_named_with_its_line_and_input(measured, site
     save_model(
         folder / "model.onnx", nodes, [("x", TensorProto.FLOAT, ["n", 1])], [("y", TensorProto.FLOAT, ["n", "n"])]
     )
-    result = measured(folder)
-    assert found(result, "death", call="run", model="model.onnx", at="index.html:3", shape="x [40000, 1]")
-    assert ("smaller-inputs" in codes(result), "sessions-fitted" in codes(result)) == (True, False)
+    return folder

@@ -55,7 +55,8 @@ def test_memory_with_no_meter_is_judged_on_webgpu_and_with_threads(app, tmp_path
         _, clean = app(f"{url}?{setting}", "--click", "#go", *flags)
         shutil.rmtree(tmp_path / "out")
         _, leaking = app(f"{url}?{setting}&keep={keep}", "--click", "#go", *flags)
-    assert (clean["verdict"], leaking["leaks"]) == ("clean", {"unexplained": approx(5 * MIB, rel=0.3)})
+    leaks = {"held_blobs": 5 * MIB} if keep == "blob" else {"unexplained": approx(5 * MIB, rel=0.3)}
+    assert (clean["verdict"], leaking["leaks"]) == ("clean", leaks)
     assert clean["provider"] == "webgpu" or found(clean, "account-floors", is_coarse=True)
 
 

@@ -15,8 +15,8 @@ from ortmem.util.errors import Exit
 from ortmem.util.flags import Request
 from ortmem.util.secrets import masking
 from ortmem.verbs import VERBS
-from ortmem.verbs.follow_ups import follow_ups
 from ortmem.views.folder import folder_view
+from ortmem.views.follow_ups import follow_ups
 
 
 def perform(request: Request, progress: Progress, spell: Callable[[Request], str]) -> Contents | None:
@@ -29,7 +29,7 @@ def perform(request: Request, progress: Progress, spell: Callable[[Request], str
 def view_of(contents: Contents) -> list[Block]:
     conclusion = conclusion_of(contents)
     own = conclusion and import_module(_view_name(contents)).show(conclusion, contents.records)
-    return folder_view(contents, list(own or ()), list(follow_ups(contents)))
+    return folder_view(contents, list(own or ()), list(follow_ups(contents, VERBS)))
 
 
 def exit_status(contents: Contents) -> int:

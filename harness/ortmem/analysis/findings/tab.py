@@ -108,7 +108,7 @@ def _peak(peak: Peak, highest: int, sessions: Sequence[AppSession]) -> Finding:
     file = session.model_bytes if session and live and peak.during == "create" else None
     if heap and live:
         sentence += f" At the end of that call, {format_size(live)} of {format_size(heap)} of linear memory was in use"
-        sentence += f", including a {format_size(file)} copy of the model's file." if file else "."
+        sentence += f", including {format_size(file)} for a copy of the model's file." if file else "."
     return finding(
         "peak",
         sentence,

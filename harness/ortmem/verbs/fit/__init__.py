@@ -1,7 +1,7 @@
 """`ortmem fit`: one trial at the sizes that a search asks for."""
 
 from collections.abc import Mapping
-from dataclasses import MISSING, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 
 from ortmem.inputs import options
@@ -19,7 +19,7 @@ class FitRequest(Request):
     verb, unlisted = "fit", ("warmup", "reload")
     helps = {"steps": "Steps at each size. Default: 3; for tokens, 1."}
     model: str | Path | None = flag(None, "[MODEL]", f"{options.MODEL_HELP} Or give --from.")
-    grow: str = flag("--grow", "DIM", "A named dimension, or `tokens` for a generation.", str, MISSING)
+    grow: str | None = flag("--grow", "DIM", "A named dimension, or `tokens` for a generation. Default: the largest.")
     scenario: str | Path | None = flag("--scenario", "NAME|FILE", "Default: cycle; for tokens, generate.")
     ort: str | Path = flag(*options.ONE_BUILD)
     provider: str | None = flag(*options.PROVIDER)

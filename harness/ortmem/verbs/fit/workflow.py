@@ -28,8 +28,8 @@ _FIRST_TOKENS = 16
 
 def perform(request: FitRequest, caller: Caller) -> Contents:
     session = Session(request, request.browser_options, caller)
-    request = with_the_recorded_session(request, needs_a_model=True)
-    sizer = _Sizer(request, caller)
+    grow = request.grow or _largest_dimension(request, caller)
+    sizer = _Sizer(with_the_recorded_session(request.changed(grow=grow), needs_a_model=True), grow, caller)
 
     async def work(batch: Batch) -> None:
         batch = replace(batch, outcome_of=_outcome)
@@ -54,40 +54,56 @@ def perform(request: FitRequest, caller: Caller) -> Contents:
     return session.measure(work)
 
 
+def _planned(request: FitRequest, caller: Caller) -> ModelTrial:
+    plan = plan_of(request if request.scenario else request.changed(scenario="cycle", params=None))
+    trials = plan.resolved(open_catalog(False, caller.progress), [request.ort])
+    if trials and WASM_LIVE in trials[0].budgets:
+        raise InputError("The peak of wasm_live inside a run is known only roughly. Fit a budget on wasm_size.")
+    if len(trials) != 1:
+        raise InputError(f"fit measures one build, and --ort names {len(trials)}. Name one version.")
+    return trials[0]
+
+
+def _largest_dimension(request: FitRequest, caller: Caller) -> str:
+    model = _planned(with_the_recorded_session(request, needs_a_model=True), caller).model
+    sizes = dimensions.with_parts(model.named_sizes)
+    names = [name for name in sizes if name not in dimensions.formulas(sizes)]
+    if not names:
+        raise InputError(
+            f"No input of {model.name} has a named dimension, so there is no size to grow. "
+            "Use `ortmem run` with --shape to measure one shape, or export the model with dynamic axes."
+        )
+    # Of equal sizes, take the last: a batch comes before a length.
+    return max(reversed(names), key=sizes.__getitem__)
+
+
 class _Sizer:
-    def __init__(self, request: FitRequest, caller: Caller) -> None:
-        plan = plan_of(request if request.scenario else request.changed(scenario="cycle", params=None))
-        trials = plan.resolved(open_catalog(False, caller.progress), [request.ort])
-        if trials and WASM_LIVE in trials[0].budgets:
-            raise InputError("The peak of wasm_live inside a run is known only roughly. Fit a budget on wasm_size.")
-        if len(trials) != 1:
-            raise InputError(f"fit measures one build, and --ort names {len(trials)}. Name one version.")
-        known = dimensions.with_parts(trials[0].model.named_sizes)
-        self._generates = request.grow == TOKENS and (TOKENS not in known or request.scenario is not None)
-        if not self._generates and request.grow not in known:
-            raise InputError(
-                f'The model has no named dimension "{request.grow}". {suggest(request.grow, [*known, TOKENS])}'
-            )
-        self._build: BuildRef = trials[0].build
+    def __init__(self, request: FitRequest, grow: str, caller: Caller) -> None:
+        planned = _planned(request, caller)
+        known = dimensions.with_parts(planned.model.named_sizes)
+        self._generates = grow == TOKENS and (TOKENS not in known or request.scenario is not None)
+        if not self._generates and grow not in known:
+            raise InputError(f'The model has no named dimension "{grow}". {suggest(grow, [*known, TOKENS])}')
+        self._build: BuildRef = planned.build
         scenario = request.scenario or ("generate" if self._generates else "cycle")
         steps = request.stepping.steps or (1 if self._generates else 3)
         self._request = request.changed(scenario=scenario, steps=steps, warmup=request.stepping.warmup or 0)
-        self.first_size = _FIRST_TOKENS if self._generates else max(1, known[request.grow])
+        self.first_size = _FIRST_TOKENS if self._generates else max(1, known[grow])
         self.leap = _LEAP_OF_TOKENS if self._generates else _LEAP
-        self.grow = request.grow
+        self.grow = grow
         # A generation makes its own inputs, and a generated model's sizes are no guess.
-        model = trials[0].model
+        model = planned.model
         is_guessed = not self._generates and not model.name.startswith("generated:")
         self.guessed = _guessed_sizes(model, self.grow) if is_guessed else []
 
     def trial_at(self, size: int) -> ModelTrial:
         table = "params" if self._generates else "dims"
-        sized = self._request.changed(**{table: {**(self._request.values[table] or {}), self._request.grow: size}})
+        sized = self._request.changed(**{table: {**(self._request.values[table] or {}), self.grow: size}})
         (trial,) = plan_of(sized).trials([self._build])
         # Other shapes must not stand in for those that the model refuses.
         feeds = [feed.replace(guessed_axes=[]) for feed in trial.model.feeds]
         model = trial.model if self._generates else trial.model.replace(feeds=feeds)
-        return trial.replace(model=model, sized=f"{sized.grow}={size}")
+        return trial.replace(model=model, sized=f"{self.grow}={size}")
 
 
 def _guessed_sizes(model: ModelRef, grow: str) -> list[str]:
