@@ -69,3 +69,16 @@ def test_a_page_that_runs_out_of_memory_as_it_loads(app, tmp_path, query):
     assert (done.returncode, result["verdict"], result["wasm_max"]) == (1, "out-of-memory", 2 * GIB)
     assert ("bad_alloc" in result["error"], found(result, "heap-at-the-end", limit=2 * GIB)) == (True, True)
     assert (tmp_path / "out" / "report.html").exists()
+
+
+def test_a_model_that_failed_while_loading_is_told_before_the_error_that_follows_from_it(app, site, tmp_path):
+    folder = applications.write_site(
+        tmp_path / "site",
+        """import * as ort from "./ort/ort.wasm.min.mjs";
+        const session = await ort.InferenceSession.create(new Uint8Array(64)).catch(() => null);
+        go.onclick = () => session.run({});
+        go.hidden = false;""",
+    )
+    shutil.copytree(site / "ort", folder / "ort")
+    _, result = app(folder, "--click", "#go", "--warmup", 1, "--steps", 1)
+    assert result["error"].startswith("Before the first step, ort could not load")

@@ -97,3 +97,13 @@ def test_a_remedy_names_the_list_and_what_it_keeps():
     counts = {"meter": "audio_buffers", "source": "page", "steps": frozenset({0}), "count": 1}
     kept = Retained(what="AudioBuffer", held_by=["module", "results", "[]"], kept_at=line, **counts)
     assert Remedies(None, []).for_things(kept).startswith("The list `results` keeps each AudioBuffer. Remove old")
+
+
+def test_a_large_wasm_block_points_to_the_line_that_made_its_small_owner():
+    def blocks(line, size):
+        counts = {"meter": "wasm_live", "source": "page", "steps": frozenset({0}), "count": 1, "size": size}
+        return Retained(what="wasm block", made_at=[SourceLine(file="main.js", line=line)], **counts)
+
+    pixels, mat = both = [blocks(151, 49152), blocks(20, 128)]
+    for_pixels, for_mat = (Remedies(None, []).for_things(each, both) for each in (pixels, mat))
+    assert ("main.js:20" in for_pixels, "in the library" in for_pixels, "main.js" in for_mat) == (True, False, False)

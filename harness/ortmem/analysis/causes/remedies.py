@@ -1,5 +1,6 @@
 """What to do about a leak, in words that fit this version of ort-web and the library above it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,6 +19,7 @@ PAD_INPUTS = "Pad the inputs to a few fixed lengths."
 _ON_THE_GPU = (GPU_BUFFERS, "gpu_textures", "webgl_textures", "webgl_buffers")
 _FREED_BY_DROPPING = ("audio_buffers", "shared_buffers", "held_blobs", "canvases")
 """These have no method that frees them, so the remedy is to stop holding them."""
+_MOST_PLACES = 3
 _IN_A_WORKER = "in a worker that you terminate and start again now and then"
 
 
@@ -47,19 +49,15 @@ class Remedies:
             return f"Avoid the failure, or move to the jspi bundle of ort-web {ort_features.JSPI_BUNDLE} or later."
         return "Avoid the failure, or use the jspi bundle."
 
-    def for_things(self, lead: Retained) -> str:
-        """The remedy for things that were traced to a line."""
+    def for_things(self, lead: Retained, beside: Sequence[Retained] = ()) -> str:
+        """The remedy for things that were traced to a line. `beside` has all the traced parts of the same leak."""
         package = lead.package
         if lead.meter == FAILED_CALLS:
             return f"ort-web does not free the memory of a call that fails. {self.for_failed_calls}"
         if lead.meter == SESSIONS:
             return self._for_sessions(lead)
         if lead.meter == WASM_LIVE:
-            return (
-                "If this call returns an object that has to be freed, free it as the library's documentation says: "
-                "often with free(), delete() or close(). Also free the objects that you get from that object. If there "
-                "is nothing to free, the leak is in the library."
-            )
+            return _for_wasm_blocks(lead, beside)
         if lead.meter == WASM_STACK:
             return (
                 "This call does not restore the wasm module's stack, which happens when a call ends with an exception "
@@ -150,3 +148,16 @@ def _holder_of(kept: Retained) -> str | None:
         return None
     is_an_array = kept.kept_at and f"{names[-1]}.push(" in (kept.kept_at.code or "")
     return f"The list `{names[-1]}`" if is_an_array else f"`{names[-1]}`"
+
+
+def _for_wasm_blocks(lead: Retained, beside: Sequence[Retained]) -> str:
+    """A large block often belongs to a small object that another line has made, as OpenCV's pixels belong to a Mat."""
+    remedy = (
+        "If this call returns or fills an object that has to be freed, free it as the library's documentation says: "
+        "often with free(), delete() or close(). Also free the objects that you get from that object."
+    )
+    here = lead.made_at[0].place if lead.made_at else None
+    smaller = (each for each in beside if is_own(each) and each.size < lead.size)
+    if places := sorted({each.made_at[0].place for each in smaller} - {here}):
+        return f"{remedy} The object may come from {' or '.join(places[:_MOST_PLACES])}, which leaks smaller blocks."
+    return f"{remedy} If there is nothing to free, the leak is in the library."

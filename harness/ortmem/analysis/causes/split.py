@@ -102,9 +102,8 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
     meter, left = METERS[leak.meter], 1.0
     traced, remedies = traced_meter(leak, evidence), Remedies.for_trial(trial, evidence)
     rate = leak.rate if traced == leak.meter or not evidence.grows(traced) else evidence.trends[traced].rate
-    for retained, share in _shares(
-        _candidates(traced, leak, trace), rate, trace.steps, is_sized=_is_sized(traced, leak)
-    ):
+    shares = _shares(_candidates(traced, leak, trace), rate, trace.steps, is_sized=_is_sized(traced, leak))
+    for retained, share in shares:
         left -= share
         count: float | None = share * rate
         if _is_sized(traced, leak):  # for a rare object only the total size was measured, not the count
@@ -117,7 +116,7 @@ def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterat
         lead = lead_of(retained.group, trace) or retained
         if not is_own(retained) and is_own(lead):
             origin |= {"made_at": lead.made_at, "is_exact": True}
-        origin["remedy"] = retained.remedy or remedies.for_things(lead)
+        origin["remedy"] = retained.remedy or remedies.for_things(lead, [each for each, _ in shares])
         library = (
             retained.package if leak.reason == "module" else None
         )  # names a wasm module whose file is not recognised

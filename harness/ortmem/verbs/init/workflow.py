@@ -53,7 +53,8 @@ def perform(request: InitRequest, caller: Caller) -> None:
     if setup:
         found = [line for line in lines if line.partition(" ")[0] in ("app", *setup.flags)]
         caller.progress.tell("\n  ".join([f"This is {setup.title}, so the check has:", *found]))
-    caller.progress.answer(f'{path} has the check "{request.name}". Run it: ortmem check')
+    run = f"Set {', '.join(placeholders.purposes)}, then run" if placeholders.purposes else "Run"
+    caller.progress.answer(f'{path} has the check "{request.name}". {run} it: ortmem check')
 
 
 def _setup_for(request: InitRequest) -> Setup | None:

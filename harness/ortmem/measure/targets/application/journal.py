@@ -40,6 +40,7 @@ class Journal:
     @property
     def log(self) -> StepLog:
         incidents = [self._excused(incident) for incident in (*self._incidents.values(), *self._models.incidents)]
+        incidents.sort(key=lambda each: each.step)  # the first failure is often the cause of the others
         return StepLog(runs=self._runs, incidents=incidents, pending=self._pending)
 
     @property
