@@ -88,9 +88,8 @@ def test_each_saving_is_what_its_remedy_gives(measured, url, pace):
 @pytest.mark.replayed
 def test_the_manuals_example(measured, url, command, documented):
     folder = measured(f"{url}?twice", duration=5)["folder"]
-    documented(
-        "large/tabs.md", command("report", folder.rename(folder.with_name("results")).name).stdout.replace(url, "dist")
-    )
+    folder.rename("results")
+    documented("large/tabs.md", command("report", "results").stdout.replace(url, "dist"))
 
 
 @pytest.mark.replayed
