@@ -38,31 +38,14 @@
     });
   };
 
-  /** Returns whether the API is there. */
-  const install = ortmemProbe.guarded((/** @type {any} */ chrome) => {
-    const runtime = safe.field(chrome, "runtime");
-    if (!safe.isNative(safe.field(runtime, "sendMessage"))) return false;
+  const install = ortmemProbe.guarded(() => {
+    const chrome = Object.hasOwn(globalThis, "chrome") && safe.field(globalThis, "chrome");
+    const runtime = chrome && safe.field(chrome, "runtime");
+    if (!runtime || !safe.isNative(safe.field(runtime, "sendMessage"))) return;
     for (const api of WITH_EVENTS.map((name) => safe.field(chrome, name))) if (api) rememberListeners(api);
     for (const api of [runtime, safe.field(chrome, "tabs")]) if (api) followMessages(api);
-    return true;
   });
 
-  // A service worker gets the API after the probe has run. The browser puts it into the `chrome` that it finds.
-  const awaitApi = () => {
-    const chrome = {};
-    const settle = (/** @type {unknown} */ value) => safe.define(globalThis, "chrome", { value, writable: true });
-    const get = () => {
-      if (install(chrome) !== false) settle(chrome);
-      return chrome;
-    };
-    safe.define(globalThis, "chrome", { get, set: settle, configurable: true, enumerable: true });
-  };
-
-  ortmemProbe.on("extension", () => {
-    const isAWorkerOfIt =
-      "ServiceWorkerGlobalScope" in globalThis && safe.ifItIs(origin, globalThis)?.startsWith("chrome-");
-    if (Object.hasOwn(globalThis, "chrome")) install(safe.field(globalThis, "chrome"));
-    else if (isAWorkerOfIt) awaitApi();
-  });
-  const { origin } = safe.members(/** @type {any} */ (globalThis).WorkerGlobalScope?.prototype, "origin");
+  // A document has the API from the start. A service worker gets it later, and ortmem says when.
+  ortmemProbe.on("ServiceWorkerGlobalScope" in globalThis ? "extension-api" : "extension", install);
 }

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.browser import Browser, PageTarget
 from ortmem.measure.engines.chromium.cdp import evaluate, value_of
+from ortmem.measure.engines.chromium.first_script import before_the_first_script
 from ortmem.measure.engines.chromium.network import NetworkRecords, Traffic
 from ortmem.measure.engines.chromium.peaks import PEAKS_SIGNAL, BufferPeaks
 from ortmem.measure.engines.protocol import ProtocolError, Session
@@ -381,7 +382,11 @@ class Realms:
             return self._watch_documents(realm)
         # The probe announces itself with an event, whose order relative to other events is guaranteed.
         source = f"{self.probe_script()}\n{probe_call('note', _PROBED)}"
-        return [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
+        commands = [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
+        if self.is_probed and realm.kind == SERVICE_WORKER and realm.url.startswith("chrome-extension:"):
+            call = probe_call("emit", "extension-api")
+            commands += before_the_first_script(realm.session, call, keeps_debugger=realm.peaks is not None)
+        return commands
 
     async def _send(self, realm: Realm, commands: Sequence[Command]) -> asyncio.Future[list[Json]]:
         """Send all commands without waiting for answers, since a worker whose script fails to load answers nothing."""
