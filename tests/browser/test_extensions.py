@@ -24,10 +24,15 @@ def step(page):
 """
 
 
+@pytest.fixture(scope="module")
+def playwrights_browser():
+    return find.playwrights_own()
+
+
 @pytest.fixture(autouse=True)
-def _full_browser(_share_a_browser, monkeypatch, tmp_path):
+def _full_browser(_share_a_browser, playwrights_browser, monkeypatch, tmp_path):
     monkeypatch.delenv("ORTMEM_BROWSER", raising=False)
-    program = find.full_browsers(find.installed(None))[0]
+    program = find.with_windows(None, playwrights_browser)
     monkeypatch.setenv("ORTMEM_BROWSER", str(without_optimising(program, tmp_path)))
 
 

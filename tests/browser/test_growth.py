@@ -8,7 +8,7 @@ import pytest
 from pytest import approx
 
 import ortmem
-from applications import large_bundle, line_of
+from applications import large_bundle, line_of, write_site
 from ortmem.util.units import KIB, MIB
 from support import PAGES, codes, figures, serving
 
@@ -108,6 +108,14 @@ def test_the_line_goes_to_standard_error_while_the_run_goes_on(command, url):
     assert (int(early.split()[0]) <= 16, f"growth.mjs:{line_of(SOURCE, 'large:')}" in early) == (True, True)
     (result,) = json.loads(done.stdout)["results"]
     assert (result["leaks"], first_line(result)) == ({"array_buffers": MIB}, line_of(SOURCE, "large:"))
+
+
+def test_a_provisional_line_is_withdrawn_when_the_growth_stops(command, tmp_path):
+    script = """const kept = [];
+        go.onclick = () => kept.push(new Uint8Array(2 ** 16)) > 20 && kept.shift();
+        go.hidden = false;"""
+    done = command("app", write_site(tmp_path / "site", script), "--click", "#go", "--steps", 80)
+    assert (done.returncode, "was no leak" in done.stderr.partition("provisional, after")[2]) == (0, True)
 
 
 def test_a_snapshot_is_not_charged_to_the_page(measured, url):

@@ -65,7 +65,7 @@ def test_workers_pile_up_and_the_probe_is_first_in_each(memory):
 
 
 def test_a_module_without_dlmalloc_is_clean_only_if_the_meters_are_named(memory):
-    with pytest.raises(AssertionError, match=r"(?s)^inconclusive.*no allocator in its 10.0 MiB"):
+    with pytest.raises(AssertionError, match=r"(?s)^inconclusive.*not recognise the allocator.* 10.0 MiB"):
         memory.assert_no_leak(click("opaque"), steps=3)
     result = memory.assert_no_leak(click("opaque"), meters=["wasm_live"], **FEW)
     assert "opaque" in codes(result)

@@ -47,7 +47,7 @@ def site_with(tmp_path, module, handler, *, is_inline=False):
 def test_a_memory_that_never_changes_is_no_reason_for_doubt(app, tmp_path):
     done, result = app(site_with(tmp_path, ONE_MEMORY, "", is_inline=True), *JUDGED)
     assert (done.returncode, result["verdict"]) == (0, "clean")
-    assert figures(result, "opaque-untouched") == {"unnamed": True, "made_by": "index.html", "size": 17 * 65536}
+    assert figures(result, "opaque-untouched") == {"made_by": "index.html", "size": 17 * 65536}
     assert "wasm_live" in result["unmeasured"]
 
 

@@ -207,6 +207,7 @@ def test_a_comparison_of_300_trials_draws_only_the_charts_near_the_screen(comman
     assert command("compare", "base", "head", "--out", "out").returncode == 1
     page = show(tmp_path / "out")
     assert page.locator("[data-chart]").count() >= 300 > 20 > page.locator("figure").count()
+    page.get_by_text("the head beside the base").last.click()
     chart = page.locator("[data-chart]:not(details:not([open]) *)").last
     chart.evaluate("chart => chart.scrollIntoView()")
     expect(chart.locator("figure")).to_be_visible()

@@ -9,6 +9,10 @@ import pytest
 from support import ROOT, posix_only
 
 
+def undated(text):
+    return re.sub(r"\d{4}-\d\d-\d\d at \d\d:\d\d", "", text)
+
+
 @posix_only
 @pytest.mark.replayed
 def test_the_tutorial_prints_what_it_shows(command, tmp_path, monkeypatch):
@@ -17,7 +21,7 @@ def test_the_tutorial_prints_what_it_shows(command, tmp_path, monkeypatch):
     project, statuses, printed = tmp_path / "search", [], ""
     for kind, text in blocks:
         if kind == "text":
-            assert text in printed
+            assert undated(text) in undated(printed)
         elif kind == "diff":
             added, kept = (line[1:] for line in text.splitlines(keepends=True))
             script = project / "src" / "main.js"

@@ -36,7 +36,8 @@ def watching(monkeypatch):
 
 def test_the_headline_says_which_model_each_step_ran(command, folder):
     done = command("app", folder, "--click", "#runs", *FEW, "--out", "out")
-    assert done.stdout.splitlines()[0].endswith(": clean. No leak in 3 steps, each of which ran encoder.onnx once")
+    assert done.stdout.splitlines()[0].split(". ")[1] == "No leak in 3 steps, each of which ran encoder.onnx once"
+    assert ": clean. " in done.stdout.splitlines()[0]
 
 
 def test_caught_failures_and_cached_results_are_told_from_their_look_alikes(memory, page, url):
@@ -141,7 +142,7 @@ def test_a_clock_and_a_spinner_are_no_late_work(command, url, watching, monkeypa
         "app", f"{url}?clock&spinner&delay=100", "--click", "#shows", "--warmup", 6, *FEW[2:], "--out", "out"
     )
     assert (done.returncode, waits) == (0, [])
-    assert done.stdout.splitlines()[0].endswith("No leak in 3 steps, none of which ran a model in ort-web")
+    assert done.stdout.splitlines()[0].split(". ")[1] == "No leak in 3 steps, none of which ran a model in ort-web"
 
 
 def test_long_work_is_one_step(memory, page, url):
@@ -154,7 +155,8 @@ def test_long_work_is_one_step(memory, page, url):
 def test_steps_that_background_work_swallows_are_not_counted(command, url):
     done = command("app", f"{url}?delay=60000", "--click", "#long", "--timeout", 2, *FEW, "--out", "out")
     assert (done.returncode, "If the work is only slow, raise --timeout" in done.stdout) == (125, True)
-    assert ": inconclusive\n  The page seems to have ignored 3 of 3 steps" in done.stdout
+    headline, first, *_ = done.stdout.splitlines()
+    assert (": inconclusive." in headline, first.startswith("  The page seems to have ignored 3 of 3")) == (True, True)
 
 
 @pytest.mark.slow

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from playwright.sync_api import sync_playwright
-
 from ortmem.inputs.builds import versions
 from ortmem.inputs.builds.catalog import default_source
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.find import full_browsers, installed, named_browser, with_windows
+from ortmem.measure.engines.chromium.find import full_browsers, installed, named_browser, playwrights_own, with_windows
 from ortmem.measure.engines.firefox import Firefox
 from ortmem.measure.engines.install import install
 from ortmem.measure.engines.launched import LaunchedEngine
@@ -178,6 +176,6 @@ def set_up_a_full_browser(say: Callable[[str], None], *, is_needed: bool) -> Non
 def _full_browser(browser: str | None) -> Check:
     found = full_browsers(installed(browser))
     if not found:
-        with sync_playwright() as playwright, suppress(UnavailableError):
-            found = [with_windows(browser, playwright.chromium.executable_path)]
+        with suppress(UnavailableError):
+            found = [with_windows(browser, playwrights_own())]
     return Check("full", bool(found), found[0] if found else "extensions and `record` need one. Run `ortmem setup`.")

@@ -13,7 +13,7 @@ from ortmem.analysis.verdict.rules import Rules
 from ortmem.measure.explaining import Explainer, OnTracing
 from ortmem.measure.subject import Subject
 from ortmem.schema.causes import TRACE
-from ortmem.schema.record import STEP, Observed, Sample
+from ortmem.schema.record import STEP, Observed, Record, Sample
 from ortmem.schema.trial import DEFAULT_WARMUP, Trial
 from ortmem.util.units import counted
 
@@ -34,6 +34,7 @@ class EarlyAnswer:
         is_delicate = trial.budgets or trial.idle or trial.snapshots or trial.steps_by_the_clock
         is_excused = trial.expect.accepted or trial.expect.at_most
         self._is_wanted = bool(listener and trial.explains and not (is_short or is_delicate or is_excused))
+        self._has_answered = False
         self._next_look = LEAST_GAINS * FIRST_WINDOW
         """The measured step of the next look.
 
@@ -66,6 +67,11 @@ class EarlyAnswer:
             causes = make_record(trial, observed.replace(details=details), {}).result.sentences_of("cause")
             steps = counted(observed.steps_done + explainer.all_steps, "step")
             if causes:
+                self._has_answered = True
                 self._listener(f"provisional, after {steps}. It goes on, to tell a leak from a cache.\n{causes[0]}")
         self._is_wanted = not trace
         return explainer.all_steps
+
+    def withdraw_if_wrong(self, record: Record) -> None:
+        if self._listener and self._has_answered and record.result.verdict == "clean":
+            self._listener("the provisional finding was no leak. That growth stopped in the later steps.")

@@ -100,7 +100,9 @@ class Observer(Recorder):
         why = ending.text if ending else self._protocol.cut_short or "all its steps were taken"
         _log.debug("%s ended after %s: %s", title(self._trial), counted(self._done, "step"), why)
         observed = self._observed(notes, ending)
-        return make_record(self._trial, observed, {**environment, **notes.environment}, self._known_trends())
+        record = make_record(self._trial, observed, {**environment, **notes.environment}, self._known_trends())
+        self._early.withdraw_if_wrong(record)
+        return record
 
     def _known_trends(self) -> dict[str, Trend]:
         """Classifying is slow, so the result is cached for the protocol, the tracer and the verdict."""

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -72,6 +73,18 @@ def with_windows(given: str | Path | None, playwrights: str) -> str:
     if found := full_browsers(candidates(given, playwrights)):
         return found[0]
     raise UnavailableError("The only Chromium here has no windows. Run `ortmem setup`, or pass --browser PATH.")
+
+
+def playwrights_own() -> str:
+    """Where Playwright's Chromium is, or would be once it is installed."""
+    from playwright.sync_api import sync_playwright
+
+    def ask() -> str:
+        with sync_playwright() as playwright:
+            return playwright.chromium.executable_path
+
+    with ThreadPoolExecutor(1) as pool:  # the synchronous API refuses a thread that runs an event loop
+        return pool.submit(ask).result()
 
 
 def first_that_starts(chromium: "BrowserType") -> str:
