@@ -50,6 +50,22 @@ def step(page):
     assert (result["verdict"], found(result, "excuse-it", is_rare=True)) == ("error", True)
 
 
+def test_a_failure_that_comes_again_in_another_step_is_not_put_down_to_the_probe(app, tmp_path):
+    site = write_site(tmp_path / "site", "self.fail = () => setTimeout(() => missing); go.hidden = false")
+    (tmp_path / "action.py").write_text(f"""
+from pathlib import Path
+
+def step(page):
+    runs, number = Path({str(tmp_path / "runs")!r}), page.evaluate("self.steps = (self.steps ?? 0) + 1")
+    with runs.open("a") as file:
+        file.write("x" if number == 1 else "")
+    page.evaluate("fail()" if (len(runs.read_text()), number) in ((1, 5), (3, 1)) else "0")
+""")
+    with static(site) as url:
+        _, result = app(url, "--action", tmp_path / "action.py", "--warmup", 1, "--steps", 4)
+    assert (result["verdict"], "comes by chance" in said(result)) == ("error", True)
+
+
 @pytest.mark.parametrize(("order", "verdict"), [("asks, runs", "clean"), ("runs, asks", "error")])
 def test_a_missing_file_is_harmless_only_if_a_model_runs_afterwards(app, site, tmp_path, order, verdict):
     folder = write_site(

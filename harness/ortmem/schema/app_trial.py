@@ -372,10 +372,11 @@ class Control(Data):
 
     step: int
     """The last step that was repeated, or -1 if only the set-up was."""
-    outcome: Literal["page-fault", "probe-fault", "not-repeated"]
+    outcome: Literal["page-fault", "probe-fault", "not-repeated", "by-chance"]
     """`page-fault`: it failed without the probe too.
 
     `probe-fault`: it failed only with the probe, twice. `not-repeated`: it worked both without the probe and with it.
+    `by-chance`: it worked without the probe, and failed with it in another step than before.
     """
 
 

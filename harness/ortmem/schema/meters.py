@@ -398,7 +398,7 @@ _IN_ORDER = [
         "DOM nodes",
         has_unknown_size=True,
         part_of=(JS_HEAP, FRAMES),
-        remedy="Remove them from the page, and drop every reference to them.",
+        remedy="Drop every reference to them, and remove those that are still on the page.",
     ),
     _dom(
         LISTENERS,

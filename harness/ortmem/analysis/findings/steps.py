@@ -73,7 +73,13 @@ def _excuse_it(control: Control | None) -> Finding:
         sentence = f"The page fails without ortmem's probe too. {sentence}"
     elif outcome == "not-repeated":
         sentence = f"The page did not fail in two more runs, one of them without ortmem's probe. {sentence}"
-    return finding("excuse-it", sentence, fails_alone=outcome == "page-fault", is_rare=outcome == "not-repeated")
+    elif outcome == "by-chance":
+        sentence = (
+            "The failure comes by chance: it came in another step of a second run, and not in one run without "
+            f"ortmem's probe. {sentence}"
+        )
+    is_rare = outcome in ("not-repeated", "by-chance")
+    return finding("excuse-it", sentence, fails_alone=outcome == "page-fault", is_rare=is_rare)
 
 
 def probe_fault(control: Control) -> Finding:

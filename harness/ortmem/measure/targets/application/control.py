@@ -17,6 +17,8 @@ from ortmem.util.log import get_logger
 
 _LAST_WAIT_S = 1
 """How long to wait at the end, for an error that comes a little later than it did with the probe."""
+_SAME_STEP = 1
+"""An error that comes late may be logged this many steps after the step that caused it."""
 _log = get_logger(__name__)
 
 Observe = Callable[[AbstractAsyncContextManager[AppPage]], Awaitable[Record]]
@@ -29,11 +31,14 @@ class _Failures(NamedTuple):
     is_broken: bool
     """The page threw an exception, or a step could not be taken."""
     unloaded: set[str]
+    thrown_in: int | None
+    """The step of the first exception."""
 
     @classmethod
     def of(cls, log: StepLog, *, has_ended: bool) -> "_Failures":
         unloaded = {urlsplit(each.url).path for each in log.failures if each.url}
-        return cls(has_ended or any(each.kind == "exception" for each in log.failures), unloaded)
+        thrown_in = min((each.step for each in log.failures if each.kind == "exception"), default=None)
+        return cls(has_ended or thrown_in is not None, unloaded, thrown_in)
 
     def recur_in(self, other: "_Failures") -> bool:
         """Whether another run failed in the same way.
@@ -95,8 +100,12 @@ async def _control(target: AppTarget, *, has_ended: bool) -> Control | None:
     if failures.recur_in(await _repeat(target.open(unprobed=first.pace), step, has_teardown=has_teardown)):
         return Control(step=step, outcome="page-fault")
     # One failure and one success could be chance, so the probe has to break the page a second time.
-    fails_again = failures.recur_in(await _repeat(target.open(), step, has_teardown=has_teardown))
-    return Control(step=step, outcome="probe-fault" if fails_again else "not-repeated")
+    again = await _repeat(target.open(), step, has_teardown=has_teardown)
+    if not failures.recur_in(again):
+        return Control(step=step, outcome="not-repeated")
+    # A race in the page also fails in two runs of three now and then, but not in the same step.
+    is_elsewhere = again.thrown_in is not None and step - again.thrown_in > _SAME_STEP
+    return Control(step=step, outcome="by-chance" if is_elsewhere else "probe-fault")
 
 
 async def _repeat(opening: AbstractAsyncContextManager[AppPage], last_step: int, *, has_teardown: bool) -> _Failures:
