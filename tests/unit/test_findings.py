@@ -3,9 +3,10 @@
 import pytest
 
 from ortmem.analysis.causes.remedies import Remedies
+from ortmem.analysis.causes.split import lead_of
 from ortmem.analysis.verdict.judge import judge
 from ortmem.schema.app_trial import App, AppTrial
-from ortmem.schema.causes import Retained, SourceLine
+from ortmem.schema.causes import Retained, SourceLine, Trace
 from ortmem.schema.inventory import AppSession, HeapState, Inventory, ModelCopy, SeenRun
 from ortmem.schema.meters import leak_meters
 from ortmem.schema.record import PROCESS, MemoryReading
@@ -107,3 +108,11 @@ def test_a_large_wasm_block_points_to_the_line_that_made_its_small_owner():
     pixels, mat = both = [blocks(151, 49152), blocks(20, 128)]
     for_pixels, for_mat = (Remedies(None, []).for_things(each, both) for each in (pixels, mat))
     assert ("main.js:20" in for_pixels, "in the library" in for_pixels, "main.js" in for_mat) == (True, False, False)
+
+
+@pytest.mark.parametrize(("kept_in_line", "main"), [(8, "listeners"), (13, "dom_nodes")])
+def test_a_listener_is_the_leak_only_where_its_own_statement_keeps_it(kept_in_line, main):
+    made, kept = (SourceLine(file="main.js", line=line) for line in (8, kept_in_line))
+    same = {"source": "page", "steps": frozenset({0}), "count": 1, "group": 0, "is_exact": True, "kept_at": kept}
+    both = [Retained(what=meter, meter=meter, made_at=[made], **same) for meter in ("dom_nodes", "listeners")]
+    assert lead_of(0, Trace(steps=1, kept=both)).meter == main

@@ -93,9 +93,15 @@ def lead_of(group: int | None, trace: Trace) -> Retained | None:
     ]
     return min(
         exact,
-        key=lambda retained: (not is_own(retained), retained.meter == DOM_NODES, len(retained.held_by)),
+        key=lambda each: (not is_own(each), _is_carried_along(each), each.meter == DOM_NODES, len(each.held_by)),
         default=None,
     )
+
+
+def _is_carried_along(retained: Retained) -> bool:
+    """A listener that another statement keeps has only come with its element."""
+    added = retained.kept_at
+    return retained.meter == LISTENERS and bool(added and is_own(retained) and added.place != retained.made_at[0].place)
 
 
 def _split(leak: Leak, trial: Trial, evidence: Evidence, trace: Trace) -> Iterator[Cause]:
