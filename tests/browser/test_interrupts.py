@@ -87,7 +87,7 @@ def test_an_application_keeps_its_samples(interrupt, site, tmp_path):
         slow("firefox", "SIGHUP"),
         slow("webkit", "SIGKILL"),
         slow("chromium", "SIGHUP"),
-        slow("chromium", "SIGKILL"),
+        ("chromium", "SIGKILL"),
     ],
 )
 def test_a_hang_up_or_a_kill_leaves_no_process_and_no_folder(mirror, tmp_path, engine, name):

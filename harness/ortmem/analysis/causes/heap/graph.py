@@ -1,8 +1,10 @@
 """A V8 heap snapshot as arrays."""
 
 import re
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -23,13 +25,28 @@ _WRAPPER_SIZE = 16
 """A DOM object and its wrapper are one node, of which this much lies in the JavaScript heap."""
 
 
+class _Strings:
+    """A snapshot's strings, packed into one. V8 has a string for each number in the heap, so there may be millions."""
+
+    def __init__(self, strings: Sequence[str]) -> None:
+        self._text = "".join(strings)
+        self._starts = array("q", accumulate(map(len, strings), initial=0))
+        self.is_number: Mask = np.fromiter(map(str.isdecimal, strings), bool, len(strings))
+
+    def __len__(self) -> int:
+        return len(self.is_number)
+
+    def __getitem__(self, index: int) -> str:
+        return self._text[self._starts[index] : self._starts[index + 1]]
+
+
 class HeapGraph:
     """Nodes and edges are numbered from 0, and node 0 is the root."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         nodes, edges = snapshot.nodes, snapshot.edges
         self._meta, self._rest = snapshot.meta, snapshot.rest
-        self.strings: list[str] = self._rest["strings"]
+        self.strings = _Strings(self._rest.pop("strings"))
         self.ids, self.sizes, self.names, self._types = nodes["id"], nodes["self_size"], nodes["name"], nodes["type"]
         self.traces = nodes.get("trace_node_id", np.zeros(len(self.ids), np.uint32))
         self.first_edges = np.zeros(len(self.ids) + 1, np.int32)
@@ -162,11 +179,7 @@ class HeapGraph:
         """
         is_there = np.zeros(len(self.strings), bool)
         is_there[names] = True
-        return list(np.flatnonzero(is_there & ~self._is_number).tolist())
-
-    @cached_property
-    def _is_number(self) -> Mask:
-        return np.fromiter(map(str.isdecimal, self.strings), bool, len(self.strings))
+        return list(np.flatnonzero(is_there & ~self.strings.is_number).tolist())
 
     def _named(self, names: NDArray[Any], among: Mask, asked: Sequence[int], wanted: Callable[[str], object]) -> Mask:
         is_wanted = np.zeros(len(self.strings), bool)

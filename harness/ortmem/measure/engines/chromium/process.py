@@ -18,6 +18,8 @@ from ortmem.util.errors import UnavailableError
 _START_TIMEOUT_S = 60
 _CLOSE_TIMEOUT_S = 5
 _POLL_S = 0.005
+_LONGEST_TMPDIR = 58
+"""Chromium makes a socket in TMPDIR, and does not start if the socket's path is too long for the system."""
 _HAS_PIPES = os.name == "posix"
 _WITH_PIPES = ("/bin/sh", "-c", 'exec "$@" 3<&0 4<&0 </dev/null', "sh")
 """Chromium reads commands from descriptor 3 and answers on 4. Python can only hand it a socket as standard input."""
@@ -48,7 +50,10 @@ async def _over_pipes(
     ours, its = socket.socketpair()
     with its:
         session = await protocol.connect_pipe(ours, stack)
-        return children.start([*_WITH_PIPES, *command, "--remote-debugging-pipe"], stdin=its), session
+        # In the browser's own folder, its temporary files are removed even if it is killed.
+        temporary = children.folder if len(os.fsencode(children.folder)) <= _LONGEST_TMPDIR else "/tmp"
+        variables = os.environ | {"TMPDIR": str(temporary)}
+        return children.start([*_WITH_PIPES, *command, "--remote-debugging-pipe"], stdin=its, env=variables), session
 
 
 async def _over_a_port(
