@@ -110,6 +110,14 @@ def test_the_smallest_tab_wins_and_noise_in_it_adds_no_remedy():
     assert ranking.best_of(variants).name == "external-blob"
 
 
+def test_of_two_tabs_with_one_peak_the_smaller_at_rest_wins():
+    variants = [
+        in_a_tab("baseline", 197, 387).replace(tab_at_rest=386 * MIB),
+        in_a_tab("ort-format", 209, 386).replace(tab_at_rest=353 * MIB),
+    ]
+    assert words_for(variants).startswith("# Use ORT format: renderer memory at rest from 386 MiB to 353 MiB")
+
+
 def test_a_remedy_that_failed_is_not_one_that_did_no_better():
     failed = Variant(name="external-data", remedies=["external-data"], trial="", verdict="error", reason="It broke.")
     alone = words_for([variant("baseline", 200), failed])

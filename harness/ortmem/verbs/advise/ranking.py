@@ -34,6 +34,8 @@ class Variant(Data):
     """Empty unless it ran to its end."""
     live_at_rest: int | None = None
     """The most that was live between two calls."""
+    tab_at_rest: int | None = None
+    """The memory of the tab's process after the last run."""
     load_ms: float | None = None
     run_ms: float | None = None
     download: tuple[int, int] | None = None
@@ -143,16 +145,27 @@ def change(before: Variant, after: Variant, meter: str) -> int:
     """By how much a level moved; 0 if that is too little to matter, or was not measured."""
     if meter not in before.peak or meter not in after.peak:
         return 0
+    return _if_it_matters(before.levels[meter], after.levels[meter], meter)
+
+
+def change_at_rest(before: Variant, after: Variant) -> int:
+    """By how much the tab at rest moved, where its peak did not."""
+    if not (before.tab_at_rest and after.tab_at_rest) or change(before, after, RENDERER_RSS):
+        return 0
+    return _if_it_matters(before.tab_at_rest, after.tab_at_rest, RENDERER_RSS)
+
+
+def _if_it_matters(before: int, after: int, meter: str) -> int:
     share, size = RANKED[meter]
-    moved = after.levels[meter] - before.levels[meter]
-    return moved if abs(moved) > max(size, share * before.levels[meter]) else 0
+    return after - before if abs(after - before) > max(size, share * before) else 0
 
 
 def effect(before: Variant, after: Variant) -> Effect:
     """The first meter that moved decides. A variant that runs always beats one that does not."""
     if bool(before.peak) != bool(after.peak):
         return "helps" if after.peak else "hurts"
-    moved = next(filter(None, (change(before, after, meter) for meter in (before.ranked_by, *RANKED))), 0)
+    changes = [change(before, after, meter) for meter in (before.ranked_by, *RANKED)]
+    moved = next(filter(None, (changes[0], change_at_rest(before, after), *changes[1:])), 0)
     return "helps" if moved < 0 else "hurts" if moved else "nothing"
 
 
@@ -160,7 +173,7 @@ def best_of(variants: Sequence[Variant]) -> Variant | None:
     """The smallest tab with equal outputs.
 
     A process's peak is never the same twice. Of those that come near the smallest, it is the one with the fewest
-    remedies, unless another helps in a meter that is exact.
+    remedies, unless another is smaller at rest, or helps in a meter that is exact.
     """
     equal = [variant for variant in variants if variant.outputs == "equal"]
     least = min(equal, key=lambda variant: variant.tab, default=None)

@@ -10,7 +10,7 @@ from ortmem.schema.record import Record
 from ortmem.util.units import counted, format_milliseconds, format_size
 from ortmem.verbs.advise.handover import FOLDER, ISOLATED_LOADER, LOADER, PADDED_LOADER
 from ortmem.verbs.advise.outputs import HALF_PRECISION_FACTOR
-from ortmem.verbs.advise.ranking import RANKED, Advice, Times, Variant, change, effect
+from ortmem.verbs.advise.ranking import RANKED, Advice, Times, Variant, change, change_at_rest, effect
 from ortmem.verbs.advise.remedies import PADDED, REMEDIES
 from ortmem.views.trial import link_to
 
@@ -240,9 +240,13 @@ def _titles(remedies: Sequence[str]) -> str:
 
 
 def _changes(before: Variant, after: Variant) -> str:
-    return ", ".join(
+    changes = [
         f"{METERS[meter].title}{_when(meter, [before])} from {format_size(before.levels[meter])} to "
         f"{format_size(after.levels[meter])}"
         for meter in RANKED
         if change(before, after, meter)
-    )
+    ]
+    if before.tab_at_rest and after.tab_at_rest and change_at_rest(before, after):
+        sizes = f"from {format_size(before.tab_at_rest)} to {format_size(after.tab_at_rest)}"
+        changes.insert(0, f"{METERS[RENDERER_RSS].title} at rest {sizes}")
+    return ", ".join(changes)

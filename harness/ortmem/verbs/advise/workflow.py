@@ -217,7 +217,8 @@ class _Search:
         times = {key: result.figures.get(figure) for key, figure in _TIMES.items()}
         ranked_by = RENDERER_RSS if RENDERER_RSS in result.peak else WASM_SIZE
         found = {"peak": result.peak, "outputs": state, "reason": reason, "ranked_by": ranked_by}
-        return variant.replace(**found | times, live_at_rest=frames.live_between_calls(record.observed.samples))
+        live, tab = frames.live_between_calls(record.observed.samples), result.final.get(RENDERER_RSS)
+        return variant.replace(**found | times, live_at_rest=live, tab_at_rest=tab)
 
     def _compare(self, name: str, record: Record) -> tuple[str, str | None]:
         found = record.observed.detail("outputs")
