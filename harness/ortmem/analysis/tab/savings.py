@@ -16,7 +16,9 @@ _MIN_FREE_SHARE = 0.25
 """Memory that loading a model left free is reported only if it is this share of the heap."""
 _WITH_WEBGPU = re.compile(r"\.(jsep|asyncify|jspi)\b")
 _WASM_ONLY_SHARE = 0.5
-"""The wasm-only build's file is about half as large."""
+"""The wasm-only build's file is about half as large, and so is its machine code."""
+_WITH_TABLES = 1.2
+"""V8 keeps a module's file and its machine code, and about a fifth more for tables of its functions."""
 
 Numbered = list[tuple[int, AppSession]]
 
@@ -74,7 +76,8 @@ def _unused_webgpu(inventory: Inventory, sessions: Numbered) -> Iterator[Saving]
     files = [each.bytes for each in inventory.downloads if each.is_wasm and _WITH_WEBGPU.search(each.url)]
     # A library imports ort-web by itself, so its user cannot choose the build.
     if files and sessions and all(each.provider == "wasm" and not each.library for _, each in sessions):
-        size = round((1 - _WASM_ONLY_SHARE) * max(files))
+        machine_code = min(inventory.machine_code, max(files))  # any more is that of other modules
+        size = round((1 - _WASM_ONLY_SHARE) * _WITH_TABLES * (max(files) + machine_code))
         yield Saving(code="unused-webgpu-build", bytes=size, measured=False, at=sessions[0][1].line, session=1)
 
 
