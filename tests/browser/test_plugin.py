@@ -1,8 +1,19 @@
 """The plugin as it is installed, in a pytest of its own."""
 
+from pathlib import Path
+
 import pytest
 
 from support import ROOT, slow, static
+
+HOME = Path.home()
+
+
+@pytest.fixture
+def pytester(pytester, monkeypatch):
+    """With the real home folder, where Playwright's browser and ortmem's cache are."""
+    monkeypatch.setenv("HOME", str(HOME))
+    return pytester
 
 
 @pytest.mark.parametrize("pace", ["steps=4", slow("steps=12")])
