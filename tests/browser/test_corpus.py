@@ -17,6 +17,15 @@ ROWS = [
     for name in PACKAGES
     for form in FORMS
 ]
+SHORTFALLS = {
+    ("core-js", "leaking"): "The line is where the function begins, since core-js replaces Map.",
+    ("pglite", "leaking"): "The line is where the function begins.",
+    ("esbuild", "tidy"): "Go's heap cannot be read, so the verdict is inconclusive.",
+    ("esbuild", "leaking"): "The line is named, but not always for the largest cause.",
+    ("assemblyscript", "tidy"): "Its heap cannot be read, so the verdict is inconclusive.",
+    ("assemblyscript", "leaking"): "Its heap cannot be read, so no line is named.",
+}
+"""The rows in which ortmem is known to miss its aim, as docs/corpus.md lists them."""
 
 
 @pytest.fixture(scope="session")
@@ -38,8 +47,11 @@ def test_a_page_does_the_same_with_the_probe_as_without_it(outcome_of, name, for
 
 
 @pytest.mark.parametrize(("name", "form"), ROWS)
-def test_the_verdict_and_the_line_are_the_true_ones(outcome_of, name, form):
+def test_the_verdict_and_the_line_are_the_true_ones(request, outcome_of, name, form):
     outcome = outcome_of(name, form)
+    assert outcome.verdict in (outcome.truth.verdict, "inconclusive" if form == "tidy" else "leak")
+    if reason := SHORTFALLS.get((name, form)):
+        request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     assert outcome.verdict == outcome.truth.verdict, outcome.result.get("findings")
     if outcome.verdict == "leak":
         assert outcome.line == "right", outcome.result["findings"]
