@@ -12,6 +12,7 @@ from ortmem.analysis.causes import blame, releases
 from ortmem.analysis.compare import changes, symptoms
 from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.render import markdown
+from ortmem.render.blocks import Headline
 from ortmem.schema.record import Record
 from ortmem.storage import store
 from ortmem.verbs.dispatch import view_of
@@ -25,8 +26,10 @@ def main(folder: str) -> None:
     scenarios = [word for name in SCENARIOS.split() for word in ("--scenario", name)]
     subprocess.run([sys.executable, "-m", "ortmem", "run", *scenarios, *flags], check=True)
     contents = store.read(Path(folder))
+    _, *sections = view_of(contents)
+    summary = [each for each in sections if getattr(each, "title", "").partition(" (")[0] not in SCENARIOS.split()]
     (Path(__file__).parents[1] / "reports" / "releases.md").write_text(
-        markdown.render(view_of(contents)), encoding="utf-8"
+        markdown.render([Headline("onnxruntime-web's memory, by version"), *summary]), encoding="utf-8"
     )
     table = {
         row[0].trial.scenario: {record.build.version: _known(record) for record in row if symptoms.is_usable(record)}
