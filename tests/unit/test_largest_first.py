@@ -76,3 +76,8 @@ def test_the_wasm_chart_has_the_models_that_the_first_step_loads():
     )
     early = {size for at, size in zip(drawn["x"], drawn["series"]["wasm_size"], strict=True) if at < first_step.time}
     assert len(early - {None}) >= 3
+
+
+def test_a_death_with_a_line_does_not_guess_where_the_memory_is(screen):
+    lines = screen(recorded("dying/a_leak_that_ends"))
+    assert (index_of(lines, "Each step leaves"), any("outside wasm" in line for line in lines)) == (2, False)

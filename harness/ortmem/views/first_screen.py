@@ -139,6 +139,8 @@ def _is_an_aside(each: Finding, result: Result) -> bool:
         return result.verdict in ("leak", "error")
     if each.code in ("per-minute", "controls"):  # the headline has that rate, and this leak needed no step
         return result.verdict == "leak"
+    if each.code == "outside-wasm":  # a guess at where the memory is, which a cause replaces
+        return bool(result.sentences_of(_CAUSE))
     if each.code == "could-be-a-cache":
         return bool(result.sentences_of("pile-up"))
     if each.code in (*_ABOUT_A_METER, "held-by") and result.sentences_of(_CAUSE):
