@@ -3,7 +3,6 @@
 import inspect
 from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack, suppress
-from pathlib import Path
 from typing import Any, TypeVar
 
 import pandas as pd
@@ -30,8 +29,17 @@ def offer_browser(browser_type: Any, launch_args: dict[str, Any]) -> None:
     """Give pytest-playwright the browser of ORTMEM_BROWSER; or the system's, if it has none of its own."""
     if browser_type.name == "chromium" and not launch_args.keys() & {"executable_path", "channel"}:
         with failing_without_traceback():
-            if find.named_browser(None) or not Path(browser_type.executable_path).exists():
+            if find.named_browser(None) or not _has_its_own(browser_type):
                 launch_args["executable_path"] = find.first_that_starts(browser_type)
+
+
+def _has_its_own(browser_type: sync_api.BrowserType) -> bool:
+    """Playwright launches a headless shell, which `ortmem setup` leaves out, and it does not say where that is."""
+    try:
+        browser_type.launch().close()
+    except sync_api.Error:
+        return False
+    return True
 
 
 class Watches:
