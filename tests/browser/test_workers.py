@@ -37,7 +37,8 @@ def test_threads_share_one_memory(measure, version, proxy):
     assert result["final"]["wasm_size"] == 16 * MIB
     assert result["final"]["workers"] == 1 + proxy
     # Chromium 156 answers for a thread that waits, and 161 does not.
-    assert result["final"].get("thread_js_heap") or result["unmeasured"]["thread_js_heap"] == "worker-1 did not answer"
+    silent = f"worker-{1 + proxy} did not answer"
+    assert result["final"].get("thread_js_heap") or result["unmeasured"]["thread_js_heap"] == silent
     # A thread that blocks rules a dump out, and the footprints stand in for it.
     assert ("malloc" in result["account"]["renderer"], "unexplained" in result["unmeasured"]) == (False, False)
 

@@ -301,3 +301,10 @@ def test_a_ring_of_small_random_entries_is_clean_by_default(entries):
     for seed in range(100):
         ring = np.convolve(64 * np.random.default_rng(seed).integers(1, 17, len(STEP)), np.ones(entries))
         assert by_default(ring[: len(STEP)], noise=1024).kind == "settled", seed
+
+
+@pytest.mark.parametrize("unsampled", range(0, 30, 3))
+def test_a_gain_between_two_distant_samples_still_counts(unsampled):
+    steps = [step for step in range(9, 266) if not 149 - unsampled // 2 <= step < 149 + unsampled // 2]
+    sizes = [2**20 * sum(step >= each for each in (22, 60, 149)) for step in steps]
+    assert classify(sizes, steps=steps, floor=1024, noise=32768).kind == "steady"

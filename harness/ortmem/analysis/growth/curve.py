@@ -110,12 +110,19 @@ class Curve:
             is_pair = x[later] == x + period
             if 2 * np.count_nonzero(is_pair) >= len(x):
                 changes = (y[later] - y)[is_pair]
+                if not changes.any() and not self._is_periodic(period):
+                    continue  # it changed in a window that is too long for any pair to span
                 if np.ptp(changes) == 0:
                     return float(changes[0] / period)
                 if approximate_rate is None and np.ptp(changes) <= min(noise, np.abs(changes).min() / DWARFS):
                     usual, mean = float(np.median(changes) / period), float(changes.mean() / period)
                     approximate_rate = usual if abs(mean - usual) * self.span <= noise else mean
         return approximate_rate
+
+    def _is_periodic(self, period: float) -> bool:
+        """Whether all samples that lie whole periods apart have the same value."""
+        _, first, phase = np.unique(self.steps % period, return_index=True, return_inverse=True)
+        return bool((self.values == self.values[first][phase]).all())
 
     def trend(self) -> tuple[float, float]:
         """Fit a line, and return its slope and the slope's standard error, corrected for autocorrelation."""
