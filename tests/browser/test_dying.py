@@ -80,7 +80,8 @@ def test_compile_spike_is_stopped(measure):
 def test_compile_spike_in_full(measure):
     (result,) = measure(scenario="compile-spike", ort=SPIKING, max_memory="12GiB", timeout=300)
     assert result["verdict"] == "over-budget"
-    assert result["peak"]["renderer_rss"] == approx(6500 * MIB, rel=0.15)
+    is_new = int(result["environment"]["browser"].split()[-1].partition(".")[0]) >= 161  # whose compiler needs less
+    assert result["peak"]["renderer_rss"] == approx((4640 if is_new else 6500) * MIB, rel=0.15)
     assert result["peak"]["wasm_size"] == 16 * MIB
 
 

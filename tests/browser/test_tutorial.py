@@ -9,8 +9,9 @@ import pytest
 from support import ROOT, posix_only
 
 
-def undated(text):
-    return re.sub(r"\d{4}-\d\d-\d\d at \d\d:\d\d", "", text)
+def portable(text):
+    """Without the date, and the size of the tab, which depends on the browser."""
+    return re.sub(r"\d{4}-\d\d-\d\d at \d\d:\d\d|(?<=The tab takes )\d+", "", text)
 
 
 @posix_only
@@ -21,7 +22,7 @@ def test_the_tutorial_prints_what_it_shows(command, tmp_path, monkeypatch):
     project, statuses, printed = tmp_path / "search", [], ""
     for kind, text in blocks:
         if kind == "text":
-            assert undated(text) in undated(printed)
+            assert portable(text) in portable(printed)
         elif kind == "diff":
             added, kept = (line[1:] for line in text.splitlines(keepends=True))
             script = project / "src" / "main.js"
