@@ -117,5 +117,5 @@ def test_what_is_clean_stays_so_with_every_core_busy(measure, embedder, tmp_path
         wasm, webgpu = measure(provider=["wasm", "webgpu"])
         fixed = ortmem.app(embedder, click="#embed-and-dispose", wait_for="#done", out=tmp_path / "app")
     assert [result["verdict"] for result in (wasm, *fixed.to_dict()["results"])] == ["clean"] * 2
-    # On WebGPU, this release keeps one small object for each session, and nothing else may show.
+    # This release's WebGPU glue keeps a Promise of each step in its table of futures. Nothing else may show.
     assert webgpu["leaks"] == {"js_heap": approx(48, abs=16)}
