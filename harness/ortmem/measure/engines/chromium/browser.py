@@ -133,8 +133,11 @@ class Browser:
         return f"chrome-extension://{loaded['id']}"
 
     async def open_in_the_background(self, url: str) -> PageTarget:
+        """Returns once the page is in the process of its address. A new tab begins in another one."""
         target_id = (await self._session.send("Target.createTarget", {"url": url, "background": True}))["targetId"]
-        return PageTarget(await attach(self._session, target_id), target_id)
+        page = PageTarget(await attach(self._session, target_id), target_id)
+        await page.transport.send("Page.navigate", {"url": url})
+        return page
 
     async def target_of(self, context: BrowserContext, page: Page) -> PageTarget:
         target_id = await target_id_of(context, page)
