@@ -63,7 +63,7 @@ def step(page):
 """)
     with static(site) as url:
         _, result = app(url, "--action", tmp_path / "action.py", "--warmup", 1, "--steps", 4)
-    assert (result["verdict"], "comes by chance" in said(result)) == ("error", True)
+    assert (result["verdict"], "in another step of a second run" in said(result)) == ("error", True)
 
 
 @pytest.mark.parametrize(("order", "verdict"), [("asks, runs", "clean"), ("runs, asks", "error")])

@@ -75,7 +75,7 @@ def _excuse_it(control: Control | None) -> Finding:
         sentence = f"The page did not fail in two more runs, one of them without ortmem's probe. {sentence}"
     elif outcome == "by-chance":
         sentence = (
-            "The failure comes by chance: it came in another step of a second run, and not in one run without "
+            "The page failed in another step of a second run, and did not fail in one run without "
             f"ortmem's probe. {sentence}"
         )
     is_rare = outcome in ("not-repeated", "by-chance")
