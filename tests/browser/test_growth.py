@@ -123,6 +123,17 @@ def test_a_snapshot_is_not_charged_to_the_page(measured, url):
     assert (result["verdict"], result["peak"]["renderer_rss"] < 200 * MIB) == ("clean", True)
 
 
+def test_a_page_whose_snapshot_would_not_fit_is_measured_without_one(measured, tmp_path, monkeypatch):
+    """V8 takes 1 GiB for a snapshot of this array, in a heap of 4 MiB."""
+    monkeypatch.setattr("ortmem.measure.processes.MAX_SNAPSHOT_MEMORY", 200 * MIB)
+    script = """const rows = Array.from({ length: 200000 }, () => ({}));
+        go.onclick = () => rows.length;
+        go.hidden = false;"""
+    result = measured(write_site(tmp_path / "site", script), click="#go", steps=16)
+    assert (result["verdict"], "no-snapshots" in codes(result)) == ("clean", True)
+    assert result["peak"]["renderer_rss"] < 250 * MIB
+
+
 def with_peak_of_python(out, *arguments):
     """The result of `ortmem app`, and the most memory that its own process had."""
     process, most = psutil.Popen([shutil.which("ortmem"), "app", *arguments, "--out", out]), 0

@@ -4,7 +4,7 @@ import asyncio
 
 from ortmem.measure.engines.chromium import reading
 from ortmem.measure.engines.chromium.dumps import by_process
-from ortmem.measure.engines.chromium.realms import WORKER, Realm
+from ortmem.measure.engines.chromium.realm import WORKER, Realm
 from ortmem.util.background import run_blocking
 from ortmem.util.units import MIB
 

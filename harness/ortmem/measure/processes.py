@@ -11,7 +11,8 @@ import psutil
 
 from ortmem.schema.meter import RENDERER_RSS
 from ortmem.schema.meters import PEAK_SUFFIX
-from ortmem.schema.record import PROCESS, Ending, Reading
+from ortmem.schema.owners import MAX_SNAPSHOT_MEMORY
+from ortmem.schema.record import PROCESS, SNAPSHOT, Ending, Reading
 from ortmem.util import system
 from ortmem.util.units import format_size
 
@@ -33,7 +34,10 @@ class Processes:
         self._main = main
         self._meters: dict[str, system.ProcessMeter] = {}
         self._unmetered: list[system.ProcessMeter] = []
-        self.highest = self._ceiling = 0
+        self.highest = 0
+        self._ceiling = 0
+        """The most that the processes may hold while memory is `uncharged`. 0 at other times."""
+        self._is_in_a_snapshot = False
         self.history: list[tuple[float, int]] = []
         """The time and the main process's resident bytes at each change, recorded while `guard` runs."""
 
@@ -83,15 +87,29 @@ class Processes:
         It counts towards no peak, and not towards the limit. The processes are still stopped before they use up the
         machine's memory.
         """
-        self._ceiling = sum(meter.poll() for meter in self._guarded) + system.available_memory() // 2
+        outer, self._ceiling = self._ceiling, self._held() + system.available_memory() // 2
         try:
             yield
         finally:
-            self._ceiling = 0
+            self._ceiling = outer
             self.read()  # which starts the peaks afresh
 
+    @contextmanager
+    def in_a_snapshot(self) -> Iterator[None]:
+        """Like `uncharged`. If the processes have to be stopped, the ending blames the snapshot and not the page."""
+        with self.uncharged():
+            self._ceiling = min(self._ceiling, self._held() + MAX_SNAPSHOT_MEMORY)
+            self._is_in_a_snapshot = True
+            try:
+                yield
+            finally:
+                self._is_in_a_snapshot = False
+
+    def _held(self) -> int:
+        return sum(meter.poll() for meter in self._guarded)
+
     async def guard(self, what: str, limit: int, on_excess: Callable[[Ending], None]) -> None:
-        while (held := sum(meter.poll() for meter in self._guarded)) <= max(limit, self._ceiling):
+        while (held := self._held()) <= max(0 if self._is_in_a_snapshot else limit, self._ceiling):
             if self._ceiling:
                 await asyncio.sleep(_POLL_S)
                 continue
@@ -104,8 +122,12 @@ class Processes:
                 self.history.append((time.time(), size))
             self.highest = max(self.highest, held)
             await asyncio.sleep(_POLL_S)
-        text = f"The {what} was stopped at {format_size(held)}, past --max-memory {format_size(limit)}."
-        on_excess(Ending(cause="over-budget", text=text))
+        if self._is_in_a_snapshot:
+            text = f"ortmem stopped the {what}, because a heap snapshot had made it grow to {format_size(held)}."
+            on_excess(Ending(cause="error", text=text, during=SNAPSHOT))
+        else:
+            text = f"The {what} was stopped at {format_size(held)}, past --max-memory {format_size(limit)}."
+            on_excess(Ending(cause="over-budget", text=text))
         self.kill()
 
 

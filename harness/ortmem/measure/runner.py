@@ -30,7 +30,8 @@ from ortmem.measure.targets.native import open_native
 from ortmem.measure.targets.workload import open_workload
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.model_trials import NativeTrial, WorkloadTrial
-from ortmem.schema.record import RULES, Ending, Observed, Record
+from ortmem.schema.owners import NO_SNAPSHOTS
+from ortmem.schema.record import RULES, SNAPSHOT, Ending, Observed, Record
 from ortmem.schema.titles import title
 from ortmem.schema.trial import EngineName, Trial
 from ortmem.util import system
@@ -100,9 +101,18 @@ class Runner:
         environment = here_and_now() | {"max_memory": max_memory}
         _log.debug("measuring %s as trial %s", title(trial), trial.id)
 
-        async def observe(opening: AbstractAsyncContextManager[Subject]) -> Record:
+        async def observe(opener: Callable[[], AbstractAsyncContextManager[Subject]]) -> Record:
+            record = await attempt(opener())
+            if record.observed.ending and record.observed.ending.during == SNAPSHOT:
+                _log.debug("measuring %s again, without heap snapshots", title(trial))
+                return await attempt(opener(), takes_snapshots=False)
+            return record
+
+        async def attempt(opening: AbstractAsyncContextManager[Subject], *, takes_snapshots: bool = True) -> Record:
             try:
                 async with opening as subject:
+                    if not takes_snapshots:
+                        subject.gauges.note(NO_SNAPSHOTS, "")
                     return await Observer(subject, trial, max_memory, on_step, on_early_answer).run(environment)
             except EndedError as ended:
                 _log.debug("%s could not begin: %s", title(trial), ended)
@@ -116,17 +126,17 @@ class Runner:
             return await with_replays(await first, opener, on_traced_step)
 
         if isinstance(trial, AppTrial) and trial.engine != "chromium":
-            return await observe(open_relayed(trial, self._engine(trial.engine), self.server, max_memory))
+            return await observe(partial(open_relayed, trial, self._engine(trial.engine), self.server, max_memory))
         if isinstance(trial, AppTrial):
             target = AppTarget(trial, self.chromium, max_memory)
             judge = partial(make_record, trial, environment=environment)
             observing = observe_with_control(target, observe, judge)
             return await target.host(replayed(observing, lambda signals: target.open(more_signals=signals)))
         if isinstance(trial, NativeTrial):
-            return await observe(open_native(trial, max_memory))
+            return await observe(partial(open_native, trial, max_memory))
         assert isinstance(trial, WorkloadTrial)
         opener = partial(open_workload, trial, self._engine(trial.engine), self.server, max_memory)
-        return await replayed(observe(opener(())), opener)
+        return await replayed(observe(partial(opener, ())), opener)
 
     def _engine(self, name: EngineName) -> Engine:
         if name not in self.engines:

@@ -91,6 +91,10 @@ class Gauges(ABC):
     def read_from_outside(self) -> Reading:
         return Reading(values=self.processes.read().values)
 
+    def note(self, fact: str, value: str) -> None:
+        """Add a fact that comes from ortmem itself, and not from a probe."""
+        self.facts = {**self.facts, fact: value}
+
     async def read_allocators(self) -> Reading:
         """A reading with nothing but `allocators`, if it has a browser."""
         return Reading(values={})

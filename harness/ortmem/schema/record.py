@@ -21,7 +21,7 @@ from ortmem.schema.trial import Verdict
 from ortmem.util.errors import Exit
 from ortmem.util.groups import grouped
 
-RULES = 17
+RULES = 18
 """The version of the rules that measure and judge. Raise it when the same build could get another result."""
 
 BEFORE_STEPS = -1
@@ -34,6 +34,7 @@ FAILURE = "failure"
 IDLE = "idle"
 PAGE = "page"
 PROCESS = "process"
+SNAPSHOT = "snapshot"
 
 Int64 = Annotated[int, Field(gt=-(2**63), lt=2**63)]
 EndCause = Literal["thrown", "crash", "out-of-memory", "timeout", "over-budget", "unsupported", "error", "interrupted"]
@@ -80,7 +81,7 @@ class Ending(Data):
     """`thrown` is an error out of the workload, which the analysis sorts further."""
     text: str
     during: str | None = None
-    """`create` or `run`, when it was thrown by that member of `ctx`."""
+    """`create` or `run`, when it was thrown by that member of `ctx`. `snapshot`, when a heap snapshot caused it."""
 
 
 class Observed(Data):

@@ -28,7 +28,7 @@ _LIMITS_OF_THE_VERDICT = {
     *("steps-failed", "idle-steps", "endless-work", "far-off-timer", "ignored-errors", "sessions-unread", "untraced"),
     *("untraced-realms", "untraced-calls", "explaining-failed", "unneeded-loads", "no-source-map", "restarts"),
     *("ignored-steps", "no-model-runs", "model-runs-uncounted", "rare-model-failure", "horizon", "unnamed"),
-    *("large-heap", "unmeasured", "kept-traffic"),
+    *("large-heap", "no-snapshots", "unmeasured", "kept-traffic"),
 }
 _ASKED_FOR = {"accepted", "accepted-nothing", "over-budget", "busy-while-idle", "controls"}
 _ALWAYS_SHOWN = _LIMITS_OF_THE_VERDICT | _ASKED_FOR

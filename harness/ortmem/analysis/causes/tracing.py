@@ -17,6 +17,7 @@ from ortmem.analysis.verdict.evidence import Evidence
 from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import BLOBS, JS_HEAP, QUEUED_MESSAGES, WASM_OPAQUE, WASM_STACK
 from ortmem.schema.meters import IN_THE_WASM_HEAP, METERS, REALM_COUNTS
+from ortmem.schema.owners import NO_SNAPSHOTS
 from ortmem.schema.record import PAGE, STEP, Reading
 from ortmem.schema.trial import Trial
 
@@ -65,6 +66,8 @@ class TracePlan:
                 memories[source] = sorted({*memories.get(source, ()), memory})
             elif leak.reason != "failures" and traced_meter(leak, evidence) not in _HELD_BY_THE_BROWSER:
                 heaps |= {source} if source and not METERS[leak.meter].is_derived else set(realms)
+        if NO_SNAPSHOTS in evidence.observed.facts:
+            heaps.clear()
         least = LEAST_GAINS
         if trial.expect.accepted:
             least = max(least, min(done, _STEPS_BESIDE_THE_ACCEPTED))

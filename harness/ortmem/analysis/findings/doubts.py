@@ -18,7 +18,7 @@ from ortmem.schema.findings import Finding, finding
 from ortmem.schema.meter import GPU_BUFFERS, JS_HEAP, RENDERER_RSS, UNEXPLAINED, WASM_HOLES, WASM_LIVE, WASM_SIZE
 from ortmem.schema.meters import METERS, OPAQUE, PROCESS_METERS, format_value
 from ortmem.schema.model_trials import HandTrial
-from ortmem.schema.owners import LARGEST_HEAP
+from ortmem.schema.owners import LARGEST_HEAP, NO_SNAPSHOTS
 from ortmem.schema.record import PAGE, STEP
 from ortmem.schema.trial import ENGINE_TITLES
 from ortmem.util.system import shell_word
@@ -52,6 +52,13 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
         yield finding("watched", sentence, milliseconds=1000 * seconds)
     yield from _limits_of_an_application(case) if isinstance(trial, AppTrial) else _limits_of_the_engine(case)
     yield from _restarts(case)
+    if NO_SNAPSHOTS in case.observed.facts:
+        yield finding(
+            "no-snapshots",
+            "A heap snapshot took too much of the machine's memory, as it can with a very long array or table. So "
+            "ortmem measured again without snapshots. It judged JavaScript by its total size, and could not see what "
+            "holds an object.",
+        )
     unread = [_unread_heap(case, name) for name in dict.fromkeys(memory.id for memory in evidence.opaque)]
     for reason in dict.fromkeys(evidence.blind.values()):
         if reason != OPAQUE or not unread:

@@ -80,10 +80,6 @@ class Tab(Gauges):
         """What a method of the probe gives in each realm that runs scripts; None from one that does not answer."""
 
     @abstractmethod
-    def note(self, fact: str, value: str) -> None:
-        """Add a fact that comes from ortmem itself, and not from a probe."""
-
-    @abstractmethod
     def _last_wasm_size(self) -> int: ...
 
     @abstractmethod

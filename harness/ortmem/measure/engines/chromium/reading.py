@@ -8,19 +8,8 @@ from typing import Any
 
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.cdp import evaluate, value_of
-from ortmem.measure.engines.chromium.realms import (
-    DOCUMENTS,
-    FRAME,
-    POPUP,
-    POSTS,
-    SHARED_WORKER,
-    TOO_LATE,
-    WANTS_GLOBALS,
-    WORKER,
-    Realm,
-    Realms,
-    probe_call,
-)
+from ortmem.measure.engines.chromium.realm import DOCUMENTS, FRAME, POPUP, SHARED_WORKER, WORKER, Realm
+from ortmem.measure.engines.chromium.realms import POSTS, TOO_LATE, WANTS_GLOBALS, Realms, probe_call
 from ortmem.measure.engines.chromium.wasm_globals import lend_globals
 from ortmem.measure.engines.engine import AskPage
 from ortmem.measure.engines.protocol import GoneError, ProtocolError

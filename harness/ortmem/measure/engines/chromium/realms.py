@@ -5,7 +5,6 @@ import json
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ortmem.measure import probe
@@ -14,21 +13,27 @@ from ortmem.measure.engines.chromium.cdp import evaluate, value_of
 from ortmem.measure.engines.chromium.first_script import before_the_first_script
 from ortmem.measure.engines.chromium.network import NetworkRecords, Traffic
 from ortmem.measure.engines.chromium.peaks import PEAKS_SIGNAL, BufferPeaks
+from ortmem.measure.engines.chromium.realm import (
+    CONTENT_SCRIPT,
+    DOCUMENTS,
+    FRAME,
+    OFFSCREEN,
+    POPUP,
+    PROBED,
+    PROBED_LATE,
+    RESUME,
+    SERVICE_WORKER,
+    SHARED_WORKER,
+    WORKER,
+    Realm,
+)
+from ortmem.measure.engines.chromium.service_workers import ServiceWorkers
 from ortmem.measure.engines.protocol import ProtocolError, Session
 from ortmem.schema.meter import WASM_SIZE
-from ortmem.schema.record import PAGE, Reading, later_life
-from ortmem.util.background import start_task
+from ortmem.schema.record import PAGE
 from ortmem.util.groups import grouped
 from ortmem.util.text import Json
 
-WORKER = "worker"
-FRAME = "frame"
-POPUP = "popup"
-SHARED_WORKER = "shared_worker"
-SERVICE_WORKER = "service_worker"
-OFFSCREEN = "offscreen"
-CONTENT_SCRIPT = "content_script"
-DOCUMENTS = (PAGE, FRAME, POPUP, OFFSCREEN, CONTENT_SCRIPT)
 TOO_LATE = "started before the probe"
 Command = tuple[str, Json]
 
@@ -36,68 +41,12 @@ _RESUMED_TOO_SOON = f"{TOO_LATE}, since the test's Playwright resumed it. `ortme
 _KINDS = {"iframe": FRAME, "page": POPUP, "other": OFFSCREEN, "background_page": OFFSCREEN}
 """The kind of realm for each type of CDP target whose name differs from that kind."""
 _BINDING = "ortmemNotify"
-_RESUME = "Runtime.runIfWaitingForDebugger"
 _ATTACHING = {"autoAttach": True, "waitForDebuggerOnStart": True, "flatten": True}
 _FIRST_TO_TELL = 143
 """The first Chromium that says when a worker's script has run."""
-_PROBED = "probed"
-_PROBED_LATE = "probed_late"
 MESSAGES_TAKEN = "messages_taken"
 POSTS = "posts"
 WANTS_GLOBALS = "wants_globals"
-
-
-@dataclass
-class Realm:
-    source: str
-    kind: str
-    session: Session
-    context: int | None = None
-    """The execution context of a frame or content script that shares another realm's session and JavaScript heap."""
-    url: str = ""
-    target_id: str = ""
-    records: NetworkRecords | None = None
-    facts: dict[str, str] = field(default_factory=dict)
-    starting: asyncio.Task[None] | None = None
-    is_thread: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set once a worker has joined another's wasm memory. It may then block in wasm and run no script."""
-    is_loaded: bool = False
-    has_stopped: bool = False
-    """The browser has stopped this service worker, and may start its script again as another realm."""
-    unmetered: str | None = None
-    isolate: str | None = None
-    """The id of its JavaScript heap, once that has been asked for. A new document may be in another heap."""
-    dom_counts: dict[str, int] = field(default_factory=dict)
-    """Its nodes and listeners after the last collection."""
-    peaks: BufferPeaks | None = None
-    stalled: asyncio.Task[Reading] | None = None
-    ping: asyncio.Task[object] | None = None
-    usage: asyncio.Task[Json] | None = None
-    """The last request for its heap's size that was sent while the realm was blocked."""
-
-    @property
-    def is_probed_late(self) -> bool:
-        """Whether the current document ran a script before the probe was installed. The next document will not."""
-        return _PROBED_LATE in self.facts
-
-    @property
-    def has_run(self) -> bool:
-        """Whether a worker has run the probe or its own script."""
-        return self.is_loaded or _PROBED in self.facts
-
-    def note_script_loaded(self, why: str) -> None:
-        self.is_loaded = True
-        if _PROBED not in self.facts:
-            self.unmetered = why
-
-    @property
-    def is_busy(self) -> bool:
-        return self.stalled is not None and not self.stalled.done()
-
-    @property
-    def blocks(self) -> bool:
-        """Whether it does not get back to its event loop."""
-        return self.is_busy or (self.ping is not None and not self.ping.done())
 
 
 class Realms:
@@ -120,14 +69,13 @@ class Realms:
         self.hosts: set[str] = set()
         self._counts: Counter[str] = Counter()
         self._frames: dict[str, str] = {}
-        self._stops: Counter[str] = Counter()
-        """By target, how often the browser has stopped a service worker."""
+        self._service_workers = ServiceWorkers(self.others, self.adopt)
         self._wasm_peak = 0
 
     async def attach(self) -> None:
         await (await self._send(self.page, self._prepare(self.page)))
         if self.traffic:
-            await self._end_redundant_service_workers()
+            await self._service_workers.end_redundant_ones(self.page.session)
         # An empty page can be filled in place, with no new document for the probe to come with.
         if await evaluate(self.page.session, 'location.href === "about:blank" && !document.scripts.length'):
             await evaluate(self.page.session, self.probe_script())
@@ -172,7 +120,7 @@ class Realms:
             await self._browser.playwright_proxy.drop_records(realm.target_id)
 
     def note(self, realm: Realm, fact: str, value: str) -> None:
-        if fact in (_PROBED, _PROBED_LATE, MESSAGES_TAKEN, POSTS, WANTS_GLOBALS):  # of no use in a record
+        if fact in (PROBED, PROBED_LATE, MESSAGES_TAKEN, POSTS, WANTS_GLOBALS):  # of no use in a record
             realm.facts[fact] = value
             return
         changed = realm.facts.get(fact) != value
@@ -183,19 +131,6 @@ class Realms:
             realm.is_thread.set()
         if fact == "session" and realm.kind == WORKER:
             self.facts["worker_session"] = ""
-
-    async def _end_redundant_service_workers(self) -> None:
-        """Stop replaced and unregistered service workers, which an attached session would keep running."""
-        session = self.page.session
-
-        def updated(event: Json) -> None:
-            ours = {realm.target_id for realm in self.others.values()}
-            for version in event["versions"]:
-                if version["status"] == "redundant" and version.get("targetId") in ours:
-                    start_task(session.send("ServiceWorker.stopWorker", {"versionId": version["versionId"]}))
-
-        session.on("ServiceWorker.workerVersionUpdated", updated)
-        await session.ask("ServiceWorker.enable")
 
     def probe_script(self) -> str:
         """The probe with the signals so far. A probe that is there already gets only the signals that it lacks."""
@@ -272,7 +207,7 @@ class Realms:
         script: Json = {"source": self.probe_script()}
         if own.kind == POPUP:  # its first document is there already
             checking = "const isLate = !globalThis.ortmemProbe && document.scripts.length;"
-            noting = f"if (isLate) {probe_call('note', _PROBED_LATE)}"
+            noting = f"if (isLate) {probe_call('note', PROBED_LATE)}"
             script = {"source": f"{{ {checking}\n{script['source']}\n{noting} }}", "runImmediately": True}
         return [("Page.enable", {}), *self._watch(own, frames), ("Page.addScriptToEvaluateOnNewDocument", script)]
 
@@ -286,45 +221,14 @@ class Realms:
             self._frames[frame_id] = self._new_source(kind)
         return self._frames[frame_id]
 
-    def _current_life(self, target_id: str) -> str:
-        first, stops = self._stable_source(target_id, SERVICE_WORKER), self._stops[target_id]
-        return later_life(first, stops + 1) if stops else first
-
-    def _follow_restarts(self, session: Session, event: Json) -> None:
-        """A service worker keeps its target and its sessions when it is stopped."""
-
-        def stopped(_: Json) -> None:
-            for realm in self.others.values():
-                if realm.session is session:
-                    realm.has_stopped = True
-                    self._stops[realm.target_id] += 1
-            waiting = session.renewed()
-            waiting.on("Inspector.targetReloadedAfterCrash", lambda _: started(waiting.renewed()))
-
-        def started(fresh: Session) -> None:
-            start_task(fresh.send("Debugger.disable"))  # a tracer may have left it on
-            self.adopt(fresh, event | {"waitingForDebugger": True})
-
-        session.on("Inspector.targetCrashed", stopped)
-
     def adopt(self, session: Session, event: Json) -> None:
-        """Start following a target that has just been attached.
-
-        A service worker is attached once for each document that it serves. One session is used until its document ends.
-        """
+        """Start following a target that has just been attached."""
         info = event["targetInfo"]
         kind = _KINDS.get(info["type"], info["type"])
         if kind == SERVICE_WORKER:
-            self._follow_restarts(session, event)
-        serving = (realm for realm in self.others.values() if realm.kind == SERVICE_WORKER)
-        if known := next((realm for realm in serving if realm.target_id == info["targetId"]), None):
-            known.session.on_close.append(
-                lambda: None if session.closed or known.has_stopped else self.adopt(session, event)
-            )
-            start_task(_resume_after(known, session))
-            return
-        if kind == SERVICE_WORKER:
-            source = self._current_life(info["targetId"])
+            if not self._service_workers.attach(session, event):
+                return
+            source = self._service_workers.current_life(self._stable_source(info["targetId"], kind), info["targetId"])
         else:
             source = self._stable_source(info["targetId"], kind) if kind in DOCUMENTS else self._new_source(kind)
         if kind == SHARED_WORKER:
@@ -361,7 +265,7 @@ class Realms:
         # These kinds may not answer until they are resumed. So send the resume at once: commands are carried out in
         # order.
         is_unready = realm.kind in (SERVICE_WORKER, POPUP, OFFSCREEN)
-        answered = await self._send(realm, [*commands, (_RESUME, {})] if is_unready else commands)
+        answered = await self._send(realm, [*commands, (RESUME, {})] if is_unready else commands)
         # A popup may wait until every session has resumed it. That is safe, since a document gets commands in the order
         # sent.
         if realm.kind == POPUP:
@@ -374,14 +278,14 @@ class Realms:
             realm.unmetered = realm.unmetered or f"refused the probe ({error})"
         if not is_unready:
             with suppress(ProtocolError):
-                await realm.session.send(_RESUME)
+                await realm.session.send(RESUME)
 
     def _prepare(self, realm: Realm) -> list[Command]:
         """Listen to a new realm, which may end at any moment. Returns the commands that install the probe."""
         if realm.kind in DOCUMENTS:
             return self._watch_documents(realm)
         # The probe announces itself with an event, whose order relative to other events is guaranteed.
-        source = f"{self.probe_script()}\n{probe_call('note', _PROBED)}"
+        source = f"{self.probe_script()}\n{probe_call('note', PROBED)}"
         commands = [*self._watch(realm, {}), ("Runtime.evaluate", {"expression": source})]
         if self.is_probed and realm.kind == SERVICE_WORKER and realm.url.startswith("chrome-extension:"):
             call = probe_call("emit", "extension-api")
@@ -391,12 +295,6 @@ class Realms:
     async def _send(self, realm: Realm, commands: Sequence[Command]) -> asyncio.Future[list[Json]]:
         """Send all commands without waiting for answers, since a worker whose script fails to load answers nothing."""
         return asyncio.gather(*[await realm.session.request(*each) for each in commands])
-
-
-async def _resume_after(realm: Realm, session: Session) -> None:
-    if realm.starting:
-        await asyncio.wait([realm.starting])
-    await session.ask(_RESUME)
 
 
 def _is_an_extensions_world(context: Json) -> bool:

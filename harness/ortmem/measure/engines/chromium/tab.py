@@ -24,6 +24,7 @@ from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.measure.processes import wait_for_thread_pool
 from ortmem.measure.subject import EndedError
 from ortmem.schema.meter import GPU_PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
+from ortmem.schema.owners import NO_SNAPSHOTS
 from ortmem.schema.record import Ending, Reading
 from ortmem.util import system
 from ortmem.util.background import in_thread, start_task
@@ -134,7 +135,8 @@ class ChromiumTab(Tab):
 
     async def census(self, source: str) -> Census | None:
         realm = next((each for each in self.realms.scriptable() if each.source == source), None)
-        if realm is None or realm.is_thread.is_set():  # a thread may block for good at any time
+        # A thread may block for good at any time.
+        if realm is None or realm.is_thread.is_set() or NO_SNAPSHOTS in self.facts:
             return None
 
         async def take() -> Census | None:
@@ -142,12 +144,11 @@ class ChromiumTab(Tab):
                 return await in_thread(take_census, await snapshots.take(realm.session))
             return None
 
-        with self.processes.uncharged():
+        with self.processes.in_a_snapshot():
             return await self.while_alive(take())
 
     def tracer(self, loader: ScriptLoader, folder: Path, wasm_modules: Collection[str]) -> Tracer:
-
-        return Tracer(self.realms, self.while_alive, loader, folder, wasm_modules)
+        return Tracer(self.realms, self.processes, self.while_alive, loader, folder, wasm_modules)
 
     def reading_of(self, sample: Mapping[str, Any]) -> Reading:
         return self.reader.reading_of(sample)

@@ -2,7 +2,8 @@
 
 from contextlib import suppress
 
-from ortmem.measure.engines.chromium.realms import Realm, probe_call
+from ortmem.measure.engines.chromium.realm import Realm
+from ortmem.measure.engines.chromium.realms import probe_call
 from ortmem.measure.engines.protocol import ProtocolError
 from ortmem.util.text import Json
 

@@ -21,7 +21,7 @@ _SAME_STEP = 1
 """An error that comes late may be logged this many steps after the step that caused it."""
 _log = get_logger(__name__)
 
-Observe = Callable[[AbstractAsyncContextManager[AppPage]], Awaitable[Record]]
+Observe = Callable[[Callable[[], AbstractAsyncContextManager[AppPage]]], Awaitable[Record]]
 Judge = Callable[[Observed], Record]
 
 
@@ -64,7 +64,7 @@ class _Deadline(Recorder):
 async def observe_with_control(target: AppTarget, observe: Observe, judge: Judge) -> Record:
     """Observe a trial. If the page fails, run the control experiment and add its outcome to the record."""
     try:
-        record = await observe(target.open())
+        record = await observe(target.open)
     except NotReadyError as error:
         control = await _control(target, has_ended=True)
         if not control or control.outcome != "probe-fault":

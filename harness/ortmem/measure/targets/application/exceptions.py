@@ -5,7 +5,7 @@ A listener in the page would not do: it is told nothing about a script from anot
 
 from dataclasses import dataclass, replace
 
-from ortmem.measure.engines.chromium.realms import Realm
+from ortmem.measure.engines.chromium.realm import Realm
 from ortmem.util.text import Json
 
 _LONGEST_TEXT = 400

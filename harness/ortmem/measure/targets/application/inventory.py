@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.scripts import SERVED
 from ortmem.inputs.served_scripts import ServedScripts
-from ortmem.measure.engines.chromium.realms import Realm
+from ortmem.measure.engines.chromium.realm import Realm
 from ortmem.measure.targets.application.requests import kind_of
 from ortmem.schema.causes import SourceLine
 from ortmem.schema.inventory import AppSession, Download, ExternalData, HeapState, Output, SeenRun

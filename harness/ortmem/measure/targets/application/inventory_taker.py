@@ -13,6 +13,7 @@ from ortmem.measure.subject import EndedError
 from ortmem.measure.targets.application.inventory import Downloads, SessionLog
 from ortmem.schema.inventory import AppSession, Inventory, ModelCopy
 from ortmem.schema.meter import ARRAY_BUFFERS
+from ortmem.schema.owners import NO_SNAPSHOTS
 from ortmem.schema.record import PAGE, Reading
 from ortmem.util import system
 from ortmem.util.errors import UnavailableError, explaining_os_errors
@@ -67,12 +68,12 @@ class InventoryTaker:
         """
         sizes = {size for each in sessions for size in each.file_sizes if size >= _MIN_COPY_BYTES}
         sources = [name for name, read in last.values.items() if sizes and read.get(ARRAY_BUFFERS, 0) >= min(sizes)]
-        if not sources:
+        if not sources or NO_SNAPSHOTS in self._tab.facts:
             return []
         tracer = self._tab.tracer(self._loader, Path(), ())
-        found = await tracer.buffers_of(sizes, sources)
-        await tracer.close()
-        self._tab.processes.read()  # resets the peak that the snapshot caused
+        with self._tab.processes.in_a_snapshot():
+            found = await tracer.buffers_of(sizes, sources)
+            await tracer.close()
         return [
             each.replace(at=await self.sessions.read_at(each.source, each.bytes, self._scripts) or each.at)
             for each in found

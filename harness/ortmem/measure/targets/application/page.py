@@ -17,7 +17,7 @@ from ortmem.inputs.script_loader import ScriptLoader
 from ortmem.measure import probe
 from ortmem.measure.engines.chromium.browser import Browser
 from ortmem.measure.engines.chromium.coverage import CallCounter
-from ortmem.measure.engines.chromium.realms import POPUP
+from ortmem.measure.engines.chromium.realm import POPUP
 from ortmem.measure.engines.chromium.tab import ChromiumTab
 from ortmem.measure.engines.chromium.tracing.tracer import Tracer
 from ortmem.measure.server import static_folder

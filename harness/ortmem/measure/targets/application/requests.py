@@ -9,7 +9,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from ortmem.inputs.scripts import SERVED
-from ortmem.measure.engines.chromium.realms import SHARED_WORKER, Realm
+from ortmem.measure.engines.chromium.realm import SHARED_WORKER, Realm
 from ortmem.schema.app_trial import LoadKind
 from ortmem.schema.record import PAGE
 from ortmem.util.text import Json

@@ -7,7 +7,7 @@ from ortmem.analysis.causes.heap.census import Cleared
 from ortmem.analysis.causes.heap.holders import Holder
 from ortmem.analysis.causes.heap.ways import Hop
 from ortmem.inputs.scripts import Script
-from ortmem.measure.engines.chromium.realms import Realm
+from ortmem.measure.engines.chromium.realm import Realm
 from ortmem.measure.engines.chromium.tracing.handles import Handles
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.chromium.tracing.wasm_calls import CallSearch

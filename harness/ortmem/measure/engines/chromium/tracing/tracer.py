@@ -22,6 +22,7 @@ from ortmem.measure.engines.chromium.tracing.handles import OBJECTS, Handles
 from ortmem.measure.engines.chromium.tracing.heap import Inspector, TracedHeap
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError
+from ortmem.measure.processes import Processes
 from ortmem.measure.retained.holders import held_by
 from ortmem.measure.retained.traces import Frame, RealmTrace, Watch
 from ortmem.schema.causes import ScriptPosition, SourceLine
@@ -44,9 +45,15 @@ class Tracer:
     """Finds where things are made and what holds them, over the steps between `start` and `finish`."""
 
     def __init__(
-        self, realms: Realms, while_alive: Guard, loader: ScriptLoader, folder: Path, wasm_modules: Collection[str]
+        self,
+        realms: Realms,
+        processes: Processes,
+        while_alive: Guard,
+        loader: ScriptLoader,
+        folder: Path,
+        wasm_modules: Collection[str],
     ) -> None:
-        self._folder, self._while_alive = folder, while_alive
+        self._folder, self._processes, self._while_alive = folder, processes, while_alive
         self._realms, self._loader, self._wasm_modules = realms, loader, wasm_modules
         self._heaps: dict[object, TracedHeap] = {}
         self._reported: dict[str, tuple[TracedHeap, Json]] = {}
@@ -188,7 +195,11 @@ class Tracer:
 
     async def _save_unless_saved(self, heap: TracedHeap) -> None:
         if not self._path(heap, "after").exists():
-            await snapshots.save(heap.session, self._path(heap, "after"))
+            await self._save(heap, "after")
+
+    async def _save(self, heap: TracedHeap, moment: str, *, ends_tracking: bool = False) -> None:
+        with self._processes.in_a_snapshot():
+            await snapshots.save(heap.session, self._path(heap, moment), ends_tracking=ends_tracking)
 
     async def _start(self, heap: TracedHeap, plan: TracePlan) -> None:
         send = heap.session.send
@@ -205,7 +216,7 @@ class Tracer:
                 await evaluate(realm.session, probe_call("followBlocks", numbers), realm.context)
         if not plan.heaps.isdisjoint(realm.source for realm in heap.realms):
             await send("HeapProfiler.collectGarbage")
-            await snapshots.save(heap.session, self._path(heap, "before"))
+            await self._save(heap, "before")
             await send("HeapProfiler.startTrackingHeapObjects", {"trackAllocations": True})
             heap.is_tracked, heap.cleared = True, plan.cleared.get(heap.source, Cleared())
 
@@ -232,7 +243,7 @@ class Tracer:
         rows = [*await self._call(heap, "followedBlocks"), *await self._call(heap, "stopTracing")]
         found: HeapGrowth | None = None
         if heap.is_tracked:
-            await snapshots.save(heap.session, self._path(heap, "after"), ends_tracking=True)
+            await self._save(heap, "after", ends_tracking=True)
             callbacks = {row["token"]: row["held_as"] for row in rows if row.get("held_as")}
             for realm in heap.realms:
                 with suppress(ProtocolError):

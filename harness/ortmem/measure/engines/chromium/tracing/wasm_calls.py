@@ -12,7 +12,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from ortmem.measure.engines.chromium.cdp import evaluate
-from ortmem.measure.engines.chromium.realms import Realm, probe_call
+from ortmem.measure.engines.chromium.realm import Realm
+from ortmem.measure.engines.chromium.realms import probe_call
 from ortmem.measure.engines.chromium.tracing.handles import OBJECTS
 from ortmem.measure.engines.chromium.tracing.scripts import Scripts
 from ortmem.measure.engines.protocol import ProtocolError, Session
