@@ -12,7 +12,7 @@ from bench import cases
 from bench.common import Row, measure, tell
 
 _EXACT_SHARE, _EXACT_BYTES, _JS_SHARE = 0.01, 16, 0.05
-_SEED = 30
+_SEED = 40
 """The rules were tried on lower ones."""
 SIDE_BY_SIDE = "ORTMEM_BENCH_SIDE_BY_SIDE"
 

@@ -16,7 +16,7 @@ from ortmem.util.units import KIB, MIB
 
 TUNING_SEEDS = range(100)
 """The rules were tried on some of these, so the figures come from others."""
-_SEEDS = {"run": (3001, 3002), "app": (3003,)}
+_SEEDS = {"run": (4001, 4002), "app": (4003,)}
 _MOST_INCONCLUSIVE = 0.03
 _KEEPING = PAGES / "keeping"
 _METERS = {

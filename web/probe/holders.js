@@ -124,7 +124,11 @@
       const holder = holders.get(block) ?? "nothing";
       held[holder] = (held[holder] ?? 0) + sizes[block];
     });
-    return { held, reached_by_globals: reached.size };
+    const result = { held, reached_by_globals: reached.size };
+    // V8 keeps this function's variables alive while it optimises the function, and the next sample would count them.
+    for (const list of [chunks, sizes, origins, ...Object.values(roots)]) list.length = 0;
+    for (const table of [ofSession, ofGlobal, reached, holders]) table.clear();
+    return result;
   };
 
   ortmemProbe.detail("holders", () =>
