@@ -167,7 +167,7 @@ class Browser:
         renderers = await self.pids("renderer")
         if len(renderers) <= 1:
             return renderers[0] if renderers else None
-        # Full Chromium has spare renderers, and only a trace says which one a frame is in.
+        # Only a trace says which renderer a frame is in.
         _, events = await Tracing(tab.transport).around("Runtime.evaluate", {"expression": "0"}, "devtools.timeline")
         for event in events:
             if event.get("name") == "TracingStartedInBrowser":

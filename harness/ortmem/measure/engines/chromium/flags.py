@@ -72,6 +72,7 @@ _FEATURES_OFF = (
     "ReadAnythingOmniboxChip",  # runs a script in the page a second after it loads, which adds 270 KiB to its heap
     "WebUIOmniboxPopup",  # these two each start a renderer with every tab
     "WebUIOmniboxAimPopup",
+    "SpareRendererForSitePerProcess",  # starts another renderer whenever one is taken
     # These ask the network for something.
     "AimEnabled",
     "LensOverlay",
