@@ -114,7 +114,9 @@ def test_a_provisional_line_is_withdrawn_when_the_growth_stops(command, tmp_path
     script = """const kept = [];
         go.onclick = () => kept.push(new Uint8Array(2 ** 16)) > 20 && kept.shift();
         go.hidden = false;"""
-    done = command("app", write_site(tmp_path / "site", script), "--click", "#go", "--steps", 80)
+    done = command(
+        "app", write_site(tmp_path / "site", script), "--click", "#go", "--steps", 66, "--meter", "array_buffers"
+    )
     assert (done.returncode, "was no leak" in done.stderr.partition("provisional, after")[2]) == (0, True)
 
 
@@ -124,9 +126,9 @@ def test_a_snapshot_is_not_charged_to_the_page(measured, url):
 
 
 def test_a_page_whose_snapshot_would_not_fit_is_measured_without_one(measured, tmp_path, monkeypatch):
-    """V8 takes 1 GiB for a snapshot of this array, in a heap of 4 MiB."""
+    """V8 takes 500 MiB for a snapshot of this array, in a heap of 4 MiB."""
     monkeypatch.setattr("ortmem.measure.processes.MAX_SNAPSHOT_MEMORY", 200 * MIB)
-    script = """const rows = Array.from({ length: 200000 }, () => ({}));
+    script = """const rows = Array.from({ length: 100000 }, () => ({}));
         go.onclick = () => rows.length;
         go.hidden = false;"""
     result = measured(write_site(tmp_path / "site", script), click="#go", steps=16)

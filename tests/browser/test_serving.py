@@ -59,6 +59,7 @@ def test_each_commit_of_a_bisect_is_built_and_served(command, server, empty_cach
     commit({"README": "More"})
     flags = ["--build", "mkdir site && cp index.html main.js site", "--serve", f"sh start && {server[1]}"]
     flags += ["--good", first, "--bad", "HEAD", "--click", "#go", *FEW, "--no-explain", "--out", tmp_path / "out"]
+    flags += ["--meter", "array_buffers"]
     done = command("bisect", "--app", server[0], *flags, "--json")
     found = json.loads(done.stdout)
     assert (done.returncode, found["good"], found["bad"]) == (0, last_good, first_bad)

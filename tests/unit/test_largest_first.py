@@ -38,11 +38,17 @@ def test_a_large_tab_leads_with_its_size_and_its_savings(screen):
     record = recorded("large_tabs/the_manuals_example")
     larger, smaller = (format_size(each.bytes) for each in record.result.savings)
     lines, total = screen(record), format_size(record.result.breakdown.total)
-    assert lines[0].endswith(f"The tab takes {total}, and about {larger} of that can be saved")
+    assert lines[0].endswith(f"The tab takes {total}, and the best of 2 fixes saves about {larger}")
     assert (larger in lines[1], index_of(lines, smaller) < index_of(lines, "No leak:"), len(lines) <= 24) == (True,) * 3
     assert shlex.split(lines[index_of(lines, "ortmem advise")]) == ["ortmem", "advise", "--from", "my results"]
     rows = [line for line in screen(record, "--markdown") if line.startswith("| weights of")]
     assert len(rows) == 2
+
+
+def test_a_tab_that_a_leak_took_past_its_limit_leads_with_the_leak_and_has_one_size_for_its_end(screen):
+    lines = screen(recorded("dying/a_leak_that_ends_its_tab"))
+    assert lines[0].endswith("over-budget, with a leak of 32.0 MiB of ArrayBuffers a step")
+    assert ("past --max-memory" in lines[1], "at the last sample" in "".join(lines)) == (True, True)
 
 
 def test_a_small_leak_in_a_large_tab_has_both_and_the_larger_comes_first(screen):

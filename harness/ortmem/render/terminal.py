@@ -65,7 +65,8 @@ def _lines(items: Iterable[Item], room: int | None) -> Iterator[RenderableType]:
         link = f" {item.link.text}: {item.link.link}" if item.link and is_external(item.link.link) else ""
         for margin, text in ((2, item.text + link), *((4, detail) for detail in item.details)):
             first, *rest = shortened(text, _LONGEST_FINDING).split("\n")
-            parts.append([(margin, first, "strong" if item.card else ""), *((margin, line, "") for line in rest)])
+            inner = margin + 2 if item.card else margin  # so that one card can be told from the next without colour
+            parts.append([(margin, first, "strong" if item.card else ""), *((inner, line, "") for line in rest)])
     shown = len(parts)
     if room and sum(map(len, parts)) > room:
         shown = max(1, sum(total < room for total in accumulate(map(len, parts))))

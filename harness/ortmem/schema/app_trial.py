@@ -61,7 +61,7 @@ class Gesture(Data):
 
     @property
     def in_words(self) -> str:
-        return {"click": "a click on ", "fill": "text in ", "upload": "a file for "}[self.kind] + self.selector
+        return {"click": "a click on ", "fill": "typing in ", "upload": "a file for "}[self.kind] + self.selector
 
 
 class Substitute(Data):

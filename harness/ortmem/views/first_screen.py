@@ -66,6 +66,8 @@ def first_screen(result: Result, lines: int, told: Collection[str] = ()) -> Scre
     for each in wanted:
         if each in shown or _is_a_card(each):
             blocks = _with_item(blocks, as_item(each), is_on_the_terminal=each in shown)
+        if len(savings) > 1 and each is savings[-1]:
+            blocks.append(Hint("Start with the first fix. Two fixes together may save less than their sum."))
     if left := [each for each in wanted if each not in shown]:
         leaks = sum(each.code == _CAUSE for each in left)
         more = counted(leaks, "more leak") if leaks else counted(len(left), "more finding")
@@ -83,9 +85,9 @@ def limits_of(result: Result) -> list[str]:
     return result.sentences_of(*_ALWAYS_SHOWN)
 
 
-def largest_saving(result: Result) -> Finding | None:
-    """Two savings together may give less than their sum, so no total is claimed."""
-    return max((each for each in result.finding_data if each.code in _SAVINGS), key=bytes_to_win, default=None)
+def savings_told(result: Result) -> list[Finding]:
+    """The largest first."""
+    return sorted((each for each in result.finding_data if each.code in _SAVINGS), key=bytes_to_win, reverse=True)
 
 
 def bytes_to_win(finding: Finding) -> float:
@@ -136,7 +138,8 @@ def _is_an_aside(each: Finding, result: Result) -> bool:
     if each.code in _IN_A_TABLE:
         return result.breakdown is not None
     if each.code in _ABOUT_THE_SIZE:
-        return result.verdict in ("leak", "error")
+        is_explained = each.code == "peak" and result.verdict == "clean" and bool(savings_told(result))
+        return is_explained or result.verdict in ("leak", "error")
     if each.code in ("per-minute", "controls"):  # the headline has that rate, and this leak needed no step
         return result.verdict == "leak"
     if each.code == "outside-wasm":  # a guess at where the memory is, which a cause replaces

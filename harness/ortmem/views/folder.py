@@ -13,7 +13,7 @@ from ortmem.schema.app_trial import AppTrial
 from ortmem.schema.meter import WASM_LIVE, WASM_OPAQUE
 from ortmem.schema.meters import METERS, format_value, largest_first
 from ortmem.schema.model_trials import ModelTrial
-from ortmem.schema.record import Record
+from ortmem.schema.record import Record, Result
 from ortmem.schema.titles import Titles
 from ortmem.schema.trial import Trial
 from ortmem.storage.store import Contents
@@ -93,8 +93,10 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         yield from [Paragraph(" ".join(told[0].details))] if told[0].details else ()
     else:
         counts = ", ".join(f"{count:,} {verdict}" for verdict, count in verdicts.most_common())
-        single = len(records) == 1 and f"{names.title(records[0])}: {verdict_with_its_work(records[0].result)}{size}"
-        yield Headline(single or f"{counted(len(records), 'trial')}: {counts}".removesuffix(": "))
+        several = f"{counted(len(records), 'trial')}: {counts}".removesuffix(": ")
+        yield Headline(
+            f"{names.title(records[0])}: {_outcome(records[0].result)}{size}" if len(records) == 1 else several
+        )
         yield from (Paragraph(answer.sentence) for answer in told)
     newest_leaks = [each for row in rows for each in [each for each in row if each.result.verdict == "leak"][-1:]]
     for record in records if is_told else ():
@@ -102,10 +104,22 @@ def _overview(contents: Contents, rows: Sequence[Sequence[Record]], names: Title
         # The table of versions has the others' verdicts, and the reason of each that is neither clean nor a leak.
         is_in_a_table = has_versions and record not in newest_leaks and not limits_of(record.result)
         screen = _first_screen(record, records)
-        blocks = [*screen.blocks, *(largest_parts(record.result) if len(records) == 1 else ())]
+        blocks = [*screen.blocks, *(largest_parts(record) if len(records) == 1 else ())]
         yield Section(title, blocks, badge_of(record), Reach.MARKDOWN if is_in_a_table else Reach.TERMINAL)
     if has_versions:
         yield from by_version(rows, names, compare=contents.run.is_whole)
+
+
+def _outcome(result: Result) -> str:
+    """The verdict of a trial that is not a plain leak. A tab may have died, or passed its budget, beside a leak."""
+    verdict = verdict_with_its_work(result)
+    return f"{verdict}, with a leak of {_largest_leak(result)}" if result.leaks else verdict
+
+
+def _largest_leak(result: Result) -> str:
+    meter = METERS[largest_first(result.leaks)[0]]
+    rates, period = (result.leaks_per_minute, "minute") if result.leaks_per_minute else (result.leaks, "step")
+    return f"{format_value(meter.name, rates[meter.name])} {'' if meter.counts else 'of '}{meter.title} a {period}"
 
 
 def _a_line_each(contents: Contents, rows: Sequence[Sequence[Record]], names: Titles) -> Iterator[str]:
@@ -162,9 +176,7 @@ def answers(records: Sequence[Record], *, compare: bool) -> Iterator[Answer]:
             continue
         record = leaking[-1]
         result, meter = record.result, METERS[largest_first(record.result.leaks)[0]]
-        rates, period = (result.leaks_per_minute, "minute") if result.leaks_per_minute else (result.leaks, "step")
-        amount = f"{format_value(meter.name, rates[meter.name])} {'' if meter.counts else 'of '}{meter.title}"
-        headline = f"{names.title(record)} leaks {amount} a {period}"
+        headline = f"{names.title(record)} leaks {_largest_leak(result)}"
         later = row[row.index(record) + 1 :] if compare else []
         fixed = next((each for each in later if each.result.verdict == "clean"), None)
         if fixed and any(change.kind == "fix" for change in changes.between(record, fixed)):

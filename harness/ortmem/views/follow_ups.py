@@ -13,7 +13,7 @@ from ortmem.util.system import shell_join
 
 _PURPOSES = {
     "fit": "To find the largest input that fits:",
-    "advise": "To measure the remedies, and get the model's files for the best one:",
+    "advise": "To measure which change to the model saves most, and to get the changed model:",
     "profile": "To see which tensors and allocations take the memory:",
 }
 """By verb, the most useful first."""

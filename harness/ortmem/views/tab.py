@@ -1,13 +1,13 @@
 """What a tab's memory consists of, and the sessions in it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from ortmem.render.blocks import Block, Reach, Row, Section, Table, Text
 from ortmem.schema.inventory import Breakdown, Part, title_of
 from ortmem.schema.record import PAGE, Record, Result
 from ortmem.util.groups import grouped
 from ortmem.util.units import format_size
-from ortmem.views.first_screen import bytes_to_win, largest_saving
+from ortmem.views.first_screen import bytes_to_win, savings_told
 
 _ROWS_ON_THE_TERMINAL = 4
 _ABOUT_SIZE = ("over-budget", "out-of-memory", "crash")
@@ -18,19 +18,27 @@ def size_in_a_headline(record: Record) -> str:
     result, tab = record.result, record.result.breakdown
     if not (tab and result.sentences_of("account")) or result.verdict == "error":
         return ""
-    size = f". The tab {'took' if record.observed.ending else 'takes'} {format_size(tab.total)}"
-    if not (saving := largest_saving(result)):
+    ending, savings = record.observed.ending, savings_told(result)
+    if ending and ending.cause == "over-budget":  # the first finding has the size at which the tab was stopped
+        return ""
+    size = f". The tab {'took' if ending else 'takes'} {format_size(tab.total)}"
+    if not savings:
         return size
-    is_measured = any(each.measured and each.bytes == bytes_to_win(saving) for each in result.savings)
-    return f"{size}, and {'' if is_measured else 'about '}{format_size(bytes_to_win(saving))} of that can be saved"
+    # Two savings together may give less than their sum, so no total is claimed.
+    best = bytes_to_win(savings[0])
+    is_measured = any(each.measured and each.bytes == best for each in result.savings)
+    amount = f"{'' if is_measured else 'about '}{format_size(best)}"
+    if len(savings) > 1:
+        return f"{size}, and the best of {len(savings)} fixes saves {amount}"
+    return f"{size}, and {amount} of that can be saved"
 
 
-def largest_parts(result: Result) -> Iterator[Block]:
+def largest_parts(record: Record) -> Iterator[Block]:
     """For the terminal, if the tab is large: twice the size of an empty one, or too large to go on.
 
     A tab that has died of a leak could not be read any more, so its parts would say less than the leak does.
     """
-    tab = result.breakdown
+    result, tab = record.result, record.result.breakdown
     if not (tab and result.sentences_of("account")) or result.verdict == "error":
         return
     empty = sum(part.bytes for part in tab.parts if part.kind == "empty-tab")
@@ -38,11 +46,19 @@ def largest_parts(result: Result) -> Iterator[Block]:
     if (tab.total < 2 * empty and result.verdict not in _ABOUT_SIZE) or (result.leaks and 2 * unexplained > tab.total):
         return
     alike = grouped(tab.parts, lambda part: title_of(part, result.sessions))
-    sizes = sorted(((sum(part.bytes for part in parts), title) for title, parts in alike.items()), reverse=True)
+    sizes = sorted(
+        ((sum(part.bytes for part in parts), title + _in_sessions(parts)) for title, parts in alike.items()),
+        reverse=True,
+    )
     rows = [Row([title, format_size(size)]) for size, title in sizes[:_ROWS_ON_THE_TERMINAL]]
     if rest := sum(size for size, _ in sizes[_ROWS_ON_THE_TERMINAL:]):
         rows.append(Row(["all the rest", format_size(rest)]))
-    yield Section("", [Table(["Where the memory is", "size"], rows)], is_brief=True)
+    heading = "Where the memory was at the last sample" if record.observed.ending else "Where the memory is"
+    yield Section("", [Table([heading, "size"], rows)], is_brief=True)
+
+
+def _in_sessions(parts: Sequence[Part]) -> str:
+    return f", in {len(parts)} sessions" if len(parts) > 1 and parts[0].kind == "session" else ""
 
 
 def _parts_table(tab: Breakdown, result: Result) -> Table:

@@ -302,7 +302,7 @@ def _what_to_do(facts: _Facts) -> Iterator[str]:
     if facts.remedy:
         yield facts.remedy
     if facts.id:
-        yield f"If this growth is intended: --accept {facts.id}"
+        yield f"If this growth is intended, add the flag --accept {facts.id}"
 
 
 def _amount(meter: str, rate: float) -> str:

@@ -55,7 +55,7 @@ def about_the_size(case: Case) -> Iterator[Finding]:
     # If the trial ended inside a run, the savings would not have helped that run. Only a smaller input would.
     for saving in () if any(each.unfinished_run for each in sessions) and case.observed.ending else case.savings:
         if saving.bytes >= max(MIB, _WORTH_TELLING * (tab.total if tab else 0)):
-            yield _saving(saving, sessions[saving.session - 1])
+            yield _saving(saving, sessions)
     if inventory and inventory.problem:
         sentence = f"Some sessions could not be followed: {inventory.problem}"
         yield finding("sessions-unread", sentence, reason=inventory.problem)
@@ -186,12 +186,12 @@ def _at_most(texts: list[str]) -> list[str]:
     return [*texts[:_MOST_OUTPUTS], f"and {more} more"] if more > 0 else texts
 
 
-def _saving(saving: Saving, session: AppSession) -> Finding:
+def _saving(saving: Saving, sessions: Sequence[AppSession]) -> Finding:
     """The first line says how much can be saved and what takes it, the next where that is, and the last what to do."""
-    size = format_size(saving.bytes)
+    session, size = sessions[saving.session - 1], format_size(saving.bytes)
     amount = f"{size} (measured)" if saving.measured else f"about {size} (an estimate)"
     lines = [f"Save {amount}: {_what_takes_it(saving, session)}."]
-    if where := _where_to_save(saving):
+    if where := _where_to_save(saving, sessions):
         lines += [where, *source_code(saving.at.code if saving.at else None)]
     lines.append(_how_to_save(saving, session))
     can_advise = bool(session.url or session.saved_as)
@@ -229,7 +229,7 @@ def _what_takes_it(saving: Saving, session: AppSession) -> str:
             return f"running {model} on {long_input} made wasm memory grow, and wasm memory never shrinks"
 
 
-def _where_to_save(saving: Saving) -> str | None:
+def _where_to_save(saving: Saving, sessions: Sequence[AppSession]) -> str | None:
     at = at_line(saving.at)
     if saving.code == "model-bytes-kept":
         facts = [f"are held by {'.'.join(saving.held_by)}"] if saving.held_by else []
@@ -239,7 +239,11 @@ def _where_to_save(saving: Saving) -> str | None:
         return None
     if saving.code in ("outputs-unread", "long-input"):
         return f"The model is used{at}."
-    return f"The {'extra session' if saving.code == 'model-loaded-twice' else 'session'} is made{at}."
+    if saving.code == "model-loaded-twice":
+        model = sessions[saving.session - 1].crc32
+        first = next(each for each in sessions if each.is_alive and each.crc32 == model)
+        return f"One session is made{at_line(first.line) or ' earlier'}, and another{at}."
+    return f"The session is made{at}."
 
 
 def _how_to_save(saving: Saving, session: AppSession) -> str:
@@ -260,7 +264,7 @@ def _how_to_save(saving: Saving, session: AppSession) -> str:
 
 def _how_to_use_external_data(session: AppSession) -> str:
     library = LIBRARIES.get(session.library or "")
-    return (library and library.external_data) or "Save the model with external data (its weights in a separate file)"
+    return (library and library.external_data) or "Export the model with external data (its weights in a separate file)"
 
 
 def _unread_outputs(saving: Saving) -> list[str]:
