@@ -48,7 +48,7 @@ def test_a_large_tab_leads_with_its_size_and_its_savings(screen):
 def test_a_tab_that_a_leak_took_past_its_limit_leads_with_the_leak_and_has_one_size_for_its_end(screen):
     lines = screen(recorded("dying/a_leak_that_ends_its_tab"))
     assert lines[0].endswith("over-budget, with a leak of 32.0 MiB of ArrayBuffers a step")
-    assert ("past --max-memory" in lines[1], "at the last sample" in "".join(lines)) == (True, True)
+    assert ("past --max-memory" in lines[1], "tab took" in "".join(lines)) == (True, False)
 
 
 def test_a_small_leak_in_a_large_tab_has_both_and_the_larger_comes_first(screen):
