@@ -40,7 +40,7 @@ def test_a_large_tab_leads_with_its_size_and_its_savings(screen):
     lines, total = screen(record), format_size(record.result.breakdown.total)
     assert lines[0].endswith(f"The tab takes {total}, and the best of 2 fixes saves about {larger}")
     assert (larger in lines[1], index_of(lines, smaller) < index_of(lines, "No leak:"), len(lines) <= 24) == (True,) * 3
-    assert shlex.split(lines[index_of(lines, "ortmem advise")]) == ["ortmem", "advise", "--from", "my results"]
+    assert shlex.split(lines[index_of(lines, "ortmem advise --")]) == ["ortmem", "advise", "--from", "my results"]
     rows = [line for line in screen(record, "--markdown") if line.startswith("| weights of")]
     assert len(rows) == 2
 

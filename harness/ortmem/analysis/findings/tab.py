@@ -31,6 +31,9 @@ _UNTOUCHED_SHARE = 0.25
 """The breakdown is approximate, so a smaller difference from the allocated ArrayBuffers needs no explanation."""
 _MEASURED_BY_ADVISE = ("load-left-free", "outputs-unread")
 """The savings that `ortmem advise` can measure and write the model's files for."""
+_WITH_EXTERNAL_DATA = (
+    "Move the model's weights to a separate file, and name it in the `externalData` option of create()"
+)
 _OUTSIDE_A_CALL = {
     "download": "while a model was being downloaded",
     "loading": "while the page was loading",
@@ -195,6 +198,8 @@ def _saving(saving: Saving, sessions: Sequence[AppSession]) -> Finding:
         lines += [where, *source_code(saving.at.code if saving.at else None)]
     lines.append(_how_to_save(saving, session))
     can_advise = bool(session.url or session.saved_as)
+    if can_advise and saving.code == "load-left-free" and not session.library:
+        lines[-1] += " `ortmem advise` can write those files, and the code that loads them."
     return finding(
         saving.code,
         "\n".join(lines),
@@ -264,7 +269,7 @@ def _how_to_save(saving: Saving, session: AppSession) -> str:
 
 def _how_to_use_external_data(session: AppSession) -> str:
     library = LIBRARIES.get(session.library or "")
-    return (library and library.external_data) or "Export the model with external data (its weights in a separate file)"
+    return (library and library.external_data) or _WITH_EXTERNAL_DATA
 
 
 def _unread_outputs(saving: Saving) -> list[str]:

@@ -123,7 +123,7 @@ class SessionLog:
             is_there = source in alive and self._documents[source] == reported["realm"]
             is_made = "live" in after and "live" in before and not reported["has_failed"]
             fields = {
-                "model": _name(url) if url else f"a model of {format_size(reported['bytes'])}",
+                "model": _name(url) if url else unnamed_model(reported["bytes"]),
                 "external_data": [
                     ExternalData(**each, url=downloads.url_of(each["bytes"])) for each in reported["external"]
                 ],
@@ -185,3 +185,8 @@ def _kind(download: Json) -> str | None:
 
 def _name(url: str) -> str:
     return posixpath.basename(unquote(urlsplit(url).path)) or url
+
+
+def unnamed_model(size: int) -> str:
+    """The name of a model that came from no file. The unit is spelled out, since "a model of 7 B" means 7 billion."""
+    return f"a model of {format_size(size).replace(' B', ' bytes')}"

@@ -5,11 +5,10 @@ from dataclasses import dataclass
 from urllib.parse import unquote, urlsplit
 
 from ortmem.inputs.scripts import SERVED
-from ortmem.measure.targets.application.inventory import Downloads
+from ortmem.measure.targets.application.inventory import Downloads, unnamed_model
 from ortmem.schema.app_trial import Incident, ModelCount
 from ortmem.schema.record import BEFORE_STEPS, PAGE
 from ortmem.util.text import Json, shortened
-from ortmem.util.units import format_size
 
 _LONGEST_ERROR = 400
 _PARTS_OF_A_LONG_NAME = 3
@@ -100,7 +99,7 @@ class ModelCalls:
         size = event.get("bytes")
         url = event.get("url") or (self._downloads.url_of(size) if size else None)
         if not (url and url.startswith(SERVED)):
-            return f"a model of {format_size(size)}" if size else "a model"
+            return unnamed_model(size) if size else "a model"
         if (path := unquote(urlsplit(url).path)) not in self._names:
             short, long = ("/".join(path.strip("/").split("/")[-parts:]) for parts in (1, _PARTS_OF_A_LONG_NAME))
             self._names[path] = (long if short in self._names.values() else short) or "a model"
