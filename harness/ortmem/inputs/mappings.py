@@ -29,7 +29,7 @@ _PIECE = re.compile(r".{1,500000}[^,;]*[,;]?", re.DOTALL)
 
 def decode(mappings: str) -> NDArray[np.int32]:
     """A row for each segment. Raises `ValueError` for text that is no list of segments."""
-    tables = [np.zeros((0, 6), np.int32)]
+    rows, filled = np.empty((mappings.count(",") + mappings.count(";") + 1, 6), np.int32), 0
     reached = np.zeros(6, np.int64)
     for piece in _PIECE.finditer(mappings):
         lines, fields, lengths = _segments(piece[0])
@@ -43,8 +43,9 @@ def decode(mappings: str) -> NDArray[np.int32]:
             reached[[LINE, COLUMN]] = last_line, 0
         table[lengths < 4, SOURCE] = -1
         table[lengths < 5, NAME] = -1
-        tables.append(table.astype(np.int32))
-    return np.concatenate(tables)
+        rows[filled : filled + len(table)] = table
+        filled += len(table)
+    return rows[:filled]
 
 
 def _segments(text: str) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.int64]]:

@@ -53,8 +53,10 @@ class SourceMap:
         self._names: list[str] = []
         sections = raw.get("sections") or [{"offset": {"line": 0, "column": 0}, "map": raw}]
         segments = np.concatenate([self._add(section["map"], section["offset"]) for section in sections])
-        self._segments = segments[np.argsort(_place(segments[:, LINE], segments[:, COLUMN]), kind="stable")]
-        self._places = _place(self._segments[:, LINE], self._segments[:, COLUMN])
+        self._segments, self._places = segments, _place(segments[:, LINE], segments[:, COLUMN])
+        if (self._places[1:] < self._places[:-1]).any():  # seldom so, and sorting would copy a large table
+            order = np.argsort(self._places, kind="stable")
+            self._segments, self._places = segments[order], self._places[order]
         self._roots: dict[str, str] = {}
         self._lines: dict[str, list[str]] = {}
 

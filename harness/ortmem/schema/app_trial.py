@@ -145,7 +145,8 @@ class App(Data):
 
     def file_at(self, url: str) -> Path:
         """The file of the folder that has this address."""
-        return self.folder / (unquote(urlsplit(url).path).removeprefix(self.base).lstrip("/") or "index.html")
+        path = unquote(urlsplit(url).path).removeprefix(self.base).lstrip("/")
+        return self.folder / (path if path.rpartition("/")[2] else f"{path}index.html")
 
     @property
     def paths(self) -> list[str]:

@@ -121,9 +121,11 @@ class AppPage(Stepper):
 
     async def _fetch(self, url: str) -> bytes | None:
         """Fetch a file with the page's cookies, regardless of the page's Content-Security-Policy."""
+        # Playwright holds a body four times over, so a file of ortmem's own server is read from its folder.
+        if urlsplit(url).netloc == self.tab.facts.get("folder_host"):
+            return static_folder.read(self.script.app, url)
         if not urls.is_url(url):
-            app = self.script.app
-            return static_folder.read(app, url) if app.is_extension else None
+            return None
         with suppress(async_api.Error):
             response = await self._fetcher.get(url, max_redirects=0)
             body = await response.body() if response.ok else None
