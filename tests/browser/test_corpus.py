@@ -11,7 +11,7 @@ from bench.corpus.packages import FORMS, Truth, packages, truth_of
 from bench.corpus.table import Score
 
 PACKAGES = packages()
-QUICK = {("zone", "leaking")}
+QUICK = {("quickjs", "leaking")}
 ROWS = [
     pytest.param(name, form, marks=() if (name, form) in QUICK else pytest.mark.slow)
     for name in PACKAGES

@@ -9,7 +9,7 @@ import ortmem
 from ortmem.measure.engines.chromium import find
 from projects import state_of
 from sharing import without_optimising
-from support import PAGES, found, npm_files, serving
+from support import PAGES, found, npm_files, serving, slow
 
 EXTENSION = PAGES / "extension"
 RESTARTING = """
@@ -79,7 +79,7 @@ def test_a_leak_in_the_offscreen_document(measure):
 
 
 @pytest.mark.parametrize(
-    ("button", "code", "size"), [("#picture", "createObjectURL", 32768), ("#select", "selections.push", 16384)]
+    ("button", "code", "size"), [slow("#picture", "createObjectURL", 32768), ("#select", "selections.push", 16384)]
 )
 def test_a_leak_in_a_content_script(measure, web_page, button, code, size):
     assert assert_blames(measure(page=web_page, click=button), "content.js", code)["bytes_per_step"] == size
@@ -94,6 +94,7 @@ def test_one_that_is_only_watched(measure):
     assert_blames(measure(page="popup.html#timer", duration=3, steps=20), "background.js", "frames.push")
 
 
+@pytest.mark.slow
 def test_transformers_in_the_service_worker(measure, tmp_path):
     folder = shutil.copytree(EXTENSION, tmp_path / "extension")
     names = ("transformers.min.js", "ort-wasm-simd-threaded.jsep.wasm")
@@ -109,7 +110,7 @@ def test_transformers_in_the_service_worker(measure, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("task", "period", "verdict"), [("worker", 11, "leak"), ("tidy", 11, "clean"), ("worker", 2, "inconclusive")]
+    ("task", "period", "verdict"), [("worker", 11, "leak"), ("tidy", 11, "clean"), slow("worker", 2, "inconclusive")]
 )
 def test_a_restart_hides_no_leak(measure, tmp_path, task, period, verdict):
     (tmp_path / "act.py").write_text(RESTARTING.format(task=task, period=period))

@@ -82,7 +82,7 @@ def test_an_application_keeps_its_samples(interrupt, site, tmp_path):
 @pytest.mark.parametrize(
     ("engine", "name"),
     [
-        ("firefox", "SIGKILL"),
+        slow("firefox", "SIGKILL"),
         ("webkit", "SIGHUP"),
         slow("firefox", "SIGHUP"),
         slow("webkit", "SIGKILL"),

@@ -297,6 +297,7 @@ def test_back_keeps_the_choices_and_the_result_and_a_phone_keeps_the_buttons(pag
     expect(page.locator("#judged")).to_contain_text("14 steps: clean")
 
 
+@pytest.mark.slow
 def test_a_click_that_uses_up_the_memory_is_explained_as_on_the_command_line(page, server):
     visit(page, server, scenario="ceiling", ort="1.10.0")
     for _ in range(40):

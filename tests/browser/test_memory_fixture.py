@@ -40,7 +40,7 @@ def test_a_look_alike_is_clean(memory, name):
     [
         ("unreleased", "wasm_live", 1_081_932, 0.01, FEW),
         ("array", "js_heap", 65_729, 0.05, {"steps": 10, "explain": False}),
-        ("malloc", "wasm_live", 65_543, 0.01, FEW),
+        slow("malloc", "wasm_live", 65_543, 0.01, FEW),
         ("gpu", "gpu_buffers", 8192, 0, FEW),
         ("opaque-leak", "wasm_live", 1_081_932, 0.01, FEW),
     ],
@@ -51,7 +51,7 @@ def test_a_leak_has_its_size(memory, name, meter, size, within, pace):
     assert (result["verdict"], result["leaks"][meter]) == ("leak", approx(size, rel=within))
 
 
-@pytest.mark.parametrize("name", ["frame", "foreign-frame"])
+@pytest.mark.parametrize("name", [slow("frame"), "foreign-frame"])
 def test_the_frame_that_grows_is_named(memory, name):
     with pytest.raises(AssertionError, match=r"in frame-1 \(frame.html\)"):
         memory.assert_no_leak(click(name), **FEW)

@@ -13,14 +13,18 @@ from applications import line_of
 from support import PAGES, ROOT, slow, static
 
 
-@pytest.mark.parametrize("options", ["{ steps: 12 }", slow("{ steps: 40 }"), slow("{}")])
+@pytest.mark.parametrize(
+    ("options", "others"),
+    [("{ steps: 12 }", ["steps"]), slow("{ steps: 40 }", ["steps", "work"]), slow("{}", ["steps", "work"])],
+    ids=["12", "40", "default"],
+)
 def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
-    search, steps_site, work_folder, browser_type_launch_args, tmp_path, options
+    search, steps_site, work_folder, browser_type_launch_args, tmp_path, options, others
 ):
     example = ROOT / "examples" / "memory.spec.ts"
     assert example.read_text() in (ROOT / "docs" / "ci" / "comparing.md").read_text()
     (tmp_path / example.name).write_text(example.read_text().replace("{ steps: 40 }", options))
-    for name in ("steps", "work"):
+    for name in others:
         shutil.copy(PAGES / name / f"{name}.spec.js", tmp_path)
     (tmp_path / "package.json").write_text("{}")
     packages = [
@@ -30,7 +34,8 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
     subprocess.run([*install, *packages, ROOT / "packages" / "playwright"], cwd=tmp_path, check=True)
     launch = {"executablePath": browser_type_launch_args["executable_path"], "args": browser_type_launch_args["args"]}
     with static(search) as url, static(work_folder) as work:
-        addresses = {"fixed": f"{url}?fixed", "dispose": f"{url}?dispose", "steps": steps_site, "work": work}
+        addresses = {"fixed": f"{url}?fixed", "dispose": f"{url}?dispose"}
+        addresses |= {name: {"steps": steps_site, "work": work}[name] for name in others}
         projects = [
             {"name": name, "use": {"baseURL": address}, "testMatch": example.name if "?" in address else f"{name}.*"}
             for name, address in addresses.items()
@@ -42,7 +47,7 @@ def test_the_documented_test_finds_the_line_and_passes_once_it_is_fixed(
         done = subprocess.run(command, cwd=tmp_path, env=os.environ | program, capture_output=True, check=False)
     specs = [spec for suite in json.loads(done.stdout)["suites"] for spec in suite["specs"]]
     results = {test["projectName"]: test["results"][0] for spec in specs for test in spec["tests"]}
-    assert [results[name]["status"] for name in addresses] == ["passed", "failed", "passed", "passed"], [
+    assert [results[name]["status"] for name in addresses] == ["passed", "failed", *["passed"] * len(others)], [
         each.get("error", {}).get("message") for each in results.values()
     ]
     line = line_of(PAGES / "search" / "src" / "worker.js", "await pipeline(")

@@ -11,7 +11,7 @@ import applications
 import ortmem
 from ortmem.util.system import shell_join
 from projects import commit, enter, git, write
-from support import codes, posix_only
+from support import codes, posix_only, slow
 
 PAGE = '<button id=go>Go</button><script type=module src="{}main.js"></script>'
 SOUND = "let last;\ngo.onclick = () => (last = new ArrayBuffer(4096));"
@@ -81,7 +81,7 @@ def test_a_vite_build_is_served_under_its_base(tmp_path):
     assert {cause["made_at"][0]["file"] for cause in result["causes"] if cause["made_at"]} == {"src/store.js"}
 
 
-@pytest.mark.parametrize("engine", ["chromium", "firefox"])
+@pytest.mark.parametrize("engine", ["chromium", slow("firefox")])
 def test_a_route_under_a_base_gets_the_page(app, engine):
     script = "if (location.pathname !== '/shop/settings/profile') throw new Error(location.pathname);\n" + SOUND
     write({"site/index.html": PAGE.format("/shop/"), "site/main.js": script})

@@ -104,7 +104,7 @@ def test_a_time_limit_that_leaves_too_few_steps_says_how_to_go_on(click):
     ("name", "code", "told"),
     [
         ("spinner", "endless-work", {"seconds": 2, "kinds": ["animation frame"]}),
-        ("stream", "endless-work", {"seconds": 2, "kinds": ["stream"]}),
+        slow("stream", "endless-work", {"seconds": 2, "kinds": ["stream"]}),
         ("toast", "far-off-timer", {"seconds": approx(30, abs=0.5)}),
     ],
 )
@@ -124,7 +124,7 @@ def test_endless_work_is_waited_for_once_and_a_far_timer_never(click, tmp_path, 
         ("worker-throws", FEW, "TypeError: the worker broke, at worker.js:4, in worker-1"),
         ("missing", FEW, "/model.onnx answered 404."),
         ("missing-worker", FEW, "/gone.js answered 404"),
-        ("missing-shared-worker", FEW, "/gone.js answered 404"),
+        slow("missing-shared-worker", FEW, "/gone.js answered 404"),
     ],
 )
 def test_steps_that_fail_are_an_error_with_the_first_cause(click, name, flags, cause):
@@ -154,7 +154,7 @@ def test_a_leak_beside_failures_is_a_leak_and_no_allowance_hides_them(click, tmp
     [
         ("tidy", ("--click", "#falls-back", "--click", "#harmless", "--click", "#tells")),
         ("throws", ("--click", "#missing", "--ignore-error", "session is not", "--ignore-error", r"/model\.\w+")),
-        ("asks", ("--dialog", "dismiss")),
+        slow("asks", ("--dialog", "dismiss")),
     ],
 )
 def test_what_is_harmless_or_excused_does_not_count(click, name, flags):
@@ -167,7 +167,7 @@ def test_what_is_harmless_or_excused_does_not_count(click, name, flags):
     ("name", "words"),
     [
         ("asks", 'confirm("Load the model?"). Add --dialog accept or --dialog dismiss.'),
-        ("locked", '--click "#locked" was still disabled after 5 s'),
+        slow("locked", '--click "#locked" was still disabled after 5 s'),
         ("dead", "None of the page's code ran after the click on #dead"),
     ],
 )

@@ -53,7 +53,7 @@ def test_without_a_map_the_first_screen_says_so_and_blames_no_library(command, t
     assert ("do not match your source" in done.stdout, "GENERATE_SOURCEMAP" in done.stdout) == (True, True)
 
 
-@pytest.mark.parametrize("has_sources", [True, False])
+@pytest.mark.parametrize("has_sources", [True, slow(False)])
 def test_webpacks_eval(tmp_path, monkeypatch, has_sources):
     monkeypatch.chdir(PAGES / "bundled" if has_sources else tmp_path)
     site = applications.bundled_by("webpack-eval")

@@ -63,7 +63,7 @@ def test_caught_failures_and_cached_results_are_told_from_their_look_alikes(memo
     assert check("misnamed", ignore_errors=["is missing"])["model_runs"] == [runs("encoder", 1, failed=1)]
 
 
-@pytest.mark.parametrize("engine", ["chromium", "firefox", slow("webkit")])
+@pytest.mark.parametrize("engine", ["chromium", slow("firefox"), slow("webkit")])
 def test_runs_that_all_fail_are_an_error_with_orts_message(app, folder, engine):
     done, result = app(folder, "--click", "#mistyped", "--engine", engine, "--idle", 0.1, *FEW)
     assert (done.returncode, result["verdict"], result["model_runs"]) == (125, "error", [runs("encoder", 1, failed=1)])
@@ -102,8 +102,8 @@ def test_and_so_it_is_under_a_tests_own_playwright(memory, page, url):
         ("fade", "&spinner"),
         slow("fade-later", ""),
         ("queue", "&queue&clock"),
-        ("queue", "&inline"),
-        ("throttled", ""),
+        slow("queue", "&inline"),
+        slow("throttled", ""),
         ("throttled-unseen", ""),
     ],
 )
