@@ -10,7 +10,7 @@ from pytest import approx
 import ortmem
 from applications import large_bundle, line_of, write_site
 from ortmem.util.units import KIB, MIB
-from support import PAGES, codes, figures, serving
+from support import PAGES, codes, figures, serving, slow
 
 SOURCE = PAGES / "growth" / "growth.mjs"
 
@@ -125,14 +125,18 @@ def test_a_snapshot_is_not_charged_to_the_page(measured, url):
     assert (result["verdict"], result["peak"]["renderer_rss"] < 200 * MIB) == ("clean", True)
 
 
-def test_a_page_whose_snapshot_would_not_fit_is_measured_without_one(measured, tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("step", "verdicts"),
+    [slow("rows.length", ["clean"]), ("kept.push(new Array(512).fill(1))", ["leak", "inconclusive"])],
+    ids=["tidy", "leaking"],
+)
+def test_a_page_whose_snapshot_would_not_fit_is_measured_without_one(measured, tmp_path, monkeypatch, step, verdicts):
     """V8 takes 500 MiB for a snapshot of this array, in a heap of 4 MiB."""
     monkeypatch.setattr("ortmem.measure.processes.MAX_SNAPSHOT_MEMORY", 200 * MIB)
-    script = """const rows = Array.from({ length: 100000 }, () => ({}));
-        go.onclick = () => rows.length;
-        go.hidden = false;"""
-    result = measured(write_site(tmp_path / "site", script), click="#go", steps=16)
-    assert (result["verdict"], "no-snapshots" in codes(result)) == ("clean", True)
+    script = "const rows = Array.from({ length: 100000 }, () => ({})), kept = [];"
+    script += f"go.onclick = () => [rows, {step}]; go.hidden = false;"
+    result = measured(write_site(tmp_path / "site", script), click="#go", steps=None if "clean" in verdicts else 16)
+    assert (result["verdict"] in verdicts, "no-snapshots" in codes(result)) == (True, True), result["findings"]
     assert result["peak"]["renderer_rss"] < 250 * MIB
 
 

@@ -67,7 +67,7 @@ def first_screen(result: Result, lines: int, told: Collection[str] = ()) -> Scre
         if each in shown or _is_a_card(each):
             blocks = _with_item(blocks, as_item(each), is_on_the_terminal=each in shown)
         if len(savings) > 1 and each is savings[-1]:
-            blocks.append(Hint("Either fix works alone. Together they may save less than their sum."))
+            blocks.append(Hint("Each figure is for one fix alone. Together they may save less than their sum."))
     if left := [each for each in wanted if each not in shown]:
         leaks = sum(each.code == _CAUSE for each in left)
         more = counted(leaks, "more leak") if leaks else counted(len(left), "more finding")

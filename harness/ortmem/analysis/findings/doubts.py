@@ -57,7 +57,7 @@ def about_the_verdict(case: Case) -> Iterator[Finding]:
             "no-snapshots",
             "A heap snapshot took too much of the machine's memory, as it can with a very long array or table. So "
             "ortmem measured again without snapshots. It judged JavaScript by its total size, and could not see what "
-            "holds an object.",
+            "holds an object. That total includes compiled code, so it takes more --steps to rule out a small leak.",
         )
     unread = [_unread_heap(case, name) for name in dict.fromkeys(memory.id for memory in evidence.opaque)]
     for reason in dict.fromkeys(evidence.blind.values()):

@@ -10,6 +10,7 @@ from ortmem.analysis.verdict.work import Work
 from ortmem.schema.app_trial import StepLog
 from ortmem.schema.meter import PROCESS_RSS, RENDERER_RSS, UNEXPLAINED
 from ortmem.schema.meters import METERS
+from ortmem.schema.owners import NO_SNAPSHOTS
 from ortmem.schema.record import STEPS, Assessment, Reason
 from ortmem.schema.trial import Verdict
 
@@ -89,8 +90,16 @@ def _of_the_meters(evidence: Evidence) -> Iterator[Assessment]:
             yield _unknown(meter, "unreadable")
         elif trend.kind == "unclear":
             yield _unknown(meter, "too-short" if trend.too_short else "unclear")
+        elif _needs_snapshots(meter, trend, evidence):
+            yield _unknown(meter, "unclear")
         else:
             yield Assessment(subject=meter, state="level", floor=max(evidence.rules.floor(meter) or 0, trend.hides))
+
+
+def _needs_snapshots(meter: str, trend: Trend, evidence: Evidence) -> bool:
+    """Whether a heap gained more than its floor in a trial without snapshots, where that may be code or a leak."""
+    has_gained = trend.hides > (evidence.rules.floor(meter) or 0)
+    return METERS[meter].holds_code and has_gained and NO_SNAPSHOTS in evidence.observed.facts
 
 
 def _outside_the_meters(evidence: Evidence) -> Iterator[Assessment]:
